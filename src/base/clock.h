@@ -1,0 +1,35 @@
+/* clock.h: the one clock of a recording. Async-signal-safe. */
+#ifndef PI_CLOCK_H
+#define PI_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define PI_US UINT64_C(1000)
+#define PI_MS UINT64_C(1000000)
+#define PI_SECOND UINT64_C(1000000000)
+
+static inline uint64_t pi_timespec_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * PI_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static inline struct timespec pi_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / PI_SECOND), (long)(ns % PI_SECOND) };
+}
+
+/* 0 if the clock cannot be read, as that of a process that has gone. */
+static inline uint64_t pi_clock_ns(clockid_t clock)
+{
+	struct timespec time;
+
+	return clock_gettime(clock, &time) == 0 ? pi_timespec_ns(time) : 0;
+}
+
+static inline uint64_t pi_now(void)
+{
+	return pi_clock_ns(CLOCK_MONOTONIC);
+}
+
+#endif

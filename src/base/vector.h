@@ -1,0 +1,27 @@
+/* vector.h: growable arrays of any type. A zeroed vector is empty; free(items) releases it. */
+#ifndef PI_VECTOR_H
+#define PI_VECTOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define PI_VECTOR(type)                 \
+	struct {                        \
+		type *items;            \
+		size_t count, capacity; \
+	}
+
+bool pi_vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+
+/* Makes room for `wanted` items in all. False when memory is out; the vector is then unchanged. */
+#define pi_vector_reserve(vector, wanted)                                \
+	((wanted) <= (vector)->capacity ||                               \
+	 pi_vector_grow(&(vector)->items, &(vector)->capacity, (wanted), \
+			sizeof(__typeof__(*(vector)->items))))
+
+/* Appends one item. False when memory is out. */
+#define pi_vector_push(vector, ...)                          \
+	(pi_vector_reserve((vector), (vector)->count + 1) && \
+	 ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
+
+#endif

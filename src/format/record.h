@@ -1,0 +1,133 @@
+/* record.h: what a recording holds. The values of the enums here are stored in files. */
+#ifndef PI_RECORD_H
+#define PI_RECORD_H
+
+#include <stdint.h>
+
+#define PI_FORMAT_VERSION 1
+#define PI_MAX_EVENTS 16
+#define PI_MAX_DEPTH (1u << 19)
+
+enum pi_record_type {
+	PI_RECORD_SESSION = 1,
+	PI_RECORD_EVENT,
+	PI_RECORD_PROCESS,
+	PI_RECORD_THREAD,
+	PI_RECORD_SAMPLE,
+	PI_RECORD_LOST,
+	PI_RECORD_USAGE,
+	PI_RECORD_COST,
+	PI_RECORD_NOTE,
+	PI_RECORD_END,
+};
+
+/* The first record. Its time is when the recording began. */
+struct pi_session_record {
+	uint64_t realtime_ns; /* the same moment, since 1970 */
+	const char *command;
+	const char *host;
+	const char *kernel;
+	const char *version; /* of pinspect */
+};
+
+enum pi_unit {
+	PI_UNIT_CPU_NS, /* samples × interval can be checked against the kernel's CPU time */
+	PI_UNIT_WALL_NS,
+	PI_UNIT_COUNT,
+};
+
+/* Comes before the event's samples. */
+struct pi_event_record {
+	uint32_t id; /* below PI_MAX_EVENTS */
+	uint8_t unit;
+	uint8_t user_only; /* what happens in the kernel is not sampled */
+	uint64_t interval; /* in the unit */
+	const char *name;
+	const char *engine;
+};
+
+/* A process started, or went on as another program. */
+struct pi_process_record {
+	uint32_t parent;
+	const char *name;
+	const char *command;
+};
+
+/* Names the thread from here on. Comes before its first sample. */
+struct pi_thread_record {
+	const char *name;
+};
+
+enum pi_stack_status {
+	PI_STACK_WHOLE,
+	PI_STACK_TRUNCATED, /* the copy of the stack ended before its first frame */
+	PI_STACK_BROKEN,    /* the unwinder could not find a caller */
+};
+
+enum pi_thread_state {
+	PI_STATE_RUNNING,
+	PI_STATE_RUNNABLE, /* waiting for a CPU */
+	PI_STATE_SLEEPING,
+	PI_STATE_DISK, /* uninterruptible */
+	PI_STATE_STOPPED,
+};
+
+struct pi_sample_record {
+	uint32_t event;
+	uint32_t weight;	/* the intervals that it stands for, at least 1 */
+	uint8_t status;		/* enum pi_stack_status */
+	uint8_t state;		/* enum pi_thread_state */
+	uint32_t depth;		/* 0 to PI_MAX_DEPTH */
+	const uint32_t *frames; /* root first */
+};
+
+/* Samples that were due but could not be stored. */
+struct pi_lost_record {
+	uint32_t event;
+	uint64_t weight;
+};
+
+/*
+ * CPU time that the kernel counted since the previous usage record of the same pid. Pid 0 is the
+ * time of processes that have no record of their own.
+ */
+struct pi_usage_record {
+	uint64_t cpu_ns;
+};
+
+/* What recording cost since the previous cost record. */
+struct pi_cost_record {
+	uint64_t captures; /* stacks taken */
+	uint64_t capture_ns;
+	uint64_t recorder_cpu_ns;
+};
+
+/* Something that the reader of the profile should know, as a sentence. */
+struct pi_note_record {
+	const char *text;
+};
+
+/* The last record of a complete recording. */
+struct pi_end_record {
+	int32_t wait_status; /* the command's, as from wait(); -1 if there is none or it runs on */
+};
+
+struct pi_record {
+	enum pi_record_type type;
+	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
+	uint32_t pid, tid; /* 0 where they do not apply */
+	union {
+		struct pi_session_record session;
+		struct pi_event_record event;
+		struct pi_process_record process;
+		struct pi_thread_record thread;
+		struct pi_sample_record sample;
+		struct pi_lost_record lost;
+		struct pi_usage_record usage;
+		struct pi_cost_record cost;
+		struct pi_note_record note;
+		struct pi_end_record end;
+	};
+};
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * writer.h: turns records into a recording. Not thread-safe.
+ *
+ * The writer starts a new segment by itself when its tables grow large, and repeats there the
+ * session, the events and the names of the processes and threads that the segment uses.
+ */
+#ifndef PI_WRITER_H
+#define PI_WRITER_H
+
+#include "base/error.h"
+#include "base/util.h"
+#include "format/names.h"
+#include "format/record.h"
+
+struct pi_writer;
+
+/* Borrows `fd`, which may be a pipe, and `names`, to which samples refer. NULL: out of memory. */
+struct pi_writer *pi_writer_new(int fd, const struct pi_names *names);
+
+/* Does not flush. Accepts NULL. */
+void pi_writer_free(struct pi_writer *writer);
+
+/* Copies the record, whose strings may be any bytes. A failure shows at the next flush. */
+void pi_writer_add(struct pi_writer *writer, const struct pi_record *record);
+
+/* Releases what is remembered of a thread that has ended, or with tid 0 of a whole process. */
+void pi_writer_forget(struct pi_writer *writer, uint32_t pid, uint32_t tid);
+
+/* Ends the segment; later samples refer to `names`. The old table may be freed afterwards. */
+void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *names);
+
+/* Writes all that was added as whole chunks. After a failure nothing more is written. */
+PI_MUST_CHECK int pi_writer_flush(struct pi_writer *writer, struct pi_err *err);
+
+#endif
