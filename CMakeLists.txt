@@ -1,11 +1,15 @@
 cmake_minimum_required(VERSION 3.18)
 project(pinspect VERSION 0.1.0 LANGUAGES C)
 
+option(PI_SANITIZE "Build the command and the unit tests with ASan and UBSan" OFF)
+option(PI_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set_property(GLOBAL PROPERTY TARGET_MESSAGES OFF)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
@@ -14,9 +18,10 @@ add_compile_options(-Wall -Wextra -Werror -Wshadow -ffunction-sections -fdata-se
 add_link_options(-Wl,--gc-sections)
 include_directories(src)
 
-# A folder's sources, without those written for another CPU.
-function(folder_sources variable folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.c)
+# The sources of some folders of src/, without those written for another CPU.
+function(folder_sources variable)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   foreach(cpu x86_64 aarch64)
     if(NOT cpu STREQUAL CMAKE_SYSTEM_PROCESSOR)
       list(FILTER sources EXCLUDE REGEX "_${cpu}\\.c$")
@@ -25,31 +30,9 @@ function(folder_sources variable folder)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Everything but the command's entry points and the code that runs inside a program.
-set(core_sources)
-foreach(folder base format state target capture recorder analysis output)
-  folder_sources(sources src/${folder})
-  list(APPEND core_sources ${sources})
-endforeach()
-list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/")
-add_library(core STATIC ${core_sources})
-target_link_libraries(core PUBLIC zstd iberty m)
+# What users get: all but the tests.
+add_custom_target(product)
 
-folder_sources(cli_sources src/cli)
-if(cli_sources)
-  add_executable(pinspect ${cli_sources})
-  target_link_libraries(pinspect core)
-  set_target_properties(pinspect PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
-endif()
-
-# tests/FOLDER/NAME_test.c is a cmocka program.
-enable_testing()
-file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS tests/*_test.c)
-foreach(source ${unit_tests})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(${name} ${source})
-  target_link_libraries(${name} core cmocka)
-  target_compile_definitions(${name} PRIVATE PI_TEST_SOURCES="${PROJECT_SOURCE_DIR}/tests")
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
-  add_test(NAME ${name} COMMAND ${name})
-endforeach()
+include(cmake/command.cmake)
+include(cmake/agent.cmake)
+include(cmake/tests.cmake)

@@ -1,0 +1,45 @@
+# A thin front for CMake and scripts/. docs/development.md describes each target.
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+# $(call build,FOLDER,TARGET,CMAKE OPTIONS)
+build = cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
+	cmake --build $(1) --parallel $(JOBS) --target $(2)
+
+.PHONY: all test test-build lint format demo fuzz clean
+.NOTPARALLEL:
+
+all:
+	@scripts/packages.sh build
+	@$(call build,build,product)
+
+test-build: node_modules
+	@scripts/packages.sh build java workloads test
+	@$(call build,build,all)
+
+test: test-build
+	@$(call build,build/sanitized,all,-DPI_SANITIZE=ON)
+	@scripts/test.sh
+
+lint: test-build
+	@scripts/lint.sh
+
+format: node_modules
+	@scripts/lint.sh --fix
+
+demo: all
+	@scripts/packages.sh java
+	@scripts/demo.sh
+
+fuzz: test-build
+	@scripts/packages.sh fuzz
+	@$(call build,build/fuzz,fuzzers,-DPI_FUZZ=ON -DCMAKE_C_COMPILER=clang)
+	@scripts/fuzz.sh $(FUZZ)
+
+clean:
+	rm -rf build
+
+node_modules: package-lock.json
+	@scripts/packages.sh test
+	npm ci --no-audit --no-fund
+	@touch $@

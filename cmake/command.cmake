@@ -1,0 +1,22 @@
+# bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
+
+folder_sources(core_sources base format state target capture recorder analysis output)
+list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/")
+add_library(core STATIC ${core_sources})
+target_link_libraries(core PUBLIC zstd iberty m)
+
+# Public, so that exactly what links core is sanitised.
+if(PI_SANITIZE OR PI_FUZZ)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(core PUBLIC ${sanitizers} -O1 -UNDEBUG -fno-omit-frame-pointer)
+  target_link_options(core PUBLIC ${sanitizers})
+endif()
+if(PI_FUZZ)
+  target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
+endif()
+
+folder_sources(cli_sources cli)
+add_executable(pinspect ${cli_sources})
+target_link_libraries(pinspect core)
+set_target_properties(pinspect PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
+add_dependencies(product pinspect)

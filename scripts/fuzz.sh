@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# fuzz.sh [NAME...]: runs tests/fuzz/NAME_fuzz.c, all by default, for FUZZ_SECONDS each.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# seed NAME FOLDER: real inputs, so that the fuzzer starts behind the magic numbers.
+seed() {
+	case $1 in
+	elf) cp build/programs/{native_split,libplugin_a.so} "$2" ;;
+	reader)
+		build/bin/pinspect record -o "$2/seed.data" -i 1ms -- \
+			build/programs/native_split 0.1 >/dev/null
+		;;
+	esac
+}
+
+if (($# == 0)); then
+	mapfile -t names < <(basename -s _fuzz.c tests/fuzz/*_fuzz.c)
+	set -- "${names[@]}"
+fi
+for name; do
+	corpus=build/fuzz/corpus/$name
+	mkdir -p "$corpus"
+	seed "$name" "$corpus"
+	"build/fuzz/${name}_fuzz" -max_total_time="${FUZZ_SECONDS:-60}" -timeout=10 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix="build/fuzz/$name-" "$corpus"
+done

@@ -1,0 +1,84 @@
+#!/usr/bin/env bash
+# test.sh [STAGE...]: runs the stages of `make test`, all by default, on what it has built.
+# The stages are lint, unit, e2e and sanitized.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# The end-to-end tests that reach most of the command's code in little time.
+sanitized_tests=(reading usage java_frames native_frames processes faults)
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+# A line a test: "passed", "failed" or "skipped", then its name.
+results=$scratch/results
+touch "$results"
+
+note() {
+	tee -a "$results"
+}
+
+lint() {
+	local linter
+	for linter in $(scripts/lint.sh --list); do
+		if scripts/lint.sh "$linter" >&2; then
+			echo "passed $linter"
+		else
+			echo "failed $linter"
+		fi
+	done | note
+}
+
+# unit_tests BUILD
+unit_tests() {
+	local name log=$scratch/log
+	find tests -name '*_test.c' -printf '%f\n' | sort | while read -r name; do
+		name=$1/tests/${name%.c}
+		if ! env -C "$(mktemp -dp "$scratch")" "$PWD/$name" </dev/null >"$log" 2>&1; then
+			cat "$log" >&2
+			echo "failed $name"
+		fi
+		sed -n -e "s,^\[ *OK \],passed $name:,p" -e "s,^\[ *SKIPPED \],skipped $name:,p" \
+			-e '/test(s) run/q' "$log"
+	done | note
+}
+
+# e2e_tests BUILD FILE...
+e2e_tests() {
+	local log=$scratch/log
+	PINSPECT=$PWD/$1/bin/pinspect node --test --test-concurrency="$(nproc)" \
+		--test-reporter=./scripts/test-reporter.js "${@:2}" | tee "$log" ||
+		grep -q '^failed ' "$log" || echo "failed node --test" | note
+	grep -E '^(passed|failed|skipped) ' "$log" >>"$results" || true
+}
+
+sanitized() {
+	local name files=()
+	for name in "${sanitized_tests[@]}"; do
+		[[ ! -f tests/e2e/$name.test.js ]] || files+=("tests/e2e/$name.test.js")
+	done
+	# No test expects this status, so a finding cannot pass for a refusal.
+	export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+	unit_tests build/sanitized
+	((${#files[@]} == 0)) || e2e_tests build/sanitized "${files[@]}"
+}
+
+(($#)) || set -- lint unit e2e sanitized
+for stage; do
+	echo "== $stage, at $SECONDS s"
+	case $stage in
+	lint) lint ;;
+	unit) unit_tests build ;;
+	e2e) e2e_tests build tests/e2e/*.test.js ;;
+	sanitized) (sanitized) ;;
+	*) echo "test.sh: there is no stage named $stage" >&2 && exit 2 ;;
+	esac
+done
+
+count() {
+	grep -c "^$1 " "$results" || true
+}
+
+echo "== summary, at $SECONDS s"
+grep -v '^passed ' "$results" || true
+echo "$(count passed) passed, $(count failed) failed, $(count skipped) skipped"
+(($(count failed) == 0))
