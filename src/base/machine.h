@@ -1,0 +1,15 @@
+/* machine.h: the number by which ELF files and the kernel know the CPU that we are built for. */
+#ifndef PI_MACHINE_H
+#define PI_MACHINE_H
+
+#include <elf.h>
+
+#if defined(__x86_64__)
+#define PI_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define PI_MACHINE EM_AARCH64
+#else
+#error "pinspect builds for x86-64 and aarch64"
+#endif
+
+#endif
