@@ -73,4 +73,23 @@ static inline uint64_t pi_cursor_varint(struct pi_cursor *cursor)
 	return 0;
 }
 
+/* A two's-complement number of 1 to 8 bytes. */
+static inline int64_t pi_cursor_signed(struct pi_cursor *cursor, size_t size)
+{
+	uint64_t sign = UINT64_C(1) << (8 * size - 1);
+
+	return (int64_t)((pi_cursor_fixed(cursor, size) ^ sign) - sign);
+}
+
+/* Signed LEB128. */
+static inline int64_t pi_cursor_signed_varint(struct pi_cursor *cursor)
+{
+	size_t before = cursor->left;
+	uint64_t value = pi_cursor_varint(cursor);
+	size_t bits = 7 * (before - cursor->left);
+	uint64_t sign = bits > 0 && bits < 64 ? UINT64_C(1) << (bits - 1) : 0;
+
+	return (int64_t)((value ^ sign) - sign);
+}
+
 #endif
