@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(pinspect VERSION 0.1.0 LANGUAGES C)
 
 option(PI_SANITIZE "Build the command and the unit tests with ASan and UBSan" OFF)
+option(PI_TEST_PROGRAMS "Build what the end-to-end tests profile; needs a JDK and C++" OFF)
 option(PI_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 
 set(CMAKE_C_STANDARD 17)

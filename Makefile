@@ -15,7 +15,7 @@ all:
 
 test-build: node_modules
 	@scripts/packages.sh build java workloads test
-	@$(call build,build,all)
+	@$(call build,build,all,-DPI_TEST_PROGRAMS=ON)
 
 test: test-build
 	@$(call build,build/sanitized,all,-DPI_SANITIZE=ON)

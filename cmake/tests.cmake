@@ -26,7 +26,7 @@ foreach(source ${fuzz_targets})
   endif()
 endforeach()
 
-# The sanitised command profiles the programs of the plain build.
-if(NOT PI_SANITIZE AND NOT PI_FUZZ)
+if(PI_TEST_PROGRAMS)
+  enable_language(CXX)
   add_subdirectory(tests/programs test_programs)
 endif()

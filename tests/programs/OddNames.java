@@ -1,0 +1,36 @@
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import java.io.IOException;
+
+// Spends its time in methods and a thread with odd but legal names.
+public class OddNames extends ClassLoader {
+    public static class Template implements Runnable {
+        static void placeholder() {
+            größe𝒳();
+        }
+
+        static void größe𝒳() {
+            Work.compute();
+        }
+
+        @Override
+        public void run() {
+            placeholder();
+        }
+    }
+
+    // Class files allow more names than the language does. This one is as long as the old one.
+    Class<?> defineRenamed() throws IOException {
+        try (var in = getResourceAsStream("OddNames$Template.class")) {
+            byte[] code = new String(in.readAllBytes(), ISO_8859_1)
+                                  .replace("placeholder", "it's \"odd\"\\")
+                                  .getBytes(ISO_8859_1);
+            return defineClass(null, code, 0, code.length);
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        Runnable step = (Runnable) new OddNames().defineRenamed().getConstructor().newInstance();
+        new Thread(() -> Work.repeat("Work.compute", 300, step), "a;b \"c\"").start();
+    }
+}

@@ -1,0 +1,23 @@
+// Spends its time in inner, which compilers inline into outer. With the argument "osr", outer is
+// called only once. The tests find the lines by their comments.
+public class Tiers {
+    static long inner(long x, long divisor) {
+        return x / divisor + x; // line of inner
+    }
+
+    static void outer(int rounds, long divisor) {
+        long x = 1L << 40;
+        for (int i = 0; i < rounds; i++) {
+            x = inner(x, divisor); // line of outer
+        }
+        Work.sink = x;
+    }
+
+    public static void main(String[] args) {
+        boolean once = args[0].equals("osr");
+        long end = Work.cpuMillis() + 500;
+        do {
+            outer(once ? 100_000_000 : 10_000, end); // line of main
+        } while (!once && Work.cpuMillis() < end);
+    }
+}

@@ -1,0 +1,88 @@
+/* Uses signals in ways that a profiler could disturb, and fails if one does. */
+#include <pthread.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "work.h"
+
+static volatile sig_atomic_t calls;
+
+static void count_call(int number)
+{
+	(void)number;
+	calls++;
+}
+
+FRAME void work(void)
+{
+	print_truth("work", burn(400));
+}
+
+static void own_profiling_timer(void)
+{
+	struct itimerval every_20_ms = { { .tv_usec = 20000 }, { .tv_usec = 20000 } };
+	CHECK(signal(SIGPROF, count_call) == SIG_DFL);
+	CHECK(setitimer(ITIMER_PROF, &every_20_ms, NULL) == 0);
+	work();
+	/* The timer counts whole ticks, which on a busy machine is far from the true CPU time. */
+	while (calls < 10)
+		burn(10);
+	CHECK(setitimer(ITIMER_PROF, &(struct itimerval){ 0 }, &every_20_ms) == 0);
+	CHECK(every_20_ms.it_interval.tv_usec == 20000);
+	int at_stop = calls;
+	burn(100);
+	CHECK(calls == at_stop);
+}
+
+static void own_urgent_handler(void)
+{
+	struct sigaction old;
+	CHECK(sigaction(SIGURG, &(struct sigaction){ .sa_handler = count_call }, &old) == 0);
+	CHECK(old.sa_handler == SIG_DFL);
+	work();
+	CHECK(calls == 0);
+	CHECK(raise(SIGURG) == 0 && calls == 1);
+	CHECK(kill(getpid(), SIGURG) == 0 && calls == 2);
+	CHECK(signal(SIGURG, SIG_DFL) == count_call);
+}
+
+static void all_reset(void)
+{
+	for (int number = 1; number < 32; number++)
+		signal(number, SIG_DFL);
+	work();
+}
+
+static void *work_in_thread(void *unused)
+{
+	work();
+	sigset_t pending;
+	CHECK(sigpending(&pending) == 0 && sigisemptyset(&pending));
+	return unused;
+}
+
+/* As servers do that take their signals with sigwait(). */
+static void all_blocked(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	CHECK(pthread_sigmask(SIG_SETMASK, &all, NULL) == 0);
+	pthread_t thread;
+	CHECK(pthread_create(&thread, NULL, work_in_thread, NULL) == 0);
+	CHECK(pthread_join(thread, NULL) == 0);
+	burn(50);
+	CHECK(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0 && errno == EAGAIN);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{ "sigprof", own_profiling_timer },
+		{ "sigurg", own_urgent_handler },
+		{ "reset", all_reset },
+		{ "blocked", all_blocked },
+		{ 0 },
+	};
+	return run_scenario(scenarios, argc, argv);
+}
