@@ -7,6 +7,8 @@ foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} core cmocka)
+  # Every cmocka test takes a state, which few need.
+  target_compile_options(${name} PRIVATE -Wno-unused-parameter)
   target_compile_definitions(${name} PRIVATE PI_TEST_SOURCES="${PROJECT_SOURCE_DIR}/tests")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY tests)
   add_test(NAME ${name} COMMAND ${name})

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #define PI_VECTOR(type)                 \
 	struct {                        \
@@ -18,6 +19,14 @@ bool pi_vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_si
 	((wanted) <= (vector)->capacity ||                               \
 	 pi_vector_grow(&(vector)->items, &(vector)->capacity, (wanted), \
 			sizeof(__typeof__(*(vector)->items))))
+
+/* Appends zeroed items until there are at least `wanted`. False when memory is out. */
+#define pi_vector_extend(vector, wanted)                                                \
+	((wanted) <= (vector)->count ||                                                 \
+	 (pi_vector_reserve((vector), (wanted)) &&                                      \
+	  (memset((vector)->items + (vector)->count, 0,                                 \
+		  ((wanted) - (vector)->count) * sizeof(__typeof__(*(vector)->items))), \
+	   (vector)->count = (wanted), true)))
 
 /* Appends one item. False when memory is out. */
 #define pi_vector_push(vector, ...)                          \

@@ -1,0 +1,43 @@
+/* query.h: which samples a profile is made of, and how it names them. Zeroed, it takes all. */
+#ifndef PI_QUERY_H
+#define PI_QUERY_H
+
+#include "analysis/labels.h"
+
+#define PI_MAX_PATTERNS 32
+
+enum pi_metric {
+	PI_METRIC_SAMPLES,
+	PI_METRIC_NS,
+	PI_METRIC_CALLS,
+	PI_METRIC_BYTES,
+	PI_METRIC_INSTRUCTIONS,
+	PI_METRICS
+};
+
+enum pi_grouping {
+	PI_GROUP_NONE,
+	PI_GROUP_THREADS,
+	PI_GROUP_PROCESSES,
+};
+
+/* Ids, names or shell patterns, in any letter case. One must match, unless there are none. */
+struct pi_patterns {
+	const char *items[PI_MAX_PATTERNS];
+	size_t count;
+};
+
+struct pi_query {
+	const char *event; /* NULL: the recording's first */
+	enum pi_metric metric;
+	struct pi_patterns threads, processes;
+	uint64_t from_ns, to_ns; /* since the start; `to_ns` is excluded, and 0 means the end */
+	enum pi_grouping grouping;
+	struct pi_label_detail detail;
+};
+
+const char *pi_metric_name(enum pi_metric metric);
+bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name);
+bool pi_query_has_filters(const struct pi_query *query);
+
+#endif

@@ -1,0 +1,229 @@
+#include "analysis/scan.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+/* One thread's latest path, and what follows from its names. */
+struct pi_lane {
+	const char *thread_name, *process_name;
+	bool selected;
+	uint32_t group;
+	uint32_t marker;
+	uint32_t unchanged; /* frames, since the latest path */
+	PI_VECTOR(uint32_t) labels;
+	pi_memo memo;
+};
+
+struct pi_scan *pi_scan_new(int fd, const struct pi_query *query)
+{
+	struct pi_scan *scan = calloc(1, sizeof(*scan));
+
+	if (!scan || !(scan->reader = pi_reader_new(fd))) {
+		free(scan);
+		return NULL;
+	}
+	scan->query = *query;
+	scan->labels.names = pi_reader_names(scan->reader);
+	scan->labels.detail = query->detail;
+	return scan;
+}
+
+static void forget_lanes(struct pi_scan *scan)
+{
+	for (size_t i = 0; i < scan->lanes.count; i++) {
+		free(scan->lanes.items[i].labels.items);
+		free(scan->lanes.items[i].memo.items);
+	}
+	scan->lanes.count = 0;
+}
+
+void pi_scan_free(struct pi_scan *scan)
+{
+	if (!scan)
+		return;
+	forget_lanes(scan);
+	free(scan->lanes.items);
+	pi_labels_clear(&scan->labels);
+	pi_summary_clear(&scan->summary);
+	pi_reader_free(scan->reader);
+	free(scan);
+}
+
+static int choose_event(struct pi_scan *scan, struct pi_err *err)
+{
+	const struct pi_summary *summary = &scan->summary;
+	enum pi_metric metric = scan->query.metric;
+
+	for (size_t i = 0; i < summary->event_count && !scan->event; i++)
+		if (!scan->query.event ||
+		    strcasecmp(scan->query.event, summary->events[i].event.name) == 0)
+			scan->event = &summary->events[i];
+	if (!scan->event || metric == PI_METRIC_SAMPLES)
+		return 0;
+
+	const struct pi_event_record *event = &scan->event->event;
+	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
+	if (metric == PI_METRIC_NS && timed)
+		return 0;
+	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has samples%s",
+		       event->name, pi_metric_name(metric), timed ? " and ns" : " only");
+}
+
+static int report_missing_event(const struct pi_scan *scan, struct pi_err *err)
+{
+	char names[512] = "none";
+	size_t used = 0;
+
+	for (size_t i = 0; i < scan->summary.event_count && used < sizeof(names); i++)
+		used += snprintf(names + used, sizeof(names) - used, "%s%s", i ? ", " : "",
+				 scan->summary.events[i].event.name);
+	return pi_fail(err, ENODATA, "has no event '%s'; it has %s", scan->query.event, names);
+}
+
+static bool in_range(const struct pi_scan *scan, uint64_t time_ns)
+{
+	uint64_t since = time_ns - PI_MIN(time_ns, scan->summary.start_ns);
+
+	return since >= scan->query.from_ns && (!scan->query.to_ns || since < scan->query.to_ns);
+}
+
+/* Applies the filters and the grouping anew if the thread or its process has a new name. */
+static bool identify(struct pi_scan *scan, struct pi_lane *lane, const struct pi_record *record)
+{
+	const struct pi_query *query = &scan->query;
+	const char *thread = pi_thread_name(&scan->summary, record->pid, record->tid);
+	const char *process = pi_process_name(&scan->summary, record->pid);
+
+	if (thread == lane->thread_name && process == lane->process_name)
+		return true;
+	lane->thread_name = thread;
+	lane->process_name = process;
+	lane->selected = pi_patterns_match(&query->threads, record->tid, thread) &&
+			 pi_patterns_match(&query->processes, record->pid, process);
+	if (!lane->selected || query->grouping == PI_GROUP_NONE)
+		return true;
+
+	bool by_thread = query->grouping == PI_GROUP_THREADS;
+	const char *name = by_thread ? thread : process;
+	lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s%s%s=%" PRIu32 "]", name,
+				    *name ? " " : "", by_thread ? "tid" : "pid",
+				    by_thread ? record->tid : record->pid);
+	lane->labels.count = 0;
+	return lane->group != 0;
+}
+
+static const char *marker_text(const struct pi_sample_record *sample)
+{
+	if (sample->status == PI_STACK_WHOLE)
+		return sample->depth ? NULL : "[unknown]";
+	return sample->status == PI_STACK_TRUNCATED ? "[truncated]" : "[broken]";
+}
+
+static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
+		       const struct pi_sample_record *sample, struct pi_path *path)
+{
+	const char *text = marker_text(sample);
+	uint32_t marker = text ? pi_labels_add(&scan->labels, PI_LABEL_MARKER, "%s", text) : 0;
+	uint32_t first = (lane->group != 0) + (marker != 0), depth = first + sample->depth;
+
+	if ((text && !marker) || !pi_vector_reserve(&lane->labels, depth) ||
+	    !pi_vector_reserve(&lane->memo, depth))
+		return false;
+
+	uint32_t *labels = lane->labels.items;
+	uint32_t kept =
+		lane->labels.count > 0 && marker == lane->marker ? first + lane->unchanged : 0;
+	if (lane->group)
+		labels[0] = lane->group;
+	if (marker)
+		labels[first - 1] = marker;
+	for (uint32_t i = PI_MAX(kept, first); i < depth; i++) {
+		labels[i] = pi_frame_label(&scan->labels, sample->frames[i - first]);
+		if (labels[i] == 0)
+			return false;
+	}
+	lane->labels.count = depth;
+	lane->marker = marker;
+	lane->unchanged = sample->depth;
+
+	uint64_t unit = scan->query.metric == PI_METRIC_NS ? scan->event->event.interval : 1;
+	*path = (struct pi_path){ .labels = labels,
+				  .depth = depth,
+				  .first_frame = first,
+				  .frames = sample->frames,
+				  .group = lane->group,
+				  .weight = sample->weight,
+				  .value = sample->weight * unit,
+				  .kept = kept,
+				  .memo = &lane->memo };
+	return true;
+}
+
+/* Gives 1 with a path, 0 if the query leaves the sample out, or -ENOMEM. */
+static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, struct pi_path *path)
+{
+	const struct pi_record *record = &entry->record;
+	uint64_t segment = pi_reader_health(scan->reader)->segments;
+
+	if (segment != scan->segment)
+		forget_lanes(scan);
+	scan->segment = segment;
+	if (!pi_vector_extend(&scan->lanes, (size_t)entry->lane + 1))
+		return -ENOMEM;
+
+	struct pi_lane *lane = &scan->lanes.items[entry->lane];
+	lane->unchanged = PI_MIN(lane->unchanged, entry->kept);
+	if (scan->summary.event_by_id[record->sample.event] != scan->event ||
+	    !in_range(scan, record->time_ns))
+		return 0;
+	if (!identify(scan, lane, record))
+		return -ENOMEM;
+	if (!lane->selected)
+		return 0;
+	if (!label_path(scan, lane, &record->sample, path))
+		return -ENOMEM;
+	scan->samples += path->weight;
+	scan->total += path->value;
+	return 1;
+}
+
+static int next_entry(struct pi_scan *scan, struct pi_entry *entry, struct pi_err *err)
+{
+	int rc = pi_reader_next(scan->reader, entry, err);
+
+	if (rc == 0 && !scan->event && scan->query.event)
+		return report_missing_event(scan, err);
+	if (rc <= 0)
+		return rc;
+	rc = pi_summary_add(&scan->summary, &entry->record, err);
+	if (rc == 0 && !scan->event)
+		rc = choose_event(scan, err);
+	return rc < 0 ? rc : 1;
+}
+
+int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err)
+{
+	struct pi_entry entry;
+	int rc;
+
+	while ((rc = next_entry(scan, &entry, err)) > 0) {
+		rc = entry.record.type == PI_RECORD_SAMPLE ? select_sample(scan, &entry, path) : 0;
+		if (rc < 0)
+			return pi_fail(err, ENOMEM, "out of memory");
+		if (rc > 0)
+			break;
+	}
+	return rc;
+}
+
+int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_entry entry;
+	int rc;
+
+	do
+		rc = next_entry(scan, &entry, err);
+	while (rc > 0);
+	return rc;
+}

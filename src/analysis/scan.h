@@ -1,0 +1,56 @@
+/*
+ * scan.h: one pass over a recording. It sums up every record, and gives the samples that a query
+ * selects as paths of labels.
+ */
+#ifndef PI_SCAN_H
+#define PI_SCAN_H
+
+#include "analysis/query.h"
+#include "analysis/summary.h"
+#include "format/reader.h"
+
+typedef PI_VECTOR(uint32_t) pi_memo;
+
+/* Valid until the next one is read. */
+struct pi_path {
+	/* The thread or process if they are grouped, a marker if one is due, then the frames. */
+	const uint32_t *labels;
+	uint32_t depth;		/* at least 1 */
+	uint32_t first_frame;	/* the place of frames[0] in `labels` */
+	const uint32_t *frames; /* ids in the name table */
+	uint32_t group;		/* label, or 0 */
+	uint32_t weight;
+	uint64_t value; /* in the query's metric */
+	/*
+	 * The first `kept` labels are those of the last path that came with the same memo. The memo
+	 * is the caller's to fill, and has room for `depth` items.
+	 */
+	uint32_t kept;
+	pi_memo *memo;
+};
+
+struct pi_scan {
+	struct pi_query query;
+	struct pi_reader *reader;
+	struct pi_summary summary;
+	struct pi_labels labels;
+	const struct pi_event_summary *event; /* the selected one; NULL if there are none */
+	uint64_t samples, total;	      /* of the selection, in intervals and in the metric */
+	uint64_t segment;
+	PI_VECTOR(struct pi_lane) lanes;
+};
+
+/* Borrows `fd` and the query's strings. NULL when memory is out. */
+struct pi_scan *pi_scan_new(int fd, const struct pi_query *query);
+
+/* Accepts NULL. */
+void pi_scan_free(struct pi_scan *scan);
+PI_DEFINE_CLEANUP(struct pi_scan *, pi_scan_free)
+
+/* Gives 1 and a path, 0 at the end, or -errno, also if the recording lacks the event or metric. */
+PI_MUST_CHECK int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err);
+
+/* Reads to the end for the summary alone. */
+PI_MUST_CHECK int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err);
+
+#endif

@@ -1,0 +1,57 @@
+/* summary.h: the totals of a whole recording, and who is who in it. A zeroed summary is empty. */
+#ifndef PI_SUMMARY_H
+#define PI_SUMMARY_H
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/util.h"
+#include "format/names.h"
+#include "format/record.h"
+
+#define PI_MAX_NOTES 64
+
+/* All in intervals: a sample counts as its weight. */
+struct pi_counts {
+	uint64_t samples, lost, broken, truncated;
+};
+
+struct pi_event_summary {
+	struct pi_event_record event; /* as last declared */
+	struct pi_counts counts;
+	uint64_t sampled; /* samples × interval, in the event's unit */
+};
+
+struct pi_summary {
+	bool has_time, has_session, has_usage, has_cost, has_end;
+	struct pi_session_record session;
+	uint64_t start_ns, last_ns;
+	int32_t wait_status;
+
+	/* In order of appearance, one for each name. */
+	struct pi_event_summary events[PI_MAX_EVENTS];
+	size_t event_count;
+	struct pi_event_summary *event_by_id[PI_MAX_EVENTS];
+
+	struct pi_counts counts;
+	uint64_t stacks; /* sample records */
+	uint64_t kernel_cpu_ns;
+	struct pi_cost_record cost;
+	const char *notes[PI_MAX_NOTES]; /* without repeats */
+	size_t note_count;
+	uint64_t further_notes;
+
+	struct pi_map processes, threads; /* their latest names */
+	struct pi_names *strings;
+};
+
+/* Fails when memory is out, or a limit or the range of a total is exceeded. */
+PI_MUST_CHECK int pi_summary_add(struct pi_summary *summary, const struct pi_record *record,
+				 struct pi_err *err);
+
+/* "" if unknown. The pointer changes only when the name does. */
+const char *pi_process_name(const struct pi_summary *summary, uint32_t pid);
+const char *pi_thread_name(const struct pi_summary *summary, uint32_t pid, uint32_t tid);
+
+void pi_summary_clear(struct pi_summary *summary);
+
+#endif

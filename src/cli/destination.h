@@ -1,0 +1,30 @@
+/* destination.h: where an export goes. A file is replaced only by a whole new one. */
+#ifndef PI_DESTINATION_H
+#define PI_DESTINATION_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+struct pi_destination {
+	FILE *stream;
+	const char *name;	  /* for messages */
+	char *target, *temporary; /* NULL unless a regular file is written */
+};
+
+/* Fails if `path` is the file that `input_fd` reads. NULL and "-" are standard output. */
+PI_MUST_CHECK int pi_destination_check(const char *path, int input_fd, struct pi_err *err);
+
+PI_MUST_CHECK int pi_destination_open(struct pi_destination *destination, const char *path,
+				      struct pi_err *err);
+
+/*
+ * Closes it. If `rc`, the result of writing, is 0 and every write succeeded, the new file takes
+ * its place; otherwise it is removed. Gives the first failure.
+ */
+PI_MUST_CHECK int pi_destination_close(struct pi_destination *destination, int rc,
+				       struct pi_err *err);
+
+#endif

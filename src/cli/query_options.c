@@ -1,0 +1,95 @@
+#include "cli/query_options.h"
+
+#include <strings.h>
+
+#include "base/quantity.h"
+#include "cli/cli.h"
+#include "cli/input.h"
+
+const char pi_query_help[] =
+	"Which samples:\n"
+	"  -e, --event NAME     the event, if the recording has several (default: its first)\n"
+	"      --metric NAME    samples (default) or ns\n"
+	"      --thread WHICH   only this thread: a tid, a name or a pattern such as 'GC*'\n"
+	"      --process WHICH  only this process: a pid, a name or a pattern\n"
+	"      --pid PID        only this process\n"
+	"      --from TIME      only from this long after the start, such as 1.5s\n"
+	"      --to TIME        only until then\n\n"
+	"What to keep apart:\n"
+	"      --threads        threads\n"
+	"      --processes      processes\n"
+	"      --lines          Java lines, and offsets in native functions\n"
+	"      --tiers          interpreted, C1, C2, OSR and inlined code\n";
+
+static int parse_metric(struct pi_query *query, const char *command)
+{
+	for (query->metric = 0; query->metric < PI_METRICS; query->metric++)
+		if (strcasecmp(optarg, pi_metric_name(query->metric)) == 0)
+			return PI_PROCEED;
+	return pi_cli_usage_error(command, "unknown metric '%s'; try samples or ns", optarg);
+}
+
+static int add_pattern(struct pi_patterns *patterns, const char *command)
+{
+	if (patterns->count == PI_MAX_PATTERNS)
+		return pi_cli_usage_error(command, "a filter can be given at most %d times",
+					  PI_MAX_PATTERNS);
+	patterns->items[patterns->count++] = optarg;
+	return PI_PROCEED;
+}
+
+static int parse_time(struct pi_query *query, bool is_end, const char *command)
+{
+	struct pi_err err;
+
+	if (pi_parse_duration(optarg, is_end ? &query->to_ns : &query->from_ns, &err) < 0)
+		return pi_cli_usage_error(command, "%s: %s", is_end ? "--to" : "--from", err.msg);
+	if ((is_end || query->to_ns) && query->to_ns <= query->from_ns)
+		return pi_cli_usage_error(command, "--to must be later than %s",
+					  query->from_ns ? "--from" : "the start");
+	return PI_PROCEED;
+}
+
+static int set_grouping(struct pi_query *query, enum pi_grouping grouping, const char *command)
+{
+	if (query->grouping != PI_GROUP_NONE && query->grouping != grouping)
+		return pi_cli_usage_error(command, "choose one of --threads and --processes");
+	query->grouping = grouping;
+	return PI_PROCEED;
+}
+
+int pi_parse_query_option(struct pi_query *query, int option, char **argv)
+{
+	const char *command = argv[0];
+
+	switch (option) {
+	case 'e':
+		query->event = optarg;
+		return PI_PROCEED;
+	case PI_OPTION_METRIC:
+		return parse_metric(query, command);
+	case PI_OPTION_THREAD:
+		return add_pattern(&query->threads, command);
+	case PI_OPTION_PID:
+		if (!*optarg || optarg[strspn(optarg, "0123456789")])
+			return pi_cli_usage_error(command, "--pid: '%s' is not a number", optarg);
+		return add_pattern(&query->processes, command);
+	case PI_OPTION_PROCESS:
+		return add_pattern(&query->processes, command);
+	case PI_OPTION_FROM:
+	case PI_OPTION_TO:
+		return parse_time(query, option == PI_OPTION_TO, command);
+	case PI_OPTION_THREADS:
+		return set_grouping(query, PI_GROUP_THREADS, command);
+	case PI_OPTION_PROCESSES:
+		return set_grouping(query, PI_GROUP_PROCESSES, command);
+	case PI_OPTION_LINES:
+		query->detail.lines = true;
+		return PI_PROCEED;
+	case PI_OPTION_TIERS:
+		query->detail.tiers = true;
+		return PI_PROCEED;
+	default:
+		return pi_cli_bad_option(command, option, argv);
+	}
+}

@@ -1,0 +1,45 @@
+/* query_options.h: the options that choose and name samples, which report and export share. */
+#ifndef PI_QUERY_OPTIONS_H
+#define PI_QUERY_OPTIONS_H
+
+#include <getopt.h>
+
+#include "analysis/query.h"
+
+enum {
+	PI_OPTION_METRIC = 256,
+	PI_OPTION_THREAD,
+	PI_OPTION_PROCESS,
+	PI_OPTION_PID,
+	PI_OPTION_FROM,
+	PI_OPTION_TO,
+	PI_OPTION_THREADS,
+	PI_OPTION_PROCESSES,
+	PI_OPTION_LINES,
+	PI_OPTION_TIERS,
+	PI_OPTION_OWN, /* a subcommand's own begin here */
+};
+
+/* For getopt_long(). */
+#define PI_QUERY_LETTERS "e:"
+/* clang-format off */
+#define PI_QUERY_OPTIONS                                           \
+	{ "event", required_argument, NULL, 'e' },                 \
+	{ "metric", required_argument, NULL, PI_OPTION_METRIC },   \
+	{ "thread", required_argument, NULL, PI_OPTION_THREAD },   \
+	{ "process", required_argument, NULL, PI_OPTION_PROCESS }, \
+	{ "pid", required_argument, NULL, PI_OPTION_PID },         \
+	{ "from", required_argument, NULL, PI_OPTION_FROM },       \
+	{ "to", required_argument, NULL, PI_OPTION_TO },           \
+	{ "threads", no_argument, NULL, PI_OPTION_THREADS },       \
+	{ "processes", no_argument, NULL, PI_OPTION_PROCESSES },   \
+	{ "lines", no_argument, NULL, PI_OPTION_LINES },           \
+	{ "tiers", no_argument, NULL, PI_OPTION_TIERS }
+/* clang-format on */
+
+extern const char pi_query_help[];
+
+/* Takes a result of getopt_long() that is not the subcommand's own. Gives PI_PROCEED or exit 2. */
+int pi_parse_query_option(struct pi_query *query, int option, char **argv);
+
+#endif

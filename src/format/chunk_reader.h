@@ -1,0 +1,51 @@
+/* chunk_reader.h: finds the intact chunks of a recording, and unpacks them into columns. */
+#ifndef PI_CHUNK_READER_H
+#define PI_CHUNK_READER_H
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/util.h"
+#include "base/vector.h"
+#include "format/layout.h"
+
+struct pi_chunk {
+	struct pi_cursor column[PI_COLUMNS];
+	uint64_t offset;
+	uint64_t work_left; /* for its stacks */
+	bool begins_segment;
+};
+
+/* Set `fd` in a zeroed struct to begin. */
+struct pi_chunk_reader {
+	int fd;
+	PI_VECTOR(uint8_t) input;
+	size_t start;	 /* of the unread part of `input` */
+	uint64_t offset; /* of the same in the file */
+	bool at_end;
+	enum {
+		PI_BEFORE_FILE,
+		PI_BEFORE_CHUNKS,
+		PI_AMONG_CHUNKS,
+		PI_IN_DAMAGE,
+	} place;
+	bool found_segment;
+	uint64_t chain;
+	uint64_t checked_in_vain; /* bytes */
+	struct ZSTD_DCtx_s *zstd;
+	PI_VECTOR(uint8_t) raw;
+};
+
+/*
+ * Gives 1 with a chunk that is valid until the next call, 0 at the end, or -errno. After -EBADMSG,
+ * which means that something was skipped or is missing, reading can go on.
+ */
+PI_MUST_CHECK int pi_chunk_read(struct pi_chunk_reader *reader, struct pi_chunk *chunk,
+				struct pi_err *err);
+
+/* Gives up the rest of the segment, whose last chunk made no sense. Gives -EBADMSG. */
+int pi_chunk_reject(struct pi_chunk_reader *reader, uint64_t offset, const char *cause,
+		    struct pi_err *err);
+
+void pi_chunk_reader_clear(struct pi_chunk_reader *reader);
+
+#endif

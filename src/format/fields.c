@@ -1,0 +1,163 @@
+#include "format/fields.h"
+
+#include <string.h>
+
+#include "base/util.h"
+
+#define FIELD(record, member, kind, names)                                           \
+	{                                                                            \
+#member, PI_FIELD_##kind, offsetof(struct pi_record, record.member), \
+			sizeof(((struct pi_record *)0)->record.member), names        \
+	}
+#define LAYOUT(record)                                              \
+	{                                                           \
+#record, record##_fields, PI_COUNT(record##_fields) \
+	}
+
+static const char *const units[] = { "cpu_ns", "wall_ns", "count", NULL };
+static const char *const statuses[] = { "whole", "truncated", "broken", NULL };
+static const char *const states[] = { "running", "runnable", "sleeping", "disk", "stopped", NULL };
+static const char *const kinds[] = { "native", "kernel", "java", "stub", "jit", NULL };
+static const char *const tiers[] = { "none", "interpreter", "c1", "c2", "jni", NULL };
+
+static const struct pi_field session_fields[] = {
+	FIELD(session, realtime_ns, NUMBER, NULL), FIELD(session, command, TEXT, NULL),
+	FIELD(session, host, TEXT, NULL),	   FIELD(session, kernel, TEXT, NULL),
+	FIELD(session, version, TEXT, NULL),
+};
+
+static const struct pi_field event_fields[] = {
+	FIELD(event, id, NUMBER, NULL),	     FIELD(event, unit, ENUM, units),
+	FIELD(event, user_only, FLAG, NULL), FIELD(event, interval, NUMBER, NULL),
+	FIELD(event, name, TEXT, NULL),	     FIELD(event, engine, TEXT, NULL),
+};
+
+static const struct pi_field process_fields[] = {
+	FIELD(process, parent, NUMBER, NULL),
+	FIELD(process, name, TEXT, NULL),
+	FIELD(process, command, TEXT, NULL),
+};
+
+static const struct pi_field thread_fields[] = {
+	FIELD(thread, name, TEXT, NULL),
+};
+
+static const struct pi_field sample_fields[] = {
+	FIELD(sample, weight, NUMBER, NULL),
+	FIELD(sample, event, NUMBER, NULL),
+	FIELD(sample, status, ENUM, statuses),
+	FIELD(sample, state, ENUM, states),
+};
+
+static const struct pi_field lost_fields[] = {
+	FIELD(lost, weight, NUMBER, NULL),
+	FIELD(lost, event, NUMBER, NULL),
+};
+
+static const struct pi_field usage_fields[] = {
+	FIELD(usage, cpu_ns, NUMBER, NULL),
+};
+
+static const struct pi_field cost_fields[] = {
+	FIELD(cost, captures, NUMBER, NULL),
+	FIELD(cost, capture_ns, NUMBER, NULL),
+	FIELD(cost, recorder_cpu_ns, NUMBER, NULL),
+};
+
+static const struct pi_field note_fields[] = {
+	FIELD(note, text, TEXT, NULL),
+};
+
+static const struct pi_field end_fields[] = {
+	FIELD(end, wait_status, SIGNED, NULL),
+};
+
+static const struct pi_record_layout layouts[] = {
+	[PI_RECORD_SESSION] = LAYOUT(session), [PI_RECORD_EVENT] = LAYOUT(event),
+	[PI_RECORD_PROCESS] = LAYOUT(process), [PI_RECORD_THREAD] = LAYOUT(thread),
+	[PI_RECORD_SAMPLE] = LAYOUT(sample),   [PI_RECORD_LOST] = LAYOUT(lost),
+	[PI_RECORD_USAGE] = LAYOUT(usage),     [PI_RECORD_COST] = LAYOUT(cost),
+	[PI_RECORD_NOTE] = LAYOUT(note),       [PI_RECORD_END] = LAYOUT(end),
+};
+
+const struct pi_record_layout *pi_record_layout(uint64_t type)
+{
+	return type < PI_COUNT(layouts) && layouts[type].name ? &layouts[type] : NULL;
+}
+
+bool pi_record_is_valid(const struct pi_record *record)
+{
+	switch (record->type) {
+	case PI_RECORD_EVENT:
+		return record->event.id < PI_MAX_EVENTS;
+	case PI_RECORD_SAMPLE:
+		return record->sample.event < PI_MAX_EVENTS && record->sample.weight > 0 &&
+		       record->sample.depth <= PI_MAX_DEPTH;
+	case PI_RECORD_LOST:
+		return record->lost.event < PI_MAX_EVENTS;
+	default:
+		return pi_record_layout(record->type) != NULL;
+	}
+}
+
+uint64_t pi_field_number(const struct pi_record *record, const struct pi_field *field)
+{
+	const void *at = (const char *)record + field->offset;
+
+	if (field->size == sizeof(uint8_t))
+		return *(const uint8_t *)at;
+	return field->size == sizeof(uint32_t) ? *(const uint32_t *)at : *(const uint64_t *)at;
+}
+
+bool pi_field_set_number(struct pi_record *record, const struct pi_field *field, uint64_t value)
+{
+	void *at = (char *)record + field->offset;
+
+	if (field->size == sizeof(uint8_t))
+		return (*(uint8_t *)at = (uint8_t)value) == value;
+	if (field->size == sizeof(uint32_t))
+		return (*(uint32_t *)at = (uint32_t)value) == value;
+	*(uint64_t *)at = value;
+	return true;
+}
+
+const char *pi_field_text(const struct pi_record *record, const struct pi_field *field)
+{
+	const char *text;
+
+	memcpy(&text, (const char *)record + field->offset, sizeof(text));
+	return text ? text : "";
+}
+
+void pi_field_set_text(struct pi_record *record, const struct pi_field *field, const char *text)
+{
+	memcpy((char *)record + field->offset, &text, sizeof(text));
+}
+
+static const char *name_in(const char *const *names, uint64_t value)
+{
+	for (; *names; names++, value--)
+		if (value == 0)
+			return *names;
+	return "unknown";
+}
+
+const char *pi_field_value_name(const struct pi_record *record, const struct pi_field *field)
+{
+	return name_in(field->values, pi_field_number(record, field));
+}
+
+const char *pi_unit_name(unsigned unit)
+{
+	return name_in(units, unit);
+}
+
+const char *pi_function_kind_name(unsigned kind)
+{
+	return name_in(kinds, kind);
+}
+
+const char *pi_tier_name(unsigned tier)
+{
+	return name_in(tiers, tier);
+}

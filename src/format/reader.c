@@ -1,0 +1,262 @@
+#include "format/reader.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "format/fields.h"
+#include "format/stack_decoder.h"
+
+struct thread {
+	uint32_t pid, tid;
+	uint64_t time_ns;
+	uint32_t unreported; /* the first frame that a skipped record changed */
+	struct pi_decoded_stack stack;
+};
+
+struct pi_reader {
+	struct pi_chunk_reader chunks;
+	struct pi_chunk chunk;
+	struct pi_stack_decoder stacks;
+	PI_VECTOR(struct thread) threads; /* of the segment */
+	uint64_t time_ns;
+	PI_VECTOR(char) text; /* the latest record's */
+	bool gave_record, awaits_end;
+	struct pi_file_health health;
+};
+
+struct pi_reader *pi_reader_new(int fd)
+{
+	struct pi_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader)
+		return NULL;
+	reader->chunks.fd = fd;
+	reader->stacks.names = pi_names_new();
+	if (reader->stacks.names)
+		return reader;
+	free(reader);
+	return NULL;
+}
+
+static void forget_segment(struct pi_reader *reader)
+{
+	for (size_t i = 0; i < reader->threads.count; i++) {
+		free(reader->threads.items[i].stack.frames.items);
+		free(reader->threads.items[i].stack.numbers.items);
+	}
+	reader->threads.count = 0;
+	reader->time_ns = 0;
+	pi_stack_decoder_clear(&reader->stacks);
+}
+
+void pi_reader_free(struct pi_reader *reader)
+{
+	if (!reader)
+		return;
+	forget_segment(reader);
+	pi_chunk_reader_clear(&reader->chunks);
+	pi_names_free(reader->stacks.names);
+	free(reader->threads.items);
+	free(reader->text.items);
+	free(reader);
+}
+
+const struct pi_names *pi_reader_names(const struct pi_reader *reader)
+{
+	return reader->stacks.names;
+}
+
+const struct pi_file_health *pi_reader_health(const struct pi_reader *reader)
+{
+	return &reader->health;
+}
+
+static void warn(struct pi_reader *reader, const char *text)
+{
+	struct pi_file_health *health = &reader->health;
+
+	if (health->warning_count < PI_MAX_WARNINGS)
+		health->warning_count++;
+	else
+		text = "damaged in further places";
+	snprintf(health->warnings[health->warning_count - 1], sizeof(health->warnings[0]), "%.*s",
+		 (int)sizeof(health->warnings[0]) - 1, text);
+}
+
+static int take_thread(struct pi_reader *reader, struct thread **thread)
+{
+	struct pi_cursor *columns = reader->chunk.column;
+	uint64_t number = pi_cursor_varint(&columns[PI_COLUMN_THREADS]);
+
+	if (number == 0) {
+		uint64_t pid = pi_cursor_varint(&columns[PI_COLUMN_IDS]);
+		uint64_t tid = pi_cursor_varint(&columns[PI_COLUMN_IDS]);
+		if ((pid | tid) > UINT32_MAX || reader->threads.count == PI_MAX_SEGMENT_THREADS)
+			return -EBADMSG;
+		struct thread added = { .pid = (uint32_t)pid,
+					.tid = (uint32_t)tid,
+					.time_ns = reader->time_ns };
+		if (!pi_vector_push(&reader->threads, added))
+			return -ENOMEM;
+		number = reader->threads.count;
+	}
+	if (number > reader->threads.count)
+		return -EBADMSG;
+	*thread = &reader->threads.items[number - 1];
+
+	uint64_t step = pi_cursor_varint(&columns[PI_COLUMN_TIMES]);
+	(*thread)->time_ns += step >> 1 ^ (0 - (step & 1));
+	reader->time_ns = (*thread)->time_ns;
+	return 0;
+}
+
+/* Copies a string out of the body, where the last one may lack its NUL. NULL if it is invalid. */
+static const char *take_text(struct pi_reader *reader, struct pi_cursor *body)
+{
+	const char *text = (const char *)body->at;
+	size_t length = strnlen(text, body->left);
+
+	if (length > PI_MAX_STRING || !pi_text_is_valid(text, length))
+		return NULL;
+	pi_cursor_take(body, PI_MIN(length + 1, body->left));
+
+	char *copy = memcpy(reader->text.items + reader->text.count, text, length);
+	copy[length] = '\0';
+	reader->text.count += length + 1;
+	return copy;
+}
+
+/* Fields that the body lacks are zero; those that this release does not know are left over. */
+static int decode_body(struct pi_reader *reader, const struct pi_record_layout *layout,
+		       struct pi_cursor body, struct pi_record *record)
+{
+	reader->text.count = 0;
+	if (!pi_vector_reserve(&reader->text, body.left + layout->count))
+		return -ENOMEM;
+	for (const struct pi_field *field = layout->fields; field < layout->fields + layout->count;
+	     field++) {
+		if (field->type == PI_FIELD_TEXT) {
+			const char *text = take_text(reader, &body);
+			if (!text)
+				return -EBADMSG;
+			pi_field_set_text(record, field, text);
+		} else if (body.left > 0 &&
+			   !pi_field_set_number(record, field, pi_cursor_varint(&body))) {
+			return -EBADMSG;
+		}
+	}
+	return !body.failed && pi_record_is_valid(record) ? 0 : -EBADMSG;
+}
+
+static bool overran(const struct pi_chunk *chunk)
+{
+	bool failed = false;
+
+	for (int i = 0; i < PI_COLUMNS; i++)
+		failed |= chunk->column[i].failed;
+	return failed;
+}
+
+/* Gives 1 with an entry, 0 for a record that is skipped, -EBADMSG or -ENOMEM. */
+static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
+{
+	struct pi_cursor *records = &reader->chunk.column[PI_COLUMN_RECORDS];
+	uint64_t head = pi_cursor_varint(records), size = pi_cursor_varint(records);
+	struct pi_cursor body = pi_cursor(pi_cursor_take(records, size), size);
+	uint64_t type = head >> PI_HEAD_SHIFT;
+	struct thread *thread;
+
+	int rc = take_thread(reader, &thread);
+	if (rc == 0 && (head & PI_HEAD_STACK)) {
+		rc = pi_decode_stack(&reader->stacks, &reader->chunk, &thread->stack);
+		thread->unreported = PI_MIN(thread->unreported, thread->stack.kept);
+	}
+	if (rc < 0)
+		return rc;
+	if (overran(&reader->chunk) || (type == PI_RECORD_SAMPLE && !(head & PI_HEAD_STACK)))
+		return -EBADMSG;
+
+	const struct pi_record_layout *layout = pi_record_layout(type);
+	reader->health.unknown_records += !layout;
+	if (!layout || ((head & PI_HEAD_REPEAT) && reader->health.warning_count == 0))
+		return 0;
+
+	memset(entry, 0, sizeof(*entry));
+	entry->record.type = (enum pi_record_type)type;
+	entry->record.time_ns = thread->time_ns;
+	entry->record.pid = thread->pid;
+	entry->record.tid = thread->tid;
+	rc = decode_body(reader, layout, body, &entry->record);
+	if (rc < 0)
+		return rc;
+	if (type == PI_RECORD_SAMPLE) {
+		entry->record.sample.depth = thread->stack.depth;
+		entry->record.sample.frames = thread->stack.frames.items;
+		entry->lane = (uint32_t)(thread - reader->threads.items);
+		entry->kept = thread->unreported;
+		thread->unreported = thread->stack.depth;
+	}
+	return 1;
+}
+
+static int finish(struct pi_reader *reader, struct pi_err *err)
+{
+	struct pi_file_health *health = &reader->health;
+
+	if (!reader->gave_record)
+		return pi_fail(err, EBADMSG, "%s",
+			       health->warning_count ? health->warnings[0] : "holds no records");
+	if (reader->awaits_end && health->warning_count == 0)
+		warn(reader, "has no end: it is still being written, or its recorder was stopped");
+	health->complete = health->warning_count == 0;
+	health->bytes = reader->chunks.offset;
+	return 0;
+}
+
+/* Recordings may be joined with cat, so an end is due before each further session too. */
+static void track_end(struct pi_reader *reader, enum pi_record_type type)
+{
+	if (type == PI_RECORD_SESSION && reader->awaits_end && reader->health.warning_count == 0)
+		warn(reader, "holds several recordings, of which one has no end");
+	reader->awaits_end = type != PI_RECORD_END;
+	reader->gave_record = true;
+}
+
+static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
+{
+	int rc = decode_record(reader, entry);
+
+	if (rc == -ENOMEM)
+		return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
+	if (rc < 0) {
+		reader->chunk.column[PI_COLUMN_RECORDS].left = 0;
+		return pi_chunk_reject(&reader->chunks, reader->chunk.offset, "bad record", err);
+	}
+	if (rc > 0)
+		track_end(reader, entry->record.type);
+	return rc;
+}
+
+int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
+{
+	for (;;) {
+		int rc;
+		if (reader->chunk.column[PI_COLUMN_RECORDS].left > 0) {
+			rc = next_record(reader, entry, err);
+			if (rc > 0)
+				return rc;
+		} else {
+			rc = pi_chunk_read(&reader->chunks, &reader->chunk, err);
+			if (rc == 0)
+				return finish(reader, err);
+			if (rc > 0 && reader->chunk.begins_segment) {
+				forget_segment(reader);
+				reader->health.segments++;
+			}
+		}
+		if (rc == -EBADMSG)
+			warn(reader, err->msg);
+		else if (rc < 0)
+			return rc;
+	}
+}

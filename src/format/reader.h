@@ -1,0 +1,55 @@
+/*
+ * reader.h: gives the intact records of a recording, in one pass, and says what was not intact.
+ * No byte of the file is trusted. Not thread-safe.
+ */
+#ifndef PI_READER_H
+#define PI_READER_H
+
+#include "base/error.h"
+#include "base/util.h"
+#include "format/names.h"
+#include "format/record.h"
+
+#define PI_MAX_WARNINGS 8
+
+/* Its strings are valid UTF-8. They and the frames are valid until the next entry is read. */
+struct pi_entry {
+	struct pi_record record;
+	/*
+	 * For work in proportion to what changed: a sample's first `kept` frames are those of the
+	 * previous sample in the same lane. Lanes are small numbers.
+	 */
+	uint32_t lane, kept;
+};
+
+/* Final once the last entry has been read. */
+struct pi_file_health {
+	bool complete; /* nothing is damaged or missing, and the recorder finished */
+	uint64_t bytes, segments;
+	uint64_t unknown_records; /* from a later release; skipped */
+	size_t warning_count;
+	char warnings[PI_MAX_WARNINGS][160];
+};
+
+struct pi_reader;
+
+/* Borrows `fd`, which may be a pipe. NULL when memory is out. */
+struct pi_reader *pi_reader_new(int fd);
+
+/* Accepts NULL. */
+void pi_reader_free(struct pi_reader *reader);
+PI_DEFINE_CLEANUP(struct pi_reader *, pi_reader_free)
+
+/*
+ * Gives 1 and an entry, 0 at the end, or -errno. Damage is a failure only if no record at all is
+ * intact. After damage, the records that name the session, events, processes and threads can come
+ * more than once.
+ */
+PI_MUST_CHECK int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry,
+				 struct pi_err *err);
+
+/* One table for the whole file, which grows as entries are read. The reader owns both results. */
+const struct pi_names *pi_reader_names(const struct pi_reader *reader);
+const struct pi_file_health *pi_reader_health(const struct pi_reader *reader);
+
+#endif

@@ -1,0 +1,364 @@
+#include "format/writer.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "format/chunk_writer.h"
+#include "format/fields.h"
+#include "format/stack_encoder.h"
+
+#define FULL_CHUNK ((size_t)256 << 10)
+#define FULL_SEGMENT ((size_t)16 << 20)
+
+/* A record's type and fields in stored form. */
+struct body {
+	enum pi_record_type type;
+	uint64_t time_ns;
+	pi_bytes bytes;
+};
+
+/* A record that each segment which needs it repeats. */
+struct lasting {
+	struct body body; /* type 0: none */
+	uint32_t pid, tid;
+	uint64_t segment; /* the last one that holds it */
+};
+
+/* Whatever has records: a thread, or with tid 0 a process or the whole recording. */
+struct thread {
+	uint32_t pid, tid;
+	struct lasting name;
+	uint64_t segment; /* the one in which the rest is valid */
+	uint32_t number;
+	uint32_t greatest_depth;
+	uint64_t time_ns;
+	PI_VECTOR(uint32_t) stack;
+};
+
+struct process {
+	struct lasting name;
+	struct pi_map threads; /* by tid + 1 */
+};
+
+struct segment {
+	uint64_t number; /* from 1 */
+	bool begun;
+	uint32_t threads;
+	size_t raw_size, stack_room;
+	uint64_t time_ns;
+};
+
+struct pi_writer {
+	struct pi_chunk_writer chunks;
+	struct pi_stack_encoder stacks;
+	struct segment segment;
+	struct lasting session, events[PI_MAX_EVENTS];
+	struct pi_map processes; /* by pid + 1 */
+	struct body scratch;
+	int failure;
+	struct pi_err why;
+};
+
+struct pi_writer *pi_writer_new(int fd, const struct pi_names *names)
+{
+	struct pi_writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer)
+		return NULL;
+	writer->chunks.fd = fd;
+	writer->stacks.names = names;
+	writer->stacks.columns = &writer->chunks.columns;
+	writer->segment.number = 1;
+	return writer;
+}
+
+static void free_thread(struct thread *thread)
+{
+	if (!thread)
+		return;
+	free(thread->name.body.bytes.items);
+	free(thread->stack.items);
+	free(thread);
+}
+
+static void free_process(struct process *process)
+{
+	if (!process)
+		return;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&process->threads, slot));)
+		free_thread(slot->pointer);
+	pi_map_clear(&process->threads);
+	free(process->name.body.bytes.items);
+	free(process);
+}
+
+void pi_writer_free(struct pi_writer *writer)
+{
+	if (!writer)
+		return;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&writer->processes, slot));)
+		free_process(slot->pointer);
+	pi_map_clear(&writer->processes);
+	for (int i = 0; i < PI_MAX_EVENTS; i++)
+		free(writer->events[i].body.bytes.items);
+	free(writer->session.body.bytes.items);
+	free(writer->scratch.bytes.items);
+	pi_stack_encoder_clear(&writer->stacks);
+	pi_chunk_writer_clear(&writer->chunks);
+	free(writer);
+}
+
+void pi_writer_forget(struct pi_writer *writer, uint32_t pid, uint32_t tid)
+{
+	struct process *process = pi_map_get(&writer->processes, pid + UINT64_C(1));
+
+	if (process && tid == 0) {
+		free_process(process);
+		pi_map_remove(&writer->processes, pid + UINT64_C(1));
+	} else if (process) {
+		free_thread(pi_map_get(&process->threads, tid + UINT64_C(1)));
+		pi_map_remove(&process->threads, tid + UINT64_C(1));
+	}
+}
+
+/* The map's object for `id`, zeroed if it is new. NULL when memory is out. */
+static void *find_or_add(struct pi_map *map, uint32_t id, size_t size)
+{
+	void *object = pi_map_get(map, id + UINT64_C(1));
+
+	if (object)
+		return object;
+	struct pi_map_slot *slot = pi_map_put(map, id + UINT64_C(1));
+	return slot ? slot->pointer = calloc(1, size) : NULL;
+}
+
+static struct thread *find_thread(struct pi_writer *writer, uint32_t pid, uint32_t tid,
+				  struct process **process)
+{
+	*process = find_or_add(&writer->processes, pid, sizeof(**process));
+	struct thread *thread =
+		*process ? find_or_add(&(*process)->threads, tid, sizeof(*thread)) : NULL;
+
+	if (thread) {
+		thread->pid = pid;
+		thread->tid = tid;
+	}
+	return thread;
+}
+
+static bool append_text(pi_bytes *bytes, const char *text)
+{
+	/* Enough to finish the character that crosses the limit. */
+	size_t length = strnlen(text, PI_MAX_STRING + 4);
+
+	if (!pi_vector_reserve(bytes, bytes->count + length * PI_TEXT_GROWTH + 1))
+		return false;
+
+	char *out = (char *)bytes->items + bytes->count;
+	bytes->count += pi_utf8_prefix(out, pi_text_repair(out, text, length), PI_MAX_STRING);
+	bytes->items[bytes->count++] = 0;
+	return true;
+}
+
+static bool encode_body(struct body *body, const struct pi_record *record)
+{
+	const struct pi_record_layout *layout = pi_record_layout(record->type);
+	pi_bytes *bytes = &body->bytes;
+
+	body->type = record->type;
+	body->time_ns = record->time_ns;
+	bytes->count = 0;
+	for (const struct pi_field *field = layout->fields; field < layout->fields + layout->count;
+	     field++) {
+		if (field->type == PI_FIELD_TEXT) {
+			if (!append_text(bytes, pi_field_text(record, field)))
+				return false;
+		} else if (pi_vector_reserve(bytes, bytes->count + PI_MAX_VARINT)) {
+			bytes->count += pi_store_varint(bytes->items + bytes->count,
+							pi_field_number(record, field));
+		} else {
+			return false;
+		}
+	}
+	/* What is missing at the end reads as zeros. */
+	while (bytes->count > 0 && bytes->items[bytes->count - 1] == 0)
+		bytes->count--;
+	return true;
+}
+
+static void put_thread(struct pi_writer *writer, struct thread *thread)
+{
+	struct pi_columns *columns = &writer->chunks.columns;
+
+	if (thread->segment == writer->segment.number) {
+		pi_put_number(columns, PI_COLUMN_THREADS, thread->number);
+		return;
+	}
+	pi_put_number(columns, PI_COLUMN_THREADS, 0);
+	pi_put_number(columns, PI_COLUMN_IDS, thread->pid);
+	pi_put_number(columns, PI_COLUMN_IDS, thread->tid);
+	thread->segment = writer->segment.number;
+	thread->number = ++writer->segment.threads;
+	thread->time_ns = writer->segment.time_ns;
+	thread->greatest_depth = 0;
+	thread->stack.count = 0;
+}
+
+static void put_record(struct pi_writer *writer, struct thread *thread, const struct body *body,
+		       unsigned flags)
+{
+	struct pi_columns *columns = &writer->chunks.columns;
+
+	pi_put_number(columns, PI_COLUMN_RECORDS, body->type << PI_HEAD_SHIFT | flags);
+	pi_put_number(columns, PI_COLUMN_RECORDS, body->bytes.count);
+	pi_put_bytes(columns, PI_COLUMN_RECORDS, body->bytes.items, body->bytes.count);
+	put_thread(writer, thread);
+
+	uint64_t step = body->time_ns - thread->time_ns;
+	pi_put_number(columns, PI_COLUMN_TIMES, step << 1 ^ (0 - (step >> 63)));
+	thread->time_ns = writer->segment.time_ns = body->time_ns;
+}
+
+static bool put_stack(struct pi_writer *writer, struct thread *thread,
+		      const struct pi_sample_record *sample)
+{
+	size_t depth = sample->depth, shared = PI_MIN(depth, thread->stack.count), kept = 0;
+
+	while (kept < shared && thread->stack.items[kept] == sample->frames[kept])
+		kept++;
+	pi_encode_stack(&writer->stacks, sample->frames, (uint32_t)kept, sample->depth);
+
+	if (!pi_vector_reserve(&thread->stack, depth))
+		return false;
+	if (depth > kept)
+		memcpy(thread->stack.items + kept, sample->frames + kept,
+		       (depth - kept) * sizeof(*sample->frames));
+	thread->stack.count = depth;
+	if (depth > thread->greatest_depth) {
+		writer->segment.stack_room += depth - thread->greatest_depth;
+		thread->greatest_depth = sample->depth;
+	}
+	return true;
+}
+
+static bool repeat(struct pi_writer *writer, struct lasting *lasting)
+{
+	if (lasting->body.type == 0 || lasting->segment == writer->segment.number)
+		return true;
+
+	struct process *process;
+	struct thread *thread = find_thread(writer, lasting->pid, lasting->tid, &process);
+	if (!thread)
+		return false;
+	put_record(writer, thread, &lasting->body, PI_HEAD_REPEAT);
+	lasting->segment = writer->segment.number;
+	return true;
+}
+
+static bool begin_segment(struct pi_writer *writer)
+{
+	bool done = repeat(writer, &writer->session);
+
+	for (int i = 0; i < PI_MAX_EVENTS && done; i++)
+		done = repeat(writer, &writer->events[i]);
+	writer->segment.begun = true;
+	return done;
+}
+
+/* Where the record is kept for later segments, or NULL. */
+static struct lasting *lasting_place(struct pi_writer *writer, struct process *process,
+				     struct thread *thread, const struct pi_record *record)
+{
+	switch (record->type) {
+	case PI_RECORD_SESSION:
+		return &writer->session;
+	case PI_RECORD_EVENT:
+		return &writer->events[record->event.id];
+	case PI_RECORD_PROCESS:
+		return &process->name;
+	case PI_RECORD_THREAD:
+		return &thread->name;
+	default:
+		return NULL;
+	}
+}
+
+static bool add(struct pi_writer *writer, const struct pi_record *record)
+{
+	struct process *process;
+	struct thread *thread = find_thread(writer, record->pid, record->tid, &process);
+
+	if (!thread || (!writer->segment.begun && !begin_segment(writer)))
+		return false;
+
+	struct lasting *lasting = lasting_place(writer, process, thread, record);
+	if (lasting) {
+		lasting->pid = record->pid;
+		lasting->tid = record->tid;
+		lasting->segment = writer->segment.number;
+	}
+	struct body *body = lasting ? &lasting->body : &writer->scratch;
+	if (!repeat(writer, &process->name) || !repeat(writer, &thread->name) ||
+	    !encode_body(body, record))
+		return false;
+
+	bool has_stack = record->type == PI_RECORD_SAMPLE;
+	put_record(writer, thread, body, has_stack ? PI_HEAD_STACK : 0);
+	return (!has_stack || put_stack(writer, thread, &record->sample)) &&
+	       !writer->chunks.columns.failed;
+}
+
+static void write_chunk(struct pi_writer *writer)
+{
+	writer->segment.raw_size += pi_columns_size(&writer->chunks.columns);
+	if (writer->failure == 0)
+		writer->failure = pi_chunk_write(&writer->chunks, &writer->why);
+}
+
+static void end_segment(struct pi_writer *writer)
+{
+	write_chunk(writer);
+	writer->chunks.in_segment = false;
+	writer->segment = (struct segment){ .number = writer->segment.number + 1 };
+	pi_stack_encoder_clear(&writer->stacks);
+}
+
+/* Each bound leaves room, below the reader's limit, for the largest record. */
+static bool segment_is_full(const struct pi_writer *writer)
+{
+	return writer->segment.raw_size >= FULL_SEGMENT ||
+	       writer->segment.threads >= PI_MAX_SEGMENT_THREADS / 2 ||
+	       writer->segment.stack_room >= PI_MAX_SEGMENT_STACKS / 2 ||
+	       writer->stacks.frame_count >= PI_MAX_SEGMENT_FRAMES / 4 ||
+	       writer->stacks.pool.count >= PI_RECENT_POOL_LIMIT / 16;
+}
+
+void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
+{
+	const struct pi_columns *columns = &writer->chunks.columns;
+
+	if (writer->failure)
+		return;
+	if (!pi_record_is_valid(record))
+		writer->failure =
+			pi_fail(&writer->why, EINVAL, "invalid record of type %d", record->type);
+	else if (!add(writer, record))
+		writer->failure = pi_fail(&writer->why, ENOMEM, "out of memory");
+	else if (segment_is_full(writer))
+		end_segment(writer);
+	else if (pi_columns_size(columns) + columns->stack_work / PI_WORK_PER_BYTE >= FULL_CHUNK)
+		write_chunk(writer);
+}
+
+void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *names)
+{
+	end_segment(writer);
+	writer->stacks.names = names;
+}
+
+int pi_writer_flush(struct pi_writer *writer, struct pi_err *err)
+{
+	write_chunk(writer);
+	if (writer->failure)
+		*err = writer->why;
+	return writer->failure;
+}

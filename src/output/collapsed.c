@@ -1,0 +1,95 @@
+#include "output/collapsed.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+#define FULL_BATCH ((size_t)256 << 10)
+
+/* Each label is escaped once, however many lines it is in. */
+struct spellings {
+	PI_VECTOR(char) text; /* each followed by ';' */
+	PI_VECTOR(size_t) ends;
+};
+
+static bool spell_labels(struct spellings *spellings, const struct pi_labels *labels)
+{
+	if (!pi_vector_extend(&spellings->ends, labels->all.count))
+		return false;
+	for (uint32_t i = 1; i < labels->all.count; i++) {
+		const char *text = pi_label(labels, i)->text;
+		size_t length = strlen(text);
+		if (!pi_vector_reserve(&spellings->text,
+				       spellings->text.count + length * PI_TEXT_GROWTH + 1))
+			return false;
+
+		char *out = spellings->text.items + spellings->text.count;
+		length = pi_text_escape(out, text, length);
+		for (char *at = out; (at = memchr(at, ';', (size_t)(out + length - at)));)
+			*at = ':';
+		out[length] = ';';
+		spellings->ends.items[i] = spellings->text.count += length + 1;
+	}
+	return true;
+}
+
+struct printer {
+	FILE *out;
+	struct spellings spellings;
+	PI_VECTOR(uint32_t) path; /* labels, leaf first */
+	PI_VECTOR(char) batch;
+};
+
+static void flush(struct printer *printer)
+{
+	if (printer->batch.count > 0)
+		fwrite(printer->batch.items, 1, printer->batch.count, printer->out);
+	printer->batch.count = 0;
+}
+
+static bool append(struct printer *printer, const char *text, size_t length)
+{
+	if (printer->batch.count >= FULL_BATCH)
+		flush(printer);
+	if (!pi_vector_reserve(&printer->batch, printer->batch.count + length))
+		return false;
+	memcpy(printer->batch.items + printer->batch.count, text, length);
+	printer->batch.count += length;
+	return true;
+}
+
+static bool print_stack(struct printer *printer, const struct pi_node *nodes, uint32_t leaf)
+{
+	const size_t *ends = printer->spellings.ends.items;
+	char value[24];
+
+	printer->path.count = 0;
+	for (uint32_t node = leaf; node != 0; node = nodes[node].parent)
+		if (!pi_vector_push(&printer->path, nodes[node].label))
+			return false;
+	for (size_t i = printer->path.count; i-- > 0;) {
+		uint32_t label = printer->path.items[i];
+		if (!append(printer, printer->spellings.text.items + ends[label - 1],
+			    ends[label] - ends[label - 1] - (i == 0)))
+			return false;
+	}
+	return append(printer, value,
+		      (size_t)snprintf(value, sizeof(value), " %" PRIu64 "\n", nodes[leaf].self));
+}
+
+int pi_write_collapsed(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
+		       struct pi_err *err)
+{
+	struct printer printer = { .out = out };
+	bool done = spell_labels(&printer.spellings, &scan->labels);
+
+	for (uint32_t i = 1; done && i < tree->nodes.count && !ferror_unlocked(out); i++)
+		if (tree->nodes.items[i].self > 0)
+			done = print_stack(&printer, tree->nodes.items, i);
+	flush(&printer);
+	free(printer.spellings.text.items);
+	free(printer.spellings.ends.items);
+	free(printer.path.items);
+	free(printer.batch.items);
+	return done ? 0 : pi_fail(err, ENOMEM, "out of memory");
+}

@@ -1,0 +1,13 @@
+/* dump.h: every record of a recording, as text or as a JSON object a line. */
+#ifndef PI_DUMP_H
+#define PI_DUMP_H
+
+#include <stdio.h>
+
+#include "format/reader.h"
+
+/* Reads to the end, or until a write fails, which shows in ferror(out). */
+PI_MUST_CHECK int pi_write_dump(FILE *out, struct pi_reader *reader, bool as_json,
+				struct pi_err *err);
+
+#endif

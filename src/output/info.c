@@ -1,0 +1,104 @@
+#include "output/info.h"
+
+#include <sys/wait.h>
+
+#include "format/fields.h"
+#include "output/json.h"
+
+/* What was not measured is null, never 0. */
+static void put_known(struct pi_json *json, const char *key, bool known, uint64_t value)
+{
+	if (known)
+		pi_json_number(json, key, value);
+	else
+		pi_json_null(json, key);
+}
+
+static void put_text(struct pi_json *json, const char *key, const char *text)
+{
+	if (text)
+		pi_json_string(json, key, text);
+	else
+		pi_json_null(json, key);
+}
+
+static void put_counts(struct pi_json *json, const struct pi_counts *counts)
+{
+	pi_json_number(json, "samples", counts->samples);
+	pi_json_number(json, "lost", counts->lost);
+	pi_json_number(json, "broken_stacks", counts->broken);
+	pi_json_number(json, "truncated_stacks", counts->truncated);
+}
+
+static void put_events(struct pi_json *json, const struct pi_summary *summary)
+{
+	const struct pi_event_summary *cpu = NULL;
+
+	put_text(json, "engine", summary->events[0].event.engine);
+	put_known(json, "interval", summary->event_count > 0, summary->events[0].event.interval);
+	pi_json_open(json, "events", '[');
+	for (size_t i = 0; i < summary->event_count; i++) {
+		const struct pi_event_summary *event = &summary->events[i];
+		pi_json_open(json, NULL, '{');
+		pi_json_string(json, "name", event->event.name);
+		pi_json_string(json, "engine", event->event.engine);
+		pi_json_string(json, "unit", pi_unit_name(event->event.unit));
+		pi_json_number(json, "interval", event->event.interval);
+		pi_json_bool(json, "user_only", event->event.user_only);
+		put_counts(json, &event->counts);
+		pi_json_close(json, '}');
+		if (!cpu && event->event.unit == PI_UNIT_CPU_NS)
+			cpu = event;
+	}
+	pi_json_close(json, ']');
+	put_known(json, "sampled_cpu_ns", cpu != NULL, cpu ? cpu->sampled : 0);
+	put_known(json, "kernel_cpu_ns", summary->has_usage, summary->kernel_cpu_ns);
+}
+
+static void put_run(struct pi_json *json, const struct pi_summary *summary)
+{
+	int status = summary->has_end ? summary->wait_status : -1;
+
+	put_text(json, "command", summary->session.command);
+	put_text(json, "host", summary->session.host);
+	put_text(json, "kernel", summary->session.kernel);
+	put_text(json, "pinspect_version", summary->session.version);
+	put_known(json, "start_realtime_ns", summary->has_session, summary->session.realtime_ns);
+	pi_json_number(json, "start_time_ns", summary->start_ns);
+	pi_json_number(json, "duration_ns", summary->last_ns - summary->start_ns);
+	pi_json_number(json, "processes", summary->processes.count);
+	pi_json_number(json, "threads", summary->threads.count);
+	put_known(json, "exit_status", status != -1 && WIFEXITED(status), WEXITSTATUS(status));
+	put_known(json, "signal", status != -1 && WIFSIGNALED(status), WTERMSIG(status));
+}
+
+void pi_write_info_json(FILE *out, const struct pi_scan *scan)
+{
+	const struct pi_summary *summary = &scan->summary;
+	const struct pi_file_health *health = pi_reader_health(scan->reader);
+	struct pi_json json = { .out = out };
+
+	pi_json_open(&json, NULL, '{');
+	pi_json_number(&json, "format_version", PI_FORMAT_VERSION);
+	pi_json_bool(&json, "complete", health->complete);
+	put_counts(&json, &summary->counts);
+	pi_json_number(&json, "stacks", summary->stacks);
+	pi_json_number(&json, "captures", summary->cost.captures);
+	pi_json_number(&json, "capture_ns", summary->cost.capture_ns);
+	pi_json_number(&json, "recorder_cpu_ns", summary->cost.recorder_cpu_ns);
+	put_events(&json, summary);
+	put_run(&json, summary);
+	pi_json_number(&json, "bytes", health->bytes);
+	pi_json_number(&json, "segments", health->segments);
+	pi_json_number(&json, "unknown_records", health->unknown_records);
+	pi_json_open(&json, "notes", '[');
+	for (size_t i = 0; i < summary->note_count; i++)
+		pi_json_string(&json, NULL, summary->notes[i]);
+	pi_json_close(&json, ']');
+	pi_json_open(&json, "warnings", '[');
+	for (size_t i = 0; i < health->warning_count; i++)
+		pi_json_string(&json, NULL, health->warnings[i]);
+	pi_json_close(&json, ']');
+	pi_json_close(&json, '}');
+	fputc('\n', out);
+}

@@ -1,0 +1,27 @@
+/* json.h: writes JSON on one line, and minds the commas. A failed write shows in ferror(). */
+#ifndef PI_JSON_H
+#define PI_JSON_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Set `out` in a zeroed struct to begin. */
+struct pi_json {
+	FILE *out;
+	bool in_html; /* the text goes inside a <script> element */
+	bool needs_comma;
+};
+
+/* `key` is NULL for an array's item or the outermost value. `bracket` is one of {[ or ]}. */
+void pi_json_open(struct pi_json *json, const char *key, char bracket);
+void pi_json_close(struct pi_json *json, char bracket);
+
+/* Takes any bytes. The output is valid UTF-8 without control characters. */
+void pi_json_string(struct pi_json *json, const char *key, const char *text);
+void pi_json_number(struct pi_json *json, const char *key, uint64_t value);
+void pi_json_signed(struct pi_json *json, const char *key, int64_t value);
+void pi_json_bool(struct pi_json *json, const char *key, bool value);
+void pi_json_null(struct pi_json *json, const char *key);
+
+#endif

@@ -1,0 +1,302 @@
+#include "output/overview.h"
+
+#include <stdarg.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "output/figures.h"
+
+/* From these shares on, a profile may mislead. */
+#define WORRYING_BAD_PERCENT 1.0
+#define WORRYING_GAP_PERCENT 10.0
+
+#define LONGEST_COMMAND 300
+
+struct teller {
+	const struct pi_scan *scan;
+	pi_fact_sink *sink;
+	void *context;
+	char text[2048];
+	size_t used;
+};
+
+__attribute__((format(printf, 2, 3))) static void say(struct teller *teller, const char *format,
+						      ...)
+{
+	size_t room = sizeof(teller->text) - teller->used;
+	va_list args;
+
+	va_start(args, format);
+	int length = vsnprintf(teller->text + teller->used, room, format, args);
+	va_end(args);
+	teller->used += PI_MIN((size_t)length, room - 1);
+}
+
+static void end_fact(struct teller *teller, const char *topic, bool worrying)
+{
+	teller->sink(teller->context, &(struct pi_fact){ topic, teller->text, worrying });
+	teller->used = 0;
+}
+
+static void say_count(struct teller *teller, uint64_t count, const char *one, const char *many)
+{
+	say(teller, "%s %s", pi_count_figure(count).text, count == 1 ? one : many);
+}
+
+static void tell_command(struct teller *teller, enum pi_overview_scope scope)
+{
+	const char *command = teller->scan->summary.session.command;
+
+	if (!command || !*command)
+		return;
+	if (scope == PI_OVERVIEW_FILE) {
+		teller->sink(teller->context, &(struct pi_fact){ "Command", command, false });
+		return;
+	}
+	size_t shown = pi_utf8_prefix(command, strlen(command), LONGEST_COMMAND);
+	say(teller, "%.*s%s", (int)shown, command, command[shown] ? "..." : "");
+	end_fact(teller, "Command", false);
+}
+
+static void tell_run(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+	time_t start = (time_t)(summary->session.realtime_ns / PI_SECOND);
+	int status = summary->has_end ? summary->wait_status : -1;
+	struct tm fields;
+	char date[32];
+
+	say(teller, "%s", pi_duration_figure(summary->last_ns - summary->start_ns).text);
+	if (start && gmtime_r(&start, &fields) && strftime(date, sizeof(date), "%F %T", &fields))
+		say(teller, " from %s UTC", date);
+	say(teller, "; ");
+	say_count(teller, summary->processes.count, "process, ", "processes, ");
+	say_count(teller, summary->threads.count, "thread", "threads");
+	if (status != -1 && WIFEXITED(status))
+		say(teller, "; exit status %d", WEXITSTATUS(status));
+	else if (status != -1 && WIFSIGNALED(status))
+		say(teller, "; killed by signal %d", WTERMSIG(status));
+	end_fact(teller, "Recorded", false);
+}
+
+static void tell_event(struct teller *teller, const struct pi_event_record *event)
+{
+	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
+
+	say(teller, "%s, every %s%s, %s engine%s", event->name,
+	    (timed ? pi_duration_figure : pi_count_figure)(event->interval).text,
+	    timed ? "" : " events", event->engine, event->user_only ? ", user mode only" : "");
+	end_fact(teller, "Event", false);
+}
+
+static void say_share(struct teller *teller, uint64_t count, uint64_t of, const char *what)
+{
+	say(teller, "%s %s", pi_count_figure(count).text, what);
+	if (count > 0)
+		say(teller, " (%.2f%%)", pi_percent(count, of));
+}
+
+static void tell_counts(struct teller *teller, const struct pi_counts *counts)
+{
+	uint64_t due = counts->samples + counts->lost;
+	uint64_t bad = counts->lost + counts->broken + counts->truncated;
+
+	say(teller, "%s; ", pi_count_figure(counts->samples).text);
+	say_share(teller, counts->lost, due, "lost");
+	say(teller, ", ");
+	say_share(teller, counts->broken, due, "broken");
+	say(teller, ", ");
+	say_share(teller, counts->truncated, due, "truncated");
+	end_fact(teller, "Samples", pi_percent(bad, due) >= WORRYING_BAD_PERCENT);
+}
+
+static void tell_cpu_time(struct teller *teller, const struct pi_event_summary *event)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+	uint64_t sampled = event->sampled, counted = summary->kernel_cpu_ns;
+	uint64_t gap = PI_MAX(sampled, counted) - PI_MIN(sampled, counted);
+
+	say(teller, "%s sampled", pi_duration_figure(sampled).text);
+	if (!summary->has_usage) {
+		say(teller, "; the kernel's count was not recorded");
+		end_fact(teller, "CPU time", false);
+		return;
+	}
+	say(teller, ", %s counted by the kernel; gap %s%s", pi_duration_figure(counted).text,
+	    sampled > counted ? "-" : "", pi_duration_figure(gap).text);
+	if (counted > 0)
+		say(teller, " (%.1f%%)", pi_percent(gap, counted));
+	if (event->event.user_only && sampled < counted)
+		say(teller,
+		    ", which includes the time in the kernel that this event cannot sample");
+	end_fact(teller, "CPU time",
+		 gap > event->event.interval && pi_percent(gap, counted) >= WORRYING_GAP_PERCENT);
+}
+
+static void tell_cost(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+	const struct pi_cost_record *cost = &summary->cost;
+
+	if (summary->has_cost) {
+		say(teller, "%s in the program", pi_duration_figure(cost->capture_ns).text);
+		if (cost->captures > 0)
+			say(teller, " (%s a stack)",
+			    pi_duration_figure(cost->capture_ns / cost->captures).text);
+		say(teller, ", %s in the recorder", pi_duration_figure(cost->recorder_cpu_ns).text);
+	} else {
+		say(teller, "not recorded");
+	}
+	end_fact(teller, "Our cost", false);
+}
+
+static void tell_file(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+	const struct pi_file_health *health = pi_reader_health(teller->scan->reader);
+
+	if (summary->has_session) {
+		say(teller, "%s, kernel %s, pinspect %s", summary->session.host,
+		    summary->session.kernel, summary->session.version);
+		end_fact(teller, "Host", false);
+	}
+	say(teller, "%s, format version %d; %s bytes in ",
+	    health->complete ? "complete" : "incomplete", PI_FORMAT_VERSION,
+	    pi_count_figure(health->bytes).text);
+	say_count(teller, health->segments, "segment", "segments");
+	if (summary->stacks > 0)
+		say(teller, ", %.1f a stack", (double)health->bytes / (double)summary->stacks);
+	end_fact(teller, "File", false);
+}
+
+static void say_patterns(struct teller *teller, const char *what,
+			 const struct pi_patterns *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		say(teller, "%s %s", i ? " or" : what, patterns->items[i]);
+}
+
+static void tell_selection(struct teller *teller)
+{
+	const struct pi_scan *scan = teller->scan;
+	const struct pi_query *query = &scan->query;
+
+	say_count(teller, scan->samples, "sample", "samples");
+	say(teller, " (%.1f%%)", pi_percent(scan->samples, scan->event->counts.samples));
+	say_patterns(teller, ", process", &query->processes);
+	say_patterns(teller, ", thread", &query->threads);
+	if (query->from_ns)
+		say(teller, ", from %s", pi_duration_figure(query->from_ns).text);
+	if (query->to_ns)
+		say(teller, ", to %s", pi_duration_figure(query->to_ns).text);
+	end_fact(teller, "Selected", false);
+}
+
+static void tell_other_events(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+
+	for (size_t i = 0; i < summary->event_count; i++)
+		if (&summary->events[i] != teller->scan->event)
+			say(teller, "%s%s", teller->used ? ", " : "",
+			    summary->events[i].event.name);
+	if (teller->used) {
+		say(teller, " (choose with -e)");
+		end_fact(teller, "Also has", false);
+	}
+}
+
+static void tell_notes(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+	const struct pi_file_health *health = pi_reader_health(teller->scan->reader);
+
+	for (size_t i = 0; i < summary->note_count; i++)
+		teller->sink(teller->context,
+			     &(struct pi_fact){ "Note", summary->notes[i], false });
+	if (summary->further_notes > 0) {
+		say_count(teller, summary->further_notes, "more note", "more notes");
+		say(teller, ": see 'pinspect dump'");
+		end_fact(teller, "Note", false);
+	}
+	if (health->unknown_records > 0) {
+		say(teller, "skipped ");
+		say_count(teller, health->unknown_records, "record", "records");
+		say(teller, " that only a newer pinspect can read");
+		end_fact(teller, "Note", false);
+	}
+	for (size_t i = 0; i < health->warning_count; i++) {
+		say(teller, "incomplete file: %s", health->warnings[i]);
+		end_fact(teller, "Warning", true);
+	}
+}
+
+void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fact_sink *sink,
+		 void *context)
+{
+	struct teller teller = { .scan = scan, .sink = sink, .context = context };
+
+	tell_command(&teller, scope);
+	tell_run(&teller);
+	for (size_t i = 0; i < scan->summary.event_count; i++) {
+		const struct pi_event_summary *event = &scan->summary.events[i];
+		if (scope == PI_OVERVIEW_PROFILE && event != scan->event)
+			continue;
+		tell_event(&teller, &event->event);
+		tell_counts(&teller, &event->counts);
+		if (event->event.unit == PI_UNIT_CPU_NS)
+			tell_cpu_time(&teller, event);
+	}
+	tell_cost(&teller);
+	if (scope == PI_OVERVIEW_FILE)
+		tell_file(&teller);
+	else
+		tell_other_events(&teller);
+	if (scan->event && pi_query_has_filters(&scan->query))
+		tell_selection(&teller);
+	tell_notes(&teller);
+}
+
+static void print_fact(void *out, const struct pi_fact *fact)
+{
+	fprintf(out, "%-9s ", fact->topic);
+	pi_print_safe(out, fact->text);
+	fputc('\n', out);
+}
+
+void pi_print_overview(FILE *out, const struct pi_scan *scan, enum pi_overview_scope scope)
+{
+	pi_overview(scan, scope, print_fact, out);
+}
+
+const char *pi_why_empty(const struct pi_scan *scan)
+{
+	const struct pi_summary *summary = &scan->summary;
+	const struct pi_event_summary *event = scan->event;
+
+	if (!event)
+		return "the recording has no sampled event";
+	if (event->counts.samples > 0)
+		return "the filters match none of the samples; 'pinspect report --threads' lists "
+		       "the threads";
+	if (event->counts.lost > 0)
+		return "every sample was lost";
+	if (!pi_reader_health(scan->reader)->complete)
+		return "the file is incomplete, and its intact part has none";
+	if (event->event.unit != PI_UNIT_CPU_NS)
+		return "the event did not occur often enough for one; record with a shorter "
+		       "interval (-i)";
+	/* Starting a program takes CPU time before any sampler can run in it. */
+	if (summary->kernel_cpu_ns / 10 <= PI_MAX(event->event.interval, PI_MS))
+		return "the program used too little CPU time; run it for longer, or record with a "
+		       "shorter interval (-i)";
+	if (summary->note_count > 0)
+		return "the program used CPU time but was not sampled; the recording's notes may "
+		       "say why";
+	if (event->event.user_only)
+		return "the program used CPU time, but perhaps only in the kernel, which this "
+		       "event cannot sample";
+	return "the program used CPU time but was not sampled; 'pinspect doctor' shows what this "
+	       "machine permits";
+}
