@@ -114,13 +114,19 @@ bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t 
 	return best != NULL;
 }
 
+static void drop_pages(struct pi_elf *elf)
+{
+	pi_elf_frames_forget_pages(&elf->eh_frames);
+	pi_elf_frames_forget_pages(&elf->debug_frames);
+	pi_paged_file_trim(&elf->own.file);
+	pi_paged_file_trim(&elf->debug.file);
+}
+
 /* Call it first in a look-up, while nothing points into the pages. */
 static void limit_memory(struct pi_elf *elf)
 {
-	if (elf->own.file.held + elf->debug.file.held > MAX_HELD_BYTES) {
-		pi_paged_file_trim(&elf->own.file);
-		pi_paged_file_trim(&elf->debug.file);
-	}
+	if (elf->own.file.held + elf->debug.file.held > MAX_HELD_BYTES)
+		drop_pages(elf);
 }
 
 /* Lets a stripped file's missing tables come from its debug file. */
@@ -256,6 +262,5 @@ void pi_elf_trim(struct pi_elf *elf)
 	pi_elf_symbols_trim(&elf->exported);
 	pi_elf_frames_trim(&elf->eh_frames);
 	pi_elf_frames_trim(&elf->debug_frames);
-	pi_paged_file_trim(&elf->own.file);
-	pi_paged_file_trim(&elf->debug.file);
+	drop_pages(elf);
 }

@@ -85,7 +85,8 @@ static bool read_record(struct pi_elf_frames *frames, uint64_t offset, struct re
 	record->body = pi_elf_part_cursor(frames->layout, &frames->section, offset, length);
 	record->end_offset = offset + length;
 
-	uint64_t id = pi_cursor_fixed(&record->body, id_size);
+	uint64_t id = id_size == 8 ? pi_cursor_fixed(&record->body, 8)
+				   : pi_cursor_fixed(&record->body, 4);
 	if (frames->is_debug_frame) {
 		record->is_cie = id == (id_size == 8 ? UINT64_MAX : UINT32_MAX);
 		record->cie_offset = id;
@@ -161,8 +162,15 @@ static bool read_fde(struct pi_elf_frames *frames, const struct record *record, 
 {
 	struct pi_cursor body = record->body;
 
-	if (record->is_cie || !read_cie(frames, record->cie_offset, &fde->cie))
+	if (record->is_cie)
 		return false;
+	if (!frames->last.valid || frames->last.offset != record->cie_offset) {
+		frames->last.offset = record->cie_offset;
+		frames->last.valid = read_cie(frames, record->cie_offset, &frames->last.cie);
+		if (!frames->last.valid)
+			return false;
+	}
+	fde->cie = frames->last.cie;
 	fde->end_address = frames->section.address + record->end_offset;
 	fde->start = pi_read_encoded(&body, fde->cie.pointer_encoding, fde->end_address);
 	fde->end = fde->start + read_number(&body, fde->cie.pointer_encoding);

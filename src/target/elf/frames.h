@@ -35,12 +35,23 @@ struct pi_elf_frames {
 	bool prepared;
 	struct pi_elf_part sorted; /* the linker's search table, if it made one */
 	struct pi_ranges index;	   /* ours otherwise */
+	struct {
+		bool valid;
+		uint64_t offset;
+		struct pi_cie cie;
+	} last; /* nearly all FDEs share one CIE */
 };
 
 struct pi_elf_frames pi_elf_frames_eh(struct pi_elf_layout *layout);
 struct pi_elf_frames pi_elf_frames_debug(struct pi_elf_layout *layout);
 
 bool pi_elf_frames_find(struct pi_elf_frames *frames, uint64_t address, struct pi_fde *fde);
+
+/* Call it when the file's pages are given back. */
+static inline void pi_elf_frames_forget_pages(struct pi_elf_frames *frames)
+{
+	frames->last.valid = false;
+}
 
 /* Releases the index, which is built again when needed. */
 void pi_elf_frames_trim(struct pi_elf_frames *frames);

@@ -2,8 +2,6 @@
 
 #include "base/util.h"
 
-#define RANGES_PER_BUCKET 2
-
 struct pi_range_bucket {
 	uint32_t first; /* counted from 1 */
 	uint32_t reach; /* the furthest end of a range in this bucket or an earlier one */
@@ -18,7 +16,8 @@ void pi_ranges_init(struct pi_ranges *ranges, uint64_t low, uint64_t high, size_
 
 void pi_ranges_finish(struct pi_ranges *ranges)
 {
-	while (ranges->span >> ranges->shift > ranges->all.count / RANGES_PER_BUCKET)
+	/* About one range a bucket, because each link of a chain is a cache miss. */
+	while (ranges->span >> ranges->shift > ranges->all.count)
 		ranges->shift++;
 	ranges->bucket_count = (ranges->span >> ranges->shift) + 1;
 	ranges->buckets = calloc(ranges->bucket_count, sizeof(*ranges->buckets));

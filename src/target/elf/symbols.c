@@ -73,24 +73,30 @@ static uint64_t name_rank(const char *name, unsigned info)
 	return rank << 24 | strcspn(name, "@");
 }
 
+static bool is_better(const char *name, unsigned info, const char *other, unsigned other_info)
+{
+	uint64_t rank = name_rank(name, info);
+	uint64_t other_rank = name_rank(other, other_info);
+
+	return rank != other_rank ? rank < other_rank : strcmp(name, other) < 0;
+}
+
 /* Names a range by the best of its aliases that have at least this size. */
 static bool describe(struct pi_elf_symbols *symbols, const struct pi_range *range,
 		     uint64_t min_size, struct pi_symbol *symbol)
 {
 	struct pi_symbol best = { 0 };
-	uint64_t best_rank = 0;
+	unsigned best_info = 0;
 
 	for (; range; range = pi_ranges_next_alias(&symbols->code, range)) {
 		const char *name =
 			pi_elf_part_string(symbols->layout, &symbols->strings, range->value);
 		if (range->size < min_size || !name || is_marker(name, range->tag))
 			continue;
-		uint64_t rank = name_rank(name, range->tag);
-		if (!best.name || rank < best_rank ||
-		    (rank == best_rank && strcmp(name, best.name) < 0)) {
+		if (!best.name || is_better(name, range->tag, best.name, best_info)) {
 			best = (struct pi_symbol){ name, symbols->code.base + range->start,
 						   range->size };
-			best_rank = rank;
+			best_info = range->tag;
 		}
 	}
 	if (best.name)

@@ -220,7 +220,9 @@ static void run_extended(struct machine *machine, uint8_t opcode)
 	}
 }
 
-static bool run(struct machine *machine, struct pi_cursor instructions, uint64_t address)
+/* Flattened, because a long function has hundreds of instructions and most take a few cycles. */
+__attribute__((flatten)) static bool run(struct machine *machine, struct pi_cursor instructions,
+					 uint64_t address)
 {
 	machine->code = instructions;
 	while (machine->code.left > 0 && machine->location <= address) {
