@@ -6,6 +6,7 @@
 #define MAX_STRING (1U << 20)
 #define MAX_DYNAMIC_ENTRIES 4096
 #define MAX_NOTE_BYTES 4096
+#define MAX_HASH_BYTES (8U << 20)
 
 static const char *const section_names[PI_ELF_PARTS] = {
 	[PI_ELF_SYMTAB] = ".symtab",
@@ -223,12 +224,12 @@ static uint64_t hash_word(struct pi_elf_layout *layout, const struct pi_elf_part
 /* Only the hash tables tell. The GNU one ends with the chain of the last symbol. */
 static uint64_t count_dynamic_symbols(struct pi_elf_layout *layout)
 {
-	struct pi_elf_part table = dynamic_part(layout, DT_HASH, UINT64_MAX);
+	struct pi_elf_part table = dynamic_part(layout, DT_HASH, MAX_HASH_BYTES);
 
 	if (table.size > 0)
 		return hash_word(layout, &table, 1);
 
-	table = dynamic_part(layout, DT_GNU_HASH, UINT64_MAX);
+	table = dynamic_part(layout, DT_GNU_HASH, MAX_HASH_BYTES);
 	uint64_t words = table.size / sizeof(uint32_t);
 	uint64_t first_hashed = hash_word(layout, &table, 1);
 	uint64_t buckets = 4 + 2 * hash_word(layout, &table, 2);
