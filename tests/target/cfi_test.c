@@ -225,25 +225,28 @@ static void return_address_may_be_in_a_link_register(void **state)
 
 static void only_the_return_address_must_be_in_the_copy(void **state)
 {
-	/* The second of each pair is too unusual for the fast path. */
-	static const char *const popped[] = { FRAME ".cfi_offset FP, -40",
-					      FRAME ".cfi_offset FP, -40; .cfi_register 0, 1" };
-	static const char *const beyond[] = { FRAME ".cfi_offset FP, 8",
-					      FRAME ".cfi_offset FP, 8; .cfi_register 0, 1" };
-	const struct pi_regs start = distinct_regs();
-	struct pi_stack stack = { { { start.r[PI_SP], 32, mirror_stack().pieces[0].bytes } } };
+	struct pi_regs regs = distinct_regs();
+	struct pi_stack stack = { { { regs.r[PI_SP], 32, mirror_stack().pieces[0].bytes } } };
 
 	(void)state;
-	for (size_t i = 0; i < PI_COUNT(popped); i++) {
-		struct pi_regs regs = start;
-		assert_int_equal(step_by(popped[i], &stack, &regs), PI_STEP_OK);
-		assert_true(regs.known & BIT(PI_FP));
-		assert_int_equal(regs.r[PI_FP], start.r[PI_FP]);
-		regs = start;
-		assert_int_equal(step_by(beyond[i], &stack, &regs), PI_STEP_OK);
-		assert_false(regs.known & BIT(PI_FP));
-		assert_int_equal(step_by(beyond[i], &stack, &regs), PI_STEP_NO_STACK);
-	}
+	/* Below the stack pointer, as after a pop. */
+	assert_int_equal(step_by(FRAME ".cfi_offset FP, -40", &stack, &regs), PI_STEP_OK);
+	assert_true(regs.known & BIT(PI_FP));
+	assert_int_equal(regs.r[PI_FP], distinct_regs().r[PI_FP]);
+	regs = distinct_regs();
+	assert_int_equal(step_by(FRAME ".cfi_offset FP, 8", &stack, &regs), PI_STEP_OK);
+	assert_false(regs.known & BIT(PI_FP));
+	assert_int_equal(step_by(FRAME, &stack, &regs), PI_STEP_NO_STACK);
+}
+
+static void frame_may_be_in_the_second_piece(void **state)
+{
+	struct pi_stack stack = { .pieces[1] = mirror_stack().pieces[0] };
+	struct pi_regs regs = distinct_regs();
+
+	(void)state;
+	assert_int_equal(step_by(FRAME, &stack, &regs), PI_STEP_OK);
+	assert_int_equal(regs.r[PI_PC], distinct_regs().r[PI_SP] + 24);
 }
 
 /* Near the stack, mostly, so that steps get somewhere. */
@@ -330,6 +333,7 @@ int main(void)
 		scratch_test(only_preserved_registers_stay_known),
 		scratch_test(return_address_may_be_in_a_link_register),
 		scratch_test(only_the_return_address_must_be_in_the_copy),
+		scratch_test(frame_may_be_in_the_second_piece),
 		cmocka_unit_test(random_registers_and_stacks_always_return),
 		scratch_test(damaged_files_always_return),
 	};

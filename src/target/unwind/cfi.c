@@ -13,7 +13,7 @@
 #define BIT(number) (UINT64_C(1) << (number))
 
 enum shape {
-	SHAPE_OFFSETS, /* the CFA is a register + offset, and all that is saved is at offsets */
+	SHAPE_USUAL, /* the CFA is a register + offset, and all that is saved lies just below it */
 	SHAPE_GENERAL,
 	SHAPE_FIRST_FRAME,
 };
@@ -29,6 +29,7 @@ struct pi_cfi_rule {
 	uint64_t kept;	  /* the registers that the caller has too, unless they are in `saved` */
 	struct place cfa; /* an expression, or the register `target` + `number` */
 	struct place pc;
+	uint32_t depth; /* in the usual shape: how far below the CFA the lowest slot is */
 	uint8_t shape;
 	uint8_t saved_count;
 	struct place saved[]; /* the bytes of expressions follow */
@@ -75,7 +76,10 @@ static struct place make_place(struct pi_cfi_rule *rule, size_t *used, unsigned 
 {
 	struct place place = { (uint8_t)target, (uint8_t)column->how, 0, column->number };
 
-	if (column->how != PI_CFI_AT_OFFSET || target == PI_SP)
+	if (column->how == PI_CFI_AT_OFFSET && column->number <= -(int32_t)sizeof(uint64_t) &&
+	    target != PI_SP)
+		rule->depth = PI_MAX(rule->depth, -(uint32_t)column->number);
+	else
 		rule->shape = SHAPE_GENERAL;
 	if (is_expression(column->how)) {
 		place.size = (uint16_t)column->number;
@@ -109,7 +113,7 @@ static const struct pi_cfi_rule *pack(const struct pi_cfi_row *row, struct pi_ar
 	*rule = (struct pi_cfi_rule){
 		.kept = PI_CALLEE_SAVED,
 		.cfa = { .target = (uint8_t)row->cfa_register, .number = row->cfa_offset },
-		.shape = SHAPE_OFFSETS,
+		.shape = SHAPE_USUAL,
 	};
 	if (cfa_is_expression)
 		rule->cfa = make_place(rule, &used, PI_SP, &row->cfa_expression);
@@ -146,31 +150,6 @@ const struct pi_cfi_rule *pi_cfi_find(struct pi_elf *elf, uint64_t address, stru
 static bool was_popped(uint64_t slot, uint64_t sp)
 {
 	return slot < sp && sp - slot <= PI_REGS * sizeof(uint64_t);
-}
-
-static enum pi_step step_by_offsets(const struct pi_cfi_rule *rule, const struct pi_stack *stack,
-				    struct pi_regs *regs)
-{
-	uint64_t cfa = regs->r[rule->cfa.target] + (uint64_t)rule->cfa.number;
-	uint64_t known = regs->known & rule->kept;
-	uint64_t pc;
-
-	if (!(regs->known & BIT(rule->cfa.target)))
-		return PI_STEP_FAILED;
-	if (!pi_stack_word(stack, cfa + (uint64_t)rule->pc.number, &pc))
-		return PI_STEP_NO_STACK;
-	for (size_t i = 0, count = rule->saved_count; i < count; i++) {
-		struct place place = rule->saved[i];
-		uint64_t slot = cfa + (uint64_t)place.number;
-		if (pi_stack_word(stack, slot, &regs->r[place.target]))
-			known |= BIT(place.target);
-		else if (!was_popped(slot, regs->r[PI_SP]))
-			known &= ~BIT(place.target);
-	}
-	regs->r[PI_PC] = pi_plain_return_address(pc);
-	regs->r[PI_SP] = cfa;
-	regs->known = known | BIT(PI_PC) | BIT(PI_SP);
-	return PI_STEP_OK;
 }
 
 /* The frame that is being left. */
@@ -257,10 +236,35 @@ step_in_general(const struct pi_cfi_rule *rule, const struct pi_stack *stack, st
 	return PI_STEP_OK;
 }
 
+/* The usual rule on a frame that is wholly in the copy needs only one bounds check. */
+static bool step_quickly(const struct pi_cfi_rule *rule, const struct pi_stack_piece *piece,
+			 struct pi_regs *regs)
+{
+	uint64_t cfa = regs->r[rule->cfa.target] + (uint64_t)rule->cfa.number;
+	uint64_t offset = cfa - piece->address;
+
+	if (!(regs->known & BIT(rule->cfa.target)) || offset > piece->size || offset < rule->depth)
+		return false;
+
+	const uint8_t *frame = piece->bytes + offset;
+	uint64_t known = (regs->known & rule->kept) | BIT(PI_PC) | BIT(PI_SP);
+	uint64_t pc;
+	for (size_t i = 0, count = rule->saved_count; i < count; i++) {
+		struct place place = rule->saved[i];
+		memcpy(&regs->r[place.target], frame + place.number, sizeof(uint64_t));
+		known |= BIT(place.target);
+	}
+	memcpy(&pc, frame + rule->pc.number, sizeof(pc));
+	regs->r[PI_PC] = pi_plain_return_address(pc);
+	regs->r[PI_SP] = cfa;
+	regs->known = known;
+	return true;
+}
+
 enum pi_step pi_cfi_step(const struct pi_cfi_rule *rule, const struct pi_stack *stack,
 			 struct pi_regs *regs)
 {
-	if (rule->shape == SHAPE_OFFSETS)
-		return step_by_offsets(rule, stack, regs);
-	return rule->shape == SHAPE_GENERAL ? step_in_general(rule, stack, regs) : PI_STEP_END;
+	if (rule->shape == SHAPE_USUAL && step_quickly(rule, &stack->pieces[0], regs))
+		return PI_STEP_OK;
+	return rule->shape == SHAPE_FIRST_FRAME ? PI_STEP_END : step_in_general(rule, stack, regs);
 }
