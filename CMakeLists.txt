@@ -35,5 +35,6 @@ endfunction()
 add_custom_target(product)
 
 include(cmake/command.cmake)
+include(cmake/web.cmake)
 include(cmake/agent.cmake)
 include(cmake/tests.cmake)

@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "cli/query_options.h"
 #include "output/collapsed.h"
+#include "output/html.h"
 #include "output/overview.h"
 
 static const struct format {
@@ -15,6 +16,7 @@ static const struct format {
 	const char *summary;
 } formats[] = {
 	{ "collapsed", pi_write_collapsed, false, "a line for each stack: root;...;leaf value" },
+	{ "html", pi_write_html, true, "a flame graph that needs no other file" },
 };
 
 struct options {

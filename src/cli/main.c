@@ -12,6 +12,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "report", pi_cmd_report, "print a profile: hottest functions, call tree, callers" },
 	{ "export", pi_cmd_export, "convert a recording to a flame graph or collapsed stacks" },
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },

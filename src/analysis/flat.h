@@ -1,0 +1,30 @@
+/* flat.h: each label's own value and its total. A zeroed profile is empty. */
+#ifndef PI_FLAT_H
+#define PI_FLAT_H
+
+#include "analysis/scan.h"
+
+struct pi_row {
+	uint32_t group; /* label, or 0 */
+	uint32_t label; /* a group's own row has the group's */
+	uint64_t self;
+	uint64_t total; /* a sample counts once, however often the label is in its stack */
+};
+
+/* Groups come largest first. Each begins with its own row, and goes on with its largest. */
+struct pi_flat {
+	PI_VECTOR(struct pi_row) rows;
+};
+
+enum pi_flat_order {
+	PI_BY_SELF,
+	PI_BY_TOTAL,
+};
+
+/* Takes every path that the scan has left. */
+PI_MUST_CHECK int pi_flat_build(struct pi_flat *flat, struct pi_scan *scan,
+				enum pi_flat_order order, struct pi_err *err);
+
+void pi_flat_clear(struct pi_flat *flat);
+
+#endif

@@ -1,0 +1,236 @@
+#include "output/report.h"
+
+#include <strings.h>
+
+#include "analysis/lookup.h"
+#include "base/quantity.h"
+#include "cli/cli.h"
+#include "cli/input.h"
+#include "cli/query_options.h"
+#include "output/overview.h"
+
+#define DEFAULT_LIMIT 40
+#define DEFAULT_GROUP_LIMIT 5
+#define DEFAULT_MIN_PERCENT 0.5
+
+enum {
+	OPTION_TREE = PI_OPTION_OWN,
+	OPTION_CALLERS,
+	OPTION_SORT,
+	OPTION_MIN_PERCENT,
+	OPTION_DEPTH,
+};
+
+struct options {
+	struct pi_query query;
+	bool tree;
+	const char *callers;
+
+	const char *flat_option, *tree_option; /* one that was given, and suits only that view */
+	enum pi_flat_order order;
+	bool has_limit;
+	uint64_t limit;
+	double min_percent;
+	uint64_t depth;
+};
+
+static int print_help(void)
+{
+	printf("Usage: pinspect report [OPTION...] [FILE]\n\n"
+	       "Prints a profile. FILE is " PI_DEFAULT_FILE
+	       " unless given; - is standard input.\n\n"
+	       "A table of functions (the default):\n"
+	       "  -n, --limit N        at most N rows (default %d, or %d a group; 0: all)\n"
+	       "      --sort KEY       self (default) or total\n\n"
+	       "A tree:\n"
+	       "      --tree           from the first frames down to what they call\n"
+	       "      --callers NAME   from one function up; a unique part of its name will do\n"
+	       "      --min-percent P  leave out branches below P %% of the tree (default %g)\n"
+	       "      --depth N        at most N levels (default 0: all)\n\n"
+	       "%s\n"
+	       "Examples:\n"
+	       "  pinspect report --threads\n"
+	       "  pinspect report --thread main --from 2s --lines\n"
+	       "  pinspect report --callers HashMap.get --depth 4\n",
+	       DEFAULT_LIMIT, DEFAULT_GROUP_LIMIT, DEFAULT_MIN_PERCENT, pi_query_help);
+	return PI_EXIT_OK;
+}
+
+static int parse_count(const char *option, uint64_t *count)
+{
+	struct pi_err err;
+
+	if (pi_parse_count(optarg, count, &err) < 0)
+		return pi_cli_usage_error("report", "%s: %s", option, err.msg);
+	return PI_PROCEED;
+}
+
+static int parse_order(enum pi_flat_order *order)
+{
+	if (strcasecmp(optarg, "self") != 0 && strcasecmp(optarg, "total") != 0)
+		return pi_cli_usage_error("report", "--sort: '%s' is neither self nor total",
+					  optarg);
+	*order = strcasecmp(optarg, "self") == 0 ? PI_BY_SELF : PI_BY_TOTAL;
+	return PI_PROCEED;
+}
+
+static int parse_percent(double *percent)
+{
+	char *end;
+
+	*percent = strtod(optarg, &end);
+	if (end == optarg || (*end && strcmp(end, "%") != 0) || !(*percent >= 0 && *percent <= 100))
+		return pi_cli_usage_error(
+			"report", "--min-percent: '%s' is not a number from 0 to 100", optarg);
+	return PI_PROCEED;
+}
+
+static int parse_option(struct options *options, int option, char **argv)
+{
+	switch (option) {
+	case 'h':
+		return print_help();
+	case 'n':
+		options->has_limit = true;
+		options->flat_option = "--limit";
+		return parse_count(options->flat_option, &options->limit);
+	case OPTION_SORT:
+		options->flat_option = "--sort";
+		return parse_order(&options->order);
+	case OPTION_TREE:
+		options->tree = true;
+		return PI_PROCEED;
+	case OPTION_CALLERS:
+		options->callers = optarg;
+		return *optarg ? PI_PROCEED
+			       : pi_cli_usage_error("report", "--callers needs a name");
+	case OPTION_MIN_PERCENT:
+		options->tree_option = "--min-percent";
+		return parse_percent(&options->min_percent);
+	case OPTION_DEPTH:
+		options->tree_option = "--depth";
+		return parse_count(options->tree_option, &options->depth);
+	default:
+		return pi_parse_query_option(&options->query, option, argv);
+	}
+}
+
+static int parse_options(int argc, char **argv, struct options *options)
+{
+	static const struct option known[] = {
+		{ "limit", required_argument, NULL, 'n' },
+		{ "sort", required_argument, NULL, OPTION_SORT },
+		{ "tree", no_argument, NULL, OPTION_TREE },
+		{ "callers", required_argument, NULL, OPTION_CALLERS },
+		{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
+		{ "depth", required_argument, NULL, OPTION_DEPTH },
+		{ "help", no_argument, NULL, 'h' },
+		PI_QUERY_OPTIONS,
+		{ 0 },
+	};
+
+	for (int option;
+	     (option = getopt_long(argc, argv, ":n:h" PI_QUERY_LETTERS, known, NULL)) != -1;) {
+		int status = parse_option(options, option, argv);
+		if (status != PI_PROCEED)
+			return status;
+	}
+
+	bool is_tree = options->tree || options->callers;
+	if (options->tree && options->callers)
+		return pi_cli_usage_error("report", "choose one of --tree and --callers");
+	if (is_tree && options->flat_option)
+		return pi_cli_usage_error("report", "%s is for the table, not for a tree",
+					  options->flat_option);
+	if (!is_tree && options->tree_option)
+		return pi_cli_usage_error("report", "%s needs --tree or --callers",
+					  options->tree_option);
+	if (!options->has_limit)
+		options->limit = options->query.grouping ? DEFAULT_GROUP_LIMIT : DEFAULT_LIMIT;
+	return PI_PROCEED;
+}
+
+/* Gives true if there is a profile to print below it. */
+static bool print_header(const struct pi_scan *scan)
+{
+	pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
+	if (scan->samples == 0)
+		printf("\nNo samples: %s.\n", pi_why_empty(scan));
+	return scan->samples > 0;
+}
+
+static int report_flat(const struct options *options, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_flat flat = { 0 };
+	int rc = pi_flat_build(&flat, scan, options->order, err);
+
+	if (rc == 0 && print_header(scan))
+		pi_print_flat(stdout, scan, &flat, options->limit);
+	pi_flat_clear(&flat);
+	return rc;
+}
+
+static int print_tree(const struct options *options, const struct pi_scan *scan,
+		      const struct pi_tree *tree, struct pi_err *err)
+{
+	struct pi_outline_rules rules = { .least_percent = options->min_percent,
+					  .max_depth =
+						  (uint32_t)PI_MIN(options->depth, UINT32_MAX) };
+	struct pi_outline outline;
+	int rc = pi_outline_build(&outline, tree, &scan->labels, rules, err);
+
+	if (rc < 0)
+		return rc;
+	if (print_header(scan))
+		pi_print_outline(stdout, scan, tree, &outline, options->callers != NULL);
+	free(outline.branches);
+	return 0;
+}
+
+static int print_callers(const struct options *options, const struct pi_scan *scan,
+			 const struct pi_tree *tree, struct pi_err *err)
+{
+	struct pi_tree callers = { 0 };
+	const char *name;
+	int rc = pi_lookup_name(&scan->labels, options->callers, &name, err);
+
+	if (rc == 0)
+		rc = pi_tree_build_callers(&callers, tree, &scan->labels, name, err);
+	if (rc == 0)
+		rc = print_tree(options, scan, &callers, err);
+	pi_tree_clear(&callers);
+	return rc;
+}
+
+static int report_tree(const struct options *options, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_tree tree = { 0 };
+	int rc = pi_tree_build(&tree, scan, err);
+
+	if (rc == 0 && options->callers && scan->samples > 0)
+		rc = print_callers(options, scan, &tree, err);
+	else if (rc == 0)
+		rc = print_tree(options, scan, &tree, err);
+	pi_tree_clear(&tree);
+	return rc;
+}
+
+int pi_cmd_report(int argc, char **argv)
+{
+	struct options options = { .query.detail.modules = true,
+				   .min_percent = DEFAULT_MIN_PERCENT };
+	struct pi_input input;
+	struct pi_err err;
+
+	int status = parse_options(argc, argv, &options);
+	if (status == PI_PROCEED)
+		status = pi_input_open(&input, argc, argv, &options.query);
+	if (status != PI_PROCEED)
+		return status;
+
+	int rc = (options.tree || options.callers ? report_tree : report_flat)(&options, input.scan,
+									       &err);
+	status = pi_input_conclude(&input, rc, &err);
+	pi_input_close(&input);
+	return status;
+}

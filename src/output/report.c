@@ -1,0 +1,134 @@
+#include "output/report.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "output/figures.h"
+
+/* Indentation starts again after so many levels, or a deep stack would be mostly spaces. */
+#define INDENT_LEVELS 32
+
+struct table {
+	FILE *out;
+	const struct pi_scan *scan;
+	int width; /* of a value */
+};
+
+static struct table begin_table(FILE *out, const struct pi_scan *scan)
+{
+	size_t width =
+		scan->query.metric == PI_METRIC_NS ? 9 : strlen(pi_count_figure(scan->total).text);
+
+	fputc('\n', out);
+	return (struct table){ out, scan, (int)PI_MAX(width, 7) };
+}
+
+static void print_heading(const struct table *table, const char *name)
+{
+	fprintf(table->out, "%7s %*s  ", name, table->width,
+		table->scan->query.metric == PI_METRIC_NS ? "time" : "samples");
+}
+
+static void print_value(const struct table *table, uint64_t value)
+{
+	bool timed = table->scan->query.metric == PI_METRIC_NS;
+	struct pi_figure figure = (timed ? pi_duration_figure : pi_count_figure)(value);
+	bool has_wide_character = strstr(figure.text, "µ") != NULL;
+
+	if (value == 0)
+		fprintf(table->out, "%7s %*s  ", "-", table->width, "-");
+	else
+		fprintf(table->out, "%6.2f%% %*s  ", pi_percent(value, table->scan->total),
+			table->width + has_wide_character, figure.text);
+}
+
+static void print_label(const struct table *table, uint32_t id)
+{
+	const struct pi_label *label = pi_label(&table->scan->labels, id);
+	const char *module =
+		label->kind == PI_FUNCTION_KERNEL && !*label->module ? "kernel" : label->module;
+
+	pi_print_safe(table->out, label->text);
+	/* Code without a symbol is already named for its module. */
+	if (*module && (strncmp(label->text, module, strlen(module)) != 0 ||
+			label->text[strlen(module)] != '+')) {
+		fputs("  (", table->out);
+		pi_print_safe(table->out, module);
+		fputc(')', table->out);
+	}
+	fputc('\n', table->out);
+}
+
+static void print_remark_margin(const struct table *table, int columns)
+{
+	fprintf(table->out, "%*s", columns * (table->width + 10), "");
+}
+
+/* Gives the row after the group's last. */
+static const struct pi_row *print_group(const struct table *table, const struct pi_row *row,
+					const struct pi_row *end, size_t limit)
+{
+	const char *indent = row->group ? "  " : "";
+	size_t count = 0;
+
+	for (uint32_t group = row->group; row < end && row->group == group; row++) {
+		bool is_heading = row->label == group;
+		if (!is_heading && ++count > limit)
+			continue;
+		print_value(table, row->self);
+		print_value(table, row->total);
+		fputs(is_heading ? "" : indent, table->out);
+		print_label(table, row->label);
+	}
+	if (count > limit) {
+		print_remark_margin(table, 2);
+		fprintf(table->out, "%s... %s more (-n 0 shows all)\n", indent,
+			pi_count_figure(count - limit).text);
+	}
+	return row;
+}
+
+void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *flat, size_t limit)
+{
+	struct table table = begin_table(out, scan);
+
+	print_heading(&table, "Self");
+	print_heading(&table, "Total");
+	fputs("Function\n", out);
+	for (size_t i = 0; i < flat->rows.count;) {
+		const struct pi_row *rows = flat->rows.items;
+		if (i > 0)
+			fputc('\n', out);
+		i = (size_t)(print_group(&table, rows + i, rows + flat->rows.count,
+					 limit ? limit : SIZE_MAX) -
+			     rows);
+	}
+}
+
+void pi_print_outline(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
+		      const struct pi_outline *outline, bool inverted)
+{
+	struct table table = begin_table(out, scan);
+
+	if (!inverted)
+		print_heading(&table, "Self");
+	print_heading(&table, "Total");
+	fputs(inverted ? "Function, then its callers\n" : "Function, then what it calls\n", out);
+	for (size_t i = 1; i < outline->count; i++) {
+		const struct pi_branch *branch = &outline->branches[i];
+		const struct pi_node *node = &tree->nodes.items[branch->node];
+		uint32_t level = branch->depth - 1, indent = level % INDENT_LEVELS;
+		if (!inverted)
+			print_value(&table, node->self);
+		print_value(&table, branch->total);
+		if (level > indent)
+			fprintf(out, "+%" PRIu32 " ", level - indent);
+		fprintf(out, "%*s", (int)indent * 2, "");
+		print_label(&table, node->label);
+	}
+	if (outline->omitted > 0) {
+		print_remark_margin(&table, inverted ? 1 : 2);
+		fprintf(out, "... %s more, below --min-percent or --depth\n",
+			pi_count_figure(outline->omitted).text);
+	}
+}
