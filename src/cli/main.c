@@ -12,10 +12,12 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
+	{ "record", pi_cmd_record, "run a command and sample it" },
 	{ "report", pi_cmd_report, "print a profile: hottest functions, call tree, callers" },
 	{ "export", pi_cmd_export, "convert a recording to a flame graph or collapsed stacks" },
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },
+	{ "doctor", pi_cmd_doctor, "say what this machine permits, and how to get the rest" },
 	{ "help", show_help, "show this text, or a command's options" },
 };
 

@@ -1,0 +1,45 @@
+/* cpu_x86_64.h: system calls and signal contexts on x86-64. */
+#ifndef PI_AGENT_CPU_X86_64_H
+#define PI_AGENT_CPU_X86_64_H
+
+#include <ucontext.h>
+
+#include "target/unwind/state.h"
+
+static inline long pi_cpu_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	register long r10 __asm__("r10") = d;
+	register long r8 __asm__("r8") = e;
+	register long r9 __asm__("r9") = f;
+
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* Not memcpy(), which AddressSanitizer replaces with one that objects to reading a stack. */
+static inline void pi_cpu_copy(void *to, const void *from, size_t size)
+{
+	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static inline uint64_t pi_context_sp(const ucontext_t *context)
+{
+	return (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+}
+
+static inline void pi_context_regs(const ucontext_t *context, struct pi_regs *regs)
+{
+	static const uint8_t slots[PI_REGS] = {
+		REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+		REG_R9,	 REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+	};
+
+	for (int i = 0; i < PI_REGS; i++)
+		regs->r[i] = (uint64_t)context->uc_mcontext.gregs[slots[i]];
+	regs->known = (UINT64_C(1) << PI_REGS) - 1;
+}
+
+#endif

@@ -1,0 +1,16 @@
+/* jvm.h: the little that is done inside a HotSpot JVM; the recorder reads the rest from outside. */
+#ifndef PI_AGENT_JVM_H
+#define PI_AGENT_JVM_H
+
+#include <stdbool.h>
+
+/*
+ * Call with the start routine of each new thread. A JVM starts threads after it has read its
+ * options and before it compiles, which is the moment to turn DebugNonSafepoints on.
+ */
+void pi_jvm_notice(const void *routine);
+
+/* True once for each garbage collection. Async-signal-safe. */
+bool pi_jvm_began_collecting(void);
+
+#endif

@@ -1,0 +1,19 @@
+#include "capture/agent/libc.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+const struct pi_libc *pi_libc(void)
+{
+	static struct pi_libc libc;
+	static _Atomic bool found;
+
+	/* Another library's constructor may call a wrapper before ours has run. */
+	if (!atomic_load_explicit(&found, memory_order_acquire)) {
+#define X(name) libc.name = (__typeof__(libc.name))dlsym(RTLD_NEXT, #name);
+		PI_WRAPPED_FUNCTIONS(X)
+#undef X
+		atomic_store_explicit(&found, true, memory_order_release);
+	}
+	return &libc;
+}

@@ -1,0 +1,40 @@
+/* libc.h: the functions that ours stand in front of. */
+#ifndef PI_AGENT_LIBC_H
+#define PI_AGENT_LIBC_H
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+#include <threads.h>
+#include <unistd.h>
+
+#define PI_WRAPPED_FUNCTIONS(X) \
+	X(pthread_create)       \
+	X(thrd_create)          \
+	X(pthread_setname_np)   \
+	X(sigaction)            \
+	X(signal)               \
+	X(sysv_signal)          \
+	X(sigprocmask)          \
+	X(pthread_sigmask)      \
+	X(execve)               \
+	X(execvpe)              \
+	X(posix_spawn)          \
+	X(posix_spawnp)         \
+	X(_exit)                \
+	X(dlclose)              \
+	X(prctl)                \
+	X(syscall)
+
+struct pi_libc {
+#define X(name) __typeof__(name) *name;
+	PI_WRAPPED_FUNCTIONS(X)
+#undef X
+};
+
+/* Async-signal-safe after the first call, which the library's constructor makes. */
+const struct pi_libc *pi_libc(void);
+
+#endif

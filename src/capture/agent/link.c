@@ -1,0 +1,214 @@
+#include "capture/agent/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/shm.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "capture/agent/agent.h"
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+#define PATIENCE_NS PI_SECOND
+#define POPULATE_STEP ((size_t)128 << 10)
+
+/* How much of each ring has memory behind it. Only the ring's holder touches its entry. */
+static size_t populated[PI_RINGS];
+
+/* No libc wrappers for close() and sendmsg(): those are cancellation points. */
+static void close_quietly(int fd)
+{
+	if (fd >= 0)
+		pi_syscall(SYS_close, fd);
+}
+
+static struct pi_pool *map_memfd(int *fd)
+{
+	struct rlimit limit;
+
+	/* Growing a file past this limit would kill the program with SIGXFSZ. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < PI_POOL_SIZE)
+		return NULL;
+	*fd = memfd_create("pinspect", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0 || ftruncate(*fd, PI_POOL_SIZE) < 0 ||
+	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0)
+		return NULL;
+	void *pool = mmap(NULL, PI_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+	return pool == MAP_FAILED ? NULL : pool;
+}
+
+static struct pi_pool *map_shm(int32_t *id)
+{
+	*id = shmget(IPC_PRIVATE, PI_POOL_SIZE, 0600);
+	if (*id < 0)
+		return NULL;
+	void *pool = shmat(*id, NULL, 0);
+	/* Linux lets the recorder attach to a removed segment for as long as we hold it. */
+	shmctl(*id, IPC_RMID, NULL);
+	return pool == MAP_FAILED ? NULL : pool;
+}
+
+static bool send_hello(struct pi_hello *hello, int memfd)
+{
+	struct sockaddr_un address;
+	struct iovec data = { hello, sizeof(*hello) };
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(int))];
+	} control = { .room = { 0 } };
+	struct msghdr message = {
+		.msg_name = &address,
+		.msg_namelen = pi_pool_address(&pi_agent.settings, &address),
+		.msg_iov = &data,
+		.msg_iovlen = 1,
+	};
+
+	if (hello->shm_id < 0) {
+		control.header.cmsg_len = CMSG_LEN(sizeof(int));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(CMSG_DATA(&control.header), &memfd, sizeof(int));
+		message.msg_control = &control;
+		message.msg_controllen = sizeof(control);
+	}
+
+	/* The recorder's queue is short, and a burst of new processes may fill it for a moment. */
+	struct timeval timeout = { .tv_usec = 250000 };
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool sent = fd >= 0 &&
+		    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
+		    pi_syscall(SYS_sendmsg, fd, &message, MSG_NOSIGNAL) > 0;
+	close_quietly(fd);
+	return sent;
+}
+
+struct pi_pool *pi_link_open(void)
+{
+	struct pi_hello hello = {
+		.token = pi_agent.settings.token,
+		.time_ns = pi_now(),
+		.pid = pi_agent.pid,
+		.parent = getppid(),
+		.shm_id = -1,
+		.forked = pi_agent.forked,
+	};
+	int memfd = -1;
+	struct pi_pool *pool = map_memfd(&memfd);
+
+	if (!pool)
+		pool = map_shm(&hello.shm_id);
+	if (pool) {
+		memset(populated, 0, sizeof(populated));
+		madvise(pool, PI_POOL_SIZE, MADV_DONTFORK);
+		madvise(pool, PI_POOL_SIZE, MADV_DONTDUMP);
+		pool->heartbeat_ns = hello.time_ns;
+		pi_syscall(SYS_prctl, PR_GET_NAME, hello.name);
+		if (!send_hello(&hello, memfd)) {
+			munmap(pool, PI_POOL_SIZE);
+			pool = NULL;
+		}
+	}
+	close_quietly(memfd);
+	return pool;
+}
+
+/* One call for many pages is faster than their faults, which would count as the program's. */
+static void populate(const struct pi_ring *ring, size_t *done, const struct pi_ring_record *record)
+{
+	size_t end = (size_t)((const uint8_t *)record - ring->bytes) + record->size;
+
+	/* One more header's worth, which the next claim writes before it gets here. */
+	end = PI_MIN(PI_ALIGN_UP(end + 1, POPULATE_STEP), ring->size);
+	if (end > *done) {
+		pi_syscall(SYS_madvise, ring->bytes + *done, end - *done, MADV_POPULATE_WRITE);
+		*done = end;
+	}
+}
+
+struct pi_pool_sample *pi_link_claim(size_t size, unsigned *index)
+{
+	for (*index = size > PI_SMALL_RING_SIZE / 2 ? PI_SMALL_RINGS : 0; *index < PI_RINGS;
+	     ++*index) {
+		struct pi_ring ring = pi_pool_ring(pi_agent.pool, *index);
+		struct pi_ring_record *record = pi_ring_claim(&ring, (uint32_t)size);
+		if (record) {
+			populate(&ring, &populated[*index], record);
+			record->type = PI_POOL_SAMPLE;
+			return (struct pi_pool_sample *)record;
+		}
+	}
+	pi_link_ring_bell();
+	return NULL;
+}
+
+void pi_link_publish(struct pi_pool_sample *sample, unsigned index)
+{
+	struct pi_ring ring = pi_pool_ring(pi_agent.pool, index);
+
+	pi_ring_publish(&ring, &sample->record);
+	if (index >= PI_SMALL_RINGS / 2)
+		pi_link_ring_bell();
+}
+
+/* False if the recorder is known to be gone. Signal 0 only asks. */
+static bool signal_recorder(int signal)
+{
+	pid_t pid = pi_agent.pool->recorder_pid;
+
+	return pid <= 0 || pi_syscall(SYS_kill, pid, signal) != -ESRCH;
+}
+
+void pi_link_ring_bell(void)
+{
+	if (!pi_agent.pool->bell_rung && !atomic_exchange(&pi_agent.pool->bell_rung, 1))
+		signal_recorder(PI_BELL_SIGNAL);
+}
+
+static bool recorder_is_late(uint64_t now)
+{
+	return now > pi_agent.pool->heartbeat_ns + PATIENCE_NS;
+}
+
+bool pi_link_is_up(uint64_t now)
+{
+	/* Late is not dead: Ctrl-Z stops the recorder along with us. */
+	if (recorder_is_late(now) && !signal_recorder(0))
+		pi_agent.pool->stopped = 1;
+	return !pi_agent.pool->stopped;
+}
+
+static bool has_samples(struct pi_pool *pool)
+{
+	for (unsigned i = 0; i < PI_RINGS; i++) {
+		struct pi_ring ring = pi_pool_ring(pool, i);
+		if (!pi_ring_is_empty(&ring))
+			return true;
+	}
+	return false;
+}
+
+void pi_link_wait_for_drain(void)
+{
+	struct pi_pool *pool = pi_agent.pool;
+
+	if (!has_samples(pool))
+		return;
+
+	uint32_t wanted = ++pool->drains_wanted;
+	uint64_t deadline = pi_now() + PATIENCE_NS;
+	struct timespec nap = pi_timespec(20 * PI_MS);
+	for (uint32_t done; (int32_t)(wanted - (done = pool->drains_done)) > 0;) {
+		uint64_t now = pi_now();
+		if (now > deadline || recorder_is_late(now) || pool->stopped ||
+		    !signal_recorder(PI_BELL_SIGNAL))
+			return;
+		pi_syscall(SYS_futex, &pool->drains_done, FUTEX_WAIT, done, &nap);
+	}
+}

@@ -1,0 +1,23 @@
+/* link.h: the agent's side of the pool. Async-signal-safe, and errno is left alone. */
+#ifndef PI_AGENT_LINK_H
+#define PI_AGENT_LINK_H
+
+#include "capture/pool.h"
+
+/* Makes a pool and sends it to the recorder. NULL if there is no recorder. May change errno. */
+struct pi_pool *pi_link_open(void);
+
+/* Room for a sample of `size` bytes in all, or NULL. */
+struct pi_pool_sample *pi_link_claim(size_t size, unsigned *ring);
+void pi_link_publish(struct pi_pool_sample *sample, unsigned ring);
+
+/* Asks the recorder to drain now. */
+void pi_link_ring_bell(void);
+
+/* Returns when all samples so far are recorded, or the recorder is gone; after 1 s at most. */
+void pi_link_wait_for_drain(void);
+
+/* False once the recorder has stopped or died. */
+bool pi_link_is_up(uint64_t now);
+
+#endif

@@ -1,0 +1,258 @@
+#include "capture/agent/signals.h"
+
+#include <errno.h>
+
+#include "capture/agent/agent.h"
+#include "capture/agent/libc.h"
+#include "capture/agent/snapshot.h"
+
+static int our_signal; /* 0 until the handler is installed */
+static pid_t owner;    /* a child of vfork() shares these variables, but not the actions */
+
+/* What the program asked for. A change fills the next slot, so a handler never reads half of one.
+ */
+static struct sigaction actions[8];
+static _Atomic unsigned slots_used, current_slot;
+
+static PI_THREAD_LOCAL bool pretends_blocked;
+
+static struct sigaction program_action(void)
+{
+	return actions[current_slot];
+}
+
+static bool is_handler(const struct sigaction *action)
+{
+	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static void remember_action(const struct sigaction *action)
+{
+	unsigned slot = ++slots_used % (sizeof(actions) / sizeof(actions[0]));
+
+	actions[slot] = *action;
+	current_slot = slot;
+}
+
+static void change_our_signal(int how, sigset_t *before)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, our_signal);
+	pi_libc()->pthread_sigmask(how, &set, before);
+}
+
+static void take_default_action(int number)
+{
+	const struct sigaction by_default = { .sa_handler = SIG_DFL };
+
+	if (number == SIGURG || number == SIGWINCH)
+		return;
+	pi_libc()->sigaction(number, &by_default, NULL);
+	raise(number);
+}
+
+static void pass_to_program(int number, siginfo_t *info, ucontext_t *context)
+{
+	struct sigaction action = program_action();
+
+	if (action.sa_handler == SIG_DFL)
+		take_default_action(number);
+	if (!is_handler(&action))
+		return;
+	if (action.sa_flags & SA_RESETHAND)
+		remember_action(&(struct sigaction){ .sa_handler = SIG_DFL });
+
+	/* We run with everything blocked; its handler gets the mask that the kernel would give. */
+	sigset_t mask = action.sa_mask;
+	for (int i = 1; i < NSIG; i++)
+		if (sigismember(&context->uc_sigmask, i) == 1 ||
+		    (i == number && !(action.sa_flags & SA_NODEFER)))
+			sigaddset(&mask, i);
+	pi_libc()->pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	if (action.sa_flags & SA_SIGINFO)
+		action.sa_sigaction(number, info, context);
+	else
+		action.sa_handler(number);
+}
+
+static void handle(int number, siginfo_t *info, void *context)
+{
+	int saved_errno = errno;
+	bool ours = pi_snapshot_take(info, context);
+
+	errno = saved_errno;
+	if (!ours)
+		pass_to_program(number, info, context);
+}
+
+static int install_handler(int number, struct sigaction *before)
+{
+	struct sigaction wanted = program_action();
+	/* Go needs SA_ONSTACK. Our own signals interrupt no call, so SA_RESTART is the program's.
+	 */
+	struct sigaction action = {
+		.sa_sigaction = handle,
+		.sa_flags = SA_SIGINFO | SA_ONSTACK |
+			    (is_handler(&wanted) ? wanted.sa_flags & SA_RESTART : SA_RESTART),
+	};
+
+	/* Unlike sigfillset(), this covers the signal by which glibc cancels a thread. */
+	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
+	return pi_libc()->sigaction(number, &action, before);
+}
+
+bool pi_signals_install(void)
+{
+	int number = (int)pi_agent.settings.signal;
+
+	if (pi_libc()->sigaction(number, NULL, &actions[0]) < 0 ||
+	    install_handler(number, NULL) < 0)
+		return false;
+	owner = pi_agent.pid;
+	our_signal = number;
+	return true;
+}
+
+void pi_signals_after_fork(void)
+{
+	owner = (pid_t)pi_syscall(SYS_getpid);
+}
+
+/* A program that handles the signal itself blocks it for a reason, and then it is blocked. */
+static bool may_pretend(void)
+{
+	struct sigaction action = program_action();
+
+	return !is_handler(&action);
+}
+
+void pi_signals_enter_thread(bool blocked_by_creator)
+{
+	sigset_t before;
+
+	if (!may_pretend())
+		return;
+	change_our_signal(SIG_UNBLOCK, &before);
+	pretends_blocked = blocked_by_creator || sigismember(&before, our_signal) == 1;
+}
+
+bool pi_signals_block_is_pretended(void)
+{
+	return pretends_blocked;
+}
+
+void pi_signals_before_exec(void)
+{
+	struct sigaction action = program_action();
+
+	if (our_signal && action.sa_handler == SIG_IGN && pi_syscall(SYS_getpid) == owner)
+		pi_libc()->sigaction(our_signal, &action, NULL);
+	if (pretends_blocked)
+		change_our_signal(SIG_BLOCK, NULL);
+}
+
+void pi_signals_after_exec(void)
+{
+	if (our_signal && program_action().sa_handler == SIG_IGN && pi_syscall(SYS_getpid) == owner)
+		install_handler(our_signal, NULL);
+	if (pretends_blocked)
+		change_our_signal(SIG_UNBLOCK, NULL);
+}
+
+static bool is_ours(int number)
+{
+	return our_signal && number == our_signal &&
+	       (pi_agent.sandboxed || pi_syscall(SYS_getpid) == owner);
+}
+
+static int swap_action(const struct sigaction *action, struct sigaction *before)
+{
+	struct sigaction previous = program_action();
+
+	if (action) {
+		remember_action(action);
+		install_handler(our_signal, NULL);
+		if (pretends_blocked && is_handler(action)) {
+			pretends_blocked = false;
+			change_our_signal(SIG_BLOCK, NULL);
+		}
+	}
+	if (before)
+		*before = previous;
+	return 0;
+}
+
+PI_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before)
+{
+	if (is_ours(number))
+		return swap_action(action, before);
+	return pi_libc()->sigaction(number, action, before);
+}
+
+static sighandler_t swap_handler(sighandler_t handler, unsigned flags)
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = (int)flags };
+	struct sigaction before;
+
+	swap_action(&action, &before);
+	return before.sa_handler;
+}
+
+PI_EXPORT sighandler_t signal(int number, sighandler_t handler)
+{
+	if (is_ours(number) && handler != SIG_ERR)
+		return swap_handler(handler, SA_RESTART);
+	return pi_libc()->signal(number, handler);
+}
+
+PI_EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
+{
+	if (is_ours(number) && handler != SIG_ERR)
+		return swap_handler(handler, SA_RESETHAND | SA_NODEFER);
+	return pi_libc()->sysv_signal(number, handler);
+}
+
+/* What signal() compiles to in strict ISO C. */
+PI_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
+	__attribute__((alias("sysv_signal")));
+
+static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set,
+		       sigset_t *before)
+{
+	if (!our_signal)
+		return change(how, set, before);
+
+	bool pretended = pretends_blocked;
+	bool pretends = pretended;
+	sigset_t without_ours;
+	if (set) {
+		bool named = sigismember(set, our_signal) == 1;
+		if (named || how == SIG_SETMASK)
+			pretends = named && how != SIG_UNBLOCK && may_pretend();
+		if (named && pretends) {
+			without_ours = *set;
+			sigdelset(&without_ours, our_signal);
+			set = &without_ours;
+		}
+	}
+
+	int result = change(how, set, before);
+	if (result == 0) {
+		pretends_blocked = pretends;
+		if (before && pretended)
+			sigaddset(before, our_signal);
+	}
+	return result;
+}
+
+PI_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *before)
+{
+	return change_mask(pi_libc()->sigprocmask, how, set, before);
+}
+
+PI_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
+{
+	return change_mask(pi_libc()->pthread_sigmask, how, set, before);
+}

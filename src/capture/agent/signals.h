@@ -1,0 +1,24 @@
+/*
+ * signals.h: shares the sampling signal with the program. Our handler stays installed and the
+ * signal unblocked, while the program sees the action and the mask that it set itself.
+ */
+#ifndef PI_AGENT_SIGNALS_H
+#define PI_AGENT_SIGNALS_H
+
+#include <stdbool.h>
+
+bool pi_signals_install(void);
+
+/* Unblocks the signal in a thread that may have inherited it blocked. */
+void pi_signals_enter_thread(bool blocked_by_creator);
+
+/* Whether the program believes the signal to be blocked in this thread, though it is not. */
+bool pi_signals_block_is_pretended(void);
+
+/* Around exec, which hands the mask and an ignored signal on to the next program. */
+void pi_signals_before_exec(void);
+void pi_signals_after_exec(void);
+
+void pi_signals_after_fork(void);
+
+#endif

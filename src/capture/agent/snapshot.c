@@ -1,0 +1,203 @@
+#include "capture/agent/snapshot.h"
+
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "capture/agent/agent.h"
+#include "capture/agent/jvm.h"
+#include "capture/agent/link.h"
+#include "capture/agent/trigger.h"
+
+/* How much is taken of a stack whose end we do not know, such as a coroutine's. */
+#define FOREIGN_STACK_COPY ((size_t)64 << 10)
+
+/* Above this many bytes for each millisecond of the interval, stacks are taken less often. */
+#define BYTES_PER_MS ((size_t)256 << 10)
+
+struct thread {
+	uintptr_t stack_low, stack_high;
+	uint32_t tid; /* 0 until the first sample */
+	uint32_t name_version;
+	uint64_t name_time_ns;
+	char name[16];
+	uint32_t held_back; /* the weight of samples that were skipped for their size */
+};
+
+struct piece {
+	uintptr_t address;
+	size_t size;
+	bool may_fault;
+};
+
+static PI_THREAD_LOCAL struct thread self;
+static _Atomic uint32_t name_version;
+
+void pi_snapshot_set_stack(uintptr_t low, uintptr_t high)
+{
+	self.stack_low = low;
+	self.stack_high = high;
+}
+
+void pi_snapshot_names_changed(void)
+{
+	name_version++;
+}
+
+void pi_snapshot_after_fork(void)
+{
+	self.tid = 0;
+}
+
+static void identify_thread(uint64_t now)
+{
+	/* The age limit catches renaming through /proc, which no wrapper sees. */
+	if (self.tid && self.name_version == name_version && now - self.name_time_ns < PI_SECOND)
+		return;
+	self.name_version = name_version;
+	self.name_time_ns = now;
+	self.tid = (uint32_t)pi_syscall(SYS_gettid);
+	pi_syscall(SYS_prctl, PR_GET_NAME, self.name);
+}
+
+static struct piece piece_between(uintptr_t sp, uintptr_t low, uintptr_t high)
+{
+	uintptr_t start = PI_MAX((sp - PI_RED_ZONE) & ~(uintptr_t)(PI_RING_ALIGN - 1), low);
+
+	return (struct piece){ start, high - start, false };
+}
+
+static struct piece piece_from(uintptr_t sp)
+{
+	if (sp >= self.stack_low && sp < self.stack_high)
+		return piece_between(sp, self.stack_low, self.stack_high);
+	return (struct piece){ sp, FOREIGN_STACK_COPY, true };
+}
+
+/* Finds where the thread was before it switched to its signal stack, or gives 0. */
+static uintptr_t sp_before_signal_stack(const stack_t *stack, uintptr_t sp)
+{
+	uintptr_t low = (uintptr_t)stack->ss_sp;
+	uintptr_t high = low + stack->ss_size;
+	size_t needed = offsetof(ucontext_t, uc_mcontext) + sizeof(struct pi_regs) + 64;
+
+	/* The kernel's frame is the topmost that describes this very stack. */
+	for (uintptr_t at = (high - needed) & ~(uintptr_t)7; at >= sp; at -= 8) {
+		const ucontext_t *frame = (const ucontext_t *)at;
+		if (frame->uc_stack.ss_sp == stack->ss_sp &&
+		    frame->uc_stack.ss_size == stack->ss_size &&
+		    pi_context_sp(frame) - low >= stack->ss_size)
+			return pi_context_sp(frame);
+	}
+	return 0;
+}
+
+static size_t choose_pieces(const ucontext_t *context, struct piece pieces[2])
+{
+	const stack_t *signal_stack = &context->uc_stack;
+	uintptr_t low = (uintptr_t)signal_stack->ss_sp;
+	uintptr_t sp = pi_context_sp(context);
+
+	pieces[1] = (struct piece){ 0 };
+	if (sp - low < signal_stack->ss_size) {
+		uintptr_t before = sp_before_signal_stack(signal_stack, sp);
+		pieces[0] = piece_between(sp, low, low + signal_stack->ss_size);
+		if (before) {
+			pieces[1] = piece_from(before);
+			/* The program may be handling an overflow, with that sp in a guard page. */
+			pieces[1].may_fault = true;
+		}
+	} else {
+		pieces[0] = piece_from(sp);
+	}
+	pieces[0].size = PI_MIN(pieces[0].size, PI_MAX_STACK_COPY);
+	pieces[1].size = PI_MIN(pieces[1].size, PI_MAX_STACK_COPY - pieces[0].size);
+	return pieces[0].size + pieces[1].size;
+}
+
+static size_t copy_piece(uint8_t *to, const struct piece *piece)
+{
+	if (piece->may_fault) {
+		struct iovec local = { to, piece->size };
+		struct iovec remote = { (void *)piece->address, piece->size };
+		long copied = pi_syscall(SYS_process_vm_readv, self.tid, &local, 1, &remote, 1, 0);
+		return copied > 0 ? (size_t)copied : 0;
+	}
+	pi_cpu_copy(to, (const void *)piece->address, piece->size);
+	return piece->size;
+}
+
+/* Keeps the cost of a very deep stack bounded. Gives the weight to record now, or 0. */
+static uint32_t thin_out(int source, size_t size, uint32_t weight)
+{
+	const struct pi_source *settings = &pi_agent.settings.sources[source];
+
+	if (size <= BYTES_PER_MS || !pi_source_is_cpu_time(settings))
+		return weight;
+	self.held_back += weight;
+	if (self.held_back * settings->interval < size * PI_MS / BYTES_PER_MS)
+		return 0;
+	weight = self.held_back;
+	self.held_back = 0;
+	return weight;
+}
+
+static void store_sample(int source, uint32_t weight, uint64_t now, const ucontext_t *context)
+{
+	struct pi_pool *pool = pi_agent.pool;
+	struct piece pieces[2];
+	size_t size = choose_pieces(context, pieces);
+	unsigned ring;
+
+	weight = thin_out(source, size, weight);
+	if (weight == 0)
+		return;
+	identify_thread(now);
+	struct pi_pool_sample *sample = pi_link_claim(sizeof(*sample) + size, &ring);
+	if (!sample) {
+		pool->lost[source] += weight;
+		return;
+	}
+	sample->time_ns = now;
+	sample->tid = self.tid;
+	sample->weight = weight;
+	sample->source = (uint32_t)source;
+	memcpy(sample->thread_name, self.name, sizeof(self.name));
+	pi_context_regs(context, &sample->regs);
+
+	uint8_t *to = sample->bytes;
+	for (int i = 0; i < 2; i++) {
+		sample->pieces[i].address = pieces[i].address;
+		sample->pieces[i].size = pieces[i].size ? copy_piece(to, &pieces[i]) : 0;
+		to += sample->pieces[i].size;
+	}
+	pi_link_publish(sample, ring);
+	atomic_fetch_add_explicit(&pool->captures, 1, memory_order_relaxed);
+}
+
+bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context)
+{
+	int source = pi_trigger_of(info);
+
+	if (source < 0)
+		return false;
+	if (!pi_agent.pool || pi_agent.sandboxed || !pi_trigger_is_on(source))
+		return true;
+
+	uint64_t start = pi_now();
+	if (!pi_link_is_up(start)) {
+		pi_triggers_stop();
+		return true;
+	}
+	uint32_t weight = pi_trigger_fired(source, info);
+	if (weight > 0)
+		store_sample(source, weight, start, context);
+	/* Either may take away the code and the names that waiting samples refer to. */
+	if (pi_jvm_began_collecting() || pi_agent.unloading)
+		pi_link_ring_bell();
+	atomic_fetch_add_explicit(&pi_agent.pool->capture_ns, pi_now() - start,
+				  memory_order_relaxed);
+	return true;
+}

@@ -1,0 +1,167 @@
+#include "capture/agent/threads.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "base/util.h"
+#include "capture/agent/agent.h"
+#include "capture/agent/jvm.h"
+#include "capture/agent/libc.h"
+#include "capture/agent/signals.h"
+#include "capture/agent/snapshot.h"
+#include "capture/agent/trigger.h"
+
+/* Covers the frames of libc above a thread's start routine, or the alignment at a process's. */
+#define ABOVE_START_ROUTINE 1024
+#define ABOVE_FIRST_FRAME 16
+
+/* glibc keeps the thread's descriptor at the top of its stack, in less than this. */
+#define DESCRIPTOR_ROOM 8192
+
+#define LARGEST_MAIN_STACK ((rlim_t)128 << 20)
+
+extern void *__libc_stack_end;
+
+/* Not from malloc(): a free() in the new thread would give it an arena that it may never need. */
+static struct start {
+	_Atomic bool taken;
+	bool signal_blocked;
+	void *routine;
+	void *argument;
+	size_t stack_size;
+} starts[1024];
+
+static pthread_key_t exit_key;
+static _Atomic bool following;
+
+static void leave_thread(void *unused __attribute__((unused)))
+{
+	if (!pi_agent.sandboxed && pi_syscall(SYS_getpid) == pi_agent.pid)
+		pi_triggers_stop();
+}
+
+static void enter_thread(bool signal_blocked)
+{
+	/* Any value but NULL makes the key's destructor run, however the thread ends. */
+	if (pthread_setspecific(exit_key, &exit_key) != 0)
+		return;
+	pi_signals_enter_thread(signal_blocked);
+	if (!pi_agent.sandboxed)
+		pi_triggers_start();
+}
+
+void pi_threads_start(void)
+{
+	struct rlimit limit = { 0 };
+	uintptr_t high = (uintptr_t)__libc_stack_end + ABOVE_FIRST_FRAME;
+
+	if (pthread_key_create(&exit_key, leave_thread) != 0)
+		return;
+	/* The kernel leaves room for the stack to grow this far, so nothing else is in there. */
+	getrlimit(RLIMIT_STACK, &limit);
+	if (pi_syscall(SYS_gettid) == pi_agent.pid)
+		pi_snapshot_set_stack(high - PI_MIN(limit.rlim_cur, LARGEST_MAIN_STACK), high);
+	enter_thread(false);
+	following = true;
+}
+
+static size_t stack_size_of(const pthread_attr_t *attr)
+{
+	pthread_attr_t defaults;
+	size_t size = 0;
+
+	pthread_attr_init(&defaults);
+	pthread_attr_getstacksize(attr ? attr : &defaults, &size);
+	pthread_attr_destroy(&defaults);
+	return size;
+}
+
+/* NULL if the thread is not to be sampled. */
+static struct start *prepare_start(const pthread_attr_t *attr, void *routine, void *argument)
+{
+	static _Atomic unsigned next;
+
+	pi_agent_start();
+	if (!following || !pi_agent_is_recording())
+		return NULL;
+	pi_jvm_notice(routine);
+	for (size_t tries = 0; tries < PI_COUNT(starts); tries++) {
+		struct start *start = &starts[next++ % PI_COUNT(starts)];
+		if (!atomic_exchange(&start->taken, true)) {
+			start->signal_blocked = pi_signals_block_is_pretended();
+			start->routine = routine;
+			start->argument = argument;
+			start->stack_size = stack_size_of(attr);
+			return start;
+		}
+	}
+	pi_agent.pool->trouble |= PI_TROUBLE_UNSAMPLED;
+	return NULL;
+}
+
+struct call {
+	void *routine, *argument;
+};
+
+static __attribute__((noinline)) struct call begin(struct start *start)
+{
+	struct call call = { start->routine, start->argument };
+	uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+	uintptr_t descriptor = (uintptr_t)pthread_self();
+	bool signal_blocked = start->signal_blocked;
+
+	if (descriptor > frame && descriptor - frame < start->stack_size)
+		pi_snapshot_set_stack(descriptor + DESCRIPTOR_ROOM - start->stack_size,
+				      PI_MIN(frame + ABOVE_START_ROUTINE, descriptor));
+	start->taken = false;
+	enter_thread(signal_blocked);
+	return call;
+}
+
+/* These end in a tail call, so they leave no frame of ours in the program's stacks. */
+static void *run_pthread(void *start)
+{
+	struct call call = begin(start);
+
+	return ((void *(*)(void *))call.routine)(call.argument);
+}
+
+static int run_thrd(void *start)
+{
+	struct call call = begin(start);
+
+	return ((thrd_start_t)call.routine)(call.argument);
+}
+
+PI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
+			     void *(*routine)(void *), void *argument)
+{
+	struct start *start = prepare_start(attr, (void *)routine, argument);
+
+	if (!start)
+		return pi_libc()->pthread_create(thread, attr, routine, argument);
+	int result = pi_libc()->pthread_create(thread, attr, run_pthread, start);
+	if (result != 0)
+		start->taken = false;
+	return result;
+}
+
+PI_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+	struct start *start = prepare_start(NULL, (void *)routine, argument);
+
+	if (!start)
+		return pi_libc()->thrd_create(thread, routine, argument);
+	int result = pi_libc()->thrd_create(thread, run_thrd, start);
+	if (result != thrd_success)
+		start->taken = false;
+	return result;
+}
+
+PI_EXPORT int pthread_setname_np(pthread_t thread, const char *name)
+{
+	int result = pi_libc()->pthread_setname_np(thread, name);
+
+	pi_snapshot_names_changed();
+	return result;
+}

@@ -1,0 +1,17 @@
+/* perf_decode.h: the layout of the records that we ask the kernel for. */
+#ifndef PI_PERF_DECODE_H
+#define PI_PERF_DECODE_H
+
+#include "capture/perf_rings.h"
+
+/* The most that the kernel copies. */
+#define PI_PERF_STACK_SIZE 65528
+
+/* Sets the fields that decide the layout. */
+void pi_perf_set_layout(struct perf_event_attr *attr);
+
+/* Gives the kernel's id of the event too. False for a record of no interest. */
+bool pi_perf_decode(const struct perf_event_header *header, struct pi_perf_record *record,
+		    uint64_t *id);
+
+#endif

@@ -1,0 +1,99 @@
+#include "capture/perf_event.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "target/procfs.h"
+
+#define SOFTWARE(name, alias, config, interval, kernel_only)                                   \
+	{                                                                                      \
+		name, alias, PERF_COUNT_SW_##config, interval, PERF_TYPE_SOFTWARE, kernel_only \
+	}
+#define HARDWARE(name, alias, config, interval)                                          \
+	{                                                                                \
+		name, alias, PERF_COUNT_HW_##config, interval, PERF_TYPE_HARDWARE, false \
+	}
+
+const struct pi_perf_event pi_perf_events[] = {
+	SOFTWARE("cpu", "cpu-clock", CPU_CLOCK, PI_MS, false),
+	SOFTWARE("page-faults", "faults", PAGE_FAULTS, 100, false),
+	SOFTWARE("minor-faults", NULL, PAGE_FAULTS_MIN, 100, false),
+	SOFTWARE("major-faults", NULL, PAGE_FAULTS_MAJ, 1, false),
+	SOFTWARE("context-switches", "cs", CONTEXT_SWITCHES, 10, true),
+	SOFTWARE("cpu-migrations", "migrations", CPU_MIGRATIONS, 1, true),
+	HARDWARE("cycles", "cpu-cycles", CPU_CYCLES, 10000000),
+	HARDWARE("instructions", NULL, INSTRUCTIONS, 10000000),
+	HARDWARE("cache-references", NULL, CACHE_REFERENCES, 100000),
+	HARDWARE("cache-misses", NULL, CACHE_MISSES, 100000),
+	HARDWARE("branches", "branch-instructions", BRANCH_INSTRUCTIONS, 1000000),
+	HARDWARE("branch-misses", NULL, BRANCH_MISSES, 100000),
+	HARDWARE("bus-cycles", NULL, BUS_CYCLES, 1000000),
+	HARDWARE("ref-cycles", NULL, REF_CPU_CYCLES, 10000000),
+	HARDWARE("stalled-cycles-frontend", NULL, STALLED_CYCLES_FRONTEND, 10000000),
+	HARDWARE("stalled-cycles-backend", NULL, STALLED_CYCLES_BACKEND, 10000000),
+	{ 0 },
+};
+
+static bool same_name(const char *typed, const char *name)
+{
+	for (; *name; typed++, name++)
+		if ((*typed == '_' ? '-' : tolower((unsigned char)*typed)) != *name)
+			return false;
+	return *typed == '\0';
+}
+
+const struct pi_perf_event *pi_perf_event_named(const char *name)
+{
+	if (same_name(name, "task-clock"))
+		return PI_CPU_TIME;
+	for (const struct pi_perf_event *event = pi_perf_events; event->name; event++)
+		if (same_name(name, event->name) || (event->alias && same_name(name, event->alias)))
+			return event;
+	return NULL;
+}
+
+int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
+{
+	attr->size = sizeof(*attr);
+	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? -errno : (int)fd;
+}
+
+int pi_perf_explain(int code, bool kernel, struct pi_err *err)
+{
+	long paranoid = 0;
+	int needed = kernel ? 1 : 2;
+
+	if (code == ENOENT || code == EOPNOTSUPP || code == ENODEV)
+		return pi_fail(err, code,
+			       "this CPU has no such counter, or a virtual machine hides it");
+	if (code == EACCES && pi_procfs_number("/proc/sys/kernel/perf_event_paranoid", &paranoid) &&
+	    paranoid > needed)
+		return pi_fail(err, code,
+			       "kernel.perf_event_paranoid is %ld; set it to %d, or give pinspect "
+			       "CAP_PERFMON",
+			       paranoid, needed);
+	if (code == EACCES || code == EPERM || code == ENOSYS)
+		return pi_fail(err, code,
+			       "perf_event_open is refused (%s), as by a container's seccomp "
+			       "profile; allow that call, or add CAP_PERFMON",
+			       strerror(code));
+	return pi_fail(err, code, "perf_event_open: %s", strerror(code));
+}
+
+int pi_perf_probe(const struct pi_perf_event *event, bool kernel, struct pi_err *err)
+{
+	struct perf_event_attr attr = {
+		.type = event->type,
+		.config = event->config,
+		.sample_period = event->interval,
+		.disabled = 1,
+		.exclude_kernel = !kernel,
+		.exclude_hv = 1,
+	};
+	PI_CLEANUP(pi_close) int fd = pi_perf_open(&attr, 0, -1, 0);
+
+	return fd < 0 ? pi_perf_explain(-fd, kernel, err) : 0;
+}

@@ -1,0 +1,38 @@
+/* perf_event.h: the kernel's generic events by name, and what this user may do with them. */
+#ifndef PI_PERF_EVENT_H
+#define PI_PERF_EVENT_H
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+struct pi_perf_event {
+	const char *name;
+	const char *alias;
+	uint64_t config;
+	uint64_t interval; /* the default */
+	uint32_t type;
+	bool kernel_only; /* it never happens in user mode */
+};
+
+/* The first is CPU time. The table ends with a NULL name. */
+extern const struct pi_perf_event pi_perf_events[];
+#define PI_CPU_TIME (&pi_perf_events[0])
+
+/* Ignores letter case, and takes '_' for '-'. NULL if there is none. */
+const struct pi_perf_event *pi_perf_event_named(const char *name);
+
+/* A descriptor, or -errno. */
+int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags);
+
+/* Whether we can sample the event in our own process, in user mode or also in the kernel. */
+PI_MUST_CHECK int pi_perf_probe(const struct pi_perf_event *event, bool kernel, struct pi_err *err);
+
+/* Says why perf_event_open() gave this errno and what would help. Gives -code. */
+int pi_perf_explain(int code, bool kernel, struct pi_err *err);
+
+#endif

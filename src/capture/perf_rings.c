@@ -1,0 +1,226 @@
+#include "capture/perf_rings.h"
+
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "capture/perf_decode.h"
+
+#define LARGEST_RECORD ((size_t)64 << 10)
+#define SMALLEST_RING (4 * LARGEST_RECORD)
+#define USUAL_RING (8 * LARGEST_RECORD)
+#define ALL_RINGS ((size_t)24 << 20)
+
+/* A ring holds this part of a second, which is how long the recorder may wait for a CPU. */
+#define RING_SECOND_FRACTION 32
+
+struct ring {
+	int cpu;
+	int fd; /* of an idle event of our own, so that the ring outlives any watched thread */
+	struct perf_event_mmap_page *page;
+	uint64_t position;
+	uint8_t *joined; /* the one record of a round that wraps around the end */
+};
+
+struct pi_perf_rings {
+	PI_VECTOR(struct ring) rings;
+	PI_VECTOR(int) events;
+	struct pi_map tags; /* by the kernel's id */
+	size_t ring_size, page_size;
+	size_t current;
+	int epoll;
+};
+
+static void close_rings(struct pi_perf_rings *rings)
+{
+	for (size_t i = 0; i < rings->rings.count; i++) {
+		struct ring *ring = &rings->rings.items[i];
+		if (ring->page != MAP_FAILED)
+			munmap(ring->page, rings->page_size + rings->ring_size);
+		close(ring->fd);
+		free(ring->joined);
+	}
+	rings->rings.count = 0;
+}
+
+void pi_perf_rings_free(struct pi_perf_rings *rings)
+{
+	if (!rings)
+		return;
+	for (size_t i = 0; i < rings->events.count; i++)
+		close(rings->events.items[i]);
+	close_rings(rings);
+	pi_close(rings->epoll);
+	pi_map_clear(&rings->tags);
+	free(rings->events.items);
+	free(rings->rings.items);
+	free(rings);
+}
+
+PI_DEFINE_CLEANUP(struct pi_perf_rings *, pi_perf_rings_free)
+
+static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.watermark = 1,
+		.wakeup_watermark = (uint32_t)(rings->ring_size / 3),
+	};
+
+	pi_perf_set_layout(&attr);
+	if (!pi_vector_reserve(&rings->rings, rings->rings.count + 1))
+		return pi_fail(err, ENOMEM, "out of memory");
+	int fd = pi_perf_open(&attr, 0, cpu, 0);
+	if (fd == -ENODEV) /* offline */
+		return 0;
+	if (fd < 0)
+		return pi_perf_explain(-fd, false, err);
+
+	struct ring *ring = &rings->rings.items[rings->rings.count++];
+	*ring = (struct ring){ .cpu = cpu, .fd = fd, .joined = malloc(LARGEST_RECORD) };
+	ring->page = mmap(NULL, rings->page_size + rings->ring_size, PROT_READ | PROT_WRITE,
+			  MAP_SHARED, fd, 0);
+	if (ring->page == MAP_FAILED || !ring->joined)
+		return pi_fail(
+			err, ENOMEM,
+			"cannot lock memory for perf_event's buffers (%m); raise `ulimit -l` "
+			"or kernel.perf_event_mlock_kb");
+	if (epoll_ctl(rings->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }) <
+	    0)
+		return pi_fail(err, errno, "epoll_ctl: %m");
+	return 0;
+}
+
+int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err)
+{
+	PI_CLEANUP(pi_perf_rings_free) struct pi_perf_rings *rings = calloc(1, sizeof(*rings));
+	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+
+	if (!rings)
+		return pi_fail(err, ENOMEM, "out of memory");
+	rings->epoll = epoll_create1(EPOLL_CLOEXEC);
+	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
+	rings->ring_size = USUAL_RING;
+	while (rings->ring_size < rate * LARGEST_RECORD / RING_SECOND_FRACTION &&
+	       rings->ring_size * 2 * (size_t)cpus <= ALL_RINGS)
+		rings->ring_size *= 2;
+
+	for (;; rings->ring_size /= 2) {
+		int rc = 0;
+		for (int cpu = 0; cpu < cpus && rc == 0; cpu++)
+			rc = open_ring(rings, cpu, err);
+		if (rc == 0)
+			break;
+		if (rc != -ENOMEM || rings->ring_size == SMALLEST_RING)
+			return rc;
+		close_rings(rings);
+	}
+	*out = pi_take(rings);
+	return 0;
+}
+
+static int attach_event(struct pi_perf_rings *rings, const struct ring *ring, int fd, uint32_t tag)
+{
+	uint64_t id = 0;
+
+	if (!pi_vector_push(&rings->events, fd)) {
+		close(fd);
+		return -ENOMEM;
+	}
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0 ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0)
+		return -errno;
+	struct pi_map_slot *slot = pi_map_put(&rings->tags, id);
+	if (!slot)
+		return -ENOMEM;
+	slot->number = tag;
+	return 0;
+}
+
+int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_request *request,
+			pid_t tid)
+{
+	struct perf_event_attr attr = {
+		.type = request->event->type,
+		.config = request->event->config,
+		.sample_period = request->period,
+		.inherit = 1,
+		.disabled = request->from_exec,
+		.enable_on_exec = request->from_exec,
+		.exclude_user = !request->user,
+		.exclude_kernel = !request->kernel,
+		.exclude_hv = 1,
+		.mmap = request->news,
+		.mmap2 = request->news,
+		.comm = request->news,
+		.comm_exec = request->news,
+		.task = request->news,
+	};
+
+	pi_perf_set_layout(&attr);
+	for (size_t i = 0; i < rings->rings.count; i++) {
+		const struct ring *ring = &rings->rings.items[i];
+		int fd = pi_perf_open(&attr, tid, ring->cpu, 0);
+		int rc = fd < 0 ? fd : attach_event(rings, ring, fd, request->tag);
+		if (rc < 0)
+			return rc;
+	}
+	return 0;
+}
+
+int pi_perf_rings_fd(const struct pi_perf_rings *rings)
+{
+	return rings->epoll;
+}
+
+static const struct perf_event_header *peek(const struct pi_perf_rings *rings, struct ring *ring)
+{
+	/* Acquire: the kernel moves the head after it has written the records. */
+	if (ring->position == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
+		return NULL;
+
+	const uint8_t *bytes = (const uint8_t *)ring->page + rings->page_size;
+	size_t offset = ring->position & (rings->ring_size - 1);
+	const struct perf_event_header *header = (const void *)(bytes + offset);
+	size_t to_end = rings->ring_size - offset;
+	if (header->size <= to_end)
+		return header;
+	memcpy(mempcpy(ring->joined, header, to_end), bytes, header->size - to_end);
+	return (const void *)ring->joined;
+}
+
+bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
+			struct pi_perf_record *record)
+{
+	for (; rings->current < rings->rings.count; rings->current++) {
+		struct ring *ring = &rings->rings.items[rings->current];
+		for (const struct perf_event_header *header; (header = peek(rings, ring));) {
+			uint64_t id;
+			bool wanted = pi_perf_decode(header, record, &id);
+			if (wanted && record->time_ns > until_ns)
+				break;
+			ring->position += header->size;
+			if (wanted) {
+				const struct pi_map_slot *slot = pi_map_find(&rings->tags, id);
+				record->tag = slot ? (uint32_t)slot->number : 0;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+void pi_perf_rings_release(struct pi_perf_rings *rings)
+{
+	for (size_t i = 0; i < rings->rings.count; i++) {
+		struct ring *ring = &rings->rings.items[i];
+		/* Release: we must be done reading before the kernel writes there again. */
+		__atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
+	}
+	rings->current = 0;
+}

@@ -1,0 +1,75 @@
+/*
+ * perf_rings.h: samples that the kernel takes by itself, with a copy of up to 64 KB of stack, and
+ * its news of mappings and tasks. There is one ring for each CPU.
+ */
+#ifndef PI_PERF_RINGS_H
+#define PI_PERF_RINGS_H
+
+#include "capture/perf_event.h"
+#include "target/mapping.h"
+#include "target/unwind/state.h"
+
+struct pi_perf_rings;
+
+struct pi_perf_request {
+	const struct pi_perf_event *event;
+	uint64_t period;
+	uint32_t tag;	   /* comes back in each sample */
+	bool user, kernel; /* the modes to sample in */
+	bool news;	   /* also report mappings, names, forks and exits */
+	bool from_exec;
+};
+
+enum pi_perf_type {
+	PI_PERF_SAMPLE,
+	PI_PERF_LOST,
+	PI_PERF_MAPPING,
+	PI_PERF_NAME,
+	PI_PERF_EXEC,
+	PI_PERF_FORK,
+	PI_PERF_EXIT,
+};
+
+/* Its pointers are valid until pi_perf_rings_release(). */
+struct pi_perf_record {
+	enum pi_perf_type type;
+	uint32_t pid, tid;
+	uint32_t tag;
+	uint64_t time_ns;
+	union {
+		struct {
+			const uint64_t *kernel_pcs; /* innermost first */
+			size_t kernel_depth;
+			struct pi_regs regs; /* of user mode; none are known in a kernel thread */
+			struct pi_stack stack;
+		} sample;
+		uint64_t lost;
+		struct pi_mapping_info mapping;
+		const char *name;
+		struct {
+			uint32_t pid, tid;
+		} parent;
+	};
+};
+
+/* The rings are sized for so many samples a second on each CPU. */
+PI_MUST_CHECK int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err);
+
+/* Accepts NULL. */
+void pi_perf_rings_free(struct pi_perf_rings *rings);
+
+/* Watches a thread and all that it starts from now on. Gives 0 or -errno. */
+PI_MUST_CHECK int pi_perf_rings_watch(struct pi_perf_rings *rings,
+				      const struct pi_perf_request *request, pid_t tid);
+
+/* Readable when a ring is filling up. */
+int pi_perf_rings_fd(const struct pi_perf_rings *rings);
+
+/* The next record from before `until_ns`, ring by ring. */
+bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
+			struct pi_perf_record *record);
+
+/* Gives the records that were read back to the kernel. */
+void pi_perf_rings_release(struct pi_perf_rings *rings);
+
+#endif

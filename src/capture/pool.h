@@ -1,0 +1,96 @@
+/*
+ * pool.h: the memory that a profiled process shares with the recorder: a control page and rings.
+ *
+ * A thread writes to the first ring that is free and has room, so later rings are only touched,
+ * and only take memory, under load. The process makes the pool and sends it in one datagram; it
+ * keeps no descriptor.
+ */
+#ifndef PI_POOL_H
+#define PI_POOL_H
+
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/ring.h"
+#include "capture/settings.h"
+#include "target/unwind/state.h"
+
+/* Changes with anything in this file or in the settings. */
+#define PI_POOL_PROTOCOL 1
+
+#define PI_SMALL_RINGS 8
+#define PI_RINGS (PI_SMALL_RINGS + 2)
+#define PI_SMALL_RING_SIZE ((size_t)512 << 10)
+#define PI_LARGE_RING_SIZE ((size_t)4 << 20)
+#define PI_POOL_CONTROL_SIZE ((size_t)64 << 10)
+#define PI_POOL_SIZE                                                  \
+	(PI_POOL_CONTROL_SIZE + PI_SMALL_RINGS * PI_SMALL_RING_SIZE + \
+	 (PI_RINGS - PI_SMALL_RINGS) * PI_LARGE_RING_SIZE)
+
+/* A record of half a ring always fits once the ring is drained. */
+#define PI_MAX_STACK_COPY (PI_LARGE_RING_SIZE / 2 - 4096)
+
+/* Wakes the recorder. It is ignored by default, so a reused pid comes to no harm. */
+#define PI_BELL_SIGNAL SIGCHLD
+
+enum pi_trouble {
+	PI_TROUBLE_USED_TIMER = 1, /* a thread could not get a perf event, and took a timer */
+	PI_TROUBLE_UNSAMPLED = 2,  /* a thread got neither */
+	PI_TROUBLE_SECCOMP = 4,	   /* sampling ended because of a filter */
+};
+
+struct pi_pool {
+	/* Written by the recorder. */
+	_Atomic uint64_t heartbeat_ns;
+	_Atomic int32_t recorder_pid; /* 0 where the process could not reach it by that number */
+	_Atomic uint32_t stopped;
+	_Atomic uint32_t drains_done; /* a futex: the last value of drains_wanted that was served */
+
+	/* Written by the process. */
+	_Alignas(64) _Atomic uint32_t drains_wanted;
+	_Atomic uint32_t bell_rung; /* cleared by the recorder */
+	_Atomic uint32_t unloads;   /* dlclose() calls that have finished */
+	_Atomic uint32_t trouble;
+	_Atomic uint64_t captures, capture_ns;
+	_Atomic uint64_t lost[PI_MAX_SOURCES];
+	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */
+
+	struct pi_ring_control rings[PI_RINGS];
+};
+
+enum {
+	PI_POOL_SAMPLE = 1
+};
+
+struct pi_pool_sample {
+	struct pi_ring_record record;
+	uint64_t time_ns;
+	uint32_t tid; /* as the process sees it */
+	uint32_t weight;
+	uint32_t source;
+	char thread_name[16];
+	struct pi_regs regs;
+	struct {
+		uint64_t address, size;
+	} pieces[2];
+	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* of one piece after the other */
+};
+
+/* The datagram. The pool comes with it as a sealed memfd, or else by `shm_id`. */
+struct pi_hello {
+	uint64_t token;
+	uint64_t time_ns;
+	int32_t pid; /* as the process sees it */
+	int32_t parent;
+	int32_t shm_id;
+	uint32_t forked; /* it still runs its parent's program */
+	char name[16];
+};
+
+struct pi_ring pi_pool_ring(struct pi_pool *pool, unsigned index);
+
+/* Fills in the abstract address of the recorder's socket and gives its length. */
+socklen_t pi_pool_address(const struct pi_settings *settings, struct sockaddr_un *address);
+
+#endif

@@ -1,0 +1,94 @@
+#include "capture/program.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/machine.h"
+#include "base/util.h"
+
+/* The kernel follows as many interpreters. */
+#define MAX_SCRIPT_DEPTH 5
+
+union head {
+	Elf64_Ehdr elf;
+	char text[256];
+};
+
+static enum pi_program_kind kind_of_elf(int fd, const Elf64_Ehdr *header)
+{
+	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != PI_MACHINE)
+		return PI_PROGRAM_FOREIGN;
+	for (unsigned i = 0; i < header->e_phnum; i++) {
+		Elf64_Phdr segment;
+		char loader[256] = "";
+		if (pread(fd, &segment, sizeof(segment),
+			  (off_t)(header->e_phoff + i * sizeof(segment))) != sizeof(segment))
+			return PI_PROGRAM_UNKNOWN;
+		if (segment.p_type != PT_INTERP)
+			continue;
+		if (pread(fd, loader, sizeof(loader) - 1, (off_t)segment.p_offset) < 0)
+			return PI_PROGRAM_UNKNOWN;
+		return strstr(loader, "ld-musl") ? PI_PROGRAM_FOREIGN : PI_PROGRAM_DYNAMIC;
+	}
+	return PI_PROGRAM_STATIC;
+}
+
+static bool changes_identity(const struct stat *file)
+{
+	return ((file->st_mode & S_ISUID) && file->st_uid != getuid()) ||
+	       ((file->st_mode & S_ISGID) && file->st_gid != getgid());
+}
+
+enum pi_program_kind pi_program_kind(int dirfd, const char *path)
+{
+	union head head;
+
+	for (int depth = 0; depth < MAX_SCRIPT_DEPTH; depth++) {
+		struct stat file;
+		/* Opening a device or a FIFO can have effects. */
+		if (fstatat(dirfd, path, &file, AT_EMPTY_PATH) < 0 || !S_ISREG(file.st_mode))
+			break;
+		PI_CLEANUP(pi_close)
+		int opened = *path ? openat(dirfd, path, O_RDONLY | O_CLOEXEC) : -1;
+		int fd = *path ? opened : dirfd;
+		memset(&head, 0, sizeof(head));
+		if (fd < 0 || pread(fd, &head, sizeof(head) - 1, 0) < 0)
+			break;
+		if (memcmp(head.text, ELFMAG, SELFMAG) == 0)
+			return changes_identity(&file) ? PI_PROGRAM_PRIVILEGED
+						       : kind_of_elf(fd, &head.elf);
+		if (strncmp(head.text, "#!", 2) != 0)
+			break;
+		char *interpreter = head.text + 2 + strspn(head.text + 2, " \t");
+		interpreter[strcspn(interpreter, " \t\n")] = '\0';
+		path = interpreter;
+		dirfd = AT_FDCWD;
+	}
+	return PI_PROGRAM_UNKNOWN;
+}
+
+bool pi_program_find(const char *name, char path[PATH_MAX])
+{
+	const char *folders = strchr(name, '/') ? "" : getenv("PATH");
+	size_t name_size = strlen(name) + 1;
+
+	if (!folders)
+		folders = "/bin:/usr/bin";
+	for (size_t length;; folders += length + 1) {
+		struct stat file;
+		length = strcspn(folders, ":");
+		if (length + 1 + name_size <= PATH_MAX) {
+			char *end = mempcpy(path, folders, length);
+			if (length > 0)
+				*end++ = '/';
+			memcpy(end, name, name_size);
+			if (stat(path, &file) == 0 && S_ISREG(file.st_mode) &&
+			    access(path, X_OK) == 0)
+				return true;
+		}
+		if (!folders[length])
+			return false;
+	}
+}

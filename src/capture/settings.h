@@ -1,0 +1,45 @@
+/* settings.h: what the recorder tells the library in a program, through the environment. */
+#ifndef PI_SETTINGS_H
+#define PI_SETTINGS_H
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PI_SETTINGS_VARIABLE "PINSPECT_RECORDER"
+#define PI_LIBRARY_NAME "libpinspect.so"
+#define PI_MAX_SOURCES 4
+
+/* Something that interrupts a thread at intervals. */
+struct pi_source {
+	uint64_t event;	    /* its id in the recording */
+	uint64_t use_timer; /* a CPU timer, not a perf event */
+	uint64_t perf_type, perf_config;
+	uint64_t interval;
+};
+
+static inline bool pi_source_is_cpu_time(const struct pi_source *source)
+{
+	return source->perf_type == PERF_TYPE_SOFTWARE &&
+	       source->perf_config == PERF_COUNT_SW_CPU_CLOCK;
+}
+
+/* All fields are 64 bits wide, so that the whole is one row of numbers. */
+struct pi_settings {
+	uint64_t protocol; /* PI_POOL_PROTOCOL */
+	uint64_t socket;   /* names the recorder's socket */
+	uint64_t token;	   /* socket names are public; this shows that a sender is a descendant */
+	uint64_t signal;
+	uint64_t source_count;
+	struct pi_source sources[PI_MAX_SOURCES];
+};
+
+#define PI_SETTINGS_TEXT_SIZE (sizeof(struct pi_settings) / 8 * 17 + 1)
+
+void pi_settings_format(const struct pi_settings *settings, char text[PI_SETTINGS_TEXT_SIZE]);
+
+/* False for a text that another release wrote, or nobody. */
+bool pi_settings_parse(const char *text, struct pi_settings *settings);
+
+#endif

@@ -1,0 +1,158 @@
+#include <getopt.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/perf_event.h"
+#include "cli/cli.h"
+#include "recorder/preload.h"
+#include "target/kernel_symbols.h"
+#include "target/memory.h"
+
+__attribute__((format(printf, 3, 4))) static void show(const char *subject, bool works,
+						       const char *format, ...)
+{
+	char text[1400];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	printf("  %-24s %-4s", subject, works ? "yes" : "no");
+	pi_print_safe(stdout, text);
+	putchar('\n');
+}
+
+static int try_timer(struct pi_err *err)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_NONE };
+	timer_t timer;
+
+	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
+		return pi_fail(err, errno, "timer_create: %m; check `ulimit -i`");
+	return timer_delete(timer);
+}
+
+/* Yama and seccomp profiles judge a child differently from the process itself. */
+static int try_reading_a_child(struct pi_err *err)
+{
+	static const uint64_t mark = 1;
+	struct pi_memory memory = { .pid = fork() };
+
+	if (memory.pid < 0)
+		return pi_fail(err, errno, "fork: %m");
+	while (memory.pid == 0)
+		pause();
+	bool read = pi_memory_word(&memory, (uintptr_t)&mark) == mark;
+	pi_memory_release(&memory);
+	kill(memory.pid, SIGKILL);
+	waitpid(memory.pid, NULL, 0);
+	if (read)
+		return 0;
+	return pi_fail(
+		err, memory.error,
+		"process_vm_readv is refused (%s); set kernel.yama.ptrace_scope to 1 or less, "
+		"or add CAP_SYS_PTRACE",
+		strerror(memory.error));
+}
+
+/* Gives the engine that `record` would choose, or NULL. */
+static const char *show_engines(void)
+{
+	struct pi_err no_library, no_perf, no_timer;
+	char path[PATH_MAX];
+	struct timespec tick = { 0 };
+	bool library = pi_preload_find_library(path, &no_library) == 0;
+	bool perf = pi_perf_probe(PI_CPU_TIME, false, &no_perf) == 0;
+	bool timer = try_timer(&no_timer) == 0;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	puts("\nEngines");
+	show("library to preload", library, "%s", library ? path : no_library.msg);
+	show("perf", perf && library, "%s",
+	     !perf     ? no_perf.msg
+	     : library ? "a sample every 100 us at most"
+		       : "it needs the library");
+	if (timer && library)
+		show("timer", true, "a sample every kernel tick at most, which is %.3g ms here",
+		     (double)pi_timespec_ns(tick) / PI_MS);
+	else
+		show("timer", false, "%s", timer ? "it needs the library" : no_timer.msg);
+	show("outside", perf, "%s", perf ? "loads nothing; stacks up to 64 KB" : no_perf.msg);
+	if (library && (perf || timer))
+		return perf ? "perf" : "timer";
+	return NULL;
+}
+
+static void show_frames(void)
+{
+	struct pi_err err;
+	bool works = try_reading_a_child(&err) == 0;
+
+	puts("\nFrames");
+	show("Java frames", works, "%s", works ? "a child's memory may be read" : err.msg);
+	works = pi_perf_probe(PI_CPU_TIME, true, &err) == 0;
+	show("kernel frames", works, "%s", works ? "time in the kernel is sampled" : err.msg);
+
+	struct pi_kernel_symbols *symbols = pi_kernel_symbols_new();
+	show("kernel names", symbols != NULL, "%s",
+	     symbols ? "from /proc/kallsyms"
+		     : "/proc/kallsyms hides addresses; add CAP_SYSLOG, or set "
+		       "kernel.kptr_restrict "
+		       "to 0 and kernel.perf_event_paranoid to 1");
+	pi_kernel_symbols_free(symbols);
+}
+
+static void show_events(bool has_engine)
+{
+	struct pi_err err, previous = { "" };
+
+	puts("\nEvents");
+	show(PI_CPU_TIME->name, has_engine, "%s", has_engine ? "the default" : "no engine works");
+	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
+		if (pi_perf_probe(event, event->kernel_only, &err) == 0) {
+			show(event->name, true, "one sample in %llu by default",
+			     (unsigned long long)event->interval);
+			previous.msg[0] = '\0';
+			continue;
+		}
+		show(event->name, false, "%s",
+		     strcmp(err.msg, previous.msg) ? err.msg : "likewise");
+		previous = err;
+	}
+}
+
+int pi_cmd_doctor(int argc, char **argv)
+{
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+	struct utsname system = { 0 };
+
+	if (option == 'h') {
+		puts("Usage: pinspect doctor\n\n"
+		     "Tries what this machine permits this user, and says how to get the rest.");
+		return PI_EXIT_OK;
+	}
+	if (option != -1)
+		return pi_cli_bad_option("doctor", option, argv);
+	if (optind < argc)
+		return pi_cli_usage_error("doctor", "unexpected argument '%s'", argv[optind]);
+
+	uname(&system);
+	printf("pinspect " PI_VERSION " on Linux %s (%s), as user %u\n", system.release,
+	       system.machine, getuid());
+	const char *engine = show_engines();
+	show_frames();
+	show_events(engine != NULL);
+	if (!engine) {
+		puts("\n`pinspect record` has no engine to choose here.");
+		return PI_EXIT_FAILURE;
+	}
+	printf("\n`pinspect record` will use the %s engine.\n", engine);
+	return PI_EXIT_OK;
+}

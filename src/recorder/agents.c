@@ -1,0 +1,184 @@
+#include "recorder/agents.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+int pi_agents_listen(struct pi_settings *settings, struct pi_err *err)
+{
+	uint64_t random[2];
+	struct sockaddr_un address;
+
+	if (getrandom(random, sizeof(random), 0) != sizeof(random))
+		return pi_fail(err, errno, "getrandom: %m");
+	settings->socket = random[0];
+	settings->token = random[1];
+
+	PI_CLEANUP(pi_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	socklen_t length = pi_pool_address(settings, &address);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0 ||
+	    bind(fd, (struct sockaddr *)&address, length) < 0)
+		return pi_fail(err, errno, "cannot make the recorder's socket: %m");
+	int listening = fd;
+	fd = -1;
+	return listening;
+}
+
+/* A file that could shrink would kill us with SIGBUS. */
+static void *map_memfd(int fd)
+{
+	struct stat file;
+	int seals = fcntl(fd, F_GET_SEALS);
+
+	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &file) < 0 ||
+	    file.st_size != (off_t)PI_POOL_SIZE)
+		return MAP_FAILED;
+	return mmap(NULL, PI_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+static void *map_shm(int id, pid_t creator)
+{
+	struct shmid_ds segment;
+
+	if (shmctl(id, IPC_STAT, &segment) < 0 || segment.shm_cpid != creator ||
+	    segment.shm_segsz != PI_POOL_SIZE)
+		return MAP_FAILED;
+	return shmat(id, NULL, 0);
+}
+
+/* Gives the datagram's size, or -1 when none waits. */
+static ssize_t receive(int socket, struct pi_hello *hello, pid_t *pid, int *fd)
+{
+	union {
+		struct cmsghdr header;
+		char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+	} control;
+	struct msghdr message = {
+		.msg_iov = &(struct iovec){ hello, sizeof(*hello) },
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+
+	*pid = 0;
+	for (struct cmsghdr *part = size < 0 ? NULL : CMSG_FIRSTHDR(&message); part;
+	     part = CMSG_NXTHDR(&message, part)) {
+		if (part->cmsg_type == SCM_CREDENTIALS) {
+			memcpy(pid, CMSG_DATA(part) + offsetof(struct ucred, pid), sizeof(*pid));
+			continue;
+		}
+		for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len;
+		     at += sizeof(int)) {
+			pi_close(*fd);
+			memcpy(fd, CMSG_DATA(part) + at, sizeof(int));
+		}
+	}
+	return size;
+}
+
+struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
+				 struct pi_hello *hello, pid_t *pid)
+{
+	for (;;) {
+		PI_CLEANUP(pi_close) int fd = -1;
+		ssize_t size = receive(socket, hello, pid, &fd);
+		if (size < 0)
+			return NULL;
+		if (size != sizeof(*hello) || hello->token != settings->token || *pid <= 0)
+			continue;
+
+		PI_CLEANUP(free) struct pi_link *link = calloc(1, sizeof(*link));
+		if (!link)
+			continue;
+		link->pool = fd >= 0 ? map_memfd(fd) : map_shm(hello->shm_id, *pid);
+		if (link->pool == MAP_FAILED)
+			continue;
+		hello->name[sizeof(hello->name) - 1] = '\0';
+		link->same_pids = hello->pid == *pid;
+		link->pool->recorder_pid = link->same_pids ? getpid() : 0;
+		return pi_take(link);
+	}
+}
+
+static void wake_waiters(struct pi_link *link, uint32_t done)
+{
+	if (atomic_exchange(&link->pool->drains_done, done) != done)
+		syscall(SYS_futex, &link->pool->drains_done, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void pi_link_free(struct pi_link *link)
+{
+	if (!link)
+		return;
+	link->pool->stopped = 1;
+	wake_waiters(link, link->pool->drains_wanted);
+	munmap(link->pool, PI_POOL_SIZE);
+	free(link);
+}
+
+void pi_link_begin_round(struct pi_link *link, uint64_t now_ns)
+{
+	/* These come before the rings are looked at, so that no request or bell is missed. */
+	link->pool->heartbeat_ns = now_ns;
+	link->pool->bell_rung = 0;
+	link->drains_wanted = link->pool->drains_wanted;
+	link->current_ring = 0;
+	for (unsigned i = 0; i < PI_RINGS; i++) {
+		struct pi_ring ring = pi_pool_ring(link->pool, i);
+		pi_ring_begin(&ring, &link->readers[i]);
+	}
+}
+
+static bool check_sample(const struct pi_pool_sample *raw, uint32_t size,
+			 struct pi_agent_sample *sample)
+{
+	if (size < sizeof(*raw) || raw->record.type != PI_POOL_SAMPLE)
+		return false;
+	*sample = (struct pi_agent_sample){
+		.time_ns = raw->time_ns,
+		.tid = raw->tid,
+		.weight = raw->weight,
+		.source = raw->source,
+		.regs = &raw->regs,
+	};
+	memcpy(sample->thread_name, raw->thread_name, sizeof(sample->thread_name) - 1);
+
+	uint64_t used = 0;
+	for (int i = 0; i < 2; i++) {
+		uint64_t length = *(const volatile uint64_t *)&raw->pieces[i].size;
+		if (length > size - sizeof(*raw) - used)
+			return false;
+		sample->stack.pieces[i] = (struct pi_stack_piece){ raw->pieces[i].address, length,
+								   raw->bytes + used };
+		used += length;
+	}
+	return sample->weight > 0 && sample->tid > 0;
+}
+
+bool pi_link_next(struct pi_link *link, struct pi_agent_sample *sample)
+{
+	for (; link->current_ring < PI_RINGS; link->current_ring++) {
+		struct pi_ring ring = pi_pool_ring(link->pool, link->current_ring);
+		const struct pi_ring_record *record;
+		uint32_t size;
+		while ((record = pi_ring_next(&ring, &link->readers[link->current_ring], &size)))
+			if (check_sample((const struct pi_pool_sample *)record, size, sample))
+				return true;
+	}
+	return false;
+}
+
+void pi_link_end_round(struct pi_link *link)
+{
+	for (unsigned i = 0; i < PI_RINGS; i++) {
+		struct pi_ring ring = pi_pool_ring(link->pool, i);
+		pi_ring_release(&ring, &link->readers[i]);
+	}
+	wake_waiters(link, link->drains_wanted);
+}

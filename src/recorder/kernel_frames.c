@@ -1,0 +1,39 @@
+#include "recorder/kernel_frames.h"
+
+#include "target/kernel_symbols.h"
+
+void pi_kernel_frames_release(struct pi_kernel_frames *kernel)
+{
+	pi_kernel_symbols_free(kernel->symbols);
+	pi_map_clear(&kernel->frames);
+}
+
+static uint32_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
+			   uint64_t address)
+{
+	if (!kernel->tried_symbols)
+		kernel->symbols = pi_kernel_symbols_new();
+	kernel->tried_symbols = true;
+
+	/* No address goes into the file: it would give away where the kernel lies. */
+	const char *name =
+		kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;
+	name = name ? name : "[kernel]";
+	struct pi_function function = { .kind = PI_FUNCTION_KERNEL,
+					.name = pi_names_add_string(names, name, strlen(name)) };
+	return pi_names_add_frame(
+		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
+}
+
+void pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
+			  const uint64_t *pcs, size_t depth, pi_frame_list *frames)
+{
+	for (size_t i = 0; i < depth; i++) {
+		uint64_t address = pcs[i] - (i > 0);
+		struct pi_map_slot *slot = pi_map_put(&kernel->frames, address);
+		if (slot && !slot->number)
+			slot->number = name_frame(kernel, names, address);
+		if (!slot || !slot->number || !pi_vector_push(frames, (uint32_t)slot->number))
+			return;
+	}
+}

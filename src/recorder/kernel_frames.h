@@ -1,0 +1,19 @@
+/* kernel_frames.h: names the kernel's part of a stack. A zeroed struct is ready. */
+#ifndef PI_KERNEL_FRAMES_H
+#define PI_KERNEL_FRAMES_H
+
+#include "target/unwind/walk.h"
+
+struct pi_kernel_frames {
+	struct pi_kernel_symbols *symbols;
+	bool tried_symbols;
+	struct pi_map frames; /* by address; clear it when the names change */
+};
+
+void pi_kernel_frames_release(struct pi_kernel_frames *kernel);
+
+/* Appends the frames of a call chain, innermost first. */
+void pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
+			  const uint64_t *pcs, size_t depth, pi_frame_list *frames);
+
+#endif

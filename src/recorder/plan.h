@@ -1,0 +1,49 @@
+/* plan.h: turns what the user asked for into what this machine permits. */
+#ifndef PI_PLAN_H
+#define PI_PLAN_H
+
+#include "capture/perf_event.h"
+#include "capture/program.h"
+#include "capture/settings.h"
+
+#define PI_MAX_PLANNED PI_MAX_SOURCES
+
+enum pi_engine {
+	PI_ENGINE_AUTO,
+	PI_ENGINE_PERF,	   /* a perf event of each thread raises a signal, whose handler copies */
+	PI_ENGINE_TIMER,   /* a CPU timer does */
+	PI_ENGINE_OUTSIDE, /* the kernel copies, and nothing is loaded */
+	PI_ENGINES
+};
+
+extern const char *const pi_engine_names[PI_ENGINES];
+
+/* Its index in the plan is its id in the recording. */
+struct pi_planned_event {
+	const struct pi_perf_event *event;
+	uint64_t interval;
+
+	/* Filled in by pi_plan_decide(). */
+	bool by_agent;
+	bool by_kernel;		/* in the modes that the agent does not cover */
+	uint32_t kernel_weight; /* the intervals that such a sample stands for */
+};
+
+struct pi_plan {
+	struct pi_planned_event events[PI_MAX_PLANNED];
+	size_t count;
+	enum pi_engine engine;
+	int signal;
+	uint64_t duration_ns; /* 0: until the end */
+
+	/* Filled in by pi_plan_decide(). */
+	bool kernel_mode;	 /* perf_event may look into the kernel */
+	struct pi_err why_timer; /* if we chose it */
+};
+
+PI_MUST_CHECK int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program,
+				 struct pi_err *err);
+
+bool pi_plan_uses_agent(const struct pi_plan *plan);
+
+#endif

@@ -1,0 +1,86 @@
+/* recorder.h: drains what the processes and the kernel have captured into a recording. */
+#ifndef PI_RECORDER_H
+#define PI_RECORDER_H
+
+#include "capture/perf_rings.h"
+#include "format/writer.h"
+#include "recorder/agents.h"
+#include "recorder/kernel_frames.h"
+#include "recorder/plan.h"
+
+struct pi_totals {
+	uint64_t samples, lost, partial;
+};
+
+/* Something that waits its turn in a round. */
+struct pi_pending {
+	struct pi_subject *subject; /* of an agent's sample; NULL for the kernel's record */
+	union {
+		struct pi_agent_sample agent;
+		struct pi_perf_record kernel;
+	};
+};
+
+struct pi_turn {
+	uint64_t time_ns;
+	size_t index;
+};
+
+struct pi_recorder {
+	struct pi_plan plan;
+	struct pi_writer *writer;
+	struct pi_modules modules; /* which hold the names */
+	struct pi_kernel_frames kernel_frames;
+	struct pi_map subjects; /* by pid */
+
+	struct pi_settings settings;
+	int socket; /* -1 without agents */
+	struct pi_perf_rings *rings;
+	bool hears_of_mappings; /* the kernel tells us of each, so /proc need not be read */
+
+	uint64_t round_ns;
+	PI_VECTOR(struct pi_pending) pending;
+	PI_VECTOR(struct pi_turn) turns;
+	pi_frame_list frames;
+
+	struct pi_totals totals;
+	struct pi_cost_record cost; /* not yet written */
+	uint64_t own_cpu_ns;	    /* written */
+	uint64_t ended_cpu_ns;	    /* of the processes that have ended, and written */
+	uint64_t nameless_cpu_ns;   /* of those that had no sample; not yet written */
+	unsigned notes;
+};
+
+/* Borrows `fd`, and writes nothing to it before the first flush. */
+PI_MUST_CHECK int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out,
+				  struct pi_err *err);
+
+/* Ends all sampling. Accepts NULL. */
+void pi_recorder_free(struct pi_recorder *recorder);
+
+/* Sets up the kernel's share of the plan for a child that is about to call exec. */
+PI_MUST_CHECK int pi_recorder_watch_child(struct pi_recorder *recorder, pid_t pid,
+					  struct pi_err *err);
+
+/* Adds the first records. */
+void pi_recorder_begin(struct pi_recorder *recorder, const char *command);
+
+/* Takes in the processes that have announced themselves. */
+void pi_recorder_accept(struct pi_recorder *recorder);
+
+/* Unwinds, names and adds all samples that wait. */
+void pi_recorder_drain(struct pi_recorder *recorder);
+
+/* Drains, does the books, and writes everything out. */
+PI_MUST_CHECK int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err);
+
+/* Completes the file. `reaped_cpu_ns` is the CPU time of all children that have been waited for. */
+PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_status,
+				     uint64_t reaped_cpu_ns, struct pi_err *err);
+
+void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, uint64_t weight);
+
+__attribute__((format(printf, 3, 4))) void pi_recorder_note(struct pi_recorder *recorder, pid_t pid,
+							    const char *format, ...);
+
+#endif

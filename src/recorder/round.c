@@ -1,0 +1,225 @@
+/* One round of the recorder: all that waits is put in the order of time, unwound and added. */
+#include "base/clock.h"
+#include "recorder/subjects.h"
+
+/* Catches a library that went without our dlclose() seeing it. */
+#define MAPS_LIFETIME_NS (2 * PI_SECOND)
+
+static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
+{
+	uint32_t *frames = recorder->frames.items;
+	size_t depth = recorder->frames.count;
+
+	for (size_t i = 0; i < depth / 2; i++) {
+		uint32_t inner = frames[i];
+		frames[i] = frames[depth - 1 - i];
+		frames[depth - 1 - i] = inner;
+	}
+	record->type = PI_RECORD_SAMPLE;
+	record->sample.frames = frames;
+	record->sample.depth = (uint32_t)depth;
+	pi_writer_add(recorder->writer, record);
+	recorder->totals.samples += record->sample.weight;
+	if (record->sample.status != PI_STACK_WHOLE)
+		recorder->totals.partial += record->sample.weight;
+	recorder->frames.count = 0;
+}
+
+static struct pi_process *process_for_round(struct pi_recorder *recorder,
+					    struct pi_subject *subject)
+{
+	struct pi_process *process = subject->process;
+
+	if (process->now_ns == recorder->round_ns)
+		return process;
+	pi_process_begin_round(process, recorder->round_ns);
+	process->may_read_maps = !recorder->hears_of_mappings;
+	if (recorder->hears_of_mappings)
+		return process;
+
+	/* A dlclose() waits for the samples before it, so all that are left came after it. */
+	uint32_t unloads = subject->link ? subject->link->pool->unloads : 0;
+	if (subject->link && unloads != subject->link->seen.unloads) {
+		subject->link->seen.unloads = unloads;
+		pi_process_read_maps(process, true);
+		subject->maps_read_ns = recorder->round_ns;
+	} else if (recorder->round_ns - subject->maps_read_ns > MAPS_LIFETIME_NS) {
+		pi_process_read_maps(process, false);
+		subject->maps_read_ns = recorder->round_ns;
+	}
+	return process;
+}
+
+static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *subject,
+			      const struct pi_agent_sample *sample)
+{
+	if (sample->source >= recorder->settings.source_count)
+		return;
+
+	struct pi_record record = {
+		.time_ns = sample->time_ns,
+		.pid = (uint32_t)subject->pid,
+		.tid = sample->tid,
+		.sample.event = (uint32_t)recorder->settings.sources[sample->source].event,
+		.sample.weight = sample->weight,
+	};
+	pi_subject_announce(recorder, subject, sample->tid, sample->thread_name, sample->time_ns);
+	record.sample.status = pi_unwind(process_for_round(recorder, subject), sample->regs,
+					 &sample->stack, &recorder->frames);
+	add_sample(recorder, &record);
+}
+
+/* In the middle of exec or exit, a thread has no user stack: its first frame is the kernel's. */
+static bool has_user_stack(struct pi_process *process, const struct pi_perf_record *record)
+{
+	const struct pi_regs *regs = &record->sample.regs;
+
+	return regs->known && (record->sample.stack.pieces[0].size > 0 ||
+			       pi_process_mapping_at(process, regs->r[PI_PC]));
+}
+
+static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *subject,
+			       const struct pi_perf_record *sample)
+{
+	struct pi_process *process = process_for_round(recorder, subject);
+	struct pi_record record = {
+		.time_ns = sample->time_ns,
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.sample.event = sample->tag,
+		.sample.weight = recorder->plan.events[sample->tag].kernel_weight,
+	};
+
+	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
+	pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
+			     sample->sample.kernel_pcs, sample->sample.kernel_depth,
+			     &recorder->frames);
+	if (has_user_stack(process, sample))
+		record.sample.status = pi_unwind(process, &sample->sample.regs,
+						 &sample->sample.stack, &recorder->frames);
+	add_sample(recorder, &record);
+}
+
+static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
+{
+	struct pi_subject *parent = pi_map_get(&recorder->subjects, record->parent.pid);
+	struct pi_thread *creator =
+		parent ? pi_subject_thread(parent, record->parent.tid, NULL) : NULL;
+
+	if (record->pid == record->parent.pid) {
+		if (creator)
+			pi_subject_thread(parent, record->tid, creator->name);
+		return;
+	}
+
+	struct pi_subject *child = pi_subject_of(recorder, (pid_t)record->pid);
+	if (!child)
+		return;
+	pi_subject_restart(recorder, child);
+	pi_subject_exec(recorder, child, creator ? creator->name : "");
+	child->parent = (pid_t)record->parent.pid;
+	if (parent)
+		pi_process_inherit(child->process, parent->process);
+}
+
+static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
+{
+	if (record->type == PI_PERF_FORK) {
+		take_fork(recorder, record);
+		return;
+	}
+	if (record->type == PI_PERF_LOST) {
+		pi_recorder_lose(recorder, 0, record->tag,
+				 record->lost * recorder->plan.events[record->tag].kernel_weight);
+		/* News of a mapping may have been among them. */
+		recorder->hears_of_mappings = false;
+		return;
+	}
+
+	struct pi_subject *subject = pi_subject_of(recorder, (pid_t)record->pid);
+	if (!subject)
+		return;
+	if (record->type == PI_PERF_SAMPLE)
+		take_kernel_sample(recorder, subject, record);
+	else if (record->type == PI_PERF_MAPPING)
+		pi_process_map(subject->process, &record->mapping);
+	else if (record->type == PI_PERF_EXEC)
+		pi_subject_exec(recorder, subject, record->name);
+	else if (record->type == PI_PERF_NAME)
+		pi_subject_thread(subject, record->tid, record->name);
+	else if (record->type == PI_PERF_EXIT)
+		pi_subject_forget_thread(recorder, subject, record->tid);
+}
+
+/* Room for one more, which counts once queue() is called. */
+static struct pi_pending *next_pending(struct pi_recorder *recorder)
+{
+	size_t count = recorder->pending.count;
+
+	if (!pi_vector_reserve(&recorder->pending, count + 1) ||
+	    !pi_vector_reserve(&recorder->turns, count + 1))
+		return NULL;
+	return &recorder->pending.items[count];
+}
+
+static void queue(struct pi_recorder *recorder, struct pi_subject *subject, uint64_t time_ns)
+{
+	size_t index = recorder->pending.count++;
+
+	recorder->pending.items[index].subject = subject;
+	recorder->turns.items[index] = (struct pi_turn){ time_ns, index };
+}
+
+static void gather(struct pi_recorder *recorder)
+{
+	uint64_t start = pi_now();
+	struct pi_pending *next;
+
+	recorder->pending.count = 0;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+		struct pi_subject *subject = slot->pointer;
+		if (!subject->link)
+			continue;
+		pi_link_begin_round(subject->link, start);
+		while ((next = next_pending(recorder)) && pi_link_next(subject->link, &next->agent))
+			queue(recorder, subject, next->agent.time_ns);
+	}
+	/* After the agents' samples, so that we have heard of every mapping that came before them.
+	 */
+	recorder->round_ns = pi_now();
+	while (recorder->rings && (next = next_pending(recorder)) &&
+	       pi_perf_rings_next(recorder->rings, recorder->round_ns, &next->kernel))
+		queue(recorder, NULL, next->kernel.time_ns);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct pi_turn *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	return a->index < b->index ? -1 : 1;
+}
+
+void pi_recorder_drain(struct pi_recorder *recorder)
+{
+	gather(recorder);
+	if (recorder->pending.count > 1)
+		qsort(recorder->turns.items, recorder->pending.count, sizeof(struct pi_turn),
+		      by_time);
+	for (size_t i = 0; i < recorder->pending.count; i++) {
+		const struct pi_pending *pending =
+			&recorder->pending.items[recorder->turns.items[i].index];
+		if (pending->subject)
+			take_agent_sample(recorder, pending->subject, &pending->agent);
+		else
+			take_kernel_record(recorder, &pending->kernel);
+	}
+	if (recorder->rings)
+		pi_perf_rings_release(recorder->rings);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+		struct pi_subject *subject = slot->pointer;
+		if (subject->link)
+			pi_link_end_round(subject->link);
+	}
+}

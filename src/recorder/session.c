@@ -1,0 +1,233 @@
+#include "recorder/session.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "recorder/child.h"
+#include "recorder/output_file.h"
+#include "recorder/preload.h"
+#include "recorder/witness.h"
+
+/* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
+#define ROUND_NS (100 * PI_MS)
+
+/* With a round on top, kill -9 loses less than a second. */
+#define FLUSH_NS (700 * PI_MS)
+
+struct session {
+	const struct pi_session_options *options;
+	struct pi_output_file file;
+	struct pi_recorder *recorder; /* NULL once the recording has ended */
+	struct pi_child child;
+	struct pi_witness witness;
+	int signals;
+	uint64_t next_flush_ns, deadline_ns;
+};
+
+/* Without them, our files would take their numbers. They close again in the command. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	pi_close(fd);
+}
+
+/* Whoever is at the other end of a pipe must see it close when the command closes it. */
+static void let_go_of_input_and_output(void)
+{
+	PI_CLEANUP(pi_close) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (nothing >= 0) {
+		dup2(nothing, STDIN_FILENO);
+		dup2(nothing, STDOUT_FILENO);
+	}
+}
+
+/* We hold a descriptor for each mapped file and each perf event. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int take_over_signals(struct pi_inherited_signals *inherited, struct pi_err *err)
+{
+	static const int left_alone[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
+					  SIGSYS,  SIGTSTP, SIGTTIN, SIGTTOU, SIGURG };
+	sigset_t set;
+
+	sigfillset(&set);
+	for (size_t i = 0; i < PI_COUNT(left_alone); i++)
+		sigdelset(&set, left_alone[i]);
+	sigprocmask(SIG_BLOCK, &set, &inherited->mask);
+	/* If it were ignored, the kernel would throw the command's status away. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited->child_action);
+	int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	return fd < 0 ? pi_fail(err, errno, "signalfd: %m") : fd;
+}
+
+static void handle_signals(struct session *session)
+{
+	struct signalfd_siginfo signals[8];
+	ssize_t size = read(session->signals, signals, sizeof(signals));
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*signals); i++) {
+		const struct signalfd_siginfo *info = &signals[i];
+		/* A terminal's signals go to the whole group, so the command has had them. */
+		bool sent = info->ssi_code <= 0 && (pid_t)info->ssi_pid != getpid();
+		/* A hang-up is the exception: it goes to the session's leader alone. */
+		bool hung_up = info->ssi_signo == SIGHUP && getsid(0) == getpid();
+		if (info->ssi_signo == SIGCHLD)
+			pi_child_reap(&session->child);
+		else if ((sent || hung_up) && !session->child.ended &&
+			 (pid_t)info->ssi_pid != session->child.pid)
+			kill(session->child.pid, (int)info->ssi_signo);
+	}
+}
+
+static void end_recording(struct session *session, int rc, const struct pi_err *err)
+{
+	struct pi_totals totals = session->recorder->totals;
+
+	pi_recorder_free(pi_take(session->recorder));
+	pi_output_file_close(&session->file);
+	pi_witness_dismiss(&session->witness);
+	if (rc < 0)
+		session->options->on_failure(session->options->path, err->msg);
+	else
+		session->options->on_complete(session->options->path, &totals);
+}
+
+static void do_round(struct session *session)
+{
+	const struct pi_child *child = &session->child;
+	uint64_t now = pi_now();
+	struct pi_err err;
+
+	if (child->ended || now >= session->deadline_ns) {
+		int rc = pi_recorder_finish(session->recorder,
+					    child->ended ? child->wait_status : -1,
+					    child->reaped_cpu_ns, &err);
+		end_recording(session, rc, &err);
+	} else if (now >= session->next_flush_ns) {
+		session->next_flush_ns = now + FLUSH_NS;
+		int rc = pi_recorder_flush(session->recorder, &err);
+		if (rc < 0)
+			end_recording(session, rc, &err);
+	} else {
+		pi_recorder_drain(session->recorder);
+	}
+}
+
+static void wait_for_work(struct session *session)
+{
+	const struct pi_recorder *recorder = session->recorder;
+	struct pollfd waits[] = {
+		{ session->signals, POLLIN, 0 },
+		{ recorder ? recorder->socket : -1, POLLIN, 0 },
+		{ recorder && recorder->rings ? pi_perf_rings_fd(recorder->rings) : -1, POLLIN, 0 },
+	};
+	uint64_t now = pi_now();
+	uint64_t until =
+		PI_MIN(now + ROUND_NS, PI_MIN(session->next_flush_ns, session->deadline_ns));
+	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
+
+	ppoll(waits, PI_COUNT(waits), recorder ? &timeout : NULL, NULL);
+	if (waits[0].revents)
+		handle_signals(session);
+	if (waits[1].revents)
+		pi_recorder_accept(session->recorder);
+}
+
+static void begin_recording(struct session *session)
+{
+	PI_CLEANUP(free) char *command = NULL;
+	size_t size;
+	FILE *text = open_memstream(&command, &size);
+
+	for (char *const *word = session->options->command; text && *word; word++)
+		fprintf(text, word[1] ? "%s " : "%s", *word);
+	if (text)
+		fclose(text);
+	pi_recorder_begin(session->recorder, command ? command : "");
+
+	uint64_t duration_ns = session->options->plan.duration_ns;
+	session->deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
+}
+
+static int start(struct session *session, struct pi_session_result *result, struct pi_err *err)
+{
+	char *const *command = session->options->command;
+	struct pi_plan plan = session->options->plan;
+	struct pi_inherited_signals inherited;
+	char path[PATH_MAX];
+
+	int rc = pi_plan_decide(&plan,
+				pi_program_find(command[0], path) ? pi_program_kind(AT_FDCWD, path)
+								  : PI_PROGRAM_UNKNOWN,
+				err);
+	if (rc == 0)
+		rc = pi_output_file_open(&session->file, session->options->path, err);
+	if (rc == 0)
+		rc = pi_recorder_new(&plan, session->file.fd, &session->recorder, err);
+	if (rc == 0 && pi_plan_uses_agent(&plan))
+		rc = pi_preload_set_environment(&session->recorder->settings, err);
+	if (rc == 0 && (session->signals = take_over_signals(&inherited, err)) < 0)
+		rc = session->signals;
+	if (rc == 0)
+		rc = pi_child_fork(&session->child, command, &inherited, err);
+	if (rc < 0)
+		return rc;
+
+	raise_descriptor_limit();
+	rc = pi_recorder_watch_child(session->recorder, session->child.pid, err);
+	if (rc < 0) {
+		pi_child_cancel(&session->child);
+		return rc;
+	}
+	begin_recording(session);
+	result->exec_error = -pi_child_release(&session->child);
+	if (result->exec_error)
+		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
+			       result->exec_error == ENOENT && !strchr(command[0], '/')
+				       ? "command not found"
+				       : strerror(result->exec_error));
+	return 0;
+}
+
+int pi_session_run(const struct pi_session_options *options, struct pi_session_result *result,
+		   struct pi_err *err)
+{
+	struct session session = { .options = options, .file.fd = -1, .signals = -1 };
+
+	*result = (struct pi_session_result){ 0 };
+	fill_standard_descriptors();
+	int rc = start(&session, result, err);
+	if (rc == 0) {
+		let_go_of_input_and_output();
+		session.witness = pi_witness_start(options->on_killed, options->path);
+		if (pi_output_file_begin(&session.file, err) < 0)
+			end_recording(&session, -EIO, err);
+		while (session.recorder || !session.child.ended) {
+			wait_for_work(&session);
+			if (session.recorder)
+				do_round(&session);
+		}
+		result->wait_status = session.child.wait_status;
+	}
+	pi_recorder_free(session.recorder);
+	pi_output_file_close(&session.file);
+	pi_close(session.signals);
+	return rc;
+}

@@ -1,0 +1,28 @@
+/* session.h: one run of `pinspect record`, from the command's start to its end. */
+#ifndef PI_SESSION_H
+#define PI_SESSION_H
+
+#include "recorder/recorder.h"
+
+struct pi_session_options {
+	struct pi_plan plan;
+	const char *path;
+	char *const *command;
+
+	/* Exactly one of these is called once the recording has begun, perhaps long before the end.
+	 */
+	void (*on_complete)(const char *path, const struct pi_totals *totals);
+	void (*on_failure)(const char *path, const char *cause);
+	void (*on_killed)(const char *path); /* in another process */
+};
+
+struct pi_session_result {
+	int wait_status;
+	int exec_error; /* an errno, if the command could not be run */
+};
+
+/* Fails only if the command was not started. It takes over the process's signals and stdio. */
+PI_MUST_CHECK int pi_session_run(const struct pi_session_options *options,
+				 struct pi_session_result *result, struct pi_err *err);
+
+#endif

@@ -1,0 +1,301 @@
+#include "recorder/subjects.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "target/procfs.h"
+
+/* A thread that is silent for this long is forgotten; it may have ended. */
+#define THREAD_MEMORY_NS (20 * PI_SECOND)
+
+/* The kernel's id of a process's CPU clock: clock_getcpuclockid() would cost another call. */
+#define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
+
+static void copy_name(char to[PI_TASK_NAME_SIZE], const char *name)
+{
+	snprintf(to, PI_TASK_NAME_SIZE, "%s", name);
+}
+
+static void read_name(char to[PI_TASK_NAME_SIZE], pid_t pid, uint32_t tid)
+{
+	char text[PI_TASK_NAME_SIZE + 1];
+	ssize_t length = pi_procfs_read(text, sizeof(text), "/proc/%d/task/%u/comm", pid, tid);
+
+	if (length > 0) {
+		text[length - 1] = '\0';
+		memcpy(to, text, (size_t)length);
+	}
+}
+
+static void forget_threads(struct pi_subject *subject)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->threads, slot));)
+		free(slot->pointer);
+	pi_map_clear(&subject->threads);
+}
+
+static void free_subject(struct pi_subject *subject)
+{
+	forget_threads(subject);
+	pi_link_free(subject->link);
+	pi_process_free(subject->process);
+	free(subject);
+}
+
+void pi_subjects_free(struct pi_recorder *recorder)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+		free_subject(slot->pointer);
+	pi_map_clear(&recorder->subjects);
+}
+
+struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid)
+{
+	struct pi_subject *subject = pi_map_get(&recorder->subjects, (uint64_t)pid);
+
+	if (subject || !(subject = calloc(1, sizeof(*subject))))
+		return subject;
+	subject->pid = pid;
+	subject->process = pi_process_new(pid, &recorder->modules);
+	struct pi_map_slot *slot =
+		subject->process ? pi_map_put(&recorder->subjects, (uint64_t)pid) : NULL;
+	if (!slot) {
+		free_subject(subject);
+		return NULL;
+	}
+	slot->pointer = subject;
+	return subject;
+}
+
+static void pass_on_notes(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	struct pi_process *process = subject->process;
+
+	if (process->note[0])
+		pi_recorder_note(recorder, subject->pid, "Process %d (%s): %s", subject->pid,
+				 subject->name, process->note);
+	process->note[0] = '\0';
+	if (process->memory.error == EPERM && subject->sampled && !subject->told_unreadable) {
+		subject->told_unreadable = true;
+		pi_recorder_note(
+			recorder, subject->pid,
+			"Process %d (%s) may not be read, so its Java frames and its "
+			"libraries may lack names; `pinspect doctor` shows what is permitted.",
+			subject->pid, subject->name);
+	}
+}
+
+void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, const char *name)
+{
+	struct pi_process *process = pi_process_new(subject->pid, &recorder->modules);
+
+	if (!process)
+		return;
+	pass_on_notes(recorder, subject);
+	pi_process_free(subject->process);
+	subject->process = process;
+	subject->announced = false;
+	copy_name(subject->name, name);
+	forget_threads(subject);
+	pi_subject_thread(subject, (uint32_t)subject->pid, name);
+}
+
+struct pi_thread *pi_subject_thread(struct pi_subject *subject, uint32_t tid, const char *name)
+{
+	struct pi_thread *thread = pi_map_get(&subject->threads, tid);
+
+	if (!thread) {
+		thread = calloc(1, sizeof(*thread));
+		struct pi_map_slot *slot = thread ? pi_map_put(&subject->threads, tid) : NULL;
+		if (!slot) {
+			free(thread);
+			return NULL;
+		}
+		slot->pointer = thread;
+		thread->seen_ns = pi_now();
+		if (!name)
+			read_name(thread->name, subject->pid, tid);
+	}
+	if (name && strcmp(name, thread->name) != 0) {
+		copy_name(thread->name, name);
+		thread->announced = false;
+	}
+	return thread;
+}
+
+static void announce_process(struct pi_recorder *recorder, struct pi_subject *subject,
+			     uint64_t time_ns)
+{
+	char command[4096];
+	ssize_t length = pi_procfs_read(command, sizeof(command), "/proc/%d/cmdline", subject->pid);
+
+	for (ssize_t i = 0; i + 1 < length; i++)
+		if (command[i] == '\0')
+			command[i] = ' ';
+	if (!subject->name[0])
+		read_name(subject->name, subject->pid, (uint32_t)subject->pid);
+	pi_writer_add(recorder->writer,
+		      &(struct pi_record){
+			      .type = PI_RECORD_PROCESS,
+			      .time_ns = time_ns,
+			      .pid = (uint32_t)subject->pid,
+			      .process = { (uint32_t)subject->parent, subject->name,
+					   length > 0 ? command : subject->name },
+		      });
+	subject->announced = subject->sampled = true;
+}
+
+void pi_subject_announce(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t tid,
+			 const char *thread_name, uint64_t time_ns)
+{
+	struct pi_thread *thread = pi_subject_thread(subject, tid, thread_name);
+
+	if (!subject->announced)
+		announce_process(recorder, subject, time_ns);
+	if (!thread)
+		return;
+	thread->seen_ns = time_ns;
+	if (thread->announced)
+		return;
+	thread->announced = true;
+	pi_writer_add(recorder->writer,
+		      &(struct pi_record){
+			      .type = PI_RECORD_THREAD,
+			      .time_ns = time_ns,
+			      .pid = (uint32_t)subject->pid,
+			      .tid = tid,
+			      .thread = { thread->name[0] ? thread->name : subject->name },
+		      });
+}
+
+/* How much a total has grown. A pool that was overwritten may show any number. */
+static uint64_t growth(uint64_t *seen, uint64_t total)
+{
+	uint64_t before = *seen;
+
+	*seen = PI_MAX(before, total);
+	return *seen - before;
+}
+
+static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t fresh)
+{
+	static const char *const explanations[] = {
+		"some threads could not open a perf event and were sampled by a timer, once a "
+		"kernel "
+		"tick at most",
+		"some threads could get neither a perf event nor a timer, and were not sampled",
+		"sampling ended when it installed a seccomp filter that forbids our system calls",
+	};
+
+	for (size_t i = 0; i < PI_COUNT(explanations); i++)
+		if (fresh >> i & 1)
+			pi_recorder_note(recorder, subject->pid, "Process %d (%s): %s.",
+					 subject->pid, subject->name, explanations[i]);
+}
+
+static void account_link(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	struct pi_pool *pool = subject->link->pool;
+	struct pi_pool_totals *seen = &subject->link->seen;
+	uint32_t trouble = pool->trouble;
+
+	recorder->cost.captures += growth(&seen->captures, pool->captures);
+	recorder->cost.capture_ns += growth(&seen->capture_ns, pool->capture_ns);
+	for (size_t i = 0; i < recorder->settings.source_count; i++)
+		pi_recorder_lose(recorder, subject->pid,
+				 (uint32_t)recorder->settings.sources[i].event,
+				 growth(&seen->lost[i], pool->lost[i]));
+	report_trouble(recorder, subject, trouble & ~seen->trouble);
+	seen->trouble |= trouble;
+	growth(&subject->cpu_ns, growth(&seen->final_cpu_ns, pool->final_cpu_ns));
+}
+
+void pi_subject_set_link(struct pi_recorder *recorder, struct pi_subject *subject,
+			 struct pi_link *link)
+{
+	if (subject->link)
+		account_link(recorder, subject);
+	pi_link_free(subject->link);
+	subject->link = link;
+}
+
+static void write_usage(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	uint64_t used = growth(&subject->written_cpu_ns, subject->cpu_ns);
+
+	if (!subject->sampled)
+		recorder->nameless_cpu_ns += used;
+	else if (used > 0)
+		pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_USAGE,
+								     .time_ns = recorder->round_ns,
+								     .pid = (uint32_t)subject->pid,
+								     .usage = { used } });
+}
+
+void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	if (subject->link)
+		account_link(recorder, subject);
+	pass_on_notes(recorder, subject);
+	write_usage(recorder, subject);
+	recorder->ended_cpu_ns += subject->written_cpu_ns;
+	pi_writer_forget(recorder->writer, (uint32_t)subject->pid, 0);
+	subject->cpu_ns = subject->written_cpu_ns = 0;
+	subject->sampled = subject->ended = subject->told_unreadable = false;
+}
+
+static void retire(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	pi_subject_restart(recorder, subject);
+	pi_map_remove(&recorder->subjects, (uint64_t)subject->pid);
+	free_subject(subject);
+}
+
+void pi_subject_forget_thread(struct pi_recorder *recorder, struct pi_subject *subject,
+			      uint32_t tid)
+{
+	pi_writer_forget(recorder->writer, (uint32_t)subject->pid, tid);
+	free(pi_map_get(&subject->threads, tid));
+	pi_map_remove(&subject->threads, tid);
+}
+
+static void forget_silent_threads(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->threads, slot));) {
+		/* Removing moves a later entry into this slot, so it is looked at again. */
+		while (slot->key &&
+		       ((struct pi_thread *)slot->pointer)->seen_ns + THREAD_MEMORY_NS <
+			       recorder->round_ns)
+			pi_subject_forget_thread(recorder, subject, (uint32_t)slot->key);
+	}
+}
+
+void pi_subjects_read_clocks(struct pi_recorder *recorder)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+		struct pi_subject *subject = slot->pointer;
+		struct timespec used;
+		subject->ended = clock_gettime(CPU_CLOCK_OF(subject->pid), &used) < 0;
+		if (!subject->ended)
+			growth(&subject->cpu_ns, pi_timespec_ns(used));
+	}
+}
+
+void pi_subjects_account(struct pi_recorder *recorder, bool last_time)
+{
+	struct pi_map *subjects = &recorder->subjects;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(subjects, slot));)
+		while (slot->key && ((struct pi_subject *)slot->pointer)->ended)
+			retire(recorder, slot->pointer);
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(subjects, slot));) {
+		struct pi_subject *subject = slot->pointer;
+		if (subject->link)
+			account_link(recorder, subject);
+		pass_on_notes(recorder, subject);
+		if (subject->sampled || last_time)
+			write_usage(recorder, subject);
+		forget_silent_threads(recorder, subject);
+	}
+}

@@ -1,0 +1,60 @@
+/* subjects.h: the recorded processes and their threads. */
+#ifndef PI_SUBJECTS_H
+#define PI_SUBJECTS_H
+
+#include "recorder/recorder.h"
+
+#define PI_TASK_NAME_SIZE 16
+
+struct pi_thread {
+	char name[PI_TASK_NAME_SIZE];
+	bool announced; /* under this name */
+	uint64_t seen_ns;
+};
+
+struct pi_subject {
+	pid_t pid, parent;
+	char name[PI_TASK_NAME_SIZE];
+	struct pi_process *process;
+	struct pi_link *link;  /* or NULL */
+	struct pi_map threads; /* by tid */
+	bool announced;	       /* this program of it; one without samples never is */
+	bool sampled;	       /* any program of it */
+	bool ended;
+	bool told_unreadable;
+	uint64_t cpu_ns, written_cpu_ns;
+	uint64_t maps_read_ns;
+};
+
+/* Adds it if it is new. NULL when memory is out. */
+struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid);
+
+/* It runs another program now, of which nothing is known. */
+void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, const char *name);
+
+/* Takes over the link, and closes the books of the one before. */
+void pi_subject_set_link(struct pi_recorder *recorder, struct pi_subject *subject,
+			 struct pi_link *link);
+
+/* Adds the thread if it is new. A NULL name leaves the name as it is. NULL when memory is out. */
+struct pi_thread *pi_subject_thread(struct pi_subject *subject, uint32_t tid, const char *name);
+
+/* Adds the records that must come before a sample of this thread. */
+void pi_subject_announce(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t tid,
+			 const char *thread_name, uint64_t time_ns);
+
+void pi_subject_forget_thread(struct pi_recorder *recorder, struct pi_subject *subject,
+			      uint32_t tid);
+
+/* Closes its books, since its pid is another process's now. */
+void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject);
+
+/* Reads each one's CPU time, and finds out which have ended. */
+void pi_subjects_read_clocks(struct pi_recorder *recorder);
+
+/* Records each one's CPU time, losses and troubles, and retires those that have ended. */
+void pi_subjects_account(struct pi_recorder *recorder, bool last_time);
+
+void pi_subjects_free(struct pi_recorder *recorder);
+
+#endif

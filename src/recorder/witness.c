@@ -1,0 +1,47 @@
+#include "recorder/witness.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void watch(int line, void (*speak)(const char *), const char *argument)
+{
+	char goodbye;
+
+	/* It must not keep the recording's lock, the perf events or the program's pipes alive. */
+	dup2(line, STDIN_FILENO);
+	close(STDOUT_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	prctl(PR_SET_NAME, "pinspect-watch", 0, 0, 0);
+	if (read(STDIN_FILENO, &goodbye, 1) == 0)
+		speak(argument);
+	_exit(0);
+}
+
+struct pi_witness pi_witness_start(void (*speak)(const char *), const char *argument)
+{
+	int line[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
+		return (struct pi_witness){ .line = -1 };
+	pid_t pid = fork();
+	if (pid == 0)
+		watch(line[1], speak, argument);
+	close(line[1]);
+	if (pid < 0)
+		close(line[0]);
+	return (struct pi_witness){ pid, pid < 0 ? -1 : line[0] };
+}
+
+void pi_witness_dismiss(struct pi_witness *witness)
+{
+	if (witness->line < 0)
+		return;
+	send(witness->line, "", 1, MSG_NOSIGNAL);
+	close(witness->line);
+	witness->line = -1;
+	waitpid(witness->pid, NULL, 0);
+}

@@ -1,0 +1,15 @@
+#include "target/hotspot/frames.h"
+
+#include "target/hotspot/hotspot.h"
+
+int pi_frames_supported(struct pi_err *err)
+{
+	return pi_fail(err, ENOTSUP, "Java frames are not ported to aarch64");
+}
+
+/* Never reached: an unsupported JVM contains no address. */
+enum pi_step pi_hotspot_step(struct pi_hotspot *jvm __attribute__((unused)),
+			     struct pi_walk *walk __attribute__((unused)))
+{
+	return PI_STEP_FAILED;
+}

@@ -1,0 +1,14 @@
+/*
+ * freshness.h: when what we read earlier can be trusted. HotSpot reuses the space of freed code
+ * and classes all the time, so a stale entry gives wrong names; but a check for each frame would
+ * cost more than all the rest.
+ */
+#ifndef PI_HOTSPOT_FRESHNESS_H
+#define PI_HOTSPOT_FRESHNESS_H
+
+#include "target/hotspot/vm.h"
+
+void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias);
+void pi_freshness_update(struct pi_hotspot *jvm, struct pi_freshness *freshness);
+
+#endif

@@ -1,0 +1,282 @@
+#include "target/process.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "target/hotspot/hotspot.h"
+#include "target/perf_map.h"
+#include "target/procfs.h"
+#include "target/unwind/calls.h"
+
+struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules)
+{
+	struct pi_process *process = calloc(1, sizeof(*process));
+
+	if (process) {
+		process->memory.pid = pid;
+		process->modules = modules;
+	}
+	return process;
+}
+
+static void hold(const struct pi_mapping *mapping)
+{
+	if (mapping->module)
+		mapping->module->users++;
+}
+
+static void let_go(const struct pi_mapping *mapping)
+{
+	if (mapping->module)
+		mapping->module->users--;
+}
+
+void pi_process_free(struct pi_process *process)
+{
+	if (!process)
+		return;
+	for (size_t i = 0; i < process->mappings.count; i++)
+		let_go(&process->mappings.items[i]);
+	pi_hotspot_free(process->hotspot);
+	pi_perf_map_free(process->perf_map);
+	pi_memory_release(&process->memory);
+	free(process->mappings.items);
+	free(process);
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t first_after(const struct pi_process *process, uint64_t address)
+{
+	size_t low = 0, high = process->mappings.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (process->mappings.items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Puts `with`, or nothing, in the range. What sticks out on either side stays. */
+static void replace_range(struct pi_process *process, uint64_t start, uint64_t end,
+			  const struct pi_mapping *with)
+{
+	if (start >= end || !pi_vector_reserve(&process->mappings, process->mappings.count + 2))
+		return;
+
+	struct pi_mapping *items = process->mappings.items;
+	struct pi_mapping parts[3];
+	size_t first = first_after(process, start), last = first, count = 0;
+	while (last < process->mappings.count && items[last].start < end)
+		last++;
+	if (first < last && items[first].start < start) {
+		parts[count] = items[first];
+		parts[count++].end = start;
+	}
+	if (with)
+		parts[count++] = *with;
+	if (first < last && items[last - 1].end > end) {
+		parts[count] = items[last - 1];
+		parts[count].offset += end - parts[count].start;
+		parts[count++].start = end;
+	}
+	for (size_t i = 0; i < count; i++)
+		hold(&parts[i]);
+	for (size_t i = first; i < last; i++)
+		let_go(&items[i]);
+	memmove(&items[first + count], &items[last],
+		(process->mappings.count - last) * sizeof(*items));
+	memcpy(&items[first], parts, count * sizeof(*items));
+	process->mappings.count = process->mappings.count - (last - first) + count;
+	process->last_hit = 0;
+}
+
+void pi_process_map(struct pi_process *process, const struct pi_mapping_info *info)
+{
+	struct pi_mapping mapping = {
+		info->start, info->end, info->offset,
+		info->inode, 0,		pi_modules_open(process->modules, &process->memory, info)
+	};
+	uint64_t address = info->offset;
+
+	if (mapping.module && mapping.module->elf)
+		pi_elf_mapping_address(mapping.module->elf, info->offset, &address);
+	mapping.bias = info->start - address;
+	replace_range(process, info->start, info->end, &mapping);
+	let_go(&mapping);
+}
+
+void pi_process_inherit(struct pi_process *child, const struct pi_process *parent)
+{
+	for (size_t i = 0; i < parent->mappings.count; i++) {
+		const struct pi_mapping *mapping = &parent->mappings.items[i];
+		replace_range(child, mapping->start, mapping->end, mapping);
+	}
+}
+
+/* False unless the line describes executable memory. */
+static bool parse_maps_line(char *line, struct pi_mapping_info *info)
+{
+	char *at = strchr(line, ' ');
+
+	if (!at || strnlen(at, 6) < 6 || at[3] != 'x')
+		return false;
+	info->start = strtoull(line, &at, 16);
+	info->end = strtoull(at + 1, &at, 16);
+	info->offset = strtoull(at + 5, &at, 16);
+	unsigned major = (unsigned)strtoul(at, &at, 16);
+	info->device = makedev(major, (unsigned)strtoul(at + (*at == ':'), &at, 16));
+	info->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	info->path = at + strspn(at, " ");
+	return true;
+}
+
+static bool is_known(const struct pi_process *process, const struct pi_mapping_info *info)
+{
+	size_t index = first_after(process, info->start);
+
+	if (index == process->mappings.count)
+		return false;
+	const struct pi_mapping *known = &process->mappings.items[index];
+	return known->start == info->start && known->end == info->end &&
+	       known->offset == info->offset && known->inode == info->inode;
+}
+
+void pi_process_read_maps(struct pi_process *process, bool prune)
+{
+	char path[32];
+	PI_CLEANUP(free) char *line = NULL;
+	size_t size = 0;
+	uint64_t done = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", process->memory.pid);
+	FILE *maps = fopen(path, "re");
+	if (!maps) {
+		if (errno == EACCES || errno == EPERM)
+			process->memory.error = EPERM;
+		return;
+	}
+	for (struct pi_mapping_info info; getline(&line, &size, maps) > 0;) {
+		if (!parse_maps_line(line, &info))
+			continue;
+		if (prune)
+			replace_range(process, done, info.start, NULL);
+		/* After an unload, the same inode may be back with other contents. */
+		if (prune || !is_known(process, &info))
+			pi_process_map(process, &info);
+		done = info.end;
+	}
+	fclose(maps);
+}
+
+void pi_process_begin_round(struct pi_process *process, uint64_t now_ns)
+{
+	process->now_ns = now_ns;
+	process->hotspot_tried = false;
+	process->perf_map_fresh = false;
+	pi_memory_forget(&process->memory);
+	if (process->hotspot)
+		pi_hotspot_begin_round(process->hotspot);
+}
+
+static const struct pi_mapping *find_mapping(struct pi_process *process, uint64_t address)
+{
+	const struct pi_mapping *items = process->mappings.items;
+	size_t index = process->last_hit;
+
+	if (process->mappings.count == 0)
+		return NULL;
+	if (address < items[index].start || address >= items[index].end) {
+		index = first_after(process, address);
+		if (index == process->mappings.count || address < items[index].start)
+			return NULL;
+		process->last_hit = index;
+	}
+	return &items[index];
+}
+
+const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint64_t address)
+{
+	const struct pi_mapping *mapping = find_mapping(process, address);
+
+	if (mapping || !process->may_read_maps)
+		return mapping;
+	process->may_read_maps = false;
+	pi_process_read_maps(process, false);
+	return find_mapping(process, address);
+}
+
+static void look_for_hotspot(struct pi_process *process)
+{
+	process->hotspot_tried = true;
+	for (size_t i = 0; i < process->mappings.count && !process->hotspot; i++) {
+		const struct pi_mapping *mapping = &process->mappings.items[i];
+		const char *name = mapping->module ? strrchr(mapping->module->path, '/') : NULL;
+		if (name && strcmp(name, "/libjvm.so") == 0 && mapping->module->elf)
+			process->hotspot =
+				pi_hotspot_new(process, mapping->module->elf, mapping->bias);
+	}
+}
+
+struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address)
+{
+	if (!process->hotspot && !process->hotspot_tried) {
+		const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
+		if (mapping && !mapping->module)
+			look_for_hotspot(process);
+	}
+	return process->hotspot && pi_hotspot_contains(process->hotspot, address) ? process->hotspot
+										  : NULL;
+}
+
+static struct pi_perf_map *open_perf_map(pid_t pid)
+{
+	char status[4096], path[64];
+	uid_t owner = geteuid();
+
+	/* The process names the file by its own idea of its pid, in its own /tmp. */
+	if (pi_procfs_read(status, sizeof(status), "/proc/%d/status", pid) > 0) {
+		const char *uid = pi_procfs_field(status, "Uid");
+		long inner = pi_procfs_innermost(status, "NSpid");
+		owner = uid ? (uid_t)strtoul(uid, NULL, 10) : owner;
+		snprintf(path, sizeof(path), "/proc/%d/root/tmp/perf-%ld.map", pid,
+			 inner ? inner : pid);
+	} else {
+		snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+	}
+	return pi_perf_map_new(path, owner);
+}
+
+bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol)
+{
+	if (!process->perf_map && !(process->perf_map = open_perf_map(process->memory.pid)))
+		return false;
+	if (!process->perf_map_fresh)
+		pi_perf_map_refresh(process->perf_map);
+	process->perf_map_fresh = true;
+	return pi_perf_map_find(process->perf_map, address, symbol);
+}
+
+bool pi_process_is_return_address(struct pi_process *process, uint64_t address)
+{
+	uint8_t before[PI_LONGEST_CALL];
+
+	return find_mapping(process, address - 1) &&
+	       pi_memory_read(&process->memory, address - sizeof(before), before, sizeof(before)) &&
+	       pi_follows_call(before + sizeof(before));
+}
+
+size_t pi_process_cache_bytes(const struct pi_process *process)
+{
+	return process->hotspot ? pi_hotspot_cache_bytes(process->hotspot) : 0;
+}
+
+void pi_process_drop_cache(struct pi_process *process)
+{
+	if (process->hotspot)
+		pi_hotspot_drop_cache(process->hotspot);
+}

@@ -1,0 +1,59 @@
+#include "target/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/util.h"
+
+ssize_t pi_procfs_read(char *text, size_t size, const char *path_format, ...)
+{
+	char path[PATH_MAX];
+	va_list args;
+
+	va_start(args, path_format);
+	vsnprintf(path, sizeof(path), path_format, args);
+	va_end(args);
+
+	PI_CLEANUP(pi_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+	text[PI_MAX(length, 0)] = '\0';
+	return length < 0 ? -errno : length;
+}
+
+bool pi_procfs_number(const char *path, long *number)
+{
+	char text[32], *end;
+
+	pi_procfs_read(text, sizeof(text), "%s", path);
+	*number = strtol(text, &end, 10);
+	return end != text;
+}
+
+const char *pi_procfs_field(const char *text, const char *key)
+{
+	size_t length = strlen(key);
+
+	for (const char *line = text; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (strncmp(line, key, length) == 0 && line[length] == ':')
+			return line + length + 1 + strspn(line + length + 1, " \t");
+	}
+	return NULL;
+}
+
+long pi_procfs_innermost(const char *text, const char *key)
+{
+	const char *at = pi_procfs_field(text, key);
+	long number = 0;
+
+	while (at && *at >= '0' && *at <= '9') {
+		char *end;
+		number = strtol(at, &end, 10);
+		at = end + strspn(end, " \t");
+	}
+	return number;
+}

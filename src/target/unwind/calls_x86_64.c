@@ -1,0 +1,35 @@
+#include "target/unwind/calls.h"
+
+/* The length of `call r/m64` with this ModRM byte, and the SIB byte that may follow. */
+static int indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+	int mode = modrm >> 6, base = modrm & 7;
+
+	if (mode == 3)
+		return 2;
+	int length = 2 + (base == 4);
+	if (mode == 1)
+		return length + 1;
+	if (mode == 2 || base == 5 || (base == 4 && (sib & 7) == 5))
+		return length + 4;
+	return length;
+}
+
+bool pi_follows_call(const uint8_t *code)
+{
+	if (code[-5] == 0xe8)
+		return true;
+	for (int length = 2; length < PI_LONGEST_CALL; length++) {
+		const uint8_t *start = code - length;
+		if (start[0] == 0xff && (start[1] >> 3 & 7) == 2 &&
+		    indirect_call_length(start[1], length > 2 ? start[2] : 0) == length)
+			return true;
+	}
+	return false;
+}
+
+bool pi_leave_frameless(const struct pi_stack *stack, struct pi_regs *regs)
+{
+	regs->r[PI_SP] += 8;
+	return pi_stack_word(stack, regs->r[PI_SP] - 8, &regs->r[PI_PC]);
+}

@@ -1,0 +1,40 @@
+/*
+ * walk.h: the one unwinder. It works on a copy of a stack, reads the rest of the process through
+ * calls that fail instead of faulting, and always returns.
+ */
+#ifndef PI_WALK_H
+#define PI_WALK_H
+
+#include "format/record.h"
+#include "target/process.h"
+
+typedef PI_VECTOR(uint32_t) pi_frame_list;
+
+struct pi_walk {
+	const struct pi_stack *stack;
+	struct pi_regs regs;
+	bool interrupted; /* pc is the next instruction to run, not a return address */
+	pi_frame_list *frames;
+};
+
+/* Appends the frames, innermost first. */
+enum pi_stack_status pi_unwind(struct pi_process *process, const struct pi_regs *regs,
+			       const struct pi_stack *stack, pi_frame_list *frames);
+
+/* False when the stack is too deep to record, or memory is out. */
+static inline bool pi_walk_add(struct pi_walk *walk, uint32_t frame)
+{
+	return frame && walk->frames->count < PI_MAX_DEPTH && pi_vector_push(walk->frames, frame);
+}
+
+/* Moves on to a caller of which only these three registers are known. */
+static inline void pi_walk_return(struct pi_walk *walk, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+	walk->regs.r[PI_PC] = pc;
+	walk->regs.r[PI_SP] = sp;
+	walk->regs.r[PI_FP] = fp;
+	walk->regs.known = UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP | UINT64_C(1) << PI_FP;
+	walk->interrupted = false;
+}
+
+#endif
