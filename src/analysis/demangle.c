@@ -1,38 +1,56 @@
 #include "analysis/demangle.h"
 
 #include <setjmp.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/time.h>
 
 /* Without this, libiberty declares a basename() that conflicts with the C library's. */
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
 #define LONGEST_SYMBOL 8192
+/* A real symbol takes microseconds. After so many that take too long, all stay mangled. */
+#define PATIENCE_US 50000
+#define MAX_TIMEOUTS 20
+
+/*
+ * A crafted symbol can make libiberty print without end, or loop without printing. It has no way
+ * to be told to stop, so both cases jump out of it. It holds no lock, and next to no memory.
+ */
+static sigjmp_buf give_up;
+static volatile sig_atomic_t timeouts;
 
 struct sink {
 	char *out;
 	size_t size, used;
-	jmp_buf full;
 };
 
-/* Back references let a short symbol expand without end, and a callback cannot say "stop". */
 static void append(const char *text, size_t length, void *opaque)
 {
 	struct sink *sink = opaque;
 
 	if (length >= sink->size - sink->used)
-		longjmp(sink->full, 1);
+		siglongjmp(give_up, 1);
 	if (length > 0)
 		memcpy(sink->out + sink->used, text, length);
 	sink->used += length;
 	sink->out[sink->used] = '\0';
 }
 
+static void time_out(int signal)
+{
+	timeouts++;
+	siglongjmp(give_up, signal);
+}
+
+static void set_cpu_timer(long us)
+{
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){ .it_value.tv_usec = us }, NULL);
+}
+
 static bool demangle(const char *symbol, const char *suffix, struct sink *sink)
 {
-	if (setjmp(sink->full))
-		return false;
-
 	/* Rust goes first, since its legacy symbols are valid C++ too. */
 	if (!rust_demangle_callback(symbol, DMGL_NO_OPTS, append, sink)) {
 		sink->used = 0;
@@ -45,14 +63,30 @@ static bool demangle(const char *symbol, const char *suffix, struct sink *sink)
 	return true;
 }
 
+static bool demangle_in_time(const char *symbol, const char *suffix, struct sink *sink)
+{
+	volatile bool done = false;
+
+	/* The signal is never blocked, so the jump has no mask to restore. */
+	sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = time_out, .sa_flags = SA_NODEFER },
+		  NULL);
+	if (sigsetjmp(give_up, 0) == 0) {
+		set_cpu_timer(PATIENCE_US);
+		done = demangle(symbol, suffix, sink);
+	}
+	set_cpu_timer(0);
+	return done;
+}
+
 bool pi_demangle(const char *symbol, char *out, size_t size)
 {
 	char bare[LONGEST_SYMBOL];
 	size_t length = strcspn(symbol, "@"); /* as in @plt */
 
-	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') || length >= sizeof(bare))
+	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') || length >= sizeof(bare) ||
+	    timeouts >= MAX_TIMEOUTS)
 		return false;
 	memcpy(bare, symbol, length);
 	bare[length] = '\0';
-	return demangle(bare, symbol + length, &(struct sink){ .out = out, .size = size });
+	return demangle_in_time(bare, symbol + length, &(struct sink){ .out = out, .size = size });
 }

@@ -1,4 +1,7 @@
-/* demangle.h: C++ and Rust symbols as their source spells them. */
+/*
+ * demangle.h: C++ and Rust symbols as their source spells them. Takes over SIGVTALRM and its
+ * timer, so it is only for a process of our own with one thread.
+ */
 #ifndef PI_DEMANGLE_H
 #define PI_DEMANGLE_H
 

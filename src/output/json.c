@@ -41,7 +41,7 @@ void pi_json_string(struct pi_json *json, const char *key, const char *text)
 	for (size_t at = 0, size; at < length; at += size) {
 		uint32_t character;
 		size = pi_utf8_decode(text + at, length - at, &character);
-		bool quoted = character == '"' || character == '\\';
+		bool quoted = text[at] == '"' || text[at] == '\\';
 		if (size > 0 && !quoted && !pi_is_control(character) &&
 		    !(json->in_html && character == '<'))
 			continue;
