@@ -7,6 +7,7 @@ import { shorterNames } from './wording.js';
 const ROW = 19;
 const TEXT_MARGIN = 4;
 const NARROWEST_BOX = 0.3;
+const NARROWEST_GAPPED = 3;
 const NARROWEST_TEXT = 26;
 
 export class FlameGraph {
@@ -85,7 +86,8 @@ export class FlameGraph {
       const width = total[box] * scale;
       const shown = width >= NARROWEST_BOX && depth[box] <= lastRow;
       if (shown && depth[box] >= firstRow) {
-        this.#drawBox(box, (start[box] - start[focus]) * scale, depth[box] * ROW - scrollTop, width);
+        const x = (start[box] - start[focus]) * scale;
+        this.#drawBox(box, x, depth[box] * ROW - scrollTop, width);
       }
       box = shown ? box + 1 : end[box];
     }
@@ -101,9 +103,9 @@ export class FlameGraph {
     const { context, profile, marked } = this;
     const label = profile.label[box];
     const faded = marked ? !marked[label] : box < this.focus;
-    const filled = width - Math.min(1, width / 4);
+    const filled = width < NARROWEST_GAPPED ? width : width - 1;
 
-    context.globalAlpha = faded ? 0.6 : 1;
+    context.globalAlpha = faded ? 0.72 : 1;
     context.fillStyle = marked?.[label] ? MATCH_COLOUR : colourOf(shadeOf(profile, box), label);
     if (width < NARROWEST_TEXT) {
       context.fillRect(x, y, filled, ROW - 1);
@@ -113,8 +115,8 @@ export class FlameGraph {
       context.fill();
       context.globalAlpha = 1;
       context.fillStyle = INK_COLOUR;
-      context.fillText(this.#nameWithin(label, width - 2 * TEXT_MARGIN), x + TEXT_MARGIN, y + ROW / 2,
-        width - 2 * TEXT_MARGIN);
+      const room = width - 2 * TEXT_MARGIN;
+      context.fillText(this.#nameWithin(label, room), x + TEXT_MARGIN, y + ROW / 2, room);
     }
     if (box === this.hovered) {
       context.strokeStyle = INK_COLOUR;

@@ -116,7 +116,9 @@ class Page {
     const { profile } = this;
     const { text, kind, module } = profile.labelOf(box);
     const { name } = shadeOf(profile, box);
-    const origin = kind === 'java' && name !== 'Java' ? ['Java', `mostly: ${name}`] : [name, module];
+    const origin = kind === 'java' && name !== 'Java'
+      ? ['Java', `mostly: ${name}`]
+      : [name, module];
     const tip = byId('tip');
 
     byId('tip-name').textContent = visible(text);

@@ -37,9 +37,11 @@ export function visible(text) {
  * @param {{ text: string, kind: string }} label
  */
 export function shorterNames({ text, kind }) {
-  const parts = visible(text).split('.');
-  if (kind !== 'java') return [parts.join('.')];
-  return [parts, parts.slice(-2), parts.slice(-1)].map((some) => some.join('.'));
+  const separator = kind === 'java' ? '.' : '::';
+  // A scope inside template arguments is not the name's own.
+  if (kind !== 'java' && (kind !== 'native' || text.includes('<'))) return [visible(text)];
+  const parts = visible(text).split(separator);
+  return [parts, parts.slice(-2), parts.slice(-1)].map((some) => some.join(separator));
 }
 
 /**

@@ -50,7 +50,12 @@ size_t pi_utf8_prefix(const char *text, size_t length, size_t limit)
 
 bool pi_text_is_valid(const char *text, size_t length)
 {
-	for (size_t at = 0, size; at < length; at += size) {
+	size_t at = 0;
+
+	/* Nearly all names are ASCII. */
+	while (at < length && (int8_t)text[at] > 0)
+		at++;
+	for (size_t size; at < length; at += size) {
 		uint32_t character;
 		size = pi_utf8_decode(text + at, length - at, &character);
 		if (size == 0 || character == 0)

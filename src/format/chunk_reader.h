@@ -15,6 +15,17 @@ struct pi_chunk {
 	bool begins_segment;
 };
 
+/* Nearly every number is one byte, and a reader takes dozens for each sample. */
+static inline uint64_t pi_take_number(struct pi_chunk *chunk, enum pi_column which)
+{
+	struct pi_cursor *column = &chunk->column[which];
+
+	if (__builtin_expect(column->left == 0 || *column->at >= 0x80, 0))
+		return pi_cursor_varint(column);
+	column->left--;
+	return *column->at++;
+}
+
 /* Set `fd` in a zeroed struct to begin. */
 struct pi_chunk_reader {
 	int fd;

@@ -85,12 +85,12 @@ static void warn(struct pi_reader *reader, const char *text)
 
 static int take_thread(struct pi_reader *reader, struct thread **thread)
 {
-	struct pi_cursor *columns = reader->chunk.column;
-	uint64_t number = pi_cursor_varint(&columns[PI_COLUMN_THREADS]);
+	struct pi_chunk *chunk = &reader->chunk;
+	uint64_t number = pi_take_number(chunk, PI_COLUMN_THREADS);
 
 	if (number == 0) {
-		uint64_t pid = pi_cursor_varint(&columns[PI_COLUMN_IDS]);
-		uint64_t tid = pi_cursor_varint(&columns[PI_COLUMN_IDS]);
+		uint64_t pid = pi_take_number(chunk, PI_COLUMN_IDS);
+		uint64_t tid = pi_take_number(chunk, PI_COLUMN_IDS);
 		if ((pid | tid) > UINT32_MAX || reader->threads.count == PI_MAX_SEGMENT_THREADS)
 			return -EBADMSG;
 		struct thread added = { .pid = (uint32_t)pid,
@@ -104,7 +104,7 @@ static int take_thread(struct pi_reader *reader, struct thread **thread)
 		return -EBADMSG;
 	*thread = &reader->threads.items[number - 1];
 
-	uint64_t step = pi_cursor_varint(&columns[PI_COLUMN_TIMES]);
+	uint64_t step = pi_take_number(chunk, PI_COLUMN_TIMES);
 	(*thread)->time_ns += step >> 1 ^ (0 - (step & 1));
 	reader->time_ns = (*thread)->time_ns;
 	return 0;

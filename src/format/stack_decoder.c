@@ -15,11 +15,6 @@ struct pi_decoded_function {
 	pi_ids frames; /* numbers */
 };
 
-static uint64_t take(struct pi_chunk *chunk, enum pi_column column)
-{
-	return pi_cursor_varint(&chunk->column[column]);
-}
-
 /* Gives `done`; without it, the failure is not the file's fault. */
 static bool allocated(struct pi_stack_decoder *decoder, bool done)
 {
@@ -37,7 +32,7 @@ static bool add_definition(struct pi_stack_decoder *decoder, pi_ids *defined, ui
 static bool resolve(struct pi_chunk *chunk, uint64_t reference, const pi_ids *defined, uint32_t *id)
 {
 	if (reference == PI_REFERENCE_ID) {
-		uint64_t age = take(chunk, PI_COLUMN_IDS);
+		uint64_t age = pi_take_number(chunk, PI_COLUMN_IDS);
 		if (age >= defined->count)
 			return false;
 		*id = defined->items[defined->count - 1 - age];
@@ -50,7 +45,7 @@ static bool resolve(struct pi_chunk *chunk, uint64_t reference, const pi_ids *de
 static bool take_string(struct pi_stack_decoder *decoder, struct pi_chunk *chunk, uint32_t *id)
 {
 	struct pi_cursor *column = &chunk->column[PI_COLUMN_TEXT];
-	uint64_t reference = take(chunk, PI_COLUMN_TAGS);
+	uint64_t reference = pi_take_number(chunk, PI_COLUMN_TAGS);
 
 	if (reference != PI_REFERENCE_NEW)
 		return resolve(chunk, reference, &decoder->strings, id);
@@ -65,7 +60,7 @@ static bool take_string(struct pi_stack_decoder *decoder, struct pi_chunk *chunk
 
 static bool take_module(struct pi_stack_decoder *decoder, struct pi_chunk *chunk, uint32_t *id)
 {
-	uint64_t reference = take(chunk, PI_COLUMN_TAGS);
+	uint64_t reference = pi_take_number(chunk, PI_COLUMN_TAGS);
 	struct pi_module module = { 0 };
 
 	if (reference != PI_REFERENCE_NEW)
@@ -83,11 +78,11 @@ static uint32_t define_function(struct pi_stack_decoder *decoder, struct pi_chun
 {
 	struct pi_function function =
 		*pi_names_function(decoder->names, decoder->functions.items[caller].id);
-	uint64_t tag = take(chunk, PI_COLUMN_TAGS);
+	uint64_t tag = pi_take_number(chunk, PI_COLUMN_TAGS);
 
 	/* A kind from a later release still has a name to show. */
 	function.kind = tag / 2 < PI_FUNCTION_KINDS ? (uint8_t)(tag / 2) : PI_FUNCTION_JIT;
-	function.address = tag & 1 ? take(chunk, PI_COLUMN_IDS) : 0;
+	function.address = tag & 1 ? pi_take_number(chunk, PI_COLUMN_IDS) : 0;
 	if (!take_module(decoder, chunk, &function.module) ||
 	    !take_string(decoder, chunk, &function.owner) ||
 	    !take_string(decoder, chunk, &function.name))
@@ -109,14 +104,15 @@ static bool remember(struct pi_stack_decoder *decoder, struct pi_recent *list, u
 static uint32_t take_function(struct pi_stack_decoder *decoder, struct pi_chunk *chunk,
 			      uint32_t caller)
 {
-	uint64_t code = take(chunk, PI_COLUMN_CALLEES);
+	uint64_t code = pi_take_number(chunk, PI_COLUMN_CALLEES);
 	uint32_t number;
 
 	if (code >= PI_CALLEE_RECENT)
 		return pi_recent_use(&decoder->pool, &decoder->functions.items[caller].callees,
 				     code - PI_CALLEE_RECENT);
 	if (code == PI_CALLEE_ID) {
-		uint64_t age = take(chunk, PI_COLUMN_IDS), last = decoder->functions.count - 1;
+		uint64_t age = pi_take_number(chunk, PI_COLUMN_IDS),
+			 last = decoder->functions.count - 1;
 		number = age < last ? (uint32_t)(last - age) : 0;
 	} else {
 		number = define_function(decoder, chunk, caller);
@@ -127,7 +123,8 @@ static uint32_t take_function(struct pi_stack_decoder *decoder, struct pi_chunk 
 static uint32_t define_frame(struct pi_stack_decoder *decoder, struct pi_chunk *chunk,
 			     uint32_t function)
 {
-	uint64_t position = take(chunk, PI_COLUMN_POSITIONS), tag = take(chunk, PI_COLUMN_TAGS);
+	uint64_t position = pi_take_number(chunk, PI_COLUMN_POSITIONS),
+		 tag = pi_take_number(chunk, PI_COLUMN_TAGS);
 	uint64_t tier = tag >> PI_FRAME_SHIFT;
 	uint32_t number = (uint32_t)decoder->frames.count;
 
@@ -158,7 +155,7 @@ static uint32_t take_other_frame(struct pi_stack_decoder *decoder, struct pi_chu
 		return 0;
 
 	const pi_ids *known = &decoder->functions.items[function].frames;
-	uint64_t age = known->count > 0 ? take(chunk, PI_COLUMN_ORDINALS) : 0;
+	uint64_t age = known->count > 0 ? pi_take_number(chunk, PI_COLUMN_ORDINALS) : 0;
 	if (age > known->count)
 		return 0;
 
@@ -182,7 +179,8 @@ static bool push_frames(struct pi_stack_decoder *decoder, struct pi_chunk *chunk
 	uint32_t top = depth ? stack->numbers.items[depth - 1] : 0;
 
 	for (;;) {
-		uint64_t run = take(chunk, PI_COLUMN_RUNS), step = take(chunk, PI_COLUMN_STEPS);
+		uint64_t run = pi_take_number(chunk, PI_COLUMN_RUNS),
+			 step = pi_take_number(chunk, PI_COLUMN_STEPS);
 		size_t end = depth + run + (step != PI_STEP_END);
 		if (run > PI_MAX_DEPTH ||
 		    (end > stack->frames.count && !deepen(decoder, stack, end)))
@@ -217,7 +215,7 @@ static bool push_frames(struct pi_stack_decoder *decoder, struct pi_chunk *chunk
 int pi_decode_stack(struct pi_stack_decoder *decoder, struct pi_chunk *chunk,
 		    struct pi_decoded_stack *stack)
 {
-	uint64_t kept = take(chunk, PI_COLUMN_KEPT);
+	uint64_t kept = pi_take_number(chunk, PI_COLUMN_KEPT);
 
 	if (!pi_vector_extend(&decoder->frames, (size_t)1) ||
 	    !pi_vector_extend(&decoder->functions, (size_t)1))

@@ -23,7 +23,8 @@ static void check(int (*parse)(const char *, uint64_t *, struct pi_err *),
 		int rc = parse(examples[i].text, &value, &err);
 		assert_int_equal(rc < 0, examples[i].complaint != NULL);
 		assert_int_equal(value, examples[i].value);
-		assert_true(rc == 0 || strstr(err.msg, examples[i].complaint));
+		if (examples[i].complaint)
+			assert_non_null(strstr(err.msg, examples[i].complaint));
 	}
 }
 

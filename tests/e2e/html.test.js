@@ -61,7 +61,8 @@ test('the page shows how far to trust it, and what is under the pointer', () =>
     assert.match(await page.locator('.worrying').first().textContent(), /100; 4 lost/);
     assert.deepEqual(await point(page, 2, 50), ['shop.Cart.total', 'Java · mostly: C2',
       'Total: 45 samples, 45.00%', 'Self: 10 samples, 10.00%']);
-    assert.deepEqual((await point(page, 2, 95)).slice(0, 2), ['G1Worker::work', 'Native · libjvm.so']);
+    assert.deepEqual((await point(page, 2, 95)).slice(0, 2),
+      ['G1Worker::work', 'Native · libjvm.so']);
     assert.deepEqual(await point(page, 3, 95), []);
   }));
 

@@ -101,7 +101,8 @@ test('options keep threads, processes, lines and tiers apart', () => {
   const first = (...args) => collapsed(...args, '--to', '15ms', shop);
   assert.match(first('--threads')[0], /^\[main tid=11\];shop.Main.main;/);
   assert.match(first('--processes')[0], /^\[java pid=10\];shop.Main.main;/);
-  assert.deepEqual(first('--lines'), ['shop.Main.main:10;shop.Cart.total:21;shop.Item.price:5 30']);
+  assert.deepEqual(first('--lines'),
+    ['shop.Main.main:10;shop.Cart.total:21;shop.Item.price:5 30']);
   assert.deepEqual(first('--tiers'),
     ['shop.Main.main [interpreter];shop.Cart.total [c2 osr];shop.Item.price [c2 inlined] 30']);
 });
@@ -117,7 +118,8 @@ test('filters and metrics select alike in every format', () => {
     [['--from', '20ms', '--to', '50ms'], 20],
   ]) {
     assert.equal(total(...args), expected);
-    assert.equal(sum(table(...args, shop).map((row) => parseInt(row.split(' ')[1]) || 0)), expected);
+    const selves = table(...args, shop).map((row) => parseInt(row.split(' ')[1]) || 0);
+    assert.equal(sum(selves), expected);
     assert.match(output('export', '-f', 'HTML', ...args, shop), new RegExp(`"total":${expected},`));
   }
   assert.equal(total('--metric', 'NS'), 100e6);
