@@ -9,17 +9,20 @@
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 
+#include "base/clock.h"
+
 #define LONGEST_SYMBOL 8192
-/* A real symbol takes microseconds. After so many that take too long, all stay mangled. */
+/* A real symbol takes microseconds. Once all together have had their time, the rest stay mangled.
+ */
 #define PATIENCE_US 50000
-#define MAX_TIMEOUTS 20
+#define TOTAL_PATIENCE_NS (10 * PI_SECOND)
 
 /*
  * A crafted symbol can make libiberty print without end, or loop without printing. It has no way
  * to be told to stop, so both cases jump out of it. It holds no lock, and next to no memory.
  */
 static sigjmp_buf give_up;
-static volatile sig_atomic_t timeouts;
+static uint64_t spent_ns;
 
 struct sink {
 	char *out;
@@ -40,7 +43,6 @@ static void append(const char *text, size_t length, void *opaque)
 
 static void time_out(int signal)
 {
-	timeouts++;
 	siglongjmp(give_up, signal);
 }
 
@@ -84,9 +86,14 @@ bool pi_demangle(const char *symbol, char *out, size_t size)
 	size_t length = strcspn(symbol, "@"); /* as in @plt */
 
 	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') || length >= sizeof(bare) ||
-	    timeouts >= MAX_TIMEOUTS)
+	    spent_ns > TOTAL_PATIENCE_NS)
 		return false;
 	memcpy(bare, symbol, length);
 	bare[length] = '\0';
-	return demangle_in_time(bare, symbol + length, &(struct sink){ .out = out, .size = size });
+
+	uint64_t start_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	bool done =
+		demangle_in_time(bare, symbol + length, &(struct sink){ .out = out, .size = size });
+	spent_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	return done;
 }

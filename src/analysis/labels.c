@@ -10,8 +10,8 @@
 #include "format/fields.h"
 
 #define LONGEST_DEMANGLED 16384
-/* A long name is copied for each of its methods and lines, so a file's size does not bound this. */
-#define MAX_TEXT_BYTES ((size_t)1 << 30)
+/* A long name is handled anew for each of its methods and lines, so a file's size is no bound. */
+#define MAX_HANDLED_BYTES ((uint64_t)1 << 30)
 
 /* Equal texts give the same pointer. NULL when memory is out. */
 __attribute__((format(printf, 2, 0))) static const char *
@@ -21,10 +21,11 @@ intern_list(struct pi_labels *labels, const char *format, va_list args)
 
 	if (!labels->strings && !(labels->strings = pi_names_new()))
 		return NULL;
-	if (pi_names_bytes(labels->strings) > MAX_TEXT_BYTES || vasprintf(&text, format, args) < 0)
+	if (labels->handled_bytes > MAX_HANDLED_BYTES || vasprintf(&text, format, args) < 0)
 		return NULL;
 
 	uint32_t id = pi_names_add_string(labels->strings, text, strlen(text));
+	labels->handled_bytes += strlen(text);
 	free(text);
 	return id ? pi_names_string(labels->strings, id) : NULL;
 }
@@ -71,11 +72,13 @@ uint32_t pi_labels_add(struct pi_labels *labels, uint8_t kind, const char *forma
 	return add_label(labels, (struct pi_label){ text, text, intern(labels, "%s", ""), kind });
 }
 
-static const char *module_name(const struct pi_names *names, uint32_t module)
+static const char *module_name(struct pi_labels *labels, uint32_t module)
 {
+	const struct pi_names *names = labels->names;
 	const char *path = pi_names_string(names, pi_names_module(names, module)->path);
 	const char *slash = strrchr(path, '/');
 
+	labels->handled_bytes += strlen(path);
 	return slash ? slash + 1 : path;
 }
 
@@ -83,7 +86,7 @@ static const char *spell_function(struct pi_labels *labels, const struct pi_func
 {
 	const char *name = pi_names_string(labels->names, function->name);
 	const char *owner = pi_names_string(labels->names, function->owner);
-	const char *module = module_name(labels->names, function->module);
+	const char *module = module_name(labels, function->module);
 	char demangled[LONGEST_DEMANGLED];
 
 	if (!*name && !*module)
@@ -133,7 +136,7 @@ uint32_t pi_labels_add_frame(struct pi_labels *labels, uint32_t id)
 	struct pi_label label = {
 		.text = add_detail(labels, name, frame, function),
 		.name = name,
-		.module = intern(labels, "%s", module_name(labels->names, function->module)),
+		.module = intern(labels, "%s", module_name(labels, function->module)),
 		.kind = function->kind,
 	};
 	return labels->by_frame.items[id] = add_label(labels, label);

@@ -1,6 +1,6 @@
 /*
  * labels.h: what a profile shows for a frame, a thread or a process. Whatever shows the same has
- * the same label. Labels count up from 1; 0 means that memory is out.
+ * the same label. Labels count up from 1; 0 means that memory is out, or the names are too many.
  */
 #ifndef PI_LABELS_H
 #define PI_LABELS_H
@@ -37,6 +37,7 @@ struct pi_labels {
 	PI_VECTOR(const char *) function_names;
 	struct pi_index index;
 	struct pi_names *strings;
+	uint64_t handled_bytes;
 };
 
 uint32_t pi_labels_add_frame(struct pi_labels *labels, uint32_t frame);

@@ -113,22 +113,35 @@ static bool identify(struct pi_scan *scan, struct pi_lane *lane, const struct pi
 	return lane->group != 0;
 }
 
-static const char *marker_text(const struct pi_sample_record *sample)
+/* Sets the label that goes before the sample's frames, or 0. False when memory is out. */
+static bool find_marker(struct pi_scan *scan, const struct pi_sample_record *sample,
+			uint32_t *marker)
 {
-	if (sample->status == PI_STACK_WHOLE)
-		return sample->depth ? NULL : "[unknown]";
-	return sample->status == PI_STACK_TRUNCATED ? "[truncated]" : "[broken]";
+	static const char *const texts[] = { [PI_STACK_WHOLE] = "[unknown]",
+					     [PI_STACK_TRUNCATED] = "[truncated]",
+					     [PI_STACK_BROKEN] = "[broken]" };
+	unsigned status = PI_MIN(sample->status, PI_STACK_BROKEN);
+
+	*marker = 0;
+	if (status == PI_STACK_WHOLE && sample->depth > 0)
+		return true;
+	if (!scan->markers[status])
+		scan->markers[status] =
+			pi_labels_add(&scan->labels, PI_LABEL_MARKER, "%s", texts[status]);
+	*marker = scan->markers[status];
+	return *marker != 0;
 }
 
 static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
 		       const struct pi_sample_record *sample, struct pi_path *path)
 {
-	const char *text = marker_text(sample);
-	uint32_t marker = text ? pi_labels_add(&scan->labels, PI_LABEL_MARKER, "%s", text) : 0;
-	uint32_t first = (lane->group != 0) + (marker != 0), depth = first + sample->depth;
+	uint32_t marker;
 
-	if ((text && !marker) || !pi_vector_reserve(&lane->labels, depth) ||
-	    !pi_vector_reserve(&lane->memo, depth))
+	if (!find_marker(scan, sample, &marker))
+		return false;
+
+	uint32_t first = (lane->group != 0) + (marker != 0), depth = first + sample->depth;
+	if (!pi_vector_reserve(&lane->labels, depth) || !pi_vector_reserve(&lane->memo, depth))
 		return false;
 
 	uint32_t *labels = lane->labels.items;
@@ -210,7 +223,7 @@ int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err)
 	while ((rc = next_entry(scan, &entry, err)) > 0) {
 		rc = entry.record.type == PI_RECORD_SAMPLE ? select_sample(scan, &entry, path) : 0;
 		if (rc < 0)
-			return pi_fail(err, ENOMEM, "out of memory");
+			return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
 		if (rc > 0)
 			break;
 	}

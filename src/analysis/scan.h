@@ -36,6 +36,7 @@ struct pi_scan {
 	struct pi_labels labels;
 	const struct pi_event_summary *event; /* the selected one; NULL if there are none */
 	uint64_t samples, total;	      /* of the selection, in intervals and in the metric */
+	uint32_t markers[PI_STACK_BROKEN + 1]; /* labels, by status */
 	uint64_t segment;
 	PI_VECTOR(struct pi_lane) lanes;
 };

@@ -163,7 +163,7 @@ int pi_write_dump(FILE *out, struct pi_reader *reader, bool as_json, struct pi_e
 
 	while (rc >= 0 && !ferror(out) && (rc = pi_reader_next(reader, &entry, err)) > 0)
 		if (!(as_json ? print_json : print_text)(out, &labels, &entry.record))
-			rc = pi_fail(err, ENOMEM, "out of memory");
+			rc = pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
 	pi_labels_clear(&labels);
 	return PI_MIN(rc, 0);
 }

@@ -215,6 +215,27 @@ static void a_renamed_thread_is_selected_by_its_name_at_the_time(void **state)
 	assert_int_equal(scan->total, 2);
 }
 
+static void a_stack_without_frames_still_counts(void **state)
+{
+	static const char *const markers[] = { "[unknown]", "[truncated]", "[broken]", "[broken]" };
+	struct recording recording = begin_recording();
+	struct pi_path path;
+	struct pi_err err;
+
+	/* The last status is one from a later release. */
+	for (size_t status = 0; status < PI_COUNT(markers); status++)
+		add_stack(&recording, 1, "",
+			  (struct pi_sample_record){ .weight = 1, .status = status });
+
+	PI_CLEANUP(pi_close) int fd = end_recording(&recording);
+	PI_CLEANUP(pi_scan_free) struct pi_scan *scan = pi_scan_new(fd, &(struct pi_query){ 0 });
+	for (size_t status = 0; status < PI_COUNT(markers); status++) {
+		assert_int_equal(pi_scan_next(scan, &path, &err), 1);
+		assert_int_equal(path.depth, 1);
+		assert_string_equal(text_of(scan, path.labels[0]), markers[status]);
+	}
+}
+
 static void totals_that_would_wrap_are_refused(void **state)
 {
 	struct recording recording = begin_recording();
@@ -237,6 +258,7 @@ int main(void)
 		cmocka_unit_test(an_outline_lists_each_path_once_below_its_parent),
 		cmocka_unit_test(a_budget_drops_the_smallest_and_only_small_ones),
 		cmocka_unit_test(a_renamed_thread_is_selected_by_its_name_at_the_time),
+		cmocka_unit_test(a_stack_without_frames_still_counts),
 		cmocka_unit_test(totals_that_would_wrap_are_refused),
 	};
 
