@@ -2,38 +2,54 @@
 
 #include "target/kernel_symbols.h"
 
+#define SIGNAL_BIT (UINT64_C(1) << 32)
+
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel)
 {
 	pi_kernel_symbols_free(kernel->symbols);
 	pi_map_clear(&kernel->frames);
 }
 
-static uint32_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
-			   uint64_t address)
+static bool passes_signal(const char *name)
+{
+	static const char *const parts[] = { "do_signal", "sys_rt_sigreturn", "sysvec_irq_work" };
+
+	for (size_t i = 0; i < PI_COUNT(parts); i++)
+		if (strstr(name, parts[i]))
+			return true;
+	return false;
+}
+
+/* The frame, with SIGNAL_BIT if it applies; 0 without memory. */
+static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names, uint64_t address)
 {
 	if (!kernel->tried_symbols)
 		kernel->symbols = pi_kernel_symbols_new();
 	kernel->tried_symbols = true;
 
 	/* No address goes into the file: it would give away where the kernel lies. */
-	const char *name =
-		kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;
+	const char *name = kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;
 	name = name ? name : "[kernel]";
 	struct pi_function function = { .kind = PI_FUNCTION_KERNEL,
 					.name = pi_names_add_string(names, name, strlen(name)) };
-	return pi_names_add_frame(
-		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
+	uint32_t frame = pi_names_add_frame(names,
+				  (struct pi_frame){ .function = pi_names_add_function(names, function) });
+	return frame && passes_signal(name) ? frame | SIGNAL_BIT : frame;
 }
 
-void pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
+bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
 			  const uint64_t *pcs, size_t depth, pi_frame_list *frames)
 {
+	uint64_t all = 0;
+
 	for (size_t i = 0; i < depth; i++) {
 		uint64_t address = pcs[i] - (i > 0);
 		struct pi_map_slot *slot = pi_map_put(&kernel->frames, address);
 		if (slot && !slot->number)
 			slot->number = name_frame(kernel, names, address);
 		if (!slot || !slot->number || !pi_vector_push(frames, (uint32_t)slot->number))
-			return;
+			break;
+		all |= slot->number;
 	}
+	return all & SIGNAL_BIT;
 }

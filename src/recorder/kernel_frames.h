@@ -12,8 +12,8 @@ struct pi_kernel_frames {
 
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel);
 
-/* Appends the frames of a call chain, innermost first. */
-void pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
+/* Appends the frames of a call chain, innermost first. True if it is passing on a signal. */
+bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
 			  const uint64_t *pcs, size_t depth, pi_frame_list *frames);
 
 #endif

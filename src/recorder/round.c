@@ -5,6 +5,9 @@
 /* Catches a library that went without our dlclose() seeing it. */
 #define MAPS_LIFETIME_NS (2 * PI_SECOND)
 
+/* Two samples further apart than this may share a frame and yet have other callers. */
+#define NEIGHBOUR_NS (50 * PI_MS)
+
 static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
 {
 	uint32_t *frames = recorder->frames.items;
@@ -65,7 +68,7 @@ static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *s
 	};
 	pi_subject_announce(recorder, subject, sample->tid, sample->thread_name, sample->time_ns);
 	record.sample.status = pi_unwind(process_for_round(recorder, subject), sample->regs,
-					 &sample->stack, &recorder->frames);
+					 &sample->stack, &recorder->frames).status;
 	add_sample(recorder, &record);
 }
 
@@ -78,25 +81,72 @@ static bool has_user_stack(struct pi_process *process, const struct pi_perf_reco
 			       pi_process_mapping_at(process, regs->r[PI_PC]));
 }
 
+/* The agent's sample of the same thread that is nearest in this round and has the missing part. */
+static const struct pi_stack *find_rest_of_stack(const struct pi_recorder *recorder,
+						 const struct pi_subject *subject,
+						 const struct pi_perf_record *sample,
+						 const struct pi_unwound *unwound)
+{
+	const struct pi_stack *best = NULL;
+	uint64_t best_distance = NEIGHBOUR_NS;
+
+	for (size_t i = 0; i < recorder->pending.count; i++) {
+		const struct pi_agent_sample *other = &recorder->pending.items[i].agent;
+		if (recorder->pending.items[i].subject != subject || other->tid != sample->tid)
+			continue;
+		uint64_t distance = (uint64_t)llabs((int64_t)(other->time_ns - sample->time_ns));
+		if (distance < best_distance &&
+		    pi_unwound_goes_on_in(unwound, &sample->sample.stack, &other->stack)) {
+			best = &other->stack;
+			best_distance = distance;
+		}
+	}
+	return best;
+}
+
+/* The kernel copies 64 KB at most, and stops at the first page that was never touched. */
+static enum pi_stack_status unwind_kernels_copy(struct pi_recorder *recorder,
+						struct pi_subject *subject,
+						const struct pi_perf_record *sample)
+{
+	struct pi_stack stack = sample->sample.stack;
+	size_t depth = recorder->frames.count;
+	struct pi_unwound unwound =
+		pi_unwind(subject->process, &sample->sample.regs, &stack, &recorder->frames);
+	const struct pi_stack *rest = unwound.status == PI_STACK_TRUNCATED
+					      ? find_rest_of_stack(recorder, subject, sample, &unwound)
+					      : NULL;
+
+	if (!rest)
+		return unwound.status;
+	stack.pieces[1] = rest->pieces[0];
+	recorder->frames.count = depth;
+	return pi_unwind(subject->process, &sample->sample.regs, &stack, &recorder->frames).status;
+}
+
 static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *subject,
 			       const struct pi_perf_record *sample)
 {
+	const struct pi_planned_event *planned = &recorder->plan.events[sample->tag];
 	struct pi_process *process = process_for_round(recorder, subject);
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
 		.pid = sample->pid,
 		.tid = sample->tid,
 		.sample.event = sample->tag,
-		.sample.weight = recorder->plan.events[sample->tag].kernel_weight,
+		.sample.weight = planned->kernel_weight,
 	};
 
+	bool passes_signal = pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
+			     sample->sample.kernel_pcs, sample->sample.kernel_depth, &recorder->frames);
+	/* That is the agent's signal, and the agent's own period already covers the time. */
+	if (passes_signal && planned->by_agent && planned->event == PI_CPU_TIME) {
+		recorder->frames.count = 0;
+		return;
+	}
 	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
-	pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
-			     sample->sample.kernel_pcs, sample->sample.kernel_depth,
-			     &recorder->frames);
 	if (has_user_stack(process, sample))
-		record.sample.status = pi_unwind(process, &sample->sample.regs,
-						 &sample->sample.stack, &recorder->frames);
+		record.sample.status = unwind_kernels_copy(recorder, subject, sample);
 	add_sample(recorder, &record);
 }
 

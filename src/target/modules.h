@@ -16,6 +16,7 @@
 struct pi_native_site {
 	const struct pi_cfi_rule *rule; /* or NULL */
 	uint32_t frame;
+	bool named; /* a symbol covers it */
 	bool signal_frame;
 };
 

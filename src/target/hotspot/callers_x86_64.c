@@ -22,6 +22,11 @@ bool pi_caller_of_interpreted(const struct pi_stack *stack, uint64_t fp, struct 
 	       pi_stack_word(stack, fp + PI_SENDER_SP_SLOT, &caller->sp);
 }
 
+static bool runs_at(const struct pi_method *method, uint64_t bcp)
+{
+	return method->code_size == 0 || bcp - method->code < method->code_size;
+}
+
 const struct pi_method *pi_interpreted_method(struct pi_hotspot *jvm, const struct pi_stack *stack,
 					      uint64_t fp, uint64_t *bcp)
 {
@@ -32,9 +37,11 @@ const struct pi_method *pi_interpreted_method(struct pi_hotspot *jvm, const stru
 		return NULL;
 
 	const struct pi_method *method = pi_method_at(jvm, address, false);
-	if (method && method->code_size && *bcp - method->code >= method->code_size)
-		method = pi_method_at(jvm, address, true);
-	return method;
+	if (!method || runs_at(method, *bcp))
+		return method;
+	/* Our copy is stale, or the frame is: deoptimisation lays frames out before it fills them. */
+	method = pi_method_at(jvm, address, true);
+	return method && runs_at(method, *bcp) ? method : NULL;
 }
 
 struct pi_site *pi_return_site(struct pi_hotspot *jvm, const struct pi_stack *stack, uint64_t sp,
@@ -69,7 +76,7 @@ bool pi_caller_holds(struct pi_hotspot *jvm, const struct pi_stack *stack, struc
 {
 	for (int depth = 0; depth < LOOK_AHEAD; depth++) {
 		if (!pi_hotspot_contains(jvm, caller.pc))
-			return depth == 0 && pi_process_is_return_address(jvm->process, caller.pc);
+			return false;
 		if (caller.pc == jvm->call_stub_return)
 			return caller.fp - caller.sp < LARGEST_CALL_STUB_FRAME;
 

@@ -104,6 +104,19 @@ static enum built how_much_is_built(struct pi_hotspot *jvm, struct pi_site *site
 	return has_made_room(jvm, blob, pc) ? ALL : NOTHING;
 }
 
+/* What the next instructions take off the stack: a stub's arguments, or saved registers. */
+static uint64_t bytes_being_popped(const uint8_t *code)
+{
+	uint64_t bytes = 0;
+
+	for (const uint8_t *end = code + PI_CODE_WINDOW - 1; code < end && *code != POP_RBP; bytes += 8) {
+		code += *code == 0x41;
+		if ((*code++ & 0xf8) != 0x58)
+			break;
+	}
+	return bytes;
+}
+
 static bool try_built(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_blob *blob,
 		      enum built built)
 {
@@ -163,6 +176,9 @@ static enum pi_step step_compiled(struct pi_hotspot *jvm, struct pi_site *site, 
 		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 		return PI_STEP_OK;
 	}
+	uint64_t popping = bytes_being_popped(pi_site_code(jvm, site, pc));
+	if (popping > 0 && pi_try_frame_below(jvm, walk, top + popping))
+		return PI_STEP_OK;
 	if (try_built(jvm, walk, blob, walk->interrupted ? how_much_is_built(jvm, site, pc) : ALL))
 		return PI_STEP_OK;
 	if (blob->kind == PI_BLOB_WRAPPER &&
@@ -198,30 +214,56 @@ static bool calls_into(struct pi_hotspot *jvm, uint64_t pc, const struct pi_stub
 	return target >= stub->start && target < stub->end;
 }
 
+/* Above the stub's own frame pointer, that holds the caller's. */
 static bool try_slot(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t slot)
 {
-	if (slot == walk->regs.r[PI_FP] + 8)
-		return pi_try_frame_below(jvm, walk, slot + 8);
-	return pi_try_return_at(jvm, walk, slot);
+	struct pi_caller guess = { .sp = slot + 8, .fp = walk->regs.r[PI_FP] };
+
+	if (guess.fp >= walk->regs.r[PI_SP] && guess.fp < slot)
+		pi_stack_word(walk->stack, guess.fp, &guess.fp);
+	return pi_stack_word(walk->stack, slot, &guess.pc) && pi_try_caller(jvm, walk, guess);
 }
 
 /* Looks for the return address on the stack; with `stub`, only for that of a call to it. */
 static bool search_stack(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_stub *stub)
 {
 	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP], pc;
-	/* The stub's frame cannot reach past one that rbp points to. */
-	uint64_t end = fp - sp < LARGEST_SPILL ? fp + 8 : sp + LARGEST_SPILL;
+	bool near = fp - sp < LARGEST_SPILL;
 
-	/* If the frame is the stub's own, the slots below may be stale, so its own slot goes first.
+	/*
+	 * If rbp is the stub's own, the slots below may be stale, so those above it go first. The
+	 * entry barrier has a word between the two.
 	 */
-	if (stub && is_generated(jvm, walk, end, &pc) && calls_into(jvm, pc, stub) &&
-	    try_slot(jvm, walk, end))
-		return true;
-	for (uint64_t slot = sp; slot <= end; slot += 8)
+	for (uint64_t slot = fp + 8; stub && near && slot <= fp + 16; slot += 8)
+		if (is_generated(jvm, walk, slot, &pc) && calls_into(jvm, pc, stub) &&
+		    try_slot(jvm, walk, slot))
+			return true;
+	for (uint64_t slot = sp; slot <= (near ? fp + 8 : sp + LARGEST_SPILL); slot += 8)
 		if (is_generated(jvm, walk, slot, &pc) && (!stub || calls_into(jvm, pc, stub)) &&
 		    try_slot(jvm, walk, slot))
 			return true;
 	return false;
+}
+
+/*
+ * Callers that no test of Java frames passes: the JVM's own code calls some stubs, and frames that
+ * deoptimisation has not filled yet return to the interpreter.
+ */
+static bool try_other_callers(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP];
+	struct pi_caller caller = { .sp = sp + 8, .fp = fp };
+	bool found = pi_stack_word(walk->stack, sp, &caller.pc) && walk->interrupted &&
+		     !pi_hotspot_contains(jvm, caller.pc) &&
+		     pi_process_is_return_address(jvm->process, caller.pc);
+
+	if (!found && fp - sp < LARGEST_SPILL && pi_caller_above(walk->stack, fp + 16, &caller))
+		found = pi_in_interpreter(jvm, caller.pc) ||
+			(!pi_hotspot_contains(jvm, caller.pc) &&
+			 pi_process_is_return_address(jvm->process, caller.pc));
+	if (found)
+		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
+	return found;
 }
 
 /* An adapter keeps its caller's stack pointer in r13 while it lays out the arguments anew. */
@@ -264,8 +306,8 @@ static enum pi_step step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint
 	if (search_stack(jvm, walk, &stub) ||
 	    (walk->interrupted && blob->frame_size == 0 && try_built(jvm, walk, blob, NOTHING)) ||
 	    try_built(jvm, walk, blob, ALL) || try_adapter(jvm, walk) ||
-	    try_popped_return(jvm, walk) || try_frame_pointer(jvm, walk, LARGEST_SPILL) ||
-	    search_stack(jvm, walk, NULL))
+	    try_popped_return(jvm, walk) || try_frame_pointer(jvm, walk, LARGEST_SPILL) || try_other_callers(jvm, walk) ||
+search_stack(jvm, walk, NULL))
 		return PI_STEP_OK;
 	return PI_STEP_FAILED;
 }

@@ -9,6 +9,9 @@
 /* A frame pointer further above the stack pointer than this is some other value. */
 #define LARGEST_FRAME (1 << 20)
 
+/* How far below a frame its callee keeps the return address: interpreted locals lie between. */
+#define RETURN_SLOT_REACH 4096
+
 static enum pi_step step_by_frame_pointer(struct pi_walk *walk)
 {
 	uint64_t fp = walk->regs.r[PI_FP], caller_fp, pc;
@@ -48,6 +51,12 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 	const struct pi_native_site *site =
 		pi_modules_site(process->modules, mapping->module, address - mapping->bias);
 
+	/* glibc ends some entries at a system call, and a thread in it is just past the end. */
+	if (site && !site->rule && walk->interrupted) {
+		const struct pi_native_site *before =
+			pi_modules_site(process->modules, mapping->module, address - 1 - mapping->bias);
+		site = before && before->rule && !site->named ? before : site;
+	}
 	if (!site || !pi_walk_add(walk, site->frame))
 		return PI_STEP_NO_STACK;
 	if (!site->rule)
@@ -95,15 +104,16 @@ static enum pi_step step(struct pi_process *process, struct pi_walk *walk)
 	return step_generated(process, named ? &symbol : NULL, walk);
 }
 
-enum pi_stack_status pi_unwind(struct pi_process *process, const struct pi_regs *regs,
-			       const struct pi_stack *stack, pi_frame_list *frames)
+static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *walk, uint64_t *sp,
+				    uint64_t *pc)
 {
-	struct pi_walk walk = { stack, *regs, true, frames };
-	uint64_t steps = (stack->pieces[0].size + stack->pieces[1].size) / 8 + SPARE_STEPS;
+	const struct pi_stack_piece *pieces = walk->stack->pieces;
+	const uint64_t *r = walk->regs.r;
 
-	while (steps-- > 0) {
-		uint64_t sp = walk.regs.r[PI_SP], pc = walk.regs.r[PI_PC];
-		switch (step(process, &walk)) {
+	for (uint64_t steps = (pieces[0].size + pieces[1].size) / 8 + SPARE_STEPS; steps > 0; steps--) {
+		*sp = r[PI_SP];
+		*pc = r[PI_PC];
+		switch (step(process, walk)) {
 		case PI_STEP_OK:
 			break;
 		case PI_STEP_END:
@@ -114,9 +124,30 @@ enum pi_stack_status pi_unwind(struct pi_process *process, const struct pi_regs 
 			return PI_STACK_BROKEN;
 		}
 		/* Only a signal frame may lead to another stack. */
-		if (!walk.interrupted && (walk.regs.r[PI_SP] < sp ||
-					  (walk.regs.r[PI_SP] == sp && walk.regs.r[PI_PC] == pc)))
+		if (!walk->interrupted && (r[PI_SP] < *sp || (r[PI_SP] == *sp && r[PI_PC] == *pc)))
 			break;
 	}
 	return PI_STACK_BROKEN;
+}
+
+struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *regs,
+			    const struct pi_stack *stack, pi_frame_list *frames)
+{
+	struct pi_walk walk = { stack, *regs, true, frames };
+	struct pi_unwound result;
+
+	result.status = walk_up(process, &walk, &result.last_sp, &result.last_pc);
+	return result;
+}
+
+bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
+			   const struct pi_stack *other)
+{
+	uint64_t word;
+
+	for (uint64_t slot = unwound->last_sp - 8;
+	     unwound->last_sp - slot <= RETURN_SLOT_REACH && pi_stack_word(stack, slot, &word); slot -= 8)
+		if (word == unwound->last_pc)
+			return pi_stack_word(other, slot, &word) && word == unwound->last_pc;
+	return false;
 }

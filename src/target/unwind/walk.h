@@ -17,9 +17,18 @@ struct pi_walk {
 	pi_frame_list *frames;
 };
 
+struct pi_unwound {
+	enum pi_stack_status status;
+	uint64_t last_sp, last_pc; /* of the outermost frame that was reached */
+};
+
 /* Appends the frames, innermost first. */
-enum pi_stack_status pi_unwind(struct pi_process *process, const struct pi_regs *regs,
-			       const struct pi_stack *stack, pi_frame_list *frames);
+struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *regs,
+			    const struct pi_stack *stack, pi_frame_list *frames);
+
+/* Whether another copy of the thread's stack has that outermost frame, in the same call. */
+bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
+			   const struct pi_stack *other);
 
 /* False when the stack is too deep to record, or memory is out. */
 static inline bool pi_walk_add(struct pi_walk *walk, uint32_t frame)
