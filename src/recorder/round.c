@@ -8,6 +8,8 @@
 /* Two samples further apart than this may share a frame and yet have other callers. */
 #define NEIGHBOUR_NS (50 * PI_MS)
 
+#define PREFETCH_LIMIT (12 << 10)
+
 static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
 {
 	uint32_t *frames = recorder->frames.items;
@@ -251,6 +253,15 @@ static int by_time(const void *left, const void *right)
 	return a->index < b->index ? -1 : 1;
 }
 
+/* The walk hops from frame to frame, and would wait for memory at each. */
+static void prefetch_stack(const struct pi_pending *pending)
+{
+	const struct pi_stack_piece *piece = pending->agent.stack.pieces;
+
+	for (size_t at = 0; pending->subject && at < PI_MIN(piece->size, PREFETCH_LIMIT); at += 64)
+		__builtin_prefetch(piece->bytes + at);
+}
+
 void pi_recorder_drain(struct pi_recorder *recorder)
 {
 	gather(recorder);
@@ -260,6 +271,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 	for (size_t i = 0; i < recorder->pending.count; i++) {
 		const struct pi_pending *pending =
 			&recorder->pending.items[recorder->turns.items[i].index];
+		prefetch_stack(pending);
 		if (pending->subject)
 			take_agent_sample(recorder, pending->subject, &pending->agent);
 		else

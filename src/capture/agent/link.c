@@ -144,17 +144,15 @@ struct pi_pool_sample *pi_link_claim(size_t size, unsigned *index)
 			return (struct pi_pool_sample *)record;
 		}
 	}
-	pi_link_ring_bell();
 	return NULL;
 }
 
-void pi_link_publish(struct pi_pool_sample *sample, unsigned index)
+bool pi_link_publish(struct pi_pool_sample *sample, unsigned index)
 {
 	struct pi_ring ring = pi_pool_ring(pi_agent.pool, index);
 
 	pi_ring_publish(&ring, &sample->record);
-	if (index >= PI_SMALL_RINGS / 2)
-		pi_link_ring_bell();
+	return index >= PI_SMALL_RINGS / 2;
 }
 
 /* False if the recorder is known to be gone. Signal 0 only asks. */
@@ -165,10 +163,15 @@ static bool signal_recorder(int signal)
 	return pid <= 0 || pi_syscall(SYS_kill, pid, signal) != -ESRCH;
 }
 
-void pi_link_ring_bell(void)
+uint64_t pi_link_ring_bell(void)
 {
-	if (!pi_agent.pool->bell_rung && !atomic_exchange(&pi_agent.pool->bell_rung, 1))
-		signal_recorder(PI_BELL_SIGNAL);
+	if (pi_agent.pool->bell_rung || atomic_exchange(&pi_agent.pool->bell_rung, 1))
+		return 0;
+
+	/* By our CPU clock: the recorder may well take over this CPU before the call returns. */
+	uint64_t start = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	signal_recorder(PI_BELL_SIGNAL);
+	return pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
 static bool recorder_is_late(uint64_t now)

@@ -9,10 +9,12 @@ struct pi_pool *pi_link_open(void);
 
 /* Room for a sample of `size` bytes in all, or NULL. */
 struct pi_pool_sample *pi_link_claim(size_t size, unsigned *ring);
-void pi_link_publish(struct pi_pool_sample *sample, unsigned ring);
 
-/* Asks the recorder to drain now. */
-void pi_link_ring_bell(void);
+/* True if the pool is filling up. */
+bool pi_link_publish(struct pi_pool_sample *sample, unsigned ring);
+
+/* Asks the recorder to drain now. Gives the time that this took. */
+uint64_t pi_link_ring_bell(void);
 
 /* Returns when all samples so far are recorded, or the recorder is gone; after 1 s at most. */
 void pi_link_wait_for_drain(void);

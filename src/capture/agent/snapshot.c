@@ -144,7 +144,8 @@ static uint32_t thin_out(int source, size_t size, uint32_t weight)
 	return weight;
 }
 
-static void store_sample(int source, uint32_t weight, uint64_t now, const ucontext_t *context)
+/* True if the recorder should come at once. */
+static bool store_sample(int source, uint32_t weight, uint64_t now, const ucontext_t *context)
 {
 	struct pi_pool *pool = pi_agent.pool;
 	struct piece pieces[2];
@@ -153,12 +154,12 @@ static void store_sample(int source, uint32_t weight, uint64_t now, const uconte
 
 	weight = thin_out(source, size, weight);
 	if (weight == 0)
-		return;
+		return false;
 	identify_thread(now);
 	struct pi_pool_sample *sample = pi_link_claim(sizeof(*sample) + size, &ring);
 	if (!sample) {
 		pool->lost[source] += weight;
-		return;
+		return true;
 	}
 	sample->time_ns = now;
 	sample->tid = self.tid;
@@ -173,8 +174,8 @@ static void store_sample(int source, uint32_t weight, uint64_t now, const uconte
 		sample->pieces[i].size = pieces[i].size ? copy_piece(to, &pieces[i]) : 0;
 		to += sample->pieces[i].size;
 	}
-	pi_link_publish(sample, ring);
 	atomic_fetch_add_explicit(&pool->captures, 1, memory_order_relaxed);
+	return pi_link_publish(sample, ring);
 }
 
 bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context)
@@ -192,12 +193,12 @@ bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context)
 		return true;
 	}
 	uint32_t weight = pi_trigger_fired(source, info);
-	if (weight > 0)
-		store_sample(source, weight, start, context);
+	bool urgent = weight > 0 && store_sample(source, weight, start, context);
 	/* Either may take away the code and the names that waiting samples refer to. */
-	if (pi_jvm_began_collecting() || pi_agent.unloading)
-		pi_link_ring_bell();
-	atomic_fetch_add_explicit(&pi_agent.pool->capture_ns, pi_now() - start,
-				  memory_order_relaxed);
+	urgent |= pi_jvm_began_collecting() || pi_agent.unloading;
+	uint64_t spent = pi_now() - start;
+	if (urgent)
+		spent += pi_link_ring_bell();
+	atomic_fetch_add_explicit(&pi_agent.pool->capture_ns, spent, memory_order_relaxed);
 	return true;
 }

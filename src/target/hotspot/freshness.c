@@ -5,8 +5,9 @@
 /* A counter moves when things are unlinked. Their space is reused up to this much later. */
 #define SETTLING_NS (300 * PI_MS)
 
-/* Covers what no counter shows: redefined classes, and concurrent collections that take longer. */
-#define LONGEST_TRUST_NS (4 * PI_SECOND)
+/* No counter shows when the old methods of a redefined class are freed. */
+#define TRUST_NS (60 * PI_SECOND)
+#define TRUST_WHILE_REDEFINING_NS PI_SECOND
 
 /* The layout of PerfData, which jstat reads from other JVMs and which is therefore fixed. */
 enum {
@@ -66,6 +67,13 @@ void pi_freshness_update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
 		freshness->moved_ns = now;
 	freshness->seen = seen;
 
-	uint64_t settled = PI_MIN(now, freshness->moved_ns + SETTLING_NS);
-	freshness->trust_from_ns = PI_MAX(settled, now - PI_MIN(now, LONGEST_TRUST_NS));
+	/* A concurrent collection may take longer, so we look again at growing intervals. */
+	uint64_t settling = SETTLING_NS;
+	while (freshness->moved_ns && freshness->moved_ns + 4 * settling <= now)
+		settling *= 4;
+	uint64_t settled = PI_MIN(now, freshness->moved_ns + settling);
+	bool may_redefine = jvm->layout.may_redefine == PI_ABSENT ||
+			    pi_memory_number(jvm->memory, jvm->layout.may_redefine, 1);
+	uint64_t longest = may_redefine ? TRUST_WHILE_REDEFINING_NS : TRUST_NS;
+	freshness->trust_from_ns = PI_MAX(settled, now - PI_MIN(now, longest));
 }
