@@ -21,19 +21,21 @@ static bool passes_signal(const char *name)
 }
 
 /* The frame, with SIGNAL_BIT if it applies; 0 without memory. */
-static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names, uint64_t address)
+static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
+			   uint64_t address)
 {
 	if (!kernel->tried_symbols)
 		kernel->symbols = pi_kernel_symbols_new();
 	kernel->tried_symbols = true;
 
 	/* No address goes into the file: it would give away where the kernel lies. */
-	const char *name = kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;
+	const char *name =
+		kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;
 	name = name ? name : "[kernel]";
 	struct pi_function function = { .kind = PI_FUNCTION_KERNEL,
 					.name = pi_names_add_string(names, name, strlen(name)) };
-	uint32_t frame = pi_names_add_frame(names,
-				  (struct pi_frame){ .function = pi_names_add_function(names, function) });
+	uint32_t frame = pi_names_add_frame(
+		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
 	return frame && passes_signal(name) ? frame | SIGNAL_BIT : frame;
 }
 

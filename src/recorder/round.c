@@ -70,7 +70,8 @@ static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *s
 	};
 	pi_subject_announce(recorder, subject, sample->tid, sample->thread_name, sample->time_ns);
 	record.sample.status = pi_unwind(process_for_round(recorder, subject), sample->regs,
-					 &sample->stack, &recorder->frames).status;
+					 &sample->stack, &recorder->frames)
+				       .status;
 	add_sample(recorder, &record);
 }
 
@@ -115,9 +116,10 @@ static enum pi_stack_status unwind_kernels_copy(struct pi_recorder *recorder,
 	size_t depth = recorder->frames.count;
 	struct pi_unwound unwound =
 		pi_unwind(subject->process, &sample->sample.regs, &stack, &recorder->frames);
-	const struct pi_stack *rest = unwound.status == PI_STACK_TRUNCATED
-					      ? find_rest_of_stack(recorder, subject, sample, &unwound)
-					      : NULL;
+	const struct pi_stack *rest =
+		unwound.status == PI_STACK_TRUNCATED
+			? find_rest_of_stack(recorder, subject, sample, &unwound)
+			: NULL;
 
 	if (!rest)
 		return unwound.status;
@@ -140,7 +142,8 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 	};
 
 	bool passes_signal = pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
-			     sample->sample.kernel_pcs, sample->sample.kernel_depth, &recorder->frames);
+						  sample->sample.kernel_pcs,
+						  sample->sample.kernel_depth, &recorder->frames);
 	/* That is the agent's signal, and the agent's own period already covers the time. */
 	if (passes_signal && planned->by_agent && planned->event == PI_CPU_TIME) {
 		recorder->frames.count = 0;

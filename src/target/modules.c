@@ -184,7 +184,9 @@ const struct pi_native_site *pi_modules_site(struct pi_modules *modules,
 	/* Without a symbol, the unwind entry still tells which samples share a function. */
 	site->frame =
 		name_frame(modules->names, module, address, site->rule ? range.start : address);
-	site->named = pi_names_function(modules->names, pi_names_frame(modules->names, site->frame)->function)->name != 0;
+	site->named = pi_names_function(modules->names,
+					pi_names_frame(modules->names, site->frame)->function)
+			      ->name != 0;
 	slot->pointer = site;
 	return site;
 }

@@ -109,7 +109,8 @@ static uint64_t bytes_being_popped(const uint8_t *code)
 {
 	uint64_t bytes = 0;
 
-	for (const uint8_t *end = code + PI_CODE_WINDOW - 1; code < end && *code != POP_RBP; bytes += 8) {
+	for (const uint8_t *end = code + PI_CODE_WINDOW - 1; code < end && *code != POP_RBP;
+	     bytes += 8) {
 		code += *code == 0x41;
 		if ((*code++ & 0xf8) != 0x58)
 			break;
@@ -306,8 +307,8 @@ static enum pi_step step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint
 	if (search_stack(jvm, walk, &stub) ||
 	    (walk->interrupted && blob->frame_size == 0 && try_built(jvm, walk, blob, NOTHING)) ||
 	    try_built(jvm, walk, blob, ALL) || try_adapter(jvm, walk) ||
-	    try_popped_return(jvm, walk) || try_frame_pointer(jvm, walk, LARGEST_SPILL) || try_other_callers(jvm, walk) ||
-search_stack(jvm, walk, NULL))
+	    try_popped_return(jvm, walk) || try_frame_pointer(jvm, walk, LARGEST_SPILL) ||
+	    try_other_callers(jvm, walk) || search_stack(jvm, walk, NULL))
 		return PI_STEP_OK;
 	return PI_STEP_FAILED;
 }

@@ -106,7 +106,8 @@ static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
 		return r[PI_FP] - r[PI_SP] < (1 << 20) ? PI_STEP_NO_STACK : PI_STEP_FAILED;
 
 	const struct pi_method *method = pi_interpreted_method(jvm, walk->stack, r[PI_FP], &bcp);
-	if (!method && !pi_in_interpreter(jvm, caller.pc) && !pi_caller_holds(jvm, walk->stack, caller))
+	if (!method && !pi_in_interpreter(jvm, caller.pc) &&
+	    !pi_caller_holds(jvm, walk->stack, caller))
 		return PI_STEP_FAILED;
 	/* The frame has the bytecode pointer only as of its last call. */
 	if (method && walk->interrupted && r[PI_R13] - method->code < method->code_size)

@@ -81,7 +81,7 @@
 	X(codelet_size, "InterpreterCodelet::_size", true)                                      \
 	X(codelet_description, "InterpreterCodelet::_description", true)                        \
 	X(perf_prologue, "PerfMemory::_prologue", false)                                        \
-	X(may_redefine, "JvmtiExport::_can_hotswap_or_post_breakpoint", false) \
+	X(may_redefine, "JvmtiExport::_can_hotswap_or_post_breakpoint", false)                  \
 	X(flag_table, "JVMFlag::flags|Flag::flags", false)                                      \
 	X(flag_count, "JVMFlag::numFlags|Flag::numFlags", false)                                \
 	X(flag_size, "JVMFlag|Flag", false)                                                     \

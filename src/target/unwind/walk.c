@@ -53,8 +53,8 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 
 	/* glibc ends some entries at a system call, and a thread in it is just past the end. */
 	if (site && !site->rule && walk->interrupted) {
-		const struct pi_native_site *before =
-			pi_modules_site(process->modules, mapping->module, address - 1 - mapping->bias);
+		const struct pi_native_site *before = pi_modules_site(
+			process->modules, mapping->module, address - 1 - mapping->bias);
 		site = before && before->rule && !site->named ? before : site;
 	}
 	if (!site || !pi_walk_add(walk, site->frame))
@@ -110,7 +110,8 @@ static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *
 	const struct pi_stack_piece *pieces = walk->stack->pieces;
 	const uint64_t *r = walk->regs.r;
 
-	for (uint64_t steps = (pieces[0].size + pieces[1].size) / 8 + SPARE_STEPS; steps > 0; steps--) {
+	for (uint64_t steps = (pieces[0].size + pieces[1].size) / 8 + SPARE_STEPS; steps > 0;
+	     steps--) {
 		*sp = r[PI_SP];
 		*pc = r[PI_PC];
 		switch (step(process, walk)) {
@@ -146,7 +147,8 @@ bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_sta
 	uint64_t word;
 
 	for (uint64_t slot = unwound->last_sp - 8;
-	     unwound->last_sp - slot <= RETURN_SLOT_REACH && pi_stack_word(stack, slot, &word); slot -= 8)
+	     unwound->last_sp - slot <= RETURN_SLOT_REACH && pi_stack_word(stack, slot, &word);
+	     slot -= 8)
 		if (word == unwound->last_pc)
 			return pi_stack_word(other, slot, &word) && word == unwound->last_pc;
 	return false;
