@@ -14,9 +14,10 @@
 #record, record##_fields, PI_COUNT(record##_fields) \
 	}
 
-static const char *const units[] = { "cpu_ns", "wall_ns", "count", NULL };
+static const char *const units[] = { "cpu_ns", "wall_ns", "count", "none", NULL };
 static const char *const statuses[] = { "whole", "truncated", "broken", NULL };
 static const char *const states[] = { "running", "runnable", "sleeping", "disk", "stopped", NULL };
+static const char *const interrupts[] = { "device", "timer", "soft", NULL };
 static const char *const kinds[] = { "native", "kernel", "java", "stub", "jit", NULL };
 static const char *const tiers[] = { "none", "interpreter", "c1", "c2", "jni", NULL };
 
@@ -72,12 +73,38 @@ static const struct pi_field end_fields[] = {
 	FIELD(end, wait_status, SIGNED, NULL),
 };
 
+static const struct pi_field context_switch_fields[] = {
+	FIELD(context_switch, cpu, NUMBER, NULL),
+	FIELD(context_switch, state, ENUM, states),
+};
+
+static const struct pi_field interrupt_fields[] = {
+	FIELD(interrupt, duration_ns, NUMBER, NULL),
+	FIELD(interrupt, cpu, NUMBER, NULL),
+	FIELD(interrupt, kind, ENUM, interrupts),
+};
+
+static const struct pi_field times_fields[] = {
+	FIELD(times, running_ns, NUMBER, NULL),
+	FIELD(times, runnable_ns, NUMBER, NULL),
+	FIELD(times, blocked_ns, NUMBER, NULL),
+	FIELD(times, switches, NUMBER, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
-	[PI_RECORD_SESSION] = LAYOUT(session), [PI_RECORD_EVENT] = LAYOUT(event),
-	[PI_RECORD_PROCESS] = LAYOUT(process), [PI_RECORD_THREAD] = LAYOUT(thread),
-	[PI_RECORD_SAMPLE] = LAYOUT(sample),   [PI_RECORD_LOST] = LAYOUT(lost),
-	[PI_RECORD_USAGE] = LAYOUT(usage),     [PI_RECORD_COST] = LAYOUT(cost),
-	[PI_RECORD_NOTE] = LAYOUT(note),       [PI_RECORD_END] = LAYOUT(end),
+	[PI_RECORD_SESSION] = LAYOUT(session),
+	[PI_RECORD_EVENT] = LAYOUT(event),
+	[PI_RECORD_PROCESS] = LAYOUT(process),
+	[PI_RECORD_THREAD] = LAYOUT(thread),
+	[PI_RECORD_SAMPLE] = LAYOUT(sample),
+	[PI_RECORD_LOST] = LAYOUT(lost),
+	[PI_RECORD_USAGE] = LAYOUT(usage),
+	[PI_RECORD_COST] = LAYOUT(cost),
+	[PI_RECORD_NOTE] = LAYOUT(note),
+	[PI_RECORD_END] = LAYOUT(end),
+	[PI_RECORD_SWITCH] = LAYOUT(context_switch),
+	[PI_RECORD_INTERRUPT] = LAYOUT(interrupt),
+	[PI_RECORD_TIMES] = LAYOUT(times),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)

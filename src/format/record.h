@@ -19,6 +19,9 @@ enum pi_record_type {
 	PI_RECORD_COST,
 	PI_RECORD_NOTE,
 	PI_RECORD_END,
+	PI_RECORD_SWITCH,
+	PI_RECORD_INTERRUPT,
+	PI_RECORD_TIMES,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -34,6 +37,7 @@ enum pi_unit {
 	PI_UNIT_CPU_NS, /* samples × interval can be checked against the kernel's CPU time */
 	PI_UNIT_WALL_NS,
 	PI_UNIT_COUNT,
+	PI_UNIT_NONE, /* it has no samples: `sched` gives switch, interrupt and times records */
 };
 
 /* Comes before the event's samples. */
@@ -112,6 +116,31 @@ struct pi_end_record {
 	int32_t wait_status; /* the command's, as from wait(); -1 if there is none or it runs on */
 };
 
+/* A thread was put on a CPU (running), or taken off it (runnable or sleeping). */
+struct pi_switch_record {
+	uint32_t cpu;
+	uint8_t state; /* enum pi_thread_state: what it is from now on */
+};
+
+enum pi_interrupt_kind {
+	PI_INTERRUPT_DEVICE,
+	PI_INTERRUPT_TIMER,
+	PI_INTERRUPT_SOFT,
+};
+
+/* An interrupt that began at the record's time, while the thread was running. */
+struct pi_interrupt_record {
+	uint64_t duration_ns;
+	uint32_t cpu;
+	uint8_t kind; /* enum pi_interrupt_kind */
+};
+
+/* How a thread spent the time that ends at the record's, since its previous such record. */
+struct pi_times_record {
+	uint64_t running_ns, runnable_ns, blocked_ns;
+	uint64_t switches; /* times that it was put on a CPU */
+};
+
 struct pi_record {
 	enum pi_record_type type;
 	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
@@ -127,6 +156,9 @@ struct pi_record {
 		struct pi_cost_record cost;
 		struct pi_note_record note;
 		struct pi_end_record end;
+		struct pi_switch_record context_switch;
+		struct pi_interrupt_record interrupt;
+		struct pi_times_record times;
 	};
 };
 
