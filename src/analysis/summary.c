@@ -192,6 +192,10 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 		return add_cost(summary, &record->cost, err);
 	case PI_RECORD_NOTE:
 		return add_note(summary, record->note.text, err);
+	case PI_RECORD_SWITCH:
+	case PI_RECORD_INTERRUPT:
+	case PI_RECORD_TIMES:
+		break;
 	case PI_RECORD_END:
 		summary->has_end = true;
 		summary->wait_status = record->end.wait_status;
