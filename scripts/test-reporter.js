@@ -1,5 +1,4 @@
 // A reporter for `node --test`: a line a test, starting with "passed", "failed" or "skipped".
-import { basename } from 'node:path';
 
 const indent = (text) => String(text).trimEnd().replace(/^/gm, '    ') + '\n';
 
@@ -14,8 +13,7 @@ export default async function* report(events) {
       const { error, duration_ms: ms, type: kind } = data.details;
       if (error?.failureType === 'subtestsFailed' || (kind === 'suite' && !error && !data.skip))
         continue;
-      const file = basename(data.file ?? '', '.test.js');
-      const name = [file, ...parents.slice(0, data.nesting), data.name].join(': ');
+      const name = [...parents.slice(0, data.nesting), data.name].join(': ');
       if (error) yield `failed ${name}\n${indent(error.cause?.stack ?? error.message)}`;
       else if (data.skip) yield `skipped ${name} (${data.skip})\n`;
       else yield `passed ${name} (${(ms / 1000).toFixed(1)} s)\n`;

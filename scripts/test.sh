@@ -1,11 +1,9 @@
 #!/usr/bin/env bash
-# test.sh [STAGE...]: runs the stages of `make test`, all by default, on what it has built.
-# The stages are lint, unit, e2e and sanitized.
+# test.sh [STAGE...]: runs tests on what `make test` has built. The stages are lint, unit, e2e and
+# sanitized, which are the default, and soak.
 set -euo pipefail
+shopt -s extglob
 cd "$(dirname "$0")/.."
-
-# The end-to-end tests that reach most of the command's code in little time.
-sanitized_tests=(reading usage java_frames native_frames processes faults)
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -51,15 +49,18 @@ e2e_tests() {
 	grep -E '^(passed|failed|skipped) ' "$log" >>"$results" || true
 }
 
+e2e() {
+	# Alone, because samples taken on kernel ticks are skewed on a CPU that is shared by turns.
+	e2e_tests build tests/e2e/truth.test.js
+	e2e_tests build tests/e2e/!(truth).test.js
+}
+
 sanitized() {
-	local name files=()
-	for name in "${sanitized_tests[@]}"; do
-		[[ ! -f tests/e2e/$name.test.js ]] || files+=("tests/e2e/$name.test.js")
-	done
 	# No test expects this status, so a finding cannot pass for a refusal.
 	export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 	unit_tests build/sanitized
-	((${#files[@]} == 0)) || e2e_tests build/sanitized "${files[@]}"
+	# Those that reach most of the command's code in little time.
+	e2e_tests build/sanitized tests/e2e/{reading,usage,java_frames,native_frames,processes,faults}.test.js
 }
 
 (($#)) || set -- lint unit e2e sanitized
@@ -68,8 +69,9 @@ for stage; do
 	case $stage in
 	lint) lint ;;
 	unit) unit_tests build ;;
-	e2e) e2e_tests build tests/e2e/*.test.js ;;
+	e2e) e2e ;;
 	sanitized) (sanitized) ;;
+	soak) e2e_tests build tests/e2e/soak.js ;;
 	*) echo "test.sh: there is no stage named $stage" >&2 && exit 2 ;;
 	esac
 done

@@ -1,0 +1,56 @@
+// Programs that fail, by their own checks, if sampling disturbs them.
+import assert from 'node:assert/strict';
+import { program, succeed, testEngines } from './harness.js';
+import { record } from './profile.js';
+
+const signalUses = {
+  sigprof: 'has its own SIGPROF timer',
+  sigurg: 'handles the sampling signal itself',
+  reset: 'resets all signal handlers',
+  blocked: 'blocks all signals',
+};
+
+for (const [scenario, use] of Object.entries(signalUses)) {
+  testEngines(`a program that ${use} is sampled and undisturbed`, (engine) => {
+    const profile = record({ engine }, [program('own_signals'), scenario]);
+    profile.assertTimes(profile.truth);
+  });
+}
+
+testEngines('--signal moves sampling to another signal', (engine) => {
+  const caught = (options) => {
+    const { stdout } = record({ engine, options }, ['cat', '/proc/self/status']);
+    return BigInt(`0x${/^SigCgt:\s*(\w+)/m.exec(stdout)[1]}`) & 0x7fffffffn;
+  };
+  const [SIGURG, SIGPROF] = [23n, 27n];
+  assert.equal(caught([]), 1n << (SIGURG - 1n));
+  assert.equal(caught(['--signal', 'SIGPROF']), 1n << (SIGPROF - 1n));
+
+  const profile = record({ engine, options: ['--signal', 'SIGPROF'] }, [program('spin'), '300']);
+  profile.assertTimes(profile.truth);
+});
+
+testEngines('a program starts with the signals ignored and blocked that it would have', (engine) => {
+  const command = ['grep', '-E', '^Sig(Ign|Blk)', '/proc/self/status'];
+  assert.equal(record({ engine }, command).stdout, succeed(command).stdout);
+});
+
+testEngines('sleeps and polls are not cut short', (engine) => {
+  record({ engine, interval: 0.1 }, [program('waits')]).assertCalledThrough('keep_busy');
+});
+
+testEngines('long reads are not cut short', (engine) => {
+  assert.match(record({ engine, interval: 0.1 }, [program('kernel_time')]).stdout, /read_zeros/);
+});
+
+for (const list of ['allow-list', 'deny-list']) {
+  testEngines(`a program's seccomp filter does not kill it: ${list}`, (engine) => {
+    const profile = record({ engine }, [program('sandboxed'), list]);
+    profile.assertTimes(profile.truth);
+  });
+}
+
+testEngines('a program built with AddressSanitizer runs and is sampled', (engine) => {
+  const profile = record({ engine }, [program('spin_asan'), '300']);
+  profile.assertTimes(profile.truth);
+});

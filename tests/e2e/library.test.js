@@ -1,0 +1,32 @@
+// libpinspect.so is a guest in other people's programs, so it brings nothing with it.
+import assert from 'node:assert/strict';
+import { readdirSync } from 'node:fs';
+import { test } from 'node:test';
+import { inProject, newFolder, succeed } from './harness.js';
+
+const library = inProject('build/lib/libpinspect.so');
+const dynamicSection = () => succeed(['readelf', '--dynamic', library]).stdout;
+const exportsOf = (file) => succeed(['nm', '--dynamic', '--defined-only', file]).stdout
+  .match(/(?<= [^A] )[^@\n]+/g);
+
+test('it needs only libc', () => {
+  const needed = dynamicSection().match(/(?<=\(NEEDED\).*\[).*(?=\])/g);
+  assert.deepEqual(needed.filter((name) => !name.startsWith('ld-linux')), ['libc.so.6']);
+});
+
+test('it is bound when it is loaded, and never unloaded', () => {
+  assert.match(dynamicSection(), /Flags:.* NOW .*NODELETE/);
+});
+
+test('it exports only functions of libc that it wraps', () => {
+  const libc = new Set(exportsOf(/\/\S*libc\.so\.6/.exec(succeed(['ldd', library]).stdout)[0]));
+  assert.deepEqual(exportsOf(library).filter((name) => !libc.has(name)), []);
+});
+
+test('it starts nothing until it is asked to', () => {
+  const command = ['grep', '-E', '^(Threads|Sig(Cgt|Ign|Blk))', '/proc/self/status'];
+  const cwd = newFolder();
+  const env = { ...process.env, LD_PRELOAD: library };
+  assert.deepEqual(succeed(command, { cwd, env }), succeed(command));
+  assert.deepEqual(readdirSync(cwd), []);
+});

@@ -1,0 +1,21 @@
+// `make soak`: the real workloads again, in JVMs that are set up otherwise. SOAK selects by name.
+import assert from 'node:assert/strict';
+import { describe } from 'node:test';
+import { testWorkloads } from './real_programs.js';
+
+const setUps = {
+  // Whether and when the cache overflows is chance, so the JVM must not say so in the output.
+  'code-cache': [
+    '-XX:ReservedCodeCacheSize=6m', '-Xlog:disable', '-XX:+UnlockDiagnosticVMOptions',
+    '-XX:-DisplayVMOutput', '-XX:-PrintWarnings',
+  ],
+  serial: ['-XX:+UseSerialGC'],
+  parallel: ['-XX:+UseParallelGC'],
+  z: ['-XX:+UseZGC'],
+  interpreter: ['-Xint'],
+};
+
+for (const name of process.env.SOAK?.split(' ') ?? Object.keys(setUps)) {
+  assert.ok(name in setUps, `SOAK names ${name}, which is none of ${Object.keys(setUps)}`);
+  describe(name, () => testWorkloads(setUps[name]));
+}
