@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) --target $(2)
 
-.PHONY: all test test-build lint format demo fuzz clean
+.PHONY: all test test-build lint format demo fuzz soak bench clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +35,13 @@ fuzz: test-build
 	@scripts/packages.sh fuzz
 	@$(call build,build/fuzz,fuzzers,-DPI_FUZZ=ON -DCMAKE_C_COMPILER=clang)
 	@scripts/fuzz.sh $(FUZZ)
+
+soak: test-build
+	@scripts/test.sh soak
+
+bench: test-build
+	@scripts/packages.sh bench
+	@node bench/run.js $(BENCH)
 
 clean:
 	rm -rf build

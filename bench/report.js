@@ -1,0 +1,67 @@
+// How fast a flat report of 1.2 million samples is: javac in a loop, sampled every 100 µs.
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { pinspect, program, succeed } from '../tests/e2e/harness.js';
+import { javacArguments } from '../tests/workloads/real.js';
+import { inFolder, interleave, jdk, scale, timed } from './measure.js';
+import { printTable, printTarget } from './print.js';
+import { asyncLibrary, asyncProfiler, jfrTool, ours, perf, recordingIn } from './profilers.js';
+
+/** Gives the recording's file, its samples, and the pid of the JVM. */
+function recordCompiling(profiler, seconds, folder, flags = []) {
+  const cwd = mkdtempSync(join(folder, profiler.name));
+  const file = recordingIn(cwd);
+  const args = [...flags, '-cp', program('classes'), 'CompileLoop', `${seconds}`, ...javacArguments()];
+  const output = succeed(profiler.command(file, args, 100), { cwd, timeout: 0 });
+  return { file, ...profiler.figures(file, output), pid: /^pid (\d+)/m.exec(output.stdout)[1] };
+}
+
+/** A reader is a recording with a name and a command. */
+function ourReader(name, seconds, folder) {
+  const recording = recordCompiling(ours, seconds, folder);
+  return { ...recording, name, command: [pinspect, 'report', recording.file] };
+}
+
+function perfReaders(seconds, folder) {
+  if (perf.absent) return [];
+  const recording = recordCompiling(perf, seconds, folder,
+    ['-XX:+UnlockDiagnosticVMOptions', '-XX:+DumpPerfMapAtExit']);
+  process.on('exit', () => rmSync(`/tmp/perf-${recording.pid}.map`, { force: true }));
+  const command = ['perf', 'report', '-i', recording.file, '--stdio', '--no-children', '-g', 'none'];
+  return [{ ...recording, name: 'perf report', command }];
+}
+
+/** JFR cannot sample this fast, so its tool reads what async-profiler recorded. */
+function jfrReaders(seconds, folder) {
+  const jfrconv = join(asyncLibrary, '../../bin/jfrconv');
+  const commands = Object.entries({
+    'jfrconv': existsSync(jfrconv) && ((file) => [jfrconv, '-o', 'collapsed', file, 'out']),
+    'jfr view': jdk.version >= 21 && ((file) => [jfrTool, 'view', 'hot-methods', file]),
+  }).filter(([, command]) => command);
+  if (asyncProfiler.absent || commands.length === 0) return [];
+  const recording = recordCompiling(asyncProfiler, seconds, folder);
+  return commands.map(([name, command]) => ({ ...recording, name, command: command(recording.file) }));
+}
+
+export const report = () => inFolder(async (folder) => {
+  const seconds = 120 * scale;
+  const full = ourReader('pinspect report', seconds, folder);
+  const tenth = ourReader('pinspect report, a tenth', seconds / 10, folder);
+  const peers = [...perfReaders(seconds, folder), ...jfrReaders(seconds, folder)];
+
+  const results = await interleave([full, tenth, ...peers], ({ command, samples }, cwd) => {
+    const { wall, megabytes } = timed(command, cwd);
+    return { samples, wall, megabytes, sampleUs: wall * 1e6 / samples };
+  });
+  printTable('flat report', results, {
+    'samples': (r) => r.samples,
+    'seconds': (r) => r.wall,
+    'µs a sample': (r) => r.sampleUs,
+    'peak MB': (r) => r.megabytes,
+  });
+  const { sampleUs, megabytes } = results[full.name];
+  const fastest = peers.length ? Math.min(...peers.map(({ name }) => results[name].sampleUs)) : NaN;
+  printTarget('time a sample ÷ the fastest peer\'s', sampleUs / fastest, 0.2);
+  printTarget('peak MB', megabytes, 150);
+  printTarget('time a sample ÷ that with a tenth of the samples', sampleUs / results[tenth.name].sampleUs, 1);
+});

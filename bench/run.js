@@ -1,0 +1,23 @@
+// `make bench`: measures pinspect beside other profilers. The arguments name the parts to run.
+import { cpus, release } from 'node:os';
+import { cost } from './cost.js';
+import { jdk } from './measure.js';
+import { memory } from './memory.js';
+import { absentPeers } from './profilers.js';
+import { report } from './report.js';
+import { spin } from './spin.js';
+import { startup } from './startup.js';
+
+const parts = { cost, spin, startup, memory, report };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
+if (!chosen.every((name) => name in parts)) {
+  console.error(`The parts are: ${Object.keys(parts).join(' ')}`);
+  process.exit(2);
+}
+
+console.log(`${cpus().length} × ${cpus()[0].model}, Linux ${release()}, ${jdk.name}`);
+for (const reason of absentPeers) console.log(`Left out: ${reason}`);
+for (const name of chosen) {
+  console.log(`\n== ${name}`);
+  await parts[name]();
+}
