@@ -12,7 +12,7 @@ struct tally {
 
 struct builder {
 	struct pi_flat *flat;
-	const struct pi_labels *labels;
+	const struct pi_scan *scan;
 	enum pi_flat_order order;
 	struct pi_index index;		 /* of the groups' rows, from 1 */
 	PI_VECTOR(struct tally) tallies; /* by label */
@@ -61,8 +61,9 @@ static struct pi_row *grouped_row(struct builder *builder, uint32_t group, uint3
 		if (row->group == group && row->label == label)
 			return row;
 	}
-	if (flat->rows.count == MAX_ROWS ||
-	    !pi_vector_push(&flat->rows, (struct pi_row){ .group = group, .label = label }) ||
+
+	struct pi_row row = { .group = group, .label = label, .split = (uint32_t)flat->rows.count };
+	if (flat->rows.count == MAX_ROWS || !pi_vector_push(&flat->rows, row) ||
 	    !pi_index_add(&builder->index, hash, (uint32_t)flat->rows.count))
 		return NULL;
 	return &flat->rows.items[flat->rows.count - 1];
@@ -70,6 +71,7 @@ static struct pi_row *grouped_row(struct builder *builder, uint32_t group, uint3
 
 static bool add_grouped(struct builder *builder, const struct pi_path *path)
 {
+	struct pi_flat *flat = builder->flat;
 	uint32_t leaf = path->labels[path->depth - 1];
 
 	for (size_t i = 0; i < path->memo->count; i++) {
@@ -79,16 +81,27 @@ static bool add_grouped(struct builder *builder, const struct pi_path *path)
 			return false;
 		row->total += path->value;
 		row->self += row->label == leaf ? path->value : 0;
+		if (!pi_has_states(builder->scan->event))
+			continue;
+		if (!pi_vector_extend(&flat->splits, flat->rows.count))
+			return false;
+		flat->splits.items[row->split].states[path->state] += path->value;
 	}
 	return true;
 }
 
+/* Then a label's tally is all that its row needs. */
+static bool is_plain(const struct pi_scan *scan)
+{
+	return scan->query.grouping == PI_GROUP_NONE && !pi_has_states(scan->event);
+}
+
 static bool add_path(struct builder *builder, const struct pi_path *path)
 {
-	if (!pi_vector_extend(&builder->tallies, builder->labels->all.count))
+	if (!pi_vector_extend(&builder->tallies, builder->scan->labels.all.count))
 		return false;
 	tally_path(builder, path);
-	return !path->group || add_grouped(builder, path);
+	return is_plain(builder->scan) || add_grouped(builder, path);
 }
 
 static bool add_ungrouped_rows(const struct builder *builder)
@@ -111,7 +124,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct pi_row *a = left, *b = right;
 	const struct builder *builder = context;
-	const struct pi_labels *labels = builder->labels;
+	const struct pi_labels *labels = &builder->scan->labels;
 	const struct tally *tallies = builder->tallies.items;
 	int order = larger_first(tallies[a->group].total, tallies[b->group].total);
 
@@ -133,14 +146,14 @@ static int compare_rows(const void *left, const void *right, void *context)
 int pi_flat_build(struct pi_flat *flat, struct pi_scan *scan, enum pi_flat_order order,
 		  struct pi_err *err)
 {
-	struct builder builder = { .flat = flat, .labels = &scan->labels, .order = order };
+	struct builder builder = { .flat = flat, .scan = scan, .order = order };
 	struct pi_path path;
 	bool grown = true;
 	int rc;
 
 	while (grown && (rc = pi_scan_next(scan, &path, err)) > 0)
 		grown = add_path(&builder, &path);
-	if (rc == 0 && scan->query.grouping == PI_GROUP_NONE)
+	if (rc == 0 && is_plain(scan))
 		grown = add_ungrouped_rows(&builder);
 	if (rc == 0 && flat->rows.count > 0)
 		qsort_r(flat->rows.items, flat->rows.count, sizeof(struct pi_row), compare_rows,
@@ -156,5 +169,6 @@ int pi_flat_build(struct pi_flat *flat, struct pi_scan *scan, enum pi_flat_order
 void pi_flat_clear(struct pi_flat *flat)
 {
 	free(flat->rows.items);
+	free(flat->splits.items);
 	*flat = (struct pi_flat){ 0 };
 }

@@ -9,11 +9,18 @@ struct pi_row {
 	uint32_t label; /* a group's own row has the group's */
 	uint64_t self;
 	uint64_t total; /* a sample counts once, however often the label is in its stack */
+	uint32_t split; /* its place in `splits` */
+};
+
+/* A row's total, by the state of the thread. */
+struct pi_split {
+	uint64_t states[PI_STATES];
 };
 
 /* Groups come largest first. Each begins with its own row, and goes on with its largest. */
 struct pi_flat {
 	PI_VECTOR(struct pi_row) rows;
+	PI_VECTOR(struct pi_split) splits; /* empty unless the event has states */
 };
 
 enum pi_flat_order {

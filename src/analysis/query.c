@@ -13,10 +13,20 @@ const char *pi_metric_name(enum pi_metric metric)
 	return names[metric];
 }
 
+const char *pi_state_name(unsigned state)
+{
+	static const char *const names[PI_STATES] = { "running", "runnable", "sleeping",
+						      "disk",	 "stopped",  "unknown" };
+
+	return names[state];
+}
+
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name)
 {
 	char number[16];
 
+	if (patterns->count == 0)
+		return true;
 	snprintf(number, sizeof(number), "%" PRIu32, id);
 	for (size_t i = 0; i < patterns->count; i++) {
 		const char *pattern = patterns->items[i];
@@ -24,10 +34,11 @@ bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const ch
 		    fnmatch(pattern, name, FNM_CASEFOLD) == 0)
 			return true;
 	}
-	return patterns->count == 0;
+	return false;
 }
 
 bool pi_query_has_filters(const struct pi_query *query)
 {
-	return query->threads.count || query->processes.count || query->from_ns || query->to_ns;
+	return query->threads.count || query->processes.count || query->from_ns || query->to_ns ||
+	       query->states;
 }

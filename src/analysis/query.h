@@ -3,8 +3,12 @@
 #define PI_QUERY_H
 
 #include "analysis/labels.h"
+#include "format/record.h"
 
 #define PI_MAX_PATTERNS 32
+
+/* Those of enum pi_thread_state, and a last one for any that a later release adds. */
+#define PI_STATES (PI_STATE_STOPPED + 2)
 
 enum pi_metric {
 	PI_METRIC_SAMPLES,
@@ -28,16 +32,29 @@ struct pi_patterns {
 };
 
 struct pi_query {
-	const char *event; /* NULL: the recording's first */
+	const char *event; /* NULL: the recording's first that has what the query needs */
 	enum pi_metric metric;
 	struct pi_patterns threads, processes;
 	uint64_t from_ns, to_ns; /* since the start; `to_ns` is excluded, and 0 means the end */
+	unsigned states;	 /* a bit for each that is wanted; 0 means all */
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
+	bool stacks_optional; /* an event without stacks is no failure */
 };
 
 const char *pi_metric_name(enum pi_metric metric);
+const char *pi_state_name(unsigned state);
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name);
 bool pi_query_has_filters(const struct pi_query *query);
+
+static inline bool pi_query_has_time(const struct pi_query *query, uint64_t since_start)
+{
+	return since_start >= query->from_ns && (!query->to_ns || since_start < query->to_ns);
+}
+
+static inline unsigned pi_sample_state(const struct pi_sample_record *sample)
+{
+	return sample->state < PI_STATES ? sample->state : PI_STATES - 1;
+}
 
 #endif

@@ -45,29 +45,47 @@ void pi_scan_free(struct pi_scan *scan)
 	forget_lanes(scan);
 	free(scan->lanes.items);
 	pi_labels_clear(&scan->labels);
+	pi_schedule_clear(&scan->schedule);
 	pi_summary_clear(&scan->summary);
 	pi_reader_free(scan->reader);
 	free(scan);
 }
 
-static int choose_event(struct pi_scan *scan, struct pi_err *err)
+/* Fails if the selected event lacks what the query needs. */
+static int check_event(const struct pi_scan *scan, struct pi_err *err)
 {
-	const struct pi_summary *summary = &scan->summary;
-	enum pi_metric metric = scan->query.metric;
-
-	for (size_t i = 0; i < summary->event_count && !scan->event; i++)
-		if (!scan->query.event ||
-		    strcasecmp(scan->query.event, summary->events[i].event.name) == 0)
-			scan->event = &summary->events[i];
-	if (!scan->event || metric == PI_METRIC_SAMPLES)
-		return 0;
-
+	const struct pi_query *query = &scan->query;
 	const struct pi_event_record *event = &scan->event->event;
 	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
-	if (metric == PI_METRIC_NS && timed)
+
+	if (!pi_has_stacks(scan->event) && !query->stacks_optional)
+		return pi_fail(err, ENODATA, "the event %s has no stacks; %s", event->name,
+			       pi_is_sched(scan->event)
+				       ? "'pinspect report -e sched' gives each thread's times"
+				       : "'pinspect dump' lists its records");
+	if (query->states && !pi_has_states(scan->event))
+		return pi_fail(err, ENODATA,
+			       "the event %s has no thread states; --state needs -e wall",
+			       event->name);
+	if (query->metric == PI_METRIC_SAMPLES || (query->metric == PI_METRIC_NS && timed))
 		return 0;
 	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has samples%s",
-		       event->name, pi_metric_name(metric), timed ? " and ns" : " only");
+		       event->name, pi_metric_name(query->metric), timed ? " and ns" : " only");
+}
+
+static bool is_wanted(const struct pi_query *query, const struct pi_event_summary *event)
+{
+	if (query->event)
+		return strcasecmp(query->event, event->event.name) == 0;
+	return query->states ? pi_has_states(event) : pi_has_stacks(event);
+}
+
+static int choose_event(struct pi_scan *scan, struct pi_err *err)
+{
+	for (size_t i = 0; i < scan->summary.event_count && !scan->event; i++)
+		if (is_wanted(&scan->query, &scan->summary.events[i]))
+			scan->event = &scan->summary.events[i];
+	return scan->event ? check_event(scan, err) : 0;
 }
 
 static int report_missing_event(const struct pi_scan *scan, struct pi_err *err)
@@ -81,11 +99,37 @@ static int report_missing_event(const struct pi_scan *scan, struct pi_err *err)
 	return pi_fail(err, ENODATA, "has no event '%s'; it has %s", scan->query.event, names);
 }
 
-static bool in_range(const struct pi_scan *scan, uint64_t time_ns)
+/* At the end, if no event was the wanted one. */
+static int settle_for_event(struct pi_scan *scan, struct pi_err *err)
 {
-	uint64_t since = time_ns - PI_MIN(time_ns, scan->summary.start_ns);
+	if (scan->query.event)
+		return report_missing_event(scan, err);
+	for (size_t i = 0; i < scan->summary.event_count; i++)
+		if (i == 0 || pi_is_sched(&scan->summary.events[i]))
+			scan->event = &scan->summary.events[i];
+	return scan->event ? check_event(scan, err) : 0;
+}
 
-	return since >= scan->query.from_ns && (!scan->query.to_ns || since < scan->query.to_ns);
+/* Of `weight` ticks, an interval apart and the last at `last`, those before `moment`. */
+static uint32_t ticks_before(uint64_t moment, uint64_t last, uint32_t weight, uint64_t interval)
+{
+	if (moment > last)
+		return weight;
+	if (moment == 0 || interval == 0)
+		return 0;
+	return weight - 1 - (uint32_t)PI_MIN((last - moment) / interval, weight - 1);
+}
+
+/* A wall sample stands for the intervals that end at its time, and a range may hold only some. */
+static uint32_t weight_in_range(const struct pi_scan *scan, const struct pi_record *record)
+{
+	const struct pi_query *query = &scan->query;
+	uint64_t last = pi_since_start(&scan->summary, record->time_ns);
+	uint64_t interval = pi_has_states(scan->event) ? scan->event->event.interval : 0;
+	uint32_t weight = record->sample.weight;
+
+	return (query->to_ns ? ticks_before(query->to_ns, last, weight, interval) : weight) -
+	       ticks_before(query->from_ns, last, weight, interval);
 }
 
 /* Applies the filters and the grouping anew if the thread or its process has a new name. */
@@ -160,14 +204,12 @@ static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
 	lane->marker = marker;
 	lane->unchanged = sample->depth;
 
-	uint64_t unit = scan->query.metric == PI_METRIC_NS ? scan->event->event.interval : 1;
 	*path = (struct pi_path){ .labels = labels,
 				  .depth = depth,
 				  .first_frame = first,
 				  .frames = sample->frames,
 				  .group = lane->group,
-				  .weight = sample->weight,
-				  .value = sample->weight * unit,
+				  .state = pi_sample_state(sample),
 				  .kept = kept,
 				  .memo = &lane->memo };
 	return true;
@@ -187,8 +229,12 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 
 	struct pi_lane *lane = &scan->lanes.items[entry->lane];
 	lane->unchanged = PI_MIN(lane->unchanged, entry->kept);
-	if (scan->summary.event_by_id[record->sample.event] != scan->event ||
-	    !in_range(scan, record->time_ns))
+	if (scan->summary.event_by_id[record->sample.event] != scan->event)
+		return 0;
+
+	uint32_t weight = weight_in_range(scan, record);
+	unsigned states = scan->query.states;
+	if (weight == 0 || (states && !(states >> pi_sample_state(&record->sample) & 1)))
 		return 0;
 	if (!identify(scan, lane, record))
 		return -ENOMEM;
@@ -196,7 +242,11 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 		return 0;
 	if (!label_path(scan, lane, &record->sample, path))
 		return -ENOMEM;
-	scan->samples += path->weight;
+	path->weight = weight;
+	path->value =
+		scan->query.metric == PI_METRIC_NS ? weight * scan->event->event.interval : weight;
+	scan->states[path->state] += weight;
+	scan->samples += weight;
 	scan->total += path->value;
 	return 1;
 }
@@ -205,13 +255,19 @@ static int next_entry(struct pi_scan *scan, struct pi_entry *entry, struct pi_er
 {
 	int rc = pi_reader_next(scan->reader, entry, err);
 
-	if (rc == 0 && !scan->event && scan->query.event)
-		return report_missing_event(scan, err);
+	if (rc == 0)
+		pi_schedule_sort(&scan->schedule);
+	if (rc == 0 && !scan->event)
+		return settle_for_event(scan, err);
 	if (rc <= 0)
 		return rc;
 	rc = pi_summary_add(&scan->summary, &entry->record, err);
 	if (rc == 0 && !scan->event)
 		rc = choose_event(scan, err);
+	/* Until an event with stacks turns up, it may be sched that we settle for. */
+	if (rc == 0 && (!scan->event || pi_is_sched(scan->event)) &&
+	    !pi_schedule_add(&scan->schedule, &scan->summary, &scan->query, &entry->record))
+		rc = pi_fail(err, ENOMEM, "out of memory");
 	return rc < 0 ? rc : 1;
 }
 
@@ -235,6 +291,7 @@ int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err)
 	struct pi_entry entry;
 	int rc;
 
+	scan->query.stacks_optional = true;
 	do
 		rc = next_entry(scan, &entry, err);
 	while (rc > 0);

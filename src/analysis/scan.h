@@ -6,6 +6,7 @@
 #define PI_SCAN_H
 
 #include "analysis/query.h"
+#include "analysis/schedule.h"
 #include "analysis/summary.h"
 #include "format/reader.h"
 
@@ -19,8 +20,9 @@ struct pi_path {
 	uint32_t first_frame;	/* the place of frames[0] in `labels` */
 	const uint32_t *frames; /* ids in the name table */
 	uint32_t group;		/* label, or 0 */
-	uint32_t weight;
-	uint64_t value; /* in the query's metric */
+	uint32_t weight;	/* as much of the sample's as lies in the query's range */
+	unsigned state;		/* below PI_STATES */
+	uint64_t value;		/* in the query's metric */
 	/*
 	 * The first `kept` labels are those of the last path that came with the same memo. The memo
 	 * is the caller's to fill, and has room for `depth` items.
@@ -36,6 +38,8 @@ struct pi_scan {
 	struct pi_labels labels;
 	const struct pi_event_summary *event; /* the selected one; NULL if there are none */
 	uint64_t samples, total;	      /* of the selection, in intervals and in the metric */
+	uint64_t states[PI_STATES];	      /* of the selection, in intervals */
+	struct pi_schedule schedule;	      /* of the selection, if the event is sched */
 	uint32_t markers[PI_STACK_BROKEN + 1]; /* labels, by status */
 	uint64_t segment;
 	PI_VECTOR(struct pi_lane) lanes;
@@ -48,7 +52,7 @@ struct pi_scan *pi_scan_new(int fd, const struct pi_query *query);
 void pi_scan_free(struct pi_scan *scan);
 PI_DEFINE_CLEANUP(struct pi_scan *, pi_scan_free)
 
-/* Gives 1 and a path, 0 at the end, or -errno, also if the recording lacks the event or metric. */
+/* Gives 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query needs. */
 PI_MUST_CHECK int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err);
 
 /* Reads to the end for the summary alone. */

@@ -16,14 +16,6 @@ static bool keep(struct pi_summary *summary, const char **text)
 	return id != 0 && pi_names_bytes(summary->strings) <= MAX_TEXT_BYTES;
 }
 
-/* Never 0, which a map cannot hold. */
-static uint64_t key(uint32_t pid, uint32_t tid)
-{
-	uint64_t both = (uint64_t)pid << 32 | tid;
-
-	return both ? both : UINT64_MAX;
-}
-
 static int set_name(struct pi_summary *summary, struct pi_map *map, uint64_t who, const char *name,
 		    struct pi_err *err)
 {
@@ -39,14 +31,14 @@ static int set_name(struct pi_summary *summary, struct pi_map *map, uint64_t who
 
 const char *pi_process_name(const struct pi_summary *summary, uint32_t pid)
 {
-	const char *name = pi_map_get(&summary->processes, key(pid, 0));
+	const char *name = pi_map_get(&summary->processes, pi_thread_key(pid, 0));
 
 	return name ? name : "";
 }
 
 const char *pi_thread_name(const struct pi_summary *summary, uint32_t pid, uint32_t tid)
 {
-	const char *name = pi_map_get(&summary->threads, key(pid, tid));
+	const char *name = pi_map_get(&summary->threads, pi_thread_key(pid, tid));
 
 	return name ? name : "";
 }
@@ -148,7 +140,22 @@ static int add_sample(struct pi_summary *summary, const struct pi_sample_record 
 	else if (sample->status != PI_STACK_WHOLE)
 		counts.broken = sample->weight;
 	summary->stacks++;
-	return count(summary, sample->event, counts, err);
+
+	int rc = count(summary, sample->event, counts, err);
+	if (rc == 0)
+		summary->event_by_id[sample->event]->states[pi_sample_state(sample)] +=
+			sample->weight;
+	return rc;
+}
+
+static int add_activity(struct pi_summary *summary, const struct pi_record *record,
+			struct pi_err *err)
+{
+	struct pi_activity activity = pi_activity_of(record);
+
+	if (!pi_activity_add(&summary->activity, &activity))
+		return pi_fail(err, EOVERFLOW, "has times that do not fit in 64 bits");
+	return 0;
 }
 
 static int add_cost(struct pi_summary *summary, const struct pi_cost_record *cost,
@@ -175,10 +182,10 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_EVENT:
 		return add_event(summary, record->event, err);
 	case PI_RECORD_PROCESS:
-		return set_name(summary, &summary->processes, key(record->pid, 0),
+		return set_name(summary, &summary->processes, pi_thread_key(record->pid, 0),
 				record->process.name, err);
 	case PI_RECORD_THREAD:
-		return set_name(summary, &summary->threads, key(record->pid, record->tid),
+		return set_name(summary, &summary->threads, pi_thread_key(record->pid, record->tid),
 				record->thread.name, err);
 	case PI_RECORD_SAMPLE:
 		return add_sample(summary, &record->sample, err);
@@ -195,7 +202,7 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_SWITCH:
 	case PI_RECORD_INTERRUPT:
 	case PI_RECORD_TIMES:
-		break;
+		return add_activity(summary, record, err);
 	case PI_RECORD_END:
 		summary->has_end = true;
 		summary->wait_status = record->end.wait_status;

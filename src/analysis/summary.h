@@ -2,6 +2,8 @@
 #ifndef PI_SUMMARY_H
 #define PI_SUMMARY_H
 
+#include "analysis/activity.h"
+#include "analysis/query.h"
 #include "base/error.h"
 #include "base/map.h"
 #include "base/util.h"
@@ -18,7 +20,8 @@ struct pi_counts {
 struct pi_event_summary {
 	struct pi_event_record event; /* as last declared */
 	struct pi_counts counts;
-	uint64_t sampled; /* samples × interval, in the event's unit */
+	uint64_t sampled;	    /* samples × interval, in the event's unit */
+	uint64_t states[PI_STATES]; /* samples */
 };
 
 struct pi_summary {
@@ -35,6 +38,7 @@ struct pi_summary {
 	struct pi_counts counts;
 	uint64_t stacks; /* sample records */
 	uint64_t kernel_cpu_ns;
+	struct pi_activity activity;
 	struct pi_cost_record cost;
 	const char *notes[PI_MAX_NOTES]; /* without repeats */
 	size_t note_count;
@@ -51,6 +55,35 @@ PI_MUST_CHECK int pi_summary_add(struct pi_summary *summary, const struct pi_rec
 /* "" if unknown. The pointer changes only when the name does. */
 const char *pi_process_name(const struct pi_summary *summary, uint32_t pid);
 const char *pi_thread_name(const struct pi_summary *summary, uint32_t pid, uint32_t tid);
+
+/* For a struct pi_map, which cannot hold 0. */
+static inline uint64_t pi_thread_key(uint32_t pid, uint32_t tid)
+{
+	uint64_t both = (uint64_t)pid << 32 | tid;
+
+	return both ? both : UINT64_MAX;
+}
+
+/* What came before the start counts as at it. */
+static inline uint64_t pi_since_start(const struct pi_summary *summary, uint64_t time_ns)
+{
+	return time_ns - PI_MIN(time_ns, summary->start_ns);
+}
+
+static inline bool pi_has_stacks(const struct pi_event_summary *event)
+{
+	return event->event.unit != PI_UNIT_NONE;
+}
+
+static inline bool pi_has_states(const struct pi_event_summary *event)
+{
+	return event && event->event.unit == PI_UNIT_WALL_NS;
+}
+
+static inline bool pi_is_sched(const struct pi_event_summary *event)
+{
+	return event && !pi_has_stacks(event) && strcmp(event->event.name, "sched") == 0;
+}
 
 void pi_summary_clear(struct pi_summary *summary);
 

@@ -8,11 +8,13 @@
 
 const char pi_query_help[] =
 	"Which samples:\n"
-	"  -e, --event NAME     the event, if the recording has several (default: its first)\n"
+	"  -e, --event NAME     cpu, wall, sched, ... (default: the first that has stacks)\n"
 	"      --metric NAME    samples (default) or ns\n"
 	"      --thread WHICH   only this thread: a tid, a name or a pattern such as 'GC*'\n"
 	"      --process WHICH  only this process: a pid, a name or a pattern\n"
 	"      --pid PID        only this process\n"
+	"      --state LIST     of wall: running, runnable, sleeping, disk, stopped, or\n"
+	"                       waiting for all but running\n"
 	"      --from TIME      only from this long after the start, such as 1.5s\n"
 	"      --to TIME        only until then\n\n"
 	"What to keep apart:\n"
@@ -35,6 +37,38 @@ static int add_pattern(struct pi_patterns *patterns, const char *command)
 		return pi_cli_usage_error(command, "a filter can be given at most %d times",
 					  PI_MAX_PATTERNS);
 	patterns->items[patterns->count++] = optarg;
+	return PI_PROCEED;
+}
+
+/* 0 if there is no such state. */
+static unsigned states_named(const char *name, size_t length)
+{
+	unsigned all = (1u << (PI_STATE_STOPPED + 1)) - 1;
+
+	for (unsigned state = 0; state <= PI_STATE_STOPPED; state++)
+		if (strlen(pi_state_name(state)) == length &&
+		    strncasecmp(name, pi_state_name(state), length) == 0)
+			return 1u << state;
+	if (length == strlen("waiting") && strncasecmp(name, "waiting", length) == 0)
+		return all & ~(1u << PI_STATE_RUNNING);
+	return 0;
+}
+
+static int parse_states(struct pi_query *query, const char *command)
+{
+	const char *name = optarg + strspn(optarg, ", ");
+
+	do {
+		size_t length = strcspn(name, ", ");
+		unsigned states = states_named(name, length);
+		if (!states)
+			return pi_cli_usage_error(command,
+						  "unknown state '%.*s'; try running, runnable, "
+						  "sleeping, disk, stopped or waiting",
+						  (int)length, name);
+		query->states |= states;
+		name += length + strspn(name + length, ", ");
+	} while (*name);
 	return PI_PROCEED;
 }
 
@@ -76,6 +110,8 @@ int pi_parse_query_option(struct pi_query *query, int option, char **argv)
 		return add_pattern(&query->processes, command);
 	case PI_OPTION_PROCESS:
 		return add_pattern(&query->processes, command);
+	case PI_OPTION_STATE:
+		return parse_states(query, command);
 	case PI_OPTION_FROM:
 	case PI_OPTION_TO:
 		return parse_time(query, option == PI_OPTION_TO, command);

@@ -11,6 +11,7 @@ enum {
 	PI_OPTION_THREAD,
 	PI_OPTION_PROCESS,
 	PI_OPTION_PID,
+	PI_OPTION_STATE,
 	PI_OPTION_FROM,
 	PI_OPTION_TO,
 	PI_OPTION_THREADS,
@@ -29,6 +30,7 @@ enum {
 	{ "thread", required_argument, NULL, PI_OPTION_THREAD },   \
 	{ "process", required_argument, NULL, PI_OPTION_PROCESS }, \
 	{ "pid", required_argument, NULL, PI_OPTION_PID },         \
+	{ "state", required_argument, NULL, PI_OPTION_STATE },     \
 	{ "from", required_argument, NULL, PI_OPTION_FROM },       \
 	{ "to", required_argument, NULL, PI_OPTION_TO },           \
 	{ "threads", no_argument, NULL, PI_OPTION_THREADS },       \

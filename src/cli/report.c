@@ -8,6 +8,7 @@
 #include "cli/input.h"
 #include "cli/query_options.h"
 #include "output/overview.h"
+#include "output/schedule_table.h"
 
 #define DEFAULT_LIMIT 40
 #define DEFAULT_GROUP_LIMIT 5
@@ -28,7 +29,7 @@ struct options {
 
 	const char *flat_option, *tree_option; /* one that was given, and suits only that view */
 	enum pi_flat_order order;
-	bool has_limit;
+	bool has_limit, has_order;
 	uint64_t limit;
 	double min_percent;
 	uint64_t depth;
@@ -47,10 +48,13 @@ static int print_help(void)
 	       "      --callers NAME   from one function up; a unique part of its name will do\n"
 	       "      --min-percent P  leave out branches below P %% of the tree (default %g)\n"
 	       "      --depth N        at most N levels (default 0: all)\n\n"
+	       "With -e wall the table also splits each total by the state of the thread.\n"
+	       "With -e sched it gives each thread's running, runnable and blocked time.\n\n"
 	       "%s\n"
 	       "Examples:\n"
 	       "  pinspect report --threads\n"
 	       "  pinspect report --thread main --from 2s --lines\n"
+	       "  pinspect report -e wall --state waiting --tree\n"
 	       "  pinspect report --callers HashMap.get --depth 4\n",
 	       DEFAULT_LIMIT, DEFAULT_GROUP_LIMIT, DEFAULT_MIN_PERCENT, pi_query_help);
 	return PI_EXIT_OK;
@@ -95,6 +99,7 @@ static int parse_option(struct options *options, int option, char **argv)
 		options->flat_option = "--limit";
 		return parse_count(options->flat_option, &options->limit);
 	case OPTION_SORT:
+		options->has_order = true;
 		options->flat_option = "--sort";
 		return parse_order(&options->order);
 	case OPTION_TREE:
@@ -145,6 +150,10 @@ static int parse_options(int argc, char **argv, struct options *options)
 	if (!is_tree && options->tree_option)
 		return pi_cli_usage_error("report", "%s needs --tree or --callers",
 					  options->tree_option);
+
+	struct pi_query *query = &options->query;
+	query->stacks_optional = !is_tree && !options->has_order && !query->detail.lines &&
+				 !query->detail.tiers && query->metric == PI_METRIC_SAMPLES;
 	if (!options->has_limit)
 		options->limit = options->query.grouping ? DEFAULT_GROUP_LIMIT : DEFAULT_LIMIT;
 	return PI_PROCEED;
@@ -164,8 +173,13 @@ static int report_flat(const struct options *options, struct pi_scan *scan, stru
 	struct pi_flat flat = { 0 };
 	int rc = pi_flat_build(&flat, scan, options->order, err);
 
-	if (rc == 0 && print_header(scan))
+	if (rc == 0 && pi_is_sched(scan->event)) {
+		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
+		pi_print_schedule(stdout, scan,
+				  options->has_limit ? options->limit : DEFAULT_LIMIT);
+	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options->limit);
+	}
 	pi_flat_clear(&flat);
 	return rc;
 }

@@ -1,7 +1,7 @@
 #include "output/figures.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 
@@ -35,4 +35,9 @@ struct pi_figure pi_duration_figure(uint64_t ns)
 	else
 		snprintf(figure.text, sizeof(figure.text), "%.3g %s", value, units[unit]);
 	return figure;
+}
+
+void pi_print_figure(FILE *out, int width, const char *text)
+{
+	fprintf(out, "%*s", width + (strstr(text, "µ") != NULL), text);
 }

@@ -3,6 +3,7 @@
 #define PI_FIGURES_H
 
 #include <stdint.h>
+#include <stdio.h>
 
 struct pi_figure {
 	char text[32];
@@ -13,6 +14,9 @@ struct pi_figure pi_count_figure(uint64_t count);
 
 /* 250 ns, 1.5 µs, 10 ms, 8.25 s */
 struct pi_figure pi_duration_figure(uint64_t ns);
+
+/* At the right of `width` columns. printf would count the two bytes of µ. */
+void pi_print_figure(FILE *out, int width, const char *text);
 
 /* 0 if the whole is. */
 static inline double pi_percent(uint64_t part, uint64_t whole)

@@ -22,20 +22,48 @@ static void put_text(struct pi_json *json, const char *key, const char *text)
 		pi_json_null(json, key);
 }
 
-static void put_counts(struct pi_json *json, const struct pi_counts *counts)
+static void put_counts(struct pi_json *json, const struct pi_counts *counts, bool sampled)
 {
-	pi_json_number(json, "samples", counts->samples);
+	put_known(json, "samples", sampled, counts->samples);
 	pi_json_number(json, "lost", counts->lost);
-	pi_json_number(json, "broken_stacks", counts->broken);
-	pi_json_number(json, "truncated_stacks", counts->truncated);
+	put_known(json, "broken_stacks", sampled, counts->broken);
+	put_known(json, "truncated_stacks", sampled, counts->truncated);
 }
 
-static void put_events(struct pi_json *json, const struct pi_summary *summary)
+static void put_states(struct pi_json *json, const struct pi_event_summary *event)
+{
+	if (!pi_has_states(event)) {
+		pi_json_null(json, "states");
+		return;
+	}
+	pi_json_open(json, "states", '{');
+	for (unsigned state = 0; state < PI_STATES; state++)
+		if (state <= PI_STATE_STOPPED || event->states[state] > 0)
+			pi_json_number(json, pi_state_name(state), event->states[state]);
+	pi_json_close(json, '}');
+}
+
+static void put_activity(struct pi_json *json, const struct pi_activity *activity)
+{
+	bool timed = activity->has & PI_HAS_TIMES, interrupts = activity->has & PI_HAS_INTERRUPTS;
+
+	put_known(json, "running_ns", timed, activity->times.running_ns);
+	put_known(json, "runnable_ns", timed, activity->times.runnable_ns);
+	put_known(json, "blocked_ns", timed, activity->times.blocked_ns);
+	put_known(json, "switches", timed, activity->times.switches);
+	put_known(json, "preemptions", activity->has & PI_HAS_SWITCHES, activity->preemptions);
+	put_known(json, "interrupts", interrupts, activity->interrupts);
+	put_known(json, "interrupt_ns", interrupts, activity->interrupt_ns);
+}
+
+static void put_events(struct pi_json *json, const struct pi_summary *summary,
+		       const struct pi_event_summary *first)
 {
 	const struct pi_event_summary *cpu = NULL;
 
-	put_text(json, "engine", summary->events[0].event.engine);
-	put_known(json, "interval", summary->event_count > 0, summary->events[0].event.interval);
+	put_text(json, "engine", first ? first->event.engine : NULL);
+	put_known(json, "interval", first && pi_has_stacks(first),
+		  first ? first->event.interval : 0);
 	pi_json_open(json, "events", '[');
 	for (size_t i = 0; i < summary->event_count; i++) {
 		const struct pi_event_summary *event = &summary->events[i];
@@ -43,9 +71,10 @@ static void put_events(struct pi_json *json, const struct pi_summary *summary)
 		pi_json_string(json, "name", event->event.name);
 		pi_json_string(json, "engine", event->event.engine);
 		pi_json_string(json, "unit", pi_unit_name(event->event.unit));
-		pi_json_number(json, "interval", event->event.interval);
+		put_known(json, "interval", pi_has_stacks(event), event->event.interval);
 		pi_json_bool(json, "user_only", event->event.user_only);
-		put_counts(json, &event->counts);
+		put_counts(json, &event->counts, pi_has_stacks(event));
+		put_states(json, event);
 		pi_json_close(json, '}');
 		if (!cpu && event->event.unit == PI_UNIT_CPU_NS)
 			cpu = event;
@@ -81,12 +110,13 @@ void pi_write_info_json(FILE *out, const struct pi_scan *scan)
 	pi_json_open(&json, NULL, '{');
 	pi_json_number(&json, "format_version", PI_FORMAT_VERSION);
 	pi_json_bool(&json, "complete", health->complete);
-	put_counts(&json, &summary->counts);
+	put_counts(&json, &summary->counts, true);
 	pi_json_number(&json, "stacks", summary->stacks);
 	pi_json_number(&json, "captures", summary->cost.captures);
 	pi_json_number(&json, "capture_ns", summary->cost.capture_ns);
 	pi_json_number(&json, "recorder_cpu_ns", summary->cost.recorder_cpu_ns);
-	put_events(&json, summary);
+	put_events(&json, summary, scan->event);
+	put_activity(&json, &summary->activity);
 	put_run(&json, summary);
 	pi_json_number(&json, "bytes", health->bytes);
 	pi_json_number(&json, "segments", health->segments);

@@ -84,6 +84,11 @@ static void tell_event(struct teller *teller, const struct pi_event_record *even
 {
 	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
 
+	if (event->unit == PI_UNIT_NONE) {
+		say(teller, "%s, without stacks", event->name);
+		end_fact(teller, "Event", false);
+		return;
+	}
 	say(teller, "%s, every %s%s, %s engine%s", event->name,
 	    (timed ? pi_duration_figure : pi_count_figure)(event->interval).text,
 	    timed ? "" : " events", event->engine, event->user_only ? ", user mode only" : "");
@@ -111,6 +116,42 @@ static void tell_counts(struct teller *teller, const struct pi_counts *counts)
 	end_fact(teller, "Samples", pi_percent(bad, due) >= WORRYING_BAD_PERCENT);
 }
 
+static void say_states(struct teller *teller, const uint64_t *states, uint64_t samples)
+{
+	const char *separator = "";
+
+	for (unsigned state = 0; state < PI_STATES; state++) {
+		if (states[state] == 0)
+			continue;
+		say(teller, "%s", separator);
+		say_share(teller, states[state], samples, pi_state_name(state));
+		separator = ", ";
+	}
+}
+
+static void tell_activity(struct teller *teller)
+{
+	const struct pi_activity *activity = &teller->scan->summary.activity;
+	const struct pi_times_record *times = &activity->times;
+
+	if (activity->has & PI_HAS_TIMES) {
+		say(teller, "%s running, %s runnable, %s blocked; ",
+		    pi_duration_figure(times->running_ns).text,
+		    pi_duration_figure(times->runnable_ns).text,
+		    pi_duration_figure(times->blocked_ns).text);
+		say_count(teller, times->switches, "switch; ", "switches; ");
+	} else {
+		say(teller, "times unavailable; ");
+	}
+	if (activity->has & PI_HAS_INTERRUPTS) {
+		say_count(teller, activity->interrupts, "interrupt", "interrupts");
+		say(teller, " took %s", pi_duration_figure(activity->interrupt_ns).text);
+	} else {
+		say(teller, "interrupts unavailable");
+	}
+	end_fact(teller, "Threads", false);
+}
+
 static void tell_cpu_time(struct teller *teller, const struct pi_event_summary *event)
 {
 	const struct pi_summary *summary = &teller->scan->summary;
@@ -132,6 +173,24 @@ static void tell_cpu_time(struct teller *teller, const struct pi_event_summary *
 		    ", which includes the time in the kernel that this event cannot sample");
 	end_fact(teller, "CPU time",
 		 gap > event->event.interval && pi_percent(gap, counted) >= WORRYING_GAP_PERCENT);
+}
+
+static void tell_totals(struct teller *teller, const struct pi_event_summary *event)
+{
+	if (pi_has_stacks(event)) {
+		tell_counts(teller, &event->counts);
+	} else if (event->counts.lost > 0) {
+		say_count(teller, event->counts.lost, "record", "records");
+		end_fact(teller, "Lost", true);
+	}
+	if (event->event.unit == PI_UNIT_CPU_NS)
+		tell_cpu_time(teller, event);
+	if (pi_has_states(event) && event->counts.samples > 0) {
+		say_states(teller, event->states, event->counts.samples);
+		end_fact(teller, "States", false);
+	}
+	if (pi_is_sched(event))
+		tell_activity(teller);
 }
 
 static void tell_cost(struct teller *teller)
@@ -182,29 +241,43 @@ static void tell_selection(struct teller *teller)
 	const struct pi_scan *scan = teller->scan;
 	const struct pi_query *query = &scan->query;
 
-	say_count(teller, scan->samples, "sample", "samples");
-	say(teller, " (%.1f%%)", pi_percent(scan->samples, scan->event->counts.samples));
+	if (pi_is_sched(scan->event)) {
+		bool by_process = query->grouping == PI_GROUP_PROCESSES;
+		say_count(teller, scan->schedule.rows.count, by_process ? "process" : "thread",
+			  by_process ? "processes" : "threads");
+	} else {
+		say_count(teller, scan->samples, "sample", "samples");
+		say(teller, " (%.1f%%)", pi_percent(scan->samples, scan->event->counts.samples));
+	}
 	say_patterns(teller, ", process", &query->processes);
 	say_patterns(teller, ", thread", &query->threads);
+	for (unsigned state = 0, said = 0; state < PI_STATES; state++)
+		if (query->states >> state & 1)
+			say(teller, "%s %s", said++ ? " or" : ", state", pi_state_name(state));
 	if (query->from_ns)
 		say(teller, ", from %s", pi_duration_figure(query->from_ns).text);
 	if (query->to_ns)
 		say(teller, ", to %s", pi_duration_figure(query->to_ns).text);
+	if (pi_has_states(scan->event) && scan->samples > 0) {
+		say(teller, ": ");
+		say_states(teller, scan->states, scan->samples);
+	}
 	end_fact(teller, "Selected", false);
 }
 
 static void tell_other_events(struct teller *teller)
 {
 	const struct pi_summary *summary = &teller->scan->summary;
+	const struct pi_event_summary *shown = teller->scan->event;
 
+	if (summary->event_count < 2)
+		return;
 	for (size_t i = 0; i < summary->event_count; i++)
-		if (&summary->events[i] != teller->scan->event)
-			say(teller, "%s%s", teller->used ? ", " : "",
-			    summary->events[i].event.name);
-	if (teller->used) {
-		say(teller, " (choose with -e)");
-		end_fact(teller, "Also has", false);
-	}
+		say(teller, "%s%s%s", i ? ", " : "", summary->events[i].event.name,
+		    &summary->events[i] == shown ? " (shown)" : "");
+	say(teller, "; see another with 'pinspect report -e %s'",
+	    summary->events[shown == summary->events].event.name);
+	end_fact(teller, "Events", false);
 }
 
 static void tell_notes(struct teller *teller)
@@ -244,9 +317,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 		if (scope == PI_OVERVIEW_PROFILE && event != scan->event)
 			continue;
 		tell_event(&teller, &event->event);
-		tell_counts(&teller, &event->counts);
-		if (event->event.unit == PI_UNIT_CPU_NS)
-			tell_cpu_time(&teller, event);
+		tell_totals(&teller, event);
 	}
 	tell_cost(&teller);
 	if (scope == PI_OVERVIEW_FILE)
@@ -277,6 +348,8 @@ const char *pi_why_empty(const struct pi_scan *scan)
 
 	if (!event)
 		return "the recording has no sampled event";
+	if (!pi_has_stacks(event))
+		return "the event has no stacks; 'pinspect dump' lists its records";
 	if (event->counts.samples > 0)
 		return "the filters match none of the samples; 'pinspect report --threads' lists "
 		       "the threads";
@@ -284,6 +357,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		return "every sample was lost";
 	if (!pi_reader_health(scan->reader)->complete)
 		return "the file is incomplete, and its intact part has none";
+	if (pi_has_states(event))
+		return "no thread was there for a whole interval; run the program for longer, or "
+		       "record with a shorter interval (-i)";
 	if (event->event.unit != PI_UNIT_CPU_NS)
 		return "the event did not occur often enough for one; record with a shorter "
 		       "interval (-i)";

@@ -7,11 +7,13 @@
 
 /* Indentation starts again after so many levels, or a deep stack would be mostly spaces. */
 #define INDENT_LEVELS 32
+#define STATE_WIDTH 8
 
 struct table {
 	FILE *out;
 	const struct pi_scan *scan;
-	int width; /* of a value */
+	int width;		       /* of a value */
+	const struct pi_split *splits; /* if not NULL, each state that occurs has a column */
 };
 
 static struct table begin_table(FILE *out, const struct pi_scan *scan)
@@ -20,7 +22,7 @@ static struct table begin_table(FILE *out, const struct pi_scan *scan)
 		scan->query.metric == PI_METRIC_NS ? 9 : strlen(pi_count_figure(scan->total).text);
 
 	fputc('\n', out);
-	return (struct table){ out, scan, (int)PI_MAX(width, 7) };
+	return (struct table){ .out = out, .scan = scan, .width = (int)PI_MAX(width, 7) };
 }
 
 static void print_heading(const struct table *table, const char *name)
@@ -33,13 +35,34 @@ static void print_value(const struct table *table, uint64_t value)
 {
 	bool timed = table->scan->query.metric == PI_METRIC_NS;
 	struct pi_figure figure = (timed ? pi_duration_figure : pi_count_figure)(value);
-	bool has_wide_character = strstr(figure.text, "µ") != NULL;
 
-	if (value == 0)
+	if (value == 0) {
 		fprintf(table->out, "%7s %*s  ", "-", table->width, "-");
-	else
-		fprintf(table->out, "%6.2f%% %*s  ", pi_percent(value, table->scan->total),
-			table->width + has_wide_character, figure.text);
+		return;
+	}
+	fprintf(table->out, "%6.2f%% ", pi_percent(value, table->scan->total));
+	pi_print_figure(table->out, table->width, figure.text);
+	fputs("  ", table->out);
+}
+
+static bool has_column(const struct table *table, unsigned state)
+{
+	return table->splits && table->scan->states[state] > 0;
+}
+
+static void print_split(const struct table *table, const struct pi_row *row)
+{
+	for (unsigned state = 0; state < PI_STATES; state++) {
+		if (!has_column(table, state))
+			continue;
+
+		uint64_t value = table->splits[row->split].states[state];
+		if (value == 0)
+			fprintf(table->out, "%*s  ", STATE_WIDTH, "-");
+		else
+			fprintf(table->out, "%*.1f%%  ", STATE_WIDTH - 1,
+				pi_percent(value, row->total));
+	}
 }
 
 static void print_label(const struct table *table, uint32_t id)
@@ -62,6 +85,9 @@ static void print_label(const struct table *table, uint32_t id)
 static void print_remark_margin(const struct table *table, int columns)
 {
 	fprintf(table->out, "%*s", columns * (table->width + 10), "");
+	for (unsigned state = 0; state < PI_STATES; state++)
+		if (has_column(table, state))
+			fprintf(table->out, "%*s  ", STATE_WIDTH, "");
 }
 
 /* Gives the row after the group's last. */
@@ -77,6 +103,7 @@ static const struct pi_row *print_group(const struct table *table, const struct 
 			continue;
 		print_value(table, row->self);
 		print_value(table, row->total);
+		print_split(table, row);
 		fputs(is_heading ? "" : indent, table->out);
 		print_label(table, row->label);
 	}
@@ -92,8 +119,12 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 {
 	struct table table = begin_table(out, scan);
 
+	table.splits = flat->splits.items;
 	print_heading(&table, "Self");
 	print_heading(&table, "Total");
+	for (unsigned state = 0; state < PI_STATES; state++)
+		if (has_column(&table, state))
+			fprintf(out, "%*s  ", STATE_WIDTH, pi_state_name(state));
 	fputs("Function\n", out);
 	for (size_t i = 0; i < flat->rows.count;) {
 		const struct pi_row *rows = flat->rows.items;

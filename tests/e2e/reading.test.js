@@ -11,6 +11,7 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 const pinspect = process.env.PINSPECT ?? here('../../build/bin/pinspect');
 const shop = here('../fixtures/version1.data');
 const deep = here('../fixtures/deep.data');
+const waiting = here('../fixtures/waiting.data');
 const oddName = '</script><img src=x onerror=alert(1)>"a:b\\x0a\\x1b[2J😀\\xff<!--';
 
 function run(args, options) {
@@ -162,6 +163,67 @@ test('a stack of 100,000 frames stays whole in every view', () => {
   assert.match(output('report', deep), /25.00% +1 +100.00% +4 +recurse/);
   assert.equal(lines(output('report', '--tree', deep)).at(-1).split('+')[1], '100000   leaf');
   assert.match(output('report', '--callers', 'leaf', deep), /main\n$/);
+});
+
+test('a report of wall splits the samples by state', () => {
+  const report = output('report', '-e', 'wall', '--threads', waiting);
+  assert.match(report, /^States +90 running \(22.50%\), 10 runnable .* 240 sleeping .* 60 disk/m);
+  assert.match(report, /samples +running +runnable +sleeping +disk +Function$/m);
+  assert.match(report, /50.00% +200 +45.0% +5.0% +50.0% +- +\[main tid=11\]$/m);
+  assert.doesNotMatch(report, /CPU time|stopped/);
+  assert.match(report, /^Events +sched, cpu, wall \(shown\); .*'pinspect report -e sched'$/m);
+  assert.match(output('report', waiting), /^Events +sched, cpu \(shown\), wall;/m);
+});
+
+test('--state and a range select from wall', () => {
+  const selected = (...args) => collapsed(...args, waiting).sort();
+  assert.deepEqual(selected('--state', 'Running, disk'), ['main;compute 90', 'start;read 60']);
+  assert.deepEqual(selected('--state', 'waiting', '--thread', 'main'),
+    ['main;compute 10', 'main;poll 100']);
+  assert.deepEqual(selected('-e', 'wall', '--from', '1205ms', '--to', '1505ms', '--metric', 'ns'),
+    ['main;poll 300000000', 'start;nap 200000000', 'start;read 100000000']);
+  assert.match(output('report', '--state', 'disk', '--state', 'stopped', waiting),
+    /^Selected +60 samples \(15.0%\), state disk or stopped: 60 disk/m);
+  assertFails(['report', '--state', 'running', shop], 1, /cpu has no thread states/);
+  for (const list of ['', 'running,asleep', 'run']) {
+    assertFails(['report', '--state', list, waiting], 2, /unknown state/);
+  }
+});
+
+test('a report of sched gives the times of each thread', () => {
+  const rows = (...args) => lines(output('report', '-e', 'sched', ...args, waiting)
+    .replace(/^[^]*?Their time.*\n/, '')).map((line) => line.trim().replace(/ +/g, ' '));
+  assert.deepEqual(rows(), [
+    '900 ms 45.0% 100 ms 5.0% 1 s 50.0% 10 1 3 15 µs [main tid=11]',
+    '0 ns 0.0% 0 ns 0.0% 2 s 100.0% 3 0 0 0 ns [idle tid=12]',
+    '900 ms 22.5% 100 ms 2.5% 3 s 75.0% 13 1 3 15 µs all 2',
+  ]);
+  assert.deepEqual(rows('--processes'), [rows()[2].replace('all 2', '[app pid=100]')]);
+  assert.equal(rows('-n', '1')[1], '... 1 more (-n 0 shows all)');
+  const part = rows('--thread', 'main', '--to', '500ms');
+  assert.equal(part[0], '450 ms 90.0% 50 ms 10.0% 0 ns 0.0% 5 0 1 5 µs [main tid=11]');
+  assert.match(part.at(-1), /shared out in proportion/);
+  assert.match(rows('--process', 'other').at(-1), /No threads: the filters match none/);
+  for (const args of [['export', '-f', 'html'], ['report', '--tree'], ['report', '--lines']]) {
+    assertFails([...args, '-e', 'sched', waiting], 1, /sched has no stacks; 'pinspect report/);
+  }
+});
+
+test('info and dump have the figures of wall and sched', () => {
+  const info = JSON.parse(output('info', '--json', waiting));
+  assert.deepEqual(info, {
+    ...info,
+    running_ns: 900e6, runnable_ns: 100e6, blocked_ns: 3e9, switches: 13, preemptions: 1,
+    interrupts: 3, interrupt_ns: 15_000, interval: 1e6, sampled_cpu_ns: 900e6,
+  });
+  assert.deepEqual(info.events.map(({ samples, states }) => [samples, states]), [[null, null],
+    [900, null], [400, { running: 90, runnable: 10, sleeping: 240, disk: 60, stopped: 0 }]]);
+  assert.equal(JSON.parse(output('info', '--json', shop)).running_ns, null);
+
+  const dump = output('dump', waiting);
+  assert.match(dump, /^5.700000000 100\/11 context_switch cpu=1 state=runnable$/m);
+  assert.match(dump, /^5.700000000 100\/11 interrupt duration_ns=5000 cpu=1 kind=timer$/m);
+  assert.match(dump, /12 times running_ns=0 runnable_ns=0 blocked_ns=2000000000 switches=3$/m);
 });
 
 test('an empty selection says why', () => {

@@ -36,8 +36,8 @@ static inline void add(struct recording *recording, struct pi_record record)
 	pi_writer_add(recording->writer, &record);
 }
 
-/* Begins with a session, a cpu event of 1 ms and the process TEST_PID. */
-static inline struct recording begin_recording(void)
+/* Begins with a session and the process TEST_PID. */
+static inline struct recording begin_bare_recording(void)
 {
 	struct recording recording = { .fd = memfd_create("recording", MFD_CLOEXEC),
 				       .names = pi_names_new(),
@@ -46,12 +46,20 @@ static inline struct recording begin_recording(void)
 	recording.writer = pi_writer_new(recording.fd, recording.names);
 	add(&recording, (struct pi_record){ .type = PI_RECORD_SESSION,
 					    .session = { 1, "app --fast", "host", "6.1", "0.1" } });
-	add(&recording,
-	    (struct pi_record){ .type = PI_RECORD_EVENT,
-				.event = { .interval = PI_MS, .name = "cpu", .engine = "perf" } });
 	add(&recording, (struct pi_record){ .type = PI_RECORD_PROCESS,
 					    .pid = TEST_PID,
 					    .process = { 1, "app", "app --fast" } });
+	return recording;
+}
+
+/* The same with a cpu event of 1 ms. */
+static inline struct recording begin_recording(void)
+{
+	struct recording recording = begin_bare_recording();
+
+	add(&recording,
+	    (struct pi_record){ .type = PI_RECORD_EVENT,
+				.event = { .interval = PI_MS, .name = "cpu", .engine = "perf" } });
 	return recording;
 }
 

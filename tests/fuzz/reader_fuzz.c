@@ -14,6 +14,7 @@
 #include "output/info.h"
 #include "output/overview.h"
 #include "output/report.h"
+#include "output/schedule_table.h"
 
 #define COLUMN_GROWTH 64
 /* Outputs repeat names, so they may be far larger than a recording. Failing writes end them. */
@@ -89,6 +90,7 @@ static void write_flat(FILE *out, struct pi_scan *scan)
 		pi_print_overview(out, scan, PI_OVERVIEW_FILE);
 		pi_write_info_json(out, scan);
 		pi_print_flat(out, scan, &flat, 10);
+		pi_print_schedule(out, scan, 10);
 	}
 	pi_flat_clear(&flat);
 }
@@ -129,7 +131,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	PI_CLEANUP(pi_close) int fd = file_of(data, size);
 	struct pi_query query = {
 		.metric = size & 1 ? PI_METRIC_NS : PI_METRIC_SAMPLES,
+		.event = (const char *[]){ NULL, NULL, NULL, "wall", "sched" }[size % 5],
 		.from_ns = size & 2,
+		.to_ns = (size & 32) << 24,
+		.stacks_optional = true,
 		.grouping = size % 3,
 		.detail = { .modules = size & 4, .lines = size & 8, .tiers = size & 16 },
 	};
