@@ -203,6 +203,12 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_INTERRUPT:
 	case PI_RECORD_TIMES:
 		return add_activity(summary, record, err);
+	case PI_RECORD_HOOK:
+	case PI_RECORD_SYSCALL:
+	case PI_RECORD_SYSCALL_RETURN:
+	case PI_RECORD_PAGE_FAULT:
+	case PI_RECORD_MAPPING:
+		break;
 	case PI_RECORD_END:
 		summary->has_end = true;
 		summary->wait_status = record->end.wait_status;

@@ -91,6 +91,36 @@ static const struct pi_field times_fields[] = {
 	FIELD(times, switches, NUMBER, NULL),
 };
 
+static const struct pi_field hook_fields[] = {
+	FIELD(hook, major, NUMBER, NULL),	FIELD(hook, minor, SIGNED, NULL),
+	FIELD(hook, value, SIGNED, NULL),	FIELD(hook, parts, NUMBER, NULL),
+	FIELD(hook, data, BYTES, NULL),		FIELD(hook, cpu_ns, NUMBER, NULL),
+	FIELD(hook, page_faults, NUMBER, NULL), FIELD(hook, switches, NUMBER, NULL),
+};
+
+static const struct pi_field syscall_fields[] = {
+	FIELD(syscall, number, NUMBER, NULL),
+	FIELD(syscall, name, TEXT, NULL),
+};
+
+static const struct pi_field syscall_return_fields[] = {
+	FIELD(syscall_return, number, NUMBER, NULL),
+	FIELD(syscall_return, result, NUMBER, NULL),
+	FIELD(syscall_return, error, NUMBER, NULL),
+};
+
+static const struct pi_field page_fault_fields[] = {
+	FIELD(page_fault, address, NUMBER, NULL),
+	FIELD(page_fault, pc, NUMBER, NULL),
+};
+
+static const struct pi_field mapping_fields[] = {
+	FIELD(mapping, address, NUMBER, NULL),
+	FIELD(mapping, size, NUMBER, NULL),
+	FIELD(mapping, offset, NUMBER, NULL),
+	FIELD(mapping, path, TEXT, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -105,6 +135,11 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SWITCH] = LAYOUT(context_switch),
 	[PI_RECORD_INTERRUPT] = LAYOUT(interrupt),
 	[PI_RECORD_TIMES] = LAYOUT(times),
+	[PI_RECORD_HOOK] = LAYOUT(hook),
+	[PI_RECORD_SYSCALL] = LAYOUT(syscall),
+	[PI_RECORD_SYSCALL_RETURN] = LAYOUT(syscall_return),
+	[PI_RECORD_PAGE_FAULT] = LAYOUT(page_fault),
+	[PI_RECORD_MAPPING] = LAYOUT(mapping),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -122,8 +157,32 @@ bool pi_record_is_valid(const struct pi_record *record)
 		       record->sample.depth <= PI_MAX_DEPTH;
 	case PI_RECORD_LOST:
 		return record->lost.event < PI_MAX_EVENTS;
+	case PI_RECORD_HOOK:
+		return record->hook.data.size <= PI_MAX_HOOK_DATA;
 	default:
 		return pi_record_layout(record->type) != NULL;
+	}
+}
+
+bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *field)
+{
+	if (record->type != PI_RECORD_HOOK)
+		return true;
+	switch (field->offset) {
+	case offsetof(struct pi_record, hook.parts):
+		return false;
+	case offsetof(struct pi_record, hook.value):
+		return !(record->hook.parts & PI_HOOK_DATA);
+	case offsetof(struct pi_record, hook.data):
+		return record->hook.parts & PI_HOOK_DATA;
+	case offsetof(struct pi_record, hook.cpu_ns):
+		return record->hook.parts & PI_HOOK_CPU_NS;
+	case offsetof(struct pi_record, hook.page_faults):
+		return record->hook.parts & PI_HOOK_PAGE_FAULTS;
+	case offsetof(struct pi_record, hook.switches):
+		return record->hook.parts & PI_HOOK_SWITCHES;
+	default:
+		return true;
 	}
 }
 
@@ -159,6 +218,17 @@ const char *pi_field_text(const struct pi_record *record, const struct pi_field 
 void pi_field_set_text(struct pi_record *record, const struct pi_field *field, const char *text)
 {
 	memcpy((char *)record + field->offset, &text, sizeof(text));
+}
+
+struct pi_record_bytes pi_field_bytes(const struct pi_record *record, const struct pi_field *field)
+{
+	return *(const struct pi_record_bytes *)((const char *)record + field->offset);
+}
+
+void pi_field_set_bytes(struct pi_record *record, const struct pi_field *field,
+			struct pi_record_bytes bytes)
+{
+	*(struct pi_record_bytes *)((char *)record + field->offset) = bytes;
 }
 
 static const char *name_in(const char *const *names, uint64_t value)

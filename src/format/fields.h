@@ -17,6 +17,7 @@ enum pi_field_type {
 	PI_FIELD_FLAG,
 	PI_FIELD_ENUM,
 	PI_FIELD_TEXT,
+	PI_FIELD_BYTES, /* struct pi_record_bytes */
 };
 
 struct pi_field {
@@ -38,16 +39,22 @@ const struct pi_record_layout *pi_record_layout(uint64_t type);
 /* Of a known type, and within the bounds that record.h states. */
 bool pi_record_is_valid(const struct pi_record *record);
 
+/* False for a field that this record has no use for, or that only says which others it has. */
+bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *field);
+
 /* A signed field gives its 32 bits. */
 uint64_t pi_field_number(const struct pi_record *record, const struct pi_field *field);
 /* Never NULL. */
 const char *pi_field_text(const struct pi_record *record, const struct pi_field *field);
+struct pi_record_bytes pi_field_bytes(const struct pi_record *record, const struct pi_field *field);
 /* "unknown" for a value from a later release. */
 const char *pi_field_value_name(const struct pi_record *record, const struct pi_field *field);
 
 /* False if the value does not fit. */
 bool pi_field_set_number(struct pi_record *record, const struct pi_field *field, uint64_t value);
 void pi_field_set_text(struct pi_record *record, const struct pi_field *field, const char *text);
+void pi_field_set_bytes(struct pi_record *record, const struct pi_field *field,
+			struct pi_record_bytes bytes);
 
 const char *pi_unit_name(unsigned unit);
 const char *pi_function_kind_name(unsigned kind);

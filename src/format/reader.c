@@ -126,6 +126,13 @@ static const char *take_text(struct pi_reader *reader, struct pi_cursor *body)
 	return copy;
 }
 
+static struct pi_record_bytes take_bytes(struct pi_cursor *body)
+{
+	uint64_t size = body->left > 0 ? pi_cursor_varint(body) : 0;
+
+	return (struct pi_record_bytes){ pi_cursor_take(body, size), (uint32_t)size };
+}
+
 /* Fields that the body lacks are zero; those that this release does not know are left over. */
 static int decode_body(struct pi_reader *reader, const struct pi_record_layout *layout,
 		       struct pi_cursor body, struct pi_record *record)
@@ -140,6 +147,8 @@ static int decode_body(struct pi_reader *reader, const struct pi_record_layout *
 			if (!text)
 				return -EBADMSG;
 			pi_field_set_text(record, field, text);
+		} else if (field->type == PI_FIELD_BYTES) {
+			pi_field_set_bytes(record, field, take_bytes(&body));
 		} else if (body.left > 0 &&
 			   !pi_field_set_number(record, field, pi_cursor_varint(&body))) {
 			return -EBADMSG;

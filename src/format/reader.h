@@ -12,7 +12,8 @@
 
 #define PI_MAX_WARNINGS 8
 
-/* Its strings are valid UTF-8. They and the frames are valid until the next entry is read. */
+/* Its strings are valid UTF-8. They, its bytes and frames are valid until the next entry is read.
+ */
 struct pi_entry {
 	struct pi_record record;
 	/*

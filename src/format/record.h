@@ -7,6 +7,7 @@
 #define PI_FORMAT_VERSION 1
 #define PI_MAX_EVENTS 16
 #define PI_MAX_DEPTH (1u << 19)
+#define PI_MAX_HOOK_DATA 65532
 
 enum pi_record_type {
 	PI_RECORD_SESSION = 1,
@@ -22,6 +23,11 @@ enum pi_record_type {
 	PI_RECORD_SWITCH,
 	PI_RECORD_INTERRUPT,
 	PI_RECORD_TIMES,
+	PI_RECORD_HOOK,
+	PI_RECORD_SYSCALL,
+	PI_RECORD_SYSCALL_RETURN,
+	PI_RECORD_PAGE_FAULT,
+	PI_RECORD_MAPPING,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -141,6 +147,52 @@ struct pi_times_record {
 	uint64_t switches; /* times that it was put on a CPU */
 };
 
+struct pi_record_bytes {
+	const uint8_t *bytes;
+	uint32_t size;
+};
+
+/* What a hook holds besides its codes. */
+enum {
+	PI_HOOK_DATA = 1, /* in place of a value */
+	PI_HOOK_CPU_NS = 2,
+	PI_HOOK_PAGE_FAULTS = 4,
+	PI_HOOK_SWITCHES = 8,
+};
+
+/* A trace hook that a program wrote. Those that were dropped are lost records of `hooks`. */
+struct pi_hook_record {
+	uint8_t major;
+	uint32_t parts; /* PI_HOOK_ bits */
+	int32_t minor, value;
+	struct pi_record_bytes data;		/* at most PI_MAX_HOOK_DATA */
+	uint64_t cpu_ns, page_faults, switches; /* the thread's, since it started */
+};
+
+/* A thread entered a system call. */
+struct pi_syscall_record {
+	uint32_t number;
+	const char *name; /* empty if unknown */
+};
+
+struct pi_syscall_return_record {
+	uint32_t number;
+	uint32_t error; /* an errno, or 0 and a result */
+	uint64_t result;
+};
+
+struct pi_page_fault_record {
+	uint64_t address; /* that was touched */
+	uint64_t pc;
+};
+
+/* Code was mapped into a process, or was found there when recording began. */
+struct pi_mapping_record {
+	uint64_t address, size;
+	uint64_t offset;  /* in the file */
+	const char *path; /* or the kernel's name for what is no file */
+};
+
 struct pi_record {
 	enum pi_record_type type;
 	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
@@ -159,6 +211,11 @@ struct pi_record {
 		struct pi_switch_record context_switch;
 		struct pi_interrupt_record interrupt;
 		struct pi_times_record times;
+		struct pi_hook_record hook;
+		struct pi_syscall_record syscall;
+		struct pi_syscall_return_record syscall_return;
+		struct pi_page_fault_record page_fault;
+		struct pi_mapping_record mapping;
 	};
 };
 

@@ -159,10 +159,22 @@ static bool append_text(pi_bytes *bytes, const char *text)
 	return true;
 }
 
+static bool append_bytes(pi_bytes *bytes, struct pi_record_bytes added)
+{
+	if (!pi_vector_reserve(bytes, bytes->count + PI_MAX_VARINT + added.size))
+		return false;
+	bytes->count += pi_store_varint(bytes->items + bytes->count, added.size);
+	if (added.size > 0)
+		memcpy(bytes->items + bytes->count, added.bytes, added.size);
+	bytes->count += added.size;
+	return true;
+}
+
 static bool encode_body(struct body *body, const struct pi_record *record)
 {
 	const struct pi_record_layout *layout = pi_record_layout(record->type);
 	pi_bytes *bytes = &body->bytes;
+	size_t least = 0; /* bytes are stored whole, so that a short body cannot claim many */
 
 	body->type = record->type;
 	body->time_ns = record->time_ns;
@@ -172,6 +184,11 @@ static bool encode_body(struct body *body, const struct pi_record *record)
 		if (field->type == PI_FIELD_TEXT) {
 			if (!append_text(bytes, pi_field_text(record, field)))
 				return false;
+		} else if (field->type == PI_FIELD_BYTES) {
+			struct pi_record_bytes added = pi_field_bytes(record, field);
+			if (!append_bytes(bytes, added))
+				return false;
+			least = added.size > 0 ? bytes->count : least;
 		} else if (pi_vector_reserve(bytes, bytes->count + PI_MAX_VARINT)) {
 			bytes->count += pi_store_varint(bytes->items + bytes->count,
 							pi_field_number(record, field));
@@ -180,7 +197,7 @@ static bool encode_body(struct body *body, const struct pi_record *record)
 		}
 	}
 	/* What is missing at the end reads as zeros. */
-	while (bytes->count > 0 && bytes->items[bytes->count - 1] == 0)
+	while (bytes->count > least && bytes->items[bytes->count - 1] == 0)
 		bytes->count--;
 	return true;
 }

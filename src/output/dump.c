@@ -80,6 +80,10 @@ static void print_json_field(struct pi_json *json, const struct pi_record *recor
 	case PI_FIELD_TEXT:
 		pi_json_string(json, field->name, pi_field_text(record, field));
 		break;
+	case PI_FIELD_BYTES:
+		pi_json_hex(json, field->name, pi_field_bytes(record, field).bytes,
+			    pi_field_bytes(record, field).size);
+		break;
 	}
 }
 
@@ -94,7 +98,8 @@ static bool print_json(FILE *out, struct pi_labels *labels, const struct pi_reco
 	pi_json_number(&json, "pid", record->pid);
 	pi_json_number(&json, "tid", record->tid);
 	for (size_t i = 0; i < layout->count; i++)
-		print_json_field(&json, record, &layout->fields[i]);
+		if (pi_field_is_shown(record, &layout->fields[i]))
+			print_json_field(&json, record, &layout->fields[i]);
 	if (record->type == PI_RECORD_SAMPLE) {
 		pi_json_open(&json, "frames", '[');
 		for (uint32_t i = 0; i < record->sample.depth; i++) {
@@ -138,6 +143,8 @@ static bool print_text(FILE *out, struct pi_labels *labels, const struct pi_reco
 		layout->name);
 	for (size_t i = 0; i < layout->count; i++) {
 		struct pi_field value = layout->fields[i];
+		if (!pi_field_is_shown(record, &value))
+			continue;
 		fprintf(out, " %s=", value.name);
 		value.name = NULL;
 		if (value.type == PI_FIELD_ENUM)

@@ -59,6 +59,19 @@ void pi_json_string(struct pi_json *json, const char *key, const char *text)
 	fputc_unlocked('"', json->out);
 }
 
+void pi_json_hex(struct pi_json *json, const char *key, const uint8_t *bytes, size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	begin_value(json, key);
+	fputc_unlocked('"', json->out);
+	for (size_t i = 0; i < size; i++) {
+		fputc_unlocked(digits[bytes[i] >> 4], json->out);
+		fputc_unlocked(digits[bytes[i] & 15], json->out);
+	}
+	fputc_unlocked('"', json->out);
+}
+
 void pi_json_number(struct pi_json *json, const char *key, uint64_t value)
 {
 	begin_value(json, key);

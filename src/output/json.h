@@ -19,6 +19,8 @@ void pi_json_close(struct pi_json *json, char bracket);
 
 /* Takes any bytes. The output is valid UTF-8 without control characters. */
 void pi_json_string(struct pi_json *json, const char *key, const char *text);
+/* A string of two digits a byte. */
+void pi_json_hex(struct pi_json *json, const char *key, const uint8_t *bytes, size_t size);
 void pi_json_number(struct pi_json *json, const char *key, uint64_t value);
 void pi_json_signed(struct pi_json *json, const char *key, int64_t value);
 void pi_json_bool(struct pi_json *json, const char *key, bool value);

@@ -60,6 +60,11 @@ test('a recording of format version 1 reads as it always did', () => {
     parse(fs.readFileSync(here('../fixtures/version1.jsonl'), 'utf8')));
 });
 
+test('so does a trace', () => {
+  assert.equal(output('dump', '--json', here('../fixtures/trace.data')),
+    fs.readFileSync(here('../fixtures/trace.jsonl'), 'utf8'));
+});
+
 test('info --json gives the totals', () => {
   const info = JSON.parse(output('info', '--json', shop));
   assert.deepEqual(info, {

@@ -29,8 +29,15 @@ static void assert_ends_whole(struct pi_reader *reader)
 	assert_true(pi_reader_health(reader)->complete);
 }
 
+static void assert_same_bytes(struct pi_record_bytes got, struct pi_record_bytes expected)
+{
+	assert_int_equal(got.size, expected.size);
+	assert_memory_equal(got.bytes, expected.bytes, got.size);
+}
+
 static void every_field_of_every_record_comes_back(void **state)
 {
+	static const uint8_t zeros[PI_MAX_HOOK_DATA];
 	const struct pi_record records[] = {
 		{ PI_RECORD_SESSION, 7, .session = { UINT64_MAX, "a b", "", "6.1", "" } },
 		{ PI_RECORD_EVENT, 0,
@@ -44,6 +51,19 @@ static void every_field_of_every_record_comes_back(void **state)
 		{ PI_RECORD_USAGE, 8, .usage = { 0 } },
 		{ PI_RECORD_COST, 8, .cost = { 0, 0, 1 << 14 } },
 		{ PI_RECORD_NOTE, 8, .note = { "two\nlines" } },
+		{ PI_RECORD_SWITCH, 8, 1, 2, .context_switch = { 3, PI_STATE_RUNNABLE } },
+		{ PI_RECORD_INTERRUPT, 8, 1, 2, .interrupt = { 900, 3, PI_INTERRUPT_SOFT } },
+		{ PI_RECORD_TIMES, 8, 1, 2, .times = { 1, 2, 3, 4 } },
+		{ PI_RECORD_HOOK, 8, 1, 2, .hook = { 255, 0, INT32_MIN, -1 } },
+		{ PI_RECORD_HOOK, 8, 1, 2, .hook = { 2, PI_HOOK_DATA } },
+		{ PI_RECORD_HOOK, 8, 1, 2,
+		  .hook = { 2, PI_HOOK_DATA, .data = { zeros, sizeof(zeros) } } },
+		{ PI_RECORD_HOOK, 8, 1, 2,
+		  .hook = { 2, 15, 1, 0, { (const uint8_t *)"a\0\xff", 4 }, UINT64_MAX, 5, 6 } },
+		{ PI_RECORD_SYSCALL, 8, 1, 2, .syscall = { 0, "read" } },
+		{ PI_RECORD_SYSCALL_RETURN, 8, 1, 2, .syscall_return = { 9, EINTR, UINT64_MAX } },
+		{ PI_RECORD_PAGE_FAULT, 8, 1, 2, .page_fault = { 4096, UINT64_MAX } },
+		{ PI_RECORD_MAPPING, 8, 1, .mapping = { 1, 2, 3, "/lib/a b.so" } },
 		{ PI_RECORD_END, 10, .end = { -1 } },
 	};
 	PI_CLEANUP(pi_close) int fd = memfd_create("recording", MFD_CLOEXEC);
@@ -69,6 +89,9 @@ static void every_field_of_every_record_comes_back(void **state)
 			if (field->type == PI_FIELD_TEXT)
 				assert_string_equal(pi_field_text(&got, field),
 						    pi_field_text(record, field));
+			else if (field->type == PI_FIELD_BYTES)
+				assert_same_bytes(pi_field_bytes(&got, field),
+						  pi_field_bytes(record, field));
 			else
 				assert_int_equal(pi_field_number(&got, field),
 						 pi_field_number(record, field));
@@ -260,6 +283,22 @@ static void texts_are_repaired_and_cut_between_characters(void **state)
 	assert_true(pi_text_is_valid(name, strlen(name)));
 }
 
+static void a_hook_that_counts_takes_under_four_bytes(void **state)
+{
+	struct recording recording = begin_recording();
+	const int hooks = 100000;
+	uint64_t random = 1;
+
+	for (int i = 0; i < hooks; i++) {
+		recording.time_ns += 10 + random_below(&random, 20);
+		add(&recording,
+		    (struct pi_record){ PI_RECORD_HOOK, 0, TEST_PID, 1,
+					.hook = { .major = 200, .minor = i % 3, .value = i } });
+	}
+	assert_in_range(flush(&recording), 1, 4 * hooks);
+	close(end_recording(&recording));
+}
+
 static void a_full_disk_fails_every_later_flush(void **state)
 {
 	PI_CLEANUP(pi_close) int fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
@@ -282,6 +321,7 @@ int main(void)
 		cmocka_unit_test(the_deepest_stacks_come_back),
 		cmocka_unit_test(more_threads_than_a_segment_holds_come_back),
 		cmocka_unit_test(texts_are_repaired_and_cut_between_characters),
+		cmocka_unit_test(a_hook_that_counts_takes_under_four_bytes),
 		cmocka_unit_test(a_full_disk_fails_every_later_flush),
 	};
 
