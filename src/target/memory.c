@@ -28,7 +28,8 @@ size_t pi_memory_gather(struct pi_memory *memory, const struct iovec *ranges, si
 	ssize_t got =
 		process_vm_readv(memory->pid, &(struct iovec){ to, size }, 1, ranges, count, 0);
 
-	if (got < 0 && errno != EFAULT)
+	/* That the process has ended since must not hide that it was never readable. */
+	if (got < 0 && errno != EFAULT && memory->error != EPERM)
 		memory->error = errno;
 	return got < 0 ? 0 : (size_t)got;
 }
