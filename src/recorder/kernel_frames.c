@@ -2,7 +2,10 @@
 
 #include "target/kernel_symbols.h"
 
-#define SIGNAL_BIT (UINT64_C(1) << 32)
+/* On aarch64 no one function stands for passing a signal, but these two together do. */
+#define INTERRUPT_BIT (UINT64_C(1) << 32)
+#define RESUME_BIT (UINT64_C(1) << 33)
+#define SIGNAL_BITS (INTERRUPT_BIT | RESUME_BIT)
 
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel)
 {
@@ -10,17 +13,19 @@ void pi_kernel_frames_release(struct pi_kernel_frames *kernel)
 	pi_map_clear(&kernel->frames);
 }
 
-static bool passes_signal(const char *name)
+static uint64_t signal_bits(const char *name)
 {
 	static const char *const parts[] = { "do_signal", "sys_rt_sigreturn", "sysvec_irq_work" };
 
 	for (size_t i = 0; i < PI_COUNT(parts); i++)
 		if (strstr(name, parts[i]))
-			return true;
-	return false;
+			return SIGNAL_BITS;
+	if (strcmp(name, "el0_interrupt") == 0)
+		return INTERRUPT_BIT;
+	return strcmp(name, "do_notify_resume") == 0 ? RESUME_BIT : 0;
 }
 
-/* The frame, with SIGNAL_BIT if it applies; 0 without memory. */
+/* The frame, with those of SIGNAL_BITS that apply; 0 without memory. */
 static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
 			   uint64_t address)
 {
@@ -36,7 +41,7 @@ static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *nam
 					.name = pi_names_add_string(names, name, strlen(name)) };
 	uint32_t frame = pi_names_add_frame(
 		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
-	return frame && passes_signal(name) ? frame | SIGNAL_BIT : frame;
+	return frame ? frame | signal_bits(name) : 0;
 }
 
 bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
@@ -53,5 +58,5 @@ bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *name
 			break;
 		all |= slot->number;
 	}
-	return all & SIGNAL_BIT;
+	return (all & SIGNAL_BITS) == SIGNAL_BITS;
 }
