@@ -11,8 +11,10 @@
 #include "capture/perf_event.h"
 #include "cli/cli.h"
 #include "recorder/preload.h"
+#include "target/hotspot/frames.h"
 #include "target/kernel_symbols.h"
 #include "target/memory.h"
+#include "target/procfs.h"
 
 __attribute__((format(printf, 3, 4))) static void show(const char *subject, bool works,
 						       const char *format, ...)
@@ -54,6 +56,13 @@ static int try_reading_a_child(struct pi_err *err)
 	waitpid(memory.pid, NULL, 0);
 	if (read)
 		return 0;
+
+	long scope;
+	if (pi_procfs_number("/proc/sys/kernel/yama/ptrace_scope", &scope) && scope >= 3)
+		return pi_fail(
+			err, memory.error,
+			"kernel.yama.ptrace_scope is 3, which binds root too and lasts until "
+			"the next boot; have it start at 1 or less");
 	return pi_fail(
 		err, memory.error,
 		"process_vm_readv is refused (%s); set kernel.yama.ptrace_scope to 1 or less, "
@@ -95,7 +104,11 @@ static void show_frames(void)
 	bool works = try_reading_a_child(&err) == 0;
 
 	puts("\nFrames");
-	show("Java frames", works, "%s", works ? "a child's memory may be read" : err.msg);
+	show("reading processes", works, "%s", works ? "a child's memory may be read" : err.msg);
+	if (pi_frames_supported(&err) < 0)
+		show("Java frames", false, "%s", err.msg);
+	else
+		show("Java frames", works, "%s", works ? "from a JVM's memory" : "they need that");
 	works = pi_perf_probe(PI_CPU_TIME, true, &err) == 0;
 	show("kernel frames", works, "%s", works ? "time in the kernel is sampled" : err.msg);
 
