@@ -46,6 +46,9 @@ bool pi_elf_function_at(struct pi_elf *elf, uint64_t address, struct pi_symbol *
 /* A defined symbol of any type by its exact name: exported ones first, then the full table. */
 bool pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *symbol);
 
+/* Copies out what the file loads at an address. */
+bool pi_elf_read(struct pi_elf *elf, uint64_t address, void *to, size_t size);
+
 /* The memory that it holds now, and a way to give back all that can be read again. */
 size_t pi_elf_bytes(const struct pi_elf *elf);
 void pi_elf_trim(struct pi_elf *elf);

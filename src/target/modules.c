@@ -182,8 +182,9 @@ const struct pi_native_site *pi_modules_site(struct pi_modules *modules,
 	site->rule = module->elf ? pi_cfi_find(module->elf, address, &module->arena, &range) : NULL;
 	site->signal_frame = site->rule && range.signal_frame;
 	/* Without a symbol, the unwind entry still tells which samples share a function. */
-	site->frame =
-		name_frame(modules->names, module, address, site->rule ? range.start : address);
+	uint64_t start = site->rule ? range.start : address;
+	/* A signal trampoline may start just after the byte that its return address stands for. */
+	site->frame = name_frame(modules->names, module, PI_MAX(address, start), start);
 	site->named = pi_names_function(modules->names,
 					pi_names_frame(modules->names, site->frame)->function)
 			      ->name != 0;

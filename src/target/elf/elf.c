@@ -249,6 +249,13 @@ bool pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *
 	return pi_elf_symbols_named(&elf->full, name, symbol);
 }
 
+bool pi_elf_read(struct pi_elf *elf, uint64_t address, void *to, size_t size)
+{
+	struct pi_elf_part part = pi_elf_layout_part_at(&elf->own, address);
+
+	return pi_elf_part_entry(&elf->own, &part, 0, to, size);
+}
+
 size_t pi_elf_bytes(const struct pi_elf *elf)
 {
 	return sizeof(*elf) + elf->name.capacity + elf->own.file.held + elf->debug.file.held +

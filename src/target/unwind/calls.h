@@ -2,6 +2,7 @@
 #ifndef PI_CALLS_H
 #define PI_CALLS_H
 
+#include "target/memory.h"
 #include "target/unwind/state.h"
 
 #define PI_LONGEST_CALL 8
@@ -9,7 +10,8 @@
 /* Whether a call instruction ends at `code`. PI_LONGEST_CALL bytes before it can be read. */
 bool pi_follows_call(const uint8_t *code);
 
-/* The caller of a function that has not moved the stack pointer. False outside the copy. */
-bool pi_leave_frameless(const struct pi_stack *stack, struct pi_regs *regs);
+/* The likely caller of an interrupted function, whose frame pointer may not be set yet. */
+bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack,
+			  struct pi_regs *regs);
 
 #endif

@@ -1,16 +1,40 @@
 #include "target/unwind/calls.h"
 
+#include "target/unwind/cfi_aarch64.h"
+#include "target/unwind/inference_aarch64.h"
+
 bool pi_follows_call(const uint8_t *code)
 {
 	uint32_t instruction;
 
-	memcpy(&instruction, code - 4, 4);
-	/* BL, and BLR with or without pointer authentication. */
-	return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
+	memcpy(&instruction, code - PI_INSTRUCTION, sizeof(instruction));
+	return pi_is_call(instruction);
 }
 
-bool pi_leave_frameless(const struct pi_stack *stack __attribute__((unused)), struct pi_regs *regs)
+static uint32_t fetch_from_memory(void *memory, uint64_t address)
 {
+	return (uint32_t)pi_memory_number(memory, address, PI_INSTRUCTION);
+}
+
+bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack,
+			  struct pi_regs *regs)
+{
+	struct pi_cfi_row row;
+
+	if (!pi_infer_row(fetch_from_memory, memory, regs->r[PI_PC], false, &row))
+		return false;
+	regs->r[PI_SP] = regs->r[row.cfa_register] + (uint64_t)row.cfa_offset;
 	regs->r[PI_PC] = regs->r[PI_LR];
-	return regs->known >> PI_LR & 1;
+	regs->known &= PI_CALLEE_SAVED | UINT64_C(1) << PI_SP | UINT64_C(1) << PI_PC;
+	for (int i = 0; i < PI_REGS; i++) {
+		const struct pi_cfi_column *column = &row.columns[i];
+		if (column->how == PI_CFI_UNDEFINED)
+			regs->known &= ~(UINT64_C(1) << i);
+		else if (column->how == PI_CFI_AT_OFFSET &&
+			 !pi_stack_word(stack, regs->r[PI_SP] + (uint64_t)column->number,
+					&regs->r[i]))
+			return false;
+	}
+	regs->r[PI_PC] = pi_plain_return_address(regs->r[PI_PC]);
+	return true;
 }

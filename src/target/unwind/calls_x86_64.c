@@ -28,7 +28,9 @@ bool pi_follows_call(const uint8_t *code)
 	return false;
 }
 
-bool pi_leave_frameless(const struct pi_stack *stack, struct pi_regs *regs)
+/* Right if it has not moved the stack pointer. */
+bool pi_leave_interrupted(struct pi_memory *memory __attribute__((unused)),
+			  const struct pi_stack *stack, struct pi_regs *regs)
 {
 	regs->r[PI_SP] += 8;
 	return pi_stack_word(stack, regs->r[PI_SP] - 8, &regs->r[PI_PC]);

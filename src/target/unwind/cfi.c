@@ -1,14 +1,8 @@
 /* Packs a row of call frame information into a rule, and applies rules. */
 #include "target/unwind/cfi.h"
 
-#include "target/unwind/cfi_row.h"
+#include "target/unwind/cfi_cpu.h"
 #include "target/unwind/expression.h"
-
-#if defined(__x86_64__)
-#include "target/unwind/cfi_x86_64.h"
-#else
-#include "target/unwind/cfi_aarch64.h"
-#endif
 
 #define BIT(number) (UINT64_C(1) << (number))
 
@@ -138,8 +132,10 @@ const struct pi_cfi_rule *pi_cfi_find(struct pi_elf *elf, uint64_t address, stru
 
 	if (!pi_elf_fde_at(elf, address, &fde) || !pi_cfi_row_at(&fde, address, &row) ||
 	    !fill_pc_column(&fde.cie, &row))
-		return NULL;
+		return pi_cfi_row_by_code(elf, address, &row, range) ? pack(&row, arena) : NULL;
 	*range = (struct pi_cfi_range){ fde.start, fde.end, fde.cie.signal_frame };
+	if (range->signal_frame)
+		pi_cfi_mend_signal_row(elf, address, &row, range);
 	return pack(&row, arena);
 }
 
@@ -176,12 +172,30 @@ static enum pi_step evaluate(const struct callee *callee, struct place place, co
 	return pi_expression_evaluate(code, first, callee->stack, &callee->regs, value);
 }
 
+/* With only a lower bound for the stack pointer, the frame pointer tells where the frame lies. */
+static uint64_t cfa_by_frame_pointer(const struct callee *callee)
+{
+	const struct pi_cfi_rule *rule = callee->rule;
+	uint64_t lowest = callee->regs.r[PI_SP] + (uint64_t)rule->cfa.number;
+
+	for (size_t i = 0; i < rule->saved_count; i++)
+		if (rule->saved[i].target == PI_FP && rule->saved[i].how == PI_CFI_AT_OFFSET)
+			return PI_MAX(lowest,
+				      callee->regs.r[PI_FP] - (uint64_t)rule->saved[i].number);
+	return lowest;
+}
+
 static enum pi_step find_cfa(struct callee *callee)
 {
 	struct place place = callee->rule->cfa;
 
 	if (is_expression(place.how))
 		return evaluate(callee, place, NULL, &callee->cfa);
+	if (!PI_FRAME_RECORD_IS_ON_TOP && place.target == PI_SP &&
+	    (callee->regs.known & (BIT(PI_SP) | BIT(PI_FP))) == BIT(PI_FP)) {
+		callee->cfa = cfa_by_frame_pointer(callee);
+		return PI_STEP_OK;
+	}
 
 	enum pi_step result = read_register(callee, place.target, &callee->cfa);
 	callee->cfa += (uint64_t)place.number;

@@ -2,6 +2,7 @@
 
 #include "target/hotspot/hotspot.h"
 #include "target/unwind/calls.h"
+#include "target/unwind/cfi_cpu.h"
 
 /* Frames that take no stack, on top of the one a word that a stack can hold. */
 #define SPARE_STEPS 16
@@ -20,7 +21,9 @@ static enum pi_step step_by_frame_pointer(struct pi_walk *walk)
 		return PI_STEP_FAILED;
 	if (!pi_stack_word(walk->stack, fp, &caller_fp) || !pi_stack_word(walk->stack, fp + 8, &pc))
 		return PI_STEP_NO_STACK;
-	pi_walk_return(walk, pc, fp + 16, caller_fp);
+	pi_walk_return(walk, pi_plain_return_address(pc), fp + 16, caller_fp);
+	if (!PI_FRAME_RECORD_IS_ON_TOP)
+		walk->regs.known &= ~(UINT64_C(1) << PI_SP);
 	return PI_STEP_OK;
 }
 
@@ -28,7 +31,7 @@ static enum pi_step step_without_rule(struct pi_process *process, struct pi_walk
 {
 	struct pi_regs caller = walk->regs;
 
-	if (walk->interrupted && pi_leave_frameless(walk->stack, &caller) &&
+	if (walk->interrupted && pi_leave_interrupted(&process->memory, walk->stack, &caller) &&
 	    pi_process_is_return_address(process, caller.r[PI_PC])) {
 		walk->regs = caller;
 		walk->interrupted = false;
