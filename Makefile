@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) --target $(2)
 
-.PHONY: all test test-build lint format demo fuzz soak bench clean
+.PHONY: all test test-build test-guest lint format demo fuzz soak bench clean
 .NOTPARALLEL:
 
 all:
@@ -20,6 +20,12 @@ test-build: node_modules
 test: test-build
 	@$(call build,build/sanitized,all,-DPI_SANITIZE=ON)
 	@scripts/test.sh
+
+test-guest: test-build
+	@scripts/packages.sh guest
+	@tests/guest/fetch.sh build/arm64
+	@$(call build,build/aarch64,guest,-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
+	@scripts/test.sh guest
 
 lint: test-build
 	@scripts/lint.sh

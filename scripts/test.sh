@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # test.sh [STAGE...]: runs tests on what `make test` has built. The stages are lint, unit, e2e and
-# sanitized, which are the default, and soak.
+# sanitized, which are the default, and soak and guest.
 set -euo pipefail
 shopt -s extglob
 cd "$(dirname "$0")/.."
@@ -72,6 +72,7 @@ for stage; do
 	e2e) e2e ;;
 	sanitized) (sanitized) ;;
 	soak) e2e_tests build tests/e2e/soak.js ;;
+	guest) e2e_tests build tests/guest/*.test.js ;;
 	*) echo "test.sh: there is no stage named $stage" >&2 && exit 2 ;;
 	esac
 done

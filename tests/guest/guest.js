@@ -1,0 +1,85 @@
+// Tests that run a shell script in an emulated aarch64 machine, and look at what it left behind.
+import assert from 'node:assert/strict';
+import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { inProject, newFolder, succeed } from '../e2e/harness.js';
+import { Profile, truthOf } from '../e2e/profile.js';
+
+const arm64 = (path) => inProject(`build/arm64/${path}`);
+
+const machine = [
+  'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
+  // The architecture's own signing algorithm is far slower to emulate.
+  '-cpu', 'max,pauth-impdef=on',
+  // The guest's clock counts instructions, 8 ns each, so a busy host changes no result.
+  '-icount', 'shift=3,sleep=off',
+  '-kernel', arm64('vmlinuz'), '-append', 'console=ttyAMA0 quiet panic=-1 cryptomgr.notests',
+];
+
+/** A folder as a part of an initramfs, less its manuals and character sets. */
+const archive = (folder) => succeed(['sh', '-c',
+  'find . -name share -prune -o -name gconv -prune -o -print | cpio -o -H newc -R 0:0 --quiet',
+], { cwd: folder, encoding: 'buffer' }).stdout;
+
+function makeInitramfs(cases) {
+  const file = join(newFolder(), 'initramfs');
+  const own = join(newFolder(), 'root');
+  for (const part of ['bin', 'lib', 'programs'])
+    cpSync(inProject(`build/aarch64/${part}`), join(own, 'pinspect', part), { recursive: true });
+  cpSync(inProject('tests/guest/init.sh'), join(own, 'init'));
+  mkdirSync(join(own, 'scripts'));
+  cases.forEach(({ script, settings }, index) => {
+    writeFileSync(join(own, 'scripts', `${index}`), script);
+    writeFileSync(join(own, 'scripts', `${index}.settings`), settings);
+  });
+
+  const java = cases.some((entry) => entry.java) ? [arm64('java')] : [];
+  for (const folder of [arm64('system'), ...java, own]) appendFileSync(file, archive(folder));
+  return file;
+}
+
+/** Runs the scripts in turn. Gives a folder that holds the working folder of each. */
+function boot(cases) {
+  const { stdout: terminal } = succeed([...machine, '-initrd', makeInitramfs(cases)]);
+  const [, encoded] = /begin archive(.*)end archive/s.exec(terminal) ?? assert.fail(terminal);
+  const folder = newFolder();
+  succeed(['tar', 'xz', '--no-same-owner'], { cwd: folder, input: Buffer.from(encoded, 'base64') });
+  return folder;
+}
+
+const cases = [];
+let results;
+
+/**
+ * Defines a test. The script runs after the earlier ones of its file, in the same boot, and must end
+ * with `status`. `check` gets the profile in pinspect.data, with the script's output in it.
+ * `paranoid` and `scope` are kernel.perf_event_paranoid and kernel.yama.ptrace_scope.
+ */
+export function testInGuest(name, script, check, options = {}) {
+  const { status = 0, root = false, paranoid = 2, scope = 0, java = false } = options;
+  const settings = `${root ? 0 : 1000} ${paranoid} ${scope}\n`;
+  const index = cases.push({ script, settings, java }) - 1;
+  test(name, async () => {
+    // Lets the file define the rest of its tests first.
+    results ??= Promise.resolve(cases).then(boot);
+    const profile = new Profile();
+    const folder = dirname(profile.file);
+    cpSync(join(await results, `${index}`), folder, { recursive: true });
+
+    const [stdout, stderr, ended] = ['stdout', 'stderr', 'status']
+      .map((file) => readFileSync(join(folder, file), 'utf8'));
+    assert.equal(Number(ended), status, `${script}\n${stdout}${stderr}`);
+    check(Object.assign(profile, { stdout, stderr, truth: truthOf(stdout) }));
+  });
+}
+
+/** Defines a test for each engine, which records the command. */
+export function testEnginesInGuest(name, command, check, options = {}) {
+  for (const engine of options.engines ?? ['perf', 'timer', 'outside']) {
+    testInGuest(`${name} [${engine}]`, `pinspect record --engine ${engine} -- ${command}`, (profile) => {
+      assert.equal(profile.info().engine, engine);
+      check(profile);
+    }, options);
+  }
+}
