@@ -101,6 +101,15 @@ for (const way of ['fork', 'vfork']) {
   });
 }
 
+// These check for themselves that sampling does not disturb them.
+for (const command of ['own_signals sigurg', 'sandboxed allow-list', 'sandboxed deny-list']) {
+  testInGuest(`${command} is sampled and undisturbed`, `pinspect record -- ${command}`,
+    (profile) => profile.assertTimes(profile.truth));
+}
+
+testInGuest('sleeps and polls are not cut short', 'pinspect record -- waits',
+  (profile) => profile.assertCalledThrough('keep_busy'));
+
 testInGuest('the guest reads its own recording as the host does', `
   pinspect record -- spin 100 >/dev/null
   pinspect export -f collapsed`, (profile) => {
@@ -116,5 +125,5 @@ testInGuest('a JVM shows native frames, and the recording says why', 'pinspect r
   (profile) => {
     assert.match(profile.stderr, /^openjdk version/m);
     assert.match(profile.read('report'), /Java frames are not ported to aarch64/);
-    assert.notEqual(profile.stacks('JavaMain', 'JNI_CreateJavaVM').length, 0, profile.describe());
+    profile.assertCalledThrough('JavaMain', 'JNI_CreateJavaVM');
   }, { java: true });

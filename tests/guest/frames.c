@@ -71,13 +71,14 @@ static void signal_with_old_trampoline(void)
 }
 
 /*
- * Its frame is larger than the frame record. It counts down before and after its call, so the link
- * register is first right and then stale.
+ * It signs its return address, and its frame is larger than the frame record. It counts down before
+ * and after its call, so the link register is first right and then stale.
  */
 __attribute__((visibility("hidden"))) extern const char template[], template_end[];
 __asm__(".section .rodata\n"
 	".balign 4\n"
 	"template:\n"
+	"	paciasp\n"
 	"	stp x29, x30, [sp, -64]!\n"
 	"	mov x29, sp\n"
 	"	str x19, [sp, 16]\n"
@@ -89,6 +90,7 @@ __asm__(".section .rodata\n"
 	"	b.ne 2b\n"
 	"	ldr x19, [sp, 16]\n"
 	"	ldp x29, x30, [sp], 64\n"
+	"	autiasp\n"
 	"	ret\n"
 	"template_end:\n"
 	".text\n");
