@@ -22,10 +22,8 @@ lint() {
 				--extra-arg=-fno-caret-diagnostics
 		;;
 	javac)
-		local home
-		read -r _ home < <(scripts/find-jdks.sh)
-		each '.*\.java' "$home/bin/javac" --release 17 -encoding UTF-8 -Xlint:all -Werror \
-			-d build/lint-classes
+		mkdir -p build/lint-classes
+		each '.*\.java' scripts/javac.sh build/lint-classes -Xlint:all -Werror
 		;;
 	eslint) eslint --max-warnings 0 . ;;
 	tsc) [[ ! -d web ]] || tsc ;;

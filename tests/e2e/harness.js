@@ -72,9 +72,15 @@ const canSample = (where) => run([program('can_sample'), where]).status === 0;
 export const needsPerf = needs(canSample('user'), 'perf_event is refused to this user');
 export const needsKernel = needs(canSample('kernel'), 'this user may not sample the kernel');
 
-export const jdks = [...succeed([inProject('scripts/find-jdks.sh')]).stdout.matchAll(/(\d+) (.*)/g)]
-  .map(([, version, home]) =>
-    ({ name: `JDK ${version}`, version: Number(version), home, java: join(home, 'bin/java') }));
+/** Every JDK from 8 on, oldest first. */
+export const allJdks = [
+  ...succeed([inProject('scripts/find-jdks.sh'), '8']).stdout.matchAll(/(\d+) (.*)/g),
+].map(([, version, home]) =>
+  ({ name: `JDK ${version}`, version: Number(version), home, java: join(home, 'bin/java') }));
+
+/** Those that get every test: the oldest from 17 on, and the newest. */
+export const jdks = allJdks.filter(({ version }) => version >= 17)
+  .filter((jdk, index, all) => index === 0 || jdk === all.at(-1));
 assert.notEqual(jdks.length, 0, 'there is no JDK of version 17 or later');
 
 /** The command for a class of tests/programs. */

@@ -8,7 +8,7 @@ set(CMAKE_C_VISIBILITY_PRESET default)
 add_compile_options(-O2 -fomit-frame-pointer -fno-function-sections)
 link_libraries(pthread)
 
-# The oldest JDK, since the others can run what it builds.
+# For jni.h.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/find-jdks.sh OUTPUT_VARIABLE jdks)
 string(REGEX MATCH "/[^\n]*" jdk "${jdks}")
 
@@ -36,6 +36,6 @@ target_include_directories(jni_calls SYSTEM PRIVATE ${jdk}/include ${jdk}/includ
 
 file(GLOB java_sources CONFIGURE_DEPENDS *.java ${truth}/*.java ${PROJECT_SOURCE_DIR}/bench/*.java)
 add_custom_command(OUTPUT classes.stamp DEPENDS ${java_sources} COMMENT "Building Java programs"
-  COMMAND ${jdk}/bin/javac --release 17 -g -encoding UTF-8 -d ${programs}/classes ${java_sources}
+  COMMAND ${PROJECT_SOURCE_DIR}/scripts/javac.sh ${programs}/classes -g ${java_sources}
   COMMAND touch classes.stamp)
 add_custom_target(java_programs ALL DEPENDS classes.stamp)

@@ -1,4 +1,4 @@
-// Spends its time under as many frames of descend as the argument says.
+// Spends its time under as many frames of descend as the argument says. Needs JDK 8+.
 public class DeepStack {
     static void descend(int frames) {
         if (frames > 1)

@@ -1,5 +1,5 @@
 // Spends its time in C, called from Java, called from C, called from Java.
-// The argument is the path of the native library.
+// The argument is the path of the native library. Needs JDK 8+.
 public class JniCalls {
     static native void down(boolean callBack);
 

@@ -1,8 +1,9 @@
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Paths;
 
-// Spends its time in methods and a thread with odd but legal names.
+// Spends its time in methods and a thread with odd but legal names. Needs JDK 8+.
 public class OddNames extends ClassLoader {
     public static class Template implements Runnable {
         static void placeholder() {
@@ -20,13 +21,12 @@ public class OddNames extends ClassLoader {
     }
 
     // Class files allow more names than the language does. This one is as long as the old one.
-    Class<?> defineRenamed() throws IOException {
-        try (var in = getResourceAsStream("OddNames$Template.class")) {
-            byte[] code = new String(in.readAllBytes(), ISO_8859_1)
-                                  .replace("placeholder", "it's \"odd\"\\")
-                                  .getBytes(ISO_8859_1);
-            return defineClass(null, code, 0, code.length);
-        }
+    Class<?> defineRenamed() throws Exception {
+        byte[] code = Files.readAllBytes(Paths.get(getResource("OddNames$Template.class").toURI()));
+        code = new String(code, ISO_8859_1)
+                       .replace("placeholder", "it's \"odd\"\\")
+                       .getBytes(ISO_8859_1);
+        return defineClass(null, code, 0, code.length);
     }
 
     public static void main(String[] args) throws Exception {

@@ -2,6 +2,7 @@ import java.util.function.LongUnaryOperator;
 import java.util.zip.CRC32;
 
 // Spends its time in code that the JVM generates for itself, most of which builds no full frame.
+// Needs JDK 8+.
 public class Stubs {
     static final byte[] FROM = new byte[1 << 16], TO = new byte[1 << 16];
     // More than two receivers send a call through the interface dispatch stub.

@@ -1,5 +1,5 @@
 // Spends its time in inner, which compilers inline into outer. With the argument "osr", outer is
-// called only once. The tests find the lines by their comments.
+// called only once. The tests find the lines by their comments. Needs JDK 8+.
 public class Tiers {
     // C1 keeps the source position only of the division, and C2 may keep only those of the rest.
     static long inner(long x, long factor) {

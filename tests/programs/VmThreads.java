@@ -1,6 +1,6 @@
 import java.util.TreeMap;
 
-// Keeps the JVM's compiler and garbage-collector threads busy.
+// Keeps the JVM's compiler and garbage-collector threads busy. Needs JDK 8+.
 public class VmThreads {
     public static void main(String[] args) {
         TreeMap<String, Integer> live = new TreeMap<>();

@@ -1,7 +1,7 @@
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 
-// What the Java programs under test share.
+// What the Java programs under test share. Needs JDK 8+.
 public class Work {
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
     static volatile long sink;
