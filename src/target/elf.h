@@ -37,6 +37,9 @@ void pi_elf_free(struct pi_elf *elf);
 /* Hex digits, or "". */
 const char *pi_elf_build_id(const struct pi_elf *elf);
 
+/* Where a process starts to run this file. */
+uint64_t pi_elf_entry(const struct pi_elf *elf);
+
 /* The address of the first byte of an executable mapping that starts at this file offset. */
 bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t *address);
 

@@ -82,6 +82,7 @@ export const allJdks = [
 export const jdks = allJdks.filter(({ version }) => version >= 17)
   .filter((jdk, index, all) => index === 0 || jdk === all.at(-1));
 assert.notEqual(jdks.length, 0, 'there is no JDK of version 17 or later');
+export const otherJdks = allJdks.filter((jdk) => !jdks.includes(jdk));
 
 /** The command for a class of tests/programs. */
 export const java = (jdk, ...args) => [jdk.java, '-cp', program('classes'), ...args];

@@ -100,3 +100,23 @@ export function record(settings, command, runOptions) {
   const { stdout, stderr } = succeed(profile.recording(command), runOptions);
   return Object.assign(profile, { stdout, stderr, truth: truthOf(stdout) });
 }
+
+/**
+ * Repeats the command until its frames have used that much CPU time. The timer engine samples once
+ * a kernel tick, so it needs more. The times make 4 points at least 4.5 standard errors at 250 Hz.
+ */
+export function assertShares(engine, command, seconds) {
+  const frames = new Map();
+  const total = (field) => sum([...frames.values()].map((frame) => frame[field]));
+  while (total('measured') < seconds[engine] * 1000) {
+    const profile = record({ engine, interval: 0.5 }, command);
+    assert.notEqual(profile.truth.length, 0, 'the program printed no truth');
+    for (const [name, ms] of profile.truth) {
+      const { measured = 0, sampled = 0 } = frames.get(name) ?? {};
+      frames.set(name, { measured: measured + ms, sampled: sampled + profile.total(name) });
+    }
+  }
+  for (const [name, { measured, sampled }] of frames)
+    assertNear(sampled / total('sampled'), measured / total('measured'), 0.04, `share of ${name}`);
+  assertNear(total('sampled') / total('measured'), 1, 0.25, 'sampled over measured time');
+}

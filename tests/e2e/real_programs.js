@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { workloadArguments, workloads } from '../workloads/real.js';
+import { workloadArguments, workloadsFor } from '../workloads/real.js';
 import { jdks, needsPerf, newFolder, succeed } from './harness.js';
 import { isWhole, record, sum, weightOf } from './profile.js';
 
@@ -28,7 +28,7 @@ const unprofiled = new Map();
 
 /** Records a workload, and checks that its output is the same as unprofiled. */
 function recordWorkload(settings, jdk, name, flags) {
-  const command = [jdk.java, ...workloadArguments(name, flags)];
+  const command = [jdk.java, ...workloadArguments(name, flags, jdk)];
   const key = command.join('\n');
   if (!unprofiled.has(key)) {
     const cwd = newFolder();
@@ -54,17 +54,17 @@ function assertWholeStacks(profiles) {
     `of ${all} samples, ${lost} are lost and ${weightOf(bad)} not whole${profiles[0].describe(bad)}`);
 }
 
-/** Defines the tests for every JDK, run with these flags. */
-export function testWorkloads(flags) {
-  const names = Object.keys(workloads);
-  for (const jdk of jdks) {
+/** Defines the tests for each of the JDKs, run with these flags. */
+export function testWorkloads(flags, onJdks = jdks) {
+  for (const jdk of onJdks) {
+    const names = workloadsFor(jdk);
     for (const name of names) {
       test(`${name} [${jdk.name}] [perf]`, needsPerf, () => {
         assertWholeStacks([recordWorkload({ engine: 'perf', interval: 0.5 }, jdk, name, flags)]);
       });
     }
     // At one sample a kernel tick, a single workload gives too few to tell 0.2 % from chance.
-    test(`all five [${jdk.name}] [timer]`, () => {
+    test(`all together [${jdk.name}] [timer]`, () => {
       assertWholeStacks(names.map((name) => recordWorkload({ engine: 'timer' }, jdk, name, flags)));
     });
   }

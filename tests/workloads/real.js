@@ -19,15 +19,21 @@ const find = (folder, pattern, options) =>
 const classPath = (pattern) => ['-cp', find(jarFolder, pattern).join(':')];
 
 /** The command line of the Java compiler. */
-export const javacArguments = () => [
-  '-nowarn', '-Xlint:-removal', '-proc:none', '-encoding', 'UTF-8', '-g', '-cp', prepared('src'),
+export const javacArguments = (jdk) => [
+  '-nowarn', ...(jdk?.version === 8 ? [] : ['-Xlint:-removal']), '-proc:none',
+  '-encoding', 'UTF-8', '-g', '-cp', prepared('src'),
   '-d', '.', ...find(prepared('src/java.xml'), /\.java$/, { recursive: true }),
 ];
 
 /** Each gives the arguments for `java`. What a workload writes goes to the current folder. */
 export const workloads = {
   // Compiles Apache BCEL: deep stacks, many classes, a heavy load on the JIT.
-  javac: () => ['-m', 'jdk.compiler/com.sun.tools.javac.Main', ...javacArguments()],
+  javac: (jdk) => [
+    ...(jdk?.version === 8
+      ? ['-cp', join(jdk.home, 'lib/tools.jar'), 'com.sun.tools.javac.Main']
+      : ['-m', 'jdk.compiler/com.sun.tools.javac.Main']),
+    ...javacArguments(jdk),
+  ],
   // Joins and updates in memory: allocation, short methods.
   h2: () => [
     ...classPath(/^h2\.jar$/), 'org.h2.tools.RunScript', '-url', 'jdbc:h2:mem:bench',
@@ -50,8 +56,12 @@ export const workloads = {
   ],
 };
 
+/** Debian builds H2 for JDK 11. */
+export const workloadsFor = (jdk) =>
+  Object.keys(workloads).filter((name) => name !== 'h2' || jdk.version >= 11);
+
 /** The same heap and, unless the flags name another, the same collector on every machine. */
-export function workloadArguments(name, flags = []) {
+export function workloadArguments(name, flags = [], jdk = undefined) {
   const collector = flags.some((flag) => /Use\w+GC/.test(flag)) ? [] : ['-XX:+UseG1GC'];
-  return ['-Xms1g', '-Xmx1g', ...collector, ...flags, ...workloads[name]()];
+  return ['-Xms1g', '-Xmx1g', ...collector, ...flags, ...workloads[name](jdk)];
 }

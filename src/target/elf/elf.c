@@ -92,6 +92,11 @@ const char *pi_elf_build_id(const struct pi_elf *elf)
 	return elf->own.build_id;
 }
 
+uint64_t pi_elf_entry(const struct pi_elf *elf)
+{
+	return elf->own.entry;
+}
+
 bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t *address)
 {
 	uint64_t page_size = (uint64_t)getpagesize();

@@ -272,6 +272,7 @@ int pi_elf_layout_read(struct pi_elf_layout *layout, struct pi_err *err)
 	int rc = read_segments(layout, &header, err);
 	if (rc < 0)
 		return rc;
+	layout->entry = header.e_entry;
 	read_sections(layout, &header);
 	if (layout->parts[PI_ELF_DYNSYM].size == 0)
 		find_dynamic_symbols(layout);

@@ -13,6 +13,8 @@
 /* How far below a frame its callee keeps the return address: interpreted locals lie between. */
 #define RETURN_SLOT_REACH 4096
 
+#define START_SIZE 64
+
 static enum pi_step step_by_frame_pointer(struct pi_walk *walk)
 {
 	uint64_t fp = walk->regs.r[PI_FP], caller_fp, pc;
@@ -48,6 +50,15 @@ static bool is_loader(const struct pi_loaded_module *module)
 	return module->elf && name && strncmp(name, "/ld-", 4) == 0;
 }
 
+/* Programs that were linked with an old glibc, such as JDK 8's launcher, have no rule in _start. */
+static bool is_start(const struct pi_mapping *mapping, uint64_t address, const struct pi_walk *walk)
+{
+	uint64_t entry = mapping->module->elf ? pi_elf_entry(mapping->module->elf) : 0;
+
+	/* Old libraries have an entry too, at other code. _start clears the frame pointer. */
+	return entry && address - mapping->bias - entry < START_SIZE && walk->regs.r[PI_FP] == 0;
+}
+
 static enum pi_step step_native(struct pi_process *process, const struct pi_mapping *mapping,
 				uint64_t address, struct pi_walk *walk)
 {
@@ -63,7 +74,9 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 	if (!site || !pi_walk_add(walk, site->frame))
 		return PI_STEP_NO_STACK;
 	if (!site->rule)
-		return is_loader(mapping->module) ? PI_STEP_END : step_without_rule(process, walk);
+		return is_loader(mapping->module) || is_start(mapping, address, walk)
+			       ? PI_STEP_END
+			       : step_without_rule(process, walk);
 	walk->interrupted = site->signal_frame;
 	return pi_cfi_step(site->rule, walk->stack, &walk->regs);
 }
