@@ -72,7 +72,7 @@ static void decode_sample(struct pi_cursor *body, struct pi_perf_record *record,
 	const uint8_t *bytes = pi_cursor_take(body, room);
 	uint64_t copied = room ? u64(body) : 0;
 	record->sample.stack =
-		(struct pi_stack){ { { regs->r[PI_SP], PI_MIN(copied, room), bytes } } };
+		(struct pi_stack){ .pieces = { { regs->r[PI_SP], PI_MIN(copied, room), bytes } } };
 }
 
 static void decode_mapping(struct pi_cursor *body, struct pi_mapping_info *mapping)

@@ -14,10 +14,11 @@
 
 #include "base/ring.h"
 #include "capture/settings.h"
+#include "target/hotspot/recipe.h"
 #include "target/unwind/state.h"
 
 /* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 1
+#define PI_POOL_PROTOCOL 2
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -46,6 +47,8 @@ struct pi_pool {
 	_Atomic int32_t recorder_pid; /* 0 where the process could not reach it by that number */
 	_Atomic uint32_t stopped;
 	_Atomic uint32_t drains_done; /* a futex: the last value of drains_wanted that was served */
+	_Atomic uint32_t has_recipe;
+	struct pi_frozen_recipe recipe;
 
 	/* Written by the process. */
 	_Alignas(64) _Atomic uint32_t drains_wanted;
@@ -63,6 +66,12 @@ enum {
 	PI_POOL_SAMPLE = 1
 };
 
+/* As in struct pi_frozen. */
+struct pi_pool_frozen {
+	uint64_t entry;
+	uint32_t size, chunks, whole;
+};
+
 struct pi_pool_sample {
 	struct pi_ring_record record;
 	uint64_t time_ns;
@@ -74,7 +83,8 @@ struct pi_pool_sample {
 	struct {
 		uint64_t address, size;
 	} pieces[2];
-	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* of one piece after the other */
+	struct pi_pool_frozen frozen;
+	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* of each piece, and then the frozen ones */
 };
 
 /* The datagram. The pool comes with it as a sealed memfd, or else by `shm_id`. */

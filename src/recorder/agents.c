@@ -158,6 +158,12 @@ static bool check_sample(const struct pi_pool_sample *raw, uint32_t size,
 								   raw->bytes + used };
 		used += length;
 	}
+
+	struct pi_pool_frozen frozen = *(const volatile struct pi_pool_frozen *)&raw->frozen;
+	if (frozen.size > size - sizeof(*raw) - used || frozen.chunks > frozen.size / 8)
+		return false;
+	sample->stack.frozen = (struct pi_frozen){ frozen.entry, raw->bytes + used, frozen.size,
+						   frozen.chunks, frozen.whole };
 	return sample->weight > 0 && sample->tid > 0;
 }
 

@@ -60,3 +60,17 @@ bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *name
 	}
 	return (all & SIGNAL_BITS) == SIGNAL_BITS;
 }
+
+bool pi_frames_in_handler(const struct pi_names *names, const pi_frame_list *frames)
+{
+	for (size_t i = 0; i < frames->count; i++) {
+		const struct pi_function *function =
+			pi_names_function(names, pi_names_frame(names, frames->items[i])->function);
+		if (function->kind == PI_FUNCTION_NATIVE &&
+		    strcmp(pi_names_string(names, function->name), "pi_snapshot_take") == 0)
+			return true;
+		if (function->kind == PI_FUNCTION_JAVA)
+			break;
+	}
+	return false;
+}

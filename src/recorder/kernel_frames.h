@@ -16,4 +16,7 @@ void pi_kernel_frames_release(struct pi_kernel_frames *kernel);
 bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
 			  const uint64_t *pcs, size_t depth, pi_frame_list *frames);
 
+/* Whether these frames are within the agent's signal handler, which makes calls of its own. */
+bool pi_frames_in_handler(const struct pi_names *names, const pi_frame_list *frames);
+
 #endif

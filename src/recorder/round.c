@@ -1,5 +1,6 @@
 /* One round of the recorder: all that waits is put in the order of time, unwound and added. */
 #include "base/clock.h"
+#include "recorder/recipe.h"
 #include "recorder/subjects.h"
 
 /* Catches a library that went without our dlclose() seeing it. */
@@ -72,6 +73,7 @@ static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *s
 	record.sample.status = pi_unwind(process_for_round(recorder, subject), sample->regs,
 					 &sample->stack, &recorder->frames)
 				       .status;
+	pi_link_offer_recipe(subject->link, subject->process);
 	add_sample(recorder, &record);
 }
 
@@ -152,6 +154,12 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
 	if (has_user_stack(process, sample))
 		record.sample.status = unwind_kernels_copy(recorder, subject, sample);
+	/* That period covers the handler too. */
+	if (planned->by_agent && planned->event == PI_CPU_TIME &&
+	    pi_frames_in_handler(recorder->modules.names, &recorder->frames)) {
+		recorder->frames.count = 0;
+		return;
+	}
 	add_sample(recorder, &record);
 }
 

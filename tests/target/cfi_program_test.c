@@ -9,7 +9,7 @@ static enum pi_step evaluate(struct pi_cursor code, uint64_t *result)
 {
 	const uint64_t word = 0x1122334455667788;
 	const uint64_t first = 100;
-	struct pi_stack stack = { { { 0x1000, sizeof(word), (const uint8_t *)&word } } };
+	struct pi_stack stack = { .pieces = { { 0x1000, sizeof(word), (const uint8_t *)&word } } };
 	struct pi_regs regs = { .r = { 5, 0x1008 }, .known = 3 };
 
 	return pi_expression_evaluate(code, &first, &stack, &regs, result);

@@ -16,7 +16,8 @@ static struct pi_stack mirror_stack(void)
 	if (words[0] != STACK_ADDRESS)
 		for (size_t i = 0; i < PI_COUNT(words); i++)
 			words[i] = STACK_ADDRESS + i * sizeof(*words);
-	return (struct pi_stack){ { { STACK_ADDRESS, sizeof(words), (const uint8_t *)words } } };
+	return (struct pi_stack){ .pieces = { { STACK_ADDRESS, sizeof(words),
+						(const uint8_t *)words } } };
 }
 
 static struct pi_regs distinct_regs(void)
@@ -226,7 +227,8 @@ static void return_address_may_be_in_a_link_register(void **state)
 static void only_the_return_address_must_be_in_the_copy(void **state)
 {
 	struct pi_regs regs = distinct_regs();
-	struct pi_stack stack = { { { regs.r[PI_SP], 32, mirror_stack().pieces[0].bytes } } };
+	struct pi_stack stack = { .pieces = {
+					  { regs.r[PI_SP], 32, mirror_stack().pieces[0].bytes } } };
 
 	(void)state;
 	/* Below the stack pointer, as after a pop. */
@@ -258,8 +260,8 @@ static uint64_t random_word(void)
 static void step_at_random(struct pi_elf *elf, uint64_t address, int *outcomes)
 {
 	uint64_t contents[128];
-	struct pi_stack stack = { { { STACK_ADDRESS, next_random() % sizeof(contents),
-				      (const uint8_t *)contents } } };
+	struct pi_stack stack = { .pieces = { { STACK_ADDRESS, next_random() % sizeof(contents),
+						(const uint8_t *)contents } } };
 	struct pi_regs regs = { .known = (next_random() | next_random()) & ALL_REGS };
 	struct pi_arena arena = { 0 };
 	struct pi_cfi_range range;

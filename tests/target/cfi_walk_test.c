@@ -66,7 +66,7 @@ static int walk(const ucontext_t *context, uint64_t *callers)
 
 	/* Without the red zone, as the kernel copies it. */
 	uint64_t sp = regs.r[PI_SP];
-	struct pi_stack stack = { { { sp, stack_top - sp, (const uint8_t *)sp } } };
+	struct pi_stack stack = { .pieces = { { sp, stack_top - sp, (const uint8_t *)sp } } };
 	for (int count = 0; count < MAX_FRAMES; count++) {
 		const struct pi_cfi_rule *rule =
 			rule_at(regs.r[PI_PC] - !range.signal_frame, &range);

@@ -105,7 +105,8 @@ static uint64_t some_word(void)
 static size_t walk_at_random(int walks)
 {
 	uint64_t words[STACK_WORDS];
-	struct pi_stack stack = { { { STACK_ADDRESS, sizeof(words), (const uint8_t *)words } } };
+	struct pi_stack stack = { .pieces = { { STACK_ADDRESS, sizeof(words),
+						(const uint8_t *)words } } };
 	size_t java_frames = 0;
 
 	for (int walk = 0; walk < walks; walk++) {

@@ -97,7 +97,7 @@ static void describe_all_code(void *jvm, const char *type)
 	}
 }
 
-static void prepare(void *jvm)
+void pi_jvm_prepare(void *jvm)
 {
 	uint64_t heap_at, offset;
 
@@ -125,7 +125,7 @@ void pi_jvm_notice(const void *routine)
 	/* The handle is kept, so that the variables that we watch stay mapped. */
 	void *jvm = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
 	if (jvm)
-		prepare(jvm);
+		pi_jvm_prepare(jvm);
 }
 
 bool pi_jvm_began_collecting(void)

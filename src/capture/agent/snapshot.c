@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/frozen.h"
 #include "capture/agent/jvm.h"
 #include "capture/agent/link.h"
 #include "capture/agent/trigger.h"
@@ -150,12 +151,15 @@ static bool store_sample(int source, uint32_t weight, uint64_t now, const uconte
 	struct pi_pool *pool = pi_agent.pool;
 	struct piece pieces[2];
 	size_t size = choose_pieces(context, pieces);
+	struct pi_frozen_plan frozen;
 	unsigned ring;
 
+	identify_thread(now);
+	pi_frozen_find(&frozen, self.tid, PI_MAX_STACK_COPY - size);
+	size += frozen.size;
 	weight = thin_out(source, size, weight);
 	if (weight == 0)
 		return false;
-	identify_thread(now);
 	struct pi_pool_sample *sample = pi_link_claim(sizeof(*sample) + size, &ring);
 	if (!sample) {
 		pool->lost[source] += weight;
@@ -174,6 +178,7 @@ static bool store_sample(int source, uint32_t weight, uint64_t now, const uconte
 		sample->pieces[i].size = pieces[i].size ? copy_piece(to, &pieces[i]) : 0;
 		to += sample->pieces[i].size;
 	}
+	pi_frozen_copy(&frozen, sample, to);
 	atomic_fetch_add_explicit(&pool->captures, 1, memory_order_relaxed);
 	return pi_link_publish(sample, ring);
 }

@@ -110,6 +110,15 @@ static enum pi_blob_kind kind_by_name(struct pi_hotspot *jvm, uint64_t name)
 	return strcmp(text, "Interpreter") == 0 ? PI_BLOB_INTERPRETER : PI_BLOB_STUB;
 }
 
+static bool holds_continuation_stubs(struct pi_hotspot *jvm, uint64_t name)
+{
+	static const char start[] = "StubRoutines (continuation";
+	char text[sizeof(start)];
+
+	pi_memory_string(jvm->memory, name, text, sizeof(text));
+	return strcmp(text, start) == 0;
+}
+
 /* False unless a blob in use starts here. */
 static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob)
 {
@@ -139,6 +148,7 @@ static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *
 		return false;
 	blob->frame_size = frame_words > 0 ? (uint32_t)frame_words * 8 : 0;
 	blob->kind = kind_by_name(jvm, blob->name);
+	blob->resumes = blob->kind == PI_BLOB_STUB && holds_continuation_stubs(jvm, blob->name);
 	if (blob->kind == PI_BLOB_METHOD || blob->kind == PI_BLOB_WRAPPER)
 		decode_nmethod(layout, &header, blob);
 	return true;

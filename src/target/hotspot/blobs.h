@@ -21,6 +21,7 @@ struct pi_blob {
 	uint8_t kind;
 	uint8_t tier;
 	bool osr;
+	bool resumes;  /* these are the stubs that resume virtual threads */
 	bool replaced; /* something else is there now */
 
 	uint64_t start, end;

@@ -1,5 +1,6 @@
 #include "target/hotspot/callers_x86_64.h"
 
+#include "target/hotspot/frozen_x86_64.h"
 #include "target/unwind/calls.h"
 
 /* A stale return address is common; three frames in a row that fit by chance are not. */
@@ -91,6 +92,8 @@ bool pi_caller_holds(struct pi_hotspot *jvm, const struct pi_stack *stack, struc
 				break;
 			continue;
 		}
+		if (pi_is_return_barrier(jvm, site, caller.pc))
+			break;
 		if (!site->described && !pi_follows_call(pi_site_code(jvm, site, caller.pc)))
 			return false;
 		/* Around a call that it did not describe, the code may have pushed anything. */

@@ -3,8 +3,12 @@
 #define PI_HOTSPOT_FRAMES_H
 
 #include "base/error.h"
+#include "target/memory.h"
 
 /* 0, or why Java frames cannot be unwound on this CPU. */
 int pi_frames_supported(struct pi_err *err);
+
+/* Where a JavaThread has its ContinuationEntry, by the code of the return barrier. */
+bool pi_frames_entry_offset(struct pi_memory *memory, uint64_t barrier, uint32_t *offset);
 
 #endif

@@ -7,7 +7,14 @@ int pi_frames_supported(struct pi_err *err)
 	return pi_fail(err, ENOTSUP, "Java frames are not ported to aarch64");
 }
 
-/* Never reached: an unsupported JVM contains no address. */
+/* The rest is never reached: an unsupported JVM contains no address, and has no recipe. */
+bool pi_frames_entry_offset(struct pi_memory *memory __attribute__((unused)),
+			    uint64_t barrier __attribute__((unused)), uint32_t *offset)
+{
+	*offset = 0;
+	return false;
+}
+
 enum pi_step pi_hotspot_step(struct pi_hotspot *jvm __attribute__((unused)),
 			     struct pi_walk *walk __attribute__((unused)))
 {

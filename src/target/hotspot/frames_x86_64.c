@@ -2,6 +2,7 @@
 #include "target/hotspot/frames.h"
 
 #include "target/hotspot/callers_x86_64.h"
+#include "target/hotspot/frozen_x86_64.h"
 #include "target/hotspot/interpreter_x86_64.h"
 #include "target/hotspot/stubs.h"
 
@@ -246,25 +247,38 @@ static bool search_stack(struct pi_hotspot *jvm, struct pi_walk *walk, const str
 	return false;
 }
 
+static bool returns_to_native(struct pi_hotspot *jvm, uint64_t pc)
+{
+	return !pi_hotspot_contains(jvm, pc) && pi_process_is_return_address(jvm->process, pc);
+}
+
+/* The JVM's own code calls some stubs. Its registers may then point into any compiled method. */
+static bool try_native_caller(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	uint64_t sp = walk->regs.r[PI_SP], pc;
+
+	if (!walk->interrupted || !pi_stack_word(walk->stack, sp, &pc) ||
+	    !returns_to_native(jvm, pc))
+		return false;
+	pi_walk_return(walk, pc, sp + 8, walk->regs.r[PI_FP]);
+	return true;
+}
+
 /*
- * Callers that no test of Java frames passes: the JVM's own code calls some stubs, and frames that
- * deoptimisation has not filled yet return to the interpreter.
+ * Callers of a stub's own frame that no test of Java frames passes: the JVM's code, and the
+ * interpreter, to which frames return that deoptimisation has not filled yet.
  */
 static bool try_other_callers(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
-	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP];
-	struct pi_caller caller = { .sp = sp + 8, .fp = fp };
-	bool found = pi_stack_word(walk->stack, sp, &caller.pc) && walk->interrupted &&
-		     !pi_hotspot_contains(jvm, caller.pc) &&
-		     pi_process_is_return_address(jvm->process, caller.pc);
+	uint64_t fp = walk->regs.r[PI_FP];
+	struct pi_caller caller;
 
-	if (!found && fp - sp < LARGEST_SPILL && pi_caller_above(walk->stack, fp + 16, &caller))
-		found = pi_in_interpreter(jvm, caller.pc) ||
-			(!pi_hotspot_contains(jvm, caller.pc) &&
-			 pi_process_is_return_address(jvm->process, caller.pc));
-	if (found)
-		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
-	return found;
+	if (fp - walk->regs.r[PI_SP] >= LARGEST_SPILL ||
+	    !pi_caller_above(walk->stack, fp + 16, &caller) ||
+	    !(pi_in_interpreter(jvm, caller.pc) || returns_to_native(jvm, caller.pc)))
+		return false;
+	pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
+	return true;
 }
 
 /* An adapter keeps its caller's stack pointer in r13 while it lays out the arguments anew. */
@@ -306,9 +320,10 @@ static enum pi_step step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint
 		return PI_STEP_OK;
 	if (search_stack(jvm, walk, &stub) ||
 	    (walk->interrupted && blob->frame_size == 0 && try_built(jvm, walk, blob, NOTHING)) ||
-	    try_built(jvm, walk, blob, ALL) || try_adapter(jvm, walk) ||
-	    try_popped_return(jvm, walk) || try_frame_pointer(jvm, walk, LARGEST_SPILL) ||
-	    try_other_callers(jvm, walk) || search_stack(jvm, walk, NULL))
+	    try_built(jvm, walk, blob, ALL) || try_native_caller(jvm, walk) ||
+	    try_adapter(jvm, walk) || try_popped_return(jvm, walk) ||
+	    try_frame_pointer(jvm, walk, LARGEST_SPILL) || try_other_callers(jvm, walk) ||
+	    search_stack(jvm, walk, NULL))
 		return PI_STEP_OK;
 	return PI_STEP_FAILED;
 }
@@ -330,6 +345,8 @@ enum pi_step pi_hotspot_step(struct pi_hotspot *jvm, struct pi_walk *walk)
 	}
 	if (site->blob->kind == PI_BLOB_INTERPRETER)
 		return pi_step_interpreted(jvm, walk);
+	if (site->blob->resumes)
+		return pi_step_continuation(jvm, site, pc, walk);
 	if (!pi_site_add_frames(jvm, site, pc, walk))
 		return PI_STEP_NO_STACK;
 	return site->blob->kind == PI_BLOB_STUB ? step_stub(jvm, site, pc, walk)

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
+#include "target/hotspot/continuations.h"
+#include "target/hotspot/flags.h"
 #include "target/hotspot/frames.h"
 #include "target/hotspot/freshness.h"
-
-#define MAX_FLAGS 8192
 
 void pi_hotspot_drop_cache(struct pi_hotspot *jvm)
 {
@@ -74,24 +74,6 @@ static void find_heaps(struct pi_hotspot *jvm)
 		add_heap(jvm, pi_memory_word(memory, heaps + 8 * i));
 }
 
-static bool flag_is_off(struct pi_hotspot *jvm, const char *wanted)
-{
-	const struct pi_layout *layout = &jvm->layout;
-	struct pi_memory *memory = jvm->memory;
-	uint64_t flag = pi_memory_word(memory, layout->flag_table);
-	uint64_t count = pi_memory_word(memory, layout->flag_count);
-
-	for (uint64_t i = 0; i < count && i < MAX_FLAGS; i++, flag += layout->flag_size) {
-		char name[32];
-		pi_memory_string(memory, pi_memory_word(memory, flag + layout->flag_name), name,
-				 sizeof(name));
-		if (strcmp(name, wanted) == 0)
-			return !pi_memory_number(
-				memory, pi_memory_word(memory, flag + layout->flag_address), 1);
-	}
-	return false;
-}
-
 struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *libjvm, uint64_t bias)
 {
 	PI_CLEANUP(pi_hotspot_free) struct pi_hotspot *jvm = calloc(1, sizeof(*jvm));
@@ -123,12 +105,13 @@ struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *lib
 		return NULL;
 	if (pi_elf_find_symbol(libjvm, "_ZN12StubCodeDesc5_listE", &symbol))
 		jvm->stub_list = bias + symbol.address;
-	if (flag_is_off(jvm, "DebugNonSafepoints"))
+	if (!pi_hotspot_flag(jvm, "DebugNonSafepoints", true))
 		snprintf(
 			process->note, sizeof(process->note),
 			"Its JVM runs without DebugNonSafepoints, so the time of an inlined method "
 			"may show in its caller. Start it with -XX:+UnlockDiagnosticVMOptions "
 			"-XX:+DebugNonSafepoints.");
+	pi_continuations_find(jvm, libjvm, bias);
 	pi_freshness_find_counters(jvm, libjvm, bias);
 	pi_hotspot_begin_round(jvm);
 	return pi_take(jvm);

@@ -2,6 +2,7 @@
 #ifndef PI_HOTSPOT_H
 #define PI_HOTSPOT_H
 
+#include "target/hotspot/recipe.h"
 #include "target/unwind/walk.h"
 
 struct pi_hotspot;
@@ -22,6 +23,9 @@ bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address);
 
 /* Adds the frames at the walk's pc, inlined ones included, and moves to their caller. */
 enum pi_step pi_hotspot_step(struct pi_hotspot *jvm, struct pi_walk *walk);
+
+/* For virtual threads. NULL while the JVM starts, and for one that does not tell enough. */
+const struct pi_frozen_recipe *pi_hotspot_recipe(struct pi_hotspot *jvm);
 
 size_t pi_hotspot_cache_bytes(const struct pi_hotspot *jvm);
 void pi_hotspot_drop_cache(struct pi_hotspot *jvm);

@@ -80,6 +80,9 @@
 	X(queue_end, "StubQueue::_queue_end", true)                                             \
 	X(codelet_size, "InterpreterCodelet::_size", true)                                      \
 	X(codelet_description, "InterpreterCodelet::_description", true)                        \
+	X(thread_size, "JavaThread", false)                                                     \
+	X(narrow_base, "CompressedOops::_base|CompressedOops::_narrow_oop._base", false)        \
+	X(narrow_shift, "CompressedOops::_shift|CompressedOops::_narrow_oop._shift", false)     \
 	X(perf_prologue, "PerfMemory::_prologue", false)                                        \
 	X(may_redefine, "JvmtiExport::_can_hotswap_or_post_breakpoint", false)                  \
 	X(flag_table, "JVMFlag::flags|Flag::flags", false)                                      \

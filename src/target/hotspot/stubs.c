@@ -53,7 +53,7 @@ struct pi_stub pi_stub_at(struct pi_hotspot *jvm, const struct pi_blob *blob, ui
 	return (struct pi_stub){ blob->code, blob->end, blob->name };
 }
 
-static void read_method_entries(struct pi_hotspot *jvm)
+static void read_codelets(struct pi_hotspot *jvm)
 {
 	const struct pi_layout *layout = &jvm->layout;
 	struct pi_memory *memory = jvm->memory;
@@ -68,6 +68,11 @@ static void read_method_entries(struct pi_hotspot *jvm)
 			pi_memory_word(memory, at + layout->codelet_description)
 		};
 		pi_memory_string(memory, codelet.name, text, sizeof(text));
+		/* The second follows the first, and serves invokedynamic. */
+		if (strcmp(text, "return entry points") == 0)
+			jvm->call_returns = codelet;
+		else if (strcmp(text, "invoke return entry") == 0 && jvm->call_returns.end)
+			jvm->call_returns.end = codelet.end;
 		if (codelet.end <= at || (strcmp(text, "method entry point ") == 0 &&
 					  !pi_vector_push(&jvm->method_entries, codelet)))
 			break;
@@ -78,8 +83,15 @@ static void read_method_entries(struct pi_hotspot *jvm)
 const struct pi_stub *pi_method_entry_at(struct pi_hotspot *jvm, uint64_t address)
 {
 	if (jvm->method_entries.count == 0)
-		read_method_entries(jvm);
+		read_codelets(jvm);
 	return find_stub(jvm->method_entries.items, jvm->method_entries.count, address);
+}
+
+bool pi_is_interpreted_return(struct pi_hotspot *jvm, uint64_t address)
+{
+	if (jvm->method_entries.count == 0)
+		read_codelets(jvm);
+	return find_stub(&jvm->call_returns, 1, address);
 }
 
 uint32_t pi_stub_frame(struct pi_hotspot *jvm, uint64_t name)

@@ -33,6 +33,17 @@ struct pi_freshness {
 	uint64_t trust_from_ns; /* what was checked earlier must be checked again */
 };
 
+#define PI_CONTINUATION_VARIABLES 14
+
+/* What virtual threads run on. */
+struct pi_continuations {
+	uint64_t variables[PI_CONTINUATION_VARIABLES]; /* addresses */
+	const char *missing; /* without which their frames in the heap cannot be found */
+	bool explained;
+	uint64_t entry_pc;
+	struct pi_frozen_recipe recipe; /* zeroed until it is written */
+};
+
 struct pi_hotspot {
 	struct pi_process *process;
 	struct pi_memory *memory;
@@ -48,8 +59,10 @@ struct pi_hotspot {
 	uint64_t newest_stub;
 	PI_VECTOR(struct pi_stub) stubs;
 	PI_VECTOR(struct pi_stub) method_entries; /* of the interpreter */
+	struct pi_stub call_returns;		  /* likewise: where it goes on after a Java call */
 	uint64_t nmethod_name, wrapper_name;	  /* the addresses of those blobs' names */
 	struct pi_freshness code_freshness, class_freshness;
+	struct pi_continuations continuations;
 
 	/* The cache. */
 	struct pi_arena arena;

@@ -25,9 +25,21 @@ struct pi_stack_piece {
 	const uint8_t *bytes;
 };
 
+/*
+ * The frames that a Java virtual thread had in the heap. The bytes are the size of each chunk in 64
+ * bits, and then the frames of each, innermost first.
+ */
+struct pi_frozen {
+	uint64_t entry; /* the address of the carrier's entry frame; 0 if none is known */
+	const uint8_t *bytes;
+	uint32_t size, chunks;
+	bool whole;
+};
+
 /* The second piece is the thread's own stack when it was running on its signal stack. */
 struct pi_stack {
 	struct pi_stack_piece pieces[2];
+	struct pi_frozen frozen;
 };
 
 static inline bool pi_stack_word(const struct pi_stack *stack, uint64_t address, uint64_t *word)

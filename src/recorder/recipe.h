@@ -1,0 +1,11 @@
+/* recipe.h: tells an agent what the recorder has found out about its JVM. */
+#ifndef PI_RECORDER_RECIPE_H
+#define PI_RECORDER_RECIPE_H
+
+#include "recorder/agents.h"
+#include "target/process.h"
+
+/* Does so once, as soon as unwinding has come upon the JVM. Call it within a round. */
+void pi_link_offer_recipe(struct pi_link *link, struct pi_process *process);
+
+#endif

@@ -1,0 +1,16 @@
+/* continuations.h: finds out where this JVM keeps the frames of virtual threads. */
+#ifndef PI_HOTSPOT_CONTINUATIONS_H
+#define PI_HOTSPOT_CONTINUATIONS_H
+
+#include "target/hotspot/vm.h"
+
+/* Looks up the variables, which get their values later. */
+void pi_continuations_find(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias);
+
+/* Where a carrier's entry frame goes on, or 0 if that is not known. */
+uint64_t pi_continuations_entry_pc(struct pi_hotspot *jvm);
+
+/* A stack has ended at frames in the heap. Tells the user once if they can never be found. */
+void pi_continuations_explain(struct pi_hotspot *jvm);
+
+#endif
