@@ -1,9 +1,24 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
-folder_sources(core_sources base format state target capture recorder analysis output)
+folder_sources(core_sources base format state target capture recorder analysis output annotate)
 list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC zstd iberty m)
+
+# For `report --view annotate`. Other CPUs can do without, and then say what they cannot show.
+include(CheckSymbolExists)
+function(link_for_annotation name library header symbol)
+  set(CMAKE_REQUIRED_LIBRARIES ${library})
+  if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    check_symbol_exists(${symbol} ${header} PI_HAVE_${name})
+  endif()
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 OR PI_HAVE_${name})
+    target_compile_definitions(core PRIVATE PI_HAVE_${name})
+    target_link_libraries(core PUBLIC ${library})
+  endif()
+endfunction()
+link_for_annotation(ZYDIS Zydis Zydis/Zydis.h ZydisDecoderDecodeFull)
+link_for_annotation(LIBDW dw elfutils/libdw.h dwarf_get_units)
 
 # Public, so that exactly what links core is sanitised.
 if(PI_SANITIZE OR PI_FUZZ)

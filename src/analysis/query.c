@@ -13,14 +13,6 @@ const char *pi_metric_name(enum pi_metric metric)
 	return names[metric];
 }
 
-const char *pi_state_name(unsigned state)
-{
-	static const char *const names[PI_STATES] = { "running", "runnable", "sleeping",
-						      "disk",	 "stopped",  "unknown" };
-
-	return names[state];
-}
-
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name)
 {
 	char number[16];

@@ -3,7 +3,7 @@
 #define PI_QUERY_H
 
 #include "analysis/labels.h"
-#include "format/record.h"
+#include "format/fields.h"
 
 #define PI_MAX_PATTERNS 32
 
@@ -43,7 +43,6 @@ struct pi_query {
 };
 
 const char *pi_metric_name(enum pi_metric metric);
-const char *pi_state_name(unsigned state);
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name);
 bool pi_query_has_filters(const struct pi_query *query);
 

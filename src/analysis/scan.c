@@ -242,6 +242,7 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 		return 0;
 	if (!label_path(scan, lane, &record->sample, path))
 		return -ENOMEM;
+	path->record = record;
 	path->weight = weight;
 	path->value =
 		scan->query.metric == PI_METRIC_NS ? weight * scan->event->event.interval : weight;
@@ -251,8 +252,9 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 	return 1;
 }
 
-static int next_entry(struct pi_scan *scan, struct pi_entry *entry, struct pi_err *err)
+static int next_entry(struct pi_scan *scan, struct pi_err *err)
 {
+	struct pi_entry *entry = &scan->entry;
 	int rc = pi_reader_next(scan->reader, entry, err);
 
 	if (rc == 0)
@@ -268,16 +270,19 @@ static int next_entry(struct pi_scan *scan, struct pi_entry *entry, struct pi_er
 	if (rc == 0 && (!scan->event || pi_is_sched(scan->event)) &&
 	    !pi_schedule_add(&scan->schedule, &scan->summary, &scan->query, &entry->record))
 		rc = pi_fail(err, ENOMEM, "out of memory");
+	if (rc == 0 && scan->observer.observe &&
+	    !scan->observer.observe(scan->observer.context, &entry->record))
+		rc = pi_fail(err, ENOMEM, "out of memory");
 	return rc < 0 ? rc : 1;
 }
 
 int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err)
 {
-	struct pi_entry entry;
+	const struct pi_entry *entry = &scan->entry;
 	int rc;
 
-	while ((rc = next_entry(scan, &entry, err)) > 0) {
-		rc = entry.record.type == PI_RECORD_SAMPLE ? select_sample(scan, &entry, path) : 0;
+	while ((rc = next_entry(scan, err)) > 0) {
+		rc = entry->record.type == PI_RECORD_SAMPLE ? select_sample(scan, entry, path) : 0;
 		if (rc < 0)
 			return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
 		if (rc > 0)
@@ -288,12 +293,11 @@ int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err)
 
 int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err)
 {
-	struct pi_entry entry;
 	int rc;
 
 	scan->query.stacks_optional = true;
 	do
-		rc = next_entry(scan, &entry, err);
+		rc = next_entry(scan, err);
 	while (rc > 0);
 	return rc;
 }

@@ -14,6 +14,7 @@ typedef PI_VECTOR(uint32_t) pi_memo;
 
 /* Valid until the next one is read. */
 struct pi_path {
+	const struct pi_record *record;
 	/* The thread or process if they are grouped, a marker if one is due, then the frames. */
 	const uint32_t *labels;
 	uint32_t depth;		/* at least 1 */
@@ -31,9 +32,17 @@ struct pi_path {
 	pi_memo *memo;
 };
 
+/* Is shown every record, selected or not. It gives false when memory is out. */
+struct pi_observer {
+	bool (*observe)(void *context, const struct pi_record *record);
+	void *context;
+};
+
 struct pi_scan {
 	struct pi_query query;
 	struct pi_reader *reader;
+	struct pi_entry entry;	     /* the latest */
+	struct pi_observer observer; /* optional */
 	struct pi_summary summary;
 	struct pi_labels labels;
 	const struct pi_event_summary *event; /* the selected one; NULL if there are none */

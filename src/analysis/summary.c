@@ -209,6 +209,9 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_PAGE_FAULT:
 	case PI_RECORD_MAPPING:
 		break;
+	case PI_RECORD_CODE:
+		summary->code_bytes += record->code.data.size;
+		break;
 	case PI_RECORD_END:
 		summary->has_end = true;
 		summary->wait_status = record->end.wait_status;

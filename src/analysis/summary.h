@@ -37,6 +37,7 @@ struct pi_summary {
 
 	struct pi_counts counts;
 	uint64_t stacks; /* sample records */
+	uint64_t code_bytes;
 	uint64_t kernel_cpu_ns;
 	struct pi_activity activity;
 	struct pi_cost_record cost;

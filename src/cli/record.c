@@ -34,11 +34,14 @@ static const char help[] =
 	"  -i, --interval TIME   CPU time between samples, from 100us (default: 1ms)\n"
 	"  -i, --interval COUNT  events between samples, for the other events\n"
 	"  -d, --duration TIME   stop recording after this long; the command runs on\n"
+	"      --jit-code WHICH  generated code to keep for annotation: hot (default), all or "
+	"none\n"
 	"      --engine NAME     auto (default), perf, timer or outside\n"
 	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n";
 
 enum {
 	OPTION_ENGINE = 256,
+	OPTION_JIT_CODE,
 	OPTION_SIGNAL
 };
 
@@ -124,6 +127,18 @@ static int set_engine(struct pi_plan *plan, const char *name)
 			return PI_EXIT_OK;
 	return pi_cli_usage_error("record",
 				  "unknown engine '%s'; there are perf, timer and outside", name);
+}
+
+static int set_jit_code(struct pi_plan *plan, const char *name)
+{
+	static const char *const names[] = {
+		[PI_CODE_HOT] = "hot", [PI_CODE_ALL] = "all", [PI_CODE_NONE] = "none"
+	};
+
+	for (plan->jit_code = 0; plan->jit_code < PI_COUNT(names); plan->jit_code++)
+		if (strcasecmp(name, names[plan->jit_code]) == 0)
+			return PI_EXIT_OK;
+	return pi_cli_usage_error("record", "--jit-code: '%s' is not hot, all or none", name);
 }
 
 /* Not the real-time signals: they queue, and the kernel sends a deadly SIGIO when too many do. */
@@ -249,6 +264,8 @@ static int take_option(struct request *request, int option, char **argv)
 		return set_duration(plan, optarg);
 	case OPTION_ENGINE:
 		return set_engine(plan, optarg);
+	case OPTION_JIT_CODE:
+		return set_jit_code(plan, optarg);
 	case OPTION_SIGNAL:
 		request->chose_signal = true;
 		return set_signal(plan, optarg);
@@ -265,6 +282,7 @@ int pi_cmd_record(int argc, char **argv)
 		{ "interval", required_argument, NULL, 'i' },
 		{ "duration", required_argument, NULL, 'd' },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
+		{ "jit-code", required_argument, NULL, OPTION_JIT_CODE },
 		{ "signal", required_argument, NULL, OPTION_SIGNAL },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },

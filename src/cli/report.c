@@ -3,12 +3,14 @@
 #include <strings.h>
 
 #include "analysis/lookup.h"
+#include "annotate/listing.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/input.h"
 #include "cli/query_options.h"
 #include "output/overview.h"
 #include "output/schedule_table.h"
+#include "output/tprof_report.h"
 
 #define DEFAULT_LIMIT 40
 #define DEFAULT_GROUP_LIMIT 5
@@ -20,16 +22,26 @@ enum {
 	OPTION_SORT,
 	OPTION_MIN_PERCENT,
 	OPTION_DEPTH,
+	OPTION_VIEW,
+	OPTION_BINARY,
+};
+
+enum view {
+	VIEW_TABLE,
+	VIEW_TREE,
+	VIEW_TPROF,
+	VIEW_ANNOTATE,
+	VIEWS
 };
 
 struct options {
 	struct pi_query query;
-	bool tree;
-	const char *callers;
+	enum view view;
+	bool has_view;
+	const char *callers, *symbol, *binary;
 
-	const char *flat_option, *tree_option; /* one that was given, and suits only that view */
 	enum pi_flat_order order;
-	bool has_limit, has_order;
+	bool has_limit, has_order, has_min_percent, has_depth;
 	uint64_t limit;
 	double min_percent;
 	uint64_t depth;
@@ -37,7 +49,8 @@ struct options {
 
 static int print_help(void)
 {
-	printf("Usage: pinspect report [OPTION...] [FILE]\n\n"
+	printf("Usage: pinspect report [OPTION...] [FILE]\n"
+	       "       pinspect report --view annotate [OPTION...] SYMBOL [FILE]\n\n"
 	       "Prints a profile. FILE is " PI_DEFAULT_FILE
 	       " unless given; - is standard input.\n\n"
 	       "A table of functions (the default):\n"
@@ -48,6 +61,13 @@ static int print_help(void)
 	       "      --callers NAME   from one function up; a unique part of its name will do\n"
 	       "      --min-percent P  leave out branches below P %% of the tree (default %g)\n"
 	       "      --depth N        at most N levels (default 0: all)\n\n"
+	       "Ticks by process, thread, module and symbol:\n"
+	       "      --view tprof     the eight sections of TPROF\n"
+	       "      --min-percent P  leave out rows below P %% (default 0)\n\n"
+	       "Ticks of one function by source line and by instruction:\n"
+	       "      --view annotate  a unique part of its name will do for SYMBOL\n"
+	       "  -n, --limit N        the N largest lines and instructions (default %d; 0: all)\n"
+	       "      --binary FILE    a copy of the program or library that has the function\n\n"
 	       "With -e wall the table also splits each total by the state of the thread.\n"
 	       "With -e sched it gives each thread's running, runnable and blocked time.\n\n"
 	       "%s\n"
@@ -55,8 +75,10 @@ static int print_help(void)
 	       "  pinspect report --threads\n"
 	       "  pinspect report --thread main --from 2s --lines\n"
 	       "  pinspect report -e wall --state waiting --tree\n"
-	       "  pinspect report --callers HashMap.get --depth 4\n",
-	       DEFAULT_LIMIT, DEFAULT_GROUP_LIMIT, DEFAULT_MIN_PERCENT, pi_query_help);
+	       "  pinspect report --callers HashMap.get --depth 4\n"
+	       "  pinspect report --view annotate HashMap.getNode\n",
+	       DEFAULT_LIMIT, DEFAULT_GROUP_LIMIT, DEFAULT_MIN_PERCENT, DEFAULT_LIMIT,
+	       pi_query_help);
 	return PI_EXIT_OK;
 }
 
@@ -89,6 +111,67 @@ static int parse_percent(double *percent)
 	return PI_PROCEED;
 }
 
+static int set_view(struct options *options, enum view view, const char *callers)
+{
+	if (options->has_view && (view != options->view || !callers != !options->callers))
+		return pi_cli_usage_error("report", "choose one of --tree, --callers and --view");
+	options->has_view = true;
+	options->view = view;
+	options->callers = callers;
+	return PI_PROCEED;
+}
+
+static int parse_view(struct options *options)
+{
+	static const char *const names[VIEWS] = { "table", "tree", "tprof", "annotate" };
+
+	for (enum view view = 0; view < VIEWS; view++)
+		if (strcasecmp(optarg, names[view]) == 0)
+			return set_view(options, view, NULL);
+	return pi_cli_usage_error("report", "unknown view '%s'; try table, tree, tprof or annotate",
+				  optarg);
+}
+
+/* Refuses an option that the view would have to ignore. */
+static int check_view(const struct options *options)
+{
+	enum {
+		TABLE = 1 << VIEW_TABLE,
+		TREE = 1 << VIEW_TREE,
+		TPROF = 1 << VIEW_TPROF,
+		ANNOTATE = 1 << VIEW_ANNOTATE,
+	};
+	static const char *const shown[VIEWS] = { "the table", "a tree", "--view tprof",
+						  "--view annotate" };
+	const struct pi_query *query = &options->query;
+	const struct {
+		bool given;
+		unsigned views;
+		const char *name, *remedy;
+	} rules[] = {
+		{ options->has_limit, TABLE | ANNOTATE, "--limit", "; try --min-percent" },
+		{ options->has_order, TABLE, "--sort", "" },
+		{ options->has_min_percent, TREE | TPROF, "--min-percent",
+		  "; it needs --tree, --callers or --view tprof" },
+		{ options->has_depth, TREE, "--depth", "; it needs --tree or --callers" },
+		{ options->binary, ANNOTATE, "--binary", "; it needs --view annotate" },
+		{ query->metric != PI_METRIC_SAMPLES, TABLE | TREE, "--metric",
+		  ", which counts ticks" },
+		{ query->grouping == PI_GROUP_THREADS, TABLE | TREE, "--threads", "" },
+		{ query->grouping == PI_GROUP_PROCESSES, TABLE | TREE, "--processes", "" },
+		{ query->detail.lines, TABLE | TREE | TPROF, "--lines",
+		  ", which shows them anyway" },
+		{ query->detail.tiers, TABLE | TREE | TPROF, "--tiers",
+		  ", which shows them anyway" },
+	};
+
+	for (size_t i = 0; i < PI_COUNT(rules); i++)
+		if (rules[i].given && !(rules[i].views >> options->view & 1))
+			return pi_cli_usage_error("report", "%s is not for %s%s", rules[i].name,
+						  shown[options->view], rules[i].remedy);
+	return PI_PROCEED;
+}
+
 static int parse_option(struct options *options, int option, char **argv)
 {
 	switch (option) {
@@ -96,25 +179,26 @@ static int parse_option(struct options *options, int option, char **argv)
 		return print_help();
 	case 'n':
 		options->has_limit = true;
-		options->flat_option = "--limit";
-		return parse_count(options->flat_option, &options->limit);
+		return parse_count("--limit", &options->limit);
 	case OPTION_SORT:
 		options->has_order = true;
-		options->flat_option = "--sort";
 		return parse_order(&options->order);
 	case OPTION_TREE:
-		options->tree = true;
+		return set_view(options, VIEW_TREE, NULL);
+	case OPTION_VIEW:
+		return parse_view(options);
+	case OPTION_BINARY:
+		options->binary = optarg;
 		return PI_PROCEED;
 	case OPTION_CALLERS:
-		options->callers = optarg;
-		return *optarg ? PI_PROCEED
+		return *optarg ? set_view(options, VIEW_TREE, optarg)
 			       : pi_cli_usage_error("report", "--callers needs a name");
 	case OPTION_MIN_PERCENT:
-		options->tree_option = "--min-percent";
+		options->has_min_percent = true;
 		return parse_percent(&options->min_percent);
 	case OPTION_DEPTH:
-		options->tree_option = "--depth";
-		return parse_count(options->tree_option, &options->depth);
+		options->has_depth = true;
+		return parse_count("--depth", &options->depth);
 	default:
 		return pi_parse_query_option(&options->query, option, argv);
 	}
@@ -129,6 +213,8 @@ static int parse_options(int argc, char **argv, struct options *options)
 		{ "callers", required_argument, NULL, OPTION_CALLERS },
 		{ "min-percent", required_argument, NULL, OPTION_MIN_PERCENT },
 		{ "depth", required_argument, NULL, OPTION_DEPTH },
+		{ "view", required_argument, NULL, OPTION_VIEW },
+		{ "binary", required_argument, NULL, OPTION_BINARY },
 		{ "help", no_argument, NULL, 'h' },
 		PI_QUERY_OPTIONS,
 		{ 0 },
@@ -141,22 +227,22 @@ static int parse_options(int argc, char **argv, struct options *options)
 			return status;
 	}
 
-	bool is_tree = options->tree || options->callers;
-	if (options->tree && options->callers)
-		return pi_cli_usage_error("report", "choose one of --tree and --callers");
-	if (is_tree && options->flat_option)
-		return pi_cli_usage_error("report", "%s is for the table, not for a tree",
-					  options->flat_option);
-	if (!is_tree && options->tree_option)
-		return pi_cli_usage_error("report", "%s needs --tree or --callers",
-					  options->tree_option);
+	if (options->view == VIEW_ANNOTATE) {
+		if (optind == argc || !*argv[optind])
+			return pi_cli_usage_error("report",
+						  "--view annotate needs the name of a function");
+		options->symbol = argv[optind++];
+	}
 
 	struct pi_query *query = &options->query;
-	query->stacks_optional = !is_tree && !options->has_order && !query->detail.lines &&
-				 !query->detail.tiers && query->metric == PI_METRIC_SAMPLES;
+	query->stacks_optional = options->view == VIEW_TABLE && !options->has_order &&
+				 !query->detail.lines && !query->detail.tiers &&
+				 query->metric == PI_METRIC_SAMPLES;
 	if (!options->has_limit)
 		options->limit = options->query.grouping ? DEFAULT_GROUP_LIMIT : DEFAULT_LIMIT;
-	return PI_PROCEED;
+	if (!options->has_min_percent && options->view == VIEW_TREE)
+		options->min_percent = DEFAULT_MIN_PERCENT;
+	return check_view(options);
 }
 
 /* Gives true if there is a profile to print below it. */
@@ -229,10 +315,35 @@ static int report_tree(const struct options *options, struct pi_scan *scan, stru
 	return rc;
 }
 
+static int report_tprof(const struct options *options, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_tprof tprof = { 0 };
+	int rc = pi_tprof_build(&tprof, scan, err);
+
+	if (rc == 0 && print_header(scan))
+		rc = pi_print_tprof(stdout, scan, &tprof, options->min_percent, err);
+	pi_tprof_clear(&tprof);
+	return rc;
+}
+
+static int report_annotation(const struct options *options, struct pi_scan *scan,
+			     struct pi_err *err)
+{
+	struct pi_annotation annotation = { .scan = scan, .binary_path = options->binary };
+	int rc = pi_annotation_build(&annotation, options->symbol, err);
+
+	if (rc == 0 && print_header(scan))
+		rc = pi_print_annotation(stdout, &annotation, options->limit, err);
+	pi_annotation_clear(&annotation);
+	return rc;
+}
+
 int pi_cmd_report(int argc, char **argv)
 {
-	struct options options = { .query.detail.modules = true,
-				   .min_percent = DEFAULT_MIN_PERCENT };
+	static int (*const views[VIEWS])(const struct options *, struct pi_scan *,
+					 struct pi_err *) = { report_flat, report_tree,
+							      report_tprof, report_annotation };
+	struct options options = { .query.detail.modules = true };
 	struct pi_input input;
 	struct pi_err err;
 
@@ -242,8 +353,7 @@ int pi_cmd_report(int argc, char **argv)
 	if (status != PI_PROCEED)
 		return status;
 
-	int rc = (options.tree || options.callers ? report_tree : report_flat)(&options, input.scan,
-									       &err);
+	int rc = views[options.view](&options, input.scan, &err);
 	status = pi_input_conclude(&input, rc, &err);
 	pi_input_close(&input);
 	return status;

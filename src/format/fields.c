@@ -24,7 +24,7 @@ static const char *const tiers[] = { "none", "interpreter", "c1", "c2", "jni", N
 static const struct pi_field session_fields[] = {
 	FIELD(session, realtime_ns, NUMBER, NULL), FIELD(session, command, TEXT, NULL),
 	FIELD(session, host, TEXT, NULL),	   FIELD(session, kernel, TEXT, NULL),
-	FIELD(session, version, TEXT, NULL),
+	FIELD(session, version, TEXT, NULL),	   FIELD(session, processors, NUMBER, NULL),
 };
 
 static const struct pi_field event_fields[] = {
@@ -44,10 +44,9 @@ static const struct pi_field thread_fields[] = {
 };
 
 static const struct pi_field sample_fields[] = {
-	FIELD(sample, weight, NUMBER, NULL),
-	FIELD(sample, event, NUMBER, NULL),
-	FIELD(sample, status, ENUM, statuses),
-	FIELD(sample, state, ENUM, states),
+	FIELD(sample, weight, NUMBER, NULL),   FIELD(sample, event, NUMBER, NULL),
+	FIELD(sample, status, ENUM, statuses), FIELD(sample, state, ENUM, states),
+	FIELD(sample, code, NUMBER, NULL),     FIELD(sample, offset, NUMBER, NULL),
 };
 
 static const struct pi_field lost_fields[] = {
@@ -121,6 +120,13 @@ static const struct pi_field mapping_fields[] = {
 	FIELD(mapping, path, TEXT, NULL),
 };
 
+static const struct pi_field code_fields[] = {
+	FIELD(code, number, NUMBER, NULL),
+	FIELD(code, machine, NUMBER, NULL),
+	FIELD(code, address, NUMBER, NULL),
+	FIELD(code, data, BYTES, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -140,6 +146,7 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SYSCALL_RETURN] = LAYOUT(syscall_return),
 	[PI_RECORD_PAGE_FAULT] = LAYOUT(page_fault),
 	[PI_RECORD_MAPPING] = LAYOUT(mapping),
+	[PI_RECORD_CODE] = LAYOUT(code),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -159,6 +166,8 @@ bool pi_record_is_valid(const struct pi_record *record)
 		return record->lost.event < PI_MAX_EVENTS;
 	case PI_RECORD_HOOK:
 		return record->hook.data.size <= PI_MAX_HOOK_DATA;
+	case PI_RECORD_CODE:
+		return record->code.data.size <= PI_MAX_CODE;
 	default:
 		return pi_record_layout(record->type) != NULL;
 	}
@@ -166,6 +175,12 @@ bool pi_record_is_valid(const struct pi_record *record)
 
 bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *field)
 {
+	if (record->type == PI_RECORD_SESSION &&
+	    field->offset == offsetof(struct pi_record, session.processors))
+		return record->session.processors != 0;
+	if (record->type == PI_RECORD_SAMPLE &&
+	    field->offset >= offsetof(struct pi_record, sample.code))
+		return record->sample.code != 0;
 	if (record->type != PI_RECORD_HOOK)
 		return true;
 	switch (field->offset) {
@@ -247,6 +262,11 @@ const char *pi_field_value_name(const struct pi_record *record, const struct pi_
 const char *pi_unit_name(unsigned unit)
 {
 	return name_in(units, unit);
+}
+
+const char *pi_state_name(unsigned state)
+{
+	return name_in(states, state);
 }
 
 const char *pi_function_kind_name(unsigned kind)

@@ -57,6 +57,7 @@ void pi_field_set_bytes(struct pi_record *record, const struct pi_field *field,
 			struct pi_record_bytes bytes);
 
 const char *pi_unit_name(unsigned unit);
+const char *pi_state_name(unsigned state);
 const char *pi_function_kind_name(unsigned kind);
 const char *pi_tier_name(unsigned tier);
 

@@ -8,6 +8,7 @@
 #define PI_MAX_EVENTS 16
 #define PI_MAX_DEPTH (1u << 19)
 #define PI_MAX_HOOK_DATA 65532
+#define PI_MAX_CODE (1u << 20)
 
 enum pi_record_type {
 	PI_RECORD_SESSION = 1,
@@ -28,6 +29,7 @@ enum pi_record_type {
 	PI_RECORD_SYSCALL_RETURN,
 	PI_RECORD_PAGE_FAULT,
 	PI_RECORD_MAPPING,
+	PI_RECORD_CODE,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -37,6 +39,7 @@ struct pi_session_record {
 	const char *host;
 	const char *kernel;
 	const char *version; /* of pinspect */
+	uint32_t processors; /* that were online; 0 if unknown */
 };
 
 enum pi_unit {
@@ -89,6 +92,8 @@ struct pi_sample_record {
 	uint8_t state;		/* enum pi_thread_state */
 	uint32_t depth;		/* 0 to PI_MAX_DEPTH */
 	const uint32_t *frames; /* root first */
+	uint32_t code;		/* the number of the generated code that it was taken in, or 0 */
+	uint32_t offset;	/* of the next instruction to run, in that code */
 };
 
 /* Samples that were due but could not be stored. */
@@ -193,6 +198,14 @@ struct pi_mapping_record {
 	const char *path; /* or the kernel's name for what is no file */
 };
 
+/* A piece of generated code. It may come after samples that name it, or not at all. */
+struct pi_code_record {
+	uint32_t number;  /* from 1 in each recording */
+	uint32_t machine; /* as ELF numbers CPUs */
+	uint64_t address;
+	struct pi_record_bytes data; /* at most PI_MAX_CODE */
+};
+
 struct pi_record {
 	enum pi_record_type type;
 	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
@@ -216,6 +229,7 @@ struct pi_record {
 		struct pi_syscall_return_record syscall_return;
 		struct pi_page_fault_record page_fault;
 		struct pi_mapping_record mapping;
+		struct pi_code_record code;
 	};
 };
 

@@ -91,6 +91,8 @@ static void put_run(struct pi_json *json, const struct pi_summary *summary)
 	put_text(json, "command", summary->session.command);
 	put_text(json, "host", summary->session.host);
 	put_text(json, "kernel", summary->session.kernel);
+	put_known(json, "processors", summary->session.processors != 0,
+		  summary->session.processors);
 	put_text(json, "pinspect_version", summary->session.version);
 	put_known(json, "start_realtime_ns", summary->has_session, summary->session.realtime_ns);
 	pi_json_number(json, "start_time_ns", summary->start_ns);
@@ -119,6 +121,7 @@ void pi_write_info_json(FILE *out, const struct pi_scan *scan)
 	put_activity(&json, &summary->activity);
 	put_run(&json, summary);
 	pi_json_number(&json, "bytes", health->bytes);
+	pi_json_number(&json, "code_bytes", summary->code_bytes);
 	pi_json_number(&json, "segments", health->segments);
 	pi_json_number(&json, "unknown_records", health->unknown_records);
 	pi_json_open(&json, "notes", '[');

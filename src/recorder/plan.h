@@ -18,6 +18,13 @@ enum pi_engine {
 
 extern const char *const pi_engine_names[PI_ENGINES];
 
+/* Which generated code goes into the recording, to be disassembled later. */
+enum pi_code_policy {
+	PI_CODE_HOT,
+	PI_CODE_ALL, /* that has a sample */
+	PI_CODE_NONE,
+};
+
 /* Its index in the plan is its id in the recording. */
 struct pi_planned_event {
 	const struct pi_perf_event *event;
@@ -33,6 +40,7 @@ struct pi_plan {
 	struct pi_planned_event events[PI_MAX_PLANNED];
 	size_t count;
 	enum pi_engine engine;
+	enum pi_code_policy jit_code;
 	int signal;
 	uint64_t duration_ns; /* 0: until the end */
 

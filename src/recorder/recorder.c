@@ -25,6 +25,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	pi_perf_rings_free(recorder->rings);
 	pi_subjects_free(recorder);
 	pi_kernel_frames_release(&recorder->kernel_frames);
+	pi_jit_code_release(&recorder->jit_code);
 	pi_modules_release(&recorder->modules);
 	pi_writer_free(recorder->writer);
 	pi_names_free(recorder->modules.names);
@@ -157,7 +158,8 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 			      .type = PI_RECORD_SESSION,
 			      .time_ns = recorder->round_ns,
 			      .session = { pi_clock_ns(CLOCK_REALTIME), command, system.nodename,
-					   system.release, PI_VERSION },
+					   system.release, PI_VERSION,
+					   (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) },
 		      });
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];

@@ -5,6 +5,7 @@
 #include "capture/perf_rings.h"
 #include "format/writer.h"
 #include "recorder/agents.h"
+#include "recorder/jit_code.h"
 #include "recorder/kernel_frames.h"
 #include "recorder/plan.h"
 
@@ -31,6 +32,7 @@ struct pi_recorder {
 	struct pi_writer *writer;
 	struct pi_modules modules; /* which hold the names */
 	struct pi_kernel_frames kernel_frames;
+	struct pi_jit_code jit_code;
 	struct pi_map subjects; /* by pid */
 
 	struct pi_settings settings;

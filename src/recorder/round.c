@@ -74,6 +74,7 @@ static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *s
 					 &sample->stack, &recorder->frames)
 				       .status;
 	pi_link_offer_recipe(subject->link, subject->process);
+	pi_jit_code_mark(recorder, subject->process, sample->regs->r[PI_PC], &record);
 	add_sample(recorder, &record);
 }
 
@@ -160,6 +161,8 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 		recorder->frames.count = 0;
 		return;
 	}
+	if (sample->sample.kernel_depth == 0)
+		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
 	add_sample(recorder, &record);
 }
 

@@ -155,6 +155,7 @@ test('a tree goes down from the roots, or up from a function', () => {
 
 test('no output holds a control character of a name', () => {
   for (const args of [['report', '--threads'], ['report', '--tree', '--threads'], ['dump'],
+    ['report', '--view', 'tprof'], ['report', '--view', 'annotate', 'onerror'],
     ['dump', '--json'], ['export', '-f', 'collapsed', '--threads'], ['export', '-f', 'html']]) {
     const text = output(...args, shop);
     assert.match(text, /😀/);
@@ -231,6 +232,45 @@ test('info and dump have the figures of wall and sched', () => {
   assert.match(dump, /12 times running_ns=0 runnable_ns=0 blocked_ns=2000000000 switches=3$/m);
 });
 
+test('--view tprof divides all ticks in each of its eight sections', () => {
+  const [header, ...parts] = output('report', '--view', 'TPROF', shop).split('\n)) ');
+  const sections = Object.fromEntries(parts.map((part) => [lines(part)[0],
+    lines(part).slice(3).filter(Boolean).map((row) => row.replace(/(\S) +/g, '$1 '))]));
+  assert.match(header, /^Processors +unavailable\nTrace time +0.110 s\nMode +time-based\nTotal ticks +100$/m);
+  assert.deepEqual(Object.keys(sections), ['Process', 'Process_Module', 'Process_Module_Symbol',
+    'Process_Thread', 'Process_Thread_Module', 'Process_Thread_Module_Symbol', 'Module',
+    'Module_Symbol']);
+  for (const [name, rows] of Object.entries(sections)) {
+    for (let depth = 1; depth <= name.split('_').length; depth++) {
+      const level = rows.filter((row) => row.search(/\S/) === depth);
+      assert.equal(sum(level.map((row) => parseInt(row.trim().slice(4)))), 100, name);
+    }
+  }
+  assert.deepEqual(sections.Process_Thread_Module_Symbol.slice(0, 5), [
+    ' PID 75 75.00 java_000a',
+    '  TID 63 63.00 main_000b',
+    '   MOD 58 58.00 JITCODE',
+    '    SYM 40 40.00 shop.Item.price',
+    '    SYM 10 10.00 shop.Cart.total',
+  ]);
+  assert.match(sections.Module_Symbol.join(), /MOD 5 5.00 vmlinux, {2}SYM 5 5.00 vfs_write/);
+  assert.match(sections.Module_Symbol.join(), /MOD 2 2.00 NoModule, {2}SYM 2 2.00 NoSymbols/);
+
+  const part = output('report', '--view', 'tprof', '--pid', '10', '--min-percent', '50', shop);
+  assert.match(part, /PID +75 100.00 +java_000a\n +TID +63 +84.00 +main_000b\n\n/);
+  assert.match(output('report', '--view', 'tprof', '-e', 'page-faults', shop), /event-based/);
+});
+
+test('generated code in a recording of format version 1 reads as it always did', () => {
+  const code = here('../fixtures/code.data');
+  const dump = output('dump', code);
+  assert.match(dump, / session .* processors=2$/m);
+  assert.match(dump, / code number=2 machine=62 address=4096 data="480fafc3ebfa"$/m);
+  assert.match(dump, / sample weight=30 .* code=2 offset=4$/m);
+  assert.match(output('report', '--view', 'annotate', 'total', code),
+    /50.00% +50 +1005 +add rax, rbx +Cart.price:5$/m);
+});
+
 test('an empty selection says why', () => {
   assert.match(output('report', '--thread', 'nobody', shop), /No samples: the filters match none/);
   assertFails(['export', '-f', 'collapsed', '--from', '1h', shop], 0, /the filters match none/);
@@ -256,6 +296,7 @@ test('what cannot be read is a failure that names the cause', (t) => {
   assertFails(['report', '-e', 'wall', shop], 1, /no event 'wall'; it has cpu, page-faults/);
   assertFails(['report', '--metric', 'bytes', shop], 1, /no metric 'bytes'/);
   assertFails(['report', '-e', 'page-faults', '--metric', 'ns', shop], 1, /no metric 'ns'/);
+  assertFails(['report', '--view', 'annotate', 'absent', shop], 1, /no sampled function/);
   assertFails(['report', '--callers', 'absent', shop], 1, /no sampled function/);
   assertFails(['report', '--callers', 'shop', shop], 1, /several functions: shop.Main.main, /);
 });
@@ -277,6 +318,12 @@ test('wrong usage exits with 2', () => {
     [['report', '--tree', '--callers', 'main'], /choose one/],
     [['report', '--tree', '-n', '3'], /not for a tree/],
     [['report', '--depth', '3'], /needs --tree/],
+    [['report', '--view', 'pie'], /unknown view 'pie'/],
+    [['report', '--view', 'tprof', '--tree'], /choose one/],
+    [['report', '--view', 'tprof', '--threads'], /not for --view tprof/],
+    [['report', '--view', 'annotate'], /needs the name of a function/],
+    [['report', '--view', 'annotate', '--metric', 'ns', 'main'], /counts ticks/],
+    [['report', '--binary', 'a.out'], /needs --view annotate/],
     [['report', '--tree', '--min-percent', 'nan'], /from 0 to 100/],
   ]) assertFails(args, 2, message);
 });

@@ -66,6 +66,7 @@ const mistakes = [
   [['-e', 'no-such-event', '--', 'true'], /no-such-event/],
   [['--engine', 'steam', '--', 'true'], /steam/],
   [['--engine', 'timer', '-e', 'page-faults', '--', 'true'], /timer/],
+  [['--jit-code', 'some', '--', 'true'], /hot, all or none/],
   [['--signal', 'SIGKILL', '--', 'true'], /KILL/],
 ];
 

@@ -228,7 +228,7 @@ static void later_record_types_and_fields_are_skipped(void **state)
 	struct pi_entry entry;
 	struct pi_err err;
 
-	put_recursion(&writer, "\7\1\1\1and more", 2, 1);
+	put_recursion(&writer, "\7\1\1\1\1\1and more", 2, 1);
 
 	PI_CLEANUP(pi_close) int fd = finish_forgery(&writer);
 	PI_CLEANUP(pi_reader_free) struct pi_reader *reader = pi_reader_new(fd);
@@ -256,6 +256,17 @@ static void a_stack_that_its_chunk_does_not_pay_for_is_refused(void **state)
 			    "damaged in the chunk at byte 20 (bad record)");
 }
 
+static void code_that_claims_more_than_its_record_has_is_refused(void **state)
+{
+	struct pi_chunk_writer writer = forge();
+
+	put_recursion(&writer, "\1", 0, 1);
+	put_record(&writer, PI_RECORD_CODE, 0, "\1\76\1\5four");
+
+	PI_CLEANUP(pi_close) int fd = finish_forgery(&writer);
+	assert_non_null(strstr(read_all(fd).health.warnings[0], "bad record"));
+}
+
 static void a_chunk_that_unpacks_too_far_is_refused_unread(void **state)
 {
 	struct pi_segment_header segment = { PI_MAGIC, PI_FORMAT_VERSION, 0 };
@@ -277,6 +288,7 @@ int main(void)
 		cmocka_unit_test(what_cannot_be_read_is_named),
 		cmocka_unit_test(later_record_types_and_fields_are_skipped),
 		cmocka_unit_test(a_stack_that_its_chunk_does_not_pay_for_is_refused),
+		cmocka_unit_test(code_that_claims_more_than_its_record_has_is_refused),
 		cmocka_unit_test(a_chunk_that_unpacks_too_far_is_refused_unread),
 	};
 

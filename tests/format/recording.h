@@ -44,8 +44,9 @@ static inline struct recording begin_bare_recording(void)
 				       .time_ns = TEST_START_NS };
 
 	recording.writer = pi_writer_new(recording.fd, recording.names);
-	add(&recording, (struct pi_record){ .type = PI_RECORD_SESSION,
-					    .session = { 1, "app --fast", "host", "6.1", "0.1" } });
+	add(&recording,
+	    (struct pi_record){ .type = PI_RECORD_SESSION,
+				.session = { 1, "app --fast", "host", "6.1", "0.1", 2 } });
 	add(&recording, (struct pi_record){ .type = PI_RECORD_PROCESS,
 					    .pid = TEST_PID,
 					    .process = { 1, "app", "app --fast" } });

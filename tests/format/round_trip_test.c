@@ -39,14 +39,15 @@ static void every_field_of_every_record_comes_back(void **state)
 {
 	static const uint8_t zeros[PI_MAX_HOOK_DATA];
 	const struct pi_record records[] = {
-		{ PI_RECORD_SESSION, 7, .session = { UINT64_MAX, "a b", "", "6.1", "" } },
+		{ PI_RECORD_SESSION, 7, .session = { UINT64_MAX, "a b", "", "6.1", "", 4096 } },
 		{ PI_RECORD_EVENT, 0,
 		  .event = { 15, PI_UNIT_COUNT, 1, 1000, "page-faults", "perf" } },
 		{ PI_RECORD_PROCESS, UINT64_MAX, UINT32_MAX,
 		  .process = { 1, "java", "java -jar é" } },
 		{ PI_RECORD_THREAD, 3, UINT32_MAX, UINT32_MAX, .thread = { "" } },
 		{ PI_RECORD_SAMPLE, 9, 1, 2,
-		  .sample = { 15, UINT32_MAX, PI_STACK_BROKEN, PI_STATE_DISK } },
+		  .sample = { 15, UINT32_MAX, PI_STACK_BROKEN, PI_STATE_DISK, .code = UINT32_MAX,
+			      .offset = 300 } },
 		{ PI_RECORD_LOST, 8, 1, 2, .lost = { 15, 128 } },
 		{ PI_RECORD_USAGE, 8, .usage = { 0 } },
 		{ PI_RECORD_COST, 8, .cost = { 0, 0, 1 << 14 } },
@@ -64,6 +65,7 @@ static void every_field_of_every_record_comes_back(void **state)
 		{ PI_RECORD_SYSCALL_RETURN, 8, 1, 2, .syscall_return = { 9, EINTR, UINT64_MAX } },
 		{ PI_RECORD_PAGE_FAULT, 8, 1, 2, .page_fault = { 4096, UINT64_MAX } },
 		{ PI_RECORD_MAPPING, 8, 1, .mapping = { 1, 2, 3, "/lib/a b.so" } },
+		{ PI_RECORD_CODE, 8, 1, .code = { 1, 62, UINT64_MAX, { zeros, sizeof(zeros) } } },
 		{ PI_RECORD_END, 10, .end = { -1 } },
 	};
 	PI_CLEANUP(pi_close) int fd = memfd_create("recording", MFD_CLOEXEC);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "analysis/flat.h"
+#include "annotate/listing.h"
 #include "format/chunk_reader.h"
 #include "format/chunk_writer.h"
 #include "output/collapsed.h"
@@ -15,6 +16,7 @@
 #include "output/overview.h"
 #include "output/report.h"
 #include "output/schedule_table.h"
+#include "output/tprof_report.h"
 
 #define COLUMN_GROWTH 64
 /* Outputs repeat names, so they may be far larger than a recording. Failing writes end them. */
@@ -115,6 +117,31 @@ static void write_trees(FILE *out, struct pi_scan *scan)
 	pi_tree_clear(&tree);
 }
 
+static void write_tprof(FILE *out, struct pi_scan *scan)
+{
+	struct pi_tprof tprof = { 0 };
+	struct pi_err err;
+
+	if (pi_tprof_build(&tprof, scan, &err) == 0 && scan->samples > 0 &&
+	    pi_print_tprof(out, scan, &tprof, 0, &err) < 0)
+		abort();
+	pi_tprof_clear(&tprof);
+}
+
+static void write_annotation(FILE *out, struct pi_scan *scan)
+{
+	/* No file that the input names is opened. */
+	struct pi_annotation annotation = { .scan = scan, .binary_path = "" };
+	struct pi_err err;
+
+	if (pi_annotation_build(&annotation, scan->query.detail.tiers ? "total" : "price", &err) ==
+		    0 &&
+	    annotation.name &&
+	    pi_print_annotation(out, &annotation, scan->query.grouping, &err) < 0)
+		abort();
+	pi_annotation_clear(&annotation);
+}
+
 static void write_dump(FILE *out, struct pi_scan *scan)
 {
 	struct pi_err err;
@@ -126,6 +153,7 @@ static void write_dump(FILE *out, struct pi_scan *scan)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const writers[])(FILE *, struct pi_scan *) = { write_flat, write_trees,
+								     write_tprof, write_annotation,
 								     write_dump };
 	static char output[OUTPUT_LIMIT];
 	PI_CLEANUP(pi_close) int fd = file_of(data, size);

@@ -139,6 +139,7 @@ static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *
 		.start = address,
 		.end = address + (uint64_t)length,
 		.code = place(&header, layout->blob_code_begin, layout->blob_code_offset),
+		.data_offset = (uint32_t)int_field(&header, layout->blob_data_offset),
 		.name = field(&header, layout->blob_name, 8),
 		/* JDK 23 narrowed this field. */
 		.frame_complete = (int16_t)field(&header, layout->blob_frame_complete, 2),

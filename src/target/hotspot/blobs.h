@@ -27,6 +27,7 @@ struct pi_blob {
 	uint64_t start, end;
 	uint64_t code;
 	uint64_t name;
+	uint32_t data_offset;	/* from `start`; the instructions end there */
 	int32_t frame_complete; /* from `code`; negative if it never says */
 
 	/* Of a method or wrapper only. */

@@ -92,6 +92,9 @@ static enum pi_step step_generated(struct pi_process *process, const struct pi_s
 		function.name = pi_names_add_string(names, symbol->name, strlen(symbol->name));
 	}
 	struct pi_frame frame = { .function = pi_names_add_function(names, function) };
+	if (symbol)
+		frame.position =
+			(uint32_t)(walk->regs.r[PI_PC] - !walk->interrupted - symbol->address);
 	if (!pi_walk_add(walk, pi_names_add_frame(names, frame)))
 		return PI_STEP_NO_STACK;
 	return step_without_rule(process, walk);
