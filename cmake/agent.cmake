@@ -1,23 +1,25 @@
 # lib/libpinspect.so, which runs inside other people's programs. It is never sanitised, because a
 # sanitiser's runtime has to be the first library of a program.
 
-folder_sources(agent_sources capture/agent)
-if(NOT agent_sources)
-  return()
-endif()
+folder_sources(agent_sources capture/agent perfutil)
 
 # An archive, so that the linker takes only what the agent uses.
-folder_sources(support_sources base capture)
+folder_sources(support_sources base format state capture)
 list(REMOVE_ITEM support_sources ${agent_sources})
-add_library(agent_support STATIC ${support_sources})
+add_library(agent_support STATIC ${support_sources} src/target/procfs.c)
 set_target_properties(agent_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 set(exports ${PROJECT_SOURCE_DIR}/src/capture/agent/exports.map)
 add_library(agent SHARED ${agent_sources})
-target_link_libraries(agent PRIVATE agent_support)
+target_link_libraries(agent PRIVATE agent_support -l:libzstd.a)
 # now: a signal handler must not bind symbols. nodelete: a handler may be running at any time.
 target_link_options(agent PRIVATE
-  LINKER:--version-script=${exports} LINKER:-z,now,-z,defs,-z,nodelete LINKER:--as-needed)
+  LINKER:--version-script=${exports} LINKER:-z,now,-z,defs,-z,nodelete LINKER:--as-needed
+  LINKER:--exclude-libs,ALL)
 set_target_properties(agent PROPERTIES
   OUTPUT_NAME pinspect LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${exports})
 add_dependencies(product agent)
+
+# So that -lperfutil and #include <perfutil.h> work with build/ as the prefix.
+add_custom_command(TARGET agent POST_BUILD COMMAND ln -sf libpinspect.so lib/libperfutil.so)
+configure_file(include/perfutil.h include/perfutil.h COPYONLY)

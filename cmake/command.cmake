@@ -1,7 +1,8 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
-folder_sources(core_sources base format state target capture recorder analysis output annotate)
-list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/")
+folder_sources(core_sources base format state target capture recorder analysis output annotate
+  perfutil)
+list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/|_jni\\.c$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC zstd iberty m)
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # javac.sh FOLDER [OPTION...] FILE.java...: compiles each file into the folder, for the oldest
 # release that it runs on. That is 17, unless a comment in it says "Needs JDK N+".
+# The files may use the Java API, which is not compiled with them.
 set -euo pipefail
 folder=$1
 shift
@@ -27,5 +28,5 @@ for release in "${!files[@]}"; do
 	fi
 	# Newer compilers warn that release 8 is old.
 	"$home/bin/javac" --release "$release" -encoding UTF-8 "${options[@]}" -Xlint:-options \
-		-cp "$folder" -d "$folder" "${sources[@]}"
+		-sourcepath "$(dirname "$0")/../java" -implicit:none -cp "$folder" -d "$folder" "${sources[@]}"
 done

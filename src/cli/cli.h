@@ -16,6 +16,7 @@ int pi_cmd_report(int argc, char **argv);
 int pi_cmd_info(int argc, char **argv);
 int pi_cmd_export(int argc, char **argv);
 int pi_cmd_dump(int argc, char **argv);
+int pi_cmd_swtrace(int argc, char **argv);
 int pi_cmd_doctor(int argc, char **argv);
 
 /* Prints "pinspect: ", the message made safe for a terminal, and a newline to stderr. */

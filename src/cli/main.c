@@ -17,6 +17,7 @@ static const struct command {
 	{ "export", pi_cmd_export, "convert a recording to a flame graph or collapsed stacks" },
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },
+	{ "swtrace", pi_cmd_swtrace, "control the trace facility that programs write hooks to" },
 	{ "doctor", pi_cmd_doctor, "say what this machine permits, and how to get the rest" },
 	{ "help", show_help, "show this text, or a command's options" },
 };

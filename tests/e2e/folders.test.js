@@ -8,7 +8,7 @@ import { fileURLToPath } from 'node:url';
 const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
   'base', 'format', 'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'annotate',
-  'cli',
+  'perfutil', 'cli',
 ];
 
 /** Analysis and output work on any machine's recording, so they know no live process. */

@@ -1,6 +1,6 @@
 // libpinspect.so is a guest in other people's programs, so it brings nothing with it.
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { inProject, newFolder, succeed } from './harness.js';
 
@@ -18,9 +18,12 @@ test('it is bound when it is loaded, and never unloaded', () => {
   assert.match(dynamicSection(), /Flags:.* NOW .*NODELETE/);
 });
 
-test('it exports only functions of libc that it wraps', () => {
+test('it exports only its public interface, and functions of libc that it wraps', () => {
   const libc = new Set(exportsOf(/\/\S*libc\.so\.6/.exec(succeed(['ldd', library]).stdout)[0]));
-  assert.deepEqual(exportsOf(library).filter((name) => !libc.has(name)), []);
+  const declared = readFileSync(inProject('include/perfutil.h'), 'utf8')
+    .match(/(?<=^(int |const char \*|extern .* ))\w+(?=\(|;)/gm);
+  const own = exportsOf(library).filter((name) => !libc.has(name) && !name.startsWith('Java_'));
+  assert.deepEqual(own.sort(), declared.sort());
 });
 
 test('it starts nothing until it is asked to', () => {

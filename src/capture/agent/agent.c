@@ -2,6 +2,7 @@
 #include "capture/agent/agent.h"
 
 #include <errno.h>
+#include <perfutil.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -12,6 +13,7 @@
 #include "capture/agent/snapshot.h"
 #include "capture/agent/threads.h"
 #include "capture/agent/trigger.h"
+#include "state/swtrace/page.h"
 
 struct pi_agent pi_agent;
 
@@ -44,6 +46,12 @@ static void after_fork(void)
 	errno = saved_errno;
 }
 
+/* A program may load a copy of its own for PerfUtil. The public name is then the first copy's. */
+static bool is_first_copy(void)
+{
+	return PerfUtilQuietMajors == (void *)&pi_swtrace_window;
+}
+
 __attribute__((constructor)) void pi_agent_start(void)
 {
 	static _Atomic bool started;
@@ -55,7 +63,8 @@ __attribute__((constructor)) void pi_agent_start(void)
 	const char *text = secure_getenv(PI_SETTINGS_VARIABLE);
 	pi_libc();
 	pi_exec_init();
-	if (text && pi_settings_parse(text, &pi_agent.settings) && join_recording()) {
+	if (text && is_first_copy() && pi_settings_parse(text, &pi_agent.settings) &&
+	    join_recording()) {
 		if (pi_signals_install() && pthread_atfork(NULL, NULL, after_fork) == 0)
 			pi_threads_start();
 		else

@@ -1,0 +1,143 @@
+/*
+ * perfutil.h: the PerfUtil interface of pinspect. Link with -lperfutil.
+ *
+ * The trace facility (SWTRACE) belongs to the user, not to a process: one process can turn it on,
+ * others write hooks, and a later one saves them. `pinspect swtrace` and com.ibm.perfutil.Trace
+ * control the same facility.
+ *
+ * Any thread may make any call. Hooks and the three queries are also async-signal-safe, and never
+ * wait for another thread or process. No call changes errno.
+ */
+#ifndef PERFUTIL_H
+#define PERFUTIL_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* What a call gives, unless it says otherwise. Later releases may add errors. */
+#define PERFUTIL_SUCCESS 0
+#define PERFUTIL_ERROR_INVALID_ARGUMENT 1
+#define PERFUTIL_ERROR_NOT_INITIALIZED 2
+#define PERFUTIL_ERROR_NOT_ON 3
+#define PERFUTIL_ERROR_BUSY 4	       /* tracing is on, or another process does not let go */
+#define PERFUTIL_ERROR_BUFFER_FULL 5   /* the hook was dropped, and counted */
+#define PERFUTIL_ERROR_PERMISSION 6    /* also for a runtime folder that is not private */
+#define PERFUTIL_ERROR_NO_SPACE 7      /* in memory or on disk */
+#define PERFUTIL_ERROR_NOT_SUPPORTED 8 /* by this machine or installation */
+#define PERFUTIL_ERROR_DAMAGED 9       /* the facility's files are; initialise it again */
+#define PERFUTIL_ERROR_SYSTEM 10       /* any other failure of a system call */
+
+/* A few words for a result. Never NULL. */
+const char *PerfUtilErrorText(int result);
+
+/*
+ * The cause, in full, of the latest failure on this thread other than a hook's; "" if there was
+ * none. Valid until the thread's next failure or its end.
+ */
+const char *PerfUtilLastError(void);
+
+/* Major codes are 2 to 255. Enabling one of these also has the system traced. */
+#define MAJOR_EXCEPTION 0x03 /* page faults */
+#define MAJOR_INTERRUPT 0x04
+#define MAJOR_SYSCALL 0x05
+#define MAJOR_TPROF 0x10 /* samples with stacks */
+#define MAJOR_DISPATCH 0x12
+#define MAJOR_MODULE_MAP 0x19
+#define ALL_MAJORS (-1)
+
+/* From TraceQueryMajor(). */
+#define MAJOR_NOT_ENABLED 0
+#define MAJOR_ENABLED_NOMM 1
+#define MAJOR_ENABLED_MM (-1) /* with metrics */
+
+/* What happens when the buffer is full. */
+#define TRACE_MODE_STOP 0   /* new hooks are dropped */
+#define TRACE_MODE_WRAP 1   /* the oldest are overwritten */
+#define TRACE_MODE_STREAM 2 /* a background process keeps moving them to a file */
+
+/* Totals of the writing thread that a hook can carry. Each costs a system call. */
+#define TRACE_METRIC_CPU_TIME 0x1
+#define TRACE_METRIC_PAGE_FAULTS 0x2
+#define TRACE_METRIC_SWITCHES 0x4
+
+#define TRACE_MAX_HOOK_DATA 65532
+#define TRACE_MAX_PROFILER_RATE 10000
+
+/*
+ * Makes an empty buffer of `size` bytes for each processor: 3 MB unless it is from 4 KB to 1 GB.
+ * Tracing is then off, and no major is enabled. Fails while tracing is on.
+ */
+int TraceInit(int size);
+
+/* The same with a mode. `file` is a stream's, or NULL for swtrace.nrm2; it is emptied. */
+int TraceInitMode(int size, int mode, const char *file);
+
+int TraceTerminate(void);
+
+/* Empties the buffer, and a stream's file. Nothing else changes. */
+int TraceDiscard(void);
+
+/* These take a major code or ALL_MAJORS. */
+int TraceEnable(int major);
+int TraceEnableMetrics(int major, int metrics);
+int TraceDisable(int major);
+
+/* On while on or suspended, and off while off, succeed and do nothing. */
+int TraceOn(void);
+int TraceOff(void);
+
+/* These fail while tracing is off. */
+int TraceSuspend(void);
+int TraceResume(void);
+
+/* The queries change nothing. Suspended tracing is on, but not active. */
+int IsTraceOn(void);
+int IsTraceActive(void);
+int TraceQueryMajor(int major);
+
+/* MAJOR_TPROF samples `rate` times a second of CPU time (at first 100)... */
+int SetProfilerRate(int rate);
+
+/* ...or every `count` events; 0 is the event's default. `pinspect doctor` lists the events. */
+int SetProfilerEvent(const char *event, int count);
+
+/* Saves the trace as a recording; NULL is swtrace.nrm2. The buffer and the state stay. */
+int TraceWriteBufferToFile(const char *file);
+
+/* Unless the major is enabled and tracing is active, a hook succeeds and does nothing. */
+int TraceHook(int major, int minor, int value);
+int TraceHookBuf(int major, int minor, int length, const void *buffer);
+
+/* What follows spares such a hook the call. It is not for use by name. */
+extern const volatile unsigned char *const PerfUtilQuietMajors;
+
+#pragma GCC visibility pop
+
+static __inline__ int PerfUtilIsQuiet(int major)
+{
+	return major >= 0 && major < 256 && __builtin_expect(PerfUtilQuietMajors[major], 1);
+}
+
+static __inline__ int PerfUtilHook(int major, int minor, int value)
+{
+	return PerfUtilIsQuiet(major) ? PERFUTIL_SUCCESS : TraceHook(major, minor, value);
+}
+
+static __inline__ int PerfUtilHookBuf(int major, int minor, int length, const void *buffer)
+{
+	return PerfUtilIsQuiet(major) && buffer && length >= 0 && length <= TRACE_MAX_HOOK_DATA
+		       ? PERFUTIL_SUCCESS
+		       : TraceHookBuf(major, minor, length, buffer);
+}
+
+#define TraceHook(major, minor, value) PerfUtilHook(major, minor, value)
+#define TraceHookBuf(major, minor, length, buffer) PerfUtilHookBuf(major, minor, length, buffer)
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

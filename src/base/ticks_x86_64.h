@@ -1,0 +1,14 @@
+/* ticks_x86_64.h: the time-stamp counter. */
+#ifndef PI_TICKS_X86_64_H
+#define PI_TICKS_X86_64_H
+
+#include <stdint.h>
+
+#define PI_TICKS_CLOCKSOURCE "tsc"
+
+static inline uint64_t pi_ticks(void)
+{
+	return __builtin_ia32_rdtsc();
+}
+
+#endif

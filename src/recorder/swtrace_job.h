@@ -1,0 +1,17 @@
+/* swtrace_job.h: the work of the trace facility's detached recorder. */
+#ifndef PI_SWTRACE_JOB_H
+#define PI_SWTRACE_JOB_H
+
+#include "state/swtrace/settings.h"
+
+/*
+ * Does the job that the settings in folder `dir` hold, until they change or are removed. Closes
+ * `ready` once it records.
+ */
+PI_MUST_CHECK int pi_swtrace_do_job(int dir, int ready, struct pi_err *err);
+
+/* Whether this user can have that system major traced on this machine. If not, says why. */
+PI_MUST_CHECK int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings,
+					struct pi_err *err);
+
+#endif

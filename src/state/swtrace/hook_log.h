@@ -1,0 +1,40 @@
+/* hook_log.h: puts harvested hooks into a recording, with the names of those who wrote them. */
+#ifndef PI_SWTRACE_HOOK_LOG_H
+#define PI_SWTRACE_HOOK_LOG_H
+
+#include "base/map.h"
+#include "format/writer.h"
+#include "state/swtrace/harvest.h"
+
+#define PI_HOOKS_EVENT "hooks"
+
+/* The last id, which leaves the others to the recorder. */
+#define PI_HOOKS_EVENT_ID (PI_MAX_EVENTS - 1)
+
+/* Set `writer`, which is borrowed, in a zeroed struct to begin. */
+struct pi_hook_log {
+	struct pi_writer *writer;
+	struct pi_harvest harvest;
+	struct pi_map
+		names; /* a hash of the name that each thread and process has in the recording */
+	uint64_t hooks, lost; /* added so far */
+	uint64_t last_ns;
+};
+
+/* Adds the record of a session that began at that time. */
+void pi_hook_log_add_session(struct pi_hook_log *log, uint64_t time_ns);
+
+void pi_hook_log_add_event(struct pi_hook_log *log, uint64_t time_ns);
+
+/* Adds the harvest's hooks from before that time. */
+void pi_hook_log_add_until(struct pi_hook_log *log, uint64_t time_ns);
+
+/* Adds the rest of the harvest, and what was lost. */
+void pi_hook_log_add_all(struct pi_hook_log *log, uint64_t now_ns);
+
+/* Adds a record from elsewhere, and remembers a name that it gives. */
+void pi_hook_log_add_record(struct pi_hook_log *log, const struct pi_record *record);
+
+void pi_hook_log_clear(struct pi_hook_log *log);
+
+#endif
