@@ -24,17 +24,19 @@ struct trailer {
 	uint64_t time_ns, id;
 };
 
-void pi_perf_set_layout(struct perf_event_attr *attr)
+void pi_perf_set_layout(struct perf_event_attr *attr, bool stacks)
 {
-	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-			    PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_regs_user = REGISTER_MASK;
-	attr->sample_stack_user = PI_PERF_STACK_SIZE;
+	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr->sample_id_all = 1;
-	attr->exclude_callchain_user = 1;
-	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	attr->use_clockid = 1;
 	attr->clockid = CLOCK_MONOTONIC;
+	if (!stacks)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = REGISTER_MASK;
+	attr->sample_stack_user = PI_PERF_STACK_SIZE;
+	attr->exclude_callchain_user = 1;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 }
 
 static uint32_t u32(struct pi_cursor *cursor)
@@ -50,10 +52,12 @@ static uint64_t u64(struct pi_cursor *cursor)
 static void decode_sample(struct pi_cursor *body, struct pi_perf_record *record, uint64_t *id)
 {
 	*id = u64(body);
-	record->type = PI_PERF_SAMPLE;
 	record->pid = u32(body);
 	record->tid = u32(body);
 	record->time_ns = u64(body);
+	record->type = body->left > 0 ? PI_PERF_SAMPLE : PI_PERF_HIT;
+	if (record->type == PI_PERF_HIT)
+		return;
 
 	uint64_t depth = u64(body);
 	const uint64_t *pcs = (const uint64_t *)pi_cursor_take(body, depth * 8);
@@ -116,6 +120,12 @@ static bool decode_news(const struct perf_event_header *header, struct pi_cursor
 		record->parent.pid = u32(body);
 		record->tid = u32(body);
 		record->parent.tid = u32(body);
+		return true;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		record->type = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? PI_PERF_SWITCH_OUT
+									  : PI_PERF_SWITCH_IN;
+		record->preempted = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 		return true;
 	default:
 		return false;

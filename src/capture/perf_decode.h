@@ -8,7 +8,7 @@
 #define PI_PERF_STACK_SIZE 65528
 
 /* Sets the fields that decide the layout. */
-void pi_perf_set_layout(struct perf_event_attr *attr);
+void pi_perf_set_layout(struct perf_event_attr *attr, bool stacks);
 
 /* Gives the kernel's id of the event too. False for a record of no interest. */
 bool pi_perf_decode(const struct perf_event_header *header, struct pi_perf_record *record,

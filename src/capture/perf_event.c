@@ -1,6 +1,7 @@
 #include "capture/perf_event.h"
 
 #include <ctype.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -35,6 +36,8 @@ const struct pi_perf_event pi_perf_events[] = {
 	HARDWARE("stalled-cycles-backend", NULL, STALLED_CYCLES_BACKEND, 10000000),
 	{ 0 },
 };
+
+const struct pi_perf_event pi_perf_no_event = SOFTWARE("none", NULL, DUMMY, 0, false);
 
 static bool same_name(const char *typed, const char *name)
 {
@@ -80,6 +83,10 @@ int pi_perf_explain(int code, bool kernel, struct pi_err *err)
 			       "perf_event_open is refused (%s), as by a container's seccomp "
 			       "profile; allow that call, or add CAP_PERFMON",
 			       strerror(code));
+	if (code == EMFILE)
+		return pi_fail(err, code,
+			       "perf_event needs a descriptor for each thread and CPU; raise the hard "
+			       "limit, `ulimit -Hn`");
 	return pi_fail(err, code, "perf_event_open: %s", strerror(code));
 }
 
@@ -96,4 +103,18 @@ int pi_perf_probe(const struct pi_perf_event *event, bool kernel, struct pi_err 
 	PI_CLEANUP(pi_close) int fd = pi_perf_open(&attr, 0, -1, 0);
 
 	return fd < 0 ? pi_perf_explain(-fd, kernel, err) : 0;
+}
+
+bool pi_perf_may_watch_cpus(int cgroup)
+{
+	struct perf_event_attr attr = {
+		.type = pi_perf_no_event.type,
+		.config = pi_perf_no_event.config,
+		.disabled = 1,
+		.exclude_kernel = 1,
+	};
+	PI_CLEANUP(pi_close)
+	int fd = pi_perf_open(&attr, cgroup, sched_getcpu(), cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+
+	return fd >= 0;
 }

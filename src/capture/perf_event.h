@@ -23,6 +23,9 @@ struct pi_perf_event {
 extern const struct pi_perf_event pi_perf_events[];
 #define PI_CPU_TIME (&pi_perf_events[0])
 
+/* Never happens. It carries requests for news and context switches. */
+extern const struct pi_perf_event pi_perf_no_event;
+
 /* Ignores letter case, and takes '_' for '-'. NULL if there is none. */
 const struct pi_perf_event *pi_perf_event_named(const char *name);
 
@@ -31,6 +34,9 @@ int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long
 
 /* Whether we can sample the event in our own process, in user mode or also in the kernel. */
 PI_MUST_CHECK int pi_perf_probe(const struct pi_perf_event *event, bool kernel, struct pi_err *err);
+
+/* Whether we may watch a CPU, whoever runs on it; or with a descriptor, that cgroup on it. */
+bool pi_perf_may_watch_cpus(int cgroup);
 
 /* Says why perf_event_open() gave this errno and what would help. Gives -code. */
 int pi_perf_explain(int code, bool kernel, struct pi_err *err);

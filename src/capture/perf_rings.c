@@ -1,5 +1,6 @@
 #include "capture/perf_rings.h"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -14,7 +15,7 @@
 #define ALL_RINGS ((size_t)24 << 20)
 
 /* A ring holds this part of a second, which is how long the recorder may wait for a CPU. */
-#define RING_SECOND_FRACTION 32
+#define RING_SECOND_FRACTION 16
 
 struct ring {
 	int cpu;
@@ -24,10 +25,19 @@ struct ring {
 	uint8_t *joined; /* the one record of a round that wraps around the end */
 };
 
+struct event {
+	int fd;
+	uint16_t tag;
+	uint64_t id;
+};
+
 struct pi_perf_rings {
 	PI_VECTOR(struct ring) rings;
-	PI_VECTOR(int) events;
-	struct pi_map tags; /* by the kernel's id */
+	PI_VECTOR(struct event) events;
+	struct pi_map origins;		/* root and tag, by the kernel's id */
+	PI_VECTOR(uint64_t) closed_ids; /* whose records may still be in a ring */
+	uint64_t closed_totals[PI_PERF_TAGS];
+	bool stacks;
 	size_t ring_size, page_size;
 	size_t current;
 	int epoll;
@@ -50,10 +60,11 @@ void pi_perf_rings_free(struct pi_perf_rings *rings)
 	if (!rings)
 		return;
 	for (size_t i = 0; i < rings->events.count; i++)
-		close(rings->events.items[i]);
+		close(rings->events.items[i].fd);
 	close_rings(rings);
 	pi_close(rings->epoll);
-	pi_map_clear(&rings->tags);
+	pi_map_clear(&rings->origins);
+	free(rings->closed_ids.items);
 	free(rings->events.items);
 	free(rings->rings.items);
 	free(rings);
@@ -72,7 +83,7 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 		.wakeup_watermark = (uint32_t)(rings->ring_size / 3),
 	};
 
-	pi_perf_set_layout(&attr);
+	pi_perf_set_layout(&attr, rings->stacks);
 	if (!pi_vector_reserve(&rings->rings, rings->rings.count + 1))
 		return pi_fail(err, ENOMEM, "out of memory");
 	int fd = pi_perf_open(&attr, 0, cpu, 0);
@@ -105,6 +116,7 @@ int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *
 		return pi_fail(err, ENOMEM, "out of memory");
 	rings->epoll = epoll_create1(EPOLL_CLOEXEC);
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
+	rings->stacks = rate > 0;
 	rings->ring_size = USUAL_RING;
 	while (rings->ring_size < rate * LARGEST_RECORD / RING_SECOND_FRACTION &&
 	       rings->ring_size * 2 * (size_t)cpus <= ALL_RINGS)
@@ -124,53 +136,101 @@ int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *
 	return 0;
 }
 
-static int attach_event(struct pi_perf_rings *rings, const struct ring *ring, int fd, uint32_t tag)
+static int attach_event(struct pi_perf_rings *rings, const struct ring *ring, struct event event,
+			uint32_t root)
 {
-	uint64_t id = 0;
+	struct pi_map_slot *slot = NULL;
+	int rc = -ENOMEM;
 
-	if (!pi_vector_push(&rings->events, fd)) {
-		close(fd);
-		return -ENOMEM;
+	if (ioctl(event.fd, PERF_EVENT_IOC_ID, &event.id) < 0 ||
+	    ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+		rc = -errno;
+	else
+		slot = pi_map_put(&rings->origins, event.id);
+	if (!slot || !pi_vector_push(&rings->events, event)) {
+		close(event.fd);
+		return rc;
 	}
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0 ||
-	    ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0)
-		return -errno;
-	struct pi_map_slot *slot = pi_map_put(&rings->tags, id);
-	if (!slot)
-		return -ENOMEM;
-	slot->number = tag;
+	slot->number = (uint64_t)root << 32 | event.tag;
 	return 0;
 }
 
 int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_request *request,
-			pid_t tid)
+			const struct pi_perf_target *target)
 {
+	bool by_cgroup = target->tid < 0 && target->cgroup >= 0;
 	struct perf_event_attr attr = {
 		.type = request->event->type,
 		.config = request->event->config,
 		.sample_period = request->period,
-		.inherit = 1,
-		.disabled = request->from_exec,
-		.enable_on_exec = request->from_exec,
+		.inherit = target->tid >= 0,
+		.disabled = target->from_exec,
+		.enable_on_exec = target->from_exec,
 		.exclude_user = !request->user,
 		.exclude_kernel = !request->kernel,
 		.exclude_hv = 1,
+		.exclude_idle = request->event == PI_CPU_TIME,
 		.mmap = request->news,
 		.mmap2 = request->news,
 		.comm = request->news,
 		.comm_exec = request->news,
 		.task = request->news,
+		.context_switch = request->switches,
 	};
 
-	pi_perf_set_layout(&attr);
+	pi_perf_set_layout(&attr, rings->stacks);
 	for (size_t i = 0; i < rings->rings.count; i++) {
 		const struct ring *ring = &rings->rings.items[i];
-		int fd = pi_perf_open(&attr, tid, ring->cpu, 0);
-		int rc = fd < 0 ? fd : attach_event(rings, ring, fd, request->tag);
+		struct event event = {
+			.fd = pi_perf_open(&attr, by_cgroup ? target->cgroup : target->tid,
+					   ring->cpu, by_cgroup ? PERF_FLAG_PID_CGROUP : 0),
+			.tag = request->tag,
+		};
+		int rc = event.fd < 0 ? event.fd : attach_event(rings, ring, event, target->root);
 		if (rc < 0)
 			return rc;
 	}
 	return 0;
+}
+
+static uint64_t count_of(const struct event *event)
+{
+	uint64_t count;
+
+	return read(event->fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+}
+
+void pi_perf_rings_tidy(struct pi_perf_rings *rings)
+{
+	PI_CLEANUP(free) struct pollfd *polls = calloc(rings->events.count + 1, sizeof(*polls));
+	size_t kept = 0;
+
+	while (rings->closed_ids.count > 0)
+		pi_map_remove(&rings->origins, rings->closed_ids.items[--rings->closed_ids.count]);
+	for (size_t i = 0; polls && i < rings->events.count; i++)
+		polls[i].fd = rings->events.items[i].fd;
+	if (!polls || poll(polls, rings->events.count, 0) <= 0)
+		return;
+	for (size_t i = 0; i < rings->events.count; i++) {
+		struct event event = rings->events.items[i];
+		if ((polls[i].revents & POLLHUP) && pi_vector_push(&rings->closed_ids, event.id)) {
+			rings->closed_totals[event.tag] += count_of(&event);
+			close(event.fd);
+		} else {
+			rings->events.items[kept++] = event;
+		}
+	}
+	rings->events.count = kept;
+}
+
+uint64_t pi_perf_rings_total(const struct pi_perf_rings *rings, uint16_t tag)
+{
+	uint64_t total = rings->closed_totals[tag];
+
+	for (size_t i = 0; i < rings->events.count; i++)
+		if (rings->events.items[i].tag == tag)
+			total += count_of(&rings->events.items[i]);
+	return total;
 }
 
 int pi_perf_rings_fd(const struct pi_perf_rings *rings)
@@ -206,8 +266,10 @@ bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 				break;
 			ring->position += header->size;
 			if (wanted) {
-				const struct pi_map_slot *slot = pi_map_find(&rings->tags, id);
+				const struct pi_map_slot *slot = pi_map_find(&rings->origins, id);
 				record->tag = slot ? (uint32_t)slot->number : 0;
+				record->root = slot ? (uint32_t)(slot->number >> 32) : 0;
+				record->cpu = (uint32_t)ring->cpu;
 				return true;
 			}
 		}

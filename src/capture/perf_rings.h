@@ -9,14 +9,24 @@
 #include "target/mapping.h"
 #include "target/unwind/state.h"
 
+#define PI_PERF_TAGS 64
+
 struct pi_perf_rings;
 
 struct pi_perf_request {
 	const struct pi_perf_event *event;
 	uint64_t period;
-	uint32_t tag;	   /* comes back in each sample */
+	uint16_t tag;	   /* comes back in each sample */
 	bool user, kernel; /* the modes to sample in */
 	bool news;	   /* also report mappings, names, forks and exits */
+	bool switches;	   /* also report context switches */
+};
+
+/* A thread and all that it starts from now on; else a cgroup; else every process. */
+struct pi_perf_target {
+	pid_t tid;     /* or -1 */
+	int cgroup;    /* a descriptor of its folder, or -1 */
+	uint32_t root; /* comes back in each record */
 	bool from_exec;
 };
 
@@ -28,13 +38,17 @@ enum pi_perf_type {
 	PI_PERF_EXEC,
 	PI_PERF_FORK,
 	PI_PERF_EXIT,
+	PI_PERF_HIT, /* a sample in rings that hold no stacks */
+	PI_PERF_SWITCH_IN,
+	PI_PERF_SWITCH_OUT,
 };
 
 /* Its pointers are valid until pi_perf_rings_release(). */
 struct pi_perf_record {
 	enum pi_perf_type type;
 	uint32_t pid, tid;
-	uint32_t tag;
+	uint32_t cpu;
+	uint32_t tag, root;
 	uint64_t time_ns;
 	union {
 		struct {
@@ -44,6 +58,7 @@ struct pi_perf_record {
 			struct pi_stack stack;
 		} sample;
 		uint64_t lost;
+		bool preempted;
 		struct pi_mapping_info mapping;
 		const char *name;
 		struct {
@@ -52,15 +67,22 @@ struct pi_perf_record {
 	};
 };
 
-/* The rings are sized for so many samples a second on each CPU. */
+/* The rings are sized for so many stacks a second on each CPU. With 0, samples have no stack. */
 PI_MUST_CHECK int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err);
 
 /* Accepts NULL. */
 void pi_perf_rings_free(struct pi_perf_rings *rings);
 
-/* Watches a thread and all that it starts from now on. Gives 0 or -errno. */
+/* Gives 0 or -errno. */
 PI_MUST_CHECK int pi_perf_rings_watch(struct pi_perf_rings *rings,
-				      const struct pi_perf_request *request, pid_t tid);
+				      const struct pi_perf_request *request,
+				      const struct pi_perf_target *target);
+
+/* Closes the events whose threads have all ended. */
+void pi_perf_rings_tidy(struct pi_perf_rings *rings);
+
+/* What the events with this tag have counted in all. */
+uint64_t pi_perf_rings_total(const struct pi_perf_rings *rings, uint16_t tag);
 
 /* Readable when a ring is filling up. */
 int pi_perf_rings_fd(const struct pi_perf_rings *rings);

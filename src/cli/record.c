@@ -26,13 +26,20 @@ enum {
 };
 
 static const char help[] =
-	"Usage: pinspect record [OPTION...] -- COMMAND [ARGUMENT...]\n\n"
-	"Runs a command and samples it, with all the processes and JVMs that it starts.\n\n"
+	"Usage: pinspect record [OPTION...] -- COMMAND [ARGUMENT...]\n"
+	"       pinspect record [OPTION...] -p PID,...\n"
+	"       pinspect record [OPTION...] -a [--cgroup CGROUP]\n\n"
+	"Samples a command, or what is running already, with all the processes and JVMs that it\n"
+	"starts. Ctrl-C ends a recording of -p or -a.\n\n"
+	"  -p, --pid PID,...     these processes\n"
+	"  -a, --all             every process that you may observe\n"
+	"      --cgroup CGROUP   every such process in this cgroup\n"
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
-	"  -e, --event EVENT,... cpu (default), page-faults, cycles...; `pinspect doctor` lists "
-	"them\n"
-	"  -i, --interval TIME   CPU time between samples, from 100us (default: 1ms)\n"
+	"  -e, --event EVENT,... cpu (default), wall, sched, page-faults, cycles...\n"
+	"                        (`pinspect doctor` lists them)\n"
+	"  -i, --interval TIME   time between samples, from 100us (default: 1ms; wall: 10ms)\n"
 	"  -i, --interval COUNT  events between samples, for the other events\n"
+	"  -i EVENT=INTERVAL     either, for one event\n"
 	"  -d, --duration TIME   stop recording after this long; the command runs on\n"
 	"      --jit-code WHICH  generated code to keep for annotation: hot (default), all or "
 	"none\n"
@@ -40,15 +47,23 @@ static const char help[] =
 	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n";
 
 enum {
-	OPTION_ENGINE = 256,
+	OPTION_CGROUP = 256,
+	OPTION_ENGINE,
 	OPTION_JIT_CODE,
 	OPTION_SIGNAL
 };
 
+struct interval {
+	const char *event;	/* or NULL */
+	uint64_t time_ns, count; /* 0 if not given */
+};
+
 struct request {
 	struct pi_session_options session;
-	uint64_t time_interval, count_interval; /* 0 if not given */
-	bool chose_signal;
+	struct interval any;
+	struct interval named[PI_MAX_PLANNED];
+	size_t named_count;
+	bool chose_signal, all;
 };
 
 static char *trim(char *text)
@@ -60,41 +75,70 @@ static char *trim(char *text)
 	return text + strspn(text, " \t");
 }
 
-static int add_event(struct pi_plan *plan, const char *name)
+static int find_event(const char *name, struct pi_planned_event *planned)
 {
-	const struct pi_perf_event *event = pi_perf_event_named(name);
+	return pi_planned_event_named(name, planned)
+		       ? PI_EXIT_OK
+		       : pi_cli_usage_error("record", "unknown event '%s'; `pinspect doctor` lists them",
+					    name);
+}
 
-	if (!event)
-		return pi_cli_usage_error("record",
-					  "unknown event '%s'; `pinspect doctor` lists them", name);
+static int add_event(struct request *request, const char *name)
+{
+	struct pi_plan *plan = &request->session.plan;
+	struct pi_planned_event planned;
+
+	if (find_event(name, &planned) != PI_EXIT_OK)
+		return PI_EXIT_USAGE;
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].event == event)
+		if (strcmp(plan->events[i].name, planned.name) == 0)
 			return PI_EXIT_OK;
 	if (plan->count == PI_MAX_PLANNED)
 		return pi_cli_usage_error("record", "at most %d events fit in a recording",
 					  PI_MAX_PLANNED);
-	plan->events[plan->count++] = (struct pi_planned_event){ .event = event };
+	plan->events[plan->count++] = planned;
 	return PI_EXIT_OK;
 }
 
-static int add_events(struct pi_plan *plan, const char *list)
+static int add_pid(struct request *request, const char *text)
 {
+	pi_pid_list *pids = &request->session.targets.pids;
+	char *end;
+	long pid = strtol(text, &end, 10);
+
+	if (!isdigit((unsigned char)text[0]) || *end || pid < 1 || pid > INT32_MAX)
+		return pi_cli_usage_error("record", "'%s' is not a process id", text);
+	for (size_t i = 0; i < pids->count; i++)
+		if (pids->items[i] == pid)
+			return PI_EXIT_OK;
+	return pi_vector_push(pids, (pid_t)pid) ? PI_EXIT_OK : PI_EXIT_FAILURE;
+}
+
+/* Blanks separate too, as in what pidof and pgrep print. */
+static int add_each(struct request *request, const char *list,
+		    int (*add)(struct request *, const char *))
+{
+	static const char separators[] = ", \t\r\n";
 	PI_CLEANUP(free) char *copy = strdup(list);
 	int status = copy ? PI_EXIT_OK : PI_EXIT_FAILURE;
 
-	for (char *rest = copy; rest && status == PI_EXIT_OK;)
-		status = add_event(plan, trim(strsep(&rest, ",")));
+	if (!list[strspn(list, separators)])
+		return add(request, "");
+	for (char *rest = copy; rest && status == PI_EXIT_OK;) {
+		const char *item = strsep(&rest, separators);
+		status = item[0] ? add(request, item) : status;
+	}
 	return status;
 }
 
-static int set_interval(struct request *request, const char *text)
+static int parse_interval(struct interval *interval, const char *text)
 {
 	struct pi_err err, not_a_count;
 	uint64_t value;
 
 	/* "1M" is a million events; nobody samples once a minute. */
 	if (pi_parse_count(text, &value, &not_a_count) == 0) {
-		request->count_interval = value;
+		interval->count = value;
 		if (value == 0 || value > LARGEST_COUNT)
 			return pi_cli_usage_error("record", "the interval '%s' is out of range",
 						  text);
@@ -105,8 +149,26 @@ static int set_interval(struct request *request, const char *text)
 	if (value < SHORTEST_INTERVAL || value > LONGEST_INTERVAL)
 		return pi_cli_usage_error("record", "the interval '%s' is not between 100us and 1h",
 					  text);
-	request->time_interval = value;
+	interval->time_ns = value;
 	return PI_EXIT_OK;
+}
+
+static int set_interval(struct request *request, char *text)
+{
+	struct pi_planned_event planned;
+	char *equals = strchr(text, '=');
+
+	if (!equals)
+		return parse_interval(&request->any, text);
+	*equals = '\0';
+	if (find_event(trim(text), &planned) != PI_EXIT_OK)
+		return PI_EXIT_USAGE;
+	if (request->named_count == PI_COUNT(request->named))
+		return pi_cli_usage_error("record", "too many intervals");
+
+	struct interval *interval = &request->named[request->named_count++];
+	interval->event = planned.name;
+	return parse_interval(interval, equals + 1);
 }
 
 static int set_duration(struct pi_plan *plan, const char *text)
@@ -167,37 +229,91 @@ static int set_signal(struct pi_plan *plan, const char *text)
 				  text);
 }
 
+/* A bare time is cpu's if that is recorded: wall beside it takes no stacks that often. */
+static bool is_meant(const struct pi_plan *plan, const struct pi_planned_event *planned,
+		     const struct interval *interval)
+{
+	if (interval->event)
+		return strcmp(interval->event, planned->name) == 0;
+	return planned->kind != PI_EVENT_WALL || pi_plan_users_of(plan, PI_CPU_TIME) == 1;
+}
+
+static int apply_interval(struct pi_plan *plan, const struct interval *interval)
+{
+	const char *name = NULL;
+	bool time_used = false, count_used = false;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		struct pi_planned_event *planned = &plan->events[i];
+		if (!planned->event || !is_meant(plan, planned, interval))
+			continue;
+		bool is_time = planned->event == PI_CPU_TIME;
+		planned->interval = (is_time ? interval->time_ns : interval->count) ?: planned->interval;
+		*(is_time ? &time_used : &count_used) = true;
+		name = name ?: planned->name;
+	}
+	if (!name && (interval->time_ns || interval->count))
+		return pi_cli_usage_error("record", "%s is not sampled, so it has no interval",
+					  interval->event ?: plan->events[0].name);
+	if (interval->count && !count_used)
+		return pi_cli_usage_error(
+			"record", "the interval of %s needs a unit, as in 1ms or 500us", name);
+	if (interval->time_ns && !time_used)
+		return pi_cli_usage_error("record", "the interval of %s is a count, not a time", name);
+	return PI_EXIT_OK;
+}
+
 static int complete_plan(struct request *request)
 {
 	struct pi_plan *plan = &request->session.plan;
-	bool has_time = false, has_count = false;
 
 	if (plan->count == 0)
-		add_event(plan, PI_CPU_TIME->name);
+		add_event(request, PI_CPU_TIME->name);
+	int status = apply_interval(plan, &request->any);
+	for (size_t i = 0; i < request->named_count && status == PI_EXIT_OK; i++)
+		status = apply_interval(plan, &request->named[i]);
+	if (status != PI_EXIT_OK)
+		return status;
 	for (size_t i = 0; i < plan->count; i++) {
-		struct pi_planned_event *planned = &plan->events[i];
-		bool is_time = planned->event == PI_CPU_TIME;
-		uint64_t given = is_time ? request->time_interval : request->count_interval;
-		*(is_time ? &has_time : &has_count) = true;
-		planned->interval = given ? given : planned->event->interval;
-		if (!is_time && plan->engine == PI_ENGINE_TIMER)
-			return pi_cli_usage_error("record",
-						  "the timer engine cannot sample %s, only cpu",
-						  planned->event->name);
+		const struct pi_planned_event *planned = &plan->events[i];
+		if (!planned->event || planned->event == PI_CPU_TIME)
+			continue;
+		if (plan->engine == PI_ENGINE_TIMER)
+			return pi_cli_usage_error(
+				"record", "the timer engine cannot sample %s, only cpu and wall",
+				planned->name);
 		if (planned->event->type == PERF_TYPE_HARDWARE &&
 		    planned->interval < SMALLEST_HARDWARE_COUNT)
 			return pi_cli_usage_error("record", "the interval of %s must be %d or more",
-						  planned->event->name, SMALLEST_HARDWARE_COUNT);
+						  planned->name, SMALLEST_HARDWARE_COUNT);
 	}
-	if (request->count_interval && !has_count)
-		return pi_cli_usage_error("record",
-					  "the interval of cpu needs a unit, as in 1ms or 500us");
-	if (request->time_interval && !has_time)
-		return pi_cli_usage_error("record", "the interval of %s is a count, not a time",
-					  plan->events[0].event->name);
-	if (request->chose_signal && plan->engine == PI_ENGINE_OUTSIDE)
+	if (request->chose_signal && (plan->engine == PI_ENGINE_OUTSIDE || request->all))
 		return pi_cli_usage_error("record", "the outside engine uses no signal");
 	return PI_EXIT_OK;
+}
+
+static int check_targets(const struct request *request)
+{
+	const struct pi_session_options *session = &request->session;
+	int kinds = (session->command != NULL) + (session->targets.pids.count > 0) + request->all;
+	enum pi_engine engine = session->plan.engine;
+
+	if (kinds == 0)
+		return pi_cli_usage_error("record", "name a command to run, as in: record -- java -jar "
+						    "app.jar; or use -p PID or -a");
+	if (kinds > 1)
+		return pi_cli_usage_error("record",
+					  "give only one of a command, -p, and -a or --cgroup");
+	if (!session->command && (engine == PI_ENGINE_PERF || (engine == PI_ENGINE_TIMER && request->all)))
+		return pi_cli_usage_error("record", "the %s engine cannot be used with %s",
+					  pi_engine_names[engine], request->all ? "-a" : "-p");
+	return PI_EXIT_OK;
+}
+
+static void tell_attached(void)
+{
+	if (isatty(STDERR_FILENO))
+		pi_cli_message("recording; Ctrl-C ends it");
 }
 
 static void tell_complete(const char *path, const struct pi_totals *totals)
@@ -241,7 +357,8 @@ static int record(const struct pi_session_options *options)
 	struct pi_err err;
 
 	if (pi_session_run(options, &result, &err) == 0)
-		return exit_like(result.wait_status);
+		return options->command ? exit_like(result.wait_status)
+		       : result.complete ? PI_EXIT_OK : PI_EXIT_FAILURE;
 	pi_cli_message("%s", err.msg);
 	if (result.exec_error)
 		return result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
@@ -257,7 +374,14 @@ static int take_option(struct request *request, int option, char **argv)
 		request->session.path = optarg;
 		return PI_EXIT_OK;
 	case 'e':
-		return add_events(plan, optarg);
+		return add_each(request, optarg, add_event);
+	case 'p':
+		return add_each(request, optarg, add_pid);
+	case 'a':
+	case OPTION_CGROUP:
+		request->all = true;
+		request->session.targets.cgroup = optarg ?: request->session.targets.cgroup;
+		return PI_EXIT_OK;
 	case 'i':
 		return set_interval(request, optarg);
 	case 'd':
@@ -281,6 +405,9 @@ int pi_cmd_record(int argc, char **argv)
 		{ "event", required_argument, NULL, 'e' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "duration", required_argument, NULL, 'd' },
+		{ "pid", required_argument, NULL, 'p' },
+		{ "all", no_argument, NULL, 'a' },
+		{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "jit-code", required_argument, NULL, OPTION_JIT_CODE },
 		{ "signal", required_argument, NULL, OPTION_SIGNAL },
@@ -290,25 +417,23 @@ int pi_cmd_record(int argc, char **argv)
 	struct request request = { .session = {
 					   .plan.signal = SIGURG,
 					   .path = PI_DEFAULT_FILE,
+					   .on_attached = tell_attached,
 					   .on_complete = tell_complete,
 					   .on_failure = tell_failure,
 					   .on_killed = tell_killed,
 				   } };
 
-	for (int option; (option = getopt_long(argc, argv, "+:o:e:i:d:h", options, NULL)) != -1;) {
-		if (option == 'h') {
-			fputs(help, stdout);
-			return PI_EXIT_OK;
-		}
-		int status = take_option(&request, option, argv);
-		if (status != PI_EXIT_OK)
-			return status;
-	}
-	if (optind == argc)
-		return pi_cli_usage_error(
-			"record", "name a command to run, as in: record -- java -jar app.jar");
-	request.session.command = argv + optind;
+	int status = PI_EXIT_OK, option = 0;
 
-	int status = complete_plan(&request);
-	return status == PI_EXIT_OK ? record(&request.session) : status;
+	while (status == PI_EXIT_OK && option != 'h' &&
+	       (option = getopt_long(argc, argv, "+:o:e:i:d:p:ah", options, NULL)) != -1)
+		status = option == 'h' ? PI_EXIT_OK : take_option(&request, option, argv);
+	request.session.command = optind < argc ? argv + optind : NULL;
+	if (option == 'h')
+		fputs(help, stdout);
+	else if (status == PI_EXIT_OK && (status = check_targets(&request)) == PI_EXIT_OK &&
+		 (status = complete_plan(&request)) == PI_EXIT_OK)
+		status = record(&request.session);
+	free(request.session.targets.pids.items);
+	return status;
 }

@@ -1,6 +1,8 @@
 #include "recorder/plan.h"
 
-#include "base/clock.h"
+#include <strings.h>
+
+#include "target/task.h"
 
 /*
  * Beside the agent, time in the kernel needs a second timer on every running thread. It ticks up
@@ -25,9 +27,47 @@ static const char *why_not_preloadable(enum pi_program_kind program)
 	}
 }
 
+bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
+{
+	const struct pi_perf_event *event = pi_perf_event_named(name);
+
+	if (event)
+		*planned = (struct pi_planned_event){ .name = event->name,
+						      .event = event,
+						      .interval = event->interval };
+	else if (strcasecmp(name, "wall") == 0)
+		*planned = (struct pi_planned_event){ .kind = PI_EVENT_WALL,
+						      .name = "wall",
+						      .event = PI_CPU_TIME,
+						      .interval = PI_WALL_INTERVAL };
+	else if (strcasecmp(name, "sched") == 0)
+		*planned = (struct pi_planned_event){ .kind = PI_EVENT_SCHED, .name = "sched" };
+	else
+		return false;
+	return true;
+}
+
+int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].kind == kind)
+			return (int)i;
+	return -1;
+}
+
+size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		count += plan->events[i].event == event;
+	return count;
+}
+
+/* Whether the timer engine can do all of it. */
 static bool only_cpu_time(const struct pi_plan *plan)
 {
-	return plan->count == 1 && plan->events[0].event == PI_CPU_TIME;
+	return pi_plan_users_of(plan, PI_CPU_TIME) + pi_plan_users_of(plan, NULL) == plan->count;
 }
 
 static int probe_events(struct pi_plan *plan, struct pi_err *err)
@@ -36,7 +76,7 @@ static int probe_events(struct pi_plan *plan, struct pi_err *err)
 
 	plan->kernel_mode = pi_perf_probe(PI_CPU_TIME, true, &why_not_kernel) == 0;
 	for (size_t i = 0; i < plan->count; i++) {
-		const struct pi_perf_event *event = plan->events[i].event;
+		const struct pi_perf_event *event = plan->events[i].event ?: PI_CPU_TIME;
 		bool shown = event == PI_CPU_TIME && plan->kernel_mode;
 		int rc = shown ? 0 : pi_perf_probe(event, event->kernel_only, err);
 		if (rc < 0)
@@ -81,21 +121,92 @@ static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, str
 	return 0;
 }
 
+static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
+{
+	bool wall = planned->kind == PI_EVENT_WALL;
+
+	planned->kernel_weight = 1;
+	/* Beside cpu, wall takes its running threads from those samples. */
+	if (!planned->event || (wall && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
+		return;
+	planned->by_agent = plan->engine != PI_ENGINE_OUTSIDE && !planned->event->kernel_only;
+	planned->by_kernel = !planned->by_agent || plan->kernel_mode;
+	/* A timer also counts system calls, without which a thread's time would not add up. */
+	planned->by_timer = plan->engine == PI_ENGINE_TIMER || (wall && !planned->by_kernel);
+	if (planned->by_agent && planned->event == PI_CPU_TIME)
+		planned->kernel_weight = (uint32_t)PI_MAX(
+			PI_MIN(KERNEL_PERIOD_NS / planned->interval, KERNEL_SLOWDOWN), 1);
+}
+
+static int complete(struct pi_plan *plan, struct pi_err *err)
+{
+	size_t sources = 0;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		struct pi_planned_event *planned = &plan->events[i];
+		if ((planned->kind == PI_EVENT_WALL || planned->kind == PI_EVENT_SCHED) &&
+		    !pi_task_times_exist())
+			return pi_fail(err, ENOTSUP,
+				       "%s needs /proc/PID/schedstat, which this kernel lacks "
+				       "(CONFIG_SCHED_INFO)",
+				       planned->name);
+		share_out(plan, planned);
+		sources += planned->by_agent;
+	}
+	return sources <= PI_MAX_SOURCES
+		       ? 0
+		       : pi_fail(err, E2BIG,
+				 "at most %d events can be sampled inside a program; try --engine outside",
+				 PI_MAX_SOURCES);
+}
+
 int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
 {
 	int rc = choose_engine(plan, program, err);
 
-	for (size_t i = 0; rc == 0 && i < plan->count; i++) {
-		struct pi_planned_event *planned = &plan->events[i];
-		planned->by_agent =
-			plan->engine != PI_ENGINE_OUTSIDE && !planned->event->kernel_only;
-		planned->by_kernel = !planned->by_agent || plan->kernel_mode;
-		planned->kernel_weight = 1;
-		if (planned->by_agent && planned->event == PI_CPU_TIME)
-			planned->kernel_weight = (uint32_t)PI_MAX(
-				PI_MIN(KERNEL_PERIOD_NS / planned->interval, KERNEL_SLOWDOWN), 1);
+	return rc < 0 ? rc : complete(plan, err);
+}
+
+static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
+{
+	bool needs_stacks = pi_plan_users_of(plan, NULL) < plan->count;
+	bool chosen = plan->engine != PI_ENGINE_AUTO;
+
+	if (plan->engine == PI_ENGINE_TIMER)
+		return reach.jvm || !needs_stacks
+			       ? 0
+			       : pi_fail(err, ENOTSUP,
+					 "it is not a JVM, or one that is still starting, so the "
+					 "timer engine cannot be loaded into it");
+
+	int rc = probe_events(plan, err);
+	bool may_load = !chosen && only_cpu_time(plan) && (reach.jvm || !needs_stacks);
+	/* Native frames come from files; Java frames and waiting stacks come from its memory. */
+	if (rc == 0 && !reach.readable && needs_stacks &&
+	    (may_load || pi_plan_find(plan, PI_EVENT_WALL) >= 0))
+		rc = pi_fail(err, EPERM,
+			     "its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
+			     "pinspect CAP_SYS_PTRACE");
+	if (rc < 0 && !may_load)
+		return chosen || reach.jvm || !only_cpu_time(plan)
+			       ? rc
+			       : pi_wrap(err, rc,
+					 "it is not a JVM, or one that is still starting, so it can "
+					 "only be sampled from outside");
+	plan->engine = rc == 0 ? PI_ENGINE_OUTSIDE : PI_ENGINE_TIMER;
+	if (rc < 0) {
+		plan->why_timer = *err;
+		plan->kernel_mode = false;
 	}
-	return rc;
+	return 0;
+}
+
+int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
+{
+	int rc = choose_attached_engine(plan, reach, err);
+
+	plan->attached = true;
+	return rc < 0 ? rc : complete(plan, err);
 }
 
 bool pi_plan_uses_agent(const struct pi_plan *plan)
@@ -103,5 +214,6 @@ bool pi_plan_uses_agent(const struct pi_plan *plan)
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].by_agent)
 			return true;
-	return false;
+	/* Without perf_event, only the agent tells of the processes that a command starts. */
+	return plan->engine == PI_ENGINE_TIMER && !plan->attached;
 }

@@ -2,11 +2,13 @@
 #ifndef PI_PLAN_H
 #define PI_PLAN_H
 
+#include "base/clock.h"
 #include "capture/perf_event.h"
 #include "capture/program.h"
 #include "capture/settings.h"
 
-#define PI_MAX_PLANNED PI_MAX_SOURCES
+#define PI_MAX_PLANNED 12
+#define PI_WALL_INTERVAL (10 * PI_MS)
 
 enum pi_engine {
 	PI_ENGINE_AUTO,
@@ -25,13 +27,22 @@ enum pi_code_policy {
 	PI_CODE_NONE,
 };
 
+enum pi_event_kind {
+	PI_EVENT_SAMPLED,
+	PI_EVENT_WALL,	/* its perf event is CPU time, which gives the stacks of running threads */
+	PI_EVENT_SCHED, /* it has none */
+};
+
 /* Its index in the plan is its id in the recording. */
 struct pi_planned_event {
+	enum pi_event_kind kind;
+	const char *name;
 	const struct pi_perf_event *event;
 	uint64_t interval;
 
 	/* Filled in by pi_plan_decide(). */
 	bool by_agent;
+	bool by_timer;		/* the agent's signal comes from a CPU timer */
 	bool by_kernel;		/* in the modes that the agent does not cover */
 	uint32_t kernel_weight; /* the intervals that such a sample stands for */
 };
@@ -45,12 +56,32 @@ struct pi_plan {
 	uint64_t duration_ns; /* 0: until the end */
 
 	/* Filled in by pi_plan_decide(). */
+	bool attached;		 /* to what was running already */
 	bool kernel_mode;	 /* perf_event may look into the kernel */
 	struct pi_err why_timer; /* if we chose it */
 };
 
 PI_MUST_CHECK int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program,
 				 struct pi_err *err);
+
+/* What decides how running processes can be reached. Each holds for all of them. */
+struct pi_reach {
+	bool readable;
+	bool jvm;
+};
+
+/* The timer engine then means that the agent is loaded into each JVM. */
+PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach,
+					  struct pi_err *err);
+
+/* Ignores letter case. False if there is no such event. */
+bool pi_planned_event_named(const char *name, struct pi_planned_event *planned);
+
+/* The index of the event of this kind, or -1. */
+int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind);
+
+/* How many of its events have this perf event. */
+size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event);
 
 bool pi_plan_uses_agent(const struct pi_plan *plan);
 

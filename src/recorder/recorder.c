@@ -14,15 +14,13 @@
 /* A build of a thousand processes could give the same note for each. */
 #define MAX_NOTES 20
 
-/* For sizing the rings when the event is not a clock. */
-#define GUESSED_RATE 4000
-
 void pi_recorder_free(struct pi_recorder *recorder)
 {
 	if (!recorder)
 		return;
 	pi_close(recorder->socket);
-	pi_perf_rings_free(recorder->rings);
+	pi_watch_close(&recorder->watch);
+	pi_roster_release(&recorder->roster);
 	pi_subjects_free(recorder);
 	pi_kernel_frames_release(&recorder->kernel_frames);
 	pi_jit_code_release(&recorder->jit_code);
@@ -46,7 +44,7 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 		if (planned->by_agent)
 			settings->sources[settings->source_count++] = (struct pi_source){
 				.event = i,
-				.use_timer = plan->engine == PI_ENGINE_TIMER,
+				.use_timer = planned->by_timer,
 				.perf_type = planned->event->type,
 				.perf_config = planned->event->config,
 				.interval = planned->interval,
@@ -63,6 +61,8 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 		return pi_fail(err, ENOMEM, "out of memory");
 	recorder->plan = *plan;
 	recorder->socket = -1;
+	recorder->own_pid = getpid();
+	pi_roster_init(&recorder->roster, plan);
 	recorder->modules.names = pi_names_new();
 	if (!recorder->modules.names ||
 	    !(recorder->writer = pi_writer_new(fd, recorder->modules.names)))
@@ -75,44 +75,20 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	return 0;
 }
 
-/* A period of whole milliseconds would keep step with the tick, and with the program's timers. */
-static uint64_t kernel_period(const struct pi_planned_event *planned)
+
+int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target,
+		      struct pi_err *err)
 {
-	uint64_t period = planned->interval * planned->kernel_weight;
+	struct pi_watch *watch = &recorder->watch;
 
-	return planned->event == PI_CPU_TIME ? period + period / 307 : period;
-}
-
-int pi_recorder_watch_child(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
-{
-	const struct pi_plan *plan = &recorder->plan;
-	uint64_t rate = 0;
-
-	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].by_kernel)
-			rate += plan->events[i].event == PI_CPU_TIME
-					? 1 + PI_SECOND / kernel_period(&plan->events[i])
-					: GUESSED_RATE;
-	int rc = rate > 0 ? pi_perf_rings_new(rate, &recorder->rings, err) : 0;
-	for (size_t i = 0; rc == 0 && i < plan->count; i++) {
-		const struct pi_planned_event *planned = &plan->events[i];
-		struct pi_perf_request request = {
-			.event = planned->event,
-			.period = kernel_period(planned),
-			.tag = (uint32_t)i,
-			.user = !planned->by_agent,
-			.kernel = plan->kernel_mode,
-			.news = !recorder->hears_of_mappings,
-			.from_exec = true,
-		};
-		if (!planned->by_kernel)
-			continue;
-		rc = pi_perf_rings_watch(recorder->rings, &request, pid);
+	if (watch->roots == 0) {
+		int rc = pi_watch_open(watch, &recorder->plan, err);
 		if (rc < 0)
-			return pi_perf_explain(-rc, request.kernel, err);
-		recorder->hears_of_mappings = true;
+			return rc;
+		recorder->hears_news = watch->samples != NULL;
 	}
-	return rc;
+	int rc = pi_watch_add(watch, &recorder->plan, target);
+	return rc < 0 ? pi_perf_explain(-rc, recorder->plan.kernel_mode, err) : 0;
 }
 
 void pi_recorder_note(struct pi_recorder *recorder, pid_t pid, const char *format, ...)
@@ -146,6 +122,32 @@ void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, u
 							     .lost = { event, weight } });
 }
 
+void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
+{
+	pi_writer_add(recorder->writer, sample);
+	recorder->totals.samples += sample->sample.weight;
+	if (sample->sample.status != PI_STACK_WHOLE)
+		recorder->totals.partial += sample->sample.weight;
+}
+
+static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_t id)
+{
+	const struct pi_planned_event *planned = &plan->events[id];
+	struct pi_event_record event = {
+		.id = id,
+		.unit = planned->kind == PI_EVENT_WALL ? PI_UNIT_WALL_NS : PI_UNIT_NONE,
+		.interval = planned->interval,
+		.name = planned->name,
+		.engine = pi_engine_names[plan->engine],
+	};
+
+	if (planned->kind == PI_EVENT_SAMPLED) {
+		event.unit = planned->event == PI_CPU_TIME ? PI_UNIT_CPU_NS : PI_UNIT_COUNT;
+		event.user_only = plan->engine != PI_ENGINE_TIMER && !plan->kernel_mode;
+	}
+	return event;
+}
+
 void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 {
 	const struct pi_plan *plan = &recorder->plan;
@@ -161,25 +163,18 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 					   system.release, PI_VERSION,
 					   (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) },
 		      });
-	for (size_t i = 0; i < plan->count; i++) {
-		const struct pi_planned_event *planned = &plan->events[i];
+	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,
-			      &(struct pi_record){
-				      .type = PI_RECORD_EVENT,
-				      .time_ns = recorder->round_ns,
-				      .event.id = (uint32_t)i,
-				      .event.unit = planned->event == PI_CPU_TIME ? PI_UNIT_CPU_NS
-										  : PI_UNIT_COUNT,
-				      .event.user_only =
-					      plan->engine != PI_ENGINE_TIMER && !plan->kernel_mode,
-				      .event.interval = planned->interval,
-				      .event.name = planned->event->name,
-				      .event.engine = pi_engine_names[plan->engine],
-			      });
-	}
+			      &(struct pi_record){ .type = PI_RECORD_EVENT,
+						   .time_ns = recorder->round_ns,
+						   .event = describe_event(plan, i) });
 	if (plan->why_timer.msg[0])
 		pi_recorder_note(recorder, 0, "The timer engine was used, because %s.",
 				 plan->why_timer.msg);
+	if (recorder->roster.sched_event >= 0 && plan->engine == PI_ENGINE_TIMER)
+		pi_recorder_note(recorder, 0,
+				 "Single context switches and interrupts need perf_event, so only each "
+				 "thread's totals were recorded.");
 }
 
 void pi_recorder_accept(struct pi_recorder *recorder)
@@ -197,7 +192,7 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 			pi_link_free(link);
 			continue;
 		}
-		if (!recorder->hears_of_mappings) {
+		if (!recorder->hears_news) {
 			if (hello.forked || (subject->link && subject->link->pool->final_cpu_ns))
 				pi_subject_restart(recorder, subject);
 			pi_subject_exec(recorder, subject, hello.name);
@@ -229,6 +224,7 @@ static void bound_memory(struct pi_recorder *recorder)
 	if (pi_names_bytes(old) <= NAMES_BUDGET || !(names = pi_names_new()))
 		return;
 	drop_caches(recorder);
+	pi_roster_forget_stacks(&recorder->roster);
 	pi_map_clear(&recorder->kernel_frames.frames);
 	pi_modules_switch_names(&recorder->modules, names);
 	pi_writer_switch_names(recorder->writer, names);
@@ -241,7 +237,13 @@ static void catch_up(struct pi_recorder *recorder, bool last_time)
 	pi_subjects_read_clocks(recorder);
 	pi_recorder_accept(recorder);
 	pi_recorder_drain(recorder);
+	pi_roster_flush(recorder, last_time);
 	pi_subjects_account(recorder, last_time);
+	if (recorder->watch.why_no_interrupts.msg[0] && !recorder->watch.told_no_interrupts) {
+		recorder->watch.told_no_interrupts = true;
+		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
+				 recorder->watch.why_no_interrupts.msg);
+	}
 }
 
 static void write_totals(struct pi_recorder *recorder)
@@ -267,17 +269,21 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 	catch_up(recorder, false);
 	write_totals(recorder);
 	bound_memory(recorder);
+	if (recorder->plan.attached)
+		pi_watch_tidy(&recorder->watch);
 	return pi_writer_flush(recorder->writer, err);
 }
 
-int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t reaped_cpu_ns,
+int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 		       struct pi_err *err)
 {
 	catch_up(recorder, true);
-	/* The rest went to processes that we never heard of, and to the last moments of the others.
-	 */
-	if (reaped_cpu_ns > recorder->ended_cpu_ns)
-		recorder->nameless_cpu_ns += reaped_cpu_ns - recorder->ended_cpu_ns;
+	uint64_t known_ns = recorder->ended_cpu_ns;
+	if (recorder->plan.attached)
+		known_ns = recorder->any_ended ? known_ns + pi_subjects_cpu_ns(recorder) : cpu_ns;
+	/* The rest went to processes that we never heard of, and to the others' last moments. */
+	if (cpu_ns > known_ns)
+		recorder->nameless_cpu_ns += cpu_ns - known_ns;
 	/* Compressing the last chunk is part of our cost. */
 	int rc = pi_writer_flush(recorder->writer, err);
 	if (rc < 0)

@@ -2,12 +2,11 @@
 #ifndef PI_RECORDER_H
 #define PI_RECORDER_H
 
-#include "capture/perf_rings.h"
 #include "format/writer.h"
 #include "recorder/agents.h"
 #include "recorder/jit_code.h"
 #include "recorder/kernel_frames.h"
-#include "recorder/plan.h"
+#include "recorder/roster.h"
 
 struct pi_totals {
 	uint64_t samples, lost, partial;
@@ -37,8 +36,10 @@ struct pi_recorder {
 
 	struct pi_settings settings;
 	int socket; /* -1 without agents */
-	struct pi_perf_rings *rings;
-	bool hears_of_mappings; /* the kernel tells us of each, so /proc need not be read */
+	struct pi_watch watch;
+	struct pi_roster roster;
+	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read */
+	pid_t own_pid;
 
 	uint64_t round_ns;
 	PI_VECTOR(struct pi_pending) pending;
@@ -50,6 +51,7 @@ struct pi_recorder {
 	uint64_t own_cpu_ns;	    /* written */
 	uint64_t ended_cpu_ns;	    /* of the processes that have ended, and written */
 	uint64_t nameless_cpu_ns;   /* of those that had no sample; not yet written */
+	bool any_ended;
 	unsigned notes;
 };
 
@@ -60,9 +62,9 @@ PI_MUST_CHECK int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_
 /* Ends all sampling. Accepts NULL. */
 void pi_recorder_free(struct pi_recorder *recorder);
 
-/* Sets up the kernel's share of the plan for a child that is about to call exec. */
-PI_MUST_CHECK int pi_recorder_watch_child(struct pi_recorder *recorder, pid_t pid,
-					  struct pi_err *err);
+/* Sets up the kernel's share of the plan for a target. -ESRCH is a thread that has ended. */
+PI_MUST_CHECK int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target,
+				    struct pi_err *err);
 
 /* Adds the first records. */
 void pi_recorder_begin(struct pi_recorder *recorder, const char *command);
@@ -76,9 +78,15 @@ void pi_recorder_drain(struct pi_recorder *recorder);
 /* Drains, does the books, and writes everything out. */
 PI_MUST_CHECK int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err);
 
-/* Completes the file. `reaped_cpu_ns` is the CPU time of all children that have been waited for. */
-PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_status,
-				     uint64_t reaped_cpu_ns, struct pi_err *err);
+/*
+ * Completes the file. `cpu_ns` is the CPU time of all children that have been waited for; when
+ * attached, of all that was watched, or 0.
+ */
+PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
+				     struct pi_err *err);
+
+/* Adds a finished sample, whose thread has been announced. */
+void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample);
 
 void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, uint64_t weight);
 

@@ -3,9 +3,6 @@
 #include "recorder/recipe.h"
 #include "recorder/subjects.h"
 
-/* Catches a library that went without our dlclose() seeing it. */
-#define MAPS_LIFETIME_NS (2 * PI_SECOND)
-
 /* Two samples further apart than this may share a frame and yet have other callers. */
 #define NEIGHBOUR_NS (50 * PI_MS)
 
@@ -13,6 +10,7 @@
 
 static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
 {
+	const struct pi_planned_event *planned = &recorder->plan.events[record->sample.event];
 	uint32_t *frames = recorder->frames.items;
 	size_t depth = recorder->frames.count;
 
@@ -24,36 +22,11 @@ static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
 	record->type = PI_RECORD_SAMPLE;
 	record->sample.frames = frames;
 	record->sample.depth = (uint32_t)depth;
-	pi_writer_add(recorder->writer, record);
-	recorder->totals.samples += record->sample.weight;
-	if (record->sample.status != PI_STACK_WHOLE)
-		recorder->totals.partial += record->sample.weight;
+	if (planned->kind != PI_EVENT_WALL)
+		pi_recorder_add_sample(recorder, record);
+	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0)
+		pi_wall_add_running(recorder, record, record->sample.weight * planned->interval);
 	recorder->frames.count = 0;
-}
-
-static struct pi_process *process_for_round(struct pi_recorder *recorder,
-					    struct pi_subject *subject)
-{
-	struct pi_process *process = subject->process;
-
-	if (process->now_ns == recorder->round_ns)
-		return process;
-	pi_process_begin_round(process, recorder->round_ns);
-	process->may_read_maps = !recorder->hears_of_mappings;
-	if (recorder->hears_of_mappings)
-		return process;
-
-	/* A dlclose() waits for the samples before it, so all that are left came after it. */
-	uint32_t unloads = subject->link ? subject->link->pool->unloads : 0;
-	if (subject->link && unloads != subject->link->seen.unloads) {
-		subject->link->seen.unloads = unloads;
-		pi_process_read_maps(process, true);
-		subject->maps_read_ns = recorder->round_ns;
-	} else if (recorder->round_ns - subject->maps_read_ns > MAPS_LIFETIME_NS) {
-		pi_process_read_maps(process, false);
-		subject->maps_read_ns = recorder->round_ns;
-	}
-	return process;
 }
 
 static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *subject,
@@ -65,12 +38,12 @@ static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *s
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
 		.pid = (uint32_t)subject->pid,
-		.tid = sample->tid,
+		.tid = subject->link->same_pids ? sample->tid : pi_subject_outer_tid(subject, sample->tid),
 		.sample.event = (uint32_t)recorder->settings.sources[sample->source].event,
 		.sample.weight = sample->weight,
 	};
-	pi_subject_announce(recorder, subject, sample->tid, sample->thread_name, sample->time_ns);
-	record.sample.status = pi_unwind(process_for_round(recorder, subject), sample->regs,
+	pi_subject_announce(recorder, subject, record.tid, sample->thread_name, sample->time_ns);
+	record.sample.status = pi_unwind(pi_subject_process(recorder, subject), sample->regs,
 					 &sample->stack, &recorder->frames)
 				       .status;
 	pi_link_offer_recipe(subject->link, subject->process);
@@ -135,7 +108,7 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 			       const struct pi_perf_record *sample)
 {
 	const struct pi_planned_event *planned = &recorder->plan.events[sample->tag];
-	struct pi_process *process = process_for_round(recorder, subject);
+	struct pi_process *process = pi_subject_process(recorder, subject);
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
 		.pid = sample->pid,
@@ -168,7 +141,9 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 
 static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
-	struct pi_subject *parent = pi_map_get(&recorder->subjects, record->parent.pid);
+	struct pi_subject *parent = recorder->plan.attached && record->parent.pid
+					    ? pi_subject_of(recorder, (pid_t)record->parent.pid)
+					    : pi_map_get(&recorder->subjects, record->parent.pid);
 	struct pi_thread *creator =
 		parent ? pi_subject_thread(parent, record->parent.tid, NULL) : NULL;
 
@@ -184,28 +159,53 @@ static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record 
 	pi_subject_restart(recorder, child);
 	pi_subject_exec(recorder, child, creator ? creator->name : "");
 	child->parent = (pid_t)record->parent.pid;
+	/* The roster hears of each of its threads. */
+	child->listed = recorder->hears_news;
 	if (parent)
-		pi_process_inherit(child->process, parent->process);
+		pi_process_inherit(child->process, pi_subject_process(recorder, parent));
+}
+
+/* A thread that began while we attached may have events of its own and its creator's too. */
+static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *subject,
+			const struct pi_perf_record *record)
+{
+	struct pi_thread *thread = recorder->watch.roots > 1 && record->root
+					   ? pi_subject_thread(subject, record->tid, NULL)
+					   : NULL;
+
+	if (!thread)
+		return false;
+	thread->root = PI_MAX(thread->root, record->root);
+	return record->root < thread->root;
+}
+
+static void take_loss(struct pi_recorder *recorder, const struct pi_perf_record *record)
+{
+	const struct pi_planned_event *planned = &recorder->plan.events[record->tag];
+
+	if (planned->by_kernel)
+		pi_recorder_lose(recorder, 0, record->tag, record->lost * planned->kernel_weight);
+	/* News of a mapping may have been among them. */
+	recorder->hears_news = false;
 }
 
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
-	if (record->type == PI_PERF_FORK) {
-		take_fork(recorder, record);
-		return;
-	}
 	if (record->type == PI_PERF_LOST) {
-		pi_recorder_lose(recorder, 0, record->tag,
-				 record->lost * recorder->plan.events[record->tag].kernel_weight);
-		/* News of a mapping may have been among them. */
-		recorder->hears_of_mappings = false;
+		take_loss(recorder, record);
 		return;
 	}
 
-	struct pi_subject *subject = pi_subject_of(recorder, (pid_t)record->pid);
-	if (!subject)
+	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */
+	struct pi_subject *subject =
+		(pid_t)record->pid > 0 && (pid_t)record->tid > 0
+			? pi_subject_of(recorder, (pid_t)record->pid)
+			: NULL;
+	if (!subject || (record->type != PI_PERF_FORK && is_repeated(recorder, subject, record)))
 		return;
-	if (record->type == PI_PERF_SAMPLE)
+	if (record->type == PI_PERF_FORK)
+		take_fork(recorder, record);
+	else if (record->type == PI_PERF_SAMPLE)
 		take_kernel_sample(recorder, subject, record);
 	else if (record->type == PI_PERF_MAPPING)
 		pi_process_map(subject->process, &record->mapping);
@@ -213,7 +213,9 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		pi_subject_exec(recorder, subject, record->name);
 	else if (record->type == PI_PERF_NAME)
 		pi_subject_thread(subject, record->tid, record->name);
-	else if (record->type == PI_PERF_EXIT)
+	if (pi_roster_is_kept(&recorder->roster))
+		pi_roster_hear(recorder, record);
+	if (record->type == PI_PERF_EXIT)
 		pi_subject_forget_thread(recorder, subject, record->tid);
 }
 
@@ -253,9 +255,17 @@ static void gather(struct pi_recorder *recorder)
 	/* After the agents' samples, so that we have heard of every mapping that came before them.
 	 */
 	recorder->round_ns = pi_now();
-	while (recorder->rings && (next = next_pending(recorder)) &&
-	       pi_perf_rings_next(recorder->rings, recorder->round_ns, &next->kernel))
+	struct pi_perf_rings *samples = recorder->watch.samples, *turns = recorder->watch.turns;
+	while (samples && (next = next_pending(recorder)) &&
+	       pi_perf_rings_next(samples, recorder->round_ns, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
+	while (turns && (next = next_pending(recorder)) &&
+	       pi_perf_rings_next(turns, recorder->round_ns, &next->kernel)) {
+		if (next->kernel.type == PI_PERF_LOST)
+			pi_roster_miss(recorder, next->kernel.lost);
+		else
+			queue(recorder, NULL, next->kernel.time_ns);
+	}
 }
 
 static int by_time(const void *left, const void *right)
@@ -291,8 +301,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}
-	if (recorder->rings)
-		pi_perf_rings_release(recorder->rings);
+	pi_watch_release(&recorder->watch);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;
 		if (subject->link)

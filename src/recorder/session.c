@@ -10,6 +10,7 @@
 #include "recorder/child.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
+#include "recorder/subjects.h"
 #include "recorder/witness.h"
 
 /* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
@@ -23,6 +24,8 @@ struct session {
 	struct pi_output_file file;
 	struct pi_recorder *recorder; /* NULL once the recording has ended */
 	struct pi_child child;
+	struct pi_attachment attachment;
+	bool complete;
 	struct pi_witness witness;
 	int signals;
 	uint64_t next_flush_ns, deadline_ns;
@@ -77,6 +80,16 @@ static int take_over_signals(struct pi_inherited_signals *inherited, struct pi_e
 	return fd < 0 ? pi_fail(err, errno, "signalfd: %m") : fd;
 }
 
+/* Under nohup, a hang-up is ignored. */
+static bool asks_to_end(int signal)
+{
+	struct sigaction action;
+
+	return signal == SIGINT || signal == SIGTERM || signal == SIGQUIT ||
+	       (signal == SIGHUP && sigaction(signal, NULL, &action) == 0 &&
+		action.sa_handler != SIG_IGN);
+}
+
 static void handle_signals(struct session *session)
 {
 	struct signalfd_siginfo signals[8];
@@ -88,7 +101,9 @@ static void handle_signals(struct session *session)
 		bool sent = info->ssi_code <= 0 && (pid_t)info->ssi_pid != getpid();
 		/* A hang-up is the exception: it goes to the session's leader alone. */
 		bool hung_up = info->ssi_signo == SIGHUP && getsid(0) == getpid();
-		if (info->ssi_signo == SIGCHLD)
+		if (!session->options->command)
+			session->deadline_ns = asks_to_end((int)info->ssi_signo) ? 0 : session->deadline_ns;
+		else if (info->ssi_signo == SIGCHLD)
 			pi_child_reap(&session->child);
 		else if ((sent || hung_up) && !session->child.ended &&
 			 (pid_t)info->ssi_pid != session->child.pid)
@@ -103,31 +118,49 @@ static void end_recording(struct session *session, int rc, const struct pi_err *
 	pi_recorder_free(pi_take(session->recorder));
 	pi_output_file_close(&session->file);
 	pi_witness_dismiss(&session->witness);
+	session->complete = rc == 0;
 	if (rc < 0)
 		session->options->on_failure(session->options->path, err->msg);
 	else
 		session->options->on_complete(session->options->path, &totals);
 }
 
-static void do_round(struct session *session)
+static int finish(struct session *session, struct pi_err *err)
 {
 	const struct pi_child *child = &session->child;
+	uint64_t cpu_ns = session->options->command
+				  ? child->reaped_cpu_ns
+				  : pi_attachment_cpu_ns(&session->attachment, session->recorder);
+
+	return pi_recorder_finish(session->recorder, child->ended ? child->wait_status : -1, cpu_ns,
+				  err);
+}
+
+static void do_round(struct session *session)
+{
 	uint64_t now = pi_now();
 	struct pi_err err;
 
-	if (child->ended || now >= session->deadline_ns) {
-		int rc = pi_recorder_finish(session->recorder,
-					    child->ended ? child->wait_status : -1,
-					    child->reaped_cpu_ns, &err);
-		end_recording(session, rc, &err);
+	if (session->child.ended || now >= session->deadline_ns ||
+	    pi_attachment_has_ended(&session->attachment)) {
+		end_recording(session, finish(session, &err), &err);
 	} else if (now >= session->next_flush_ns) {
 		session->next_flush_ns = now + FLUSH_NS;
+		if (!session->options->command)
+			pi_attachment_refresh(&session->attachment, session->recorder);
 		int rc = pi_recorder_flush(session->recorder, &err);
 		if (rc < 0)
 			end_recording(session, rc, &err);
 	} else {
 		pi_recorder_drain(session->recorder);
 	}
+	if (session->recorder)
+		pi_roster_tick(session->recorder);
+}
+
+static int fd_of(const struct pi_perf_rings *rings)
+{
+	return rings ? pi_perf_rings_fd(rings) : -1;
 }
 
 static void wait_for_work(struct session *session)
@@ -136,11 +169,13 @@ static void wait_for_work(struct session *session)
 	struct pollfd waits[] = {
 		{ session->signals, POLLIN, 0 },
 		{ recorder ? recorder->socket : -1, POLLIN, 0 },
-		{ recorder && recorder->rings ? pi_perf_rings_fd(recorder->rings) : -1, POLLIN, 0 },
+		{ recorder ? fd_of(recorder->watch.samples) : -1, POLLIN, 0 },
+		{ recorder ? fd_of(recorder->watch.turns) : -1, POLLIN, 0 },
 	};
 	uint64_t now = pi_now();
 	uint64_t until =
 		PI_MIN(now + ROUND_NS, PI_MIN(session->next_flush_ns, session->deadline_ns));
+	until = recorder ? PI_MIN(until, recorder->roster.next_tick_ns) : until;
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
 
 	ppoll(waits, PI_COUNT(waits), recorder ? &timeout : NULL, NULL);
@@ -150,23 +185,37 @@ static void wait_for_work(struct session *session)
 		pi_recorder_accept(session->recorder);
 }
 
+static void describe(const struct session *session, FILE *text)
+{
+	const pi_pid_list *pids = &session->options->targets.pids;
+	const char *cgroup = session->attachment.scope.path;
+
+	for (char *const *word = session->options->command; word && *word; word++)
+		fprintf(text, word[1] ? "%s " : "%s", *word);
+	for (size_t i = 0; i < pids->count; i++)
+		fprintf(text, "%s%d", i > 0 ? ", " : pids->count > 1 ? "processes " : "process ",
+			pids->items[i]);
+	if (!session->options->command && pids->count == 0)
+		fprintf(text, "all processes%s%s", cgroup[0] ? " in " : "", cgroup);
+}
+
 static void begin_recording(struct session *session)
 {
 	PI_CLEANUP(free) char *command = NULL;
 	size_t size;
 	FILE *text = open_memstream(&command, &size);
 
-	for (char *const *word = session->options->command; text && *word; word++)
-		fprintf(text, word[1] ? "%s " : "%s", *word);
-	if (text)
+	if (text) {
+		describe(session, text);
 		fclose(text);
+	}
 	pi_recorder_begin(session->recorder, command ? command : "");
 
 	uint64_t duration_ns = session->options->plan.duration_ns;
 	session->deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 }
 
-static int start(struct session *session, struct pi_session_result *result, struct pi_err *err)
+static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)
 {
 	char *const *command = session->options->command;
 	struct pi_plan plan = session->options->plan;
@@ -191,7 +240,7 @@ static int start(struct session *session, struct pi_session_result *result, stru
 		return rc;
 
 	raise_descriptor_limit();
-	rc = pi_recorder_watch_child(session->recorder, session->child.pid, err);
+	rc = pi_recorder_watch(session->recorder, (struct pi_perf_target){ .tid = session->child.pid, .cgroup = -1, .from_exec = true }, err);
 	if (rc < 0) {
 		pi_child_cancel(&session->child);
 		return rc;
@@ -203,7 +252,34 @@ static int start(struct session *session, struct pi_session_result *result, stru
 			       result->exec_error == ENOENT && !strchr(command[0], '/')
 				       ? "command not found"
 				       : strerror(result->exec_error));
+	/* Without news or an agent, nothing else would tell of it. */
+	if (pi_roster_is_kept(&session->recorder->roster))
+		pi_subject_of(session->recorder, session->child.pid);
+	let_go_of_input_and_output();
+	session->witness = pi_witness_start(session->options->on_killed, session->options->path);
 	return 0;
+}
+
+static int attach(struct session *session, struct pi_err *err)
+{
+	struct pi_plan plan = session->options->plan;
+	struct pi_inherited_signals inherited;
+
+	raise_descriptor_limit();
+	int rc = pi_attachment_open(&session->attachment, &session->options->targets, &plan, err);
+	if (rc == 0)
+		rc = pi_output_file_open(&session->file, session->options->path, err);
+	if (rc == 0)
+		rc = pi_recorder_new(&plan, session->file.fd, &session->recorder, err);
+	if (rc == 0 && (session->signals = take_over_signals(&inherited, err)) < 0)
+		rc = session->signals;
+	if (rc < 0)
+		return rc;
+	begin_recording(session);
+	rc = pi_attachment_start(&session->attachment, session->recorder, err);
+	if (rc == 0)
+		session->options->on_attached();
+	return rc;
 }
 
 int pi_session_run(const struct pi_session_options *options, struct pi_session_result *result,
@@ -213,21 +289,21 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 
 	*result = (struct pi_session_result){ 0 };
 	fill_standard_descriptors();
-	int rc = start(&session, result, err);
+	int rc = options->command ? launch(&session, result, err) : attach(&session, err);
 	if (rc == 0) {
-		let_go_of_input_and_output();
-		session.witness = pi_witness_start(options->on_killed, options->path);
 		if (pi_output_file_begin(&session.file, err) < 0)
 			end_recording(&session, -EIO, err);
-		while (session.recorder || !session.child.ended) {
+		while (session.recorder || (options->command && !session.child.ended)) {
 			wait_for_work(&session);
 			if (session.recorder)
 				do_round(&session);
 		}
 		result->wait_status = session.child.wait_status;
+		result->complete = session.complete;
 	}
 	pi_recorder_free(session.recorder);
 	pi_output_file_close(&session.file);
+	pi_attachment_close(&session.attachment);
 	pi_close(session.signals);
 	return rc;
 }

@@ -1,27 +1,29 @@
-/* session.h: one run of `pinspect record`, from the command's start to its end. */
+/* session.h: one run of `pinspect record`, from its start to its end. */
 #ifndef PI_SESSION_H
 #define PI_SESSION_H
 
-#include "recorder/recorder.h"
+#include "recorder/attach.h"
 
 struct pi_session_options {
 	struct pi_plan plan;
 	const char *path;
-	char *const *command;
+	char *const *command;	   /* or NULL, */
+	struct pi_targets targets; /* to record these */
 
-	/* Exactly one of these is called once the recording has begun, perhaps long before the end.
-	 */
+	void (*on_attached)(void);
+	/* Exactly one of these is called once the recording has begun, perhaps before the end. */
 	void (*on_complete)(const char *path, const struct pi_totals *totals);
 	void (*on_failure)(const char *path, const char *cause);
 	void (*on_killed)(const char *path); /* in another process */
 };
 
 struct pi_session_result {
-	int wait_status;
+	int wait_status; /* the command's */
+	bool complete;	 /* the recording */
 	int exec_error; /* an errno, if the command could not be run */
 };
 
-/* Fails only if the command was not started. It takes over the process's signals and stdio. */
+/* Fails only if the recording did not begin. It takes over the process's signals and stdio. */
 PI_MUST_CHECK int pi_session_run(const struct pi_session_options *options,
 				 struct pi_session_result *result, struct pi_err *err);
 

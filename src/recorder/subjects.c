@@ -8,6 +8,9 @@
 /* A thread that is silent for this long is forgotten; it may have ended. */
 #define THREAD_MEMORY_NS (20 * PI_SECOND)
 
+/* Catches a library that went without our dlclose() seeing it. */
+#define MAPS_LIFETIME_NS (2 * PI_SECOND)
+
 /* The kernel's id of a process's CPU clock: clock_getcpuclockid() would cost another call. */
 #define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
@@ -32,6 +35,7 @@ static void forget_threads(struct pi_subject *subject)
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->threads, slot));)
 		free(slot->pointer);
 	pi_map_clear(&subject->threads);
+	pi_map_clear(&subject->outer_tids);
 }
 
 static void free_subject(struct pi_subject *subject)
@@ -64,7 +68,66 @@ struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid)
 		return NULL;
 	}
 	slot->pointer = subject;
+
+	/* If it is new, we are about to hear so. */
+	struct timespec used;
+	subject->found_running = recorder->plan.attached;
+	if (subject->found_running && clock_gettime(CPU_CLOCK_OF(pid), &used) == 0)
+		subject->cpu_ns = subject->written_cpu_ns = subject->first_cpu_ns =
+			pi_timespec_ns(used);
 	return subject;
+}
+
+struct pi_process *pi_subject_process(struct pi_recorder *recorder,
+					    struct pi_subject *subject)
+{
+	struct pi_process *process = subject->process;
+
+	if (process->now_ns == recorder->round_ns)
+		return process;
+	pi_process_begin_round(process, recorder->round_ns);
+	if (subject->found_running) {
+		subject->found_running = false;
+		pi_process_read_maps(process, false);
+		subject->maps_read_ns = recorder->round_ns;
+	}
+	process->may_read_maps = !recorder->hears_news;
+	if (recorder->hears_news)
+		return process;
+
+	/* A dlclose() waits for the samples before it, so all that are left came after it. */
+	uint32_t unloads = subject->link ? subject->link->pool->unloads : 0;
+	if (subject->link && unloads != subject->link->seen.unloads) {
+		subject->link->seen.unloads = unloads;
+		pi_process_read_maps(process, true);
+		subject->maps_read_ns = recorder->round_ns;
+	} else if (recorder->round_ns - subject->maps_read_ns > MAPS_LIFETIME_NS) {
+		pi_process_read_maps(process, false);
+		subject->maps_read_ns = recorder->round_ns;
+	}
+	return process;
+}
+
+uint32_t pi_subject_outer_tid(struct pi_subject *subject, uint32_t tid)
+{
+	pi_pid_list tids = { 0 };
+
+	if (!pi_map_find(&subject->outer_tids, tid))
+		pi_procfs_list(subject->pid, &tids);
+	/* A new thread is at the end of the list. */
+	for (size_t i = tids.count; i-- > 0 && !pi_map_find(&subject->outer_tids, tid);) {
+		struct pi_map_slot *slot = pi_map_put(
+			&subject->outer_tids, (uint64_t)pi_task_inner_id(subject->pid, tids.items[i]));
+		if (slot)
+			slot->number = (uint64_t)tids.items[i];
+	}
+	free(tids.items);
+
+	/* One that has ended keeps the only id that we know. */
+	struct pi_map_slot *slot = pi_map_put(&subject->outer_tids, tid);
+	if (slot && !slot->number)
+		slot->number = tid;
+	return slot ? (uint32_t)slot->number : tid;
 }
 
 static void pass_on_notes(struct pi_recorder *recorder, struct pi_subject *subject)
@@ -94,7 +157,7 @@ void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, c
 	pass_on_notes(recorder, subject);
 	pi_process_free(subject->process);
 	subject->process = process;
-	subject->announced = false;
+	subject->announced = subject->found_running = false;
 	copy_name(subject->name, name);
 	forget_threads(subject);
 	pi_subject_thread(subject, (uint32_t)subject->pid, name);
@@ -134,6 +197,8 @@ static void announce_process(struct pi_recorder *recorder, struct pi_subject *su
 			command[i] = ' ';
 	if (!subject->name[0])
 		read_name(subject->name, subject->pid, (uint32_t)subject->pid);
+	if (!subject->parent && recorder->plan.attached)
+		subject->parent = pi_task_parent(subject->pid);
 	pi_writer_add(recorder->writer,
 		      &(struct pi_record){
 			      .type = PI_RECORD_PROCESS,
@@ -236,16 +301,19 @@ void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject
 {
 	if (subject->link)
 		account_link(recorder, subject);
+	if (subject->listed)
+		pi_roster_end_process(recorder, (uint32_t)subject->pid);
 	pass_on_notes(recorder, subject);
 	write_usage(recorder, subject);
-	recorder->ended_cpu_ns += subject->written_cpu_ns;
+	recorder->ended_cpu_ns += subject->written_cpu_ns - subject->first_cpu_ns;
 	pi_writer_forget(recorder->writer, (uint32_t)subject->pid, 0);
-	subject->cpu_ns = subject->written_cpu_ns = 0;
-	subject->sampled = subject->ended = subject->told_unreadable = false;
+	subject->cpu_ns = subject->written_cpu_ns = subject->first_cpu_ns = 0;
+	subject->listed = subject->sampled = subject->ended = subject->told_unreadable = false;
 }
 
 static void retire(struct pi_recorder *recorder, struct pi_subject *subject)
 {
+	recorder->any_ended = true;
 	pi_subject_restart(recorder, subject);
 	pi_map_remove(&recorder->subjects, (uint64_t)subject->pid);
 	free_subject(subject);
@@ -281,6 +349,17 @@ void pi_subjects_read_clocks(struct pi_recorder *recorder)
 	}
 }
 
+uint64_t pi_subjects_cpu_ns(const struct pi_recorder *recorder)
+{
+	uint64_t total = 0;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+		const struct pi_subject *subject = slot->pointer;
+		total += subject->written_cpu_ns - subject->first_cpu_ns;
+	}
+	return total;
+}
+
 void pi_subjects_account(struct pi_recorder *recorder, bool last_time)
 {
 	struct pi_map *subjects = &recorder->subjects;
@@ -297,5 +376,7 @@ void pi_subjects_account(struct pi_recorder *recorder, bool last_time)
 		if (subject->sampled || last_time)
 			write_usage(recorder, subject);
 		forget_silent_threads(recorder, subject);
+		/* Ids are used again. */
+		pi_map_clear(&subject->outer_tids);
 	}
 }

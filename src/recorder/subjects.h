@@ -4,11 +4,10 @@
 
 #include "recorder/recorder.h"
 
-#define PI_TASK_NAME_SIZE 16
-
 struct pi_thread {
 	char name[PI_TASK_NAME_SIZE];
 	bool announced; /* under this name */
+	uint32_t root;	/* the latest of the kernel's targets that has told of it */
 	uint64_t seen_ns;
 };
 
@@ -22,12 +21,23 @@ struct pi_subject {
 	bool sampled;	       /* any program of it */
 	bool ended;
 	bool told_unreadable;
+	bool found_running; /* and its mappings have not been read yet */
+	bool listed;	    /* its threads are on the roster */
+	uint64_t thread_links;
 	uint64_t cpu_ns, written_cpu_ns;
+	uint64_t first_cpu_ns; /* used before we came */
 	uint64_t maps_read_ns;
+	struct pi_map outer_tids; /* by a thread's id in another PID namespace */
 };
 
 /* Adds it if it is new. NULL when memory is out. */
 struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid);
+
+/* Its process, ready for the samples of this round. */
+struct pi_process *pi_subject_process(struct pi_recorder *recorder, struct pi_subject *subject);
+
+/* Our id for a thread that the agent knows by this one. */
+uint32_t pi_subject_outer_tid(struct pi_subject *subject, uint32_t tid);
 
 /* It runs another program now, of which nothing is known. */
 void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, const char *name);
@@ -54,6 +64,9 @@ void pi_subjects_read_clocks(struct pi_recorder *recorder);
 
 /* Records each one's CPU time, losses and troubles, and retires those that have ended. */
 void pi_subjects_account(struct pi_recorder *recorder, bool last_time);
+
+/* What those that still run have used while we recorded. */
+uint64_t pi_subjects_cpu_ns(const struct pi_recorder *recorder);
 
 void pi_subjects_free(struct pi_recorder *recorder);
 

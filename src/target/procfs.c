@@ -1,5 +1,6 @@
 #include "target/procfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -56,4 +57,22 @@ long pi_procfs_innermost(const char *text, const char *key)
 		at = end + strspn(end, " \t");
 	}
 	return number;
+}
+
+bool pi_procfs_list(pid_t pid, pi_pid_list *list)
+{
+	char path[32] = "/proc";
+
+	if (pid)
+		snprintf(path, sizeof(path), "/proc/%d/task", pid);
+	DIR *folder = opendir(path);
+	if (!folder)
+		return false;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (id > 0 && !pi_vector_push(list, id))
+			break;
+	}
+	closedir(folder);
+	return true;
 }

@@ -200,7 +200,8 @@ int pi_trigger_of(const siginfo_t *info)
 		uintptr_t index = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)timer_marks;
 		return index < PI_MAX_SOURCES ? (int)index : -1;
 	}
-	if ((info->si_code == POLL_IN || info->si_code == POLL_HUP) && info->si_fd >= 0)
+	if ((info->si_code == POLL_IN || info->si_code == POLL_HUP) && info->si_fd >= 0 &&
+	    pi_agent.settings.source_count > 0)
 		return info->si_fd % (int)pi_agent.settings.source_count;
 	return -1;
 }

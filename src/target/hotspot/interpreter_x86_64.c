@@ -7,8 +7,10 @@
 
 #include "target/hotspot/callers_x86_64.h"
 #include "target/hotspot/stubs.h"
+#include "target/unwind/resting.h"
 
 #define LARGEST_ENTRY 1024
+#define LARGEST_OPERAND_STACK 4096
 #define LEAVE 0xc9
 #define LONGEST_EXIT 12
 
@@ -118,11 +120,23 @@ static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
 	return PI_STEP_OK;
 }
 
+/* For a blocked thread whose native frames have not saved it. */
+static void find_frame(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	struct pi_caller frame = { walk->regs.r[PI_PC], walk->regs.r[PI_SP], walk->regs.r[PI_SP] };
+
+	for (; frame.fp - frame.sp < LARGEST_OPERAND_STACK; frame.fp += 8)
+		if (pi_try_caller(jvm, walk, frame))
+			return;
+}
+
 enum pi_step pi_step_interpreted(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	const uint64_t *r = walk->regs.r;
 	uint64_t pc = r[PI_PC];
 
+	if (!pi_walk_knows_fp(walk))
+		find_frame(jvm, walk);
 	if (!walk->interrupted)
 		return step_finished(jvm, walk);
 

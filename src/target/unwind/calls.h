@@ -6,6 +6,7 @@
 #include "target/unwind/state.h"
 
 #define PI_LONGEST_CALL 8
+#define PI_PROLOGUE_SIZE 96
 
 /* Whether a call instruction ends at `code`. PI_LONGEST_CALL bytes before it can be read. */
 bool pi_follows_call(const uint8_t *code);
@@ -13,5 +14,11 @@ bool pi_follows_call(const uint8_t *code);
 /* The likely caller of an interrupted function, whose frame pointer may not be set yet. */
 bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack,
 			  struct pi_regs *regs);
+
+/*
+ * At least how far above the stack pointer the function that starts at `code` keeps its frame
+ * pointer, not counting the registers that it saves.
+ */
+uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE]);
 
 #endif

@@ -38,3 +38,9 @@ bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack
 	regs->r[PI_PC] = pi_plain_return_address(regs->r[PI_PC]);
 	return true;
 }
+
+/* The frame record lies below the locals. */
+uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE] __attribute__((unused)))
+{
+	return 0;
+}

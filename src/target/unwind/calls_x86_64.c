@@ -35,3 +35,21 @@ bool pi_leave_interrupted(struct pi_memory *memory __attribute__((unused)),
 	regs->r[PI_SP] += 8;
 	return pi_stack_word(stack, regs->r[PI_SP] - 8, &regs->r[PI_PC]);
 }
+
+uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE])
+{
+	uint64_t room = 0;
+
+	/* `sub rsp, N`. Against stack clashes, a large frame is made a page at a time. */
+	for (const uint8_t *at = code; at + 7 <= code + PI_PROLOGUE_SIZE; at++) {
+		int32_t size = at[3] < 0x80 ? at[3] : 0;
+		if (at[0] != 0x48 || (at[1] != 0x81 && at[1] != 0x83) || at[2] != 0xec)
+			continue;
+		if (at[1] == 0x81)
+			memcpy(&size, at + 3, sizeof(size));
+		room += size > 0 ? (uint64_t)size : 0;
+		if (size != 4096)
+			break;
+	}
+	return room;
+}

@@ -282,3 +282,13 @@ enum pi_step pi_cfi_step(const struct pi_cfi_rule *rule, const struct pi_stack *
 		return PI_STEP_OK;
 	return rule->shape == SHAPE_FIRST_FRAME ? PI_STEP_END : step_in_general(rule, stack, regs);
 }
+
+bool pi_cfi_needs_fp(const struct pi_cfi_rule *rule)
+{
+	return rule->shape != SHAPE_FIRST_FRAME && rule->cfa.target == PI_FP;
+}
+
+uint32_t pi_cfi_saved_size(const struct pi_cfi_rule *rule)
+{
+	return rule->depth;
+}

@@ -23,4 +23,10 @@ const struct pi_cfi_rule *pi_cfi_find(struct pi_elf *elf, uint64_t address, stru
 enum pi_step pi_cfi_step(const struct pi_cfi_rule *rule, const struct pi_stack *stack,
 			 struct pi_regs *regs);
 
+/* Whether the frame is found by the frame pointer. */
+bool pi_cfi_needs_fp(const struct pi_cfi_rule *rule);
+
+/* The bytes that the frame's saved registers and its return address take. */
+uint32_t pi_cfi_saved_size(const struct pi_cfi_rule *rule);
+
 #endif

@@ -3,6 +3,7 @@
 #include "target/hotspot/hotspot.h"
 #include "target/unwind/calls.h"
 #include "target/unwind/cfi_cpu.h"
+#include "target/unwind/resting.h"
 
 /* Frames that take no stack, on top of the one a word that a stack can hold. */
 #define SPARE_STEPS 16
@@ -39,6 +40,8 @@ static enum pi_step step_without_rule(struct pi_process *process, struct pi_walk
 		walk->interrupted = false;
 		return PI_STEP_OK;
 	}
+	if (!pi_walk_knows_fp(walk))
+		pi_find_frame_pointer(process, NULL, walk);
 	return step_by_frame_pointer(walk);
 }
 
@@ -77,6 +80,9 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 		return is_loader(mapping->module) || is_start(mapping, address, walk)
 			       ? PI_STEP_END
 			       : step_without_rule(process, walk);
+	if (!pi_walk_knows_fp(walk) && pi_cfi_needs_fp(site->rule) &&
+	    !pi_find_frame_pointer(process, mapping, walk))
+		return PI_STEP_NO_STACK;
 	walk->interrupted = site->signal_frame;
 	return pi_cfi_step(site->rule, walk->stack, &walk->regs);
 }

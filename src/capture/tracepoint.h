@@ -1,0 +1,13 @@
+/* tracepoint.h: the kernel's tracepoints as perf events. */
+#ifndef PI_TRACEPOINT_H
+#define PI_TRACEPOINT_H
+
+#include "capture/perf_event.h"
+
+/* A descriptor of the tracing file system, or -errno with the cure. It changes no mount table. */
+PI_MUST_CHECK int pi_tracefs_open(struct pi_err *err);
+
+/* `name` is as in "irq/softirq_entry", and is borrowed. False if this kernel has no such. */
+bool pi_tracepoint_find(int tracefs, const char *name, struct pi_perf_event *event);
+
+#endif

@@ -1,0 +1,83 @@
+/*
+ * roster.h: every thread of the recorded processes, running or not, for wall and sched.
+ *
+ * The recorder looks at threads on ticks of its own, and learns from the kernel's books how each
+ * spent the time between two looks. A thread that rests is left alone until a context switch shows
+ * that it has run. Without such news, a few resting threads are looked at on each tick, by turns.
+ */
+#ifndef PI_ROSTER_H
+#define PI_ROSTER_H
+
+#include "recorder/plan.h"
+#include "recorder/sched.h"
+#include "recorder/wall.h"
+
+struct pi_member {
+	uint32_t pid, tid;
+	int times_fd; /* negative if it ended before we heard of it */
+	bool ended;
+	uint16_t calm_looks; /* in a row that found nothing new */
+	uint64_t looked_ns;
+	struct pi_task_times times; /* as of then */
+	struct pi_wall_books wall;
+	struct pi_sched_books sched;
+};
+
+/* What a thread did between two looks. */
+struct pi_look {
+	uint64_t time_ns;
+	uint64_t gap_ns;
+	uint64_t calm_ns; /* the first part of the gap, in which a resting thread went on resting */
+	uint64_t tick_ns; /* the time that what is seen now stands for */
+	struct pi_task_times grown;
+	bool changed;
+	bool may_take_stack;
+};
+
+/* The part of the gap that was spent neither running nor waiting for a CPU. It may be negative. */
+static inline int64_t pi_look_remainder(const struct pi_look *look)
+{
+	return (int64_t)(look->gap_ns - look->grown.running_ns - look->grown.runnable_ns);
+}
+
+struct pi_roster {
+	int wall_event, sched_event; /* -1 if not recorded */
+	PI_VECTOR(struct pi_member) members;
+	struct pi_map places; /* by tid */
+	size_t next_in_turn;
+	uint64_t ticked_ns, next_tick_ns;
+	uint64_t seed;
+	bool told_no_descriptors;
+	PI_VECTOR(uint8_t) stack_copy;
+	PI_VECTOR(struct pi_cpu_interrupts) cpus;
+};
+
+void pi_roster_init(struct pi_roster *roster, const struct pi_plan *plan);
+void pi_roster_release(struct pi_roster *roster);
+
+static inline bool pi_roster_is_kept(const struct pi_roster *roster)
+{
+	return roster->wall_event >= 0 || roster->sched_event >= 0;
+}
+
+/* Valid until the next addition or tick. NULL if the thread is not on the roster. */
+struct pi_member *pi_roster_find(struct pi_roster *roster, uint32_t tid);
+
+/* Takes any of the kernel's records, in the order of time. */
+void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *record);
+
+/* So many context switches and interrupts did not fit in the kernel's rings. */
+void pi_roster_miss(struct pi_recorder *recorder, uint64_t count);
+
+/* Looks at the threads if a tick is due. Call it after a drain. */
+void pi_roster_tick(struct pi_recorder *recorder);
+
+/* Adds the records for the time so far. */
+void pi_roster_flush(struct pi_recorder *recorder, bool last_time);
+
+void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid);
+
+/* After a flush, lets go of all that refers to the table of names. */
+void pi_roster_forget_stacks(struct pi_roster *roster);
+
+#endif

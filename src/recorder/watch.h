@@ -1,0 +1,35 @@
+/* watch.h: the kernel's share of a plan: the perf events that the recorder itself opens. */
+#ifndef PI_WATCH_H
+#define PI_WATCH_H
+
+#include "capture/perf_rings.h"
+#include "format/record.h"
+#include "recorder/plan.h"
+
+/* A kind of interrupt has two tracepoints: the tag of its entry is twice its kind. */
+#define PI_INTERRUPT_KINDS (PI_INTERRUPT_SOFT + 1)
+
+/* Zeroed, it watches nothing. */
+struct pi_watch {
+	struct pi_perf_rings *samples; /* and news of mappings and tasks; or NULL */
+	struct pi_perf_rings *turns;   /* context switches and interrupts; or NULL */
+	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
+	struct pi_err why_no_interrupts;
+	bool told_no_interrupts;
+	uint32_t roots; /* the targets so far */
+};
+
+PI_MUST_CHECK int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
+				struct pi_err *err);
+
+/* Gives the target the next root number. Gives 0 or -errno. */
+PI_MUST_CHECK int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan,
+			       struct pi_perf_target target);
+
+/* Gives the records that were read back to the kernel. */
+void pi_watch_release(struct pi_watch *watch);
+
+void pi_watch_tidy(struct pi_watch *watch);
+void pi_watch_close(struct pi_watch *watch);
+
+#endif

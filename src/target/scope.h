@@ -1,0 +1,29 @@
+/* scope.h: what "all processes" means: those of a cgroup and of the cgroups in it, or every one. */
+#ifndef PI_SCOPE_H
+#define PI_SCOPE_H
+
+#include <limits.h>
+
+#include "base/error.h"
+#include "base/util.h"
+#include "target/procfs.h"
+
+#define PI_SCOPE_VARIABLE "PINSPECT_SCOPE"
+
+struct pi_scope {
+	int cgroup; /* a descriptor of its folder, or -1 */
+	char path[PATH_MAX];
+};
+
+/*
+ * `cgroup` is a folder, a name as in /proc/PID/cgroup, or NULL. The scope is the narrower of it and
+ * $PINSPECT_SCOPE.
+ */
+PI_MUST_CHECK int pi_scope_open(struct pi_scope *scope, const char *cgroup, struct pi_err *err);
+
+void pi_scope_close(struct pi_scope *scope);
+
+/* Appends the processes that are in it now. */
+void pi_scope_list(const struct pi_scope *scope, pi_pid_list *pids);
+
+#endif

@@ -1,0 +1,96 @@
+#include "target/task.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "base/util.h"
+#include "target/procfs.h"
+
+#define KERNEL_THREAD_FLAG 0x200000 /* PF_KTHREAD */
+
+/* In the stat file, these many fields lie between the state and the flags. */
+#define FIELDS_BEFORE_FLAGS 5
+
+int pi_task_open_times(pid_t pid, pid_t tid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/schedstat", pid, tid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+bool pi_task_times(int fd, struct pi_task_times *times)
+{
+	char text[80], *at = text;
+	ssize_t length = pread(fd, text, sizeof(text) - 1, 0);
+
+	if (length <= 0)
+		return false;
+	text[length] = '\0';
+	times->running_ns = strtoull(at, &at, 10);
+	times->runnable_ns = strtoull(at, &at, 10);
+	times->turns = strtoull(at, &at, 10);
+	return true;
+}
+
+bool pi_task_times_exist(void)
+{
+	PI_CLEANUP(pi_close) int fd = pi_task_open_times(getpid(), getpid());
+	struct pi_task_times times;
+
+	return fd >= 0 && pi_task_times(fd, &times) && times.turns > 0;
+}
+
+bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status)
+{
+	char text[256];
+
+	pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+	/* The name may hold any character, a parenthesis too. */
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+	if (!name || !at || at < name || strlen(at) < 3)
+		return false;
+	*at = '\0';
+	snprintf(status->name, sizeof(status->name), "%s", name + 1);
+	status->state = at[2];
+	at += 3;
+	for (int i = 0; i < FIELDS_BEFORE_FLAGS; i++)
+		(void)strtol(at, &at, 10);
+	status->of_kernel = strtoul(at, NULL, 10) & KERNEL_THREAD_FLAG;
+	return true;
+}
+
+int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
+{
+	char text[256];
+	ssize_t length = pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid);
+
+	if (length < 0)
+		return length == -EACCES ? -EPERM : (int)length;
+	/* It is "running", or ends with these two. */
+	char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+	if (!sp)
+		return -EAGAIN;
+	*regs = (struct pi_regs){ .known = UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP };
+	regs->r[PI_SP] = strtoull(sp, NULL, 16);
+	regs->r[PI_PC] = strtoull(pc, NULL, 16);
+	return 0;
+}
+
+pid_t pi_task_parent(pid_t pid)
+{
+	char status[1024];
+
+	pi_procfs_read(status, sizeof(status), "/proc/%d/status", pid);
+	return (pid_t)pi_procfs_innermost(status, "PPid");
+}
+
+pid_t pi_task_inner_id(pid_t pid, pid_t tid)
+{
+	char status[8192];
+
+	pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid);
+	return (pid_t)pi_procfs_innermost(status, "NSpid");
+}

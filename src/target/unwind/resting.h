@@ -1,0 +1,19 @@
+/*
+ * resting.h: of a blocked thread, /proc tells only the pc and the stack pointer. Where no frame has
+ * saved the frame pointer by the time that one needs it, it is looked for on the stack.
+ */
+#ifndef PI_RESTING_H
+#define PI_RESTING_H
+
+#include "target/unwind/walk.h"
+
+static inline bool pi_walk_knows_fp(const struct pi_walk *walk)
+{
+	return walk->regs.known >> PI_FP & 1;
+}
+
+/* Sets it for the native frame that the walk is in. `mapping` is NULL if that has no rule. */
+bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *mapping,
+			   struct pi_walk *walk);
+
+#endif
