@@ -84,9 +84,10 @@ int pi_perf_explain(int code, bool kernel, struct pi_err *err)
 			       "profile; allow that call, or add CAP_PERFMON",
 			       strerror(code));
 	if (code == EMFILE)
-		return pi_fail(err, code,
-			       "perf_event needs a descriptor for each thread and CPU; raise the hard "
-			       "limit, `ulimit -Hn`");
+		return pi_fail(
+			err, code,
+			"perf_event needs a descriptor for each thread and CPU; raise the hard "
+			"limit, `ulimit -Hn`");
 	return pi_fail(err, code, "perf_event_open: %s", strerror(code));
 }
 

@@ -37,7 +37,7 @@ static const char help[] =
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
 	"  -e, --event EVENT,... cpu (default), wall, sched, page-faults, cycles...\n"
 	"                        (`pinspect doctor` lists them)\n"
-	"  -i, --interval TIME   time between samples, from 100us (default: 1ms; wall: 10ms)\n"
+	"  -i, --interval TIME   time between samples, from 100us (default: 1ms); for wall, 10ms\n"
 	"  -i, --interval COUNT  events between samples, for the other events\n"
 	"  -i EVENT=INTERVAL     either, for one event\n"
 	"  -d, --duration TIME   stop recording after this long; the command runs on\n"
@@ -54,7 +54,7 @@ enum {
 };
 
 struct interval {
-	const char *event;	/* or NULL */
+	const char *event;	 /* or NULL */
 	uint64_t time_ns, count; /* 0 if not given */
 };
 
@@ -79,7 +79,8 @@ static int find_event(const char *name, struct pi_planned_event *planned)
 {
 	return pi_planned_event_named(name, planned)
 		       ? PI_EXIT_OK
-		       : pi_cli_usage_error("record", "unknown event '%s'; `pinspect doctor` lists them",
+		       : pi_cli_usage_error("record",
+					    "unknown event '%s'; `pinspect doctor` lists them",
 					    name);
 }
 
@@ -248,7 +249,8 @@ static int apply_interval(struct pi_plan *plan, const struct interval *interval)
 		if (!planned->event || !is_meant(plan, planned, interval))
 			continue;
 		bool is_time = planned->event == PI_CPU_TIME;
-		planned->interval = (is_time ? interval->time_ns : interval->count) ?: planned->interval;
+		planned->interval =
+			(is_time ? interval->time_ns : interval->count) ?: planned->interval;
 		*(is_time ? &time_used : &count_used) = true;
 		name = name ?: planned->name;
 	}
@@ -259,7 +261,8 @@ static int apply_interval(struct pi_plan *plan, const struct interval *interval)
 		return pi_cli_usage_error(
 			"record", "the interval of %s needs a unit, as in 1ms or 500us", name);
 	if (interval->time_ns && !time_used)
-		return pi_cli_usage_error("record", "the interval of %s is a count, not a time", name);
+		return pi_cli_usage_error("record", "the interval of %s is a count, not a time",
+					  name);
 	return PI_EXIT_OK;
 }
 
@@ -299,12 +302,14 @@ static int check_targets(const struct request *request)
 	enum pi_engine engine = session->plan.engine;
 
 	if (kinds == 0)
-		return pi_cli_usage_error("record", "name a command to run, as in: record -- java -jar "
-						    "app.jar; or use -p PID or -a");
+		return pi_cli_usage_error("record",
+					  "name a command to run, as in: record -- java -jar "
+					  "app.jar; or use -p PID or -a");
 	if (kinds > 1)
 		return pi_cli_usage_error("record",
 					  "give only one of a command, -p, and -a or --cgroup");
-	if (!session->command && (engine == PI_ENGINE_PERF || (engine == PI_ENGINE_TIMER && request->all)))
+	if (!session->command &&
+	    (engine == PI_ENGINE_PERF || (engine == PI_ENGINE_TIMER && request->all)))
 		return pi_cli_usage_error("record", "the %s engine cannot be used with %s",
 					  pi_engine_names[engine], request->all ? "-a" : "-p");
 	return PI_EXIT_OK;
@@ -357,8 +362,9 @@ static int record(const struct pi_session_options *options)
 	struct pi_err err;
 
 	if (pi_session_run(options, &result, &err) == 0)
-		return options->command ? exit_like(result.wait_status)
-		       : result.complete ? PI_EXIT_OK : PI_EXIT_FAILURE;
+		return options->command	 ? exit_like(result.wait_status)
+		       : result.complete ? PI_EXIT_OK
+					 : PI_EXIT_FAILURE;
 	pi_cli_message("%s", err.msg);
 	if (result.exec_error)
 		return result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

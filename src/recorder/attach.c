@@ -31,7 +31,8 @@ static pid_t live_thread(pid_t pid)
 	struct pi_task_status status;
 	pid_t tid = pid;
 
-	for (size_t i = 0; tid && (!pi_task_status(pid, tid, &status) || status.state == 'Z'); i++) {
+	for (size_t i = 0; tid && (!pi_task_status(pid, tid, &status) || status.state == 'Z');
+	     i++) {
 		if (i == 0)
 			pi_procfs_list(pid, &tids);
 		tid = i < tids.count ? tids.items[i] : 0;
@@ -51,7 +52,8 @@ static int check_process(pid_t pid, struct pi_reach *reach, struct pi_err *err)
 		return pi_fail(err, ESRCH, "there is no such process");
 	long group = pi_procfs_innermost(status, "Tgid");
 	if (group != pid)
-		return pi_fail(err, ESRCH, "it is a thread of process %ld; name that instead", group);
+		return pi_fail(err, ESRCH, "it is a thread of process %ld; name that instead",
+			       group);
 	if (pid == getpid())
 		return pi_fail(err, ESRCH, "it is pinspect itself");
 	pid_t tid = live_thread(pid);
@@ -61,9 +63,10 @@ static int check_process(pid_t pid, struct pi_reach *reach, struct pi_err *err)
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
 	FILE *maps = fopen(path, "re");
 	if (!maps)
-		return pi_fail(err, EPERM,
-			       "it is another user's, or has privileges that we lack; run pinspect as "
-			       "its user or as root");
+		return pi_fail(
+			err, EPERM,
+			"it is another user's, or has privileges that we lack; run pinspect as "
+			"its user or as root");
 	while (!jvm && getline(&line, &size, maps) > 0)
 		jvm = strstr(line, "/libjvm.so") != NULL;
 	fclose(maps);
@@ -131,8 +134,8 @@ static int watch_new_threads(struct pi_recorder *recorder, pid_t pid, struct pi_
 		if (pi_map_find(watched, (uint64_t)target.tid))
 			continue;
 		rc = pi_recorder_watch(recorder, target, err);
-		if (rc == 0 && !(pi_map_put(watched, (uint64_t)target.tid) &&
-				 pi_subject_of(recorder, pid)))
+		if (rc == 0 &&
+		    !(pi_map_put(watched, (uint64_t)target.tid) && pi_subject_of(recorder, pid)))
 			rc = pi_fail(err, ENOMEM, "out of memory");
 		rc = rc == -ESRCH ? 0 : rc;
 		if (pi_now() - recorder->round_ns > DRAIN_NS)
@@ -195,7 +198,8 @@ static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *r
 	pi_scope_list(&attachment->scope, &pids);
 	for (size_t i = 0; i < pids.count && rc == 0; i++) {
 		pid_t pid = pids.items[i];
-		/* A child of a watched process has events already, of which we may not have heard. */
+		/* A child of a watched process has events already, of which we may not have heard.
+		 */
 		if (!attachment->by_cpu && !pi_map_find(&recorder->subjects, (uint64_t)pid) &&
 		    pi_map_find(&recorder->subjects, (uint64_t)pi_task_parent(pid)))
 			pi_recorder_drain(recorder);
@@ -221,7 +225,8 @@ static int start_scope(struct pi_attachment *attachment, struct pi_recorder *rec
 	if (!attachment->by_cpu)
 		pi_recorder_note(
 			recorder, 0,
-			"Whole CPUs may not be watched, so only this user's processes were recorded, "
+			"Whole CPUs may not be watched, so only this user's processes were "
+			"recorded, "
 			"and those that others started for it from up to a second late; `pinspect "
 			"doctor` shows what is permitted.");
 	return rc < 0 ? rc : take_in_scope(attachment, recorder, err);

@@ -13,8 +13,8 @@ struct pi_targets {
 struct pi_attachment {
 	const struct pi_targets *targets;
 	struct pi_scope scope;
-	bool by_cpu;	      /* the events are on the CPUs, not on each thread */
-	PI_VECTOR(int) ends;  /* for each pid, a descriptor that tells of its end, or -1 */
+	bool by_cpu;	     /* the events are on the CPUs, not on each thread */
+	PI_VECTOR(int) ends; /* for each pid, a descriptor that tells of its end, or -1 */
 	uint64_t first_busy_ns;
 };
 

@@ -153,11 +153,11 @@ static int complete(struct pi_plan *plan, struct pi_err *err)
 		share_out(plan, planned);
 		sources += planned->by_agent;
 	}
-	return sources <= PI_MAX_SOURCES
-		       ? 0
-		       : pi_fail(err, E2BIG,
-				 "at most %d events can be sampled inside a program; try --engine outside",
-				 PI_MAX_SOURCES);
+	return sources <= PI_MAX_SOURCES ? 0
+					 : pi_fail(err, E2BIG,
+						   "at most %d events can be sampled inside a "
+						   "program; try --engine outside",
+						   PI_MAX_SOURCES);
 }
 
 int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
@@ -184,14 +184,16 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, s
 	/* Native frames come from files; Java frames and waiting stacks come from its memory. */
 	if (rc == 0 && !reach.readable && needs_stacks &&
 	    (may_load || pi_plan_find(plan, PI_EVENT_WALL) >= 0))
-		rc = pi_fail(err, EPERM,
-			     "its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
-			     "pinspect CAP_SYS_PTRACE");
+		rc = pi_fail(
+			err, EPERM,
+			"its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
+			"pinspect CAP_SYS_PTRACE");
 	if (rc < 0 && !may_load)
 		return chosen || reach.jvm || !only_cpu_time(plan)
 			       ? rc
 			       : pi_wrap(err, rc,
-					 "it is not a JVM, or one that is still starting, so it can "
+					 "it is not a JVM, or one that is still starting, so it "
+					 "can "
 					 "only be sampled from outside");
 	plan->engine = rc == 0 ? PI_ENGINE_OUTSIDE : PI_ENGINE_TIMER;
 	if (rc < 0) {

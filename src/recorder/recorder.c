@@ -75,7 +75,6 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	return 0;
 }
 
-
 int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target,
 		      struct pi_err *err)
 {
@@ -172,9 +171,10 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 		pi_recorder_note(recorder, 0, "The timer engine was used, because %s.",
 				 plan->why_timer.msg);
 	if (recorder->roster.sched_event >= 0 && plan->engine == PI_ENGINE_TIMER)
-		pi_recorder_note(recorder, 0,
-				 "Single context switches and interrupts need perf_event, so only each "
-				 "thread's totals were recorded.");
+		pi_recorder_note(
+			recorder, 0,
+			"Single context switches and interrupts need perf_event, so only each "
+			"thread's totals were recorded.");
 }
 
 void pi_recorder_accept(struct pi_recorder *recorder)

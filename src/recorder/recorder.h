@@ -38,7 +38,8 @@ struct pi_recorder {
 	int socket; /* -1 without agents */
 	struct pi_watch watch;
 	struct pi_roster roster;
-	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read */
+	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read
+			  */
 	pid_t own_pid;
 
 	uint64_t round_ns;

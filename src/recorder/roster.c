@@ -60,8 +60,7 @@ struct pi_member *pi_roster_find(struct pi_roster *roster, uint32_t tid)
 }
 
 /* With `born_ns` 0, the thread's time counts from now on. */
-static void add_member(struct pi_recorder *recorder, uint32_t pid, uint32_t tid,
-				    uint64_t born_ns)
+static void add_member(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, uint64_t born_ns)
 {
 	struct pi_roster *roster = &recorder->roster;
 	struct pi_member member = {
@@ -73,9 +72,10 @@ static void add_member(struct pi_recorder *recorder, uint32_t pid, uint32_t tid,
 
 	if (member.times_fd == -EMFILE && !roster->told_no_descriptors) {
 		roster->told_no_descriptors = true;
-		pi_recorder_note(recorder, 0,
-				 "Some threads lack their waiting time, because descriptors ran out; "
-				 "raise `ulimit -Hn`.");
+		pi_recorder_note(
+			recorder, 0,
+			"Some threads lack their waiting time, because descriptors ran out; "
+			"raise `ulimit -Hn`.");
 	}
 	/* A new one that has ended already still has its context switches to tell. */
 	struct pi_map_slot *slot = NULL;

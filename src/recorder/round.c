@@ -38,7 +38,8 @@ static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *s
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
 		.pid = (uint32_t)subject->pid,
-		.tid = subject->link->same_pids ? sample->tid : pi_subject_outer_tid(subject, sample->tid),
+		.tid = subject->link->same_pids ? sample->tid
+						: pi_subject_outer_tid(subject, sample->tid),
 		.sample.event = (uint32_t)recorder->settings.sources[sample->source].event,
 		.sample.weight = sample->weight,
 	};
@@ -197,10 +198,9 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 	}
 
 	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */
-	struct pi_subject *subject =
-		(pid_t)record->pid > 0 && (pid_t)record->tid > 0
-			? pi_subject_of(recorder, (pid_t)record->pid)
-			: NULL;
+	struct pi_subject *subject = (pid_t)record->pid > 0 && (pid_t)record->tid > 0
+					     ? pi_subject_of(recorder, (pid_t)record->pid)
+					     : NULL;
 	if (!subject || (record->type != PI_PERF_FORK && is_repeated(recorder, subject, record)))
 		return;
 	if (record->type == PI_PERF_FORK)

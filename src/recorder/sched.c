@@ -43,7 +43,8 @@ void pi_sched_hear_switch(struct pi_recorder *recorder, struct pi_member *member
 		       : record->preempted		 ? PI_STATE_RUNNABLE
 							 : PI_STATE_SLEEPING;
 	books->slept |= books->state == PI_STATE_SLEEPING;
-	books->heard.turns += books->state == PI_STATE_RUNNING && record->time_ns > member->looked_ns;
+	books->heard.turns +=
+		books->state == PI_STATE_RUNNING && record->time_ns > member->looked_ns;
 	if (recorder->roster.sched_event >= 0)
 		add(recorder, &(struct pi_record){
 				      .type = PI_RECORD_SWITCH,

@@ -102,7 +102,8 @@ static void handle_signals(struct session *session)
 		/* A hang-up is the exception: it goes to the session's leader alone. */
 		bool hung_up = info->ssi_signo == SIGHUP && getsid(0) == getpid();
 		if (!session->options->command)
-			session->deadline_ns = asks_to_end((int)info->ssi_signo) ? 0 : session->deadline_ns;
+			session->deadline_ns =
+				asks_to_end((int)info->ssi_signo) ? 0 : session->deadline_ns;
 		else if (info->ssi_signo == SIGCHLD)
 			pi_child_reap(&session->child);
 		else if ((sent || hung_up) && !session->child.ended &&
@@ -193,7 +194,10 @@ static void describe(const struct session *session, FILE *text)
 	for (char *const *word = session->options->command; word && *word; word++)
 		fprintf(text, word[1] ? "%s " : "%s", *word);
 	for (size_t i = 0; i < pids->count; i++)
-		fprintf(text, "%s%d", i > 0 ? ", " : pids->count > 1 ? "processes " : "process ",
+		fprintf(text, "%s%d",
+			i > 0		  ? ", "
+			: pids->count > 1 ? "processes "
+					  : "process ",
 			pids->items[i]);
 	if (!session->options->command && pids->count == 0)
 		fprintf(text, "all processes%s%s", cgroup[0] ? " in " : "", cgroup);
@@ -240,7 +244,10 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		return rc;
 
 	raise_descriptor_limit();
-	rc = pi_recorder_watch(session->recorder, (struct pi_perf_target){ .tid = session->child.pid, .cgroup = -1, .from_exec = true }, err);
+	rc = pi_recorder_watch(session->recorder,
+			       (struct pi_perf_target){
+				       .tid = session->child.pid, .cgroup = -1, .from_exec = true },
+			       err);
 	if (rc < 0) {
 		pi_child_cancel(&session->child);
 		return rc;

@@ -20,7 +20,7 @@ struct pi_session_options {
 struct pi_session_result {
 	int wait_status; /* the command's */
 	bool complete;	 /* the recording */
-	int exec_error; /* an errno, if the command could not be run */
+	int exec_error;	 /* an errno, if the command could not be run */
 };
 
 /* Fails only if the recording did not begin. It takes over the process's signals and stdio. */

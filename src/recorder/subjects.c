@@ -78,8 +78,7 @@ struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid)
 	return subject;
 }
 
-struct pi_process *pi_subject_process(struct pi_recorder *recorder,
-					    struct pi_subject *subject)
+struct pi_process *pi_subject_process(struct pi_recorder *recorder, struct pi_subject *subject)
 {
 	struct pi_process *process = subject->process;
 
@@ -116,8 +115,9 @@ uint32_t pi_subject_outer_tid(struct pi_subject *subject, uint32_t tid)
 		pi_procfs_list(subject->pid, &tids);
 	/* A new thread is at the end of the list. */
 	for (size_t i = tids.count; i-- > 0 && !pi_map_find(&subject->outer_tids, tid);) {
-		struct pi_map_slot *slot = pi_map_put(
-			&subject->outer_tids, (uint64_t)pi_task_inner_id(subject->pid, tids.items[i]));
+		struct pi_map_slot *slot =
+			pi_map_put(&subject->outer_tids,
+				   (uint64_t)pi_task_inner_id(subject->pid, tids.items[i]));
 		if (slot)
 			slot->number = (uint64_t)tids.items[i];
 	}

@@ -41,8 +41,9 @@ static void pay(struct pi_recorder *recorder, struct pi_record record, uint8_t s
 		uint64_t *credit_ns)
 {
 	uint64_t interval = interval_of(recorder);
-	struct pi_subject *subject =
-		*credit_ns >= interval ? pi_map_get(&recorder->subjects, record.pid) : NULL;
+	struct pi_subject *subject = interval > 0 && *credit_ns >= interval
+					     ? pi_map_get(&recorder->subjects, record.pid)
+					     : NULL;
 
 	if (!subject)
 		return;
@@ -108,8 +109,9 @@ static bool unwind_resting(struct pi_recorder *recorder, struct pi_process *proc
 	for (size_t size = USUAL_STACK;; size *= 4) {
 		if (!pi_vector_reserve(&roster->stack_copy, size))
 			return false;
-		size_t copied = pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size },
-						 1, roster->stack_copy.items, size);
+		size_t copied =
+			pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size }, 1,
+					 roster->stack_copy.items, size);
 		if (!has_not_moved(member))
 			return false;
 		struct pi_stack stack = { .pieces = { { sp, copied, roster->stack_copy.items } } };

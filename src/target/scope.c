@@ -21,18 +21,21 @@ static int find_cgroup(const char *name, char path[PATH_MAX], struct pi_err *err
 	FILE *mounts = found ? NULL : setmntent("/proc/self/mounts", "re");
 	char line[2 * PATH_MAX], folder[2 * PATH_MAX];
 
-	for (struct mntent mount; mounts && !found && getmntent_r(mounts, &mount, line, sizeof(line));) {
+	for (struct mntent mount;
+	     mounts && !found && getmntent_r(mounts, &mount, line, sizeof(line));) {
 		snprintf(folder, sizeof(folder), "%s/%s", mount.mnt_dir, name);
-		found = (strcmp(mount.mnt_type, "cgroup2") == 0 || hasmntopt(&mount, "perf_event")) &&
+		found = (strcmp(mount.mnt_type, "cgroup2") == 0 ||
+			 hasmntopt(&mount, "perf_event")) &&
 			is_cgroup(folder, path);
 	}
 	if (mounts)
 		endmntent(mounts);
-	return found && name[0] ? 0
-				: pi_fail(err, ENOENT,
-					  "there is no cgroup '%s'; give its folder, or its name as in "
-					  "/proc/PID/cgroup",
-					  name);
+	return found && name[0]
+		       ? 0
+		       : pi_fail(err, ENOENT,
+				 "there is no cgroup '%s'; give its folder, or its name as in "
+				 "/proc/PID/cgroup",
+				 name);
 }
 
 static bool lies_in(const char *inner, const char *outer)
@@ -56,7 +59,8 @@ int pi_scope_open(struct pi_scope *scope, const char *cgroup, struct pi_err *err
 	if (lies_in(limit, scope->path))
 		memcpy(scope->path, limit, sizeof(limit));
 	else if (!lies_in(scope->path, limit))
-		return pi_fail(err, EPERM, "the cgroup %s lies outside " PI_SCOPE_VARIABLE ", which is %s",
+		return pi_fail(err, EPERM,
+			       "the cgroup %s lies outside " PI_SCOPE_VARIABLE ", which is %s",
 			       scope->path, limit);
 	if (scope->path[0] &&
 	    (scope->cgroup = open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)

@@ -22,7 +22,7 @@ static uint64_t least_frame_size(struct pi_process *process, const struct pi_map
 	if (PI_FRAME_RECORD_IS_ON_TOP && rule && pi_cfi_saved_size(rule) >= FRAME_RECORD_SIZE &&
 	    pi_memory_read(&process->memory, range.start + mapping->bias, code, sizeof(code)))
 		size = pi_cfi_saved_size(rule) - FRAME_RECORD_SIZE + pi_room_for_locals(code);
-	pi_arena_release(&arena);
+	pi_arena_clear(&arena);
 	return size;
 }
 
@@ -32,9 +32,11 @@ bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *
 	uint64_t lowest = walk->regs.r[PI_SP], caller_fp, pc;
 
 	if (mapping)
-		lowest += least_frame_size(process, mapping, walk->regs.r[PI_PC] - !walk->interrupted);
-	for (uint64_t fp = lowest; fp - lowest < REACH && pi_stack_word(walk->stack, fp, &caller_fp) &&
-				   pi_stack_word(walk->stack, fp + 8, &pc);
+		lowest += least_frame_size(process, mapping,
+					   walk->regs.r[PI_PC] - !walk->interrupted);
+	for (uint64_t fp = lowest;
+	     fp - lowest < REACH && pi_stack_word(walk->stack, fp, &caller_fp) &&
+	     pi_stack_word(walk->stack, fp + 8, &pc);
 	     fp += 8) {
 		/* Code without rules can be left only along a chain of frame pointers. */
 		bool chained = caller_fp == 0 || (caller_fp > fp && caller_fp - fp < REACH);
