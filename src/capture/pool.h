@@ -36,9 +36,10 @@
 #define PI_BELL_SIGNAL SIGCHLD
 
 enum pi_trouble {
-	PI_TROUBLE_USED_TIMER = 1, /* a thread could not get a perf event, and took a timer */
-	PI_TROUBLE_UNSAMPLED = 2,  /* a thread got neither */
-	PI_TROUBLE_SECCOMP = 4,	   /* sampling ended because of a filter */
+	PI_TROUBLE_USED_TIMER = 1,   /* a thread could not get a perf event, and took a timer */
+	PI_TROUBLE_UNSAMPLED = 2,    /* a thread got neither */
+	PI_TROUBLE_SECCOMP = 4,	     /* sampling ended because of a filter */
+	PI_TROUBLE_SIGNAL_TAKEN = 8, /* a thread gave up the signal to the program */
 };
 
 struct pi_pool {

@@ -250,6 +250,8 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subj
 		"tick at most",
 		"some threads could get neither a perf event nor a timer, and were not sampled",
 		"sampling ended when it installed a seccomp filter that forbids our system calls",
+		"it blocks and uses the sampling signal, which ended sampling in some threads; "
+		"choose another with --signal",
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)

@@ -8,6 +8,7 @@ const signalUses = {
   sigurg: 'handles the sampling signal itself',
   reset: 'resets all signal handlers',
   blocked: 'blocks all signals',
+  sigwait: 'waits for the sampling signal',
 };
 
 for (const [scenario, use] of Object.entries(signalUses)) {
@@ -16,6 +17,28 @@ for (const [scenario, use] of Object.entries(signalUses)) {
     profile.assertTimes(profile.truth);
   });
 }
+
+const stackUses = {
+  coroutine: 'a coroutine of 1 KB',
+  guarded: 'a guard page inside its stack',
+  'full-thread': 'a thread whose stack is nearly full',
+  'small-signal-stack': 'a small signal stack',
+  'thread-churn': 'many threads, one after the other,',
+};
+
+for (const [scenario, use] of Object.entries(stackUses)) {
+  testEngines(`a program with ${use} is sampled and undisturbed`, (engine) => {
+    assert.ok(record({ engine }, [program('tight_memory'), scenario]).total('work') > 0);
+  });
+}
+
+testEngines('mlockall succeeds and fails as it does unprofiled', (engine) => {
+  const unprivileged = process.getuid() === 0 ? ['setpriv', '--bounding-set=-ipc_lock'] : [];
+  const command = [...unprivileged, program('tight_memory'), 'locked'];
+  const profile = record({ engine }, command);
+  assert.equal(profile.stdout, succeed(command).stdout);
+  assert.ok(profile.total('work') > 0);
+});
 
 testEngines('--signal moves sampling to another signal', (engine) => {
   const caught = (options) => {

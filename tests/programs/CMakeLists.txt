@@ -39,3 +39,6 @@ add_custom_command(OUTPUT classes.stamp DEPENDS ${java_sources} COMMENT "Buildin
   COMMAND ${PROJECT_SOURCE_DIR}/scripts/javac.sh ${programs}/classes -g ${java_sources}
   COMMAND touch classes.stamp)
 add_custom_target(java_programs ALL DEPENDS classes.stamp)
+
+# Binding a symbol at its first call takes as much stack as a signal.
+target_link_options(tight_memory PRIVATE LINKER:-z,now)

@@ -75,6 +75,31 @@ static void all_blocked(void)
 	CHECK(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0 && errno == EAGAIN);
 }
 
+static void *wait_for_urgent(void *signals)
+{
+	siginfo_t info;
+	burn(20);
+	CHECK(sigtimedwait(signals, &info, &(struct timespec){ .tv_sec = 20 }) == SIGURG);
+	CHECK(info.si_code == SI_USER && info.si_pid == getpid());
+	return NULL;
+}
+
+static void urgent_awaited(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	CHECK(pthread_sigmask(SIG_SETMASK, &all, NULL) == 0);
+	work();
+	pthread_t thread;
+	CHECK(pthread_create(&thread, NULL, wait_for_urgent, &all) == 0);
+	CHECK(kill(getpid(), SIGURG) == 0);
+	CHECK(pthread_join(thread, NULL) == 0);
+	burn(20);
+	CHECK(raise(SIGURG) == 0);
+	CHECK(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) == SIGURG);
+	CHECK(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0 && errno == EAGAIN);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -82,6 +107,7 @@ int main(int argc, char **argv)
 		{ "sigurg", own_urgent_handler },
 		{ "reset", all_reset },
 		{ "blocked", all_blocked },
+		{ "sigwait", urgent_awaited },
 		{ 0 },
 	};
 	return run_scenario(scenarios, argc, argv);

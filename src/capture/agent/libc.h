@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <threads.h>
 #include <unistd.h>
@@ -17,6 +18,9 @@
 	X(sigaction)            \
 	X(signal)               \
 	X(sysv_signal)          \
+	X(sigaltstack)          \
+	X(mprotect)             \
+	X(mlockall)             \
 	X(sigprocmask)          \
 	X(pthread_sigmask)      \
 	X(execve)               \

@@ -5,6 +5,7 @@
 #include "capture/agent/agent.h"
 #include "capture/agent/libc.h"
 #include "capture/agent/snapshot.h"
+#include "capture/agent/trigger.h"
 
 static int our_signal; /* 0 until the handler is installed */
 static pid_t owner;    /* a child of vfork() shares these variables, but not the actions */
@@ -34,13 +35,13 @@ static void remember_action(const struct sigaction *action)
 	current_slot = slot;
 }
 
-static void change_our_signal(int how, sigset_t *before)
+static void change_our_signal(int how)
 {
 	sigset_t set;
 
 	sigemptyset(&set);
 	sigaddset(&set, our_signal);
-	pi_libc()->pthread_sigmask(how, &set, before);
+	pi_libc()->pthread_sigmask(how, &set, NULL);
 }
 
 static void take_default_action(int number)
@@ -53,10 +54,35 @@ static void take_default_action(int number)
 	raise(number);
 }
 
+/*
+ * The program has a use for a signal that it believes blocked, as with sigwait(). So this thread
+ * blocks it after all, takes no more samples, and sends it again to wait or to find another thread.
+ */
+static void leave_pending(int number, siginfo_t *info, ucontext_t *context)
+{
+	long tid = pi_syscall(SYS_gettid);
+
+	pretends_blocked = false;
+	sigaddset(&context->uc_sigmask, number);
+	if (pi_agent_is_recording()) {
+		pi_triggers_stop();
+		pi_agent.pool->trouble |= PI_TROUBLE_SIGNAL_TAKEN;
+	}
+	/* Only under its own tid may a thread pass on who the sender was. */
+	if (info->si_code == SI_TKILL)
+		pi_syscall(SYS_rt_tgsigqueueinfo, pi_syscall(SYS_getpid), tid, number, info);
+	else
+		pi_syscall(SYS_rt_sigqueueinfo, tid, number, info);
+}
+
 static void pass_to_program(int number, siginfo_t *info, ucontext_t *context)
 {
 	struct sigaction action = program_action();
 
+	if (pretends_blocked && !pi_agent.sandboxed) {
+		leave_pending(number, info, context);
+		return;
+	}
 	if (action.sa_handler == SIG_DFL)
 		take_default_action(number);
 	if (!is_handler(&action))
@@ -90,8 +116,7 @@ static void handle(int number, siginfo_t *info, void *context)
 static int install_handler(int number, struct sigaction *before)
 {
 	struct sigaction wanted = program_action();
-	/* Go needs SA_ONSTACK. Our own signals interrupt no call, so SA_RESTART is the program's.
-	 */
+	/* Our own signals interrupt no call, so SA_RESTART is the program's. */
 	struct sigaction action = {
 		.sa_sigaction = handle,
 		.sa_flags = SA_SIGINFO | SA_ONSTACK |
@@ -128,19 +153,27 @@ static bool may_pretend(void)
 	return !is_handler(&action);
 }
 
-void pi_signals_enter_thread(bool blocked_by_creator)
+void pi_signals_enter_thread(void)
 {
-	sigset_t before;
+	sigset_t mask;
 
 	if (!may_pretend())
 		return;
-	change_our_signal(SIG_UNBLOCK, &before);
-	pretends_blocked = blocked_by_creator || sigismember(&before, our_signal) == 1;
+	pi_libc()->pthread_sigmask(SIG_BLOCK, NULL, &mask);
+	pretends_blocked = sigismember(&mask, our_signal) == 1;
+	pi_signals_resume_pretence();
 }
 
-bool pi_signals_block_is_pretended(void)
+void pi_signals_pause_pretence(void)
 {
-	return pretends_blocked;
+	if (pretends_blocked)
+		change_our_signal(SIG_BLOCK);
+}
+
+void pi_signals_resume_pretence(void)
+{
+	if (pretends_blocked)
+		change_our_signal(SIG_UNBLOCK);
 }
 
 void pi_signals_before_exec(void)
@@ -149,16 +182,14 @@ void pi_signals_before_exec(void)
 
 	if (our_signal && action.sa_handler == SIG_IGN && pi_syscall(SYS_getpid) == owner)
 		pi_libc()->sigaction(our_signal, &action, NULL);
-	if (pretends_blocked)
-		change_our_signal(SIG_BLOCK, NULL);
+	pi_signals_pause_pretence();
 }
 
 void pi_signals_after_exec(void)
 {
 	if (our_signal && program_action().sa_handler == SIG_IGN && pi_syscall(SYS_getpid) == owner)
 		install_handler(our_signal, NULL);
-	if (pretends_blocked)
-		change_our_signal(SIG_UNBLOCK, NULL);
+	pi_signals_resume_pretence();
 }
 
 static bool is_ours(int number)
@@ -176,7 +207,7 @@ static int swap_action(const struct sigaction *action, struct sigaction *before)
 		install_handler(our_signal, NULL);
 		if (pretends_blocked && is_handler(action)) {
 			pretends_blocked = false;
-			change_our_signal(SIG_BLOCK, NULL);
+			change_our_signal(SIG_BLOCK);
 		}
 	}
 	if (before)
@@ -238,12 +269,13 @@ static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t 
 		}
 	}
 
+	/* First, because a pending signal comes before the call returns. */
+	pretends_blocked = pretends;
 	int result = change(how, set, before);
-	if (result == 0) {
-		pretends_blocked = pretends;
-		if (before && pretended)
-			sigaddset(before, our_signal);
-	}
+	if (result != 0)
+		pretends_blocked = pretended;
+	else if (before && pretended)
+		sigaddset(before, our_signal);
 	return result;
 }
 

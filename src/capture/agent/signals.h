@@ -10,10 +10,11 @@
 bool pi_signals_install(void);
 
 /* Unblocks the signal in a thread that may have inherited it blocked. */
-void pi_signals_enter_thread(bool blocked_by_creator);
+void pi_signals_enter_thread(void);
 
-/* Whether the program believes the signal to be blocked in this thread, though it is not. */
-bool pi_signals_block_is_pretended(void);
+/* Between these the mask is what the program believes it to be, for a new thread to inherit. */
+void pi_signals_pause_pretence(void);
+void pi_signals_resume_pretence(void);
 
 /* Around exec, which hands the mask and an ignored signal on to the next program. */
 void pi_signals_before_exec(void);

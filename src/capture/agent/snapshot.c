@@ -1,6 +1,7 @@
 #include "capture/agent/snapshot.h"
 
 #include <stddef.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
 
@@ -20,7 +21,8 @@
 
 struct thread {
 	uintptr_t stack_low, stack_high;
-	uint32_t tid; /* 0 until the first sample */
+	uintptr_t readable_from; /* below this, the stack may have a guard page */
+	uint32_t tid;		 /* 0 until the first sample */
 	uint32_t name_version;
 	uint64_t name_time_ns;
 	char name[16];
@@ -40,6 +42,13 @@ void pi_snapshot_set_stack(uintptr_t low, uintptr_t high)
 {
 	self.stack_low = low;
 	self.stack_high = high;
+}
+
+void pi_snapshot_avoid(uintptr_t low, uintptr_t high)
+{
+	if (low < self.stack_high && high > self.stack_low)
+		self.readable_from =
+			PI_MAX(self.readable_from, PI_ALIGN_UP(high, getauxval(AT_PAGESZ)));
 }
 
 void pi_snapshot_names_changed(void)
@@ -72,9 +81,12 @@ static struct piece piece_between(uintptr_t sp, uintptr_t low, uintptr_t high)
 
 static struct piece piece_from(uintptr_t sp)
 {
-	if (sp >= self.stack_low && sp < self.stack_high)
-		return piece_between(sp, self.stack_low, self.stack_high);
-	return (struct piece){ sp, FOREIGN_STACK_COPY, true };
+	if (sp < self.stack_low || sp >= self.stack_high)
+		return (struct piece){ sp, FOREIGN_STACK_COPY, true };
+
+	struct piece piece = piece_between(sp, self.stack_low, self.stack_high);
+	piece.may_fault = piece.address < self.readable_from;
+	return piece;
 }
 
 /* Finds where the thread was before it switched to its signal stack, or gives 0. */

@@ -10,6 +10,9 @@
 /* From any address in low..high, all up to `high` can be read. */
 void pi_snapshot_set_stack(uintptr_t low, uintptr_t high);
 
+/* The calling thread is about to make this memory unreadable, and it may be part of its stack. */
+void pi_snapshot_avoid(uintptr_t low, uintptr_t high);
+
 /* Some thread has been renamed. */
 void pi_snapshot_names_changed(void);
 

@@ -7,6 +7,7 @@
 #include "capture/agent/agent.h"
 #include "capture/agent/jvm.h"
 #include "capture/agent/libc.h"
+#include "capture/agent/signal_stack.h"
 #include "capture/agent/signals.h"
 #include "capture/agent/snapshot.h"
 #include "capture/agent/trigger.h"
@@ -25,7 +26,6 @@ extern void *__libc_stack_end;
 /* Not from malloc(): a free() in the new thread would give it an arena that it may never need. */
 static struct start {
 	_Atomic bool taken;
-	bool signal_blocked;
 	void *routine;
 	void *argument;
 	size_t stack_size;
@@ -36,18 +36,22 @@ static _Atomic bool following;
 
 static void leave_thread(void *unused __attribute__((unused)))
 {
-	if (!pi_agent.sandboxed && pi_syscall(SYS_getpid) == pi_agent.pid)
+	if (!pi_agent.sandboxed && pi_syscall(SYS_getpid) == pi_agent.pid) {
 		pi_triggers_stop();
+		pi_signal_stack_close();
+	}
 }
 
-static void enter_thread(bool signal_blocked)
+static void enter_thread(void)
 {
 	/* Any value but NULL makes the key's destructor run, however the thread ends. */
 	if (pthread_setspecific(exit_key, &exit_key) != 0)
 		return;
-	pi_signals_enter_thread(signal_blocked);
-	if (!pi_agent.sandboxed)
+	if (!pi_agent.sandboxed) {
+		pi_signal_stack_open();
 		pi_triggers_start();
+	}
+	pi_signals_enter_thread();
 }
 
 void pi_threads_start(void)
@@ -61,7 +65,7 @@ void pi_threads_start(void)
 	getrlimit(RLIMIT_STACK, &limit);
 	if (pi_syscall(SYS_gettid) == pi_agent.pid)
 		pi_snapshot_set_stack(high - PI_MIN(limit.rlim_cur, LARGEST_MAIN_STACK), high);
-	enter_thread(false);
+	enter_thread();
 	following = true;
 }
 
@@ -88,7 +92,6 @@ static struct start *prepare_start(const pthread_attr_t *attr, void *routine, vo
 	for (size_t tries = 0; tries < PI_COUNT(starts); tries++) {
 		struct start *start = &starts[next++ % PI_COUNT(starts)];
 		if (!atomic_exchange(&start->taken, true)) {
-			start->signal_blocked = pi_signals_block_is_pretended();
 			start->routine = routine;
 			start->argument = argument;
 			start->stack_size = stack_size_of(attr);
@@ -108,13 +111,12 @@ static __attribute__((noinline)) struct call begin(struct start *start)
 	struct call call = { start->routine, start->argument };
 	uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
 	uintptr_t descriptor = (uintptr_t)pthread_self();
-	bool signal_blocked = start->signal_blocked;
 
 	if (descriptor > frame && descriptor - frame < start->stack_size)
 		pi_snapshot_set_stack(descriptor + DESCRIPTOR_ROOM - start->stack_size,
 				      PI_MIN(frame + ABOVE_START_ROUTINE, descriptor));
 	start->taken = false;
-	enter_thread(signal_blocked);
+	enter_thread();
 	return call;
 }
 
@@ -140,7 +142,9 @@ PI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 
 	if (!start)
 		return pi_libc()->pthread_create(thread, attr, routine, argument);
+	pi_signals_pause_pretence();
 	int result = pi_libc()->pthread_create(thread, attr, run_pthread, start);
+	pi_signals_resume_pretence();
 	if (result != 0)
 		start->taken = false;
 	return result;
@@ -152,10 +156,20 @@ PI_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 
 	if (!start)
 		return pi_libc()->thrd_create(thread, routine, argument);
+	pi_signals_pause_pretence();
 	int result = pi_libc()->thrd_create(thread, run_thrd, start);
+	pi_signals_resume_pretence();
 	if (result != thrd_success)
 		start->taken = false;
 	return result;
+}
+
+/* Some coroutine libraries cut their stacks out of the thread's, with guard pages between. */
+PI_EXPORT int mprotect(void *address, size_t size, int protection)
+{
+	if (!(protection & PROT_READ))
+		pi_snapshot_avoid((uintptr_t)address, (uintptr_t)address + size);
+	return pi_libc()->mprotect(address, size, protection);
 }
 
 PI_EXPORT int pthread_setname_np(pthread_t thread, const char *name)
