@@ -11,13 +11,38 @@
 /* The kernel follows as many interpreters. */
 #define MAX_SCRIPT_DEPTH 5
 
+#define MAX_NOTES 16
+#define GO_BUILD_ID 4
+
 union head {
 	Elf64_Ehdr elf;
 	char text[256];
 };
 
+static bool has_go_note(int fd, const Elf64_Phdr *segment)
+{
+	uint64_t alignment = segment->p_align == 8 ? 8 : 4;
+	uint64_t at = 0;
+
+	for (int i = 0; i < MAX_NOTES && at < segment->p_filesz; i++) {
+		struct {
+			Elf64_Nhdr header;
+			char owner[4];
+		} note;
+		if (pread(fd, &note, sizeof(note), (off_t)(segment->p_offset + at)) != sizeof(note))
+			break;
+		if (note.header.n_type == GO_BUILD_ID && memcmp(note.owner, "Go", 3) == 0)
+			return true;
+		at = PI_ALIGN_UP(at + sizeof(note.header) + note.header.n_namesz, alignment);
+		at = PI_ALIGN_UP(at + note.header.n_descsz, alignment);
+	}
+	return false;
+}
+
 static enum pi_program_kind kind_of_elf(int fd, const Elf64_Ehdr *header)
 {
+	bool has_loader = false, is_go = false;
+
 	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != PI_MACHINE)
 		return PI_PROGRAM_FOREIGN;
 	for (unsigned i = 0; i < header->e_phnum; i++) {
@@ -26,13 +51,18 @@ static enum pi_program_kind kind_of_elf(int fd, const Elf64_Ehdr *header)
 		if (pread(fd, &segment, sizeof(segment),
 			  (off_t)(header->e_phoff + i * sizeof(segment))) != sizeof(segment))
 			return PI_PROGRAM_UNKNOWN;
+		is_go |= segment.p_type == PT_NOTE && has_go_note(fd, &segment);
 		if (segment.p_type != PT_INTERP)
 			continue;
 		if (pread(fd, loader, sizeof(loader) - 1, (off_t)segment.p_offset) < 0)
 			return PI_PROGRAM_UNKNOWN;
-		return strstr(loader, "ld-musl") ? PI_PROGRAM_FOREIGN : PI_PROGRAM_DYNAMIC;
+		if (strstr(loader, "ld-musl"))
+			return PI_PROGRAM_FOREIGN;
+		has_loader = true;
 	}
-	return PI_PROGRAM_STATIC;
+	if (!has_loader)
+		return PI_PROGRAM_STATIC;
+	return is_go ? PI_PROGRAM_GO : PI_PROGRAM_DYNAMIC;
 }
 
 static bool changes_identity(const struct stat *file)

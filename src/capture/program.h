@@ -11,6 +11,7 @@ enum pi_program_kind {
 	PI_PROGRAM_STATIC,
 	PI_PROGRAM_PRIVILEGED, /* setuid or setgid, so its loader ignores LD_PRELOAD */
 	PI_PROGRAM_FOREIGN,    /* for another CPU, word size or C library */
+	PI_PROGRAM_GO,	       /* dynamic, but it handles signals and starts threads without libc */
 };
 
 /* A script is what its interpreter is. An empty path means `dirfd` itself. */

@@ -20,6 +20,8 @@ static const char *why_not_preloadable(enum pi_program_kind program)
 		return "it is statically linked";
 	case PI_PROGRAM_FOREIGN:
 		return "it is built for another C library or CPU";
+	case PI_PROGRAM_GO:
+		return "it is written in Go";
 	case PI_PROGRAM_PRIVILEGED:
 		return "it is setuid or setgid";
 	default:

@@ -100,7 +100,9 @@ static enum pi_stack_status unwind_kernels_copy(struct pi_recorder *recorder,
 
 	if (!rest)
 		return unwound.status;
-	stack.pieces[1] = rest->pieces[0];
+	/* A walk that has left a signal stack goes on in the thread's own. */
+	const struct pi_stack_piece *own = &rest->pieces[1];
+	stack.pieces[1] = unwound.last_sp - own->address < own->size ? *own : rest->pieces[0];
 	recorder->frames.count = depth;
 	return pi_unwind(subject->process, &sample->sample.regs, &stack, &recorder->frames).status;
 }
@@ -131,7 +133,8 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 		record.sample.status = unwind_kernels_copy(recorder, subject, sample);
 	/* That period covers the handler too. */
 	if (planned->by_agent && planned->event == PI_CPU_TIME &&
-	    pi_frames_in_handler(recorder->modules.names, &recorder->frames)) {
+	    (pi_frames_in_handler(recorder->modules.names, &recorder->frames) ||
+	     pi_is_signal_return(process, sample->sample.regs.r[PI_PC]))) {
 		recorder->frames.count = 0;
 		return;
 	}

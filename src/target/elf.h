@@ -40,6 +40,9 @@ const char *pi_elf_build_id(const struct pi_elf *elf);
 /* Where a process starts to run this file. */
 uint64_t pi_elf_entry(const struct pi_elf *elf);
 
+/* Whether Go's linker made it. */
+bool pi_elf_is_go(const struct pi_elf *elf);
+
 /* The address of the first byte of an executable mapping that starts at this file offset. */
 bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t *address);
 

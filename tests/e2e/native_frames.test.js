@@ -33,6 +33,11 @@ test('kernel frames are under the code that made the system call', needsKernel, 
   profile.assertTimes(profile.truth);
 });
 
+test('the kernel\'s work for our signal is no part of a profile', needsKernel, () => {
+  const profile = record({ engine: 'perf', interval: 0.1 }, [program('spin'), '1000']);
+  assert.deepEqual(profile.stacks(/restore_rt|rt_sigreturn|^store_sample/), []);
+});
+
 testEngines('a stack of 1 MB stays whole in user mode', (engine) => {
   const profile = record({ engine, interval: 10 }, [program('deep_stack')]);
   const stacks = profile.stacks().filter(({ names }) => names.at(-1) === 'bottom');

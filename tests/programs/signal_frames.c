@@ -6,7 +6,9 @@
 FRAME void handler(int number)
 {
 	(void)number;
-	burn(400);
+	/* Partly in the kernel, whose samples see one stack only. */
+	for (double start = cpu_ms(); cpu_ms() - start < 400;)
+		compute(300);
 }
 
 FRAME void interrupted(int flags)

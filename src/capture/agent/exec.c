@@ -84,8 +84,9 @@ static bool can_load_us(const struct launch *launch)
 		return false;
 	if ((launch->how == EXECVPE || launch->how == SPAWNP) && pi_program_find(path, found))
 		path = found;
-	return pi_program_kind(launch->how == EXECVEAT ? launch->dirfd : AT_FDCWD, path) !=
-	       PI_PROGRAM_FOREIGN;
+	enum pi_program_kind kind =
+		pi_program_kind(launch->how == EXECVEAT ? launch->dirfd : AT_FDCWD, path);
+	return kind != PI_PROGRAM_FOREIGN && kind != PI_PROGRAM_GO;
 }
 
 /* Our path is first in the variable; only a program that has changed it since puts it elsewhere. */

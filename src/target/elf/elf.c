@@ -92,6 +92,11 @@ const char *pi_elf_build_id(const struct pi_elf *elf)
 	return elf->own.build_id;
 }
 
+bool pi_elf_is_go(const struct pi_elf *elf)
+{
+	return elf->own.is_go;
+}
+
 uint64_t pi_elf_entry(const struct pi_elf *elf)
 {
 	return elf->own.entry;

@@ -162,6 +162,7 @@ static void read_sections(struct pi_elf_layout *layout, const Elf64_Ehdr *header
 		if (section.sh_type == SHT_NOTE)
 			read_build_id(layout, section_part(layout, &section), section.sh_addralign);
 		const char *name = pi_elf_part_string(layout, &names, section.sh_name);
+		layout->is_go |= name && strcmp(name, ".note.go.buildid") == 0;
 		for (size_t k = 0; name && k < PI_ELF_PARTS; k++)
 			if (layout->parts[k].size == 0 && strcmp(name, section_names[k]) == 0)
 				layout->parts[k] = section_part(layout, &section);

@@ -41,6 +41,7 @@ struct pi_elf_layout {
 	size_t segment_count;
 	uint64_t code_start, code_end; /* around all executable segments */
 	uint64_t entry;
+	bool is_go;
 	struct pi_elf_part parts[PI_ELF_PARTS];
 	char build_id[2 * PI_MAX_BUILD_ID + 1];
 };

@@ -11,6 +11,11 @@
 /* Whether a call instruction ends at `code`. PI_LONGEST_CALL bytes before it can be read. */
 bool pi_follows_call(const uint8_t *code);
 
+#define PI_THREAD_EXIT_SIZE 8
+
+/* Whether this is the code with which musl's clone() ends a thread whose routine has returned. */
+bool pi_is_thread_exit(const uint8_t code[PI_THREAD_EXIT_SIZE]);
+
 /* The likely caller of an interrupted function, whose frame pointer may not be set yet. */
 bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack,
 			  struct pi_regs *regs);

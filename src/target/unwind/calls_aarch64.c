@@ -11,6 +11,12 @@ bool pi_follows_call(const uint8_t *code)
 	return pi_is_call(instruction);
 }
 
+bool pi_is_thread_exit(const uint8_t code[PI_THREAD_EXIT_SIZE])
+{
+	/* mov x8, SYS_exit; svc 0 */
+	return memcmp(code, (const uint32_t[]){ 0xd2800ba8, 0xd4000001 }, PI_THREAD_EXIT_SIZE) == 0;
+}
+
 static uint32_t fetch_from_memory(void *memory, uint64_t address)
 {
 	return (uint32_t)pi_memory_number(memory, address, PI_INSTRUCTION);

@@ -28,6 +28,12 @@ bool pi_follows_call(const uint8_t *code)
 	return false;
 }
 
+bool pi_is_thread_exit(const uint8_t code[PI_THREAD_EXIT_SIZE])
+{
+	/* mov %eax, %edi; xor %eax, %eax; mov $SYS_exit, %al; syscall */
+	return memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", PI_THREAD_EXIT_SIZE) == 0;
+}
+
 /* Right if it has not moved the stack pointer. */
 bool pi_leave_interrupted(struct pi_memory *memory __attribute__((unused)),
 			  const struct pi_stack *stack, struct pi_regs *regs)

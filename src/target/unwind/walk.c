@@ -3,6 +3,7 @@
 #include "target/hotspot/hotspot.h"
 #include "target/unwind/calls.h"
 #include "target/unwind/cfi_cpu.h"
+#include "target/unwind/first_frames.h"
 #include "target/unwind/resting.h"
 
 /* Frames that take no stack, on top of the one a word that a stack can hold. */
@@ -13,8 +14,6 @@
 
 /* How far below a frame its callee keeps the return address: interpreted locals lie between. */
 #define RETURN_SLOT_REACH 4096
-
-#define START_SIZE 64
 
 static enum pi_step step_by_frame_pointer(struct pi_walk *walk)
 {
@@ -45,21 +44,21 @@ static enum pi_step step_without_rule(struct pi_process *process, struct pi_walk
 	return step_by_frame_pointer(walk);
 }
 
-/* The only code of glibc's and musl's loaders that has no rule is where a process starts. */
-static bool is_loader(const struct pi_loaded_module *module)
+static enum pi_step step_native_without_rule(struct pi_process *process,
+					     const struct pi_mapping *mapping, uint64_t address,
+					     struct pi_walk *walk)
 {
-	const char *name = strrchr(module->path, '/');
+	if (pi_is_first_frame(mapping, address, walk))
+		return PI_STEP_END;
 
-	return module->elf && name && strncmp(name, "/ld-", 4) == 0;
-}
-
-/* Programs that were linked with an old glibc, such as JDK 8's launcher, have no rule in _start. */
-static bool is_start(const struct pi_mapping *mapping, uint64_t address, const struct pi_walk *walk)
-{
-	uint64_t entry = mapping->module->elf ? pi_elf_entry(mapping->module->elf) : 0;
-
-	/* Old libraries have an entry too, at other code. _start clears the frame pointer. */
-	return entry && address - mapping->bias - entry < START_SIZE && walk->regs.r[PI_FP] == 0;
+	bool is_go = mapping->module->elf && pi_elf_is_go(mapping->module->elf);
+	enum pi_step result = step_without_rule(process, walk);
+	if (result != PI_STEP_FAILED || walk->interrupted)
+		return result;
+	/* Go's runtime has switched stacks, and the frame pointer leads to the goroutine's. */
+	if (is_go)
+		return PI_STEP_NO_STACK;
+	return pi_step_to_first_frame(process, walk) ? PI_STEP_OK : PI_STEP_FAILED;
 }
 
 static enum pi_step step_native(struct pi_process *process, const struct pi_mapping *mapping,
@@ -77,9 +76,7 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 	if (!site || !pi_walk_add(walk, site->frame))
 		return PI_STEP_NO_STACK;
 	if (!site->rule)
-		return is_loader(mapping->module) || is_start(mapping, address, walk)
-			       ? PI_STEP_END
-			       : step_without_rule(process, walk);
+		return step_native_without_rule(process, mapping, address, walk);
 	if (!pi_walk_knows_fp(walk) && pi_cfi_needs_fp(site->rule) &&
 	    !pi_find_frame_pointer(process, mapping, walk))
 		return PI_STEP_NO_STACK;
@@ -166,15 +163,43 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 	return result;
 }
 
-bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
-			   const struct pi_stack *other)
+static bool hold_in_same_slot(const struct pi_stack_piece *piece, const struct pi_stack *other,
+			      uint64_t value)
 {
 	uint64_t word;
 
+	for (uint64_t at = 0; at + sizeof(word) <= piece->size; at += sizeof(word))
+		if (memcmp(piece->bytes + at, &value, sizeof(value)) == 0 &&
+		    pi_stack_word(other, piece->address + at, &word) && word == value)
+			return true;
+	return false;
+}
+
+bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
+			   const struct pi_stack *other)
+{
+	const struct pi_stack_piece *own = &other->pieces[1];
+	uint64_t word;
+
+	/* Both were on the signal stack, where the kernel's frame holds that pc and that sp. */
+	if (unwound->last_sp - own->address < own->size)
+		return hold_in_same_slot(&stack->pieces[0], other, unwound->last_pc) &&
+		       hold_in_same_slot(&stack->pieces[0], other, unwound->last_sp);
 	for (uint64_t slot = unwound->last_sp - 8;
 	     unwound->last_sp - slot <= RETURN_SLOT_REACH && pi_stack_word(stack, slot, &word);
 	     slot -= 8)
 		if (word == unwound->last_pc)
 			return pi_stack_word(other, slot, &word) && word == unwound->last_pc;
 	return false;
+}
+
+bool pi_is_signal_return(struct pi_process *process, uint64_t pc)
+{
+	const struct pi_mapping *mapping = pi_process_mapping_at(process, pc - 1);
+	const struct pi_native_site *site =
+		mapping && mapping->module
+			? pi_modules_site(process->modules, mapping->module, pc - 1 - mapping->bias)
+			: NULL;
+
+	return site && site->signal_frame;
 }

@@ -30,6 +30,9 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
 			   const struct pi_stack *other);
 
+/* Whether the system call that ends at `pc` is the one that returns from a signal handler. */
+bool pi_is_signal_return(struct pi_process *process, uint64_t pc);
+
 /* False when the stack is too deep to record, or memory is out. */
 static inline bool pi_walk_add(struct pi_walk *walk, uint32_t frame)
 {
