@@ -8,6 +8,7 @@ const signalUses = {
   sigurg: 'handles the sampling signal itself',
   reset: 'resets all signal handlers',
   blocked: 'blocks all signals',
+  'masked-handler': 'blocks all signals in a handler',
   sigwait: 'waits for the sampling signal',
 };
 

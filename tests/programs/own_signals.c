@@ -100,6 +100,30 @@ static void urgent_awaited(void)
 	CHECK(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0 && errno == EAGAIN);
 }
 
+static void work_in_handler(int number)
+{
+	(void)number;
+	work();
+}
+
+static void raise_urgent(int number)
+{
+	(void)number;
+	CHECK(raise(SIGURG) == 0 && calls == 0);
+}
+
+static void handlers_block_all(void)
+{
+	struct sigaction action = { .sa_handler = work_in_handler }, seen;
+	sigfillset(&action.sa_mask);
+	CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
+	CHECK(sigaction(SIGUSR1, NULL, &seen) == 0 && sigismember(&seen.sa_mask, SIGURG));
+
+	action.sa_handler = raise_urgent;
+	CHECK(sigaction(SIGUSR2, &action, NULL) == 0 && signal(SIGURG, count_call) == SIG_DFL);
+	CHECK(raise(SIGUSR2) == 0 && calls == 1);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -107,6 +131,7 @@ int main(int argc, char **argv)
 		{ "sigurg", own_urgent_handler },
 		{ "reset", all_reset },
 		{ "blocked", all_blocked },
+		{ "masked-handler", handlers_block_all },
 		{ "sigwait", urgent_awaited },
 		{ 0 },
 	};

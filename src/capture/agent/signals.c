@@ -17,6 +17,9 @@ static _Atomic unsigned slots_used, current_slot;
 
 static PI_THREAD_LOCAL bool pretends_blocked;
 
+/* A bit for each signal whose handler should block ours, but does not. */
+static _Atomic uint64_t opened_handlers;
+
 static struct sigaction program_action(void)
 {
 	return actions[current_slot];
@@ -198,6 +201,51 @@ static bool is_ours(int number)
 	       (pi_agent.sandboxed || pi_syscall(SYS_getpid) == owner);
 }
 
+static uint64_t bit_of(int number)
+{
+	return UINT64_C(1) << (unsigned)(number - 1) % 64;
+}
+
+static void close_handlers(void)
+{
+	uint64_t opened = atomic_exchange(&opened_handlers, 0);
+	struct sigaction action;
+
+	for (int number = 1; number < NSIG; number++) {
+		if (opened & bit_of(number) && pi_libc()->sigaction(number, NULL, &action) == 0) {
+			sigaddset(&action.sa_mask, our_signal);
+			pi_libc()->sigaction(number, &action, NULL);
+		}
+	}
+}
+
+/*
+ * Handlers often block all signals, as the JVM's do, and their time would be in no sample. One on a
+ * signal stack is left alone: it may be guarding that stack.
+ */
+static int swap_other_action(int number, const struct sigaction *action, struct sigaction *before)
+{
+	bool was_open = opened_handlers & bit_of(number);
+	bool opens = action && is_handler(action) && !(action->sa_flags & SA_ONSTACK) &&
+		     may_pretend() && sigismember(&action->sa_mask, our_signal) == 1 &&
+		     is_ours(our_signal);
+	struct sigaction open;
+
+	if (opens) {
+		open = *action;
+		sigdelset(&open.sa_mask, our_signal);
+	}
+	if (pi_libc()->sigaction(number, opens ? &open : action, before) < 0)
+		return -1;
+	if (was_open && before && is_handler(before))
+		sigaddset(&before->sa_mask, our_signal);
+	if (opens)
+		opened_handlers |= bit_of(number);
+	else if (action && was_open && is_ours(our_signal))
+		opened_handlers &= ~bit_of(number);
+	return 0;
+}
+
 static int swap_action(const struct sigaction *action, struct sigaction *before)
 {
 	struct sigaction previous = program_action();
@@ -205,6 +253,8 @@ static int swap_action(const struct sigaction *action, struct sigaction *before)
 	if (action) {
 		remember_action(action);
 		install_handler(our_signal, NULL);
+		if (is_handler(action))
+			close_handlers();
 		if (pretends_blocked && is_handler(action)) {
 			pretends_blocked = false;
 			change_our_signal(SIG_BLOCK);
@@ -219,7 +269,8 @@ PI_EXPORT int sigaction(int number, const struct sigaction *action, struct sigac
 {
 	if (is_ours(number))
 		return swap_action(action, before);
-	return pi_libc()->sigaction(number, action, before);
+	return our_signal ? swap_other_action(number, action, before)
+			  : pi_libc()->sigaction(number, action, before);
 }
 
 static sighandler_t swap_handler(sighandler_t handler, unsigned flags)
