@@ -333,6 +333,11 @@ static void tell_failure(const char *path, const char *cause)
 	pi_cli_message("recording to %s stopped: %s; the program is not affected", path, cause);
 }
 
+static void tell_kept(const char *path)
+{
+	pi_cli_message("the command did not start, so %s is as it was", path);
+}
+
 static void tell_killed(const char *path)
 {
 	pi_cli_message("the recorder died, so recording to %s stopped; the program is not affected",
@@ -377,6 +382,9 @@ static int take_option(struct request *request, int option, char **argv)
 
 	switch (option) {
 	case 'o':
+		if (strcmp(optarg, "-") == 0 || strcmp(optarg, "--") == 0)
+			return pi_cli_usage_error("record", "-o needs a file's name, not '%s'",
+						  optarg);
 		request->session.path = optarg;
 		return PI_EXIT_OK;
 	case 'e':
@@ -426,6 +434,7 @@ int pi_cmd_record(int argc, char **argv)
 					   .on_attached = tell_attached,
 					   .on_complete = tell_complete,
 					   .on_failure = tell_failure,
+					   .on_kept = tell_kept,
 					   .on_killed = tell_killed,
 				   } };
 

@@ -10,6 +10,7 @@
 struct pi_output_file {
 	const char *path;
 	int fd;
+	int old; /* the file itself while `fd` is a stand-in in memory, else -1 */
 	bool regular;
 	bool created; /* by us, and not yet begun */
 };
@@ -18,7 +19,10 @@ struct pi_output_file {
 PI_MUST_CHECK int pi_output_file_open(struct pi_output_file *file, const char *path,
 				      struct pi_err *err);
 
-/* Empties it. */
+/* Keeps what the file holds for now, if anything. What is written meanwhile waits in memory. */
+bool pi_output_file_postpone(struct pi_output_file *file);
+
+/* Empties it, and moves in what has waited. */
 PI_MUST_CHECK int pi_output_file_begin(struct pi_output_file *file, struct pi_err *err);
 
 /* A file that we made and never began is removed. */

@@ -112,13 +112,18 @@ static void handle_signals(struct session *session)
 	}
 }
 
+static void let_go_of_recording(struct session *session)
+{
+	pi_recorder_free(pi_take(session->recorder));
+	pi_output_file_close(&session->file);
+	pi_witness_dismiss(&session->witness);
+}
+
 static void end_recording(struct session *session, int rc, const struct pi_err *err)
 {
 	struct pi_totals totals = session->recorder->totals;
 
-	pi_recorder_free(pi_take(session->recorder));
-	pi_output_file_close(&session->file);
-	pi_witness_dismiss(&session->witness);
+	let_go_of_recording(session);
 	session->complete = rc == 0;
 	if (rc < 0)
 		session->options->on_failure(session->options->path, err->msg);
@@ -137,13 +142,28 @@ static int finish(struct session *session, struct pi_err *err)
 				  err);
 }
 
+/* A shell, a wrapper such as env, and the loader end like this if they cannot start a program. */
+static bool failed_to_start(const struct pi_child *child)
+{
+	int status = WIFEXITED(child->wait_status) ? WEXITSTATUS(child->wait_status) : 0;
+
+	return child->ended && (status == 126 || status == 127);
+}
+
 static void do_round(struct session *session)
 {
 	uint64_t now = pi_now();
+	bool ends = session->child.ended || now >= session->deadline_ns ||
+		    pi_attachment_has_ended(&session->attachment);
 	struct pi_err err;
 
-	if (session->child.ended || now >= session->deadline_ns ||
-	    pi_attachment_has_ended(&session->attachment)) {
+	if (session->file.old >= 0 && failed_to_start(&session->child)) {
+		let_go_of_recording(session);
+		session->options->on_kept(session->options->path);
+	} else if (session->file.old >= 0 && (ends || now >= session->next_flush_ns) &&
+		   pi_output_file_begin(&session->file, &err) < 0) {
+		end_recording(session, -EIO, &err);
+	} else if (ends) {
 		end_recording(session, finish(session, &err), &err);
 	} else if (now >= session->next_flush_ns) {
 		session->next_flush_ns = now + FLUSH_NS;
@@ -219,6 +239,15 @@ static void begin_recording(struct session *session)
 	session->deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 }
 
+static const char *why_not_run(const char *name, int error)
+{
+	char path[PATH_MAX];
+
+	if (error == ENOENT && pi_program_find(name, path))
+		return "its interpreter or loader is missing, or its #! line ends in CRLF";
+	return error == ENOENT && !strchr(name, '/') ? "command not found" : strerror(error);
+}
+
 static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)
 {
 	char *const *command = session->options->command;
@@ -256,9 +285,7 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	result->exec_error = -pi_child_release(&session->child);
 	if (result->exec_error)
 		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
-			       result->exec_error == ENOENT && !strchr(command[0], '/')
-				       ? "command not found"
-				       : strerror(result->exec_error));
+			       why_not_run(command[0], result->exec_error));
 	/* Without news or an agent, nothing else would tell of it. */
 	if (pi_roster_is_kept(&session->recorder->roster))
 		pi_subject_of(session->recorder, session->child.pid);
@@ -292,13 +319,17 @@ static int attach(struct session *session, struct pi_err *err)
 int pi_session_run(const struct pi_session_options *options, struct pi_session_result *result,
 		   struct pi_err *err)
 {
-	struct session session = { .options = options, .file.fd = -1, .signals = -1 };
+	struct session session = {
+		.options = options, .file.fd = -1, .file.old = -1, .signals = -1
+	};
 
 	*result = (struct pi_session_result){ 0 };
 	fill_standard_descriptors();
 	int rc = options->command ? launch(&session, result, err) : attach(&session, err);
 	if (rc == 0) {
-		if (pi_output_file_begin(&session.file, err) < 0)
+		if (options->command && pi_output_file_postpone(&session.file))
+			session.next_flush_ns = pi_now() + FLUSH_NS;
+		else if (pi_output_file_begin(&session.file, err) < 0)
 			end_recording(&session, -EIO, err);
 		while (session.recorder || (options->command && !session.child.ended)) {
 			wait_for_work(&session);

@@ -14,6 +14,7 @@ struct pi_session_options {
 	/* Exactly one of these is called once the recording has begun, perhaps before the end. */
 	void (*on_complete)(const char *path, const struct pi_totals *totals);
 	void (*on_failure)(const char *path, const char *cause);
+	void (*on_kept)(const char *path);   /* the command did not start */
 	void (*on_killed)(const char *path); /* in another process */
 };
 

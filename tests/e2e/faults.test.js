@@ -5,9 +5,9 @@ import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFile
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import {
-  messages, newFolder, program, run, startUntilReady, succeed, testEngines,
+  messages, newFolder, pinspect, program, run, startUntilReady, succeed, testEngines,
 } from './harness.js';
-import { Profile, record, truthOf } from './profile.js';
+import { assertNear, Profile, record, truthOf } from './profile.js';
 
 /** Starts recording `phases`, and waits until its first phase is over a second old. */
 async function startPhases(engine) {
@@ -80,6 +80,40 @@ test('an existing recording is kept when the command cannot start', () => {
     assert.deepEqual(readFileSync(profile.file), before);
     assert.deepEqual(readdirSync(dirname(profile.file)), ['pinspect.data']);
   }
+});
+
+test('an existing recording is kept when a wrapper cannot start the program', () => {
+  const profile = record({}, [program('spin'), '20']);
+  const before = readFileSync(profile.file);
+  for (const command of [['sh', '-c', 'no-such-program'], ['env', 'no-such-program']]) {
+    const { status, stderr } = run(profile.recording(command));
+    assert.equal(status, 127);
+    assert.equal(count(stderr, /did not start/), 1, stderr);
+    assert.deepEqual(readFileSync(profile.file), before);
+  }
+});
+
+test('an existing recording is replaced whole by a short run and by a long one', () => {
+  const profile = record({}, [program('spin'), '20']);
+  for (const ms of [900, 50]) {
+    succeed(profile.recording([program('spin'), `${ms}`]));
+    const { complete, samples } = profile.info();
+    assert.equal(complete, true);
+    assertNear(samples, ms, ms / 2, 'samples');
+  }
+});
+
+test('a script whose interpreter is missing is not called missing itself', () => {
+  const script = join(newFolder(), 'script');
+  writeFileSync(script, '#!/bin/sh\r\n', { mode: 0o755 });
+  assert.match(run(new Profile().recording([script])).stderr, /interpreter.*CRLF/);
+});
+
+test('-o without a name is refused', () => {
+  const cwd = newFolder();
+  for (const args of [['-', '--'], ['--']])
+    assert.equal(run([pinspect, 'record', '-o', ...args, 'true'], { cwd }).status, 2);
+  assert.deepEqual(readdirSync(cwd), []);
 });
 
 test('a command that cannot start leaves no recording', () => {
