@@ -1,5 +1,6 @@
 // `make bench`: measures pinspect beside other profilers. The arguments name the parts to run.
 import { cpus, release } from 'node:os';
+import { attach } from './attach.js';
 import { cost } from './cost.js';
 import { jdk } from './measure.js';
 import { memory } from './memory.js';
@@ -7,8 +8,9 @@ import { absentPeers } from './profilers.js';
 import { report } from './report.js';
 import { spin } from './spin.js';
 import { startup } from './startup.js';
+import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report };
+const parts = { cost, spin, startup, memory, report, wall, attach };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

@@ -9,12 +9,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/perf_event.h"
+#include "capture/tracepoint.h"
 #include "cli/cli.h"
 #include "recorder/preload.h"
 #include "target/hotspot/frames.h"
 #include "target/kernel_symbols.h"
 #include "target/memory.h"
 #include "target/procfs.h"
+#include "target/task.h"
 
 __attribute__((format(printf, 3, 4))) static void show(const char *subject, bool works,
 						       const char *format, ...)
@@ -121,12 +123,51 @@ static void show_frames(void)
 	pi_kernel_symbols_free(symbols);
 }
 
+static void show_running(void)
+{
+	struct pi_err err;
+	long yama = 0;
+	bool perf = pi_perf_probe(PI_CPU_TIME, false, &err) == 0;
+
+	puts("\nWhat is running already");
+	show("one process (-p)", perf, "%s",
+	     perf ? "from outside" : "only JVMs, through their attach protocol");
+	if (pi_procfs_number("/proc/sys/kernel/yama/ptrace_scope", &yama) && yama > 0 && geteuid())
+		show("its memory", false,
+		     "kernel.yama.ptrace_scope is %ld; set it to 0, or add CAP_SYS_PTRACE", yama);
+	if (!perf)
+		show("all processes (-a)", false, "%s", err.msg);
+	else
+		show("all processes (-a)", true, "%s",
+		     pi_perf_may_watch_cpus(-1) ? "on every CPU"
+						: "only this user's; for all, set "
+						  "kernel.perf_event_paranoid to 0 or add "
+						  "CAP_PERFMON");
+}
+
+static void show_waiting(void)
+{
+	static const char no_times[] = "this kernel lacks CONFIG_SCHED_INFO";
+	struct pi_err err;
+	bool works = pi_task_times_exist();
+
+	show("wall", works, "%s", works ? "every thread, running or waiting" : no_times);
+	bool interrupts = pi_perf_probe(PI_CPU_TIME, true, &err) == 0;
+	PI_CLEANUP(pi_close) int tracefs = interrupts ? pi_tracefs_open(&err) : -1;
+	show("sched", works, "%s%s",
+	     !works	    ? no_times
+	     : tracefs >= 0 ? "with interrupts"
+			    : "without interrupts: ",
+	     works && tracefs < 0 ? err.msg : "");
+}
+
 static void show_events(bool has_engine)
 {
 	struct pi_err err, previous = { "" };
 
 	puts("\nEvents");
 	show(PI_CPU_TIME->name, has_engine, "%s", has_engine ? "the default" : "no engine works");
+	show_waiting();
 	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
 		if (pi_perf_probe(event, event->kernel_only, &err) == 0) {
 			show(event->name, true, "one sample in %llu by default",
@@ -161,6 +202,7 @@ int pi_cmd_doctor(int argc, char **argv)
 	       system.machine, getuid());
 	const char *engine = show_engines();
 	show_frames();
+	show_running();
 	show_events(engine != NULL);
 	if (!engine) {
 		puts("\n`pinspect record` has no engine to choose here.");

@@ -5,6 +5,9 @@
 /* For sizing the rings when the event is not a clock. */
 #define GUESSED_RATE 4000
 
+/* Where the kernel takes all stacks, rings for fewer would overflow while we open a large file. */
+#define LEAST_RATE_OUTSIDE 500
+
 static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 	[2 * PI_INTERRUPT_DEVICE] = "irq/irq_handler_entry",
 	"irq/irq_handler_exit",
@@ -50,6 +53,8 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_
 			rate += plan->events[i].event == PI_CPU_TIME
 					? 1 + PI_SECOND / kernel_period(&plan->events[i])
 					: GUESSED_RATE;
+	if (rate > 0 && plan->engine == PI_ENGINE_OUTSIDE)
+		rate = PI_MAX(rate, LEAST_RATE_OUTSIDE);
 	if (sched && turns)
 		find_interrupts(watch);
 	/* The small rings come first, since the others shrink to the memory that may be locked. */

@@ -4,9 +4,10 @@ import { chmodSync, cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
-  jdks, needsPerf, newFolder, pinspect, program, run, scratch, succeed, testEngines,
+  jdks, needsPerf, program, run, succeed, testEngines,
 } from './harness.js';
 import { assertNear, Profile, record, truthOf } from './profile.js';
+import { asNobody, publicFolder } from './running.js';
 
 test('perf is chosen where it is permitted, and named in the report', needsPerf, () => {
   const profile = record({}, [program('spin'), '100']);
@@ -59,21 +60,10 @@ testEngines('CPU time that could not be sampled shows as a gap', (engine) => {
   assertNear(Number(/; gap .*\(([\d.]+)%\)/.exec(profile.read('report'))[1]), 50, 15, 'gap in %');
 });
 
-/** Copies the command and a program to where any user can run them, and says how to be one. */
-function unprivileged() {
-  const folder = newFolder();
-  for (const path of [scratch, folder]) chmodSync(path, 0o755);
-  cpSync(pinspect, join(folder, 'bin/pinspect'));
-  cpSync(join(pinspect, '../../lib'), join(folder, 'lib'), { recursive: true });
-  for (const name of ['can_sample', 'classes'])
-    cpSync(program(name), join(folder, name), { recursive: true });
-  const nobody = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
-  return { folder, asUser: process.getuid() === 0 ? nobody : [] };
-}
-
 for (const engine of [undefined, 'timer']) {
   test(`a user without root profiles a JVM with the ${engine ?? 'default'} engine`, () => {
-    const { folder, asUser } = unprivileged();
+    const folder = publicFolder('can_sample', 'classes');
+    const asUser = process.getuid() === 0 ? asNobody : [];
     const profile = new Profile({ engine });
     chmodSync(join(profile.file, '..'), 0o777);
     const [, ...args] = profile.recording([jdks[0].java, '-cp', 'classes', 'DeepStack', '3']);

@@ -27,7 +27,7 @@ function outputOf(name, { stdout, stderr }, folder) {
 const unprofiled = new Map();
 
 /** Records a workload, and checks that its output is the same as unprofiled. */
-function recordWorkload(settings, jdk, name, flags) {
+export function recordWorkload(settings, jdk, name, flags) {
   const command = [jdk.java, ...workloadArguments(name, flags, jdk)];
   const key = command.join('\n');
   if (!unprofiled.has(key)) {

@@ -1,10 +1,30 @@
 // Each frame's share of the samples is within 4 points of what the program measured itself.
-import { java, program, testEngines, testJdks } from './harness.js';
-import { assertShares, record } from './profile.js';
+import { spawn } from 'node:child_process';
+import { text } from 'node:stream/consumers';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { java, jdks, needsPerf, program, testEngines, testJdks } from './harness.js';
+import { assertNear, assertShares, record, sum, truthOf } from './profile.js';
+import { recordRunning } from './running.js';
 
 testJdks('CpuSplit: inlined code without safepoints', (engine, jdk) => {
   assertShares(engine, java(jdk, 'CpuSplit', '3.5'), { perf: 2.5, timer: 12.5 });
 });
+
+for (const jdk of jdks) {
+  test(`CpuSplit: attached after it was compiled [${jdk.name}]`, needsPerf, async () => {
+    const [file, ...args] = java(jdk, 'CpuSplit', '3');
+    const child = spawn(file, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+    const output = text(child.stdout);
+    await sleep(1000);
+    const profile = recordRunning(child.pid, { seconds: 600, interval: 0.5 });
+    const truth = new Map(truthOf(await output));
+    for (const frame of ['CpuSplit.middle', 'CpuSplit.small']) {
+      assertNear(profile.total(frame) / profile.total('CpuSplit.main'),
+        truth.get(frame) / sum([...truth.values()]), 0.04, `share of ${frame}`);
+    }
+  });
+}
 
 // In the programs below the frames take turns in long phases, which leaves less to chance.
 

@@ -5,7 +5,7 @@ set(CMAKE_C_VISIBILITY_PRESET default)
 add_compile_options(-O2 -fomit-frame-pointer -fno-function-sections)
 link_libraries(pthread)
 
-foreach(name deep_stack kernel_time own_signals processes sandboxed signal_frames spin vdso waits)
+foreach(name deep_stack kernel_time own_signals processes sandboxed signal_frames spin turns vdso waits)
   add_executable(${name} ../programs/${name}.c)
 endforeach()
 

@@ -74,10 +74,11 @@ export function testInGuest(name, script, check, options = {}) {
   });
 }
 
-/** Defines a test for each engine, which records the command. */
+/** Defines a test for each engine, which records the command, with `options` if given. */
 export function testEnginesInGuest(name, command, check, options = {}) {
   for (const engine of options.engines ?? ['perf', 'timer', 'outside']) {
-    testInGuest(`${name} [${engine}]`, `pinspect record --engine ${engine} -- ${command}`, (profile) => {
+    const script = `pinspect record --engine ${engine} ${options.options ?? ''} -- ${command}`;
+    testInGuest(`${name} [${engine}]`, script, (profile) => {
       assert.equal(profile.info().engine, engine);
       check(profile);
     }, options);

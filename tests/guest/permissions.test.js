@@ -1,5 +1,6 @@
 // What a user gets under sysctls that no test may set on the host.
 import assert from 'node:assert/strict';
+import { assertNear } from '../e2e/profile.js';
 import { testEnginesInGuest, testInGuest } from './guest.js';
 
 testInGuest('perf_event_paranoid 3: a user gets the timer engine, and is told why',
@@ -41,6 +42,30 @@ testEnginesInGuest('ptrace_scope 1: so can its orphan', `sh -c '( (sleep 0.1; ex
 
 testEnginesInGuest('ptrace_scope 2: root can still read', pathless, assertReadable,
   { scope: 2, root: true, engines: ['timer'] });
+
+const attached = (options) => `spin 1500 & sleep 0.1; pinspect record ${options} -p $!; wait`;
+
+testInGuest('ptrace_scope 1: a process that runs already has stacks from its files', attached(''),
+  (profile) => profile.assertCalledThrough('_start', 'main', 'spin'), { scope: 1 });
+
+testInGuest('ptrace_scope 1: its waiting is refused, with the cure', attached('-e wall'),
+  ({ stderr }) => assert.match(stderr, /may not be read; set kernel.yama.ptrace_scope to 0/),
+  { scope: 1, status: 1 });
+
+testInGuest('root records the whole machine', `pinspect record -a -e cpu,wall,sched -i 10ms &
+  sleep 3; spin 300 >/dev/null; frames pathless; kill $!; wait`, (profile) => {
+  profile.interval = 10;
+  assertReadable(profile);
+  profile.assertCalledThrough('_start', 'main', 'spin');
+  assert.ok(profile.records('process').some(({ name }) => name === 'kthreadd'));
+  const info = profile.info();
+  assertNear(info.sampled_cpu_ns / info.kernel_cpu_ns, 1, 0.25, 'sampled over counted time');
+}, { root: true });
+
+testEnginesInGuest('a user gets the stacks of waiting threads', 'turns 1', (profile) => {
+  profile.assertTimes([['rest', 100], ['with_frame_pointer', 100]]);
+  profile.assertCalledThrough('run_thread', 'block', 'with_frame_pointer', 'read');
+}, { options: '-e wall' });
 
 // Last, because 3 cannot be undone.
 for (const [scope, cure] of [[2, /to 1 or less, or add CAP_SYS_PTRACE/], [3, /is 3.* next boot/]]) {

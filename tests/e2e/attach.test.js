@@ -1,0 +1,199 @@
+// `record -p` with the outside engine.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { allJdks, java, jdks, messages, needsPerf, newFolder, pinspect, program, run } from './harness.js';
+import { assertNear, isWhole, Profile, weightOf } from './profile.js';
+import {
+  asNobody, childrenOf, needsRoot, publicFolder, recordRunning, until, whileRunning,
+} from './running.js';
+
+const steady = [program('server'), 'steady'];
+const asRootWithPerf = { ...needsPerf, ...needsRoot };
+const stateOf = (pid) => /^State:\s+(\w)/m.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
+
+/** Starts a recording without an end, and waits until it has a sample. */
+async function startRecording(pid) {
+  const profile = new Profile();
+  const recorder = spawn(pinspect, ['record', ...profile.options, '-p', `${pid}`], { stdio: 'ignore' });
+  const ended = once(recorder, 'exit');
+  await until(() => /"samples":[1-9]/.test(run([pinspect, 'info', '--json', profile.file]).stdout),
+    'there are samples');
+  return { profile, recorder, ended };
+}
+
+test('a native program gets no signal, and all its time is there', needsPerf, async () => {
+  await whileRunning(steady, ({ programPid }) => {
+    const profile = recordRunning(programPid);
+    profile.assertCalledThrough('_start', 'run_steady', 'serve');
+    const info = profile.info();
+    assert.deepEqual([info.engine, info.complete, info.command],
+      ['outside', true, `process ${programPid}`]);
+    assertNear(info.sampled_cpu_ns / info.kernel_cpu_ns, 1, 0.25, 'sampled over counted time');
+    assert.ok(info.kernel_cpu_ns < 1.1 * info.duration_ns, 'time from before the recording is counted');
+  });
+});
+
+for (const jdk of allJdks) {
+  test(`a JVM that refuses to be attached to has nothing loaded [${jdk.name}]`, needsPerf, async () => {
+    await whileRunning(java(jdk, '-XX:+DisableAttachMechanism', 'Server'), ({ programPid }) => {
+      const profile = recordRunning(programPid);
+      profile.assertCalledThrough('java.lang.Thread.run', 'Server.serve');
+      assert.match(profile.read('report'), /without DebugNonSafepoints.*inlined/);
+      assert.doesNotMatch(fs.readFileSync(`/proc/${programPid}/maps`, 'utf8'), /pinspect\.so/);
+    });
+  });
+}
+
+test('a JVM that is stuck shows where', needsPerf, async () => {
+  await whileRunning(java(jdks.at(-1), 'Server'), async ({ programPid }) => {
+    process.kill(programPid, 'SIGSTOP');
+    try {
+      await until(() => stateOf(programPid) === 'T', 'it has stopped');
+      const profile = recordRunning(programPid, { event: 'wall', interval: '10ms' });
+      assert.match(profile.read('export', '-f', 'collapsed', '--state', 'stopped'),
+        /JavaMain;.*;Server\.main;Server\.awaitEnd/);
+      assert.equal(stateOf(programPid), 'T');
+    } finally {
+      process.kill(programPid, 'SIGCONT');
+    }
+  });
+});
+
+test('threads and processes that start later are sampled once each', needsPerf, async () => {
+  await whileRunning([program('server'), 'spawning'], ({ programPid }) => {
+    const profile = recordRunning(programPid, { seconds: 1.5, interval: 0.5 });
+    profile.assertCalledThrough('start_thread', 'in_thread');
+    profile.assertCalledThrough('run_spawning', 'in_child');
+    assertNear(profile.total('in_thread') / profile.total('in_child'), 1, 0.25, 'threads over children');
+    const info = profile.info();
+    assertNear(info.sampled_cpu_ns / info.kernel_cpu_ns, 1, 0.25, 'sampled over counted time');
+  });
+});
+
+test('a process whose first thread has ended', needsPerf, async () => {
+  await whileRunning([program('server'), 'headless'], async ({ programPid }) => {
+    await until(() => stateOf(programPid) === 'Z', 'its first thread has ended');
+    recordRunning(programPid).assertCalledThrough('start_thread', 'serve');
+  });
+});
+
+test('several processes, as pgrep lists them', needsPerf, async () => {
+  await whileRunning(steady, (first) => whileRunning(steady, (second) => {
+    const pids = [first.programPid, second.programPid];
+    const profile = recordRunning(['-p', `${pids[0]}\n${pids[1]}\n`, '-p', `${pids[0]}`]);
+    assert.deepEqual(new Set(profile.records('sample').map(({ pid }) => pid)), new Set(pids));
+  }));
+});
+
+for (const signal of ['SIGINT', 'SIGTERM']) {
+  test(`${signal} ends the recording cleanly, and not the program`, needsPerf, async () => {
+    await whileRunning(steady, async ({ programPid }) => {
+      const { profile, recorder, ended } = await startRecording(programPid);
+      recorder.kill(signal);
+      assert.deepEqual(await ended, [0, null]);
+      assert.equal(profile.info().complete, true);
+    });
+  });
+}
+
+test('the recording ends with the process', needsPerf, async () => {
+  let recording;
+  await whileRunning(steady, async ({ programPid }) => (recording = await startRecording(programPid)));
+  assert.deepEqual(await recording.ended, [0, null]);
+  assert.equal(recording.profile.info().complete, true);
+});
+
+for (const fate of ['deleted', 'replaced']) {
+  test(`a binary that was ${fate} keeps its names`, needsPerf, async () => {
+    const copy = join(newFolder(), 'server');
+    fs.copyFileSync(steady[0], copy);
+    await whileRunning([copy, 'steady'], ({ programPid }) => {
+      fs.rmSync(copy);
+      if (fate === 'replaced') fs.copyFileSync(program('turns'), copy);
+      recordRunning(programPid).assertCalledThrough('main', 'run_steady', 'serve');
+    });
+  });
+}
+
+// The script's files are at paths that exist only inside, or hold something else outside.
+for (const [kind, user, flags] of [['PID and mount', [], '-pfm'], ['user', asNobody, '-Urpfm']]) {
+  const contained = (folder, script) => [
+    ...user, 'unshare', flags, '--mount-proc', 'sh', '-ec',
+    `mount -t tmpfs none /mnt; cd ${folder}; ${script}`,
+  ];
+
+  test(`a native program in another ${kind} namespace`, asRootWithPerf, async () => {
+    const script = 'cp server /mnt; exec /mnt/server steady';
+    await whileRunning(contained(publicFolder('server'), script), ({ child, programPid }) => {
+      assert.equal(programPid, 1);
+      recordRunning(childrenOf(child.pid)[0]).assertCalledThrough('main', 'run_steady', 'serve');
+    });
+  });
+
+  test(`a JVM in another ${kind} namespace`, asRootWithPerf, async () => {
+    const script = `mkdir /mnt/jdk; mount --rbind ${jdks[0].home} /mnt/jdk; ` +
+      'exec /mnt/jdk/bin/java -XX:-UsePerfData -cp classes Server';
+    await whileRunning(contained(publicFolder('classes'), script), ({ child }) => {
+      const profile = recordRunning(childrenOf(child.pid)[0],
+        { options: ['-e', 'cpu,wall'] });
+      profile.assertCalledThrough('thread_native_entry', 'java.lang.Thread.run', 'Server.serve');
+      assert.match(profile.read('export', '-f', 'collapsed', '-e', 'wall'), /JavaMain;.*Server\.awaitEnd/);
+    });
+  });
+}
+
+test("root records another user's JVM, and so does that user", asRootWithPerf, async () => {
+  const folder = publicFolder('classes');
+  const command = [...asNobody, jdks[0].java, '-XX:-UsePerfData', '-cp', join(folder, 'classes'), 'Server'];
+  await whileRunning(command, ({ programPid }) => {
+    for (const recorder of [[pinspect], [...asNobody, join(folder, 'bin/pinspect')]]) {
+      const stacks = recordRunning(programPid, { command: recorder }).stacks('Server.serve');
+      assert.ok(weightOf(stacks.filter(isWhole)) > 0.95 * weightOf(stacks));
+    }
+  });
+});
+
+test('a pid that cannot be recorded is refused by its cause, and the old file stays', asRootWithPerf, async () => {
+  const folder = publicFolder();
+  const file = join(folder, 'old.data');
+  fs.writeFileSync(file, 'old', { mode: 0o666 });
+  function assertRefused(pid, cause, command = [pinspect]) {
+    const { status, stderr } = run([...command, 'record', '-o', file, '-d', '1s', '-p', `${pid}`]);
+    assert.equal(status, 1, stderr);
+    assert.match(messages(stderr).join('\n'), new RegExp(`^pinspect: cannot record process ${pid}: ${cause}.*$`));
+    assert.equal(fs.readFileSync(file, 'utf8'), 'old');
+  }
+  assertRefused(2 ** 31 - 1, 'there is no such process');
+  await whileRunning(steady, ({ programPid }) => {
+    assertRefused(fs.readdirSync(`/proc/${programPid}/task`).find((tid) => tid !== `${programPid}`),
+      `it is a thread of process ${programPid}`);
+    assertRefused(programPid, "it is another user's", [...asNobody, join(folder, 'bin/pinspect')]);
+    assertRefused(programPid, 'it is not a JVM.*perf_event_open is refused', [program('without_perf'), pinspect]);
+  });
+  await whileRunning(['sh', '-c', 'sleep 0.1 & echo ready $!; exec cat'], async ({ programPid }) => {
+    await until(() => stateOf(programPid) === 'Z', 'it has ended');
+    assertRefused(programPid, 'it has ended');
+  });
+});
+
+test('wrong targets are usage errors', () => {
+  for (const [args, cause] of [
+    [['-p', 'java'], /'java' is not a process id/],
+    [['-p', '0'], /'0' is not a process id/],
+    [['-p', '-1'], /'-1' is not a process id/],
+    [['-p', ''], /'' is not a process id/],
+    [['-p', '99999999999'], /not a process id/],
+    [['-p', '2147483647', '--', 'true'], /only one of/],
+    [['-p', '2147483647', '--cgroup', 'none'], /only one of/],
+    [['-p', '2147483647', '--engine', 'perf'], /perf engine cannot be used with -p/],
+    [['--cgroup', 'none', '--engine', 'timer'], /timer engine cannot be used with -a/],
+  ]) {
+    const { status, stderr } = run([pinspect, 'record', ...args]);
+    assert.equal(status, 2, args.join(' '));
+    assert.match(stderr, cause);
+  }
+});
