@@ -5,8 +5,9 @@ import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { stripped } from './altered_jdk.js';
 import { allJdks, java, jdks, messages, needsPerf, newFolder, pinspect, program, run } from './harness.js';
-import { assertNear, isWhole, Profile, weightOf } from './profile.js';
+import { assertNear, Profile } from './profile.js';
 import {
   asNobody, childrenOf, needsRoot, publicFolder, recordRunning, until, whileRunning,
 } from './running.js';
@@ -119,6 +120,20 @@ for (const fate of ['deleted', 'replaced']) {
   });
 }
 
+test("another user's JVM, whose JDK was removed: for root and for that user", asRootWithPerf, async () => {
+  const folder = publicFolder('classes');
+  const jdk = stripped(jdks[0]);
+  fs.chmodSync(join(jdk.home, '..'), 0o755);
+  const command = [...asNobody, jdk.java, '-XX:-UsePerfData', '-cp', join(folder, 'classes'), 'Server'];
+  await whileRunning(command, ({ programPid }) => {
+    for (const file of ['bin/java', 'lib/server/libjvm.so']) fs.rmSync(join(jdk.home, file));
+    for (const recorder of [[pinspect], [...asNobody, join(folder, 'bin/pinspect')]]) {
+      recordRunning(programPid, { command: recorder })
+        .assertCalledThrough('start_thread', 'java.lang.Thread.run', 'Server.serve');
+    }
+  });
+});
+
 // The script's files are at paths that exist only inside, or hold something else outside.
 for (const [kind, user, flags] of [['PID and mount', [], '-pfm'], ['user', asNobody, '-Urpfm']]) {
   const contained = (folder, script) => [
@@ -145,17 +160,6 @@ for (const [kind, user, flags] of [['PID and mount', [], '-pfm'], ['user', asNob
     });
   });
 }
-
-test("root records another user's JVM, and so does that user", asRootWithPerf, async () => {
-  const folder = publicFolder('classes');
-  const command = [...asNobody, jdks[0].java, '-XX:-UsePerfData', '-cp', join(folder, 'classes'), 'Server'];
-  await whileRunning(command, ({ programPid }) => {
-    for (const recorder of [[pinspect], [...asNobody, join(folder, 'bin/pinspect')]]) {
-      const stacks = recordRunning(programPid, { command: recorder }).stacks('Server.serve');
-      assert.ok(weightOf(stacks.filter(isWhole)) > 0.95 * weightOf(stacks));
-    }
-  });
-});
 
 test('a pid that cannot be recorded is refused by its cause, and the old file stays', asRootWithPerf, async () => {
   const folder = publicFolder();

@@ -1,11 +1,9 @@
 // Which engine samples, how often, and whether that adds up.
 import assert from 'node:assert/strict';
-import { chmodSync, cpSync } from 'node:fs';
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import {
-  jdks, needsPerf, program, run, succeed, testEngines,
-} from './harness.js';
+import { jdks, needsPerf, program, run, succeed, testEngines } from './harness.js';
 import { assertNear, Profile, record, truthOf } from './profile.js';
 import { asNobody, publicFolder } from './running.js';
 

@@ -1,6 +1,7 @@
 // `make soak`: the real workloads again, in JVMs that are set up otherwise. SOAK selects by name.
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
+import { testBesideJfr, testEndurance } from './endurance.js';
 import { otherJdks } from './harness.js';
 import { testWorkloads } from './real_programs.js';
 
@@ -14,10 +15,16 @@ const setUps = {
   parallel: ['-XX:+UseParallelGC'],
   z: ['-XX:+UseZGC'],
   interpreter: ['-Xint'],
-  releases: [], // on the JDKs that `make test` runs no workload on
 };
 
-for (const name of process.env.SOAK?.split(' ') ?? Object.keys(setUps)) {
-  assert.ok(name in setUps, `SOAK names ${name}, which is none of ${Object.keys(setUps)}`);
-  describe(name, () => testWorkloads(setUps[name], name === 'releases' ? otherJdks : undefined));
+const parts = {
+  ...Object.fromEntries(Object.entries(setUps).map(([name, flags]) => [name, () => testWorkloads(flags)])),
+  releases: () => testWorkloads([], otherJdks), // those that `make test` runs no workload on
+  jfr: testBesideJfr,
+  endurance: testEndurance,
+};
+
+for (const name of process.env.SOAK?.split(' ') ?? Object.keys(parts)) {
+  assert.ok(name in parts, `SOAK names ${name}, which is none of ${Object.keys(parts)}`);
+  describe(name, parts[name]);
 }

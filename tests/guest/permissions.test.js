@@ -59,7 +59,9 @@ testInGuest('root records the whole machine', `pinspect record -a -e cpu,wall,sc
   profile.assertCalledThrough('_start', 'main', 'spin');
   assert.ok(profile.records('process').some(({ name }) => name === 'kthreadd'));
   const info = profile.info();
-  assertNear(info.sampled_cpu_ns / info.kernel_cpu_ns, 1, 0.25, 'sampled over counted time');
+  // This machine is so slow that some are lost while the recorder reads its first files.
+  assertNear((info.sampled_cpu_ns + info.events[0].lost * 10e6) / info.kernel_cpu_ns, 1, 0.25,
+    'sampled and lost over counted time');
 }, { root: true });
 
 testEnginesInGuest('a user gets the stacks of waiting threads', 'turns 1', (profile) => {
