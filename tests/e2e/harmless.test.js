@@ -41,6 +41,10 @@ testEngines('mlockall succeeds and fails as it does unprofiled', (engine) => {
   assert.ok(profile.total('work') > 0);
 });
 
+testEngines('dup2 onto the lowest free descriptor works while threads start', (engine) => {
+  record({ engine, interval: 0.1 }, [program('redirects')]);
+});
+
 testEngines('--signal moves sampling to another signal', (engine) => {
   const caught = (options) => {
     const { stdout } = record({ engine, options }, ['cat', '/proc/self/status']);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "capture/agent/descriptors.h"
 #include "capture/agent/exec.h"
 #include "capture/agent/libc.h"
 #include "capture/agent/link.h"
@@ -39,6 +40,7 @@ static void after_fork(void)
 	pi_agent.pool = NULL;
 	pi_agent.forked = true;
 	pi_triggers_forget();
+	pi_descriptors_after_fork();
 	pi_snapshot_after_fork();
 	pi_signals_after_fork();
 	if (was_recording && !pi_agent.sandboxed && join_recording())

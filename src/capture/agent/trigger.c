@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/descriptors.h"
 
 enum kind {
 	OFF,
@@ -61,7 +62,7 @@ static bool signal_this_thread(long fd)
 }
 
 /* The first event fires once. The second takes over its page, which ends it. */
-static bool open_event(int index, uint64_t period)
+static bool map_event(int index, uint64_t period)
 {
 	const struct pi_source *source = &pi_agent.settings.sources[index];
 	struct trigger *trigger = &triggers[index];
@@ -98,6 +99,16 @@ static bool open_event(int index, uint64_t period)
 	}
 	pi_syscall(SYS_close, fd);
 	return page > 0;
+}
+
+static bool open_event(int index, uint64_t period)
+{
+	if (!pi_descriptors_borrow())
+		return false;
+
+	bool opened = map_event(index, period);
+	pi_descriptors_give_back();
+	return opened;
 }
 
 static void set_timer(const struct trigger *trigger, uint64_t first_ns, uint64_t period_ns)
