@@ -208,6 +208,17 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_SYSCALL_RETURN:
 	case PI_RECORD_PAGE_FAULT:
 	case PI_RECORD_MAPPING:
+	case PI_RECORD_NAME:
+	case PI_RECORD_TASK_BEGIN:
+	case PI_RECORD_TASK_END:
+	case PI_RECORD_MARKER:
+	case PI_RECORD_METADATA:
+	case PI_RECORD_RELATION:
+	case PI_RECORD_COUNTER:
+	case PI_RECORD_ENTITY:
+	case PI_RECORD_SYNC:
+	case PI_RECORD_MOUNT:
+	case PI_RECORD_CONTROL:
 		break;
 	case PI_RECORD_CODE:
 		summary->code_bytes += record->code.data.size;

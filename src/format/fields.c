@@ -9,6 +9,9 @@
 #member, PI_FIELD_##kind, offsetof(struct pi_record, record.member), \
 			sizeof(((struct pi_record *)0)->record.member), names        \
 	}
+#define INSTANCE(record, id)                                                        \
+	FIELD(record, id.d1, OPTIONAL, NULL), FIELD(record, id.d2, OPTIONAL, NULL), \
+		FIELD(record, id.d3, OPTIONAL, NULL)
 #define LAYOUT(record)                                              \
 	{                                                           \
 #record, record##_fields, PI_COUNT(record##_fields) \
@@ -20,6 +23,18 @@ static const char *const states[] = { "running", "runnable", "sleeping", "disk",
 static const char *const interrupts[] = { "device", "timer", "soft", NULL };
 static const char *const kinds[] = { "native", "kernel", "java", "stub", "jit", NULL };
 static const char *const tiers[] = { "none", "interpreter", "c1", "c2", "jni", NULL };
+static const char *const task_kinds[] = { "nested", "overlapped", "region", "frame",
+					  "event",  "gc",	  NULL };
+static const char *const scopes[] = { "unknown", "global", "process", "thread",
+				      "task",	 "marker", NULL };
+static const char *const relations[] = { "unknown",	 "dependent_on",    "sibling_of",
+					 "parent_of",	 "continuation_of", "child_of",
+					 "continued_by", "predecessor_to",  NULL };
+static const char *const forms[] = { "unsigned", "signed", "real", NULL };
+static const char *const entity_actions[] = { "create", "destroy", "group", NULL };
+static const char *const sync_actions[] = { "create", "rename",	  "destroy",   "prepare",
+					    "cancel", "acquired", "releasing", NULL };
+static const char *const control_actions[] = { "pause", "resume", "detach", NULL };
 
 static const struct pi_field session_fields[] = {
 	FIELD(session, realtime_ns, NUMBER, NULL), FIELD(session, command, TEXT, NULL),
@@ -127,6 +142,77 @@ static const struct pi_field code_fields[] = {
 	FIELD(code, data, BYTES, NULL),
 };
 
+static const struct pi_field name_fields[] = {
+	FIELD(name, text, TEXT, NULL),
+};
+
+static const struct pi_field task_begin_fields[] = {
+	FIELD(task_begin, name, NAME, NULL),
+	FIELD(task_begin, domain, NAME, NULL),
+	FIELD(task_begin, kind, ENUM, task_kinds),
+	FIELD(task_begin, symbol, FLAG, NULL),
+	FIELD(task_begin, fiber, OPTIONAL, NULL),
+	INSTANCE(task_begin, id),
+	INSTANCE(task_begin, parent),
+};
+
+static const struct pi_field task_end_fields[] = {
+	FIELD(task_end, kind, ENUM, task_kinds), FIELD(task_end, lost, FLAG, NULL),
+	FIELD(task_end, fiber, OPTIONAL, NULL),	 FIELD(task_end, name, NAME, NULL),
+	FIELD(task_end, domain, NAME, NULL),	 INSTANCE(task_end, id),
+};
+
+static const struct pi_field marker_fields[] = {
+	FIELD(marker, name, NAME, NULL),
+	FIELD(marker, domain, NAME, NULL),
+	FIELD(marker, scope, ENUM, scopes),
+	FIELD(marker, fiber, OPTIONAL, NULL),
+	INSTANCE(marker, id),
+};
+
+static const struct pi_field metadata_fields[] = {
+	FIELD(metadata, key, NAME, NULL),     FIELD(metadata, domain, NAME, NULL),
+	FIELD(metadata, scope, ENUM, scopes), FIELD(metadata, numbers, FLAG, NULL),
+	FIELD(metadata, value, TEXT, NULL),   INSTANCE(metadata, id),
+};
+
+static const struct pi_field relation_fields[] = {
+	FIELD(relation, domain, NAME, NULL),
+	FIELD(relation, relation, ENUM, relations),
+	INSTANCE(relation, head),
+	INSTANCE(relation, tail),
+};
+
+static const struct pi_field counter_fields[] = {
+	FIELD(counter, name, NAME, NULL),
+	FIELD(counter, domain, NAME, NULL),
+	FIELD(counter, form, ENUM, forms),
+	FIELD(counter, value, NUMBER, NULL),
+};
+
+static const struct pi_field entity_fields[] = {
+	FIELD(entity, name, NAME, NULL),
+	FIELD(entity, domain, NAME, NULL),
+	FIELD(entity, action, ENUM, entity_actions),
+	INSTANCE(entity, id),
+	INSTANCE(entity, parent),
+};
+
+static const struct pi_field sync_fields[] = {
+	FIELD(sync, action, ENUM, sync_actions),
+	FIELD(sync, address, NUMBER, NULL),
+	FIELD(sync, name, NAME, NULL),
+	FIELD(sync, kind_name, NAME, NULL),
+};
+
+static const struct pi_field mount_fields[] = {
+	FIELD(mount, fiber, NUMBER, NULL),
+};
+
+static const struct pi_field control_fields[] = {
+	FIELD(control, action, ENUM, control_actions),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -147,6 +233,17 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_PAGE_FAULT] = LAYOUT(page_fault),
 	[PI_RECORD_MAPPING] = LAYOUT(mapping),
 	[PI_RECORD_CODE] = LAYOUT(code),
+	[PI_RECORD_NAME] = LAYOUT(name),
+	[PI_RECORD_TASK_BEGIN] = LAYOUT(task_begin),
+	[PI_RECORD_TASK_END] = LAYOUT(task_end),
+	[PI_RECORD_MARKER] = LAYOUT(marker),
+	[PI_RECORD_METADATA] = LAYOUT(metadata),
+	[PI_RECORD_RELATION] = LAYOUT(relation),
+	[PI_RECORD_COUNTER] = LAYOUT(counter),
+	[PI_RECORD_ENTITY] = LAYOUT(entity),
+	[PI_RECORD_SYNC] = LAYOUT(sync),
+	[PI_RECORD_MOUNT] = LAYOUT(mount),
+	[PI_RECORD_CONTROL] = LAYOUT(control),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -175,6 +272,8 @@ bool pi_record_is_valid(const struct pi_record *record)
 
 bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *field)
 {
+	if (field->type == PI_FIELD_OPTIONAL || field->type == PI_FIELD_NAME)
+		return pi_field_number(record, field) != 0;
 	if (record->type == PI_RECORD_SESSION &&
 	    field->offset == offsetof(struct pi_record, session.processors))
 		return record->session.processors != 0;
@@ -267,6 +366,11 @@ const char *pi_unit_name(unsigned unit)
 const char *pi_state_name(unsigned state)
 {
 	return name_in(states, state);
+}
+
+const char *pi_relation_name(unsigned relation)
+{
+	return name_in(relations, relation);
 }
 
 const char *pi_function_kind_name(unsigned kind)

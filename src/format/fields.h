@@ -17,7 +17,9 @@ enum pi_field_type {
 	PI_FIELD_FLAG,
 	PI_FIELD_ENUM,
 	PI_FIELD_TEXT,
-	PI_FIELD_BYTES, /* struct pi_record_bytes */
+	PI_FIELD_BYTES,	   /* struct pi_record_bytes */
+	PI_FIELD_OPTIONAL, /* a number for which 0 means none */
+	PI_FIELD_NAME,	   /* a string of the name table */
 };
 
 struct pi_field {
@@ -58,6 +60,7 @@ void pi_field_set_bytes(struct pi_record *record, const struct pi_field *field,
 
 const char *pi_unit_name(unsigned unit);
 const char *pi_state_name(unsigned state);
+const char *pi_relation_name(unsigned relation);
 const char *pi_function_kind_name(unsigned kind);
 const char *pi_tier_name(unsigned tier);
 

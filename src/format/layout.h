@@ -90,6 +90,7 @@ enum {
 #define PI_MAX_WINDOW_LOG 23
 #define PI_MAX_STRING (256u << 10)
 #define PI_MAX_SEGMENT_THREADS (1u << 16)
+#define PI_MAX_SEGMENT_NAMES (1u << 20)
 #define PI_MAX_SEGMENT_FRAMES (1u << 20)
 #define PI_MAX_SEGMENT_STACKS (1u << 23) /* the sum of each thread's greatest depth */
 

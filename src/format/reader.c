@@ -6,6 +6,8 @@
 #include "format/fields.h"
 #include "format/stack_decoder.h"
 
+#define MAX_NAME_BYTES ((size_t)1 << 30)
+
 struct thread {
 	uint32_t pid, tid;
 	uint64_t time_ns;
@@ -18,6 +20,7 @@ struct pi_reader {
 	struct pi_chunk chunk;
 	struct pi_stack_decoder stacks;
 	PI_VECTOR(struct thread) threads; /* of the segment */
+	PI_VECTOR(uint32_t) names;	  /* of the segment: their strings */
 	uint64_t time_ns;
 	PI_VECTOR(char) text; /* the latest record's */
 	bool gave_record, awaits_end;
@@ -44,7 +47,7 @@ static void forget_segment(struct pi_reader *reader)
 		free(reader->threads.items[i].stack.frames.items);
 		free(reader->threads.items[i].stack.numbers.items);
 	}
-	reader->threads.count = 0;
+	reader->threads.count = reader->names.count = 0;
 	reader->time_ns = 0;
 	pi_stack_decoder_clear(&reader->stacks);
 }
@@ -57,6 +60,7 @@ void pi_reader_free(struct pi_reader *reader)
 	pi_chunk_reader_clear(&reader->chunks);
 	pi_names_free(reader->stacks.names);
 	free(reader->threads.items);
+	free(reader->names.items);
 	free(reader->text.items);
 	free(reader);
 }
@@ -149,12 +153,30 @@ static int decode_body(struct pi_reader *reader, const struct pi_record_layout *
 			pi_field_set_text(record, field, text);
 		} else if (field->type == PI_FIELD_BYTES) {
 			pi_field_set_bytes(record, field, take_bytes(&body));
+		} else if (field->type == PI_FIELD_NAME && body.left > 0) {
+			uint64_t number = pi_cursor_varint(&body);
+			if (number > reader->names.count)
+				return -EBADMSG;
+			pi_field_set_number(record, field,
+					    number ? reader->names.items[number - 1] : 0);
 		} else if (body.left > 0 &&
 			   !pi_field_set_number(record, field, pi_cursor_varint(&body))) {
 			return -EBADMSG;
 		}
 	}
 	return !body.failed && pi_record_is_valid(record) ? 0 : -EBADMSG;
+}
+
+static int define_name(struct pi_reader *reader, const char *text)
+{
+	struct pi_names *names = reader->stacks.names;
+	uint32_t string = pi_names_add_string(names, text, strlen(text));
+
+	if (reader->names.count == PI_MAX_SEGMENT_NAMES)
+		return -EBADMSG;
+	if ((string == 0 && *text) || pi_names_bytes(names) > MAX_NAME_BYTES)
+		return -ENOMEM;
+	return pi_vector_push(&reader->names, string) ? 0 : -ENOMEM;
 }
 
 static bool overran(const struct pi_chunk *chunk)
@@ -198,6 +220,8 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	rc = decode_body(reader, layout, body, &entry->record);
 	if (rc < 0)
 		return rc;
+	if (type == PI_RECORD_NAME)
+		return define_name(reader, entry->record.name.text);
 	if (type == PI_RECORD_SAMPLE) {
 		entry->record.sample.depth = thread->stack.depth;
 		entry->record.sample.frames = thread->stack.frames.items;

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "format/annotations.h"
+
 #define PI_FORMAT_VERSION 1
 #define PI_MAX_EVENTS 16
 #define PI_MAX_DEPTH (1u << 19)
@@ -30,6 +32,17 @@ enum pi_record_type {
 	PI_RECORD_PAGE_FAULT,
 	PI_RECORD_MAPPING,
 	PI_RECORD_CODE,
+	PI_RECORD_NAME,
+	PI_RECORD_TASK_BEGIN,
+	PI_RECORD_TASK_END,
+	PI_RECORD_MARKER,
+	PI_RECORD_METADATA,
+	PI_RECORD_RELATION,
+	PI_RECORD_COUNTER,
+	PI_RECORD_ENTITY,
+	PI_RECORD_SYNC,
+	PI_RECORD_MOUNT,
+	PI_RECORD_CONTROL,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -230,6 +243,17 @@ struct pi_record {
 		struct pi_page_fault_record page_fault;
 		struct pi_mapping_record mapping;
 		struct pi_code_record code;
+		struct pi_name_record name;
+		struct pi_task_begin_record task_begin;
+		struct pi_task_end_record task_end;
+		struct pi_marker_record marker;
+		struct pi_metadata_record metadata;
+		struct pi_relation_record relation;
+		struct pi_counter_record counter;
+		struct pi_entity_record entity;
+		struct pi_sync_record sync;
+		struct pi_mount_record mount;
+		struct pi_control_record control;
 	};
 };
 

@@ -42,7 +42,7 @@ struct process {
 struct segment {
 	uint64_t number; /* from 1 */
 	bool begun;
-	uint32_t threads;
+	uint32_t threads, names;
 	size_t raw_size, stack_room;
 	uint64_t time_ns;
 };
@@ -52,7 +52,8 @@ struct pi_writer {
 	struct pi_stack_encoder stacks;
 	struct segment segment;
 	struct lasting session, events[PI_MAX_EVENTS];
-	struct pi_map processes; /* by pid + 1 */
+	struct pi_map processes;	  /* by pid + 1 */
+	PI_VECTOR(uint32_t) name_numbers; /* in the segment, by string */
 	struct body scratch;
 	int failure;
 	struct pi_err why;
@@ -101,6 +102,7 @@ void pi_writer_free(struct pi_writer *writer)
 	for (int i = 0; i < PI_MAX_EVENTS; i++)
 		free(writer->events[i].body.bytes.items);
 	free(writer->session.body.bytes.items);
+	free(writer->name_numbers.items);
 	free(writer->scratch.bytes.items);
 	pi_stack_encoder_clear(&writer->stacks);
 	pi_chunk_writer_clear(&writer->chunks);
@@ -220,6 +222,11 @@ static void put_thread(struct pi_writer *writer, struct thread *thread)
 	thread->stack.count = 0;
 }
 
+static uint64_t zigzag(uint64_t change)
+{
+	return change << 1 ^ (0 - (change >> 63));
+}
+
 static void put_record(struct pi_writer *writer, struct thread *thread, const struct body *body,
 		       unsigned flags)
 {
@@ -230,8 +237,7 @@ static void put_record(struct pi_writer *writer, struct thread *thread, const st
 	pi_put_bytes(columns, PI_COLUMN_RECORDS, body->bytes.items, body->bytes.count);
 	put_thread(writer, thread);
 
-	uint64_t step = body->time_ns - thread->time_ns;
-	pi_put_number(columns, PI_COLUMN_TIMES, step << 1 ^ (0 - (step >> 63)));
+	pi_put_number(columns, PI_COLUMN_TIMES, zigzag(body->time_ns - thread->time_ns));
 	thread->time_ns = writer->segment.time_ns = body->time_ns;
 }
 
@@ -281,6 +287,42 @@ static bool begin_segment(struct pi_writer *writer)
 	return done;
 }
 
+/* Replaces a string by its number in the segment, which is defined if it is new. */
+static bool number_name(struct pi_writer *writer, struct thread *thread, uint32_t *name)
+{
+	if (*name == 0)
+		return true;
+	if (!pi_vector_extend(&writer->name_numbers, (size_t)*name + 1))
+		return false;
+
+	uint32_t *number = &writer->name_numbers.items[*name];
+	if (*number == 0) {
+		struct pi_record definition = {
+			.type = PI_RECORD_NAME,
+			.time_ns = writer->segment.time_ns,
+			.name = { pi_names_string(writer->stacks.names, *name) },
+		};
+		if (!encode_body(&writer->scratch, &definition))
+			return false;
+		put_record(writer, thread, &writer->scratch, 0);
+		*number = ++writer->segment.names;
+	}
+	*name = *number;
+	return true;
+}
+
+static bool number_names(struct pi_writer *writer, struct thread *thread, struct pi_record *record)
+{
+	const struct pi_record_layout *layout = pi_record_layout(record->type);
+
+	for (size_t i = 0; i < layout->count; i++)
+		if (layout->fields[i].type == PI_FIELD_NAME &&
+		    !number_name(writer, thread,
+				 (uint32_t *)((char *)record + layout->fields[i].offset)))
+			return false;
+	return true;
+}
+
 /* Where the record is kept for later segments, or NULL. */
 static struct lasting *lasting_place(struct pi_writer *writer, struct process *process,
 				     struct thread *thread, const struct pi_record *record)
@@ -314,8 +356,9 @@ static bool add(struct pi_writer *writer, const struct pi_record *record)
 		lasting->segment = writer->segment.number;
 	}
 	struct body *body = lasting ? &lasting->body : &writer->scratch;
+	struct pi_record numbered = *record;
 	if (!repeat(writer, &process->name) || !repeat(writer, &thread->name) ||
-	    !encode_body(body, record))
+	    !number_names(writer, thread, &numbered) || !encode_body(body, &numbered))
 		return false;
 
 	bool has_stack = record->type == PI_RECORD_SAMPLE;
@@ -336,6 +379,7 @@ static void end_segment(struct pi_writer *writer)
 	write_chunk(writer);
 	writer->chunks.in_segment = false;
 	writer->segment = (struct segment){ .number = writer->segment.number + 1 };
+	writer->name_numbers.count = 0;
 	pi_stack_encoder_clear(&writer->stacks);
 }
 
@@ -344,26 +388,106 @@ static bool segment_is_full(const struct pi_writer *writer)
 {
 	return writer->segment.raw_size >= FULL_SEGMENT ||
 	       writer->segment.threads >= PI_MAX_SEGMENT_THREADS / 2 ||
+	       writer->segment.names >= PI_MAX_SEGMENT_NAMES / 2 ||
 	       writer->segment.stack_room >= PI_MAX_SEGMENT_STACKS / 2 ||
 	       writer->stacks.frame_count >= PI_MAX_SEGMENT_FRAMES / 4 ||
 	       writer->stacks.pool.count >= PI_RECENT_POOL_LIMIT / 16;
 }
 
-void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
+static void conclude(struct pi_writer *writer, bool added)
 {
 	const struct pi_columns *columns = &writer->chunks.columns;
 
-	if (writer->failure)
-		return;
-	if (!pi_record_is_valid(record))
-		writer->failure =
-			pi_fail(&writer->why, EINVAL, "invalid record of type %d", record->type);
-	else if (!add(writer, record))
+	if (!added)
 		writer->failure = pi_fail(&writer->why, ENOMEM, "out of memory");
 	else if (segment_is_full(writer))
 		end_segment(writer);
 	else if (pi_columns_size(columns) + columns->stack_work / PI_WORK_PER_BYTE >= FULL_CHUNK)
 		write_chunk(writer);
+}
+
+void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
+{
+	if (writer->failure)
+		return;
+	if (pi_record_is_valid(record) && record->type != PI_RECORD_NAME)
+		conclude(writer, add(writer, record));
+	else
+		writer->failure =
+			pi_fail(&writer->why, EINVAL, "invalid record of type %d", record->type);
+}
+
+/* What put_record() would store, for a thread that the segment knows. */
+static bool put_steps(struct pi_columns *columns, struct thread *thread,
+		      const struct pi_task_step *steps, size_t count)
+{
+	pi_bytes *records = &columns->column[PI_COLUMN_RECORDS];
+	pi_bytes *threads = &columns->column[PI_COLUMN_THREADS];
+	pi_bytes *times = &columns->column[PI_COLUMN_TIMES];
+
+	if (!pi_vector_reserve(records, records->count + count * 2 * PI_MAX_VARINT) ||
+	    !pi_vector_reserve(threads, threads->count + count * PI_MAX_VARINT) ||
+	    !pi_vector_reserve(times, times->count + count * PI_MAX_VARINT))
+		return false;
+
+	uint8_t *record = records->items + records->count, *who = threads->items + threads->count;
+	uint8_t *when = times->items + times->count;
+	uint64_t last_ns = thread->time_ns, number = thread->number;
+	for (const struct pi_task_step *step = steps; step < steps + count; step++) {
+		struct pi_task_step own = *step;
+		size_t size = 0;
+		record += pi_store_varint(record,
+					  (own.begins ? PI_RECORD_TASK_BEGIN : PI_RECORD_TASK_END)
+						  << PI_HEAD_SHIFT);
+		if (own.begins) {
+			size = pi_store_varint(record + 1, own.name);
+			size += pi_store_varint(record + 1 + size, own.domain);
+		}
+		*record = (uint8_t)size;
+		record += 1 + size;
+		who += pi_store_varint(who, number);
+		when += pi_store_varint(when, zigzag(own.time_ns - last_ns));
+		last_ns = own.time_ns;
+	}
+	records->count = (size_t)(record - records->items);
+	threads->count = (size_t)(who - threads->items);
+	times->count = (size_t)(when - times->items);
+	thread->time_ns = last_ns;
+	return true;
+}
+
+static bool add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
+		      struct pi_task_step *steps, size_t count)
+{
+	struct pi_record first = { .type = steps->begins ? PI_RECORD_TASK_BEGIN
+							 : PI_RECORD_TASK_END,
+				   .time_ns = steps->time_ns,
+				   .pid = pid,
+				   .tid = tid };
+	struct process *process;
+	struct thread *thread = find_thread(writer, pid, tid, &process);
+
+	if (steps->begins)
+		first.task_begin = (struct pi_task_begin_record){ .name = steps->name,
+								  .domain = steps->domain };
+	/* The usual way takes care of all that must come before a thread's first record. */
+	if (!thread || !add(writer, &first))
+		return false;
+	for (size_t i = 1; i < count; i++)
+		if (steps[i].begins && (!number_name(writer, thread, &steps[i].name) ||
+					!number_name(writer, thread, &steps[i].domain)))
+			return false;
+	if (count > 1 && !put_steps(&writer->chunks.columns, thread, steps + 1, count - 1))
+		return false;
+	writer->segment.time_ns = thread->time_ns;
+	return true;
+}
+
+void pi_writer_add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
+			 struct pi_task_step *steps, size_t count)
+{
+	if (!writer->failure && count > 0)
+		conclude(writer, add_steps(writer, pid, tid, steps, count));
 }
 
 void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *names)

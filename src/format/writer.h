@@ -23,6 +23,19 @@ void pi_writer_free(struct pi_writer *writer);
 /* Copies the record, whose strings may be any bytes. A failure shows at the next flush. */
 void pi_writer_add(struct pi_writer *writer, const struct pi_record *record);
 
+/* The begin or the end of a nested task that has no id. */
+struct pi_task_step {
+	uint64_t time_ns;
+	uint32_t name, domain; /* of a begin */
+	bool begins;
+};
+
+#define PI_MAX_STEPS 512
+
+/* The same as adding their records, at a tenth of the cost. It overwrites the steps. */
+void pi_writer_add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
+			 struct pi_task_step *steps, size_t count);
+
 /* Releases what is remembered of a thread that has ended, or with tid 0 of a whole process. */
 void pi_writer_forget(struct pi_writer *writer, uint32_t pid, uint32_t tid);
 

@@ -61,12 +61,29 @@ static void print_json_frame(struct pi_json *json, const struct frame_view *view
 	pi_json_close(json, '}');
 }
 
-static void print_json_field(struct pi_json *json, const struct pi_record *record,
-			     const struct pi_field *field)
+/* A counter's value is stored as bits. */
+static void print_number(struct pi_json *json, const struct pi_record *record,
+			 const struct pi_field *field)
+{
+	uint64_t bits = pi_field_number(record, field);
+
+	if (record->type == PI_RECORD_COUNTER)
+		pi_json_in_form(json, field->name, record->counter.form, bits);
+	else
+		pi_json_number(json, field->name, bits);
+}
+
+static void print_json_field(struct pi_json *json, const struct pi_names *names,
+			     const struct pi_record *record, const struct pi_field *field)
 {
 	switch (field->type) {
+	case PI_FIELD_NAME:
+		pi_json_string(json, field->name,
+			       pi_names_string(names, (uint32_t)pi_field_number(record, field)));
+		break;
+	case PI_FIELD_OPTIONAL:
 	case PI_FIELD_NUMBER:
-		pi_json_number(json, field->name, pi_field_number(record, field));
+		print_number(json, record, field);
 		break;
 	case PI_FIELD_SIGNED:
 		pi_json_signed(json, field->name, (int32_t)pi_field_number(record, field));
@@ -99,7 +116,7 @@ static bool print_json(FILE *out, struct pi_labels *labels, const struct pi_reco
 	pi_json_number(&json, "tid", record->tid);
 	for (size_t i = 0; i < layout->count; i++)
 		if (pi_field_is_shown(record, &layout->fields[i]))
-			print_json_field(&json, record, &layout->fields[i]);
+			print_json_field(&json, labels->names, record, &layout->fields[i]);
 	if (record->type == PI_RECORD_SAMPLE) {
 		pi_json_open(&json, "frames", '[');
 		for (uint32_t i = 0; i < record->sample.depth; i++) {
@@ -150,7 +167,8 @@ static bool print_text(FILE *out, struct pi_labels *labels, const struct pi_reco
 		if (value.type == PI_FIELD_ENUM)
 			fputs(pi_field_value_name(record, &value), out);
 		else
-			print_json_field(&(struct pi_json){ .out = out }, record, &value);
+			print_json_field(&(struct pi_json){ .out = out }, labels->names, record,
+					 &value);
 	}
 	fputc('\n', out);
 	for (uint32_t i = 0; record->type == PI_RECORD_SAMPLE && i < record->sample.depth; i++) {

@@ -1,9 +1,11 @@
 #include "output/json.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "format/annotations.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
@@ -76,6 +78,22 @@ void pi_json_number(struct pi_json *json, const char *key, uint64_t value)
 {
 	begin_value(json, key);
 	fprintf(json->out, "%" PRIu64, value);
+}
+
+void pi_json_in_form(struct pi_json *json, const char *key, unsigned form, uint64_t bits)
+{
+	double real;
+
+	memcpy(&real, &bits, sizeof(real));
+	begin_value(json, key);
+	if (form == PI_NUMBER_SIGNED)
+		fprintf(json->out, "%" PRId64, (int64_t)bits);
+	else if (form != PI_NUMBER_REAL)
+		fprintf(json->out, "%" PRIu64, bits);
+	else if (isfinite(real))
+		fprintf(json->out, "%.17g", real);
+	else
+		fputs_unlocked("null", json->out);
 }
 
 void pi_json_signed(struct pi_json *json, const char *key, int64_t value)
