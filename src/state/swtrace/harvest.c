@@ -3,6 +3,8 @@
 /* More can only be a damaged counter, and would overflow a recording's totals. */
 #define MOST_LOST (UINT64_C(1) << 52)
 
+#define MOST_COPIES 8
+
 static unsigned parts_of(const struct pi_cell *cell)
 {
 	return cell->stamp % PI_STAMP_NS / PI_STAMP_PARTS;
@@ -151,9 +153,9 @@ static bool is_due(uint64_t state, uint64_t floor, uint64_t head)
 	       pi_state_ticket(state) < head;
 }
 
-int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
+static int copy_before(struct pi_harvest *harvest, const struct pi_hook_pool *pool, uint64_t head)
 {
-	uint64_t floor = pool->header->floor, head = pool->header->head;
+	uint64_t floor = pool->header->floor;
 
 	begin(harvest);
 	/* The newest first, so that what the writers overwrite meanwhile leaves no gap. */
@@ -163,6 +165,19 @@ int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 		harvest->damaged += pi_state_phase(state) > PI_BLOCK_OVERFLOW;
 		if (is_due(state, floor, head) && copy_block(harvest, pool, block, state, 0) < 0)
 			return -ENOMEM;
+	}
+	return 0;
+}
+
+int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
+{
+	/* If we were held up, writers that wrap may have left us little or nothing. */
+	for (int tries = 0; tries < MOST_COPIES; tries++) {
+		uint64_t head = pool->header->head;
+		if (copy_before(harvest, pool, head) < 0)
+			return -ENOMEM;
+		if (pool->header->head - head < pool->count / 2)
+			break;
 	}
 	harvest->dropped = pi_hook_pool_drops(pool);
 	harvest->overwritten = pool->header->overwritten;
