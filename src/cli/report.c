@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/input.h"
 #include "cli/query_options.h"
+#include "output/census_table.h"
 #include "output/overview.h"
 #include "output/schedule_table.h"
 #include "output/tprof_report.h"
@@ -69,7 +70,8 @@ static int print_help(void)
 	       "  -n, --limit N        the N largest lines and instructions (default %d; 0: all)\n"
 	       "      --binary FILE    a copy of the program or library that has the function\n\n"
 	       "With -e wall the table also splits each total by the state of the thread.\n"
-	       "With -e sched it gives each thread's running, runnable and blocked time.\n\n"
+	       "With -e sched it gives each thread's running, runnable and blocked time.\n"
+	       "With -e hooks, syscalls, exceptions or mappings it counts those by kind.\n\n"
 	       "%s\n"
 	       "Examples:\n"
 	       "  pinspect report --threads\n"
@@ -257,15 +259,24 @@ static bool print_header(const struct pi_scan *scan)
 static int report_flat(const struct options *options, struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_flat flat = { 0 };
-	int rc = pi_flat_build(&flat, scan, options->order, err);
+	struct pi_census census = { .scan = scan };
+	size_t rows = options->has_limit ? options->limit : DEFAULT_LIMIT;
 
+	scan->observer = (struct pi_observer){ pi_census_observe, &census };
+
+	int rc = pi_flat_build(&flat, scan, options->order, err);
+	scan->observer = (struct pi_observer){ 0 };
 	if (rc == 0 && pi_is_sched(scan->event)) {
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
-		pi_print_schedule(stdout, scan,
-				  options->has_limit ? options->limit : DEFAULT_LIMIT);
+		pi_print_schedule(stdout, scan, rows);
+	} else if (rc == 0 && pi_census_type(scan->event)) {
+		pi_census_finish(&census);
+		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
+		pi_print_census(stdout, &census, rows);
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options->limit);
 	}
+	pi_tally_clear(&census.tally);
 	pi_flat_clear(&flat);
 	return rc;
 }

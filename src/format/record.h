@@ -62,6 +62,12 @@ enum pi_unit {
 	PI_UNIT_NONE, /* it has no samples: `sched` gives switch, interrupt and times records */
 };
 
+/* Events of that unit, which give hook, syscall, page fault and mapping records. */
+#define PI_HOOKS_EVENT "hooks"
+#define PI_SYSCALLS_EVENT "syscalls"
+#define PI_EXCEPTIONS_EVENT "exceptions"
+#define PI_MAPPINGS_EVENT "mappings"
+
 /* Comes before the event's samples. */
 struct pi_event_record {
 	uint32_t id; /* below PI_MAX_EVENTS */

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <sys/wait.h>
 
+#include "analysis/census.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/figures.h"
@@ -324,7 +325,8 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 		tell_file(&teller);
 	else
 		tell_other_events(&teller);
-	if (scan->event && pi_query_has_filters(&scan->query))
+	/* A census has a total of its own. */
+	if (scan->event && !pi_census_type(scan->event) && pi_query_has_filters(&scan->query))
 		tell_selection(&teller);
 	tell_notes(&teller);
 }

@@ -26,7 +26,7 @@ void pi_hook_log_add_session(struct pi_hook_log *log, uint64_t time_ns)
 void pi_hook_log_add_event(struct pi_hook_log *log, uint64_t time_ns)
 {
 	pi_hook_log_add_record(log, &(struct pi_record){ PI_RECORD_EVENT, time_ns,
-							 .event = { .id = PI_HOOKS_EVENT_ID,
+							 .event = { .id = log->event,
 								    .unit = PI_UNIT_NONE,
 								    .name = PI_HOOKS_EVENT,
 								    .engine = "swtrace" } });
@@ -65,6 +65,8 @@ static void forget_names(struct pi_hook_log *log)
 
 static void announce(struct pi_hook_log *log, const struct pi_block_owner *owner, uint64_t time_ns)
 {
+	if (log->announce && log->announce(log->context, owner, time_ns))
+		return;
 	if (rename_to(log, owner->pid, 0, owner->process_name))
 		pi_writer_add(log->writer,
 			      &(struct pi_record){
@@ -103,19 +105,19 @@ static void add_note(struct pi_hook_log *log, uint64_t time_ns, const char *befo
 
 void pi_hook_log_add_all(struct pi_hook_log *log, uint64_t now_ns)
 {
-	const struct pi_harvest *harvest = &log->harvest;
+	struct pi_harvest *harvest = &log->harvest;
 	uint64_t lost = harvest->dropped + harvest->overwritten;
 
 	pi_hook_log_add_until(log, UINT64_MAX);
 	if (lost > 0)
-		pi_hook_log_add_record(log,
-				       &(struct pi_record){ PI_RECORD_LOST, now_ns,
-							    .lost = { PI_HOOKS_EVENT_ID, lost } });
+		pi_hook_log_add_record(log, &(struct pi_record){ PI_RECORD_LOST, now_ns,
+								 .lost = { log->event, lost } });
 	log->lost += lost;
 	add_note(log, now_ns, "The trace buffer wrapped; the oldest ", harvest->overwritten,
 		 " hooks were overwritten, and count as lost.");
 	add_note(log, now_ns, "Something wrote over the trace buffer; damaged blocks left out: ",
 		 harvest->damaged, ".");
+	harvest->dropped = harvest->overwritten = harvest->damaged = 0;
 	if (log->names.count > MOST_NAMES)
 		forget_names(log);
 }

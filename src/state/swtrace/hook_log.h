@@ -6,17 +6,16 @@
 #include "format/writer.h"
 #include "state/swtrace/harvest.h"
 
-#define PI_HOOKS_EVENT "hooks"
-
-/* The last id, which leaves the others to the recorder. */
-#define PI_HOOKS_EVENT_ID (PI_MAX_EVENTS - 1)
-
-/* Set `writer`, which is borrowed, in a zeroed struct to begin. */
+/* Set `writer`, which is borrowed, and `event` in a zeroed struct to begin. */
 struct pi_hook_log {
 	struct pi_writer *writer;
+	uint32_t event; /* its id */
+	/* Optional: gives true if it has seen to the names of the thread and its process. */
+	bool (*announce)(void *context, const struct pi_block_owner *owner, uint64_t time_ns);
+	void *context;
+
 	struct pi_harvest harvest;
-	struct pi_map
-		names; /* a hash of the name that each thread and process has in the recording */
+	struct pi_map names;  /* a hash of each thread's and process's name in the recording */
 	uint64_t hooks, lost; /* added so far */
 	uint64_t last_ns;
 };

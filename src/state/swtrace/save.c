@@ -18,11 +18,16 @@ struct snapshot {
 	int system_files[2]; /* the older first */
 	int stream;	     /* if it is open, it has everything */
 	struct stat stream_status;
+
+	/* Each session in the system files numbers its generated code from 1. */
+	uint64_t session_ns;
+	uint32_t code_base, last_code;
 };
 
-#define NO_SNAPSHOT                                      \
-	{                                                \
-		.system_files = { -1, -1 }, .stream = -1 \
+/* Hooks get the last id, which leaves the others to the system majors. */
+#define NO_SNAPSHOT                                                                      \
+	{                                                                                \
+		.log.event = PI_MAX_EVENTS - 1, .system_files = { -1, -1 }, .stream = -1 \
 	}
 
 static void release_cleanup(struct snapshot *snapshot)
@@ -46,6 +51,22 @@ int pi_swtrace_open_stream(const char *path, int flags, struct pi_err *err)
 	return pi_fail(err, EPERM, "cannot stream to %s, which is a link or not a file", path);
 }
 
+static void renumber_code(struct snapshot *snapshot, struct pi_record *record)
+{
+	uint32_t *number = record->type == PI_RECORD_SAMPLE ? &record->sample.code
+			   : record->type == PI_RECORD_CODE ? &record->code.number
+							    : NULL;
+
+	if (record->type == PI_RECORD_SESSION && record->time_ns != snapshot->session_ns) {
+		snapshot->session_ns = record->time_ns;
+		snapshot->code_base = snapshot->last_code;
+	}
+	if (number && *number) {
+		*number += snapshot->code_base;
+		snapshot->last_code = PI_MAX(snapshot->last_code, *number);
+	}
+}
+
 /* The file is a run of recordings, and may lack the first one's start or any one's end. */
 static int merge_system_file(struct snapshot *snapshot, struct pi_reader *reader,
 			     struct pi_err *err)
@@ -56,7 +77,8 @@ static int merge_system_file(struct snapshot *snapshot, struct pi_reader *reader
 
 	pi_writer_switch_names(log->writer, pi_reader_names(reader));
 	while ((rc = pi_reader_next(reader, &entry, err)) > 0) {
-		const struct pi_record *record = &entry.record;
+		struct pi_record *record = &entry.record;
+		renumber_code(snapshot, record);
 		if (record->type == PI_RECORD_SESSION && record->time_ns >= snapshot->taken_ns)
 			break;
 		if (record->type == PI_RECORD_SESSION || record->type == PI_RECORD_END)
