@@ -6,6 +6,15 @@ list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/|_jni\\.c$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC zstd iberty m)
 
+# The names of the system calls, as the target's headers have them.
+execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
+  OUTPUT_VARIABLE macros COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "#define SYS_[a-z0-9_]+" syscalls "${macros}")
+list(TRANSFORM syscalls REPLACE "#define SYS_(.*)" "SYSCALL(\\1)\n")
+list(JOIN syscalls "" syscalls)
+file(CONFIGURE OUTPUT generated/syscalls.inc CONTENT "${syscalls}")
+target_include_directories(core PRIVATE ${PROJECT_BINARY_DIR}/generated)
+
 # For `report --view annotate`. Other CPUs can do without, and then say what they cannot show.
 include(CheckSymbolExists)
 function(link_for_annotation name library header symbol)

@@ -118,19 +118,23 @@ extern const volatile unsigned char *const PerfUtilQuietMajors;
 
 static __inline__ int PerfUtilIsQuiet(int major)
 {
-	return major >= 0 && major < 256 && __builtin_expect(PerfUtilQuietMajors[major], 1);
+	return major >= 0 && major < 256 && PerfUtilQuietMajors[major];
 }
 
 static __inline__ int PerfUtilHook(int major, int minor, int value)
 {
-	return PerfUtilIsQuiet(major) ? PERFUTIL_SUCCESS : TraceHook(major, minor, value);
+	if (__builtin_expect(PerfUtilIsQuiet(major), 1))
+		return PERFUTIL_SUCCESS;
+	return TraceHook(major, minor, value);
 }
 
 static __inline__ int PerfUtilHookBuf(int major, int minor, int length, const void *buffer)
 {
-	return PerfUtilIsQuiet(major) && buffer && length >= 0 && length <= TRACE_MAX_HOOK_DATA
-		       ? PERFUTIL_SUCCESS
-		       : TraceHookBuf(major, minor, length, buffer);
+	int valid = buffer && length >= 0 && length <= TRACE_MAX_HOOK_DATA;
+
+	if (__builtin_expect(valid && PerfUtilIsQuiet(major), 1))
+		return PERFUTIL_SUCCESS;
+	return TraceHookBuf(major, minor, length, buffer);
 }
 
 #define TraceHook(major, minor, value) PerfUtilHook(major, minor, value)

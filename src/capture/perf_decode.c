@@ -24,13 +24,18 @@ struct trailer {
 	uint64_t time_ns, id;
 };
 
-void pi_perf_set_layout(struct perf_event_attr *attr, bool stacks)
+void pi_perf_set_layout(struct perf_event_attr *attr, enum pi_perf_layout layout)
 {
 	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
 	attr->sample_id_all = 1;
 	attr->use_clockid = 1;
 	attr->clockid = CLOCK_MONOTONIC;
-	if (!stacks)
+	if (layout == PI_PERF_DETAILS) {
+		attr->sample_type |=
+			PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER;
+		attr->sample_regs_user = 1; /* any one, for the ABI that comes with it */
+	}
+	if (layout != PI_PERF_STACKS)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = REGISTER_MASK;
@@ -77,6 +82,20 @@ static void decode_sample(struct pi_cursor *body, struct pi_perf_record *record,
 	uint64_t copied = room ? u64(body) : 0;
 	record->sample.stack =
 		(struct pi_stack){ .pieces = { { regs->r[PI_SP], PI_MIN(copied, room), bytes } } };
+}
+
+static void decode_detail(struct pi_cursor *body, struct pi_perf_record *record, uint64_t *id)
+{
+	record->type = PI_PERF_DETAIL;
+	*id = u64(body);
+	record->detail.pc = u64(body);
+	record->pid = u32(body);
+	record->tid = u32(body);
+	record->time_ns = u64(body);
+	record->detail.address = u64(body);
+	record->detail.raw_size = u32(body);
+	record->detail.raw = pi_cursor_take(body, record->detail.raw_size);
+	record->detail.is_32_bit = u64(body) == PERF_SAMPLE_REGS_ABI_32;
 }
 
 static void decode_mapping(struct pi_cursor *body, struct pi_mapping_info *mapping)
@@ -132,14 +151,14 @@ static bool decode_news(const struct perf_event_header *header, struct pi_cursor
 	}
 }
 
-bool pi_perf_decode(const struct perf_event_header *header, struct pi_perf_record *record,
-		    uint64_t *id)
+bool pi_perf_decode(const struct perf_event_header *header, enum pi_perf_layout layout,
+		    struct pi_perf_record *record, uint64_t *id)
 {
 	struct pi_cursor body = pi_cursor(header + 1, header->size - sizeof(*header));
 	struct trailer trailer;
 
 	if (header->type == PERF_RECORD_SAMPLE) {
-		decode_sample(&body, record, id);
+		(layout == PI_PERF_DETAILS ? decode_detail : decode_sample)(&body, record, id);
 		return !body.failed;
 	}
 	if (body.left < sizeof(trailer))

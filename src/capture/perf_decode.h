@@ -7,11 +7,18 @@
 /* The most that the kernel copies. */
 #define PI_PERF_STACK_SIZE 65528
 
+/* What a sample holds besides its thread and time. */
+enum pi_perf_layout {
+	PI_PERF_BARE,
+	PI_PERF_STACKS,
+	PI_PERF_DETAILS,
+};
+
 /* Sets the fields that decide the layout. */
-void pi_perf_set_layout(struct perf_event_attr *attr, bool stacks);
+void pi_perf_set_layout(struct perf_event_attr *attr, enum pi_perf_layout layout);
 
 /* Gives the kernel's id of the event too. False for a record of no interest. */
-bool pi_perf_decode(const struct perf_event_header *header, struct pi_perf_record *record,
-		    uint64_t *id);
+bool pi_perf_decode(const struct perf_event_header *header, enum pi_perf_layout layout,
+		    struct pi_perf_record *record, uint64_t *id);
 
 #endif

@@ -37,7 +37,7 @@ struct pi_perf_rings {
 	struct pi_map origins;		/* root and tag, by the kernel's id */
 	PI_VECTOR(uint64_t) closed_ids; /* whose records may still be in a ring */
 	uint64_t closed_totals[PI_PERF_TAGS];
-	bool stacks;
+	enum pi_perf_layout layout;
 	size_t ring_size, page_size;
 	size_t current;
 	int epoll;
@@ -83,7 +83,7 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 		.wakeup_watermark = (uint32_t)(rings->ring_size / 3),
 	};
 
-	pi_perf_set_layout(&attr, rings->stacks);
+	pi_perf_set_layout(&attr, rings->layout);
 	if (!pi_vector_reserve(&rings->rings, rings->rings.count + 1))
 		return pi_fail(err, ENOMEM, "out of memory");
 	int fd = pi_perf_open(&attr, 0, cpu, 0);
@@ -107,7 +107,8 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 	return 0;
 }
 
-int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err)
+static int make_rings(enum pi_perf_layout layout, size_t size, struct pi_perf_rings **out,
+		      struct pi_err *err)
 {
 	PI_CLEANUP(pi_perf_rings_free) struct pi_perf_rings *rings = calloc(1, sizeof(*rings));
 	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
@@ -116,10 +117,9 @@ int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *
 		return pi_fail(err, ENOMEM, "out of memory");
 	rings->epoll = epoll_create1(EPOLL_CLOEXEC);
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
-	rings->stacks = rate > 0;
+	rings->layout = layout;
 	rings->ring_size = USUAL_RING;
-	while (rings->ring_size < rate * LARGEST_RECORD / RING_SECOND_FRACTION &&
-	       rings->ring_size * 2 * (size_t)cpus <= ALL_RINGS)
+	while (rings->ring_size < size && rings->ring_size * 2 * (size_t)cpus <= ALL_RINGS)
 		rings->ring_size *= 2;
 
 	for (;; rings->ring_size /= 2) {
@@ -134,6 +134,17 @@ int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *
 	}
 	*out = pi_take(rings);
 	return 0;
+}
+
+int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err)
+{
+	return make_rings(rate > 0 ? PI_PERF_STACKS : PI_PERF_BARE,
+			  rate * LARGEST_RECORD / RING_SECOND_FRACTION, out, err);
+}
+
+int pi_perf_rings_new_for_details(size_t size, struct pi_perf_rings **out, struct pi_err *err)
+{
+	return make_rings(PI_PERF_DETAILS, size, out, err);
 }
 
 static int attach_event(struct pi_perf_rings *rings, const struct ring *ring, struct event event,
@@ -178,7 +189,7 @@ int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_reques
 		.context_switch = request->switches,
 	};
 
-	pi_perf_set_layout(&attr, rings->stacks);
+	pi_perf_set_layout(&attr, rings->layout);
 	for (size_t i = 0; i < rings->rings.count; i++) {
 		const struct ring *ring = &rings->rings.items[i];
 		struct event event = {
@@ -261,7 +272,7 @@ bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 		struct ring *ring = &rings->rings.items[rings->current];
 		for (const struct perf_event_header *header; (header = peek(rings, ring));) {
 			uint64_t id;
-			bool wanted = pi_perf_decode(header, record, &id);
+			bool wanted = pi_perf_decode(header, rings->layout, record, &id);
 			if (wanted && record->time_ns > until_ns)
 				break;
 			ring->position += header->size;

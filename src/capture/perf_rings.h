@@ -41,6 +41,7 @@ enum pi_perf_type {
 	PI_PERF_HIT, /* a sample in rings that hold no stacks */
 	PI_PERF_SWITCH_IN,
 	PI_PERF_SWITCH_OUT,
+	PI_PERF_DETAIL, /* a sample in rings for details */
 };
 
 /* Its pointers are valid until pi_perf_rings_release(). */
@@ -57,6 +58,12 @@ struct pi_perf_record {
 			struct pi_regs regs; /* of user mode; none are known in a kernel thread */
 			struct pi_stack stack;
 		} sample;
+		struct {
+			uint64_t pc, address;
+			const uint8_t *raw; /* a tracepoint's fields */
+			uint32_t raw_size;
+			bool is_32_bit; /* the program */
+		} detail;
 		uint64_t lost;
 		bool preempted;
 		struct pi_mapping_info mapping;
@@ -69,6 +76,10 @@ struct pi_perf_record {
 
 /* The rings are sized for so many stacks a second on each CPU. With 0, samples have no stack. */
 PI_MUST_CHECK int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err);
+
+/* Rings of up to `size` bytes each, whose samples have details in place of a stack. */
+PI_MUST_CHECK int pi_perf_rings_new_for_details(size_t size, struct pi_perf_rings **out,
+						struct pi_err *err);
 
 /* Accepts NULL. */
 void pi_perf_rings_free(struct pi_perf_rings *rings);

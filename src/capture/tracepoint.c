@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "target/procfs.h"
@@ -44,4 +46,19 @@ bool pi_tracepoint_find(int tracefs, const char *name, struct pi_perf_event *eve
 					 .type = PERF_TYPE_TRACEPOINT,
 					 .kernel_only = true };
 	return true;
+}
+
+bool pi_tracepoint_offset(int tracefs, const char *name, const char *field, uint32_t *offset)
+{
+	char format[4096], wanted[64];
+	int length = snprintf(wanted, sizeof(wanted), " %s;\toffset:", field);
+
+	if (pi_procfs_read(format, sizeof(format), "/proc/self/fd/%d/events/%s/format", tracefs,
+			   name) <= 0)
+		return false;
+
+	const char *found = strstr(format, wanted);
+	if (found)
+		*offset = (uint32_t)strtoul(found + length, NULL, 10);
+	return found != NULL;
 }

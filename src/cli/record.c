@@ -35,8 +35,9 @@ static const char help[] =
 	"  -a, --all             every process that you may observe\n"
 	"      --cgroup CGROUP   every such process in this cgroup\n"
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
-	"  -e, --event EVENT,... cpu (default), wall, sched, page-faults, cycles...\n"
-	"                        (`pinspect doctor` lists them)\n"
+	"  -e, --event EVENT,... cpu (default), wall, sched, hooks, syscalls, exceptions, "
+	"mappings,\n"
+	"                        page-faults, cycles... (`pinspect doctor` lists those)\n"
 	"  -i, --interval TIME   time between samples, from 100us (default: 1ms); for wall, 10ms\n"
 	"  -i, --interval COUNT  events between samples, for the other events\n"
 	"  -i EVENT=INTERVAL     either, for one event\n"
@@ -279,6 +280,9 @@ static int complete_plan(struct request *request)
 		return status;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
+		if (plan->engine == PI_ENGINE_TIMER && pi_is_traced(planned->kind))
+			return pi_cli_usage_error("record", "the timer engine cannot record %s",
+						  planned->name);
 		if (!planned->event || planned->event == PI_CPU_TIME)
 			continue;
 		if (plan->engine == PI_ENGINE_TIMER)
@@ -323,9 +327,13 @@ static void tell_attached(void)
 
 static void tell_complete(const char *path, const struct pi_totals *totals)
 {
-	pi_cli_message("%" PRIu64 " samples written to %s (%" PRIu64 " lost, %" PRIu64
+	char traced[48] = "";
+
+	if (totals->traced > 0)
+		snprintf(traced, sizeof(traced), " and %" PRIu64 " other records", totals->traced);
+	pi_cli_message("%" PRIu64 " samples%s written to %s (%" PRIu64 " lost, %" PRIu64
 		       " with a partial stack)",
-		       totals->samples, path, totals->lost, totals->partial);
+		       totals->samples, traced, path, totals->lost, totals->partial);
 }
 
 static void tell_failure(const char *path, const char *cause)

@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "cli/swtrace.h"
 #include "output/json.h"
-#include "recorder/swtrace_job.h"
+#include "recorder/system_majors.h"
 #include "state/swtrace/control.h"
 #include "state/swtrace/recorder_process.h"
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
 #include "cli/cli.h"
@@ -29,6 +30,15 @@ static void shed_inheritance(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
+/* We get no environment, yet the recorder keeps a cache in the runtime folder. */
+static void name_runtime_folder(int dir)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/.", dir);
+	setenv("PINSPECT_DIR", path, 1);
+}
+
 /* The cause of a failure is in place before the lock is let go, or `ready` is closed. */
 static int record(int dir, int ready)
 {
@@ -52,6 +62,7 @@ int pi_swtrace_serve(void)
 		return pi_cli_usage_error("swtrace",
 					  PI_SWTRACE_SERVE " is for the facility's own use");
 	shed_inheritance();
+	name_runtime_folder(PI_SWTRACE_SERVE_DIR);
 
 	pid_t child = pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
 	if (child == 0)

@@ -2,6 +2,8 @@
 
 #include <strings.h>
 
+#include "format/record.h"
+#include "recorder/traced.h"
 #include "target/task.h"
 
 /*
@@ -29,6 +31,25 @@ static const char *why_not_preloadable(enum pi_program_kind program)
 	}
 }
 
+static bool find_unsampled(const char *name, struct pi_planned_event *planned)
+{
+	static const char *const names[PI_EVENT_KINDS] = {
+		[PI_EVENT_SCHED] = "sched",
+		[PI_EVENT_HOOKS] = PI_HOOKS_EVENT,
+		[PI_EVENT_SYSCALLS] = PI_SYSCALLS_EVENT,
+		[PI_EVENT_EXCEPTIONS] = PI_EXCEPTIONS_EVENT,
+		[PI_EVENT_MAPPINGS] = PI_MAPPINGS_EVENT,
+	};
+
+	for (enum pi_event_kind kind = 0; kind < PI_EVENT_KINDS; kind++) {
+		if (names[kind] && strcasecmp(name, names[kind]) == 0) {
+			*planned = (struct pi_planned_event){ .kind = kind, .name = names[kind] };
+			return true;
+		}
+	}
+	return false;
+}
+
 bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
 {
 	const struct pi_perf_event *event = pi_perf_event_named(name);
@@ -42,10 +63,8 @@ bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
 						      .name = "wall",
 						      .event = PI_CPU_TIME,
 						      .interval = PI_WALL_INTERVAL };
-	else if (strcasecmp(name, "sched") == 0)
-		*planned = (struct pi_planned_event){ .kind = PI_EVENT_SCHED, .name = "sched" };
 	else
-		return false;
+		return find_unsampled(name, planned);
 	return true;
 }
 
@@ -69,6 +88,9 @@ size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *
 /* Whether the timer engine can do all of it. */
 static bool only_cpu_time(const struct pi_plan *plan)
 {
+	for (size_t i = 0; i < plan->count; i++)
+		if (pi_is_traced(plan->events[i].kind))
+			return false;
 	return pi_plan_users_of(plan, PI_CPU_TIME) + pi_plan_users_of(plan, NULL) == plan->count;
 }
 
@@ -84,7 +106,9 @@ static int probe_events(struct pi_plan *plan, struct pi_err *err)
 		if (rc < 0)
 			return only_cpu_time(plan)
 				       ? rc
-				       : pi_wrap(err, rc, "cannot sample %s", event->name);
+				       : pi_wrap(err, rc, "cannot %s %s",
+						 plan->events[i].event ? "sample" : "record",
+						 plan->events[i].name);
 	}
 	return 0;
 }
@@ -152,6 +176,9 @@ static int complete(struct pi_plan *plan, struct pi_err *err)
 				       "%s needs /proc/PID/schedstat, which this kernel lacks "
 				       "(CONFIG_SCHED_INFO)",
 				       planned->name);
+		int rc = pi_traced_probe(planned->kind, err);
+		if (rc < 0)
+			return pi_wrap(err, rc, "cannot record %s", planned->name);
 		share_out(plan, planned);
 		sources += planned->by_agent;
 	}

@@ -30,7 +30,12 @@ enum pi_code_policy {
 enum pi_event_kind {
 	PI_EVENT_SAMPLED,
 	PI_EVENT_WALL,	/* its perf event is CPU time, which gives the stacks of running threads */
-	PI_EVENT_SCHED, /* it has none */
+	PI_EVENT_SCHED, /* it has none, nor have those below */
+	PI_EVENT_HOOKS,
+	PI_EVENT_SYSCALLS,
+	PI_EVENT_EXCEPTIONS,
+	PI_EVENT_MAPPINGS,
+	PI_EVENT_KINDS
 };
 
 /* Its index in the plan is its id in the recording. */
@@ -54,6 +59,10 @@ struct pi_plan {
 	enum pi_code_policy jit_code;
 	int signal;
 	uint64_t duration_ns; /* 0: until the end */
+
+	/* For the trace facility's own recorder. */
+	bool without_switches, without_interrupts; /* of sched */
+	const struct pi_hook_pool *hook_pool;
 
 	/* Filled in by pi_plan_decide(). */
 	bool attached;		 /* to what was running already */

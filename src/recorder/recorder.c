@@ -20,6 +20,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 		return;
 	pi_close(recorder->socket);
 	pi_watch_close(&recorder->watch);
+	pi_hooks_close(&recorder->hooks);
 	pi_roster_release(&recorder->roster);
 	pi_subjects_free(recorder);
 	pi_kernel_frames_release(&recorder->kernel_frames);
@@ -71,6 +72,10 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	if (pi_plan_uses_agent(plan) &&
 	    (recorder->socket = pi_agents_listen(&recorder->settings, err)) < 0)
 		return recorder->socket;
+
+	int rc = pi_hooks_open(recorder, err);
+	if (rc < 0)
+		return rc;
 	*out = pi_take(recorder);
 	return 0;
 }
@@ -137,7 +142,8 @@ static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_
 		.unit = planned->kind == PI_EVENT_WALL ? PI_UNIT_WALL_NS : PI_UNIT_NONE,
 		.interval = planned->interval,
 		.name = planned->name,
-		.engine = pi_engine_names[plan->engine],
+		.engine =
+			planned->kind == PI_EVENT_HOOKS ? "swtrace" : pi_engine_names[plan->engine],
 	};
 
 	if (planned->kind == PI_EVENT_SAMPLED) {
@@ -236,6 +242,7 @@ static void catch_up(struct pi_recorder *recorder, bool last_time)
 	/* In this order, a process that is seen to have ended has nothing left in any ring. */
 	pi_subjects_read_clocks(recorder);
 	pi_recorder_accept(recorder);
+	recorder->hooks.thorough = true;
 	pi_recorder_drain(recorder);
 	pi_roster_flush(recorder, last_time);
 	pi_subjects_account(recorder, last_time);

@@ -4,12 +4,14 @@
 
 #include "format/writer.h"
 #include "recorder/agents.h"
+#include "recorder/hooks.h"
 #include "recorder/jit_code.h"
 #include "recorder/kernel_frames.h"
 #include "recorder/roster.h"
 
 struct pi_totals {
 	uint64_t samples, lost, partial;
+	uint64_t traced; /* hooks, system calls and the like */
 };
 
 /* Something that waits its turn in a round. */
@@ -38,6 +40,7 @@ struct pi_recorder {
 	int socket; /* -1 without agents */
 	struct pi_watch watch;
 	struct pi_roster roster;
+	struct pi_hooks hooks;
 	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read
 			  */
 	pid_t own_pid;

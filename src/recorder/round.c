@@ -216,6 +216,7 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		pi_subject_exec(recorder, subject, record->name);
 	else if (record->type == PI_PERF_NAME)
 		pi_subject_thread(subject, record->tid, record->name);
+	pi_traced_hear(recorder, subject, record);
 	if (pi_roster_is_kept(&recorder->roster))
 		pi_roster_hear(recorder, record);
 	if (record->type == PI_PERF_EXIT)
@@ -239,6 +240,20 @@ static void queue(struct pi_recorder *recorder, struct pi_subject *subject, uint
 
 	recorder->pending.items[index].subject = subject;
 	recorder->turns.items[index] = (struct pi_turn){ time_ns, index };
+}
+
+static void gather_traced(struct pi_recorder *recorder, struct pi_perf_rings *rings,
+			  enum pi_event_kind kind)
+{
+	for (struct pi_pending *next;
+	     rings && (next = next_pending(recorder)) &&
+	     pi_perf_rings_next(rings, recorder->round_ns, &next->kernel);) {
+		if (next->kernel.type == PI_PERF_LOST)
+			pi_recorder_lose(recorder, 0, (uint32_t)pi_plan_find(&recorder->plan, kind),
+					 next->kernel.lost);
+		else
+			queue(recorder, NULL, next->kernel.time_ns);
+	}
 }
 
 static void gather(struct pi_recorder *recorder)
@@ -269,6 +284,8 @@ static void gather(struct pi_recorder *recorder)
 		else
 			queue(recorder, NULL, next->kernel.time_ns);
 	}
+	gather_traced(recorder, recorder->watch.traced.syscalls, PI_EVENT_SYSCALLS);
+	gather_traced(recorder, recorder->watch.traced.faults, PI_EVENT_EXCEPTIONS);
 }
 
 static int by_time(const void *left, const void *right)
@@ -291,6 +308,7 @@ static void prefetch_stack(const struct pi_pending *pending)
 
 void pi_recorder_drain(struct pi_recorder *recorder)
 {
+	pi_hooks_begin_round(&recorder->hooks);
 	gather(recorder);
 	if (recorder->pending.count > 1)
 		qsort(recorder->turns.items, recorder->pending.count, sizeof(struct pi_turn),
@@ -299,15 +317,20 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		const struct pi_pending *pending =
 			&recorder->pending.items[recorder->turns.items[i].index];
 		prefetch_stack(pending);
+		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
 		if (pending->subject)
 			take_agent_sample(recorder, pending->subject, &pending->agent);
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}
+	pi_hooks_end_round(recorder);
 	pi_watch_release(&recorder->watch);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;
 		if (subject->link)
 			pi_link_end_round(subject->link);
+		/* That lists the mappings of one that rests. */
+		if (subject->found_running && recorder->watch.traced.mappings)
+			pi_subject_process(recorder, subject);
 	}
 }

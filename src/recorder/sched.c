@@ -45,7 +45,7 @@ void pi_sched_hear_switch(struct pi_recorder *recorder, struct pi_member *member
 	books->slept |= books->state == PI_STATE_SLEEPING;
 	books->heard.turns +=
 		books->state == PI_STATE_RUNNING && record->time_ns > member->looked_ns;
-	if (recorder->roster.sched_event >= 0)
+	if (recorder->roster.sched_event >= 0 && !recorder->plan.without_switches)
 		add(recorder, &(struct pi_record){
 				      .type = PI_RECORD_SWITCH,
 				      .time_ns = record->time_ns,

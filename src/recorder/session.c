@@ -179,27 +179,24 @@ static void do_round(struct session *session)
 		pi_roster_tick(session->recorder);
 }
 
-static int fd_of(const struct pi_perf_rings *rings)
-{
-	return rings ? pi_perf_rings_fd(rings) : -1;
-}
-
 static void wait_for_work(struct session *session)
 {
 	const struct pi_recorder *recorder = session->recorder;
-	struct pollfd waits[] = {
+	struct pollfd waits[2 + PI_WATCH_RINGS] = {
 		{ session->signals, POLLIN, 0 },
 		{ recorder ? recorder->socket : -1, POLLIN, 0 },
-		{ recorder ? fd_of(recorder->watch.samples) : -1, POLLIN, 0 },
-		{ recorder ? fd_of(recorder->watch.turns) : -1, POLLIN, 0 },
 	};
 	uint64_t now = pi_now();
 	uint64_t until =
 		PI_MIN(now + ROUND_NS, PI_MIN(session->next_flush_ns, session->deadline_ns));
-	until = recorder ? PI_MIN(until, recorder->roster.next_tick_ns) : until;
+	if (recorder) {
+		until = PI_MIN(until, now + pi_hooks_patience_ns(&recorder->hooks));
+		until = PI_MIN(until, recorder->roster.next_tick_ns);
+		pi_watch_fill_waits(&recorder->watch, waits + 2);
+	}
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
 
-	ppoll(waits, PI_COUNT(waits), recorder ? &timeout : NULL, NULL);
+	ppoll(waits, recorder ? PI_COUNT(waits) : 1, recorder ? &timeout : NULL, NULL);
 	if (waits[0].revents)
 		handle_signals(session);
 	if (waits[1].revents)

@@ -87,6 +87,7 @@ struct pi_process *pi_subject_process(struct pi_recorder *recorder, struct pi_su
 	pi_process_begin_round(process, recorder->round_ns);
 	if (subject->found_running) {
 		subject->found_running = false;
+		pi_traced_list_mappings(recorder, subject);
 		pi_process_read_maps(process, false);
 		subject->maps_read_ns = recorder->round_ns;
 	}

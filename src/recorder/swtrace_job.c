@@ -1,85 +1,222 @@
 #include "recorder/swtrace_job.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
 
-#include "base/clock.h"
+#include "recorder/attach.h"
+#include "recorder/system_majors.h"
 #include "state/runtime_dir.h"
-#include "state/swtrace/hook_log.h"
 #include "state/swtrace/recorder_process.h"
 #include "state/swtrace/save.h"
 
-#define ROUND_NS (5 * PI_MS)
+#define ROUND_NS (100 * PI_MS)
+
+/* Also how often the size of the file is held against its limit. */
 #define FLUSH_NS (250 * PI_MS)
 
-static bool is_current(int control, const struct pi_swtrace_settings *settings)
-{
-	struct pi_swtrace_settings now;
+struct job {
+	int dir, control;
+	int changes; /* tells of a write to the settings; without it, each round looks */
+	int file;
+	struct pi_swtrace_settings settings;
+	uint32_t wanted, working; /* system majors */
+	struct pi_hook_pool pool;
+	struct pi_targets targets;
+	struct pi_attachment attachment;
+	struct pi_recorder *recorder;
+};
 
-	return !pi_swtrace_read_settings(control, &now) ||
-	       (now.job == settings->job && now.generation == settings->generation);
+static void end_job_cleanup(struct job *job)
+{
+	pi_recorder_free(job->recorder);
+	pi_attachment_close(&job->attachment);
+	pi_hook_pool_unmap(&job->pool);
+	pi_close(job->control);
+	pi_close(job->changes);
+	pi_close(job->file);
 }
 
-static int stream(struct pi_hook_log *log, const struct pi_hook_pool *pool, int control,
-		  const struct pi_swtrace_settings *settings, struct pi_err *err)
+static int read_job(struct job *job, struct pi_err *err)
 {
-	struct timespec nap = pi_timespec(ROUND_NS);
-	uint64_t flushed_ns = 0;
+	char path[32];
 
-	for (bool last = false; !last; nanosleep(&nap, NULL)) {
-		last = !is_current(control, settings);
-		if (pi_harvest_take(&log->harvest, pool) < 0)
-			return pi_fail(err, ENOMEM, "out of memory");
-		pi_hook_log_add_all(log, pi_now());
-		if (last)
-			pi_hook_log_add_record(
-				log, &(struct pi_record){ PI_RECORD_END, pi_now(), .end = { -1 } });
-		else if (pi_now() - flushed_ns < FLUSH_NS)
-			continue;
-		flushed_ns = pi_now();
-
-		int rc = pi_writer_flush(log->writer, err);
-		if (rc < 0)
-			return pi_wrap(err, rc, "cannot write %s", settings->file);
-	}
+	job->control = pi_runtime_file_open(job->dir, PI_SWTRACE_CONTROL_FILE, O_RDONLY, err);
+	if (job->control < 0)
+		return job->control;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", job->control);
+	job->changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	inotify_add_watch(job->changes, path, IN_MODIFY);
+	if (!pi_swtrace_read_settings(job->control, &job->settings))
+		return pi_fail(err, EBADMSG, "the settings are damaged");
+	job->wanted = pi_swtrace_job_of(&job->settings).majors;
 	return 0;
+}
+
+static bool is_current(const struct job *job)
+{
+	struct pi_swtrace_settings now;
+	struct stat status;
+
+	/* With the runtime folder gone, nobody could ever end us. */
+	if (fstat(job->control, &status) < 0 || status.st_nlink == 0)
+		return false;
+	return !pi_swtrace_read_settings(job->control, &now) ||
+	       (now.job == job->settings.job && now.generation == job->settings.generation);
+}
+
+static int open_system_file(const struct job *job, struct pi_err *err)
+{
+	return pi_runtime_file_open(job->dir, PI_SWTRACE_SYSTEM_FILE, O_WRONLY | O_CREAT | O_APPEND,
+				    err);
+}
+
+static uint64_t file_size(const struct job *job)
+{
+	struct stat status;
+
+	return fstat(job->file, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+static int check_room(const struct job *job, struct pi_err *err)
+{
+	if (job->settings.mode != PI_SWTRACE_STOP || file_size(job) < job->settings.size)
+		return 0;
+	return pi_fail(err, ENOSPC,
+		       "the system majors have filled their buffer; give init a larger size, or "
+		       "the mode wrap or stream");
+}
+
+/* Drops the older half of what the system majors have. Call it just after a flush. */
+static int wrap(struct job *job, struct pi_err *err)
+{
+	struct pi_recorder *recorder = job->recorder;
+	bool drops = faccessat(job->dir, PI_SWTRACE_OLDER_SYSTEM_FILE, F_OK, 0) == 0;
+
+	pi_writer_switch_names(recorder->writer, recorder->modules.names);
+	if (renameat(job->dir, PI_SWTRACE_SYSTEM_FILE, job->dir, PI_SWTRACE_OLDER_SYSTEM_FILE) < 0)
+		return pi_fail(err, errno, "rename " PI_SWTRACE_SYSTEM_FILE ": %m");
+
+	PI_CLEANUP(pi_close) int fd = open_system_file(job, err);
+	if (fd < 0)
+		return fd;
+	if (dup3(fd, job->file, O_CLOEXEC) < 0)
+		return pi_fail(err, errno, "dup3: %m");
+	if (drops)
+		pi_writer_add(recorder->writer,
+			      &(struct pi_record){
+				      PI_RECORD_NOTE, recorder->round_ns,
+				      .note = { "The system majors' buffer wrapped; their oldest "
+						"records were overwritten." } });
+	return 0;
+}
+
+/* Leaves out the majors that do not work here. With a recorder, tells it why. */
+static void probe_majors(struct job *job)
+{
+	for (int major = 0; major < PI_MAJORS; major++) {
+		struct pi_err why_not;
+		if (!pi_is_system_major(major) ||
+		    !(job->wanted & ~job->working & PI_MAJOR_BIT(major)))
+			continue;
+		if (pi_system_major_probe(major, &job->settings, &why_not) == 0)
+			job->working |= job->recorder ? 0 : PI_MAJOR_BIT(major);
+		else if (job->recorder)
+			pi_recorder_note(job->recorder, 0, "Major %d was not traced: %s.", major,
+					 why_not.msg);
+	}
+}
+
+static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err)
+{
+	if (job->settings.mode != PI_SWTRACE_STREAM) {
+		job->file = open_system_file(job, err);
+		return job->file < 0 ? job->file : check_room(job, err);
+	}
+	job->file = pi_swtrace_open_stream(job->settings.file, O_WRONLY | O_APPEND, err);
+	job->pool.generation = job->settings.generation;
+	plan->hook_pool = &job->pool;
+	pi_planned_event_named(PI_HOOKS_EVENT, &plan->events[plan->count++]);
+	return job->file < 0 ? job->file : pi_hook_pool_map(&job->pool, job->dir, err);
+}
+
+static int start(struct job *job, struct pi_err *err)
+{
+	struct pi_plan plan = { .engine = PI_ENGINE_OUTSIDE, .attached = true };
+
+	probe_majors(job);
+	pi_plan_system_majors(&plan, job->working, &job->settings.tick);
+	job->targets.cgroup = job->settings.scope[0] ? job->settings.scope : NULL;
+
+	int rc = open_output(job, &plan, err);
+	if (rc == 0 && job->working)
+		rc = pi_attachment_open(&job->attachment, &job->targets, &plan, err);
+	if (rc == 0)
+		rc = pi_recorder_new(&plan, job->file, &job->recorder, err);
+	if (rc < 0)
+		return rc;
+	pi_recorder_begin(job->recorder, "swtrace");
+	probe_majors(job);
+	return job->working ? pi_attachment_start(&job->attachment, job->recorder, err) : 0;
+}
+
+static void wait_for_work(const struct job *job)
+{
+	const struct pi_recorder *recorder = job->recorder;
+	struct pollfd waits[1 + PI_WATCH_RINGS] = { { job->changes, POLLIN, 0 } };
+	uint64_t now = pi_now();
+	uint64_t until = PI_MIN(now + PI_MIN(ROUND_NS, pi_hooks_patience_ns(&recorder->hooks)),
+				recorder->roster.next_tick_ns);
+	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
+	char events[256];
+
+	pi_watch_fill_waits(&recorder->watch, waits + 1);
+	ppoll(waits, PI_COUNT(waits), &timeout, NULL);
+	while (waits[0].revents && read(job->changes, events, sizeof(events)) > 0)
+		continue;
+}
+
+static int flush(struct job *job, struct pi_err *err)
+{
+	if (job->working)
+		pi_attachment_refresh(&job->attachment, job->recorder);
+
+	int rc = pi_recorder_flush(job->recorder, err);
+	if (rc == 0 && job->settings.mode == PI_SWTRACE_WRAP &&
+	    file_size(job) >= job->settings.size / 2)
+		return wrap(job, err);
+	return rc < 0 ? rc : check_room(job, err);
+}
+
+static int record(struct job *job, struct pi_err *err)
+{
+	for (uint64_t flushed_ns = pi_now(); is_current(job); wait_for_work(job)) {
+		if (pi_now() - flushed_ns < FLUSH_NS) {
+			pi_recorder_drain(job->recorder);
+		} else {
+			flushed_ns = pi_now();
+			int rc = flush(job, err);
+			if (rc < 0)
+				return rc;
+		}
+		pi_roster_tick(job->recorder);
+	}
+	return pi_recorder_finish(
+		job->recorder, -1,
+		job->working ? pi_attachment_cpu_ns(&job->attachment, job->recorder) : 0, err);
 }
 
 int pi_swtrace_do_job(int dir, int ready, struct pi_err *err)
 {
-	PI_CLEANUP(pi_close)
-	int control = pi_runtime_file_open(dir, PI_SWTRACE_CONTROL_FILE, O_RDONLY, err);
-	struct pi_swtrace_settings settings;
+	PI_CLEANUP(end_job)
+	struct job job = { .dir = dir, .control = -1, .changes = -1, .file = -1 };
 
-	if (control < 0)
-		return control;
-	if (!pi_swtrace_read_settings(control, &settings))
-		return pi_fail(err, EBADMSG, "the settings are damaged");
-	if (!pi_swtrace_job_of(&settings).streams)
-		return pi_system_major_probe(PI_MAJOR_TPROF, &settings, err);
-
-	PI_CLEANUP(pi_hook_pool_unmap)
-	struct pi_hook_pool pool = { .generation = settings.generation };
-	int rc = pi_hook_pool_map(&pool, dir, err);
-	PI_CLEANUP(pi_close)
-	int fd = rc < 0 ? rc : pi_swtrace_open_stream(settings.file, O_WRONLY | O_APPEND, err);
-	if (fd < 0)
-		return fd;
-
-	struct pi_hook_log log = { .writer = pi_writer_new(fd, NULL) };
-	if (!log.writer)
-		return pi_fail(err, ENOMEM, "out of memory");
-	pi_hook_log_add_session(&log, pi_now());
-	pi_hook_log_add_event(&log, pi_now());
+	int rc = read_job(&job, err);
+	if (rc == 0)
+		rc = start(&job, err);
+	if (rc < 0)
+		return rc;
 	close(ready);
-	rc = stream(&log, &pool, control, &settings, err);
-	pi_writer_free(log.writer);
-	pi_hook_log_clear(&log);
-	return rc;
-}
-
-int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings, struct pi_err *err)
-{
-	(void)major, (void)settings;
-	return pi_fail(err, ENOTSUP,
-		       "the recorder cannot yet trace processes that it did not start");
+	return record(&job, err);
 }

@@ -10,8 +10,4 @@
  */
 PI_MUST_CHECK int pi_swtrace_do_job(int dir, int ready, struct pi_err *err);
 
-/* Whether this user can have that system major traced on this machine. If not, says why. */
-PI_MUST_CHECK int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings,
-					struct pi_err *err);
-
 #endif

@@ -41,6 +41,15 @@ static void find_interrupts(struct pi_watch *watch)
 		pi_err_set(why_not, "this kernel has no tracepoints for them");
 }
 
+int pi_watch_probe_interrupts(struct pi_err *err)
+{
+	struct pi_watch watch = { 0 };
+
+	find_interrupts(&watch);
+	*err = watch.why_no_interrupts;
+	return err->msg[0] ? -ENOTSUP : 0;
+}
+
 int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_err *err)
 {
 	bool sched = pi_plan_find(plan, PI_EVENT_SCHED) >= 0;
@@ -55,11 +64,16 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_
 					: GUESSED_RATE;
 	if (rate > 0 && plan->engine == PI_ENGINE_OUTSIDE)
 		rate = PI_MAX(rate, LEAST_RATE_OUTSIDE);
-	if (sched && turns)
+	if (sched && turns && !plan->without_interrupts)
 		find_interrupts(watch);
 	/* The small rings come first, since the others shrink to the memory that may be locked. */
 	int rc = turns ? pi_perf_rings_new(0, &watch->turns, err) : 0;
-	return rc == 0 && (rate > 0 || turns) ? pi_perf_rings_new(rate, &watch->samples, err) : rc;
+	if (rc == 0)
+		rc = pi_traced_open(&watch->traced, plan, err);
+
+	const struct pi_traced *traced = &watch->traced;
+	bool news = turns || traced->syscalls || traced->faults || traced->mappings;
+	return rc == 0 && (rate > 0 || news) ? pi_perf_rings_new(rate, &watch->samples, err) : rc;
 }
 
 static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
@@ -113,27 +127,46 @@ int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_p
 		rc = pi_perf_rings_watch(watch->turns, &switches, &target);
 	if (rc == 0)
 		add_interrupts(watch, &target);
-	return rc;
+	return rc < 0 ? rc : pi_traced_add(&watch->traced, plan, &target);
+}
+
+/* NULL if it has none at that place. */
+static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place)
+{
+	struct pi_perf_rings *all[PI_WATCH_RINGS] = { watch->samples, watch->turns,
+						      watch->traced.syscalls,
+						      watch->traced.faults };
+
+	return all[place];
+}
+
+static void for_all_rings(struct pi_watch *watch, void (*act)(struct pi_perf_rings *))
+{
+	for (size_t i = 0; i < PI_WATCH_RINGS; i++)
+		if (rings_at(watch, i))
+			act(rings_at(watch, i));
 }
 
 void pi_watch_release(struct pi_watch *watch)
 {
-	if (watch->samples)
-		pi_perf_rings_release(watch->samples);
-	if (watch->turns)
-		pi_perf_rings_release(watch->turns);
+	for_all_rings(watch, pi_perf_rings_release);
 }
 
 void pi_watch_tidy(struct pi_watch *watch)
 {
-	if (watch->samples)
-		pi_perf_rings_tidy(watch->samples);
-	if (watch->turns)
-		pi_perf_rings_tidy(watch->turns);
+	for_all_rings(watch, pi_perf_rings_tidy);
 }
 
 void pi_watch_close(struct pi_watch *watch)
 {
-	pi_perf_rings_free(pi_take(watch->samples));
-	pi_perf_rings_free(pi_take(watch->turns));
+	for_all_rings(watch, pi_perf_rings_free);
+	*watch = (struct pi_watch){ 0 };
+}
+
+void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_RINGS])
+{
+	for (size_t i = 0; i < PI_WATCH_RINGS; i++) {
+		const struct pi_perf_rings *rings = rings_at(watch, i);
+		waits[i] = (struct pollfd){ rings ? pi_perf_rings_fd(rings) : -1, POLLIN, 0 };
+	}
 }

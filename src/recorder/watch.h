@@ -2,22 +2,31 @@
 #ifndef PI_WATCH_H
 #define PI_WATCH_H
 
+#include <poll.h>
+
 #include "capture/perf_rings.h"
 #include "format/record.h"
 #include "recorder/plan.h"
+#include "recorder/traced.h"
 
 /* A kind of interrupt has two tracepoints: the tag of its entry is twice its kind. */
 #define PI_INTERRUPT_KINDS (PI_INTERRUPT_SOFT + 1)
+
+#define PI_WATCH_RINGS 4
 
 /* Zeroed, it watches nothing. */
 struct pi_watch {
 	struct pi_perf_rings *samples; /* and news of mappings and tasks; or NULL */
 	struct pi_perf_rings *turns;   /* context switches and interrupts; or NULL */
+	struct pi_traced traced;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
 	struct pi_err why_no_interrupts;
 	bool told_no_interrupts;
 	uint32_t roots; /* the targets so far */
 };
+
+/* Whether interrupts can be recorded here. */
+PI_MUST_CHECK int pi_watch_probe_interrupts(struct pi_err *err);
 
 PI_MUST_CHECK int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
 				struct pi_err *err);
@@ -31,5 +40,8 @@ void pi_watch_release(struct pi_watch *watch);
 
 void pi_watch_tidy(struct pi_watch *watch);
 void pi_watch_close(struct pi_watch *watch);
+
+/* Each becomes readable when rings are filling up. */
+void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_RINGS]);
 
 #endif

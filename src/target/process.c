@@ -117,8 +117,7 @@ void pi_process_inherit(struct pi_process *child, const struct pi_process *paren
 	}
 }
 
-/* False unless the line describes executable memory. */
-static bool parse_maps_line(char *line, struct pi_mapping_info *info)
+bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
 {
 	char *at = strchr(line, ' ');
 
@@ -161,7 +160,7 @@ void pi_process_read_maps(struct pi_process *process, bool prune)
 		return;
 	}
 	for (struct pi_mapping_info info; getline(&line, &size, maps) > 0;) {
-		if (!parse_maps_line(line, &info))
+		if (!pi_parse_maps_line(line, &info))
 			continue;
 		if (prune)
 			replace_range(process, done, info.start, NULL);
