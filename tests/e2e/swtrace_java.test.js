@@ -1,8 +1,9 @@
 // com.ibm.perfutil.Trace does what its specification says.
 import assert from 'node:assert/strict';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { Facility, javaWithApi, jsonLines, recordsOf } from './facility.js';
-import { allJdks } from './harness.js';
+import { Facility, jar, javaWithApi, jsonLines, recordsOf } from './facility.js';
+import { allJdks, inProject, pinspect, program } from './harness.js';
 
 const [NOT_INITIALIZED, NOT_ON, BUSY] = [2, 3, 4];
 const [NOT_ENABLED, NOMM, MM] = [0, 1, -1];
@@ -84,3 +85,40 @@ for (const jdk of new Set([allJdks[0], allJdks.at(-1)])) {
     assert.deepEqual(hooks('suspended.nrm2').map(({ major }) => major), [200]);
   });
 }
+
+const newest = allJdks.at(-1);
+
+test('bad arguments give an error and write nothing; the constants are those of C', () => {
+  const facility = new Facility();
+  const { stdout } = facility.succeed(javaWithApi(newest, '-Xcheck:jni', 'TraceArguments'));
+  assert.deepEqual(stdout.match(/^results.*/gm), Array(9).fill('results 1 1 1 1'));
+  assert.match(stdout, /^invalid argument: the rate -1 is not from 1 to 10000/m);
+  assert.deepEqual(recordsOf(facility.path('saved'), 'hook').map(({ data }) => data),
+    [0, 1024, 1025, 65532].map((length) => 'ab'.repeat(length)));
+
+  const pairs = (text, pattern) => Object.fromEntries(
+    [...text.matchAll(pattern)].map(([, name, value]) => [name, Number(value)]));
+  const inC = pairs(readFileSync(inProject('include/perfutil.h'), 'utf8'),
+    /^#define (?:PERFUTIL_|TRACE_)?(\w+) \(?(-?\d\w*)/gm);
+  for (const [name, value] of Object.entries(pairs(stdout, /^constant (\w+) (.*)/gm)))
+    assert.equal(value, inC[name], name);
+});
+
+test('the jar works on its own, and leaves no file behind', () => {
+  const facility = new Facility();
+  cpSync(jar, facility.path('alone.jar'));
+  facility.succeed([allJdks[0].java, '-Djava.io.tmpdir=.', '-cp',
+    `alone.jar:${program('classes')}`, 'TraceArguments']);
+  assert.equal(recordsOf(facility.path('saved'), 'hook').length, 4);
+  assert.deepEqual(readdirSync(facility.cwd).sort(), ['alone.jar', 'run', 'saved']);
+});
+
+test('record takes the hooks of a JVM beside its samples', () => {
+  const facility = new Facility();
+  facility.succeed([pinspect, 'record', '-e', 'hooks,cpu', '--',
+    ...javaWithApi(newest, 'TraceArguments')]);
+  const [hooks, samples] =
+    ['hook', 'sample'].map((type) => recordsOf(facility.path('pinspect.data'), type));
+  assert.equal(hooks.length, 4);
+  assert.ok(samples.some(({ tid }) => tid === hooks[0].tid));
+});

@@ -19,6 +19,8 @@ foreach(source ${sources})
   add_executable(${name} ${source})
 endforeach()
 
+target_link_libraries(trace_calls agent)
+
 add_executable(spin_static spin.c)
 target_link_options(spin_static PRIVATE -static)
 

@@ -1,0 +1,159 @@
+// The trace facility's system majors, always narrowed to a cgroup of the test's own.
+import assert from 'node:assert/strict';
+import { statSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { Facility, jsonLines, recordsOf } from './facility.js';
+import { java, jdks, needsKernel, needsPerf, pinspect, program } from './harness.js';
+import { assertNear, Profile, truthOf } from './profile.js';
+import { needsCgroup, needsRoot, until, whileRunning, withCgroup } from './running.js';
+
+const calls = (scenario) => [program('trace_calls'), scenario];
+const profileOf = (file, interval) => Object.assign(new Profile({ interval }), { file });
+
+function testInScope(name, body) {
+  test(name, { ...needsKernel, ...needsCgroup, ...needsRoot }, () =>
+    withCgroup(async ({ folder, enter }) => {
+      const facility = new Facility(folder);
+      try {
+        await body(facility, enter);
+      } finally {
+        facility.run([pinspect, 'swtrace', 'free']);
+      }
+    }));
+}
+
+/** Holds the records against what `trace_calls work` does between its hooks. */
+function assertWork(facility, file, stdout) {
+  const [, start, pageSize, pid] = /^pages (\d+) (\d+) (\d+)$/m.exec(stdout).map(Number);
+  const all = jsonLines(facility.succeed([pinspect, 'dump', '--json', file]).stdout)
+    .filter((record) => record.pid === pid);
+  const hooks = all.filter(({ type }) => type === 'hook');
+  const after = (minor, wanted) => all.filter(({ type, time_ns: ns }) =>
+    type === wanted && ns > hooks[minor - 1].time_ns && ns < hooks[minor].time_ns);
+
+  const pages = after(3, 'page_fault').map(({ address }) => (address - start) / pageSize);
+  assert.deepEqual(pages.filter((page) => page >= 0 && page < 300), [...Array(300).keys()]);
+  assert.deepEqual(after(3, 'mapping').map(({ path }) => path), ['//anon']);
+  assert.ok(all.some(({ path }) => path === program('trace_calls')));
+  // A sleep may be over before the thread has left its CPU.
+  assertNear(after(4, 'context_switch').filter(({ state }) => state === 'sleeping').length, 20, 4,
+    'sleeps');
+  assert.ok(after(2, 'interrupt').length > 0);
+
+  const own = after(5, 'syscall').filter(({ name }) => ['getsid', 'fchdir'].includes(name));
+  assert.deepEqual(own.map(({ name }) => name), Array(500).fill(['getsid', 'fchdir']).flat());
+  for (const [i, expected] of [0, constants.errno.EBADF].entries()) {
+    const returns = after(5, 'syscall_return').filter(({ number }) => number === own[i].number);
+    assert.deepEqual(returns.map(({ error }) => error), Array(500).fill(expected));
+  }
+  assert.match(facility.succeed([pinspect, 'report', '-e', 'syscalls', file]).stdout, / 500 {2}fchdir/);
+}
+
+for (const mode of ['stop', 'stream']) {
+  testInScope(`all of them record what a program did, and nothing outside the scope [${mode}]`,
+    (facility, enter) => {
+      facility.do(`init -t ${mode}`, 'enable', 'setrate 1000', 'on');
+      assert.deepEqual(facility.info().system_majors.filter(({ works }) => !works), []);
+      facility.succeed(calls('spin'));
+      const { stdout } = facility.succeed([...enter, ...calls('work')]);
+      const profile = profileOf(facility.do('off').save());
+
+      assertWork(facility, profile.file, stdout);
+      profile.assertTimes(truthOf(stdout));
+      profile.assertCalledThrough('_start', 'main', 'second');
+      assert.match(profile.read('report', '--view', 'tprof'), /^ +SYM +\d+ +[\d.]+ +second$/m);
+      assert.equal(profile.info().processes, 1);
+      assert.equal(profile.info().complete, true);
+    });
+}
+
+test('record has the same events', { ...needsKernel, ...needsRoot }, () => {
+  const facility = new Facility();
+  const { stdout } = facility.succeed([pinspect, 'record', '-e',
+    'hooks,sched,syscalls,exceptions,mappings', '--', ...calls('work')]);
+  assertWork(facility, facility.path('pinspect.data'), stdout);
+});
+
+test('record refuses them without perf_event', needsPerf, () => {
+  const { status, stderr } = new Facility()
+    .run([program('without_perf'), pinspect, 'record', '-e', 'cpu,exceptions', '--', 'true']);
+  assert.equal(status, 1);
+  assert.match(stderr, /perf_event/);
+});
+
+testInScope('each gives its own records only, and none while suspended', (facility, enter) =>
+  whileRunning([...enter, ...calls('idle')], () => {
+    const own = {
+      'exception': 'page_fault', 'interrupt': 'interrupt', 'syscall': 'syscall',
+      'tprof': 'sample', 'dispatch': 'context_switch', 'module-map': 'mapping',
+    };
+    function seen() {
+      const { stdout } = facility.succeed([pinspect, 'dump', '--json', facility.save()]);
+      return Object.values(own).filter((type) => stdout.includes(`{"type":"${type}"`));
+    }
+    const stir = () => facility.succeed([...enter, ...calls('spin')]);
+
+    for (const [major, type] of Object.entries(own)) {
+      facility.do('init', 'setrate 1000', `enable ${major}`, 'on');
+      stir();
+      assert.deepEqual(seen(), [type]);
+      facility.do('free');
+    }
+    facility.do('init', 'enable', 'on', 'suspend', 'discard');
+    stir();
+    assert.deepEqual(seen(), []);
+    facility.do('resume');
+    stir();
+    assert.deepEqual(seen(), Object.values(own));
+    facility.do('free');
+  }));
+
+testInScope('module maps begin with those of a process that rests', (facility, enter) =>
+  whileRunning([...enter, ...calls('idle')], () => {
+    const paths = recordsOf(facility.do('init', 'enable module-map', 'on', 'off').save(), 'mapping')
+      .map(({ path }) => path);
+    assert.equal(paths.filter((path) => path.endsWith('/libc.so.6')).length, 1);
+  }));
+
+testInScope('TPROF follows a change of the rate, and samples by an event', (facility, enter) => {
+  const work = () => truthOf(facility.succeed([...enter, ...calls('work')]).stdout);
+  facility.do('init', 'enable tprof', 'on');
+  for (const [interval, ...commands] of [[10], [2, 'setrate 500', 'discard']]) {
+    facility.do(...commands);
+    const truth = work();
+    profileOf(facility.save(), interval).assertTimes(truth.slice(1));
+  }
+  facility.do('event page-faults -c 10', 'discard');
+  work();
+  assertNear(profileOf(facility.save(), 10).total('touch_pages'), 300, 40, 'page faults');
+});
+
+testInScope('TPROF annotates compiled Java, also from several periods', (facility, enter) => {
+  facility.do('init', 'enable tprof', 'setrate 2000', 'on');
+  facility.succeed([...enter, program('jit')]);
+  facility.do('off', 'on');
+  facility.succeed([...enter, ...java(jdks.at(-1), '-Xbatch', 'CpuSplit', '1')]);
+  const profile = profileOf(facility.do('off').save());
+  const numbers = profile.records('code').map(({ number }) => number);
+  assert.equal(new Set(numbers).size, numbers.length);
+  assert.match(profile.read('report', '--view', 'annotate', 'CpuSplit.middle'),
+    /[0-9a-f]{8} +\w+ r\w+, .*CpuSplit\.\w+:\d+/);
+});
+
+for (const [mode, note] of [['stop', /filled their buffer/], ['wrap', /oldest records/]]) {
+  testInScope(`their records stay within the size, and say so [${mode}]`, (facility, enter) =>
+    whileRunning([...enter, ...calls('calls')], async () => {
+      facility.do(`init -s 4K -t ${mode}`, 'enable syscall', 'on');
+      const inode = (name) => statSync(join(facility.dir, name), { throwIfNoEntry: false })?.ino;
+      const halves = new Set([undefined]);
+      await until(() => (mode === 'stop'
+        ? facility.info().recorder_failure
+        : halves.add(inode('swtrace1-system-older')).size > 2), 'the buffer is full');
+
+      const profile = profileOf(facility.do('off').save());
+      assert.match(profile.info().notes.join(), note);
+      assert.match(profile.read('report', '-e', 'syscalls', '--threads'), /read {2}\[trace_calls tid/);
+    }));
+}
