@@ -40,6 +40,7 @@ enum pi_trouble {
 	PI_TROUBLE_UNSAMPLED = 2,    /* a thread got neither */
 	PI_TROUBLE_SECCOMP = 4,	     /* sampling ended because of a filter */
 	PI_TROUBLE_SIGNAL_TAKEN = 8, /* a thread gave up the signal to the program */
+	PI_TROUBLE_HANDLER_REPLACED = 16, /* which ended an attached agent's sampling */
 };
 
 struct pi_pool {

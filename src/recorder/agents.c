@@ -106,6 +106,20 @@ struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
 	}
 }
 
+struct pi_link *pi_link_hold(int fd, bool same_pids)
+{
+	PI_CLEANUP(free) struct pi_link *link = calloc(1, sizeof(*link));
+
+	/* The lock belongs to the open file, which the mapping keeps after `fd` is closed. */
+	if (!link || fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0 ||
+	    (link->pool = map_memfd(fd)) == MAP_FAILED)
+		return NULL;
+	madvise(link->pool, PI_POOL_SIZE, MADV_DONTFORK);
+	link->same_pids = same_pids;
+	link->pool->recorder_pid = same_pids ? getpid() : 0;
+	return pi_take(link);
+}
+
 static void wake_waiters(struct pi_link *link, uint32_t done)
 {
 	if (atomic_exchange(&link->pool->drains_done, done) != done)

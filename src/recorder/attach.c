@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "recorder/subjects.h"
+#include "recorder/jvm_agent.h"
 
 /* A thread that begins while we attach to its creator is found by the next listing. */
 #define LISTINGS 3
@@ -166,10 +166,12 @@ static int start_process(struct pi_recorder *recorder, pid_t pid, struct pi_err 
 	if (!subject)
 		return pi_fail(err, ENOMEM, "out of memory");
 	subject->process->memory.pid = live_thread(pid) ?: pid;
-	if (pi_plan_uses_agent(&recorder->plan))
-		return pi_fail(err, ENOTSUP, "it needs perf_event; `pinspect doctor` shows why");
 
-	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE ? watch_process(recorder, pid, err) : 0;
+	int rc = 0;
+	if (pi_plan_uses_agent(&recorder->plan))
+		rc = pi_jvm_agent_start(recorder, subject, is_readable(pid), err);
+	else if (recorder->plan.engine == PI_ENGINE_OUTSIDE)
+		rc = watch_process(recorder, pid, err);
 	/* Now, since nothing can be read once it has ended. */
 	pi_subject_process(recorder, subject);
 	return rc;

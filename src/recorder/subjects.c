@@ -253,6 +253,7 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subj
 		"sampling ended when it installed a seccomp filter that forbids our system calls",
 		"it blocks and uses the sampling signal, which ended sampling in some threads; "
 		"choose another with --signal",
+		"sampling ended when it set a handler for our signal; choose another with --signal",
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)

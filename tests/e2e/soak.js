@@ -1,6 +1,7 @@
 // `make soak`: the real workloads again, in JVMs that are set up otherwise. SOAK selects by name.
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
+import { testAttachCycles } from './attach_cycles.js';
 import { testBesideJfr, testEndurance } from './endurance.js';
 import { otherJdks } from './harness.js';
 import { testWorkloads } from './real_programs.js';
@@ -20,6 +21,7 @@ const setUps = {
 const parts = {
   ...Object.fromEntries(Object.entries(setUps).map(([name, flags]) => [name, () => testWorkloads(flags)])),
   releases: () => testWorkloads([], otherJdks), // those that `make test` runs no workload on
+  attach: testAttachCycles,
   jfr: testBesideJfr,
   endurance: testEndurance,
 };

@@ -5,6 +5,7 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { java, jdks, needsPerf, program, testEngines, testJdks } from './harness.js';
 import { assertNear, assertShares, record, sum, truthOf } from './profile.js';
+import { attach, resident, whileRunning } from './resident.js';
 import { recordRunning } from './running.js';
 
 testJdks('CpuSplit: inlined code without safepoints', (engine, jdk) => {
@@ -25,6 +26,19 @@ for (const jdk of jdks) {
     }
   });
 }
+
+test('CpuSplit: attached without perf_event', async () => {
+  let profile;
+  const output = await whileRunning(resident(jdks.at(-1), 'run CpuSplit 0.5'), (pid) => {
+    profile = attach(pid, 'CpuSplit.main', { ms: 10_700, duration: 11_500 });
+  }, /^ready \d+\n(truth .*\n)*done\n$/);
+  const measured = (prefix) =>
+    sum(truthOf(output).filter(([frame]) => frame.startsWith(prefix)).map(([, ms]) => ms));
+  for (const frame of ['CpuSplit.middle', 'CpuSplit.small']) {
+    assertNear(profile.total(frame) / profile.total('CpuSplit.main'),
+      measured(frame) / measured('CpuSplit'), 0.04, `share of ${frame}`);
+  }
+});
 
 // In the programs below the frames take turns in long phases, which leaves less to chance.
 

@@ -19,6 +19,7 @@ struct pi_agent {
 	struct pi_settings settings;
 	struct pi_pool *_Atomic pool; /* NULL unless this process is being recorded */
 	pid_t pid;
+	bool attached;	       /* loaded into a running JVM: see attached.h */
 	bool forked;	       /* and has not called exec since */
 	_Atomic int unloading; /* dlclose() calls under way */
 	/* A seccomp filter may kill for our system calls, so we make no more. */

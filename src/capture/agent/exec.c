@@ -68,7 +68,7 @@ static int call(const struct launch *launch, char *const envp[])
 	int result = call_exec(launch, envp);
 	int saved_errno = errno;
 	pi_signals_after_exec();
-	if (recording)
+	if (recording && !pi_agent.attached)
 		pi_triggers_start();
 	errno = saved_errno;
 	return result;

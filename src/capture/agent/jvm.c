@@ -97,12 +97,10 @@ static void describe_all_code(void *jvm, const char *type)
 	}
 }
 
-void pi_jvm_prepare(void *jvm)
+static void watch_collections(void *jvm)
 {
 	uint64_t heap_at, offset;
 
-	describe_all_code(jvm, "JVMFlag");
-	describe_all_code(jvm, "Flag"); /* before JDK 11 */
 	if (address_of(jvm, "Universe", "_collectedHeap", &heap_at) &&
 	    offset_of(jvm, "CollectedHeap", "_total_collections", &offset)) {
 		collections_offset = offset;
@@ -110,20 +108,41 @@ void pi_jvm_prepare(void *jvm)
 	}
 }
 
+void pi_jvm_prepare(void *jvm)
+{
+	describe_all_code(jvm, "JVMFlag");
+	describe_all_code(jvm, "Flag"); /* before JDK 11 */
+	watch_collections(jvm);
+}
+
+/* The handle is kept, so that the variables that we watch stay mapped. NULL for other libraries. */
+static void *open_jvm_at(const void *address)
+{
+	struct search search = { (uintptr_t)address, NULL };
+
+	dl_iterate_phdr(find_library, &search);
+	const char *name = search.path ? strrchr(search.path, '/') : NULL;
+	if (!name || strcmp(name, "/libjvm.so") != 0)
+		return NULL;
+	return dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void pi_jvm_watch(const void *address)
+{
+	void *jvm = heap ? NULL : open_jvm_at(address);
+
+	if (jvm)
+		watch_collections(jvm);
+}
+
 void pi_jvm_notice(const void *routine)
 {
 	static const void *_Atomic last_routine;
-	struct search search = { (uintptr_t)routine, NULL };
 
 	/* After a fork, the loader's lock may be held by a thread that is no longer there. */
 	if (heap || pi_agent.forked || atomic_exchange(&last_routine, routine) == routine)
 		return;
-	dl_iterate_phdr(find_library, &search);
-	const char *name = search.path ? strrchr(search.path, '/') : NULL;
-	if (!name || strcmp(name, "/libjvm.so") != 0)
-		return;
-	/* The handle is kept, so that the variables that we watch stay mapped. */
-	void *jvm = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+	void *jvm = open_jvm_at(routine);
 	if (jvm)
 		pi_jvm_prepare(jvm);
 }

@@ -13,6 +13,9 @@ void pi_jvm_notice(const void *routine);
 /* What that does once it has found libjvm. Takes a dlopen() handle, which must stay open. */
 void pi_jvm_prepare(void *jvm);
 
+/* For a JVM that has compiled code already: changes no flag. Takes any address in libjvm. */
+void pi_jvm_watch(const void *address);
+
 /* True once for each garbage collection. Async-signal-safe. */
 bool pi_jvm_began_collecting(void);
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/attach_options.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -29,14 +30,14 @@ static void close_quietly(int fd)
 		pi_syscall(SYS_close, fd);
 }
 
-static struct pi_pool *map_memfd(int *fd)
+static struct pi_pool *map_memfd(const char *name, int *fd)
 {
 	struct rlimit limit;
 
 	/* Growing a file past this limit would kill the program with SIGXFSZ. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < PI_POOL_SIZE)
 		return NULL;
-	*fd = memfd_create("pinspect", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	*fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (*fd < 0 || ftruncate(*fd, PI_POOL_SIZE) < 0 ||
 	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0)
 		return NULL;
@@ -89,6 +90,33 @@ static bool send_hello(struct pi_hello *hello, int memfd)
 	return sent;
 }
 
+static void prepare(struct pi_pool *pool)
+{
+	memset(populated, 0, sizeof(populated));
+	madvise(pool, PI_POOL_SIZE, MADV_DONTFORK);
+	madvise(pool, PI_POOL_SIZE, MADV_DONTDUMP);
+}
+
+struct pi_pool *pi_link_open_in_place(const char *name, struct pi_pool *old, int *fd)
+{
+	*fd = -1;
+	struct pi_pool *pool = map_memfd(name, fd);
+
+	if (pool && old) {
+		if (mremap(pool, PI_POOL_SIZE, PI_POOL_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, old) !=
+		    old) {
+			munmap(pool, PI_POOL_SIZE);
+			old = NULL;
+		}
+		pool = old;
+	}
+	if (pool)
+		prepare(pool);
+	else
+		close_quietly(*fd);
+	return pool;
+}
+
 struct pi_pool *pi_link_open(void)
 {
 	struct pi_hello hello = {
@@ -100,14 +128,12 @@ struct pi_pool *pi_link_open(void)
 		.forked = pi_agent.forked,
 	};
 	int memfd = -1;
-	struct pi_pool *pool = map_memfd(&memfd);
+	struct pi_pool *pool = map_memfd(PI_POOL_NAME, &memfd);
 
 	if (!pool)
 		pool = map_shm(&hello.shm_id);
 	if (pool) {
-		memset(populated, 0, sizeof(populated));
-		madvise(pool, PI_POOL_SIZE, MADV_DONTFORK);
-		madvise(pool, PI_POOL_SIZE, MADV_DONTDUMP);
+		prepare(pool);
 		pool->heartbeat_ns = hello.time_ns;
 		pi_syscall(SYS_prctl, PR_GET_NAME, hello.name);
 		if (!send_hello(&hello, memfd)) {

@@ -7,6 +7,9 @@
 /* Makes a pool and sends it to the recorder. NULL if there is no recorder. May change errno. */
 struct pi_pool *pi_link_open(void);
 
+/* Makes a pool for the recorder to fetch through *fd. It takes the place of `old`, if any. */
+struct pi_pool *pi_link_open_in_place(const char *name, struct pi_pool *old, int *fd);
+
 /* Room for a sample of `size` bytes in all, or NULL. */
 struct pi_pool_sample *pi_link_claim(size_t size, unsigned *ring);
 

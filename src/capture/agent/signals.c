@@ -15,6 +15,9 @@ static pid_t owner;    /* a child of vfork() shares these variables, but not the
 static struct sigaction actions[8];
 static _Atomic unsigned slots_used, current_slot;
 
+/* The signals for which somebody has put another handler in the place of ours. */
+static sigset_t displaced;
+
 static PI_THREAD_LOCAL bool pretends_blocked;
 
 /* A bit for each signal whose handler should block ours, but does not. */
@@ -134,13 +137,45 @@ static int install_handler(int number, struct sigaction *before)
 bool pi_signals_install(void)
 {
 	int number = (int)pi_agent.settings.signal;
+	struct sigaction found;
 
-	if (pi_libc()->sigaction(number, NULL, &actions[0]) < 0 ||
-	    install_handler(number, NULL) < 0)
+	if (pi_libc()->sigaction(number, NULL, &found) < 0)
 		return false;
+	if (found.sa_sigaction != handle) {
+		/* That handler may pass signals on to ours, which would pass them back for ever. */
+		if (sigismember(&displaced, number) == 1 && is_handler(&found))
+			return false;
+		remember_action(&found);
+	}
+	if (install_handler(number, NULL) < 0)
+		return false;
+	sigdelset(&displaced, number);
 	owner = pi_agent.pid;
 	our_signal = number;
 	return true;
+}
+
+bool pi_signals_are_handled(void)
+{
+	struct sigaction found;
+
+	return pi_libc()->sigaction(our_signal, NULL, &found) == 0 && found.sa_sigaction == handle;
+}
+
+void pi_signals_uninstall(void)
+{
+	struct sigaction action = program_action();
+
+	if (pi_signals_are_handled()) {
+		/* Ignoring it discards those that are pending, which the default might die of. */
+		if (!is_handler(&action))
+			pi_libc()->sigaction(our_signal,
+					     &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
+		pi_libc()->sigaction(our_signal, &action, NULL);
+	} else {
+		sigaddset(&displaced, our_signal);
+	}
+	our_signal = 0;
 }
 
 void pi_signals_after_fork(void)

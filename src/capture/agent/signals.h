@@ -9,6 +9,12 @@
 
 bool pi_signals_install(void);
 
+/* Where our wrappers are not in place, the program can take the signal away from us. */
+bool pi_signals_are_handled(void);
+
+/* Gives the signal back to the program, once nothing of ours raises it any more. */
+void pi_signals_uninstall(void);
+
 /* Unblocks the signal in a thread that may have inherited it blocked. */
 void pi_signals_enter_thread(void);
 

@@ -1,5 +1,6 @@
 #include "capture/agent/snapshot.h"
 
+#include <pthread.h>
 #include <stddef.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -8,16 +9,23 @@
 #include "base/clock.h"
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/attached.h"
 #include "capture/agent/frozen.h"
 #include "capture/agent/jvm.h"
 #include "capture/agent/link.h"
+#include "capture/agent/timers.h"
 #include "capture/agent/trigger.h"
 
 /* How much is taken of a stack whose end we do not know, such as a coroutine's. */
 #define FOREIGN_STACK_COPY ((size_t)64 << 10)
 
+/* Further than this below the top of its thread's stack, a stack pointer is in another stack. */
+#define LARGEST_STACK ((uintptr_t)256 << 20)
+
 /* Above this many bytes for each millisecond of the interval, stacks are taken less often. */
 #define BYTES_PER_MS ((size_t)256 << 10)
+
+extern void *__libc_stack_end;
 
 struct thread {
 	uintptr_t stack_low, stack_high;
@@ -79,8 +87,28 @@ static struct piece piece_between(uintptr_t sp, uintptr_t low, uintptr_t high)
 	return (struct piece){ start, high - start, false };
 }
 
+/*
+ * For a thread whose start we did not see. glibc keeps its descriptor at the top of its stack,
+ * except for the first thread's. That is only likely, so the copy must be one that cannot fault.
+ */
+static struct piece piece_of_unknown_stack(uintptr_t sp)
+{
+	const uintptr_t tops[] = { (uintptr_t)pthread_self(), (uintptr_t)__libc_stack_end + 16 };
+
+	for (size_t i = 0; i < PI_COUNT(tops); i++) {
+		if (tops[i] - sp < LARGEST_STACK) {
+			struct piece piece = piece_between(sp, 0, tops[i]);
+			piece.may_fault = true;
+			return piece;
+		}
+	}
+	return (struct piece){ sp, FOREIGN_STACK_COPY, true };
+}
+
 static struct piece piece_from(uintptr_t sp)
 {
+	if (pi_agent.attached)
+		return piece_of_unknown_stack(sp);
 	if (sp < self.stack_low || sp >= self.stack_high)
 		return (struct piece){ sp, FOREIGN_STACK_COPY, true };
 
@@ -195,27 +223,44 @@ static bool store_sample(int source, uint32_t weight, uint64_t now, const uconte
 	return pi_link_publish(sample, ring);
 }
 
-bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context)
+static void take(int source, uint32_t weight, uint64_t start, const ucontext_t *context)
 {
-	int source = pi_trigger_of(info);
-
-	if (source < 0)
-		return false;
-	if (!pi_agent.pool || pi_agent.sandboxed || !pi_trigger_is_on(source))
-		return true;
-
-	uint64_t start = pi_now();
-	if (!pi_link_is_up(start)) {
-		pi_triggers_stop();
-		return true;
-	}
-	uint32_t weight = pi_trigger_fired(source, info);
 	bool urgent = weight > 0 && store_sample(source, weight, start, context);
+
 	/* Either may take away the code and the names that waiting samples refer to. */
 	urgent |= pi_jvm_began_collecting() || pi_agent.unloading;
 	uint64_t spent = pi_now() - start;
 	if (urgent)
 		spent += pi_link_ring_bell();
 	atomic_fetch_add_explicit(&pi_agent.pool->capture_ns, spent, memory_order_relaxed);
+}
+
+static bool take_attached(const siginfo_t *info, const ucontext_t *context)
+{
+	int source = pi_timer_of(info);
+
+	if (source >= 0 && pi_attached_enter()) {
+		take(source, pi_timer_weight(source, info), pi_now(), context);
+		pi_attached_leave();
+	}
+	return source >= 0;
+}
+
+bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context)
+{
+	if (pi_agent.attached)
+		return take_attached(info, context);
+
+	int source = pi_trigger_of(info);
+	if (source < 0)
+		return false;
+	if (!pi_agent.pool || pi_agent.sandboxed || !pi_trigger_is_on(source))
+		return true;
+
+	uint64_t start = pi_now();
+	if (pi_link_is_up(start))
+		take(source, pi_trigger_fired(source, info), start, context);
+	else
+		pi_triggers_stop();
 	return true;
 }
