@@ -231,9 +231,6 @@ static void begin_recording(struct session *session)
 		fclose(text);
 	}
 	pi_recorder_begin(session->recorder, command ? command : "");
-
-	uint64_t duration_ns = session->options->plan.duration_ns;
-	session->deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 }
 
 static const char *why_not_run(const char *name, int error)
@@ -324,6 +321,9 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 	fill_standard_descriptors();
 	int rc = options->command ? launch(&session, result, err) : attach(&session, err);
 	if (rc == 0) {
+		/* From now, since a JVM may have taken seconds to answer. */
+		uint64_t duration_ns = options->plan.duration_ns;
+		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 		if (options->command && pi_output_file_postpone(&session.file))
 			session.next_flush_ns = pi_now() + FLUSH_NS;
 		else if (pi_output_file_begin(&session.file, err) < 0)

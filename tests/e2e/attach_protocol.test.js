@@ -8,6 +8,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   allJdks, java, jdks, messages, needs, newFolder, pinspect, program, run, scratch,
   startUntilReady, succeed,
@@ -34,9 +35,9 @@ function assertRefused(pid, cause, prefix = []) {
   assert.ok(!existsSync(profile.file));
 }
 
-function startRecorder(pid) {
+function startRecorder(pid, ...options) {
   const profile = new Profile();
-  const [file, ...args] = attaching(profile, pid);
+  const [file, ...args] = attaching(profile, pid, ...options);
   const recorder = spawn(file, args, { stdio: 'ignore' });
   return { profile, recorder, ended: once(recorder, 'close') };
 }
@@ -54,9 +55,9 @@ for (const each of allJdks) {
 
       // The JVM keeps its listener and that one's socket, and the library.
       const after = holdings(pid);
-      assert.deepEqual({ ...after, descriptors: after.descriptors.length }, {
+      assert.deepEqual(after, {
         threads: [...before.threads, 'Attach Listener'].sort(),
-        descriptors: before.descriptors.length + 1, signals: before.signals, copies: 1,
+        descriptors: [...before.descriptors, 'socket'].sort(), signals: before.signals, copies: 1,
       });
       assert.ok(!existsSync(`/tmp/.attach_pid${pid}`));
 
@@ -127,6 +128,19 @@ test('one recorder at a time; when it is killed, all is undone', () =>
     await ended;
     await assertDetaches(pid);
     attach(pid, 'Work.compute').assertCalledThrough(...spinning);
+  }));
+
+test('the duration counts from when the JVM has answered', () =>
+  whileRunning(resident(jdk, 'spin'), async (pid) => {
+    // As if another tool were asking it to listen, which takes its time.
+    writeFileSync(`/tmp/.attach_pid${pid}`, '');
+    const { profile, ended } = startRecorder(pid, '-d', '400ms');
+    await sleep(500);
+    process.kill(pid, 'SIGQUIT');
+    const status = await ended;
+    rmSync(`/tmp/.attach_pid${pid}`);
+    assert.deepEqual(status, [0, null]);
+    assert.ok(profile.total('Work.compute') > 0);
   }));
 
 test('the recording ends with the JVM, and has its names', async () => {

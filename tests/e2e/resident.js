@@ -63,7 +63,8 @@ export const threadNames = (pid) =>
 
 /** Without those that a JVM opens for a moment: classes, and what tells of its limits. */
 const openFiles = (pid) => readEach(`/proc/${pid}/fd`, readlinkSync)
-  .filter((file) => !/\.class$|^\/sys\/|^\/proc\/[a-z]/.test(file));
+  .filter((file) => !/\.class$|^\/sys\/|^\/proc\/[a-z]/.test(file))
+  .map((file) => file.replace(/:\[\d+\]$/, '')).sort();
 
 export const timersOf = (pid) => inProc(pid, 'timers').match(/^ID:/gm)?.length ?? 0;
 export const untilSampling = (pid) => until('it has timers', () => timersOf(pid) > 0);

@@ -57,6 +57,7 @@ public class Resident {
             ended = true;
         });
         reader.start();
+        Work.cpuMillis(); // loads libraries, which takes a descriptor for a moment
         if (args[0].equals("nameless"))
             forgetNames();
         System.out.println("ready " + Files.readSymbolicLink(Paths.get("/proc/self")));
