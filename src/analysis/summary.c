@@ -214,6 +214,9 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_MARKER:
 	case PI_RECORD_METADATA:
 	case PI_RECORD_RELATION:
+	case PI_RECORD_CALL_SETUP:
+	case PI_RECORD_CALL_METHOD:
+	case PI_RECORD_CALL_EVENTS:
 	case PI_RECORD_COUNTER:
 	case PI_RECORD_ENTITY:
 	case PI_RECORD_SYNC:

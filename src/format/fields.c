@@ -17,10 +17,11 @@
 #record, record##_fields, PI_COUNT(record##_fields) \
 	}
 
-static const char *const units[] = { "cpu_ns", "wall_ns", "count", "none", NULL };
+static const char *const units[] = { "cpu_ns", "wall_ns", "count", "none", "calls", NULL };
 static const char *const statuses[] = { "whole", "truncated", "broken", NULL };
 static const char *const states[] = { "running", "runnable", "sleeping", "disk", "stopped", NULL };
 static const char *const interrupts[] = { "device", "timer", "soft", NULL };
+static const char *const call_actions[] = { "begin", "flush", "end", NULL };
 static const char *const kinds[] = { "native", "kernel", "java", "stub", "jit", NULL };
 static const char *const tiers[] = { "none", "interpreter", "c1", "c2", "jni", NULL };
 static const char *const task_kinds[] = { "nested", "overlapped", "region", "frame",
@@ -62,6 +63,7 @@ static const struct pi_field sample_fields[] = {
 	FIELD(sample, weight, NUMBER, NULL),   FIELD(sample, event, NUMBER, NULL),
 	FIELD(sample, status, ENUM, statuses), FIELD(sample, state, ENUM, states),
 	FIELD(sample, code, NUMBER, NULL),     FIELD(sample, offset, NUMBER, NULL),
+	FIELD(sample, calls, NUMBER, NULL),    FIELD(sample, ns, NUMBER, NULL),
 };
 
 static const struct pi_field lost_fields[] = {
@@ -213,6 +215,24 @@ static const struct pi_field control_fields[] = {
 	FIELD(control, action, ENUM, control_actions),
 };
 
+static const struct pi_field call_setup_fields[] = {
+	FIELD(call_setup, action, ENUM, call_actions), FIELD(call_setup, trace, NUMBER, NULL),
+	FIELD(call_setup, sources, NUMBER, NULL),      FIELD(call_setup, tick_scale, NUMBER, NULL),
+	FIELD(call_setup, ticks, NUMBER, NULL),	       FIELD(call_setup, metrics, TEXT, NULL),
+	FIELD(call_setup, costs, TEXT, NULL),
+};
+
+static const struct pi_field call_method_fields[] = {
+	FIELD(call_method, id, NUMBER, NULL),	    FIELD(call_method, traits, NUMBER, NULL),
+	FIELD(call_method, owner, TEXT, NULL),	    FIELD(call_method, name, TEXT, NULL),
+	FIELD(call_method, descriptor, TEXT, NULL), FIELD(call_method, refusal, TEXT, NULL),
+};
+
+static const struct pi_field call_events_fields[] = {
+	FIELD(call_events, flow, NUMBER, NULL),
+	FIELD(call_events, data, BYTES, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -244,6 +264,9 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SYNC] = LAYOUT(sync),
 	[PI_RECORD_MOUNT] = LAYOUT(mount),
 	[PI_RECORD_CONTROL] = LAYOUT(control),
+	[PI_RECORD_CALL_SETUP] = LAYOUT(call_setup),
+	[PI_RECORD_CALL_METHOD] = LAYOUT(call_method),
+	[PI_RECORD_CALL_EVENTS] = LAYOUT(call_events),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -277,6 +300,9 @@ bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *fi
 	if (record->type == PI_RECORD_SESSION &&
 	    field->offset == offsetof(struct pi_record, session.processors))
 		return record->session.processors != 0;
+	if (record->type == PI_RECORD_SAMPLE &&
+	    field->offset >= offsetof(struct pi_record, sample.calls))
+		return record->sample.calls != 0 || record->sample.ns != 0;
 	if (record->type == PI_RECORD_SAMPLE &&
 	    field->offset >= offsetof(struct pi_record, sample.code))
 		return record->sample.code != 0;

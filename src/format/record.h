@@ -43,6 +43,9 @@ enum pi_record_type {
 	PI_RECORD_SYNC,
 	PI_RECORD_MOUNT,
 	PI_RECORD_CONTROL,
+	PI_RECORD_CALL_SETUP,
+	PI_RECORD_CALL_METHOD,
+	PI_RECORD_CALL_EVENTS,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -59,7 +62,9 @@ enum pi_unit {
 	PI_UNIT_CPU_NS, /* samples × interval can be checked against the kernel's CPU time */
 	PI_UNIT_WALL_NS,
 	PI_UNIT_COUNT,
-	PI_UNIT_NONE, /* it has no samples: `sched` gives switch, interrupt and times records */
+	PI_UNIT_NONE,  /* it has no samples: `sched` gives switch, interrupt and times records */
+	PI_UNIT_CALLS, /* a sample is a node of an exact call tree; the interval is 1 if it is timed
+			*/
 };
 
 /* Events of that unit, which give hook, syscall, page fault and mapping records. */
@@ -113,6 +118,7 @@ struct pi_sample_record {
 	const uint32_t *frames; /* root first */
 	uint32_t code;		/* the number of the generated code that it was taken in, or 0 */
 	uint32_t offset;	/* of the next instruction to run, in that code */
+	uint64_t calls, ns;	/* of a node: how often this path was called, and its own time */
 };
 
 /* Samples that were due but could not be stored. */
@@ -225,6 +231,38 @@ struct pi_code_record {
 	struct pi_record_bytes data; /* at most PI_MAX_CODE */
 };
 
+/* What a live run did with its call trees, for playback to do the same. */
+enum pi_call_action {
+	PI_CALLS_BEGIN,
+	PI_CALLS_FLUSH,
+	PI_CALLS_END,
+};
+
+/* What the call events after a `begin` hold, and what their probes cost. */
+struct pi_call_setup_record {
+	uint8_t action;	     /* enum pi_call_action */
+	uint8_t trace;	     /* enum pi_call_trace */
+	uint32_t sources;    /* a bit for each enum pi_call_source */
+	uint64_t tick_scale; /* nanoseconds a tick, times 2^32 */
+	uint64_t ticks;	     /* since the agent started */
+	const char *metrics; /* as METRICS= takes them */
+	const char *costs;   /* as CALSTATS= stores them */
+};
+
+/* Comes before the call events that name it, and again if more is learned. */
+struct pi_call_method_record {
+	uint32_t id;
+	uint32_t traits; /* enum pi_method_trait */
+	const char *owner, *name, *descriptor;
+	const char *refusal; /* why it has no probes, or empty */
+};
+
+/* A run of one thread's entries and exits. */
+struct pi_call_events_record {
+	uint32_t flow; /* the thread's number, which unlike its tid is never used again */
+	struct pi_record_bytes data;
+};
+
 struct pi_record {
 	enum pi_record_type type;
 	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
@@ -260,6 +298,9 @@ struct pi_record {
 		struct pi_sync_record sync;
 		struct pi_mount_record mount;
 		struct pi_control_record control;
+		struct pi_call_setup_record call_setup;
+		struct pi_call_method_record call_method;
+		struct pi_call_events_record call_events;
 	};
 };
 
