@@ -222,6 +222,8 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_SYNC:
 	case PI_RECORD_MOUNT:
 	case PI_RECORD_CONTROL:
+	case PI_RECORD_BLOCK:
+	case PI_RECORD_FLOW:
 		break;
 	case PI_RECORD_CODE:
 		summary->code_bytes += record->code.data.size;

@@ -22,6 +22,8 @@ static const char *const statuses[] = { "whole", "truncated", "broken", NULL };
 static const char *const states[] = { "running", "runnable", "sleeping", "disk", "stopped", NULL };
 static const char *const interrupts[] = { "device", "timer", "soft", NULL };
 static const char *const call_actions[] = { "begin", "flush", "end", NULL };
+static const char *const block_ends[] = { "other",    "call",	 "return", "jump",
+					  "indirect", "syscall", NULL };
 static const char *const kinds[] = { "native", "kernel", "java", "stub", "jit", NULL };
 static const char *const tiers[] = { "none", "interpreter", "c1", "c2", "jni", NULL };
 static const char *const task_kinds[] = { "nested", "overlapped", "region", "frame",
@@ -233,6 +235,23 @@ static const struct pi_field call_events_fields[] = {
 	FIELD(call_events, data, BYTES, NULL),
 };
 
+static const struct pi_field block_fields[] = {
+	FIELD(block, number, NUMBER, NULL),  FIELD(block, end, ENUM, block_ends),
+	FIELD(block, kind, ENUM, kinds),     FIELD(block, machine, NUMBER, NULL),
+	FIELD(block, address, NUMBER, NULL), FIELD(block, start, NUMBER, NULL),
+	FIELD(block, offset, NUMBER, NULL),  FIELD(block, function, TEXT, NULL),
+	FIELD(block, module, TEXT, NULL),    FIELD(block, build_id, TEXT, NULL),
+	FIELD(block, data, BYTES, NULL),     FIELD(block, lengths, BYTES, NULL),
+	FIELD(block, lines, BYTES, NULL),
+};
+
+static const struct pi_field flow_fields[] = {
+	FIELD(flow, steps, NUMBER, NULL),
+	FIELD(flow, instructions, NUMBER, NULL),
+	FIELD(flow, choices, BYTES, NULL),
+	FIELD(flow, surprises, BYTES, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -267,6 +286,8 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_CALL_SETUP] = LAYOUT(call_setup),
 	[PI_RECORD_CALL_METHOD] = LAYOUT(call_method),
 	[PI_RECORD_CALL_EVENTS] = LAYOUT(call_events),
+	[PI_RECORD_BLOCK] = LAYOUT(block),
+	[PI_RECORD_FLOW] = LAYOUT(flow),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -288,6 +309,10 @@ bool pi_record_is_valid(const struct pi_record *record)
 		return record->hook.data.size <= PI_MAX_HOOK_DATA;
 	case PI_RECORD_CODE:
 		return record->code.data.size <= PI_MAX_CODE;
+	case PI_RECORD_BLOCK:
+		return record->block.data.size <= PI_MAX_BLOCK_BYTES;
+	case PI_RECORD_FLOW:
+		return record->flow.steps <= PI_MAX_FLOW_STEPS;
 	default:
 		return pi_record_layout(record->type) != NULL;
 	}

@@ -11,6 +11,8 @@
 #define PI_MAX_DEPTH (1u << 19)
 #define PI_MAX_HOOK_DATA 65532
 #define PI_MAX_CODE (1u << 20)
+#define PI_MAX_BLOCK_BYTES 255
+#define PI_MAX_FLOW_STEPS (1u << 20)
 
 enum pi_record_type {
 	PI_RECORD_SESSION = 1,
@@ -46,6 +48,8 @@ enum pi_record_type {
 	PI_RECORD_CALL_SETUP,
 	PI_RECORD_CALL_METHOD,
 	PI_RECORD_CALL_EVENTS,
+	PI_RECORD_BLOCK,
+	PI_RECORD_FLOW,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -263,6 +267,39 @@ struct pi_call_events_record {
 	struct pi_record_bytes data;
 };
 
+/* What the last instruction of a block is. */
+enum pi_block_end {
+	PI_END_OTHER,
+	PI_END_CALL,
+	PI_END_RETURN,
+	PI_END_JUMP, /* to a fixed place, perhaps on a condition */
+	PI_END_INDIRECT,
+	PI_END_SYSCALL,
+	PI_BLOCK_ENDS
+};
+
+/* Instructions that ran one after the other. It comes before the flow that names it. */
+struct pi_block_record {
+	uint32_t number; /* counts up from PI_FIRST_BLOCK, and may start again */
+	uint8_t end;	 /* enum pi_block_end */
+	uint8_t kind;	 /* enum pi_function_kind */
+	uint32_t machine;
+	uint64_t address;
+	uint64_t start;	 /* of its function, as in struct pi_function */
+	uint32_t offset; /* bytes into that function */
+	const char *function, *module, *build_id;
+	struct pi_record_bytes data;	/* at most PI_MAX_BLOCK_BYTES */
+	struct pi_record_bytes lengths; /* a byte for each instruction */
+	struct pi_record_bytes lines;	/* Java: a varint for each instruction */
+};
+
+/* The next blocks that a thread ran, as format/flow.h stores them. */
+struct pi_flow_record {
+	uint32_t steps; /* at most PI_MAX_FLOW_STEPS */
+	uint64_t instructions;
+	struct pi_record_bytes choices, surprises;
+};
+
 struct pi_record {
 	enum pi_record_type type;
 	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
@@ -301,6 +338,8 @@ struct pi_record {
 		struct pi_call_setup_record call_setup;
 		struct pi_call_method_record call_method;
 		struct pi_call_events_record call_events;
+		struct pi_block_record block;
+		struct pi_flow_record flow;
 	};
 };
 
