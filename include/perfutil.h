@@ -116,14 +116,13 @@ extern const volatile unsigned char *const PerfUtilQuietMajors;
 
 #pragma GCC visibility pop
 
-static __inline__ int PerfUtilIsQuiet(int major)
-{
-	return major >= 0 && major < 256 && PerfUtilQuietMajors[major];
-}
+/* 0 is no major, and so is never quiet. In this form a disabled hook takes no jump. */
+#define PERFUTIL_IS_QUIET(major) \
+	__builtin_expect(PerfUtilQuietMajors[(major) & ~255 ? 0 : (major)] != 0, 1)
 
 static __inline__ int PerfUtilHook(int major, int minor, int value)
 {
-	if (__builtin_expect(PerfUtilIsQuiet(major), 1))
+	if (PERFUTIL_IS_QUIET(major))
 		return PERFUTIL_SUCCESS;
 	return TraceHook(major, minor, value);
 }
@@ -132,7 +131,7 @@ static __inline__ int PerfUtilHookBuf(int major, int minor, int length, const vo
 {
 	int valid = buffer && length >= 0 && length <= TRACE_MAX_HOOK_DATA;
 
-	if (__builtin_expect(valid && PerfUtilIsQuiet(major), 1))
+	if (valid && PERFUTIL_IS_QUIET(major))
 		return PERFUTIL_SUCCESS;
 	return TraceHookBuf(major, minor, length, buffer);
 }
