@@ -29,11 +29,8 @@ static int gather(struct facts *facts, struct pi_err *err)
 	if (rc < 0)
 		return rc == -PI_NOT_INITIALIZED ? 0 : rc;
 	facts->settings = facility.settings;
-
-	struct pi_swtrace_job job = pi_swtrace_job_of(&facts->settings);
-	if (!pi_swtrace_recorder_trouble(facility.dir, &facts->trouble) &&
-	    (job.majors || job.streams) && !pi_swtrace_has_recorder(facility.dir))
-		pi_err_set(&facts->trouble, "it was killed; `pinspect swtrace on` starts another");
+	if (!pi_swtrace_has_recorder(facility.dir))
+		pi_swtrace_recorder_trouble(facility.dir, &facts->trouble);
 
 	PI_CLEANUP(pi_hook_pool_unmap)
 	struct pi_hook_pool pool = { .generation = facts->settings.generation };

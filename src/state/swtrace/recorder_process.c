@@ -131,7 +131,8 @@ int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct pi_err *err)
 	char path[PATH_MAX];
 	pid_t pid;
 
-	if ((!job.majors && !job.streams) || pi_swtrace_has_recorder(facility->dir))
+	if (!pi_swtrace_needs_recorder(&facility->settings) ||
+	    pi_swtrace_has_recorder(facility->dir))
 		return 0;
 
 	const char *command = find_command(path);

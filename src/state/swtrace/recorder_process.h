@@ -29,6 +29,13 @@ struct pi_swtrace_job {
 
 struct pi_swtrace_job pi_swtrace_job_of(const struct pi_swtrace_settings *settings);
 
+static inline bool pi_swtrace_needs_recorder(const struct pi_swtrace_settings *settings)
+{
+	struct pi_swtrace_job job = pi_swtrace_job_of(settings);
+
+	return job.majors || job.streams;
+}
+
 /* Makes the caller the facility's recorder. Gives a descriptor to keep open, or -errno. */
 PI_MUST_CHECK int pi_swtrace_become_recorder(int dir, struct pi_err *err);
 

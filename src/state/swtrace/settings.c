@@ -100,6 +100,9 @@ int pi_swtrace_lock_any(struct pi_swtrace *facility, struct pi_err *err)
 	/* The `record` that it belonged to was killed. */
 	if (settings->captured && !pi_swtrace_has_recorder(facility->dir))
 		memset(settings, 0, sizeof(*settings));
+	/* Now, since this command may start another. A cause that the recorder gave comes first. */
+	if (pi_swtrace_needs_recorder(settings) && !pi_swtrace_has_recorder(facility->dir))
+		pi_swtrace_tell_trouble(facility->dir, "it was killed");
 	publish(settings);
 	return 0;
 }
