@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { inProject, java, jdks, needsPerf, newFolder, program, succeed } from './harness.js';
+import { allJdks, inProject, java, needsPerf, newFolder, program, succeed } from './harness.js';
 import { assertNear, record, sum } from './profile.js';
 
 const SOURCE = inProject('tests/programs/hot_lines.c');
@@ -166,7 +166,7 @@ test('--jit-code none keeps no code', () => {
   assert.match(annotate(profile, 'count down').text, /No instructions: the recording does not say/);
 });
 
-for (const jdk of jdks) {
+for (const jdk of allJdks) {
   test(`compiled Java has its instructions and lines by default [${jdk.name}]`, () => {
     const profile = record({}, java(jdk, '-Xbatch', 'CpuSplit', '1'));
     const middle = annotate(profile, 'CpuSplit.middle');
@@ -201,7 +201,7 @@ for (const jdk of jdks) {
 }
 
 test('--jit-code all keeps each piece that has a sample, stubs too, and once', () => {
-  const profile = record({ options: ['--jit-code', 'all'] }, java(jdks.at(-1), 'Stubs'));
+  const profile = record({ options: ['--jit-code', 'all'] }, java(allJdks.at(-1), 'Stubs'));
   const sizes = new Map(profile.records('code').map(({ number, data }) => [number, data.length / 2]));
   const samples = profile.records('sample').filter(({ code }) => code);
   assert.equal(sum([...sizes.values()]), profile.info().code_bytes);
