@@ -4,8 +4,8 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { Facility, recordsOf } from './facility.js';
-import { pinspect, program, testEngines } from './harness.js';
-import { asNobody, needsRoot, publicFolder } from './running.js';
+import { needsPerf, pinspect, program, testEngines } from './harness.js';
+import { asNobody, needsRoot, publicFolder, until, whileRunning } from './running.js';
 
 const calls = (scenario) => [program('trace_calls'), scenario];
 const swtrace = (facility, ...args) => facility.run([pinspect, 'swtrace', ...args]);
@@ -198,4 +198,33 @@ test('the next record clears away the buffer of one that was killed', () => {
   assert.equal(fs.readdirSync(facility.dir).length, 1);
   assert.equal(record('true').status, 0);
   assert.deepEqual(fs.readdirSync(facility.dir), []);
+});
+
+test('record -p takes the hooks of a program that was running before the facility', needsPerf, () => {
+  const facility = new Facility();
+  const env = ['env', `PINSPECT_DIR=${facility.dir}`];
+  return whileRunning([...env, ...calls('repeat')], ({ programPid }) => {
+    const record = [pinspect, 'record', '-e', 'hooks', '-d', '0.5s', '-p', `${programPid}`];
+    facility.succeed(record);
+    const values = recordsOf(facility.path('pinspect.data'), 'hook').map(({ value }) => value);
+    assert.ok(values.length > 1);
+    assert.deepEqual(values, values.map((_, i) => values[0] + i));
+    assert.match(facility.do('init').run(record).stderr, /the trace facility is in use/);
+  });
+});
+
+test('a stream outlives a kill of its recorder', async () => {
+  const facility = new Facility().do('init -t stream', 'enable 200 201', 'on');
+  // It alone has this facility's folder open.
+  const recorders = facility.run(['sh', '-c', 'find /proc/[0-9]*/fd/3 -maxdepth 0 -lname "$0"',
+    fs.realpathSync(facility.dir)]).stdout.match(/(?<=^\/proc\/)\d+/gm);
+  assert.equal(recorders.length, 1);
+  process.kill(Number(recorders[0]), 'SIGKILL');
+  await until(() => /killed/.test(facility.info().recorder_failure), 'info tells of the kill');
+
+  facility.succeed(calls('few'));
+  assert.equal(facility.do('on').info().recorder_failure, null);
+  const file = facility.do('off').save();
+  assert.equal(recordsOf(file, 'hook').length, 4);
+  assert.match(recordsOf(file, 'note')[0].text, /stopped: it was killed/);
 });

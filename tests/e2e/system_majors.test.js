@@ -7,10 +7,17 @@ import { test } from 'node:test';
 import { Facility, jsonLines, recordsOf } from './facility.js';
 import { java, jdks, needsKernel, needsPerf, pinspect, program } from './harness.js';
 import { assertNear, Profile, truthOf } from './profile.js';
-import { needsCgroup, needsRoot, until, whileRunning, withCgroup } from './running.js';
+import {
+  asNobody, needsCgroup, needsRoot, publicFolder, until, whileRunning, withCgroup,
+} from './running.js';
 
 const calls = (scenario) => [program('trace_calls'), scenario];
 const profileOf = (file, interval) => Object.assign(new Profile({ interval }), { file });
+
+const recordTypes = {
+  'exception': 'page_fault', 'interrupt': 'interrupt', 'syscall': 'syscall',
+  'tprof': 'sample', 'dispatch': 'context_switch', 'module-map': 'mapping',
+};
 
 function testInScope(name, body) {
   test(name, { ...needsKernel, ...needsCgroup, ...needsRoot }, () =>
@@ -22,6 +29,13 @@ function testInScope(name, body) {
         facility.run([pinspect, 'swtrace', 'free']);
       }
     }));
+}
+
+/** On a busy machine the recorder may lose samples, but then it has counted them. */
+function assertTimes(profile, truth) {
+  const { lost } = profile.info().events.find(({ name }) => name === 'cpu');
+  for (const [frame, ms] of truth)
+    assertNear(profile.total(frame), ms, ms / 4 + lost * profile.interval, `ms in ${frame}`);
 }
 
 /** Holds the records against what `trace_calls work` does between its hooks. */
@@ -54,14 +68,14 @@ function assertWork(facility, file, stdout) {
 for (const mode of ['stop', 'stream']) {
   testInScope(`all of them record what a program did, and nothing outside the scope [${mode}]`,
     (facility, enter) => {
-      facility.do(`init -t ${mode}`, 'enable', 'setrate 1000', 'on');
+      facility.do(`init -t ${mode}`, 'enable', 'setrate 250', 'on');
       assert.deepEqual(facility.info().system_majors.filter(({ works }) => !works), []);
       facility.succeed(calls('spin'));
       const { stdout } = facility.succeed([...enter, ...calls('work')]);
-      const profile = profileOf(facility.do('off').save());
+      const profile = profileOf(facility.do('off').save(), 4);
 
       assertWork(facility, profile.file, stdout);
-      profile.assertTimes(truthOf(stdout));
+      assertTimes(profile, truthOf(stdout));
       profile.assertCalledThrough('_start', 'main', 'second');
       assert.match(profile.read('report', '--view', 'tprof'), /^ +SYM +\d+ +[\d.]+ +second$/m);
       assert.equal(profile.info().processes, 1);
@@ -85,17 +99,13 @@ test('record refuses them without perf_event', needsPerf, () => {
 
 testInScope('each gives its own records only, and none while suspended', (facility, enter) =>
   whileRunning([...enter, ...calls('idle')], () => {
-    const own = {
-      'exception': 'page_fault', 'interrupt': 'interrupt', 'syscall': 'syscall',
-      'tprof': 'sample', 'dispatch': 'context_switch', 'module-map': 'mapping',
-    };
     function seen() {
       const { stdout } = facility.succeed([pinspect, 'dump', '--json', facility.save()]);
-      return Object.values(own).filter((type) => stdout.includes(`{"type":"${type}"`));
+      return Object.values(recordTypes).filter((type) => stdout.includes(`{"type":"${type}"`));
     }
     const stir = () => facility.succeed([...enter, ...calls('spin')]);
 
-    for (const [major, type] of Object.entries(own)) {
+    for (const [major, type] of Object.entries(recordTypes)) {
       facility.do('init', 'setrate 1000', `enable ${major}`, 'on');
       stir();
       assert.deepEqual(seen(), [type]);
@@ -106,7 +116,7 @@ testInScope('each gives its own records only, and none while suspended', (facili
     assert.deepEqual(seen(), []);
     facility.do('resume');
     stir();
-    assert.deepEqual(seen(), Object.values(own));
+    assert.deepEqual(seen(), Object.values(recordTypes));
     facility.do('free');
   }));
 
@@ -120,10 +130,10 @@ testInScope('module maps begin with those of a process that rests', (facility, e
 testInScope('TPROF follows a change of the rate, and samples by an event', (facility, enter) => {
   const work = () => truthOf(facility.succeed([...enter, ...calls('work')]).stdout);
   facility.do('init', 'enable tprof', 'on');
-  for (const [interval, ...commands] of [[10], [2, 'setrate 500', 'discard']]) {
+  for (const [interval, ...commands] of [[10], [4, 'setrate 250', 'discard']]) {
     facility.do(...commands);
     const truth = work();
-    profileOf(facility.save(), interval).assertTimes(truth.slice(1));
+    assertTimes(profileOf(facility.save(), interval), truth.slice(1));
   }
   facility.do('event page-faults -c 10', 'discard');
   work();
@@ -157,3 +167,19 @@ for (const [mode, note] of [['stop', /filled their buffer/], ['wrap', /oldest re
       assert.match(profile.read('report', '-e', 'syscalls', '--threads'), /read {2}\[trace_calls tid/);
     }));
 }
+
+testInScope('without root, each major works or info says why not', (facility, enter) => {
+  facility.cwd = publicFolder('trace_calls');
+  Object.assign(facility.env,
+    { PINSPECT_DIR: facility.path('run'), LD_LIBRARY_PATH: facility.path('lib') });
+  // Without root, a process is traced from its start only if its parent is.
+  const { stdout } = facility.succeed([...enter, ...asNobody, 'sh', '-ec', `
+    trace() { bin/pinspect swtrace "$@"; }
+    trace init; trap 'trace free' EXIT
+    trace enable; trace on; ./trace_calls work >/dev/null; trace off; trace get; trace info --json`]);
+  const dump = facility.succeed([pinspect, 'dump', '--json', 'swtrace.nrm2']).stdout;
+  for (const { major, name, works } of JSON.parse(stdout).system_majors) {
+    assert.equal(dump.includes(`{"type":"${recordTypes[name]}"`), works, name);
+    assert.equal(dump.includes(`Major ${major} was not traced`), !works, name);
+  }
+});

@@ -1,6 +1,7 @@
 /* Writes hooks with -lperfutil, and does known things between them. */
 #include <fcntl.h>
 #include <perfutil.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -102,11 +103,19 @@ static void spin(void)
 	burn(30);
 }
 
-/* These two go on until the input ends. */
+/* These three go on until the input ends. */
 static void idle(void)
 {
 	printf("ready %d\n", getpid());
 	CHECK(fflush(stdout) == 0 && getchar() == EOF);
+}
+
+static void repeat(void)
+{
+	printf("ready %d\n", getpid());
+	CHECK(fflush(stdout) == 0);
+	for (int i = 0; poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 1) == 0; i++)
+		TraceHook(MAJOR, 1, i);
 }
 
 static void calls(void)
@@ -122,8 +131,9 @@ static void calls(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario list[] = {
-		{ "work", work }, { "few", few },   { "try", try_hook }, { "control", in_control },
-		{ "spin", spin }, { "idle", idle }, { "calls", calls },	 { 0 },
+		{ "work", work },	   { "few", few },     { "try", try_hook },
+		{ "control", in_control }, { "spin", spin },   { "idle", idle },
+		{ "repeat", repeat },	   { "calls", calls }, { 0 },
 	};
 
 	return run_scenario(list, argc, argv);

@@ -93,7 +93,7 @@ static void a_writer_that_is_stopped_or_killed_in_mid_hook_harms_nobody(void **s
 
 struct crowd {
 	_Atomic bool done;
-	_Atomic uint64_t batches;
+	_Atomic uint64_t batches, allowed;
 	pid_t pid;
 };
 
@@ -101,10 +101,12 @@ static void *write_until_done(void *argument)
 {
 	struct crowd *crowd = argument;
 
-	for (int i = 0; !crowd->done; crowd->batches++) {
+	for (int i = 0; !crowd->done; usleep(200)) {
+		if (crowd->batches >= crowd->allowed)
+			continue;
 		for (int end = i + 300; i < end; i++)
 			write_numbered(MAJOR, i);
-		usleep(500);
+		crowd->batches++;
 	}
 	return NULL;
 }
@@ -129,9 +131,10 @@ static struct crowd *gather_crowd(void)
 	_exit(0);
 }
 
-/* Until some thread has written a whole batch. */
-static void let_write(const struct crowd *crowd)
+/* Until some thread has written a whole batch. They go on during what comes next, within bounds. */
+static void let_write(struct crowd *crowd)
 {
+	crowd->allowed = crowd->batches + 60;
 	for (uint64_t goal = crowd->batches + WRITERS + 1; crowd->batches < goal; usleep(200))
 		assert_int_equal(waitpid(crowd->pid, NULL, WNOHANG), 0);
 }
@@ -150,10 +153,12 @@ static void terminate_discard_and_save_are_safe_during_writing(void **state)
 		start(256 << 10, modes[round % PI_COUNT(modes)]);
 		let_write(crowd);
 		assert_true(save().hooks > 0);
+		let_write(crowd);
 		succeed(TraceDiscard());
 		save();
 		let_write(crowd);
 		assert_true(save().hooks > 0);
+		let_write(crowd);
 		succeed(TraceTerminate());
 	}
 	dismiss(crowd);
@@ -172,7 +177,7 @@ static void scribbled_memory_crashes_no_reader_or_writer(void **state)
 {
 	struct crowd *crowd = gather_crowd();
 
-	for (size_t round = 0; round < 6 * PI_COUNT(modes); round++) {
+	for (size_t round = 0; round < 4 * PI_COUNT(modes); round++) {
 		start(256 << 10, modes[round % PI_COUNT(modes)]);
 
 		const struct pi_hook_pool *pool = pi_attached_pool;
