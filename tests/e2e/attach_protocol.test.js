@@ -15,8 +15,8 @@ import {
 } from './harness.js';
 import { isWhole, Profile } from './profile.js';
 import {
-  assertDetaches, attach, attaching, holdings, inProc, resident, steady, threadNames, timersOf,
-  until, untilSampling, whileRunning,
+  assertDetaches, attach, attaching, holdings, inProc, resident, startRecorder, steady, threadNames,
+  timersOf, until, untilSampling, untilWorked, whileRunning,
 } from './resident.js';
 
 const [jdk, newest] = [jdks[0], jdks.at(-1)];
@@ -33,13 +33,6 @@ function assertRefused(pid, cause, prefix = []) {
   const profile = new Profile();
   assertRefusal(run([...prefix, ...attaching(profile, pid, '-d', '10ms')]), cause);
   assert.ok(!existsSync(profile.file));
-}
-
-function startRecorder(pid, ...options) {
-  const profile = new Profile();
-  const [file, ...args] = attaching(profile, pid, ...options);
-  const recorder = spawn(file, args, { stdio: 'ignore' });
-  return { profile, recorder, ended: once(recorder, 'close') };
 }
 
 for (const each of allJdks) {
@@ -148,9 +141,7 @@ test('the recording ends with the JVM, and has its names', async () => {
   await whileRunning(resident(jdk, 'spin'), async (pid) => {
     recording = startRecorder(pid);
     await untilSampling(pid);
-    const ticks = () => Number(inProc(pid, 'stat').split(' ')[13]);
-    const start = ticks();
-    await until('it has worked', () => ticks() > start + 10);
+    await untilWorked(pid, 100);
   });
   assert.deepEqual(await recording.ended, [0, null]);
   assert.ok(recording.profile.info().complete);

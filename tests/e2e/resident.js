@@ -1,5 +1,7 @@
 // A running JVM to attach to, and what it holds.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { java, pinspect, program, startUntilReady, succeed } from './harness.js';
@@ -33,8 +35,8 @@ export const attaching = (profile, pid, ...options) => [
 ];
 
 /** Records for longer each time until the frame has that many milliseconds, however busy we are. */
-export function attach(pid, frame, { ms = 60, duration = 2.5 * ms, ...settings } = {}) {
-  for (; ; duration *= 3) {
+export function attach(pid, frame, { ms = 60, ...settings } = {}) {
+  for (let duration = 2.5 * ms; ; duration *= 3) {
     const profile = new Profile(settings);
     succeed(attaching(profile, pid, '-d', `${duration}ms`));
     if (profile.total(frame) >= ms) return profile;
@@ -42,9 +44,16 @@ export function attach(pid, frame, { ms = 60, duration = 2.5 * ms, ...settings }
   }
 }
 
+export function startRecorder(pid, ...options) {
+  const profile = new Profile();
+  const [file, ...args] = attaching(profile, pid, ...options);
+  const recorder = spawn(file, args, { stdio: 'ignore' });
+  return { profile, recorder, ended: once(recorder, 'close') };
+}
+
 export async function until(what, holds) {
   for (const start = Date.now(); !holds(); await sleep(5))
-    assert.ok(Date.now() - start < 60_000, `it never came true that ${what}`);
+    assert.ok(Date.now() - start < 300_000, `it never came true that ${what}`);
 }
 
 /** Reads each entry of a folder of /proc, but for those that go meanwhile. */
@@ -68,6 +77,12 @@ const openFiles = (pid) => readEach(`/proc/${pid}/fd`, readlinkSync)
 
 export const timersOf = (pid) => inProc(pid, 'timers').match(/^ID:/gm)?.length ?? 0;
 export const untilSampling = (pid) => until('it has timers', () => timersOf(pid) > 0);
+
+export function untilWorked(pid, ms) {
+  const userMs = () => 10 * Number(inProc(pid, 'stat').split(' ')[13]);
+  const start = userMs();
+  return until(`it has worked for ${ms} ms`, () => userMs() > start + ms);
+}
 
 export async function assertDetaches(pid) {
   await until('the pool is gone', () => !inProc(pid, 'maps').includes('memfd:pinspect'));

@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { java, jdks, needsPerf, program, testEngines, testJdks } from './harness.js';
 import { assertNear, assertShares, record, sum, truthOf } from './profile.js';
-import { attach, resident, whileRunning } from './resident.js';
+import { resident, startRecorder, untilSampling, untilWorked, whileRunning } from './resident.js';
 import { recordRunning } from './running.js';
 
 testJdks('CpuSplit: inlined code without safepoints', (engine, jdk) => {
@@ -28,10 +28,14 @@ for (const jdk of jdks) {
 }
 
 test('CpuSplit: attached without perf_event', async () => {
-  let profile;
-  const output = await whileRunning(resident(jdks.at(-1), 'run CpuSplit 0.5'), (pid) => {
-    profile = attach(pid, 'CpuSplit.main', { ms: 10_700, duration: 11_500 });
+  let recording;
+  const output = await whileRunning(resident(jdks.at(-1), 'run CpuSplit 0.5'), async (pid) => {
+    recording = startRecorder(pid);
+    await untilSampling(pid);
+    await untilWorked(pid, 11_000);
   }, /^ready \d+\n(truth .*\n)*done\n$/);
+  await recording.ended;
+  const { profile } = recording;
   const measured = (prefix) =>
     sum(truthOf(output).filter(([frame]) => frame.startsWith(prefix)).map(([, ms]) => ms));
   for (const frame of ['CpuSplit.middle', 'CpuSplit.small']) {
