@@ -169,9 +169,12 @@ static bool take_resting_stack(struct pi_recorder *recorder, struct pi_member *m
  */
 static uint64_t share_of_tick(struct pi_wall_books *books, uint64_t tick_ns, uint64_t interval)
 {
-	int64_t unit = (int64_t)PI_MAX(tick_ns, interval), slack = SLACK * unit;
-	int64_t owed = PI_MIN(books->blocked_owed_ns, LARGEST_DEBT * unit);
-	uint64_t share = owed > slack ? 2 * tick_ns : owed < -slack ? 0 : tick_ns;
+	int64_t slack = SLACK * (int64_t)interval;
+	int64_t owed =
+		PI_MIN(books->blocked_owed_ns, LARGEST_DEBT * (int64_t)PI_MAX(tick_ns, interval));
+	/* Half of the difference at a time, so that no one stack gets all of it. */
+	int64_t excess = owed > slack ? owed - slack : owed < -slack ? owed + slack : 0;
+	uint64_t share = (uint64_t)PI_MAX((int64_t)tick_ns + excess / 2, 0);
 
 	books->blocked_owed_ns = owed - (int64_t)share;
 	return share;
