@@ -1,10 +1,10 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
-folder_sources(core_sources base format state target capture recorder analysis output annotate
+folder_sources(core_sources base format state target capture recorder analysis output import annotate
   perfutil)
 list(FILTER core_sources EXCLUDE REGEX "/src/capture/agent/|_jni\\.c$")
 add_library(core STATIC ${core_sources})
-target_link_libraries(core PUBLIC zstd iberty m)
+target_link_libraries(core PUBLIC zstd z iberty m)
 
 # The names of the system calls, as the target's headers have them.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null

@@ -40,6 +40,7 @@ struct pi_query {
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
 	bool stacks_optional; /* an event without stacks is no failure */
+	bool rereads;	      /* pi_scan_again() will be called, so the input must not be a pipe */
 };
 
 const char *pi_metric_name(enum pi_metric metric);

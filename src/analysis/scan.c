@@ -23,10 +23,21 @@ struct pi_scan *pi_scan_new(int fd, const struct pi_query *query)
 		free(scan);
 		return NULL;
 	}
+	scan->fd = fd;
 	scan->query = *query;
 	scan->labels.names = pi_reader_names(scan->reader);
 	scan->labels.detail = query->detail;
 	return scan;
+}
+
+struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query *query)
+{
+	struct pi_scan *again =
+		lseek(scan->fd, 0, SEEK_SET) == 0 ? pi_scan_new(scan->fd, query) : NULL;
+
+	if (again)
+		again->progress = scan->progress;
+	return again;
 }
 
 static void forget_lanes(struct pi_scan *scan)
@@ -63,6 +74,8 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 			       pi_is_sched(scan->event)
 				       ? "'pinspect report -e sched' gives each thread's times"
 				       : "'pinspect dump' lists its records");
+	if ((query->from_ns || query->to_ns) && pi_is_imported(scan->event))
+		return pi_fail(err, ENODATA, "imported samples have no times for --from and --to");
 	if (query->states && !pi_has_states(scan->event))
 		return pi_fail(err, ENODATA,
 			       "the event %s has no thread states; --state needs -e wall",
@@ -257,6 +270,8 @@ static int next_entry(struct pi_scan *scan, struct pi_err *err)
 	struct pi_entry *entry = &scan->entry;
 	int rc = pi_reader_next(scan->reader, entry, err);
 
+	if (scan->progress && (rc <= 0 || ++scan->entries % 4096 == 0))
+		scan->progress(scan->fd, rc <= 0);
 	if (rc == 0)
 		pi_schedule_sort(&scan->schedule);
 	if (rc == 0 && !scan->event)

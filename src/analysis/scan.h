@@ -40,7 +40,10 @@ struct pi_observer {
 
 struct pi_scan {
 	struct pi_query query;
+	int fd;
 	struct pi_reader *reader;
+	void (*progress)(int fd, bool done); /* optional; called now and then */
+	uint64_t entries;
 	struct pi_entry entry;	     /* the latest */
 	struct pi_observer observer; /* optional */
 	struct pi_summary summary;
@@ -56,6 +59,9 @@ struct pi_scan {
 
 /* Borrows `fd` and the query's strings. NULL when memory is out. */
 struct pi_scan *pi_scan_new(int fd, const struct pi_query *query);
+
+/* Another pass over the same recording, once this one is over. NULL when memory is out. */
+struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query *query);
 
 /* Accepts NULL. */
 void pi_scan_free(struct pi_scan *scan);

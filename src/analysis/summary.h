@@ -76,9 +76,21 @@ static inline bool pi_has_stacks(const struct pi_event_summary *event)
 	return event->event.unit != PI_UNIT_NONE;
 }
 
+static inline bool pi_is_timed(const struct pi_event_summary *event)
+{
+	return event &&
+	       (event->event.unit == PI_UNIT_CPU_NS || event->event.unit == PI_UNIT_WALL_NS);
+}
+
 static inline bool pi_has_states(const struct pi_event_summary *event)
 {
 	return event && event->event.unit == PI_UNIT_WALL_NS;
+}
+
+/* From another tool's file: its samples have no times, and one record stands for many. */
+static inline bool pi_is_imported(const struct pi_event_summary *event)
+{
+	return event && strcmp(event->event.engine, "imported") == 0;
 }
 
 static inline bool pi_is_sched(const struct pi_event_summary *event)

@@ -9,7 +9,7 @@
  * Most of a deep tree is chains that one sample added, where each node directly follows its
  * parent. Those need no index entry, and are read in memory order. 0 if the tree cannot grow.
  */
-static uint32_t child(struct pi_tree *tree, uint32_t parent, uint32_t label)
+uint32_t pi_tree_child(struct pi_tree *tree, uint32_t parent, uint32_t label)
 {
 	const struct pi_node *nodes = tree->nodes.items;
 	uint32_t added = (uint32_t)tree->nodes.count;
@@ -32,7 +32,7 @@ static uint32_t child(struct pi_tree *tree, uint32_t parent, uint32_t label)
 	return added;
 }
 
-static int cannot_grow(const struct pi_tree *tree, struct pi_err *err)
+int pi_tree_cannot_grow(const struct pi_tree *tree, struct pi_err *err)
 {
 	if (tree->nodes.count == MAX_NODES)
 		return pi_fail(err, E2BIG,
@@ -42,8 +42,9 @@ static int cannot_grow(const struct pi_tree *tree, struct pi_err *err)
 }
 
 /* The majority vote of Boyer and Moore, which needs no count for each mode. */
-static void vote(struct pi_vote *vote, unsigned mode, uint32_t weight)
+void pi_tree_vote(struct pi_vote *vote, unsigned mode, uint64_t weight)
 {
+	weight = PI_MIN(weight, MAX_LEAD);
 	if (vote->mode == mode)
 		vote->lead = PI_MIN(vote->lead + weight, MAX_LEAD);
 	else if (vote->lead >= weight)
@@ -66,10 +67,10 @@ static bool add_votes(struct pi_tree *tree, const struct pi_names *names, frame_
 		while (modes->count <= id) {
 			const struct pi_frame *frame =
 				pi_names_frame(names, (uint32_t)modes->count);
-			if (!pi_vector_push(modes, frame->inlined ? PI_MODE_INLINED : frame->tier))
+			if (!pi_vector_push(modes, pi_frame_mode(frame)))
 				return false;
 		}
-		vote(&tree->votes.items[path->memo->items[i]], modes->items[id], weight);
+		pi_tree_vote(&tree->votes.items[path->memo->items[i]], modes->items[id], weight);
 	}
 	return true;
 }
@@ -81,7 +82,7 @@ static bool add_path(struct pi_tree *tree, const struct pi_path *path)
 	uint32_t node = path->kept ? nodes[path->kept - 1] : 0;
 
 	for (uint32_t i = path->kept; i < path->depth; i++) {
-		node = nodes[i] = child(tree, node, path->labels[i]);
+		node = nodes[i] = pi_tree_child(tree, node, path->labels[i]);
 		if (node == 0)
 			return false;
 	}
@@ -101,7 +102,7 @@ int pi_tree_build(struct pi_tree *tree, struct pi_scan *scan, struct pi_err *err
 			(!tree->with_modes || add_votes(tree, scan->labels.names, &modes, &path));
 	free(modes.items);
 	pi_index_clear(&tree->index);
-	return grown ? rc : cannot_grow(tree, err);
+	return grown ? rc : pi_tree_cannot_grow(tree, err);
 }
 
 uint64_t *pi_tree_totals(const struct pi_tree *tree)
@@ -123,7 +124,7 @@ static bool add_callers(struct pi_tree *callers, const struct pi_tree *tree, uin
 	uint32_t inverted = 0;
 
 	for (; node != 0; node = tree->nodes.items[node].parent) {
-		inverted = child(callers, inverted, tree->nodes.items[node].label);
+		inverted = pi_tree_child(callers, inverted, tree->nodes.items[node].label);
 		if (inverted == 0)
 			return false;
 	}
@@ -145,7 +146,7 @@ int pi_tree_build_callers(struct pi_tree *callers, const struct pi_tree *tree,
 			grown = add_callers(callers, tree, i, totals[i]);
 	}
 	pi_index_clear(&callers->index);
-	return grown ? 0 : cannot_grow(callers, err);
+	return grown ? 0 : pi_tree_cannot_grow(callers, err);
 }
 
 void pi_tree_clear(struct pi_tree *tree)

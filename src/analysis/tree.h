@@ -13,6 +13,11 @@ struct pi_node {
 /* How a frame ran: an enum pi_tier, or this. */
 #define PI_MODE_INLINED PI_TIERS
 
+static inline unsigned pi_frame_mode(const struct pi_frame *frame)
+{
+	return frame->inlined ? PI_MODE_INLINED : frame->tier;
+}
+
 struct pi_vote {
 	uint32_t mode : 3; /* that of most of the node's samples, if any has a majority */
 	uint32_t lead : 29;
@@ -24,6 +29,13 @@ struct pi_tree {
 	bool with_modes;       /* set it before building to have `votes` filled */
 	PI_VECTOR(struct pi_vote) votes;
 };
+
+/* Finds or adds a node. The tree has its root. 0 if it cannot grow, which the second explains. */
+uint32_t pi_tree_child(struct pi_tree *tree, uint32_t parent, uint32_t label);
+int pi_tree_cannot_grow(const struct pi_tree *tree, struct pi_err *err);
+
+/* Counts `weight` samples for a mode. */
+void pi_tree_vote(struct pi_vote *vote, unsigned mode, uint64_t weight);
 
 /* Adds every path that the scan has left. */
 PI_MUST_CHECK int pi_tree_build(struct pi_tree *tree, struct pi_scan *scan, struct pi_err *err);

@@ -10,6 +10,7 @@
 struct pi_input {
 	const char *path; /* for messages */
 	int fd;
+	int copy; /* the recording that was made from it, or -1 */
 	struct pi_scan *scan;
 };
 
@@ -18,6 +19,9 @@ struct pi_input {
  * Gives PI_PROCEED, after which the caller closes it, or says what is wrong.
  */
 int pi_input_open(struct pi_input *input, int argc, char **argv, const struct pi_query *query);
+
+/* The same for one path, or with NULL the default. Collapsed stacks and pprof are imported. */
+int pi_input_open_path(struct pi_input *input, const char *path, const struct pi_query *query);
 
 /* Prints what was not intact and, if `rc` is negative, the failure. Gives the exit status. */
 int pi_input_conclude(const struct pi_input *input, int rc, const struct pi_err *err);

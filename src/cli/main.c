@@ -14,7 +14,7 @@ static const struct command {
 } commands[] = {
 	{ "record", pi_cmd_record, "run a command and sample it" },
 	{ "report", pi_cmd_report, "print a profile: hottest functions, call tree, callers" },
-	{ "export", pi_cmd_export, "convert a recording to a flame graph or collapsed stacks" },
+	{ "export", pi_cmd_export, "convert a recording to a page, or for other tools" },
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },
 	{ "swtrace", pi_cmd_swtrace, "control the trace facility that programs write hooks to" },

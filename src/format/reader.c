@@ -41,6 +41,15 @@ struct pi_reader *pi_reader_new(int fd)
 	return NULL;
 }
 
+bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size)
+{
+	if (!pi_vector_extend(&reader->chunks.input, size))
+		return false;
+	if (size > 0)
+		memcpy(reader->chunks.input.items, bytes, size);
+	return true;
+}
+
 static void forget_segment(struct pi_reader *reader)
 {
 	for (size_t i = 0; i < reader->threads.count; i++) {

@@ -37,6 +37,9 @@ struct pi_reader;
 /* Borrows `fd`, which may be a pipe. NULL when memory is out. */
 struct pi_reader *pi_reader_new(int fd);
 
+/* Before the first entry: gives back what the caller has read from `fd`. False: out of memory. */
+bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size);
+
 /* Accepts NULL. */
 void pi_reader_free(struct pi_reader *reader);
 PI_DEFINE_CLEANUP(struct pi_reader *, pi_reader_free)

@@ -306,11 +306,33 @@ static void tell_notes(struct teller *teller)
 	}
 }
 
+/* Another tool's file says nothing of losses, cost or exit status, so neither do we. */
+static void tell_import(struct teller *teller)
+{
+	const struct pi_event_summary *event = teller->scan->event;
+
+	say(teller, "%s, imported from another tool's file", event->event.name);
+	end_fact(teller, "Event", false);
+	say(teller, "%s", pi_count_figure(event->counts.samples).text);
+	if (event->event.unit != PI_UNIT_COUNT)
+		say(teller, " of %s", pi_duration_figure(event->event.interval).text);
+	say(teller, "; the file does not say how many were lost");
+	end_fact(teller, "Samples", false);
+	tell_other_events(teller);
+	if (pi_query_has_filters(&teller->scan->query))
+		tell_selection(teller);
+	tell_notes(teller);
+}
+
 void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fact_sink *sink,
 		 void *context)
 {
 	struct teller teller = { .scan = scan, .sink = sink, .context = context };
 
+	if (pi_is_imported(scan->event)) {
+		tell_import(&teller);
+		return;
+	}
 	tell_command(&teller, scope);
 	tell_run(&teller);
 	for (size_t i = 0; i < scan->summary.event_count; i++) {

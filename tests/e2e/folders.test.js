@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 
 const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
-  'base', 'format', 'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'annotate',
+  'base', 'format', 'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'annotate',
   'perfutil', 'cli',
 ];
 

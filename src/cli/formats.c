@@ -1,0 +1,104 @@
+#include "cli/formats.h"
+
+#include <strings.h>
+
+#include "cli/cli.h"
+#include "cli/destination.h"
+#include "output/collapsed.h"
+#include "output/html.h"
+#include "output/jfr.h"
+#include "output/overview.h"
+#include "output/perfetto.h"
+#include "output/pprof.h"
+#include "output/speedscope.h"
+
+static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_tree tree = { 0 };
+	int rc = pi_tree_build(&tree, scan, err);
+
+	if (rc == 0)
+		rc = pi_write_collapsed(out, scan, &tree, err);
+	pi_tree_clear(&tree);
+	return rc;
+}
+
+static int write_html(FILE *out, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_tree tree = { .with_modes = true };
+	int rc = pi_tree_build(&tree, scan, err);
+
+	if (rc == 0)
+		rc = pi_write_html(out, scan, &tree, err);
+	pi_tree_clear(&tree);
+	return rc;
+}
+
+/* clang-format off */
+const struct pi_format pi_formats[] = {
+	{ "html", write_html, PI_FORMAT_MODULES,
+	  { ".html", ".htm" }, "a report that needs no other file" },
+	{ "collapsed", write_collapsed, 0,
+	  { ".collapsed", ".folded", ".txt" }, "a line for each stack: root;...;leaf value" },
+	{ "pprof", pi_write_pprof, PI_FORMAT_BINARY | PI_FORMAT_MODULES,
+	  { ".pb.gz", ".pprof" }, "for go tool pprof" },
+	{ "jfr", pi_write_jfr, PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC,
+	  { ".jfr" }, "for the JDK's jfr tool" },
+	{ "speedscope", pi_write_speedscope, PI_FORMAT_MODULES,
+	  { ".speedscope.json", ".speedscope" }, "each thread's stacks in order of time" },
+	{ "perfetto", pi_write_perfetto,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
+	  { ".pftrace", ".perfetto-trace", ".perfetto" }, "a trace with tasks, states and samples" },
+	{ 0 },
+};
+/* clang-format on */
+
+const struct pi_format *pi_format_named(const char *name)
+{
+	for (const struct pi_format *format = pi_formats; format->name; format++)
+		if (strcasecmp(name, format->name) == 0)
+			return format;
+	return NULL;
+}
+
+/* The longest extension that fits decides. */
+const struct pi_format *pi_format_of_path(const char *path)
+{
+	for (const char *dot = path; (dot = strchr(dot, '.')); dot++)
+		for (const struct pi_format *format = pi_formats; format->name; format++)
+			for (size_t i = 0; i < PI_COUNT(format->extensions); i++)
+				if (format->extensions[i] &&
+				    strcasecmp(dot, format->extensions[i]) == 0)
+					return format;
+	return NULL;
+}
+
+void pi_format_prepare(const struct pi_format *format, struct pi_query *query)
+{
+	query->detail.modules = format->traits & PI_FORMAT_MODULES;
+	query->stacks_optional = format->traits & PI_FORMAT_TIMELINE;
+	query->rereads = format->traits & PI_FORMAT_REREADS;
+}
+
+int pi_format_export(const struct pi_format *format, const struct pi_input *input, const char *path)
+{
+	const struct pi_scan *scan = input->scan;
+	struct pi_destination destination;
+	struct pi_err err;
+
+	if (pi_destination_check(path, input->fd, &err) < 0 ||
+	    pi_destination_open(&destination, path, &err) < 0) {
+		pi_cli_message("%s", err.msg);
+		return PI_EXIT_FAILURE;
+	}
+
+	int rc = format->write(destination.stream, input->scan, &err);
+	int status = pi_input_conclude(input, rc, &err);
+	if (rc == 0 && scan->samples == 0 && (!scan->event || pi_has_stacks(scan->event)))
+		pi_cli_message("no samples: %s", pi_why_empty(scan));
+	if (pi_destination_close(&destination, rc, &err) < 0 && rc == 0) {
+		pi_cli_message("%s", err.msg);
+		status = PI_EXIT_FAILURE;
+	}
+	return status;
+}

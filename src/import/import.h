@@ -1,0 +1,15 @@
+/* import.h: turns collapsed stacks or pprof, in gzip or not, into a recording. */
+#ifndef PI_IMPORT_H
+#define PI_IMPORT_H
+
+#include <stdbool.h>
+
+#include "import/stream.h"
+
+/* Whether the file is for pi_import(). Any other is for the reader, which can pass over damage. */
+bool pi_is_foreign(const struct pi_head *head);
+
+/* Reads `head` and the rest of `fd`, and writes a recording to `out`. */
+PI_MUST_CHECK int pi_import(int fd, const struct pi_head *head, int out, struct pi_err *err);
+
+#endif
