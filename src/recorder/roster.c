@@ -28,6 +28,7 @@ void pi_roster_init(struct pi_roster *roster, const struct pi_plan *plan)
 	*roster = (struct pi_roster){
 		.wall_event = pi_plan_find(plan, PI_EVENT_WALL),
 		.sched_event = pi_plan_find(plan, PI_EVENT_SCHED),
+		.began_ns = pi_now(),
 		.seed = pi_now(),
 	};
 	if (!pi_roster_is_kept(roster))
@@ -236,7 +237,15 @@ static uint64_t count_threads(pid_t pid)
 	return stat(path, &folder) == 0 ? folder.st_nlink : 0;
 }
 
-static void list_threads(struct pi_recorder *recorder, struct pi_subject *subject, uint64_t tick_ns)
+static uint64_t birth_of(const struct pi_recorder *recorder, const struct pi_subject *subject,
+			 pid_t tid)
+{
+	uint64_t born_ns = pi_task_birth(subject->pid, tid);
+
+	return born_ns ? PI_MAX(born_ns, recorder->roster.began_ns) : 0;
+}
+
+static void list_threads(struct pi_recorder *recorder, struct pi_subject *subject)
 {
 	bool was_there = !subject->listed && recorder->plan.attached;
 	pi_pid_list tids = { 0 };
@@ -246,11 +255,11 @@ static void list_threads(struct pi_recorder *recorder, struct pi_subject *subjec
 	for (size_t i = 0; i < tids.count; i++)
 		if (!pi_roster_find(&recorder->roster, (uint32_t)tids.items[i]))
 			add_member(recorder, (uint32_t)subject->pid, (uint32_t)tids.items[i],
-				   was_there ? 0 : pi_now() - tick_ns / 2);
+				   was_there ? 0 : birth_of(recorder, subject, tids.items[i]));
 	free(tids.items);
 }
 
-static void find_new_threads(struct pi_recorder *recorder, uint64_t tick_ns, bool list_anyway)
+static void find_new_threads(struct pi_recorder *recorder, bool list_anyway)
 {
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;
@@ -258,7 +267,7 @@ static void find_new_threads(struct pi_recorder *recorder, uint64_t tick_ns, boo
 			continue;
 		uint64_t count = count_threads(subject->pid);
 		if (!subject->listed || count != subject->thread_links || list_anyway)
-			list_threads(recorder, subject, tick_ns);
+			list_threads(recorder, subject);
 		subject->thread_links = count;
 	}
 }
@@ -284,7 +293,7 @@ static void tick(struct pi_recorder *recorder, size_t resting)
 	uint16_t calm_looks = attention_of(recorder).calm_looks;
 	bool any_ended = false;
 
-	find_new_threads(recorder, tick_ns, false);
+	find_new_threads(recorder, false);
 	size_t count = roster->members.count, first = count ? roster->next_in_turn % count : 0;
 	for (size_t i = 0; i < count; i++) {
 		struct pi_member *member = &roster->members.items[i];
@@ -300,7 +309,7 @@ static void tick(struct pi_recorder *recorder, size_t resting)
 	}
 	/* The number of threads does not show one that took another's place. */
 	if (any_ended)
-		find_new_threads(recorder, tick_ns, true);
+		find_new_threads(recorder, true);
 	roster->next_in_turn = first + resting;
 	if (roster->places.count < roster->members.count)
 		remove_ended(roster);
@@ -324,7 +333,7 @@ void pi_roster_flush(struct pi_recorder *recorder, bool last_time)
 	if (last_time)
 		tick(recorder, roster->members.count);
 	else
-		find_new_threads(recorder, 0, true);
+		find_new_threads(recorder, true);
 	for (size_t i = 0; i < roster->members.count; i++) {
 		struct pi_member *member = &roster->members.items[i];
 		if (member->ended)

@@ -45,7 +45,7 @@ struct pi_roster {
 	PI_VECTOR(struct pi_member) members;
 	struct pi_map places; /* by tid */
 	size_t next_in_turn;
-	uint64_t ticked_ns, next_tick_ns;
+	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
 	bool told_no_descriptors;
 	PI_VECTOR(uint8_t) stack_copy;

@@ -174,7 +174,7 @@ static uint64_t share_of_tick(struct pi_wall_books *books, uint64_t tick_ns, uin
 		PI_MIN(books->blocked_owed_ns, LARGEST_DEBT * (int64_t)PI_MAX(tick_ns, interval));
 	/* Half of the difference at a time, so that no one stack gets all of it. */
 	int64_t excess = owed > slack ? owed - slack : owed < -slack ? owed + slack : 0;
-	uint64_t share = (uint64_t)PI_MAX((int64_t)tick_ns + excess / 2, 0);
+	uint64_t share = (uint64_t)PI_MAX(PI_MIN((int64_t)tick_ns + excess / 2, owed + slack), 0);
 
 	books->blocked_owed_ns = owed - (int64_t)share;
 	return share;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/util.h"
 #include "target/procfs.h"
 
@@ -77,6 +78,24 @@ int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
 	regs->r[PI_SP] = strtoull(sp, NULL, 16);
 	regs->r[PI_PC] = strtoull(pc, NULL, 16);
 	return 0;
+}
+
+uint64_t pi_task_birth(pid_t pid, pid_t tid)
+{
+	char text[1024];
+
+	pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+	/* The twentieth field after the name, in ticks since the boot. */
+	const char *at = strrchr(text, ')');
+	for (int field = 0; at && field < 20; field++)
+		at = strchr(at + 1, ' ');
+	if (!at)
+		return 0;
+
+	uint64_t tick_ns = PI_SECOND / (uint64_t)sysconf(_SC_CLK_TCK), now = pi_now();
+	uint64_t since_boot_ns = strtoull(at, NULL, 10) * tick_ns + tick_ns / 2;
+	int64_t age_ns = (int64_t)(pi_clock_ns(CLOCK_BOOTTIME) - since_boot_ns);
+	return now - PI_MIN((uint64_t)PI_MAX(age_ns, 0), now - 1);
 }
 
 pid_t pi_task_parent(pid_t pid)
