@@ -48,6 +48,13 @@ test('report counts hooks by their codes, and filters them', () => {
   assert.equal(table('--from', '1h'), 'No hooks: the filters match none.\n');
 });
 
+test('after an exec, hooks have the name of the new program', () => {
+  const facility = new Facility().do('init', 'enable 200', 'on');
+  facility.succeed(calls('replace'));
+  assert.deepEqual(recordsOf(facility.save(), 'process').map(({ name }) => name),
+    ['trace_calls', 'successor']);
+});
+
 test('info shows what the commands have set', () => {
   const facility = new Facility();
   assert.equal(facility.info().state, 'uninitialized');

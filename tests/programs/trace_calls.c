@@ -128,12 +128,21 @@ static void calls(void)
 		compute(1000 + rand() % 1000);
 }
 
+static void replace(void)
+{
+	CHECK(TraceHook(200, 0, 0) == PERFUTIL_SUCCESS);
+	execl("/proc/self/exe", "successor", "few", NULL);
+	CHECK(!"exec");
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario list[] = {
-		{ "work", work },	   { "few", few },     { "try", try_hook },
-		{ "control", in_control }, { "spin", spin },   { "idle", idle },
-		{ "repeat", repeat },	   { "calls", calls }, { 0 },
+		{ "work", work },	{ "few", few },
+		{ "try", try_hook },	{ "control", in_control },
+		{ "spin", spin },	{ "idle", idle },
+		{ "repeat", repeat },	{ "calls", calls },
+		{ "replace", replace }, { 0 },
 	};
 
 	return run_scenario(list, argc, argv);

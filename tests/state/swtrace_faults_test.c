@@ -2,9 +2,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "hooks.h"
 #include "state/swtrace/attachment.h"
+#include "state/swtrace/harvest.h"
 
 #define WRITERS 3
 
@@ -164,6 +166,116 @@ static void terminate_discard_and_save_are_safe_during_writing(void **state)
 	dismiss(crowd);
 }
 
+static struct {
+	struct pi_hook_pool pool; /* the reader's own view */
+	uint32_t place, distance; /* in blocks */
+	int times, next;
+} race;
+
+/* Traps the reader at the block that is `race.place` from the oldest. */
+static void set_trap(void)
+{
+	mprotect(race.pool.header, pi_hook_pool_bytes(&race.pool), PROT_READ | PROT_WRITE);
+	if (race.times-- > 0)
+		mprotect(pi_ticket_block(&race.pool, race.pool.header->head + race.place),
+			 PI_BLOCK_SIZE, PROT_NONE);
+}
+
+static void write_blocks(uint32_t blocks)
+{
+	for (uint64_t end = race.pool.header->head + blocks; race.pool.header->head < end;)
+		TraceHook(MAJOR, race.next++, 0);
+}
+
+static void overtake(int number)
+{
+	write_blocks(race.distance);
+	set_trap();
+}
+
+static void a_copy_that_writers_overtake_has_no_gap_and_counts_what_it_lacks(void **state)
+{
+	/* In eighths of the buffer. The first two are too short for a second try. */
+	static const struct {
+		uint32_t place, distance;
+		int times;
+	} cases[] = { { 1, 3, 1 }, { 6, 2, 1 }, { 4, 20, 1 }, { 4, 7, 20 } };
+
+	if (getpagesize() != PI_BLOCK_SIZE)
+		skip(); /* one block cannot be protected alone */
+	signal(SIGSEGV, overtake);
+	for (size_t i = 0; i < PI_COUNT(cases); i++) {
+		struct pi_harvest harvest = { 0 };
+		struct pi_record record;
+
+		start(1 << 20, TRACE_MODE_WRAP);
+		PI_CLEANUP(pi_close) int dir = pi_swtrace_open_dir(NULL);
+		race.pool.generation = pi_attached_pool->generation;
+		assert_int_equal(pi_hook_pool_map(&race.pool, dir, NULL), 0);
+		race.place = cases[i].place * race.pool.count / 8;
+		race.distance = cases[i].distance * race.pool.count / 8;
+		race.times = cases[i].times;
+		race.next = 0;
+		write_blocks(2 * race.pool.count);
+		set_trap();
+		assert_int_equal(pi_harvest_copy(&harvest, &race.pool), 0);
+		assert_true(race.times < cases[i].times - 1);
+
+		uint64_t next = harvest.overwritten;
+		while (pi_harvest_next(&harvest, &record))
+			assert_int_equal(record.hook.minor, next++);
+		assert_true(next - harvest.overwritten > race.pool.count / 4 * PI_BLOCK_CELLS);
+		pi_harvest_clear(&harvest);
+		pi_hook_pool_unmap(&race.pool);
+		succeed(TraceTerminate());
+	}
+}
+
+static void *call_while_cancelled(void *result)
+{
+	pthread_cancel(pthread_self());
+	*(int *)result = IsTraceOn() + TraceHook(MAJOR, 0, ~0);
+	pthread_testcancel();
+	return NULL;
+}
+
+static int call_in_cancelled_thread(void)
+{
+	pthread_t thread;
+	int result = -1;
+	void *end;
+
+	pthread_create(&thread, NULL, call_while_cancelled, &result);
+	pthread_join(thread, &end);
+	assert_ptr_equal(end, PTHREAD_CANCELED);
+	return result;
+}
+
+static void a_hook_is_no_cancellation_point(void **state)
+{
+	usleep(120000); /* until the page is looked up again */
+	assert_int_equal(call_in_cancelled_thread(), PERFUTIL_ERROR_NOT_INITIALIZED);
+	shell("for verb in init 'enable %d' on; do %s swtrace $verb; done", MAJOR,
+	      pi_swtrace_command);
+	assert_int_equal(call_in_cancelled_thread(), 1 + PERFUTIL_SUCCESS);
+}
+
+static void a_bad_folder_is_not_tried_at_each_hook_but_again_later(void **state)
+{
+	struct stat status;
+
+	assert_int_equal(symlink("elsewhere", "run"), 0);
+
+	uint64_t refused_ns = pi_now();
+	for (; TraceHook(MAJOR, 0, 0) != PERFUTIL_ERROR_PERMISSION; refused_ns = pi_now())
+		usleep(1000);
+	assert_int_equal(unlink("run"), 0);
+	TraceHook(MAJOR, 0, 0);
+	assert_true(stat("run", &status) < 0 || pi_now() - refused_ns > 50 * PI_MS);
+	while (TraceHook(MAJOR, 0, 0) != PERFUTIL_ERROR_NOT_INITIALIZED)
+		usleep(1000);
+}
+
 /* Half of the words are small, as counts, phases and tickets are. */
 static void scribble(void *start, size_t size, int words)
 {
@@ -217,6 +329,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		facility_test(a_writer_that_is_stopped_or_killed_in_mid_hook_harms_nobody),
 		facility_test(terminate_discard_and_save_are_safe_during_writing),
+		facility_test(a_copy_that_writers_overtake_has_no_gap_and_counts_what_it_lacks),
+		facility_test(a_hook_is_no_cancellation_point),
+		facility_test(a_bad_folder_is_not_tried_at_each_hook_but_again_later),
 		facility_test(scribbled_memory_crashes_no_reader_or_writer),
 		facility_test(damaged_settings_are_reported_and_init_mends_them),
 	};

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/cancellation.h"
 #include "base/clock.h"
 #include "base/ticks.h"
 
@@ -52,6 +53,7 @@ static int map_pool(uint64_t generation, struct pi_hook_pool **out)
 	struct pi_hook_pool pool = { .generation = generation,
 				     .wraps = page->wraps,
 				     .tick_scale = page->tick_scale };
+	PI_NO_CANCELLATION;
 	PI_CLEANUP(pi_close) int dir = pi_swtrace_open_dir(NULL);
 	int rc = dir < 0 ? dir : pi_hook_pool_map(&pool, dir, NULL);
 

@@ -62,6 +62,7 @@ static int copy_block(struct pi_harvest *harvest, const struct pi_hook_pool *poo
 	struct pi_sheaf sheaf = { .owner = block->owner,
 				  .ticket = pi_state_ticket(state),
 				  .first_ns = block->first_ns,
+				  .hooks = pi_state_hooks(state),
 				  .at = harvest->cells.count };
 	size_t to = PI_MIN(pi_state_cells(state), PI_BLOCK_CELLS);
 
@@ -169,6 +170,24 @@ static int copy_before(struct pi_harvest *harvest, const struct pi_hook_pool *po
 	return 0;
 }
 
+/*
+ * Hooks that were overwritten after we had copied them are not lost. We follow the writers from
+ * the oldest block on, and take their count from the moment at which we catch up with them.
+ */
+static uint64_t count_overwritten(const struct pi_harvest *harvest, const struct pi_hook_pool *pool)
+{
+	uint64_t overwritten = pool->header->overwritten, rescued = 0;
+
+	for (size_t i = harvest->sheaves.count; i-- > 0;) {
+		const struct pi_sheaf *sheaf = &harvest->sheaves.items[i];
+		if (is_still(pi_ticket_block(pool, sheaf->ticket), sheaf->ticket))
+			continue;
+		rescued += sheaf->hooks;
+		overwritten = pool->header->overwritten;
+	}
+	return overwritten - PI_MIN(rescued, overwritten);
+}
+
 int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 {
 	/* If we were held up, writers that wrap may have left us little or nothing. */
@@ -180,7 +199,7 @@ int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 			break;
 	}
 	harvest->dropped = pi_hook_pool_drops(pool);
-	harvest->overwritten = pool->header->overwritten;
+	harvest->overwritten = count_overwritten(harvest, pool);
 	return finish(harvest);
 }
 

@@ -9,6 +9,7 @@
 struct pi_sheaf {
 	struct pi_block_owner owner;
 	uint64_t ticket, first_ns;
+	unsigned hooks; /* that the block had */
 	size_t at, end; /* in the harvest's cells */
 	bool announced; /* for the caller */
 };

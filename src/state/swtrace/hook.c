@@ -128,6 +128,8 @@ static void identify_thread(uint32_t pid)
 {
 	if (self.pid == pid)
 		return;
+	/* Its ids may be on a block of the program that this one replaced by exec. */
+	self.block = UINT32_MAX;
 	self.tid = (uint32_t)gettid();
 	prctl(PR_GET_NAME, self.name, 0, 0, 0);
 	atomic_signal_fence(memory_order_seq_cst);

@@ -4,13 +4,14 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/cancellation.h"
 #include "base/clock.h"
 #include "base/hash.h"
 #include "state/runtime_dir.h"
 
 #define FILE_SIZE (2 * PI_SWTRACE_PAGE_BYTES)
 
-/* An unused folder may be cleaned away and made anew, so an idle page is looked up again. */
+/* An unused folder may be cleaned away and made anew, or a bad one mended, so we look again. */
 #define TRUST_NS (100 * PI_MS)
 
 _Static_assert(sizeof(struct pi_swtrace_page) <= PI_SWTRACE_PAGE_BYTES, "the page is one page");
@@ -18,7 +19,8 @@ _Static_assert(sizeof(struct pi_swtrace_page) <= PI_SWTRACE_PAGE_BYTES, "the pag
 union pi_swtrace_window pi_swtrace_window;
 
 static _Atomic uint64_t mapped_file; /* 0: none */
-static _Atomic uint64_t found_ns;
+static _Atomic uint64_t looked_ns;   /* 0: never */
+static _Atomic int look_result;
 
 int pi_swtrace_open_dir(struct pi_err *err)
 {
@@ -48,8 +50,11 @@ int pi_swtrace_map_page(int dir, struct pi_err *err)
 	int fd = pi_runtime_file_open(dir, PI_SWTRACE_CONTROL_FILE, O_RDWR | O_CREAT, err);
 	int rc = fd < 0 ? 0 : map(fd);
 
-	if (rc == 0)
+	if (rc == 0) {
+		if (fd >= 0)
+			look_result = 0;
 		return fd;
+	}
 	close(fd);
 	errno = -rc;
 	return err ? pi_fail(err, -rc, "map " PI_SWTRACE_CONTROL_FILE ": %m") : rc;
@@ -57,6 +62,7 @@ int pi_swtrace_map_page(int dir, struct pi_err *err)
 
 static int look_up_page(void)
 {
+	PI_NO_CANCELLATION;
 	PI_CLEANUP(pi_close) int dir = pi_swtrace_open_dir(NULL);
 	PI_CLEANUP(pi_close) int fd = dir < 0 ? dir : pi_swtrace_map_page(dir, NULL);
 
@@ -69,12 +75,12 @@ int pi_swtrace_find_page(void)
 		return 0;
 
 	uint64_t now = pi_clock_ns(CLOCK_MONOTONIC_COARSE);
-	if (mapped_file && now - found_ns < TRUST_NS)
-		return 0;
+	if (looked_ns && now - looked_ns < TRUST_NS)
+		return look_result;
 
 	int saved_errno = errno, rc = look_up_page();
-	if (rc == 0)
-		found_ns = now;
+	look_result = rc;
+	looked_ns = now;
 	errno = saved_errno;
 	return rc;
 }
