@@ -11,6 +11,7 @@
 #include "recorder/system_majors.h"
 #include "state/swtrace/control.h"
 #include "state/swtrace/recorder_process.h"
+#include "state/swtrace/tally.h"
 
 static const char *const state_names[PI_SWTRACE_STATES] = { "uninitialized", "off", "on",
 							    "suspended" };
@@ -18,6 +19,7 @@ static const char *const state_names[PI_SWTRACE_STATES] = { "uninitialized", "of
 struct facts {
 	struct pi_swtrace_settings settings;
 	uint64_t hooks, dropped, overwritten;
+	struct pi_system_tally system;
 	struct pi_err trouble; /* the recorder's, or "" */
 };
 
@@ -29,6 +31,7 @@ static int gather(struct facts *facts, struct pi_err *err)
 	if (rc < 0)
 		return rc == -PI_NOT_INITIALIZED ? 0 : rc;
 	facts->settings = facility.settings;
+	facts->system = pi_system_tally_read(facility.dir);
 	if (!pi_swtrace_has_recorder(facility.dir))
 		pi_swtrace_recorder_trouble(facility.dir, &facts->trouble);
 
@@ -101,6 +104,9 @@ static void print_settings(const struct facts *facts)
 	printf("Hooks     %" PRIu64 " in the buffer, %" PRIu64 " dropped, %" PRIu64
 	       " overwritten\n",
 	       facts->hooks, facts->dropped, facts->overwritten);
+	if (facts->system.dropped || facts->system.overwritten)
+		printf("System    %" PRIu64 " records dropped, %" PRIu64 " overwritten\n",
+		       facts->system.dropped, facts->system.overwritten);
 	print_majors(settings->majors);
 	if (pi_perf_event_named(tick->event) == PI_CPU_TIME)
 		printf("Tprof     %" PRIu64 " ticks a second\n", PI_SECOND / tick->interval);
@@ -146,6 +152,8 @@ static void put_settings(struct pi_json *json, const struct facts *facts)
 	pi_json_number(json, "hooks", facts->hooks);
 	pi_json_number(json, "dropped", facts->dropped);
 	pi_json_number(json, "overwritten", facts->overwritten);
+	pi_json_number(json, "system_dropped", facts->system.dropped);
+	pi_json_number(json, "system_overwritten", facts->system.overwritten);
 	pi_json_open(json, "enabled", '[');
 	for (int major = PI_FIRST_MAJOR; major < PI_MAJORS; major++)
 		if (settings->majors[major])

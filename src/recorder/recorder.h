@@ -12,6 +12,7 @@
 struct pi_totals {
 	uint64_t samples, lost, partial;
 	uint64_t traced; /* hooks, system calls and the like */
+	uint64_t sched;	 /* records of that event */
 };
 
 /* Something that waits its turn in a round. */

@@ -19,6 +19,7 @@ static void add(struct pi_recorder *recorder, const struct pi_record *record)
 		return;
 	pi_subject_announce(recorder, subject, record->tid, NULL, record->time_ns);
 	pi_writer_add(recorder->writer, record);
+	recorder->totals.sched++;
 }
 
 struct pi_task_times pi_sched_times_heard(struct pi_member *member, uint64_t until_ns)

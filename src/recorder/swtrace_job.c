@@ -10,6 +10,7 @@
 #include "state/runtime_dir.h"
 #include "state/swtrace/recorder_process.h"
 #include "state/swtrace/save.h"
+#include "state/swtrace/tally.h"
 
 #define ROUND_NS (100 * PI_MS)
 
@@ -20,6 +21,9 @@ struct job {
 	int dir, control;
 	int changes; /* tells of a write to the settings; without it, each round looks */
 	int file;
+	bool drops; /* the file was full, and is now /dev/null */
+	struct pi_system_tally tally;
+	uint64_t counted; /* of the recorder's records, in the tally */
 	struct pi_swtrace_settings settings;
 	uint32_t wanted, working; /* system majors */
 	struct pi_hook_pool pool;
@@ -79,37 +83,60 @@ static uint64_t file_size(const struct job *job)
 	return fstat(job->file, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-static int check_room(const struct job *job, struct pi_err *err)
+/* The recorder's writer goes on with the same descriptor. */
+static int switch_file(struct job *job, int opened, struct pi_err *err)
 {
-	if (job->settings.mode != PI_SWTRACE_STOP || file_size(job) < job->settings.size)
-		return 0;
-	return pi_fail(err, ENOSPC,
-		       "the system majors have filled their buffer; give init a larger size, or "
-		       "the mode wrap or stream");
+	PI_CLEANUP(pi_close) int fd = opened;
+
+	return dup3(fd, job->file, O_CLOEXEC) < 0 ? pi_fail(err, errno, "dup3: %m") : 0;
 }
 
-/* Drops the older half of what the system majors have. Call it just after a flush. */
+/* We go on recording, since that is the only way to count what is dropped. */
+static int drop_the_rest(struct job *job, struct pi_err *err)
+{
+	int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	job->drops = true;
+	return fd < 0 ? pi_fail(err, errno, "open /dev/null: %m") : switch_file(job, fd, err);
+}
+
+/* Drops the older half of what the system majors have. */
 static int wrap(struct job *job, struct pi_err *err)
 {
-	struct pi_recorder *recorder = job->recorder;
-	bool drops = faccessat(job->dir, PI_SWTRACE_OLDER_SYSTEM_FILE, F_OK, 0) == 0;
+	struct pi_system_tally *tally = &job->tally;
 
-	pi_writer_switch_names(recorder->writer, recorder->modules.names);
+	if (job->recorder)
+		pi_writer_switch_names(job->recorder->writer, job->recorder->modules.names);
 	if (renameat(job->dir, PI_SWTRACE_SYSTEM_FILE, job->dir, PI_SWTRACE_OLDER_SYSTEM_FILE) < 0)
 		return pi_fail(err, errno, "rename " PI_SWTRACE_SYSTEM_FILE ": %m");
+	tally->overwritten += tally->older;
+	tally->older = tally->newer;
+	tally->newer = 0;
 
-	PI_CLEANUP(pi_close) int fd = open_system_file(job, err);
-	if (fd < 0)
-		return fd;
-	if (dup3(fd, job->file, O_CLOEXEC) < 0)
-		return pi_fail(err, errno, "dup3: %m");
-	if (drops)
-		pi_writer_add(recorder->writer,
-			      &(struct pi_record){
-				      PI_RECORD_NOTE, recorder->round_ns,
-				      .note = { "The system majors' buffer wrapped; their oldest "
-						"records were overwritten." } });
-	return 0;
+	int fd = open_system_file(job, err);
+	return fd < 0 ? fd : switch_file(job, fd, err);
+}
+
+static int make_room(struct job *job, struct pi_err *err)
+{
+	if (job->settings.mode == PI_SWTRACE_WRAP)
+		return file_size(job) < job->settings.size / 2 ? 0 : wrap(job, err);
+	return file_size(job) < job->settings.size ? 0 : drop_the_rest(job, err);
+}
+
+/* Call it when the recorder has nothing unwritten. */
+static int do_books(struct job *job, bool goes_on, struct pi_err *err)
+{
+	if (job->settings.mode == PI_SWTRACE_STREAM)
+		return 0;
+
+	struct pi_totals totals = job->recorder ? job->recorder->totals : (struct pi_totals){ 0 };
+	uint64_t records = totals.samples + totals.traced + totals.sched + totals.lost;
+	*(job->drops ? &job->tally.dropped : &job->tally.newer) += records - job->counted;
+	job->counted = records;
+
+	int rc = goes_on ? make_room(job, err) : 0;
+	return rc < 0 ? rc : pi_system_tally_write(job->dir, &job->tally, err);
 }
 
 /* Leaves out the majors that do not work here. With a recorder, tells it why. */
@@ -132,7 +159,9 @@ static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err
 {
 	if (job->settings.mode != PI_SWTRACE_STREAM) {
 		job->file = open_system_file(job, err);
-		return job->file < 0 ? job->file : check_room(job, err);
+		job->tally = pi_system_tally_read(job->dir);
+		/* Now, since a job may be over before its first flush. */
+		return job->file < 0 ? job->file : do_books(job, true, err);
 	}
 	job->file = pi_swtrace_open_stream(job->settings.file, O_WRONLY | O_APPEND, err);
 	job->pool.generation = job->settings.generation;
@@ -183,10 +212,7 @@ static int flush(struct job *job, struct pi_err *err)
 		pi_attachment_refresh(&job->attachment, job->recorder);
 
 	int rc = pi_recorder_flush(job->recorder, err);
-	if (rc == 0 && job->settings.mode == PI_SWTRACE_WRAP &&
-	    file_size(job) >= job->settings.size / 2)
-		return wrap(job, err);
-	return rc < 0 ? rc : check_room(job, err);
+	return rc < 0 ? rc : do_books(job, true, err);
 }
 
 static int record(struct job *job, struct pi_err *err)
@@ -202,9 +228,11 @@ static int record(struct job *job, struct pi_err *err)
 		}
 		pi_roster_tick(job->recorder);
 	}
-	return pi_recorder_finish(
+
+	int rc = pi_recorder_finish(
 		job->recorder, -1,
 		job->working ? pi_attachment_cpu_ns(&job->attachment, job->recorder) : 0, err);
+	return rc < 0 ? rc : do_books(job, false, err);
 }
 
 int pi_swtrace_do_job(int dir, int ready, struct pi_err *err)

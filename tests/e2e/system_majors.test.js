@@ -1,8 +1,6 @@
 // The trace facility's system majors, always narrowed to a cgroup of the test's own.
 import assert from 'node:assert/strict';
-import { statSync } from 'node:fs';
 import { constants } from 'node:os';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { Facility, jsonLines, recordsOf } from './facility.js';
 import { java, jdks, needsKernel, needsPerf, pinspect, program } from './harness.js';
@@ -152,21 +150,36 @@ testInScope('TPROF annotates compiled Java, also from several periods', (facilit
     /[0-9a-f]{8} +\w+ r\w+, .*CpuSplit\.\w+:\d+/);
 });
 
-for (const [mode, note] of [['stop', /filled their buffer/], ['wrap', /oldest records/]]) {
-  testInScope(`their records stay within the size, and say so [${mode}]`, (facility, enter) =>
-    whileRunning([...enter, ...calls('calls')], async () => {
-      facility.do(`init -s 4K -t ${mode}`, 'enable syscall', 'on');
-      const inode = (name) => statSync(join(facility.dir, name), { throwIfNoEntry: false })?.ino;
-      const halves = new Set([undefined]);
-      await until(() => (mode === 'stop'
-        ? facility.info().recorder_failure
-        : halves.add(inode('swtrace1-system-older')).size > 2), 'the buffer is full');
+for (const [mode, fate] of [['stop', 'dropped'], ['wrap', 'overwritten']]) {
+  testInScope(`their records stay within the size, and the rest is counted [${mode}]`, (facility, enter) => {
+    facility.do(`init -s 4K -t ${mode}`, 'enable syscall');
+    // Each period is a job of its own, and may be over before its first flush.
+    let made = 0;
+    for (let periods = 0; !facility.info()[`system_${fate}`]; periods++) {
+      assert.ok(periods < 10);
+      made += 2 * Number(facility.do('on').succeed([...enter, ...calls('burst')]).stdout);
+      facility.do('off');
+    }
+    const profile = profileOf(facility.save());
+    const missing = facility.info()[`system_${fate}`];
+    assert.match(profile.info().notes.join(), new RegExp(` ${missing} records were ${fate}`));
 
-      const profile = profileOf(facility.do('off').save());
-      assert.match(profile.info().notes.join(), note);
-      assert.match(profile.read('report', '-e', 'syscalls', '--threads'), /read {2}\[trace_calls tid/);
-    }));
+    const report = profile.read('report', '-e', 'syscalls', '--threads');
+    assert.match(report, /lseek {2}\[trace_calls tid/);
+    const kept = 2 * /([\d,]+) +in all/.exec(report)[1].replaceAll(',', '');
+    const { lost } = profile.info().events.find(({ name }) => name === 'syscalls');
+    // The rest are the calls with which the programs start.
+    assertNear(kept + lost + missing, made, made / 50, 'entries and returns');
+  });
 }
+
+testInScope('they wrap while one job runs, and keep their names', (facility, enter) =>
+  whileRunning([...enter, ...calls('calls')], async () => {
+    facility.do('init -s 4K -t wrap', 'enable syscall', 'on');
+    await until(() => facility.info().system_overwritten, 'the buffer wraps');
+    assert.match(profileOf(facility.do('off').save()).read('report', '-e', 'syscalls', '--threads'),
+      /read {2}\[trace_calls tid/);
+  }));
 
 testInScope('without root, each major works or info says why not', (facility, enter) => {
   facility.cwd = publicFolder('trace_calls');

@@ -14,6 +14,7 @@
 #define PAGES 300
 #define SLEEPS 20
 #define CALLS 500
+#define BURST 15000
 
 enum minor {
 	BEFORE_FIRST = 1,
@@ -128,6 +129,16 @@ static void calls(void)
 		compute(1000 + rand() % 1000);
 }
 
+/* Their results do not compress. */
+static void burst(void)
+{
+	int fd = memfd_create("burst", 0);
+
+	for (int i = 0; i < BURST; i++)
+		CHECK(lseek(fd, (off_t)rand() * rand(), SEEK_SET) >= 0);
+	printf("%d\n", BURST);
+}
+
 static void replace(void)
 {
 	CHECK(TraceHook(200, 0, 0) == PERFUTIL_SUCCESS);
@@ -138,11 +149,17 @@ static void replace(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario list[] = {
-		{ "work", work },	{ "few", few },
-		{ "try", try_hook },	{ "control", in_control },
-		{ "spin", spin },	{ "idle", idle },
-		{ "repeat", repeat },	{ "calls", calls },
-		{ "replace", replace }, { 0 },
+		{ "work", work },
+		{ "few", few },
+		{ "try", try_hook },
+		{ "control", in_control },
+		{ "spin", spin },
+		{ "idle", idle },
+		{ "repeat", repeat },
+		{ "calls", calls },
+		{ "replace", replace },
+		{ "burst", burst },
+		{ 0 },
 	};
 
 	return run_scenario(list, argc, argv);

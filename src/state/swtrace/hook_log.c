@@ -92,8 +92,8 @@ void pi_hook_log_add_until(struct pi_hook_log *log, uint64_t time_ns)
 	}
 }
 
-static void add_note(struct pi_hook_log *log, uint64_t time_ns, const char *before, uint64_t count,
-		     const char *after)
+void pi_hook_log_add_note(struct pi_hook_log *log, uint64_t time_ns, const char *before,
+			  uint64_t count, const char *after)
 {
 	char text[160];
 
@@ -113,10 +113,11 @@ void pi_hook_log_add_all(struct pi_hook_log *log, uint64_t now_ns)
 		pi_hook_log_add_record(log, &(struct pi_record){ PI_RECORD_LOST, now_ns,
 								 .lost = { log->event, lost } });
 	log->lost += lost;
-	add_note(log, now_ns, "The trace buffer wrapped; the oldest ", harvest->overwritten,
-		 " hooks were overwritten, and count as lost.");
-	add_note(log, now_ns, "Something wrote over the trace buffer; damaged blocks left out: ",
-		 harvest->damaged, ".");
+	pi_hook_log_add_note(log, now_ns, "The trace buffer wrapped; the oldest ",
+			     harvest->overwritten, " hooks were overwritten, and count as lost.");
+	pi_hook_log_add_note(log, now_ns,
+			     "Something wrote over the trace buffer; damaged blocks left out: ",
+			     harvest->damaged, ".");
 	harvest->dropped = harvest->overwritten = harvest->damaged = 0;
 	if (log->names.count > MOST_NAMES)
 		forget_names(log);

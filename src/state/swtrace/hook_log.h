@@ -31,6 +31,10 @@ void pi_hook_log_add_until(struct pi_hook_log *log, uint64_t time_ns);
 /* Adds the rest of the harvest, and what was lost. */
 void pi_hook_log_add_all(struct pi_hook_log *log, uint64_t now_ns);
 
+/* Adds a note of one line with the count between the texts, unless that is 0. */
+void pi_hook_log_add_note(struct pi_hook_log *log, uint64_t time_ns, const char *before,
+			  uint64_t count, const char *after);
+
 /* Adds a record from elsewhere, and remembers a name that it gives. */
 void pi_hook_log_add_record(struct pi_hook_log *log, const struct pi_record *record);
 

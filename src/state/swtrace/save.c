@@ -9,12 +9,14 @@
 #include "state/runtime_dir.h"
 #include "state/swtrace/hook_log.h"
 #include "state/swtrace/recorder_process.h"
+#include "state/swtrace/tally.h"
 
 /* All that is taken under the lock. Writing it out takes longer, and holds up no other command. */
 struct snapshot {
 	struct pi_hook_log log;
 	uint64_t start_ns, end_ns, taken_ns;
 	struct pi_err note;
+	struct pi_system_tally tally;
 	int system_files[2]; /* the older first */
 	int stream;	     /* if it is open, it has everything */
 	struct stat stream_status;
@@ -108,6 +110,13 @@ static int write_recording(struct snapshot *snapshot, int fd, struct pi_err *err
 			    : pi_fail(err, ENOMEM, "out of memory");
 	}
 	pi_hook_log_add_all(log, snapshot->end_ns);
+	pi_hook_log_add_note(
+		log, snapshot->end_ns, "The system majors filled their buffer; the last ",
+		snapshot->tally.dropped,
+		" records were dropped. Give init a larger size, or the mode wrap or stream.");
+	pi_hook_log_add_note(log, snapshot->end_ns,
+			     "The system majors' buffer wrapped; the oldest ",
+			     snapshot->tally.overwritten, " records were overwritten.");
 	if (snapshot->note.msg[0])
 		pi_hook_log_add_record(log, &(struct pi_record){ PI_RECORD_NOTE, snapshot->end_ns,
 								 .note = { snapshot->note.msg } });
@@ -156,6 +165,7 @@ static int collect(struct snapshot *snapshot, const struct pi_swtrace *facility,
 			   trouble.msg);
 	if (settings->mode == PI_SWTRACE_STREAM)
 		return complete_stream(snapshot, settings->file, &pool, err);
+	snapshot->tally = pi_system_tally_read(facility->dir);
 	snapshot->system_files[0] =
 		pi_runtime_file_open(facility->dir, PI_SWTRACE_OLDER_SYSTEM_FILE, O_RDONLY, NULL);
 	snapshot->system_files[1] =
