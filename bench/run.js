@@ -6,12 +6,13 @@ import { hooks } from './hooks.js';
 import { jdk } from './measure.js';
 import { memory } from './memory.js';
 import { absentPeers } from './profilers.js';
+import { ptt } from './ptt.js';
 import { report } from './report.js';
 import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, wall, attach, hooks };
+const parts = { cost, spin, startup, memory, report, wall, attach, hooks, ptt };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

@@ -6,7 +6,8 @@ folder_sources(agent_sources capture/agent perfutil)
 # An archive, so that the linker takes only what the agent uses.
 folder_sources(support_sources base format state capture)
 list(REMOVE_ITEM support_sources ${agent_sources})
-add_library(agent_support STATIC ${support_sources} src/target/procfs.c)
+add_library(agent_support STATIC ${support_sources} src/target/identity.c src/target/procfs.c
+  src/target/scope.c src/target/hotspot/ported.c)
 set_target_properties(agent_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 set(exports ${PROJECT_SOURCE_DIR}/src/capture/agent/exports.map)

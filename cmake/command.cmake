@@ -42,6 +42,6 @@ endif()
 
 folder_sources(cli_sources cli)
 add_executable(pinspect ${cli_sources})
-target_link_libraries(pinspect core)
+target_link_libraries(pinspect core pfm)
 set_target_properties(pinspect PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 add_dependencies(product pinspect)

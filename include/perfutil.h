@@ -5,11 +5,13 @@
  * others write hooks, and a later one saves them. `pinspect swtrace` and com.ibm.perfutil.Trace
  * control the same facility.
  *
- * Any thread may make any call. Hooks and the three queries are also async-signal-safe, and never
- * wait for another thread or process. No call changes errno.
+ * Any thread may make any call. Hooks and the three trace queries are also async-signal-safe, and
+ * never wait for another thread or process. No call changes errno.
  */
 #ifndef PERFUTIL_H
 #define PERFUTIL_H
+
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -110,6 +112,144 @@ int TraceWriteBufferToFile(const char *file);
 /* Unless the major is enabled and tracing is active, a hook succeeds and does nothing. */
 int TraceHook(int major, int minor, int value);
 int TraceHookBuf(int major, int minor, int length, const void *buffer);
+
+/*
+ * Queries: non-zero for yes. One that ends in Supported tries the mechanism as the calling user;
+ * after a no, PerfUtilLastError() has the reason. The others answer for all processes of that user.
+ */
+typedef uint32_t UINT32;
+
+int IsTprofSupported(void);
+int IsEventTprofSupported(void); /* on a hardware event */
+int IsTprofActive(void);
+int IsItraceSupported(void);
+int IsRmssSupported(void);
+int IsAiSupported(void);
+int IsAiActive(void);
+int IsCpiSupported(void);
+int IsPttSupported(void);
+int IsPttActive(void);
+int IsPttActiveForCurrentProcess(void);
+int IsPttActiveForProcess(UINT32 pid);
+int IsCallstackSamplingSupported(void);
+int IsEventCallstackSamplingSupported(void);
+int IsCallstackSamplingActive(void);
+int IsCallstackSamplingActiveForProcess(UINT32 pid);
+int IsPerfCtrAccessSupported(void);
+int IsPerfCtrEventAccessSupported(void);
+int AreInterruptHooksSupported(void);
+int AreInterruptsHooked(void);
+int IsDispatchHookSupported(void);
+int IsDispatcherHooked(void);
+int IsVirtualMachine(void);
+
+/* The lowest address of the kernel's half of the address space, or NULL. */
+void *GetSystemAddressRangeStart(void);
+
+/* Where hardware events count. The kernel's own events count wherever the user may see them. */
+#define PERFUTIL_MODE_PERMITTED 0 /* both if the kernel allows it, else user mode */
+#define PERFUTIL_MODE_USER 1
+#define PERFUTIL_MODE_KERNEL 2
+#define PERFUTIL_MODE_BOTH 3
+
+/*
+ * Counters. An event has one of the kernel's generic names, or is a raw code such as "r01c2".
+ * A set serves one thread at a time.
+ */
+#define PERFCTR_MAX_EVENTS 32
+
+typedef struct PerfCtrSet PerfCtrSet;
+
+typedef struct PerfCtrValue {
+	uint64_t value; /* `raw`, scaled up if the event took turns on a counter */
+	uint64_t raw;
+	uint64_t enabled_ns;
+	uint64_t running_ns; /* on a counter; if 0 while `enabled_ns` is not, nothing is known */
+} PerfCtrValue;
+
+/* The generic names from index 0 on, whether this CPU has them or not; then NULL. */
+const char *PerfCtrEventName(int index);
+
+/* Makes a stopped set that counts the calling thread. Neighbours count together where they fit. */
+int PerfCtrOpen(int count, const char *const events[], int mode, PerfCtrSet **set);
+int PerfCtrStart(PerfCtrSet *set);
+int PerfCtrStop(PerfCtrSet *set);
+int PerfCtrReset(PerfCtrSet *set);
+
+/* Fills a value for each event. */
+int PerfCtrRead(PerfCtrSet *set, PerfCtrValue values[]);
+
+/* Accepts NULL. */
+int PerfCtrClose(PerfCtrSet *set);
+
+/* CPI: cycles per instruction. A process has one such measurement at a time. */
+#define CPI_SCOPE_THREAD 0     /* that calls CpiInit() */
+#define CPI_SCOPE_PROCESS 1    /* with the threads and processes that it starts later */
+#define CPI_SCOPE_PROCESSORS 2 /* whoever runs on them */
+#define ALL_PROCESSORS (-1)
+
+typedef struct CpiData {
+	uint64_t cycles, instructions;
+	double cpi; /* NaN without instructions */
+} CpiData;
+
+int CpiInit(int scope, int mode);
+
+/* Counts from zero, also when called again. */
+int CpiStart(void);
+
+/* `processor` is ALL_PROCESSORS, or with CPI_SCOPE_PROCESSORS the number of one that is online. */
+int CpiGet(int processor, CpiData *data);
+int CpiTerminate(void);
+
+/* PTT: per-thread time and metrics, for all threads of this process. It goes on in a forked child.
+ */
+#define PTT_MAX_METRICS 8
+
+/* The metrics are events; there may be none. Sleeps for 2 ms. Fails if PTT is on already. */
+int PttInit(int count, const char *const metrics[], int mode);
+int PttTerminate(void);
+
+/*
+ * The calling thread's CPU time in nanoseconds, never less than before. With PTT on it seldom
+ * needs a system call.
+ */
+uint64_t PttGetThreadTime(void);
+
+/* Fills a value for each metric: the calling thread's count since its first PTT call. */
+int PttGetThreadMetrics(uint64_t values[]);
+
+/* AI: how the processors spend their time. The kernel tells it in steps of 10 ms. */
+typedef struct AiCounters {
+	uint64_t elapsed_ns; /* since AiInit(), while online */
+	uint64_t idle_ns, busy_ns, interrupt_ns, steal_ns;
+} AiCounters;
+
+int AiInit(void);
+
+/* `processor` is a number below sysconf(_SC_NPROCESSORS_CONF), or ALL_PROCESSORS for the sums. */
+int AiGetCounters(int processor, AiCounters *counters);
+int AiTerminate(void);
+
+/* RMSS: running a command in less memory than the machine has. */
+#define RMSS_NOT_KNOWN UINT64_MAX
+
+typedef struct RmssResult {
+	uint64_t elapsed_ns, cpu_ns;
+	uint64_t major_faults, read_bytes;
+	uint64_t refaults, oom_kills, peak_bytes; /* RMSS_NOT_KNOWN on an old kernel */
+	int wait_status;
+} RmssResult;
+
+/* Drops a file, or all under a folder, from the page cache, where it would cost a command nothing.
+ */
+int RmssEvict(const char *path);
+
+/*
+ * Evicts the program and the files that its arguments name, and runs it in `size` bytes: 1 MB or
+ * more, or 0 for no limit. Kills what it leaves running. Like system(), this raises SIGCHLD.
+ */
+int RmssRun(const char *const argv[], uint64_t size, RmssResult *result);
 
 /* What follows spares such a hook the call. It is not for use by name. */
 extern const volatile unsigned char *const PerfUtilQuietMajors;

@@ -81,6 +81,8 @@ static bool add_grouped(struct builder *builder, const struct pi_path *path)
 			return false;
 		row->total += path->value;
 		row->self += row->label == leaf ? path->value : 0;
+		row->partner_total += path->partner_samples;
+		row->partner_self += row->label == leaf ? path->partner_samples : 0;
 		if (!pi_has_states(builder->scan->event))
 			continue;
 		if (!pi_vector_extend(&flat->splits, flat->rows.count))
@@ -93,7 +95,8 @@ static bool add_grouped(struct builder *builder, const struct pi_path *path)
 /* Then a label's tally is all that its row needs. */
 static bool is_plain(const struct pi_scan *scan)
 {
-	return scan->query.grouping == PI_GROUP_NONE && !pi_has_states(scan->event);
+	return scan->query.grouping == PI_GROUP_NONE && !pi_has_states(scan->event) &&
+	       !scan->partner;
 }
 
 static bool add_path(struct builder *builder, const struct pi_path *path)

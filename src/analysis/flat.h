@@ -9,7 +9,8 @@ struct pi_row {
 	uint32_t label; /* a group's own row has the group's */
 	uint64_t self;
 	uint64_t total; /* a sample counts once, however often the label is in its stack */
-	uint32_t split; /* its place in `splits` */
+	uint64_t partner_self, partner_total; /* samples of the scan's partner */
+	uint32_t split;			      /* its place in `splits` */
 };
 
 /* A row's total, by the state of the thread. */

@@ -101,6 +101,18 @@ static int choose_event(struct pi_scan *scan, struct pi_err *err)
 	return scan->event ? check_event(scan, err) : 0;
 }
 
+static void choose_partner(struct pi_scan *scan)
+{
+	const char *name = scan->event->event.name;
+	const char *other = strcmp(name, "cycles") == 0		? "instructions"
+			    : strcmp(name, "instructions") == 0 ? "cycles"
+								: NULL;
+
+	for (size_t i = 0; other && i < scan->summary.event_count; i++)
+		if (strcmp(scan->summary.events[i].event.name, other) == 0)
+			scan->partner = &scan->summary.events[i];
+}
+
 static int report_missing_event(const struct pi_scan *scan, struct pi_err *err)
 {
 	char names[512] = "none";
@@ -242,7 +254,10 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 
 	struct pi_lane *lane = &scan->lanes.items[entry->lane];
 	lane->unchanged = PI_MIN(lane->unchanged, entry->kept);
-	if (scan->summary.event_by_id[record->sample.event] != scan->event)
+
+	const struct pi_event_summary *event = scan->summary.event_by_id[record->sample.event];
+	bool is_partner = scan->partner && event == scan->partner;
+	if (event != scan->event && !is_partner)
 		return 0;
 
 	uint32_t weight = weight_in_range(scan, record);
@@ -256,6 +271,10 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 	if (!label_path(scan, lane, &record->sample, path))
 		return -ENOMEM;
 	path->record = record;
+	if (is_partner) {
+		path->partner_samples = weight;
+		return 1;
+	}
 	path->weight = weight;
 	path->value =
 		scan->query.metric == PI_METRIC_NS ? weight * scan->event->event.interval : weight;
@@ -281,6 +300,9 @@ static int next_entry(struct pi_scan *scan, struct pi_err *err)
 	rc = pi_summary_add(&scan->summary, &entry->record, err);
 	if (rc == 0 && !scan->event)
 		rc = choose_event(scan, err);
+	if (rc == 0 && entry->record.type == PI_RECORD_EVENT && scan->event &&
+	    scan->query.with_cpi && scan->samples == 0)
+		choose_partner(scan);
 	/* Until an event with stacks turns up, it may be sched that we settle for. */
 	if (rc == 0 && (!scan->event || pi_is_sched(scan->event)) &&
 	    !pi_schedule_add(&scan->schedule, &scan->summary, &scan->query, &entry->record))

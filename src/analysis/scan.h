@@ -17,13 +17,15 @@ struct pi_path {
 	const struct pi_record *record;
 	/* The thread or process if they are grouped, a marker if one is due, then the frames. */
 	const uint32_t *labels;
-	uint32_t depth;		/* at least 1 */
-	uint32_t first_frame;	/* the place of frames[0] in `labels` */
-	const uint32_t *frames; /* ids in the name table */
-	uint32_t group;		/* label, or 0 */
-	uint32_t weight;	/* as much of the sample's as lies in the query's range */
-	unsigned state;		/* below PI_STATES */
-	uint64_t value;		/* in the query's metric */
+	uint32_t depth;		  /* at least 1 */
+	uint32_t first_frame;	  /* the place of frames[0] in `labels` */
+	const uint32_t *frames;	  /* ids in the name table */
+	uint32_t group;		  /* label, or 0 */
+	uint32_t weight;	  /* as much of the sample's as lies in the query's range */
+	unsigned state;		  /* below PI_STATES */
+	uint64_t value;		  /* in the query's metric */
+	uint32_t partner_samples; /* the weight of a sample of the scan's partner, whose value is 0
+				   */
 	/*
 	 * The first `kept` labels are those of the last path that came with the same memo. The memo
 	 * is the caller's to fill, and has room for `depth` items.
@@ -48,10 +50,11 @@ struct pi_scan {
 	struct pi_observer observer; /* optional */
 	struct pi_summary summary;
 	struct pi_labels labels;
-	const struct pi_event_summary *event; /* the selected one; NULL if there are none */
-	uint64_t samples, total;	      /* of the selection, in intervals and in the metric */
-	uint64_t states[PI_STATES];	      /* of the selection, in intervals */
-	struct pi_schedule schedule;	      /* of the selection, if the event is sched */
+	const struct pi_event_summary *event;	/* the selected one; NULL if there are none */
+	const struct pi_event_summary *partner; /* for the query's `with_cpi`, or NULL */
+	uint64_t samples, total;     /* of the selection, in intervals and in the metric */
+	uint64_t states[PI_STATES];  /* of the selection, in intervals */
+	struct pi_schedule schedule; /* of the selection, if the event is sched */
 	uint32_t markers[PI_STACK_BROKEN + 1]; /* labels, by status */
 	uint64_t segment;
 	PI_VECTOR(struct pi_lane) lanes;

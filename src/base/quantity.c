@@ -118,3 +118,24 @@ int pi_parse_count(const char *text, uint64_t *count, struct pi_err *err)
 		return pi_fail(err, EINVAL, "'%s' is not a count such as 500 or 10k", text);
 	return multiply(text, &quantity, size, "", count, err);
 }
+
+int pi_parse_size(const char *text, uint64_t *bytes, struct pi_err *err)
+{
+	const uint64_t kb = 1024, mb = kb * kb, gb = mb * kb, tb = gb * kb;
+	const struct unit units[] = {
+		{ "", mb },    { "b", 1 },   { "k", kb },   { "kb", kb },  { "kib", kb },
+		{ "m", mb },   { "mb", mb }, { "mib", mb }, { "g", gb },   { "gb", gb },
+		{ "gib", gb }, { "t", tb },  { "tb", tb },  { "tib", tb },
+	};
+	struct quantity quantity;
+	uint64_t size = split(text, &quantity) ? unit_size(&quantity, units, PI_COUNT(units)) : 0;
+
+	if (size == 0)
+		return pi_fail(err, EINVAL, "'%s' is not a size such as 512M or 2G", text);
+
+	unsigned __int128 whole = (unsigned __int128)quantity.digits * size / quantity.scale;
+	if (quantity.too_long || whole > INT64_MAX)
+		return pi_fail(err, ERANGE, "'%s' is too large", text);
+	*bytes = (uint64_t)whole;
+	return 0;
+}

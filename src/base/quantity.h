@@ -13,4 +13,7 @@ PI_MUST_CHECK int pi_parse_duration(const char *text, uint64_t *ns, struct pi_er
 /* A whole number, perhaps with k, M or G (powers of 1000). */
 PI_MUST_CHECK int pi_parse_count(const char *text, uint64_t *count, struct pi_err *err);
 
+/* Bytes: "512M", "1.5 GB", "64MiB" (powers of 1024). A bare number is in MB. */
+PI_MUST_CHECK int pi_parse_size(const char *text, uint64_t *bytes, struct pi_err *err);
+
 #endif

@@ -8,13 +8,13 @@
 #include "base/clock.h"
 #include "target/procfs.h"
 
-#define SOFTWARE(name, alias, config, interval, kernel_only)                                   \
-	{                                                                                      \
-		name, alias, PERF_COUNT_SW_##config, interval, PERF_TYPE_SOFTWARE, kernel_only \
+#define SOFTWARE(name, alias, config, interval, kernel_only)                                      \
+	{                                                                                         \
+		name, alias, PERF_COUNT_SW_##config, interval, PERF_TYPE_SOFTWARE, kernel_only, 0 \
 	}
-#define HARDWARE(name, alias, config, interval)                                          \
-	{                                                                                \
-		name, alias, PERF_COUNT_HW_##config, interval, PERF_TYPE_HARDWARE, false \
+#define HARDWARE(name, alias, config, interval)                                             \
+	{                                                                                   \
+		name, alias, PERF_COUNT_HW_##config, interval, PERF_TYPE_HARDWARE, false, 0 \
 	}
 
 const struct pi_perf_event pi_perf_events[] = {
@@ -39,7 +39,7 @@ const struct pi_perf_event pi_perf_events[] = {
 
 const struct pi_perf_event pi_perf_no_event = SOFTWARE("none", NULL, DUMMY, 0, false);
 
-static bool same_name(const char *typed, const char *name)
+bool pi_perf_name_matches(const char *typed, const char *name)
 {
 	for (; *name; typed++, name++)
 		if ((*typed == '_' ? '-' : tolower((unsigned char)*typed)) != *name)
@@ -49,10 +49,11 @@ static bool same_name(const char *typed, const char *name)
 
 const struct pi_perf_event *pi_perf_event_named(const char *name)
 {
-	if (same_name(name, "task-clock"))
+	if (pi_perf_name_matches(name, "task-clock"))
 		return PI_CPU_TIME;
 	for (const struct pi_perf_event *event = pi_perf_events; event->name; event++)
-		if (same_name(name, event->name) || (event->alias && same_name(name, event->alias)))
+		if (pi_perf_name_matches(name, event->name) ||
+		    (event->alias && pi_perf_name_matches(name, event->alias)))
 			return event;
 	return NULL;
 }

@@ -17,6 +17,7 @@ struct pi_perf_event {
 	uint64_t interval; /* the default */
 	uint32_t type;
 	bool kernel_only; /* it never happens in user mode */
+	uint64_t config1; /* a second code, which only counting supports */
 };
 
 /* The first is CPU time. The table ends with a NULL name. */
@@ -26,7 +27,10 @@ extern const struct pi_perf_event pi_perf_events[];
 /* Never happens. It carries requests for news and context switches. */
 extern const struct pi_perf_event pi_perf_no_event;
 
-/* Ignores letter case, and takes '_' for '-'. NULL if there is none. */
+/* Ignores letter case, and takes '_' for '-'. */
+bool pi_perf_name_matches(const char *typed, const char *name);
+
+/* NULL if no name matches. */
 const struct pi_perf_event *pi_perf_event_named(const char *name);
 
 /* A descriptor, or -errno. */

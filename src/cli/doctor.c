@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <perfutil.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -11,6 +12,7 @@
 #include "capture/perf_event.h"
 #include "capture/tracepoint.h"
 #include "cli/cli.h"
+#include "perfutil/queries.h"
 #include "recorder/preload.h"
 #include "target/hotspot/frames.h"
 #include "target/kernel_symbols.h"
@@ -181,6 +183,19 @@ static void show_events(bool has_engine)
 	}
 }
 
+static void show_queries(void)
+{
+	struct pi_err why;
+
+	puts("\nPerfUtil");
+	for (const struct pi_perfutil_query *query = pi_perfutil_queries; query->name; query++) {
+		printf("  %-34s %-4s", query->name, query->ask(&why) == 0 ? "yes" : "no");
+		pi_print_safe(stdout, why.msg);
+		putchar('\n');
+	}
+	printf("  %-34s %p\n", "GetSystemAddressRangeStart", GetSystemAddressRangeStart());
+}
+
 int pi_cmd_doctor(int argc, char **argv)
 {
 	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
@@ -204,6 +219,7 @@ int pi_cmd_doctor(int argc, char **argv)
 	show_frames();
 	show_running();
 	show_events(engine != NULL);
+	show_queries();
 	if (!engine) {
 		puts("\n`pinspect record` has no engine to choose here.");
 		return PI_EXIT_FAILURE;

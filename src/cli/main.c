@@ -18,6 +18,10 @@ static const struct command {
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },
 	{ "swtrace", pi_cmd_swtrace, "control the trace facility that programs write hooks to" },
+	{ "ptt", pi_cmd_ptt, "total the CPU time and other metrics of each thread" },
+	{ "cpi", pi_cmd_cpi, "count cycles per instruction, or any events" },
+	{ "ai", pi_cmd_ai, "show how idle and how busy each CPU is" },
+	{ "rmss", pi_cmd_rmss, "run a command in less memory, and find how much it needs" },
 	{ "doctor", pi_cmd_doctor, "say what this machine permits, and how to get the rest" },
 	{ "help", show_help, "show this text, or a command's options" },
 };

@@ -3,12 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
+#include "cli/events.h"
 #include "recorder/session.h"
 
 #define SHORTEST_INTERVAL (100 * PI_US)
@@ -17,13 +16,6 @@
 
 /* A counter that interrupts more often than this leaves the program no time to run. */
 #define SMALLEST_HARDWARE_COUNT 1000
-
-/* As a shell has them. */
-enum {
-	EXIT_CANNOT_RUN = 126,
-	EXIT_NOT_FOUND = 127,
-	EXIT_SIGNALLED = 128
-};
 
 static const char help[] =
 	"Usage: pinspect record [OPTION...] -- COMMAND [ARGUMENT...]\n"
@@ -78,11 +70,19 @@ static char *trim(char *text)
 
 static int find_event(const char *name, struct pi_planned_event *planned)
 {
-	return pi_planned_event_named(name, planned)
-		       ? PI_EXIT_OK
-		       : pi_cli_usage_error("record",
-					    "unknown event '%s'; `pinspect doctor` lists them",
-					    name);
+	const struct pi_perf_event *event;
+	struct pi_err err;
+
+	if (pi_planned_event_named(name, planned))
+		return PI_EXIT_OK;
+	if (pi_cli_find_event(name, &event, &err) < 0)
+		return pi_cli_usage_error("record", "%s", err.msg);
+	if (event->config1)
+		return pi_cli_usage_error("record", "%s can be counted, but not sampled", name);
+	*planned = (struct pi_planned_event){ .name = event->name,
+					      .event = event,
+					      .interval = event->interval };
+	return PI_EXIT_OK;
 }
 
 static int add_event(struct request *request, const char *name)
@@ -289,7 +289,7 @@ static int complete_plan(struct request *request)
 			return pi_cli_usage_error(
 				"record", "the timer engine cannot sample %s, only cpu and wall",
 				planned->name);
-		if (planned->event->type == PERF_TYPE_HARDWARE &&
+		if (pi_event_is_hardware(planned->event) &&
 		    planned->interval < SMALLEST_HARDWARE_COUNT)
 			return pi_cli_usage_error("record", "the interval of %s must be %d or more",
 						  planned->name, SMALLEST_HARDWARE_COUNT);
@@ -352,35 +352,18 @@ static void tell_killed(const char *path)
 		       path);
 }
 
-/* Ends as the command did, so that a shell or a supervisor sees the same. */
-static int exit_like(int wait_status)
-{
-	if (!WIFSIGNALED(wait_status))
-		return WEXITSTATUS(wait_status);
-
-	int number = WTERMSIG(wait_status);
-	sigset_t set;
-	sigemptyset(&set);
-	sigaddset(&set, number);
-	prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); /* our core would replace the command's */
-	signal(number, SIG_DFL);
-	raise(number);
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	return EXIT_SIGNALLED + number;
-}
-
 static int record(const struct pi_session_options *options)
 {
 	struct pi_session_result result;
 	struct pi_err err;
 
 	if (pi_session_run(options, &result, &err) == 0)
-		return options->command	 ? exit_like(result.wait_status)
+		return options->command	 ? pi_cli_exit_like(result.wait_status)
 		       : result.complete ? PI_EXIT_OK
 					 : PI_EXIT_FAILURE;
 	pi_cli_message("%s", err.msg);
 	if (result.exec_error)
-		return result.exec_error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+		return pi_cli_exec_status(result.exec_error);
 	return PI_EXIT_FAILURE;
 }
 

@@ -70,6 +70,7 @@ static int print_help(void)
 	       "  -n, --limit N        the N largest lines and instructions (default %d; 0: all)\n"
 	       "      --binary FILE    a copy of the program or library that has the function\n\n"
 	       "With -e wall the table also splits each total by the state of the thread.\n"
+	       "With cycles and instructions in the recording it has cycles per instruction.\n"
 	       "With -e sched it gives each thread's running, runnable and blocked time.\n"
 	       "With -e hooks, syscalls, exceptions or mappings it counts those by kind.\n\n"
 	       "%s\n"
@@ -240,6 +241,7 @@ static int parse_options(int argc, char **argv, struct options *options)
 	query->stacks_optional = options->view == VIEW_TABLE && !options->has_order &&
 				 !query->detail.lines && !query->detail.tiers &&
 				 query->metric == PI_METRIC_SAMPLES;
+	query->with_cpi = options->view == VIEW_TABLE;
 	if (!options->has_limit)
 		options->limit = options->query.grouping ? DEFAULT_GROUP_LIMIT : DEFAULT_LIMIT;
 	if (!options->has_min_percent && options->view == VIEW_TREE)

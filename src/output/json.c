@@ -102,6 +102,15 @@ void pi_json_signed(struct pi_json *json, const char *key, int64_t value)
 	fprintf(json->out, "%" PRId64, value);
 }
 
+void pi_json_real(struct pi_json *json, const char *key, double value, int decimals)
+{
+	begin_value(json, key);
+	if (isfinite(value))
+		fprintf(json->out, "%.*f", decimals, value);
+	else
+		fputs_unlocked("null", json->out);
+}
+
 void pi_json_bool(struct pi_json *json, const char *key, bool value)
 {
 	begin_value(json, key);

@@ -25,6 +25,8 @@ void pi_json_number(struct pi_json *json, const char *key, uint64_t value);
 void pi_json_signed(struct pi_json *json, const char *key, int64_t value);
 /* Bits in an enum pi_number_form. What is not finite becomes null. */
 void pi_json_in_form(struct pi_json *json, const char *key, unsigned form, uint64_t bits);
+/* With so many decimals; null if it is not finite. */
+void pi_json_real(struct pi_json *json, const char *key, double value, int decimals);
 void pi_json_bool(struct pi_json *json, const char *key, bool value);
 void pi_json_null(struct pi_json *json, const char *key);
 

@@ -8,6 +8,10 @@
 /* Indentation starts again after so many levels, or a deep stack would be mostly spaces. */
 #define INDENT_LEVELS 32
 #define STATE_WIDTH 8
+#define CPI_WIDTH 9
+
+/* A ratio of fewer samples is mostly chance. */
+#define FEWEST_FOR_CPI 10
 
 struct table {
 	FILE *out;
@@ -65,6 +69,22 @@ static void print_split(const struct table *table, const struct pi_row *row)
 	}
 }
 
+/* From samples of the selected event and of its partner. */
+static void print_cpi(const struct table *table, uint64_t own, uint64_t partner)
+{
+	const struct pi_event_record *event = &table->scan->event->event;
+
+	if (PI_MIN(own, partner) < FEWEST_FOR_CPI) {
+		fprintf(table->out, "%*s  ", CPI_WIDTH, "-");
+		return;
+	}
+
+	double ratio = (double)own * (double)event->interval /
+		       ((double)partner * (double)table->scan->partner->event.interval);
+	fprintf(table->out, "%*.2f  ", CPI_WIDTH,
+		strcmp(event->name, "cycles") == 0 ? ratio : 1 / ratio);
+}
+
 static void print_label(const struct table *table, uint32_t id)
 {
 	const struct pi_label *label = pi_label(&table->scan->labels, id);
@@ -84,7 +104,8 @@ static void print_label(const struct table *table, uint32_t id)
 
 static void print_remark_margin(const struct table *table, int columns)
 {
-	fprintf(table->out, "%*s", columns * (table->width + 10), "");
+	fprintf(table->out, "%*s",
+		columns * (table->width + 10 + (table->scan->partner ? CPI_WIDTH + 2 : 0)), "");
 	for (unsigned state = 0; state < PI_STATES; state++)
 		if (has_column(table, state))
 			fprintf(table->out, "%*s  ", STATE_WIDTH, "");
@@ -104,6 +125,10 @@ static const struct pi_row *print_group(const struct table *table, const struct 
 		print_value(table, row->self);
 		print_value(table, row->total);
 		print_split(table, row);
+		if (table->scan->partner) {
+			print_cpi(table, row->self, row->partner_self);
+			print_cpi(table, row->total, row->partner_total);
+		}
 		fputs(is_heading ? "" : indent, table->out);
 		print_label(table, row->label);
 	}
@@ -125,6 +150,8 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 	for (unsigned state = 0; state < PI_STATES; state++)
 		if (has_column(&table, state))
 			fprintf(out, "%*s  ", STATE_WIDTH, pi_state_name(state));
+	if (scan->partner)
+		fprintf(out, "%*s  %*s  ", CPI_WIDTH, "Self CPI", CPI_WIDTH, "Total CPI");
 	fputs("Function\n", out);
 	for (size_t i = 0; i < flat->rows.count;) {
 		const struct pi_row *rows = flat->rows.items;

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "capture/event_names.h"
 #include "format/record.h"
 #include "recorder/traced.h"
 #include "target/task.h"
@@ -113,6 +114,16 @@ static int probe_events(struct pi_plan *plan, struct pi_err *err)
 	return 0;
 }
 
+/* One interrupt can serve two counters, but their signals merge, and a sample would be lost. */
+static bool has_several_counters(const struct pi_plan *plan)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		count += plan->events[i].event && pi_event_is_hardware(plan->events[i].event);
+	return count > 1;
+}
+
 static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
 {
 	const char *obstacle = why_not_preloadable(program);
@@ -131,7 +142,8 @@ static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, str
 
 	int rc = probe_events(plan, err);
 	if (rc == 0 && !chosen)
-		plan->engine = obstacle ? PI_ENGINE_OUTSIDE : PI_ENGINE_PERF;
+		plan->engine =
+			obstacle || has_several_counters(plan) ? PI_ENGINE_OUTSIDE : PI_ENGINE_PERF;
 	if (rc == 0 || !only_cpu_time(plan))
 		return rc;
 	if (chosen)

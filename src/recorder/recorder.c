@@ -18,6 +18,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 {
 	if (!recorder)
 		return;
+	pi_presence_end(&recorder->presence);
 	pi_close(recorder->socket);
 	pi_watch_close(&recorder->watch);
 	pi_hooks_close(&recorder->hooks);
@@ -92,6 +93,8 @@ int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target
 		recorder->hears_news = watch->samples != NULL;
 	}
 	int rc = pi_watch_add(watch, &recorder->plan, target);
+	if (rc == 0)
+		pi_presence_watch(&recorder->presence, &recorder->plan, watch, &target);
 	return rc < 0 ? pi_perf_explain(-rc, recorder->plan.kernel_mode, err) : 0;
 }
 
@@ -158,6 +161,7 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 	const struct pi_plan *plan = &recorder->plan;
 	struct utsname system = { 0 };
 
+	pi_presence_begin(&recorder->presence, plan);
 	uname(&system);
 	recorder->round_ns = pi_now();
 	pi_writer_add(recorder->writer,

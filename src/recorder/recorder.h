@@ -7,6 +7,7 @@
 #include "recorder/hooks.h"
 #include "recorder/jit_code.h"
 #include "recorder/kernel_frames.h"
+#include "recorder/presence.h"
 #include "recorder/roster.h"
 
 struct pi_totals {
@@ -58,6 +59,7 @@ struct pi_recorder {
 	uint64_t nameless_cpu_ns;   /* of those that had no sample; not yet written */
 	bool any_ended;
 	unsigned notes;
+	struct pi_presence presence;
 };
 
 /* Borrows `fd`, and writes nothing to it before the first flush. */

@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include "base/clock.h"
 #include "recorder/child.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
 #include "recorder/subjects.h"
+#include "recorder/supervisor.h"
 #include "recorder/witness.h"
 
 /* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
@@ -53,63 +52,10 @@ static void let_go_of_input_and_output(void)
 	}
 }
 
-/* We hold a descriptor for each mapped file and each perf event. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
-static int take_over_signals(struct pi_inherited_signals *inherited, struct pi_err *err)
-{
-	static const int left_alone[] = { SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
-					  SIGSYS,  SIGTSTP, SIGTTIN, SIGTTOU, SIGURG };
-	sigset_t set;
-
-	sigfillset(&set);
-	for (size_t i = 0; i < PI_COUNT(left_alone); i++)
-		sigdelset(&set, left_alone[i]);
-	sigprocmask(SIG_BLOCK, &set, &inherited->mask);
-	/* If it were ignored, the kernel would throw the command's status away. */
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited->child_action);
-	int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-	return fd < 0 ? pi_fail(err, errno, "signalfd: %m") : fd;
-}
-
-/* Under nohup, a hang-up is ignored. */
-static bool asks_to_end(int signal)
-{
-	struct sigaction action;
-
-	return signal == SIGINT || signal == SIGTERM || signal == SIGQUIT ||
-	       (signal == SIGHUP && sigaction(signal, NULL, &action) == 0 &&
-		action.sa_handler != SIG_IGN);
-}
-
 static void handle_signals(struct session *session)
 {
-	struct signalfd_siginfo signals[8];
-	ssize_t size = read(session->signals, signals, sizeof(signals));
-
-	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*signals); i++) {
-		const struct signalfd_siginfo *info = &signals[i];
-		/* A terminal's signals go to the whole group, so the command has had them. */
-		bool sent = info->ssi_code <= 0 && (pid_t)info->ssi_pid != getpid();
-		/* A hang-up is the exception: it goes to the session's leader alone. */
-		bool hung_up = info->ssi_signo == SIGHUP && getsid(0) == getpid();
-		if (!session->options->command)
-			session->deadline_ns =
-				asks_to_end((int)info->ssi_signo) ? 0 : session->deadline_ns;
-		else if (info->ssi_signo == SIGCHLD)
-			pi_child_reap(&session->child);
-		else if ((sent || hung_up) && !session->child.ended &&
-			 (pid_t)info->ssi_pid != session->child.pid)
-			kill(session->child.pid, (int)info->ssi_signo);
-	}
+	if (pi_signals_handle(session->signals, session->options->command ? &session->child : NULL))
+		session->deadline_ns = 0;
 }
 
 static void let_go_of_recording(struct session *session)
@@ -259,14 +205,14 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		rc = pi_recorder_new(&plan, session->file.fd, &session->recorder, err);
 	if (rc == 0 && pi_plan_uses_agent(&plan))
 		rc = pi_preload_set_environment(&session->recorder->settings, err);
-	if (rc == 0 && (session->signals = take_over_signals(&inherited, err)) < 0)
+	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
 		rc = session->signals;
 	if (rc == 0)
 		rc = pi_child_fork(&session->child, command, &inherited, err);
 	if (rc < 0)
 		return rc;
 
-	raise_descriptor_limit();
+	pi_raise_descriptor_limit();
 	rc = pi_recorder_watch(session->recorder,
 			       (struct pi_perf_target){
 				       .tid = session->child.pid, .cgroup = -1, .from_exec = true },
@@ -293,13 +239,13 @@ static int attach(struct session *session, struct pi_err *err)
 	struct pi_plan plan = session->options->plan;
 	struct pi_inherited_signals inherited;
 
-	raise_descriptor_limit();
+	pi_raise_descriptor_limit();
 	int rc = pi_attachment_open(&session->attachment, &session->options->targets, &plan, err);
 	if (rc == 0)
 		rc = pi_output_file_open(&session->file, session->options->path, err);
 	if (rc == 0)
 		rc = pi_recorder_new(&plan, session->file.fd, &session->recorder, err);
-	if (rc == 0 && (session->signals = take_over_signals(&inherited, err)) < 0)
+	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
 		rc = session->signals;
 	if (rc < 0)
 		return rc;

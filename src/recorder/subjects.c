@@ -68,6 +68,7 @@ struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid)
 		return NULL;
 	}
 	slot->pointer = subject;
+	pi_presence_add_process(&recorder->presence, &recorder->plan, pid);
 
 	/* If it is new, we are about to hear so. */
 	struct timespec used;
@@ -303,6 +304,7 @@ static void write_usage(struct pi_recorder *recorder, struct pi_subject *subject
 
 void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject)
 {
+	pi_presence_add_process(&recorder->presence, &recorder->plan, subject->pid);
 	if (subject->link)
 		account_link(recorder, subject);
 	if (subject->listed)
@@ -319,6 +321,7 @@ static void retire(struct pi_recorder *recorder, struct pi_subject *subject)
 {
 	recorder->any_ended = true;
 	pi_subject_restart(recorder, subject);
+	pi_presence_remove_process(&recorder->presence, subject->pid);
 	pi_map_remove(&recorder->subjects, (uint64_t)subject->pid);
 	free_subject(subject);
 }

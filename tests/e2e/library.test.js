@@ -21,7 +21,7 @@ test('it is bound when it is loaded, and never unloaded', () => {
 test('it exports only its public interface, and functions of libc that it wraps', () => {
   const libc = new Set(exportsOf(/\/\S*libc\.so\.6/.exec(succeed(['ldd', library]).stdout)[0]));
   const declared = readFileSync(inProject('include/perfutil.h'), 'utf8')
-    .match(/(?<=^(int |const char \*|extern .* ))\w+(?=\(|;)/gm);
+    .match(/(?<=^(int |uint64_t |void \*|const char \*|extern .* ))\w+(?=\(|;)/gm);
   const own = exportsOf(library).filter((name) => !libc.has(name) && !/^(Java|Agent)_/.test(name));
   assert.deepEqual(own.sort(), declared.sort());
 });

@@ -32,7 +32,9 @@ target_compile_options(split_bare PRIVATE -mbranch-protection=standard
 add_executable(check_inference check_inference.c)
 target_link_libraries(check_inference core)
 
+add_subdirectory(../programs/perfutil perfutil)
+
 add_custom_target(guest)
 get_directory_property(programs BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM programs guest)
-add_dependencies(guest product ${programs})
+add_dependencies(guest product perfutil_programs ${programs})

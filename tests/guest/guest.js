@@ -8,12 +8,18 @@ import { Profile, truthOf } from '../e2e/profile.js';
 
 const arm64 = (path) => inProject(`build/arm64/${path}`);
 
-const machine = [
-  'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
+/** A test file may change these before its first test runs. */
+export const hardware = {
   // The architecture's own signing algorithm is far slower to emulate.
-  '-cpu', 'max,pauth-impdef=on',
-  // The guest's clock counts instructions, 8 ns each, so a busy host changes no result.
-  '-icount', 'shift=3,sleep=off',
+  cpu: 'max,pauth-impdef=on',
+  // The guest's clock counts instructions, 2^shift ns each, so a busy host changes no result.
+  shift: 3,
+  devices: [],
+};
+
+const machine = () => [
+  'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
+  '-cpu', hardware.cpu, '-icount', `shift=${hardware.shift},sleep=off`, ...hardware.devices,
   '-kernel', arm64('vmlinuz'), '-append', 'console=ttyAMA0 quiet panic=-1 cryptomgr.notests',
 ];
 
@@ -41,7 +47,7 @@ function makeInitramfs(cases) {
 
 /** Runs the scripts in turn. Gives a folder that holds the working folder of each. */
 function boot(cases) {
-  const { stdout: terminal } = succeed([...machine, '-initrd', makeInitramfs(cases)]);
+  const { stdout: terminal } = succeed([...machine(), '-initrd', makeInitramfs(cases)]);
   const [, encoded] = /begin archive(.*)end archive/s.exec(terminal) ?? assert.fail(terminal);
   const folder = newFolder();
   succeed(['tar', 'xz', '--no-same-owner'], { cwd: folder, input: Buffer.from(encoded, 'base64') });

@@ -44,3 +44,5 @@ add_custom_target(java_programs ALL DEPENDS classes.stamp)
 
 # Binding a symbol at its first call takes as much stack as a signal.
 target_link_options(tight_memory PRIVATE LINKER:-z,now)
+
+add_subdirectory(perfutil)

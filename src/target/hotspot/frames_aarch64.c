@@ -2,12 +2,7 @@
 
 #include "target/hotspot/hotspot.h"
 
-int pi_frames_supported(struct pi_err *err)
-{
-	return pi_fail(err, ENOTSUP, "Java frames are not ported to aarch64");
-}
-
-/* The rest is never reached: an unsupported JVM contains no address, and has no recipe. */
+/* None of this is reached: an unsupported JVM contains no address, and has no recipe. */
 bool pi_frames_entry_offset(struct pi_memory *memory __attribute__((unused)),
 			    uint64_t barrier __attribute__((unused)), uint32_t *offset)
 {

@@ -26,11 +26,6 @@ enum built {
 	ALL
 };
 
-int pi_frames_supported(struct pi_err *err __attribute__((unused)))
-{
-	return 0;
-}
-
 #define STARTS(code, bytes) (memcmp((code), (bytes), sizeof(bytes) - 1) == 0)
 
 static bool is_stack_bang(const uint8_t *code)
