@@ -291,6 +291,31 @@ test('links in a container\'s /tmp are not followed', needsNamespaces, () => inC
   assert.ok(!existsSync(outside));
 }));
 
+test('a JVM under a seccomp filter that we do not have is refused, unless it is trusted', async () => {
+  await whileRunning([program('killed_for'), 'bind', ...resident(jdk, 'idle')],
+    (pid) => assertRefused(pid, /seccomp filter that we cannot inspect.*PINSPECT_TRUST_SECCOMP=1/));
+  await whileRunning([program('killed_for'), 'reboot', ...resident(jdk, 'idle')], (pid) =>
+    succeed(['env', 'PINSPECT_TRUST_SECCOMP=1', ...attaching(new Profile(), pid, '-d', '1ms')]));
+});
+
+test('inside a container, its seccomp filter is tried before the JVM meets it', needsNamespaces, () => {
+  const script = `mkfifo in out; pinspect=$1; shift
+    "$@" <in >out & exec 3>in 4<out; read ready pid <&4
+    "$pinspect" record --engine timer -p $pid -d 10ms; echo recorder $?
+    exec 3>&-; cat <&4; wait $!; echo jvm $?`;
+  const inside = (call, ...own) => succeed([...unshare, program('killed_for'), call, 'sh', '-c', script,
+    'sh', pinspect, ...own, ...resident(jdk, 'idle', [noCounters])], { cwd: newFolder() });
+
+  assert.equal(inside('reboot').stdout, 'recorder 0\ndone\njvm 0\n');
+  for (const [{ stdout, stderr }, cause] of [
+    [inside('timer_create'), /would kill it for calling timer_create/],
+    [inside('reboot', program('killed_for'), 'timer_create'), /that we cannot inspect/],
+  ]) {
+    assert.equal(stdout, 'recorder 1\ndone\njvm 0\n');
+    assert.match(stderr, cause);
+  }
+});
+
 const needsRoot = needs(process.getuid() === 0, 'only root can be another user');
 const nobody = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
 

@@ -18,6 +18,13 @@ test('it is bound when it is loaded, and never unloaded', () => {
   assert.match(dynamicSection(), /Flags:.* NOW .*NODELETE/);
 });
 
+// glibc keeps 1,664 spare bytes for all libraries that are loaded late, and fails dlopen() beyond.
+test('its thread-local variables leave a running JVM room for other libraries', () => {
+  const segments = succeed(['readelf', '--segments', '--wide', library]).stdout;
+  const size = Number(/^ *TLS( +\S+){5}/m.exec(segments)[1]);
+  assert.ok(size > 0 && size <= 512, `${size} bytes; keep a pointer there instead`);
+});
+
 test('it exports only its public interface, and functions of libc that it wraps', () => {
   const libc = new Set(exportsOf(/\/\S*libc\.so\.6/.exec(succeed(['ldd', library]).stdout)[0]));
   const declared = readFileSync(inProject('include/perfutil.h'), 'utf8')

@@ -16,8 +16,9 @@ struct pi_attach;
 
 /*
  * Makes the JVM listen, if it does not yet. That takes a SIGQUIT, which is sent only if it can
- * neither kill the process nor make it print its threads. No step of this call or a later one waits
- * longer than `patience_ns`; then it fails with -ETIMEDOUT.
+ * neither kill the process nor make it print its threads. A JVM whose seccomp filter might kill it
+ * is refused. No step of this call or a later one waits longer than `patience_ns`; then it fails
+ * with -ETIMEDOUT.
  */
 PI_MUST_CHECK int pi_attach_open(pid_t pid, uint64_t patience_ns, struct pi_attach **out,
 				 struct pi_err *err);

@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "target/hotspot/attach/options.h"
+#include "target/hotspot/attach/sandbox.h"
 
 /* For a JVM to finish starting, or to finish what another tool has asked of it. */
 #define BRIEF_NS (2 * PI_SECOND)
@@ -293,6 +294,8 @@ int pi_listener_start(const struct pi_attach *peer, struct pi_err *err)
 {
 	int rc = wait_until_started(peer, err);
 
+	if (rc == 0)
+		rc = pi_peer_check_sandbox(peer, err);
 	if (rc < 0)
 		return rc;
 	if (peer->tmp < 0)
