@@ -22,43 +22,43 @@ static uint64_t kernel_ns(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* How far PTT is ahead of the kernel's clock, at a moment when nothing came between the two. */
-static double lead_ns(void)
-{
-	for (;;) {
-		burn(1.1);
-		uint64_t before = kernel_ns(), ptt = PttGetThreadTime(), after = kernel_ns();
-		if (after - before < 50000)
-			return (double)ptt - (double)after;
-	}
-}
-
 /*
- * Besides the total, each reading must lie between two of the kernel's. A few may not, since a
- * hypervisor can stop the kernel's clock without a switch, for up to 1 ms.
+ * Each round ends with a reading between two of the kernel's. A few may stray, since a hypervisor
+ * can stop the kernel's clock without a switch. So the total is judged on the last tenth of the
+ * run.
  */
 static void compare(void (*disturb)(int round))
 {
-	int rounds = 0, strays = 0;
+	uint64_t first = kernel_ns(), latest = 0, after;
+	int rounds = 0, strays = 0, late_rounds = 0;
+	double late_errors = 0;
 
-	double first_lead = lead_ns();
-	uint64_t kernel_first = kernel_ns(), latest = PttGetThreadTime();
 	do {
 		disturb(rounds++);
-		uint64_t before = kernel_ns();
 		for (int i = 0; i < 200; i++) {
 			uint64_t now = PttGetThreadTime();
 			CHECK(now >= latest);
 			latest = now;
 			compute(100);
 		}
-		strays += latest + 20000 < before || latest > kernel_ns() + 20000;
-	} while (kernel_ns() - kernel_first < RUN_MS * 1e6);
+		uint64_t before = kernel_ns();
+		latest = PttGetThreadTime();
+		after = kernel_ns();
 
-	double error = (lead_ns() - first_lead) / (RUN_MS * 1e6);
+		uint64_t error = latest < before  ? before - latest
+				 : latest > after ? latest - after
+						  : 0;
+		strays += error > 20000;
+		if (after - first > 0.9 * RUN_MS * 1e6) {
+			late_rounds++;
+			late_errors += (double)error;
+		}
+	} while (after - first < RUN_MS * 1e6);
+
+	double error = late_errors / late_rounds / (double)(after - first);
 	printf("error %.5f %%; %d of %d readings off by 20 us\n", 100 * error, strays, rounds);
 	fflush(stdout);
-	CHECK(error > -0.001 && error < 0.001 && strays <= rounds / 10);
+	CHECK(error < 0.001 && strays <= rounds / 10);
 }
 
 static void nothing(int round)
