@@ -234,11 +234,22 @@ static int start_scope(struct pi_attachment *attachment, struct pi_recorder *rec
 	return rc < 0 ? rc : take_in_scope(attachment, recorder, err);
 }
 
+static size_t count_threads(const pi_pid_list *pids)
+{
+	pi_pid_list tids = { 0 };
+
+	for (size_t i = 0; i < pids->count; i++)
+		pi_procfs_list(pids->items[i], &tids);
+	free(tids.items);
+	return tids.count;
+}
+
 int pi_attachment_start(struct pi_attachment *attachment, struct pi_recorder *recorder,
 			struct pi_err *err)
 {
 	const pi_pid_list *pids = &attachment->targets->pids;
 
+	recorder->watch.expected_threads = count_threads(pids);
 	for (size_t i = 0; i < pids->count; i++) {
 		int rc = start_process(recorder, pids->items[i], err);
 		if (rc < 0)

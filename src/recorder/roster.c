@@ -13,6 +13,9 @@
 /* With many busy threads, ticks thin out so that they take at most this part of a CPU. */
 #define BUSY_FRACTION 4
 
+/* The kernel brings a running thread's books up to date at least this often. */
+#define LONGEST_LAG_NS PI_SECOND
+
 struct attention {
 	uint16_t calm_looks;   /* after which a resting thread is left alone */
 	size_t resting_a_tick; /* how many of those are looked at all the same */
@@ -124,6 +127,18 @@ static void write_books(struct pi_recorder *recorder, struct pi_member *member, 
 		pi_sched_write(recorder, member, last_time);
 }
 
+/* A thread that calls exec() takes over the first one's id, and its file shows other books. */
+static bool are_anothers(const struct pi_member *member, const struct pi_task_times *times,
+			 uint64_t gap_ns)
+{
+	const struct pi_task_times *before = &member->times;
+
+	return times->running_ns < before->running_ns || times->runnable_ns < before->runnable_ns ||
+	       times->turns < before->turns ||
+	       (member->tid == member->pid &&
+		times->running_ns - before->running_ns > gap_ns + LONGEST_LAG_NS);
+}
+
 static bool look_at(struct pi_recorder *recorder, struct pi_member *member, uint64_t time_ns,
 		    uint64_t tick_ns)
 {
@@ -135,6 +150,8 @@ static bool look_at(struct pi_recorder *recorder, struct pi_member *member, uint
 	look.tick_ns = tick_ns;
 	look.may_take_stack = true;
 	look.changed = !pi_task_times_equal(&times, &member->times);
+	if (are_anothers(member, &times, look.gap_ns))
+		member->times = times;
 	look.grown = (struct pi_task_times){ times.running_ns - member->times.running_ns,
 					     times.runnable_ns - member->times.runnable_ns,
 					     times.turns - member->times.turns };
@@ -182,13 +199,18 @@ static void remove_ended(struct pi_roster *roster)
 	}
 }
 
-void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid)
+static void end_members_of(struct pi_recorder *recorder, uint32_t pid, uint64_t time_ns)
 {
 	for (size_t i = 0; i < recorder->roster.members.count; i++) {
 		struct pi_member *member = &recorder->roster.members.items[i];
 		if (member->pid == pid && !member->ended)
-			end_member(recorder, member, recorder->round_ns);
+			end_member(recorder, member, time_ns);
 	}
+}
+
+void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid)
+{
+	end_members_of(recorder, pid, recorder->round_ns);
 }
 
 static void stir_all(struct pi_roster *roster)
@@ -208,6 +230,15 @@ void pi_roster_miss(struct pi_recorder *recorder, uint64_t count)
 		pi_recorder_lose(recorder, 0, (uint32_t)roster->sched_event, count);
 }
 
+/* If another thread called exec(), the first has ended, and the caller goes on under its id. */
+static void hear_exec(struct pi_recorder *recorder, const struct pi_perf_record *record)
+{
+	if (pi_map_find(&recorder->roster.places, record->tid))
+		return;
+	end_members_of(recorder, record->pid, record->time_ns);
+	add_member(recorder, record->pid, record->tid, 0);
+}
+
 void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
 	struct pi_member *member = pi_roster_find(&recorder->roster, record->tid);
@@ -218,6 +249,8 @@ void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *r
 			end_member(recorder, member, record->time_ns);
 		if (record->type == PI_PERF_FORK && !pi_roster_find(&recorder->roster, record->tid))
 			add_member(recorder, record->pid, record->tid, record->time_ns);
+	} else if (record->type == PI_PERF_EXEC) {
+		hear_exec(recorder, record);
 	} else if (member && record->type == PI_PERF_HIT) {
 		pi_sched_hear_interrupt(recorder, record);
 	} else if (member &&

@@ -136,6 +136,8 @@ static void pass_on_notes(struct pi_recorder *recorder, struct pi_subject *subje
 {
 	struct pi_process *process = subject->process;
 
+	if (process->note[0] && !subject->name[0])
+		read_name(subject->name, subject->pid, (uint32_t)subject->pid);
 	if (process->note[0])
 		pi_recorder_note(recorder, subject->pid, "Process %d (%s): %s", subject->pid,
 				 subject->name, process->note);

@@ -204,14 +204,20 @@ void pi_wall_look(struct pi_recorder *recorder, struct pi_member *member,
 	books->running_owed_ns +=
 		(int64_t)(look->grown.running_ns - look->grown.running_ns / RUNNING_TOLERANCE);
 	books->resting = look->may_take_stack && take_resting_stack(recorder, member);
-	if (books->resting)
+	if (books->resting && !look->changed) {
+		/* It has rested there all along, and may never be looked at again. */
+		books->blocked_ns += look->gap_ns;
+		books->blocked_owed_ns -= blocked;
+	} else if (books->resting) {
 		books->blocked_ns += share_of_tick(books, look->tick_ns, interval_of(recorder));
+	}
 }
 
 void pi_wall_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time)
 {
 	struct pi_wall_books *books = &member->wall;
-	int64_t unsampled = books->running_owed_ns - SLACK * (int64_t)interval_of(recorder);
+	int64_t slack = SLACK * (int64_t)interval_of(recorder);
+	int64_t unsampled = books->running_owed_ns - slack;
 
 	if (books->resting)
 		pay_rest(recorder, member);
@@ -221,6 +227,12 @@ void pi_wall_write(struct pi_recorder *recorder, struct pi_member *member, bool 
 		books->running_owed_ns -= unsampled;
 		pay(recorder, sample_of(member), PI_STATE_RUNNING, &books->running_ns);
 	}
-	if (last_time)
-		pay(recorder, sample_of(member), PI_STATE_RUNNABLE, &books->queued_ns);
+	if (!last_time)
+		return;
+	pay(recorder, sample_of(member), PI_STATE_RUNNABLE, &books->queued_ns);
+	/* What ticks that were far apart have missed. Only a resting thread's books are exact. */
+	if (books->resting && books->blocked_owed_ns > slack) {
+		books->blocked_ns += (uint64_t)(books->blocked_owed_ns - slack);
+		pay(recorder, sample_of(member), PI_STATE_SLEEPING, &books->blocked_ns);
+	}
 }

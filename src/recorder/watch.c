@@ -1,5 +1,7 @@
 #include "recorder/watch.h"
 
+#include <sys/resource.h>
+
 #include "capture/tracepoint.h"
 
 /* For sizing the rings when the event is not a clock. */
@@ -41,6 +43,20 @@ static void find_interrupts(struct pi_watch *watch)
 		pi_err_set(why_not, "this kernel has no tracepoints for them");
 }
 
+/* They take several times as many descriptors as all else, which must not fail for their sake. */
+static void check_room_for_interrupts(struct pi_watch *watch)
+{
+	size_t needed = watch->expected_threads * (size_t)sysconf(_SC_NPROCESSORS_CONF) *
+			PI_COUNT(watch->interrupts);
+	struct rlimit limit;
+
+	if (!watch->why_no_interrupts.msg[0] && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+	    needed > limit.rlim_cur / 2)
+		pi_err_set(&watch->why_no_interrupts,
+			   "for %zu threads, that takes a `ulimit -Hn` of %zu",
+			   watch->expected_threads, 2 * needed);
+}
+
 int pi_watch_probe_interrupts(struct pi_err *err)
 {
 	struct pi_watch watch = { 0 };
@@ -64,8 +80,10 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_
 					: GUESSED_RATE;
 	if (rate > 0 && plan->engine == PI_ENGINE_OUTSIDE)
 		rate = PI_MAX(rate, LEAST_RATE_OUTSIDE);
-	if (sched && turns && !plan->without_interrupts)
+	if (sched && turns && !plan->without_interrupts) {
 		find_interrupts(watch);
+		check_room_for_interrupts(watch);
+	}
 	/* The small rings come first, since the others shrink to the memory that may be locked. */
 	int rc = turns ? pi_perf_rings_new(0, &watch->turns, err) : 0;
 	if (rc == 0)

@@ -22,7 +22,8 @@ struct pi_watch {
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
 	struct pi_err why_no_interrupts;
 	bool told_no_interrupts;
-	uint32_t roots; /* the targets so far */
+	size_t expected_threads; /* to be added one by one; set it before opening */
+	uint32_t roots;		 /* the targets so far */
 };
 
 /* Whether interrupts can be recorded here. */

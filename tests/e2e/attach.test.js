@@ -3,11 +3,14 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
+import { cpus } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { stripped } from './altered_jdk.js';
-import { allJdks, java, jdks, messages, needsPerf, newFolder, pinspect, program, run } from './harness.js';
-import { assertNear, Profile } from './profile.js';
+import {
+  allJdks, java, jdks, messages, needsKernel, needsPerf, newFolder, pinspect, program, run,
+} from './harness.js';
+import { assertNear, Profile, sum, weightOf } from './profile.js';
 import {
   asNobody, childrenOf, needsRoot, publicFolder, recordRunning, until, whileRunning,
 } from './running.js';
@@ -79,6 +82,17 @@ test('a process whose first thread has ended', needsPerf, async () => {
   await whileRunning([program('server'), 'headless'], async ({ programPid }) => {
     await until(() => stateOf(programPid) === 'Z', 'its first thread has ended');
     recordRunning(programPid).assertCalledThrough('start_thread', 'serve');
+  });
+});
+
+test('many threads have all their time, though interrupts find no descriptors', needsKernel, async () => {
+  await whileRunning([program('server'), 'crowded'], ({ programPid }) => {
+    const limit = 200 * (3 * cpus().length + 2);
+    const profile = recordRunning(programPid,
+      { event: 'wall,sched', interval: '1ms', command: ['prlimit', `--nofile=${limit}`, pinspect] });
+    assert.match(profile.info().notes.join(), /Interrupts were not recorded: for 202 threads/);
+    const blocked = sum(profile.records('times').map((times) => times.blocked_ns)) / 1e6;
+    assertNear(weightOf(profile.stacks('idle')) / blocked, 200 / 202, 0.01, 'wall over sched');
   });
 });
 

@@ -43,7 +43,7 @@ for (const each of allJdks) {
       profile.assertCalledThrough(...spinning);
       const { engine, notes } = profile.info();
       assert.equal(engine, 'timer');
-      assert.match(notes.join('\n'), /timer engine was used[^]*without DebugNonSafepoints/);
+      assert.match(notes.join('\n'), /timer engine was used[^]*\(java\): .* without DebugNonSafepoints/);
       await assertDetaches(pid);
 
       // The JVM keeps its listener and that one's socket, and the library.

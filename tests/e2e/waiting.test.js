@@ -67,6 +67,16 @@ testAllEngines('wall cuts no wait short', (engine) => {
   assert.match(profile.read('export', '-f', 'collapsed', '-e', 'wall'), /;main;epoll_wait/);
 });
 
+testAllEngines('a thread that calls exec goes on as the first one', (engine) => {
+  const profile = record({ engine, event: 'wall,sched', interval: '1ms' }, [program('late_exec')]);
+  const [rested, cpu] = profile.stdout.split(' ').map(Number);
+  const booked = (field) => sum(profile.records('times').map((times) => times[field])) / 1e6;
+  assertNear(weightOf(profile.stacks('rest_after')), rested, rested / 3, 'resting after exec');
+  assert.ok(booked('running_ns') < cpu + 100, `${booked('running_ns')} ms running, of ${cpu}`);
+  for (const field of ['runnable_ns', 'blocked_ns'])
+    assert.ok(booked(field) < 2.1 * profile.info().duration_ns / 1e6, field);
+});
+
 test('events combine, each with its interval', needsPerf, () => {
   const profile = record({ interval: 2, options: ['-e', 'CPU, Wall,sched,page-faults', '-i', 'faults=7'] },
     [program('spin'), '500']);

@@ -77,17 +77,41 @@ static void run_headless(void)
 	pthread_exit(NULL);
 }
 
+FRAME void *idle(void *unused)
+{
+	pause();
+	KEEP_FRAME();
+	return unused;
+}
+
+static void start_crowd(void)
+{
+	pthread_t thread;
+
+	for (int i = 0; i < 200; i++)
+		CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
+}
+
+static void run_crowded(void)
+{
+	while (!done)
+		usleep(10000);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = { { "steady", run_steady },
 						     { "spawning", run_spawning },
 						     { "headless", run_headless },
+						     { "crowded", run_crowded },
 						     { 0 } };
 	pthread_t thread;
 
 	for (int signal = 1; signal <= SIGRTMAX; signal++)
 		if (signal != SIGCHLD)
 			sigaction(signal, &(struct sigaction){ .sa_handler = refuse }, NULL);
+	if (argc > 1 && strcmp(argv[1], "crowded") == 0)
+		start_crowd();
 	CHECK(pthread_create(&thread, NULL, await_end, NULL) == 0);
 	return run_scenario(scenarios, argc, argv);
 }
