@@ -1,10 +1,10 @@
 # lib/libpinspect.so, which runs inside other people's programs. It is never sanitised, because a
 # sanitiser's runtime has to be the first library of a program.
 
-folder_sources(agent_sources capture/agent perfutil)
+folder_sources(agent_sources capture/agent jprof/agent perfutil)
 
 # An archive, so that the linker takes only what the agent uses.
-folder_sources(support_sources base format state capture)
+folder_sources(support_sources base classfile calls jprof format state capture)
 list(REMOVE_ITEM support_sources ${agent_sources})
 add_library(agent_support STATIC ${support_sources} src/target/identity.c src/target/procfs.c
   src/target/scope.c src/target/hotspot/ported.c)

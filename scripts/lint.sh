@@ -23,7 +23,8 @@ lint() {
 		;;
 	javac)
 		mkdir -p build/lint-classes
-		each '.*\.java' scripts/javac.sh build/lint-classes -Xlint:all -Werror
+		# Not those in src/, which need the JDK's internals. The build compiles them with -Xlint.
+		each '\./([^s]|s[^r]).*\.java' scripts/javac.sh build/lint-classes -Xlint:all -Werror
 		;;
 	eslint) eslint --max-warnings 0 . ;;
 	tsc) [[ ! -d web ]] || tsc ;;

@@ -7,8 +7,9 @@ import { fileURLToPath } from 'node:url';
 
 const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
-  'base', 'format', 'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'annotate',
-  'perfutil', 'cli',
+  'base', 'format', 'classfile', 'calls',
+  'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'annotate',
+  'perfutil', 'jprof', 'cli',
 ];
 
 /** Analysis and output work on any machine's recording, so they know no live process. */

@@ -1,0 +1,56 @@
+/* profile.h: the call trees of a process, live or played back, and the ways to write them. */
+#ifndef PI_CALLS_PROFILE_H
+#define PI_CALLS_PROFILE_H
+
+#include <stdio.h>
+
+#include "calls/methods.h"
+#include "calls/metrics.h"
+#include "calls/tree.h"
+#include "format/writer.h"
+
+#define PI_CALLS_EVENT "calls"
+
+struct pi_call_thread {
+	uint32_t tid;
+	const char *name, *word; /* the second is its id and name as JProf's logs spell them */
+	struct pi_call_tree tree;
+};
+
+typedef PI_VECTOR(struct pi_call_thread) pi_call_threads;
+
+/* How the logs look. */
+struct pi_call_style {
+	bool types, legend, deltas, padded, births, identities;
+};
+
+/* It borrows everything. */
+struct pi_call_profile {
+	const struct pi_call_space *space;
+	const struct pi_call_methods *methods;
+	const struct pi_call_setup *setup;
+	const pi_call_threads *threads;
+	uint32_t pid;
+	uint64_t elapsed_ticks;
+	const char *warning; /* a sentence, or NULL */
+};
+
+/* Sets its names from any bytes. False when memory is out. */
+bool pi_call_thread_name(struct pi_call_thread *thread, struct pi_arena *arena, const char *name);
+
+/* A node's own share of each source without the probes' cost, and what was taken off. */
+void pi_call_amounts(const struct pi_call_setup *setup, const struct pi_call_visit *visit,
+		     uint64_t amounts[PI_SOURCES], uint64_t removed[PI_SOURCES]);
+
+/* log-rt. False when memory is out; a failure to write shows in the stream. */
+bool pi_call_profile_print(const struct pi_call_profile *profile, const struct pi_call_style *style,
+			   FILE *out);
+
+/* Adds a sample of the event 0 for each node, and notes. False when memory is out. */
+bool pi_call_profile_record(const struct pi_call_profile *profile, struct pi_writer *writer,
+			    struct pi_names *names, uint64_t time_ns);
+
+/* The record of that event. */
+struct pi_record pi_calls_event(bool timed, uint64_t time_ns);
+
+#endif

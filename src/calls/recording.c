@@ -1,0 +1,178 @@
+/* Call trees as the samples and notes of a recording. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "calls/profile.h"
+
+#define MOST_LISTED 200
+
+typedef PI_VECTOR(uint32_t) id_list;
+
+struct recorder {
+	const struct pi_call_profile *profile;
+	struct pi_writer *writer;
+	struct pi_names *names;
+	struct pi_record record; /* its time and thread */
+	const char *thread_name;
+	id_list frames; /* by method; 0 if it has not occurred */
+	id_list stack;
+	uint64_t removed_ns, kept_ns;
+	bool folds;
+};
+
+struct pi_record pi_calls_event(bool timed, uint64_t time_ns)
+{
+	return (struct pi_record){ .type = PI_RECORD_EVENT,
+				   .time_ns = time_ns,
+				   .event = { .unit = PI_UNIT_CALLS,
+					      .interval = timed,
+					      .name = PI_CALLS_EVENT,
+					      .engine = "jprof" } };
+}
+
+static uint32_t add_frame(struct pi_names *names, const struct pi_call_method *method)
+{
+	PI_CLEANUP(free) char *owner = strdup(method->owner);
+
+	if (!owner)
+		return 0;
+	for (char *slash = owner; (slash = strchr(slash, '/'));)
+		*slash = '.';
+
+	struct pi_function function = {
+		.kind = *owner ? PI_FUNCTION_JAVA : PI_FUNCTION_STUB,
+		.owner = *owner ? pi_names_add_string(names, owner, strlen(owner)) : 0,
+		.name = pi_names_add_string(names, method->name, strlen(method->name)),
+	};
+	struct pi_frame frame = {
+		.function = pi_names_add_function(names, function),
+		.tier = method->traits & PI_METHOD_NATIVE ? PI_TIER_JNI : PI_TIER_NONE,
+	};
+	return frame.function ? pi_names_add_frame(names, frame) : 0;
+}
+
+/* CPU time if it was read, else that of the clock. */
+static uint64_t time_of(const struct pi_call_setup *setup, const uint64_t amounts[PI_SOURCES])
+{
+	struct pi_call_metric metric = { .kind = setup->sources & PI_FROM(CPU_NS) ? PI_PTT_CYCLES
+										  : PI_RAW_CYCLES,
+					 .scale = 1 };
+
+	return pi_call_metric_value(setup, metric, amounts);
+}
+
+static bool record_node(void *context, const struct pi_call_visit *visit)
+{
+	struct recorder *recorder = context;
+	const struct pi_call_profile *profile = recorder->profile;
+	struct pi_record record = recorder->record;
+	uint64_t amounts[PI_SOURCES], removed[PI_SOURCES];
+	uint32_t method = visit->node->method, depth = PI_MIN(visit->depth, PI_MAX_DEPTH);
+
+	if (depth == 0) {
+		record.type = PI_RECORD_THREAD;
+		record.thread.name = recorder->thread_name;
+		pi_writer_add(recorder->writer, &record);
+		return true;
+	}
+	if (!pi_vector_extend(&recorder->frames, (size_t)method + 1) ||
+	    !pi_vector_extend(&recorder->stack, depth))
+		return false;
+
+	uint32_t *frame = &recorder->frames.items[method];
+	*frame = *frame ?: add_frame(recorder->names, pi_call_method(profile->methods, method));
+	recorder->stack.items[depth - 1] = *frame;
+	recorder->folds |= method == PI_METHOD_FOLDED;
+
+	pi_call_amounts(profile->setup, visit, amounts, removed);
+	record.type = PI_RECORD_SAMPLE;
+	record.sample = (struct pi_sample_record){ .weight = 1,
+						   .depth = depth,
+						   .frames = recorder->stack.items,
+						   .calls = visit->node->calls,
+						   .ns = time_of(profile->setup, amounts) };
+	recorder->kept_ns += record.sample.ns;
+	recorder->removed_ns += time_of(profile->setup, removed);
+	if (*frame && (record.sample.calls || record.sample.ns))
+		pi_writer_add(recorder->writer, &record);
+	return *frame != 0;
+}
+
+static void note(struct recorder *recorder, const char *text)
+{
+	struct pi_record record = recorder->record;
+
+	record.type = PI_RECORD_NOTE;
+	record.tid = 0;
+	record.note.text = text;
+	pi_writer_add(recorder->writer, &record);
+}
+
+static void note_methods(struct recorder *recorder, bool refused, const char *heading)
+{
+	const struct pi_call_methods *methods = recorder->profile->methods;
+	PI_CLEANUP(free) char *text = NULL;
+	size_t size, count = 0;
+	FILE *out = open_memstream(&text, &size);
+
+	if (!out)
+		return;
+	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(methods); id++) {
+		const struct pi_call_method *method = pi_call_method(methods, id);
+		bool occurred = id < recorder->frames.count && recorder->frames.items[id];
+		if (refused ? !method->refusal
+			    : !occurred || !(method->traits & PI_METHOD_INTRINSIC))
+			continue;
+		if (count < MOST_LISTED)
+			fprintf(out, "%s%s.%s", count ? ", " : heading, method->owner,
+				method->name);
+		count++;
+	}
+	if (count > MOST_LISTED)
+		fprintf(out, " and %zu more", count - MOST_LISTED);
+	if (fclose(out) == 0 && count > 0)
+		note(recorder, text);
+}
+
+static void add_notes(struct recorder *recorder)
+{
+	const struct pi_call_profile *profile = recorder->profile;
+	char text[160];
+
+	snprintf(text, sizeof(text),
+		 "Calibration subtracted %" PRIu64 " ms of probes, and left %" PRIu64 " ms of %s.",
+		 recorder->removed_ns / PI_MS, recorder->kept_ns / PI_MS,
+		 profile->setup->sources & PI_FROM(CPU_NS) ? "CPU time" : "time by the clock");
+	if (profile->setup->sources)
+		note(recorder, text);
+	if (recorder->folds)
+		note(recorder, "The call trees reached their size limit. Paths that were new after "
+			       "that are counted by method, below [folded].");
+	if (profile->warning)
+		note(recorder, profile->warning);
+	note_methods(recorder, true, "These methods could not be given probes: ");
+	note_methods(recorder, false,
+		     "These counts are lower bounds, since compiled code passes no probe: ");
+}
+
+bool pi_call_profile_record(const struct pi_call_profile *profile, struct pi_writer *writer,
+			    struct pi_names *names, uint64_t time_ns)
+{
+	struct recorder recorder = { .profile = profile,
+				     .writer = writer,
+				     .names = names,
+				     .record = { .time_ns = time_ns, .pid = profile->pid } };
+	bool done = true;
+
+	for (size_t i = 0; i < profile->threads->count && done; i++) {
+		const struct pi_call_thread *thread = &profile->threads->items[i];
+		recorder.record.tid = thread->tid;
+		recorder.thread_name = thread->name;
+		done = pi_call_walk(profile->space, &thread->tree, record_node, &recorder);
+		pi_writer_forget(writer, profile->pid, thread->tid);
+	}
+	add_notes(&recorder);
+	free(recorder.frames.items);
+	free(recorder.stack.items);
+	return done;
+}

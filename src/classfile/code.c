@@ -1,0 +1,266 @@
+/* Puts the probes into one method, and corrects all that refers to offsets in its code. */
+#include "classfile/code.h"
+
+#include "classfile/frames.h"
+
+#define HANDLER_SIZE 8
+
+/* The probes' arguments: a token, which takes two slots, and an id. */
+#define PROBE_STACK 3
+
+struct handler {
+	uint16_t from, to, target, type;
+};
+
+static struct handler take_handler(struct pi_cursor *in)
+{
+	const uint8_t *at = pi_cursor_take(in, HANDLER_SIZE);
+
+	return (struct handler){ pi_be16(at), pi_be16(at + 2), pi_be16(at + 4), pi_be16(at + 6) };
+}
+
+static void parse(struct pi_code *code)
+{
+	struct pi_cursor in = code->method->code;
+
+	code->max_stack = pi_take_be16(&in);
+	code->max_locals = pi_take_be16(&in);
+	code->size = pi_take_be32(&in);
+	code->bytes = pi_cursor_take(&in, code->size);
+	code->handlers = pi_take_part(&in, HANDLER_SIZE * (size_t)pi_take_be16(&in));
+	code->attribute_count = pi_take_be16(&in);
+	code->attributes = in;
+	for (unsigned i = 0; i < code->attribute_count && !in.failed; i++) {
+		uint16_t name;
+		struct pi_cursor body = pi_take_attribute(&in, &name);
+		if (pi_utf_is(pi_class_utf(code->class, name), "StackMapTable"))
+			code->stack_map = body;
+	}
+	if (in.failed || in.left > 0 || code->size == 0 || code->size > UINT16_MAX)
+		pi_code_refuse(code, PI_MALFORMED);
+	if (code->max_locals > UINT16_MAX - 2 || code->max_stack > UINT16_MAX - PROBE_STACK)
+		pi_code_refuse(code, "it has no room for another variable");
+}
+
+/*
+ * Not `finally`, nor a handler that covers itself, as that of `synchronized` does: a probe that
+ * overflowed the stack there would loop, and the JIT compilers give up on such a method.
+ */
+static void find_catches(struct pi_code *code)
+{
+	for (struct pi_cursor in = code->handlers; in.left > 0;) {
+		struct handler handler = take_handler(&in);
+		pi_code_site(code, handler.target)->catches |= handler.type != 0;
+	}
+	for (struct pi_cursor in = code->handlers; in.left > 0;) {
+		struct handler handler = take_handler(&in);
+		if (handler.from <= handler.target && handler.target < handler.to)
+			pi_code_site(code, handler.target)->catches = false;
+	}
+}
+
+static void emit_token(const struct pi_code *code, uint8_t opcode, struct pi_class_bytes *out)
+{
+	if (code->max_locals > UINT8_MAX) {
+		pi_emit8(out, PI_OP_WIDE);
+		pi_emit8(out, opcode);
+		pi_emit16(out, code->max_locals);
+	} else {
+		pi_emit8(out, opcode);
+		pi_emit8(out, code->max_locals);
+	}
+}
+
+static void emit_id(struct pi_code *code, struct pi_class_bytes *out)
+{
+	uint32_t id = code->probes.id;
+
+	pi_emit8(out, id > INT16_MAX ? PI_OP_LDC_W : PI_OP_SIPUSH);
+	pi_emit16(out, id > INT16_MAX ? pi_pool_integer(code->pool, id) : id);
+}
+
+static void emit_call(struct pi_code *code, const char *name, const char *descriptor,
+		      struct pi_class_bytes *out)
+{
+	pi_emit8(out, PI_OP_INVOKESTATIC);
+	pi_emit16(out, pi_pool_method(code->pool, code->probes.owner, name, descriptor));
+}
+
+static void emit_exit(struct pi_code *code, const char *name, struct pi_class_bytes *out)
+{
+	emit_token(code, PI_OP_LLOAD, out);
+	emit_call(code, name, "(J)V", out);
+}
+
+static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out)
+{
+	if (code->sites[offset].catches) {
+		emit_token(code, PI_OP_LLOAD, out);
+		emit_id(code, out);
+		emit_call(code, code->probes.caught, "(JI)V", out);
+	}
+	if (pi_is_return(code->bytes[offset]))
+		emit_exit(code, code->probes.exit, out);
+}
+
+/* Sets the new offsets as it goes, so jumps forwards are right only the second time. */
+static void emit_instructions(struct pi_code *code, struct pi_class_bytes *out)
+{
+	size_t start = out->count;
+	bool covers[PI_COVER_NONE + 1] = { false };
+
+	emit_id(code, out);
+	emit_call(code, code->probes.enter, "(I)J", out);
+	emit_token(code, PI_OP_LSTORE, out);
+	for (uint32_t offset = 0; offset < code->size; offset += code->sites[offset].length) {
+		struct pi_site *site = &code->sites[offset];
+		site->label = (uint32_t)(out->count - start);
+		emit_probes_before(code, offset, out);
+		site->moved = (uint32_t)(out->count - start);
+		pi_code_move_instruction(code, offset, out, start);
+		covers[site->cover] = true;
+	}
+	code->sites[code->size].label = (uint32_t)(out->count - start);
+	for (enum pi_cover cover = 0; cover < PI_COVER_NONE; cover++) {
+		if (!covers[cover])
+			continue;
+		code->exits[cover] = (uint32_t)(out->count - start);
+		emit_exit(code, code->probes.thrown, out);
+		pi_emit8(out, PI_OP_ATHROW);
+	}
+}
+
+static void emit_handler(struct pi_class_bytes *out, uint32_t from, uint32_t to, uint32_t target,
+			 uint32_t type)
+{
+	pi_emit16(out, from);
+	pi_emit16(out, to);
+	pi_emit16(out, target);
+	pi_emit16(out, type);
+}
+
+/* Ours come last, so they get only what leaves the method. */
+static void emit_handlers(struct pi_code *code, struct pi_class_bytes *out)
+{
+	const struct pi_site *sites = code->sites;
+	size_t start = out->count;
+
+	pi_emit16(out, 0);
+	for (struct pi_cursor in = code->handlers; in.left > 0;) {
+		struct handler old = take_handler(&in);
+		emit_handler(out, pi_code_site(code, old.from)->label,
+			     pi_code_site(code, old.to)->label,
+			     pi_code_site(code, old.target)->label, old.type);
+	}
+	for (uint32_t from = 0, to = 0; from < code->size; from = to) {
+		while (to < code->size && sites[to].cover == sites[from].cover)
+			to += sites[to].length;
+		if (sites[from].cover != PI_COVER_NONE)
+			emit_handler(out, sites[from].label, sites[to].label,
+				     code->exits[sites[from].cover], 0);
+	}
+
+	size_t count = (out->count - start) / HANDLER_SIZE;
+	if (count > UINT16_MAX)
+		pi_code_refuse(code, "it has no room for another handler");
+	pi_patch(out, start, 2, count);
+}
+
+/* The first line and the parameters take in the first probe. Such offsets may be anywhere. */
+static uint32_t debug_offset(const struct pi_code *code, uint32_t offset)
+{
+	offset = PI_MIN(offset, code->size);
+	while (offset < code->size && !code->sites[offset].length)
+		offset++;
+	return offset == 0 ? 0 : code->sites[offset].label;
+}
+
+static void emit_debug_table(struct pi_code *code, uint16_t name, struct pi_cursor in, bool ranges,
+			     struct pi_class_bytes *out)
+{
+	size_t start = pi_begin_attribute(out, name), rest = ranges ? 6 : 2;
+	unsigned count = pi_take_be16(&in);
+
+	pi_emit16(out, count);
+	for (; count > 0 && !in.failed; count--) {
+		uint32_t from = pi_take_be16(&in);
+		pi_emit16(out, debug_offset(code, from));
+		if (ranges)
+			pi_emit16(out, debug_offset(code, from + pi_take_be16(&in)) -
+					       debug_offset(code, from));
+		struct pi_cursor part = pi_take_part(&in, rest);
+		pi_emit(out, part.at, part.left);
+	}
+	if (in.failed)
+		pi_code_refuse(code, PI_MALFORMED);
+	pi_end_attribute(out, start);
+}
+
+/* Other attributes are dropped: their offsets would be wrong, and a JVM does not read them. */
+static void emit_attributes(struct pi_code *code, struct pi_class_bytes *out)
+{
+	struct pi_cursor in = code->attributes;
+	size_t start = out->count, count = 0;
+
+	pi_emit16(out, 0);
+	for (unsigned i = 0; i < code->attribute_count; i++) {
+		uint16_t index;
+		struct pi_cursor body = pi_take_attribute(&in, &index);
+		struct pi_utf name = pi_class_utf(code->class, index);
+		bool ranges = pi_utf_is(name, "LocalVariableTable") ||
+			      pi_utf_is(name, "LocalVariableTypeTable");
+		if (ranges || pi_utf_is(name, "LineNumberTable")) {
+			emit_debug_table(code, index, body, ranges, out);
+			count++;
+		}
+	}
+	if (pi_code_has_frames(code)) {
+		pi_code_emit_frames(code, out);
+		count++;
+	}
+	if (count > UINT16_MAX)
+		pi_code_refuse(code, "it has no room for another attribute");
+	pi_patch(out, start, 2, count);
+}
+
+static void emit_code(struct pi_code *code, struct pi_class_bytes *out)
+{
+	pi_emit16(out, code->max_stack + PROBE_STACK);
+	pi_emit16(out, code->max_locals + 2);
+	pi_emit32(out, 0);
+
+	size_t start = out->count;
+	emit_instructions(code, out);
+	/* The second time finds again what was really wrong. */
+	code->refusal = NULL;
+	out->count = start;
+	emit_instructions(code, out);
+	if (out->count - start > UINT16_MAX)
+		code->refusal = "its code would be larger than 64 KB";
+	pi_patch(out, start - 4, 4, out->count - start);
+	emit_handlers(code, out);
+	emit_attributes(code, out);
+}
+
+const char *pi_code_rewrite(struct pi_code *code, struct pi_class_bytes *out)
+{
+	parse(code);
+	if (code->refusal)
+		return code->refusal;
+
+	PI_CLEANUP(free) struct pi_site *sites = calloc(code->size + 1, sizeof(*sites));
+	if (!sites)
+		return "out of memory";
+	code->sites = sites;
+	code->pool->full = false;
+	pi_code_find_instructions(code);
+	if (!code->refusal && pi_code_has_frames(code) && pi_utf_is(code->method->name, "<init>") &&
+	    code->class->super_name.length > 0)
+		pi_code_find_covers(code);
+	find_catches(code);
+	if (!code->refusal)
+		emit_code(code, out);
+	if (code->pool->full)
+		pi_code_refuse(code, "its class has no room for more constants");
+	return code->refusal;
+}

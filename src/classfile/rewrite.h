@@ -1,0 +1,44 @@
+/*
+ * rewrite.h: puts calls of probes into the methods of a class. A method becomes
+ *
+ *	long token = enter(id);
+ *	try {
+ *		its code, with exit(token) before each return, and caught(token, id) in each catch
+ *	} catch (anything) {
+ *		thrown(token);
+ *		throw it on;
+ *	}
+ *
+ * No member is added and no class is looked at but this one, so it serves for retransformation.
+ * The verifier lets no handler cover a constructor's call of super() or this(). What that throws
+ * passes no probe of this constructor.
+ */
+#ifndef PI_CLASSFILE_REWRITE_H
+#define PI_CLASSFILE_REWRITE_H
+
+#include "classfile/class.h"
+
+/* The names of static methods of the class `owner`. */
+struct pi_probes {
+	const char *owner, *enter, *exit, *caught, *thrown;
+	uint32_t id;
+};
+
+struct pi_rewriter {
+	/* Is asked of every method, with code or not. False leaves it alone. */
+	bool (*choose)(void *context, const struct pi_class *class,
+		       const struct pi_class_method *method, struct pi_probes *probes);
+	/* A chosen method stays as it was. `why` is a constant. */
+	void (*refused)(void *context, const struct pi_probes *probes, const char *why);
+	void *context;
+};
+
+/* Gives the number of methods changed, or -ENOMEM. If there are any, fills the empty `out`. */
+PI_MUST_CHECK int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rewriter,
+				   struct pi_class_bytes *out);
+
+/* Fills `out` with the class, in whose constants each `from` has become `to`. */
+void pi_class_rename(const struct pi_class *class, const char *from, const char *to,
+		     struct pi_class_bytes *out);
+
+#endif

@@ -1,0 +1,16 @@
+package pinspect;
+
+/**
+ * The probes' way into the agent. It is outside java.base because HotSpot prints a warning when an
+ * agent registers natives for a class of that module.
+ */
+public final class Natives {
+    private Natives() {}
+
+    public static native long base();
+    public static native int flowOf(Thread thread, long id);
+    public static native long enter(int flow, int method);
+    public static native void exit(long token);
+    public static native void caught(long token, int method);
+    public static native void thrown(long token);
+}

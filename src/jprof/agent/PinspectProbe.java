@@ -1,0 +1,122 @@
+package java.lang;
+
+import jdk.internal.misc.Unsafe;
+import jdk.internal.vm.annotation.DontInline;
+import jdk.internal.vm.annotation.ForceInline;
+import pinspect.Natives;
+
+/**
+ * What rewritten methods call. It is in java.lang because every loader and module sees that.
+ *
+ * <p>Nothing here may call a method that could have probes. Flows and nodes are offsets into the
+ * agent's memory: see flows.h and calls/tree.h. A token is a flow and, in its lower half, where
+ * that flow was before the call.
+ */
+public final class PinspectProbe {
+    private static final Unsafe U = Unsafe.getUnsafe();
+    private static final long BASE = Natives.base();
+    private static final long THREAD_ID = offsetOfThreadId();
+
+    private static final long CACHE = 64;
+    private static final int CACHE_MASK = 0xFFFF;
+    private static final long FLOW_AT = 0, FLOW_FOLDED = 4, FLOW_THREAD = 16;
+    private static final long NODE_METHOD = 0, NODE_CHILDREN = 8, NODE_CALLS = 16;
+
+    private PinspectProbe() {}
+
+    private static long offsetOfThreadId() {
+        try {
+            return U.objectFieldOffset(Thread.class.getDeclaredField("tid"));
+        } catch (NoSuchFieldException e) {
+            throw new LinkageError("Thread has no field tid", e);
+        }
+    }
+
+    @ForceInline
+    public static long count(int method) {
+        long thread = U.getLong(Thread.currentThread(), THREAD_ID);
+        long flow = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
+        if (U.getLong(null, BASE + flow + FLOW_THREAD) == thread) {
+            long caller = U.getInt(null, BASE + flow + FLOW_AT);
+            long children = U.getLong(null, BASE + caller + NODE_CHILDREN);
+            int node = U.getInt(null, BASE + (int) children + 4 * (children >>> 32 & method));
+            if (U.getInt(null, BASE + node + NODE_METHOD) == method) {
+                long calls = BASE + node + NODE_CALLS;
+                U.putLong(null, calls, U.getLong(null, calls) + 1);
+                U.putInt(null, BASE + flow + FLOW_AT, node);
+                return flow << 32 | caller;
+            }
+        }
+        return countSlowly(method);
+    }
+
+    @ForceInline
+    public static void counted(long token) {
+        U.putInt(null, BASE + (token >>> 32) + FLOW_AT, (int) token);
+    }
+
+    @DontInline
+    private static long countSlowly(int method) {
+        long flow = flow();
+        int caller = U.getInt(null, BASE + flow + FLOW_AT);
+        if (caller == 0)
+            return 0;
+        int node = find(caller, method);
+        if (node == 0)
+            node = find(U.getInt(null, BASE + flow + FLOW_FOLDED), method);
+        if (node == 0)
+            return Natives.enter((int) flow, method);
+        long calls = BASE + node + NODE_CALLS;
+        U.putLong(null, calls, U.getLong(null, calls) + 1);
+        U.putInt(null, BASE + flow + FLOW_AT, node);
+        return flow << 32 | caller;
+    }
+
+    @ForceInline
+    private static int find(int parent, int method) {
+        long children = U.getLong(null, BASE + parent + NODE_CHILDREN);
+        int mask = (int) (children >>> 32);
+        for (int i = 0; i <= mask; i++) {
+            int node = U.getInt(null, BASE + (int) children + 4L * (method + i & mask));
+            if (node == 0 || U.getInt(null, BASE + node + NODE_METHOD) == method)
+                return node;
+        }
+        return 0;
+    }
+
+    /** That of the current thread, which may be a virtual one. */
+    @ForceInline
+    private static int flow() {
+        long thread = U.getLong(Thread.currentThread(), THREAD_ID);
+        int flow = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
+        return U.getLong(null, BASE + flow + FLOW_THREAD) == thread
+                ? flow
+                : Natives.flowOf(Thread.currentThread(), thread);
+    }
+
+    @ForceInline
+    public static long time(int method) {
+        return Natives.enter(flow(), method);
+    }
+
+    @ForceInline
+    public static void timed(long token) {
+        Natives.exit(token);
+    }
+
+    @ForceInline
+    public static void caught(long token, int method) {
+        Natives.caught(token, method);
+    }
+
+    @ForceInline
+    public static void thrown(long token) {
+        Natives.thrown(token);
+    }
+
+    /** Calls that do nothing, to measure the probes by. */
+    private static void exercise(int method, int calls) {
+        for (int i = 0; i < calls; i++)
+            timed(time(method));
+    }
+}

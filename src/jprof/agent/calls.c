@@ -1,0 +1,160 @@
+/* The part that collects calls: CALLTREE, CALLFLOW, CALLTRACE and RECORD. */
+#include "jprof/agent/calibration.h"
+#include "jprof/agent/instrument.h"
+#include "jprof/agent/natives.h"
+#include "jprof/agent/probes.h"
+#include "jprof/agent/recording.h"
+#include "jprof/agent/stream.h"
+
+static bool has_probes;
+static bool has_begun; /* and not ended */
+static uint64_t begin_ticks;
+static unsigned written;
+
+static int open_calls(struct pi_err *err)
+{
+	const struct pi_jprof_options *options = pi_jprof.options;
+	struct pi_call_setup *setup = &pi_collection.setup;
+	int rc = pi_stream_close(err);
+
+	if (rc < 0 || !options->calls)
+		return rc;
+	pi_collection.streams = options->record || options->call_trace || options->calibrated_trace;
+	pi_collection.births = options->style.births;
+	*setup = (struct pi_call_setup){ .sources = pi_collection.streams ? PI_FROM(TICKS) : 0,
+					 .tick_scale = pi_jprof.tick_scale };
+	rc = pi_jprof_choose_sources(options, setup, err);
+	if (rc == 0 && setup->metrics.count == 0 && (options->calstats || options->usestats))
+		rc = pi_fail(err, EINVAL, "CALSTATS and USESTATS need metrics, as CALLFLOW has");
+	if (rc == 0)
+		rc = pi_calibration_open(err) ?: pi_flows_open(err);
+	if (rc == 0)
+		rc = pi_instrument_open(err) ?: pi_natives_open(err);
+	return rc == 0 && pi_collection.streams ? pi_stream_open(err) : rc;
+}
+
+static int make_ready(JNIEnv *jni, struct pi_err *err)
+{
+	if (!pi_jprof.options->calls)
+		return 0;
+	pi_natives_ready(jni);
+	return pi_flows_ready(jni, err) ?: pi_probes_define(jni, err);
+}
+
+static void switch_probes(JNIEnv *jni, bool on)
+{
+	if (has_probes == on)
+		return;
+	has_probes = on;
+	pi_natives_switch(on);
+	pi_instrument_all(jni, on);
+}
+
+static int start(JNIEnv *jni, struct pi_err *err)
+{
+	int rc = 0;
+
+	if (has_probes)
+		return 0;
+	pi_flows_start();
+	if (!has_begun) {
+		pi_calibrate(jni);
+		begin_ticks = pi_jprof_ticks();
+		rc = pi_collection.streams ? pi_stream_mark(PI_CALLS_BEGIN, NULL, err) : 0;
+	}
+	has_begun = true;
+	if (rc == 0)
+		switch_probes(jni, true);
+	return rc;
+}
+
+static int write_profile(const struct pi_call_profile *profile, struct pi_err *err)
+{
+	if (pi_jprof.options->recording)
+		return pi_jprof_hand_over(profile, ++written, err);
+	return pi_jprof_write_trees(pi_jprof.options, profile, ++written, err);
+}
+
+static int write_flows(const pi_flow_list *flows, struct pi_err *err)
+{
+	pi_call_threads threads = { 0 };
+
+	if (!pi_vector_reserve(&threads, flows->count))
+		return pi_fail(err, ENOMEM, "out of memory");
+	for (; threads.count < flows->count; threads.count++)
+		threads.items[threads.count] = flows->items[threads.count]->thread;
+
+	struct pi_call_profile profile = { .space = &pi_collection.space,
+					   .methods = &pi_collection.methods,
+					   .setup = &pi_collection.setup,
+					   .threads = &threads,
+					   .pid = (uint32_t)getpid(),
+					   .elapsed_ticks = pi_jprof_ticks() - begin_ticks,
+					   .warning = pi_collection.warning };
+	int rc = write_profile(&profile, err);
+	free(threads.items);
+	return rc;
+}
+
+static int write_all(JNIEnv *jni, enum pi_call_action action, struct pi_err *err)
+{
+	pi_flow_list flows = { 0 };
+	int rc = pi_flows_list(jni, &flows) ? 0 : pi_fail(err, ENOMEM, "out of memory");
+
+	if (rc == 0 && flows.count == 0 && pi_jprof.options->threads.count > 0)
+		pi_jprof_warn("warning: THREADS= has selected no thread; write \\- for a hyphen");
+	pi_calibrate(jni);
+	if (rc == 0)
+		rc = pi_collection.streams ? pi_stream_mark(action, write_profile, err)
+					   : write_flows(&flows, err);
+	free(flows.items);
+	return rc ?: pi_calibration_store(err);
+}
+
+static int end(JNIEnv *jni, struct pi_err *err)
+{
+	switch_probes(jni, false);
+
+	int rc = write_all(jni, PI_CALLS_END, err);
+	/* Trees that could not be written are kept for another try. */
+	if (rc < 0 && !pi_collection.streams && !pi_jprof.options->recording)
+		return rc;
+	pi_flows_clear(jni);
+	has_begun = false;
+	return rc;
+}
+
+static int before_exit(JNIEnv *jni, struct pi_err *err)
+{
+	struct pi_err later;
+
+	pi_probe_pause();
+
+	int rc = has_begun ? write_all(jni, PI_CALLS_END, err) : 0;
+	int closed = pi_stream_close(rc ? &later : err);
+	if (!has_begun && written == 0 && !pi_collection.streams && !pi_jprof.options->recording)
+		pi_jprof_warn("no calls were collected: add START, or use `pinspect rtdriver`");
+	return rc ?: closed;
+}
+
+static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
+{
+	if (!pi_jprof.options->calls)
+		return 0;
+	switch (action) {
+	case PI_JPROF_START:
+		return start(jni, err);
+	case PI_JPROF_RESET:
+		switch_probes(jni, false);
+		return 0;
+	case PI_JPROF_EXIT:
+		return before_exit(jni, err);
+	default:
+		if (!has_begun)
+			return pi_fail(err, ENODATA,
+				       "nothing is being collected; `start` comes first");
+		return action == PI_JPROF_END ? end(jni, err) : write_all(jni, PI_CALLS_FLUSH, err);
+	}
+}
+
+const struct pi_jprof_part pi_jprof_calls = { open_calls, make_ready, act, pi_stream_drain };

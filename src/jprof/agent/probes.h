@@ -1,0 +1,40 @@
+/*
+ * probes.h: what happens at an entry and an exit, unless Java can count it alone. A token is as in
+ * PinspectProbe.java. Only a flow's own thread may call these.
+ */
+#ifndef PI_JPROF_PROBES_H
+#define PI_JPROF_PROBES_H
+
+#include "jprof/agent/flows.h"
+
+#define PI_PROBE_CLASS "java/lang/PinspectProbe"
+#define PI_NATIVES_CLASS "pinspect/Natives"
+
+/* Defines those classes, the first time. */
+PI_MUST_CHECK int pi_probes_define(JNIEnv *jni, struct pi_err *err);
+
+/* Runs PinspectProbe.exercise(). False if that threw. */
+bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls);
+
+/* The offset of the current Java thread's flow, for code that Java has called, or 0. */
+uint32_t pi_probes_current_flow(JNIEnv *jni);
+
+/* For Natives.java. */
+extern const JNINativeMethod pi_probe_natives[];
+extern const size_t pi_probe_native_count;
+
+uint64_t pi_probe_enter(uint32_t flow, uint32_t method);
+void pi_probe_exit(uint64_t token);
+
+/* What the calling thread does between these two is charged to no method. */
+void pi_probe_pause(void);
+void pi_probe_resume(void);
+
+void pi_probe_mount(struct pi_flow *flow);
+
+/* Its thread is ending. */
+void pi_probe_finish(struct pi_flow *flow);
+
+void pi_probe_note_birth(uint32_t node);
+
+#endif
