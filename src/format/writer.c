@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/chunk_writer.h"
 #include "format/fields.h"
+#include "format/run.h"
 #include "format/stack_encoder.h"
 
 #define FULL_CHUNK ((size_t)256 << 10)
@@ -222,11 +223,6 @@ static void put_thread(struct pi_writer *writer, struct thread *thread)
 	thread->stack.count = 0;
 }
 
-static uint64_t zigzag(uint64_t change)
-{
-	return change << 1 ^ (0 - (change >> 63));
-}
-
 static void put_record(struct pi_writer *writer, struct thread *thread, const struct body *body,
 		       unsigned flags)
 {
@@ -237,7 +233,7 @@ static void put_record(struct pi_writer *writer, struct thread *thread, const st
 	pi_put_bytes(columns, PI_COLUMN_RECORDS, body->bytes.items, body->bytes.count);
 	put_thread(writer, thread);
 
-	pi_put_number(columns, PI_COLUMN_TIMES, zigzag(body->time_ns - thread->time_ns));
+	pi_put_number(columns, PI_COLUMN_TIMES, pi_zigzag(body->time_ns - thread->time_ns));
 	thread->time_ns = writer->segment.time_ns = body->time_ns;
 }
 
@@ -417,43 +413,9 @@ void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
 			pi_fail(&writer->why, EINVAL, "invalid record of type %d", record->type);
 }
 
-/* What put_record() would store, for a thread that the segment knows. */
-static bool put_steps(struct pi_columns *columns, struct thread *thread,
-		      const struct pi_task_step *steps, size_t count)
+static struct pi_run run_of(struct pi_writer *writer, struct thread *thread)
 {
-	pi_bytes *records = &columns->column[PI_COLUMN_RECORDS];
-	pi_bytes *threads = &columns->column[PI_COLUMN_THREADS];
-	pi_bytes *times = &columns->column[PI_COLUMN_TIMES];
-
-	if (!pi_vector_reserve(records, records->count + count * 2 * PI_MAX_VARINT) ||
-	    !pi_vector_reserve(threads, threads->count + count * PI_MAX_VARINT) ||
-	    !pi_vector_reserve(times, times->count + count * PI_MAX_VARINT))
-		return false;
-
-	uint8_t *record = records->items + records->count, *who = threads->items + threads->count;
-	uint8_t *when = times->items + times->count;
-	uint64_t last_ns = thread->time_ns, number = thread->number;
-	for (const struct pi_task_step *step = steps; step < steps + count; step++) {
-		struct pi_task_step own = *step;
-		size_t size = 0;
-		record += pi_store_varint(record,
-					  (own.begins ? PI_RECORD_TASK_BEGIN : PI_RECORD_TASK_END)
-						  << PI_HEAD_SHIFT);
-		if (own.begins) {
-			size = pi_store_varint(record + 1, own.name);
-			size += pi_store_varint(record + 1 + size, own.domain);
-		}
-		*record = (uint8_t)size;
-		record += 1 + size;
-		who += pi_store_varint(who, number);
-		when += pi_store_varint(when, zigzag(own.time_ns - last_ns));
-		last_ns = own.time_ns;
-	}
-	records->count = (size_t)(record - records->items);
-	threads->count = (size_t)(who - threads->items);
-	times->count = (size_t)(when - times->items);
-	thread->time_ns = last_ns;
-	return true;
+	return (struct pi_run){ &writer->chunks.columns, thread->number, &thread->time_ns };
 }
 
 static bool add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
@@ -477,7 +439,7 @@ static bool add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
 		if (steps[i].begins && (!number_name(writer, thread, &steps[i].name) ||
 					!number_name(writer, thread, &steps[i].domain)))
 			return false;
-	if (count > 1 && !put_steps(&writer->chunks.columns, thread, steps + 1, count - 1))
+	if (count > 1 && !pi_run_put_steps(run_of(writer, thread), steps + 1, count - 1))
 		return false;
 	writer->segment.time_ns = thread->time_ns;
 	return true;
@@ -488,6 +450,22 @@ void pi_writer_add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
 {
 	if (!writer->failure && count > 0)
 		conclude(writer, add_steps(writer, pid, tid, steps, count));
+}
+
+void pi_writer_add_hooks(struct pi_writer *writer, const struct pi_record *first,
+			 const struct pi_plain_hook *hooks, size_t count)
+{
+	if (writer->failure || count == 0 || !pi_record_is_valid(first)) {
+		pi_writer_add(writer, first);
+		return;
+	}
+
+	struct process *process;
+	struct thread *thread = find_thread(writer, first->pid, first->tid, &process);
+	bool added = thread && add(writer, first) &&
+		     pi_run_put_hooks(run_of(writer, thread), hooks, count);
+	writer->segment.time_ns = hooks[count - 1].time_ns;
+	conclude(writer, added);
 }
 
 void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *names)

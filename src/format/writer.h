@@ -36,6 +36,18 @@ struct pi_task_step {
 void pi_writer_add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
 			 struct pi_task_step *steps, size_t count);
 
+/* A hook with a number and nothing else. */
+struct pi_plain_hook {
+	uint64_t time_ns;
+	int32_t minor, value;
+	uint8_t major;
+};
+
+/* The same as adding the hook `first`, then the records of up to PI_MAX_STEPS more of its thread.
+ */
+void pi_writer_add_hooks(struct pi_writer *writer, const struct pi_record *first,
+			 const struct pi_plain_hook *hooks, size_t count);
+
 /* Releases what is remembered of a thread that has ended, or with tid 0 of a whole process. */
 void pi_writer_forget(struct pi_writer *writer, uint32_t pid, uint32_t tid);
 

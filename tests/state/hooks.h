@@ -85,9 +85,10 @@ static inline bool is_whole(const struct pi_hook_record *hook)
 struct trace {
 	uint64_t hooks, lost, notes;
 	uint64_t torn, disordered;
-	uint64_t writers; /* pairs of a thread and a major */
-	uint64_t gaps;	  /* in a writer's numbers */
-	int first, last;  /* numbers */
+	uint64_t steps_back; /* in time, from any hook to the next */
+	uint64_t writers;    /* pairs of a thread and a major */
+	uint64_t gaps;	     /* in a writer's numbers */
+	int first, last;     /* numbers */
 	uint64_t first_ns, last_ns;
 };
 
@@ -98,6 +99,7 @@ static inline void take_hook(struct trace *trace, struct pi_map *next, const str
 
 	trace->torn += !is_whole(&hook->hook);
 	trace->disordered += number < slot->number;
+	trace->steps_back += hook->time_ns < trace->last_ns;
 	trace->gaps += slot->number && number > slot->number;
 	slot->number = number + 1;
 	if (trace->hooks++ == 0) {

@@ -72,6 +72,7 @@ static void a_flood_that_fits_is_all_kept(void **state)
 	struct trace trace = save();
 	assert_int_equal(trace.hooks, FLOOD / 10);
 	assert_int_equal(trace.writers, PROCESSES * THREADS);
+	assert_int_equal(trace.steps_back, 0);
 	assert_int_equal(trace.lost, 0);
 }
 

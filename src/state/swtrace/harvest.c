@@ -10,12 +10,17 @@ static unsigned parts_of(const struct pi_cell *cell)
 	return cell->stamp % PI_STAMP_NS / PI_STAMP_PARTS;
 }
 
+static uint8_t major_of(const struct pi_cell *cell)
+{
+	return cell->stamp % PI_STAMP_PARTS;
+}
+
 /* 0 if no writer can have made it. */
 static size_t cells_of(const struct pi_cell *cell)
 {
 	uint32_t size = parts_of(cell) & PI_HOOK_DATA ? (uint32_t)cell->value : 0;
 
-	if (size > PI_MAX_HOOK_DATA || !pi_is_major((int)(cell->stamp % PI_STAMP_PARTS)))
+	if (size > PI_MAX_HOOK_DATA || !pi_is_major(major_of(cell)))
 		return 0;
 	return pi_hook_cells(parts_of(cell), size);
 }
@@ -239,6 +244,17 @@ int pi_harvest_take(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 	return finish(harvest);
 }
 
+/* Moves on in the sheaf whose turn it is. */
+static void advance(struct pi_harvest *harvest, size_t cells)
+{
+	struct pi_sheaf_turn *top = harvest->heap.items;
+
+	top->sheaf->at += cells;
+	if (!find_turn(harvest, top->sheaf, top))
+		*top = harvest->heap.items[--harvest->heap.count];
+	sift_down(harvest, 0);
+}
+
 struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *record)
 {
 	if (harvest->heap.count == 0)
@@ -260,7 +276,7 @@ struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *r
 		.time_ns = top->time_ns,
 		.pid = sheaf->owner.pid,
 		.tid = sheaf->owner.tid,
-		.hook = { .major = (uint8_t)(cell->stamp % PI_STAMP_PARTS),
+		.hook = { .major = major_of(cell),
 			  .parts = parts,
 			  .minor = cell->minor,
 			  .value = parts & PI_HOOK_DATA ? 0 : cell->value,
@@ -269,11 +285,33 @@ struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *r
 			  .page_faults = metrics.page_faults,
 			  .switches = metrics.switches },
 	};
-	sheaf->at += cells_of(cell);
-	if (!find_turn(harvest, sheaf, top))
-		*top = harvest->heap.items[--harvest->heap.count];
-	sift_down(harvest, 0);
+	advance(harvest, cells_of(cell));
 	return sheaf;
+}
+
+size_t pi_harvest_more(struct pi_harvest *harvest, struct pi_sheaf *sheaf, uint64_t until_ns,
+		       struct pi_plain_hook *hooks)
+{
+	const struct pi_sheaf_turn *heap = harvest->heap.items;
+
+	if (harvest->heap.count == 0 || heap[0].sheaf != sheaf)
+		return 0;
+	until_ns = PI_MIN(until_ns, INT64_MAX);
+	for (size_t child = 1; child <= 2 && child < harvest->heap.count; child++)
+		until_ns = PI_MIN(until_ns, heap[child].time_ns);
+
+	const struct pi_cell *cell = &harvest->cells.items[sheaf->at];
+	size_t count = 0, most = PI_MIN(sheaf->end - sheaf->at, PI_BLOCK_CELLS);
+	for (; count < most; count++, cell++) {
+		uint64_t time_ns = sheaf->first_ns + cell->stamp / PI_STAMP_NS;
+		if (parts_of(cell) != 0 || !pi_is_major(major_of(cell)) || time_ns >= until_ns)
+			break;
+		hooks[count] =
+			(struct pi_plain_hook){ time_ns, cell->minor, cell->value, major_of(cell) };
+	}
+	if (count > 0)
+		advance(harvest, count);
+	return count;
 }
 
 void pi_harvest_clear(struct pi_harvest *harvest)

@@ -3,6 +3,7 @@
 #define PI_SWTRACE_HARVEST_H
 
 #include "base/vector.h"
+#include "format/writer.h"
 #include "state/swtrace/pool.h"
 
 /* What was copied from one block. */
@@ -45,6 +46,13 @@ static inline uint64_t pi_harvest_next_ns(const struct pi_harvest *harvest)
 
 /* Gives the next hook and where it is from, or NULL. Both are valid until the next copy or take. */
 struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *record);
+
+/*
+ * Gives the hooks that pi_harvest_next() would give next, for as long as they are plain, from that
+ * sheaf and from before that time. There is room for PI_BLOCK_CELLS.
+ */
+size_t pi_harvest_more(struct pi_harvest *harvest, struct pi_sheaf *sheaf, uint64_t until_ns,
+		       struct pi_plain_hook *hooks);
 
 void pi_harvest_clear(struct pi_harvest *harvest);
 

@@ -80,6 +80,7 @@ static void announce(struct pi_hook_log *log, const struct pi_block_owner *owner
 
 void pi_hook_log_add_until(struct pi_hook_log *log, uint64_t time_ns)
 {
+	struct pi_plain_hook more[PI_BLOCK_CELLS];
 	struct pi_record hook;
 
 	while (pi_harvest_next_ns(&log->harvest) < time_ns) {
@@ -87,8 +88,11 @@ void pi_hook_log_add_until(struct pi_hook_log *log, uint64_t time_ns)
 		if (!sheaf->announced)
 			announce(log, &sheaf->owner, hook.time_ns);
 		sheaf->announced = true;
-		pi_hook_log_add_record(log, &hook);
-		log->hooks++;
+
+		size_t count = pi_harvest_more(&log->harvest, sheaf, time_ns, more);
+		pi_writer_add_hooks(log->writer, &hook, more, count);
+		log->last_ns = PI_MAX(log->last_ns, count ? more[count - 1].time_ns : hook.time_ns);
+		log->hooks += 1 + count;
 	}
 }
 
