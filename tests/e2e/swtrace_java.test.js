@@ -84,6 +84,11 @@ for (const jdk of new Set([allJdks[0], allJdks.at(-1)])) {
     assert.equal(hooks('on-HookBuf')[1].data, '01fe');
     assert.deepEqual(hooks('suspended.nrm2').map(({ major }) => major), [200]);
   });
+
+  test(`a compiled loop of disabled hooks sees a change [${jdk.name}]`, () => {
+    const { stdout } = new Facility().succeed(javaWithApi(jdk, '-Xbatch', 'TraceLoop'));
+    assert.equal(stdout, 'not initialised\n');
+  });
 }
 
 const newest = allJdks.at(-1);

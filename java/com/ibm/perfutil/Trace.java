@@ -85,7 +85,7 @@ public final class Trace {
     private static final ByteBuffer QUIET_MAJORS;
 
     /** Reading this keeps the compiler from moving a read of QUIET_MAJORS out of a loop. */
-    private static volatile int majors = 256;
+    private static volatile int fence;
 
     static {
         NativeLibrary.load();
@@ -288,7 +288,9 @@ public final class Trace {
     }
 
     private static boolean isQuiet(int major) {
-        return major >= 0 && major < majors && QUIET_MAJORS.get(major) != 0;
+        boolean quiet = (major & ~255) == 0 && QUIET_MAJORS.get(major) != 0;
+        int unused = fence; // the compiler drops the load, but keeps its order
+        return quiet;
     }
 
     /**
