@@ -315,6 +315,46 @@ static void a_full_disk_fails_every_later_flush(void **state)
 	pi_writer_free(writer);
 }
 
+/* Gives the size of a recording of three steps and three hooks. */
+static size_t write_runs(bool one_by_one, char *file, size_t room)
+{
+	PI_CLEANUP(pi_close) int fd = memfd_create("recording", MFD_CLOEXEC);
+	struct pi_writer *writer = pi_writer_new(fd, NULL);
+	struct pi_task_step steps[] = { { .time_ns = 5 }, { .time_ns = 900 }, { .time_ns = 7 } };
+	const struct pi_plain_hook hooks[] = { { 8, INT32_MIN, -1, 255 }, { INT64_MAX, 7, 0, 2 } };
+	const struct pi_record first = { PI_RECORD_HOOK, 9, 1, 2, .hook = { 200 } };
+	struct pi_err err;
+
+	if (one_by_one) {
+		for (size_t i = 0; i < PI_COUNT(steps); i++)
+			pi_writer_add(writer, &(struct pi_record){ PI_RECORD_TASK_END,
+								   steps[i].time_ns, 1, .tid = 2 });
+		pi_writer_add(writer, &first);
+		for (const struct pi_plain_hook *hook = hooks; hook < hooks + PI_COUNT(hooks);
+		     hook++)
+			pi_writer_add(writer,
+				      &(struct pi_record){ PI_RECORD_HOOK, hook->time_ns, 1, 2,
+							   .hook = { hook->major, 0, hook->minor,
+								     hook->value } });
+	} else {
+		pi_writer_add_steps(writer, 1, 2, steps, PI_COUNT(steps));
+		pi_writer_add_hooks(writer, &first, hooks, PI_COUNT(hooks));
+	}
+	pi_writer_add(writer, &(struct pi_record){ PI_RECORD_END, .time_ns = 10 });
+	assert_int_equal(pi_writer_flush(writer, &err), 0);
+	pi_writer_free(writer);
+	return (size_t)pread(fd, file, room, 0);
+}
+
+static void runs_are_stored_as_their_records_would_be(void **state)
+{
+	char expected[512], got[512];
+	size_t size = write_runs(true, expected, sizeof(expected));
+
+	assert_int_equal(write_runs(false, got, sizeof(got)), size);
+	assert_memory_equal(got, expected, size);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -324,6 +364,7 @@ int main(void)
 		cmocka_unit_test(more_threads_than_a_segment_holds_come_back),
 		cmocka_unit_test(texts_are_repaired_and_cut_between_characters),
 		cmocka_unit_test(a_hook_that_counts_takes_under_four_bytes),
+		cmocka_unit_test(runs_are_stored_as_their_records_would_be),
 		cmocka_unit_test(a_full_disk_fails_every_later_flush),
 	};
 
