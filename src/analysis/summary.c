@@ -59,22 +59,6 @@ static int add_session(struct pi_summary *summary, const struct pi_record *recor
 	return 0;
 }
 
-static int add_event(struct pi_summary *summary, struct pi_event_record event, struct pi_err *err)
-{
-	size_t i = 0;
-
-	if (!keep(summary, &event.name) || !keep(summary, &event.engine))
-		return pi_fail(err, ENOMEM, "out of memory");
-	while (i < summary->event_count && summary->events[i].event.name != event.name)
-		i++;
-	if (i == PI_MAX_EVENTS)
-		return pi_fail(err, E2BIG, "has more than %d events", PI_MAX_EVENTS);
-	summary->event_count = PI_MAX(summary->event_count, i + 1);
-	summary->events[i].event = event;
-	summary->event_by_id[event.id] = &summary->events[i];
-	return 0;
-}
-
 static int add_note(struct pi_summary *summary, const char *text, struct pi_err *err)
 {
 	for (size_t i = 0; i < summary->note_count; i++)
@@ -88,6 +72,31 @@ static int add_note(struct pi_summary *summary, const char *text, struct pi_err 
 		return pi_fail(err, ENOMEM, "out of memory");
 	summary->notes[summary->note_count++] = text;
 	return 0;
+}
+
+static int add_event(struct pi_summary *summary, struct pi_event_record event, struct pi_err *err)
+{
+	size_t i = 0;
+
+	if (!keep(summary, &event.name) || !keep(summary, &event.engine))
+		return pi_fail(err, ENOMEM, "out of memory");
+	while (i < summary->event_count && summary->events[i].event.name != event.name)
+		i++;
+	if (i == PI_MAX_EVENTS)
+		return pi_fail(err, E2BIG, "has more than %d events", PI_MAX_EVENTS);
+
+	bool changes =
+		i < summary->event_count && summary->events[i].event.interval != event.interval;
+	summary->event_count = PI_MAX(summary->event_count, i + 1);
+	summary->events[i].event = event;
+	summary->event_by_id[event.id] = &summary->events[i];
+	if (!changes)
+		return 0;
+	return add_note(summary,
+			"The sampling interval changed during this recording, and the last one is "
+			"shown. Shares are of samples, so they favour the time with the shorter "
+			"interval; choose one period with --from and --to.",
+			err);
 }
 
 /* Every sum in a profile is part of a total that is checked here, so none of those can wrap. */

@@ -133,6 +133,10 @@ testInScope('TPROF follows a change of the rate, and samples by an event', (faci
     const truth = work();
     assertTimes(profileOf(facility.save(), interval), truth.slice(1));
   }
+  const notes = () => profileOf(facility.save()).info().notes.join();
+  assert.doesNotMatch(notes(), /interval changed/);
+  facility.do('setrate 1000');
+  assert.match(notes(), /interval changed/);
   facility.do('event page-faults -c 10', 'discard');
   work();
   assertNear(profileOf(facility.save(), 10).total('touch_pages'), 300, 40, 'page faults');
