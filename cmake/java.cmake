@@ -24,7 +24,10 @@ add_custom_command(OUTPUT api_classes.stamp ${javadoc_jar} DEPENDS ${api_sources
   COMMAND ${build_jdk}/bin/javadoc -quiet -Xdoclint:all -notimestamp -encoding UTF-8 -d api_javadoc ${api_sources}
   COMMAND ${build_jdk}/bin/jar cf ${javadoc_jar} -C api_javadoc .
   COMMAND touch api_classes.stamp)
+# The alias is an empty library that needs libpinspect.so; NativeLibrary.java says why.
 add_custom_command(OUTPUT ${perfutil_jar} DEPENDS api_classes.stamp agent COMMENT "Packing perfutil.jar"
+  COMMAND ${CMAKE_C_COMPILER} -shared -nostdlib -s -Wl,--no-as-needed,-z,noexecstack
+    -o api_classes/com/ibm/perfutil/libpinspect-alias.so $<TARGET_FILE:agent>
   COMMAND ${CMAKE_STRIP} -g -o api_classes/com/ibm/perfutil/libpinspect.so $<TARGET_FILE:agent>
   COMMAND ${build_jdk}/bin/jar cf ${perfutil_jar} -C api_classes .)
 add_custom_target(java_api ALL DEPENDS ${perfutil_jar})

@@ -118,6 +118,16 @@ test('the jar works on its own, and leaves no file behind', () => {
   assert.deepEqual(readdirSync(facility.cwd).sort(), ['alone.jar', 'run', 'saved']);
 });
 
+test('any number of class loaders can each have the jar', () => {
+  for (const [jdk, file] of [[allJdks[0], 'alone.jar'], [newest, jar]]) {
+    const facility = new Facility().do('init', 'enable 200', 'on');
+    cpSync(jar, facility.path('alone.jar'));
+    facility.succeed([jdk.java, '-cp', program('classes'), 'TraceLoaders', file]);
+    assert.deepEqual(recordsOf(facility.save(), 'hook').map(({ minor }) => minor),
+      [...Array(20).keys()]);
+  }
+});
+
 test('record takes the hooks of a JVM beside its samples', () => {
   const facility = new Facility();
   facility.succeed([pinspect, 'record', '-e', 'hooks,cpu', '--',

@@ -1,5 +1,7 @@
 package com.ibm.perfutil;
 
+import static java.util.Collections.singletonList;
+
 import java.io.BufferedReader;
 import java.io.File;
 import java.io.FileReader;
@@ -16,6 +18,12 @@ import java.util.List;
 final class NativeLibrary {
     private static final String NAME = "libpinspect.so";
 
+    /**
+     * A file can serve one class loader only, and a process has room for the thread-local storage
+     * of a few copies only. This empty library leads further class loaders to the first copy.
+     */
+    private static final String ALIAS = "libpinspect-alias.so";
+
     private static boolean loaded;
 
     private NativeLibrary() {}
@@ -24,18 +32,18 @@ final class NativeLibrary {
         if (loaded)
             return;
         StringBuilder failures = new StringBuilder();
-        for (File file : installedCopies()) {
+        String mapped = mappedCopy();
+        for (File file : mapped == null ? installedCopies() : singletonList(new File(mapped))) {
             try {
                 System.load(file.getPath());
                 loaded = true;
                 return;
             } catch (UnsatisfiedLinkError e) {
-                // A file can serve one class loader only, so another copy may still do.
                 failures.append(e.getMessage()).append("; ");
             }
         }
         try {
-            loadCopyInJar();
+            loadFromJar(mappedCopy() == null ? NAME : ALIAS);
             loaded = true;
         } catch (IOException | UnsatisfiedLinkError e) {
             throw new UnsatisfiedLinkError("cannot load " + NAME + ": " + failures + e
@@ -43,10 +51,8 @@ final class NativeLibrary {
         }
     }
 
-    /** The one that is already in this process comes first, as under pinspect record. */
     private static List<File> installedCopies() {
         List<File> files = new ArrayList<>();
-        files.add(mappedCopy());
         files.add(besideJar());
         for (String folder : System.getProperty("java.library.path", "").split(":")) {
             if (!folder.isEmpty())
@@ -56,11 +62,12 @@ final class NativeLibrary {
         return files;
     }
 
-    private static File mappedCopy() {
+    /** The one that is already in this process, as under pinspect record, or null. */
+    private static String mappedCopy() {
         try (BufferedReader maps = new BufferedReader(new FileReader("/proc/self/maps"))) {
             for (String line; (line = maps.readLine()) != null;) {
-                if (line.endsWith("/" + NAME))
-                    return new File(line.substring(line.indexOf('/')));
+                if (line.endsWith("/" + NAME) || line.endsWith("/" + NAME + " (deleted)"))
+                    return line.substring(line.indexOf('/'));
             }
             return null;
         } catch (IOException e) {
@@ -83,11 +90,11 @@ final class NativeLibrary {
         }
     }
 
-    private static void loadCopyInJar() throws IOException {
+    private static void loadFromJar(String name) throws IOException {
         // The folder is private, so nobody can swap the file before it is loaded.
         Path folder = Files.createTempDirectory("perfutil");
-        Path file = folder.resolve(NAME).toAbsolutePath();
-        try (InputStream packed = NativeLibrary.class.getResourceAsStream(NAME)) {
+        Path file = folder.resolve(name).toAbsolutePath();
+        try (InputStream packed = NativeLibrary.class.getResourceAsStream(name)) {
             if (packed == null)
                 throw new IOException("the jar holds no copy");
             Files.copy(packed, file);
