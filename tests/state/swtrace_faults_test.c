@@ -201,8 +201,10 @@ static void a_copy_that_writers_overtake_has_no_gap_and_counts_what_it_lacks(voi
 		int times;
 	} cases[] = { { 1, 3, 1 }, { 6, 2, 1 }, { 4, 20, 1 }, { 4, 7, 20 } };
 
-	if (getpagesize() != PI_BLOCK_SIZE)
-		skip(); /* one block cannot be protected alone */
+	if (getpagesize() != PI_BLOCK_SIZE) {
+		print_message("pages are larger than blocks here\n");
+		skip();
+	}
 	signal(SIGSEGV, overtake);
 	for (size_t i = 0; i < PI_COUNT(cases); i++) {
 		struct pi_harvest harvest = { 0 };
