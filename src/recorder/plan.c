@@ -5,6 +5,7 @@
 #include "capture/event_names.h"
 #include "format/record.h"
 #include "recorder/traced.h"
+#include "target/seccomp.h"
 #include "target/task.h"
 
 /*
@@ -98,7 +99,10 @@ static bool only_cpu_time(const struct pi_plan *plan)
 static int probe_events(struct pi_plan *plan, struct pi_err *err)
 {
 	struct pi_err why_not_kernel;
+	int deadly = pi_seccomp_try(PI_CALLER_PERF_EVENT, err);
 
+	if (deadly < 0)
+		return deadly;
 	plan->kernel_mode = pi_perf_probe(PI_CPU_TIME, true, &why_not_kernel) == 0;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_perf_event *event = plan->events[i].event ?: PI_CPU_TIME;
@@ -205,7 +209,13 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 {
 	int rc = choose_engine(plan, program, err);
 
-	return rc < 0 ? rc : complete(plan, err);
+	if (rc == 0)
+		rc = complete(plan, err);
+	if (rc < 0 || !pi_plan_uses_agent(plan))
+		return rc;
+	/* The program inherits our filters. */
+	rc = pi_seccomp_try(PI_CALLER_PRELOADED, err);
+	return rc < 0 ? pi_wrap(err, rc, "only --engine outside is safe for the program") : 0;
 }
 
 static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)

@@ -308,7 +308,7 @@ test('inside a container, its seccomp filter is tried before the JVM meets it', 
 
   assert.equal(inside('reboot').stdout, 'recorder 0\ndone\njvm 0\n');
   for (const [{ stdout, stderr }, cause] of [
-    [inside('timer_create'), /would kill it for calling timer_create/],
+    [inside('timer_create'), /filter kills for calling timer_create/],
     [inside('reboot', program('killed_for'), 'timer_create'), /that we cannot inspect/],
   ]) {
     assert.equal(stdout, 'recorder 1\ndone\njvm 0\n');

@@ -1,7 +1,8 @@
 // Programs that fail, by their own checks, if sampling disturbs them.
 import assert from 'node:assert/strict';
-import { program, succeed, testEngines } from './harness.js';
-import { record } from './profile.js';
+import { test } from 'node:test';
+import { program, run, succeed, testEngines } from './harness.js';
+import { Profile, record } from './profile.js';
 
 const signalUses = {
   sigprof: 'has its own SIGPROF timer',
@@ -77,6 +78,18 @@ for (const list of ['allow-list', 'deny-list']) {
     profile.assertTimes(profile.truth);
   });
 }
+
+test('nor does a filter that it inherits from us', () => {
+  const [refused, timed] = [new Profile(), new Profile()];
+  const under = (call, profile) =>
+    run([program('killed_for'), call, ...profile.recording([program('spin'), '20'])]);
+  const { status, stdout, stderr } = under('timer_create', refused);
+  assert.deepEqual([status, stdout], [1, '']);
+  assert.match(stderr, /only --engine outside is safe.*kills for calling timer_create/);
+
+  assert.equal(under('perf_event_open', timed).status, 0);
+  assert.match(timed.info().notes.join(), /timer engine.*kills for calling perf_event_open/);
+});
 
 testEngines('a program built with AddressSanitizer runs and is sampled', (engine) => {
   const profile = record({ engine }, [program('spin_asan'), '300']);

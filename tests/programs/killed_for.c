@@ -1,18 +1,27 @@
-/* killed_for CALL COMMAND...: runs the command under a filter that kills it for that system call.
- */
-#include <string.h>
+/* killed_for CALL COMMAND...: runs the command under a filter that kills it for that call. */
 #include <unistd.h>
 
 #include "seccomp.h"
 
+static const struct call {
+	const char *name;
+	int number;
+} calls[] = {
+	{ "bind", SYS_bind },
+	{ "perf_event_open", SYS_perf_event_open },
+	{ "reboot", SYS_reboot },
+	{ "timer_create", SYS_timer_create },
+	{ 0 },
+};
+
 int main(int argc, char **argv)
 {
+	const struct call *call = calls;
+
 	CHECK(argc > 2);
-	int call = strcmp(argv[1], "bind") == 0		  ? SYS_bind
-		   : strcmp(argv[1], "timer_create") == 0 ? SYS_timer_create
-		   : strcmp(argv[1], "reboot") == 0	  ? SYS_reboot
-							  : -1;
-	CHECK(call >= 0);
-	filter_calls((int[]){ call, -1 }, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+	while (call->name && strcmp(call->name, argv[1]) != 0)
+		call++;
+	CHECK(call->name);
+	filter_calls((int[]){ call->number, -1 }, SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
 	CHECK(execvp(argv[2], argv + 2) == 0);
 }

@@ -1,0 +1,109 @@
+#include "target/seccomp.h"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "target/procfs.h"
+
+#define CALL(name, first, callers)                \
+	{                                         \
+#name, SYS_##name, first, callers \
+	}
+#define AGENT (PI_CALLER_PRELOADED | PI_CALLER_ATTACHED)
+
+/* What a program may never call by itself. All other arguments are -1, so nothing takes effect. */
+static const struct call {
+	const char *name;
+	long number, first;
+	unsigned callers;
+} calls[] = {
+	CALL(perf_event_open, -1, PI_CALLER_PERF_EVENT),
+	CALL(clock_gettime, -1, AGENT),
+	CALL(fcntl, -1, AGENT),
+	CALL(ftruncate, -1, AGENT),
+	CALL(kill, INT_MAX, AGENT),
+	CALL(madvise, -1, AGENT),
+	CALL(memfd_create, -1, AGENT),
+	CALL(prctl, PR_GET_NAME, AGENT),
+	CALL(process_vm_readv, -1, AGENT),
+	CALL(rt_sigqueueinfo, -1, AGENT),
+	CALL(rt_tgsigqueueinfo, -1, AGENT),
+	CALL(socket, AF_UNIX, AGENT),
+	CALL(timer_create, -1, AGENT),
+	CALL(timer_delete, -1, AGENT),
+	CALL(timer_settime, -1, AGENT),
+	CALL(sendmsg, -1, PI_CALLER_PRELOADED),
+	CALL(setsockopt, -1, PI_CALLER_PRELOADED),
+	CALL(shmat, -1, PI_CALLER_PRELOADED),
+	CALL(shmctl, -1, PI_CALLER_PRELOADED),
+	CALL(shmget, -1, PI_CALLER_PRELOADED),
+	CALL(sigaltstack, -1, PI_CALLER_PRELOADED),
+	CALL(accept, -1, PI_CALLER_ATTACHED),
+	CALL(bind, -1, PI_CALLER_ATTACHED),
+	CALL(clock_nanosleep, -1, PI_CALLER_ATTACHED),
+	CALL(getdents64, -1, PI_CALLER_ATTACHED),
+	CALL(getsockopt, -1, PI_CALLER_ATTACHED),
+	CALL(listen, -1, PI_CALLER_ATTACHED),
+	CALL(mremap, -1, PI_CALLER_ATTACHED),
+	CALL(prctl, PR_SET_NAME, PI_CALLER_ATTACHED),
+	CALL(prctl, PR_SET_PTRACER, PI_CALLER_ATTACHED),
+	CALL(shutdown, -1, PI_CALLER_ATTACHED),
+#ifdef SYS_chown
+	CALL(chmod, -1, PI_CALLER_ATTACHED),
+	CALL(chown, -1, PI_CALLER_ATTACHED),
+	CALL(rename, -1, PI_CALLER_ATTACHED),
+	CALL(unlink, -1, PI_CALLER_ATTACHED),
+#else
+	CALL(fchmodat, -1, PI_CALLER_ATTACHED),
+	CALL(fchownat, -1, PI_CALLER_ATTACHED),
+	CALL(renameat, -1, PI_CALLER_ATTACHED),
+	CALL(unlinkat, -1, PI_CALLER_ATTACHED),
+#endif
+};
+
+long pi_seccomp_filters_of(pid_t pid, pid_t tid)
+{
+	char status[16384];
+
+	pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid);
+	if (!pi_procfs_innermost(status, "Seccomp"))
+		return 0;
+	return pi_procfs_innermost(status, "Seccomp_filters") ?: PI_FILTERS_UNCOUNTED;
+}
+
+__attribute__((noreturn)) static void make_calls(enum pi_caller caller, volatile size_t *survived)
+{
+	/* So that its death leaves no core file. */
+	prctl(PR_SET_DUMPABLE, 0);
+	for (; *survived < PI_COUNT(calls); ++*survived) {
+		const struct call *call = &calls[*survived];
+		if (call->callers & caller)
+			syscall(call->number, call->first, -1L, -1L, -1L, -1L, -1L);
+	}
+	_exit(0);
+}
+
+int pi_seccomp_try(enum pi_caller caller, struct pi_err *err)
+{
+	if (prctl(PR_GET_SECCOMP) == 0)
+		return 0;
+
+	size_t *survived = mmap(NULL, sizeof(*survived), PROT_READ | PROT_WRITE,
+				MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (survived == MAP_FAILED)
+		return pi_fail(err, errno, "mmap: %m");
+	pid_t child = fork();
+	if (child == 0)
+		make_calls(caller, survived);
+	int rc = child < 0 ? pi_fail(err, errno, "fork: %m") : 0;
+	if (rc == 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	if (rc == 0 && *survived < PI_COUNT(calls))
+		rc = pi_fail(err, EPERM, "a seccomp filter kills for calling %s",
+			     calls[*survived].name);
+	munmap(survived, sizeof(*survived));
+	return rc;
+}

@@ -1,0 +1,27 @@
+/* seccomp.h: the seccomp filters that are in place, and whether our own kill for a call. */
+#ifndef PI_SECCOMP_H
+#define PI_SECCOMP_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+/* Before Linux 5.9, /proc tells only that there is a filter. */
+#define PI_FILTERS_UNCOUNTED LONG_MAX
+
+/* Whose system calls to try. */
+enum pi_caller {
+	PI_CALLER_PERF_EVENT = 1,
+	PI_CALLER_PRELOADED = 2, /* the agent */
+	PI_CALLER_ATTACHED = 4,	 /* the agent, and the JVM's listener before it */
+};
+
+/* How many filters a thread has. One that has ended has none. */
+long pi_seccomp_filters_of(pid_t pid, pid_t tid);
+
+/* Fails with -EPERM if our own filters kill for one of the calls. If there are any, it forks. */
+PI_MUST_CHECK int pi_seccomp_try(enum pi_caller caller, struct pi_err *err);
+
+#endif
