@@ -199,13 +199,17 @@ static void remove_ended(struct pi_roster *roster)
 	}
 }
 
-static void end_members_of(struct pi_recorder *recorder, uint32_t pid, uint64_t time_ns)
+/* False if it had none. */
+static bool end_members_of(struct pi_recorder *recorder, uint32_t pid, uint64_t time_ns)
 {
+	size_t before = recorder->roster.places.count;
+
 	for (size_t i = 0; i < recorder->roster.members.count; i++) {
 		struct pi_member *member = &recorder->roster.members.items[i];
 		if (member->pid == pid && !member->ended)
 			end_member(recorder, member, time_ns);
 	}
+	return recorder->roster.places.count < before;
 }
 
 void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid)
@@ -233,10 +237,9 @@ void pi_roster_miss(struct pi_recorder *recorder, uint64_t count)
 /* If another thread called exec(), the first has ended, and the caller goes on under its id. */
 static void hear_exec(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
-	if (pi_map_find(&recorder->roster.places, record->tid))
-		return;
-	end_members_of(recorder, record->pid, record->time_ns);
-	add_member(recorder, record->pid, record->tid, 0);
+	if (!pi_map_find(&recorder->roster.places, record->tid) &&
+	    end_members_of(recorder, record->pid, record->time_ns))
+		add_member(recorder, record->pid, record->tid, 0);
 }
 
 void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *record)
