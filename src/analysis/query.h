@@ -39,7 +39,8 @@ struct pi_query {
 	unsigned states;	 /* a bit for each that is wanted; 0 means all */
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
-	bool with_cpi; /* beside cycles or instructions, the other's samples make paths too */
+	bool with_cpi;	/* beside cycles or instructions, the other's samples make paths too */
+	bool as_stored; /* a call trace is not played back into trees */
 	bool stacks_optional; /* an event without stacks is no failure */
 	bool rereads;	      /* pi_scan_again() will be called, so the input must not be a pipe */
 };

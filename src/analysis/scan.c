@@ -62,6 +62,17 @@ void pi_scan_free(struct pi_scan *scan)
 	free(scan);
 }
 
+static int check_exact(const struct pi_query *query, const struct pi_event_record *event,
+		       struct pi_err *err)
+{
+	if (query->from_ns || query->to_ns)
+		return pi_fail(err, ENODATA, "call trees have no times for --from and --to");
+	if (query->metric == PI_METRIC_CALLS || (query->metric == PI_METRIC_NS && event->interval))
+		return 0;
+	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has calls%s", event->name,
+		       pi_metric_name(query->metric), event->interval ? " and ns" : " only");
+}
+
 /* Fails if the selected event lacks what the query needs. */
 static int check_event(const struct pi_scan *scan, struct pi_err *err)
 {
@@ -80,6 +91,8 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 		return pi_fail(err, ENODATA,
 			       "the event %s has no thread states; --state needs -e wall",
 			       event->name);
+	if (pi_is_exact(scan->event))
+		return check_exact(query, event, err);
 	if (query->metric == PI_METRIC_SAMPLES || (query->metric == PI_METRIC_NS && timed))
 		return 0;
 	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has samples%s",
@@ -90,6 +103,8 @@ static bool is_wanted(const struct pi_query *query, const struct pi_event_summar
 {
 	if (query->event)
 		return strcasecmp(query->event, event->event.name) == 0;
+	if (query->metric == PI_METRIC_CALLS)
+		return pi_is_exact(event);
 	return query->states ? pi_has_states(event) : pi_has_stacks(event);
 }
 
@@ -98,6 +113,8 @@ static int choose_event(struct pi_scan *scan, struct pi_err *err)
 	for (size_t i = 0; i < scan->summary.event_count && !scan->event; i++)
 		if (is_wanted(&scan->query, &scan->summary.events[i]))
 			scan->event = &scan->summary.events[i];
+	if (pi_is_exact(scan->event) && scan->query.metric == PI_METRIC_SAMPLES)
+		scan->query.metric = PI_METRIC_CALLS;
 	return scan->event ? check_event(scan, err) : 0;
 }
 
@@ -240,6 +257,18 @@ static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
 	return true;
 }
 
+static int weigh_node(struct pi_scan *scan, struct pi_path *path)
+{
+	const struct pi_sample_record *node = &path->record->sample;
+
+	path->weight = (uint32_t)PI_MIN(PI_MAX(node->calls, 1), UINT32_MAX);
+	path->value = scan->query.metric == PI_METRIC_NS ? node->ns : node->calls;
+	path->value = PI_MIN(path->value, UINT64_MAX - scan->total);
+	scan->samples += node->calls;
+	scan->total += path->value;
+	return 1;
+}
+
 /* Gives 1 with a path, 0 if the query leaves the sample out, or -ENOMEM. */
 static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, struct pi_path *path)
 {
@@ -276,6 +305,8 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 		return 1;
 	}
 	path->weight = weight;
+	if (pi_is_exact(event))
+		return weigh_node(scan, path);
 	path->value =
 		scan->query.metric == PI_METRIC_NS ? weight * scan->event->event.interval : weight;
 	scan->states[path->state] += weight;

@@ -142,7 +142,8 @@ static int count(struct pi_summary *summary, uint32_t id, struct pi_counts count
 static int add_sample(struct pi_summary *summary, const struct pi_sample_record *sample,
 		      struct pi_err *err)
 {
-	struct pi_counts counts = { .samples = sample->weight };
+	bool exact = pi_is_exact(summary->event_by_id[sample->event]);
+	struct pi_counts counts = { .samples = exact ? sample->calls : sample->weight };
 
 	if (sample->status == PI_STACK_TRUNCATED)
 		counts.truncated = sample->weight;

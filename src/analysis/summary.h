@@ -93,6 +93,12 @@ static inline bool pi_is_imported(const struct pi_event_summary *event)
 	return event && strcmp(event->event.engine, "imported") == 0;
 }
 
+/* Its samples are the nodes of exact trees, and each counts as its calls. */
+static inline bool pi_is_exact(const struct pi_event_summary *event)
+{
+	return event && event->event.unit == PI_UNIT_CALLS;
+}
+
 static inline bool pi_is_sched(const struct pi_event_summary *event)
 {
 	return event && !pi_has_stacks(event) && strcmp(event->event.name, "sched") == 0;

@@ -16,7 +16,7 @@ int pi_cmd_dump(int argc, char **argv)
 
 	int status = pi_parse_json_option(argc, argv, help, &as_json);
 	if (status == PI_PROCEED)
-		status = pi_input_open(&input, argc, argv, &(struct pi_query){ 0 });
+		status = pi_input_open(&input, argc, argv, &(struct pi_query){ .as_stored = true });
 	if (status != PI_PROCEED)
 		return status;
 

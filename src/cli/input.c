@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "calls/player.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "import/import.h"
@@ -29,12 +30,25 @@ static int copy_rest(int fd, const struct pi_head *head, int copy, struct pi_err
 	return size < 0 ? pi_fail(err, errno, "%m") : 0;
 }
 
+static int play_back_trace(struct pi_input *input, const struct pi_query *query, struct pi_err *err)
+{
+	int trees = query->as_stored ? -ENOMSG : pi_call_trace_replay(input->fd, err);
+
+	if (trees < 0)
+		return trees == -ENOMSG ? 0 : trees;
+	close(input->fd);
+	input->fd = trees;
+	return 0;
+}
+
 /* Whatever the input is, the scan gets a recording. */
 static int begin_scan(struct pi_input *input, const struct pi_query *query, struct pi_err *err)
 {
+	int rc = play_back_trace(input, query, err);
 	struct pi_head head;
-	int rc = pi_head_read(&head, input->fd, err);
 
+	if (rc == 0)
+		rc = pi_head_read(&head, input->fd, err);
 	if (rc < 0)
 		return rc;
 

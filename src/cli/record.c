@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/events.h"
+#include "jprof/selection.h"
 #include "recorder/session.h"
 
 #define SHORTEST_INTERVAL (100 * PI_US)
@@ -27,7 +28,7 @@ static const char help[] =
 	"  -a, --all             every process that you may observe\n"
 	"      --cgroup CGROUP   every such process in this cgroup\n"
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
-	"  -e, --event EVENT,... cpu (default), wall, sched, hooks, syscalls, exceptions, "
+	"  -e, --event EVENT,... cpu (default), wall, calls, sched, hooks, syscalls, exceptions, "
 	"mappings,\n"
 	"                        page-faults, cycles... (`pinspect doctor` lists those)\n"
 	"  -i, --interval TIME   time between samples, from 100us (default: 1ms); for wall, 10ms\n"
@@ -36,11 +37,17 @@ static const char help[] =
 	"  -d, --duration TIME   stop recording after this long; the command runs on\n"
 	"      --jit-code WHICH  generated code to keep for annotation: hot (default), all or "
 	"none\n"
+	"      --methods LIST    for calls: these, as in com.acme.*-com.acme.Id.hashCode "
+	"(default:\n"
+	"                        the application's)\n"
+	"      --counts-only     for calls: do not time them, which is far cheaper\n"
 	"      --engine NAME     auto (default), perf, timer or outside\n"
 	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n";
 
 enum {
 	OPTION_CGROUP = 256,
+	OPTION_COUNTS_ONLY,
+	OPTION_METHODS,
 	OPTION_ENGINE,
 	OPTION_JIT_CODE,
 	OPTION_SIGNAL
@@ -193,6 +200,21 @@ static int set_engine(struct pi_plan *plan, const char *name)
 				  "unknown engine '%s'; there are perf, timer and outside", name);
 }
 
+static int set_methods(struct pi_plan *plan, const char *list)
+{
+	pi_selection selection = { 0 };
+	struct pi_err err;
+	int rc = strpbrk(list, ",\"")
+			 ? pi_fail(&err, EINVAL,
+				   "join entries with + or -, not with commas or quotes")
+		 : plan->methods ? pi_fail(&err, EINVAL, "give one list; join entries with + or -")
+				 : pi_selection_add(&selection, list, &err);
+
+	pi_selection_clear(&selection);
+	plan->methods = list;
+	return rc < 0 ? pi_cli_usage_error("record", "--methods: %s", err.msg) : PI_EXIT_OK;
+}
+
 static int set_jit_code(struct pi_plan *plan, const char *name)
 {
 	static const char *const names[] = {
@@ -294,6 +316,11 @@ static int complete_plan(struct request *request)
 			return pi_cli_usage_error("record", "the interval of %s must be %d or more",
 						  planned->name, SMALLEST_HARDWARE_COUNT);
 	}
+	bool has_calls = pi_plan_find(plan, PI_EVENT_CALLS) >= 0;
+	if (!has_calls && (plan->methods || plan->counts_only))
+		return pi_cli_usage_error("record", "--methods and --counts-only need -e calls");
+	if (has_calls && request->all)
+		return pi_cli_usage_error("record", "calls needs a command or -p, not -a");
 	if (request->chose_signal && (plan->engine == PI_ENGINE_OUTSIDE || request->all))
 		return pi_cli_usage_error("record", "the outside engine uses no signal");
 	return PI_EXIT_OK;
@@ -329,6 +356,10 @@ static void tell_complete(const char *path, const struct pi_totals *totals)
 {
 	char traced[48] = "";
 
+	if (totals->calls > 0)
+		pi_cli_message("%" PRIu64 " calls written to %s", totals->calls, path);
+	if (totals->calls > 0 && totals->samples + totals->lost + totals->traced == 0)
+		return;
 	if (totals->traced > 0)
 		snprintf(traced, sizeof(traced), " and %" PRIu64 " other records", totals->traced);
 	pi_cli_message("%" PRIu64 " samples%s written to %s (%" PRIu64 " lost, %" PRIu64
@@ -391,6 +422,11 @@ static int take_option(struct request *request, int option, char **argv)
 		return set_interval(request, optarg);
 	case 'd':
 		return set_duration(plan, optarg);
+	case OPTION_METHODS:
+		return set_methods(plan, optarg);
+	case OPTION_COUNTS_ONLY:
+		plan->counts_only = true;
+		return PI_EXIT_OK;
 	case OPTION_ENGINE:
 		return set_engine(plan, optarg);
 	case OPTION_JIT_CODE:
@@ -413,6 +449,8 @@ int pi_cmd_record(int argc, char **argv)
 		{ "pid", required_argument, NULL, 'p' },
 		{ "all", no_argument, NULL, 'a' },
 		{ "cgroup", required_argument, NULL, OPTION_CGROUP },
+		{ "methods", required_argument, NULL, OPTION_METHODS },
+		{ "counts-only", no_argument, NULL, OPTION_COUNTS_ONLY },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "jit-code", required_argument, NULL, OPTION_JIT_CODE },
 		{ "signal", required_argument, NULL, OPTION_SIGNAL },

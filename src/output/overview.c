@@ -85,6 +85,11 @@ static void tell_event(struct teller *teller, const struct pi_event_record *even
 {
 	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
 
+	if (event->unit == PI_UNIT_CALLS) {
+		say(teller, "%s, exact", event->name);
+		end_fact(teller, "Event", false);
+		return;
+	}
 	if (event->unit == PI_UNIT_NONE) {
 		say(teller, "%s, without stacks", event->name);
 		end_fact(teller, "Event", false);
@@ -178,7 +183,10 @@ static void tell_cpu_time(struct teller *teller, const struct pi_event_summary *
 
 static void tell_totals(struct teller *teller, const struct pi_event_summary *event)
 {
-	if (pi_has_stacks(event)) {
+	if (pi_is_exact(event)) {
+		say(teller, "%s", pi_count_figure(event->counts.samples).text);
+		end_fact(teller, "Calls", false);
+	} else if (pi_has_stacks(event)) {
 		tell_counts(teller, &event->counts);
 	} else if (event->counts.lost > 0) {
 		say_count(teller, event->counts.lost, "record", "records");
@@ -377,6 +385,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (event->counts.samples > 0)
 		return "the filters match none of the samples; 'pinspect report --threads' lists "
 		       "the threads";
+	if (pi_is_exact(event))
+		return "no Java method that was selected was called; the recording's notes may say "
+		       "why";
 	if (event->counts.lost > 0)
 		return "every sample was lost";
 	if (!pi_reader_health(scan->reader)->complete)

@@ -32,7 +32,9 @@ static struct table begin_table(FILE *out, const struct pi_scan *scan)
 static void print_heading(const struct table *table, const char *name)
 {
 	fprintf(table->out, "%7s %*s  ", name, table->width,
-		table->scan->query.metric == PI_METRIC_NS ? "time" : "samples");
+		table->scan->query.metric == PI_METRIC_NS
+			? "time"
+			: pi_metric_name(table->scan->query.metric));
 }
 
 static void print_value(const struct table *table, uint64_t value)

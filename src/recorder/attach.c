@@ -251,7 +251,8 @@ int pi_attachment_start(struct pi_attachment *attachment, struct pi_recorder *re
 
 	recorder->watch.expected_threads = count_threads(pids);
 	for (size_t i = 0; i < pids->count; i++) {
-		int rc = start_process(recorder, pids->items[i], err);
+		int rc = pi_calls_attach(&recorder->calls, pids->items[i], err)
+				 ?: start_process(recorder, pids->items[i], err);
 		if (rc < 0)
 			return pi_wrap(err, rc, "cannot record process %d", pids->items[i]);
 	}

@@ -37,6 +37,7 @@ static bool find_unsampled(const char *name, struct pi_planned_event *planned)
 {
 	static const char *const names[PI_EVENT_KINDS] = {
 		[PI_EVENT_SCHED] = "sched",
+		[PI_EVENT_CALLS] = "calls",
 		[PI_EVENT_HOOKS] = PI_HOOKS_EVENT,
 		[PI_EVENT_SYSCALLS] = PI_SYSCALLS_EVENT,
 		[PI_EVENT_EXCEPTIONS] = PI_EXCEPTIONS_EVENT,

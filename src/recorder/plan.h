@@ -35,6 +35,7 @@ enum pi_event_kind {
 	PI_EVENT_SYSCALLS,
 	PI_EVENT_EXCEPTIONS,
 	PI_EVENT_MAPPINGS,
+	PI_EVENT_CALLS,
 	PI_EVENT_KINDS
 };
 
@@ -58,6 +59,8 @@ struct pi_plan {
 	enum pi_engine engine;
 	enum pi_code_policy jit_code;
 	int signal;
+	const char *methods; /* for calls: a selection list, or NULL */
+	bool counts_only;
 	uint64_t duration_ns; /* 0: until the end */
 
 	/* For the trace facility's own recorder. */

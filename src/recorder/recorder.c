@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "calls/profile.h"
 #include "recorder/subjects.h"
 
 /* With the modules' own budget, these keep the recorder's memory flat. */
@@ -28,6 +29,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	pi_jit_code_release(&recorder->jit_code);
 	pi_modules_release(&recorder->modules);
 	pi_writer_free(recorder->writer);
+	pi_calls_close(&recorder->calls);
 	pi_names_free(recorder->modules.names);
 	free(recorder->pending.items);
 	free(recorder->turns.items);
@@ -74,7 +76,7 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	    (recorder->socket = pi_agents_listen(&recorder->settings, err)) < 0)
 		return recorder->socket;
 
-	int rc = pi_hooks_open(recorder, err);
+	int rc = pi_hooks_open(recorder, err) ?: pi_calls_open(recorder, err);
 	if (rc < 0)
 		return rc;
 	*out = pi_take(recorder);
@@ -149,6 +151,10 @@ static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_
 			planned->kind == PI_EVENT_HOOKS ? "swtrace" : pi_engine_names[plan->engine],
 	};
 
+	if (planned->kind == PI_EVENT_CALLS) {
+		event = pi_calls_event(!plan->counts_only, 0).event;
+		event.id = id;
+	}
 	if (planned->kind == PI_EVENT_SAMPLED) {
 		event.unit = planned->event == PI_CPU_TIME ? PI_UNIT_CPU_NS : PI_UNIT_COUNT;
 		event.user_only = plan->engine != PI_ENGINE_TIMER && !plan->kernel_mode;
@@ -295,6 +301,7 @@ int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t c
 	/* The rest went to processes that we never heard of, and to the others' last moments. */
 	if (cpu_ns > known_ns)
 		recorder->nameless_cpu_ns += cpu_ns - known_ns;
+	pi_calls_collect(recorder);
 	/* Compressing the last chunk is part of our cost. */
 	int rc = pi_writer_flush(recorder->writer, err);
 	if (rc < 0)

@@ -4,6 +4,7 @@
 
 #include "format/writer.h"
 #include "recorder/agents.h"
+#include "recorder/calls.h"
 #include "recorder/hooks.h"
 #include "recorder/jit_code.h"
 #include "recorder/kernel_frames.h"
@@ -12,6 +13,7 @@
 
 struct pi_totals {
 	uint64_t samples, lost, partial;
+	uint64_t calls;
 	uint64_t traced; /* hooks, system calls and the like */
 	uint64_t sched;	 /* records of that event */
 };
@@ -42,6 +44,7 @@ struct pi_recorder {
 	int socket; /* -1 without agents */
 	struct pi_watch watch;
 	struct pi_roster roster;
+	struct pi_calls calls;
 	struct pi_hooks hooks;
 	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read
 			  */
