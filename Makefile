@@ -6,7 +6,7 @@ MAKEFLAGS += --no-print-directory
 build = cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) --target $(2)
 
-.PHONY: all test test-build test-guest lint format demo fuzz soak bench clean
+.PHONY: all test test-build sanitized-build guest-build test-guest lint format demo fuzz soak bench clean
 .NOTPARALLEL:
 
 all:
@@ -18,14 +18,19 @@ test-build: node_modules
 	@$(call build,build,all,-DPI_TEST_PROGRAMS=ON)
 
 test: test-build
-	@$(call build,build/sanitized,all,-DPI_SANITIZE=ON)
-	@scripts/test.sh
+	@scripts/test.sh $(STAGES)
 
 test-guest: test-build
+	@scripts/test.sh guest
+
+# scripts/test.sh makes these two while other tests run.
+sanitized-build:
+	@$(call build,build/sanitized,all,-DPI_SANITIZE=ON)
+
+guest-build:
 	@scripts/packages.sh guest
 	@tests/guest/fetch.sh build/arm64
 	@$(call build,build/aarch64,guest,-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
-	@scripts/test.sh guest
 
 lint: test-build
 	@scripts/lint.sh

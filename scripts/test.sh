@@ -18,7 +18,7 @@ note() {
 lint() {
 	local linter
 	for linter in $(scripts/lint.sh --list); do
-		if scripts/lint.sh "$linter" >&2; then
+		if chrt --idle 0 scripts/lint.sh "$linter" >&2; then
 			echo "passed $linter"
 		else
 			echo "failed $linter"
@@ -43,10 +43,22 @@ unit_tests() {
 # e2e_tests BUILD FILE...
 e2e_tests() {
 	local log=$scratch/log
-	PINSPECT=$PWD/$1/bin/pinspect node --test --test-concurrency="$(nproc)" \
+	# One more file than CPUs at a time, since many tests mostly wait.
+	PINSPECT=$PWD/$1/bin/pinspect node --test --test-concurrency=$(($(nproc) + 1)) \
 		--test-reporter=./scripts/test-reporter.js "${@:2}" | tee "$log" ||
 		grep -q '^failed ' "$log" || echo "failed node --test" | note
 	grep -E '^(passed|failed|skipped) ' "$log" >>"$results" || true
+}
+
+# The linters, and the builds that later stages need. They take only CPUs that are idle.
+prepare() {
+	local stage
+	for stage; do
+		case $stage in
+		lint) lint ;;
+		sanitized | guest) chrt --idle 0 make "$stage-build" || echo "failed $stage build" | note ;;
+		esac
+	done
 }
 
 e2e() {
@@ -64,10 +76,21 @@ sanitized() {
 }
 
 (($#)) || set -- lint unit e2e sanitized
+prepare "$@" >"$scratch/prepared" 2>&1 &
+preparing=$!
+
+await_prepared() {
+	[[ $preparing ]] || return 0
+	wait "$preparing" || echo "failed preparing" | note
+	preparing=
+	cat "$scratch/prepared"
+}
+
 for stage; do
+	[[ $stage != lint ]] || continue
+	[[ $stage == @(unit|e2e) ]] || await_prepared
 	echo "== $stage, at $SECONDS s"
 	case $stage in
-	lint) lint ;;
 	unit) unit_tests build ;;
 	e2e) e2e ;;
 	sanitized) (sanitized) ;;
@@ -76,6 +99,8 @@ for stage; do
 	*) echo "test.sh: there is no stage named $stage" >&2 && exit 2 ;;
 	esac
 done
+
+await_prepared
 
 count() {
 	grep -c "^$1 " "$results" || true
