@@ -4,10 +4,10 @@
 folder_sources(agent_sources capture/agent jprof/agent perfutil)
 
 # An archive, so that the linker takes only what the agent uses.
-folder_sources(support_sources base classfile calls jprof format state capture)
+folder_sources(support_sources base classfile calls jprof format state target capture recorder)
 list(REMOVE_ITEM support_sources ${agent_sources})
-add_library(agent_support STATIC ${support_sources} src/target/identity.c src/target/procfs.c
-  src/target/scope.c src/target/hotspot/ported.c)
+add_library(agent_support STATIC ${support_sources})
+target_include_directories(agent_support PRIVATE ${PROJECT_BINARY_DIR}/generated)
 set_target_properties(agent_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 set(exports ${PROJECT_SOURCE_DIR}/src/capture/agent/exports.map)

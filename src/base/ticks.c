@@ -1,7 +1,6 @@
 #include "base/ticks.h"
 
 #include <fcntl.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -14,7 +13,7 @@ struct moment {
 	uint64_t ticks, ns;
 };
 
-static bool kernel_trusts_ticks(void)
+bool pi_ticks_are_trusted(void)
 {
 	char name[32] = "";
 	PI_CLEANUP(pi_close)
@@ -43,7 +42,7 @@ static struct moment read_both(void)
 
 uint64_t pi_ticks_measure_scale(void)
 {
-	if (!kernel_trusts_ticks())
+	if (!pi_ticks_are_trusted())
 		return 0;
 
 	struct moment first = read_both();

@@ -2,6 +2,8 @@
 #ifndef PI_TICKS_H
 #define PI_TICKS_H
 
+#include <stdbool.h>
+
 #if defined(__x86_64__)
 #include "base/ticks_x86_64.h"
 #else
@@ -9,6 +11,9 @@
 #endif
 
 #define PI_TICK_SCALE_SHIFT 32
+
+/* Whether the kernel keeps time by this counter. */
+bool pi_ticks_are_trusted(void);
 
 /*
  * Nanoseconds a tick, shifted left by PI_TICK_SCALE_SHIFT; good to some parts in 100,000. It is 0

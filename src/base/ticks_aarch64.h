@@ -14,4 +14,11 @@ static inline uint64_t pi_ticks(void)
 	return ticks;
 }
 
+/* Not read before the loads that come before it. */
+static inline uint64_t pi_ticks_in_order(void)
+{
+	__asm__ volatile("dsb ishld; isb" ::: "memory");
+	return pi_ticks();
+}
+
 #endif

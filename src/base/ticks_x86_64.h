@@ -11,4 +11,11 @@ static inline uint64_t pi_ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
+/* Not read before the loads that come before it. */
+static inline uint64_t pi_ticks_in_order(void)
+{
+	__builtin_ia32_lfence();
+	return pi_ticks();
+}
+
 #endif

@@ -18,7 +18,7 @@
 #include "target/unwind/state.h"
 
 /* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 2
+#define PI_POOL_PROTOCOL 3
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -98,6 +98,7 @@ struct pi_hello {
 	int32_t shm_id;
 	uint32_t forked; /* it still runs its parent's program */
 	char name[16];
+	uint32_t is_journal; /* of an ITT collector, in place of a pool */
 };
 
 struct pi_ring pi_pool_ring(struct pi_pool *pool, unsigned index);

@@ -28,7 +28,8 @@ static const char help[] =
 	"  -a, --all             every process that you may observe\n"
 	"      --cgroup CGROUP   every such process in this cgroup\n"
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
-	"  -e, --event EVENT,... cpu (default), wall, calls, sched, hooks, syscalls, exceptions, "
+	"  -e, --event EVENT,... cpu (default), wall, calls, sched, itt, hooks, syscalls, "
+	"exceptions, "
 	"mappings,\n"
 	"                        page-faults, cycles... (`pinspect doctor` lists those)\n"
 	"  -i, --interval TIME   time between samples, from 100us (default: 1ms); for wall, 10ms\n"
@@ -41,6 +42,7 @@ static const char help[] =
 	"(default:\n"
 	"                        the application's)\n"
 	"      --counts-only     for calls: do not time them, which is far cheaper\n"
+	"      --itt-sync        with itt, also the waits for and holds of the program's locks\n"
 	"      --engine NAME     auto (default), perf, timer or outside\n"
 	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n";
 
@@ -49,6 +51,7 @@ enum {
 	OPTION_COUNTS_ONLY,
 	OPTION_METHODS,
 	OPTION_ENGINE,
+	OPTION_ITT_SYNC,
 	OPTION_JIT_CODE,
 	OPTION_SIGNAL
 };
@@ -321,6 +324,8 @@ static int complete_plan(struct request *request)
 		return pi_cli_usage_error("record", "--methods and --counts-only need -e calls");
 	if (has_calls && request->all)
 		return pi_cli_usage_error("record", "calls needs a command or -p, not -a");
+	if (plan->itt_sync && pi_plan_find(plan, PI_EVENT_ITT) < 0)
+		return pi_cli_usage_error("record", "--itt-sync needs -e itt");
 	if (request->chose_signal && (plan->engine == PI_ENGINE_OUTSIDE || request->all))
 		return pi_cli_usage_error("record", "the outside engine uses no signal");
 	return PI_EXIT_OK;
@@ -429,6 +434,9 @@ static int take_option(struct request *request, int option, char **argv)
 		return PI_EXIT_OK;
 	case OPTION_ENGINE:
 		return set_engine(plan, optarg);
+	case OPTION_ITT_SYNC:
+		plan->itt_sync = true;
+		return PI_EXIT_OK;
 	case OPTION_JIT_CODE:
 		return set_jit_code(plan, optarg);
 	case OPTION_SIGNAL:
@@ -452,6 +460,7 @@ int pi_cmd_record(int argc, char **argv)
 		{ "methods", required_argument, NULL, OPTION_METHODS },
 		{ "counts-only", no_argument, NULL, OPTION_COUNTS_ONLY },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
+		{ "itt-sync", no_argument, NULL, OPTION_ITT_SYNC },
 		{ "jit-code", required_argument, NULL, OPTION_JIT_CODE },
 		{ "signal", required_argument, NULL, OPTION_SIGNAL },
 		{ "help", no_argument, NULL, 'h' },

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define PI_ITT_EVENT "itt"
+
 /* The program's own name for one instance of something, within its process. All 0: none. */
 struct pi_instance {
 	uint64_t d1, d2, d3;

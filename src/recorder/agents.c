@@ -30,23 +30,23 @@ int pi_agents_listen(struct pi_settings *settings, struct pi_err *err)
 }
 
 /* A file that could shrink would kill us with SIGBUS. */
-static void *map_memfd(int fd)
+static void *map_memfd(int fd, size_t size)
 {
 	struct stat file;
 	int seals = fcntl(fd, F_GET_SEALS);
 
 	if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &file) < 0 ||
-	    file.st_size != (off_t)PI_POOL_SIZE)
+	    file.st_size != (off_t)size)
 		return MAP_FAILED;
-	return mmap(NULL, PI_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-static void *map_shm(int id, pid_t creator)
+static void *map_shm(int id, pid_t creator, size_t size)
 {
 	struct shmid_ds segment;
 
 	if (shmctl(id, IPC_STAT, &segment) < 0 || segment.shm_cpid != creator ||
-	    segment.shm_segsz != PI_POOL_SIZE)
+	    segment.shm_segsz != size)
 		return MAP_FAILED;
 	return shmat(id, NULL, 0);
 }
@@ -96,12 +96,19 @@ struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
 		PI_CLEANUP(free) struct pi_link *link = calloc(1, sizeof(*link));
 		if (!link)
 			continue;
-		link->pool = fd >= 0 ? map_memfd(fd) : map_shm(hello->shm_id, *pid);
-		if (link->pool == MAP_FAILED)
+		size_t length = hello->is_journal ? sizeof(struct pi_journal) : PI_POOL_SIZE;
+		void *shared =
+			fd >= 0 ? map_memfd(fd, length) : map_shm(hello->shm_id, *pid, length);
+		if (shared == MAP_FAILED)
 			continue;
 		hello->name[sizeof(hello->name) - 1] = '\0';
 		link->same_pids = hello->pid == *pid;
-		link->pool->recorder_pid = link->same_pids ? getpid() : 0;
+		if (hello->is_journal) {
+			link->journal = shared;
+		} else {
+			link->pool = shared;
+			link->pool->recorder_pid = link->same_pids ? getpid() : 0;
+		}
 		return pi_take(link);
 	}
 }
@@ -112,7 +119,7 @@ struct pi_link *pi_link_hold(int fd, bool same_pids)
 
 	/* The lock belongs to the open file, which the mapping keeps after `fd` is closed. */
 	if (!link || fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0 ||
-	    (link->pool = map_memfd(fd)) == MAP_FAILED)
+	    (link->pool = map_memfd(fd, PI_POOL_SIZE)) == MAP_FAILED)
 		return NULL;
 	madvise(link->pool, PI_POOL_SIZE, MADV_DONTFORK);
 	link->same_pids = same_pids;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "capture/journal.h"
 #include "capture/pool.h"
 
 /* The totals of a pool as of our last look. */
@@ -15,6 +16,8 @@ struct pi_pool_totals {
 
 struct pi_link {
 	struct pi_pool *pool;
+	struct pi_journal
+		*journal; /* in place of it: the caller takes this, and free()s the link */
 	struct pi_ring_reader readers[PI_RINGS];
 	unsigned current_ring;
 	uint32_t drains_wanted; /* when this round began */

@@ -42,6 +42,7 @@ static bool find_unsampled(const char *name, struct pi_planned_event *planned)
 		[PI_EVENT_SYSCALLS] = PI_SYSCALLS_EVENT,
 		[PI_EVENT_EXCEPTIONS] = PI_EXCEPTIONS_EVENT,
 		[PI_EVENT_MAPPINGS] = PI_MAPPINGS_EVENT,
+		[PI_EVENT_ITT] = PI_ITT_EVENT,
 	};
 
 	for (enum pi_event_kind kind = 0; kind < PI_EVENT_KINDS; kind++) {
@@ -257,6 +258,11 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, s
 
 int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
 {
+	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0)
+		return pi_fail(err, ENOTSUP,
+			       "itt needs a command, because a program looks for its collector "
+			       "only when it starts");
+
 	int rc = choose_attached_engine(plan, reach, err);
 
 	plan->attached = true;
@@ -268,6 +274,9 @@ bool pi_plan_uses_agent(const struct pi_plan *plan)
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].by_agent)
 			return true;
+	/* It sees seccomp filters and mlockall() coming, on the collector's behalf. */
+	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine != PI_ENGINE_OUTSIDE)
+		return true;
 	/* Without perf_event, only the agent tells of the processes that a command starts. */
 	return plan->engine == PI_ENGINE_TIMER && !plan->attached;
 }

@@ -36,6 +36,7 @@ enum pi_event_kind {
 	PI_EVENT_EXCEPTIONS,
 	PI_EVENT_MAPPINGS,
 	PI_EVENT_CALLS,
+	PI_EVENT_ITT,
 	PI_EVENT_KINDS
 };
 
@@ -62,6 +63,8 @@ struct pi_plan {
 	const char *methods; /* for calls: a selection list, or NULL */
 	bool counts_only;
 	uint64_t duration_ns; /* 0: until the end */
+	bool itt_sync;
+	bool inside; /* the recorder is a thread of the program */
 
 	/* For the trace facility's own recorder. */
 	bool without_switches, without_interrupts; /* of sched */

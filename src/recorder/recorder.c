@@ -72,7 +72,8 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	    !(recorder->writer = pi_writer_new(fd, recorder->modules.names)))
 		return pi_fail(err, ENOMEM, "out of memory");
 	fill_settings(plan, &recorder->settings);
-	if (pi_plan_uses_agent(plan) &&
+	if ((pi_plan_uses_agent(plan) ||
+	     (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && !plan->inside)) &&
 	    (recorder->socket = pi_agents_listen(&recorder->settings, err)) < 0)
 		return recorder->socket;
 
@@ -169,15 +170,16 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 
 	pi_presence_begin(&recorder->presence, plan);
 	uname(&system);
-	recorder->round_ns = pi_now();
-	pi_writer_add(recorder->writer,
-		      &(struct pi_record){
-			      .type = PI_RECORD_SESSION,
-			      .time_ns = recorder->round_ns,
-			      .session = { pi_clock_ns(CLOCK_REALTIME), command, system.nodename,
-					   system.release, PI_VERSION,
-					   (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) },
-		      });
+	recorder->round_ns = recorder->start_ns ?: pi_now();
+	pi_writer_add(
+		recorder->writer,
+		&(struct pi_record){
+			.type = PI_RECORD_SESSION,
+			.time_ns = recorder->round_ns,
+			.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
+				     command, system.nodename, system.release, PI_VERSION,
+				     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) },
+		});
 	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,
 			      &(struct pi_record){ .type = PI_RECORD_EVENT,
@@ -204,6 +206,13 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 		/* All that happened under this pid before belongs to another program. */
 		pi_recorder_drain(recorder);
 		struct pi_subject *subject = pi_subject_of(recorder, pid);
+		if (link->journal) {
+			pi_journals_add(subject, link->journal,
+					link->same_pids ? PI_JOURNAL_SAME_PIDS
+							: PI_JOURNAL_OTHER_PIDS);
+			free(link);
+			continue;
+		}
 		if (!subject) {
 			pi_link_free(link);
 			continue;
@@ -265,7 +274,8 @@ static void catch_up(struct pi_recorder *recorder, bool last_time)
 
 static void write_totals(struct pi_recorder *recorder)
 {
-	uint64_t own_cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t own_cpu_ns = pi_clock_ns(recorder->plan.inside ? CLOCK_THREAD_CPUTIME_ID
+								: CLOCK_PROCESS_CPUTIME_ID);
 
 	if (recorder->nameless_cpu_ns > 0)
 		pi_writer_add(recorder->writer,

@@ -7,6 +7,7 @@
 #include "recorder/calls.h"
 #include "recorder/hooks.h"
 #include "recorder/jit_code.h"
+#include "recorder/journals.h"
 #include "recorder/kernel_frames.h"
 #include "recorder/presence.h"
 #include "recorder/roster.h"
@@ -46,10 +47,12 @@ struct pi_recorder {
 	struct pi_roster roster;
 	struct pi_calls calls;
 	struct pi_hooks hooks;
+	struct pi_code_loads code_loads;
 	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read
 			  */
 	pid_t own_pid;
 
+	uint64_t start_ns; /* may be set before it begins, if its first records are older */
 	uint64_t round_ns;
 	PI_VECTOR(struct pi_pending) pending;
 	PI_VECTOR(struct pi_turn) turns;

@@ -310,6 +310,8 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 {
 	pi_hooks_begin_round(&recorder->hooks);
 	gather(recorder);
+	/* After the samples, so that we know the name of all code that they are in. */
+	pi_journals_drain(recorder);
 	if (recorder->pending.count > 1)
 		qsort(recorder->turns.items, recorder->pending.count, sizeof(struct pi_turn),
 		      by_time);
@@ -317,6 +319,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		const struct pi_pending *pending =
 			&recorder->pending.items[recorder->turns.items[i].index];
 		prefetch_stack(pending);
+		pi_journals_name_code(recorder, recorder->turns.items[i].time_ns);
 		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
 		if (pending->subject)
 			take_agent_sample(recorder, pending->subject, &pending->agent);
@@ -324,6 +327,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 			take_kernel_record(recorder, &pending->kernel);
 	}
 	pi_hooks_end_round(recorder);
+	pi_journals_name_code(recorder, UINT64_MAX);
 	pi_watch_release(&recorder->watch);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;

@@ -207,6 +207,8 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		rc = pi_preload_set_environment(&session->recorder->settings, err);
 	if (rc == 0)
 		rc = pi_calls_set_environment(&session->recorder->calls, err);
+	if (rc == 0 && pi_plan_find(&plan, PI_EVENT_ITT) >= 0)
+		rc = pi_journals_set_environment(session->recorder, err);
 	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
 		rc = session->signals;
 	if (rc == 0)

@@ -41,6 +41,7 @@ static void forget_threads(struct pi_subject *subject)
 static void free_subject(struct pi_subject *subject)
 {
 	forget_threads(subject);
+	pi_journals_free(subject);
 	pi_link_free(subject->link);
 	pi_process_free(subject->process);
 	free(subject);
@@ -164,6 +165,7 @@ void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, c
 	subject->announced = subject->found_running = false;
 	copy_name(subject->name, name);
 	forget_threads(subject);
+	pi_journals_free(subject);
 	pi_subject_thread(subject, (uint32_t)subject->pid, name);
 }
 
@@ -227,13 +229,17 @@ void pi_subject_announce(struct pi_recorder *recorder, struct pi_subject *subjec
 	if (thread->announced)
 		return;
 	thread->announced = true;
+
+	const char *given = pi_map_get(&subject->given_names, tid);
 	pi_writer_add(recorder->writer,
 		      &(struct pi_record){
 			      .type = PI_RECORD_THREAD,
 			      .time_ns = time_ns,
 			      .pid = (uint32_t)subject->pid,
 			      .tid = tid,
-			      .thread = { thread->name[0] ? thread->name : subject->name },
+			      .thread = { given
+						  ?: thread->name[0] ? thread->name
+								     : subject->name },
 		      });
 }
 

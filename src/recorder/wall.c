@@ -78,11 +78,12 @@ static struct pi_record sample_of(const struct pi_member *member)
 				   .sample.status = PI_STACK_TRUNCATED };
 }
 
-static void pay_rest(struct pi_recorder *recorder, struct pi_member *member)
+static void pay_rest(struct pi_recorder *recorder, struct pi_member *member, uint64_t until_ns)
 {
 	struct pi_wall_books *books = &member->wall;
 	struct pi_record record = sample_of(member);
 
+	record.time_ns = until_ns;
 	record.sample.status = books->status;
 	record.sample.depth = books->depth;
 	record.sample.frames = books->frames;
@@ -195,7 +196,8 @@ void pi_wall_look(struct pi_recorder *recorder, struct pi_member *member,
 		books->blocked_ns += (uint64_t)certain;
 		books->woken_ns += look->grown.runnable_ns;
 		blocked -= certain;
-		pay_rest(recorder, member);
+		/* Dated when it last rested, not in the work that it has gone on to. */
+		pay_rest(recorder, member, look->time_ns - look->gap_ns + look->calm_ns);
 		pi_wall_forget_stack(books);
 	} else {
 		books->queued_ns += look->grown.runnable_ns;
@@ -220,7 +222,7 @@ void pi_wall_write(struct pi_recorder *recorder, struct pi_member *member, bool 
 	int64_t unsampled = books->running_owed_ns - slack;
 
 	if (books->resting)
-		pay_rest(recorder, member);
+		pay_rest(recorder, member, member->looked_ns);
 	/* As system calls are, where only user mode may be sampled. Their stack is not known. */
 	if (unsampled > 0) {
 		books->running_ns += (uint64_t)unsampled;

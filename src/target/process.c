@@ -40,6 +40,7 @@ void pi_process_free(struct pi_process *process)
 		let_go(&process->mappings.items[i]);
 	pi_hotspot_free(process->hotspot);
 	pi_perf_map_free(process->perf_map);
+	pi_jit_names_clear(&process->jit_names);
 	pi_memory_release(&process->memory);
 	free(process->mappings.items);
 	free(process);
@@ -115,6 +116,7 @@ void pi_process_inherit(struct pi_process *child, const struct pi_process *paren
 		const struct pi_mapping *mapping = &parent->mappings.items[i];
 		replace_range(child, mapping->start, mapping->end, mapping);
 	}
+	pi_jit_names_inherit(&child->jit_names, &parent->jit_names);
 }
 
 bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
@@ -252,6 +254,8 @@ static struct pi_perf_map *open_perf_map(pid_t pid)
 
 bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol)
 {
+	if (pi_jit_names_find(&process->jit_names, address, symbol))
+		return true;
 	if (!process->perf_map && !(process->perf_map = open_perf_map(process->memory.pid)))
 		return false;
 	if (!process->perf_map_fresh)

@@ -2,6 +2,7 @@
 #ifndef PI_PROCESS_H
 #define PI_PROCESS_H
 
+#include "target/jit_names.h"
 #include "target/modules.h"
 
 /* Executable mappings only. */
@@ -24,6 +25,7 @@ struct pi_process {
 	bool hotspot_tried; /* in this round */
 	struct pi_perf_map *perf_map;
 	bool perf_map_fresh;
+	struct pi_jit_names jit_names;
 
 	char note[256]; /* something that the user should be told; the recorder empties it */
 };
@@ -54,7 +56,7 @@ const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint6
 /* The JVM whose generated code this address is in, or NULL. */
 struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address);
 
-/* What a perf map calls the generated code at this address. */
+/* What iJIT or a perf map calls the generated code at this address. */
 bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol);
 
 /* Whether there is code at this address, with a call instruction before it. */

@@ -46,3 +46,4 @@ add_custom_target(java_programs ALL DEPENDS classes.stamp)
 target_link_options(tight_memory PRIVATE LINKER:-z,now)
 
 add_subdirectory(perfutil)
+add_subdirectory(itt)

@@ -17,7 +17,8 @@
 
 struct pi_agent {
 	struct pi_settings settings;
-	struct pi_pool *_Atomic pool; /* NULL unless this process is being recorded */
+	struct pi_pool *_Atomic pool;	    /* NULL unless this process is being recorded */
+	struct pi_journal *_Atomic journal; /* the ITT collector's, or NULL */
 	pid_t pid;
 	bool attached;	       /* loaded into a running JVM: see attached.h */
 	bool forked;	       /* and has not called exec since */

@@ -30,24 +30,24 @@ static void close_quietly(int fd)
 		pi_syscall(SYS_close, fd);
 }
 
-static struct pi_pool *map_memfd(const char *name, int *fd)
+static void *map_memfd(const char *name, size_t size, int *fd)
 {
 	struct rlimit limit;
 
 	/* Growing a file past this limit would kill the program with SIGXFSZ. */
-	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < PI_POOL_SIZE)
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur < size)
 		return NULL;
 	*fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (*fd < 0 || ftruncate(*fd, PI_POOL_SIZE) < 0 ||
+	if (*fd < 0 || ftruncate(*fd, (off_t)size) < 0 ||
 	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK) < 0)
 		return NULL;
-	void *pool = mmap(NULL, PI_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
+	void *pool = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, *fd, 0);
 	return pool == MAP_FAILED ? NULL : pool;
 }
 
-static struct pi_pool *map_shm(int32_t *id)
+static void *map_shm(size_t size, int32_t *id)
 {
-	*id = shmget(IPC_PRIVATE, PI_POOL_SIZE, 0600);
+	*id = shmget(IPC_PRIVATE, size, 0600);
 	if (*id < 0)
 		return NULL;
 	void *pool = shmat(*id, NULL, 0);
@@ -56,7 +56,7 @@ static struct pi_pool *map_shm(int32_t *id)
 	return pool == MAP_FAILED ? NULL : pool;
 }
 
-static bool send_hello(struct pi_hello *hello, int memfd)
+static bool send_hello(const struct pi_settings *settings, struct pi_hello *hello, int memfd)
 {
 	struct sockaddr_un address;
 	struct iovec data = { hello, sizeof(*hello) };
@@ -66,7 +66,7 @@ static bool send_hello(struct pi_hello *hello, int memfd)
 	} control = { .room = { 0 } };
 	struct msghdr message = {
 		.msg_name = &address,
-		.msg_namelen = pi_pool_address(&pi_agent.settings, &address),
+		.msg_namelen = pi_pool_address(settings, &address),
 		.msg_iov = &data,
 		.msg_iovlen = 1,
 	};
@@ -100,7 +100,7 @@ static void prepare(struct pi_pool *pool)
 struct pi_pool *pi_link_open_in_place(const char *name, struct pi_pool *old, int *fd)
 {
 	*fd = -1;
-	struct pi_pool *pool = map_memfd(name, fd);
+	struct pi_pool *pool = map_memfd(name, PI_POOL_SIZE, fd);
 
 	if (pool && old) {
 		if (mremap(pool, PI_POOL_SIZE, PI_POOL_SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, old) !=
@@ -128,21 +128,38 @@ struct pi_pool *pi_link_open(void)
 		.forked = pi_agent.forked,
 	};
 	int memfd = -1;
-	struct pi_pool *pool = map_memfd(PI_POOL_NAME, &memfd);
+	struct pi_pool *pool = map_memfd(PI_POOL_NAME, PI_POOL_SIZE, &memfd);
 
 	if (!pool)
-		pool = map_shm(&hello.shm_id);
+		pool = map_shm(PI_POOL_SIZE, &hello.shm_id);
 	if (pool) {
 		prepare(pool);
 		pool->heartbeat_ns = hello.time_ns;
 		pi_syscall(SYS_prctl, PR_GET_NAME, hello.name);
-		if (!send_hello(&hello, memfd)) {
+		if (!send_hello(&pi_agent.settings, &hello, memfd)) {
 			munmap(pool, PI_POOL_SIZE);
 			pool = NULL;
 		}
 	}
 	close_quietly(memfd);
 	return pool;
+}
+
+struct pi_journal *pi_link_open_journal(const struct pi_settings *settings)
+{
+	struct pi_hello hello = {
+		.token = settings->token, .pid = getpid(), .shm_id = -1, .is_journal = true
+	};
+	int memfd = -1;
+	struct pi_journal *journal = map_memfd("pinspect-itt", sizeof(*journal), &memfd)
+					     ?: map_shm(sizeof(*journal), &hello.shm_id);
+
+	if (journal)
+		madvise(journal, sizeof(*journal), MADV_DONTDUMP);
+	if (journal && !send_hello(settings, &hello, memfd))
+		munmap(pi_take(journal), sizeof(*journal));
+	close_quietly(memfd);
+	return journal;
 }
 
 /* One call for many pages is faster than their faults, which would count as the program's. */

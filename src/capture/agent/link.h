@@ -2,6 +2,7 @@
 #ifndef PI_AGENT_LINK_H
 #define PI_AGENT_LINK_H
 
+#include "capture/journal.h"
 #include "capture/pool.h"
 
 /* Makes a pool and sends it to the recorder. NULL if there is no recorder. May change errno. */
@@ -9,6 +10,9 @@ struct pi_pool *pi_link_open(void);
 
 /* Makes a pool for the recorder to fetch through *fd. It takes the place of `old`, if any. */
 struct pi_pool *pi_link_open_in_place(const char *name, struct pi_pool *old, int *fd);
+
+/* The same for the ITT collector. */
+struct pi_journal *pi_link_open_journal(const struct pi_settings *settings);
 
 /* Room for a sample of `size` bytes in all, or NULL. */
 struct pi_pool_sample *pi_link_claim(size_t size, unsigned *ring);

@@ -9,7 +9,8 @@
 /* mlock() also fails for a guard page, so a call that brings no page in tests the limit. */
 static bool lock_range(uintptr_t start, uintptr_t end, int flags)
 {
-	bool in_pool = start - (uintptr_t)pi_agent.pool < PI_POOL_SIZE;
+	bool in_pool = start - (uintptr_t)pi_agent.pool < PI_POOL_SIZE ||
+		       (pi_agent.journal && start == (uintptr_t)pi_agent.journal);
 
 	if (in_pool || (intptr_t)start < 0)
 		return true;
