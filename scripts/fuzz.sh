@@ -8,7 +8,7 @@ seed() {
 	case $1 in
 	elf) cp build/programs/{native_split,libplugin_a.so} "$2" ;;
 	reader)
-		cp tests/fixtures/{version1,trace,waiting,code}.data "$2"
+		cp tests/fixtures/{version1,trace,waiting,code,itt}.data "$2"
 		build/bin/pinspect record -o "$2/seed.data" -i 1ms -- \
 			build/programs/native_split 0.1 >/dev/null
 		;;

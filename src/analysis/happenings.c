@@ -21,12 +21,23 @@ const char *pi_happening_kind_name(unsigned kind)
 	return kind < PI_SPAN_KINDS ? pi_span_kind_name(kind) : names[kind - PI_SPAN_KINDS];
 }
 
+static bool touches_tasks(const struct pi_scan *scan, const struct pi_happening *happening)
+{
+	uint64_t start_ns = scan->summary.start_ns;
+	struct pi_window window;
+
+	return !scan->tasks || happening->tid == 0 ||
+	       (pi_task_filter_window(scan->tasks, happening->pid, happening->tid,
+				      start_ns + happening->start_ns, &window) &&
+		window.start_ns <= start_ns + happening->end_ns);
+}
+
 static bool is_selected(const struct pi_scan *scan, const struct pi_happening *happening)
 {
 	const struct pi_query *query = &scan->query;
 	uint32_t pid = happening->pid, tid = happening->tid;
 
-	return pi_query_has_time(query, happening->start_ns) &&
+	return pi_query_has_time(query, happening->start_ns) && touches_tasks(scan, happening) &&
 	       (!pid ||
 		pi_patterns_match(&query->processes, pid, pi_process_name(&scan->summary, pid))) &&
 	       (!tid || query->threads.count == 0 ||

@@ -18,7 +18,8 @@ static uint32_t add_instance(struct pi_instances *instances)
 		       : 0;
 }
 
-uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid, const struct pi_instance *id)
+uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid,
+			   const struct pi_instance *id)
 {
 	struct pi_map_slot *slot = pi_map_put(&instances->by_id, key_of(pid, id));
 
@@ -27,7 +28,8 @@ uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid, const s
 	return slot ? (uint32_t)slot->number : 0;
 }
 
-void pi_instance_forget_id(struct pi_instances *instances, uint32_t pid, const struct pi_instance *id)
+void pi_instance_forget_id(struct pi_instances *instances, uint32_t pid,
+			   const struct pi_instance *id)
 {
 	pi_map_remove(&instances->by_id, key_of(pid, id));
 }
@@ -50,7 +52,8 @@ static bool place(struct pi_instances *instances, uint32_t number, struct pi_spa
 
 uint32_t pi_instance_of(struct pi_instances *instances, struct pi_span *span)
 {
-	return span->tag || place(instances, add_instance(instances), span) ? (uint32_t)span->tag : 0;
+	return span->tag || place(instances, add_instance(instances), span) ? (uint32_t)span->tag
+									    : 0;
 }
 
 bool pi_instance_begin(struct pi_instances *instances, struct pi_span *span)

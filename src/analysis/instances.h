@@ -43,15 +43,18 @@ static inline struct pi_known_instance *pi_instance_at(const struct pi_instances
 }
 
 /* What the id stands for now. */
-uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid, const struct pi_instance *id);
+uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid,
+			   const struct pi_instance *id);
 
-/* Notes that a span, or a moment in the form of one, has begun, and sets its tag to its instance. */
+/* Notes that a span, or a moment in the form of one, has begun, and sets its tag to its instance.
+ */
 bool pi_instance_begin(struct pi_instances *instances, struct pi_span *span);
 
 /* The span's instance, which a span without an id gets only now. */
 uint32_t pi_instance_of(struct pi_instances *instances, struct pi_span *span);
 
-void pi_instance_forget_id(struct pi_instances *instances, uint32_t pid, const struct pi_instance *id);
+void pi_instance_forget_id(struct pi_instances *instances, uint32_t pid,
+			   const struct pi_instance *id);
 
 bool pi_instance_add_metadata(struct pi_known_instance *instance, const char *key,
 			      const struct pi_metadata_record *metadata);

@@ -13,24 +13,30 @@ const char *pi_metric_name(enum pi_metric metric)
 	return names[metric];
 }
 
+bool pi_patterns_match_name(const struct pi_patterns *patterns, const char *name)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (strcasecmp(patterns->items[i], name) == 0 ||
+		    fnmatch(patterns->items[i], name, FNM_CASEFOLD) == 0)
+			return true;
+	return patterns->count == 0;
+}
+
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name)
 {
 	char number[16];
 
-	if (patterns->count == 0)
+	if (pi_patterns_match_name(patterns, name))
 		return true;
 	snprintf(number, sizeof(number), "%" PRIu32, id);
-	for (size_t i = 0; i < patterns->count; i++) {
-		const char *pattern = patterns->items[i];
-		if (strcmp(pattern, number) == 0 || strcasecmp(pattern, name) == 0 ||
-		    fnmatch(pattern, name, FNM_CASEFOLD) == 0)
+	for (size_t i = 0; i < patterns->count; i++)
+		if (strcmp(patterns->items[i], number) == 0)
 			return true;
-	}
 	return false;
 }
 
 bool pi_query_has_filters(const struct pi_query *query)
 {
 	return query->threads.count || query->processes.count || query->from_ns || query->to_ns ||
-	       query->states;
+	       query->states || pi_query_has_tasks(query);
 }

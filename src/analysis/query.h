@@ -31,12 +31,21 @@ struct pi_patterns {
 	size_t count;
 };
 
+/* The tasks of the event `itt` to look inside. */
+struct pi_task_choice {
+	struct pi_patterns names;
+	bool only_slow;
+	uint64_t slower_than_ns;
+	double percentile; /* if not 0, it gives each name a limit of its own */
+};
+
 struct pi_query {
 	const char *event; /* NULL: the recording's first that has what the query needs */
 	enum pi_metric metric;
 	struct pi_patterns threads, processes;
 	uint64_t from_ns, to_ns; /* since the start; `to_ns` is excluded, and 0 means the end */
 	unsigned states;	 /* a bit for each that is wanted; 0 means all */
+	struct pi_task_choice tasks;
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
 	bool with_cpi;	/* beside cycles or instructions, the other's samples make paths too */
@@ -47,7 +56,13 @@ struct pi_query {
 
 const char *pi_metric_name(enum pi_metric metric);
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name);
+bool pi_patterns_match_name(const struct pi_patterns *patterns, const char *name);
 bool pi_query_has_filters(const struct pi_query *query);
+
+static inline bool pi_query_has_tasks(const struct pi_query *query)
+{
+	return query->tasks.names.count > 0 || query->tasks.only_slow;
+}
 
 static inline bool pi_query_has_time(const struct pi_query *query, uint64_t since_start)
 {

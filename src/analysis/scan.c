@@ -56,6 +56,7 @@ void pi_scan_free(struct pi_scan *scan)
 	forget_lanes(scan);
 	free(scan->lanes.items);
 	pi_labels_clear(&scan->labels);
+	pi_task_filter_free(scan->tasks);
 	pi_schedule_clear(&scan->schedule);
 	pi_summary_clear(&scan->summary);
 	pi_reader_free(scan->reader);
@@ -84,9 +85,15 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 		return pi_fail(err, ENODATA, "the event %s has no stacks; %s", event->name,
 			       pi_is_sched(scan->event)
 				       ? "'pinspect report -e sched' gives each thread's times"
+			       : pi_is_itt(scan->event)
+				       ? "'pinspect report -e itt' sums up its tasks"
 				       : "'pinspect dump' lists its records");
 	if ((query->from_ns || query->to_ns) && pi_is_imported(scan->event))
 		return pi_fail(err, ENODATA, "imported samples have no times for --from and --to");
+	if (pi_query_has_tasks(query) && !pi_is_itt(scan->event) &&
+	    (!pi_has_stacks(scan->event) || pi_is_exact(scan->event)))
+		return pi_fail(err, ENODATA, "--task and --slower-than are not for the event %s",
+			       event->name);
 	if (query->states && !pi_has_states(scan->event))
 		return pi_fail(err, ENODATA,
 			       "the event %s has no thread states; --state needs -e wall",
@@ -99,19 +106,24 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 		       event->name, pi_metric_name(query->metric), timed ? " and ns" : " only");
 }
 
-static bool is_wanted(const struct pi_query *query, const struct pi_event_summary *event)
+static bool is_wanted(const struct pi_scan *scan, const struct pi_event_summary *event)
 {
+	const struct pi_query *query = &scan->query;
+
 	if (query->event)
 		return strcasecmp(query->event, event->event.name) == 0;
 	if (query->metric == PI_METRIC_CALLS)
 		return pi_is_exact(event);
+	/* What made a task slow may be that it waited. */
+	if (scan->tasks && scan->tasks->has_wall && query->metric <= PI_METRIC_NS)
+		return pi_has_states(event);
 	return query->states ? pi_has_states(event) : pi_has_stacks(event);
 }
 
 static int choose_event(struct pi_scan *scan, struct pi_err *err)
 {
 	for (size_t i = 0; i < scan->summary.event_count && !scan->event; i++)
-		if (is_wanted(&scan->query, &scan->summary.events[i]))
+		if (is_wanted(scan, &scan->summary.events[i]))
 			scan->event = &scan->summary.events[i];
 	if (pi_is_exact(scan->event) && scan->query.metric == PI_METRIC_SAMPLES)
 		scan->query.metric = PI_METRIC_CALLS;
@@ -147,7 +159,8 @@ static int settle_for_event(struct pi_scan *scan, struct pi_err *err)
 	if (scan->query.event)
 		return report_missing_event(scan, err);
 	for (size_t i = 0; i < scan->summary.event_count; i++)
-		if (i == 0 || pi_is_sched(&scan->summary.events[i]))
+		if (i == 0 || pi_is_itt(&scan->summary.events[i]) ||
+		    (pi_is_sched(&scan->summary.events[i]) && !pi_is_itt(scan->event)))
 			scan->event = &scan->summary.events[i];
 	return scan->event ? check_event(scan, err) : 0;
 }
@@ -162,6 +175,29 @@ static uint32_t ticks_before(uint64_t moment, uint64_t last, uint32_t weight, ui
 	return weight - 1 - (uint32_t)PI_MIN((last - moment) / interval, weight - 1);
 }
 
+/* Of a sample's ticks in the range, those at which its thread was inside a chosen task. */
+static uint32_t weight_in_tasks(const struct pi_scan *scan, const struct pi_record *record,
+				uint64_t interval)
+{
+	uint64_t last = record->time_ns, start_ns = scan->summary.start_ns, length;
+	uint32_t weight = record->sample.weight, inside = 0;
+	uint64_t from = __builtin_mul_overflow(interval, weight - 1, &length) || length > last
+				? 0
+				: last - length;
+	uint64_t to = scan->query.to_ns ? PI_MIN(start_ns + scan->query.to_ns, last + 1) : last + 1;
+	struct pi_window window;
+
+	if (scan->query.from_ns)
+		from = PI_MAX(from, start_ns + scan->query.from_ns);
+	for (; from < to &&
+	       pi_task_filter_window(scan->tasks, record->pid, record->tid, from, &window) &&
+	       window.start_ns < to;
+	     from = window.end_ns)
+		inside += ticks_before(PI_MIN(window.end_ns, to), last, weight, interval) -
+			  ticks_before(window.start_ns, last, weight, interval);
+	return inside;
+}
+
 /* A wall sample stands for the intervals that end at its time, and a range may hold only some. */
 static uint32_t weight_in_range(const struct pi_scan *scan, const struct pi_record *record)
 {
@@ -170,8 +206,29 @@ static uint32_t weight_in_range(const struct pi_scan *scan, const struct pi_reco
 	uint64_t interval = pi_has_states(scan->event) ? scan->event->event.interval : 0;
 	uint32_t weight = record->sample.weight;
 
+	if (scan->tasks)
+		return weight_in_tasks(scan, record, interval);
 	return (query->to_ns ? ticks_before(query->to_ns, last, weight, interval) : weight) -
 	       ticks_before(query->from_ns, last, weight, interval);
+}
+
+bool pi_scan_selects(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uint64_t time_ns)
+{
+	const struct pi_query *query = &scan->query;
+	const struct pi_summary *summary = &scan->summary;
+
+	return pi_query_has_time(query, pi_since_start(summary, time_ns)) &&
+	       (query->processes.count == 0 ||
+		pi_patterns_match(&query->processes, pid, pi_process_name(summary, pid))) &&
+	       (query->threads.count == 0 ||
+		pi_patterns_match(&query->threads, tid, pi_thread_name(summary, pid, tid)));
+}
+
+bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *record)
+{
+	return pi_scan_selects(scan, record->pid, record->tid, record->time_ns) &&
+	       (!scan->tasks ||
+		pi_task_filter_covers(scan->tasks, record->pid, record->tid, record->time_ns));
 }
 
 /* Applies the filters and the grouping anew if the thread or its process has a new name. */
@@ -318,8 +375,13 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 static int next_entry(struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_entry *entry = &scan->entry;
-	int rc = pi_reader_next(scan->reader, entry, err);
+	int rc = pi_query_has_tasks(&scan->query) && !scan->tasks
+			 ? pi_task_filter_new(scan->fd, &scan->query.tasks, &scan->tasks, err)
+			 : 0;
 
+	if (rc < 0)
+		return rc;
+	rc = pi_reader_next(scan->reader, entry, err);
 	if (scan->progress && (rc <= 0 || ++scan->entries % 4096 == 0))
 		scan->progress(scan->fd, rc <= 0);
 	if (rc == 0)

@@ -8,6 +8,7 @@
 #include "analysis/query.h"
 #include "analysis/schedule.h"
 #include "analysis/summary.h"
+#include "analysis/task_filter.h"
 #include "format/reader.h"
 
 typedef PI_VECTOR(uint32_t) pi_memo;
@@ -56,6 +57,7 @@ struct pi_scan {
 	uint64_t states[PI_STATES];  /* of the selection, in intervals */
 	struct pi_schedule schedule; /* of the selection, if the event is sched */
 	uint32_t markers[PI_STACK_BROKEN + 1]; /* labels, by status */
+	struct pi_task_filter *tasks; /* if the query chooses any, from the first record on */
 	uint64_t segment;
 	PI_VECTOR(struct pi_lane) lanes;
 };
@@ -72,6 +74,12 @@ PI_DEFINE_CLEANUP(struct pi_scan *, pi_scan_free)
 
 /* Gives 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query needs. */
 PI_MUST_CHECK int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err);
+
+/* Whether the query's threads, processes and range take this in. Its tasks are not asked. */
+bool pi_scan_selects(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uint64_t time_ns);
+
+/* The same for a record without a length, which must also lie inside a chosen task. */
+bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *record);
 
 /* Reads to the end for the summary alone. */
 PI_MUST_CHECK int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err);

@@ -104,6 +104,11 @@ static inline bool pi_is_sched(const struct pi_event_summary *event)
 	return event && !pi_has_stacks(event) && strcmp(event->event.name, "sched") == 0;
 }
 
+static inline bool pi_is_itt(const struct pi_event_summary *event)
+{
+	return event && !pi_has_stacks(event) && strcmp(event->event.name, PI_ITT_EVENT) == 0;
+}
+
 void pi_summary_clear(struct pi_summary *summary);
 
 #endif

@@ -52,7 +52,8 @@ static bool is_named(const struct pi_task_filter *filter, struct pi_task_row *ro
 bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_row *row,
 			  const struct pi_span *span)
 {
-	/* One that never ended is at least as slow as it looks; one whose end was lost need not be. */
+	/* One that never ended is at least as slow as it looks; one whose end was lost need not be.
+	 */
 	return is_named(filter, row) && span->status != PI_SPAN_END_LOST &&
 	       (!filter->choice.only_slow || pi_span_length(span) > row->limit_ns);
 }
@@ -176,7 +177,8 @@ static bool set_limits(struct pass *pass)
 		uint64_t key = limit_key(row), limit_ns;
 		if (!row->wanted)
 			continue;
-		if (!pi_durations_percentile(&row->durations, filter->choice.percentile, &limit_ns) ||
+		if (!pi_durations_percentile(&row->durations, filter->choice.percentile,
+					     &limit_ns) ||
 		    !pi_tally_add(&filter->limits, &key, sizeof(key), limit_ns))
 			return false;
 		filter->least_limit_ns = PI_MIN(filter->least_limit_ns, limit_ns);
@@ -215,7 +217,8 @@ static void clear_pass(struct pass *pass)
 static int run_pass(struct pi_task_filter *filter, int fd, pi_span_sink *on_end, struct pi_err *err)
 {
 	if (lseek(fd, 0, SEEK_SET) < 0)
-		return pi_fail(err, errno, "choosing tasks needs a file that can be read twice: %m");
+		return pi_fail(err, errno,
+			       "choosing tasks needs a file that can be read twice: %m");
 
 	PI_CLEANUP(pi_reader_free) struct pi_reader *reader = pi_reader_new(fd);
 	if (!reader)
@@ -232,8 +235,9 @@ static int run_pass(struct pi_task_filter *filter, int fd, pi_span_sink *on_end,
 		fits = take_record(&pass, &entry.record);
 	if (!fits || (rc == 0 && (!pi_tasks_finish(&pass.tasks) ||
 				  (on_end == measure_span && !set_limits(&pass)))))
-		rc = pi_fail(err, ENOMEM,
-			     "out of memory, or more than 67 million tasks chosen; try --slower-than");
+		rc = pi_fail(
+			err, ENOMEM,
+			"out of memory, or more than 67 million tasks chosen; try --slower-than");
 	else if (rc == 0 && on_end == choose_span && filter->named == 0)
 		rc = refuse_names(&pass, err);
 	clear_pass(&pass);
@@ -322,7 +326,8 @@ bool pi_task_filter_window(const struct pi_task_filter *filter, uint32_t pid, ui
 		first_after(pi_map_get(&filter->windows, pi_thread_key(pid, tid)), from_ns);
 	const struct pi_window *shared =
 		first_after(pi_map_get(&filter->windows, pi_thread_key(pid, 0)), from_ns);
-	const struct pi_window *next = !own || (shared && shared->start_ns < own->start_ns) ? shared : own;
+	const struct pi_window *next =
+		!own || (shared && shared->start_ns < own->start_ns) ? shared : own;
 
 	if (next)
 		*window = (struct pi_window){ PI_MAX(next->start_ns, from_ns), next->end_ns };

@@ -44,7 +44,8 @@ static inline bool pi_task_filter_covers(const struct pi_task_filter *filter, ui
 {
 	struct pi_window window;
 
-	return pi_task_filter_window(filter, pid, tid, time_ns, &window) && window.start_ns == time_ns;
+	return pi_task_filter_window(filter, pid, tid, time_ns, &window) &&
+	       window.start_ns == time_ns;
 }
 
 #endif

@@ -63,7 +63,8 @@ static void add_value(struct pi_counter_row *row, struct pi_counter_value value,
 		widen(row);
 
 	struct pi_counter_slot *slot = &row->slots[at_ns / row->slot_ns];
-	*slot = (struct pi_counter_slot){ true, slot->used ? PI_MAX(slot->greatest, real) : real, real };
+	*slot = (struct pi_counter_slot){ true, slot->used ? PI_MAX(slot->greatest, real) : real,
+					  real };
 	if (row->updates == 0 || is_less(value, row->least))
 		row->least = value;
 	if (row->updates == 0 || is_less(row->greatest, value))
@@ -89,7 +90,8 @@ static bool add_counter(struct pi_task_report *report, const struct pi_record *r
 		struct pi_counter_row row = {
 			.name = key.name, .domain = key.domain, .pid = record->pid, .slot_ns = PI_US
 		};
-		if (report->counters.count == MAX_COUNTERS || !pi_vector_push(&report->counters, row))
+		if (report->counters.count == MAX_COUNTERS ||
+		    !pi_vector_push(&report->counters, row))
 			return false;
 		place->value = report->counters.count;
 	}
@@ -166,7 +168,8 @@ bool pi_task_report_finish(struct pi_task_report *report)
 	if (kept > 1)
 		qsort(report->rows.all.items, kept, sizeof(struct pi_task_row), by_total);
 	if (report->markers.sums.count > 1)
-		qsort(report->markers.sums.items, report->markers.sums.count, sizeof(struct pi_sum), by_count);
+		qsort(report->markers.sums.items, report->markers.sums.count, sizeof(struct pi_sum),
+		      by_count);
 
 	if (scan->query.to_ns)
 		length_ns = PI_MIN(length_ns, scan->query.to_ns - scan->query.from_ns - 1);

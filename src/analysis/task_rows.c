@@ -7,16 +7,20 @@
 
 struct pi_task_row *pi_task_row_of(struct pi_task_rows *rows, const struct pi_span *span)
 {
-	uint64_t hash = pi_hash_mix((uintptr_t)span->name, (uintptr_t)span->domain << 8 | span->kind);
+	uint64_t hash =
+		pi_hash_mix((uintptr_t)span->name, (uintptr_t)span->domain << 8 | span->kind);
 	struct pi_index_search search = pi_index_search(&rows->index, hash);
 
 	for (uint32_t id; (id = pi_index_next(&search));) {
 		struct pi_task_row *row = &rows->all.items[id - 1];
-		if (row->name == span->name && row->domain == span->domain && row->kind == span->kind)
+		if (row->name == span->name && row->domain == span->domain &&
+		    row->kind == span->kind)
 			return row;
 	}
 
-	struct pi_task_row added = { .name = span->name, .domain = span->domain, .kind = span->kind };
+	struct pi_task_row added = { .name = span->name,
+				     .domain = span->domain,
+				     .kind = span->kind };
 	if (rows->all.count == MAX_ROWS || !pi_vector_push(&rows->all, added) ||
 	    !pi_index_add(&rows->index, hash, (uint32_t)rows->all.count))
 		return NULL;

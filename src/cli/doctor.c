@@ -12,6 +12,7 @@
 #include "capture/perf_event.h"
 #include "capture/tracepoint.h"
 #include "cli/cli.h"
+#include "format/annotations.h"
 #include "perfutil/queries.h"
 #include "recorder/preload.h"
 #include "target/hotspot/frames.h"
@@ -170,6 +171,7 @@ static void show_events(bool has_engine)
 	puts("\nEvents");
 	show(PI_CPU_TIME->name, has_engine, "%s", has_engine ? "the default" : "no engine works");
 	show_waiting();
+	show(PI_ITT_EVENT, true, "%s", "the tasks and counters that a program describes");
 	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
 		if (pi_perf_probe(event, event->kernel_only, &err) == 0) {
 			show(event->name, true, "one sample in %llu by default",

@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "output/chrome.h"
 #include "output/collapsed.h"
 #include "output/html.h"
 #include "output/jfr.h"
@@ -49,6 +50,8 @@ const struct pi_format pi_formats[] = {
 	{ "perfetto", pi_write_perfetto,
 	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
 	  { ".pftrace", ".perfetto-trace", ".perfetto" }, "a trace with tasks, states and samples" },
+	{ "chrome", pi_write_chrome, PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
+	  { ".trace.json", ".json" }, "Trace Event JSON: tasks, flows, counters, hooks" },
 	{ 0 },
 };
 /* clang-format on */
@@ -94,7 +97,8 @@ int pi_format_export(const struct pi_format *format, const struct pi_input *inpu
 
 	int rc = format->write(destination.stream, input->scan, &err);
 	int status = pi_input_conclude(input, rc, &err);
-	if (rc == 0 && scan->samples == 0 && (!scan->event || pi_has_stacks(scan->event)))
+	if (rc == 0 && scan->samples == 0 && format->write != pi_write_chrome &&
+	    (!scan->event || pi_has_stacks(scan->event)))
 		pi_cli_message("no samples: %s", pi_why_empty(scan));
 	if (pi_destination_close(&destination, rc, &err) < 0 && rc == 0) {
 		pi_cli_message("%s", err.msg);

@@ -53,7 +53,8 @@ static int begin_scan(struct pi_input *input, const struct pi_query *query, stru
 		return rc;
 
 	bool foreign = pi_is_foreign(&head);
-	if (foreign || (query->rereads && lseek(input->fd, 0, SEEK_CUR) != (off_t)head.size)) {
+	if (foreign || ((query->rereads || pi_query_has_tasks(query)) &&
+			lseek(input->fd, 0, SEEK_CUR) != (off_t)head.size)) {
 		input->copy = scratch_file(err);
 		if (input->copy < 0)
 			return input->copy;

@@ -16,7 +16,10 @@ const char pi_query_help[] =
 	"      --state LIST     of wall: running, runnable, sleeping, disk, stopped, or\n"
 	"                       waiting for all but running\n"
 	"      --from TIME      only from this long after the start, such as 1.5s\n"
-	"      --to TIME        only until then\n\n"
+	"      --to TIME        only until then\n"
+	"      --task NAME      only inside ITT tasks of this name or pattern\n"
+	"      --slower-than T  only inside tasks slower than a time (50ms), or than a\n"
+	"                       percentile (p99) of those with the same name\n\n"
 	"What to keep apart:\n"
 	"      --threads        threads\n"
 	"      --processes      processes\n"
@@ -84,6 +87,27 @@ static int parse_time(struct pi_query *query, bool is_end, const char *command)
 	return PI_PROCEED;
 }
 
+static int parse_slowness(struct pi_task_choice *tasks, const char *command)
+{
+	const char *text = optarg + strspn(optarg, " \t");
+	struct pi_err err;
+	char *end;
+
+	tasks->only_slow = true;
+	tasks->percentile = 0;
+	if (*text != 'p' && *text != 'P')
+		return pi_parse_duration(text, &tasks->slower_than_ns, &err) == 0
+			       ? PI_PROCEED
+			       : pi_cli_usage_error(command, "--slower-than: %s", err.msg);
+	tasks->percentile = strtod(text + 1, &end);
+	if (end[strspn(end, " \t\r\n")] || !(tasks->percentile > 0 && tasks->percentile < 100))
+		return pi_cli_usage_error(command,
+					  "--slower-than: '%s' is not a percentile between p0 and "
+					  "p100, such as p99 or p99.9",
+					  optarg);
+	return PI_PROCEED;
+}
+
 static int set_grouping(struct pi_query *query, enum pi_grouping grouping, const char *command)
 {
 	if (query->grouping != PI_GROUP_NONE && query->grouping != grouping)
@@ -115,6 +139,10 @@ int pi_parse_query_option(struct pi_query *query, int option, char **argv)
 	case PI_OPTION_FROM:
 	case PI_OPTION_TO:
 		return parse_time(query, option == PI_OPTION_TO, command);
+	case PI_OPTION_TASK:
+		return add_pattern(&query->tasks.names, command);
+	case PI_OPTION_SLOWER_THAN:
+		return parse_slowness(&query->tasks, command);
 	case PI_OPTION_THREADS:
 		return set_grouping(query, PI_GROUP_THREADS, command);
 	case PI_OPTION_PROCESSES:

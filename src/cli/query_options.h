@@ -14,6 +14,8 @@ enum {
 	PI_OPTION_STATE,
 	PI_OPTION_FROM,
 	PI_OPTION_TO,
+	PI_OPTION_TASK,
+	PI_OPTION_SLOWER_THAN,
 	PI_OPTION_THREADS,
 	PI_OPTION_PROCESSES,
 	PI_OPTION_LINES,
@@ -33,6 +35,8 @@ enum {
 	{ "state", required_argument, NULL, PI_OPTION_STATE },     \
 	{ "from", required_argument, NULL, PI_OPTION_FROM },       \
 	{ "to", required_argument, NULL, PI_OPTION_TO },           \
+	{ "task", required_argument, NULL, PI_OPTION_TASK },       \
+	{ "slower-than", required_argument, NULL, PI_OPTION_SLOWER_THAN }, \
 	{ "threads", no_argument, NULL, PI_OPTION_THREADS },       \
 	{ "processes", no_argument, NULL, PI_OPTION_PROCESSES },   \
 	{ "lines", no_argument, NULL, PI_OPTION_LINES },           \

@@ -11,6 +11,7 @@
 #include "output/census_table.h"
 #include "output/overview.h"
 #include "output/schedule_table.h"
+#include "output/task_table.h"
 #include "output/tprof_report.h"
 
 #define DEFAULT_LIMIT 40
@@ -72,12 +73,14 @@ static int print_help(void)
 	       "With -e wall the table also splits each total by the state of the thread.\n"
 	       "With cycles and instructions in the recording it has cycles per instruction.\n"
 	       "With -e sched it gives each thread's running, runnable and blocked time.\n"
+	       "With -e itt it sums up the program's own tasks, markers and counters.\n"
 	       "With -e hooks, syscalls, exceptions or mappings it counts those by kind.\n\n"
 	       "%s\n"
 	       "Examples:\n"
 	       "  pinspect report --threads\n"
 	       "  pinspect report --thread main --from 2s --lines\n"
 	       "  pinspect report -e wall --state waiting --tree\n"
+	       "  pinspect report --task request --slower-than p99\n"
 	       "  pinspect report --callers HashMap.get --depth 4\n"
 	       "  pinspect report --view annotate HashMap.getNode\n",
 	       DEFAULT_LIMIT, DEFAULT_GROUP_LIMIT, DEFAULT_MIN_PERCENT, DEFAULT_LIMIT,
@@ -258,27 +261,57 @@ static bool print_header(const struct pi_scan *scan)
 	return scan->samples > 0;
 }
 
+/* What the events without stacks have in place of a profile. */
+struct sums {
+	struct pi_census census;
+	struct pi_task_report tasks;
+};
+
+static bool add_to_sums(void *context, const struct pi_record *record)
+{
+	struct sums *sums = context;
+
+	return pi_census_observe(&sums->census, record) &&
+	       pi_task_report_observe(&sums->tasks, record);
+}
+
+static int report_tasks(const struct options *options, struct pi_task_report *tasks, size_t rows,
+			struct pi_err *err)
+{
+	if (options->query.grouping)
+		return pi_fail(err, EINVAL,
+			       "the table of itt is by name; try --thread or --process");
+	if (!pi_task_report_finish(tasks))
+		return pi_fail(err, ENOMEM, "out of memory");
+	pi_print_overview(stdout, tasks->scan, PI_OVERVIEW_PROFILE);
+	pi_print_tasks(stdout, tasks, rows);
+	return 0;
+}
+
 static int report_flat(const struct options *options, struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_flat flat = { 0 };
-	struct pi_census census = { .scan = scan };
+	struct sums sums = { .census.scan = scan, .tasks.scan = scan };
 	size_t rows = options->has_limit ? options->limit : DEFAULT_LIMIT;
 
-	scan->observer = (struct pi_observer){ pi_census_observe, &census };
+	scan->observer = (struct pi_observer){ add_to_sums, &sums };
 
 	int rc = pi_flat_build(&flat, scan, options->order, err);
 	scan->observer = (struct pi_observer){ 0 };
 	if (rc == 0 && pi_is_sched(scan->event)) {
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
 		pi_print_schedule(stdout, scan, rows);
+	} else if (rc == 0 && pi_is_itt(scan->event)) {
+		rc = report_tasks(options, &sums.tasks, rows, err);
 	} else if (rc == 0 && pi_census_type(scan->event)) {
-		pi_census_finish(&census);
+		pi_census_finish(&sums.census);
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
-		pi_print_census(stdout, &census, rows);
+		pi_print_census(stdout, &sums.census, rows);
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options->limit);
 	}
-	pi_tally_clear(&census.tally);
+	pi_task_report_clear(&sums.tasks);
+	pi_tally_clear(&sums.census.tally);
 	pi_flat_clear(&flat);
 	return rc;
 }

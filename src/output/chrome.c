@@ -43,7 +43,8 @@ static void write_arguments(struct chrome *chrome, const struct pi_span *span)
 	write_id(json, "id", &span->id);
 	write_id(json, "parent", &span->parent);
 	if (span->status != PI_SPAN_WHOLE)
-		pi_json_string(json, "end", span->status == PI_SPAN_END_LOST ? "lost" : "never came");
+		pi_json_string(json, "end",
+			       span->status == PI_SPAN_END_LOST ? "lost" : "never came");
 	if (instance && instance->metadata.count > 0) {
 		pi_json_open(json, "metadata", '{');
 		for (size_t i = 0; i < instance->metadata.count; i++) {
@@ -93,7 +94,8 @@ static void write_span(struct chrome *chrome, const struct pi_span *span)
 }
 
 /* Whatever reaches into the query's range is shown whole. */
-static bool is_shown(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uint64_t start_ns, uint64_t end_ns)
+static bool is_shown(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uint64_t start_ns,
+		     uint64_t end_ns)
 {
 	uint64_t from_ns = scan->summary.start_ns + scan->query.from_ns;
 
@@ -114,9 +116,10 @@ static bool end_span(void *context, struct pi_span *span)
 	if (filter && !row)
 		return false;
 
-	bool shown = is_shown(chrome->scan, span->pid, span->tid, span->start_ns, span->end_ns) &&
-		     (!filter || span->kind == PI_TASK_GC || pi_task_filter_takes(filter, row, span) ||
-		      pi_task_filter_covers(filter, span->pid, span->tid, span->start_ns));
+	bool shown =
+		is_shown(chrome->scan, span->pid, span->tid, span->start_ns, span->end_ns) &&
+		(!filter || span->kind == PI_TASK_GC || pi_task_filter_takes(filter, row, span) ||
+		 pi_task_filter_covers(filter, span->pid, span->tid, span->start_ns));
 	if (shown)
 		write_span(chrome, span);
 	conclude_instance(chrome, span, shown);
@@ -126,10 +129,12 @@ static bool end_span(void *context, struct pi_span *span)
 static void open_instant(struct chrome *chrome, const char *category, const char *name,
 			 const struct pi_record *record, uint64_t fiber, unsigned scope)
 {
-	pi_trace_open(&chrome->trace, "i", category, name, track_of(record->pid, record->tid, fiber),
-		      record->time_ns);
+	pi_trace_open(&chrome->trace, "i", category, name,
+		      track_of(record->pid, record->tid, fiber), record->time_ns);
 	pi_json_string(&chrome->trace.json, "s",
-		       scope == PI_SCOPE_GLOBAL ? "g" : scope == PI_SCOPE_PROCESS ? "p" : "t");
+		       scope == PI_SCOPE_GLOBAL	   ? "g"
+		       : scope == PI_SCOPE_PROCESS ? "p"
+						   : "t");
 }
 
 /* A marker or a group, whose `moment` has all but its place and time. */
@@ -153,7 +158,8 @@ static bool add_moment(struct chrome *chrome, const struct pi_record *record, st
 	return true;
 }
 
-/* Sets *number to the instance that an id means, or to 0 if it means the current task and there is none. */
+/* Sets *number to the instance that an id means, or to 0 if it means the current task and there is
+ * none. */
 static bool find_instance(struct chrome *chrome, const struct pi_record *record,
 			  const struct pi_instance *id, uint32_t *number)
 {
@@ -173,10 +179,12 @@ static bool add_metadata(struct chrome *chrome, const struct pi_record *record)
 	uint32_t number = 0;
 
 	if (!key || !domain ||
-	    (metadata->scope == PI_SCOPE_TASK && !find_instance(chrome, record, &metadata->id, &number)))
+	    (metadata->scope == PI_SCOPE_TASK &&
+	     !find_instance(chrome, record, &metadata->id, &number)))
 		return false;
 	if (number && !pi_instance_at(&chrome->instances, number)->ended)
-		return pi_instance_add_metadata(pi_instance_at(&chrome->instances, number), key, metadata);
+		return pi_instance_add_metadata(pi_instance_at(&chrome->instances, number), key,
+						metadata);
 	if (!pi_scan_selects_moment(chrome->scan, record))
 		return true;
 	open_instant(chrome, domain, key, record, 0, metadata->scope);
@@ -217,7 +225,8 @@ static void write_counter(struct chrome *chrome, const struct pi_record *record)
 	const struct pi_counter_record *counter = &record->counter;
 	const char *domain = pi_names_string(chrome->tasks.names, counter->domain);
 
-	pi_trace_open(&chrome->trace, "C", domain, pi_names_string(chrome->tasks.names, counter->name),
+	pi_trace_open(&chrome->trace, "C", domain,
+		      pi_names_string(chrome->tasks.names, counter->name),
 		      track_of(record->pid, record->tid, 0), record->time_ns);
 	pi_json_open(&chrome->trace.json, "args", '{');
 	/* Readers tell counters apart by name and key, not by category. */
@@ -245,7 +254,8 @@ static void write_hook(struct chrome *chrome, const struct pi_record *record)
 
 static void write_loss(struct chrome *chrome, const struct pi_record *record)
 {
-	const struct pi_event_summary *event = chrome->scan->summary.event_by_id[record->lost.event];
+	const struct pi_event_summary *event =
+		chrome->scan->summary.event_by_id[record->lost.event];
 
 	if (!event || pi_has_stacks(event))
 		return;
@@ -260,7 +270,8 @@ static void write_loss(struct chrome *chrome, const struct pi_record *record)
 static bool add_switch(struct chrome *chrome, const struct pi_record *record)
 {
 	const struct pi_scan *scan = chrome->scan;
-	struct pi_map_slot *turn = pi_map_put(&chrome->turns, pi_thread_key(record->pid, record->tid));
+	struct pi_map_slot *turn =
+		pi_map_put(&chrome->turns, pi_thread_key(record->pid, record->tid));
 
 	if (!turn)
 		return false;
@@ -272,8 +283,9 @@ static bool add_switch(struct chrome *chrome, const struct pi_record *record)
 	turn->number = pi_since_start(&scan->summary, end_ns) << STATE_BITS |
 		       (PI_MIN(record->context_switch.state, PI_STATES - 1) + 1u);
 	if (state == 0 || !is_shown(scan, record->pid, record->tid, start_ns, end_ns) ||
-	    (scan->tasks && !(pi_task_filter_window(scan->tasks, record->pid, record->tid, start_ns, &window) &&
-			      window.start_ns < end_ns)))
+	    (scan->tasks &&
+	     !(pi_task_filter_window(scan->tasks, record->pid, record->tid, start_ns, &window) &&
+	       window.start_ns < end_ns)))
 		return true;
 	pi_trace_open(&chrome->trace, "X", "sched", pi_state_name(state - 1),
 		      (struct pi_track){ record->pid, PI_TRACK_SCHEDULE, record->tid }, start_ns);
@@ -288,12 +300,13 @@ static bool add_record(struct chrome *chrome, const struct pi_record *record)
 
 	switch (record->type) {
 	case PI_RECORD_MARKER:
-		return add_moment(chrome, record,
-				  (struct pi_span){ .name = pi_tasks_text(&chrome->tasks, marker->name),
-						    .domain = pi_tasks_text(&chrome->tasks, marker->domain),
-						    .fiber = marker->fiber,
-						    .id = marker->id },
-				  marker->scope);
+		return add_moment(
+			chrome, record,
+			(struct pi_span){ .name = pi_tasks_text(&chrome->tasks, marker->name),
+					  .domain = pi_tasks_text(&chrome->tasks, marker->domain),
+					  .fiber = marker->fiber,
+					  .id = marker->id },
+			marker->scope);
 	case PI_RECORD_ENTITY:
 		return add_entity(chrome, record);
 	case PI_RECORD_METADATA:
@@ -305,7 +318,8 @@ static bool add_record(struct chrome *chrome, const struct pi_record *record)
 	case PI_RECORD_COUNTER:
 	case PI_RECORD_HOOK:
 		if (pi_scan_selects_moment(chrome->scan, record))
-			(record->type == PI_RECORD_HOOK ? write_hook : write_counter)(chrome, record);
+			(record->type == PI_RECORD_HOOK ? write_hook : write_counter)(chrome,
+										      record);
 		return true;
 	case PI_RECORD_LOST:
 		write_loss(chrome, record);
@@ -343,8 +357,9 @@ static void write_flow_end(struct chrome *chrome, const struct pi_known_instance
 /* Readers want a flow to go forward in time, so one that does not gets the opposite name. */
 static void write_flow(struct chrome *chrome, const struct pi_known_relation *known)
 {
-	static const char *const opposites[] = { "unknown",	   "needed_by",	 "sibling_of", "child_of",
-						 "continued_by",   "parent_of",	 "continuation_of", "successor_to" };
+	static const char *const opposites[] = { "unknown",	    "needed_by",    "sibling_of",
+						 "child_of",	    "continued_by", "parent_of",
+						 "continuation_of", "successor_to" };
 	const struct pi_known_instance *head = pi_instance_at(&chrome->instances, known->head);
 	const struct pi_known_instance *tail = pi_instance_at(&chrome->instances, known->tail);
 	bool forward = head->start_ns <= tail->start_ns;
@@ -361,7 +376,8 @@ static void write_flow(struct chrome *chrome, const struct pi_known_relation *kn
 
 static int check_query(const struct pi_query *query, struct pi_err *err)
 {
-	if (query->event || query->states || query->grouping || query->detail.lines || query->detail.tiers)
+	if (query->event || query->states || query->grouping || query->detail.lines ||
+	    query->detail.tiers)
 		return pi_fail(err, EINVAL,
 			       "chrome has no samples, so it takes no --event, --state, --threads, "
 			       "--processes, --lines or --tiers");
@@ -392,7 +408,9 @@ int pi_write_chrome(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	if (rc == 0 && chrome.trace.failed)
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc == 0 && chrome.trace.count == 0 && !pi_query_has_filters(&scan->query))
-		rc = pi_fail(err, ENODATA, "has no tasks, hooks or context switches; record with -e itt, hooks or sched");
+		rc = pi_fail(err, ENODATA,
+			     "has no tasks, hooks or context switches; record with -e itt, hooks "
+			     "or sched");
 	if (rc == 0)
 		pi_trace_end(&chrome.trace);
 	pi_tally_clear(&chrome.trace.tracks);

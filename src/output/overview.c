@@ -212,6 +212,9 @@ static void tell_cost(struct teller *teller)
 		if (cost->captures > 0)
 			say(teller, " (%s a stack)",
 			    pi_duration_figure(cost->capture_ns / cost->captures).text);
+		for (size_t i = 0; i < summary->event_count; i++)
+			if (pi_is_itt(&summary->events[i]))
+				say(teller, " besides its ITT calls");
 		say(teller, ", %s in the recorder", pi_duration_figure(cost->recorder_cpu_ns).text);
 	} else {
 		say(teller, "not recorded");
@@ -272,6 +275,27 @@ static void tell_selection(struct teller *teller)
 		say_states(teller, scan->states, scan->samples);
 	}
 	end_fact(teller, "Selected", false);
+}
+
+static void tell_tasks(struct teller *teller)
+{
+	const struct pi_task_filter *filter = teller->scan->tasks;
+	const struct pi_task_choice *choice = &filter->choice;
+
+	say(teller, "%s", pi_count_figure(filter->chosen).text);
+	if (choice->only_slow)
+		say(teller, " of %s", pi_count_figure(filter->named).text);
+	say_patterns(teller, " named", &choice->names);
+	if (choice->percentile > 0)
+		say(teller, " slower than p%g (%s", choice->percentile,
+		    pi_duration_figure(filter->least_limit_ns).text);
+	else if (choice->only_slow)
+		say(teller, " slower than %s", pi_duration_figure(choice->slower_than_ns).text);
+	if (filter->greatest_limit_ns > filter->least_limit_ns)
+		say(teller, " to %s, by name", pi_duration_figure(filter->greatest_limit_ns).text);
+	say(teller, "%s; %s in all", choice->percentile > 0 ? ")" : "",
+	    pi_duration_figure(filter->chosen_ns).text);
+	end_fact(teller, "Tasks", false);
 }
 
 static void tell_other_events(struct teller *teller)
@@ -355,8 +379,11 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 		tell_file(&teller);
 	else
 		tell_other_events(&teller);
-	/* A census has a total of its own. */
-	if (scan->event && !pi_census_type(scan->event) && pi_query_has_filters(&scan->query))
+	if (scan->tasks)
+		tell_tasks(&teller);
+	/* A census has a total of its own, as have tasks. */
+	if (scan->event && !pi_is_itt(scan->event) && !pi_census_type(scan->event) &&
+	    pi_query_has_filters(&scan->query))
 		tell_selection(&teller);
 	tell_notes(&teller);
 }
@@ -382,6 +409,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		return "the recording has no sampled event";
 	if (!pi_has_stacks(event))
 		return "the event has no stacks; 'pinspect dump' lists its records";
+	if (scan->tasks && event->counts.samples > 0)
+		return scan->tasks->chosen > 0 ? "none fell inside the chosen tasks"
+					       : "no task was that slow";
 	if (event->counts.samples > 0)
 		return "the filters match none of the samples; 'pinspect report --threads' lists "
 		       "the threads";

@@ -39,13 +39,16 @@ static void print_rest(FILE *out, size_t count, size_t limit)
 
 static void print_task(FILE *out, const struct pi_summary *summary, const struct pi_task_row *row)
 {
-	const uint64_t times[] = { row->total_ns, row->self_ns, row->median_ns, row->p99_ns,
-				   row->durations.longest,
-				   pi_since_start(summary, row->longest_start_ns) };
+	const uint64_t times[] = {
+		row->total_ns,		row->self_ns,
+		row->median_ns,		row->p99_ns,
+		row->durations.longest, pi_since_start(summary, row->longest_start_ns)
+	};
 
 	print_cell(out, COUNT, pi_count_figure(row->durations.count).text);
 	for (size_t i = 0; i < PI_COUNT(times); i++)
-		print_cell(out, TIME, row->durations.count ? pi_duration_figure(times[i]).text : "-");
+		print_cell(out, TIME,
+			   row->durations.count ? pi_duration_figure(times[i]).text : "-");
 	print_name(out, row->name, row->domain);
 	if (row->kind != PI_TASK_NESTED)
 		fprintf(out, " (%s)", pi_span_kind_name(row->kind));

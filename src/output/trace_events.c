@@ -18,8 +18,9 @@ static uint64_t tid_of(struct pi_trace_events *trace, struct pi_track track)
 
 	trace->failed |= !sum;
 	if (sum && sum->value == 0)
-		sum->value = track.kind == PI_TRACK_THREAD ? track.id
-							   : FIRST_INVENTED_TID + trace->tracks.sums.count;
+		sum->value = track.kind == PI_TRACK_THREAD
+				     ? track.id
+				     : FIRST_INVENTED_TID + trace->tracks.sums.count;
 	return sum ? sum->value : 0;
 }
 
@@ -35,7 +36,8 @@ void pi_trace_key(struct pi_trace_events *trace, const char *key)
 	trace->json.needs_comma = false;
 }
 
-static void open_event(struct pi_trace_events *trace, const char *phase, const char *name, uint32_t pid, uint64_t tid)
+static void open_event(struct pi_trace_events *trace, const char *phase, const char *name,
+		       uint32_t pid, uint64_t tid)
 {
 	fputs(trace->json.needs_comma ? ",\n" : "\n", trace->json.out);
 	trace->json.needs_comma = false;
@@ -76,7 +78,8 @@ void pi_trace_end(struct pi_trace_events *trace)
 
 	for (size_t i = 0; i < trace->tracks.sums.count; i++) {
 		const struct pi_track *track = trace->tracks.sums.items[i].key;
-		const char *thread = pi_thread_name(trace->summary, track->pid, (uint32_t)track->id);
+		const char *thread =
+			pi_thread_name(trace->summary, track->pid, (uint32_t)track->id);
 		struct pi_map_slot *process = pi_map_put(&named, pi_thread_key(track->pid, 0));
 		char text[300];
 		if (process && process->number++ == 0)
@@ -85,7 +88,8 @@ void pi_trace_end(struct pi_trace_events *trace)
 		if (track->kind == PI_TRACK_FIBER)
 			snprintf(text, sizeof(text), "virtual thread #%" PRIu64, track->id);
 		else
-			snprintf(text, sizeof(text), "%.200s %" PRIu64 ": scheduling", thread, track->id);
+			snprintf(text, sizeof(text), "%.200s %" PRIu64 ": scheduling", thread,
+				 track->id);
 		write_name(trace, "thread_name", track->pid, trace->tracks.sums.items[i].value,
 			   track->kind == PI_TRACK_THREAD ? thread : text);
 	}

@@ -1,4 +1,5 @@
-/* trace_events.h: the syntax of Trace Event JSON, and its tracks. Set `json.out` and `summary` to begin. */
+/* trace_events.h: the syntax of Trace Event JSON, and its tracks. Set `json.out` and `summary` to
+ * begin. */
 #ifndef PI_TRACE_EVENTS_H
 #define PI_TRACE_EVENTS_H
 

@@ -21,6 +21,13 @@ bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack
 			  struct pi_regs *regs);
 
 /*
+ * The likely caller of generated code that begins at `entry` by saving several registers, as
+ * hand-written kernels do in place of keeping a frame pointer.
+ */
+bool pi_leave_saver(struct pi_memory *memory, uint64_t entry, const struct pi_stack *stack,
+		    struct pi_regs *regs);
+
+/*
  * At least how far above the stack pointer the function that starts at `code` keeps its frame
  * pointer, not counting the registers that it saves.
  */

@@ -42,6 +42,37 @@ bool pi_leave_interrupted(struct pi_memory *memory __attribute__((unused)),
 	return pi_stack_word(stack, regs->r[PI_SP] - 8, &regs->r[PI_PC]);
 }
 
+/* Right if it moves the stack pointer only there, by pushes and one subtraction. */
+bool pi_leave_saver(struct pi_memory *memory, uint64_t entry, const struct pi_stack *stack,
+		    struct pi_regs *regs)
+{
+	static const uint8_t numbers[16] = { PI_RAX, PI_RCX, PI_RDX, PI_RBX, PI_SP,  PI_FP,
+					     PI_RSI, PI_RDI, PI_R8,  PI_R9,  PI_R10, PI_R11,
+					     PI_R12, PI_R13, PI_R14, PI_R15 };
+	uint8_t code[48], saved[16], *at = code;
+	uint32_t locals = 0;
+	size_t count = 0;
+
+	if (!pi_memory_read(memory, entry, code, sizeof(code)))
+		return false;
+	for (bool high; count < sizeof(saved) && (high = *at == 0x41, at[high] >> 3 == 0x50 >> 3);
+	     at += 1 + high)
+		saved[count++] = numbers[high << 3 | (at[high] & 7)];
+	if (at[0] == 0x48 && (at[1] == 0x81 || at[1] == 0x83) && at[2] == 0xec)
+		memcpy(&locals, at + 3, at[1] == 0x81 ? 4 : 1);
+	if (count < 2 || regs->r[PI_PC] <= entry + (uint64_t)(at - code))
+		return false;
+
+	uint64_t sp = regs->r[PI_SP] + locals;
+	for (; count-- > 0; sp += 8) {
+		if (!pi_stack_word(stack, sp, &regs->r[saved[count]]))
+			return false;
+		regs->known |= UINT64_C(1) << saved[count];
+	}
+	regs->r[PI_SP] = sp + 8;
+	return pi_stack_word(stack, sp, &regs->r[PI_PC]);
+}
+
 uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE])
 {
 	uint64_t room = 0;

@@ -100,7 +100,14 @@ static enum pi_step step_generated(struct pi_process *process, const struct pi_s
 			(uint32_t)(walk->regs.r[PI_PC] - !walk->interrupted - symbol->address);
 	if (!pi_walk_add(walk, pi_names_add_frame(names, frame)))
 		return PI_STEP_NO_STACK;
-	return step_without_rule(process, walk);
+
+	struct pi_regs caller = walk->regs;
+	if (!symbol || !pi_leave_saver(&process->memory, symbol->address, walk->stack, &caller) ||
+	    !pi_process_is_return_address(process, caller.r[PI_PC]))
+		return step_without_rule(process, walk);
+	walk->regs = caller;
+	walk->interrupted = false;
+	return PI_STEP_OK;
 }
 
 static enum pi_step step(struct pi_process *process, struct pi_walk *walk)

@@ -18,7 +18,7 @@ add_executable(itt_tbb tbb.cpp)
 target_compile_definitions(itt_tbb PRIVATE TBB_USE_PROFILING_TOOLS=1)
 target_link_libraries(itt_tbb tbb)
 
-# libomp takes the calls that GCC makes for its own runtime.
-add_executable(itt_openmp openmp.c)
-target_compile_options(itt_openmp PRIVATE -fopenmp)
-target_link_libraries(itt_openmp -l:libomp.so.5)
+# Only clang tells libomp where in the source a region is.
+add_custom_command(OUTPUT ${programs}/itt_openmp DEPENDS openmp.c
+  COMMAND clang -g -O2 -fopenmp -o ${programs}/itt_openmp ${CMAKE_CURRENT_SOURCE_DIR}/openmp.c)
+add_custom_target(openmp_client ALL DEPENDS ${programs}/itt_openmp)
