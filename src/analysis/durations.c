@@ -1,5 +1,7 @@
 #include "analysis/durations.h"
 
+#include <math.h>
+
 #include "base/util.h"
 
 #define KEPT_BITS 12
@@ -31,7 +33,7 @@ bool pi_durations_percentile(const struct pi_durations *durations, double percen
 	const struct pi_map *buckets = &durations->buckets;
 	PI_CLEANUP(free) struct pi_map_slot *sorted = calloc(buckets->count + 1, sizeof(*sorted));
 	unsigned __int128 wanted =
-		(unsigned __int128)durations->count * (uint64_t)(percent * PERCENT_STEPS + 0.5);
+		(unsigned __int128)durations->count * (uint64_t)llround(percent * PERCENT_STEPS);
 	size_t count = 0;
 
 	if (!sorted)

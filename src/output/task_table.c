@@ -104,7 +104,7 @@ static void print_course(FILE *out, const struct pi_counter_row *row, size_t slo
 		double shown = slot->used ? slot->greatest : held;
 		double height = range > 0 ? (shown - least) / range : shown - least;
 		held = slot->used ? slot->last : held;
-		fputs(height >= 0 && height <= 1 ? bars[(size_t)(height * 7 + 0.5)] : " ", out);
+		fputs(height >= 0 && height <= 1 ? bars[lround(height * 7)] : " ", out);
 	}
 	fputs("  ", out);
 }

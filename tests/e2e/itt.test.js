@@ -68,8 +68,8 @@ test('the report gives exact times, markers and counters', () => {
   assert.doesNotMatch(report, /Unbalanced/);
 });
 
-test('chrome has tasks with their metadata, relations as flows, counters and scheduling', () => {
-  const events = recordItt([program('itt_calls')], { options: ['-e', 'itt,sched', '--itt-sync'] }).events();
+test('chrome has tasks with their metadata, relations as flows, and counters', () => {
+  const events = recordItt([program('itt_calls')], { options: ['-e', 'itt', '--itt-sync'] }).events();
   const named = (name, ph) => events.filter((event) => event.name === name && event.ph === ph);
   const [outer] = named('outer', 'X'), [inner] = named('inner', 'X'), [timed] = named('timed', 'X');
   assert.deepEqual(outer.args, {
@@ -91,6 +91,23 @@ test('chrome has tasks with their metadata, relations as flows, counters and sch
     'group parent_of outer', 'inner predecessor_to by_function', 'outer needed_by by_function',
     'timed parent_of by_function', 'timed continued_by timed overlap', 'by_function sibling_of timed overlap',
   ]);
+});
+
+test('chrome has each hook, and the state between two context switches', () => {
+  const trace = new Annotated(inProject('tests/fixtures/trace.data'));
+  const events = trace.events(), start = trace.records('session')[0].time_ns;
+  const at = ({ time_ns }) => (time_ns - start) / 1000;
+  assert.deepEqual(events.filter(({ name }) => name.startsWith('hook ')).map(({ ts, tid }) => [ts, tid]),
+    trace.records('hook').map((hook) => [at(hook), hook.tid]));
+  const [first, second] = trace.records('context_switch');
+  const slice = events.find(({ cat }) => cat === 'sched');
+  assert.deepEqual([slice.name, slice.ts, slice.dur], [first.state, at(first), at(second) - at(first)]);
+});
+
+test('a program runs on when its recording has ended', () => {
+  const recording = recordItt([program('itt_pairs'), '3000000', '5000000'], { options: ['-e', 'itt', '-d', '200ms'] });
+  assert.match(recording.stdout, /pairs a second/);
+  assert.ok(recording.info().complete);
 });
 
 const ways = {

@@ -9,6 +9,7 @@
 #include "annotate/listing.h"
 #include "format/chunk_reader.h"
 #include "format/chunk_writer.h"
+#include "output/chrome.h"
 #include "output/collapsed.h"
 #include "output/dump.h"
 #include "output/html.h"
@@ -16,6 +17,7 @@
 #include "output/overview.h"
 #include "output/report.h"
 #include "output/schedule_table.h"
+#include "output/task_table.h"
 #include "output/tprof_report.h"
 
 #define COLUMN_GROWTH 64
@@ -142,6 +144,27 @@ static void write_annotation(FILE *out, struct pi_scan *scan)
 	pi_annotation_clear(&annotation);
 }
 
+static void write_tasks(FILE *out, struct pi_scan *scan)
+{
+	struct pi_task_report report = { .scan = scan };
+	struct pi_err err;
+
+	scan->observer = (struct pi_observer){ pi_task_report_observe, &report };
+	if (pi_scan_summarize(scan, &err) == 0 && pi_task_report_finish(&report))
+		pi_print_tasks(out, &report, 10);
+	pi_task_report_clear(&report);
+}
+
+static void write_chrome(FILE *out, struct pi_scan *scan)
+{
+	struct pi_err err;
+
+	scan->query =
+		(struct pi_query){ .from_ns = scan->query.from_ns, .tasks = scan->query.tasks };
+	if (pi_write_chrome(out, scan, &err) < 0)
+		fputs(err.msg, out);
+}
+
 static void write_dump(FILE *out, struct pi_scan *scan)
 {
 	struct pi_err err;
@@ -152,7 +175,8 @@ static void write_dump(FILE *out, struct pi_scan *scan)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static void (*const writers[])(FILE *, struct pi_scan *) = { write_flat, write_trees,
+	static void (*const writers[])(FILE *, struct pi_scan *) = { write_tasks, write_chrome,
+								     write_flat,  write_trees,
 								     write_tprof, write_annotation,
 								     write_dump };
 	static char output[OUTPUT_LIMIT];
@@ -162,6 +186,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.event = (const char *[]){ NULL, NULL, NULL, "wall", "sched" }[size % 5],
 		.from_ns = size & 2,
 		.to_ns = (size & 32) << 24,
+		.tasks = { .only_slow = size % 7 == 0, .percentile = size & 64 },
 		.stacks_optional = true,
 		.grouping = size % 3,
 		.detail = { .modules = size & 4, .lines = size & 8, .tiers = size & 16 },
