@@ -101,7 +101,7 @@ test('chrome has each hook, and the state between two context switches', () => {
     trace.records('hook').map((hook) => [at(hook), hook.tid]));
   const [first, second] = trace.records('context_switch');
   const slice = events.find(({ cat }) => cat === 'sched');
-  assert.deepEqual([slice.name, slice.ts, slice.dur], [first.state, at(first), at(second) - at(first)]);
+  assert.deepEqual([slice.name, slice.ts, slice.dur], [first.state, at(first), (second.time_ns - first.time_ns) / 1000]);
 });
 
 test('a program runs on when its recording has ended', () => {
