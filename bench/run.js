@@ -3,6 +3,7 @@ import { cpus, release } from 'node:os';
 import { attach } from './attach.js';
 import { cost } from './cost.js';
 import { hooks } from './hooks.js';
+import { itrace } from './itrace.js';
 import { itt } from './itt.js';
 import { jdk } from './measure.js';
 import { memory } from './memory.js';
@@ -13,7 +14,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, wall, attach, hooks, itt, ptt };
+const parts = { cost, spin, startup, memory, report, wall, attach, hooks, itt, ptt, itrace };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

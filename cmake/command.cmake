@@ -1,8 +1,8 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
 folder_sources(core_sources classfile calls jprof base format state target capture recorder analysis output import annotate
-  perfutil)
-list(FILTER core_sources EXCLUDE REGEX "/src/[a-z]+/agent/|_jni\\.c$")
+  itrace perfutil)
+list(FILTER core_sources EXCLUDE REGEX "/src/[a-z]+/agent/|/src/itrace/translator/|_jni\\.c$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC zstd z iberty m)
 

@@ -114,6 +114,38 @@ int TraceHook(int major, int minor, int value);
 int TraceHookBuf(int major, int minor, int length, const void *buffer);
 
 /*
+ * Instruction tracing (ITRACE), which like the trace facility belongs to the user. It needs
+ * TraceInit() first and ends with that buffer; TraceWriteBufferToFile() saves its trace too.
+ */
+#define ITRACE_MAX_PIDS 50
+
+/* Nothing is enabled afterwards. Fails while instructions are being traced. */
+int ITraceInit(void);
+int ITraceTerminate(void);
+
+/*
+ * Each adds to what ITraceOn() traces, and fails while it is on. A named process must be one that
+ * you may trace. Ranges include both ends, pass over other processes, and take in new ones.
+ */
+int ITraceEnableAll(void);
+int ITraceEnableCurrent(void);
+int ITraceEnableThread(void); /* the calling one alone */
+int ITraceEnablePid(int pid);
+int ITraceEnableGreater(int first);
+int ITraceEnableRange(int first, int last);
+int ITraceEnableList(const int *pids, int count);
+
+/* Turns tracing off, and leaves nothing enabled. */
+int ITraceDisable(void);
+
+/* The calling process is translated, which is fast; others are stepped. On while on succeeds. */
+int ITraceOn(void);
+int ITraceOff(void);
+
+/* Only every `count`th tick of pinspect's sampler reaches a traced thread (at first 50; 0: all). */
+int ITraceSetSkipCount(int count);
+
+/*
  * Queries: non-zero for yes. One that ends in Supported tries the mechanism as the calling user;
  * after a no, PerfUtilLastError() has the reason. The others answer for all processes of that user.
  */

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "format/flow.h"
+
 /* One thread's latest path, and what follows from its names. */
 struct pi_lane {
 	const char *thread_name, *process_name;
@@ -98,6 +100,8 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 		return pi_fail(err, ENODATA,
 			       "the event %s has no thread states; --state needs -e wall",
 			       event->name);
+	if (query->metric == PI_METRIC_INSTRUCTIONS && strcmp(event->name, PI_ITRACE_EVENT) == 0)
+		return 0;
 	if (pi_is_exact(scan->event))
 		return check_exact(query, event, err);
 	if (query->metric == PI_METRIC_SAMPLES || (query->metric == PI_METRIC_NS && timed))
@@ -112,6 +116,8 @@ static bool is_wanted(const struct pi_scan *scan, const struct pi_event_summary 
 
 	if (query->event)
 		return strcasecmp(query->event, event->event.name) == 0;
+	if (query->metric == PI_METRIC_INSTRUCTIONS)
+		return strcmp(event->event.name, PI_ITRACE_EVENT) == 0;
 	if (query->metric == PI_METRIC_CALLS)
 		return pi_is_exact(event);
 	/* What made a task slow may be that it waited. */

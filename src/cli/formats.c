@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "itrace/reports.h"
 #include "output/chrome.h"
 #include "output/collapsed.h"
 #include "output/html.h"
@@ -50,6 +51,8 @@ const struct pi_format pi_formats[] = {
 	{ "perfetto", pi_write_perfetto,
 	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
 	  { ".pftrace", ".perfetto-trace", ".perfetto" }, "a trace with tasks, states and samples" },
+	{ "callgrind", pi_write_callgrind, 0,
+	  { ".callgrind" }, "an instruction trace's counts, for KCachegrind" },
 	{ "chrome", pi_write_chrome, PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
 	  { ".trace.json", ".json" }, "Trace Event JSON: tasks, flows, counters, hooks" },
 	{ 0 },

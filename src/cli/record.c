@@ -8,6 +8,7 @@
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/events.h"
+#include "cli/record_itrace.h"
 #include "jprof/selection.h"
 #include "recorder/session.h"
 
@@ -44,15 +45,20 @@ static const char help[] =
 	"      --counts-only     for calls: do not time them, which is far cheaper\n"
 	"      --itt-sync        with itt, also the waits for and holds of the program's locks\n"
 	"      --engine NAME     auto (default), perf, timer or outside\n"
-	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n";
+	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n\n"
+	"-e itrace records every instruction, by --engine translate or step:\n"
+	"      --from FUNCTION   only from its first entry to its return\n"
+	"      --limit N         only N instructions; after either, the command runs on\n";
 
 enum {
 	OPTION_CGROUP = 256,
 	OPTION_COUNTS_ONLY,
 	OPTION_METHODS,
 	OPTION_ENGINE,
+	OPTION_FROM,
 	OPTION_ITT_SYNC,
 	OPTION_JIT_CODE,
+	OPTION_LIMIT,
 	OPTION_SIGNAL
 };
 
@@ -66,7 +72,8 @@ struct request {
 	struct interval any;
 	struct interval named[PI_MAX_PLANNED];
 	size_t named_count;
-	bool chose_signal, all;
+	struct pi_itrace_options itrace;
+	bool chose_signal, all, traces;
 };
 
 static char *trim(char *text)
@@ -100,6 +107,10 @@ static int add_event(struct request *request, const char *name)
 	struct pi_plan *plan = &request->session.plan;
 	struct pi_planned_event planned;
 
+	if (strcasecmp(name, "itrace") == 0) {
+		request->traces = true;
+		return PI_EXIT_OK;
+	}
 	if (find_event(name, &planned) != PI_EXIT_OK)
 		return PI_EXIT_USAGE;
 	for (size_t i = 0; i < plan->count; i++)
@@ -296,9 +307,14 @@ static int complete_plan(struct request *request)
 {
 	struct pi_plan *plan = &request->session.plan;
 
+	int status = pi_itrace_check_options(&request->itrace, &request->session, request->traces,
+					     request->any.time_ns || request->any.count ||
+						     request->named_count || request->chose_signal);
+	if (status != PI_EXIT_OK || request->traces)
+		return status;
 	if (plan->count == 0)
 		add_event(request, PI_CPU_TIME->name);
-	int status = apply_interval(plan, &request->any);
+	status = apply_interval(plan, &request->any);
 	for (size_t i = 0; i < request->named_count && status == PI_EXIT_OK; i++)
 		status = apply_interval(plan, &request->named[i]);
 	if (status != PI_EXIT_OK)
@@ -388,12 +404,14 @@ static void tell_killed(const char *path)
 		       path);
 }
 
-static int record(const struct pi_session_options *options)
+static int record(const struct request *request)
 {
+	const struct pi_session_options *options = &request->session;
 	struct pi_session_result result;
 	struct pi_err err;
 
-	if (pi_session_run(options, &result, &err) == 0)
+	if ((request->traces ? pi_itrace_session_run(options, &request->itrace, &result, &err)
+			     : pi_session_run(options, &result, &err)) == 0)
 		return options->command	 ? pi_cli_exit_like(result.wait_status)
 		       : result.complete ? PI_EXIT_OK
 					 : PI_EXIT_FAILURE;
@@ -433,7 +451,12 @@ static int take_option(struct request *request, int option, char **argv)
 		plan->counts_only = true;
 		return PI_EXIT_OK;
 	case OPTION_ENGINE:
-		return set_engine(plan, optarg);
+		return pi_itrace_set_engine(&request->itrace, optarg) ? PI_EXIT_OK
+								      : set_engine(plan, optarg);
+	case OPTION_FROM:
+		return pi_itrace_set_window(&request->itrace, optarg);
+	case OPTION_LIMIT:
+		return pi_itrace_set_limit(&request->itrace, optarg);
 	case OPTION_ITT_SYNC:
 		plan->itt_sync = true;
 		return PI_EXIT_OK;
@@ -460,6 +483,8 @@ int pi_cmd_record(int argc, char **argv)
 		{ "methods", required_argument, NULL, OPTION_METHODS },
 		{ "counts-only", no_argument, NULL, OPTION_COUNTS_ONLY },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
+		{ "from", required_argument, NULL, OPTION_FROM },
+		{ "limit", required_argument, NULL, OPTION_LIMIT },
 		{ "itt-sync", no_argument, NULL, OPTION_ITT_SYNC },
 		{ "jit-code", required_argument, NULL, OPTION_JIT_CODE },
 		{ "signal", required_argument, NULL, OPTION_SIGNAL },
@@ -486,7 +511,7 @@ int pi_cmd_record(int argc, char **argv)
 		fputs(help, stdout);
 	else if (status == PI_EXIT_OK && (status = check_targets(&request)) == PI_EXIT_OK &&
 		 (status = complete_plan(&request)) == PI_EXIT_OK)
-		status = record(&request.session);
+		status = record(&request);
 	free(request.session.targets.pids.items);
 	return status;
 }

@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/input.h"
 #include "cli/query_options.h"
+#include "itrace/reports.h"
 #include "output/census_table.h"
 #include "output/overview.h"
 #include "output/schedule_table.h"
@@ -33,6 +34,8 @@ enum view {
 	VIEW_TREE,
 	VIEW_TPROF,
 	VIEW_ANNOTATE,
+	VIEW_ARC,
+	VIEW_LISTING,
 	VIEWS
 };
 
@@ -70,6 +73,9 @@ static int print_help(void)
 	       "      --view annotate  a unique part of its name will do for SYMBOL\n"
 	       "  -n, --limit N        the N largest lines and instructions (default %d; 0: all)\n"
 	       "      --binary FILE    a copy of the program or library that has the function\n\n"
+	       "An instruction trace in order (-n N: at most N lines; default all):\n"
+	       "      --view arc       a line for each visit to a function\n"
+	       "      --view listing   a line for each instruction\n\n"
 	       "With -e wall the table also splits each total by the state of the thread.\n"
 	       "With cycles and instructions in the recording it has cycles per instruction.\n"
 	       "With -e sched it gives each thread's running, runnable and blocked time.\n"
@@ -129,13 +135,15 @@ static int set_view(struct options *options, enum view view, const char *callers
 
 static int parse_view(struct options *options)
 {
-	static const char *const names[VIEWS] = { "table", "tree", "tprof", "annotate" };
+	static const char *const names[VIEWS] = { "table",    "tree", "tprof",
+						  "annotate", "arc",  "listing" };
 
 	for (enum view view = 0; view < VIEWS; view++)
 		if (strcasecmp(optarg, names[view]) == 0)
 			return set_view(options, view, NULL);
-	return pi_cli_usage_error("report", "unknown view '%s'; try table, tree, tprof or annotate",
-				  optarg);
+	return pi_cli_usage_error(
+		"report", "unknown view '%s'; try table, tree, tprof, annotate, arc or listing",
+		optarg);
 }
 
 /* Refuses an option that the view would have to ignore. */
@@ -146,16 +154,19 @@ static int check_view(const struct options *options)
 		TREE = 1 << VIEW_TREE,
 		TPROF = 1 << VIEW_TPROF,
 		ANNOTATE = 1 << VIEW_ANNOTATE,
+		TRACE = 1 << VIEW_ARC | 1 << VIEW_LISTING,
 	};
-	static const char *const shown[VIEWS] = { "the table", "a tree", "--view tprof",
-						  "--view annotate" };
+	static const char *const shown[VIEWS] = {
+		"the table",	   "a tree",	 "--view tprof",
+		"--view annotate", "--view arc", "--view listing"
+	};
 	const struct pi_query *query = &options->query;
 	const struct {
 		bool given;
 		unsigned views;
 		const char *name, *remedy;
 	} rules[] = {
-		{ options->has_limit, TABLE | ANNOTATE, "--limit", "; try --min-percent" },
+		{ options->has_limit, TABLE | ANNOTATE | TRACE, "--limit", "; try --min-percent" },
 		{ options->has_order, TABLE, "--sort", "" },
 		{ options->has_min_percent, TREE | TPROF, "--min-percent",
 		  "; it needs --tree, --callers or --view tprof" },
@@ -384,11 +395,20 @@ static int report_annotation(const struct options *options, struct pi_scan *scan
 	return rc;
 }
 
+static int report_trace(const struct options *options, struct pi_scan *scan, struct pi_err *err)
+{
+	uint64_t limit = options->has_limit ? options->limit : 0;
+
+	return options->view == VIEW_ARC ? pi_print_arcs(stdout, scan, limit, err)
+					 : pi_print_instructions(stdout, scan, limit, err);
+}
+
 int pi_cmd_report(int argc, char **argv)
 {
 	static int (*const views[VIEWS])(const struct options *, struct pi_scan *,
-					 struct pi_err *) = { report_flat, report_tree,
-							      report_tprof, report_annotation };
+					 struct pi_err *) = { report_flat,  report_tree,
+							      report_tprof, report_annotation,
+							      report_trace, report_trace };
 	struct options options = { .query.detail.modules = true };
 	struct pi_input input;
 	struct pi_err err;

@@ -10,6 +10,7 @@
 #include "base/quantity.h"
 #include "capture/perf_event.h"
 #include "cli/cli.h"
+#include "state/itrace.h"
 #include "state/swtrace/control.h"
 #include "state/swtrace/recorder_process.h"
 #include "state/swtrace/save.h"
@@ -346,8 +347,8 @@ int pi_cmd_swtrace(int argc, char **argv)
 		return usage_error("name a command, such as init or info");
 	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
 		return print_help();
-	if (strcmp(argv[1], PI_SWTRACE_SERVE) == 0)
-		return pi_swtrace_serve();
+	if (strcmp(argv[1], PI_SWTRACE_SERVE) == 0 || strcmp(argv[1], PI_ITRACE_SERVE) == 0)
+		return pi_swtrace_serve(argv[1]);
 	pi_swtrace_command = realpath("/proc/self/exe", own_path);
 	for (const struct command *command = commands; command < commands + PI_COUNT(commands);
 	     command++)

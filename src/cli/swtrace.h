@@ -15,6 +15,6 @@ extern const struct pi_named_code pi_swtrace_major_names[], pi_swtrace_metric_na
 
 /* These give the exit status. */
 int pi_swtrace_show_info(bool as_json);
-int pi_swtrace_serve(void);
+int pi_swtrace_serve(const char *role);
 
 #endif

@@ -2,11 +2,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
 #include "cli/cli.h"
 #include "cli/swtrace.h"
+#include "itrace/service.h"
 #include "recorder/swtrace_job.h"
 #include "state/swtrace/recorder_process.h"
 
@@ -54,17 +56,26 @@ static int record(int dir, int ready)
 	return rc < 0 ? PI_EXIT_FAILURE : PI_EXIT_OK;
 }
 
-int pi_swtrace_serve(void)
+static int trace_instructions(int dir, int ready)
+{
+	if (setsid() < 0 || chdir("/") < 0)
+		return PI_EXIT_FAILURE;
+	pi_itrace_serve(dir, ready);
+	return PI_EXIT_OK;
+}
+
+int pi_swtrace_serve(const char *role)
 {
 	int ready[2];
 
 	if (faccessat(PI_SWTRACE_SERVE_DIR, PI_SWTRACE_CONTROL_FILE, R_OK, 0) < 0)
-		return pi_cli_usage_error("swtrace",
-					  PI_SWTRACE_SERVE " is for the facility's own use");
+		return pi_cli_usage_error("swtrace", "%s is for the facility's own use", role);
 	shed_inheritance();
 	name_runtime_folder(PI_SWTRACE_SERVE_DIR);
 
 	pid_t child = pipe2(ready, O_CLOEXEC) < 0 ? -1 : fork();
+	if (child == 0 && strcmp(role, PI_SWTRACE_SERVE) != 0)
+		return trace_instructions(PI_SWTRACE_SERVE_DIR, ready[1]);
 	if (child == 0)
 		return record(PI_SWTRACE_SERVE_DIR, ready[1]);
 	if (child < 0) {

@@ -1,4 +1,5 @@
 #include "perfutil/queries.h"
+#include "perfutil/itrace.h"
 
 #include <perfutil.h>
 
@@ -79,11 +80,6 @@ static int ptt_active_here(struct pi_err *why)
 		      "this process is measured", "this process is not measured");
 }
 
-static int itrace_supported(struct pi_err *why)
-{
-	return pi_fail(why, ENOTSUP, "this release has no instruction tracer");
-}
-
 static int rmss_supported(struct pi_err *why)
 {
 	pi_err_set(why, "a memory cgroup can be made");
@@ -102,7 +98,7 @@ static int virtual_machine(struct pi_err *why)
 	X(IsTprofSupported, pi_probe_time_sampling, true)                  \
 	X(IsEventTprofSupported, pi_probe_event_sampling, true)            \
 	X(IsTprofActive, tprof_active, false)                              \
-	X(IsItraceSupported, itrace_supported, true)                       \
+	X(IsItraceSupported, pi_itrace_check_support, true)                \
 	X(IsRmssSupported, rmss_supported, true)                           \
 	X(IsAiSupported, pi_probe_cpu_times, true)                         \
 	X(IsAiActive, ai_active, false)                                    \

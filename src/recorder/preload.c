@@ -78,6 +78,12 @@ static int link_plainly(char path[PATH_MAX], struct pi_err *err)
 	return 0;
 }
 
+/* Otherwise a program that is built with AddressSanitizer refuses to start behind us. */
+static int allow_sanitizer(struct pi_err *err)
+{
+	return prepend("ASAN_OPTIONS", "verify_asan_link_order=0", value_of("ASAN_OPTIONS"), err);
+}
+
 int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err *err)
 {
 	char path[PATH_MAX], text[PI_SETTINGS_TEXT_SIZE];
@@ -94,9 +100,21 @@ int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err
 	rc = prepend("LD_PRELOAD", path, others, err);
 	if (rc == 0)
 		rc = prepend(PI_SETTINGS_VARIABLE, text, "", err);
-	/* Otherwise a program that is built with AddressSanitizer refuses to start behind us. */
-	if (rc == 0)
-		rc = prepend("ASAN_OPTIONS", "verify_asan_link_order=0", value_of("ASAN_OPTIONS"),
-			     err);
-	return rc;
+	return rc < 0 ? rc : allow_sanitizer(err);
+}
+
+int pi_preload_add_library(const char *name, struct pi_err *err)
+{
+	char path[PATH_MAX + NAME_MAX];
+	int rc = pi_preload_find_library(path, err);
+
+	if (rc == 0 && strpbrk(path, SEPARATORS))
+		rc = link_plainly(path, err);
+	if (rc < 0)
+		return rc;
+	snprintf(strrchr(path, '/') + 1, NAME_MAX, "%s", name);
+	if (access(path, R_OK) < 0)
+		return pi_fail(err, errno, "cannot read %s: %m", path);
+	rc = prepend("LD_PRELOAD", path, value_of("LD_PRELOAD"), err);
+	return rc < 0 ? rc : allow_sanitizer(err);
 }

@@ -15,4 +15,7 @@ PI_MUST_CHECK int pi_preload_find_library(char path[PATH_MAX], struct pi_err *er
 PI_MUST_CHECK int pi_preload_set_environment(const struct pi_settings *settings,
 					     struct pi_err *err);
 
+/* The same for another library of that folder, which takes no settings. */
+PI_MUST_CHECK int pi_preload_add_library(const char *name, struct pi_err *err);
+
 #endif

@@ -9,7 +9,7 @@ const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
   'base', 'format', 'classfile', 'calls',
   'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'annotate',
-  'perfutil', 'jprof', 'itt', 'cli',
+  'itrace', 'perfutil', 'jprof', 'itt', 'cli',
 ];
 
 /** Analysis and output work on any machine's recording, so they know no live process. */

@@ -41,7 +41,7 @@ test('there are 24, and on a quiet account nothing is active', () => {
   assert.equal(Object.keys(withoutReasons(answers)).length, 24);
   assert.deepEqual(activeIn(answers), []);
   for (const name of ['IsTprofSupported', 'IsAiSupported', 'IsPttSupported']) assert.equal(answers[name], true, name);
-  assert.match(answers.whyIsItraceSupported, /no instruction tracer/);
+  assert.equal(answers.IsItraceSupported, process.arch === 'x64');
 });
 
 test('doctor has the same answers, with reasons', () => {

@@ -4,6 +4,7 @@ import { describe } from 'node:test';
 import { testAttachCycles } from './attach_cycles.js';
 import { testBesideJfr, testEndurance } from './endurance.js';
 import { otherJdks } from './harness.js';
+import { testTracedRequests } from './traced_requests.js';
 import { testWorkloads } from './real_programs.js';
 
 const setUps = {
@@ -22,6 +23,7 @@ const parts = {
   ...Object.fromEntries(Object.entries(setUps).map(([name, flags]) => [name, () => testWorkloads(flags)])),
   releases: () => testWorkloads([], otherJdks), // those that `make test` runs no workload on
   attach: testAttachCycles,
+  itrace: testTracedRequests,
   jfr: testBesideJfr,
   endurance: testEndurance,
 };

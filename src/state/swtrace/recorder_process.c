@@ -109,9 +109,9 @@ static const char *find_command(char path[PATH_MAX])
 }
 
 /* It gets none of our environment, so that nothing is preloaded into it. Gives 0 or an errno. */
-static int spawn(const char *command, int dir, pid_t *pid)
+static int spawn(const char *command, const char *role, int dir, pid_t *pid)
 {
-	char *const arguments[] = { "pinspect", "swtrace", PI_SWTRACE_SERVE, NULL };
+	char *const arguments[] = { "pinspect", "swtrace", (char *)role, NULL };
 	posix_spawn_file_actions_t actions;
 
 	int code = posix_spawn_file_actions_init(&actions);
@@ -125,28 +125,35 @@ static int spawn(const char *command, int dir, pid_t *pid)
 	return code;
 }
 
+int pi_swtrace_run_command(int dir, const char *role, struct pi_err *err)
+{
+	char path[PATH_MAX];
+	const char *command = find_command(path);
+	pid_t pid;
+
+	int code = spawn(command, role, dir, &pid);
+	if (code != 0)
+		return pi_fail(err, ENOTSUP, "cannot run %s: %s", command, strerror(code));
+	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return 0;
+}
+
 int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct pi_err *err)
 {
 	struct pi_swtrace_job job = pi_swtrace_job_of(&facility->settings);
-	char path[PATH_MAX];
-	pid_t pid;
 
 	if (!pi_swtrace_needs_recorder(&facility->settings) ||
 	    pi_swtrace_has_recorder(facility->dir))
 		return 0;
 
-	const char *command = find_command(path);
-	int code = spawn(command, facility->dir, &pid);
-	if (code != 0) {
-		pi_err_set(err, "cannot run %s: %s", command, strerror(code));
+	if (pi_swtrace_run_command(facility->dir, PI_SWTRACE_SERVE, err) < 0) {
 		pi_swtrace_tell_trouble(facility->dir, err->msg);
 		return job.streams ? -ENOTSUP : 0;
 	}
-	/* This one ends once its child records. The program may have reaped it, so ask the lock. */
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	/* The program may have taken its exit status, so ask the lock. */
 	if (!job.streams || pi_swtrace_has_recorder(facility->dir))
 		return 0;
 	if (!pi_swtrace_recorder_trouble(facility->dir, err))
-		pi_err_set(err, "%s did not start to record", command);
+		pi_err_set(err, "pinspect did not start to record");
 	return -EIO;
 }

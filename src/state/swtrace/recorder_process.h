@@ -18,6 +18,9 @@
 #define PI_SWTRACE_SYSTEM_FILE PI_SWTRACE_FILE_PREFIX "system"
 #define PI_SWTRACE_OLDER_SYSTEM_FILE PI_SWTRACE_FILE_PREFIX "system-older"
 
+/* The instruction tracer adds its recordings to this. */
+#define PI_SWTRACE_ITRACE_FILE PI_SWTRACE_FILE_PREFIX "itrace"
+
 /* The `pinspect` to run. NULL: the one that was installed with this library, or else on $PATH. */
 extern const char *pi_swtrace_command;
 
@@ -35,6 +38,9 @@ static inline bool pi_swtrace_needs_recorder(const struct pi_swtrace_settings *s
 
 	return job.majors || job.streams;
 }
+
+/* Runs `pinspect swtrace ROLE`, which ends once the child that it leaves behind has begun. */
+PI_MUST_CHECK int pi_swtrace_run_command(int dir, const char *role, struct pi_err *err);
 
 /* Makes the caller the facility's recorder. Gives a descriptor to keep open, or -errno. */
 PI_MUST_CHECK int pi_swtrace_become_recorder(int dir, struct pi_err *err);

@@ -17,7 +17,7 @@ struct snapshot {
 	uint64_t start_ns, end_ns, taken_ns;
 	struct pi_err note;
 	struct pi_system_tally tally;
-	int system_files[2]; /* the older first */
+	int system_files[3]; /* the older, the newer, and the instruction trace */
 	int stream;	     /* if it is open, it has everything */
 	struct stat stream_status;
 
@@ -27,16 +27,16 @@ struct snapshot {
 };
 
 /* Hooks get the last id, which leaves the others to the system majors. */
-#define NO_SNAPSHOT                                                                      \
-	{                                                                                \
-		.log.event = PI_MAX_EVENTS - 1, .system_files = { -1, -1 }, .stream = -1 \
+#define NO_SNAPSHOT                                                                          \
+	{                                                                                    \
+		.log.event = PI_MAX_EVENTS - 1, .system_files = { -1, -1, -1 }, .stream = -1 \
 	}
 
 static void release_cleanup(struct snapshot *snapshot)
 {
 	pi_hook_log_clear(&snapshot->log);
-	pi_close(snapshot->system_files[0]);
-	pi_close(snapshot->system_files[1]);
+	for (size_t i = 0; i < PI_COUNT(snapshot->system_files); i++)
+		pi_close(snapshot->system_files[i]);
 	pi_close(snapshot->stream);
 }
 
@@ -168,6 +168,8 @@ static int collect(struct snapshot *snapshot, const struct pi_swtrace *facility,
 	snapshot->tally = pi_system_tally_read(facility->dir);
 	snapshot->system_files[0] =
 		pi_runtime_file_open(facility->dir, PI_SWTRACE_OLDER_SYSTEM_FILE, O_RDONLY, NULL);
+	snapshot->system_files[2] =
+		pi_runtime_file_open(facility->dir, PI_SWTRACE_ITRACE_FILE, O_RDONLY, NULL);
 	snapshot->system_files[1] =
 		pi_runtime_file_open(facility->dir, PI_SWTRACE_SYSTEM_FILE, O_RDONLY, NULL);
 	return pi_harvest_copy(&snapshot->log.harvest, &pool) < 0

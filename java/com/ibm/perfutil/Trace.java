@@ -270,6 +270,105 @@ public final class Trace {
     }
 
     /**
+     * Prepares instruction tracing, with nothing enabled. It needs {@link #SwtraceInit} first, and
+     * {@link #SwtraceWriteBufferToFile()} saves its trace too.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceInit();
+
+    /**
+     * Ends instruction tracing. What was traced stays in the buffer.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceTerminate();
+
+    /**
+     * Enables every process that you may trace. Like its siblings, it fails while tracing is on.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnableAll();
+
+    /**
+     * Enables every thread of this process.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnableCurrent();
+
+    /**
+     * Enables the calling thread alone; on a virtual thread, its carrier.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnableThread();
+
+    /**
+     * Enables a process.
+     *
+     * @param pid one that you may trace
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnablePid(int pid);
+
+    /**
+     * Enables the processes that you may trace from a process id up, new ones included.
+     *
+     * @param startpid the lowest
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnableGreater(int startpid);
+
+    /**
+     * Enables the processes that you may trace in a range, new ones included.
+     *
+     * @param startpid the lowest
+     * @param endpid the highest
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnableRange(int startpid, int endpid);
+
+    /**
+     * Enables all of these processes, or none.
+     *
+     * @param pidlist processes that you may trace
+     * @param pidcnt how many of the first to take, 1 to 50
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceEnableList(int[] pidlist, int pidcnt);
+
+    /**
+     * Turns instruction tracing off, and leaves nothing enabled.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceDisable();
+
+    /**
+     * Traces the instructions of what is enabled. This process is translated; others are stepped.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceOn();
+
+    /**
+     * Stops tracing instructions. {@link #ItraceOn} adds to the same trace.
+     *
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceOff();
+
+    /**
+     * Keeps the ticks of pinspect's sampler from swamping an instruction trace.
+     *
+     * @param skipcount one tick of so many reaches a traced thread; at first 50, and 0 for all
+     * @return {@link #SUCCESS} or an error
+     */
+    public static native int ItraceSetSkipCount(int skipcount);
+
+    /**
      * Puts a result into words.
      *
      * @param result what a method of this class gave
