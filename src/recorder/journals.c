@@ -18,6 +18,8 @@
 /* Long enough to give the rate of stamps, and short enough to follow the clock's adjustments. */
 #define BASELINE_NS (50 * PI_MS)
 
+#define PREFETCH_BYTES 1024
+
 /* A block as the round found it. */
 struct visit {
 	uint64_t claim;
@@ -182,8 +184,12 @@ static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, 
 	struct pi_task_step steps[PI_MAX_STEPS];
 	pi_depths *open = NULL;
 	size_t count = 0;
+	uint64_t named = 0;
+	uint32_t name = 0, domain = 0;
 
 	for (struct pi_journal_step step; at + sizeof(step) <= lane->at->used; at += sizeof(step)) {
+		/* Another CPU wrote these lines. */
+		__builtin_prefetch(bytes + at + PREFETCH_BYTES);
 		memcpy(&step, bytes + at, sizeof(step));
 		int64_t age = age_of(reader, step.when);
 		bool begins = (uint8_t)step.when == PI_OP_PUSH;
@@ -209,10 +215,18 @@ static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, 
 			if (!pi_journal_nest(reader, open, depth, begins, &lane->base, 0))
 				continue;
 		}
-		steps[count++] =
-			(struct pi_task_step){ time_ns, pi_journal_string(reader, step.what),
-					       pi_journal_string(reader, step.what >> PI_NAME_BITS),
-					       begins };
+		struct pi_task_step *added = &steps[count++];
+		*added = (struct pi_task_step){ .time_ns = time_ns, .begins = begins };
+		if (!begins)
+			continue;
+		/* A thread mostly begins what it began last. */
+		if ((step.what ^ named) & pi_step_what(0, PI_NAME_MASK, PI_NAME_MASK)) {
+			named = step.what;
+			name = pi_journal_string(reader, named);
+			domain = pi_journal_string(reader, named >> PI_NAME_BITS);
+		}
+		added->name = name;
+		added->domain = domain;
 	}
 	add_steps(reader, lane, steps, &count);
 	return at;
