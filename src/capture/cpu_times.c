@@ -22,9 +22,10 @@ enum column {
  * Most kernels time idleness exactly, but only sample user and system time on their tick, which a
  * periodic load can dodge or hit every time. So busy time is what is left over.
  */
-static void advance(struct pi_cpu_time *cpu, const uint64_t *kernel_ns, uint64_t gap_ns)
+static void advance(struct pi_cpu_time *cpu, const uint64_t *kernel_ns, uint64_t gap_ns,
+		    uint64_t unit_ns)
 {
-	uint64_t others = 0;
+	uint64_t others = 0, idle_before = cpu->ns[PI_CPU_IDLE];
 
 	cpu->elapsed_ns += gap_ns;
 	for (enum pi_cpu_use use = 0; use < PI_CPU_USES; use++) {
@@ -38,6 +39,15 @@ static void advance(struct pi_cpu_time *cpu, const uint64_t *kernel_ns, uint64_t
 	}
 	if (cpu->elapsed_ns > others + cpu->ns[PI_CPU_BUSY])
 		cpu->ns[PI_CPU_BUSY] = cpu->elapsed_ns - others;
+
+	/*
+	 * What is stolen from a CPU as it wakes counts as idle too. Left to add up, that excess
+	 * would hide as much busy time later. Each of the columns that we use may be a step off.
+	 */
+	uint64_t all = others + cpu->ns[PI_CPU_BUSY];
+	uint64_t most = cpu->elapsed_ns + (COLUMNS - IDLE) * unit_ns;
+	if (all > most)
+		cpu->ns[PI_CPU_IDLE] -= PI_MIN(all - most, cpu->ns[PI_CPU_IDLE] - idle_before);
 }
 
 static bool take_line(struct pi_cpu_times *times, char *at, uint64_t gap_ns)
@@ -57,7 +67,7 @@ static bool take_line(struct pi_cpu_times *times, char *at, uint64_t gap_ns)
 		[PI_CPU_STEAL] = columns[STEAL],
 	};
 	if (cpu->update > 0 && cpu->update + 1 == times->updates)
-		advance(cpu, kernel_ns, gap_ns);
+		advance(cpu, kernel_ns, gap_ns, unit_ns);
 	else
 		memcpy(cpu->kernel_ns, kernel_ns, sizeof(kernel_ns));
 	cpu->update = times->updates;

@@ -50,6 +50,17 @@ static void no_time_shrinks_when_the_kernels_figures_do(void **state)
 	pi_cpu_times_clear(&times);
 }
 
+static void time_stolen_from_an_idle_cpu_hides_no_later_load(void **state)
+{
+	struct pi_cpu_times times = { 0 };
+
+	feed(&times, 0, "cpu0 1 0 0 0 0 0 0 0\n");
+	feed(&times, 1000000, "cpu0 1 0 0 100000 0 0 0 1000\n");
+	feed(&times, 1001000, "cpu0 101 0 0 100000 0 0 0 1000\n");
+	assert_times(&times.cpus.items[0], 990050, 950, 0, 10000);
+	pi_cpu_times_clear(&times);
+}
+
 static void a_cpu_counts_only_while_it_is_online(void **state)
 {
 	struct pi_cpu_times times = { 0 };
@@ -78,6 +89,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(busy_time_is_what_the_others_leave_even_if_the_tick_missed_it),
 		cmocka_unit_test(no_time_shrinks_when_the_kernels_figures_do),
+		cmocka_unit_test(time_stolen_from_an_idle_cpu_hides_no_later_load),
 		cmocka_unit_test(a_cpu_counts_only_while_it_is_online),
 		cmocka_unit_test(a_file_of_zeros_or_nonsense_is_no_measurement),
 	};
