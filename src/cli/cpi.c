@@ -157,7 +157,7 @@ static int measure(struct cpi *cpi, struct pi_err *err)
 {
 	struct pi_measurement *measurement = &cpi->measurement;
 	int rc = pi_measurement_prepare(measurement, err) ?: open_meter(cpi, err) ?: pi_measurement_start(measurement, err);
-	uint64_t from_ns = measurement->start_ns, due_ns = from_ns;
+	uint64_t from_ns = measurement->start_ns, due_ns = from_ns, counted_ns = 0;
 
 	for (bool goes_on = true; rc == 0 && goes_on && !ferror(measurement->out);) {
 		due_ns = cpi->interval_ns ? PI_MAX(due_ns + cpi->interval_ns, from_ns) : UINT64_MAX;
@@ -168,9 +168,12 @@ static int measure(struct cpi *cpi, struct pi_err *err)
 			break;
 		(measurement->as_json ? print_json : print_text)(cpi, now - from_ns);
 		fflush(measurement->out);
+		counted_ns += cpi->meter.totals[0].enabled_ns;
 		pi_meter_reset(&cpi->meter);
 		from_ns = now;
 	}
+	if (rc == 0 && measurement->command && !cpi->each_cpu)
+		pi_measurement_check_coverage(measurement, counted_ns);
 	return rc;
 }
 

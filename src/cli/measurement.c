@@ -5,14 +5,20 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "capture/thread_metrics.h"
 #include "cli/cli.h"
 #include "cli/events.h"
 #include "cli/input.h"
+#include "output/figures.h"
 #include "recorder/supervisor.h"
 #include "target/identity.h"
 
 /* How soon we notice that a process has ended which is not our child. */
 #define LIFE_CHECK_NS (50 * PI_MS)
+
+/* The start and end of each process go uncounted: up to so much, and this part of the rest. */
+#define USUAL_GAP_NS (20 * PI_MS)
+#define USUAL_GAP_PART 3
 
 const char pi_measurement_help[] =
 	"  -p, --pid PID         a running process, until it ends or Ctrl-C\n"
@@ -161,11 +167,20 @@ int pi_measurement_prepare(struct pi_measurement *measurement, struct pi_err *er
 	return PI_MIN(rc, 0);
 }
 
+static uint64_t children_cpu_ns(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	return pi_usage_of(&usage, PI_USAGE_TIME);
+}
+
 int pi_measurement_start(struct pi_measurement *measurement, struct pi_err *err)
 {
 	measurement->out = pi_cli_open_output(measurement->path, err);
 	if (!measurement->out)
 		return -EIO;
+	measurement->earlier_cpu_ns = children_cpu_ns();
 	measurement->start_ns = pi_now();
 	if (measurement->command &&
 	    (measurement->exec_error = -pi_child_release(&measurement->child)))
@@ -197,6 +212,21 @@ bool pi_measurement_wait(struct pi_measurement *measurement, uint64_t until_ns)
 			return false;
 	} while (now < until_ns);
 	return true;
+}
+
+uint64_t pi_measurement_check_coverage(const struct pi_measurement *measurement,
+				       uint64_t counted_ns)
+{
+	uint64_t used_ns = children_cpu_ns() - measurement->earlier_cpu_ns;
+
+	if (used_ns <= counted_ns + counted_ns / USUAL_GAP_PART + USUAL_GAP_NS)
+		return counted_ns;
+	pi_cli_message(
+		"warning: the counts cover only %s of the command's %s of CPU time; the kernel "
+		"does not count a program that gains privileges, as by setuid, nor the very end of "
+		"a process",
+		pi_duration_figure(counted_ns).text, pi_duration_figure(used_ns).text);
+	return used_ns;
 }
 
 int pi_measurement_conclude(struct pi_measurement *measurement, int rc, const struct pi_err *err)

@@ -45,6 +45,7 @@ struct pi_measurement {
 	struct pi_child child;
 	int signals, exec_error;
 	uint64_t start_ns;
+	uint64_t earlier_cpu_ns; /* of our children before the command; it outlasts an exec */
 };
 
 /* These give PI_PROCEED or the exit status. The second follows the last option. */
@@ -60,6 +61,13 @@ PI_MUST_CHECK int pi_measurement_start(struct pi_measurement *measurement, struc
 
 /* Waits until then, on the clock of pi_now(). False as soon as the measurement is over. */
 bool pi_measurement_wait(struct pi_measurement *measurement, uint64_t until_ns);
+
+/*
+ * Warns if the command has ended and used much more CPU time than perf_event saw. Gives that time
+ * then, and otherwise `counted_ns`.
+ */
+uint64_t pi_measurement_check_coverage(const struct pi_measurement *measurement,
+				       uint64_t counted_ns);
 
 /* Says what failed if `rc` is negative. Gives the exit status, which is otherwise the command's. */
 int pi_measurement_conclude(struct pi_measurement *measurement, int rc, const struct pi_err *err);

@@ -259,6 +259,8 @@ static int measure(struct ptt *ptt, struct pi_err *err)
 		rc = pi_endings_finish(ptt->endings, &ptt->surveyed, err);
 	if (rc < 0)
 		return rc;
+	if (ptt->endings)
+		ptt->totals.all[0] = pi_measurement_check_coverage(measurement, ptt->totals.all[0]);
 	if (ptt->totals.threads.count > 0)
 		qsort_r(ptt->totals.threads.items, ptt->totals.threads.count,
 			sizeof(struct pi_thread_total), larger_first, &ptt->sort_column);

@@ -2,13 +2,13 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { jsonLines } from './facility.js';
 import { needsPerf, newFolder, pinspect, program, run, startUntilReady, succeed } from './harness.js';
 import { assertNear, sum, truthOf } from './profile.js';
-import { needsRoot, until, whileRunning } from './running.js';
+import { asNobody, needsRoot, publicFolder, until, whileRunning } from './running.js';
 
 process.env.PINSPECT_DIR = join(newFolder(), 'run');
 const withoutPerf = program('without_perf');
@@ -63,6 +63,21 @@ test('without perf_event it says so, and shows what it missed', async () => {
   assert.match(stderr, /looking at \/proc instead.*perf_event_open is refused/);
   assertThreads(lastLine(stdout), truthOf(stdout));
   assert.ok(lastLine(stdout).unattributed.cpu_ns > 1e6);
+});
+
+test('children from before the exec of ptt are not in its total', () => {
+  const { stdout } = succeed([withoutPerf, 'sh', '-c', '"$1"; exec "$0" ptt --json -- true', pinspect, program('thread_loads')]);
+  assert.ok(lastLine(stdout).total.cpu_ns < 200e6, stdout);
+});
+
+test('a setuid program, which the kernel stops counting, is not passed off as idle', needsRoot, () => {
+  const folder = publicFolder('thread_loads');
+  const loads = join(folder, 'thread_loads');
+  const measure = (...args) => succeed([...asNobody, join(folder, 'bin/pinspect'), ...args, '--json', '--', loads]);
+  assert.doesNotMatch(measure('cpi', '-e', 'faults', '-i', '50ms').stderr, /cover only/);
+  chmodSync(loads, 0o4755);
+  assert.match(measure('cpi', '-e', 'faults').stderr, /the counts cover only .* setuid/);
+  assert.ok(lastLine(measure('ptt').stdout).total.cpu_ns > 300e6);
 });
 
 /** Measures thread_loads from before its work to its end. */

@@ -125,8 +125,10 @@ int pi_survey_look(struct pi_survey *survey, struct pi_err *err)
 		uint64_t cpu_ns = pi_clock_ns(clock);
 		survey->latest_cpu_ns = PI_MAX(cpu_ns, survey->latest_cpu_ns);
 	}
-	if (survey->looks == 0)
+	if (survey->looks == 0) {
 		survey->first_cpu_ns = survey->latest_cpu_ns;
+		getrusage(RUSAGE_CHILDREN, &survey->earlier);
+	}
 	revisit(survey);
 
 	int rc = find_newcomers(survey, err);
@@ -147,7 +149,9 @@ static uint64_t kernel_total(const struct pi_survey *survey, enum pi_usage_kind 
 	if (!survey->is_child)
 		return kind == PI_USAGE_TIME ? survey->latest_cpu_ns - survey->first_cpu_ns : 0;
 	getrusage(RUSAGE_CHILDREN, &usage);
-	return kind < PI_USAGE_KINDS ? pi_usage_of(&usage, kind) : 0;
+	return kind < PI_USAGE_KINDS
+		       ? pi_usage_of(&usage, kind) - pi_usage_of(&survey->earlier, kind)
+		       : 0;
 }
 
 int pi_survey_finish(struct pi_survey *survey, struct pi_err *err)

@@ -18,6 +18,7 @@ struct pi_survey {
 	pi_pid_list pids, tids;
 	uint64_t looks;
 	uint64_t first_cpu_ns, latest_cpu_ns; /* of the process */
+	struct rusage earlier;		      /* of children that we had before our own exec */
 	uint64_t pause_ns;		      /* until the next look */
 };
 
