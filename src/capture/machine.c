@@ -1,5 +1,6 @@
 #include "capture/machine.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -53,6 +54,24 @@ const char *pi_virtual_machine_sign(void)
 	return NULL;
 }
 #endif
+
+bool pi_cores_are_alike(const char *event_sources)
+{
+	DIR *folder = opendir(event_sources);
+	int kinds = 0;
+
+	if (!folder)
+		return false;
+	/* The counters of a kind of core list its CPUs in this file; others have `cpumask`, or
+	 * none. */
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		char cpus[8];
+		kinds += pi_procfs_read(cpus, sizeof(cpus), "%s/%s/cpus", event_sources,
+					entry->d_name) > 0;
+	}
+	closedir(folder);
+	return kinds <= 1;
+}
 
 /* The kernel's half is as large as the program's, and ends at the top. */
 uintptr_t pi_kernel_range_start(void)

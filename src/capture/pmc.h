@@ -20,7 +20,8 @@ static inline bool pi_pmc_count(const volatile struct perf_event_mmap_page *page
 	do {
 		sequence = page->lock;
 		uint32_t index = page->index;
-		if (!page->cap_user_rdpmc || index == 0 || page->time_enabled != page->time_running)
+		if (!page->cap_user_rdpmc || index == 0 || !pi_pmc_is_plain(index - 1) ||
+		    page->time_enabled != page->time_running)
 			return false;
 
 		unsigned spare_bits = 64 - page->pmc_width;

@@ -2,6 +2,7 @@
 #ifndef PI_PMC_AARCH64_H
 #define PI_PMC_AARCH64_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The event must ask for that too. */
@@ -19,6 +20,11 @@
 	PI_PMC_ONE(tens##4) PI_PMC_ONE(tens##5) PI_PMC_ONE(tens##6) PI_PMC_ONE(tens##7) \
 	PI_PMC_ONE(tens##8) PI_PMC_ONE(tens##9)
 /* clang-format on */
+
+static inline bool pi_pmc_is_plain(uint32_t counter)
+{
+	return counter <= 32;
+}
 
 static inline uint64_t pi_pmc_read(uint32_t counter)
 {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "capture/machine.h"
 #include "capture/pmc.h"
 
 enum pi_usage_kind pi_usage_kind_of(const struct pi_perf_event *event)
@@ -33,6 +34,15 @@ struct pi_counter_plan pi_plan_without_usage(const struct pi_counter_plan *plan)
 	return rest;
 }
 
+static bool cores_are_alike(void)
+{
+	static _Atomic int answer = -1;
+
+	if (answer < 0)
+		answer = pi_cores_are_alike(PI_EVENT_SOURCES);
+	return answer;
+}
+
 int pi_thread_metrics_open(struct pi_thread_metrics *metrics, const struct pi_counter_plan *plan,
 			   struct pi_thread_clock *clock, struct pi_err *err)
 {
@@ -47,11 +57,13 @@ int pi_thread_metrics_open(struct pi_thread_metrics *metrics, const struct pi_co
 		metrics->wants_faults |= kind >= PI_USAGE_FAULTS && kind <= PI_USAGE_MAJOR_FAULTS;
 		metrics->wants_switches |= kind == PI_USAGE_SWITCHES;
 	}
-	target.read_in_user_mode = true;
+	/* A thread can be moved in mid-read, and a counter that its new core lacks would crash it.
+	 */
+	target.read_in_user_mode = counted.count > 0 && cores_are_alike();
 
 	int rc = pi_counters_open(&metrics->counters, &counted, target, err);
 	for (size_t i = 0; i < metrics->counters.count; i++) {
-		void *page = pi_event_is_hardware(&counted.events[i])
+		void *page = target.read_in_user_mode && pi_event_is_hardware(&counted.events[i])
 				     ? mmap(NULL, (size_t)getpagesize(), PROT_READ, MAP_SHARED,
 					    metrics->counters.items[i].fd, 0)
 				     : MAP_FAILED;
