@@ -2,6 +2,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/quantity.h"
@@ -107,6 +108,9 @@ static void print_text(const struct rmss *rmss, FILE *out)
 	if (knee == 0)
 		fprintf(out, "\nNo knee in this range: even %s is too little.\n",
 			size_figure(rows[1].size).text);
+	else if (knee + 1 == rmss->done && rmss->done < rmss->planned)
+		fprintf(out, "\nThe sweep was cut short at %s, which is enough.\n",
+			size_figure(rows[knee].size).text);
 	else if (knee + 1 == rmss->done)
 		fprintf(out, "\nNo knee in this range: even %s is enough.\n",
 			size_figure(rows[knee].size).text);
@@ -212,6 +216,16 @@ static int ending_signal(const struct rmss *rmss)
 	return read(rmss->signals, &info, sizeof(info)) > 0 ? (int)info.ssi_signo : 0;
 }
 
+static void warn_of_piped_input(const struct rmss *rmss)
+{
+	struct stat input;
+
+	if (rmss->planned + !rmss->skips_trial > 1 && fstat(STDIN_FILENO, &input) == 0 &&
+	    S_ISFIFO(input.st_mode))
+		pi_cli_message("warning: standard input is a pipe, so what the first run reads is "
+			       "gone for the others; give it a file, as in <FILE");
+}
+
 static int measure(struct rmss *rmss)
 {
 	struct pi_err err;
@@ -220,11 +234,12 @@ static int measure(struct rmss *rmss)
 
 	rmss->input_start = lseek(STDIN_FILENO, 0, SEEK_CUR);
 	pi_files_add_command(&rmss->files, rmss->command);
-	if (pi_cgroup_probe(&err) < 0 || watch_signals(rmss, &err) < 0 ||
+	if (watch_signals(rmss, &err) < 0 || pi_cgroup_probe(&err) < 0 ||
 	    !(out = pi_cli_open_output(rmss->path, &err))) {
 		pi_cli_message("%s", err.msg);
 		return PI_EXIT_FAILURE;
 	}
+	warn_of_piped_input(rmss);
 
 	int rc = rmss->skips_trial ? 0 : run_once(rmss, &(struct pi_rmss_row){ 0 }, true, &err);
 	while (!(signal = ending_signal(rmss)) && rc == 0 && rmss->done < rmss->planned) {

@@ -1,8 +1,40 @@
 /* The RMSS calls of perfutil.h. */
 #include <perfutil.h>
+#include <sched.h>
+#include <sys/wait.h>
 
 #include "capture/rmss/run.h"
 #include "perfutil/result.h"
+
+#define HELPER_STACK_SIZE (128 << 10)
+
+static int evict_files(void *files)
+{
+	pi_files_evict(files);
+	return 0;
+}
+
+/*
+ * Closing any descriptor of a file drops the process's fcntl() locks on it, such as a database's.
+ * So a process of its own opens them, which borrows our memory and ends without a signal.
+ */
+static int evict_apart(struct pi_files *files, struct pi_err *err)
+{
+	PI_CLEANUP(free) char *stack = malloc(HELPER_STACK_SIZE);
+	sigset_t all, before;
+
+	if (!stack)
+		return pi_fail(err, ENOMEM, "out of memory");
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	pid_t helper = clone(evict_files, stack + HELPER_STACK_SIZE, CLONE_VM | CLONE_VFORK, files);
+	int rc = helper < 0 ? pi_fail(err, errno, "cannot start a process: %m") : 0;
+	if (rc == 0)
+		waitpid(helper, NULL, __WALL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return rc;
+}
 
 static int evict(const char *path, struct pi_err *err)
 {
@@ -11,7 +43,7 @@ static int evict(const char *path, struct pi_err *err)
 		      : pi_fail(err, EINVAL, "the path is NULL");
 
 	if (rc == 0)
-		pi_files_evict(&files);
+		rc = evict_apart(&files, err);
 	pi_files_clear(&files);
 	return rc == -ENOENT ? -EINVAL : rc;
 }
@@ -33,8 +65,10 @@ static int run(char *const argv[], uint64_t size, const sigset_t *mask, RmssResu
 	if (rc < 0)
 		return rc;
 	pi_files_add_command(&files, argv);
-	pi_files_evict(&files);
+	rc = evict_apart(&files, err);
 	pi_files_clear(&files);
+	if (rc < 0)
+		return rc;
 	rc = pi_rmss_run(&request, &result, err);
 	if (rc < 0)
 		return result.exec_error == ENOENT ? -EINVAL : rc;

@@ -58,6 +58,11 @@ test('RmssRun does the same from C', needsRmss, () => {
   assert.ok(JSON.parse(stdout).refaults > 8192 && JSON.parse(stdout).wait_status === 0, stdout);
 });
 
+test("the C calls leave the caller's locks alone, and hold none of its pipes open", needsRmss, () => {
+  writeFileSync(join(folder, 'locked'), 'text');
+  succeed([program('facilities'), 'rmss-beside', join(folder, 'locked')]);
+});
+
 const hasSwap = readFileSync('/proc/swaps', 'utf8').trim().includes('\n');
 
 test('memory that cannot be paged ends in an OOM kill, which sets the knee', hasSwap ? { skip: 'this machine has swap' } : needsRmss, () => {
@@ -71,6 +76,20 @@ test('each run reads its input from the start', needsRmss, () => {
   writeFileSync(join(folder, 'input'), 'line\n');
   const { stdout } = succeed(['sh', '-c', '"$0" rmss -c 16 -- cat <input', pinspect], { cwd: folder });
   assert.match(stdout, /^line\nline\n\n +Size/);
+});
+
+test('input from a pipe gets a warning, unless there is one run', needsRmss, () => {
+  const piped = (options) => succeed(['sh', '-c', `echo | "$0" rmss ${options} -c 16 -- true`, pinspect]).stderr;
+  assert.match(piped(''), /standard input is a pipe/);
+  assert.doesNotMatch(piped('--no-trial'), /pipe/);
+});
+
+test('a sweep that is interrupted does not claim that there is no knee', needsRmss, async () => {
+  const third = 'echo >>"$0"; if [ $(wc -l <"$0") = 3 ]; then echo ready $$; cat; fi';
+  const { child, finish } = await startUntilReady(
+    [pinspect, 'rmss', '--no-trial', '-s', '32', '-f', '64', '--', 'sh', '-c', third, join(folder, 'runs')]);
+  child.kill('SIGINT');
+  assert.match((await finish()).stdout, /The sweep was cut short at 64 MB, which is enough/);
 });
 
 test('a file that cannot be evicted gets a warning', needsRmss, (context) => {
@@ -102,11 +121,23 @@ test('so it does after SIGKILL to the whole process group', needsRmss, async () 
   await until(() => !existsSync(cgroup), 'the cgroup is gone');
 });
 
-test('if its keeper is killed too, the next run removes it', needsRmss, async () => {
+test('so it does if the keeper, which has a name of its own, is killed', needsRmss, async () => {
+  const { child, programPid, finish } = await startUntilReady([pinspect, 'rmss', '-c', '32', '--', ...leavingOrphan]);
+  const cgroup = cgroupOf(programPid);
+  const [keeper] = childrenOf(child.pid);
+  assert.equal(readFileSync(`/proc/${keeper}/comm`, 'utf8'), 'rmss-keeper\n');
+  process.kill(keeper, 'SIGKILL');
+  assert.match((await finish()).stderr, /keeps the cgroup was killed/);
+  assert.equal(existsSync(cgroup), false);
+});
+
+test('if both are killed, the next run removes it', needsRmss, async () => {
   const { child, programPid, finish } = await startUntilReady([pinspect, 'rmss', '-c', '32', '--', program('facilities'), 'stay']);
   const cgroup = cgroupOf(programPid);
+  child.kill('SIGSTOP');
   process.kill(childrenOf(child.pid)[0], 'SIGKILL');
-  assert.match((await finish()).stderr, /keeps the cgroup was killed/);
+  child.kill('SIGKILL');
+  await finish();
   await until(() => rmss(['--no-trial', '-c', '32', '--', 'true']) && !existsSync(cgroup), 'the cgroup is gone');
 });
 

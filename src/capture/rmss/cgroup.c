@@ -192,7 +192,7 @@ static int open_child(int parent, const char *name)
 	return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* A cgroup is left only if its keeper was killed too. One that is in use is locked. */
+/* A cgroup is left only if keeper and caller were both killed. One that is in use is locked. */
 static void remove_leftovers(const struct pi_cgroup *cgroup)
 {
 	DIR *folder = opendir(cgroup->place->path);
@@ -373,4 +373,41 @@ void pi_cgroup_remove(struct pi_cgroup *cgroup)
 	pi_close(cgroup->dir);
 	pi_close(cgroup->aside);
 	pi_close(cgroup->parent);
+}
+
+/* Another run may hold the lock for a moment, to see whether this is a leftover. */
+static bool lock_soon(int dir)
+{
+	for (int ms = 0; ms < 1000; ms++, usleep(1000))
+		if (flock(dir, LOCK_EX | LOCK_NB) == 0)
+			return true;
+	return false;
+}
+
+void pi_cgroup_remove_orphan(const struct pi_cgroup_place *place, pid_t maker)
+{
+	struct pi_cgroup cgroup = { .place = place, .dir = -1, .aside = -1 };
+	DIR *folder = opendir(place->path);
+	char stem[32];
+
+	if (!folder)
+		return;
+	cgroup.parent = open_child(AT_FDCWD, place->path);
+	snprintf(stem, sizeof(stem), PREFIX "%d-", maker);
+	for (const struct dirent *entry; cgroup.dir < 0 && (entry = readdir(folder));) {
+		if (strncmp(entry->d_name, stem, strlen(stem)) != 0)
+			continue;
+		snprintf(cgroup.name, sizeof(cgroup.name), "%.47s", entry->d_name);
+
+		PI_CLEANUP(pi_close) int dir = open_child(cgroup.parent, cgroup.name);
+		if (dir >= 0 && lock_soon(dir)) {
+			cgroup.dir = dir;
+			dir = -1;
+			pi_cgroup_kill(&cgroup);
+		}
+	}
+	closedir(folder);
+	if (place->must_move_aside)
+		cgroup.aside = open_child(cgroup.parent, ASIDE);
+	pi_cgroup_remove(&cgroup);
 }

@@ -54,4 +54,7 @@ struct pi_cgroup_figures pi_cgroup_figures(const struct pi_cgroup *cgroup);
 /* Also drops the pages that it has cached, which would be free to the next run. */
 void pi_cgroup_remove(struct pi_cgroup *cgroup);
 
+/* Kills and removes the cgroup of a process that was itself killed before it could. */
+void pi_cgroup_remove_orphan(const struct pi_cgroup_place *place, pid_t maker);
+
 #endif

@@ -1,5 +1,6 @@
 #include "capture/rmss/run.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -96,6 +97,23 @@ static int start_command(struct keeper *keeper, pid_t group, struct pi_rmss_resu
 		       strerror(failure.code));
 }
 
+/* A pipe, socket or lock that the caller closes meanwhile must not stay open in us. */
+static void close_inherited(const struct keeper *keeper)
+{
+	const struct pi_cgroup *cgroup = &keeper->cgroup;
+	DIR *folder = opendir("/proc/self/fd");
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+		if (fd > STDERR_FILENO && fd != dirfd(folder) && fd != keeper->caller &&
+		    fd != cgroup->parent && fd != cgroup->dir && fd != cgroup->aside)
+			close(fd);
+	}
+	closedir(folder);
+}
+
 /* Gives the time until the next look. */
 static uint64_t look_for_files(struct keeper *keeper)
 {
@@ -165,6 +183,8 @@ static _Noreturn void keep(const struct pi_rmss_request *request,
 
 	/* A signal for the caller's whole group, SIGKILL too, must leave us to tidy up. */
 	setpgid(0, 0);
+	/* So must one for all processes of the caller's name. */
+	prctl(PR_SET_NAME, "rmss-keeper", 0, 0, 0);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 
@@ -172,6 +192,7 @@ static _Noreturn void keep(const struct pi_rmss_request *request,
 	if (rc == 0) {
 		uint64_t start_ns = pi_now();
 		rc = start_command(&keeper, group, result, err);
+		close_inherited(&keeper);
 		if (rc == 0)
 			rc = wait_for_command(&keeper, &result->wait_status, err);
 		result->elapsed_ns = pi_now() - start_ns;
@@ -240,5 +261,7 @@ int pi_rmss_run(const struct pi_rmss_request *request, struct pi_rmss_result *re
 	close(ends[0]);
 	while (keeper > 0 && waitpid(keeper, NULL, 0) < 0 && errno == EINTR)
 		;
+	if (rc == -EIO)
+		pi_cgroup_remove_orphan(&place, keeper);
 	return rc;
 }

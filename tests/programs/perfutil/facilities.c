@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <perfutil.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -205,6 +206,34 @@ static void rmss(void)
 	       result.oom_kills, result.wait_status);
 }
 
+static void *run_reader(void *path)
+{
+	RmssResult result;
+
+	OK(RmssRun(NAMES("sh", "-c", "echo; read line", path, NULL), 0, &result));
+	return NULL;
+}
+
+/* rmss-beside FILE: our lock on an evicted file stays, and a pipe that we close in a run ends. */
+static void rmss_beside(void)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	int file = open(arguments[0], O_RDWR), in[2], out[2];
+	pthread_t runner;
+	char byte;
+
+	CHECK(fcntl(file, F_SETLK, &lock) == 0);
+	OK(RmssEvict(arguments[0]));
+	CHECK(pipe2(in, O_CLOEXEC) == 0 && dup2(in[0], 0) == 0);
+	CHECK(pipe2(out, O_CLOEXEC) == 0 && dup2(out[1], 1) == 1);
+	CHECK(pthread_create(&runner, NULL, run_reader, arguments[0]) == 0);
+	CHECK(read(out[0], &byte, 1) == 1);
+	close(in[1]);
+	alarm(60);
+	pthread_join(runner, NULL);
+	CHECK(fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_WRLCK);
+}
+
 /* idle PERCENT: is that busy for a second, in step with the kernel's tick, and prints what AI saw.
  */
 static void idle(void)
@@ -256,6 +285,7 @@ int main(int argc, char **argv)
 		{ "misuse", misuse },
 		{ "no-counters", no_counters },
 		{ "rmss", rmss },
+		{ "rmss-beside", rmss_beside },
 		{ "idle", idle },
 		{ "with-pid", with_pid },
 		{ 0 },
