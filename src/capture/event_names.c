@@ -26,6 +26,7 @@
 	}
 
 #define LONGEST_RAW_CODE 16
+#define BLANKS " \t\r\n"
 
 static const struct pi_perf_event rarer[] = {
 	FAULTS("alignment-faults", ALIGNMENT),
@@ -55,7 +56,8 @@ static bool parse_raw(const char *name, struct pi_perf_event *event)
 
 	const char *code = name + (strncasecmp(name + 1, "0x", 2) == 0 ? 3 : 1);
 	size_t digits = strspn(code, "0123456789abcdefABCDEF");
-	if (digits == 0 || digits > LONGEST_RAW_CODE || code[digits])
+	if (digits == 0 || digits > LONGEST_RAW_CODE ||
+	    code[digits + strspn(code + digits, BLANKS)])
 		return false;
 	*event = (struct pi_perf_event){ .name = name,
 					 .type = PERF_TYPE_RAW,
@@ -64,13 +66,25 @@ static bool parse_raw(const char *name, struct pi_perf_event *event)
 	return true;
 }
 
+static const struct pi_perf_event *find_generic(const char *name)
+{
+	char word[64];
+	size_t length = strcspn(name, BLANKS);
+
+	if (length >= sizeof(word) || name[length + strspn(name + length, BLANKS)])
+		return NULL;
+	*(char *)mempcpy(word, name, length) = '\0';
+	for (size_t i = 0; i < PI_COUNT(rarer); i++)
+		if (pi_perf_name_matches(word, rarer[i].name))
+			return &rarer[i];
+	return pi_perf_event_named(word);
+}
+
 int pi_event_parse(const char *name, struct pi_perf_event *event, struct pi_err *err)
 {
-	const struct pi_perf_event *known = pi_perf_event_named(name);
+	name += strspn(name, BLANKS);
 
-	for (size_t i = 0; !known && i < PI_COUNT(rarer); i++)
-		if (pi_perf_name_matches(name, rarer[i].name))
-			known = &rarer[i];
+	const struct pi_perf_event *known = find_generic(name);
 	if (known)
 		*event = *known;
 	else if (!parse_raw(name, event))

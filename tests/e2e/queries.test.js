@@ -76,6 +76,12 @@ test('the answers about counters agree with what can be counted and sampled', ne
   succeed(facilities('no-counters'));
 });
 
+test('with a clock in place of the counters, the queries about them say yes', needsPerf, () => {
+  const answers = ask([], ['env', `LD_PRELOAD=${program('libmock_counters.so')}`]);
+  assert.deepEqual([answers.IsEventTprofSupported, answers.IsCpiSupported], [true, true]);
+  assert.equal(answers.IsEventCallstackSamplingSupported, answers.IsCallstackSamplingSupported);
+});
+
 test('a mechanism that is refused is not supported, with the reason', needsPerf, () => {
   const refusing = (calls) => ask([], [program('refusing'), calls]);
   const [all, noPerf] = [ask(), refusing('perf_event_open')];

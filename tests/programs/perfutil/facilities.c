@@ -106,7 +106,7 @@ static void software_counters(void)
 	PerfCtrSet *set;
 	PerfCtrValue values[2];
 
-	OK(PerfCtrOpen(2, NAMES("Page_Faults", "cpu"), PERFUTIL_MODE_PERMITTED, &set));
+	OK(PerfCtrOpen(2, NAMES("Page_Faults", " cpu\r\n"), PERFUTIL_MODE_PERMITTED, &set));
 	touch_pages(100);
 	OK(PerfCtrStart(set));
 	touch_pages(1000);
@@ -154,6 +154,7 @@ static void misuse(void)
 	FAILS(PttInit(-1, nine, 0), INVALID_ARGUMENT, "-1 events");
 	FAILS(PttInit(1, NULL, 0), INVALID_ARGUMENT, "no name");
 	FAILS(PttInit(1, NAMES("cycle"), 0), INVALID_ARGUMENT, "unknown event 'cycle'");
+	FAILS(PttInit(1, NAMES("cs faults"), 0), INVALID_ARGUMENT, "unknown event");
 	FAILS(PttInit(0, NULL, 4), INVALID_ARGUMENT, "not a mode");
 	CHECK(!IsPttActiveForCurrentProcess());
 	OK(PttInit(8, nine, 0));
