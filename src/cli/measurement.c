@@ -223,8 +223,7 @@ uint64_t pi_measurement_check_coverage(const struct pi_measurement *measurement,
 		return counted_ns;
 	pi_cli_message(
 		"warning: the counts cover only %s of the command's %s of CPU time; the kernel "
-		"does not count a program that gains privileges, as by setuid, nor the very end of "
-		"a process",
+		"does not count a setuid or unreadable program, nor the very end of a process",
 		pi_duration_figure(counted_ns).text, pi_duration_figure(used_ns).text);
 	return used_ns;
 }

@@ -70,12 +70,13 @@ test('children from before the exec of ptt are not in its total', () => {
   assert.ok(lastLine(stdout).total.cpu_ns < 200e6, stdout);
 });
 
-test('a setuid program, which the kernel stops counting, is not passed off as idle', needsRoot, () => {
+test('a program that the kernel stops counting is not passed off as idle', needsRoot, () => {
   const folder = publicFolder('thread_loads');
   const loads = join(folder, 'thread_loads');
   const measure = (...args) => succeed([...asNobody, join(folder, 'bin/pinspect'), ...args, '--json', '--', loads]);
   assert.doesNotMatch(measure('cpi', '-e', 'faults', '-i', '50ms').stderr, /cover only/);
-  chmodSync(loads, 0o4755);
+  // The kernel treats a program that may not be read like one that is setuid.
+  chmodSync(loads, 0o711);
   assert.match(measure('cpi', '-e', 'faults').stderr, /the counts cover only .* setuid/);
   assert.ok(lastLine(measure('ptt').stdout).total.cpu_ns > 300e6);
 });
