@@ -8,7 +8,7 @@ import { printTable, printTarget } from './print.js';
 import { asyncLibrary, asyncProfiler, jfrTool, ours, perf, recordingIn } from './profilers.js';
 
 /** Gives the recording's file, its samples, and the pid of the JVM. */
-function recordCompiling(profiler, seconds, folder, flags = []) {
+export function recordCompiling(profiler, seconds, folder, flags = []) {
   const cwd = mkdtempSync(join(folder, profiler.name));
   const file = recordingIn(cwd);
   const args = [...flags, '-cp', program('classes'), 'CompileLoop', `${seconds}`, ...javacArguments()];

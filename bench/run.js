@@ -2,11 +2,13 @@
 import { cpus, release } from 'node:os';
 import { attach } from './attach.js';
 import { cost } from './cost.js';
+import { diff } from './diff.js';
 import { hooks } from './hooks.js';
 import { itrace } from './itrace.js';
 import { itt } from './itt.js';
 import { jdk } from './measure.js';
 import { memory } from './memory.js';
+import { page } from './page.js';
 import { absentPeers } from './profilers.js';
 import { ptt } from './ptt.js';
 import { report } from './report.js';
@@ -14,7 +16,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, wall, attach, hooks, itt, ptt, itrace };
+const parts = { cost, spin, startup, memory, report, page, diff, wall, attach, hooks, itt, ptt, itrace };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

@@ -45,3 +45,11 @@ add_executable(pinspect ${cli_sources})
 target_link_libraries(pinspect core pfm)
 set_target_properties(pinspect PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 add_dependencies(product pinspect)
+
+configure_file(share/completion.bash share/bash-completion/completions/pinspect COPYONLY)
+configure_file(share/completion.zsh share/zsh/site-functions/_pinspect COPYONLY)
+# The manual pages are the command's own help, so it has to run here.
+if(NOT CMAKE_CROSSCOMPILING AND NOT PI_SANITIZE AND NOT PI_FUZZ)
+  add_custom_command(TARGET pinspect POST_BUILD VERBATIM COMMAND
+    ${PROJECT_SOURCE_DIR}/scripts/manual.sh $<TARGET_FILE:pinspect> ${PROJECT_BINARY_DIR}/share/man/man1)
+endif()

@@ -7,8 +7,12 @@ cd "$(dirname "$0")/.."
 seed() {
 	case $1 in
 	elf) cp build/programs/{native_split,libplugin_a.so} "$2" ;;
+	collapsed | pprof)
+		build/bin/pinspect export -f "$1" -o "$2/seed" tests/fixtures/version1.data
+		[[ $1 == collapsed ]] || gunzip <"$2/seed" >"$2/unpacked"
+		;;
 	reader)
-		cp tests/fixtures/{version1,trace,waiting,code,itt}.data "$2"
+		cp tests/fixtures/{version1,timeline,trace,waiting,code,itt}.data "$2"
 		build/bin/pinspect record -o "$2/seed.data" -i 1ms -- \
 			build/programs/native_split 0.1 >/dev/null
 		;;

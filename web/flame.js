@@ -1,139 +1,151 @@
-// Draws a profile, root at the top. The canvas is only as tall as the window, however deep it is.
-import { colourOf, INK_COLOUR, MATCH_COLOUR, shadeOf } from './palette.js';
+// Draws a tree, root at the top. The canvas is only as tall as the window, however deep it is.
+import { prepareCanvas, shortened } from './dom.js';
+import { INK_COLOUR, MATCH_COLOUR } from './palette.js';
 import { shorterNames } from './wording.js';
 
-/** @import { Profile } from './profile.js' */
+/** @import { Label } from './profile.js' */
+/** @import { TreeNode } from './trees.js' */
+
+/**
+ * @typedef {object} Picture
+ * @property {TreeNode} focus the node that fills the width
+ * @property {(node: TreeNode) => string} colourOf
+ * @property {boolean[] | undefined} marked the labels that the search matches
+ *
+ * @typedef {{ node: TreeNode, x: number, width: number }} Box
+ */
 
 const ROW = 19;
 const TEXT_MARGIN = 4;
-const NARROWEST_BOX = 0.3;
+const NARROWEST_BOX = 0.6;
 const NARROWEST_GAPPED = 3;
 const NARROWEST_TEXT = 26;
 
 export class FlameGraph {
-  /** The box that fills the width. */
-  focus = 0;
-  /** @type {number | undefined} */
-  hovered;
-  /** @type {boolean[] | undefined} the labels that the search matches */
-  marked;
-  #width = 0;
-  /** @type {{ text: string, width: number }[][]} by label */
-  #names = [];
+  /** @type {Picture | undefined} */
+  #picture;
+  /** @type {Box[]} those in sight */
+  #boxes = [];
+  /** @type {WeakMap<Label, { text: string, width: number }[]>} */
+  #names = new WeakMap();
 
   /**
-   * @param {Profile} profile
    * @param {HTMLCanvasElement} canvas inside an element that it may size, inside `scroller`
    * @param {HTMLElement} scroller
+   * @param {HTMLElement} outline which it puts around the box under the pointer
    */
-  constructor(profile, canvas, scroller) {
-    this.profile = profile;
+  constructor(canvas, scroller, outline) {
     this.canvas = canvas;
     this.extent = /** @type {HTMLElement} */ (canvas.parentElement);
     this.scroller = scroller;
-    this.context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
-    scroller.addEventListener('scroll', () => this.draw());
-    new ResizeObserver(() => this.#resize()).observe(scroller);
+    this.outline = outline;
+    scroller.addEventListener('scroll', () => this.#draw());
+    new ResizeObserver(() => this.#draw()).observe(scroller);
   }
 
-  /** @param {number} box */
-  zoom(box) {
-    const { scroller, profile } = this;
-    const top = profile.depth[box] * ROW;
-    this.focus = box;
-    this.extent.style.height = `${(profile.greatestDepth(box) + 2) * ROW}px`;
-    if (top < scroller.scrollTop || top + 4 * ROW > scroller.scrollTop + scroller.clientHeight) {
-      scroller.scrollTop = top - scroller.clientHeight / 3;
-    }
-    this.#resize();
-  }
-
-  /** @param {MouseEvent} event */
-  boxUnder({ offsetX, offsetY }) {
-    const { profile, focus } = this;
-    const share = Math.min(Math.max(offsetX, 0), this.#width - 1) / this.#width;
-    return profile.boxAt(Math.floor((offsetY + this.scroller.scrollTop) / ROW),
-      profile.start[focus] + share * profile.total[focus]);
-  }
-
-  #resize() {
-    const { canvas, context } = this;
-    const height = Math.min(this.scroller.clientHeight, this.extent.clientHeight);
-    this.#width = this.extent.clientWidth;
-    canvas.style.height = `${height}px`;
-    canvas.width = Math.round(this.#width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    context.scale(devicePixelRatio, devicePixelRatio);
-    context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
-    context.textBaseline = 'middle';
-    this.draw();
-  }
-
-  draw() {
-    const { profile, focus } = this;
-    const { depth, start, total, end, parent } = profile;
-    const { scrollTop, clientHeight } = this.scroller;
-    const firstRow = Math.floor(scrollTop / ROW);
-    const lastRow = Math.floor((scrollTop + clientHeight) / ROW);
-    const scale = this.#width / total[focus];
-
-    this.context.clearRect(0, 0, this.#width, clientHeight);
-    for (let box = focus; depth[box] > firstRow;) {
-      box = parent[box];
-      if (depth[box] <= lastRow) this.#drawBox(box, 0, depth[box] * ROW - scrollTop, this.#width);
-    }
-    for (let box = focus; box < end[focus];) {
-      const width = total[box] * scale;
-      const shown = width >= NARROWEST_BOX && depth[box] <= lastRow;
-      if (shown && depth[box] >= firstRow) {
-        const x = (start[box] - start[focus]) * scale;
-        this.#drawBox(box, x, depth[box] * ROW - scrollTop, width);
+  /** @param {Picture} picture */
+  show(picture) {
+    const { scroller, extent } = this;
+    const { focus } = picture;
+    const top = focus.depth * ROW;
+    if (focus !== this.#picture?.focus) {
+      extent.style.height = `${(focus.deepest(focus.total * NARROWEST_BOX / screen.width / 2) + 2) * ROW}px`;
+      if (top < scroller.scrollTop || top > scroller.scrollTop + scroller.clientHeight / 2) {
+        scroller.scrollTop = Math.max(focus.depth - 3, 0) * ROW;
       }
-      box = shown ? box + 1 : end[box];
     }
+    this.#picture = picture;
+    this.#draw();
   }
 
   /**
-   * @param {number} box
-   * @param {number} x
-   * @param {number} y
-   * @param {number} width
+   * Outlines the node under the pointer, and gives it.
+   * @param {MouseEvent} event
    */
-  #drawBox(box, x, y, width) {
-    const { context, profile, marked } = this;
-    const label = profile.label[box];
-    const faded = marked ? !marked[label] : box < this.focus;
+  point({ offsetX, offsetY }) {
+    const depth = Math.floor((offsetY + this.scroller.scrollTop) / ROW);
+    const box = this.#boxes.find(({ node, x, width }) =>
+      node.depth === depth && x <= offsetX && offsetX < x + width);
+    this.outline.hidden = !box;
+    this.canvas.style.cursor = box ? 'pointer' : '';
+    if (box) {
+      Object.assign(this.outline.style,
+        { left: `${box.x}px`, top: `${depth * ROW}px`, width: `${Math.max(box.width - 1, 2)}px` });
+    }
+    return box?.node;
+  }
+
+  /**
+   * @param {TreeNode} focus
+   * @param {number} width
+   * @param {number} lastRow
+   */
+  #layOut(focus, width, lastRow) {
+    const firstRow = Math.floor(this.scroller.scrollTop / ROW);
+    const scale = width / focus.total;
+    /** @type {Box[]} */
+    const boxes = [];
+    for (let node = focus.parent; node && node.depth >= firstRow; node = node.parent) {
+      if (node.depth <= lastRow) boxes.push({ node, x: 0, width });
+    }
+    for (let waiting = [{ node: focus, x: 0, width }], box; (box = waiting.pop());) {
+      if (box.node.depth >= firstRow) boxes.push(box);
+      if (box.node.depth >= lastRow) continue;
+      let { x } = box;
+      for (const node of box.node.children()) {
+        if (node.total * scale >= NARROWEST_BOX) waiting.push({ node, x, width: node.total * scale });
+        x += node.total * scale;
+      }
+    }
+    return boxes;
+  }
+
+  #draw() {
+    const { scrollTop, clientHeight } = this.scroller;
+    const width = this.extent.clientWidth;
+    if (!this.#picture || width === 0) return;
+    const context = prepareCanvas(this.canvas, width, Math.min(clientHeight, this.extent.clientHeight));
+    this.outline.hidden = true;
+    this.#boxes = this.#layOut(this.#picture.focus, width, Math.floor((scrollTop + clientHeight) / ROW));
+    for (const box of this.#boxes) this.#drawBox(context, this.#picture, box, box.node.depth * ROW - scrollTop);
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {Picture} picture
+   * @param {Box} box
+   * @param {number} y
+   */
+  #drawBox(context, { focus, colourOf, marked }, { node, x, width }, y) {
+    const faded = marked ? !marked[node.label] : node.depth < focus.depth;
     const filled = width < NARROWEST_GAPPED ? width : width - 1;
 
-    context.globalAlpha = faded ? 0.72 : 1;
-    context.fillStyle = marked?.[label] ? MATCH_COLOUR : colourOf(shadeOf(profile, box), label);
+    context.globalAlpha = faded ? 0.66 : 1;
+    context.fillStyle = marked?.[node.label] ? MATCH_COLOUR : colourOf(node);
     if (width < NARROWEST_TEXT) {
       context.fillRect(x, y, filled, ROW - 1);
-    } else {
-      context.beginPath();
-      context.roundRect(x, y, filled, ROW - 1, 2.5);
-      context.fill();
-      context.globalAlpha = 1;
-      context.fillStyle = INK_COLOUR;
-      const room = width - 2 * TEXT_MARGIN;
-      context.fillText(this.#nameWithin(label, room), x + TEXT_MARGIN, y + ROW / 2, room);
+      return;
     }
-    if (box === this.hovered) {
-      context.strokeStyle = INK_COLOUR;
-      context.strokeRect(x + 0.5, y + 0.5, Math.max(filled - 1, 0), ROW - 2);
-    }
+    context.beginPath();
+    context.roundRect(x, y, filled, ROW - 1, 2.5);
+    context.fill();
+    context.globalAlpha = 1;
+    context.fillStyle = INK_COLOUR;
+    const room = width - 2 * TEXT_MARGIN;
+    const label = node.sums.profile.labels[node.label];
+    context.fillText(this.#nameWithin(context, label, room), x + TEXT_MARGIN, y + ROW / 2, room);
   }
 
   /**
-   * @param {number} label
+   * @param {CanvasRenderingContext2D} context
+   * @param {Label} label
    * @param {number} room
    */
-  #nameWithin(label, room) {
-    const names = this.#names[label] ??= shorterNames(this.profile.labels[label])
-      .map((text) => ({ text, width: this.context.measureText(text).width }));
+  #nameWithin(context, label, room) {
+    const names = this.#names.get(label) ??
+      shorterNames(label).map((text) => ({ text, width: context.measureText(text).width }));
+    this.#names.set(label, names);
     const { text, width } = names.find((name) => name.width <= room) ?? names[names.length - 1];
-    if (width <= room) return text;
-    const characters = [...text];
-    return `${characters.slice(0, Math.max(characters.length * room / width - 2, 1)).join('')}…`;
+    return shortened(text, width, room);
   }
 }

@@ -1,182 +1,197 @@
-// Fills in the page, and connects the pointer, the keys and the search to the flame graph.
-import { FlameGraph } from './flame.js';
-import { colourOf, shadeOf, shadesIn } from './palette.js';
-import { Profile } from './profile.js';
-import { formatShare, formatValue, matcherFor, visible } from './wording.js';
+// Puts the page together: its tabs, menus, filters and keys.
+import { button, byId, element } from './dom.js';
+import { FlameTab } from './flame_tab.js';
+import { TASK_KINDS } from './happenings.js';
+import { Model, NO_FILTERS } from './model.js';
+import { STATES } from './profile.js';
+import { showSummary } from './summary.js';
+import { pressInTable } from './table.js';
+import { showChanges, showFunctions, showLines, showTasks } from './table_tabs.js';
+import { Timeline } from './timeline.js';
+import { formatMoment, visible } from './wording.js';
 
-/** @import { Fact, PageData } from './profile.js' */
-
-const TIP_DISTANCE = 14;
-
-/** @param {string} id */
-function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
+/** @import { Selection, Setting } from './model.js' */
 
 /**
- * Names come from the profiled program, so they only ever become text nodes.
- * @param {string} tag
- * @param {...(string | Node)} children
+ * @typedef {object} Tab
+ * @property {string} name
+ * @property {string} title
+ * @property {string} panel the id of its element
+ * @property {(selection: Selection) => void} show
+ * @property {(key: string) => boolean} [press]
  */
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
 
-/** @param {Fact[]} facts */
-function showFacts(facts) {
-  for (const { topic, text, worrying } of facts) {
-    if (topic === 'Command') {
-      byId('command').textContent = byId('command').title = visible(text);
-      document.title = `${visible(text)} · pinspect`;
-    } else {
-      const row = element('div', element('dt', topic), element('dd', visible(text)));
-      row.classList.toggle('worrying', worrying);
-      byId('facts').append(row);
-    }
-  }
+/**
+ * @param {string} id of a <select>
+ * @param {[value: string, text: string][]} options
+ * @param {string} value
+ */
+function fillMenu(id, options, value) {
+  const menu = /** @type {HTMLSelectElement} */ (byId(id));
+  menu.replaceChildren(...options.map(([each, text]) => new Option(visible(text), each)));
+  menu.value = value;
+  menu.hidden = options.length < 2;
 }
 
 class Page {
   search = /** @type {HTMLInputElement} */ (byId('search'));
-  reset = /** @type {HTMLButtonElement} */ (byId('reset'));
+  help = /** @type {HTMLDialogElement} */ (byId('keys'));
+  #updates = 0;
 
-  /** @param {PageData} data */
-  constructor(data) {
-    const canvas = /** @type {HTMLCanvasElement} */ (byId('graph'));
-    this.metric = data.metric;
-    this.profile = new Profile(data);
-    this.graph = new FlameGraph(this.profile, canvas, byId('scroller'));
+  /** @param {Model} model */
+  constructor(model) {
+    const { data, happenings } = this.model = model;
+    const [first] = data.views;
+    const hasSamples = data.views.some(({ whyEmpty }) => !whyEmpty);
+    const hasTimes = happenings.parts.length > 0 || data.views.some((view) => !view.whyEmpty && !view.imported && !view.exact);
+    const flame = new FlameTab(model);
+    const table = { panel: 'table', press: (/** @type {string} */ key) => pressInTable(byId('rows'), key) };
+    this.timeline = !data.diff && hasTimes ? new Timeline(model) : undefined;
+    /** @type {Tab[]} */
+    this.tabs = [
+      { name: 'summary', title: 'Summary', panel: 'summary', show: showSummary },
+      hasSamples && { name: 'flame', title: 'Flame graph', panel: 'flame',
+        show: flame.show.bind(flame), press: flame.press.bind(flame) },
+      !!data.diff && { name: 'changes', title: 'Changes', show: showChanges, ...table },
+      hasSamples && !data.diff && { name: 'functions', title: 'Functions', show: showFunctions, ...table },
+      hasSamples && !data.diff && { name: 'lines', title: 'Hot lines', show: showLines, ...table },
+      happenings.of(...TASK_KINDS).length > 0 && { name: 'tasks', title: 'Tasks', show: showTasks, ...table },
+      !!this.timeline && { name: 'timeline', title: 'Timeline', panel: '', show() {} },
+    ].flatMap((tab) => tab || []);
 
-    canvas.addEventListener('mousemove', (event) => this.hover(event));
-    canvas.addEventListener('mouseleave', () => this.hover(undefined));
-    canvas.addEventListener('wheel', () => this.hover(undefined), { passive: true });
-    canvas.addEventListener('click', (event) => this.zoom(this.graph.boxUnder(event)));
-    this.reset.addEventListener('click', () => this.zoom(0));
-    this.search.addEventListener('input', () => this.mark());
-    document.addEventListener('keydown', (event) => this.press(event));
+    const command = first.facts.find(({ topic }) => topic === 'Command')?.text ?? (data.diff ? 'diff' : 'profile');
+    byId('command').textContent = byId('command').title = visible(command);
+    document.title = `${visible(command)} · pinspect`;
+    this.search.hidden = this.tabs.length === 1;
+    byId('tabs').append(...this.tabs.map((tab) => {
+      const made = button('button', () => this.#open(tab), tab.title);
+      made.role = 'tab';
+      return made;
+    }));
+    this.#listen();
   }
 
-  show() {
-    for (const shade of shadesIn(this.profile)) {
-      const item = element('li', shade.name);
-      item.style.setProperty('--swatch', colourOf(shade));
-      byId('legend').append(item);
-    }
-    this.zoom(0);
+  #listen() {
+    const { model, search } = this;
+    /** @type {(id: string, act: (value: string) => void) => void} */
+    const onChoice = (id, act) =>
+      byId(id).addEventListener('change', () => act(/** @type {HTMLSelectElement} */ (byId(id)).value));
+    onChoice('event', (event) => model.set({ event, zoom: '', function: '' }));
+    onChoice('metric', (metric) => {
+      const same = model.data.views[model.choice.view].interval;
+      model.set(same ? { metric } : { metric, zoom: '', function: '' });
+    });
+    onChoice('state', (state) => model.set({ state }));
+    search.addEventListener('input', () =>
+      model.set({ search: search.value, ...(this.tab.name === 'summary' ? { tab: this.tabs[1].name } : {}) }, true));
+    byId('theme').addEventListener('click', () => this.#switchTheme());
+    byId('help').addEventListener('click', () => this.help.showModal());
+    this.help.addEventListener('click', () => this.help.close());
+    document.addEventListener('keydown', (event) => this.#press(event) && event.preventDefault());
+    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.update());
+    model.onChange = () => this.update();
   }
 
-  /** @param {number} value */
-  describe(value) {
-    return `${formatValue(value, this.metric)}, ${formatShare(value, this.profile.total[0])}`;
+  get tab() {
+    return this.tabs.find(({ name }) => name === this.model.get('tab')) ?? this.tabs[0];
   }
 
-  /** @param {number | undefined} box */
-  zoom(box) {
-    if (box === undefined) return;
-    const name = visible(this.profile.labelOf(box).text);
-    byId('status').textContent = `${name}: ${this.describe(this.profile.total[box])}`;
-    byId('tip').hidden = true;
-    this.reset.disabled = box === 0;
-    this.graph.hovered = undefined;
-    this.graph.zoom(box);
+  /** @param {Tab} tab */
+  #open(tab) {
+    this.model.set({ tab: tab === this.tabs[0] ? '' : tab.name, sort: '' });
   }
 
-  mark() {
-    const { graph, profile, search } = this;
-    const matches = matcherFor(search.value);
-    const root = profile.labelOf(0);
-    graph.marked = search.value
-      ? profile.labels.map((label) => label !== root && matches(label.text))
-      : undefined;
-    const total = graph.marked && profile.totalOf(graph.marked);
-    byId('matches').textContent =
-      total ? `Matches ${this.describe(total)}` : search.value && 'No match';
-    graph.draw();
+  #switchTheme() {
+    const preferred = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+    const next = (this.model.get('theme') || preferred) === 'dark' ? 'light' : 'dark';
+    this.model.set({ theme: next === preferred ? '' : next }, true);
   }
 
-  /** @param {MouseEvent | undefined} event */
-  hover(event) {
-    const box = event && this.graph.boxUnder(event);
-    if (box !== this.graph.hovered) {
-      this.graph.hovered = box;
-      this.graph.canvas.style.cursor = box === undefined ? '' : 'pointer';
-      this.graph.draw();
-    }
-    byId('tip').hidden = box === undefined;
-    if (event && box !== undefined) this.showTip(box, event);
+  async update() {
+    const turn = ++this.#updates;
+    document.body.ariaBusy = 'true';
+    const selection = await this.model.select();
+    if (turn !== this.#updates) return;
+
+    const { tab, model } = this;
+    const isEmpty = selection.sums.all === 0 && ['flame', 'functions', 'lines'].includes(tab.name);
+    document.documentElement.dataset.theme = model.get('theme');
+    document.body.dataset.tab = tab.name;
+    this.tabs.forEach((each, i) => (byId('tabs').children[i].ariaSelected = `${each === tab}`));
+    for (const panel of ['summary', 'flame', 'table']) byId(panel).hidden = isEmpty || panel !== tab.panel;
+    byId('aside').hidden = true;
+    byId('empty').hidden = !isEmpty;
+    this.#showControls(selection);
+    if (!isEmpty) tab.show(selection);
+    byId('timeline').hidden = !this.timeline || (!!selection.profile.view.exact && tab.name !== 'timeline');
+    this.timeline?.show(selection);
+    document.body.ariaBusy = 'false';
+  }
+
+  /** @param {Selection} selection */
+  #showControls(selection) {
+    const { model, search } = this;
+    const { event, metric } = model.choice;
+    const { from, to, thread, task, state, marked, sums } = selection;
+    const states = selection.profile.view.hasStates ? STATES.slice(0, -1) : [];
+    fillMenu('event', [...new Set(model.choices.map((choice) => choice.event))].map((name) => [name, name]), event);
+    fillMenu('metric', model.choices.filter((choice) => choice.event === event)
+      .map((choice) => [choice.metric, choice.metric === 'ns' ? 'time' : choice.metric]), metric);
+    fillMenu('state', [['', 'any state'], ...states.map((name) => /** @type {[string, string]} */ ([name, name]))],
+      state === undefined ? '' : STATES[state]);
+
+    /** @type {[Setting, string | false | undefined][]} */
+    const filters = [
+      ['range', to < Infinity && [from, to].map((time) => formatMoment(time, (to - from) / 10)).join(' – ')],
+      ['thread', thread >= 0 && model.happenings.threadName(thread)],
+      ['task', task?.text],
+    ];
+    byId('filters').replaceChildren(...filters.flatMap(([setting, text]) => {
+      if (!text) return [];
+      const chip = button('button.chip', () => model.set({ [setting]: '' }), element('span', visible(text)));
+      chip.title = `Remove the filter by ${setting}`;
+      return chip;
+    }));
+
+    if (search.value !== model.get('search')) search.value = model.get('search');
+    const matched = marked && sums.matching(marked);
+    byId('matches').textContent = matched ? `Matches ${selection.describe(matched)}` : search.value && 'No match';
+  }
+
+  /** Undoes the search, the zoom or the filters: the first of them that is set. */
+  #stepBack() {
+    const { model } = this;
+    if (model.get('search')) model.set({ search: '' }, true);
+    else if (model.get('zoom') && this.tab.name === 'flame') model.set({ zoom: '' });
+    else model.set(NO_FILTERS);
   }
 
   /**
-   * @param {number} box
-   * @param {MouseEvent} event
+   * False for a key that is left to the browser.
+   * @param {KeyboardEvent} event
    */
-  showTip(box, { clientX, clientY }) {
-    const { profile } = this;
-    const { text, kind, module } = profile.labelOf(box);
-    const { name } = shadeOf(profile, box);
-    const origin = kind === 'java' && name !== 'Java'
-      ? ['Java', `mostly: ${name}`]
-      : [name, module];
-    const tip = byId('tip');
-
-    byId('tip-name').textContent = visible(text);
-    byId('tip-origin').textContent = visible(origin.filter(Boolean).join(' · '));
-    byId('tip-total').textContent = `Total: ${this.describe(profile.total[box])}`;
-    byId('tip-self').textContent = `Self: ${this.describe(profile.self[box])}`;
-
-    const x = Math.min(clientX + TIP_DISTANCE, innerWidth - tip.offsetWidth - TIP_DISTANCE);
-    const fitsBelow = clientY + TIP_DISTANCE + tip.offsetHeight < innerHeight;
-    const y = fitsBelow ? clientY + TIP_DISTANCE : clientY - TIP_DISTANCE - tip.offsetHeight;
-    tip.style.translate = `${Math.max(x, 0)}px ${Math.max(y, 0)}px`;
-  }
-
-  /**
-   * Where an arrow key leads: to the caller, the largest callee, or a neighbour.
-   * @param {string} key
-   */
-  boxTowards(key) {
-    const { profile } = this;
-    const { focus } = this.graph;
-    if (key === 'ArrowUp') return profile.parent[focus];
-    if (key === 'ArrowDown') {
-      return profile.children(focus).sort((a, b) => profile.total[b] - profile.total[a])[0];
-    }
-    const siblings = focus === 0 ? [] : profile.children(profile.parent[focus]);
-    return siblings[siblings.indexOf(focus) + (key === 'ArrowLeft' ? -1 : 1)];
-  }
-
-  /** @param {KeyboardEvent} event */
-  press(event) {
-    const { key } = event;
-    const typing = event.target === this.search;
-    if (key === 'Escape') {
-      this.search.value = '';
-      this.search.blur();
-      this.mark();
-      if (!typing) this.zoom(0);
-    } else if ((key === '/' && !typing) || (key === 'f' && (event.ctrlKey || event.metaKey))) {
+  #press({ key, target, ctrlKey, metaKey, altKey }) {
+    const inControl = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
+    if (this.help.open) return false;
+    if ((key === 'f' && (ctrlKey || metaKey) && this.tab.name === 'flame') || (key === '/' && !inControl)) {
       this.search.select();
-    } else if (key.startsWith('Arrow') && !typing && !event.altKey && !event.metaKey) {
-      this.zoom(this.boxTowards(key));
+    } else if (target === this.search && (key === 'Escape' || key === 'Enter')) {
+      this.search.blur();
+      if (key === 'Escape') this.model.set({ search: '' }, true);
+    } else if (inControl || metaKey || ctrlKey !== altKey || (key === 'Enter' && target instanceof HTMLButtonElement)) {
+      // Ctrl with Alt is AltGr, which some keyboards need for brackets.
+      return false;
+    } else if (key === 'Escape') {
+      this.#stepBack();
+    } else if (key === '?') {
+      this.help.showModal();
+    } else if (this.tabs[Number(key) - 1]) {
+      this.#open(this.tabs[Number(key) - 1]);
     } else {
-      return;
+      return this.tab.press?.(key) || (!byId('timeline').hidden && this.timeline?.press(key));
     }
-    event.preventDefault();
+    return true;
   }
 }
 
-/** @param {PageData} data */
-function main(data) {
-  showFacts(data.facts);
-  if (data.whyEmpty) {
-    byId('empty').textContent = `No samples: ${data.whyEmpty}.`;
-    byId('empty').hidden = false;
-    for (const part of ['controls', 'extent', 'footer']) byId(part).hidden = true;
-  } else {
-    new Page(data).show();
-  }
-}
-
-main(JSON.parse(byId('data').textContent ?? ''));
+Model.load(JSON.parse(byId('data').textContent ?? '')).then((model) => new Page(model).update());

@@ -2,15 +2,56 @@
 
 /** @type {[size: number, name: string][]} */
 const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+/** @type {[size: number, name: string][]} */
+const BYTE_UNITS = [[1e12, 'TB'], [1e9, 'GB'], [1e6, 'MB'], [1e3, 'kB']];
+const COUNTS = new Intl.NumberFormat('en');
+const DECIMALS = new Intl.NumberFormat('en', { maximumFractionDigits: 2 });
+
+/**
+ * @param {number} count
+ * @param {string} [things] in the plural
+ */
+export function formatCount(count, things = '') {
+  return `${COUNTS.format(count)} ${count === 1 ? things.replace(/(e(?<=sse))?s$/, '') : things}`.trim();
+}
 
 /**
  * @param {number} value
- * @param {'samples' | 'ns'} metric
+ * @param {[size: number, name: string][]} units the largest first
+ * @param {string} least the unit of the value itself
+ */
+function withUnit(value, units, least) {
+  const [size, name] = units.find(([from]) => value >= from) ?? [1, least];
+  return `${DECIMALS.format(value / size)} ${name}`;
+}
+
+/** @param {number} ns */
+export function formatTime(ns) {
+  return withUnit(ns, TIME_UNITS, 'ns');
+}
+
+/**
+ * A moment, with as many digits as tell it from one that is `step` away.
+ * @param {number} ns
+ * @param {number} step
+ */
+export function formatMoment(ns, step) {
+  const [size, name] = TIME_UNITS.find(([from]) => Math.max(ns, step) >= from) ?? [1, 'ns'];
+  return `${(ns / size).toFixed(Math.min(Math.max(Math.ceil(Math.log10(size / step)), 0), 9))} ${name}`;
+}
+
+/**
+ * @param {number} value
+ * @param {string} metric
  */
 export function formatValue(value, metric) {
-  if (metric === 'samples') return `${value.toLocaleString('en')} sample${value === 1 ? '' : 's'}`;
-  const [size, name] = TIME_UNITS.find(([least]) => value >= least) ?? [1, 'ns'];
-  return `${(value / size).toLocaleString('en', { maximumFractionDigits: 2 })} ${name}`;
+  if (metric === 'ns') return formatTime(value);
+  return metric === 'bytes' ? withUnit(value, BYTE_UNITS, 'bytes') : formatCount(value, metric);
+}
+
+/** @param {number} points */
+export function formatPoints(points) {
+  return `${points < 0 ? '−' : '+'}${Math.abs(points).toFixed(2)}`;
 }
 
 /**
@@ -42,6 +83,15 @@ export function shorterNames({ text, kind }) {
   if (kind !== 'java' && (kind !== 'native' || text.includes('<'))) return [visible(text)];
   const parts = visible(text).split(separator);
   return [parts, parts.slice(-2), parts.slice(-1)].map((some) => some.join(separator));
+}
+
+/**
+ * The part of a name that can be faint, and the part that matters.
+ * @param {{ text: string, kind: string }} label
+ */
+export function splitName(label) {
+  const [whole, short = whole] = shorterNames(label);
+  return [whole.slice(0, whole.length - short.length), short];
 }
 
 /**

@@ -78,13 +78,34 @@ static int compare_survivors(const void *left, const void *right, void *context)
 	const struct survivor *a = &builder->survivors.items[*(const uint32_t *)left];
 	const struct survivor *b = &builder->survivors.items[*(const uint32_t *)right];
 
-	if (a->parent != b->parent)
-		return a->parent < b->parent ? -1 : 1;
 	if (!builder->rules.by_name && a->branch.total != b->branch.total)
 		return a->branch.total > b->branch.total ? -1 : 1;
 
 	int order = strcmp(text_of(builder, a), text_of(builder, b));
 	return order ? order : (a > b) - (a < b);
+}
+
+/* By parent first, which needs no comparisons, and then each family by itself. */
+static bool sort_survivors(struct builder *builder, uint32_t *order)
+{
+	const struct survivor *survivors = builder->survivors.items;
+	size_t count = builder->survivors.count;
+	PI_CLEANUP(free) uint32_t *ends = calloc(count + 1, sizeof(*ends));
+
+	if (!ends)
+		return false;
+	ends[0] = 1;
+	for (size_t i = 1; i < count; i++)
+		ends[survivors[i].parent + 1]++;
+	for (size_t i = 1; i < count; i++)
+		ends[i] += ends[i - 1];
+	for (uint32_t i = 1; i < count; i++)
+		order[ends[survivors[i].parent]++] = i;
+	for (size_t i = 0, start = 1; i < count; start = ends[i++])
+		if (ends[i] - start > 1)
+			qsort_r(order + start, ends[i] - start, sizeof(*order), compare_survivors,
+				builder);
+	return true;
 }
 
 /* Knowing each subtree's size gives every place without a walk, which could be very deep. */
@@ -97,11 +118,12 @@ static struct pi_branch *arrange(struct builder *builder)
 
 	if (!branches)
 		return NULL;
-	for (size_t i = count; i-- > 1;) {
+	for (size_t i = count; i-- > 1;)
 		survivors[survivors[i].parent].size += survivors[i].size;
-		order[i] = (uint32_t)i;
+	if (!sort_survivors(builder, order)) {
+		free(branches);
+		return NULL;
 	}
-	qsort_r(order + 1, count - 1, sizeof(*order), compare_survivors, builder);
 
 	branches[0] = survivors[0].branch;
 	for (size_t i = 1; i < count; i++) {

@@ -82,6 +82,13 @@ static inline bool pi_is_timed(const struct pi_event_summary *event)
 	       (event->event.unit == PI_UNIT_CPU_NS || event->event.unit == PI_UNIT_WALL_NS);
 }
 
+/* Its time is its samples times its interval, because that did not change during the recording. */
+static inline bool pi_is_evenly_timed(const struct pi_event_summary *event)
+{
+	return pi_is_timed(event) &&
+	       event->sampled == event->counts.samples * event->event.interval;
+}
+
 static inline bool pi_has_states(const struct pi_event_summary *event)
 {
 	return event && event->event.unit == PI_UNIT_WALL_NS;

@@ -53,28 +53,6 @@ void pi_tree_vote(struct pi_vote *vote, unsigned mode, uint64_t weight)
 		*vote = (struct pi_vote){ .mode = mode, .lead = weight - vote->lead };
 }
 
-typedef PI_VECTOR(uint8_t) frame_modes;
-
-static bool add_votes(struct pi_tree *tree, const struct pi_names *names, frame_modes *modes,
-		      const struct pi_path *path)
-{
-	uint32_t weight = PI_MIN(path->weight, MAX_LEAD);
-
-	if (!pi_vector_extend(&tree->votes, tree->nodes.count))
-		return false;
-	for (uint32_t i = path->first_frame; i < path->depth; i++) {
-		uint32_t id = path->frames[i - path->first_frame];
-		while (modes->count <= id) {
-			const struct pi_frame *frame =
-				pi_names_frame(names, (uint32_t)modes->count);
-			if (!pi_vector_push(modes, pi_frame_mode(frame)))
-				return false;
-		}
-		pi_tree_vote(&tree->votes.items[path->memo->items[i]], modes->items[id], weight);
-	}
-	return true;
-}
-
 /* The memo holds the node at each depth. */
 static bool add_path(struct pi_tree *tree, const struct pi_path *path)
 {
@@ -93,14 +71,11 @@ static bool add_path(struct pi_tree *tree, const struct pi_path *path)
 int pi_tree_build(struct pi_tree *tree, struct pi_scan *scan, struct pi_err *err)
 {
 	bool grown = pi_vector_extend(&tree->nodes, (size_t)1);
-	frame_modes modes = { 0 };
 	struct pi_path path;
 	int rc = 0;
 
 	while (grown && (rc = pi_scan_next(scan, &path, err)) > 0)
-		grown = add_path(tree, &path) &&
-			(!tree->with_modes || add_votes(tree, scan->labels.names, &modes, &path));
-	free(modes.items);
+		grown = add_path(tree, &path);
 	pi_index_clear(&tree->index);
 	return grown ? rc : pi_tree_cannot_grow(tree, err);
 }

@@ -26,7 +26,7 @@ struct pi_vote {
 struct pi_tree {
 	PI_VECTOR(struct pi_node) nodes;
 	struct pi_index index; /* of the nodes that do not directly follow their parent */
-	bool with_modes;       /* set it before building to have `votes` filled */
+	bool with_modes;       /* has pi_samples_build() fill `votes` */
 	PI_VECTOR(struct pi_vote) votes;
 };
 

@@ -22,7 +22,9 @@ static const char help[] =
 	"hypervisor. INTERVAL is in seconds unless it has a unit (default: 1). Without SAMPLES it\n"
 	"goes on until Ctrl-C.\n\n"
 	"  -s, --system  only the mean of all CPUs\n"
-	"      --json    print a line of JSON for each sample\n";
+	"      --json    print a line of JSON for each sample\n"
+	"\nExample:\n"
+	"  pinspect ai 1 10\n";
 
 static const char *const use_names[PI_CPU_USES] = { "idle", "busy", "interrupt", "steal" };
 

@@ -17,6 +17,8 @@ enum {
 
 int pi_cmd_record(int argc, char **argv);
 int pi_cmd_report(int argc, char **argv);
+int pi_cmd_view(int argc, char **argv);
+int pi_cmd_diff(int argc, char **argv);
 int pi_cmd_info(int argc, char **argv);
 int pi_cmd_export(int argc, char **argv);
 int pi_cmd_dump(int argc, char **argv);

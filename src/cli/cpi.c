@@ -33,7 +33,9 @@ static int print_help(void)
 	       "  -e, --event EVENT,... up to %d (default: cycles,instructions)\n"
 	       "      --list            list the events\n"
 	       "  -a, --all             each CPU, until Ctrl-C or the end of the command\n"
-	       "  -i, --interval TIME   print this often, and count from zero again\n%s",
+	       "  -i, --interval TIME   print this often, and count from zero again\n%s"
+	       "\nExample:\n"
+	       "  pinspect cpi -- ./app\n",
 	       PI_MAX_COUNTERS, pi_measurement_help);
 	return PI_EXIT_OK;
 }

@@ -206,7 +206,10 @@ int pi_cmd_doctor(int argc, char **argv)
 
 	if (option == 'h') {
 		puts("Usage: pinspect doctor\n\n"
-		     "Tries what this machine permits this user, and says how to get the rest.");
+		     "Tries what this machine permits this user, and says how to get the rest."
+		     "\n"
+		     "\nExample:\n"
+		     "  pinspect doctor");
 		return PI_EXIT_OK;
 	}
 	if (option != -1)

@@ -6,7 +6,9 @@
 static const char help[] = "Usage: pinspect dump [--json] [FILE]\n\n"
 			   "Prints every record of a recording, with stacks root first.\n"
 			   "FILE is " PI_DEFAULT_FILE " unless given; - is standard input.\n\n"
-			   "      --json   print one JSON object a line\n";
+			   "      --json   print one JSON object a line\n"
+			   "\nExample:\n"
+			   "  pinspect dump --json app.data | head\n";
 
 int pi_cmd_dump(int argc, char **argv)
 {

@@ -25,20 +25,9 @@ static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	return rc;
 }
 
-static int write_html(FILE *out, struct pi_scan *scan, struct pi_err *err)
-{
-	struct pi_tree tree = { .with_modes = true };
-	int rc = pi_tree_build(&tree, scan, err);
-
-	if (rc == 0)
-		rc = pi_write_html(out, scan, &tree, err);
-	pi_tree_clear(&tree);
-	return rc;
-}
-
 /* clang-format off */
 const struct pi_format pi_formats[] = {
-	{ "html", write_html, PI_FORMAT_MODULES,
+	{ "html", pi_write_html, PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS,
 	  { ".html", ".htm" }, "a report that needs no other file" },
 	{ "collapsed", write_collapsed, 0,
 	  { ".collapsed", ".folded", ".txt" }, "a line for each stack: root;...;leaf value" },

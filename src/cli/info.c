@@ -7,7 +7,9 @@
 static const char help[] = "Usage: pinspect info [--json] [FILE]\n\n"
 			   "Says what a recording holds and how far to trust it.\n"
 			   "FILE is " PI_DEFAULT_FILE " unless given; - is standard input.\n\n"
-			   "      --json   print one JSON object\n";
+			   "      --json   print one JSON object\n"
+			   "\nExample:\n"
+			   "  pinspect info --json app.data\n";
 
 int pi_cmd_info(int argc, char **argv)
 {

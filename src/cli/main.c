@@ -14,6 +14,8 @@ static const struct command {
 } commands[] = {
 	{ "record", pi_cmd_record, "run a command and sample it" },
 	{ "report", pi_cmd_report, "print a profile: hottest functions, call tree, callers" },
+	{ "view", pi_cmd_view, "open the report in a browser: findings, flame graph, timeline" },
+	{ "diff", pi_cmd_diff, "say what changed between recordings, beyond noise" },
 	{ "export", pi_cmd_export, "convert a recording to a page, or for other tools" },
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },
@@ -38,7 +40,7 @@ static void print_usage(FILE *out)
 	fputs("\nExample:\n"
 	      "  pinspect record -- java -jar app.jar\n"
 	      "  pinspect report\n"
-	      "  pinspect export -f html -o profile.html\n\n"
+	      "  pinspect view\n\n"
 	      "'pinspect COMMAND --help' lists a command's options; --version shows the version.\n",
 	      out);
 }

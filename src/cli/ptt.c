@@ -44,7 +44,9 @@ static int print_help(void)
 	       "  -e, --event EVENT,... up to %d more metrics; `pinspect cpi --list` lists them\n"
 	       "      --sort EVENT      largest first by this (default: cpu)\n"
 	       "  -n, --limit N         at most N threads (default: %d, or all in JSON; 0: "
-	       "all)\n%s",
+	       "all)\n%s"
+	       "\nExample:\n"
+	       "  pinspect ptt -- java -jar app.jar\n",
 	       PI_MAX_METRICS, DEFAULT_LIMIT, pi_measurement_help);
 	return PI_EXIT_OK;
 }

@@ -48,7 +48,10 @@ static const char help[] =
 	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n\n"
 	"-e itrace records every instruction, by --engine translate or step:\n"
 	"      --from FUNCTION   only from its first entry to its return\n"
-	"      --limit N         only N instructions; after either, the command runs on\n";
+	"      --limit N         only N instructions; after either, the command runs on\n"
+	"\nExamples:\n"
+	"  pinspect record -- java -jar app.jar\n"
+	"  pinspect record -e cpu,wall -d 30s -p 1234\n";
 
 enum {
 	OPTION_CGROUP = 256,

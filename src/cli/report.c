@@ -7,6 +7,7 @@
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "cli/pager.h"
 #include "cli/query_options.h"
 #include "itrace/reports.h"
 #include "output/census_table.h"
@@ -419,7 +420,9 @@ int pi_cmd_report(int argc, char **argv)
 	if (status != PI_PROCEED)
 		return status;
 
+	pi_pager_begin();
 	int rc = views[options.view](&options, input.scan, &err);
+	pi_pager_end();
 	status = pi_input_conclude(&input, rc, &err);
 	pi_input_close(&input);
 	return status;

@@ -36,7 +36,9 @@ static const char help[] =
 	"      --evict PATH   also evict this file, or all files under this folder\n"
 	"      --no-trial     evict only those, the program, and files among its arguments\n"
 	"  -o, --output FILE  write there, apart from the command's output\n"
-	"      --json         print JSON\n";
+	"      --json         print JSON\n"
+	"\nExample:\n"
+	"  pinspect rmss --size 256M -- java -jar app.jar\n";
 
 enum {
 	OPTION_EVICT = 256,

@@ -32,7 +32,9 @@ static const char help[] =
 	"  fgc                  force a garbage collection\n"
 	"  ping                 do nothing\n"
 	"  shutdown             write the logs, and end the JVM\n"
-	"  exit_rtdriver, xx    leave, and let the JVM run on\n";
+	"  exit_rtdriver, xx    leave, and let the JVM run on\n"
+	"\nExample:\n"
+	"  pinspect rtdriver -c start -c end 30\n";
 
 struct step {
 	const char *text;

@@ -1,13 +1,16 @@
-/* html.h: a flame graph as one page that needs nothing else. The page's code is in web/. */
+/* html.h: the report, as one page that needs no other file. Its code is in web/. */
 #ifndef PI_HTML_H
 #define PI_HTML_H
 
-#include <stdio.h>
+#include "output/diff_report.h"
 
-#include "analysis/tree.h"
+/* The rows within noise that a page of changes lists. */
+#define PI_PAGE_CHANGES 500
 
-/* The tree was built with modes. A failed write shows in ferror(out). */
-PI_MUST_CHECK int pi_write_html(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
-				struct pi_err *err);
+/* Takes all that the scan has left, and scans again for each further event and metric. */
+PI_MUST_CHECK int pi_write_html(FILE *out, struct pi_scan *scan, struct pi_err *err);
+
+/* The comparison has its tree. */
+PI_MUST_CHECK int pi_write_diff_html(FILE *out, const struct pi_diff *diff, struct pi_err *err);
 
 #endif

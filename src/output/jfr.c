@@ -294,6 +294,9 @@ int pi_write_jfr(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	struct writer writer = { .scan = scan, .samples = &samples };
 	int rc = pi_samples_build(&samples, scan, err);
 
+	if (rc == 0 && pi_is_exact(scan->event))
+		rc = pi_fail(err, ENODATA,
+			     "JFR holds samples, and a call tree has none; use pprof");
 	if (rc == 0 && scan->total > MAX_CHUNK / LEAST_EVENT_SIZE)
 		rc = too_large(err);
 	if (rc == 0 && !put_chunk(&writer))

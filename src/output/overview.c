@@ -6,6 +6,7 @@
 #include "analysis/census.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "output/colour.h"
 #include "output/figures.h"
 
 /* From these shares on, a profile may mislead. */
@@ -388,16 +389,19 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 	tell_notes(&teller);
 }
 
-static void print_fact(void *out, const struct pi_fact *fact)
+void pi_print_fact(void *out, const struct pi_fact *fact)
 {
+	pi_colour(out, PI_FAINT);
 	fprintf(out, "%-9s ", fact->topic);
+	pi_colour(out, fact->worrying ? PI_YELLOW : PI_PLAIN);
 	pi_print_safe(out, fact->text);
+	pi_colour(out, PI_PLAIN);
 	fputc('\n', out);
 }
 
 void pi_print_overview(FILE *out, const struct pi_scan *scan, enum pi_overview_scope scope)
 {
-	pi_overview(scan, scope, print_fact, out);
+	pi_overview(scan, scope, pi_print_fact, out);
 }
 
 const char *pi_why_empty(const struct pi_scan *scan)

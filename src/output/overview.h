@@ -23,6 +23,9 @@ enum pi_overview_scope {
 void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fact_sink *sink,
 		 void *context);
 
+/* A sink whose context is a FILE. */
+void pi_print_fact(void *out, const struct pi_fact *fact);
+
 /* The same as lines of text. */
 void pi_print_overview(FILE *out, const struct pi_scan *scan, enum pi_overview_scope scope);
 

@@ -385,6 +385,10 @@ static int put_sample(struct writer *writer, const struct pi_path *path, struct 
 	uint64_t last_ns = pi_since_start(&scan->summary, record->time_ns);
 	uint32_t node;
 
+	if (pi_is_exact(scan->event))
+		return pi_fail(err, ENODATA,
+			       "a call tree has no times for a trace; choose another event with "
+			       "-e, or use pprof");
 	if (scan->samples > MAX_SAMPLES)
 		return pi_fail(err, EFBIG, "has more than 2^30 samples; filter them, or use pprof");
 	if (scan->query.to_ns)

@@ -167,7 +167,7 @@ static void put_comment(void *context, const struct pi_fact *fact)
 /* As in Go's own profiles, samples of time come as a count and as that time. */
 static bool has_both_values(const struct pi_scan *scan)
 {
-	return scan->query.metric == PI_METRIC_SAMPLES && pi_is_timed(scan->event);
+	return scan->query.metric == PI_METRIC_SAMPLES && pi_is_evenly_timed(scan->event);
 }
 
 static void put_header(struct writer *writer)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "output/colour.h"
 #include "output/figures.h"
 
 /* Indentation starts again after so many levels, or a deep stack would be mostly spaces. */
@@ -46,7 +47,10 @@ static void print_value(const struct table *table, uint64_t value)
 		fprintf(table->out, "%7s %*s  ", "-", table->width, "-");
 		return;
 	}
-	fprintf(table->out, "%6.2f%% ", pi_percent(value, table->scan->total));
+	double percent = pi_percent(value, table->scan->total);
+	pi_colour(table->out, percent >= 10 ? PI_RED : percent >= 2 ? PI_YELLOW : PI_PLAIN);
+	fprintf(table->out, "%6.2f%% ", percent);
+	pi_colour(table->out, PI_PLAIN);
 	pi_print_figure(table->out, table->width, figure.text);
 	fputs("  ", table->out);
 }
@@ -97,9 +101,11 @@ static void print_label(const struct table *table, uint32_t id)
 	/* Code without a symbol is already named for its module. */
 	if (*module && (strncmp(label->text, module, strlen(module)) != 0 ||
 			label->text[strlen(module)] != '+')) {
+		pi_colour(table->out, PI_FAINT);
 		fputs("  (", table->out);
 		pi_print_safe(table->out, module);
 		fputc(')', table->out);
+		pi_colour(table->out, PI_PLAIN);
 	}
 	fputc('\n', table->out);
 }

@@ -126,7 +126,8 @@ test('filters and metrics select alike in every format', () => {
     assert.equal(total(...args), expected);
     const selves = table(...args, shop).map((row) => parseInt(row.split(' ')[1]) || 0);
     assert.equal(sum(selves), expected);
-    assert.match(output('export', '-f', 'HTML', ...args, shop), new RegExp(`"total":${expected},`));
+    const { profiles } = JSON.parse(output('export', '-f', 'SpeedScope', ...args, shop));
+    assert.equal(sum(profiles.flatMap(({ weights }) => weights)), expected);
   }
   assert.equal(total('--metric', 'NS'), 100e6);
 });
@@ -156,7 +157,7 @@ test('a tree goes down from the roots, or up from a function', () => {
 test('no output holds a control character of a name', () => {
   for (const args of [['report', '--threads'], ['report', '--tree', '--threads'], ['dump'],
     ['report', '--view', 'tprof'], ['report', '--view', 'annotate', 'onerror'],
-    ['dump', '--json'], ['export', '-f', 'collapsed', '--threads'], ['export', '-f', 'html']]) {
+    ['dump', '--json'], ['export', '-f', 'collapsed', '--threads'], ['export', '-f', 'speedscope']]) {
     const text = output(...args, shop);
     assert.match(text, /😀/);
     assert.doesNotMatch(text.replaceAll('\n', ''), /\p{Cc}/u);
@@ -210,7 +211,7 @@ test('a report of sched gives the times of each thread', () => {
   assert.equal(part[0], '450 ms 90.0% 50 ms 10.0% 0 ns 0.0% 5 0 1 5 µs [main tid=11]');
   assert.match(part.at(-1), /shared out in proportion/);
   assert.match(rows('--process', 'other').at(-1), /No threads: the filters match none/);
-  for (const args of [['export', '-f', 'html'], ['report', '--tree'], ['report', '--lines']]) {
+  for (const args of [['export', '-f', 'pprof'], ['report', '--tree'], ['report', '--lines']]) {
     assertFails([...args, '-e', 'sched', waiting], 1, /sched has no stacks; 'pinspect report/);
   }
 });

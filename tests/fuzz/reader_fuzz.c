@@ -14,9 +14,13 @@
 #include "output/dump.h"
 #include "output/html.h"
 #include "output/info.h"
+#include "output/jfr.h"
 #include "output/overview.h"
+#include "output/perfetto.h"
+#include "output/pprof.h"
 #include "output/report.h"
 #include "output/schedule_table.h"
+#include "output/speedscope.h"
 #include "output/task_table.h"
 #include "output/tprof_report.h"
 
@@ -101,14 +105,13 @@ static void write_flat(FILE *out, struct pi_scan *scan)
 
 static void write_trees(FILE *out, struct pi_scan *scan)
 {
-	struct pi_tree tree = { .with_modes = true }, callers = { 0 };
+	struct pi_tree tree = { 0 }, callers = { 0 };
 	struct pi_outline outline = { 0 };
 	struct pi_labels *labels = &scan->labels;
 	struct pi_err err;
 
 	if (pi_tree_build(&tree, scan, &err) == 0 &&
-	    pi_write_collapsed(out, scan, &tree, &err) == 0 &&
-	    pi_write_html(out, scan, &tree, &err) == 0 && labels->all.count > 1 &&
+	    pi_write_collapsed(out, scan, &tree, &err) == 0 && labels->all.count > 1 &&
 	    pi_tree_build_callers(&callers, &tree, labels,
 				  labels->all.items[labels->all.count / 2].name, &err) == 0 &&
 	    pi_outline_build(&outline, &callers, labels,
@@ -173,12 +176,32 @@ static void write_dump(FILE *out, struct pi_scan *scan)
 		fputs(err.msg, out);
 }
 
+static void write_export(FILE *out, struct pi_scan *scan)
+{
+	static int (*const exports[])(FILE *, struct pi_scan *, struct pi_err *) = {
+		pi_write_html, pi_write_pprof, pi_write_speedscope, pi_write_perfetto, pi_write_jfr
+	};
+	size_t choice = (size_t)lseek(scan->fd, 0, SEEK_END) % 7 % PI_COUNT(exports);
+	struct pi_err err;
+
+	/* JFR repeats a sample by its weight, in memory, so a few bytes could ask for 2 GB. */
+	lseek(scan->fd, 0, SEEK_SET);
+	if (pi_scan_summarize(scan, &err) < 0 || scan->summary.counts.samples > OUTPUT_LIMIT)
+		return;
+
+	PI_CLEANUP(pi_scan_free) struct pi_scan *again = pi_scan_again(scan, &scan->query);
+	if (exports[choice] == pi_write_jfr)
+		again->query.metric = PI_METRIC_SAMPLES;
+	if (exports[choice](out, again, &err) < 0)
+		fputs(err.msg, out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const writers[])(FILE *, struct pi_scan *) = { write_tasks, write_chrome,
 								     write_flat,  write_trees,
 								     write_tprof, write_annotation,
-								     write_dump };
+								     write_dump,  write_export };
 	static char output[OUTPUT_LIMIT];
 	PI_CLEANUP(pi_close) int fd = file_of(data, size);
 	struct pi_query query = {

@@ -1,0 +1,49 @@
+/*
+ * comparison.h: several runs on two sides, with their functions matched by name. A zeroed
+ * comparison is empty.
+ */
+#ifndef PI_COMPARISON_H
+#define PI_COMPARISON_H
+
+#include "analysis/tally.h"
+#include "analysis/tree.h"
+
+enum pi_side {
+	PI_BEFORE,
+	PI_AFTER,
+	PI_SIDES
+};
+
+struct pi_run_value {
+	uint64_t self, total;
+	uint64_t last_path; /* that counted for the total */
+};
+
+struct pi_run {
+	enum pi_side side;
+	const char *name;
+	uint64_t samples, total; /* in intervals, and in the metric */
+	double amount;		 /* the total in ns if it is a time, else as it is */
+	bool timed;
+	double observations; /* independent ones, which are fewer where weights differ */
+	PI_VECTOR(struct pi_run_value) values; /* by label; may be shorter than the table */
+};
+
+struct pi_comparison {
+	bool with_tree; /* set it before the first run */
+	char *event;	/* that of the first run which was not imported, or NULL */
+	enum pi_metric metric;
+	struct pi_labels labels;
+	PI_VECTOR(struct pi_run) runs;
+	struct pi_tree tree;
+	PI_VECTOR(uint64_t) selves[PI_SIDES]; /* by node; may be shorter than the tree */
+	struct pi_tally keys;		      /* the sum is a label */
+};
+
+/* Takes every path that the scan has left. Borrows `name`. Fails if there is none. */
+PI_MUST_CHECK int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side,
+				    const char *name, struct pi_scan *scan, struct pi_err *err);
+
+void pi_comparison_clear(struct pi_comparison *comparison);
+
+#endif

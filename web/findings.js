@@ -1,0 +1,296 @@
+// What stands out in a selection, each with its evidence.
+import { element, nameElement, swatch } from './dom.js';
+import { groupBy, timeIn, windowsOf } from './happenings.js';
+import { colourOfText } from './palette.js';
+import { MODES, STATES } from './profile.js';
+import { CallNode } from './trees.js';
+import { firstAtLeast } from './data.js';
+import { formatCount, formatMoment, formatPoints, formatTime, splitName, visible } from './wording.js';
+
+/** @import { Happening } from './happenings.js' */
+/** @import { Changes, Selection } from './model.js' */
+
+/**
+ * @typedef {{ fraction: number, figure: string, what: string | Node, leadsTo: Changes }} Evidence
+ * @typedef {{ title: string, text: string, evidence: Evidence[], worrying?: boolean }} Finding
+ */
+
+const EVIDENCE = 5;
+const WORTH_A_WORD = 0.02;
+const WORRYING = 0.15;
+
+/** HotSpot's names for its threads, which Linux cuts to 15 bytes. */
+const COLLECTORS = /^(GC Thread|GC task thread|G1 |ParGC|Gang worker|CMS |Z(Worker|Driver|Director|Stat|Un)|XWorker|Shenandoah)/;
+const COMPILERS = /^(C[12] Compiler|JVMCI)/;
+
+/** @param {number} fraction */
+function roughly(fraction) {
+  return `${(100 * fraction).toFixed(fraction < 0.1 ? 1 : 0)}%`;
+}
+
+/**
+ * @template T
+ * @param {Iterable<T>} items
+ * @param {(item: T) => number} sizeOf
+ */
+function largest(items, sizeOf) {
+  return [...items].filter((item) => sizeOf(item) > 0).sort((a, b) => sizeOf(b) - sizeOf(a)).slice(0, EVIDENCE);
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Float64Array} values by label
+ * @returns {Evidence[]}
+ */
+function functionEvidence(selection, values) {
+  return largest(values.keys(), (label) => values[label]).map((label, _, [first]) => ({
+    fraction: values[label] / values[first],
+    figure: selection.share(values[label]),
+    what: nameElement(selection.profile.labels[label]),
+    leadsTo: { tab: 'functions', function: label },
+  }));
+}
+
+/**
+ * @param {Selection} selection
+ * @param {Happening[]} spans
+ * @returns {Evidence[]}
+ */
+function spanEvidence({ model }, spans) {
+  return largest(spans, ({ start, end }) => end - start).map((span, _, [first]) => ({
+    fraction: timeIn([span]) / timeIn([first]),
+    figure: formatTime(timeIn([span])),
+    what: element('span.name', swatch(colourOfText(span.name.text)), element('span.own', visible(span.name.text)),
+      element('span.scope', `\u00a0at ${formatMoment(span.start, 1e6)} in ${visible(model.happenings.threadName(span.thread))}`)),
+    leadsTo: { tab: 'flame', ...model.filterFor(span) },
+  }));
+}
+
+/**
+ * The share of the threads whose names fit.
+ * @param {Selection} selection
+ * @param {RegExp} pattern
+ */
+function threadsLike(selection, pattern) {
+  const { sums, model: { happenings } } = selection;
+  const found = [...sums.byThread].filter(([thread]) => pattern.test(happenings.threads[thread].name));
+  /** @type {Evidence[]} */
+  const evidence = largest(found, ([, value]) => value).map(([thread, value], _, [[, first]]) => ({
+    fraction: value / first,
+    figure: selection.share(value),
+    what: visible(happenings.threadName(thread)),
+    leadsTo: { tab: 'flame', thread: happenings.threads[thread].tid },
+  }));
+  const counts = !selection.profile.view.hasStates && selection.thread < 0;
+  return { share: counts ? found.reduce((sum, [, value]) => sum + value, 0) / sums.all || 0 : 0, evidence };
+}
+
+/**
+ * The own values, by label, of the sites that pass a test.
+ * @param {Selection} selection
+ * @param {(kind: string, mode: string) => boolean} test
+ */
+function selvesWhere({ sums, profile: { sites, labels } }, test) {
+  const values = new Float64Array(labels.length);
+  sums.bySite.forEach((value, site) => {
+    if (test(labels[sites.label[site]].kind, MODES[sites.mode[site]])) values[sites.label[site]] += value;
+  });
+  return { values, share: values.reduce((a, b) => a + b) / sums.all || 0 };
+}
+
+/** @typedef {(selection: Selection) => Finding | undefined} Finder */
+
+/** @type {Finder} */
+function hottestFunctions(selection) {
+  const selves = selection.sums.selves();
+  const [first] = largest(selves.keys(), (label) => selves[label]);
+  if (first === undefined) return undefined;
+  const share = selves[first] / selection.sums.all;
+  return {
+    title: share < 0.05 ? `No function has more than ${roughly(share)} by itself`
+      : `${splitName(selection.profile.labels[first])[1]} has ${roughly(share)} by itself`,
+    text: 'The functions with the largest own share, without what they call.',
+    evidence: functionEvidence(selection, selves),
+  };
+}
+
+/** @type {Finder} */
+function hottestPath(selection) {
+  const { sums, profile: { labels } } = selection;
+  const path = [];
+  for (let node = new CallNode(sums); ;) {
+    const [next] = largest(node.children(), ({ total }) => total);
+    if (!next || (path.length > 0 && next.total < Math.max(0.1 * sums.all, 0.2 * node.total))) break;
+    path.push(node = next);
+  }
+  if (path.length < 2) return undefined;
+  const last = path[path.length - 1];
+  return {
+    title: `One path, down to ${splitName(labels[last.label])[1]}, has ${roughly(last.total / sums.all)}`,
+    text: path.length > EVIDENCE ? `The last ${EVIDENCE} of its ${formatCount(path.length, 'frames')}, each with what it calls.`
+      : 'Its frames from the first, each with what it calls.',
+    evidence: path.slice(-EVIDENCE).map((node) => ({
+      fraction: node.total / sums.all,
+      figure: selection.share(node.total),
+      what: nameElement(labels[node.label], node.mode),
+      leadsTo: { tab: 'flame', inverted: '', zoom: node.key },
+    })),
+  };
+}
+
+/** @type {Finder} */
+function collection(selection) {
+  const pauses = selection.happenings('gc');
+  const { share, evidence } = threadsLike(selection, COLLECTORS);
+  if (pauses.length === 0) {
+    return share < WORTH_A_WORD ? undefined : {
+      title: `Garbage collection takes ${roughly(share)}`,
+      text: 'That is the collector’s threads. Allocate less, or enlarge the heap.',
+      evidence,
+      worrying: share >= WORRYING,
+    };
+  }
+  const to = Math.min(selection.to, selection.model.data.duration ?? 0);
+  const paused = windowsOf(pauses, selection.from, to).reduce((sum, time, i) => sum + (i % 2 ? time : -time), 0);
+  const fraction = paused / (to - selection.from);
+  return {
+    title: `Garbage collection stops the program for ${roughly(fraction)} of the time`,
+    text: `${formatCount(pauses.length, 'pauses')}, ${formatTime(paused)} in all${
+      share ? `; the collector’s threads have ${roughly(share)} of the profile` : ''}. The longest:`,
+    evidence: spanEvidence(selection, pauses),
+    worrying: fraction >= WORRYING,
+  };
+}
+
+/** @type {Finder} */
+function compilation(selection) {
+  const { share, evidence } = threadsLike(selection, COMPILERS);
+  return share < WORTH_A_WORD ? undefined : {
+    title: `The JIT compilers take ${roughly(share)}`,
+    text: 'That is warm-up. To leave it out, drag over a later part of the timeline.',
+    evidence,
+  };
+}
+
+/** @type {Finder} */
+function interpretation(selection) {
+  const { values, share } = selvesWhere(selection, (kind, mode) => kind === 'java' && mode === 'interpreter');
+  return share < WORTH_A_WORD ? undefined : {
+    title: `${roughly(share)} is still in the interpreter`,
+    text: 'These methods had not been compiled yet. One that stays here may be too large to compile.',
+    evidence: functionEvidence(selection, values),
+    worrying: share >= WORRYING,
+  };
+}
+
+/** @type {Finder} */
+function kernelTime(selection) {
+  const { values, share } = selvesWhere(selection, (kind) => kind === 'kernel');
+  return share < 0.1 || selection.profile.view.hasStates ? undefined : {
+    title: `${roughly(share)} is in the kernel`,
+    text: 'System calls, page faults and scheduling. A function’s callers show who asks for it.',
+    evidence: functionEvidence(selection, values),
+  };
+}
+
+/** @type {Finder} */
+function starvation(selection) {
+  const { model, sums } = selection;
+  const spans = groupBy(selection.happenings('state'), ({ name }) => name.text);
+  const whole = selection.thread < 0 && selection.to === Infinity;
+  const [running, runnable] = ['running', 'runnable'].map((state) => {
+    const some = spans.get(state) ?? [];
+    if (selection.profile.view.hasStates) return sums.byState[STATES.indexOf(state)];
+    return whole ? some[0]?.name.total ?? 0 : timeIn(some);
+  });
+  const share = runnable / (running + runnable);
+  if (!(share >= 0.1) || selection.state !== undefined) return undefined;
+  const waits = groupBy(spans.get('runnable') ?? [], ({ thread }) => thread);
+  return {
+    title: `Threads that could run wait for a CPU ${roughly(share)} of the time`,
+    text: 'More threads were ready than there were CPUs for them.',
+    evidence: largest(waits, ([, some]) => timeIn(some)).map(([thread, some], _, [[, first]]) => ({
+      fraction: timeIn(some) / timeIn(first),
+      figure: formatTime(timeIn(some)),
+      what: visible(model.happenings.threadName(thread)),
+      leadsTo: { tab: 'timeline', thread: model.happenings.threads[thread].tid },
+    })),
+    worrying: share >= 0.25,
+  };
+}
+
+/** @type {Finder} */
+function slowestTasks(selection) {
+  const tasks = selection.happenings('task', 'overlapped', 'frame', 'event').filter(({ unfinished }) => !unfinished);
+  const [slowest] = largest(tasks, ({ start, end }) => end - start);
+  return slowest && {
+    title: `The slowest task, ${visible(slowest.name.text)}, took ${formatTime(timeIn([slowest]))}`,
+    text: `On average, its ${formatCount(slowest.name.count, 'runs')} took ${
+      formatTime(slowest.name.total / slowest.name.count)}. Choose one to see only its samples.`,
+    evidence: spanEvidence(selection, tasks),
+  };
+}
+
+/**
+ * @param {Happening} span
+ * @param {number[]} windows
+ */
+function timeWithin({ start, end }, windows) {
+  let sum = 0;
+  for (let i = firstAtLeast(windows, start, 0, windows.length) & ~1; windows[i] < end; i += 2) {
+    sum += Math.max(Math.min(windows[i + 1], end) - Math.max(windows[i], start), 0);
+  }
+  return sum;
+}
+
+/** @type {Finder} */
+function contention(selection) {
+  const { model, model: { happenings } } = selection;
+  const [worst] = largest(groupBy(selection.happenings('wait'), ({ name }) => name), ([, spans]) => timeIn(spans));
+  if (!worst) return undefined;
+  const [name, waits] = worst;
+  const waited = windowsOf(waits, selection.from, selection.to);
+  const holders = [...groupBy(happenings.of('hold').filter((hold) => hold.name.text === name.text), ({ thread }) => thread)]
+    .map(([thread, holds]) => ({ thread, holds, time: holds.reduce((sum, hold) => sum + timeWithin(hold, waited), 0) }));
+  const evidence = largest(holders, ({ time }) => time).map(({ thread, holds, time }, _, [first]) => ({
+    fraction: time / first.time,
+    figure: formatTime(time),
+    what: visible(happenings.threadName(thread)),
+    leadsTo: { tab: 'flame', task: holds[0].name.id, thread: model.happenings.threads[thread].tid },
+  }));
+  return {
+    title: `The most contended lock is ${visible(name.text)}`,
+    text: `${formatCount(waits.length, 'waits')} took ${formatTime(timeIn(waits))}. ${
+      evidence.length ? 'Who held it meanwhile:' : 'Its holder was not recorded. The longest:'}`,
+    evidence: evidence.length ? evidence : spanEvidence(selection, waits),
+  };
+}
+
+/**
+ * @param {Selection} selection
+ * @returns {Finding[]}
+ */
+function changeFindings({ model }) {
+  const real = model.data.diff?.functions.filter(({ significant }) => significant) ?? [];
+  return [1, -1].flatMap((sign) => {
+    const some = real.filter(({ change }) => change * sign > 0);
+    return some.length === 0 ? [] : {
+      title: `${formatCount(some.length, 'functions')} ${sign > 0 ? 'grew' : 'shrank'}`,
+      text: `In points of the ${model.data.diff?.by === 'total' ? 'share with callees' : 'own share'}, beyond noise at 95% confidence.`,
+      evidence: some.slice(0, 2 * EVIDENCE).map(({ name, change }) => ({
+        fraction: change / some[0].change,
+        figure: formatPoints(change),
+        what: visible(name),
+        leadsTo: { tab: 'flame', search: name },
+      })),
+      worrying: sign > 0,
+    };
+  });
+}
+
+/** @param {Selection} selection */
+export function findingsOf(selection) {
+  if (selection.other) return changeFindings(selection);
+  return [hottestFunctions, hottestPath, slowestTasks, contention, collection, starvation, interpretation,
+    compilation, kernelTime].flatMap((find) => find(selection) ?? []);
+}
