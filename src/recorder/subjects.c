@@ -260,8 +260,8 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subj
 		"tick at most",
 		"some threads could get neither a perf event nor a timer, and were not sampled",
 		"sampling ended when it installed a seccomp filter that forbids our system calls",
-		"it blocks and uses the sampling signal, which ended sampling in some threads; "
-		"choose another with --signal",
+		("it blocks and uses the sampling signal, which ended sampling in some threads; "
+		 "choose another with --signal"),
 		"sampling ended when it set a handler for our signal; choose another with --signal",
 	};
 
