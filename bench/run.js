@@ -1,6 +1,7 @@
 // `make bench`: measures pinspect beside other profilers. The arguments name the parts to run.
 import { cpus, release } from 'node:os';
 import { attach } from './attach.js';
+import { calls } from './calls.js';
 import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { hooks } from './hooks.js';
@@ -16,7 +17,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, page, diff, wall, attach, hooks, itt, ptt, itrace };
+const parts = { cost, spin, startup, memory, report, page, diff, wall, attach, hooks, itt, ptt, itrace, calls };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

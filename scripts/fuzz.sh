@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 # seed NAME FOLDER: real inputs, so that the fuzzer starts behind the magic numbers.
 seed() {
 	case $1 in
+	classfile) cp build/programs/classes/*.class "$2" ;;
 	elf) cp build/programs/{native_split,libplugin_a.so} "$2" ;;
 	collapsed | pprof)
 		build/bin/pinspect export -f "$1" -o "$2/seed" tests/fixtures/version1.data

@@ -9,7 +9,7 @@ import { jdks, needsPerf, newFolder, succeed } from './harness.js';
 import { isWhole, record, sum, weightOf } from './profile.js';
 
 /** What a run printed and wrote, without what differs between any two runs. */
-function outputOf(name, { stdout, stderr }, folder) {
+export function outputOf(name, { stdout, stderr }, folder) {
   const digest = createHash('sha256');
   for (const file of readdirSync(folder, { recursive: true }).sort()) {
     digest.update(file);

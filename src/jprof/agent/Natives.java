@@ -13,4 +13,7 @@ public final class Natives {
     public static native void exit(long token);
     public static native void caught(long token, int method);
     public static native void thrown(long token);
+
+    /** Never called: it shows native_slot.c what a method holds before it is bound. */
+    private static native void unbound();
 }

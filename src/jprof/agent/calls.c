@@ -37,8 +37,11 @@ static int make_ready(JNIEnv *jni, struct pi_err *err)
 {
 	if (!pi_jprof.options->calls)
 		return 0;
-	pi_natives_ready(jni);
-	return pi_flows_ready(jni, err) ?: pi_probes_define(jni, err);
+
+	int rc = pi_flows_ready(jni, err) ?: pi_probes_define(jni, err);
+	if (rc == 0)
+		pi_natives_ready(jni);
+	return rc;
 }
 
 static void switch_probes(JNIEnv *jni, bool on)

@@ -301,6 +301,8 @@ void pi_instrument_all(JNIEnv *jni, bool on)
 	for (jint i = 0; i < count; i++)
 		if (is_candidate(jni, classes[i]))
 			classes[chosen++] = classes[i];
+	for (jint i = 0; i < chosen && on; i++)
+		pi_natives_adopt(jni, classes[i]);
 	retransform(classes, chosen);
 	pi_jprof_tell("probes %s %d loaded classes", on ? "put into" : "taken out of", chosen);
 	pi_jprof_release(jvmti, classes);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "jprof/agent/instrument.h"
+#include "jprof/agent/native_slot.h"
 #include "jprof/agent/probes.h"
 
 #define STUBS_A_BANK 4096
@@ -17,6 +18,7 @@ struct bank {
 };
 
 static jvmtiEnv *jvmti;
+static bool can_adopt;
 
 /* All under the lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,7 +67,7 @@ const char *pi_natives_why_not(uint32_t id, bool is_old)
 	const char *why = why_never(pi_call_method(&pi_collection.methods, id));
 
 	pthread_mutex_lock(&lock);
-	if (!why && is_old && pi_jprof.attached && !pi_map_find(&bound, id))
+	if (!why && is_old && pi_jprof.attached && !can_adopt && !pi_map_find(&bound, id))
 		why = "it is native, and may have been bound before the agent came";
 	pthread_mutex_unlock(&lock);
 	return why;
@@ -192,8 +194,48 @@ int pi_natives_open(struct pi_err *err)
 	return rc;
 }
 
+static bool is_stub(const void *function)
+{
+	for (const struct bank *bank = banks; bank; bank = bank->next)
+		if ((uintptr_t)function - (uintptr_t)bank->stubs < sizeof(bank->stubs))
+			return true;
+	return false;
+}
+
+static void adopt(JNIEnv *jni, jmethodID method)
+{
+	struct pi_binding binding = { .method = method };
+
+	identify(jni, &binding);
+	pthread_mutex_lock(&lock);
+	void *_Atomic *slot = binding.id ? pi_native_slot(method) : NULL;
+	binding.function = slot ? *slot : NULL;
+
+	void *stub = slot && !is_stub(binding.function) ? stub_for(&binding) : NULL;
+	if (stub)
+		atomic_compare_exchange_strong(slot, &binding.function, stub);
+	pthread_mutex_unlock(&lock);
+}
+
+void pi_natives_adopt(JNIEnv *jni, jclass class)
+{
+	jmethodID *methods;
+	jint count;
+
+	if (!can_adopt || (*jvmti)->GetClassMethods(jvmti, class, &count, &methods))
+		return;
+	for (jint i = 0; i < count; i++) {
+		jboolean is_native = false;
+		(*jvmti)->IsMethodNative(jvmti, methods[i], &is_native);
+		if (is_native)
+			adopt(jni, methods[i]);
+	}
+	pi_jprof_release(jvmti, methods);
+}
+
 void pi_natives_ready(JNIEnv *jni)
 {
+	can_adopt = pi_jprof.attached && pi_native_thunk && pi_native_slot_learn(jvmti, jni);
 	pthread_mutex_lock(&lock);
 	for (struct bank *bank = banks; bank; bank = bank->next)
 		for (size_t i = 0; i < bank->count; i++)

@@ -26,6 +26,9 @@ PI_MUST_CHECK int pi_natives_open(struct pi_err *err);
 void pi_natives_ready(JNIEnv *jni);
 void pi_natives_switch(bool on);
 
+/* Gives stubs to what was bound before a late attach. They hold once the class is retransformed. */
+void pi_natives_adopt(JNIEnv *jni, jclass class);
+
 /* Why that method will not be counted, or NULL. An old one's class was loaded before the start. */
 const char *pi_natives_why_not(uint32_t id, bool is_old);
 
