@@ -5,7 +5,10 @@ import { once } from 'node:events';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { test } from 'node:test';
+import { workloadArguments } from '../workloads/real.js';
 import { inProject, java, newFolder, scratch, succeed } from './harness.js';
+import { outputOf } from './real_programs.js';
 
 export const env = {
   ...process.env, LD_LIBRARY_PATH: inProject('build/lib'), PINSPECT_DIR: join(scratch, 'runtime'),
@@ -65,4 +68,21 @@ export async function startOnDemand(t, jdk, flags) {
     return Number(/^did \d+ at (\d+)$/.exec((await lines.next()).value)[1]);
   }
   return { child, closed, call, ...logsIn(cwd) };
+}
+
+/** Defines a test for each real workload and JDK. */
+export function testInstrumented(names, onJdks) {
+  for (const jdk of onJdks) {
+    for (const name of names) {
+      test(`${name} gives the same output with everything instrumented [${jdk.name}]`, () => {
+        const outputWith = (flags) => {
+          const cwd = newFolder();
+          return outputOf(name, succeed([jdk.java, ...workloadArguments(name, flags)], { cwd, env }), cwd);
+        };
+        const logs = logsIn(newFolder());
+        assert.deepEqual(outputWith([agent(`calltree,start,nopidx,treesize=16,logpath=${logs.cwd}`)]), outputWith([]));
+        assert.match(logs.log('log-rt.1'), /M:java\/util\/HashMap\.get\(/);
+      });
+    }
+  }
 }

@@ -2,11 +2,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { workloadArguments } from '../workloads/real.js';
-import { inProject, java, jdks, newFolder, otherJdks, program, succeed } from './harness.js';
+import { java, jdks, otherJdks, program, succeed } from './harness.js';
 import {
-  agent, assertExactCounts, callersOf, env, pathOf, profile, total, truths,
+  assertExactCounts, callersOf, pathOf, profile, testInstrumented, total, truths,
 } from './jprof.js';
-import { outputOf } from './real_programs.js';
 
 const newest = jdks.at(-1);
 const shapes = ['CallShapes', program('libjni_calls.so')];
@@ -45,6 +44,14 @@ for (const jdk of [...jdks, ...otherJdks].filter(({ version }) => version >= 21)
     const ratio = total(nodes, 'VirtualThreads.heavy', 'PTT_CYCLES:USEC') / 1000 / heavyMs;
     assert.ok(ratio > 0.7 && ratio < 1.1, `${ratio}`);
   });
+
+  test(`many threads take turns at a bounded number of trees [${jdk.name}]`, () => {
+    const nodes = profile(jdk, 'calltree,start,nopidx,classmethods=ManyThreads+java.lang.VirtualThread.run*',
+      ['ManyThreads']).trees();
+    assert.equal(total(nodes, 'ManyThreads.leaf'), 200_000);
+    assert.equal(callersOf(nodes, 'ManyThreads.task').length, 1);
+    assert.ok(nodes.filter(({ LV }) => LV === 0).length < 11_000);
+  });
 }
 
 const modes = ['calltree', 'metrics=raw_cycles', 'record,trees,nometrics'];
@@ -64,7 +71,7 @@ for (const [i, jdk] of [...jdks, ...otherJdks].entries()) {
     for (const [name, calls] of Object.entries(counts)) assert.equal(total(nodes, name), calls, name);
     const log = result.log('log-rt.1');
     assert.match(log, /:: Ancient.huge\(\)V: its code would be larger than 64 KB/);
-    assert.match(log, /:: Cut\.\*: it ends too early/);
+    assert.match(log, /:: Cut\.\*: it ends inside its constants/);
     assert.match(log, / N:CallShapes\$Natives.weigh/);
     assert.match(log, / B:java\/lang\/Integer.bitCount/);
   });
@@ -89,14 +96,11 @@ test('calibrated shares are within 5 points, and a sleep is latency', () => {
 });
 
 test('past the cap, calls are still counted, by method', () => {
-  const count = (size) => profile(newest, `calltree,start,nopidx,treesize=${size},` +
-    'classmethods=com.sun.tools.javac.parser.*', ['-m', 'jdk.compiler/com.sun.tools.javac.Main', '-d', '.',
-    inProject('tests/programs/CallShapes.java'), inProject('tests/workloads/truth/ExactCalls.java')]).trees();
-  const [whole, folded] = [count(100), count(1)];
-  const name = 'com.sun.tools.javac.parser.JavacParser.nextToken';
-  assert.ok(folded.length < whole.length);
-  assert.ok(callersOf(folded, name).includes('[folded]'));
-  assert.equal(total(folded, name), total(whole, name));
+  const result = profile(newest, 'calltree,start,nopidx,appclasses,treesize=1', ['ManyPaths']);
+  const nodes = result.trees();
+  assertExactCounts(result, nodes);
+  assert.ok(nodes.length < 2 ** 20 / 24);
+  assert.ok(callersOf(nodes, 'ManyPaths.left').includes('[folded]'));
 });
 
 const jars = ['h2', 'rhino', 'xalan', 'lucene'].flatMap((name) => {
@@ -115,13 +119,5 @@ for (const jdk of jdks) {
   });
 }
 
-// All five take minutes with every class instrumented, so JPROF_WORKLOADS names the others.
-for (const name of (process.env.JPROF_WORKLOADS ?? 'xalan').split(' ')) {
-  test(`${name} gives the same output with everything instrumented`, () => {
-    const outputWith = (flags) => {
-      const cwd = newFolder();
-      return outputOf(name, succeed([newest.java, ...workloadArguments(name, flags)], { cwd, env }), cwd);
-    };
-    assert.deepEqual(outputWith([agent(`calltree,start,treesize=16,logpath=${newFolder()}`)]), outputWith([]));
-  });
-}
+// The soak has all five, which take minutes.
+testInstrumented(['h2'], [newest]);

@@ -1,9 +1,11 @@
 // `make soak`: the real workloads again, in JVMs that are set up otherwise. SOAK selects by name.
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
+import { workloads } from '../workloads/real.js';
 import { testAttachCycles } from './attach_cycles.js';
 import { testBesideJfr, testEndurance } from './endurance.js';
-import { otherJdks } from './harness.js';
+import { jdks, otherJdks } from './harness.js';
+import { testInstrumented } from './jprof.js';
 import { testTracedRequests } from './traced_requests.js';
 import { testWorkloads } from './real_programs.js';
 
@@ -25,6 +27,7 @@ const parts = {
   attach: testAttachCycles,
   itrace: testTracedRequests,
   jfr: testBesideJfr,
+  jprof: () => testInstrumented(Object.keys(workloads), jdks),
   endurance: testEndurance,
 };
 

@@ -129,7 +129,7 @@ public class CallShapes {
             weight += Natives.weigh(i, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
         }
         try {
-            new Loader().define("Cut", java.util.Arrays.copyOf(ancientClass(), 100));
+            new Loader().define("Cut", java.util.Arrays.copyOf(ancientClass(), 30));
         } catch (ClassFormatError e) {
             System.out.println(e.getMessage());
         }

@@ -34,7 +34,7 @@ static bool accepts;
 static struct pi_map by_thread;
 static pi_flow_list counting, spare, shared_idle;
 static size_t next_flow = GAUGE_AT + FLOW_SIZE;
-static uint32_t numbered;
+static uint32_t numbered, generation;
 static struct pi_arena names;
 
 static void free_host(void *host)
@@ -182,7 +182,10 @@ uint32_t pi_flow_of(JNIEnv *jni, jthread thread, int64_t id)
 		flow = accepts && name ? create(jni, thread, id, name) : NULL;
 		pthread_mutex_unlock(&lock);
 	}
-	return flow ? (*cache_slot(id) = pi_flow_offset(flow)) : 0;
+	if (!flow)
+		return 0;
+	*cache_slot(id) = pi_flow_offset(flow);
+	return pi_flow_offset(flow);
 }
 
 static void rename_flow(JNIEnv *jni, struct pi_flow *flow)
@@ -200,6 +203,28 @@ static void let_go_of_thread(JNIEnv *jni, struct pi_flow *flow)
 	flow->thread_id = PI_NO_THREAD;
 	if (flow->object)
 		(*jni)->DeleteWeakGlobalRef(jni, pi_take(flow->object));
+}
+
+static void offer_again(struct pi_flow *flow)
+{
+	if (flow->at)
+		rewind_flow(flow);
+	if (!flow->at || flow->is_shared)
+		(void)pi_vector_push(flow->at ? &shared_idle : &spare, flow);
+}
+
+/* A virtual thread still leaves frames after its end. It is out of them when its carrier ends
+ * another. */
+static void retire(struct pi_host *host, struct pi_flow *flow)
+{
+	if (!flow->is_virtual) {
+		offer_again(flow);
+	} else if (host) {
+		if (host->leaving && host->leaving_in == generation)
+			offer_again(host->leaving);
+		host->leaving = flow;
+		host->leaving_in = generation;
+	}
 }
 
 static void JNICALL on_end(jvmtiEnv *env __attribute__((unused)), JNIEnv *jni, jthread thread)
@@ -220,10 +245,7 @@ static void JNICALL on_end(jvmtiEnv *env __attribute__((unused)), JNIEnv *jni, j
 		rename_flow(jni, flow);
 		let_go_of_thread(jni, flow);
 		pi_map_remove(&by_thread, (uint64_t)id);
-		if (flow->at)
-			rewind_flow(flow);
-		if (!flow->at || flow->is_shared)
-			(void)pi_vector_push(flow->at ? &shared_idle : &spare, flow);
+		retire(host, flow);
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -349,6 +371,7 @@ void pi_flows_clear(JNIEnv *jni)
 	pi_arena_clear(&names);
 	counting.count = shared_idle.count = 0;
 	accepts = false;
+	generation++;
 	pi_collection.warning = NULL;
 	pi_call_space_reset(&pi_collection.space, 0, pi_collection.space.value_count);
 	pthread_mutex_unlock(&lock);

@@ -43,6 +43,8 @@ struct pi_host {
 	struct pi_jprof_clocks clocks;
 	struct pi_flow *own; /* its flow, if it carries no virtual threads */
 	int64_t own_id, ended_id;
+	struct pi_flow *leaving; /* that of the virtual thread that ended last */
+	uint32_t leaving_in;
 	struct pi_flow *gauge;
 	bool carries;
 	bool is_ours; /* the agent's own work is not counted */

@@ -6,6 +6,7 @@
 #include "jprof/agent/natives.h"
 #include "jprof/agent/probes.h"
 
+#define SPARE_REFERENCES 16
 #define SWITCHES "the current thread changes while it runs"
 
 /* Our own, and those that the JVM generates and will not retransform. */
@@ -284,27 +285,38 @@ static void retransform(const jclass *classes, jint count)
 	}
 }
 
+/* Global references, since -Xcheck:jni would warn of so many local ones in each class's event. */
+static jint list_candidates(JNIEnv *jni, jclass **classes)
+{
+	jint count = 0, chosen = 0;
+
+	if ((*jni)->PushLocalFrame(jni, SPARE_REFERENCES) < 0) {
+		(*jni)->ExceptionClear(jni);
+		return 0;
+	}
+	(*jvmti)->GetLoadedClasses(jvmti, &count, classes);
+	(*jni)->EnsureLocalCapacity(jni, count + SPARE_REFERENCES);
+	(*jni)->ExceptionClear(jni);
+	for (jint i = 0; i < count; i++)
+		if (is_candidate(jni, (*classes)[i]))
+			chosen += ((*classes)[chosen] = (*jni)->NewGlobalRef(jni, (*classes)[i])) !=
+				  NULL;
+	(*jni)->PopLocalFrame(jni, NULL);
+	return chosen;
+}
+
 void pi_instrument_all(JNIEnv *jni, bool on)
 {
 	jclass *classes = NULL;
-	jint count = 0, chosen = 0;
 
 	pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on);
-	if ((*jni)->PushLocalFrame(jni, 16) < 0) {
-		(*jni)->ExceptionClear(jni);
-		return;
-	}
-	(*jvmti)->GetLoadedClasses(jvmti, &count, &classes);
-	/* Or -Xcheck:jni would print a warning. */
-	(*jni)->EnsureLocalCapacity(jni, count + 16);
-	(*jni)->ExceptionClear(jni);
-	for (jint i = 0; i < count; i++)
-		if (is_candidate(jni, classes[i]))
-			classes[chosen++] = classes[i];
-	for (jint i = 0; i < chosen && on; i++)
+
+	jint count = list_candidates(jni, &classes);
+	for (jint i = 0; i < count && on; i++)
 		pi_natives_adopt(jni, classes[i]);
-	retransform(classes, chosen);
-	pi_jprof_tell("probes %s %d loaded classes", on ? "put into" : "taken out of", chosen);
+	retransform(classes, count);
+	pi_jprof_tell("probes %s %d loaded classes", on ? "put into" : "taken out of", count);
+	for (jint i = 0; i < count; i++)
+		(*jni)->DeleteGlobalRef(jni, classes[i]);
 	pi_jprof_release(jvmti, classes);
-	(*jni)->PopLocalFrame(jni, NULL);
 }

@@ -83,7 +83,7 @@ static void empty_buffer(void)
 	for (size_t at = 0; at < buffer_used;) {
 		const struct piece *piece = (const struct piece *)(buffer + at);
 		const struct pi_call_thread *thread = &piece->flow->thread;
-		if (piece->flow != previous)
+		if (!previous || piece->flow != previous)
 			deliver((struct pi_record){ .type = PI_RECORD_THREAD,
 						    .tid = thread->tid,
 						    .thread.name = thread->name });
