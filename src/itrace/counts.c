@@ -1,6 +1,6 @@
 #include "itrace/counts.h"
 
-/* Each sample repeats its path, so the middle of a deeper one is left out. */
+/* Each sample repeats its path, so a deeper call shows at this depth. */
 #define DEEPEST_PATH 2048
 
 uint32_t pi_cell_search(struct pi_counts_by_path *counts, uint32_t parent,
@@ -33,10 +33,11 @@ static size_t frame_count(const struct pi_named_block *named, unsigned index)
 	return (size_t)named->first_frame[index + 1] - named->first_frame[index];
 }
 
-static void copy_frames(uint32_t *to, const struct pi_named_block *named, unsigned index)
+static void copy_frames(pi_frame_list *to, size_t at, const struct pi_named_block *named,
+			unsigned index)
 {
-	memcpy(to, named->frames + named->first_frame[index],
-	       frame_count(named, index) * sizeof(*to));
+	memcpy(to->items + at, named->frames + named->first_frame[index],
+	       frame_count(named, index) * sizeof(*to->items));
 }
 
 static bool set_path(const struct pi_path_cell *cells, uint32_t path, pi_frame_list *frames)
@@ -45,13 +46,13 @@ static bool set_path(const struct pi_path_cell *cells, uint32_t path, pi_frame_l
 
 	for (uint32_t i = path; i; i = cells[i].parent)
 		count += frame_count(cells[i].named, cells[i].named->block.count - 1u);
-	if (!pi_vector_reserve(frames, count))
+	if (!pi_vector_reserve(frames, count + 1) || !frames->items)
 		return false;
 	frames->count = count;
 	for (uint32_t i = path; i; i = cells[i].parent) {
 		unsigned call = cells[i].named->block.count - 1u;
 		count -= frame_count(cells[i].named, call);
-		copy_frames(frames->items + count, cells[i].named, call);
+		copy_frames(frames, count, cells[i].named, call);
 	}
 	return true;
 }
@@ -73,9 +74,9 @@ static bool write_cell(const struct pi_path_cell *cell, pi_frame_list *path,
 		     i + same < named->block.count && has_same_frames(named, i, i + same);)
 			same++;
 		size_t depth = path->count + frame_count(named, i);
-		if (!pi_vector_reserve(path, depth))
+		if (!pi_vector_reserve(path, depth) || !path->items)
 			return false;
-		copy_frames(path->items + path->count, named, i);
+		copy_frames(path, path->count, named, i);
 		record.sample.frames = path->items;
 		record.sample.depth = (uint32_t)PI_MIN(depth, PI_MAX_DEPTH);
 		if (cell->depth == DEEPEST_PATH)
@@ -92,7 +93,7 @@ bool pi_counts_write(struct pi_counts_by_path *counts, struct pi_writer *writer,
 		     const struct pi_record *model)
 {
 	pi_frame_list frames = { 0 };
-	uint32_t path = 0;
+	uint32_t path = UINT32_MAX;
 	bool done = true;
 
 	for (size_t i = 1; i < counts->cells.count && done; i++) {

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  inProject, messages, newFolder, pinspect, program, run, startUntilReady, succeed,
+  inProject, jdks, messages, newFolder, pinspect, program, run, startUntilReady, succeed,
 } from './harness.js';
 import { engines, ownCount, pathsOf, sequenceOf, totalOf, trace, view } from './traces.js';
 
@@ -129,6 +129,12 @@ test('signals that land anywhere change nothing, and keep their order', () => {
   assert.equal(stdout, '1400000.0, 0 out of order\n');
   const handled = ownCount(pathsOf(file), 'on_queued');
   assert.ok(handled > 0 && handled % 2000 === 0, `${handled}`);
+});
+
+test('a JVM is translated from its start, when it turns on the alignment check', () => {
+  const { file, status } = trace(['--from', 'JavaCalls::call_helper', '--limit', '20000'], [jdks.at(-1).java, '-version']);
+  assert.equal(status, 0);
+  assert.ok(ownCount(pathsOf(file), 'Interpreter') > 0);
 });
 
 test('a static program is stepped', () => {

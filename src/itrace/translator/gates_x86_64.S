@@ -219,6 +219,8 @@ public pi_restorer
 
 /* The handler of every signal. It goes on where C says, with the kernel's frame as it was. */
 public pi_signal_entry
+	pushq $0 /* the kernel leaves the alignment check on */
+	popfq
 	push %rdi
 	push %rsi
 	push %rdx

@@ -226,7 +226,7 @@ static bool recover_fault(struct pi_thread *thread, const struct pi_translation 
 		if (place->borrowed >= 0 && offset > place->code)
 			regs[context_index[place->borrowed]] =
 				(greg_t)thread->regs[place->borrowed];
-		regs[REG_RIP] = (greg_t)(block->address + place->source);
+		regs[REG_RIP] = (greg_t)block->address + place->source;
 		thread->cut = block->count - done;
 	} else if (thread->stepping) {
 		end_step(thread, context);

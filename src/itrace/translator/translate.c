@@ -13,18 +13,12 @@
 #include <sys/mman.h>
 
 #include "itrace/instruction_x86_64.h"
+#include "itrace/translator/emit_x86_64.h"
 #include "itrace/translator/ranges.h"
 #include "itrace/translator/ring.h"
 
 #define LARGEST_TRANSLATION 4096
 #define TABLE_MASK 0xffff
-
-enum {
-	REX_W = 0x48,
-	JUMP = 0xe9,
-	JRCXZ = 0xe3,
-	JUMP_LENGTH = 5
-};
 
 struct source {
 	uint64_t address;
@@ -33,82 +27,6 @@ struct source {
 	uint8_t bytes[PI_MAX_BLOCK_BYTES];
 	struct pi_decoded decoded[PI_BLOCK_INSTRUCTIONS];
 };
-
-struct emitter {
-	struct pi_thread *thread;
-	uint8_t *at;
-	struct {
-		uint8_t *distance;
-		uint64_t target;
-	} exits[2];
-	unsigned exit_count;
-};
-
-static void emit(struct emitter *e, const void *bytes, size_t size)
-{
-	memcpy(e->at, bytes, size);
-	e->at += size;
-}
-
-#define EMIT(e, ...) \
-	emit((e), (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
-
-static void emit32(struct emitter *e, uint32_t value)
-{
-	emit(e, &value, sizeof(value));
-}
-
-static void emit64(struct emitter *e, uint64_t value)
-{
-	emit(e, &value, sizeof(value));
-}
-
-static void set_distance(uint8_t *at, const void *target)
-{
-	int32_t distance = (int32_t)((const uint8_t *)target - (at + sizeof(distance)));
-
-	memcpy(at, &distance, sizeof(distance));
-}
-
-/* The last four bytes of an instruction. */
-static void emit_distance(struct emitter *e, const void *target)
-{
-	set_distance(e->at, target);
-	e->at += sizeof(int32_t);
-}
-
-static void jump(struct emitter *e, const void *target)
-{
-	EMIT(e, JUMP);
-	emit_distance(e, target);
-}
-
-static void move(struct emitter *e, uint8_t opcode, int reg, const void *place)
-{
-	EMIT(e, REX_W | (reg >> 3) << 2, opcode, (reg & 7) << 3 | 5);
-	emit_distance(e, place);
-}
-
-static void store(struct emitter *e, int reg, const void *place)
-{
-	move(e, 0x89, reg, place);
-}
-
-static void save(struct emitter *e, int reg)
-{
-	store(e, reg, &e->thread->regs[reg]);
-}
-
-static void restore(struct emitter *e, int reg)
-{
-	move(e, 0x8b, reg, &e->thread->regs[reg]);
-}
-
-static void set(struct emitter *e, int reg, uint64_t value)
-{
-	EMIT(e, REX_W | reg >> 3, 0xb8 | (reg & 7));
-	emit64(e, value);
-}
 
 static void leave_by(struct emitter *e, const uint8_t *gate, uint64_t pc)
 {
@@ -172,19 +90,20 @@ static void expect(struct emitter *e, uint64_t value, const uint8_t *otherwise)
 
 static void emit_comparison(struct emitter *e, const struct source *source, const uint8_t *stale)
 {
-	uint32_t width = source->size >= 8 ? 8 : source->size >= 4 ? 4 : 1;
-
 	save(e, RAX);
-	for (uint32_t done = 0; done < source->size; done += width) {
-		uint32_t offset = PI_MIN(done, source->size - width);
+	for (uint32_t offset = 0, width; offset < source->size; offset += width) {
+		/* Aligned, since the program may have turned the CPU's check on, as a JVM does. */
+		for (width = 8;
+		     (source->address + offset) % width || offset + width > source->size;)
+			width /= 2;
 		uint64_t value = 0;
 		memcpy(&value, source->bytes + offset, width);
-		if (width == 8)
-			EMIT(e, REX_W);
-		EMIT(e, width == 1 ? 0xa0 : 0xa1); /* mov al, eax or rax, [...] */
+		if (width == 8 || width == 2)
+			EMIT(e, width == 8 ? REX_W : 0x66);
+		EMIT(e, width == 1 ? 0xa0 : 0xa1); /* mov al, ax, eax or rax, [...] */
 		emit64(e, source->address + offset);
-		if (width == 1)
-			EMIT(e, 0x0f, 0xb6, 0xc0); /* movzx eax, al */
+		if (width <= 2)
+			EMIT(e, 0x0f, width == 1 ? 0xb6 : 0xb7, 0xc0); /* movzx eax, al or ax */
 		expect(e, value, stale);
 	}
 	restore(e, RAX);
@@ -344,6 +263,7 @@ static int emit_call(struct emitter *e, const ZydisDecodedInstruction *instructi
 		jump_to(e, next + instruction->raw.imm[0].value.u);
 	else
 		look_up(e);
+	e->at += -(uintptr_t)e->at % sizeof(next);
 	set_distance(distance, e->at);
 	emit64(e, next);
 	return direct ? -1 : RCX;
@@ -455,13 +375,11 @@ static void read_source(struct source *source, const struct pi_range *range)
 const struct pi_translation *pi_translate(struct pi_thread *thread, uint64_t address)
 {
 	const struct pi_range *range = pi_range_at(thread, address);
-	struct source source;
 
 	if (!range)
 		return NULL;
-	source.address = address;
-	source.changes = range->changes;
-	source.size = source.count = 0;
+
+	struct source source = { .address = address, .changes = range->changes };
 	read_source(&source, range);
 	if (source.count == 0)
 		return NULL;
