@@ -107,7 +107,7 @@ function hottestFunctions(selection) {
   if (first === undefined) return undefined;
   const share = selves[first] / selection.sums.all;
   return {
-    title: share < 0.05 ? `No function has more than ${roughly(share)} by itself`
+    title: share < 0.05 ? `The largest function has only ${roughly(share)} by itself`
       : `${splitName(selection.profile.labels[first])[1]} has ${roughly(share)} by itself`,
     text: 'The functions with the largest own share, without what they call.',
     evidence: functionEvidence(selection, selves),

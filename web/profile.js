@@ -134,7 +134,7 @@ export class Sums {
       let amount = value[i];
       if (interval && from > 0) amount = Math.min(amount, Math.floor((time[i] - from) / interval) + 1);
       if (time[i] >= to) amount = interval ? amount - Math.floor((time[i] - to) / interval) - 1 : 0;
-      if (amount <= 0) break;
+      if (amount <= 0 && time[i] >= to) break;
       if (wanted !== undefined && state[i] !== wanted) continue;
       byLeaf[leaf[i]] += amount;
       byState[state[i]] += amount;

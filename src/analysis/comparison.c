@@ -80,7 +80,7 @@ static bool add_path(struct adder *adder, const struct pi_path *path)
 {
 	struct pi_run_value *value = NULL;
 
-	if (!match_new_labels(adder))
+	if (!match_new_labels(adder) || !adder->matches.items || !adder->run.values.items)
 		return false;
 	adder->paths++;
 	adder->squares += (double)path->value * (double)path->value;

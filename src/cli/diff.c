@@ -12,6 +12,7 @@
 
 #define DEFAULT_LIMIT 10
 #define DEFAULT_LEAST_CHANGE 0.01
+#define SINGLE_RUN_LEAST_CHANGE 0.02
 #define OPERAND 1 /* from getopt_long(), when it keeps the order */
 
 enum {
@@ -51,7 +52,8 @@ static int print_help(void)
 	       "collapsed stacks or pprof. Several a side measure how much the runs vary.\n\n"
 	       "      --vs             the files from here on are those of after\n"
 	       "      --by SHARE       self (default), or total: with all that it calls\n"
-	       "      --min-change P   a change of less than P points does not count (default 1)\n"
+	       "      --min-change P   a change of less than P points does not count (default 1,\n"
+	       "                       or 2 with one file a side)\n"
 	       "      --fail-above P   exit with 1 if a share really grew by more than P points,\n"
 	       "                       or the whole by more than P %%\n"
 	       "  -n, --limit N        at most N rows within noise (default %d, in JSON all; 0: "
@@ -157,6 +159,9 @@ static int settle_options(struct options *options)
 		options->format = FORMAT_TEXT;
 	if (!options->has_limit && options->format != FORMAT_JSON)
 		options->limit = options->format == FORMAT_TEXT ? DEFAULT_LIMIT : PI_PAGE_CHANGES;
+	if (isnan(options->rules.least_change))
+		options->rules.least_change =
+			options->count > 2 ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_CHANGE;
 	/* What is to fail the command must count as a change. */
 	options->rules.least_change = fmin(options->rules.least_change, options->fail_above);
 	return PI_PROCEED;
@@ -287,7 +292,7 @@ int pi_cmd_diff(int argc, char **argv)
 	struct options options = { .files = files,
 				   .first_after = SIZE_MAX,
 				   .format = FORMATS,
-				   .rules.least_change = DEFAULT_LEAST_CHANGE,
+				   .rules.least_change = NAN,
 				   .fail_above = NAN };
 
 	if (!files) {

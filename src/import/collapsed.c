@@ -38,7 +38,7 @@ static void take_annotation(struct span *name, struct pi_function *function, str
 		return;
 
 	const char *mark = name->at + name->length - 4;
-	if (memcmp(mark, "_[", 2) != 0 || mark[3] != ']' || !memchr("kji01", mark[2], 5))
+	if (memcmp(mark, "_[", 2) != 0 || mark[3] != ']' || !mark[2] || !strchr("kji01", mark[2]))
 		return;
 	name->length -= 4;
 	function->kind = mark[2] == 'k' ? PI_FUNCTION_KERNEL : PI_FUNCTION_JAVA;

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { inProject, newFolder, pinspect, succeed } from './harness.js';
+import { inProject, java, jdks, newFolder, pinspect, succeed } from './harness.js';
 import {
   click, colourAt, launchBrowser, lines, point, pointInTime, press, ROW, settled, withReport,
 } from './page.js';
@@ -26,6 +26,8 @@ function withOutput(args, hash, check, options) {
 }
 
 const withPage = (name, options, hash, check) => withOutput(['export', ...options, fixture(name)], hash, check);
+const collapsedTotal = (...args) => succeed([pinspect, 'export', '-f', 'collapsed', ...args]).stdout
+  .match(/\d+$/gm).reduce((sum, value) => sum + Number(value), 0);
 const text = (selector) => page.textContent(selector);
 const rows = () => lines(page, 'tbody tr');
 
@@ -171,8 +173,7 @@ test('a dragged range filters every view as --from and --to do', () =>
 
 test('each event and metric has its graph, and a long wait is cut to the range', () =>
   withOutput(['export', '-'], 'tab=flame&range=25000000-75000000', async () => {
-    const total = (...args) => succeed([pinspect, 'export', '-f', 'collapsed', '-e', 'wall', '--from', '25ms',
-      '--to', '75ms', ...args, fixture('waiting')]).stdout.match(/\d+$/gm).reduce((sum, value) => sum + Number(value), 0);
+    const total = (...args) => collapsedTotal('-e', 'wall', '--from', '25ms', '--to', '75ms', ...args, fixture('waiting'));
     await page.selectOption('#event', 'wall');
     await settled(page);
     assert.equal(await text('#status'), `all: ${total()} samples, 100.00%`);
@@ -180,6 +181,18 @@ test('each event and metric has its graph, and a long wait is cut to the range',
     await page.selectOption('#metric', 'ns');
     assert.equal(await text('#status'), `all: ${total('--state', 'sleeping', '--metric', 'ns') / 1e6} ms, 100.00%`);
   }, { input: readFileSync(fixture('waiting')) }));
+
+test('a call tree and an instruction trace have the totals of their exports', async () => {
+  const calls = join(newFolder(), 'calls.data');
+  succeed([pinspect, 'record', '-e', 'calls', '-o', calls, '--', ...java(jdks[0], 'CpuSplit', '0.05')]);
+  for (const [file, metric] of [[calls, 'calls'], [fixture('itrace'), 'instructions']]) {
+    const total = collapsedTotal('--metric', metric, file).toLocaleString('en');
+    await withOutput(['export', file], `tab=flame&metric=${metric}`, async () => {
+      assert.equal(await text('#status'), `all: ${total} ${metric}, 100.00%`);
+      assert.equal(await page.isVisible('#timeline'), metric !== 'calls');
+    });
+  }
+});
 
 test('names stay text', () =>
   withPage('version1', [], 'tab=flame', async () => {
