@@ -15,7 +15,7 @@ export async function itrace() {
     { name: 'untraced', wrapper: [] },
     { name: 'translate', wrapper: record(), traces: true },
     // All of it would take hours. The untraced rest is taken off below.
-    { name: 'step', wrapper: record('--engine', 'step', '--limit', '500000'), traces: true },
+    { name: 'step', wrapper: record('--engine', 'step', '--limit', `${Math.round(500_000 * scale)}`), traces: true },
     { name: 'callgrind', wrapper: ['valgrind', '--tool=callgrind'] },
   ], ({ wrapper, traces }, folder) => {
     const { wall, cpu, stderr } = timed([...wrapper, ...gzip], folder);
