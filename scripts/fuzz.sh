@@ -12,6 +12,7 @@ seed() {
 		build/bin/pinspect export -f "$1" -o "$2/seed" tests/fixtures/version1.data
 		[[ $1 == collapsed ]] || gunzip <"$2/seed" >"$2/unpacked"
 		;;
+	hprof) (cd "$2" && "$OLDPWD/build/tests/hprof_test" --write-seeds) ;;
 	reader)
 		cp tests/fixtures/{version1,timeline,trace,waiting,code,itt}.data "$2"
 		build/bin/pinspect record -o "$2/seed.data" -i 1ms -- \

@@ -28,5 +28,6 @@ for release in "${!files[@]}"; do
 	fi
 	# Newer compilers warn that release 8 is old.
 	"$home/bin/javac" --release "$release" -encoding UTF-8 "${options[@]}" -Xlint:-options \
-		-sourcepath "$(dirname "$0")/../java" -implicit:none -cp "$folder" -d "$folder" "${sources[@]}"
+		-sourcepath "$(dirname "$0")/../java" -implicit:none -cp "$folder${CLASSPATH:+:$CLASSPATH}" \
+		-d "$folder" "${sources[@]}"
 done

@@ -24,7 +24,8 @@ lint() {
 	javac)
 		mkdir -p build/lint-classes
 		# Not those in src/, which need the JDK's internals. The build compiles them with -Xlint.
-		each '\./([^s]|s[^r]).*\.java' scripts/javac.sh build/lint-classes -Xlint:all -Werror
+		CLASSPATH=/usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar \
+			each '\./([^s]|s[^r]).*\.java' scripts/javac.sh build/lint-classes -Xlint:all -Werror
 		;;
 	eslint) eslint --max-warnings 0 . ;;
 	tsc) [[ ! -d web ]] || tsc ;;

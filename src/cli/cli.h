@@ -28,6 +28,7 @@ int pi_cmd_cpi(int argc, char **argv);
 int pi_cmd_ai(int argc, char **argv);
 int pi_cmd_rmss(int argc, char **argv);
 int pi_cmd_rtdriver(int argc, char **argv);
+int pi_cmd_hdump(int argc, char **argv);
 int pi_cmd_doctor(int argc, char **argv);
 
 /* Prints "pinspect: ", the message made safe for a terminal, and a newline to stderr. */

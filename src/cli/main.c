@@ -25,6 +25,7 @@ static const struct command {
 	{ "ai", pi_cmd_ai, "show how idle and how busy each CPU is" },
 	{ "rmss", pi_cmd_rmss, "run a command in less memory, and find how much it needs" },
 	{ "rtdriver", pi_cmd_rtdriver, "control the JProf agent in a running JVM" },
+	{ "hdump", pi_cmd_hdump, "say what fills a Java heap, what holds it, and what has grown" },
 	{ "doctor", pi_cmd_doctor, "say what this machine permits, and how to get the rest" },
 	{ "help", show_help, "show this text, or a command's options" },
 };

@@ -30,6 +30,8 @@ static const char help[] =
 	"  reset                take the probes out, and keep the trees\n"
 	"  tether               end when this rtdriver does\n"
 	"  fgc                  force a garbage collection\n"
+	"  hd                   dump the heap; the agent needs the option EHD\n"
+	"  vmdump               dump the JVM, as the option VMDUMPAGENT says\n"
 	"  ping                 do nothing\n"
 	"  shutdown             write the logs, and end the JVM\n"
 	"  exit_rtdriver, xx    leave, and let the JVM run on\n"

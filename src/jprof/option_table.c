@@ -195,26 +195,39 @@ const struct pi_jprof_option pi_jprof_option_table[] = {
 	{ VALUE("STOP_TIME", "TIME", set_moment), AT(stop_time), .rare = true,
 	  .help = "Play back up to here." },
 
-	{ HEADING("Object, heap and lock options"), .rare = true },
+	{ HEADING("Object and lock options"), .rare = true },
 	{ LATER_FLAG("OBJECTINFO"), .help = "Count objects by call path." },
 	{ LATER_FLAG("OBJRECS"), .help = "Show them as records." },
 	{ LATER_FLAG("SOBJS"), .help = "Group them by size." },
 	{ LATER_VALUE("MINALLOC", "BYTES"), .help = "Ignore smaller ones." },
 	{ LATER_FLAG("JINSIGHT"), .help = "Write log-jinsight." },
-	{ LATER_FLAG("EHD"), .alias = "ENABLEHEAPDUMP", .help = "Allow heap dumps." },
-	{ LATER_FLAG("EDHD"), .alias = "ENABLEDELTAHEAPDUMP", .help = "Allow dumps of what changed." },
-	{ LATER_FLAG("HD"), .alias = "HEAPDUMP", .help = "Dump the heap at exit." },
-	{ LATER_VALUE("HDPEAK", "USE"), .help = "Dump it when its use rises to this." },
-	{ LATER_VALUE("HDVALLEY", "USE"), .help = "Dump it when its use falls to this." },
-	{ LATER_FLAG("VMDUMP"), .help = "Dump the JVM." },
-	{ LATER_VALUE("VMPEAK", "USE"), .help = "Dump it when the heap's use rises to this." },
-	{ LATER_VALUE("VMVALLEY", "USE"), .help = "Dump it when the heap's use falls to this." },
-	{ LATER_VALUE("VMDUMPAGENT", "KIND"), .help = "The kind of those dumps." },
 	{ LATER_FLAG("GCINFO"), .help = "Note each collection." },
 	{ LATER_FLAG("JLM"), .alias = "JLMSTART", .help = "Monitor locks, with times." },
 	{ LATER_FLAG("JLML"), .alias = "JLMSTARTLITE", .help = "Monitor locks, without times." },
 	{ LATER_VALUE("SCS", "EVENT"), .alias = "SAMPLING", .help = "Sample stacks at an event." },
 	{ LATER_VALUE("SCS_THREADSTATES", "LIST"), .help = "The states that SCS=IDLE samples." },
+
+	{ HEADING("Dump options") },
+	{ FLAG("EHD", dumps.enabled), .alias = "ENABLEHEAPDUMP",
+	  .help = "Allow heap dumps, as by rtdriver's hd. `pinspect hdump` reads log-hd.N.hprof." },
+	{ FLAG("EDHD", dumps.delta), .alias = "ENABLEDELTAHEAPDUMP", .implies = "EHD",
+	  .help = "With each, write what has changed since the last one to log-hdelta.N." },
+	{ FLAG("HD", dumps.heap_at_exit), .alias = "HEAPDUMP", .implies = "EHD",
+	  .help = "Dump the heap at exit." },
+	{ VALUE("HDPEAK", "USE", pi_dump_set_level), AT(dumps.heap_peak), .implies = "EHD",
+	  .help = "Dump it when its use rises to this: 200M, or 80 for a percentage of its limit. "
+		  "Each peak and valley makes at most 5 dumps." },
+	{ VALUE("HDVALLEY", "USE", pi_dump_set_level), AT(dumps.heap_valley), .implies = "EHD",
+	  .help = "Dump it when its use falls to this." },
+	{ FLAG("VMDUMP", dumps.vm_at_exit), .help = "Dump the JVM at exit." },
+	{ VALUE("VMPEAK", "USE", pi_dump_set_level), AT(dumps.vm_peak),
+	  .help = "Dump it when the heap's use rises to this." },
+	{ VALUE("VMVALLEY", "USE", pi_dump_set_level), AT(dumps.vm_valley),
+	  .help = "Dump it when the heap's use falls to this." },
+	{ VALUE("VMDUMPAGENT", "KIND", pi_dump_set_agent), AT(dumps.agent),
+	  .help = "What those dumps, and rtdriver's vmdump, write: JAVA (the threads, to "
+		  "log-javacore), HEAP (log-hd), SNAP (SWTRACE's buffers, to log-snap), or SYSTEM "
+		  "(the default: a core file, log-core; the JVM runs on)." },
 
 	{ HEADING("Help options") },
 	{ FLAG("HELP", help), .help = "List the common options, and exit." },
@@ -244,8 +257,8 @@ static bool has_mode(const struct pi_jprof_options *options)
 /* An agent with nothing else to do measures calls. */
 const char *pi_jprof_default_mode(const struct pi_jprof_options *options)
 {
-	bool has_other_work = options->tprof || options->jita2n || options->jinsts ||
-			      options->thread_info || options->jpa;
+	bool has_other_work = pi_dump_options_given(options) || options->tprof || options->jita2n ||
+			      options->jinsts || options->thread_info || options->jpa;
 
 	if (has_mode(options) || (has_other_work && !options->record && !options->metrics.count))
 		return "";
@@ -281,6 +294,11 @@ int pi_jprof_settle(struct pi_jprof_options *options, struct pi_err *err)
 		    "RECORD THREADS CLASSMETHODS APPCLASSES CALSTATS PORT TPROF JITA2N THREADINFO "
 		    "JINSTS JPA RECORDING",
 		    "is for a live run, not for PLAYBACK", err)
+	    ?: need(options, !options->playback,
+		    "EHD EDHD HD HDPEAK HDVALLEY VMDUMP VMPEAK VMVALLEY VMDUMPAGENT",
+		    "is for a live run, not for PLAYBACK", err)
+	    ?: need(options, options->dumps.enabled, "EDHD HD HDPEAK HDVALLEY",
+		    "does not go with NOEHD", err)
 	    ?: need(options, streams, "RECBUFSIZE RECBUFNOCACHE", "needs RECORD or CALLTRACE", err)
 	    ?: need(options, options->calls,
 		    "THREADS CLASSMETHODS APPCLASSES TSNODES IDPNODE TREESIZE CALSTATS USESTATS",

@@ -6,6 +6,7 @@
 #define PI_JPROF_OPTIONS_H
 
 #include "calls/player.h"
+#include "jprof/dump_options.h"
 #include "jprof/selection.h"
 
 #define PI_MAX_JPROF_OPTIONS 128
@@ -40,6 +41,8 @@ struct pi_jprof_options {
 	size_t buffer_bytes;
 	const char *playback; /* empty for the default */
 	struct pi_jprof_moment start_time, stop_time;
+
+	struct pi_dump_options dumps;
 
 	/* By row: whether it is on, and whether the user said so. */
 	bool chosen[PI_MAX_JPROF_OPTIONS], given[PI_MAX_JPROF_OPTIONS];

@@ -9,6 +9,7 @@ static const struct call {
 } calls[] = {
 	{ "bind", SYS_bind },
 	{ "perf_event_open", SYS_perf_event_open },
+	{ "ptrace", SYS_ptrace },
 	{ "reboot", SYS_reboot },
 	{ "timer_create", SYS_timer_create },
 	{ 0 },

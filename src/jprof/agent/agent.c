@@ -9,9 +9,11 @@
 #include "capture/agent/jvm.h"
 #include "jprof/agent/clocks.h"
 #include "jprof/agent/control.h"
+#include "jprof/agent/dumps/dumps.h"
 #include "jprof/playback.h"
 
-static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_calls };
+static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_calls,
+						     &pi_jprof_dumps };
 
 struct pi_jprof pi_jprof;
 

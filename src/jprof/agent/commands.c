@@ -1,5 +1,6 @@
 /* The commands of rtdriver. To add one, give it a row. */
 #include "jprof/agent/control.h"
+#include "jprof/agent/dumps/dumps.h"
 #include "jprof/agent/flows.h"
 
 #define BLANKS " \t\r"
@@ -52,6 +53,16 @@ static int collect(const struct request *request __attribute__((unused)), struct
 	return pi_jprof_collect_garbage(err);
 }
 
+static int dump_heap(const struct request *request, struct pi_err *err)
+{
+	return pi_dump_heap(request->jni, err);
+}
+
+static int dump_vm(const struct request *request, struct pi_err *err)
+{
+	return pi_dump_vm(request->jni, err);
+}
+
 static int ping(const struct request *request __attribute__((unused)),
 		struct pi_err *err __attribute__((unused)))
 {
@@ -79,8 +90,8 @@ static const struct command commands[] = {
 	{ " ping ", .run = ping },
 	{ " tether ", .run = tether },
 	{ " shutdown ", .run = shut_down },
-	{ " hd ", .run = NULL },
-	{ " vmdump ", .run = NULL },
+	{ " hd ", .run = dump_heap },
+	{ " vmdump ", .run = dump_vm },
 	{ " jlmstart jlm ", .run = NULL },
 	{ " jlmlitestart jlmstartlite jlml ", .run = NULL },
 	{ " jlmdump jd ", .run = NULL },
