@@ -16,7 +16,9 @@ static const char help[] =
 	"      --findings N    show so many findings (default: 3; at most 100)\n"
 	"  -n, --limit N       show so many classes (default: 20, with --json all; 0: all)\n"
 	"      --sort FIGURE   order them by bytes (the default), objects or retained\n"
-	"      --json          print one JSON object\n";
+	"      --json          print one JSON object\n"
+	"\nExample:\n"
+	"  pinspect hdump monday.hprof friday.hprof\n";
 
 struct hdump {
 	struct pi_heap_query query;
