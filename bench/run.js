@@ -5,6 +5,7 @@ import { calls } from './calls.js';
 import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { heap } from './heap.js';
+import { em } from './em.js';
 import { hooks } from './hooks.js';
 import { itrace } from './itrace.js';
 import { itt } from './itt.js';
@@ -18,7 +19,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, page, diff, wall, attach, hooks, itt, ptt, itrace, calls, heap };
+const parts = { cost, spin, startup, memory, report, page, diff, wall, attach, hooks, itt, ptt, itrace, calls, heap, em };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 
 const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
-  'base', 'format', 'classfile', 'calls',
+  'base', 'em', 'format', 'classfile', 'calls',
   'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'heap', 'annotate',
   'itrace', 'perfutil', 'jprof', 'itt', 'cli',
 ];

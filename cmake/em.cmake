@@ -1,0 +1,35 @@
+# The execution manager: lib/libem.so, the copies in JProf and the unit tests, and its example.
+
+folder_sources(library_sources em/library)
+folder_sources(em_sources em)
+list(REMOVE_ITEM em_sources ${library_sources})
+target_sources(agent_support PRIVATE ${em_sources})
+target_sources(core PRIVATE ${em_sources} ${library_sources})
+target_link_libraries(core PRIVATE ittnotify)
+
+set(exports ${PROJECT_SOURCE_DIR}/src/em/library/exports.map)
+add_library(em SHARED ${library_sources})
+target_link_options(em PRIVATE LINKER:--version-script=${exports} LINKER:-z,now,-z,defs,-z,nodelete
+  LINKER:--as-needed)
+target_link_libraries(em PRIVATE agent_support ittnotify)
+set_target_properties(em PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${exports})
+add_dependencies(product em)
+foreach(header em em_jit em_vm)
+  configure_file(include/${header}.h include/${header}.h COPYONLY)
+endforeach()
+
+if(PI_TEST_PROGRAMS AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(examples/tiny tiny_example)
+
+  # ThreadSanitizer goes with no other sanitiser, so it has a program of its own.
+  add_executable(em_races tests/em/em_races_test.c ${em_sources} ${library_sources} src/base/arena.c
+    src/base/error.c src/base/map.c src/base/text.c src/base/vector.c)
+  target_compile_options(em_races PRIVATE -fsanitize=thread -O1 -Wno-unused-parameter)
+  target_link_libraries(em_races ittnotify cmocka -fsanitize=thread)
+  set_target_properties(em_races PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs
+    EXPORT_COMPILE_COMMANDS OFF)
+
+  add_executable(em_lookup bench/em_lookup.c)
+  target_link_libraries(em_lookup em)
+  set_target_properties(em_lookup PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs)
+endif()
