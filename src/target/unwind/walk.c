@@ -61,6 +61,23 @@ static enum pi_step step_native_without_rule(struct pi_process *process,
 	return pi_step_to_first_frame(process, walk) ? PI_STEP_OK : PI_STEP_FAILED;
 }
 
+static uint32_t generated_frame(struct pi_process *process, const struct pi_symbol *symbol,
+				const struct pi_walk *walk)
+{
+	struct pi_names *names = process->modules->names;
+	struct pi_function function = { .kind = PI_FUNCTION_NATIVE };
+
+	if (symbol) {
+		function.kind = PI_FUNCTION_JIT;
+		function.name = pi_names_add_string(names, symbol->name, strlen(symbol->name));
+	}
+	struct pi_frame frame = { .function = pi_names_add_function(names, function) };
+	if (symbol)
+		frame.position =
+			(uint32_t)(walk->regs.r[PI_PC] - !walk->interrupted - symbol->address);
+	return pi_names_add_frame(names, frame);
+}
+
 static enum pi_step step_native(struct pi_process *process, const struct pi_mapping *mapping,
 				uint64_t address, struct pi_walk *walk)
 {
@@ -73,7 +90,13 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 			process->modules, mapping->module, address - 1 - mapping->bias);
 		site = before && before->rule && !site->named ? before : site;
 	}
-	if (!site || !pi_walk_add(walk, site->frame))
+
+	/* Some code generators load their code as a library. The name that they gave it comes
+	 * first. */
+	struct pi_symbol symbol;
+	bool is_generated = pi_jit_names_find(&process->jit_names, address, &symbol);
+	if (!site || !pi_walk_add(walk, is_generated ? generated_frame(process, &symbol, walk)
+						     : site->frame))
 		return PI_STEP_NO_STACK;
 	if (!site->rule)
 		return step_native_without_rule(process, mapping, address, walk);
@@ -87,18 +110,7 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 static enum pi_step step_generated(struct pi_process *process, const struct pi_symbol *symbol,
 				   struct pi_walk *walk)
 {
-	struct pi_names *names = process->modules->names;
-	struct pi_function function = { .kind = PI_FUNCTION_NATIVE };
-
-	if (symbol) {
-		function.kind = PI_FUNCTION_JIT;
-		function.name = pi_names_add_string(names, symbol->name, strlen(symbol->name));
-	}
-	struct pi_frame frame = { .function = pi_names_add_function(names, function) };
-	if (symbol)
-		frame.position =
-			(uint32_t)(walk->regs.r[PI_PC] - !walk->interrupted - symbol->address);
-	if (!pi_walk_add(walk, pi_names_add_frame(names, frame)))
+	if (!pi_walk_add(walk, generated_frame(process, symbol, walk)))
 		return PI_STEP_NO_STACK;
 
 	struct pi_regs caller = walk->regs;
