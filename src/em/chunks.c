@@ -8,6 +8,8 @@
 #define LEVEL_BITS 13
 #define FANOUT (1 << LEVEL_BITS)
 #define LARGEST_CHUNK ((size_t)1 << 30)
+#define CACHE_LINE 64
+#define USUAL_LIST_SIZE 448
 
 typedef void *_Atomic radix_slot;
 
@@ -58,6 +60,10 @@ bool pi_em_chunks_find(struct pi_em_chunks *chunks, uintptr_t address, struct pi
 	const struct pi_em_page *page = page_at(chunks, address >> PAGE_BITS);
 	if (page) {
 		const struct entry *entry = page->entries;
+		/* Among many chunks the list is in no cache, and this way its lines come together.
+		 */
+		for (size_t at = CACHE_LINE; at < USUAL_LIST_SIZE; at += CACHE_LINE)
+			__builtin_prefetch((const char *)page + at);
 		for (size_t left = page->count; left > 1; left -= left / 2)
 			entry += entry[left / 2].chunk.start <= address ? left / 2 : 0;
 		hit = address - entry->chunk.start < entry->chunk.size && !entry->removed;
