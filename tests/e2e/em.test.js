@@ -69,8 +69,8 @@ test('a recording names methods with their tier, and has a span for each compila
   assert.equal(profile.stdout, '837799\n524\n');
   assert.ok(profile.total('steps [optimised]') > 0.5 * profile.total('main [plain]'), profile.describe());
   assert.ok(profile.total('main [plain]') > 0, profile.describe());
-  const spans = JSON.parse(profile.read('export', '-f', 'trace-event')).traceEvents.filter(({ name }) => /^compile /.test(name));
-  assert.deepEqual(spans.map(({ name, args }) => `${name}: ${args.method}`),
+  const spans = JSON.parse(profile.read('export', '-f', 'chrome')).traceEvents.filter(({ name }) => /^compile /.test(name));
+  assert.deepEqual(spans.map(({ name, args }) => `${name}: ${args.metadata.method}`),
     ['compile plain: main', 'compile counting: steps', 'compile optimised: steps']);
-  assert.match(spans[2].args.reason, /^heat found it hot: \d+ entries/);
+  assert.match(spans[2].args.metadata.reason, /^heat found it hot: \d+ entries/);
 });
