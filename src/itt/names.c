@@ -23,12 +23,14 @@ static bool any_name;
 
 void pi_itt_names_lock(void)
 {
-	pthread_mutex_lock(&lock);
+	if (!pi_itt_is_forking())
+		pthread_mutex_lock(&lock);
 }
 
 void pi_itt_names_unlock(void)
 {
-	pthread_mutex_unlock(&lock);
+	if (!pi_itt_thread.forks_from)
+		pthread_mutex_unlock(&lock);
 }
 
 static void *allocate(size_t size)

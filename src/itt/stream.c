@@ -68,8 +68,9 @@ static void open_journal(void)
 
 static void close_block(void)
 {
-	struct pi_journal_block *block = pi_take(pi_itt_thread.block);
+	struct pi_journal_block *block = pi_take(pi_itt_thread.claimed);
 
+	pi_itt_thread.block = NULL;
 	if (block)
 		atomic_store_explicit(&block->closed, 1, memory_order_release);
 }
@@ -106,6 +107,8 @@ static bool is_collecting(void)
 
 struct pi_journal_block *pi_itt_next_block(void)
 {
+	bool forking = pi_itt_is_forking();
+
 	if (!is_collecting()) {
 		close_block();
 		return NULL;
@@ -131,7 +134,8 @@ struct pi_journal_block *pi_itt_next_block(void)
 	atomic_store_explicit(&pi_agent.journal->claim_of[index], claim, memory_order_release);
 	if (claim % BLOCKS_A_BELL == 0 && !ring_bell())
 		turn_off();
-	return pi_itt_thread.block = block;
+	pi_itt_thread.block = forking ? NULL : block;
+	return pi_itt_thread.claimed = block;
 }
 
 bool pi_itt_write(enum pi_journal_op op, const struct pi_journal_call *call, const char *text)
@@ -168,10 +172,27 @@ static void leave_thread(void *unused __attribute__((unused)))
 	pi_itt_thread.named = false;
 }
 
+/* Without a block at hand, each call asks which process it is in. */
+static void before_fork(void)
+{
+	pi_itt_names_lock();
+	pi_itt_thread.forks_from = getpid();
+	pi_itt_thread.block = NULL;
+}
+
+static void after_fork_in_parent(void)
+{
+	pi_itt_thread.forks_from = 0;
+	pi_itt_thread.block = pi_itt_thread.claimed;
+	pi_itt_names_unlock();
+}
+
 static void after_fork_in_child(void)
 {
 	int saved_errno = errno;
 
+	if (!pi_itt_thread.forks_from)
+		return;
 	pi_itt_names_share(NULL);
 	pi_itt_standalone_forget();
 	if (pi_agent.journal && !pi_agent.sandboxed)
@@ -180,6 +201,17 @@ static void after_fork_in_child(void)
 	pi_itt_thread = (struct pi_itt_thread){ .depth = pi_itt_thread.depth };
 	pi_itt_names_unlock();
 	errno = saved_errno;
+}
+
+bool pi_itt_is_forking(void)
+{
+	/* In the child, an older handler runs before ours, and may be beginning a task. */
+	if (pi_itt_thread.forks_from && pi_itt_thread.forks_from != getpid()) {
+		uint32_t deepest_recorded = pi_itt_thread.deepest_recorded;
+		after_fork_in_child();
+		pi_itt_thread.deepest_recorded = deepest_recorded;
+	}
+	return pi_itt_thread.forks_from != 0;
 }
 
 /* The recorder names the process, and the functions of its tasks, by looking into it. */
@@ -235,7 +267,7 @@ static void set_up(void)
 	standalone = !text;
 	pi_itt_stream.stamps_are_ticks = pi_ticks_are_trusted();
 	if ((text && !parse_recorder(text)) || pthread_key_create(&exit_key, leave_thread) != 0 ||
-	    pthread_atfork(pi_itt_names_lock, pi_itt_names_unlock, after_fork_in_child) != 0)
+	    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
 		turn_off();
 	open_journal();
 }

@@ -21,9 +21,11 @@ struct pi_itt_stream {
 };
 
 struct pi_itt_thread {
-	struct pi_journal_block *block; /* or NULL */
-	uint32_t depth;			/* of nested tasks */
-	uint32_t deepest_recorded;	/* no open task below this was recorded */
+	struct pi_journal_block *block;	  /* or NULL, as it is during a fork */
+	struct pi_journal_block *claimed; /* the block, during a fork too */
+	pid_t forks_from;		  /* between our fork handlers, else 0 */
+	uint32_t depth;			  /* of nested tasks */
+	uint32_t deepest_recorded;	  /* no open task below this was recorded */
 	uint32_t tid;
 	bool ignored, named;
 };
@@ -38,6 +40,9 @@ void pi_itt_start(void);
 struct pi_journal_block *pi_itt_next_block(void);
 
 void pi_itt_lose(void);
+
+/* True in the program's fork handlers that run between ours, which hold the lock of the names. */
+bool pi_itt_is_forking(void);
 
 /* Comes after all that the thread has seen of others' work. */
 static inline uint64_t pi_itt_stamp_in_order(void)

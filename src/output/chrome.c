@@ -1,8 +1,10 @@
 #include "output/chrome.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "analysis/instances.h"
+#include "analysis/task_report.h"
 #include "output/trace_events.h"
 
 struct chrome {
@@ -224,14 +226,21 @@ static void write_counter(struct chrome *chrome, const struct pi_record *record)
 {
 	const struct pi_counter_record *counter = &record->counter;
 	const char *domain = pi_names_string(chrome->tasks.names, counter->domain);
+	double real = pi_counter_real((struct pi_counter_value){ counter->form, counter->value });
 
+	if (!isfinite(real))
+		return;
 	pi_trace_open(&chrome->trace, "C", domain,
 		      pi_names_string(chrome->tasks.names, counter->name),
 		      track_of(record->pid, record->tid, 0), record->time_ns);
 	pi_json_open(&chrome->trace.json, "args", '{');
 	/* Readers tell counters apart by name and key, not by category. */
 	pi_trace_key(&chrome->trace, *domain ? domain : "value");
-	pi_json_in_form(&chrome->trace.json, NULL, counter->form, counter->value);
+	/* Perfetto gathers the digits on each side of the point in a signed 64-bit number. */
+	if (counter->form == PI_NUMBER_REAL || fabs(real) >= 0x1p63)
+		fprintf(chrome->trace.json.out, "%.16e", real);
+	else
+		pi_json_in_form(&chrome->trace.json, NULL, counter->form, counter->value);
 	pi_json_close(&chrome->trace.json, '}');
 	pi_trace_close(&chrome->trace);
 }

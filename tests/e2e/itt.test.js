@@ -93,6 +93,13 @@ test('chrome has tasks with their metadata, relations as flows, and counters', (
   ]);
 });
 
+test('chrome spells counters so that Perfetto\'s parser, which counts digits in 64 bits, can read them', () => {
+  const text = recordItt(abuse('extremes')).read('export', '-f', 'chrome');
+  const values = [...text.matchAll(/"value":([^}]*)/g)].map(([, value]) => value);
+  assert.deepEqual(values.map(Number), [2 ** 64, 0.00012345678901234567, -2.5]);
+  for (const value of values) assert.doesNotMatch(value, /\d{19}/);
+});
+
 test('chrome has each hook, and the state between two context switches', () => {
   const trace = new Annotated(inProject('tests/fixtures/trace.data'));
   const events = trace.events(), start = trace.records('session')[0].time_ns;
@@ -155,6 +162,16 @@ test('children and later programs go into the one file, or alone into their own'
   }
   assert.deepEqual(runAlone(abuse('forks')).recordings.map((recording) => recording.counts()['in a child [abuse]'] ?? 0).sort(),
     [0, 1, 1, 1]);
+});
+
+test('the program\'s own fork handlers may make calls', () => {
+  const recording = recordItt(abuse('handlers'));
+  assert.deepEqual(recording.counts(), {
+    ...always, 'after main [abuse]': 4, 'in a child [abuse]': 3, 'around the forks [abuse]': 1,
+    'forking [abuse]': 6, 'in the child\'s handler [abuse]': 3, 'after the forks [abuse]': 1,
+  });
+  assert.equal(new Set(recording.records('task_begin').filter(({ name }) => name === 'forking').map(({ pid }) => pid)).size, 4);
+  assert.deepEqual(runAlone(abuse('handlers')).recordings.map((alone) => alone.counts()['forking [abuse]']).sort(), [1, 1, 1, 3]);
 });
 
 test('a program that is killed loses nothing', () => {

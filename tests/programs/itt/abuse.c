@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <ittnotify.h>
 #include <jitprofiling.h>
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,8 +27,33 @@ static void task(const char *name)
 	__itt_task_end(domain);
 }
 
+static bool calls_in_handlers;
+
+static void before_fork(void)
+{
+	if (calls_in_handlers)
+		begin("forking");
+}
+
+static void in_parent(void)
+{
+	if (calls_in_handlers)
+		__itt_task_end(domain);
+}
+
+/* The first call has a known name, and the second a new one. */
+static void in_child(void)
+{
+	if (calls_in_handlers) {
+		task("forking");
+		task("in the child's handler");
+	}
+}
+
 __attribute__((constructor)) static void before_main(void)
 {
+	/* These are older than the collector's, so they run between those. */
+	pthread_atfork(before_fork, in_parent, in_child);
 	__itt_task_end(domain);
 	domain = __itt_domain_create("abuse");
 	task("before main");
@@ -74,6 +101,16 @@ static void unbalanced(void)
 	begin("left open");
 }
 
+static void extremes(void)
+{
+	__itt_counter real = __itt_counter_create_typed("real", NULL, __itt_metadata_double);
+	double values[] = { 0.00012345678901234567, INFINITY, NAN, -2.5 };
+
+	__itt_counter_dec(__itt_counter_create("below zero", NULL));
+	for (size_t i = 0; i < sizeof(values) / sizeof(*values); i++)
+		__itt_counter_set_value(real, &values[i]);
+}
+
 static void deep(void)
 {
 	for (int i = 0; i < 100000; i++)
@@ -96,6 +133,13 @@ static void forks(void)
 			abort();
 	}
 	__itt_task_end(domain);
+}
+
+static void handlers(void)
+{
+	calls_in_handlers = true;
+	forks();
+	task("after the forks");
 }
 
 static void *count(void *unused)
@@ -154,9 +198,11 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} ways[] = { { "nulls", nulls },       { "unbalanced", unbalanced }, { "deep", deep },
-		     { "forks", forks },       { "threads", threads },	     { "flood", flood },
-		     { "daemon", daemon_like } };
+	} ways[] = { { "nulls", nulls },	{ "unbalanced", unbalanced },
+		     { "deep", deep },		{ "forks", forks },
+		     { "threads", threads },	{ "flood", flood },
+		     { "daemon", daemon_like }, { "handlers", handlers },
+		     { "extremes", extremes } };
 
 	errno = EDOM;
 	task("shared name");
