@@ -332,6 +332,18 @@ static int weigh_node(struct pi_scan *scan, struct pi_path *path)
 	return 1;
 }
 
+/*
+ * A wait for a CPU is learnt of late, and is given the stack of the next sample. If the task has
+ * ended by then, the time is the task's but the stack is not.
+ */
+static bool has_later_stack(const struct pi_scan *scan, const struct pi_record *record)
+{
+	unsigned state = pi_sample_state(&record->sample);
+
+	return scan->tasks && (state == PI_STATE_RUNNING || state == PI_STATE_RUNNABLE) &&
+	       !pi_task_filter_covers(scan->tasks, record->pid, record->tid, record->time_ns);
+}
+
 /* Gives 1 with a path, 0 if the query leaves the sample out, or -ENOMEM. */
 static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, struct pi_path *path)
 {
@@ -360,6 +372,13 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 		return -ENOMEM;
 	if (!lane->selected)
 		return 0;
+	if (has_later_stack(scan, record)) {
+		scan->stackless = *record;
+		scan->stackless.sample.depth = 0;
+		scan->stackless.sample.status = PI_STACK_TRUNCATED;
+		record = &scan->stackless;
+		lane->unchanged = 0;
+	}
 	if (!label_path(scan, lane, &record->sample, path))
 		return -ENOMEM;
 	path->record = record;

@@ -48,6 +48,7 @@ struct pi_scan {
 	void (*progress)(int fd, bool done); /* optional; called now and then */
 	uint64_t entries;
 	struct pi_entry entry;	     /* the latest */
+	struct pi_record stackless;  /* the entry, where its stack does not apply */
 	struct pi_observer observer; /* optional */
 	struct pi_summary summary;
 	struct pi_labels labels;

@@ -18,7 +18,7 @@ typedef PI_VECTOR(struct pi_span) span_stack;
 struct process {
 	struct pi_map stacks;	  /* by key_of() */
 	struct pi_map sync_names; /* by address */
-	bool paused;
+	bool has_paused;
 };
 
 const char *pi_span_kind_name(unsigned kind)
@@ -107,8 +107,11 @@ static bool pop(struct pi_tasks *tasks, span_stack *stack, uint64_t end_ns, uint
 	span->status = status;
 	span->end_ns = PI_MAX(end_ns, span->start_ns);
 	span->inner_ns = PI_MIN(span->inner_ns, pi_span_length(span));
-	if (span->depth > 0)
-		span[-1].inner_ns += PI_MIN(pi_span_length(span), UINT64_MAX - span[-1].inner_ns);
+	/* With a clock of its own, a task may lie before the one in which it was reported. */
+	if (span->depth > 0 && span->end_ns > span[-1].start_ns)
+		span[-1].inner_ns +=
+			PI_MIN(span->end_ns - PI_MAX(span->start_ns, span[-1].start_ns),
+			       UINT64_MAX - span[-1].inner_ns);
 	return tasks->on_end(tasks->context, span);
 }
 
@@ -164,8 +167,9 @@ static bool add_end(struct pi_tasks *tasks, struct process *process, const struc
 	bool done = end_latest(tasks, process, key, record->time_ns,
 			       end->lost ? PI_SPAN_END_LOST : PI_SPAN_WHOLE, &matched);
 	tasks->lost_ends += matched && end->lost;
-	/* In a pause, the begins of the other kinds are left out but their ends are not. */
-	tasks->unmatched_ends += !matched && (!process->paused || end->kind == PI_TASK_NESTED);
+	/* A pause leaves out the begins of the other kinds, whose ends may come at any later time.
+	 */
+	tasks->unmatched_ends += !matched && (!process->has_paused || end->kind == PI_TASK_NESTED);
 	return done;
 }
 
@@ -298,8 +302,10 @@ bool pi_tasks_add(struct pi_tasks *tasks, const struct pi_record *record)
 		return add_end(tasks, process, record);
 	if (type == PI_RECORD_SYNC)
 		return add_sync(tasks, process, record);
-	process->paused = record->control.action != PI_CONTROL_RESUME;
-	tasks->pauses += process->paused;
+	if (record->control.action != PI_CONTROL_RESUME) {
+		process->has_paused = true;
+		tasks->pauses++;
+	}
 	return true;
 }
 

@@ -80,6 +80,89 @@ static void a_long_wait_counts_only_its_ticks_inside_the_tasks(void **state)
 		2);
 }
 
+static void a_stack_from_after_a_task_is_not_shown_in_it(void **state)
+{
+	struct recording recording = begin_itt_recording();
+	struct pi_sample_record queued = { .event = 1, .weight = 5, .state = PI_STATE_RUNNABLE };
+
+	add_task(&recording, "task", PI_TASK_NESTED, 5, 85);
+	add_task(&recording, "task", PI_TASK_NESTED, 105, 200);
+	for (uint64_t ms = 50; ms <= 150; ms += 50) {
+		recording.time_ns = TEST_START_NS + ms * PI_MS;
+		add_stack(&recording, MAIN_TID, "main work", queued);
+	}
+
+	PI_CLEANUP(pi_close) int fd = end_recording(&recording);
+	PI_CLEANUP(pi_scan_free)
+	struct pi_scan *scan =
+		pi_scan_new(fd, &(struct pi_query){ .tasks.names = { { "task" }, 1 } });
+	static const uint32_t weights[] = { 5, 3, 5 }, frames[] = { 2, 0, 2 };
+	struct pi_path path;
+	struct pi_err err;
+	for (size_t i = 0; i < PI_COUNT(weights); i++) {
+		assert_int_equal(pi_scan_next(scan, &path, &err), 1);
+		assert_int_equal(path.weight, weights[i]);
+		assert_int_equal(path.state, PI_STATE_RUNNABLE);
+		assert_int_equal(path.depth - path.first_frame, frames[i]);
+		assert_int_equal(path.kept, 0);
+	}
+}
+
+static void report_tasks(struct pi_scan *scan, struct pi_task_report *report)
+{
+	struct pi_err err;
+
+	*report = (struct pi_task_report){ .scan = scan };
+	scan->observer = (struct pi_observer){ pi_task_report_observe, report };
+	assert_int_equal(pi_scan_summarize(scan, &err), 0);
+	assert_true(pi_task_report_finish(report));
+}
+
+static void self_leaves_out_only_what_lies_inside(void **state)
+{
+	struct recording recording = begin_itt_recording();
+
+	add_at(&recording, 100, MAIN_TID,
+	       (struct pi_record){
+		       .type = PI_RECORD_TASK_BEGIN,
+		       .task_begin = { string(&recording, "outer"), .kind = PI_TASK_NESTED } });
+	add_task(&recording, "on a device", PI_TASK_NESTED, 10, 50);
+	add_task(&recording, "on a device", PI_TASK_NESTED, 90, 110);
+	add_at(&recording, 200, MAIN_TID,
+	       (struct pi_record){ .type = PI_RECORD_TASK_END, .task_end.kind = PI_TASK_NESTED });
+
+	PI_CLEANUP(pi_close) int fd = end_recording(&recording);
+	PI_CLEANUP(pi_scan_free)
+	struct pi_scan *scan = pi_scan_new(fd, &(struct pi_query){ .event = "itt" });
+	struct pi_task_report report;
+	report_tasks(scan, &report);
+	assert_string_equal(report.rows.all.items->name, "outer");
+	assert_int_equal(report.rows.all.items->self_ns, 90 * PI_MS);
+	pi_task_report_clear(&report);
+}
+
+static void an_end_whose_begin_fell_in_a_pause_is_not_unbalanced(void **state)
+{
+	struct recording recording = begin_itt_recording();
+	struct pi_record end = { .type = PI_RECORD_TASK_END, .task_end.kind = PI_TASK_FRAME };
+	struct pi_record control = { .type = PI_RECORD_CONTROL,
+				     .control.action = PI_CONTROL_PAUSE };
+
+	add_at(&recording, 1, MAIN_TID, end);
+	add_at(&recording, 2, MAIN_TID, control);
+	control.control.action = PI_CONTROL_RESUME;
+	add_at(&recording, 3, MAIN_TID, control);
+	add_at(&recording, 4, MAIN_TID, end);
+
+	PI_CLEANUP(pi_close) int fd = end_recording(&recording);
+	PI_CLEANUP(pi_scan_free)
+	struct pi_scan *scan = pi_scan_new(fd, &(struct pi_query){ .event = "itt" });
+	struct pi_task_report report;
+	report_tasks(scan, &report);
+	assert_int_equal(report.tasks.unmatched_ends, 1);
+	pi_task_report_clear(&report);
+}
+
 static int by_size(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -126,11 +209,8 @@ static void steps_read_back_as_their_records_across_segments(void **state)
 	PI_CLEANUP(pi_close) int fd = end_recording(&recording);
 	PI_CLEANUP(pi_scan_free)
 	struct pi_scan *scan = pi_scan_new(fd, &(struct pi_query){ .event = "itt" });
-	struct pi_task_report report = { .scan = scan };
-	struct pi_err err;
-	scan->observer = (struct pi_observer){ pi_task_report_observe, &report };
-	assert_int_equal(pi_scan_summarize(scan, &err), 0);
-	assert_true(pi_task_report_finish(&report));
+	struct pi_task_report report;
+	report_tasks(scan, &report);
 	assert_true(pi_reader_health(scan->reader)->segments > 1);
 	assert_int_equal(report.rows.all.count, 2);
 
@@ -147,6 +227,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_long_wait_counts_only_its_ticks_inside_the_tasks),
+		cmocka_unit_test(a_stack_from_after_a_task_is_not_shown_in_it),
+		cmocka_unit_test(self_leaves_out_only_what_lies_inside),
+		cmocka_unit_test(an_end_whose_begin_fell_in_a_pause_is_not_unbalanced),
 		cmocka_unit_test(percentiles_are_by_nearest_rank),
 		cmocka_unit_test(steps_read_back_as_their_records_across_segments),
 	};

@@ -68,11 +68,10 @@ for (const [engine, options] of [['perf', needsPerf], ['timer', {}]]) {
     assert.match(report, /^Event +wall/m);
     const cpu = recording.weigher('-e', 'cpu', ...slow), wall = recording.weigher(...slow);
     assert.ok(cpu('slow_path') >= 0.95 * all('slow_path'));
-    assert.equal(cpu('usual_path') + cpu('between_requests'), 0);
-    // On a busy machine, a wait for a CPU takes the stack of the next sample, and looks come late.
-    assert.ok(wall('usual_path') < wall('slow_path') / 2);
-    assert.ok(wall('slow_path') > 0 && wall('slow_wait') >= 10, `${wall('slow_path')}, ${wall('slow_wait')}`);
-    assert.equal(recording.weigher('-e', 'cpu', '--task', 'look*')('slow_path'), 0);
+    for (const weigh of [cpu, wall]) assert.equal(weigh('usual_path') + weigh('between_requests'), 0);
+    // Half of the least that they take, in ticks of 10 ms. A busy machine makes both longer.
+    assert.ok(wall('slow_path') >= 12 && wall('slow_wait') >= 30, `${wall('slow_path')}, ${wall('slow_wait')}`);
+    assert.equal(recording.weigher('--task', 'look*')('slow_path'), 0);
     assert.equal(recording.weigher('-e', 'cpu', '--task', 'request')('between_requests'), 0);
 
     assert.deepEqual(recording.counts(...slow), { 'request [server]': 4 });
