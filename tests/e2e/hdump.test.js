@@ -16,7 +16,7 @@ const fields = (finding) => finding.path.slice(1).map((step) => step.field ?? st
 // Between the dumps, sessions grow by more than anything else.
 const [first, second] = ['first.hprof', 'second.hprof'].map((name) => join(scratch, name));
 succeed(java(jdks[0], '-Xmx200m', 'Leaks', 'sessions=10000', 'listeners=2000', 'links=20000',
-  'orders=2000', `dump=${first}`, 'sessions=5000', 'watchers=100', 'megabytes=1',
+  'orders=2000', `dump=${first}`, 'sessions=5000', 'watchers=100', 'loaders=1',
   `dump=${second}`));
 
 test('a planted leak is the first finding, with its path and contents', () => {
@@ -49,6 +49,11 @@ test('two dumps give the growth of classes and findings', () => {
   assert.match(succeed([pinspect, 'hdump', first, second]).stdout,
     / \+5,000 +\+120,000 +\+1,200,000 {2}Leaks\$Session/);
   assert.match(succeed([pinspect, 'hdump', second, first]).stderr, /first dump is the later one/);
+});
+
+test('an instance keeps its class loader', () => {
+  const [loader] = hdump('--class', 'java/net/URLClassLoader', second).findings;
+  assert.deepEqual(fields(loader), ['plugin', '<class>', '<loader>']);
 });
 
 test('a class or an object can be asked for, and classes can be ordered', () => {
@@ -110,6 +115,9 @@ for (const flags of [
       assert.equal(rowOf(heap, name).bytes / rowOf(heap, name).objects, bytes / objects, name);
     }
     assert.equal(fields(heap.findings[0])[0], 'orders');
+    const [reader] = hdump('--class', 'java.io.BufferedReader', file).findings;
+    assert.equal(reader.root, 'local variable');
+    assert.match(`${reader.root_class}.${reader.root_method}`, /^(Leaks|java\.io\.BufferedReader)\.\w+$/);
   });
 }
 

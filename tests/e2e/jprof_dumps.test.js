@@ -14,11 +14,12 @@ import {
 process.env.PINSPECT_DIR = newFolder();
 const newest = jdks.at(-1);
 const classes = join(scratch, 'classes');
-succeed([join(jdks[0].home, 'bin/javac'), '--release', '8', '-nowarn', '-d', classes,
-  inProject('tests/programs/Leaks.java')]);
+succeed([join(jdks[0].home, 'bin/javac'), '--release', '8', '-nowarn', '-J-XX:TieredStopAtLevel=1',
+  '-d', classes, inProject('tests/programs/Leaks.java')]);
 
+const library = inProject('build/lib/libjprof.so');
 const leaks = (jdk, options, flags, ...args) => [jdk.java, '-Xmx200m', ...flags, '-cp', classes,
-  `-agentpath:${inProject('build/lib/libjprof.so')}=NOPIDX,${options}`, 'Leaks', ...args];
+  ...options ? [`-agentpath:${library}=NOPIDX,${options}`] : [], 'Leaks', ...args];
 
 function count(file, name) {
   const heap = JSON.parse(succeed([pinspect, 'hdump', '--json', file]).stdout);
@@ -40,6 +41,7 @@ async function withJvm(options, { jdk = newest, flags = [], prefix = [] }, body)
   const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
   const pid = (await lines.next()).value.split(' ')[1];
   const jvm = {
+    pid,
     stderr: '',
     path: (name) => `/proc/${pid}/cwd/${name}`,
     files: () => readdirSync(jvm.path('')).sort(),
@@ -89,7 +91,8 @@ test('hd dumps the heap, EDHD tells what changed, and no earlier file is replace
   }));
 
 test('peaks and valleys dump when they are crossed, in MB or percent', () =>
-  withJvm('HDPEAK=30M,HDVALLEY=10,VMPEAK=15%,VMVALLEY=20mb,VMDUMPAGENT=JAVA', { flags: ['-XX:+UseG1GC'] },
+  withJvm('HDPEAK=30M,HDVALLEY=10,VMPEAK=15%,VMVALLEY=20mb,VMDUMPAGENT=JAVA',
+    { flags: ['-XX:+UseG1GC', '-Xms200m', '-Xmn100m'] },
     async (jvm) => {
       await jvm.obey('sessions=1');
       await sleep(200);
@@ -104,6 +107,14 @@ test('peaks and valleys dump when they are crossed, in MB or percent', () =>
       assert.ok(statSync(jvm.path('log-hd.1.hprof')).size > 20 << 20);
       assert.ok(statSync(jvm.path('log-hd.2.hprof')).size < 20 << 20);
     }));
+
+test('an agent that is attached late watches and dumps too', () =>
+  withJvm('', {}, async (jvm) => {
+    await jvm.obey('sessions=9 megabytes=6');
+    succeed([join(newest.home, 'bin/jcmd'), jvm.pid, 'JVMTI.agent_load', library, '"NOPIDX,HDPEAK=5M"']);
+    await until(() => jvm.files().includes('log-hd.1.hprof'));
+    assert.equal(count(jvm.path('log-hd.1.hprof'), 'Leaks$Session'), 9);
+  }));
 
 test('a peak that flaps makes five dumps', () =>
   withJvm('VMPEAK=15M,VMDUMPAGENT=JAVA', { flags: ['-XX:+UseSerialGC'] }, async (jvm) => {

@@ -3,6 +3,8 @@ import java.io.File;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
 import java.lang.ref.WeakReference;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -21,6 +23,10 @@ public class Leaks {
     static final class Listener { final int[] state = new int[100]; }
 
     static final class Link { Link next; }
+
+    public static final class Plugin {
+        public Plugin() {}
+    }
 
     static final class Order {
         final String customer;
@@ -41,8 +47,9 @@ public class Leaks {
     static final Map<Integer, Order> orders = new LinkedHashMap<>();
     static final List<byte[]> ballast = new ArrayList<>();
     static Link chain;
+    static Object plugin;
 
-    static void add(String what) {
+    static void add(String what) throws Exception {
         switch (what) {
         case "sessions":
             sessions.put(sessions.size(), new Session());
@@ -64,6 +71,11 @@ public class Leaks {
             order.related = orders.get(
                     (int) (Math.abs(orders.size() * 2654435761L >> 7) % (orders.size() + 1)));
             orders.put(orders.size(), order);
+            break;
+        case "loaders":
+            URL[] path = {Leaks.class.getProtectionDomain().getCodeSource().getLocation()};
+            Class<?> type = new URLClassLoader(path, null).loadClass(Plugin.class.getName());
+            plugin = type.getConstructor().newInstance();
             break;
         case "megabytes":
             for (int i = 0; i < 16; i++)

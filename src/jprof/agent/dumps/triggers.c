@@ -49,9 +49,7 @@ static bool has_crossed(struct trigger *trigger, uint64_t use, bool was_collecte
 	uint64_t margin = level / MARGIN;
 
 	if (trigger->rises ? use < level : use > level) {
-		trigger->is_armed |=
-			trigger->dumps == 0 ||
-			(trigger->rises ? use <= level - margin : use >= level + margin);
+		trigger->is_armed |= trigger->rises ? use <= level - margin : use >= level + margin;
 		return false;
 	}
 	/* Garbage alone takes the use past a peak again and again. */
