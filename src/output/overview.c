@@ -6,6 +6,7 @@
 #include "analysis/census.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/flow.h"
 #include "output/colour.h"
 #include "output/figures.h"
 
@@ -82,12 +83,22 @@ static void tell_run(struct teller *teller)
 	end_fact(teller, "Recorded", false);
 }
 
+static bool is_itrace(const struct pi_event_record *event)
+{
+	return strcmp(event->name, PI_ITRACE_EVENT) == 0;
+}
+
 static void tell_event(struct teller *teller, const struct pi_event_record *event)
 {
 	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
 
 	if (event->unit == PI_UNIT_CALLS) {
 		say(teller, "%s, exact", event->name);
+		end_fact(teller, "Event", false);
+		return;
+	}
+	if (is_itrace(event)) {
+		say(teller, "%s, exact, %s engine, user mode only", event->name, event->engine);
 		end_fact(teller, "Event", false);
 		return;
 	}
@@ -187,6 +198,14 @@ static void tell_totals(struct teller *teller, const struct pi_event_summary *ev
 	if (pi_is_exact(event)) {
 		say(teller, "%s", pi_count_figure(event->counts.samples).text);
 		end_fact(teller, "Calls", false);
+	} else if (is_itrace(&event->event)) {
+		say_count(teller, event->counts.samples, "instruction", "instructions");
+		if (event->counts.truncated > 0) {
+			say(teller, "; ");
+			say_share(teller, event->counts.truncated, event->counts.samples,
+				  "with a truncated path");
+		}
+		end_fact(teller, "Traced", false);
 	} else if (pi_has_stacks(event)) {
 		tell_counts(teller, &event->counts);
 	} else if (event->counts.lost > 0) {
@@ -259,7 +278,10 @@ static void tell_selection(struct teller *teller)
 		say_count(teller, scan->schedule.rows.count, by_process ? "process" : "thread",
 			  by_process ? "processes" : "threads");
 	} else {
-		say_count(teller, scan->samples, "sample", "samples");
+		if (is_itrace(&scan->event->event))
+			say_count(teller, scan->samples, "instruction", "instructions");
+		else
+			say_count(teller, scan->samples, "sample", "samples");
 		say(teller, " (%.1f%%)", pi_percent(scan->samples, scan->event->counts.samples));
 	}
 	say_patterns(teller, ", process", &query->processes);

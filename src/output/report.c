@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "format/flow.h"
 #include "output/colour.h"
 #include "output/figures.h"
 
@@ -21,21 +22,26 @@ struct table {
 	const struct pi_split *splits; /* if not NULL, each state that occurs has a column */
 };
 
+static const char *unit_name(const struct pi_scan *scan)
+{
+	if (scan->event && strcmp(scan->event->event.name, PI_ITRACE_EVENT) == 0)
+		return pi_metric_name(PI_METRIC_INSTRUCTIONS);
+	return scan->query.metric == PI_METRIC_NS ? "time" : pi_metric_name(scan->query.metric);
+}
+
 static struct table begin_table(FILE *out, const struct pi_scan *scan)
 {
 	size_t width =
 		scan->query.metric == PI_METRIC_NS ? 9 : strlen(pi_count_figure(scan->total).text);
 
+	width = PI_MAX(width, strlen(unit_name(scan)));
 	fputc('\n', out);
 	return (struct table){ .out = out, .scan = scan, .width = (int)PI_MAX(width, 7) };
 }
 
 static void print_heading(const struct table *table, const char *name)
 {
-	fprintf(table->out, "%7s %*s  ", name, table->width,
-		table->scan->query.metric == PI_METRIC_NS
-			? "time"
-			: pi_metric_name(table->scan->query.metric));
+	fprintf(table->out, "%7s %*s  ", name, table->width, unit_name(table->scan));
 }
 
 static void print_value(const struct table *table, uint64_t value)
