@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "state/runtime_dir.h"
+#include "target/task.h"
 
 #define STATE_FILE "itrace1.state"
 #define LOCK_FILE "itrace1.lock"
@@ -136,10 +137,33 @@ int pi_itrace_terminate(struct pi_err *err)
 	return rc < 0 ? rc : stop(&command, err);
 }
 
+static bool has_ended(pid_t pid, pid_t tid)
+{
+	struct pi_task_status status;
+
+	if (pid == getpid() && (tid == pid || tid == gettid()))
+		return false;
+	return !pi_task_status(pid, tid, &status) || status.state == 'Z' || status.state == 'X';
+}
+
+/* They would keep the others from being traced, and their ids may go to strangers. */
+static void forget_the_ended(struct pi_itrace_state *state)
+{
+	for (uint32_t i = state->range_count; i-- > 0;)
+		if (state->ranges[i].is_named &&
+		    has_ended(state->ranges[i].first, state->ranges[i].first))
+			state->ranges[i] = state->ranges[--state->range_count];
+	for (uint32_t i = state->thread_count; i-- > 0;)
+		if (has_ended(state->threads[i].pid, state->threads[i].tid))
+			state->threads[i] = state->threads[--state->thread_count];
+}
+
 static int begin_choice(struct command *command, struct pi_err *err)
 {
 	int rc = begin(command, err);
 
+	if (rc == 0)
+		forget_the_ended(&command->state);
 	return rc == 0 && is_on(command) ? pi_fail(err, EBUSY, "instruction tracing is on") : rc;
 }
 
@@ -217,8 +241,9 @@ int pi_itrace_on(struct pi_itrace_answer *answer, struct pi_err *err)
 	int rc = begin(&command, err);
 	if (rc < 0 || is_on(&command))
 		return rc;
+	forget_the_ended(state);
 	if (state->range_count + state->thread_count == 0)
-		return pi_fail(err, PI_NOT_INITIALIZED, "no process or thread is enabled");
+		return pi_fail(err, PI_NOT_INITIALIZED, "no living process or thread is enabled");
 	if (!scope || !*scope)
 		scope = command.facility.settings.scope;
 	if (strlen(scope) >= sizeof(state->scope))

@@ -63,6 +63,11 @@ test('Pid and List step other processes', () => {
   assert.deepEqual(workOf(traced('child child child List=c0,c2 On release Off')), { own: 0, helper: 1000 });
 });
 
+test('threads and processes that have ended do not keep others from being traced', () => {
+  assert.deepEqual(workOf(traced('child Pid=c0 release request request')), { own: 2000, helper: 0 });
+  assert.equal(calls('TraceInit Init child Pid=c0 release On').results.at(-1), NOT_INITIALIZED);
+});
+
 const alone = ['unshare', '--user', '--map-root-user', '--pid', '--fork', '--mount-proc', '--kill-child'];
 const needsNamespace = needs(run([...alone, 'true']).status === 0, 'this user cannot make a PID namespace');
 

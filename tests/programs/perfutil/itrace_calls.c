@@ -96,6 +96,23 @@ SEPARATE int burn(long milliseconds)
 	return 0;
 }
 
+static void *serve_request(void *failed)
+{
+	*(int *)failed = ITraceEnableThread() || ITraceOn();
+	own_work();
+	*(int *)failed |= ITraceOff();
+	return NULL;
+}
+
+static int serve_in_new_thread(void)
+{
+	pthread_t thread;
+	int failed = 1;
+
+	return pthread_create(&thread, NULL, serve_request, &failed) ||
+	       pthread_join(thread, NULL) || failed;
+}
+
 static int has_default_actions(void)
 {
 	struct sigaction action;
@@ -148,6 +165,7 @@ static int call(char *word)
 	ON("join", write(wake[1], "", 1) != 1 || pthread_join(helper, NULL));
 	ON("child", start_child(&children[child_count++]));
 	ON("release", release(children, child_count));
+	ON("request", serve_in_new_thread());
 	ON("actions", !has_default_actions());
 	abort();
 }
