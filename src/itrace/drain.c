@@ -333,6 +333,11 @@ void pi_drain_end(struct pi_drain *drain)
 			"another PID namespace, or past the limit of %d threads, or were refused "
 			"executable memory.",
 			pool->untraced, PI_ITRACE_SLOTS);
+	if (pool->blinded)
+		pi_log_note(drain->log, 0,
+			    "The trace of %u of the threads ends early: the program could not open "
+			    "/proc, as after chroot or with no free file descriptor.",
+			    pool->blinded);
 	pthread_mutex_unlock(&pool->recorder);
 	munmap(pool, sizeof(*pool));
 	close(drain->fd);

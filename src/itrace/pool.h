@@ -72,6 +72,7 @@ struct pi_itrace_pool {
 	_Atomic uint32_t asked, served; /* rounds that a thread waits for */
 	_Atomic uint32_t slots_used;
 	_Atomic uint32_t untraced; /* threads and processes that could not be followed */
+	_Atomic uint32_t blinded;  /* threads that left, since they could not read their mappings */
 	_Atomic uint64_t images;
 
 	/* From the process that traces itself: where its other threads are to be sent. */

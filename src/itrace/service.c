@@ -116,7 +116,7 @@ static int begin(struct service *service, struct pi_itrace_answer *answer)
 		tracer->drain->to_adopt = translates_process(state) ? state->caller.pid : 0;
 		memcpy(answer->pool, tracer->drain->path, sizeof(tracer->drain->path));
 	}
-	pi_tracer_catch_signals();
+	pi_tracer_catch_signals(tracer);
 	if (rc == 0)
 		rc = attach_named(service, err);
 	if (rc == 0 && has_wide_range(state))

@@ -191,7 +191,7 @@ static int work(struct job *job, pid_t parent, struct pi_err *err)
 		rc = pi_fail(err, ESRCH, "pinspect has ended");
 	if (rc == 0)
 		rc = job->session->command ? launch(job, err) : attach(job, err);
-	pi_tracer_catch_signals();
+	pi_tracer_catch_signals(&job->tracer);
 	setpgid(0, 0);
 	let_go_of_input_and_output();
 	if (rc == 0)

@@ -6,13 +6,13 @@
 
 #include "itrace/pool.h"
 #include "itrace/tracee.h"
+#include "itrace/traps.h"
 #include "target/elf.h"
 #include "target/procfs.h"
 #include "target/task.h"
 
 #define STOPS_A_ROUND 256
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-#define TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
 
 /* The code of the stop that the kernel makes when a stepped thread enters a handler. */
 #define ENTERED_HANDLER SIGTRAP
@@ -152,22 +152,11 @@ static void fetch(struct pi_stepper *stepper, struct stepped *stepped, uint64_t 
 	}
 }
 
-static bool change_trap_mask(pid_t tid, bool blocked)
-{
-	uint64_t mask;
-
-	if (ptrace(PTRACE_GETSIGMASK, tid, sizeof(mask), &mask) < 0 ||
-	    !(mask & TRAP_BIT) == !blocked)
-		return false;
-	mask ^= TRAP_BIT;
-	return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) == 0;
-}
-
 /* Before anything that reads or changes the mask. */
 static void restore_mask(struct stepped *stepped)
 {
 	if (stepped->hides_blocked_trap)
-		change_trap_mask(stepped->tid, true);
+		pi_trap_set_blocked(stepped->tid, true);
 	stepped->hides_blocked_trap = stepped->mask_checked = false;
 }
 
@@ -249,7 +238,7 @@ static void step(struct pi_stepper *stepper, struct stepped *stepped, int signal
 	if (calls || signal) {
 		restore_mask(stepped);
 	} else if (!stepped->mask_checked && !state.interrupted) {
-		stepped->hides_blocked_trap = change_trap_mask(stepped->tid, false);
+		stepped->hides_blocked_trap = pi_trap_set_blocked(stepped->tid, false);
 		stepped->mask_checked = true;
 	}
 	/* What runs next is the last system call again, or a handler. */
@@ -259,10 +248,15 @@ static void step(struct pi_stepper *stepper, struct stepped *stepped, int signal
 	       (long)signal);
 }
 
+static bool must_leave(const struct pi_stepper *stepper, const struct stepped *stepped)
+{
+	return stepper->leaving || !(stepped->thread || stepped->pid == stepper->command) ||
+	       (!stepped->window_sp && is_window_taken(stepper, stepped));
+}
+
 static void resume(struct pi_stepper *stepper, struct stepped *stepped, int signal)
 {
-	if (stepper->leaving || !(stepped->thread || stepped->pid == stepper->command) ||
-	    (!stepped->window_sp && is_window_taken(stepper, stepped)))
+	if (must_leave(stepper, stepped))
 		detach(stepper, stepped, signal);
 	else if (!stepped->thread)
 		ptrace(PTRACE_CONT, stepped->tid, 0, (long)signal);
@@ -272,11 +266,6 @@ static void resume(struct pi_stepper *stepper, struct stepped *stepped, int sign
 		ptrace(PTRACE_SYSCALL, stepped->tid, 0, (long)signal);
 	else
 		step(stepper, stepped, signal);
-}
-
-static bool is_our_trap(const siginfo_t *info)
-{
-	return info->si_signo == SIGTRAP && info->si_code > 0 && info->si_code != SI_KERNEL;
 }
 
 static void take_step(struct pi_stepper *stepper, struct stepped *stepped, uint64_t pc)
@@ -312,7 +301,7 @@ static int take_signal(struct pi_stepper *stepper, struct stepped *stepped, int 
 		return signal;
 	if (pi_is_sampling_tick(&info, stepped->thread->process->tick_signal))
 		return pi_tick_passes(&stepped->ticks, stepper->skip_count) ? signal : 0;
-	if (!is_our_trap(&info)) {
+	if (!pi_trap_is_ours(&info)) {
 		/* int3 traps after it has run. */
 		if (signal == SIGTRAP && info.si_code == SI_KERNEL)
 			retire(stepper, stepped);
@@ -365,18 +354,6 @@ static void take_exec(struct pi_stepper *stepper, struct stepped *stepped)
 	begin_thread(stepper, stepped);
 }
 
-/* An interruption is reported before a trap that is due, which must not outlast us. */
-static bool has_trap_pending(pid_t tid)
-{
-	struct __ptrace_peeksiginfo_args range = { .nr = 1 };
-	siginfo_t info;
-
-	for (; ptrace(PTRACE_PEEKSIGINFO, tid, &range, &info) == 1; range.off++)
-		if (is_our_trap(&info))
-			return true;
-	return false;
-}
-
 static struct stepped *welcome(struct pi_stepper *stepper, pid_t tid)
 {
 	char status[4096];
@@ -412,7 +389,7 @@ static void take_stop(struct pi_stepper *stepper, pid_t tid, int status)
 
 	if (!stepped)
 		return;
-	if (event == PTRACE_EVENT_STOP && has_trap_pending(tid)) {
+	if (event == PTRACE_EVENT_STOP && pi_trap_is_pending(tid)) {
 		ptrace(PTRACE_CONT, tid, 0, 0);
 		return;
 	}
@@ -428,6 +405,12 @@ static void take_stop(struct pi_stepper *stepper, pid_t tid, int status)
 		take_syscall_stop(stepper, stepped);
 	else if (event)
 		expect_child(stepper, tid);
+	/* A detach interrupts the call that is about to begin, and only we can hide that. */
+	if (signal == SYSCALL_STOP && stepped->in_syscall && must_leave(stepper, stepped)) {
+		ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+		ptrace(PTRACE_SYSCALL, tid, 0, 0);
+		return;
+	}
 	resume(stepper, stepped,
 	       event || signal == SYSCALL_STOP ? 0 : take_signal(stepper, stepped, signal));
 }
@@ -533,4 +516,12 @@ void pi_stepper_end(struct pi_stepper *stepper)
 		if (!take_next(stepper))
 			drop_the_dead(stepper);
 	pi_map_clear(&stepper->threads);
+}
+
+void pi_stepper_abandon(const struct pi_stepper *stepper)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&stepper->threads, slot));) {
+		const struct stepped *stepped = slot->pointer;
+		pi_trap_abandon(stepped->tid, stepped->hides_blocked_trap);
+	}
 }

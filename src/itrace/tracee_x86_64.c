@@ -51,10 +51,12 @@ bool pi_tracee_read(pid_t tid, struct pi_tracee_state *state)
 static bool fails_needlessly(const struct user_regs_struct *regs)
 {
 	static const long calls[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents, SYS_accept,
-		SYS_accept4,	SYS_recvfrom,	 SYS_recvmsg,	   SYS_recvmmsg,
-		SYS_sendto,	SYS_sendmsg,	 SYS_read,	   SYS_write,
+		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2,   SYS_rt_sigtimedwait,
+		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents,   SYS_accept,
+		SYS_accept4,	SYS_recvfrom,	 SYS_recvmsg,	     SYS_recvmmsg,
+		SYS_sendto,	SYS_sendmsg,	 SYS_read,	     SYS_write,
+		SYS_readv,	SYS_writev,	 SYS_sendmmsg,	     SYS_sendfile,
+		SYS_splice,	SYS_connect,	 SYS_io_uring_enter,
 	};
 
 	for (size_t i = 0; error_of(regs) == EINTR && i < sizeof(calls) / sizeof(*calls); i++)

@@ -1,6 +1,7 @@
 #include "itrace/tracer.h"
 
 #include <elf.h>
+#include <sys/prctl.h>
 #include <sys/time.h>
 
 #include "base/clock.h"
@@ -10,6 +11,7 @@
 #define TICK_US 5000
 
 static volatile sig_atomic_t asked_to_stop;
+static const struct pi_stepper *to_abandon;
 
 static void note_signal(int number)
 {
@@ -17,18 +19,33 @@ static void note_signal(int number)
 		asked_to_stop = true;
 }
 
-void pi_tracer_catch_signals(void)
+/* Linux does not clear the trap flags and breakpoints of a tracer that dies. */
+static void crash(int number)
 {
-	static const int numbers[] = { SIGALRM, SIGTERM, SIGINT, SIGHUP, SIGQUIT };
-	const struct sigaction action = { .sa_handler = note_signal };
+	pi_stepper_abandon(to_abandon);
+	raise(number);
+}
+
+void pi_tracer_catch_signals(const struct pi_tracer *tracer)
+{
+	static const int crashes[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS };
+	static const int harmless[] = { SIGCHLD, SIGCONT, SIGURG, SIGWINCH, SIGTSTP, SIGTTIN };
+	const struct sigaction noting = { .sa_handler = note_signal };
+	const struct sigaction crashing = { .sa_handler = crash, .sa_flags = SA_RESETHAND };
 	sigset_t none;
 
-	for (size_t i = 0; i < PI_COUNT(numbers); i++)
-		sigaction(numbers[i], &action, NULL);
+	/* So that whoever kills pinspect by name does not kill what is being stepped. */
+	prctl(PR_SET_NAME, "itrace", 0, 0, 0);
+	to_abandon = &tracer->stepper;
+	for (int number = 1; number <= SIGRTMAX; number++)
+		sigaction(number, &noting, NULL);
+	for (size_t i = 0; i < PI_COUNT(crashes); i++)
+		sigaction(crashes[i], &crashing, NULL);
+	for (size_t i = 0; i < PI_COUNT(harmless); i++)
+		signal(harmless[i], SIG_DFL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGTTOU, SIG_IGN);
-	signal(SIGCHLD, SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, TICK_US }, { 0, TICK_US } }, NULL);

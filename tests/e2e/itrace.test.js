@@ -197,6 +197,12 @@ test('a trace of the first release still opens', () => {
   assert.equal(sequenceOf(file).filter((line) => line.startsWith('faults+')).length, 7);
 });
 
+test('a report speaks of instructions, not of samples', () => {
+  const { stdout } = succeed([pinspect, 'report', '--thread', 'known', inProject('tests/fixtures/itrace.data')]);
+  assert.match(stdout, /^Event +itrace, exact, translate engine.*\nTraced +87 instructions$/m);
+  assert.doesNotMatch(stdout, /sample/i);
+});
+
 const field = (pid, key) => new RegExp(`^${key}:\\s*(\\S+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
 
 async function until(condition) {
@@ -230,6 +236,43 @@ for (const signal of ['SIGKILL', 'SIGINT']) {
     assert.ok(totalOf(pathsOf(file)) > 1000);
   });
 }
+
+for (const signal of ['SIGSEGV', 'SIGUSR1']) {
+  test(`a stepped program runs on when the tracing process gets ${signal}`, async () => {
+    const { programPid, finish } = await startUntilReady(busy);
+    const recorder = spawn(pinspect, ['record', '-e', 'itrace', '-p', `${programPid}`], { cwd: newFolder() });
+    const closed = once(recorder, 'close');
+    await until(() => Number(field(programPid, 'voluntary_ctxt_switches')) > 500);
+    const tracer = Number(field(programPid, 'TracerPid'));
+    assert.equal(field(tracer, 'Name'), 'itrace');
+    process.kill(tracer, signal);
+    await closed;
+    assert.match((await finish()).stdout, /^done$/m);
+  });
+}
+
+test('a system call that begins as the stepping ends does not fail', async () => {
+  const flag = join(newFolder(), 'flag');
+  writeFileSync(flag, '-');
+  const { programPid, finish } = await startUntilReady([pinspect, 'record', '-o', `${flag}.data`,
+    '-e', 'itrace', '--engine', 'step', '--from', 'absent', '--', eventful, 'poll', flag]);
+  const tracer = Number(field(programPid, 'TracerPid'));
+  await until(() => readFileSync(flag, 'utf8') === 'w');
+  process.kill(tracer, 'SIGSTOP');
+  await until(() => field(tracer, 'State') === 'T');
+  writeFileSync(flag, 'g', { flag: 'r+' });
+  await until(() => field(programPid, 'State') === 't');
+  process.kill(tracer, 'SIGTERM');
+  process.kill(tracer, 'SIGCONT');
+  await until(() => field(programPid, 'TracerPid') === '0');
+  assert.equal((await finish()).status, 0);
+});
+
+test('a program that cannot open its mappings runs on, and the trace says that it ends early', () => {
+  const { file, status, stdout } = trace([], [eventful, 'no_files']);
+  assert.deepEqual([status, stdout], [0, run([eventful]).stdout]);
+  assert.match(succeed([pinspect, 'info', file]).stdout, /threads\s+ends\s+early/);
+});
 
 test('what cannot be done is refused with the cause', () => {
   for (const [options, status, cause] of [

@@ -7,8 +7,12 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdexcept>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <thread>
@@ -120,6 +124,21 @@ static void children(long rounds)
 	printf("%d\n", status_of(spawned));
 }
 
+// Makes no system call until the file's first byte changes, and then one that EINTR can fail.
+static int poll_when_told(const char *path)
+{
+	auto *flag = (volatile char *)mmap(nullptr, 1, PROT_READ | PROT_WRITE, MAP_SHARED,
+					   open(path, O_RDWR), 0);
+	epoll_event event = { EPOLLIN, {} };
+	int poller = epoll_create1(0);
+
+	epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event);
+	dprintf(STDOUT_FILENO, "ready %d\n", getpid());
+	for (*flag = 'w'; *flag == 'w';)
+		continue;
+	return epoll_wait(poller, &event, 1, -1) == 1 ? 0 : errno;
+}
+
 int main(int argc, char **argv)
 {
 	const char *part = argc > 1 ? argv[1] : "";
@@ -127,6 +146,12 @@ int main(int argc, char **argv)
 
 	if (signal(SIGUSR1, on_signal) == SIG_ERR || signal(SIGUSR2, on_signal) == SIG_ERR)
 		return 1;
+	if (strcmp(part, "poll") == 0)
+		return poll_when_told(argv[2]);
+
+	const rlimit none = {};
+	if (strcmp(part, "no_files") == 0)
+		setrlimit(RLIMIT_NOFILE, &none);
 	if (strcmp(part, "storm") == 0) {
 		storm(rounds);
 	} else if (strcmp(part, "children") == 0) {

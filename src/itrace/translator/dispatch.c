@@ -62,6 +62,11 @@ static void go_to_block(struct pi_thread *thread)
 		if (stale && block)
 			pi_cache_retire(thread, stale);
 	}
+	/* Stepping all of it would kill the program once it blocked SIGTRAP. */
+	if (!block && thread->is_blind) {
+		thread->trace->pool->blinded++;
+		pi_thread_depart(thread);
+	}
 	if (!block) {
 		begin_step(thread);
 		return;

@@ -35,12 +35,13 @@ static void take_character(struct line *line, char c)
 	}
 }
 
-static bool find_mapping(uint64_t address, struct line *line)
+static bool find_mapping(struct pi_thread *thread, uint64_t address, struct line *line)
 {
 	long fd = pi_syscall(SYS_open, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
 	char text[2048] = "";
 	bool done = false;
 
+	thread->is_blind = fd < 0;
 	*line = (struct line){ 0 };
 	for (long size;
 	     fd >= 0 && !done && (size = pi_syscall(SYS_read, fd, text, sizeof(text))) > 0;)
@@ -61,7 +62,7 @@ const struct pi_range *pi_range_at(struct pi_thread *thread, uint64_t address)
 	for (uint32_t i = 0; i < thread->range_count; i++)
 		if (address >= thread->ranges[i].start && address < thread->ranges[i].end)
 			return &thread->ranges[i];
-	if (!find_mapping(address, &line) || !line.readable || !line.executable)
+	if (!find_mapping(thread, address, &line) || !line.readable || !line.executable)
 		return NULL;
 	/* The dispatcher has the thread forget everything before the table is full. */
 	thread->ranges[thread->range_count] = (struct pi_range){

@@ -102,6 +102,7 @@ struct pi_thread {
 	bool tick_held;
 	siginfo_t *postponed;
 	uint32_t postponed_count;
+	bool is_blind; /* its mappings could not be read */
 	uint32_t range_count;
 	struct pi_range ranges[PI_MAX_RANGES]; /* of executable memory */
 };
