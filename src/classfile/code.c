@@ -8,6 +8,8 @@
 /* The probes' arguments: a token, which takes two slots, and an id. */
 #define PROBE_STACK 3
 
+const char pi_has_probes[] = "it has probes already";
+
 struct handler {
 	uint16_t from, to, target, type;
 };
@@ -40,6 +42,19 @@ static void parse(struct pi_code *code)
 		pi_code_refuse(code, PI_MALFORMED);
 	if (code->max_locals > UINT16_MAX - 2 || code->max_stack > UINT16_MAX - PROBE_STACK)
 		pi_code_refuse(code, "it has no room for another variable");
+}
+
+static bool calls_probes(const struct pi_code *code)
+{
+	for (uint32_t at = 0; at < code->size; at += code->sites[at].length) {
+		struct pi_utf owner, name;
+		if (code->bytes[at] != PI_OP_INVOKESTATIC)
+			continue;
+		pi_class_method_at(code->class, pi_be16(code->bytes + at + 1), &owner, &name);
+		if (pi_utf_is(owner, code->probes.owner))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -254,6 +269,8 @@ const char *pi_code_rewrite(struct pi_code *code, struct pi_class_bytes *out)
 	code->sites = sites;
 	code->pool->full = false;
 	pi_code_find_instructions(code);
+	if (!code->refusal && calls_probes(code))
+		return pi_has_probes;
 	if (!code->refusal && pi_code_has_frames(code) && pi_utf_is(code->method->name, "<init>") &&
 	    code->class->super_name.length > 0)
 		pi_code_find_covers(code);

@@ -93,6 +93,9 @@ static inline bool pi_code_has_frames(const struct pi_code *code)
 	return code->class->version >= 50;
 }
 
+/* The reason that is no failure: another agent has handed back what was rewritten before. */
+extern const char pi_has_probes[];
+
 /* Emits the body of a new Code attribute, or gives the reason why not. */
 const char *pi_code_rewrite(struct pi_code *code, struct pi_class_bytes *out);
 

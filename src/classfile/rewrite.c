@@ -39,10 +39,10 @@ int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rew
 		    method->code.left == 0)
 			continue;
 		const char *refusal = add_method(&code, &copied, &body);
-		if (refusal)
-			rewriter->refused(rewriter->context, &code.probes, refusal);
-		else
+		if (!refusal)
 			changed++;
+		else if (refusal != pi_has_probes)
+			rewriter->refused(rewriter->context, &code.probes, refusal);
 	}
 	if (changed > 0) {
 		pi_emit(out, class->bytes, class->pool_end);

@@ -11,7 +11,7 @@
  *
  * No member is added and no class is looked at but this one, so it serves for retransformation.
  * The verifier lets no handler cover a constructor's call of super() or this(). What that throws
- * passes no probe of this constructor.
+ * passes no probe of this constructor. A method that calls the probes already is left alone.
  */
 #ifndef PI_CLASSFILE_REWRITE_H
 #define PI_CLASSFILE_REWRITE_H

@@ -6,11 +6,14 @@ import jdk.internal.vm.annotation.ForceInline;
 import pinspect.Natives;
 
 /**
- * What rewritten methods call. It is in java.lang because every loader and module sees that.
+ * What rewritten methods call. It is in java.lang because all modules and most loaders see that.
  *
  * <p>Nothing here may call a method that could have probes. Flows and nodes are offsets into the
  * agent's memory: see flows.h and calls/tree.h. A token is a flow and, in its lower half, where
  * that flow was before the call.
+ *
+ * <p>Only an entry may overflow the stack: a method that has begun must run its handlers and
+ * return as it would. A probe that is lost so is made good by the next one of a caller.
  */
 public final class PinspectProbe {
     private static final Unsafe U = Unsafe.getUnsafe();
@@ -52,7 +55,10 @@ public final class PinspectProbe {
 
     @ForceInline
     public static void counted(long token) {
-        U.putInt(null, BASE + (token >>> 32) + FLOW_AT, (int) token);
+        try {
+            U.putInt(null, BASE + (token >>> 32) + FLOW_AT, (int) token);
+        } catch (StackOverflowError e) {
+        }
     }
 
     @DontInline
@@ -101,17 +107,26 @@ public final class PinspectProbe {
 
     @ForceInline
     public static void timed(long token) {
-        Natives.exit(token);
+        try {
+            Natives.exit(token);
+        } catch (StackOverflowError e) {
+        }
     }
 
     @ForceInline
     public static void caught(long token, int method) {
-        Natives.caught(token, method);
+        try {
+            Natives.caught(token, method);
+        } catch (StackOverflowError e) {
+        }
     }
 
     @ForceInline
     public static void thrown(long token) {
-        Natives.thrown(token);
+        try {
+            Natives.thrown(token);
+        } catch (StackOverflowError e) {
+        }
     }
 
     /** Calls that do nothing, to measure the probes by. */

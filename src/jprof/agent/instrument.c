@@ -228,10 +228,13 @@ static void JNICALL on_class(jvmtiEnv *env __attribute__((unused)), JNIEnv *jni,
 	if (name && !may_touch(subject.is_application, pi_utf(name)))
 		return;
 	pi_probe_pause();
-	if (pi_class_parse(&class, bytes, (size_t)size, &err) == 0)
-		rewrite(&class, &subject, new_size, new_bytes);
-	else
+	if (pi_class_parse(&class, bytes, (size_t)size, &err) < 0)
 		refuse_class(pi_utf(name ?: "[unnamed]"), err.msg);
+	else if (subject.is_application && may_touch(true, class.name) &&
+		 !pi_probes_are_visible(jni, loader))
+		refuse_class(class.name, "its loader does not give it " PI_PROBE_CLASS);
+	else
+		rewrite(&class, &subject, new_size, new_bytes);
 	pi_class_clear(&class);
 	pi_probe_resume();
 }

@@ -13,6 +13,9 @@
 /* Defines those classes, the first time. */
 PI_MUST_CHECK int pi_probes_define(JNIEnv *jni, struct pi_err *err);
 
+/* Whether the classes of that loader can call the probes. It may run the loader's code. */
+bool pi_probes_are_visible(JNIEnv *jni, jobject loader);
+
 /* Runs PinspectProbe.exercise(). False if that threw. */
 bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls);
 
