@@ -81,7 +81,7 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 {
 	const struct pi_query *query = &scan->query;
 	const struct pi_event_record *event = &scan->event->event;
-	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
+	bool timed = pi_is_timed(scan->event), sized = pi_counts_bytes(scan->event);
 
 	if (!pi_has_stacks(scan->event) && !query->stacks_optional)
 		return pi_fail(err, ENODATA, "the event %s has no stacks; %s", event->name,
@@ -104,10 +104,14 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 		return 0;
 	if (pi_is_exact(scan->event))
 		return check_exact(query, event, err);
-	if (query->metric == PI_METRIC_SAMPLES || (query->metric == PI_METRIC_NS && timed))
+	if (query->metric == PI_METRIC_SAMPLES || (query->metric == PI_METRIC_NS && timed) ||
+	    (query->metric == PI_METRIC_BYTES && sized))
 		return 0;
 	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has samples%s",
-		       event->name, pi_metric_name(query->metric), timed ? " and ns" : " only");
+		       event->name, pi_metric_name(query->metric),
+		       timed   ? " and ns"
+		       : sized ? " and bytes"
+			       : " only");
 }
 
 static bool is_wanted(const struct pi_scan *scan, const struct pi_event_summary *event)
@@ -118,6 +122,8 @@ static bool is_wanted(const struct pi_scan *scan, const struct pi_event_summary 
 		return strcasecmp(query->event, event->event.name) == 0;
 	if (query->metric == PI_METRIC_INSTRUCTIONS)
 		return strcmp(event->event.name, PI_ITRACE_EVENT) == 0;
+	if (query->metric == PI_METRIC_BYTES)
+		return pi_counts_bytes(event);
 	if (query->metric == PI_METRIC_CALLS)
 		return pi_is_exact(event);
 	/* What made a task slow may be that it waited. */
@@ -389,8 +395,9 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 	path->weight = weight;
 	if (pi_is_exact(event))
 		return weigh_node(scan, path);
-	path->value =
-		scan->query.metric == PI_METRIC_NS ? weight * scan->event->event.interval : weight;
+	path->value = scan->query.metric == PI_METRIC_SAMPLES
+			      ? weight
+			      : weight * scan->event->event.interval;
 	scan->states[path->state] += weight;
 	scan->samples += weight;
 	scan->total += path->value;

@@ -220,7 +220,6 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_MAPPING:
 	case PI_RECORD_NAME:
 	case PI_RECORD_TASK_BEGIN:
-	case PI_RECORD_TASK_END:
 	case PI_RECORD_MARKER:
 	case PI_RECORD_METADATA:
 	case PI_RECORD_RELATION:
@@ -234,6 +233,12 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_CONTROL:
 	case PI_RECORD_BLOCK:
 	case PI_RECORD_FLOW:
+		break;
+	case PI_RECORD_COLLECTIONS:
+		return add_up(&summary->pauses, record->collections.count, err)
+			       ?: add_up(&summary->pause_ns, record->collections.pause_ns, err);
+	case PI_RECORD_TASK_END:
+		summary->placed_pauses += record->task_end.kind == PI_TASK_GC;
 		break;
 	case PI_RECORD_CODE:
 		summary->code_bytes += record->code.data.size;

@@ -39,6 +39,7 @@ struct pi_summary {
 	uint64_t stacks; /* sample records */
 	uint64_t code_bytes;
 	uint64_t kernel_cpu_ns;
+	uint64_t pauses, pause_ns, placed_pauses; /* of garbage collectors */
 	struct pi_activity activity;
 	struct pi_cost_record cost;
 	const char *notes[PI_MAX_NOTES]; /* without repeats */
@@ -79,7 +80,13 @@ static inline bool pi_has_stacks(const struct pi_event_summary *event)
 static inline bool pi_is_timed(const struct pi_event_summary *event)
 {
 	return event &&
-	       (event->event.unit == PI_UNIT_CPU_NS || event->event.unit == PI_UNIT_WALL_NS);
+	       (event->event.unit == PI_UNIT_CPU_NS || event->event.unit == PI_UNIT_WALL_NS ||
+		event->event.unit == PI_UNIT_WAIT_NS);
+}
+
+static inline bool pi_counts_bytes(const struct pi_event_summary *event)
+{
+	return event && event->event.unit == PI_UNIT_BYTES;
 }
 
 /* Its time is its samples times its interval, because that did not change during the recording. */

@@ -9,7 +9,7 @@
 const char pi_query_help[] =
 	"Which samples:\n"
 	"  -e, --event NAME     cpu, wall, sched, ... (default: the first that has stacks)\n"
-	"      --metric NAME    samples (default) or ns\n"
+	"      --metric NAME    samples (default), ns, bytes or calls\n"
 	"      --thread WHICH   only this thread: a tid, a name or a pattern such as 'GC*'\n"
 	"      --process WHICH  only this process: a pid, a name or a pattern\n"
 	"      --pid PID        only this process\n"
@@ -31,7 +31,8 @@ static int parse_metric(struct pi_query *query, const char *command)
 	for (query->metric = 0; query->metric < PI_METRICS; query->metric++)
 		if (strcasecmp(optarg, pi_metric_name(query->metric)) == 0)
 			return PI_PROCEED;
-	return pi_cli_usage_error(command, "unknown metric '%s'; try samples or ns", optarg);
+	return pi_cli_usage_error(command, "unknown metric '%s'; try samples, ns, bytes or calls",
+				  optarg);
 }
 
 static int add_pattern(struct pi_patterns *patterns, const char *command)

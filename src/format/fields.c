@@ -17,7 +17,8 @@
 #record, record##_fields, PI_COUNT(record##_fields) \
 	}
 
-static const char *const units[] = { "cpu_ns", "wall_ns", "count", "none", "calls", NULL };
+static const char *const units[] = { "cpu_ns", "wall_ns", "count",   "none",
+				     "calls",  "bytes",	  "wait_ns", NULL };
 static const char *const statuses[] = { "whole", "truncated", "broken", NULL };
 static const char *const states[] = { "running", "runnable", "sleeping", "disk", "stopped", NULL };
 static const char *const interrupts[] = { "device", "timer", "soft", NULL };
@@ -252,6 +253,12 @@ static const struct pi_field flow_fields[] = {
 	FIELD(flow, surprises, BYTES, NULL),
 };
 
+static const struct pi_field collections_fields[] = {
+	FIELD(collections, count, NUMBER, NULL),
+	FIELD(collections, pause_ns, NUMBER, NULL),
+	FIELD(collections, collector, TEXT, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -288,6 +295,7 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_CALL_EVENTS] = LAYOUT(call_events),
 	[PI_RECORD_BLOCK] = LAYOUT(block),
 	[PI_RECORD_FLOW] = LAYOUT(flow),
+	[PI_RECORD_COLLECTIONS] = LAYOUT(collections),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)

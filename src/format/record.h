@@ -50,6 +50,7 @@ enum pi_record_type {
 	PI_RECORD_CALL_EVENTS,
 	PI_RECORD_BLOCK,
 	PI_RECORD_FLOW,
+	PI_RECORD_COLLECTIONS,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -69,7 +70,15 @@ enum pi_unit {
 	PI_UNIT_NONE,  /* it has no samples: `sched` gives switch, interrupt and times records */
 	PI_UNIT_CALLS, /* a sample is a node of an exact call tree; the interval is 1 if it is timed
 			*/
+	PI_UNIT_BYTES,
+	PI_UNIT_WAIT_NS, /* a sample's time is the end of the wait */
 };
+
+/* A JVM's events. The last frame of each sample is the class of the object or the lock. */
+#define PI_ALLOC_EVENT "alloc"
+#define PI_LIVE_EVENT "live" /* those of alloc that survived collections until the end */
+#define PI_LOCK_EVENT "lock"
+#define PI_HOLDERS_EVENT "holders" /* the same waits, by the stack of the lock's owner */
 
 /* Events of that unit, which give hook, syscall, page fault and mapping records. */
 #define PI_HOOKS_EVENT "hooks"
@@ -300,6 +309,13 @@ struct pi_flow_record {
 	struct pi_record_bytes choices, surprises;
 };
 
+/* A collector's pauses since its previous such record. Those whose times are known are tasks too.
+ */
+struct pi_collections_record {
+	uint64_t count, pause_ns;
+	const char *collector;
+};
+
 struct pi_record {
 	enum pi_record_type type;
 	uint64_t time_ns;  /* CLOCK_MONOTONIC; records are nearly, not strictly, in order */
@@ -340,6 +356,7 @@ struct pi_record {
 		struct pi_call_events_record call_events;
 		struct pi_block_record block;
 		struct pi_flow_record flow;
+		struct pi_collections_record collections;
 	};
 };
 

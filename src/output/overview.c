@@ -90,7 +90,8 @@ static bool is_itrace(const struct pi_event_record *event)
 
 static void tell_event(struct teller *teller, const struct pi_event_record *event)
 {
-	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS;
+	bool timed = event->unit == PI_UNIT_CPU_NS || event->unit == PI_UNIT_WALL_NS ||
+		     event->unit == PI_UNIT_WAIT_NS;
 
 	if (event->unit == PI_UNIT_CALLS) {
 		say(teller, "%s, exact", event->name);
@@ -109,7 +110,10 @@ static void tell_event(struct teller *teller, const struct pi_event_record *even
 	}
 	say(teller, "%s, every %s%s, %s engine%s", event->name,
 	    (timed ? pi_duration_figure : pi_count_figure)(event->interval).text,
-	    timed ? "" : " events", event->engine, event->user_only ? ", user mode only" : "");
+	    timed			   ? ""
+	    : event->unit == PI_UNIT_BYTES ? " bytes"
+					   : " events",
+	    event->engine, event->user_only ? ", user mode only" : "");
 	end_fact(teller, "Event", false);
 }
 
@@ -220,6 +224,20 @@ static void tell_totals(struct teller *teller, const struct pi_event_summary *ev
 	}
 	if (pi_is_sched(event))
 		tell_activity(teller);
+}
+
+static void tell_collections(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+
+	if (summary->pauses == 0)
+		return;
+	say_count(teller, summary->pauses, "pause", "pauses");
+	say(teller, " took %s", pi_duration_figure(summary->pause_ns).text);
+	if (summary->placed_pauses < summary->pauses)
+		say(teller, "; the timeline lacks %s that came in quick succession",
+		    pi_count_figure(summary->pauses - summary->placed_pauses).text);
+	end_fact(teller, "GC", false);
 }
 
 static void tell_cost(struct teller *teller)
@@ -397,6 +415,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 		tell_event(&teller, &event->event);
 		tell_totals(&teller, event);
 	}
+	tell_collections(&teller);
 	tell_cost(&teller);
 	if (scope == PI_OVERVIEW_FILE)
 		tell_file(&teller);
@@ -451,6 +470,10 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (pi_has_states(event))
 		return "no thread was there for a whole interval; run the program for longer, or "
 		       "record with a shorter interval (-i)";
+	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0)
+		return "no sampled object survived a garbage collection and lived until the end";
+	if (event->event.unit == PI_UNIT_WAIT_NS)
+		return "no Java thread was seen waiting for a lock";
 	if (event->event.unit != PI_UNIT_CPU_NS)
 		return "the event did not occur often enough for one; record with a shorter "
 		       "interval (-i)";

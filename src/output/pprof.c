@@ -164,23 +164,24 @@ static void put_comment(void *context, const struct pi_fact *fact)
 	pi_proto_number(&writer->buffer, PPROF_COMMENT, string(writer, text));
 }
 
-/* As in Go's own profiles, samples of time come as a count and as that time. */
+/* As in Go's own profiles, samples come as a count and as time or bytes. */
 static bool has_both_values(const struct pi_scan *scan)
 {
-	return scan->query.metric == PI_METRIC_SAMPLES && pi_is_evenly_timed(scan->event);
+	return scan->query.metric == PI_METRIC_SAMPLES &&
+	       (pi_is_evenly_timed(scan->event) || pi_counts_bytes(scan->event));
 }
 
 static void put_header(struct writer *writer)
 {
 	const struct pi_scan *scan = writer->scan;
 	const char *name = scan->event ? scan->event->event.name : "samples";
-	const char *unit = scan->query.metric == PI_METRIC_BYTES ? "bytes" : "count";
+	const char *unit = pi_counts_bytes(scan->event) ? "bytes" : "count";
 	struct pi_buffer *buffer = &writer->buffer;
 
 	string(writer, "");
 	if (has_both_values(scan))
 		put_type(writer, PPROF_SAMPLE_TYPE, "samples", "count");
-	if (has_both_values(scan) || scan->query.metric == PI_METRIC_NS)
+	if (pi_is_timed(scan->event) || scan->query.metric == PI_METRIC_NS)
 		unit = "nanoseconds";
 	put_type(writer, PPROF_SAMPLE_TYPE, name, unit);
 	put_type(writer, PPROF_PERIOD_TYPE, name, unit);

@@ -25,7 +25,6 @@ static const char *const tags[PI_TPROF_LEVELS] = { "PID", "TID", "MOD", "SYM" };
 static void print_header(FILE *out, const struct pi_scan *scan, double least_percent)
 {
 	const struct pi_summary *summary = &scan->summary;
-	const struct pi_event_record *event = &scan->event->event;
 
 	fputs("\nProcessors   ", out);
 	if (summary->session.processors)
@@ -34,7 +33,7 @@ static void print_header(FILE *out, const struct pi_scan *scan, double least_per
 		fputs("unavailable\n", out);
 	fprintf(out, "Trace time   %.3f s\n",
 		(double)(summary->last_ns - summary->start_ns) / PI_SECOND);
-	fprintf(out, "Mode         %s-based\n", event->unit == PI_UNIT_COUNT ? "event" : "time");
+	fprintf(out, "Mode         %s-based\n", !pi_is_timed(scan->event) ? "event" : "time");
 	fprintf(out, "Total ticks  %" PRIu64 "\n", scan->samples);
 	if (least_percent > 0)
 		fprintf(out, "Left out     rows below %g%%\n", least_percent);
