@@ -395,9 +395,9 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 	path->weight = weight;
 	if (pi_is_exact(event))
 		return weigh_node(scan, path);
-	path->value = scan->query.metric == PI_METRIC_SAMPLES
-			      ? weight
-			      : weight * scan->event->event.interval;
+	path->value = scan->query.metric == PI_METRIC_NS || scan->query.metric == PI_METRIC_BYTES
+			      ? weight * scan->event->event.interval
+			      : weight;
 	scan->states[path->state] += weight;
 	scan->samples += weight;
 	scan->total += path->value;

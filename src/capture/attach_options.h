@@ -13,6 +13,9 @@
 
 #define PI_SAMPLER_OPTION "pinspect-sampler="
 
+/* For Agent_OnLoad: add the JVM's events to those of the sampler that is preloaded. */
+#define PI_EVENTS_OPTION "pinspect-events"
+
 #define PI_POOL_NAME "pinspect"
 #define PI_ATTACHED_POOL_NAME PI_POOL_NAME "-%016" PRIx64
 

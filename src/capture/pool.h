@@ -18,7 +18,7 @@
 #include "target/unwind/state.h"
 
 /* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 3
+#define PI_POOL_PROTOCOL 4
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -41,6 +41,10 @@ enum pi_trouble {
 	PI_TROUBLE_SECCOMP = 4,	     /* sampling ended because of a filter */
 	PI_TROUBLE_SIGNAL_TAKEN = 8, /* a thread gave up the signal to the program */
 	PI_TROUBLE_HANDLER_REPLACED = 16, /* which ended an attached agent's sampling */
+	PI_TROUBLE_NO_ALLOCATIONS = 32,
+	PI_TROUBLE_NO_LOCKS = 64,
+	PI_TROUBLE_TOO_MANY_OBJECTS = 128,
+	PI_TROUBLE_FATES_LOST = 256,
 };
 
 struct pi_pool {
@@ -58,7 +62,7 @@ struct pi_pool {
 	_Atomic uint32_t unloads;   /* dlclose() calls that have finished */
 	_Atomic uint32_t trouble;
 	_Atomic uint64_t captures, capture_ns;
-	_Atomic uint64_t lost[PI_MAX_SOURCES];
+	_Atomic uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */
 
 	struct pi_ring_control rings[PI_RINGS];
@@ -74,19 +78,28 @@ struct pi_pool_frozen {
 	uint32_t size, chunks, whole;
 };
 
+/*
+ * The remark of a JVM's sample is a class's name and a NUL. That of a holder goes on with a class,
+ * a method and a line for each frame, innermost first, each with a NUL. That of the source live is
+ * 32-bit numbers of objects that have died, or with this bit that have survived a collection.
+ */
+#define PI_FATE_SURVIVED (1u << 31)
+
 struct pi_pool_sample {
 	struct pi_ring_record record;
 	uint64_t time_ns;
 	uint32_t tid; /* as the process sees it */
 	uint32_t weight;
-	uint32_t source;
+	uint32_t source; /* an index, or PI_MAX_SOURCES plus an enum pi_jvm_source */
 	char thread_name[16];
 	struct pi_regs regs;
 	struct {
 		uint64_t address, size;
 	} pieces[2];
 	struct pi_pool_frozen frozen;
-	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* of each piece, and then the frozen ones */
+	uint32_t remark_size;
+	uint32_t object;			 /* its number, or 0 */
+	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* the remark, each piece, the frozen ones */
 };
 
 /* The datagram. The pool comes with it as a sealed memfd, or else by `shm_id`. */

@@ -25,12 +25,27 @@ static inline bool pi_source_is_cpu_time(const struct pi_source *source)
 	       source->perf_config == PERF_COUNT_SW_CPU_CLOCK;
 }
 
+/* What a JVM tells through JVMTI. */
+enum pi_jvm_source {
+	PI_SOURCE_ALLOC,
+	PI_SOURCE_LIVE,
+	PI_SOURCE_LOCK,
+	PI_SOURCE_HOLDERS,
+	PI_JVM_SOURCES
+};
+
+struct pi_jvm_setting {
+	uint64_t event;
+	uint64_t interval; /* 0: not wanted */
+};
+
 /* All fields are 64 bits wide, so that the whole is one row of numbers. */
 struct pi_settings {
 	uint64_t protocol; /* PI_POOL_PROTOCOL */
 	uint64_t socket;   /* names the recorder's socket */
 	uint64_t token;	   /* socket names are public; this shows that a sender is a descendant */
 	uint64_t signal;
+	struct pi_jvm_setting jvm_sources[PI_JVM_SOURCES];
 	uint64_t source_count;
 	struct pi_source sources[PI_MAX_SOURCES];
 };

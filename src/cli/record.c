@@ -15,6 +15,8 @@
 #define SHORTEST_INTERVAL (100 * PI_US)
 #define LONGEST_INTERVAL (3600 * PI_SECOND)
 #define LARGEST_COUNT UINT64_C(1000000000000)
+#define FEWEST_BYTES 1000
+#define MOST_BYTES 1000000000
 
 /* A counter that interrupts more often than this leaves the program no time to run. */
 #define SMALLEST_HARDWARE_COUNT 1000
@@ -29,12 +31,13 @@ static const char help[] =
 	"  -a, --all             every process that you may observe\n"
 	"      --cgroup CGROUP   every such process in this cgroup\n"
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
-	"  -e, --event EVENT,... cpu (default), wall, calls, sched, itt, hooks, syscalls, "
-	"exceptions, "
-	"mappings,\n"
-	"                        page-faults, cycles... (`pinspect doctor` lists those)\n"
-	"  -i, --interval TIME   time between samples, from 100us (default: 1ms); for wall, 10ms\n"
-	"  -i, --interval COUNT  events between samples, for the other events\n"
+	"  -e, --event EVENT,... cpu (default), wall, alloc, lock, calls, sched, itt, hooks,\n"
+	"                        syscalls, exceptions, mappings, page-faults, cycles...\n"
+	"                        (`pinspect doctor` lists those)\n"
+	"  -i, --interval TIME   time between samples, from 100us (default: 1ms); for wall, 10ms;\n"
+	"                        for lock, 100us of waiting\n"
+	"  -i, --interval COUNT  events between samples, for the other events; for alloc,\n"
+	"                        bytes (default: 524288)\n"
 	"  -i EVENT=INTERVAL     either, for one event\n"
 	"  -d, --duration TIME   stop recording after this long; the command runs on\n"
 	"      --jit-code WHICH  generated code to keep for annotation: hot (default), all or "
@@ -276,6 +279,8 @@ static bool is_meant(const struct pi_plan *plan, const struct pi_planned_event *
 {
 	if (interval->event)
 		return strcmp(interval->event, planned->name) == 0;
+	if (planned->kind == PI_EVENT_JVM && planned->source == PI_SOURCE_LOCK)
+		return pi_plan_users_of(plan, PI_CPU_TIME) == 0;
 	return planned->kind != PI_EVENT_WALL || pi_plan_users_of(plan, PI_CPU_TIME) == 1;
 }
 
@@ -286,9 +291,9 @@ static int apply_interval(struct pi_plan *plan, const struct interval *interval)
 
 	for (size_t i = 0; i < plan->count; i++) {
 		struct pi_planned_event *planned = &plan->events[i];
-		if (!planned->event || !is_meant(plan, planned, interval))
+		if (!planned->interval || !is_meant(plan, planned, interval))
 			continue;
-		bool is_time = planned->event == PI_CPU_TIME;
+		bool is_time = planned->event == PI_CPU_TIME || planned->source == PI_SOURCE_LOCK;
 		planned->interval =
 			(is_time ? interval->time_ns : interval->count) ?: planned->interval;
 		*(is_time ? &time_used : &count_used) = true;
@@ -306,6 +311,33 @@ static int apply_interval(struct pi_plan *plan, const struct interval *interval)
 	return PI_EXIT_OK;
 }
 
+static int complete_jvm_events(struct request *request)
+{
+	struct pi_plan *plan = &request->session.plan;
+	struct pi_planned_event companion;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pi_planned_event *planned = &plan->events[i];
+		if (!pi_planned_companion(planned, &companion))
+			continue;
+		if (request->all)
+			return pi_cli_usage_error("record", "%s needs a command or -p, not -a",
+						  planned->name);
+		if (plan->engine == PI_ENGINE_OUTSIDE)
+			return pi_cli_usage_error("record", "the outside engine cannot sample %s",
+						  planned->name);
+		if (planned->source == PI_SOURCE_ALLOC &&
+		    (planned->interval < FEWEST_BYTES || planned->interval > MOST_BYTES))
+			return pi_cli_usage_error("record",
+						  "the interval of alloc is not between 1k and 1G");
+		if (plan->count == PI_MAX_PLANNED)
+			return pi_cli_usage_error("record", "at most %d events fit in a recording",
+						  PI_MAX_PLANNED);
+		plan->events[plan->count++] = companion;
+	}
+	return PI_EXIT_OK;
+}
+
 static int complete_plan(struct request *request)
 {
 	struct pi_plan *plan = &request->session.plan;
@@ -320,7 +352,7 @@ static int complete_plan(struct request *request)
 	status = apply_interval(plan, &request->any);
 	for (size_t i = 0; i < request->named_count && status == PI_EXIT_OK; i++)
 		status = apply_interval(plan, &request->named[i]);
-	if (status != PI_EXIT_OK)
+	if (status != PI_EXIT_OK || (status = complete_jvm_events(request)) != PI_EXIT_OK)
 		return status;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];

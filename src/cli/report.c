@@ -11,6 +11,7 @@
 #include "cli/query_options.h"
 #include "itrace/reports.h"
 #include "output/census_table.h"
+#include "output/lock_table.h"
 #include "output/overview.h"
 #include "output/schedule_table.h"
 #include "output/task_table.h"
@@ -79,6 +80,7 @@ static int print_help(void)
 	       "      --view listing   a line for each instruction\n\n"
 	       "With -e wall the table also splits each total by the state of the thread.\n"
 	       "With cycles and instructions in the recording it has cycles per instruction.\n"
+	       "With -e lock it adds who waited for each lock, and who held it meanwhile.\n"
 	       "With -e sched it gives each thread's running, runnable and blocked time.\n"
 	       "With -e itt it sums up the program's own tasks, markers and counters.\n"
 	       "With -e hooks, syscalls, exceptions or mappings it counts those by kind.\n\n"
@@ -277,6 +279,7 @@ static bool print_header(const struct pi_scan *scan)
 struct sums {
 	struct pi_census census;
 	struct pi_task_report tasks;
+	struct pi_lock_table locks;
 };
 
 static bool add_to_sums(void *context, const struct pi_record *record)
@@ -284,6 +287,7 @@ static bool add_to_sums(void *context, const struct pi_record *record)
 	struct sums *sums = context;
 
 	return pi_census_observe(&sums->census, record) &&
+	       pi_lock_table_observe(&sums->locks, record) &&
 	       pi_task_report_observe(&sums->tasks, record);
 }
 
@@ -303,7 +307,7 @@ static int report_tasks(const struct options *options, struct pi_task_report *ta
 static int report_flat(const struct options *options, struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_flat flat = { 0 };
-	struct sums sums = { .census.scan = scan, .tasks.scan = scan };
+	struct sums sums = { .census.scan = scan, .tasks.scan = scan, .locks.scan = scan };
 	size_t rows = options->has_limit ? options->limit : DEFAULT_LIMIT;
 
 	scan->observer = (struct pi_observer){ add_to_sums, &sums };
@@ -321,7 +325,9 @@ static int report_flat(const struct options *options, struct pi_scan *scan, stru
 		pi_print_census(stdout, &sums.census, rows);
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options->limit);
+		pi_print_locks(stdout, &sums.locks);
 	}
+	pi_lock_table_clear(&sums.locks);
 	pi_task_report_clear(&sums.tasks);
 	pi_tally_clear(&sums.census.tally);
 	pi_flat_clear(&flat);

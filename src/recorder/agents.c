@@ -170,7 +170,13 @@ static bool check_sample(const struct pi_pool_sample *raw, uint32_t size,
 	};
 	memcpy(sample->thread_name, raw->thread_name, sizeof(sample->thread_name) - 1);
 
-	uint64_t used = 0;
+	sample->object = raw->object;
+	sample->remark = (struct pi_record_bytes){ raw->bytes,
+						   *(const volatile uint32_t *)&raw->remark_size };
+
+	uint64_t used = PI_ALIGN_UP((uint64_t)sample->remark.size, PI_RING_ALIGN);
+	if (used > size - sizeof(*raw))
+		return false;
 	for (int i = 0; i < 2; i++) {
 		uint64_t length = *(const volatile uint64_t *)&raw->pieces[i].size;
 		if (length > size - sizeof(*raw) - used)

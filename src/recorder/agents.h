@@ -6,11 +6,12 @@
 #include "base/util.h"
 #include "capture/journal.h"
 #include "capture/pool.h"
+#include "format/record.h"
 
 /* The totals of a pool as of our last look. */
 struct pi_pool_totals {
 	uint64_t captures, capture_ns, final_cpu_ns;
-	uint64_t lost[PI_MAX_SOURCES];
+	uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	uint32_t unloads, trouble;
 };
 
@@ -32,6 +33,8 @@ struct pi_agent_sample {
 	char thread_name[16];
 	const struct pi_regs *regs;
 	struct pi_stack stack;
+	struct pi_record_bytes remark;
+	uint32_t object;
 };
 
 /* Chooses the socket's name and the token, and gives the socket, or -errno. */

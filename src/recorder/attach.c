@@ -170,7 +170,7 @@ static int start_process(struct pi_recorder *recorder, pid_t pid, struct pi_err 
 	int rc = 0;
 	if (pi_plan_uses_agent(&recorder->plan))
 		rc = pi_jvm_agent_start(recorder, subject, is_readable(pid), err);
-	else if (recorder->plan.engine == PI_ENGINE_OUTSIDE)
+	if (rc == 0 && recorder->plan.engine == PI_ENGINE_OUTSIDE)
 		rc = watch_process(recorder, pid, err);
 	/* Now, since nothing can be read once it has ended. */
 	pi_subject_process(recorder, subject);

@@ -17,8 +17,6 @@
 /* Retransforming a large program's classes, or writing its trees, takes a while. */
 #define ANSWER_PATIENCE_S 120
 
-#define VARIABLE "JAVA_TOOL_OPTIONS"
-
 typedef PI_VECTOR(uint32_t) id_list;
 
 static int open_folder(const struct pi_calls *calls)
@@ -66,21 +64,15 @@ int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 
 int pi_calls_set_environment(const struct pi_calls *calls, struct pi_err *err)
 {
-	const char *others = getenv(VARIABLE);
-	char library[PATH_MAX], *value;
-	int rc = calls->folder ? pi_preload_find_library(library, err) : 0;
+	PI_CLEANUP(free) char *options = NULL;
 
-	if (rc < 0 || !calls->folder)
-		return rc;
-	if (strpbrk(library, "=\""))
-		return pi_fail(err, EINVAL, "-agentpath cannot hold %s, which has = or a quote",
-			       library);
-	if (asprintf(&value, "%s%s\"-agentpath:%s=%s,START\"", others ?: "", others ? " " : "",
-		     library, calls->options) < 0)
+	if (!calls->folder)
+		return 0;
+	if (asprintf(&options, "%s,START", calls->options) < 0) {
+		options = NULL;
 		return pi_fail(err, ENOMEM, "out of memory");
-	rc = setenv(VARIABLE, value, 1) == 0 ? 0 : pi_fail(err, ENOMEM, "out of memory");
-	free(value);
-	return rc;
+	}
+	return pi_preload_add_jvm_agent(options, err);
 }
 
 static int ask(int fd, const char *commands, struct pi_err *err)

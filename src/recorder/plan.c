@@ -15,6 +15,9 @@
 #define KERNEL_SLOWDOWN 4
 #define KERNEL_PERIOD_NS (4 * PI_MS)
 
+#define ALLOC_INTERVAL (512 << 10)
+#define LOCK_INTERVAL (100 * PI_US)
+
 const char *const pi_engine_names[PI_ENGINES] = { "auto", "perf", "timer", "outside" };
 
 static const char *why_not_preloadable(enum pi_program_kind program)
@@ -54,6 +57,35 @@ static bool find_unsampled(const char *name, struct pi_planned_event *planned)
 	return false;
 }
 
+static const struct pi_planned_event jvm_events[PI_JVM_SOURCES] = {
+	{ PI_EVENT_JVM, PI_ALLOC_EVENT, .interval = ALLOC_INTERVAL, .source = PI_SOURCE_ALLOC },
+	{ PI_EVENT_JVM, PI_LIVE_EVENT, .source = PI_SOURCE_LIVE },
+	{ PI_EVENT_JVM, PI_LOCK_EVENT, .interval = LOCK_INTERVAL, .source = PI_SOURCE_LOCK },
+	{ PI_EVENT_JVM, PI_HOLDERS_EVENT, .source = PI_SOURCE_HOLDERS },
+};
+
+bool pi_planned_companion(const struct pi_planned_event *planned,
+			  struct pi_planned_event *companion)
+{
+	if (planned->kind != PI_EVENT_JVM || !jvm_events[planned->source].interval)
+		return false;
+	*companion = jvm_events[planned->source + 1];
+	companion->interval = planned->interval;
+	return true;
+}
+
+/* A companion's name stands for the event that brings it. */
+static bool find_jvm_event(const char *name, struct pi_planned_event *planned)
+{
+	for (size_t i = 0; i < PI_JVM_SOURCES; i++) {
+		if (strcasecmp(name, jvm_events[i].name) == 0) {
+			*planned = jvm_events[jvm_events[i].interval ? i : i - 1];
+			return true;
+		}
+	}
+	return false;
+}
+
 bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
 {
 	const struct pi_perf_event *event = pi_perf_event_named(name);
@@ -68,7 +100,7 @@ bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
 						      .event = PI_CPU_TIME,
 						      .interval = PI_WALL_INTERVAL };
 	else
-		return find_unsampled(name, planned);
+		return find_unsampled(name, planned) || find_jvm_event(name, planned);
 	return true;
 }
 
@@ -213,6 +245,10 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 
 	if (rc == 0)
 		rc = complete(plan, err);
+	if (rc == 0 && plan->engine == PI_ENGINE_OUTSIDE && pi_plan_has_jvm_events(plan))
+		rc = pi_fail(err, ENOTSUP,
+			     "alloc and lock need our library in the program, and the outside "
+			     "engine loads nothing");
 	if (rc < 0 || !pi_plan_uses_agent(plan))
 		return rc;
 	/* The program inherits our filters. */
@@ -263,6 +299,11 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct 
 			       "itt needs a command, because a program looks for its collector "
 			       "only when it starts");
 
+	if (pi_plan_has_jvm_events(plan) && !reach.jvm)
+		return pi_fail(
+			err, ENOTSUP,
+			"alloc and lock are events of a JVM, and it is none or is still starting");
+
 	int rc = choose_attached_engine(plan, reach, err);
 
 	plan->attached = true;
@@ -272,7 +313,7 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct 
 bool pi_plan_uses_agent(const struct pi_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].by_agent)
+		if (plan->events[i].by_agent || plan->events[i].kind == PI_EVENT_JVM)
 			return true;
 	/* It sees seccomp filters and mlockall() coming, on the collector's behalf. */
 	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine != PI_ENGINE_OUTSIDE)

@@ -37,6 +37,7 @@ enum pi_event_kind {
 	PI_EVENT_MAPPINGS,
 	PI_EVENT_CALLS,
 	PI_EVENT_ITT,
+	PI_EVENT_JVM,
 	PI_EVENT_KINDS
 };
 
@@ -46,6 +47,7 @@ struct pi_planned_event {
 	const char *name;
 	const struct pi_perf_event *event;
 	uint64_t interval;
+	enum pi_jvm_source source; /* if it is of that kind */
 
 	/* Filled in by pi_plan_decide(). */
 	bool by_agent;
@@ -97,6 +99,15 @@ int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind);
 
 /* How many of its events have this perf event. */
 size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event);
+
+static inline bool pi_plan_has_jvm_events(const struct pi_plan *plan)
+{
+	return pi_plan_find(plan, PI_EVENT_JVM) >= 0;
+}
+
+/* For alloc and lock, the event that comes with it: live or holders. False for any other. */
+bool pi_planned_companion(const struct pi_planned_event *planned,
+			  struct pi_planned_event *companion);
 
 bool pi_plan_uses_agent(const struct pi_plan *plan);
 

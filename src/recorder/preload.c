@@ -10,6 +10,8 @@
 /* The loader splits LD_PRELOAD at these, and has no way to quote them. */
 #define SEPARATORS ": "
 
+#define JVM_VARIABLE "JAVA_TOOL_OPTIONS"
+
 int pi_preload_find_library(char path[PATH_MAX], struct pi_err *err)
 {
 	static const char tail[] = "/lib/" PI_LIBRARY_NAME;
@@ -117,4 +119,23 @@ int pi_preload_add_library(const char *name, struct pi_err *err)
 		return pi_fail(err, errno, "cannot read %s: %m", path);
 	rc = prepend("LD_PRELOAD", path, value_of("LD_PRELOAD"), err);
 	return rc < 0 ? rc : allow_sanitizer(err);
+}
+
+int pi_preload_add_jvm_agent(const char *options, struct pi_err *err)
+{
+	const char *others = value_of(JVM_VARIABLE);
+	char library[PATH_MAX], *value;
+	int rc = pi_preload_find_library(library, err);
+
+	if (rc < 0)
+		return rc;
+	if (strpbrk(library, "=\""))
+		return pi_fail(err, EINVAL, "-agentpath cannot hold %s, which has = or a quote",
+			       library);
+	if (asprintf(&value, "%s%s\"-agentpath:%s=%s\"", others, *others ? " " : "", library,
+		     options) < 0)
+		return pi_fail(err, ENOMEM, "out of memory");
+	rc = setenv(JVM_VARIABLE, value, 1) == 0 ? 0 : pi_fail(err, ENOMEM, "out of memory");
+	free(value);
+	return rc;
 }

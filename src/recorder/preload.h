@@ -18,4 +18,7 @@ PI_MUST_CHECK int pi_preload_set_environment(const struct pi_settings *settings,
 /* The same for another library of that folder, which takes no settings. */
 PI_MUST_CHECK int pi_preload_add_library(const char *name, struct pi_err *err);
 
+/* Each JVM that is started from now on loads the library as an agent, with these options. */
+PI_MUST_CHECK int pi_preload_add_jvm_agent(const char *options, struct pi_err *err);
+
 #endif

@@ -5,7 +5,8 @@
 
 static bool takes_stacks(const struct pi_plan *plan)
 {
-	return pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0 || pi_plan_find(plan, PI_EVENT_WALL) >= 0;
+	return pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0 ||
+	       pi_plan_find(plan, PI_EVENT_WALL) >= 0 || pi_plan_has_jvm_events(plan);
 }
 
 static void show(struct pi_presence *presence, enum pi_mark mark, bool is_true)

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "calls/profile.h"
-#include "recorder/subjects.h"
+#include "recorder/jvm_samples.h"
 
 /* With the modules' own budget, these keep the recorder's memory flat. */
 #define NAMES_BUDGET ((size_t)12 << 20)
@@ -45,6 +45,9 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 	settings->signal = (uint64_t)plan->signal;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
+		if (planned->kind == PI_EVENT_JVM)
+			settings->jvm_sources[planned->source] =
+				(struct pi_jvm_setting){ i, planned->interval };
 		if (planned->by_agent)
 			settings->sources[settings->source_count++] = (struct pi_source){
 				.event = i,
@@ -156,6 +159,10 @@ static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_
 		event = pi_calls_event(!plan->counts_only, 0).event;
 		event.id = id;
 	}
+	if (planned->kind == PI_EVENT_JVM) {
+		event.unit = planned->source < PI_SOURCE_LOCK ? PI_UNIT_BYTES : PI_UNIT_WAIT_NS;
+		event.engine = "jvmti";
+	}
 	if (planned->kind == PI_EVENT_SAMPLED) {
 		event.unit = planned->event == PI_CPU_TIME ? PI_UNIT_CPU_NS : PI_UNIT_COUNT;
 		event.user_only = plan->engine != PI_ENGINE_TIMER && !plan->kernel_mode;
@@ -251,6 +258,7 @@ static void bound_memory(struct pi_recorder *recorder)
 	drop_caches(recorder);
 	pi_roster_forget_stacks(&recorder->roster);
 	pi_map_clear(&recorder->kernel_frames.frames);
+	pi_jvm_samples_switch_names(recorder, old, names);
 	pi_modules_switch_names(&recorder->modules, names);
 	pi_writer_switch_names(recorder->writer, names);
 	pi_names_free(old);

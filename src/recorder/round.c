@@ -1,7 +1,8 @@
 /* One round of the recorder: all that waits is put in the order of time, unwound and added. */
 #include "base/clock.h"
+#include "recorder/collections.h"
+#include "recorder/jvm_samples.h"
 #include "recorder/recipe.h"
-#include "recorder/subjects.h"
 
 /* Two samples further apart than this may share a frame and yet have other callers. */
 #define NEIGHBOUR_NS (50 * PI_MS)
@@ -32,8 +33,10 @@ static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
 static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *subject,
 			      const struct pi_agent_sample *sample)
 {
-	if (sample->source >= recorder->settings.source_count)
+	if (sample->source >= recorder->settings.source_count) {
+		pi_jvm_samples_take(recorder, subject, sample);
 		return;
+	}
 
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
@@ -331,6 +334,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 	pi_watch_release(&recorder->watch);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;
+		pi_collections_add(recorder, subject);
 		if (subject->link)
 			pi_link_end_round(subject->link);
 		/* That lists the mappings of one that rests. */

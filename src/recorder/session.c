@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "recorder/child.h"
+#include "recorder/jvm_samples.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
 #include "recorder/subjects.h"
@@ -206,7 +207,8 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	if (rc == 0 && pi_plan_uses_agent(&plan))
 		rc = pi_preload_set_environment(&session->recorder->settings, err);
 	if (rc == 0)
-		rc = pi_calls_set_environment(&session->recorder->calls, err);
+		rc = pi_calls_set_environment(&session->recorder->calls, err)
+			     ?: pi_jvm_samples_set_environment(&plan, err);
 	if (rc == 0 && pi_plan_find(&plan, PI_EVENT_ITT) >= 0)
 		rc = pi_journals_set_environment(session->recorder, err);
 	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "recorder/jvm_samples.h"
 #include "target/procfs.h"
 
 /* A thread that is silent for this long is forgotten; it may have ended. */
@@ -42,6 +43,7 @@ static void free_subject(struct pi_subject *subject)
 {
 	forget_threads(subject);
 	pi_journals_free(subject);
+	pi_jvm_samples_forget(subject);
 	pi_link_free(subject->link);
 	pi_process_free(subject->process);
 	free(subject);
@@ -263,6 +265,12 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subj
 		("it blocks and uses the sampling signal, which ended sampling in some threads; "
 		 "choose another with --signal"),
 		"sampling ended when it set a handler for our signal; choose another with --signal",
+		"its allocations were not sampled; that needs JDK 11 or later, and no other agent "
+		"that samples them",
+		"its waits for locks were not all sampled, since the JVM refused what that needs",
+		"live is too low, since only a million sampled objects are followed; choose a "
+		"longer interval",
+		"live is not exact, since news of some objects was lost",
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)
@@ -283,6 +291,10 @@ static void account_link(struct pi_recorder *recorder, struct pi_subject *subjec
 		pi_recorder_lose(recorder, subject->pid,
 				 (uint32_t)recorder->settings.sources[i].event,
 				 growth(&seen->lost[i], pool->lost[i]));
+	for (size_t i = 0, at = PI_MAX_SOURCES; i < PI_JVM_SOURCES; i++, at++)
+		pi_recorder_lose(recorder, subject->pid,
+				 (uint32_t)recorder->settings.jvm_sources[i].event,
+				 growth(&seen->lost[at], pool->lost[at]));
 	report_trouble(recorder, subject, trouble & ~seen->trouble);
 	seen->trouble |= trouble;
 	growth(&subject->cpu_ns, growth(&seen->final_cpu_ns, pool->final_cpu_ns));
@@ -315,6 +327,7 @@ void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject
 	pi_presence_add_process(&recorder->presence, &recorder->plan, subject->pid);
 	if (subject->link)
 		account_link(recorder, subject);
+	pi_jvm_samples_finish(recorder, subject);
 	if (subject->listed)
 		pi_roster_end_process(recorder, (uint32_t)subject->pid);
 	pass_on_notes(recorder, subject);
@@ -388,6 +401,8 @@ void pi_subjects_account(struct pi_recorder *recorder, bool last_time)
 		if (subject->link)
 			account_link(recorder, subject);
 		pass_on_notes(recorder, subject);
+		if (last_time)
+			pi_jvm_samples_finish(recorder, subject);
 		if (subject->sampled || last_time)
 			write_usage(recorder, subject);
 		forget_silent_threads(recorder, subject);

@@ -27,6 +27,7 @@ struct pi_subject {
 	uint64_t cpu_ns, written_cpu_ns;
 	uint64_t first_cpu_ns; /* used before we came */
 	uint64_t maps_read_ns;
+	struct pi_map objects;	  /* that were sampled and may be live, by number */
 	struct pi_map outer_tids; /* by a thread's id in another PID namespace */
 	struct pi_journal_reader *journals;
 	struct pi_map given_names; /* by tid: what ITT calls a thread */

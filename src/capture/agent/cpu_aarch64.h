@@ -34,6 +34,8 @@ static inline void pi_cpu_copy(void *to, const void *from, size_t size)
 		((uint8_t *)to)[i] = ((const volatile uint8_t *)from)[i];
 }
 
+#define pi_context_here(context) getcontext(context)
+
 static inline uint64_t pi_context_sp(const ucontext_t *context)
 {
 	return context->uc_mcontext.sp;

@@ -25,6 +25,22 @@ static inline void pi_cpu_copy(void *to, const void *from, size_t size)
 	__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
+/* What unwinding the calling function needs. getcontext() would make a system call. */
+static inline __attribute__((always_inline)) void pi_context_here(ucontext_t *context)
+{
+	greg_t *r = context->uc_mcontext.gregs;
+
+	for (int i = 0; i < NGREG; i++)
+		r[i] = 0;
+	__asm__ volatile("movq %%rbp, %0; movq %%rsp, %1; movq %%rbx, %2; movq %%r12, %3\n"
+			 "movq %%r13, %4; movq %%r14, %5; movq %%r15, %6\n"
+			 "leaq 0(%%rip), %%rax; movq %%rax, %7"
+			 : "=m"(r[REG_RBP]), "=m"(r[REG_RSP]), "=m"(r[REG_RBX]), "=m"(r[REG_R12]),
+			   "=m"(r[REG_R13]), "=m"(r[REG_R14]), "=m"(r[REG_R15]), "=m"(r[REG_RIP])
+			 :
+			 : "rax");
+}
+
 static inline uint64_t pi_context_sp(const ucontext_t *context)
 {
 	return (uint64_t)context->uc_mcontext.gregs[REG_RSP];

@@ -1,6 +1,8 @@
 #include "capture/agent/jvm.h"
 
 #include <link.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include "capture/agent/agent.h"
 #include "capture/agent/libc.h"
@@ -9,6 +11,7 @@
 #define FLAG_ORIGIN_MASK 15
 
 static const char *const *_Atomic heap; /* Universe::_collectedHeap */
+static void *_Atomic watched;
 static size_t collections_offset;
 static _Atomic uint32_t collections_seen;
 
@@ -101,6 +104,7 @@ static void watch_collections(void *jvm)
 {
 	uint64_t heap_at, offset;
 
+	watched = jvm;
 	if (address_of(jvm, "Universe", "_collectedHeap", &heap_at) &&
 	    offset_of(jvm, "CollectedHeap", "_total_collections", &offset)) {
 		collections_offset = offset;
@@ -145,6 +149,32 @@ void pi_jvm_notice(const void *routine)
 	void *jvm = open_jvm_at(routine);
 	if (jvm)
 		pi_jvm_prepare(jvm);
+}
+
+static bool fetch(uint64_t address, void *to, size_t size)
+{
+	struct iovec ours = { to, size }, theirs = { (void *)address, size };
+
+	return process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+uint32_t pi_jvm_system_id(uint64_t java_thread)
+{
+	static _Atomic uint64_t thread_offset, id_offset;
+	uint64_t offset, thread;
+	uint32_t id;
+
+	if (!thread_offset && watched && offset_of(watched, "OSThread", "_thread_id", &offset)) {
+		id_offset = offset;
+		if (offset_of(watched, "JavaThread", "_osthread", &offset) ||
+		    offset_of(watched, "Thread", "_osthread", &offset))
+			thread_offset = offset;
+	}
+	return java_thread && thread_offset &&
+			       fetch(java_thread + thread_offset, &thread, sizeof(thread)) &&
+			       fetch(thread + id_offset, &id, sizeof(id))
+		       ? id
+		       : 0;
 }
 
 bool pi_jvm_began_collecting(void)

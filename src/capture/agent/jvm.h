@@ -3,6 +3,7 @@
 #define PI_AGENT_JVM_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /*
  * Call with the start routine of each new thread. A JVM starts threads after it has read its
@@ -15,6 +16,9 @@ void pi_jvm_prepare(void *jvm);
 
 /* For a JVM that has compiled code already: changes no flag. Takes any address in libjvm. */
 void pi_jvm_watch(const void *address);
+
+/* The system's id for a JavaThread, which may have ended; 0 if unknown. */
+uint32_t pi_jvm_system_id(uint64_t java_thread);
 
 /* True once for each garbage collection. Async-signal-safe. */
 bool pi_jvm_began_collecting(void);

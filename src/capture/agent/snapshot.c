@@ -173,9 +173,11 @@ static size_t copy_piece(uint8_t *to, const struct piece *piece)
 /* Keeps the cost of a very deep stack bounded. Gives the weight to record now, or 0. */
 static uint32_t thin_out(int source, size_t size, uint32_t weight)
 {
-	const struct pi_source *settings = &pi_agent.settings.sources[source];
+	if (size <= BYTES_PER_MS || source >= PI_MAX_SOURCES)
+		return weight;
 
-	if (size <= BYTES_PER_MS || !pi_source_is_cpu_time(settings))
+	const struct pi_source *settings = &pi_agent.settings.sources[source];
+	if (!pi_source_is_cpu_time(settings))
 		return weight;
 	self.held_back += weight;
 	if (self.held_back * settings->interval < size * PI_MS / BYTES_PER_MS)
@@ -185,8 +187,23 @@ static uint32_t thin_out(int source, size_t size, uint32_t weight)
 	return weight;
 }
 
-/* True if the recorder should come at once. */
-static bool store_sample(int source, uint32_t weight, uint64_t now, const ucontext_t *context)
+enum outcome {
+	STORED,
+	FILLS_UP, /* stored too */
+	LOST,
+};
+
+static uint8_t *put_remark(struct pi_pool_sample *sample, struct pi_remark remark)
+{
+	sample->remark_size = (uint32_t)remark.size;
+	sample->object = remark.object;
+	if (remark.size > 0)
+		pi_cpu_copy(sample->bytes, remark.bytes, remark.size);
+	return sample->bytes + PI_ALIGN_UP(remark.size, PI_RING_ALIGN);
+}
+
+static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
+				 const ucontext_t *context, struct pi_remark remark)
 {
 	struct pi_pool *pool = pi_agent.pool;
 	struct piece pieces[2];
@@ -199,11 +216,12 @@ static bool store_sample(int source, uint32_t weight, uint64_t now, const uconte
 	size += frozen.size;
 	weight = thin_out(source, size, weight);
 	if (weight == 0)
-		return false;
-	struct pi_pool_sample *sample = pi_link_claim(sizeof(*sample) + size, &ring);
+		return STORED;
+	struct pi_pool_sample *sample = pi_link_claim(
+		sizeof(*sample) + PI_ALIGN_UP(remark.size, PI_RING_ALIGN) + size, &ring);
 	if (!sample) {
 		pool->lost[source] += weight;
-		return true;
+		return LOST;
 	}
 	sample->time_ns = now;
 	sample->tid = self.tid;
@@ -212,7 +230,7 @@ static bool store_sample(int source, uint32_t weight, uint64_t now, const uconte
 	memcpy(sample->thread_name, self.name, sizeof(self.name));
 	pi_context_regs(context, &sample->regs);
 
-	uint8_t *to = sample->bytes;
+	uint8_t *to = put_remark(sample, remark);
 	for (int i = 0; i < 2; i++) {
 		sample->pieces[i].address = pieces[i].address;
 		sample->pieces[i].size = pieces[i].size ? copy_piece(to, &pieces[i]) : 0;
@@ -220,19 +238,86 @@ static bool store_sample(int source, uint32_t weight, uint64_t now, const uconte
 	}
 	pi_frozen_copy(&frozen, sample, to);
 	atomic_fetch_add_explicit(&pool->captures, 1, memory_order_relaxed);
-	return pi_link_publish(sample, ring);
+	return pi_link_publish(sample, ring) ? FILLS_UP : STORED;
 }
 
-static void take(int source, uint32_t weight, uint64_t start, const ucontext_t *context)
+static void conclude(enum outcome outcome, uint64_t start)
 {
-	bool urgent = weight > 0 && store_sample(source, weight, start, context);
-
 	/* Either may take away the code and the names that waiting samples refer to. */
-	urgent |= pi_jvm_began_collecting() || pi_agent.unloading;
+	bool urgent = pi_jvm_began_collecting() || pi_agent.unloading || outcome != STORED;
 	uint64_t spent = pi_now() - start;
 	if (urgent)
 		spent += pi_link_ring_bell();
 	atomic_fetch_add_explicit(&pi_agent.pool->capture_ns, spent, memory_order_relaxed);
+}
+
+static void take(int source, uint32_t weight, uint64_t start, const ucontext_t *context)
+{
+	conclude(weight > 0 ? store_sample(source, weight, start, context, (struct pi_remark){ 0 })
+			    : STORED,
+		 start);
+}
+
+static enum outcome store_remark(int source, uint32_t tid, uint32_t weight, uint64_t now,
+				 struct pi_remark remark)
+{
+	unsigned ring;
+	struct pi_pool_sample *sample =
+		remark.size > PI_MAX_STACK_COPY
+			? NULL
+			: pi_link_claim(sizeof(*sample) + remark.size, &ring);
+
+	if (!sample) {
+		pi_agent.pool->lost[source] += weight;
+		return LOST;
+	}
+	*sample = (struct pi_pool_sample){ .record = sample->record,
+					   .time_ns = now,
+					   .tid = tid,
+					   .weight = weight,
+					   .source = (uint32_t)source };
+	put_remark(sample, remark);
+	return pi_link_publish(sample, ring) ? FILLS_UP : STORED;
+}
+
+/* Leave only if entering succeeded. */
+static bool enter(uint64_t now)
+{
+	if (pi_agent.attached)
+		return pi_attached_enter();
+	return pi_agent.pool && !pi_agent.sandboxed && pi_link_is_up(now);
+}
+
+static bool leave(enum outcome outcome, uint64_t start)
+{
+	conclude(outcome, start);
+	if (pi_agent.attached)
+		pi_attached_leave();
+	return outcome != LOST;
+}
+
+bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_remark remark)
+{
+	uint64_t start = pi_now();
+	ucontext_t context;
+
+	if (weight == 0 || !enter(start))
+		return false;
+	pi_context_here(&context);
+	context.uc_stack = (stack_t){ 0 };
+
+	enum outcome outcome =
+		store_sample(PI_MAX_SOURCES + source, weight, start, &context, remark);
+	return leave(outcome, start);
+}
+
+bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
+		      struct pi_remark remark)
+{
+	uint64_t start = pi_now();
+
+	return weight > 0 && enter(start) &&
+	       leave(store_remark(PI_MAX_SOURCES + source, tid, weight, start, remark), start);
 }
 
 static bool take_attached(const siginfo_t *info, const ucontext_t *context)

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
+#include "capture/settings.h"
+
 /* From any address in low..high, all up to `high` can be read. */
 void pi_snapshot_set_stack(uintptr_t low, uintptr_t high);
 
@@ -21,5 +23,19 @@ void pi_snapshot_after_fork(void);
 
 /* The body of the signal handler. False if the signal is the program's own. Leaves errno alone. */
 bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context);
+
+/* As in struct pi_pool_sample. */
+struct pi_remark {
+	const void *bytes;
+	size_t size;
+	uint32_t object;
+};
+
+/* A sample of the calling thread's stack. False if it was not stored. */
+bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_remark remark);
+
+/* The same for a remark alone, about any thread. */
+bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
+		      struct pi_remark remark);
 
 #endif

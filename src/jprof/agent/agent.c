@@ -10,6 +10,7 @@
 #include "jprof/agent/clocks.h"
 #include "jprof/agent/control.h"
 #include "jprof/agent/dumps/dumps.h"
+#include "jprof/agent/sampled/events.h"
 #include "jprof/playback.h"
 
 static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_calls,
@@ -193,6 +194,10 @@ PI_EXPORT jint Agent_OnLoad(JavaVM *vm, char *options, void *reserved __attribut
 {
 	struct pi_err err;
 
+	if (options && strcmp(options, PI_EVENTS_OPTION) == 0) {
+		pi_sampled_load(vm);
+		return JNI_OK;
+	}
 	if (load(vm, options, &err) == 0)
 		return JNI_OK;
 	pi_jprof_warn("%s", err.msg);
@@ -235,7 +240,11 @@ PI_EXPORT jint Agent_OnAttach(JavaVM *vm, char *options, void *reserved __attrib
 
 	if (options && strncmp(options, PI_SAMPLER_OPTION, strlen(PI_SAMPLER_OPTION)) == 0) {
 		pi_jvm_watch(*vm); /* a table in libjvm */
-		return pi_attached_start(options + strlen(PI_SAMPLER_OPTION));
+		enum pi_attach_answer answer =
+			pi_attached_start(options + strlen(PI_SAMPLER_OPTION));
+		if (answer == PI_ATTACH_STARTED)
+			pi_sampled_attach(vm);
+		return answer;
 	}
 
 	int rc = attach(vm, options, &err);

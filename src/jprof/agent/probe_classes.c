@@ -1,16 +1,10 @@
 /* Brings PinspectProbe and Natives into the JVM. */
 #include "classfile/rewrite.h"
+#include "jprof/agent/java.h"
 #include "jprof/agent/probes.h"
 
-#define EMBED(symbol, class)                                                          \
-	__asm__(".pushsection .rodata\n" #symbol ":\n"                                \
-		".incbin \"" PI_PROBE_FOLDER "/" class ".class\"\n" #symbol "_end:\n" \
-						       ".popsection");                \
-	extern const char symbol[] __attribute__((visibility("hidden")));             \
-	extern const char symbol##_end[] __attribute__((visibility("hidden")))
-
-EMBED(probe_bytes, PI_PROBE_CLASS);
-EMBED(natives_bytes, PI_NATIVES_CLASS);
+PI_EMBED_CLASS(probe_bytes, PI_PROBE_CLASS);
+PI_EMBED_CLASS(natives_bytes, PI_NATIVES_CLASS);
 
 /* Where JDK 8 keeps what the probes use. */
 static const char *const older_names[][2] = { { "jdk/internal/misc/", "sun/misc/" },

@@ -19,7 +19,7 @@ enum {
 	MAX_ENTRIES = 4096,
 };
 
-static uint64_t find_perf_counter(struct pi_hotspot *jvm, const char *wanted)
+uint64_t pi_hotspot_perf_counter(struct pi_hotspot *jvm, const char *wanted)
 {
 	struct pi_memory *memory = jvm->memory;
 	uint64_t prologue = pi_memory_word(memory, jvm->layout.perf_prologue);
@@ -44,7 +44,7 @@ void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, u
 	const char *freed_code = jvm->version < 20
 					 ? "_ZN14NMethodSweeper28_total_nof_methods_reclaimedE"
 					 : "_ZN9CodeCache16_unloading_cycleE";
-	uint64_t unloaded_classes = find_perf_counter(jvm, "java.cls.unloadedClasses");
+	uint64_t unloaded_classes = pi_hotspot_perf_counter(jvm, "java.cls.unloadedClasses");
 	struct pi_symbol symbol;
 
 	jvm->class_freshness.counters[0] = unloaded_classes;

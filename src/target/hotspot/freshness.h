@@ -11,4 +11,7 @@
 void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias);
 void pi_freshness_update(struct pi_hotspot *jvm, struct pi_freshness *freshness);
 
+/* The address of one of the counters that jstat reads, or 0. */
+uint64_t pi_hotspot_perf_counter(struct pi_hotspot *jvm, const char *wanted);
+
 #endif

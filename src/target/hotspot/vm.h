@@ -3,7 +3,7 @@
 #define PI_HOTSPOT_VM_H
 
 #include "base/cursor.h"
-#include "target/hotspot/hotspot.h"
+#include "target/hotspot/collectors.h"
 #include "target/hotspot/layout.h"
 
 #define PI_MAX_CODE_HEAPS 8
@@ -63,6 +63,7 @@ struct pi_hotspot {
 	uint64_t nmethod_name, wrapper_name;	  /* the addresses of those blobs' names */
 	struct pi_freshness code_freshness, class_freshness;
 	struct pi_continuations continuations;
+	struct pi_collectors collectors;
 
 	/* The cache. */
 	struct pi_arena arena;

@@ -1,0 +1,150 @@
+#include "jprof/agent/java.h"
+
+#include <ctype.h>
+
+#include "capture/agent/jvm.h"
+#include "jprof/agent/agent.h"
+
+#define BOOT_CLASS "pinspect/Boot"
+#define VIRTUAL_TID 0x80000000u
+
+PI_EMBED_CLASS(boot_bytes, BOOT_CLASS);
+
+static const char *primitive_name(char letter)
+{
+	static const char letters[] = "BCDFIJSZ";
+	static const char *const names[] = { "byte", "char", "double", "float",
+					     "int",  "long", "short",  "boolean" };
+	const char *found = letter ? strchr(letters, letter) : NULL;
+
+	return found ? names[found - letters] : "void";
+}
+
+static void spell(const char *signature, enum pi_spelling spelling, char *name)
+{
+	size_t dimensions = strspn(signature, "["), length = 0;
+	bool is_class = signature[dimensions] == 'L';
+	const char *base =
+		is_class ? signature + dimensions + 1 : primitive_name(signature[dimensions]);
+
+	for (; *base && *base != ';' && length < PI_CLASS_NAME_SIZE - 1; base++) {
+		if (spelling == PI_AS_IN_SOURCE)
+			name[length++] = *base == '/' ? '.' : *base;
+		else
+			name[length++] = is_class ? *base : (char)toupper(*base);
+	}
+	name[length] = '\0';
+	for (; dimensions > 0 && length < PI_CLASS_NAME_SIZE - 2; dimensions--, length += 2)
+		memcpy(name + length, "[]", sizeof("[]"));
+}
+
+void pi_java_class_name(jvmtiEnv *jvmti, jclass class, enum pi_spelling spelling,
+			char name[PI_CLASS_NAME_SIZE])
+{
+	char *signature = NULL;
+
+	(*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
+	spell(signature ?: "L[unknown];", spelling, name);
+	pi_jprof_release(jvmti, signature);
+}
+
+void pi_java_type_of(jvmtiEnv *jvmti, JNIEnv *jni, jobject object, enum pi_spelling spelling,
+		     char name[PI_CLASS_NAME_SIZE])
+{
+	jclass class = (*jni)->GetObjectClass(jni, object);
+
+	pi_java_class_name(jvmti, class, spelling, name);
+	(*jni)->DeleteLocalRef(jni, class);
+}
+
+jclass pi_java_class(JNIEnv *jni, const char *name)
+{
+	jclass local = (*jni)->FindClass(jni, name);
+
+	(*jni)->ExceptionClear(jni);
+
+	jclass global = local ? (*jni)->NewGlobalRef(jni, local) : NULL;
+	(*jni)->DeleteLocalRef(jni, local);
+	return global;
+}
+
+jfieldID pi_java_field(JNIEnv *jni, const char *class, const char *name, const char *type)
+{
+	jclass local = (*jni)->FindClass(jni, class);
+	jfieldID field = local ? (*jni)->GetFieldID(jni, local, name, type) : NULL;
+
+	(*jni)->ExceptionClear(jni);
+	(*jni)->DeleteLocalRef(jni, local);
+	return field;
+}
+
+static void JNICALL call(JNIEnv *jni, jclass class PI_UNUSED, jlong function)
+{
+	((void (*)(JNIEnv *))function)(jni);
+}
+
+bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *))
+{
+	static const JNINativeMethod native = { "call", "(J)V", call };
+	jclass class = (*jni)->FindClass(jni, BOOT_CLASS);
+	jmethodID run = NULL;
+
+	(*jni)->ExceptionClear(jni);
+	if (!class)
+		class = (*jni)->DefineClass(jni, BOOT_CLASS, NULL, (const jbyte *)boot_bytes,
+					    (jsize)(boot_bytes_end - boot_bytes));
+	if (class && (*jni)->RegisterNatives(jni, class, &native, 1) == 0)
+		run = (*jni)->GetStaticMethodID(jni, class, "run", "(J)V");
+	if (run)
+		(*jni)->CallStaticVoidMethod(jni, class, run, (jlong)function);
+
+	bool done = run && !(*jni)->ExceptionCheck(jni);
+	(*jni)->ExceptionClear(jni);
+	(*jni)->DeleteLocalRef(jni, class);
+	return done;
+}
+
+bool pi_java_start_thread(jvmtiEnv *jvmti, JNIEnv *jni, jvmtiStartFunction function, void *argument)
+{
+	jthreadGroup *groups = NULL;
+	jthread thread = NULL;
+	jint count = 0;
+
+	if ((*jni)->PushLocalFrame(jni, 8) < 0) {
+		(*jni)->ExceptionClear(jni);
+		return false;
+	}
+	(*jvmti)->GetTopThreadGroups(jvmti, &count, &groups);
+
+	jclass class = count > 0 ? (*jni)->FindClass(jni, "java/lang/Thread") : NULL;
+	jmethodID make = class ? (*jni)->GetMethodID(jni, class, "<init>",
+						     "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V")
+			       : NULL;
+	jstring name = make ? (*jni)->NewStringUTF(jni, "pinspect") : NULL;
+	if (name)
+		thread = (*jni)->NewObject(jni, class, make, groups[0], name);
+	(*jni)->ExceptionClear(jni);
+
+	bool started = thread && (*jvmti)->RunAgentThread(jvmti, thread, function, argument,
+							  JVMTI_THREAD_NORM_PRIORITY) == 0;
+	pi_jprof_release(jvmti, groups);
+	(*jni)->PopLocalFrame(jni, NULL);
+	return started;
+}
+
+unsigned pi_java_thread_id(JNIEnv *jni, jthread thread)
+{
+	static jfieldID _Atomic native_field, id_field;
+
+	if (!id_field) {
+		native_field = pi_java_field(jni, "java/lang/Thread", "eetop", "J");
+		id_field = pi_java_field(jni, "java/lang/Thread", "tid", "J");
+	}
+
+	unsigned tid = native_field ? pi_jvm_system_id((uint64_t)(*jni)->GetLongField(jni, thread,
+										      native_field))
+				    : 0;
+	return tid || !id_field
+		       ? tid
+		       : VIRTUAL_TID | (unsigned)(*jni)->GetLongField(jni, thread, id_field);
+}

@@ -1,0 +1,48 @@
+/* java.h: small services on top of JNI and JVMTI. None leaves an exception or a local reference. */
+#ifndef PI_JPROF_JAVA_H
+#define PI_JPROF_JAVA_H
+
+#include <jvmti.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define PI_UNUSED __attribute__((unused))
+
+/* Longer names are cut. */
+#define PI_CLASS_NAME_SIZE 512
+
+/* The bytes of a class that was built with the probes. */
+#define PI_EMBED_CLASS(symbol, class)                                                 \
+	__asm__(".pushsection .rodata\n" #symbol ":\n"                                \
+		".incbin \"" PI_PROBE_FOLDER "/" class ".class\"\n" #symbol "_end:\n" \
+						       ".popsection");                \
+	extern const char symbol[] __attribute__((visibility("hidden")));             \
+	extern const char symbol##_end[] __attribute__((visibility("hidden")))
+
+enum pi_spelling {
+	PI_AS_IN_SOURCE, /* java.lang.String, char[] */
+	PI_AS_IN_JPROF,	 /* java/lang/String, CHAR[] */
+};
+
+void pi_java_class_name(jvmtiEnv *jvmti, jclass class, enum pi_spelling spelling,
+			char name[PI_CLASS_NAME_SIZE]);
+void pi_java_type_of(jvmtiEnv *jvmti, JNIEnv *jni, jobject object, enum pi_spelling spelling,
+		     char name[PI_CLASS_NAME_SIZE]);
+
+/* A global reference, or NULL. */
+jclass pi_java_class(JNIEnv *jni, const char *name);
+
+/* NULL if there is no such field. */
+jfieldID pi_java_field(JNIEnv *jni, const char *class, const char *name, const char *type);
+
+/* Calls a function that may register natives of the JDK's classes. False if it could not. */
+bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *));
+
+/* Runs the function on a daemon thread outside the program's thread groups. */
+bool pi_java_start_thread(jvmtiEnv *jvmti, JNIEnv *jni, jvmtiStartFunction function,
+			  void *argument);
+
+/* The system's id of a thread, or one that no thread of the system has if it is virtual. */
+unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);
+
+#endif

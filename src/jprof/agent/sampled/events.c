@@ -1,0 +1,175 @@
+#include "jprof/agent/sampled/events.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/random.h"
+#include "capture/agent/link.h"
+
+#define NAP_NS (40 * PI_MS)
+
+/* Each chore takes at most a hundredth of the time, unless that means waiting longer than this. */
+#define REST_FOR_EACH_NS 100
+#define LONGEST_REST_NS PI_SECOND
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for starting and stopping */
+static jvmtiEnv *jvmti;
+static _Atomic uintptr_t session;
+static _Atomic bool has_collected, is_dying;
+
+uint32_t pi_sampled_weight(double intervals)
+{
+	uint64_t seed = pi_now();
+	double rounded = intervals + (double)(pi_random(&seed) >> 11) * 0x1p-53;
+
+	return rounded < UINT32_MAX ? (uint32_t)rounded : UINT32_MAX;
+}
+
+static bool wants(enum pi_jvm_source source)
+{
+	return pi_agent.settings.jvm_sources[source].interval != 0;
+}
+
+static bool is_recording(void)
+{
+	return pi_agent.pool && !pi_agent.sandboxed && pi_link_is_up(pi_now());
+}
+
+/* At random, so as not to keep step with the program. */
+static void nap(void)
+{
+	uint64_t seed = pi_now();
+	struct timespec time = pi_timespec(NAP_NS / 2 + pi_random(&seed) % NAP_NS);
+
+	nanosleep(&time, NULL);
+}
+
+static uint64_t next_turn(uint64_t start_ns)
+{
+	return start_ns + PI_MIN((pi_now() - start_ns) * REST_FOR_EACH_NS, LONGEST_REST_NS);
+}
+
+static void do_chores(JNIEnv *jni, uintptr_t own)
+{
+	uint64_t review_ns = 0, holders_ns = 0, sampled_ns = pi_now();
+
+	for (nap(); session == own && is_recording() && !is_dying; nap()) {
+		uint64_t now = pi_now();
+		if (wants(PI_SOURCE_HOLDERS) && now >= holders_ns) {
+			pi_holders_sample(jvmti, jni, now - sampled_ns);
+			sampled_ns = now;
+			holders_ns = next_turn(now);
+		}
+		now = pi_now();
+		if (now >= review_ns && atomic_exchange(&has_collected, false)) {
+			pi_allocations_review(jni);
+			review_ns = next_turn(now);
+		}
+	}
+}
+
+static void stop(JNIEnv *jni)
+{
+	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, false);
+	pi_allocations_stop(jvmti, jni);
+	pi_waits_stop(jvmti, jni);
+}
+
+static void JNICALL run(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *argument)
+{
+	uintptr_t own = (uintptr_t)argument;
+
+	do_chores(jni, own);
+	pthread_mutex_lock(&lock);
+	if (session == own && !is_dying)
+		stop(jni);
+	pthread_mutex_unlock(&lock);
+	/* Those who still wait give their seats back in this last event. */
+	do
+		nap();
+	while (session == own && pi_holders_anyone_waits());
+	pthread_mutex_lock(&lock);
+	if (session == own)
+		pi_jprof_enable(jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, false);
+	pthread_mutex_unlock(&lock);
+}
+
+static void start(JNIEnv *jni)
+{
+	pthread_mutex_lock(&lock);
+	if (session++ > 0)
+		stop(jni);
+
+	bool runs = pi_java_start_thread(jvmti, jni, run, (void *)(uintptr_t)session);
+	if (wants(PI_SOURCE_ALLOC) && !(runs && pi_allocations_start(jvmti)))
+		pi_agent.pool->trouble |= PI_TROUBLE_NO_ALLOCATIONS;
+	if (wants(PI_SOURCE_LOCK) && !(runs && pi_waits_start(jvmti, jni)))
+		pi_agent.pool->trouble |= PI_TROUBLE_NO_LOCKS;
+	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
+			runs && wants(PI_SOURCE_ALLOC));
+	pi_jprof_enable(jvmti, JVMTI_EVENT_VM_DEATH, true);
+	pthread_mutex_unlock(&lock);
+}
+
+static void JNICALL on_start(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread PI_UNUSED)
+{
+	start(jni);
+}
+
+static void JNICALL on_death(jvmtiEnv *env PI_UNUSED, JNIEnv *jni)
+{
+	is_dying = true;
+	if (!is_recording())
+		return;
+	pi_allocations_review(jni);
+	pi_link_wait_for_drain();
+}
+
+static void JNICALL on_collection(jvmtiEnv *env PI_UNUSED)
+{
+	has_collected = true;
+}
+
+static bool open_environment(JavaVM *vm)
+{
+	static const jvmtiCapabilities capabilities = {
+		.can_generate_garbage_collection_events = 1,
+		.can_generate_monitor_events = 1,
+		.can_generate_native_method_bind_events = 1,
+		.can_get_monitor_info = 1,
+		.can_get_line_numbers = 1,
+	};
+	static const jvmtiEventCallbacks callbacks = {
+		.VMInit = on_start,
+		.VMDeath = on_death,
+		.GarbageCollectionFinish = on_collection,
+		.SampledObjectAlloc = pi_allocations_on_sample,
+		.MonitorContendedEnter = pi_waits_on_block,
+		.MonitorContendedEntered = pi_waits_on_entry,
+		.NativeMethodBind = pi_waits_on_bind,
+	};
+
+	if (!pi_agent.pool || !(wants(PI_SOURCE_ALLOC) || wants(PI_SOURCE_LOCK)))
+		return false;
+	if ((jvmti || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) == JNI_OK) &&
+	    (*jvmti)->AddCapabilities(jvmti, &capabilities) == 0 &&
+	    (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks)) == 0)
+		return true;
+	pi_agent.pool->trouble |= (wants(PI_SOURCE_ALLOC) ? PI_TROUBLE_NO_ALLOCATIONS : 0) |
+				  (wants(PI_SOURCE_LOCK) ? PI_TROUBLE_NO_LOCKS : 0);
+	return false;
+}
+
+void pi_sampled_load(JavaVM *vm)
+{
+	if (open_environment(vm))
+		pi_jprof_enable(jvmti, JVMTI_EVENT_VM_INIT, true);
+}
+
+void pi_sampled_attach(JavaVM *vm)
+{
+	JNIEnv *jni;
+
+	if (open_environment(vm) && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
+		start(jni);
+}
