@@ -8,7 +8,8 @@ file(GLOB probe_sources CONFIGURE_DEPENDS src/jprof/agent/*.java)
 add_custom_command(OUTPUT ${probe_class} DEPENDS ${probe_sources} COMMENT "Building the probes"
   COMMAND ${build_jdk}/bin/javac -source 8 -target 8 -XDignore.symbol.file -g:none
     -Xlint:all,-options -Werror -d ${probe_folder} ${probe_sources})
-set_source_files_properties(src/jprof/agent/probe_classes.c src/jprof/agent/java.c PROPERTIES
+set_source_files_properties(src/jprof/agent/probe_classes.c src/jprof/agent/java.c
+  src/jprof/agent/events/monitors.c PROPERTIES
   COMPILE_DEFINITIONS PI_PROBE_FOLDER="${probe_folder}" OBJECT_DEPENDS ${probe_class})
 
 add_custom_command(TARGET agent POST_BUILD COMMAND ln -sf libpinspect.so lib/libjprof.so)

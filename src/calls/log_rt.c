@@ -39,6 +39,55 @@ static char *put_identity(struct printer *printer, const struct pi_call_visit *v
 	return at + sprintf(at, "%016" PRIx64 " ", *identity);
 }
 
+static bool has_object_columns(const struct printer *printer)
+{
+	return printer->profile->objects && !printer->style->object_records;
+}
+
+static char *put_objects(const struct printer *printer, char *at, const uint64_t *values)
+{
+	for (int i = 0; i < PI_OBJECT_VALUES; i++)
+		at = pi_put_count(at, values ? values[i] : 0, printer->width);
+	return at;
+}
+
+static void print_class(const struct printer *printer, const struct pi_object_count *count,
+			uint32_t depth)
+{
+	const struct pi_call_style *style = printer->style;
+	const struct pi_call_metrics *metrics = &printer->profile->setup->metrics;
+	char line[PI_LINE_ROOM], *at = line;
+	size_t zeros = 2 + metrics->count + style->births + style->identities;
+
+	for (size_t i = 0; i < metrics->count; i++)
+		zeros += has_delta(printer, metrics->items[i]);
+	if (style->object_records)
+		at += sprintf(at, "%*s ", style->padded ? LEVEL_WIDTH : 0, "--");
+	else
+		at = pi_put_count(at, depth, style->padded ? LEVEL_WIDTH : 0);
+	for (; zeros > 0 && !style->object_records; zeros--)
+		at = pi_put_count(at, 0, printer->width);
+	at = put_objects(printer, at, count->values);
+	fprintf(printer->out, "%.*s%*s%s\n", (int)(at - line), line,
+		style->padded ? (int)PI_MIN(depth, DEEPEST_INDENT) : 0, "", count->name);
+}
+
+static void print_classes(const struct printer *printer, const struct pi_call_visit *visit)
+{
+	const pi_object_counts *counts = printer->profile->objects;
+	size_t node = (size_t)((const char *)visit->node - printer->profile->space->base), low = 0;
+
+	for (size_t high = counts->count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (counts->items[middle].node < node)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < counts->count && counts->items[low].node == node; low++)
+		print_class(printer, &counts->items[low], visit->depth + 1);
+}
+
 static bool print_node(void *context, const struct pi_call_visit *visit)
 {
 	struct printer *printer = context;
@@ -64,6 +113,8 @@ static bool print_node(void *context, const struct pi_call_visit *visit)
 				  printer->width);
 	if (style->identities && !(at = put_identity(printer, visit, at)))
 		return false;
+	if (has_object_columns(printer))
+		at = put_objects(printer, at, NULL);
 	for (uint32_t i = 0; style->padded && i < PI_MIN(visit->depth, DEEPEST_INDENT); i++)
 		*at++ = ' ';
 	if (visit->depth)
@@ -72,6 +123,8 @@ static bool print_node(void *context, const struct pi_call_visit *visit)
 	else
 		fprintf(printer->out, "%.*s%s", (int)(at - line), line, printer->thread->word);
 	putc_unlocked('\n', printer->out);
+	if (profile->objects)
+		print_classes(printer, visit);
 	return true;
 }
 
@@ -131,12 +184,15 @@ static void print_legends(const struct printer *printer)
 		"  :: LV = Level of nesting; a thread is at zero\n"
 		"  :: CALLS = Calls of this method on this path\n"
 		"  :: CEE = Calls that it made\n"
-		"%s%s%s"
+		"%s%s%s%s"
 		"  :: NAME = Method or thread. Values are its own, without those of its "
 		"callees\n\n",
 		style->deltas ? "  :: DELTA_... = What calibration took off that metric\n" : "",
 		style->births ? "  :: TS = Cycles from the agent's start to the first call\n" : "",
-		style->identities ? "  :: ID = Identity of the path\n" : "");
+		style->identities ? "  :: ID = Identity of the path\n" : "",
+		printer->profile->objects ? "  :: AO AB LO LB = Objects and bytes of a (class): "
+					    "allocated, and still live\n"
+					  : "");
 	if (style->legend && style->types)
 		fputs("Method Types\n"
 		      "  :: M = Method, interpreted or compiled\n"
@@ -216,6 +272,9 @@ static void print_heading(const struct printer *printer)
 		fprintf(printer->out, "%*s ", width, "TS");
 	if (printer->style->identities)
 		fprintf(printer->out, "%*s ", width, "ID");
+	if (has_object_columns(printer))
+		fprintf(printer->out, "%*s %*s %*s %*s ", width, "AO", width, "AB", width, "LO",
+			width, "LB");
 	fputs("NAME\n", printer->out);
 }
 

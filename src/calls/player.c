@@ -194,6 +194,19 @@ static void print_event(struct pi_player *player, size_t index, bool enters)
 	flow->after_entry = enters;
 }
 
+static void tell_step(struct pi_player *player, size_t index, bool enters)
+{
+	const struct pi_played_flow *flow = &player->flows.items[index];
+
+	if (player->gen)
+		print_event(player, index, enters);
+	if (player->on_step)
+		player->on_step(
+			&player->threads.items[index],
+			pi_call_method(&player->methods, flow->stack.items[flow->depth - 1].method),
+			flow->ticks, enters);
+}
+
 static void charge(struct pi_player *player, size_t index, const uint64_t amounts[PI_SOURCES])
 {
 	struct pi_played_flow *flow = &player->flows.items[index];
@@ -225,8 +238,8 @@ static bool enter(struct pi_player *player, size_t index, uint64_t recorded_id, 
 	flow->depth++;
 	if (counts && player->builds_trees)
 		place_frames(player, flow, &player->threads.items[index].tree)->calls++;
-	if (counts && player->gen)
-		print_event(player, index, true);
+	if (counts)
+		tell_step(player, index, true);
 	return true;
 }
 
@@ -235,12 +248,12 @@ static void unwind(struct pi_player *player, size_t index, uint64_t depth, bool 
 	struct pi_played_flow *flow = &player->flows.items[index];
 
 	for (; flow->depth > depth; flow->depth--)
-		if (counts && player->gen)
-			print_event(player, index, false);
+		if (counts)
+			tell_step(player, index, false);
 	while (flow->depth < PI_MIN(depth, flow->stack.count)) {
 		flow->depth++;
-		if (counts && player->gen)
-			print_event(player, index, true);
+		if (counts)
+			tell_step(player, index, true);
 	}
 	flow->placed = PI_MIN(flow->placed, flow->depth);
 }

@@ -36,6 +36,9 @@ struct pi_player {
 	bool builds_trees;
 	size_t tree_bytes;
 	FILE *gen; /* or NULL */
+	/* Optional: is told of each entry and exit. */
+	void (*on_step)(const struct pi_call_thread *thread, const struct pi_call_method *method,
+			uint64_t ticks, bool enters);
 	enum pi_call_trace trace;
 	struct pi_call_metrics metrics; /* in place of the recorded ones, unless it has none */
 	uint64_t from_ticks, to_ticks;	/* 0: no bound */

@@ -21,8 +21,25 @@ typedef PI_VECTOR(struct pi_call_thread) pi_call_threads;
 
 /* How the logs look. */
 struct pi_call_style {
-	bool types, legend, deltas, padded, births, identities;
+	bool types, legend, deltas, padded, births, identities, object_records;
 };
+
+enum {
+	PI_ALLOCATED_OBJECTS,
+	PI_ALLOCATED_BYTES,
+	PI_LIVE_OBJECTS,
+	PI_LIVE_BYTES,
+	PI_OBJECT_VALUES
+};
+
+/* The objects of one class that one node has made. */
+struct pi_object_count {
+	uint32_t node;
+	const char *name; /* a word in parentheses */
+	uint64_t values[PI_OBJECT_VALUES];
+};
+
+typedef PI_VECTOR(struct pi_object_count) pi_object_counts;
 
 /* It borrows everything. */
 struct pi_call_profile {
@@ -32,7 +49,8 @@ struct pi_call_profile {
 	const pi_call_threads *threads;
 	uint32_t pid;
 	uint64_t elapsed_ticks;
-	const char *warning; /* a sentence, or NULL */
+	const char *warning;		 /* a sentence, or NULL */
+	const pi_object_counts *objects; /* in the order of their nodes, or NULL */
 };
 
 /* Sets its names from any bytes. False when memory is out. */

@@ -45,6 +45,7 @@ enum pi_trouble {
 	PI_TROUBLE_NO_LOCKS = 64,
 	PI_TROUBLE_TOO_MANY_OBJECTS = 128,
 	PI_TROUBLE_FATES_LOST = 256,
+	PI_TROUBLE_LARGE_OBJECTS = 512,
 };
 
 struct pi_pool {

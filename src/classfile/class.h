@@ -11,6 +11,7 @@
 
 enum {
 	PI_ACC_STATIC = 0x8,
+	PI_ACC_SYNCHRONIZED = 0x20,
 	PI_ACC_NATIVE = 0x100,
 };
 

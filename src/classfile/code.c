@@ -4,6 +4,7 @@
 #include "classfile/frames.h"
 
 #define HANDLER_SIZE 8
+#define FIRST_WITH_CLASS_CONSTANTS 49
 
 /* The probes' arguments: a token, which takes two slots, and an id. */
 #define PROBE_STACK 3
@@ -107,6 +108,39 @@ static void emit_exit(struct pi_code *code, const char *name, struct pi_class_by
 	emit_call(code, name, "(J)V", out);
 }
 
+static void emit_taking(struct pi_code *code, struct pi_class_bytes *out)
+{
+	emit_call(code, code->probes.taking, "(Ljava/lang/Object;)V", out);
+}
+
+static void emit_own_monitor(struct pi_code *code, struct pi_class_bytes *out)
+{
+	if (code->method->access & PI_ACC_STATIC) {
+		if (code->class->version < FIRST_WITH_CLASS_CONSTANTS)
+			pi_code_refuse(code, "its class is too old to name itself");
+		pi_emit8(out, PI_OP_LDC_W);
+		pi_emit16(out, code->class->this_class);
+	} else {
+		pi_emit8(out, PI_OP_ALOAD_0);
+	}
+	emit_taking(code, out);
+}
+
+/*
+ * Both lie outside the block's handler, which ends at the instruction after monitorexit. Inside it,
+ * the JIT compilers would find the monitors unbalanced.
+ */
+static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out)
+{
+	if (offset > 0 && code->sites[offset - 1].length &&
+	    code->bytes[offset - 1] == PI_OP_MONITOREXIT)
+		emit_call(code, code->probes.released, "()V", out);
+	if (code->bytes[offset] == PI_OP_MONITORENTER) {
+		pi_emit8(out, PI_OP_DUP);
+		emit_taking(code, out);
+	}
+}
+
 static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out)
 {
 	if (code->sites[offset].catches) {
@@ -114,6 +148,8 @@ static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_
 		emit_id(code, out);
 		emit_call(code, code->probes.caught, "(JI)V", out);
 	}
+	if (code->probes.taking)
+		emit_monitor_probes(code, offset, out);
 	if (pi_is_return(code->bytes[offset]))
 		emit_exit(code, code->probes.exit, out);
 }
@@ -127,6 +163,8 @@ static void emit_instructions(struct pi_code *code, struct pi_class_bytes *out)
 	emit_id(code, out);
 	emit_call(code, code->probes.enter, "(I)J", out);
 	emit_token(code, PI_OP_LSTORE, out);
+	if (code->probes.locks)
+		emit_own_monitor(code, out);
 	for (uint32_t offset = 0; offset < code->size; offset += code->sites[offset].length) {
 		struct pi_site *site = &code->sites[offset];
 		site->label = (uint32_t)(out->count - start);

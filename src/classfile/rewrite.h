@@ -18,10 +18,19 @@
 
 #include "classfile/class.h"
 
+enum {
+	PI_OP_MONITORENTER = 194,
+	PI_OP_MONITOREXIT = 195,
+};
+
 /* The names of static methods of the class `owner`. */
 struct pi_probes {
 	const char *owner, *enter, *exit, *caught, *thrown;
 	uint32_t id;
+	/* If not NULL: taking(object) before each monitorenter, and released() after each
+	 * monitorexit. */
+	const char *taking, *released;
+	bool locks; /* the method is synchronized, and begins with taking() too */
 };
 
 struct pi_rewriter {

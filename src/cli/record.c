@@ -9,6 +9,7 @@
 #include "cli/cli.h"
 #include "cli/events.h"
 #include "cli/record_itrace.h"
+#include "format/record.h"
 #include "jprof/selection.h"
 #include "recorder/session.h"
 
@@ -119,6 +120,7 @@ static int add_event(struct request *request, const char *name)
 	}
 	if (find_event(name, &planned) != PI_EXIT_OK)
 		return PI_EXIT_USAGE;
+	plan->follows_large |= strcasecmp(name, PI_LIVE_EVENT) == 0;
 	for (size_t i = 0; i < plan->count; i++)
 		if (strcmp(plan->events[i].name, planned.name) == 0)
 			return PI_EXIT_OK;

@@ -34,6 +34,11 @@ static int read_number(const char *text, size_t most, size_t *number, struct pi_
 	return 0;
 }
 
+static int set_count(const struct pi_jprof_use *use, struct pi_err *err)
+{
+	return pi_parse_count(use->value, use->field, err);
+}
+
 static int set_port(const struct pi_jprof_use *use, struct pi_err *err)
 {
 	size_t port = 0;
@@ -85,7 +90,8 @@ static int set_metrics(const struct pi_jprof_use *use, struct pi_err *err)
 	struct pi_jprof_options *options = use->options;
 
 	/* A playback shows what was recorded, whatever its mode implies. */
-	if (use->implied && (options->playback || pi_jprof_was_given(options, "ALLMETRICS")))
+	if (use->implied && (options->playback || (options->jinsight && !use->on) ||
+			     pi_jprof_was_given(options, "ALLMETRICS")))
 		return 0;
 	if (!use->on) {
 		options->metrics.count = 0;
@@ -100,8 +106,6 @@ static int set_metrics(const struct pi_jprof_use *use, struct pi_err *err)
 #define FLAG(word, member) .name = word, .form = PI_JPROF_FLAG, .set = set_flag, AT(member)
 #define VALUE(word, what, setter) \
 	.name = word, .form = PI_JPROF_VALUE, .operand = what, .set = setter
-#define LATER_FLAG(word) .name = word, .form = PI_JPROF_FLAG, .rare = true
-#define LATER_VALUE(word, what) VALUE(word, what, NULL), .rare = true
 
 /* clang-format off */
 const struct pi_jprof_option pi_jprof_option_table[] = {
@@ -177,7 +181,8 @@ const struct pi_jprof_option pi_jprof_option_table[] = {
 	  .help = "Methods, as package/Class.method or with dots, by the same rules." },
 	{ FLAG("APPCLASSES", application_only),
 	  .help = "Leave out the JDK's own libraries, unless CLASSMETHODS names them." },
-	{ LATER_VALUE("OBJECTCLASSES", "LIST"), .help = "Classes of objects, by the same rules." },
+	{ VALUE("OBJECTCLASSES", "LIST", set_selection), AT(object_classes), .rare = true,
+	  .help = "Classes of objects, by the same rules. Arrays are as in CHAR[]." },
 
 	{ HEADING("Record and playback options") },
 	{ FLAG("RECORD", record), .implies = "NOTREES,IDPNODE",
@@ -196,16 +201,30 @@ const struct pi_jprof_option pi_jprof_option_table[] = {
 	  .help = "Play back up to here." },
 
 	{ HEADING("Object and lock options"), .rare = true },
-	{ LATER_FLAG("OBJECTINFO"), .help = "Count objects by call path." },
-	{ LATER_FLAG("OBJRECS"), .help = "Show them as records." },
-	{ LATER_FLAG("SOBJS"), .help = "Group them by size." },
-	{ LATER_VALUE("MINALLOC", "BYTES"), .help = "Ignore smaller ones." },
-	{ LATER_FLAG("JINSIGHT"), .help = "Write log-jinsight." },
-	{ LATER_FLAG("GCINFO"), .help = "Note each collection." },
-	{ LATER_FLAG("JLM"), .alias = "JLMSTART", .help = "Monitor locks, with times." },
-	{ LATER_FLAG("JLML"), .alias = "JLMSTARTLITE", .help = "Monitor locks, without times." },
-	{ LATER_VALUE("SCS", "EVENT"), .alias = "SAMPLING", .help = "Sample stacks at an event." },
-	{ LATER_VALUE("SCS_THREADSTATES", "LIST"), .help = "The states that SCS=IDLE samples." },
+	{ FLAG("OBJECTINFO", object_info), .implies = "NOMETHODTYPES", .rare = true,
+	  .help = "Count all objects in log-rt: AO and AB were allocated, LO and LB are live." },
+	{ FLAG("OBJRECS", style.object_records), .rare = true,
+	  .help = "Show them as records of their own, in place of four more columns." },
+	{ FLAG("SOBJS", by_size), .rare = true, .help = "Keep objects of different sizes apart." },
+	{ VALUE("MINALLOC", "BYTES", set_count), AT(least_bytes), .rare = true,
+	  .help = "Ignore smaller objects." },
+	{ FLAG("JINSIGHT", jinsight), .implies = "METRICS=RAW_CYCLES,CALLTREE,OBJECTINFO,NOTREES",
+	  .rare = true,
+	  .help = "Write each call, and the objects, to log-jinsight. That is a recording for "
+		  "`pinspect view`, not a file for Jinsight, whose layout is not public." },
+	{ FLAG("GCINFO", gc_info), .rare = true,
+	  .help = "Write the start and end of each of the collector's pauses to log-gc." },
+	{ FLAG("JLM", jlm), .alias = "JLMSTART", .rare = true,
+	  .help = "Count and time the use of each monitor, and write log-jlm." },
+	{ FLAG("JLML", jlm_lite), .alias = "JLMSTARTLITE", .rare = true,
+	  .help = "The same, without times." },
+	{ VALUE("SCS", "EVENT[=N][+]", pi_jprof_set_sampling), .alias = "SAMPLING", .rare = true,
+	  .help = "Sample the stack at every Nth (1) of ALLOCATED_BYTES, MONITOR_WAIT, MONITOR_WAITED, "
+		  "MONITOR_CONTENDED_ENTER, MONITOR_CONTENDED_ENTERED or CLASS_LOAD, or all IDLE "
+		  "threads every N (10) ms. + adds the object's class, and implies NOMETHODTYPES." },
+	{ .name = "SCS_THREADSTATES", .form = PI_JPROF_EITHER, .operand = "LIST",
+	  .set = pi_jprof_set_states, .rare = true,
+	  .help = "The states that are IDLE (BLOCKED_ON_MONITOR_ENTER+WAITING). Alone, it lists them." },
 
 	{ HEADING("Dump options") },
 	{ FLAG("EHD", dumps.enabled), .alias = "ENABLEHEAPDUMP",
@@ -244,6 +263,7 @@ void pi_jprof_set_defaults(struct pi_jprof_options *options)
 	options->pid_suffix = options->trees = options->style.types = options->style.legend = true;
 	options->log_prefix = "log";
 	options->log_suffix = "";
+	options->sampling.states = PI_DEFAULT_IDLE_STATES;
 	options->tree_bytes = PI_DEFAULT_TREE_MB * MB;
 	options->buffer_bytes = 10 * MB;
 }
@@ -257,10 +277,13 @@ static bool has_mode(const struct pi_jprof_options *options)
 /* An agent with nothing else to do measures calls. */
 const char *pi_jprof_default_mode(const struct pi_jprof_options *options)
 {
-	bool has_other_work = pi_dump_options_given(options) || options->tprof || options->jita2n ||
-			      options->jinsts || options->thread_info || options->jpa;
+	bool has_other_work = pi_dump_options_given(options) || options->tprof || options->jita2n || options->jinsts ||
+			      options->sampling.event || options->gc_info || options->jlm ||
+			      options->jlm_lite || options->thread_info || options->jpa;
 
-	if (has_mode(options) || (has_other_work && !options->record && !options->metrics.count))
+	if (has_mode(options) || options->jinsight ||
+	    (has_other_work && !options->object_info && !options->record &&
+	     !options->metrics.count))
 		return "";
 	return "CALLFLOW";
 }
@@ -277,9 +300,27 @@ static int need(const struct pi_jprof_options *options, bool condition, const ch
 	return 0;
 }
 
+static int settle_events(const struct pi_jprof_options *options, struct pi_err *err)
+{
+	const struct pi_jprof_sampling *sampling = &options->sampling;
+	bool samples_bytes = sampling->event == PI_SCS_ALLOCATED_BYTES;
+	bool streams = options->record || options->call_trace || options->calibrated_trace;
+
+	return need(options, !options->playback, "OBJECTINFO JINSIGHT SCS GCINFO JLM JLML", "is for a live run, not for PLAYBACK", err)
+	    ?: need(options, !options->jinsight, "EDHD TREES OBJRECS", "cannot be used with JINSIGHT", err)
+	    ?: need(options, !streams || options->jinsight, "OBJECTINFO", "needs CALLTREE or CALLFLOW, without RECORD or CALLTRACE", err)
+	    ?: need(options, options->object_info, "OBJRECS", "needs OBJECTINFO", err)
+	    ?: need(options, options->object_info || samples_bytes, "MINALLOC OBJECTCLASSES", "needs OBJECTINFO or SCS=ALLOCATED_BYTES", err)
+	    ?: need(options, options->object_info || (samples_bytes && sampling->with_class), "SOBJS", "needs OBJECTINFO or SCS=ALLOCATED_BYTES+", err)
+	    ?: need(options, sampling->event == PI_SCS_IDLE, "SCS_THREADSTATES", "needs SCS=IDLE", err)
+	    ?: need(options, !options->jlm, "JLML", "cannot be used with JLM", err)
+	    ?: need(options, options->calls || sampling->event, "THREADS", "needs a mode, such as CALLTREE", err);
+}
+
 int pi_jprof_settle(struct pi_jprof_options *options, struct pi_err *err)
 {
-	bool streams = options->record || options->call_trace || options->calibrated_trace;
+	bool streams = options->record || options->call_trace || options->calibrated_trace ||
+		       options->jinsight;
 
 	options->calls = has_mode(options) || options->record;
 	if (options->help || options->all_help || options->version)
@@ -289,7 +330,7 @@ int pi_jprof_settle(struct pi_jprof_options *options, struct pi_err *err)
 	if (options->calls && !options->trees && !streams)
 		return pi_fail(err, EINVAL,
 			       "NOTREES leaves nothing to write; add RECORD or CALLTRACE");
-	return need(options, options->playback, "START_TIME STOP_TIME", "needs PLAYBACK", err)
+	return settle_events(options, err) ?: need(options, options->playback, "START_TIME STOP_TIME", "needs PLAYBACK", err)
 	    ?: need(options, !options->playback,
 		    "RECORD THREADS CLASSMETHODS APPCLASSES CALSTATS PORT TPROF JITA2N THREADINFO "
 		    "JINSTS JPA RECORDING",
@@ -301,6 +342,6 @@ int pi_jprof_settle(struct pi_jprof_options *options, struct pi_err *err)
 		    "does not go with NOEHD", err)
 	    ?: need(options, streams, "RECBUFSIZE RECBUFNOCACHE", "needs RECORD or CALLTRACE", err)
 	    ?: need(options, options->calls,
-		    "THREADS CLASSMETHODS APPCLASSES TSNODES IDPNODE TREESIZE CALSTATS USESTATS",
+		    "CLASSMETHODS APPCLASSES TSNODES IDPNODE TREESIZE CALSTATS USESTATS",
 		    "needs a mode, such as CALLTREE", err);
 }

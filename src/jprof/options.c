@@ -71,8 +71,6 @@ static int refuse_unknown(const char *typed, struct pi_err *err)
 static int check_form(const struct pi_jprof_option *row, const struct pi_jprof_use *use,
 		      struct pi_err *err)
 {
-	if (!row->set)
-		return pi_fail(err, ENOTSUP, "%s is not available in this release", row->name);
 	if (use->value && (row->form == PI_JPROF_FLAG || !use->on))
 		return pi_fail(err, EINVAL, "%s%s takes no value", use->on ? "" : "NO", row->name);
 	if (row->form == PI_JPROF_VALUE && (!use->value || !*use->value))
@@ -201,6 +199,7 @@ void pi_jprof_options_clear(struct pi_jprof_options *options)
 {
 	pi_selection_clear(&options->threads);
 	pi_selection_clear(&options->methods);
+	pi_selection_clear(&options->object_classes);
 	pi_arena_clear(&options->strings);
 }
 
@@ -246,8 +245,6 @@ static void print_row(const struct pi_jprof_option *row, FILE *out)
 		print_words("Implies", &column, out);
 		print_words(row->implies, &column, out);
 	}
-	if (!row->set)
-		print_words("(Not available in this release.)", &column, out);
 	fputc('\n', out);
 }
 

@@ -16,6 +16,30 @@ struct pi_jprof_moment {
 	uint64_t ticks, ns;
 };
 
+enum pi_scs_event {
+	PI_SCS_NONE,
+	PI_SCS_ALLOCATED_BYTES,
+	PI_SCS_MONITOR_WAIT,
+	PI_SCS_MONITOR_WAITED,
+	PI_SCS_CONTENDED_ENTER,
+	PI_SCS_CONTENDED_ENTERED,
+	PI_SCS_CLASS_LOAD,
+	PI_SCS_IDLE,
+	PI_SCS_EVENTS
+};
+
+extern const char *const pi_scs_event_names[PI_SCS_EVENTS];
+
+/* BLOCKED_ON_MONITOR_ENTER and WAITING. */
+#define PI_DEFAULT_IDLE_STATES 0x480
+
+struct pi_jprof_sampling {
+	enum pi_scs_event event;
+	uint64_t interval; /* in events, bytes or milliseconds */
+	uint32_t states;   /* JVMTI's bits */
+	bool with_class;
+};
+
 struct pi_jprof_options {
 	bool help, all_help, version;
 	bool verbose, verbose_log, pid_suffix;
@@ -36,6 +60,11 @@ struct pi_jprof_options {
 	pi_selection threads, methods;
 	bool application_only;
 	const char *recording; /* the folder of `pinspect record` */
+
+	struct pi_jprof_sampling sampling;
+	bool object_info, by_size, jinsight, gc_info, jlm, jlm_lite;
+	uint64_t least_bytes;
+	pi_selection object_classes;
 
 	bool record, bypass_cache;
 	size_t buffer_bytes;
@@ -70,7 +99,6 @@ struct pi_jprof_option {
 	const char *name, *alias;
 	enum pi_jprof_form form;
 	const char *operand; /* for the help */
-	/* NULL: this release does not have the option. */
 	int (*set)(const struct pi_jprof_use *use, struct pi_err *err);
 	size_t field;
 	const char *implies; /* options that hold unless the user says otherwise */
@@ -88,6 +116,10 @@ void pi_jprof_options_clear(struct pi_jprof_options *options);
 
 /* What CONFIG= does. */
 PI_MUST_CHECK int pi_jprof_read_config(const struct pi_jprof_use *use, struct pi_err *err);
+
+/* What SCS= and SCS_THREADSTATES= do. */
+PI_MUST_CHECK int pi_jprof_set_sampling(const struct pi_jprof_use *use, struct pi_err *err);
+PI_MUST_CHECK int pi_jprof_set_states(const struct pi_jprof_use *use, struct pi_err *err);
 
 /* Whether the user named that option; and whether with NO. */
 bool pi_jprof_was_given(const struct pi_jprof_options *options, const char *name);

@@ -64,6 +64,7 @@ struct pi_plan {
 	int signal;
 	const char *methods; /* for calls: a selection list, or NULL */
 	bool counts_only;
+	bool follows_large;   /* objects, for live */
 	uint64_t duration_ns; /* 0: until the end */
 	bool itt_sync;
 	bool inside; /* the recorder is a thread of the program */

@@ -10,11 +10,14 @@
 #include "jprof/agent/clocks.h"
 #include "jprof/agent/control.h"
 #include "jprof/agent/dumps/dumps.h"
+#include "jprof/agent/events/events.h"
 #include "jprof/agent/sampled/events.h"
 #include "jprof/playback.h"
 
-static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_calls,
-						     &pi_jprof_dumps };
+static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_collections,
+						     &pi_jprof_locks,	  &pi_jprof_sampling,
+						     &pi_jprof_objects,	  &pi_jprof_calls,
+						     &pi_jprof_jinsight, &pi_jprof_dumps };
 
 struct pi_jprof pi_jprof;
 

@@ -1,5 +1,6 @@
 /* The part that collects calls: CALLTREE, CALLFLOW, CALLTRACE and RECORD. */
 #include "jprof/agent/calibration.h"
+#include "jprof/agent/events/events.h"
 #include "jprof/agent/instrument.h"
 #include "jprof/agent/natives.h"
 #include "jprof/agent/probes.h"
@@ -19,7 +20,8 @@ static int open_calls(struct pi_err *err)
 
 	if (rc < 0 || !options->calls)
 		return rc;
-	pi_collection.streams = options->record || options->call_trace || options->calibrated_trace;
+	pi_collection.streams = options->record || options->call_trace ||
+				options->calibrated_trace || options->jinsight;
 	pi_collection.births = options->style.births;
 	*setup = (struct pi_call_setup){ .sources = pi_collection.streams ? PI_FROM(TICKS) : 0,
 					 .tick_scale = pi_jprof.tick_scale };
@@ -93,7 +95,8 @@ static int write_flows(const pi_flow_list *flows, struct pi_err *err)
 					   .threads = &threads,
 					   .pid = (uint32_t)getpid(),
 					   .elapsed_ticks = pi_jprof_ticks() - begin_ticks,
-					   .warning = pi_collection.warning };
+					   .warning = pi_collection.warning,
+					   .objects = pi_objects_counted() };
 	int rc = write_profile(&profile, err);
 	free(threads.items);
 	return rc;

@@ -1,6 +1,7 @@
 /* The commands of rtdriver. To add one, give it a row. */
 #include "jprof/agent/control.h"
 #include "jprof/agent/dumps/dumps.h"
+#include "jprof/agent/events/events.h"
 #include "jprof/agent/flows.h"
 
 #define BLANKS " \t\r"
@@ -16,9 +17,10 @@ struct request {
 struct command {
 	const char *names; /* each between spaces */
 	int (*run)(const struct request *request,
-		   struct pi_err *err); /* NULL: not in this release */
+		   struct pi_err *err);
 	enum pi_jprof_action action;
 	bool takes_value;
+	enum pi_jlm_command jlm;
 };
 
 static int act(const struct request *request, struct pi_err *err)
@@ -63,6 +65,11 @@ static int dump_vm(const struct request *request, struct pi_err *err)
 	return pi_dump_vm(request->jni, err);
 }
 
+static int monitor_locks(const struct request *request, struct pi_err *err)
+{
+	return pi_jlm_run(request->jni, request->command->jlm, err);
+}
+
 static int ping(const struct request *request __attribute__((unused)),
 		struct pi_err *err __attribute__((unused)))
 {
@@ -92,12 +99,12 @@ static const struct command commands[] = {
 	{ " shutdown ", .run = shut_down },
 	{ " hd ", .run = dump_heap },
 	{ " vmdump ", .run = dump_vm },
-	{ " jlmstart jlm ", .run = NULL },
-	{ " jlmlitestart jlmstartlite jlml ", .run = NULL },
-	{ " jlmdump jd ", .run = NULL },
-	{ " jlmdumpr jdr ", .run = NULL },
-	{ " jlmreset ", .run = NULL },
-	{ " jlmstop ", .run = NULL },
+	{ " jlmstart jlm ", monitor_locks, .jlm = PI_JLM_START },
+	{ " jlmlitestart jlmstartlite jlml ", monitor_locks, .jlm = PI_JLM_START_LITE },
+	{ " jlmdump jd ", monitor_locks, .jlm = PI_JLM_DUMP },
+	{ " jlmdumpr jdr ", monitor_locks, .jlm = PI_JLM_DUMP_AND_RESET },
+	{ " jlmreset ", monitor_locks, .jlm = PI_JLM_RESET },
+	{ " jlmstop ", monitor_locks, .jlm = PI_JLM_STOP },
 };
 
 static int look_up(char *text, struct request *request, struct pi_err *err)
@@ -114,8 +121,6 @@ static int look_up(char *text, struct request *request, struct pi_err *err)
 		request->command = &commands[i];
 		if (!strcasestr(commands[i].names, word))
 			continue;
-		if (!commands[i].run)
-			return pi_fail(err, ENOTSUP, "%s is not available in this release", name);
 		return text && !commands[i].takes_value
 			       ? pi_fail(err, EINVAL, "%s takes no value", name)
 			       : 0;

@@ -5,12 +5,12 @@
 #include "classfile/rewrite.h"
 #include "jprof/agent/natives.h"
 #include "jprof/agent/probes.h"
+#include "jprof/agent/retransform.h"
 
-#define SPARE_REFERENCES 16
 #define SWITCHES "the current thread changes while it runs"
 
 /* Our own, and those that the JVM generates and will not retransform. */
-static const char *const untouchable[] = { PI_PROBE_CLASS, PI_NATIVES_CLASS,
+static const char *const untouchable[] = { "java/lang/Pinspect", "pinspect/",
 					   "java/lang/invoke/LambdaForm$",
 					   "jdk/internal/reflect/Generated",
 					   "sun/reflect/Generated" };
@@ -245,81 +245,14 @@ int pi_instrument_open(struct pi_err *err)
 				    &(jvmtiEventCallbacks){ .ClassFileLoadHook = on_class }, err);
 }
 
-/* Sets *signature, for the caller to release, if it gives a name. */
-static struct pi_utf name_of(jclass class, char **signature)
+static bool wants(JNIEnv *jni, jobject loader, struct pi_utf name)
 {
-	*signature = NULL;
-	if ((*jvmti)->GetClassSignature(jvmti, class, signature, NULL) || **signature != 'L')
-		return pi_utf("");
-	return (struct pi_utf){ *signature + 1, strlen(*signature) - 2 };
-}
-
-static bool is_candidate(JNIEnv *jni, jclass class)
-{
-	jboolean modifiable = false;
-	jobject loader = NULL;
-	char *signature;
-	struct pi_utf name = name_of(class, &signature);
-
-	(*jvmti)->IsModifiableClass(jvmti, class, &modifiable);
-	(*jvmti)->GetClassLoader(jvmti, class, &loader);
-
-	bool wanted = modifiable && name.length > 0 &&
-		      may_touch(pi_instrument_is_application(jni, loader), name);
-	(*jni)->DeleteLocalRef(jni, loader);
-	pi_jprof_release(jvmti, signature);
-	return wanted;
-}
-
-/* One class that the JVM refuses fails the whole call, so halves are tried until it is alone. */
-static void retransform(const jclass *classes, jint count)
-{
-	jvmtiError error = count > 0 ? (*jvmti)->RetransformClasses(jvmti, count, classes) : 0;
-	char why[64], *signature;
-
-	if (error && count > 1) {
-		retransform(classes, count / 2);
-		retransform(classes + count / 2, count - count / 2);
-	} else if (error) {
-		snprintf(why, sizeof(why), "the JVM did not retransform it (JVMTI error %d)",
-			 error);
-		refuse_class(name_of(*classes, &signature), why);
-		pi_jprof_release(jvmti, signature);
-	}
-}
-
-/* Global references, since -Xcheck:jni would warn of so many local ones in each class's event. */
-static jint list_candidates(JNIEnv *jni, jclass **classes)
-{
-	jint count = 0, chosen = 0;
-
-	if ((*jni)->PushLocalFrame(jni, SPARE_REFERENCES) < 0) {
-		(*jni)->ExceptionClear(jni);
-		return 0;
-	}
-	(*jvmti)->GetLoadedClasses(jvmti, &count, classes);
-	(*jni)->EnsureLocalCapacity(jni, count + SPARE_REFERENCES);
-	(*jni)->ExceptionClear(jni);
-	for (jint i = 0; i < count; i++)
-		if (is_candidate(jni, (*classes)[i]))
-			chosen += ((*classes)[chosen] = (*jni)->NewGlobalRef(jni, (*classes)[i])) !=
-				  NULL;
-	(*jni)->PopLocalFrame(jni, NULL);
-	return chosen;
+	return may_touch(pi_instrument_is_application(jni, loader), name);
 }
 
 void pi_instrument_all(JNIEnv *jni, bool on)
 {
-	jclass *classes = NULL;
-
-	pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, on);
-
-	jint count = list_candidates(jni, &classes);
-	for (jint i = 0; i < count && on; i++)
-		pi_natives_adopt(jni, classes[i]);
-	retransform(classes, count);
-	pi_jprof_tell("probes %s %d loaded classes", on ? "put into" : "taken out of", count);
-	for (jint i = 0; i < count; i++)
-		(*jni)->DeleteGlobalRef(jni, classes[i]);
-	pi_jprof_release(jvmti, classes);
+	pi_retransform_loaded(
+		jni, &(struct pi_retransformer){ jvmti, wants, refuse_class, pi_natives_adopt },
+		on);
 }

@@ -10,6 +10,8 @@
 
 PI_EMBED_CLASS(boot_bytes, BOOT_CLASS);
 
+static jfieldID _Atomic native_field, id_field;
+
 static const char *primitive_name(char letter)
 {
 	static const char letters[] = "BCDFIJSZ";
@@ -29,7 +31,7 @@ static void spell(const char *signature, enum pi_spelling spelling, char *name)
 
 	for (; *base && *base != ';' && length < PI_CLASS_NAME_SIZE - 1; base++) {
 		if (spelling == PI_AS_IN_SOURCE)
-			name[length++] = *base == '/' ? '.' : *base;
+			name[length++] = (char)(*base == '/' ? '.' : *base == '.' ? '/' : *base);
 		else
 			name[length++] = is_class ? *base : (char)toupper(*base);
 	}
@@ -132,19 +134,24 @@ bool pi_java_start_thread(jvmtiEnv *jvmti, JNIEnv *jni, jvmtiStartFunction funct
 	return started;
 }
 
+void pi_java_prepare(JNIEnv *jni)
+{
+	if (id_field)
+		return;
+	native_field = pi_java_field(jni, "java/lang/Thread", "eetop", "J");
+	id_field = pi_java_field(jni, "java/lang/Thread", "tid", "J");
+	pi_jvm_watch((const void *)(*jni)->GetVersion);
+}
+
+uint64_t pi_java_number_of(JNIEnv *jni, jthread thread)
+{
+	return id_field ? (uint64_t)(*jni)->GetLongField(jni, thread, id_field) : 0;
+}
+
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread)
 {
-	static jfieldID _Atomic native_field, id_field;
+	uint64_t native =
+		native_field ? (uint64_t)(*jni)->GetLongField(jni, thread, native_field) : 0;
 
-	if (!id_field) {
-		native_field = pi_java_field(jni, "java/lang/Thread", "eetop", "J");
-		id_field = pi_java_field(jni, "java/lang/Thread", "tid", "J");
-	}
-
-	unsigned tid = native_field ? pi_jvm_system_id((uint64_t)(*jni)->GetLongField(jni, thread,
-										      native_field))
-				    : 0;
-	return tid || !id_field
-		       ? tid
-		       : VIRTUAL_TID | (unsigned)(*jni)->GetLongField(jni, thread, id_field);
+	return pi_jvm_system_id(native) ?: VIRTUAL_TID | (unsigned)pi_java_number_of(jni, thread);
 }

@@ -4,7 +4,7 @@
 
 #include <jvmti.h>
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdint.h>
 
 #define PI_UNUSED __attribute__((unused))
 
@@ -41,6 +41,12 @@ bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *));
 /* Runs the function on a daemon thread outside the program's thread groups. */
 bool pi_java_start_thread(jvmtiEnv *jvmti, JNIEnv *jni, jvmtiStartFunction function,
 			  void *argument);
+
+/* Comes before the next two, and not in an event: it may run a class loader. */
+void pi_java_prepare(JNIEnv *jni);
+
+/* What Thread.threadId() gives. */
+uint64_t pi_java_number_of(JNIEnv *jni, jthread thread);
 
 /* The system's id of a thread, or one that no thread of the system has if it is virtual. */
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);

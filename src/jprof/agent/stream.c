@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "jprof/agent/events/events.h"
 #include "jprof/agent/recording.h"
 #include "jprof/playback.h"
 
@@ -236,6 +237,7 @@ static int open_player(const struct pi_jprof_options *options, struct pi_err *er
 	if (!(player = calloc(1, sizeof(*player))))
 		return pi_fail(err, ENOMEM, "out of memory");
 	pi_jprof_prepare_player(options, player);
+	player->on_step = options->jinsight ? pi_jinsight_step : NULL;
 
 	int rc = player->trace ? pi_jprof_log_open(&gen, options, "gen", 0, recording.pid, err) : 0;
 	player->gen = gen.out;
@@ -260,7 +262,8 @@ int pi_stream_open(struct pi_err *err)
 		rc = pi_jprof_log_open(&trace, options, "trace", 0, recording.pid, err)
 			     ?: pi_jprof_recording_begin(&recording, fileno(trace.out), &event,
 							 err);
-	if (rc == 0 && (options->trees || options->call_trace || options->calibrated_trace))
+	if (rc == 0 && (options->trees || options->jinsight || options->call_trace ||
+			options->calibrated_trace))
 		rc = open_player(options, err);
 	return rc;
 }

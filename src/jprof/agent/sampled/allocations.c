@@ -8,6 +8,9 @@
 #define MOST_FOLLOWED (1u << 20)
 #define FATES_A_MESSAGE 1024
 
+/* G1 frees objects from this size on in its young collections, unless a weak reference exists. */
+#define LARGE_OBJECT (512 << 10)
+
 /*
  * The witness is garbage of the same age. Once it has gone, the object has been through a
  * collection, whatever the collector is and whichever of its pauses free nothing.
@@ -67,12 +70,16 @@ void JNICALL pi_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thre
 
 	double part = (double)size / (double)interval;
 	bool has_room = followed_count < MOST_FOLLOWED;
-	uint32_t number = has_room && !(*jni)->ExceptionCheck(jni) ? numbered++ % INT32_MAX + 1 : 0;
+	bool skips = size >= LARGE_OBJECT && !pi_agent.settings.follows_large;
+	uint32_t number =
+		has_room && !skips && !(*jni)->ExceptionCheck(jni) ? numbered++ % INT32_MAX + 1 : 0;
 	pi_java_class_name(jvmti, class, PI_AS_IN_SOURCE, name);
 	if (pi_snapshot_here(PI_SOURCE_ALLOC, pi_sampled_weight(part / pi_odds_of_sample(part)),
 			     (struct pi_remark){ name, strlen(name) + 1, number }) &&
 	    number)
 		follow(jni, object, number);
+	if (skips)
+		pi_agent.pool->trouble |= PI_TROUBLE_LARGE_OBJECTS;
 	if (!has_room)
 		pi_agent.pool->trouble |= PI_TROUBLE_TOO_MANY_OBJECTS;
 }

@@ -97,6 +97,7 @@ static void JNICALL run(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *argument)
 static void start(JNIEnv *jni)
 {
 	pthread_mutex_lock(&lock);
+	pi_java_prepare(jni);
 	if (session++ > 0)
 		stop(jni);
 

@@ -1,0 +1,399 @@
+/* JLM's probes. An object's tag leads to its monitor's record. */
+#include "jprof/agent/events/monitors.h"
+
+#include <pthread.h>
+
+#include "jprof/agent/clocks.h"
+
+#define MOST_SITES 256
+
+PI_EMBED_CLASS(locks_bytes, PI_LOCKS_CLASS);
+
+struct hold {
+	struct pi_monitor *monitor; /* NULL if it does not count */
+	uint64_t since;
+	uint32_t arrivals;
+	bool is_contended;
+};
+
+/* Of a Java thread, platform or virtual. */
+struct thread {
+	PI_VECTOR(struct hold) holds;
+	size_t unlisted; /* holds above those, for which there was no memory */
+	struct pi_monitor *awaited;
+	uint64_t blocked_since, waiting_since;
+	struct pi_java_stack stack; /* where it is blocked */
+	bool comes_from_wait;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static jvmtiEnv *jvmti;
+static jclass probes, class_class;
+static struct pi_monitor_table table;
+static PI_VECTOR(struct pi_monitor *) spare;
+static struct pi_monitor *_Atomic dead;
+static uint64_t numbered, counted_ticks;
+static _Atomic uint64_t start_ticks, paused_ticks, pause_start;
+static _Atomic bool is_on, has_times;
+
+static uint64_t now(void)
+{
+	return has_times ? pi_jprof_ticks() - paused_ticks : 0;
+}
+
+static uint64_t since(uint64_t then)
+{
+	uint64_t ticks = now();
+
+	return then ? ticks - PI_MIN(ticks, PI_MAX(then, start_ticks)) : 0;
+}
+
+static void zero(struct pi_monitor *monitor)
+{
+	monitor->first_gets = monitor->recursive_gets = monitor->slow_gets = monitor->hold_ticks =
+		0;
+	monitor->waited.count = monitor->held.count = 0;
+}
+
+/* Records are used again but never freed, since a probe may be a moment late. */
+static void retire(struct pi_monitor *monitor)
+{
+	table.forgotten.first_gets += monitor->first_gets;
+	table.forgotten.recursive_gets += monitor->recursive_gets;
+	table.forgotten.hold_ticks += monitor->hold_ticks;
+	zero(monitor);
+	monitor->number = 0;
+	monitor->is_dead = false;
+	(void)pi_vector_push(&spare, monitor);
+}
+
+static void bury_dead(void)
+{
+	for (struct pi_monitor *monitor = atomic_exchange(&dead, NULL); monitor;
+	     monitor = monitor->next_dead) {
+		monitor->is_dead = true;
+		if (monitor->slow_gets == 0)
+			retire(monitor);
+	}
+}
+
+static struct pi_monitor *add_monitor(JNIEnv *jni, jobject object)
+{
+	bool is_class = (*jni)->IsInstanceOf(jni, object, class_class);
+	char name[PI_CLASS_NAME_SIZE];
+
+	bury_dead();
+
+	struct pi_monitor *monitor = spare.count ? spare.items[--spare.count] : NULL;
+	if (!monitor &&
+	    (!(monitor = calloc(1, sizeof(*monitor))) || !pi_vector_push(&table.all, monitor))) {
+		free(monitor);
+		return NULL;
+	}
+	if (is_class)
+		pi_java_class_name(jvmti, object, PI_AS_IN_JPROF, name);
+	else
+		pi_java_type_of(jvmti, jni, object, PI_AS_IN_JPROF, name);
+	monitor->class = pi_paths_label(&table.paths, "%s%s", name, is_class ? ".class" : "");
+	monitor->number = ++numbered;
+	(*jvmti)->SetTag(jvmti, object, (jlong)monitor);
+	return monitor;
+}
+
+static struct pi_monitor *monitor_of(JNIEnv *jni, jobject object)
+{
+	jlong tag = 0;
+
+	if (!is_on || (*jvmti)->GetTag(jvmti, object, &tag) != 0 || tag)
+		return (struct pi_monitor *)tag;
+	pthread_mutex_lock(&lock);
+	(*jvmti)->GetTag(jvmti, object, &tag);
+
+	struct pi_monitor *monitor = tag ? (struct pi_monitor *)tag : add_monitor(jni, object);
+	pthread_mutex_unlock(&lock);
+	return monitor;
+}
+
+/* This may run while all threads stand still, one of them with our lock. */
+static void JNICALL on_free(jvmtiEnv *env PI_UNUSED, jlong tag)
+{
+	struct pi_monitor *monitor = (struct pi_monitor *)tag;
+
+	monitor->next_dead = dead;
+	while (!atomic_compare_exchange_weak(&dead, &monitor->next_dead, monitor))
+		continue;
+}
+
+static struct thread *current_thread(void)
+{
+	void *thread = NULL;
+
+	if ((*jvmti)->GetThreadLocalStorage(jvmti, NULL, &thread) != 0 || thread)
+		return thread;
+	thread = calloc(1, sizeof(struct thread));
+	if ((*jvmti)->SetThreadLocalStorage(jvmti, NULL, thread) == 0)
+		return thread;
+	free(thread);
+	return NULL;
+}
+
+static void JNICALL on_end(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthread object PI_UNUSED)
+{
+	struct thread *thread = NULL;
+
+	if ((*jvmti)->GetThreadLocalStorage(jvmti, NULL, (void **)&thread) != 0 || !thread ||
+	    (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL) != 0)
+		return;
+	free(thread->holds.items);
+	free(thread->stack.frames);
+	free(thread);
+}
+
+static void add_site(JNIEnv *jni, pi_lock_sites *sites, struct pi_java_stack stack, uint64_t ticks)
+{
+	size_t i = 0;
+
+	pthread_mutex_lock(&lock);
+	/* The last place is for all further stacks. */
+	uint32_t node = pi_paths_descend(&table.paths, jvmti, jni, 0, stack);
+	while (i < sites->count && sites->items[i].node != node && i < MOST_SITES)
+		i++;
+	if (i < sites->count ||
+	    pi_vector_push(sites, (struct pi_lock_site){ i < MOST_SITES ? node : 0, 0, 0 })) {
+		sites->items[i].count++;
+		sites->items[i].ticks += ticks;
+	}
+	pthread_mutex_unlock(&lock);
+}
+
+static struct hold *find_hold(struct thread *thread, const struct pi_monitor *monitor)
+{
+	for (size_t i = 0; monitor && i < thread->holds.count; i++)
+		if (thread->holds.items[i].monitor == monitor)
+			return &thread->holds.items[i];
+	return NULL;
+}
+
+/* Holds are listed even when nothing is counted: frames keep their probes until they return. */
+static void JNICALL taking(JNIEnv *jni, jclass class PI_UNUSED, jobject object)
+{
+	struct thread *thread = object ? current_thread() : NULL;
+
+	if (!thread)
+		return;
+
+	struct pi_monitor *monitor = monitor_of(jni, object);
+	struct hold hold = { 0 };
+	if (find_hold(thread, monitor)) {
+		monitor->recursive_gets++;
+	} else if (monitor) {
+		monitor->first_gets++;
+		hold = (struct hold){ monitor, now(), monitor->arrivals, monitor->waiters > 0 };
+	}
+	if (thread->unlisted > 0 || !pi_vector_push(&thread->holds, hold))
+		thread->unlisted++;
+	thread->comes_from_wait = false;
+}
+
+static void JNICALL released(JNIEnv *jni, jclass class PI_UNUSED)
+{
+	struct thread *thread = current_thread();
+
+	if (!thread)
+		return;
+	thread->comes_from_wait = false;
+	if (thread->unlisted > 0 || thread->holds.count == 0) {
+		thread->unlisted -= thread->unlisted > 0;
+		return;
+	}
+
+	struct hold hold = thread->holds.items[--thread->holds.count];
+	if (!hold.monitor || !is_on)
+		return;
+
+	uint64_t ticks = since(hold.since);
+	hold.monitor->hold_ticks += ticks;
+	if (hold.is_contended || hold.monitor->arrivals != hold.arrivals) {
+		struct pi_java_stack stack = pi_java_stack_here(jvmti);
+		add_site(jni, &hold.monitor->held, stack, ticks);
+		free(stack.frames);
+	}
+}
+
+/* The stack is taken now, when that holds up nobody else. */
+static void JNICALL on_block(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
+			     jobject object)
+{
+	struct thread *thread = is_on ? current_thread() : NULL;
+
+	if (!thread || thread->awaited || !(thread->awaited = monitor_of(jni, object)))
+		return;
+	thread->blocked_since = now();
+	thread->awaited->waiters++;
+	thread->awaited->arrivals++;
+	thread->stack = pi_java_stack_here(jvmti);
+}
+
+static void JNICALL on_entry(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
+			     jobject object PI_UNUSED)
+{
+	struct thread *thread = NULL;
+
+	if ((*jvmti)->GetThreadLocalStorage(jvmti, NULL, (void **)&thread) != 0 || !thread ||
+	    !thread->awaited)
+		return;
+
+	struct pi_monitor *monitor = pi_take(thread->awaited);
+	struct hold *hold = find_hold(thread, monitor);
+	uint64_t ticks = since(thread->blocked_since);
+	bool others_wait = --monitor->waiters > 0;
+	if (hold)
+		*hold = (struct hold){ monitor,
+				       thread->comes_from_wait && hold->since ? hold->since + ticks
+									      : now(),
+				       monitor->arrivals, others_wait };
+	/* Coming back from wait() is no acquisition of its own. */
+	if (is_on && !(hold && thread->comes_from_wait)) {
+		monitor->slow_gets++;
+		add_site(jni, &monitor->waited, thread->stack, ticks);
+	}
+	free(pi_take(thread->stack.frames));
+}
+
+static void JNICALL on_wait(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthread self PI_UNUSED,
+			    jobject object PI_UNUSED, jlong timeout PI_UNUSED)
+{
+	struct thread *thread = current_thread();
+
+	if (thread)
+		thread->waiting_since = now();
+}
+
+/* A thread does not hold the monitor while it is in wait(). */
+static void JNICALL on_waited(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
+			      jobject object, jboolean timed_out PI_UNUSED)
+{
+	struct thread *thread = current_thread();
+	struct hold *hold = thread ? find_hold(thread, monitor_of(jni, object)) : NULL;
+
+	if (!hold)
+		return;
+	if (hold->since)
+		hold->since = now() - (since(hold->since) -
+				       PI_MIN(since(hold->since), since(thread->waiting_since)));
+	hold->arrivals = hold->monitor->arrivals;
+	thread->comes_from_wait = true;
+}
+
+static void JNICALL on_pause(jvmtiEnv *env PI_UNUSED)
+{
+	pause_start = pi_jprof_ticks();
+}
+
+static void JNICALL on_pause_end(jvmtiEnv *env PI_UNUSED)
+{
+	uint64_t start = atomic_exchange(&pause_start, 0);
+
+	paused_ticks += start ? pi_jprof_ticks() - start : 0;
+}
+
+static void register_natives(JNIEnv *jni)
+{
+	static const JNINativeMethod natives[] = { { "taking", "(Ljava/lang/Object;)V", taking },
+						   { "released", "()V", released } };
+
+	/* The look-up initialises the class, before anything that calls it has probes. */
+	if ((*jni)->RegisterNatives(jni, probes, natives, PI_COUNT(natives)) == 0)
+		(*jni)->GetStaticMethodID(jni, probes, "released", "()V");
+}
+
+int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
+{
+	static const int lasting[] = { JVMTI_EVENT_OBJECT_FREE, JVMTI_EVENT_THREAD_END,
+				       JVMTI_EVENT_MONITOR_CONTENDED_ENTERED };
+	static bool is_open;
+	jvmtiCapabilities capabilities = { .can_tag_objects = 1,
+					   .can_generate_object_free_events = 1,
+					   .can_generate_monitor_events = 1,
+					   .can_generate_garbage_collection_events = 1 };
+	jvmtiEventCallbacks callbacks = { .ObjectFree = on_free,
+					  .ThreadEnd = on_end,
+					  .MonitorContendedEnter = on_block,
+					  .MonitorContendedEntered = on_entry,
+					  .MonitorWait = on_wait,
+					  .MonitorWaited = on_waited,
+					  .GarbageCollectionStart = on_pause,
+					  .GarbageCollectionFinish = on_pause_end };
+
+#ifdef JNI_VERSION_21
+	callbacks.VirtualThreadEnd = on_end;
+#endif
+	int rc = is_open ? 0 : pi_jprof_environment(&jvmti, &capabilities, &callbacks, err);
+	if (is_open || rc < 0)
+		return rc;
+
+	jclass defined = (*jni)->DefineClass(jni, PI_LOCKS_CLASS, NULL, (const jbyte *)locks_bytes,
+					     (jsize)(locks_bytes_end - locks_bytes));
+	(*jni)->ExceptionClear(jni);
+	probes = defined ? (*jni)->NewGlobalRef(jni, defined) : NULL;
+	class_class = pi_java_class(jni, "java/lang/Class");
+	if (!probes || !class_class || !pi_java_as_boot_code(jni, register_natives))
+		return pi_fail(err, EBUSY,
+			       "cannot define JLM's probes; is another copy of the agent loaded?");
+	for (size_t i = 0; i < PI_COUNT(lasting); i++)
+		pi_jprof_enable(jvmti, lasting[i], true);
+#ifdef JNI_VERSION_21
+	if ((*jni)->GetVersion(jni) >= JNI_VERSION_21 &&
+	    (*jvmti)->AddCapabilities(
+		    jvmti, &(jvmtiCapabilities){ .can_support_virtual_threads = 1 }) == 0)
+		pi_jprof_enable(jvmti, JVMTI_EVENT_VIRTUAL_THREAD_END, true);
+#endif
+	is_open = true;
+	return 0;
+}
+
+static uint64_t interval_ticks(void)
+{
+	return counted_ticks + (is_on ? pi_jprof_ticks() - paused_ticks - start_ticks : 0);
+}
+
+void pi_monitors_count(bool on, bool with_times)
+{
+	static const int events[] = { JVMTI_EVENT_MONITOR_CONTENDED_ENTER, JVMTI_EVENT_MONITOR_WAIT,
+				      JVMTI_EVENT_MONITOR_WAITED,
+				      JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
+				      JVMTI_EVENT_GARBAGE_COLLECTION_START };
+
+	counted_ticks = interval_ticks();
+	start_ticks = pi_jprof_ticks() - paused_ticks;
+	has_times = on ? with_times : has_times;
+	is_on = on;
+	for (size_t i = 0; i < PI_COUNT(events); i++)
+		pi_jprof_enable(jvmti, events[i], on);
+}
+
+void pi_monitors_reset(void)
+{
+	pthread_mutex_lock(&lock);
+	bury_dead();
+	for (size_t i = 0; i < table.all.count; i++) {
+		if (table.all.items[i]->is_dead)
+			retire(table.all.items[i]);
+		zero(table.all.items[i]);
+	}
+	zero(&table.forgotten);
+	counted_ticks = 0;
+	start_ticks = pi_jprof_ticks() - paused_ticks;
+	pthread_mutex_unlock(&lock);
+}
+
+void pi_monitors_print(FILE *out, unsigned refusals)
+{
+	pthread_mutex_lock(&lock);
+	bury_dead();
+	table.interval_ticks = interval_ticks();
+	table.has_times = has_times;
+	table.refusals = refusals;
+	pi_print_monitors(out, &table);
+	pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,46 @@
+/* paths.h: a tree of the stacks that JVMTI gives. The caller locks. Zeroed, it is empty. */
+#ifndef PI_JPROF_PATHS_H
+#define PI_JPROF_PATHS_H
+
+#include "jprof/agent/agent.h"
+#include "jprof/agent/java.h"
+
+/* Node 0 is above all roots. A node comes after its parent. */
+struct pi_path_node {
+	uint32_t parent, label;
+	uint32_t first_child, next_sibling;
+	uint64_t value;
+};
+
+struct pi_paths {
+	PI_VECTOR(struct pi_path_node) nodes;
+	struct pi_map children, methods;
+	struct pi_names *labels;
+	bool is_full; /* some paths were cut short */
+};
+
+struct pi_java_stack {
+	jvmtiFrameInfo *frames; /* innermost first */
+	jint depth;
+};
+
+/* Of the calling thread. The caller frees the frames. */
+struct pi_java_stack pi_java_stack_here(jvmtiEnv *jvmti);
+
+/* The text as one printable word; 0 when memory is out. */
+__attribute__((format(printf, 2, 3))) uint32_t pi_paths_label(struct pi_paths *paths,
+							      const char *format, ...);
+
+static inline const char *pi_paths_text(const struct pi_paths *paths, uint32_t label)
+{
+	return label ? pi_names_string(paths->labels, label) : "[unknown]";
+}
+
+/* Both give the last node that there was room for, which is 0 if the tree is still empty. */
+uint32_t pi_paths_child(struct pi_paths *paths, uint32_t parent, uint32_t label);
+uint32_t pi_paths_descend(struct pi_paths *paths, jvmtiEnv *jvmti, JNIEnv *jni, uint32_t node,
+			  struct pi_java_stack stack);
+
+void pi_paths_clear(struct pi_paths *paths);
+
+#endif
