@@ -9,6 +9,7 @@ import { em } from './em.js';
 import { hooks } from './hooks.js';
 import { itrace } from './itrace.js';
 import { itt } from './itt.js';
+import { jvmEvents } from './jvm_events.js';
 import { jdk } from './measure.js';
 import { memory } from './memory.js';
 import { page } from './page.js';
@@ -19,7 +20,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, page, diff, wall, attach, hooks, itt, ptt, itrace, calls, heap, em };
+const parts = { cost, spin, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

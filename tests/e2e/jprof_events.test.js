@@ -1,0 +1,157 @@
+// JProf's objects, sampled events, collections and lock monitor.
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { workloadArguments } from '../workloads/real.js';
+import { java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { agent, env, pathOf, profile, startOnDemand, truths } from './jprof.js';
+import { assertNear, sum } from './profile.js';
+import { outputOf } from './real_programs.js';
+
+const newest = jdks.at(-1);
+const known = (jdk, options, ...args) => profile(jdk, `nopidx,${options}`, [...args, 'KnownEvents']);
+const under = (nodes, method) => nodes.filter((node) => pathOf(node).split(' ').includes(method));
+const sumOf = (nodes, column) => sum(nodes.map((node) => node[column]));
+
+/** The classes directly below a method, with these columns. */
+const classesOf = (nodes, method, ...columns) => Object.fromEntries(nodes
+  .filter((node) => node.parent?.name === method && /^\((KnownEvents|CHAR)/.test(node.NAME))
+  .map((node) => [node.NAME, columns.map((column) => node[column])]));
+
+function monitorsOf(log) {
+  const columns = ['MISS', 'GETS', 'NONREC', 'SLOW', 'REC', 'TIER2', 'TIER3', 'UTIL', 'HTM'];
+  return Object.fromEntries([...log.matchAll(/^((?: *[-\d]+){9}) (\S+)@\w+$/gm)].map(([, cells, name]) => [name,
+    Object.fromEntries(cells.trim().split(/ +/).map((cell, i) => [columns[i], cell === '-' ? cell : Number(cell)]))]));
+}
+
+for (const jdk of jdks) {
+  test(`OBJECTINFO counts what is allocated and what is live [${jdk.name}]`, () => {
+    const nodes = known(jdk, 'calltree,appclasses,objectinfo,start', '-Xcheck:jni').trees();
+    assert.deepEqual(classesOf(nodes, 'KnownEvents.keep', 'AO', 'AB', 'LO', 'LB'),
+      { '(KnownEvents$Kept)': [300, 4800, 300, 4800] });
+    assert.deepEqual(classesOf(nodes, 'KnownEvents.drop', 'AO', 'AB', 'LO'),
+      { '(KnownEvents$Dropped)': [700, 11200, 0], '(CHAR[])': [30, 10 * 2016 + 20 * 32, 0] });
+  });
+
+  test(`JLM counts each acquisition, also in compiled code and by exceptions [${jdk.name}]`, () => {
+    const result = profile(jdk, 'nopidx,jlm', ['-Xverify:all', '-Xcheck:jni', 'KnownEvents', '20000']);
+    const monitors = monitorsOf(result.log('log-jlm.1'));
+    const counts = (name) => ['GETS', 'NONREC', 'REC', 'SLOW', 'TIER2'].map((column) => monitors[name][column]);
+    assert.equal(result.stdout, '');
+    assert.deepEqual(counts('KnownEvents$Nested'), [60000, 40000, 20000, 0, '-']);
+    assert.deepEqual(counts('KnownEvents'), [40000, 20000, 20000, 0, '-']);
+    assert.deepEqual(counts('KnownEvents.class'), [20000, 20000, 0, 0, '-']);
+    assert.deepEqual(counts('KnownEvents$Bell'), [12, 12, 0, 0, '-']);
+    assert.ok(monitors.KnownEvents$Bell.UTIL <= 2, 'wait() is no holding');
+  });
+}
+
+test('OBJECTINFO is within 1 % of the bytes that the JVM counted', () => {
+  const result = profile(jdks[0], 'nopidx,calltree,appclasses,objectinfo,start', ['AllocSites', '0.01']);
+  const nodes = result.trees();
+  for (const [frame, bytes] of truths(result.stdout, 'bytes'))
+    assertNear(sumOf(under(nodes, frame), 'AB'), bytes, bytes / 100, frame);
+  const live = (frame) => sumOf(under(nodes, `AllocSites.${frame}`), 'LB');
+  assert.ok(live('retained') >= 65536);
+  assert.equal(live('smallObjects') + live('mediumArrays') + live('hugeArrays'), 0);
+});
+
+test('SOBJS, MINALLOC, OBJECTCLASSES and OBJRECS each change the report', () => {
+  const options = 'calltree,appclasses,objectinfo,start';
+  assert.deepEqual(classesOf(known(newest, `${options},sobjs,minalloc=17`).trees(), 'KnownEvents.drop', 'AO'),
+    { '(CHAR[]:32)': [20], '(CHAR[]:2016)': [10] });
+  const log = known(newest, `${options},objrecs,objectclasses=KnownEvents$K*`).log('log-rt.1');
+  assert.match(log, /^LV CALLS CEE NAME$[^]*KnownEvents\.keep\(\)V\n-- 300 4800 300 4800 \(KnownEvents\$Kept\)\n/m);
+  assert.equal(log.match(/^-- /gm).length, 1);
+});
+
+test('SCS=ALLOCATED_BYTES is within 3 points, whatever the size of the objects', () => {
+  let result, truth, all = 0;
+  for (let seconds = 0.5; all < 5600 * 100_000; seconds *= 2) {
+    result = profile(newest, 'nopidx,start,scs=allocated_bytes=100000+', ['AllocSites', `${seconds}`]);
+    truth = truths(result.stdout, 'bytes');
+    all = sum(truth.map(([, bytes]) => bytes));
+  }
+  const nodes = result.trees();
+  for (const [frame, bytes] of truth) assertNear(sumOf(under(nodes, frame), 'EVENT') / all, bytes / all, 0.03, frame);
+  assert.ok(nodes.some((node) => node.NAME === '(LONG[])' && node.parent.NAME === 'AllocSites.hugeArrays()V'));
+});
+
+test('SCS samples waits, loads and idle threads', () => {
+  const events = (option, method, column = 'EVENT') => sumOf(under(known(newest, `start,${option}`).trees(), method), column);
+  assert.equal(events('scs=monitor_wait', 'KnownEvents.listen'), 12);
+  assert.equal(events('sampling=monitor_waited=3+,threads=main', 'KnownEvents.listen'), 12);
+  assert.deepEqual(under(known(newest, 'start,scs=class_load+').trees(), 'KnownEvents.load')
+    .filter((node) => node.NAME === '(KnownEvents$Loaded)').map((node) => node.EVENT), [1]);
+
+  const idle = known(newest, 'start,scs=idle=5,scs_threadstates=parked').trees();
+  assert.ok(sumOf(under(idle, 'java.util.concurrent.LinkedBlockingQueue.take'), 'SAMPLES') >= 240 / 5 / 2);
+  assert.equal(sumOf(under(idle, 'KnownEvents.listen'), 'SAMPLES'), 0);
+});
+
+test('JLM and SCS agree on a fight, and JLM names who waited and who held', () => {
+  for (const [event, mode] of [['enter', 'jlm'], ['entered', 'jlml']]) {
+    const result = profile(newest, `nopidx,start,${mode},scs=monitor_contended_${event}`, ['LockFight', '0.5']);
+    const log = result.log('log-jlm.1');
+    const { LockFight$Gate: gate, LockFight$Private: own } = monitorsOf(log);
+    const calls = new Map(truths(result.stdout, 'calls'));
+    assert.deepEqual([gate.GETS, own.GETS, own.SLOW], [calls.get('LockFight.viaMonitor'), calls.get('LockFight.uncontended'), 0]);
+    assert.ok(gate.SLOW > 0);
+    assert.equal(gate.SLOW, sumOf(under(result.trees(), 'LockFight.viaMonitor'), 'EVENT'));
+    assert.ok(mode === 'jlm' ? gate.UTIL > 0 && gate.UTIL <= 100 : gate.UTIL === '-');
+    assert.match(log, /Contention for LockFight\$Gate@\w+\n {2}Waited .*\n +M:LockFight\.viaMonitor[^]*?Held while .*\n +M:LockFight\.viaMonitor/);
+  }
+});
+
+test('a real program gives the same output under JLM', () => {
+  const outputWith = (flags) => {
+    const cwd = newFolder();
+    return outputOf('h2', succeed([newest.java, ...workloadArguments('h2', flags)], { cwd, env }), cwd);
+  };
+  assert.deepEqual(outputWith([agent(`jlm,logpath=${newFolder()}`)]), outputWith([]));
+});
+
+test('rtdriver starts, dumps, resets and stops JLM', async (t) => {
+  const jvm = await startOnDemand(t, newest, [agent('nopidx,gcinfo')]);
+  const send = (command) => run([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', command], { env });
+  const gets = (number) => sum(Object.values(monitorsOf(jvm.log(`log-jlm.${number}`))).map(({ GETS }) => GETS));
+  assert.match(send('jlmdump').stderr, /`jlmstart` comes first/);
+  assert.equal(send('jlmstart').status, 0);
+  await jvm.call(1);
+  await jvm.call(1);
+  assert.equal(send('jlmstop,jdr,jd').status, 0);
+  assert.ok(gets(1) > 0);
+  assert.equal(gets(2), 0);
+});
+
+test('GCINFO notes each collection', () => {
+  const pauses = [...known(newest, 'gcinfo', '-XX:+UseSerialGC').log('log-gc').matchAll(/^(\d+) (\d+) (\d+) \d+$/gm)];
+  assert.deepEqual(pauses.map(([, number]) => number), ['1', '2', '3']);
+  for (const [, , start, end] of pauses) assert.ok(Number(start) < Number(end));
+});
+
+test('JINSIGHT writes calls and objects as a recording', () => {
+  const { cwd, files } = known(newest, 'jinsight,appclasses,start');
+  const read = (...args) => succeed([pinspect, ...args, join(cwd, 'log-jinsight')]).stdout;
+  assert.deepEqual(files(), ['log-jinsight']);
+  assert.equal(JSON.parse(read('info', '--json')).complete, true);
+  assert.equal(read('dump', '--json').match(/"task_begin".*"KnownEvents\.lock"/g).length, 10);
+  assert.match(read('export', '-f', 'collapsed', '-e', 'live'), /^KnownEvents\.main;KnownEvents\.keep;KnownEvents\$Kept 4800$/m);
+  assert.match(read('export', '-f', 'html'), /KnownEvents/);
+});
+
+test('options that would do nothing, or that conflict, are refused', () => {
+  for (const [options, message] of [
+    ['jinsight,edhd', /EDHD/],
+    ['scs=nothing', /unknown event 'nothing'; there are ALLOCATED_BYTES/],
+    ['scs=idle,scs_threadstates=', /BLOCKED_ON_MONITOR_ENTER, WAITING/],
+    ['scs=idle=0', /not a number from 1/],
+    ['calltree,minalloc=10', /MINALLOC needs OBJECTINFO/],
+    ['scs=allocated_bytes,sobjs', /SOBJS needs/],
+    ['calltrace,objectinfo', /OBJECTINFO needs CALLTREE/],
+  ]) {
+    const { status, stderr } = run(java(newest, agent(options), 'KnownEvents'), { env });
+    assert.notEqual(status, 0);
+    assert.match(stderr, message);
+  }
+});

@@ -1,0 +1,109 @@
+// record -e alloc and -e lock, and the collections in every recording of a JVM.
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { java, jdks, pinspect, run } from './harness.js';
+import { truths } from './jprof.js';
+import { assertNear, record, sum } from './profile.js';
+import { recordRunning, until, whileRunning } from './running.js';
+
+/** The event's total in the stacks that hold this frame, or in all. */
+function totalsOf(profile, event, metric) {
+  const stacks = [...profile.read('export', '-f', 'collapsed', '-e', event, '--metric', metric)
+    .matchAll(/^(.*) (\d+)$/gm)].map(([, stack, value]) => [stack.split(';'), Number(value)]);
+  return (...frames) => sum(stacks.map(([names, value]) =>
+    (frames.every((frame) => names.includes(frame)) ? value : 0)));
+}
+
+const threadsOf = (pid) => readdirSync(`/proc/${pid}/task`).map((tid) => {
+  try {
+    return readFileSync(`/proc/${pid}/task/${tid}/comm`, 'utf8').trim();
+  } catch {
+    return 'ended';
+  }
+});
+
+for (const jdk of jdks) {
+  test(`sampled bytes are within 3 points, and what is retained leads live [${jdk.name}]`, () => {
+    // 3 points are 4.5 standard errors at 5,600 samples.
+    let profile;
+    for (let seconds = 1; !profile || profile.info().samples < 5600; seconds *= 2)
+      profile = record({ event: 'alloc', interval: 131072 }, java(jdk, '-Xmn32m', 'AllocSites', `${seconds}`));
+    const truth = truths(profile.stdout, 'bytes');
+    const all = sum(truth.map(([, bytes]) => bytes));
+    const allocated = totalsOf(profile, 'alloc', 'bytes');
+    for (const [frame, bytes] of truth) assertNear(allocated(frame) / all, bytes / all, 0.03, frame);
+    assert.ok(allocated('AllocSites.mediumArrays', 'byte[]') >= 0.99 * allocated('AllocSites.mediumArrays'));
+    assert.ok(allocated('[broken]') + allocated('[truncated]') <= 0.002 * allocated());
+
+    const live = totalsOf(profile, 'live', 'bytes');
+    for (const [frame] of truth)
+      if (frame !== 'AllocSites.retained') assert.ok(live('AllocSites.retained') > live(frame), frame);
+    assert.match(profile.read('report', '-e', 'live'), /leaves out its objects of 512 KB or more/);
+  });
+
+  test(`waits are within 3 points, and each lock's holder is named [${jdk.name}]`, () => {
+    const profile = record({ event: 'lock', interval: '100us' }, java(jdk, 'LockFight', '1.5'));
+    const truth = truths(profile.stdout, 'wait_ms');
+    const all = sum(truth.map(([, ms]) => ms));
+    const waited = totalsOf(profile, 'lock', 'ns');
+    const sampled = sum(truth.map(([frame]) => waited(frame)));
+    for (const [frame, ms] of truth) assertNear(waited(frame) / sampled, ms / all, 0.03, frame);
+    assertNear(sampled / 1e6 / all, 1, 0.1, 'sampled over measured waiting');
+    assert.equal(waited('LockFight.idle'), 0);
+
+    const report = profile.read('report');
+    assert.match(report, /waiting for LockFight\$Gate\n {2}waited in .* LockFight\.viaMonitor[^]*LockFight\.hold < LockFight\.viaMonitor/);
+    assert.match(report, /ReentrantLock\$NonfairSync\n {2}waited in .* LockFight\.viaReentrant[^]*LockFight\.hold < LockFight\.viaReentrant/);
+    assert.equal(totalsOf(profile, 'holders', 'ns')('LockFight.uncontended'), 0);
+  });
+
+  test(`a running JVM gives both events, twice, and is left as it was [${jdk.name}]`, () =>
+    whileRunning(java(jdk, '-Xcheck:jni', '-XX:TLABSize=64k', '-XX:-ResizeTLAB', ...(jdk.version >= 21 ? ['-XX:+EnableDynamicAgentLoading'] : []), 'Contended'),
+      async ({ programPid }) => {
+        for (const events of ['alloc,lock', 'cpu,lock,live']) {
+          const profile = recordRunning(programPid, { seconds: 0.8, event: events, interval: 'alloc=32k' });
+          const waited = totalsOf(profile, 'lock', 'ns');
+          assert.ok(waited('Contended.viaMonitor', 'Contended$Gate') > 0);
+          assert.ok(waited('Contended.viaReentrant') > 0);
+          assert.ok(totalsOf(profile, 'alloc', 'bytes')('Contended.hold', 'byte[]') > 0);
+        }
+        await until(() => !threadsOf(programPid).includes('pinspect'), 'our threads have ended');
+      }));
+
+  test(`collections are recorded, and an idle pool is no contention [${jdk.name}]`, () => {
+    const profile = record({ options: ['-e', 'cpu,lock'] }, java(jdk, '-XX:+UseSerialGC', 'KnownEvents'));
+    assert.equal(sum(profile.records('collections').map(({ count }) => count)), 3);
+    const [session] = profile.records('session');
+    const [begins, ends] = ['task_begin', 'task_end'].map((type) => profile.records(type));
+    assert.ok(begins.length > 0 && begins.length === ends.length);
+    for (const [i, begin] of begins.entries()) {
+      assert.equal(begin.kind, 'gc');
+      assert.ok(session.time_ns < begin.time_ns && begin.time_ns < ends[i].time_ns);
+      assert.ok(ends[i].time_ns < profile.records('end')[0].time_ns);
+    }
+    assert.match(profile.read('report'), /^GC +3 pauses took/m);
+    const waited = totalsOf(profile, 'lock', 'ns');
+    assert.equal(waited('KnownEvents.listen') + waited('java.util.concurrent.LinkedBlockingQueue.take'), 0);
+  });
+}
+
+test('collections need no agent in the JVM', () => {
+  const profile = record({}, java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents'));
+  assert.doesNotMatch(profile.stderr, /Picked up/);
+  assert.equal(sum(profile.records('collections').map(({ count }) => count)), 3);
+});
+
+test('alloc and lock are refused where they cannot work', () => {
+  for (const [args, status, message] of [
+    [['-e', 'alloc', '-a'], 2, /alloc needs a command or -p/],
+    [['-e', 'lock', '--engine', 'outside', '--', 'true'], 2, /outside engine cannot sample lock/],
+    [['-e', 'alloc', '-i', '1ms', '--', 'true'], 2, /is a count, not a time/],
+    [['-e', 'alloc', '-i', '10', '--', 'true'], 2, /between 1k and 1G/],
+    [['-e', 'lock', '-p', `${process.pid}`], 1, /events of a JVM/],
+  ]) {
+    const result = run([pinspect, 'record', ...args]);
+    assert.equal(result.status, status, result.stderr);
+    assert.match(result.stderr, message);
+  }
+});
