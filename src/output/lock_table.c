@@ -37,9 +37,8 @@ static bool add(struct pi_lock_table *table, struct pi_lock_row row)
 
 static const char *name_of(struct pi_scan *scan, uint32_t frame)
 {
-	uint32_t label = pi_frame_label(&scan->labels, frame);
-
-	return label ? pi_label(&scan->labels, label)->text : "[unknown]";
+	return pi_function_name(&scan->labels, pi_names_frame(scan->labels.names, frame)->function)
+		       ?: "[unknown]";
 }
 
 /* These say how a thread waits, and not why. */

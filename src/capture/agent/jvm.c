@@ -158,23 +158,47 @@ static bool fetch(uint64_t address, void *to, size_t size)
 	return process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
+/* A field of a thread that points to something, and a field of that. */
+struct chain {
+	const char *pointer, *type, *field;
+	_Atomic bool tried;
+	_Atomic uint64_t pointer_offset, field_offset;
+};
+
+static bool follow(struct chain *chain, uint64_t java_thread, void *to, size_t size)
+{
+	uint64_t offset, pointer;
+
+	if (watched && !chain->tried && offset_of(watched, chain->type, chain->field, &offset)) {
+		chain->field_offset = offset;
+		if (offset_of(watched, "JavaThread", chain->pointer, &offset) ||
+		    offset_of(watched, "Thread", chain->pointer, &offset))
+			chain->pointer_offset = offset;
+	}
+	chain->tried = watched != NULL;
+	return java_thread && chain->pointer_offset &&
+	       fetch(java_thread + chain->pointer_offset, &pointer, sizeof(pointer)) && pointer &&
+	       fetch(pointer + chain->field_offset, to, size);
+}
+
 uint32_t pi_jvm_system_id(uint64_t java_thread)
 {
-	static _Atomic uint64_t thread_offset, id_offset;
-	uint64_t offset, thread;
+	static struct chain chain = { .pointer = "_osthread",
+				      .type = "OSThread",
+				      .field = "_thread_id" };
 	uint32_t id;
 
-	if (!thread_offset && watched && offset_of(watched, "OSThread", "_thread_id", &offset)) {
-		id_offset = offset;
-		if (offset_of(watched, "JavaThread", "_osthread", &offset) ||
-		    offset_of(watched, "Thread", "_osthread", &offset))
-			thread_offset = offset;
-	}
-	return java_thread && thread_offset &&
-			       fetch(java_thread + thread_offset, &thread, sizeof(thread)) &&
-			       fetch(thread + id_offset, &id, sizeof(id))
-		       ? id
-		       : 0;
+	return follow(&chain, java_thread, &id, sizeof(id)) ? id : 0;
+}
+
+uint64_t pi_jvm_blocker_of(uint64_t java_thread)
+{
+	static struct chain chain = { .pointer = "_current_pending_monitor",
+				      .type = "ObjectMonitor",
+				      .field = "_owner" };
+	uint64_t owner;
+
+	return follow(&chain, java_thread, &owner, sizeof(owner)) ? owner : 0;
 }
 
 bool pi_jvm_began_collecting(void)

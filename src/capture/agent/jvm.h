@@ -20,6 +20,12 @@ void pi_jvm_watch(const void *address);
 /* The system's id for a JavaThread, which may have ended; 0 if unknown. */
 uint32_t pi_jvm_system_id(uint64_t java_thread);
 
+/*
+ * The owner of the monitor that a JavaThread is blocked on, as the JVM notes it: a JavaThread, an
+ * address in its stack, or from JDK 24 on a thread's number. 0 for none, or if unknown.
+ */
+uint64_t pi_jvm_blocker_of(uint64_t java_thread);
+
 /* True once for each garbage collection. Async-signal-safe. */
 bool pi_jvm_began_collecting(void);
 

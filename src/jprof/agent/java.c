@@ -148,10 +148,13 @@ uint64_t pi_java_number_of(JNIEnv *jni, jthread thread)
 	return id_field ? (uint64_t)(*jni)->GetLongField(jni, thread, id_field) : 0;
 }
 
+uint64_t pi_java_address_of(JNIEnv *jni, jthread thread)
+{
+	return native_field ? (uint64_t)(*jni)->GetLongField(jni, thread, native_field) : 0;
+}
+
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread)
 {
-	uint64_t native =
-		native_field ? (uint64_t)(*jni)->GetLongField(jni, thread, native_field) : 0;
-
-	return pi_jvm_system_id(native) ?: VIRTUAL_TID | (unsigned)pi_java_number_of(jni, thread);
+	return pi_jvm_system_id(pi_java_address_of(jni, thread))
+		       ?: VIRTUAL_TID | (unsigned)pi_java_number_of(jni, thread);
 }

@@ -42,11 +42,14 @@ bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *));
 bool pi_java_start_thread(jvmtiEnv *jvmti, JNIEnv *jni, jvmtiStartFunction function,
 			  void *argument);
 
-/* Comes before the next two, and not in an event: it may run a class loader. */
+/* Comes before the next three, and not in an event: it may run a class loader. */
 void pi_java_prepare(JNIEnv *jni);
 
 /* What Thread.threadId() gives. */
 uint64_t pi_java_number_of(JNIEnv *jni, jthread thread);
+
+/* The address of the JVM's JavaThread; 0 for a virtual thread. */
+uint64_t pi_java_address_of(JNIEnv *jni, jthread thread);
 
 /* The system's id of a thread, or one that no thread of the system has if it is virtual. */
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);

@@ -36,8 +36,8 @@ void JNICALL pi_waits_on_bind(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmet
 
 #define PI_SEAT_BITS 12
 
-/* Lists the calling thread as a waiter. Gives its seat, or 0 if there is none free. */
-unsigned pi_holders_sit(JNIEnv *jni, jobject lock, bool is_monitor);
+/* Lists a waiter, and gives its seat or 0. `blocked` is that thread if the lock is a monitor. */
+unsigned pi_holders_sit(JNIEnv *jni, jobject lock, jthread blocked);
 void pi_holders_leave(JNIEnv *jni, unsigned seat);
 bool pi_holders_anyone_waits(void);
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/hash.h"
+#include "capture/agent/jvm.h"
 #include "capture/agent/snapshot.h"
 #include "jprof/agent/sampled/events.h"
 
@@ -12,6 +13,9 @@
 #define MOST_TRIES 64
 #define MOST_LOCKS 16
 #define MOST_FRAMES 1024
+#define MOST_LOOKS 3
+#define WITNESSES 4
+#define FIRST_THREAD_NUMBER 3 /* lower marks are the JVM's own */
 #define OWNABLE "java/util/concurrent/locks/AbstractOwnableSynchronizer"
 
 enum {
@@ -24,7 +28,7 @@ enum {
 static struct seat {
 	_Atomic uint8_t state;
 	bool is_monitor;
-	_Atomic uint32_t departures;
+	uint64_t java_thread;
 	jobject lock;
 } seats[SEATS];
 
@@ -32,9 +36,10 @@ struct contended {
 	jobject lock;
 	bool is_monitor;
 	unsigned waiters;
+	uint64_t java_threads[WITNESSES]; /* of some of them */
 };
 
-unsigned pi_holders_sit(JNIEnv *jni, jobject lock, bool is_monitor)
+unsigned pi_holders_sit(JNIEnv *jni, jobject lock, jthread blocked)
 {
 	unsigned first = (unsigned)pi_hash_mix(pthread_self(), 0);
 
@@ -44,7 +49,8 @@ unsigned pi_holders_sit(JNIEnv *jni, jobject lock, bool is_monitor)
 		if (number == 0 ||
 		    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ FREE }, BUSY))
 			continue;
-		seat->is_monitor = is_monitor;
+		seat->is_monitor = blocked != NULL;
+		seat->java_thread = blocked ? pi_java_address_of(jni, blocked) : 0;
 		seat->lock = (*jni)->NewGlobalRef(jni, lock);
 		seat->state = WAITING;
 		return number;
@@ -60,7 +66,6 @@ static void vacate(JNIEnv *jni, struct seat *seat)
 
 void pi_holders_leave(JNIEnv *jni, unsigned number)
 {
-	seats[number].departures++;
 	if (number && atomic_exchange(&seats[number].state, LEFT) == WAITING)
 		vacate(jni, &seats[number]);
 }
@@ -77,8 +82,6 @@ bool pi_holders_anyone_waits(void)
 struct survey {
 	struct contended locks[MOST_LOCKS];
 	unsigned count, unlisted;
-	uint8_t lock_of[SEATS]; /* from 1 */
-	uint32_t departures[SEATS];
 };
 
 static void survey_seat(JNIEnv *jni, unsigned number, struct survey *survey)
@@ -89,30 +92,20 @@ static void survey_seat(JNIEnv *jni, unsigned number, struct survey *survey)
 	if (seat->state != WAITING ||
 	    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ WAITING }, BUSY))
 		return;
-	survey->departures[number] = seat->departures;
 	while (i < survey->count && !(survey->locks[i].is_monitor == seat->is_monitor &&
 				      (*jni)->IsSameObject(jni, survey->locks[i].lock, seat->lock)))
 		i++;
 	if (i == survey->count && i < MOST_LOCKS && seat->lock)
-		survey->locks[survey->count++] =
-			(struct contended){ (*jni)->NewLocalRef(jni, seat->lock), seat->is_monitor,
-					    0 };
-	if (i < survey->count) {
-		survey->locks[i].waiters++;
-		survey->lock_of[number] = (uint8_t)(i + 1);
-	} else {
+		survey->locks[survey->count++] = (struct contended){
+			(*jni)->NewLocalRef(jni, seat->lock), seat->is_monitor, 0, { 0 }
+		};
+	if (i < survey->count)
+		survey->locks[i].java_threads[survey->locks[i].waiters++ % WITNESSES] =
+			seat->java_thread;
+	else
 		survey->unlisted++;
-	}
 	if (!atomic_compare_exchange_strong(&seat->state, &(uint8_t){ BUSY }, WAITING))
 		vacate(jni, seat);
-}
-
-static bool has_changed_hands(const struct survey *survey, unsigned index)
-{
-	for (unsigned i = 0; i < SEATS; i++)
-		if (survey->lock_of[i] == index + 1 && seats[i].departures != survey->departures[i])
-			return true;
-	return false;
 }
 
 static void release_threads(jvmtiEnv *jvmti, JNIEnv *jni, jthread *threads, jint count)
@@ -122,26 +115,93 @@ static void release_threads(jvmtiEnv *jvmti, JNIEnv *jni, jthread *threads, jint
 	pi_jprof_release(jvmti, threads);
 }
 
-static jthread owner_of(jvmtiEnv *jvmti, JNIEnv *jni, const struct contended *contended)
+static jthread exclusive_owner(JNIEnv *jni, jobject lock)
 {
 	static jclass ownable;
-	static jfieldID owner_field;
+	static jfieldID field;
+
+	ownable = ownable ?: pi_java_class(jni, OWNABLE);
+	field = field ?: pi_java_field(jni, OWNABLE, "exclusiveOwnerThread", "Ljava/lang/Thread;");
+	return ownable && field && (*jni)->IsInstanceOf(jni, lock, ownable)
+		       ? (*jni)->GetObjectField(jni, lock, field)
+		       : NULL;
+}
+
+/* A number that stands for the lock's owner, or 0. It stops no thread. */
+static uint64_t mark_of_owner(JNIEnv *jni, const struct contended *contended)
+{
+	jthread owner = contended->is_monitor ? NULL : exclusive_owner(jni, contended->lock);
+	uint64_t mark = owner ? pi_java_number_of(jni, owner) : 0;
+
+	for (size_t i = 0; i < WITNESSES && !mark; i++)
+		mark = pi_jvm_blocker_of(contended->java_threads[i]);
+	(*jni)->DeleteLocalRef(jni, owner);
+	return mark;
+}
+
+static jthread thread_marked(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t mark)
+{
+	jthread *threads = NULL, found = NULL;
+	jint count = 0;
+
+	(*jvmti)->GetAllThreads(jvmti, &count, &threads);
+	(*jni)->EnsureLocalCapacity(jni, count + 2 * MOST_LOCKS);
+	(*jni)->ExceptionClear(jni);
+	for (jint i = 0; i < count && !found; i++)
+		if (pi_java_address_of(jni, threads[i]) == mark ||
+		    (mark >= FIRST_THREAD_NUMBER && pi_java_number_of(jni, threads[i]) == mark))
+			found = (*jni)->NewLocalRef(jni, threads[i]);
+	release_threads(jvmti, jni, threads, count);
+	return found;
+}
+
+static jthread owner_of(jvmtiEnv *jvmti, JNIEnv *jni, const struct contended *contended,
+			uint64_t mark)
+{
 	jvmtiMonitorUsage usage;
 
-	if (!contended->is_monitor) {
-		ownable = ownable ?: pi_java_class(jni, OWNABLE);
-		owner_field = owner_field
-				      ?: pi_java_field(jni, OWNABLE, "exclusiveOwnerThread",
-						       "Ljava/lang/Thread;");
-		return ownable && owner_field && (*jni)->IsInstanceOf(jni, contended->lock, ownable)
-			       ? (*jni)->GetObjectField(jni, contended->lock, owner_field)
-			       : NULL;
-	}
-	if ((*jvmti)->GetObjectMonitorUsage(jvmti, contended->lock, &usage) != 0)
-		return NULL;
+	if (!contended->is_monitor)
+		return exclusive_owner(jni, contended->lock);
+
+	jthread owner = thread_marked(jvmti, jni, mark);
+	/* Only this finds one who took the monitor before anybody else came. It stops all threads.
+	 */
+	if (owner || (*jvmti)->GetObjectMonitorUsage(jvmti, contended->lock, &usage) != 0)
+		return owner;
 	release_threads(jvmti, jni, usage.waiters, usage.waiter_count);
 	release_threads(jvmti, jni, usage.notify_waiters, usage.notify_waiter_count);
 	return usage.owner;
+}
+
+struct sighting {
+	jthread owner;
+	const char *doubt; /* in place of the stack, or NULL */
+	jint depth;
+	jvmtiFrameInfo frames[MOST_FRAMES];
+};
+
+/* A stack counts only if the lock had the same owner before and after it was taken. */
+static void sight_owner(jvmtiEnv *jvmti, JNIEnv *jni, const struct contended *contended,
+			struct sighting *seen)
+{
+	uint64_t mark = mark_of_owner(jni, contended);
+
+	seen->owner = NULL;
+	seen->doubt = "[no single owner]";
+	for (int i = 0; i < MOST_LOOKS && mark; i++) {
+		uint64_t before = mark;
+		(*jni)->DeleteLocalRef(jni, seen->owner);
+		seen->owner = owner_of(jvmti, jni, contended, mark);
+
+		bool taken =
+			seen->owner && (*jvmti)->GetStackTrace(jvmti, seen->owner, 0, MOST_FRAMES,
+							       seen->frames, &seen->depth) == 0;
+		if ((mark = mark_of_owner(jni, contended)) == before) {
+			seen->doubt = taken ? NULL : "[no single owner]";
+			return;
+		}
+		seen->doubt = "[changing hands]";
+	}
 }
 
 static int line_of(jvmtiEnv *jvmti, const jvmtiFrameInfo *frame)
@@ -171,42 +231,30 @@ static void spell_frame(jvmtiEnv *jvmti, JNIEnv *jni, const jvmtiFrameInfo *fram
 	(*jni)->DeleteLocalRef(jni, class);
 }
 
-static void sample_lock(jvmtiEnv *jvmti, JNIEnv *jni, const struct survey *survey, unsigned index,
+static void sample_lock(jvmtiEnv *jvmti, JNIEnv *jni, const struct contended *contended,
 			uint32_t weight)
 {
-	const struct contended *contended = &survey->locks[index];
-	jvmtiFrameInfo frames[MOST_FRAMES];
 	char name[PI_CLASS_NAME_SIZE];
 	PI_CLEANUP(free) char *text = NULL;
+	struct sighting seen;
 	size_t size = 0;
-	jint depth = 0;
-
-	/* Finding a monitor's owner stops all threads, which is in vain if it has changed already.
-	 */
-	jthread owner = has_changed_hands(survey, index) ? NULL : owner_of(jvmti, jni, contended);
-	if (owner)
-		(*jvmti)->GetStackTrace(jvmti, owner, 0, MOST_FRAMES, frames, &depth);
-
-	bool changed = has_changed_hands(survey, index);
-	bool known = depth > 0 && !changed;
 	FILE *out = open_memstream(&text, &size);
+
 	if (!out)
 		return;
+	sight_owner(jvmti, jni, contended, &seen);
 	pi_java_type_of(jvmti, jni, contended->lock, PI_AS_IN_SOURCE, name);
 	fprintf(out, "%s%c", name, 0);
-	for (jint i = 0; known && i < depth; i++)
-		spell_frame(jvmti, jni, &frames[i], out);
-	if (!known || depth == MOST_FRAMES)
-		fprintf(out, "%c%s%c0%c", 0,
-			known	  ? "[truncated]"
-			: changed ? "[changing hands]"
-				  : "[no single owner]",
-			0, 0);
+	for (jint i = 0; !seen.doubt && i < seen.depth; i++)
+		spell_frame(jvmti, jni, &seen.frames[i], out);
+	if (seen.doubt || seen.depth == MOST_FRAMES)
+		fprintf(out, "%c%s%c0%c", 0, seen.doubt ?: "[truncated]", 0, 0);
 	if (fclose(out) == 0)
 		pi_snapshot_tell(PI_SOURCE_HOLDERS,
-				 known ? pi_java_thread_id(jni, owner) : (uint32_t)gettid(), weight,
-				 (struct pi_remark){ text, size, 0 });
-	(*jni)->DeleteLocalRef(jni, owner);
+				 seen.doubt ? (uint32_t)gettid()
+					    : pi_java_thread_id(jni, seen.owner),
+				 weight, (struct pi_remark){ text, size, 0 });
+	(*jni)->DeleteLocalRef(jni, seen.owner);
 }
 
 void pi_holders_sample(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns)
@@ -218,7 +266,7 @@ void pi_holders_sample(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns)
 	for (unsigned i = 1; i < SEATS; i++)
 		survey_seat(jni, i, &survey);
 	for (unsigned i = 0; i < survey.count; i++) {
-		sample_lock(jvmti, jni, &survey, i,
+		sample_lock(jvmti, jni, &survey.locks[i],
 			    pi_sampled_weight(intervals * survey.locks[i].waiters));
 		(*jni)->DeleteLocalRef(jni, survey.locks[i].lock);
 	}

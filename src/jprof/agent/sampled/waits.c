@@ -35,11 +35,10 @@ static void record_wait(JNIEnv *jni, jobject lock, uint64_t waited_ns)
 }
 
 /* The JVM keeps the start and the seat, since a virtual thread may go on with another carrier. */
-void JNICALL pi_waits_on_block(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread PI_UNUSED,
-			       jobject monitor)
+void JNICALL pi_waits_on_block(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
 {
 	uint64_t start = pi_now() << PI_SEAT_BITS;
-	unsigned seat = pi_holders_sit(jni, monitor, true);
+	unsigned seat = pi_holders_sit(jni, monitor, thread);
 
 	if ((*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)(start | seat)) != 0)
 		pi_holders_leave(jni, seat);
@@ -86,7 +85,7 @@ static void JNICALL park(JNIEnv *jni, jobject self, jboolean absolute, jlong tim
 	}
 
 	uint64_t start = pi_now();
-	unsigned seat = pi_holders_sit(jni, lock, false);
+	unsigned seat = pi_holders_sit(jni, lock, NULL);
 	real_park(jni, self, absolute, time);
 	pi_holders_leave(jni, seat);
 	if (!(*jni)->ExceptionCheck(jni))
