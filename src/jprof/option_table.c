@@ -277,9 +277,10 @@ static bool has_mode(const struct pi_jprof_options *options)
 /* An agent with nothing else to do measures calls. */
 const char *pi_jprof_default_mode(const struct pi_jprof_options *options)
 {
-	bool has_other_work = pi_dump_options_given(options) || options->tprof || options->jita2n || options->jinsts ||
-			      options->sampling.event || options->gc_info || options->jlm ||
-			      options->jlm_lite || options->thread_info || options->jpa;
+	bool has_other_work = pi_dump_options_given(options) || options->tprof || options->jita2n ||
+			      options->jinsts || options->sampling.event || options->gc_info ||
+			      options->jlm || options->jlm_lite || options->thread_info ||
+			      options->jpa;
 
 	if (has_mode(options) || options->jinsight ||
 	    (has_other_work && !options->object_info && !options->record &&

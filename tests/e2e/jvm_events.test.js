@@ -27,8 +27,8 @@ for (const jdk of jdks) {
   test(`sampled bytes are within 3 points, and what is retained leads live [${jdk.name}]`, () => {
     // 3 points are 4.5 standard errors at 5,600 samples.
     let profile;
-    for (let seconds = 1; !profile || profile.info().samples < 5600; seconds *= 2)
-      profile = record({ event: 'alloc', interval: 131072 }, java(jdk, '-Xmn32m', 'AllocSites', `${seconds}`));
+    for (let seconds = 0.75; !profile || profile.info().samples < 5600; seconds *= 2)
+      profile = record({ event: 'alloc', interval: 65536 }, java(jdk, '-Xmn32m', 'AllocSites', `${seconds}`));
     const truth = truths(profile.stdout, 'bytes');
     const all = sum(truth.map(([, bytes]) => bytes));
     const allocated = totalsOf(profile, 'alloc', 'bytes');

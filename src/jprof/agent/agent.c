@@ -17,7 +17,7 @@
 static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_collections,
 						     &pi_jprof_locks,	  &pi_jprof_sampling,
 						     &pi_jprof_objects,	  &pi_jprof_calls,
-						     &pi_jprof_jinsight, &pi_jprof_dumps };
+						     &pi_jprof_jinsight,  &pi_jprof_dumps };
 
 struct pi_jprof pi_jprof;
 

@@ -16,8 +16,7 @@ struct request {
 
 struct command {
 	const char *names; /* each between spaces */
-	int (*run)(const struct request *request,
-		   struct pi_err *err);
+	int (*run)(const struct request *request, struct pi_err *err);
 	enum pi_jprof_action action;
 	bool takes_value;
 	enum pi_jlm_command jlm;
