@@ -57,7 +57,7 @@ test('the JDK\'s jfr reads our stacks, threads and lines', () => {
   assert.match(jfr(jdks[0], 'summary', exported('jfr', 'version1', '--thread', 'nobody')), /ExecutionSample +0/);
 });
 
-test('speedscope shows each thread with our names and totals', async (t) => {
+test('speedscope shows each thread with our names and totals, and the tasks of chrome', async (t) => {
   const browser = await launchBrowser();
   t.after(() => browser.close());
   const page = await browser.newPage({ offline: true });
@@ -76,6 +76,12 @@ test('speedscope shows each thread with our names and totals', async (t) => {
     await page.getByText(thread).first().waitFor();
   }
   assert.equal((await table())[0], '15 15 </script><img src=x onerror=alert(1)>"a;b\n\x1b[2J😀\\xff<!--');
+
+  await page.reload();
+  await page.setInputFiles('input[type=file]', exported('json', 'itt', '-f', 'chrome'));
+  await page.getByText('a name that is too long').first().waitFor();
+  await page.keyboard.press('3');
+  assert.deepEqual((await table()).slice(0, 2).map((row) => row.split(' {')[0]), ['5.00ms 3.00ms timed', '2.00ms 2.00ms by_function']);
 });
 
 /** The packets as protoc decodes them: each message maps a field's number to its values. */
