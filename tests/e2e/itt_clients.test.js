@@ -83,7 +83,7 @@ for (const [engine, options] of [['perf', needsPerf], ['timer', {}]]) {
   });
 }
 
-const javaCounts = { 'wanted é😀 [java]': 10, 'other [java]': 10, 'inner [java]': 100 };
+const javaCounts = { 'wanted é😀 [java]': 10, 'other [java]': 10, 'inner [java]': 140 };
 
 function checkJava(jdk, threads) {
   const recording = recordItt(javaWithApi(jdk, '-XX:TieredStopAtLevel=1', 'IttTasks', threads), { options: ['-e', 'itt,cpu'] });
@@ -114,6 +114,6 @@ test('Java: tasks follow virtual threads', needs(jdks.at(-1).version >= 21, 'nee
 
 test('Java: with the collector alone, and with none', () => {
   const command = javaWithApi(jdks[0], 'IttTasks', 'platform');
-  assert.equal(runAlone(command).recordings[0].counts()['inner [java]'], 100);
+  assert.equal(runAlone(command).recordings[0].counts()['inner [java]'], 140);
   assert.deepEqual(succeed(command), { status: 0, stdout: 'false\n', stderr: '' });
 });

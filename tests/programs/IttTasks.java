@@ -41,6 +41,11 @@ public class IttTasks {
                     otherWork();
             }
             DONE.mark();
+            // Neither may upset the pairing: one is closed twice, and one never.
+            Itt.Scope twice = INNER.begin();
+            twice.close();
+            twice.close();
+            INNER.begin();
         }
         LEFT.add(-1);
         return null;

@@ -24,15 +24,13 @@ public final class Itt {
     private static final boolean ENABLED = start();
     private static final MethodHandle IS_VIRTUAL = findIsVirtual();
     private static final Scope NOTHING = () -> {};
-    private static final Scope ON_PLATFORM_THREAD = Itt::pop;
-    private static final ThreadLocal<VirtualScope> ON_VIRTUAL_THREAD =
-            ThreadLocal.withInitial(VirtualScope::new);
+    private static final ThreadLocal<Nest> NEST = ThreadLocal.withInitial(Nest::new);
 
     private Itt() {}
 
     /** An open task. Close it once, on the thread that began it, and inner tasks first. */
     public interface Scope extends AutoCloseable {
-        /** Ends the thread's innermost task. */
+        /** Ends the task, and any that were left open inside it. */
         @Override void close();
     }
 
@@ -51,12 +49,7 @@ public final class Itt {
          * @return what ends it
          */
         public Scope begin() {
-            if (!ENABLED)
-                return NOTHING;
-            if (onVirtualThread())
-                return ON_VIRTUAL_THREAD.get().begin(this);
-            push(domain, name);
-            return ON_PLATFORM_THREAD;
+            return ENABLED ? NEST.get().begin(this) : NOTHING;
         }
     }
 
@@ -72,7 +65,7 @@ public final class Itt {
         /** Records that it happens now. */
         public void mark() {
             if (ENABLED)
-                Itt.mark(domain, name, onVirtualThread() ? ON_VIRTUAL_THREAD.get().id : 0);
+                Itt.mark(domain, name, NEST.get().virtualId);
         }
     }
 
@@ -105,21 +98,45 @@ public final class Itt {
         }
     }
 
-    /** A virtual thread changes carriers, so its depth cannot be kept with theirs. */
-    private static final class VirtualScope implements Scope {
+    /** A thread's open tasks. A virtual thread changes carriers, so theirs cannot stand for it. */
+    private static final class Nest {
         @SuppressWarnings("deprecation") // threadId() needs Java 19
-        final long id = Thread.currentThread().getId();
+        final long virtualId = onVirtualThread() ? Thread.currentThread().getId() : 0;
         int depth;
 
         Scope begin(Task task) {
-            pushVirtual(task.domain, task.name, id, ++depth);
-            return this;
+            Scope scope = new Level(this, depth);
+            if (virtualId == 0)
+                push(task.domain, task.name);
+            else
+                pushVirtual(task.domain, task.name, virtualId, depth + 1);
+            depth++;
+            return scope;
+        }
+
+        void endDownTo(int outer) {
+            for (; depth > outer; depth--) {
+                if (virtualId == 0)
+                    pop();
+                else
+                    popVirtual(virtualId, depth);
+            }
+        }
+    }
+
+    /** It knows its place, since a StackOverflowError can keep inner tasks from being closed. */
+    private static final class Level implements Scope {
+        private final Nest nest;
+        private final int outer;
+
+        Level(Nest nest, int outer) {
+            this.nest = nest;
+            this.outer = outer;
         }
 
         @Override
         public void close() {
-            popVirtual(id, depth);
-            depth = Math.max(depth - 1, 0);
+            nest.endDownTo(outer);
         }
     }
 
