@@ -1,11 +1,11 @@
 #include "state/itrace.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "state/runtime_dir.h"
-#include "target/task.h"
 
 #define STATE_FILE "itrace1.state"
 #define LOCK_FILE "itrace1.lock"
@@ -137,13 +137,15 @@ int pi_itrace_terminate(struct pi_err *err)
 	return rc < 0 ? rc : stop(&command, err);
 }
 
+/* A zombie still has its folder, but no program. */
 static bool has_ended(pid_t pid, pid_t tid)
 {
-	struct pi_task_status status;
+	char path[64], first;
 
 	if (pid == getpid() && (tid == pid || tid == gettid()))
 		return false;
-	return !pi_task_status(pid, tid, &status) || status.state == 'Z' || status.state == 'X';
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/exe", pid, tid);
+	return readlink(path, &first, 1) < 0 && errno == ENOENT;
 }
 
 /* They would keep the others from being traced, and their ids may go to strangers. */
