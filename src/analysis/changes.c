@@ -7,7 +7,11 @@
 #define LEAST_WITNESSES 6
 #define LEAST_WITNESS_SAMPLES 20
 #define LEAST_VARIATION 0.02
-#define GREATEST_GUESSED_VARIATION 0.3
+#define GREATEST_GUESSED_VARIATION 0.15
+
+/* Page faults and scheduling cost what the machine's state makes them, which one run cannot show.
+ */
+#define GUESSED_KERNEL_VARIATION 0.5
 
 /* What that judgement is worth for one function, in degrees of freedom. */
 #define BORROWED_FREEDOM 10
@@ -80,6 +84,12 @@ static struct shares shares_of(const struct judge *judge, uint32_t label, bool b
 	return shares;
 }
 
+static bool is_unsteady(const struct judge *judge, uint32_t label)
+{
+	return judge->freedom == 0 &&
+	       pi_label(&judge->comparison->labels, label)->kind == PI_FUNCTION_KERNEL;
+}
+
 static int compare_numbers(const void *left, const void *right)
 {
 	double a = *(const double *)left, b = *(const double *)right;
@@ -114,7 +124,7 @@ static double estimate_variation(const struct judge *judge)
 	for (uint32_t label = 1; label < judge->comparison->labels.all.count; label++) {
 		struct shares shares = shares_of(judge, label, false);
 		double spread = shares.pooled * (1 - shares.pooled);
-		if (spread <= LEAST_WITNESS_SAMPLES * inverse)
+		if (spread <= LEAST_WITNESS_SAMPLES * inverse || is_unsteady(judge, label))
 			continue;
 
 		double seen = judge->freedom ? shares.scatter
@@ -136,8 +146,10 @@ static double estimate_variation(const struct judge *judge)
 	return judge->freedom ? variation : fmin(variation, GREATEST_GUESSED_VARIATION);
 }
 
-static double standard_error(const struct judge *judge, const struct shares *shares)
+static double standard_error(const struct judge *judge, uint32_t label, const struct shares *shares)
 {
+	double variation =
+		is_unsteady(judge, label) ? GUESSED_KERNEL_VARIATION : judge->changes->variation;
 	double variance = 0;
 
 	for (int side = 0; side < PI_SIDES; side++) {
@@ -145,7 +157,7 @@ static double standard_error(const struct judge *judge, const struct shares *sha
 		/* As if two more samples had fallen each way, so that no interval is empty. */
 		double share = (shares->pooled + 2 * inverse) / (1 + 4 * inverse);
 		double spread = share * (1 - share);
-		double expected = spread * inverse + pow(judge->changes->variation * spread, 2);
+		double expected = spread * inverse + pow(variation * spread, 2);
 		variance += fmax(expected, shares->scatter) / (double)judge->changes->runs[side];
 	}
 	return sqrt(variance);
@@ -232,7 +244,7 @@ int pi_changes_find(struct pi_changes *changes, const struct pi_comparison *comp
 	for (uint32_t label = 1; label < comparison->labels.all.count; label++) {
 		struct shares shares = shares_of(&judge, label, rules.by_total);
 		double change = shares.means[PI_AFTER] - shares.means[PI_BEFORE];
-		double margin = limit * standard_error(&judge, &shares);
+		double margin = limit * standard_error(&judge, label, &shares);
 		struct pi_change found = {
 			.label = label,
 			.sides = { shares.means[PI_BEFORE], shares.means[PI_AFTER] },

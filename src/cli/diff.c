@@ -12,7 +12,7 @@
 
 #define DEFAULT_LIMIT 10
 #define DEFAULT_LEAST_CHANGE 0.01
-#define SINGLE_RUN_LEAST_CHANGE 0.02
+#define SINGLE_RUN_LEAST_CHANGE 0.03
 #define OPERAND 1 /* from getopt_long(), when it keeps the order */
 
 enum {
@@ -53,7 +53,7 @@ static int print_help(void)
 	       "      --vs             the files from here on are those of after\n"
 	       "      --by SHARE       self (default), or total: with all that it calls\n"
 	       "      --min-change P   a change of less than P points does not count (default 1,\n"
-	       "                       or 2 with one file a side)\n"
+	       "                       or 3 with one file a side)\n"
 	       "      --fail-above P   exit with 1 if a share really grew by more than P points,\n"
 	       "                       or the whole by more than P %%\n"
 	       "  -n, --limit N        at most N rows within noise (default %d, in JSON all; 0: "

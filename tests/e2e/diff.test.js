@@ -42,6 +42,14 @@ test('several runs a side tell a change from what varies anyway, and judge the w
   assert.deepEqual([status, stderr], [1, 'pinspect: the whole grew by 50.0%, more than --fail-above\n']);
 });
 
+test('one run a side allows for what the kernel and the JIT do differently in each run', () => {
+  const side = (fault, inlined) => profile({ 'fault_[k]': fault, inlined, rest: 10000 - fault - inlined });
+  const small = (...args) => changed(...args).filter((change) => !change.startsWith('rest'));
+  assert.deepEqual(small(side(200, 400), side(700, 150)), []);
+  assert.deepEqual(small(side(200, 400), side(200, 900)), ['inlined 5']);
+  assert.deepEqual(small(side(200, 400), side(200, 400), '--vs', side(700, 400), side(700, 400)), ['fault 5']);
+});
+
 test('names that differ from run to run are matched', () => {
   const pairs = [
     ['a.B$$Lambda$12/0x0000000800c0b000.run', 'a.B$$Lambda/0x00007f2a3c001a00.run'],
