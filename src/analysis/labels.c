@@ -128,9 +128,17 @@ uint32_t pi_labels_add_frame(struct pi_labels *labels, uint32_t id)
 {
 	const struct pi_frame *frame = pi_names_frame(labels->names, id);
 	const struct pi_function *function = pi_names_function(labels->names, frame->function);
-	const char *name = pi_function_name(labels, frame->function);
 
-	if (!name || !pi_vector_extend(&labels->by_frame, (size_t)id + 1))
+	if (!pi_vector_extend(&labels->by_frame, (size_t)id + 1) ||
+	    !pi_vector_extend(&labels->by_function, (size_t)frame->function + 1))
+		return 0;
+
+	uint32_t *latest = &labels->by_function.items[frame->function];
+	if (*latest && !labels->detail.lines && !labels->detail.tiers)
+		return labels->by_frame.items[id] = *latest;
+
+	const char *name = pi_function_name(labels, frame->function);
+	if (!name)
 		return 0;
 
 	struct pi_label label = {
@@ -139,13 +147,14 @@ uint32_t pi_labels_add_frame(struct pi_labels *labels, uint32_t id)
 		.module = intern(labels, "%s", module_name(labels, function->module)),
 		.kind = function->kind,
 	};
-	return labels->by_frame.items[id] = add_label(labels, label);
+	return labels->by_frame.items[id] = *latest = add_label(labels, label);
 }
 
 void pi_labels_clear(struct pi_labels *labels)
 {
 	free(labels->all.items);
 	free(labels->by_frame.items);
+	free(labels->by_function.items);
 	free(labels->function_names.items);
 	pi_index_clear(&labels->index);
 	pi_names_free(labels->strings);

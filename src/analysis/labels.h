@@ -34,6 +34,7 @@ struct pi_labels {
 	struct pi_label_detail detail;
 	PI_VECTOR(struct pi_label) all;
 	PI_VECTOR(uint32_t) by_frame;
+	PI_VECTOR(uint32_t) by_function; /* that of its latest new frame */
 	PI_VECTOR(const char *) function_names;
 	struct pi_index index;
 	struct pi_names *strings;

@@ -8,6 +8,7 @@
 
 struct survivor {
 	struct pi_branch branch;
+	uint32_t label;
 	uint32_t parent;     /* among the survivors */
 	uint32_t size;	     /* with all below it */
 	uint32_t next_place; /* in the outline, for its next child */
@@ -58,9 +59,12 @@ static bool prune(struct builder *builder, uint64_t *totals)
 		if (rules->max_depth && depth > rules->max_depth)
 			continue;
 		totals[node] = builder->survivors.count;
-		if (!pi_vector_push(
-			    &builder->survivors,
-			    (struct survivor){ { node, depth, total }, (uint32_t)parent, 1, 0 }))
+		if (!pi_vector_push(&builder->survivors,
+				    (struct survivor){ { node, depth, total },
+						       builder->tree->nodes.items[node].label,
+						       (uint32_t)parent,
+						       1,
+						       0 }))
 			return false;
 	}
 	return true;
@@ -68,8 +72,7 @@ static bool prune(struct builder *builder, uint64_t *totals)
 
 static const char *text_of(const struct builder *builder, const struct survivor *survivor)
 {
-	return pi_label(builder->labels, builder->tree->nodes.items[survivor->branch.node].label)
-		->text;
+	return pi_label(builder->labels, survivor->label)->text;
 }
 
 static int compare_survivors(const void *left, const void *right, void *context)

@@ -2,15 +2,15 @@
 
 #include "base/random.h"
 
-struct step {
-	uint32_t node;
+struct ballot {
 	uint32_t mode;
 	uint64_t weight_before; /* the lane's, when the step was taken */
 };
 
 /* A step votes when it is left, for all samples since, so a sample costs only what it changes. */
 struct pi_samples_lane {
-	PI_VECTOR(struct step) steps;
+	PI_VECTOR(struct pi_tree_step) steps;
+	PI_VECTOR(struct ballot) ballots; /* one for each step */
 	uint64_t weight;
 };
 
@@ -23,11 +23,21 @@ struct pi_samples_run {
 static void leave_steps(struct pi_tree *tree, struct pi_samples_lane *lane, size_t kept)
 {
 	for (size_t i = kept; tree->with_modes && i < lane->steps.count; i++) {
-		const struct step *step = &lane->steps.items[i];
-		pi_tree_vote(&tree->votes.items[step->node], step->mode,
-			     lane->weight - step->weight_before);
+		const struct ballot *ballot = &lane->ballots.items[i];
+		pi_tree_vote(&tree->votes.items[lane->steps.items[i].node], ballot->mode,
+			     lane->weight - ballot->weight_before);
 	}
 	lane->steps.count = kept;
+}
+
+/* A byte a frame stays in the cache, where the table of frames does not. */
+static bool note_modes(struct pi_samples *samples, const struct pi_names *names, uint32_t frame)
+{
+	for (uint32_t id = (uint32_t)samples->modes.count; id <= frame; id++)
+		if (!pi_vector_push(&samples->modes,
+				    (uint8_t)pi_frame_mode(pi_names_frame(names, id))))
+			return false;
+	return true;
 }
 
 /* Gives the path's node, or 0. */
@@ -41,23 +51,25 @@ static uint32_t descend(struct pi_samples *samples, const struct pi_scan *scan,
 		return 0;
 
 	struct pi_samples_lane *lane = &samples->lanes.items[scan->entry.lane];
-	if (!pi_vector_reserve(&lane->steps, path->depth))
+	if (!pi_vector_reserve(&lane->steps, path->depth) ||
+	    !pi_vector_reserve(&lane->ballots, path->depth))
 		return 0;
 	leave_steps(tree, lane, PI_MIN(path->kept, lane->steps.count));
 
-	uint32_t node = lane->steps.count ? lane->steps.items[lane->steps.count - 1].node : 0;
 	for (size_t i = lane->steps.count; i < path->depth; i++) {
 		uint32_t frame = i < path->first_frame ? 0 : path->frames[i - path->first_frame];
-		uint32_t key = path->labels[i], mode = PI_TIER_NONE;
+		uint32_t key = path->labels[i];
 		if (samples->by_frame)
 			key = frame ? frame : key | PI_KEY_LABEL;
-		if (tree->with_modes)
-			mode = pi_frame_mode(pi_names_frame(scan->labels.names, frame));
-		if (!(node = pi_tree_child(tree, node, key)))
+		if (!note_modes(samples, scan->labels.names, frame))
 			return 0;
-		lane->steps.items[i] = (struct step){ node, mode, lane->weight };
+		lane->steps.items[i].label = key;
+		lane->ballots.items[i] =
+			(struct ballot){ samples->modes.items[frame], lane->weight };
 	}
-	if (tree->with_modes && !pi_vector_extend(&tree->votes, tree->nodes.count))
+
+	uint32_t node = pi_tree_descend(tree, lane->steps.items, lane->steps.count, path->depth);
+	if (node == 0 || (tree->with_modes && !pi_vector_extend(&tree->votes, tree->nodes.count)))
 		return 0;
 	lane->steps.count = path->depth;
 	lane->weight += path->weight;
@@ -200,10 +212,13 @@ int pi_samples_build(struct pi_samples *samples, struct pi_scan *scan, struct pi
 
 void pi_samples_clear(struct pi_samples *samples)
 {
-	for (size_t i = 0; i < samples->lanes.count; i++)
+	for (size_t i = 0; i < samples->lanes.count; i++) {
 		free(samples->lanes.items[i].steps.items);
+		free(samples->lanes.items[i].ballots.items);
+	}
 	free(samples->lanes.items);
 	free(samples->runs.items);
+	free(samples->modes.items);
 	free(samples->all.items);
 	pi_tree_clear(&samples->tree);
 	*samples = (struct pi_samples){ 0 };

@@ -29,6 +29,7 @@ struct pi_samples {
 
 	PI_VECTOR(struct pi_samples_lane) lanes;
 	PI_VECTOR(struct pi_samples_run) runs;
+	PI_VECTOR(uint8_t) modes; /* by frame */
 	uint64_t draws;
 };
 

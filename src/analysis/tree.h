@@ -34,6 +34,18 @@ struct pi_tree {
 uint32_t pi_tree_child(struct pi_tree *tree, uint32_t parent, uint32_t label);
 int pi_tree_cannot_grow(const struct pi_tree *tree, struct pi_err *err);
 
+struct pi_tree_step {
+	uint32_t label, node;
+	uint64_t hash;
+};
+
+/*
+ * The same for a whole path, and faster. The steps before `kept` are as an earlier call left them;
+ * the caller sets the others' labels. A tree is grown either by this or by pi_tree_child().
+ */
+uint32_t pi_tree_descend(struct pi_tree *tree, struct pi_tree_step *steps, size_t kept,
+			 size_t depth);
+
 /* Counts `weight` samples for a mode. */
 void pi_tree_vote(struct pi_vote *vote, unsigned mode, uint64_t weight);
 
