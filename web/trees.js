@@ -78,14 +78,33 @@ export class CallNode {
   }
 }
 
+/**
+ * The stacks of an inverted tree. A node owns a range of them, and sorts it among its children.
+ * @param {Sums} sums
+ * @param {Sums} [other]
+ */
+function stacksOf({ byLeaf, profile }, other) {
+  const all = new Int32Array(byLeaf.length);
+  let count = 0;
+  for (let leaf = 0; leaf < byLeaf.length; leaf++) if (byLeaf[leaf] || other?.byLeaf[leaf]) all[count++] = leaf;
+  return {
+    leaves: all.subarray(0, count),
+    /** For each the next box up, or its complement if a gap comes first. */
+    next: new Int32Array(count),
+    /** While a node sorts: each stack's child, leaf and next box, and each label's child plus 1. */
+    spare: new Int32Array(3 * count),
+    childOf: new Int32Array(profile.labels.length),
+  };
+}
+
 /** From the functions that samples ended in, to their callers. */
 export class CallerNode {
   /** @type {CallerNode[] | undefined} */
   #children;
-  /** @type {number[]} the leaves whose stacks go through it */
-  #leaves = [];
-  /** @type {number[]} for each the next box up, or its complement if a gap comes first */
-  #next = [];
+  /** @type {ReturnType<typeof stacksOf>} */
+  #stacks;
+  #first = 0;
+  #end = 0;
   total = 0;
   otherTotal = 0;
   mode = 0;
@@ -104,7 +123,8 @@ export class CallerNode {
     this.parent = parent;
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
-    if (!parent) [this.total, this.otherTotal] = [sums.all, other?.all ?? 0];
+    this.#stacks = parent ? parent.#stacks : stacksOf(sums, other);
+    if (!parent) [this.total, this.otherTotal, this.#end] = [sums.all, other?.all ?? 0, this.#stacks.leaves.length];
   }
 
   get self() {
@@ -120,45 +140,74 @@ export class CallerNode {
   }
 
   /**
-   * @param {Map<number, CallerNode>} children
-   * @param {number} label
-   * @param {number} mode
    * @param {number} leaf
-   * @param {number} next
+   * @param {number} mode
    */
-  #pass(children, label, mode, leaf, next) {
+  #count(leaf, mode) {
     const value = this.sums.byLeaf[leaf];
-    let child = children.get(label);
-    if (!child) children.set(label, child = new CallerNode(this.sums, this.other, label, this));
-    child.total += value;
-    if (this.other) child.otherTotal += this.other.byLeaf[leaf];
-    child.#leaves.push(leaf);
-    child.#next.push(next);
+    this.total += value;
+    if (this.other) this.otherTotal += this.other.byLeaf[leaf];
+    this.#end++;
     // The majority vote of Boyer and Moore.
-    child.#lead += mode === child.mode ? value : -value;
-    if (child.#lead < 0) [child.mode, child.#lead] = [mode, -child.#lead];
+    this.#lead += mode === this.mode ? value : -value;
+    if (this.#lead < 0) {
+      this.mode = mode;
+      this.#lead = -this.#lead;
+    }
+  }
+
+  /** Takes each stack a frame further. A child's `#end` is then the number of its stacks. */
+  #step() {
+    const { profile } = this.sums;
+    const { leafBox, leafSite, sites, label, mode, parent, gapLabel } = profile;
+    const { leaves, next, spare, childOf } = this.#stacks;
+    /** @type {CallerNode[]} */
+    const children = [];
+    let used = 0;
+    for (let i = this.#first; i < this.#end; i++) {
+      const leaf = leaves[i];
+      const box = next[i];
+      let name = gapLabel;
+      let tier = 0;
+      let above = ~box;
+      if (!this.parent) {
+        name = sites.label[leafSite[leaf]];
+        tier = sites.mode[leafSite[leaf]];
+        above = profile.isCut(leaf) ? ~leafBox[leaf] : parent[leafBox[leaf]];
+      } else if (box > 0) {
+        name = label[box];
+        tier = mode[box];
+        above = parent[box];
+      } else if (box === 0) {
+        continue;
+      }
+      childOf[name] ||= children.push(new CallerNode(this.sums, this.other, name, this));
+      children[childOf[name] - 1].#count(leaf, tier);
+      spare[used++] = childOf[name] - 1;
+      spare[used++] = leaf;
+      spare[used++] = above;
+    }
+    return children;
   }
 
   /** @returns {CallerNode[]} */
   children() {
     if (this.#children) return this.#children;
-    const { profile, byLeaf } = this.sums;
-    const { leafBox, leafSite, sites, label, mode, parent } = profile;
-    /** @type {Map<number, CallerNode>} */
-    const children = new Map();
-    for (let leaf = 0; !this.parent && leaf < byLeaf.length; leaf++) {
-      if (!byLeaf[leaf] && !this.other?.byLeaf[leaf]) continue;
-      const site = leafSite[leaf];
-      this.#pass(children, sites.label[site], sites.mode[site], leaf,
-        profile.isCut(leaf) ? ~leafBox[leaf] : parent[leafBox[leaf]]);
+    const { leaves, next, spare, childOf } = this.#stacks;
+    const children = this.#step();
+    let end = this.#first;
+    for (const child of children) {
+      childOf[child.label] = 0;
+      child.#first = end;
+      end += child.#end;
+      child.#end = child.#first;
     }
-    for (let i = 0; i < this.#next.length; i++) {
-      const box = this.#next[i];
-      if (box < 0) this.#pass(children, profile.gapLabel, 0, this.#leaves[i], ~box);
-      else if (box > 0) this.#pass(children, label[box], mode[box], this.#leaves[i], parent[box]);
+    for (let i = 0; i < 3 * (end - this.#first); i += 3) {
+      const place = children[spare[i]].#end++;
+      leaves[place] = spare[i + 1];
+      next[place] = spare[i + 2];
     }
-    return this.#children =
-      [...children.values()].filter(({ total }) => total > 0).sort((a, b) => b.total - a.total);
+    return this.#children = children.filter(({ total }) => total > 0).sort((a, b) => b.total - a.total);
   }
 
   /** @param {string} key */
@@ -175,10 +224,11 @@ export class CallerNode {
 
   /** No node below it is deeper. */
   deepest() {
-    const { depth } = this.sums.profile;
-    let deepest = 0;
-    if (!this.parent) for (const level of depth) deepest = Math.max(deepest, level + 2);
-    for (const box of this.#next) deepest = Math.max(deepest, box < 0 ? depth[~box] + 1 : depth[box]);
-    return this.depth + deepest;
+    const { profile } = this.sums;
+    const { leaves } = this.#stacks;
+    let deepest = this.depth;
+    for (let i = this.#first; i < this.#end; i++) deepest = Math.max(deepest, profile.depth[profile.leafBox[leaves[i]]]);
+    // A stack that was cut has a gap and its last frame besides.
+    return deepest + (profile.view.omitted ? 2 : 0);
   }
 }
