@@ -5,7 +5,7 @@ import { colourOfText } from './palette.js';
 import { MODES, STATES } from './profile.js';
 import { CallNode } from './trees.js';
 import { firstAtLeast } from './data.js';
-import { formatCount, formatMoment, formatPoints, formatTime, splitName, visible } from './wording.js';
+import { formatCount, formatMoment, formatPoints, formatShare, formatTime, formatValue, splitName, visible } from './wording.js';
 
 /** @import { Happening } from './happenings.js' */
 /** @import { Changes, Selection } from './model.js' */
@@ -22,6 +22,7 @@ const WORRYING = 0.15;
 /** HotSpot's names for its threads, which Linux cuts to 15 bytes. */
 const COLLECTORS = /^(GC Thread|GC task thread|G1 |ParGC|Gang worker|CMS |Z(Worker|Driver|Director|Stat|Un)|XWorker|Shenandoah)/;
 const COMPILERS = /^(C[12] Compiler|JVMCI)/;
+const PLATFORM = /^(javax?|jdk|sun|com\.sun)\./;
 
 /** @param {number} fraction */
 function roughly(fraction) {
@@ -104,7 +105,7 @@ function selvesWhere({ sums, profile: { sites, labels } }, test) {
 function hottestFunctions(selection) {
   const selves = selection.sums.selves();
   const [first] = largest(selves.keys(), (label) => selves[label]);
-  if (first === undefined) return undefined;
+  if (first === undefined || selection.profile.endsInClasses) return undefined;
   const share = selves[first] / selection.sums.all;
   return {
     title: share < 0.05 ? `The largest function has only ${roughly(share)} by itself`
@@ -267,6 +268,76 @@ function contention(selection) {
 }
 
 /**
+ * The program's own methods that lie nearest above the classes: not the JDK's, if a stack has others.
+ * @param {Selection} selection of one of CLASS_EVENTS
+ * @param {(text: string) => boolean} isWanted a class
+ * @returns {Evidence[]}
+ */
+function methodEvidence({ sums, profile }, isWanted) {
+  const { labels, label, parent, leafBox, leafSite, sites } = profile;
+  const isOwn = labels.map(({ text, kind }) => kind === 'java' && !PLATFORM.test(text));
+  const wanted = labels.map(({ text }) => isWanted(text));
+  const values = new Float64Array(labels.length);
+  let all = 0;
+  sums.byLeaf.forEach((value, leaf) => {
+    if (value === 0 || !wanted[sites.label[leafSite[leaf]]]) return;
+    const nearest = profile.isCut(leaf) ? leafBox[leaf] : parent[leafBox[leaf]];
+    let box = nearest;
+    while (box > 0 && !isOwn[label[box]]) box = parent[box];
+    values[label[box || nearest]] += value;
+    all += value;
+  });
+  values[0] = 0;
+  return largest(values.keys(), (id) => values[id]).map((id, _, [first]) => ({
+    fraction: values[id] / values[first],
+    figure: formatShare(values[id], all),
+    what: nameElement(labels[id]),
+    leadsTo: { tab: 'functions', event: profile.view.event, metric: '', zoom: '', function: id },
+  }));
+}
+
+/** @param {Selection | undefined} selection of one of CLASS_EVENTS */
+function largestClass(selection) {
+  if (!selection?.sums.all) return undefined;
+  const selves = selection.sums.selves();
+  const [id] = largest(selves.keys(), (label) => selves[label]);
+  return { selection, label: selection.profile.labels[id], value: selves[id], all: selection.sums.all };
+}
+
+/** @type {Finder} */
+function javaContention({ companions }) {
+  const worst = largestClass(companions.get('lock'));
+  if (!worst) return undefined;
+  const { selection, label, value, all } = worst;
+  const [holding, waiting] = [companions.get('holders'), selection]
+    .map((side) => (side ? methodEvidence(side, (text) => text === label.text) : []));
+  const [waited, total] = [value, all].map((amount) => formatTime(amount * (selection.profile.view.interval || 1)));
+  return {
+    title: `The most contended lock is a ${splitName(label)[1]}`,
+    text: `Threads waited ${waited} for that class, of ${total} for all locks. ${
+      holding.length ? 'Where its holder was meanwhile:' : 'Its holder was not seen. Where they waited:'}`,
+    evidence: holding.length ? holding : waiting,
+  };
+}
+
+/**
+ * @param {string} event
+ * @param {string} verb
+ * @returns {Finder}
+ */
+function memory(event, verb) {
+  return ({ companions }) => {
+    const most = largestClass(companions.get(event));
+    return most && {
+      title: `${formatValue(most.all, most.selection.profile.view.metric)} ${verb}, ${
+        roughly(most.value / most.all)} of it as ${splitName(most.label)[1]}`,
+      text: 'An estimate from samples. The methods that allocated it, themselves or through the JDK:',
+      evidence: methodEvidence(most.selection, () => true),
+    };
+  };
+}
+
+/**
  * @param {Selection} selection
  * @returns {Finding[]}
  */
@@ -291,6 +362,6 @@ function changeFindings({ model }) {
 /** @param {Selection} selection */
 export function findingsOf(selection) {
   if (selection.other) return changeFindings(selection);
-  return [hottestFunctions, hottestPath, slowestTasks, contention, collection, starvation, interpretation,
-    compilation, kernelTime].flatMap((find) => find(selection) ?? []);
+  return [hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
+    memory('live', 'are still live'), collection, starvation, interpretation, compilation, kernelTime].flatMap((find) => find(selection) ?? []);
 }

@@ -111,6 +111,7 @@ class Page {
     const turn = ++this.#updates;
     document.body.ariaBusy = 'true';
     const selection = await this.model.select();
+    if (this.tab.name === 'summary') await this.model.accompany(selection);
     if (turn !== this.#updates) return;
 
     const { tab, model } = this;

@@ -1,7 +1,7 @@
 // What the page shows, as it follows from the data and from the settings, which live in the URL.
 import { unpack } from './data.js';
 import { groupBy, Happenings, windowsOf } from './happenings.js';
-import { Profile, STATES, Sums } from './profile.js';
+import { CLASS_EVENTS, Profile, STATES, Sums } from './profile.js';
 import { formatShare, formatValue, matcherFor } from './wording.js';
 
 /** @import { PageData } from './data.js' */
@@ -39,6 +39,8 @@ export class Selection {
   to = Infinity;
   /** @type {Sums | undefined} the other side of a diff */
   other;
+  /** @type {Map<string, Selection>} by event, those of CLASS_EVENTS; see Model.accompany() */
+  companions = new Map();
 
   /**
    * @param {Model} model
@@ -175,7 +177,16 @@ export class Model {
   get choice() {
     const event = this.choices.find((choice) => choice.event === this.get('event'))?.event ?? this.choices[0].event;
     const some = this.choices.filter((choice) => choice.event === event);
-    return some.find(({ metric }) => metric === this.get('metric')) ?? some[0];
+    return some.find(({ metric }) => metric === this.get('metric')) ?? this.#plainChoice(event);
+  }
+
+  /**
+   * Allocations are best told in bytes, and waits in time.
+   * @param {string} event
+   */
+  #plainChoice(event) {
+    const some = this.choices.filter((choice) => choice.event === event);
+    return some.find(({ metric }) => CLASS_EVENTS.has(event) && metric !== 'samples') ?? some[0];
   }
 
   /** @param {number} view */
@@ -194,6 +205,21 @@ export class Model {
       ...Object.keys(NO_FILTERS).map((name) => this.#settings.get(name))]);
     if (this.#latest?.key !== key) this.#latest = { key, selection: new Selection(this, profile) };
     return this.#latest.selection;
+  }
+
+  /**
+   * Applies the selection's filters to the events that the summary tells of beside the chosen one.
+   * @param {Selection} selection
+   */
+  async accompany(selection) {
+    if (selection.other || selection.companions.size > 0) return;
+    const events = [...CLASS_EVENTS.keys()].filter((event) => this.choices.some((choice) => choice.event === event));
+    const profiles = await Promise.all(events.map((event) => this.profileOf(this.#plainChoice(event).view)));
+    // The filters may have changed meanwhile.
+    if (selection !== await this.select()) return;
+    for (const profile of profiles.filter(({ endsInClasses }) => endsInClasses)) {
+      selection.companions.set(profile.view.event, new Selection(this, profile));
+    }
   }
 
   /**

@@ -18,6 +18,7 @@ export const SHADES = {
   native: { name: 'Native', hue: 30, saturation: 96, lightness: 72 },
   other: { name: 'Of unknown kind', hue: 38, saturation: 80, lightness: 74 },
   kernel: { name: 'Kernel', hue: 2, saturation: 84, lightness: 77 },
+  class: { name: 'Class', hue: 292, saturation: 56, lightness: 80 },
   marker: { name: 'Incomplete stack', hue: 20, saturation: 8, lightness: 70 },
   group: { name: '', hue: 220, saturation: 18, lightness: 84 },
 };
@@ -67,6 +68,7 @@ export function colourOfText(text) {
  * @param {Label} label
  */
 export function homeOf({ text, kind, module }) {
+  if (kind === 'class') return text.split('.').slice(0, -1).join('.');
   return kind === 'java' ? text.split('.').slice(0, -2).join('.') : module || kind;
 }
 

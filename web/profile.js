@@ -14,6 +14,9 @@ import { firstAtLeast } from './data.js';
 
 export const MODES = ['none', 'interpreter', 'c1', 'c2', 'jni', 'inlined'];
 export const STATES = ['running', 'runnable', 'sleeping', 'disk', 'stopped', 'unknown'];
+/** A JVM's events whose last frame is the class of an object or a lock, and what they measure. */
+export const CLASS_EVENTS = new Map([['alloc', 'allocation'], ['live', 'live objects'],
+  ['lock', 'waiting for locks'], ['holders', 'waiting, charged to the locks’ holders']]);
 
 /** A box is an index. Box 0 is the root, and a box's subtree is the range up to its `end`. */
 export class Profile {
@@ -32,6 +35,8 @@ export class Profile {
     /** @type {Label[]} */
     this.labels = [['all', 'group', ''], ...json, ['[left out]', 'marker', '']]
       .map(([text, kind, module]) => ({ text, kind: kind === unknown ? 'other' : kind, module }));
+    this.endsInClasses = CLASS_EVENTS.has(view.event) && !view.imported;
+    for (const id of this.endsInClasses ? siteLabel : []) this.labels[id].kind = 'class';
     this.gapLabel = this.labels.length - 1;
     this.count = label.length;
     this.label = label;

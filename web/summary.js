@@ -2,7 +2,7 @@
 import { button, byId, element, meter, swatch } from './dom.js';
 import { findingsOf } from './findings.js';
 import { colourOf, SHADES, shadeOf, STATE_SHADES } from './palette.js';
-import { STATES } from './profile.js';
+import { CLASS_EVENTS, STATES } from './profile.js';
 import { formatCount, formatShare, formatTime, formatValue, visible } from './wording.js';
 
 /** @import { Fact } from './data.js' */
@@ -25,21 +25,26 @@ function headline(selection) {
     return count ? `A trace of ${formatCount(count, 'events')} over ${formatTime(data.duration ?? 0)}.`
       : `No samples: ${view.whyEmpty}.`;
   }
+  const span = formatTime(Math.max(Math.min(selection.to, data.duration ?? 0) - selection.from, 0));
+  if (selection.profile.endsInClasses) {
+    return `The ${selection.isFiltered ? 'selection' : 'recording'} has ${selection.amount(sums.all)} of ${
+      CLASS_EVENTS.get(view.event)}, over ${span}.`;
+  }
   const what = view.interval
     ? `${formatTime(sums.all * view.interval)} of ${view.hasStates ? 'thread' : 'CPU'} time`
     : `${selection.amount(sums.all)}${view.event === view.metric ? '' : ` of ${visible(view.event)}`}`;
   if (view.imported) return `The imported profile has ${what}.`;
   if (view.exact) return `The call tree has ${selection.amount(sums.all)} in ${formatCount(sums.byThread.size, 'threads')}.`;
-  const span = Math.min(selection.to, data.duration ?? 0) - selection.from;
   return `${selection.isFiltered ? 'The selection has' : 'The program used'} ${what} in ${
-    formatCount(sums.byThread.size, 'threads')}, over ${formatTime(Math.max(span, 0))}.`;
+    formatCount(sums.byThread.size, 'threads')}, over ${span}.`;
 }
 
 /** @param {Selection} selection */
-function verdict({ sums, other, profile: { view } }) {
+function verdict({ sums, other, profile: { view, endsInClasses } }) {
   const worries = view.facts.filter(({ worrying }) => worrying).map(({ topic }) => `“${topic}”`);
   const margin = 98 / Math.sqrt(sums.all / (view.merged || 1));
-  const sampled = !other && sums.all > 0 && (view.interval || view.metric === 'samples');
+  // One wait for a lock counts as many samples, so their number says nothing of the noise.
+  const sampled = !other && !endsInClasses && sums.all > 0 && (view.interval || view.metric === 'samples');
   const few = sampled && sums.all < ENOUGH_SAMPLES;
   const words = [
     !other && worries.length ? `Read it with care: see ${worries.join(' and ')} under “How far to trust it”.` : '',
@@ -86,8 +91,8 @@ function splitBar(title, parts, all) {
 }
 
 /** @param {Selection} selection */
-function splits({ model, sums, other, profile: { sites, labels, view } }) {
-  if (other || view.exact || sums.all === 0) return [];
+function splits({ model, sums, other, profile: { sites, labels, view, endsInClasses } }) {
+  if (other || view.exact || endsInClasses || sums.all === 0) return [];
   const byShade = new Map(Object.values(SHADES).map((shade) => [shade, 0]));
   sums.bySite.forEach((value, site) => {
     const shade = shadeOf(labels[sites.label[site]], sites.mode[site]);

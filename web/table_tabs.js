@@ -39,7 +39,7 @@ function hotLines({ sums, profile: { sites, labels } }, isWanted) {
     const [label, position] = [sites.label[parts[0]], sites.position[parts[0]]];
     const isJava = labels[label].kind === 'java';
     const place = isJava ? `line ${position || 'unknown'}` : `+0x${position.toString(16)}`;
-    return { label, mode: sites.mode[parts[0]], place: labels[label].kind === 'other' ? '' : place,
+    return { label, mode: sites.mode[parts[0]], place: ['other', 'class'].includes(labels[label].kind) ? '' : place,
       value: parts.reduce((sum, site) => sum + sums.bySite[site], 0) };
   }).sort((a, b) => b.value - a.value);
 }

@@ -78,6 +78,7 @@ export function visible(text) {
  * @param {{ text: string, kind: string }} label
  */
 export function shorterNames({ text, kind }) {
+  if (kind === 'class') return [text, text.slice(text.lastIndexOf('.') + 1)].map(visible);
   const separator = kind === 'java' ? '.' : '::';
   // A scope inside template arguments is not the name's own.
   if (kind !== 'java' && (kind !== 'native' || text.includes('<'))) return [visible(text)];
