@@ -240,6 +240,9 @@ static void print_doubts(const struct printer *printer)
 	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(profile->methods); id++) {
 		const struct pi_call_method *method = pi_call_method(profile->methods, id);
 		const char *why = method->refusal;
+		if (!why && method->traits & PI_METHOD_OUTGROWN)
+			why = "its probes make it too large for the JIT, so it is slow without "
+			      "-XX:-DontCompileHugeMethods";
 		if (!why && (printer->style->types || !(method->traits & PI_METHOD_INTRINSIC)))
 			continue;
 		fprintf(printer->out, "%s  :: %s: ", heading, method->shown);

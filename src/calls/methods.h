@@ -22,6 +22,7 @@ enum pi_method_trait {
 	PI_METHOD_NATIVE = 1,
 	PI_METHOD_INTRINSIC = 2, /* compiled callers pass no probe, so its count is a lower bound */
 	PI_METHOD_CONSTRUCTOR = 4,
+	PI_METHOD_OUTGROWN = 8, /* its probes make it too large for the JIT */
 };
 
 struct pi_call_method {

@@ -108,7 +108,8 @@ static void note(struct recorder *recorder, const char *text)
 	pi_writer_add(recorder->writer, &record);
 }
 
-static void note_methods(struct recorder *recorder, bool refused, const char *heading)
+/* Those with that trait that were called; or, for 0, those without probes. */
+static void note_methods(struct recorder *recorder, uint32_t trait, const char *heading)
 {
 	const struct pi_call_methods *methods = recorder->profile->methods;
 	PI_CLEANUP(free) char *text = NULL;
@@ -120,8 +121,7 @@ static void note_methods(struct recorder *recorder, bool refused, const char *he
 	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(methods); id++) {
 		const struct pi_call_method *method = pi_call_method(methods, id);
 		bool occurred = id < recorder->frames.count && recorder->frames.items[id];
-		if (refused ? !method->refusal
-			    : !occurred || !(method->traits & PI_METHOD_INTRINSIC))
+		if (trait ? !occurred || !(method->traits & trait) : !method->refusal)
 			continue;
 		if (count < MOST_LISTED)
 			fprintf(out, "%s%s.%s", count ? ", " : heading, method->owner,
@@ -150,8 +150,11 @@ static void add_notes(struct recorder *recorder)
 			       "that are counted by method, below [folded].");
 	if (profile->warning)
 		note(recorder, profile->warning);
-	note_methods(recorder, true, "These methods could not be given probes: ");
-	note_methods(recorder, false,
+	note_methods(recorder, 0, "These methods could not be given probes: ");
+	note_methods(recorder, PI_METHOD_OUTGROWN,
+		     "Probes make these methods too large for the JIT, so they are slow without "
+		     "-XX:-DontCompileHugeMethods: ");
+	note_methods(recorder, PI_METHOD_INTRINSIC,
 		     "These counts are lower bounds, since compiled code passes no probe: ");
 }
 

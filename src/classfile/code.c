@@ -288,9 +288,10 @@ static void emit_code(struct pi_code *code, struct pi_class_bytes *out)
 	code->refusal = NULL;
 	out->count = start;
 	emit_instructions(code, out);
-	if (out->count - start > UINT16_MAX)
+	code->new_size = (uint32_t)(out->count - start);
+	if (code->new_size > UINT16_MAX)
 		code->refusal = "its code would be larger than 64 KB";
-	pi_patch(out, start - 4, 4, out->count - start);
+	pi_patch(out, start - 4, 4, code->new_size);
 	emit_handlers(code, out);
 	emit_attributes(code, out);
 }

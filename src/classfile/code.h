@@ -58,7 +58,7 @@ struct pi_code {
 
 	uint16_t max_stack, max_locals; /* the token goes behind the locals */
 	const uint8_t *bytes;
-	uint32_t size;
+	uint32_t size, new_size;
 	struct pi_cursor handlers, attributes, stack_map;
 	uint16_t attribute_count;
 

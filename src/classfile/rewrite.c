@@ -4,6 +4,9 @@
 
 #define POOL_COUNT_AT 8
 
+/* HotSpot's HugeMethodLimit. */
+#define LARGEST_COMPILED 8000
+
 /* Adds to `body` all from *copied to the end of the method's code, unless it is refused. */
 static const char *add_method(struct pi_code *code, const uint8_t **copied,
 			      struct pi_class_bytes *body)
@@ -43,6 +46,9 @@ int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rew
 			changed++;
 		else if (refusal != pi_has_probes)
 			rewriter->refused(rewriter->context, &code.probes, refusal);
+		if (!refusal && rewriter->outgrew && code.size <= LARGEST_COMPILED &&
+		    code.new_size > LARGEST_COMPILED && !pi_utf_is(method->name, "<clinit>"))
+			rewriter->outgrew(rewriter->context, &code.probes);
 	}
 	if (changed > 0) {
 		pi_emit(out, class->bytes, class->pool_end);

@@ -40,6 +40,8 @@ struct pi_rewriter {
 	/* A chosen method stays as it was. `why` is a constant. */
 	void (*refused)(void *context, const struct pi_probes *probes, const char *why);
 	void *context;
+	/* May be NULL. HotSpot would have compiled this method, and with its probes will not. */
+	void (*outgrew)(void *context, const struct pi_probes *probes);
 };
 
 /* Gives the number of methods changed, or -ENOMEM. If there are any, fills the empty `out`. */

@@ -40,6 +40,13 @@ test('a wrong option stops the JVM, and names the nearest', () => {
   assert.match(stderr, /unknown option 'caltree'; did you mean CALLTREE\?/);
 });
 
+test('an empty log says why', () => {
+  const warning = (options) => succeed(java(jdk, agent(options), '-version'), { cwd: newFolder(), env }).stderr;
+  assert.match(warning('record,nometrics'), /no calls were collected: add START/);
+  assert.match(warning('calltree,start,threads=main,classmethods=String.length'), /list of methods matches none/);
+  assert.match(warning('calltree,start,appclasses'), /No selected method was called/);
+});
+
 test('instructions give way only if they were implied', () => {
   const asked = attempt('metrics=cpi,start,appclasses');
   const implied = profile(jdk, 'callflow,start,appclasses,nopidx', exact);

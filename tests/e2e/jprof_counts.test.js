@@ -73,6 +73,7 @@ for (const [i, jdk] of [...jdks, ...otherJdks].entries()) {
     for (const [name, calls] of Object.entries(counts)) assert.equal(total(nodes, name), calls, name);
     const log = result.log('log-rt.1');
     assert.match(log, /:: Ancient.huge\(\)V: its code would be larger than 64 KB/);
+    assert.deepEqual(log.match(/\S+(?=: its probes make it too large for the JIT)/g), ['Ancient.large()V']);
     assert.match(log, /:: Cut\.\*: it ends inside its constants/);
     assert.match(log, / N:CallShapes\$Natives.weigh/);
     assert.match(log, / B:java\/lang\/Integer.bitCount/);

@@ -26,8 +26,8 @@ static void rewrite(const uint8_t *data, size_t size, bool again)
 	if (pi_class_parse(&class, data, size, &err) < 0) {
 		if (again)
 			abort();
-	} else if (pi_class_rewrite(&class, &(struct pi_rewriter){ choose, refused, owner }, &out) >
-			   0 &&
+	} else if (pi_class_rewrite(&class, &(struct pi_rewriter){ choose, refused, owner, NULL },
+				    &out) > 0 &&
 		   !again) {
 		rewrite(out.items, out.count, true);
 	}

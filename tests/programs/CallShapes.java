@@ -93,25 +93,27 @@ public class CallShapes {
         out.writeInt(0);
     }
 
-    // A class of version 45: small() has a subroutine, and huge() has no room for probes.
+    // A class of version 45: small() has a subroutine, huge() has no room for probes, and large()
+    // is as large as the JIT allows.
     static byte[] ancientClass() throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         DataOutputStream out = new DataOutputStream(bytes);
         out.writeLong(0xCAFEBABE0003002DL);
-        out.writeShort(9);
+        out.writeShort(10);
         out.write(new byte[] {7, 0, 3, 7, 0, 4});
-        for (String text :
-                new String[] {"Ancient", "java/lang/Object", "small", "()V", "Code", "huge"}) {
+        for (String text : new String[] {
+                     "Ancient", "java/lang/Object", "small", "()V", "Code", "huge", "large"}) {
             out.write(1);
             out.writeUTF(text);
         }
-        for (int value : new int[] {1, 1, 2, 0, 0, 2})
+        for (int value : new int[] {1, 1, 2, 0, 0, 3})
             out.writeShort(value);
         byte jsr = (byte) 168, ret = (byte) 169, astore0 = 75, leave = (byte) 177;
         method(out, 5, new byte[] {jsr, 0, 4, leave, astore0, ret, 0});
         byte[] huge = new byte[65520];
         huge[huge.length - 1] = leave;
         method(out, 8, huge);
+        method(out, 9, java.util.Arrays.copyOfRange(huge, huge.length - 8000, huge.length));
         out.writeShort(0);
         return bytes.toByteArray();
     }

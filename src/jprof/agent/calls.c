@@ -8,8 +8,8 @@
 #include "jprof/agent/stream.h"
 
 static bool has_probes;
-static bool has_begun; /* and not ended */
-static uint64_t begin_ticks;
+static bool has_begun;	     /* and not ended */
+static uint64_t begin_ticks; /* 0 until the first start */
 static unsigned written;
 
 static int open_calls(struct pi_err *err)
@@ -102,13 +102,30 @@ static int write_flows(const pi_flow_list *flows, struct pi_err *err)
 	return rc;
 }
 
+static void explain_emptiness(void)
+{
+	const struct pi_jprof_options *options = pi_jprof.options;
+	const char *why = "No selected method was called.";
+
+	if (options->methods.count > 0 && pi_collection.methods.count == 0)
+		why = "The list of methods matches none. Give each with its package, and without "
+		      "parameters.";
+	else if (options->threads.count > 0)
+		why = "THREADS= has selected no thread that made a call; write \\- for a hyphen.";
+	/* `pinspect record` leaves the program's output alone. */
+	if (options->recording)
+		pi_collection.warning = why;
+	else
+		pi_jprof_warn("warning: %s", why);
+}
+
 static int write_all(JNIEnv *jni, enum pi_call_action action, struct pi_err *err)
 {
 	pi_flow_list flows = { 0 };
 	int rc = pi_flows_list(jni, &flows) ? 0 : pi_fail(err, ENOMEM, "out of memory");
 
-	if (rc == 0 && flows.count == 0 && pi_jprof.options->threads.count > 0)
-		pi_jprof_warn("warning: THREADS= has selected no thread; write \\- for a hyphen");
+	if (rc == 0 && flows.count == 0)
+		explain_emptiness();
 	pi_calibrate(jni);
 	if (rc == 0)
 		rc = pi_collection.streams ? pi_stream_mark(action, write_profile, err)
@@ -138,7 +155,7 @@ static int before_exit(JNIEnv *jni, struct pi_err *err)
 
 	int rc = has_begun ? write_all(jni, PI_CALLS_END, err) : 0;
 	int closed = pi_stream_close(rc ? &later : err);
-	if (!has_begun && written == 0 && !pi_collection.streams && !pi_jprof.options->recording)
+	if (!begin_ticks && !pi_jprof.options->recording)
 		pi_jprof_warn("no calls were collected: add START, or use `pinspect rtdriver`");
 	return rc ?: closed;
 }

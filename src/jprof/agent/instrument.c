@@ -199,12 +199,17 @@ static void refused(void *context __attribute__((unused)), const struct pi_probe
 	pi_jprof_tell("%s has no probes: %s", method->shown, why);
 }
 
+static void outgrew(void *context __attribute__((unused)), const struct pi_probes *probes)
+{
+	pi_call_method(&pi_collection.methods, probes->id)->traits |= PI_METHOD_OUTGROWN;
+}
+
 static void rewrite(const struct pi_class *class, struct subject *subject, jint *new_size,
 		    unsigned char **new_bytes)
 {
 	struct pi_class_bytes out = { 0 };
-	int changed =
-		pi_class_rewrite(class, &(struct pi_rewriter){ choose, refused, subject }, &out);
+	struct pi_rewriter rewriter = { choose, refused, subject, outgrew };
+	int changed = pi_class_rewrite(class, &rewriter, &out);
 
 	if (changed > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
 		memcpy(*new_bytes, out.items, out.count);
