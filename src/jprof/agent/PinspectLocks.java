@@ -7,8 +7,17 @@ public final class PinspectLocks {
     /** Just before a block takes the monitor, or just after a synchronized method has. */
     public static native void taking(Object monitor);
 
-    /** Of the monitor that was taken last. */
-    public static native void released();
+    private static native void release();
+
+    /**
+     * Of the monitor that was taken last. The program must go on as it would, however deep it is.
+     */
+    public static void released() {
+        try {
+            release();
+        } catch (StackOverflowError e) {
+        }
+    }
 
     public static long enter(int method) {
         return 0;

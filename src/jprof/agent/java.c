@@ -80,6 +80,41 @@ jfieldID pi_java_field(JNIEnv *jni, const char *class, const char *name, const c
 	return field;
 }
 
+static bool ask_loader(jvmtiEnv *jvmti, JNIEnv *jni, jobject loader, jclass probe)
+{
+	char text[PI_CLASS_NAME_SIZE];
+
+	pi_java_class_name(jvmti, probe, PI_AS_IN_SOURCE, text);
+
+	jclass class = (*jni)->GetObjectClass(jni, probe);
+	jmethodID for_name = (*jni)->GetStaticMethodID(
+		jni, class, "forName",
+		"(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
+	jstring name = for_name ? (*jni)->NewStringUTF(jni, text) : NULL;
+	jobject found =
+		name ? (*jni)->CallStaticObjectMethod(jni, class, for_name, name, JNI_FALSE, loader)
+		     : NULL;
+
+	(*jni)->ExceptionClear(jni);
+	return (*jni)->IsSameObject(jni, found, probe);
+}
+
+/* The JVM remembers a loader's answer, so the first probe does not ask it again. */
+bool pi_java_loader_gives(jvmtiEnv *jvmti, JNIEnv *jni, jobject loader, jclass probe)
+{
+	static _Thread_local bool is_asking;
+	jlong has_agreed = 0;
+
+	(*jvmti)->GetTag(jvmti, loader, &has_agreed);
+	if (has_agreed || is_asking)
+		return true;
+	is_asking = true;
+	has_agreed = ask_loader(jvmti, jni, loader, probe);
+	is_asking = false;
+	(*jvmti)->SetTag(jvmti, loader, has_agreed);
+	return has_agreed;
+}
+
 static void JNICALL call(JNIEnv *jni, jclass class PI_UNUSED, jlong function)
 {
 	((void (*)(JNIEnv *))function)(jni);

@@ -1,4 +1,4 @@
-/* java.h: small services on top of JNI and JVMTI. None leaves an exception or a local reference. */
+/* java.h: small services on top of JNI and JVMTI. None leaves an exception pending. */
 #ifndef PI_JPROF_JAVA_H
 #define PI_JPROF_JAVA_H
 
@@ -34,6 +34,9 @@ jclass pi_java_class(JNIEnv *jni, const char *name);
 
 /* NULL if there is no such field. */
 jfieldID pi_java_field(JNIEnv *jni, const char *class, const char *name, const char *type);
+
+/* Whether its classes can call that one. It may run the loader's code, and tags the loader. */
+bool pi_java_loader_gives(jvmtiEnv *jvmti, JNIEnv *jni, jobject loader, jclass probe);
 
 /* Calls a function that may register natives of the JDK's classes. False if it could not. */
 bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *));

@@ -78,35 +78,9 @@ int pi_probes_define(JNIEnv *jni, struct pi_err *err)
 			       "cannot define the probes; is another copy of the agent loaded?");
 }
 
-static bool ask_loader(JNIEnv *jni, jobject loader)
-{
-	jclass class = (*jni)->GetObjectClass(jni, probe);
-	jmethodID for_name = (*jni)->GetStaticMethodID(
-		jni, class, "forName",
-		"(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
-	jstring name = for_name ? (*jni)->NewStringUTF(jni, "java.lang.PinspectProbe") : NULL;
-	jobject found =
-		name ? (*jni)->CallStaticObjectMethod(jni, class, for_name, name, JNI_FALSE, loader)
-		     : NULL;
-
-	(*jni)->ExceptionClear(jni);
-	return (*jni)->IsSameObject(jni, found, probe);
-}
-
-/* The JVM remembers a loader's answer, so the first probe does not ask it again. */
 bool pi_probes_are_visible(JNIEnv *jni, jobject loader)
 {
-	static _Thread_local bool is_asking;
-	jlong has_agreed = 0;
-
-	(*jvmti)->GetTag(jvmti, loader, &has_agreed);
-	if (has_agreed || is_asking)
-		return true;
-	is_asking = true;
-	has_agreed = ask_loader(jni, loader);
-	is_asking = false;
-	(*jvmti)->SetTag(jvmti, loader, has_agreed);
-	return has_agreed;
+	return pi_java_loader_gives(jvmti, jni, loader, probe);
 }
 
 bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls)

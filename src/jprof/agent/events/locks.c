@@ -59,10 +59,9 @@ static bool choose(void *context PI_UNUSED, const struct pi_class *class PI_UNUS
 				PI_MIN(pi_method_code_size(method), method->code.left - CODE_AT)));
 }
 
-static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED,
-			     jclass redefined PI_UNUSED, jobject loader PI_UNUSED, const char *name,
-			     jobject domain PI_UNUSED, jint size, const unsigned char *bytes,
-			     jint *new_size, unsigned char **new_bytes)
+static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jclass redefined PI_UNUSED,
+			     jobject loader, const char *name, jobject domain PI_UNUSED, jint size,
+			     const unsigned char *bytes, jint *new_size, unsigned char **new_bytes)
 {
 	struct pi_class_bytes out = { 0 };
 	struct pi_class class;
@@ -76,7 +75,10 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED,
 			?: pi_class_rewrite(&class,
 					    &(struct pi_rewriter){ choose, refuse_method, &class },
 					    &out);
-	if (changed > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
+	if (changed > 0 && loader &&
+	    !pi_java_loader_gives(jvmti, jni, loader, pi_monitors_probes())) {
+		refuse(class.name, "its loader does not give it " PI_LOCKS_CLASS);
+	} else if (changed > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
 		memcpy(*new_bytes, out.items, out.count);
 		*new_size = (jint)out.count;
 	} else if (changed != 0) {
@@ -86,9 +88,19 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED,
 	pi_class_clear(&class);
 }
 
+static int prepare(JNIEnv *jni, struct pi_err *err)
+{
+	static const jvmtiCapabilities capabilities = { .can_retransform_classes = 1,
+							.can_tag_objects = 1 };
+	static const jvmtiEventCallbacks callbacks = { .ClassFileLoadHook = on_class };
+
+	return pi_monitors_open(jni, err)
+		       ?: pi_jprof_environment(&jvmti, &capabilities, &callbacks, err);
+}
+
 static int switch_to(JNIEnv *jni, bool on, bool with_times, struct pi_err *err)
 {
-	int rc = !on ? 0 : pi_monitors_open(jni, err) ?: pi_jprof_environment(&jvmti, &(jvmtiCapabilities){ .can_retransform_classes = 1 }, &(jvmtiEventCallbacks){ .ClassFileLoadHook = on_class }, err);
+	int rc = on ? prepare(jni, err) : 0;
 
 	if (rc < 0 || (!on && !is_on))
 		return rc;

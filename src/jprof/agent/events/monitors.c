@@ -300,7 +300,7 @@ static void JNICALL on_pause_end(jvmtiEnv *env PI_UNUSED)
 static void register_natives(JNIEnv *jni)
 {
 	static const JNINativeMethod natives[] = { { "taking", "(Ljava/lang/Object;)V", taking },
-						   { "released", "()V", released } };
+						   { "release", "()V", released } };
 
 	/* The look-up initialises the class, before anything that calls it has probes. */
 	if ((*jni)->RegisterNatives(jni, probes, natives, PI_COUNT(natives)) == 0)
@@ -350,6 +350,11 @@ int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 #endif
 	is_open = true;
 	return 0;
+}
+
+jclass pi_monitors_probes(void)
+{
+	return probes;
 }
 
 static uint64_t interval_ticks(void)
