@@ -91,6 +91,7 @@ for (const [i, jdk] of jdks.entries()) {
     assert.equal(result.stdout, 'skipped 0 handlers\n');
     assert.equal(total(result.trees(), 'CallHazards$Redefined.run'), 1);
     assert.match(result.log('log-rt.1'), /:: CallHazards\$Confined\.\*: its loader does not give it/);
+    assert.equal(profile(jdk, 'jlm', ['-Xss256k', '-javaagent:agent.jar', 'CallHazards'], cwd).stdout, result.stdout);
   });
 }
 

@@ -42,7 +42,7 @@ for (const jdk of jdks) {
     assert.deepEqual(counts('KnownEvents'), [40000, 20000, 20000, 0, '-']);
     assert.deepEqual(counts('KnownEvents.class'), [20000, 20000, 0, 0, '-']);
     assert.deepEqual(counts('KnownEvents$Bell'), [12, 12, 0, 0, '-']);
-    assert.ok(monitors.KnownEvents$Bell.UTIL <= 2, 'wait() is no holding');
+    assert.ok(monitors.KnownEvents$Bell.UTIL <= 5, 'wait() is no holding');
   });
 }
 

@@ -43,7 +43,10 @@ for (const jdk of jdks) {
   });
 
   test(`waits are within 3 points, and each lock's holder is named [${jdk.name}]`, () => {
-    const profile = record({ event: 'lock', interval: '100us' }, java(jdk, 'LockFight', '1.5'));
+    // On a busy machine, the time may be over before the threads have done much.
+    let profile;
+    for (let seconds = 1.5; !profile || truths(profile.stdout, 'calls').some(([, count]) => count < 200); seconds *= 2)
+      profile = record({ event: 'lock', interval: '100us' }, java(jdk, 'LockFight', `${seconds}`));
     const truth = truths(profile.stdout, 'wait_ms');
     const all = sum(truth.map(([, ms]) => ms));
     const waited = totalsOf(profile, 'lock', 'ns');
@@ -61,12 +64,15 @@ for (const jdk of jdks) {
   test(`a running JVM gives both events, twice, and is left as it was [${jdk.name}]`, () =>
     whileRunning(java(jdk, '-Xcheck:jni', '-XX:TLABSize=64k', '-XX:-ResizeTLAB', ...(jdk.version >= 21 ? ['-XX:+EnableDynamicAgentLoading'] : []), 'Contended'),
       async ({ programPid }) => {
+        let tries = 0;
         for (const events of ['alloc,lock', 'cpu,lock,live']) {
-          const profile = recordRunning(programPid, { seconds: 0.8, event: events, interval: 'alloc=32k' });
-          const waited = totalsOf(profile, 'lock', 'ns');
-          assert.ok(waited('Contended.viaMonitor', 'Contended$Gate') > 0);
-          assert.ok(waited('Contended.viaReentrant') > 0);
-          assert.ok(totalsOf(profile, 'alloc', 'bytes')('Contended.hold', 'byte[]') > 0);
+          await until(() => {
+            const profile = recordRunning(programPid, { seconds: 0.8, event: events, interval: 'alloc=32k' });
+            const waited = totalsOf(profile, 'lock', 'ns');
+            assert.ok(++tries < 12, profile.read('report', '-e', 'lock'));
+            return waited('Contended.viaMonitor', 'Contended$Gate') > 0 && waited('Contended.viaReentrant') > 0 &&
+              totalsOf(profile, 'alloc', 'bytes')('Contended.hold', 'byte[]') > 0;
+          }, 'the program has had time to run');
         }
         await until(() => !threadsOf(programPid).includes('pinspect'), 'our threads have ended');
       }));

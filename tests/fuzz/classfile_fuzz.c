@@ -4,8 +4,15 @@
 static bool choose(void *owner, const struct pi_class *class, const struct pi_class_method *method,
 		   struct pi_probes *probes)
 {
-	*probes = (struct pi_probes){ owner,	"enter",  "exit",
-				      "caught", "thrown", pi_method_code_size(method) * 1000 };
+	*probes = (struct pi_probes){ owner,
+				      "enter",
+				      "exit",
+				      "caught",
+				      "thrown",
+				      pi_method_code_size(method) * 1000,
+				      .taking = "taking",
+				      .released = "released",
+				      .locks = method->access & PI_ACC_SYNCHRONIZED };
 	return !pi_method_is_annotated(class, method, "Ljava/lang/Deprecated;");
 }
 

@@ -78,7 +78,8 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jclass redefi
 	if (changed > 0 && loader &&
 	    !pi_java_loader_gives(jvmti, jni, loader, pi_monitors_probes())) {
 		refuse(class.name, "its loader does not give it " PI_LOCKS_CLASS);
-	} else if (changed > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
+	} else if (changed > 0 && out.items &&
+		   (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
 		memcpy(*new_bytes, out.items, out.count);
 		*new_size = (jint)out.count;
 	} else if (changed != 0) {

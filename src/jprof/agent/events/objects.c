@@ -241,7 +241,8 @@ static int start(JNIEnv *jni, struct pi_err *err)
 	if (!has_begun)
 		forget_all();
 	pi_java_prepare(jni);
-	has_begun = is_on = true;
+	has_begun = true;
+	is_on = true;
 	pi_jprof_enable(jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
 	/* The JVM tells nothing of the buffers that its threads have now; a collection ends those.
 	 */
