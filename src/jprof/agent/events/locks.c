@@ -70,11 +70,11 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jclass redefi
 	if (name && !may_touch(pi_utf(name)))
 		return;
 
-	int changed =
-		pi_class_parse(&class, bytes, (size_t)size, &err)
-			?: pi_class_rewrite(&class,
-					    &(struct pi_rewriter){ choose, refuse_method, &class },
-					    &out);
+	int changed = pi_class_parse(&class, bytes, (size_t)size, &err)
+			      ?: pi_class_rewrite(&class,
+						  &(struct pi_rewriter){ choose, refuse_method,
+									 &class, NULL },
+						  &out);
 	if (changed > 0 && loader &&
 	    !pi_java_loader_gives(jvmti, jni, loader, pi_monitors_probes())) {
 		refuse(class.name, "its loader does not give it " PI_LOCKS_CLASS);
