@@ -1,12 +1,11 @@
 // JProf's objects, sampled events, collections and lock monitor.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { workloadArguments } from '../workloads/real.js';
-import { java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
 import { agent, env, pathOf, profile, startOnDemand, truths } from './jprof.js';
 import { assertNear, sum } from './profile.js';
-import { outputOf } from './real_programs.js';
 
 const newest = jdks.at(-1);
 const known = (jdk, options, ...args) => profile(jdk, `nopidx,${options}`, [...args, 'KnownEvents']);
@@ -106,12 +105,13 @@ test('JLM and SCS agree on a fight, and JLM names who waited and who held', () =
   }
 });
 
-test('a real program gives the same output under JLM', () => {
-  const outputWith = (flags) => {
+test('javac gives the same output under JLM', () => {
+  const compiledWith = (...flags) => {
     const cwd = newFolder();
-    return outputOf('h2', succeed([newest.java, ...workloadArguments('h2', flags)], { cwd, env }), cwd);
+    succeed([join(newest.home, 'bin/javac'), ...flags, '-d', '.', inProject('tests/programs/KnownEvents.java')], { cwd, env });
+    return readFileSync(join(cwd, 'KnownEvents.class'));
   };
-  assert.deepEqual(outputWith([agent(`jlm,logpath=${newFolder()}`)]), outputWith([]));
+  assert.deepEqual(compiledWith('-J-Xverify:all', `-J${agent('jlm')}`), compiledWith());
 });
 
 test('rtdriver starts, dumps, resets and stops JLM', async (t) => {
