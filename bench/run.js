@@ -6,6 +6,7 @@ import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { heap } from './heap.js';
 import { em } from './em.js';
+import { adaptive } from './adaptive.js';
 import { hooks } from './hooks.js';
 import { itrace } from './itrace.js';
 import { itt } from './itt.js';
@@ -20,7 +21,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em };
+const parts = { cost, spin, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

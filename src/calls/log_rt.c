@@ -256,6 +256,34 @@ static void print_doubts(const struct printer *printer)
 		fputc('\n', printer->out);
 }
 
+static void print_tiers(const struct printer *printer)
+{
+	const struct pi_call_methods *methods = printer->profile->methods;
+	const char *heading =
+		"Not Timed\n"
+		"  :: C = Counted only; its later time and callees count for its caller\n"
+		"  :: U = Unprobed: likewise, and CALLS is a lower bound\n";
+
+	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(methods); id++) {
+		const struct pi_call_method *method = pi_call_method(methods, id);
+		uint32_t traits = method->traits;
+		if (!(traits & (PI_METHOD_COUNTED | PI_METHOD_UNPROBED)))
+			continue;
+		fprintf(printer->out, "%s  :: %c:%s", heading,
+			traits & PI_METHOD_UNPROBED ? 'U' : 'C', method->shown);
+
+		PI_CLEANUP(free) char *story = strdup(method->story ?: "");
+		for (char *rest = story, *line; (line = strsep(&rest, "\n")) && *line;) {
+			fputs(line == story ? ": " : "; ", printer->out);
+			pi_print_safe(printer->out, line);
+		}
+		fputc('\n', printer->out);
+		heading = "";
+	}
+	if (!*heading)
+		fputc('\n', printer->out);
+}
+
 static void print_heading(const struct printer *printer)
 {
 	const struct pi_call_metrics *metrics = &printer->profile->setup->metrics;
@@ -296,6 +324,7 @@ bool pi_call_profile_print(const struct pi_call_profile *profile, const struct p
 		print_calibration(&printer);
 	}
 	print_doubts(&printer);
+	print_tiers(&printer);
 	fprintf(out, "Elapsed_Cycles=%" PRIu64 "\nProcess_Number_ID=%" PRIu32 "\n\n",
 		profile->elapsed_ticks, profile->pid);
 	print_heading(&printer);

@@ -83,6 +83,7 @@ struct pi_call_method *pi_call_method(const struct pi_call_methods *methods, uin
 		.owner = "", .name = "[unknown]", .descriptor = "", .shown = "[unknown]"
 	};
 
+	id &= ~PI_TALLIED;
 	if (id >= PI_FIRST_METHOD && id < pi_call_methods_end(methods))
 		return &methods->pages[id / PI_METHODS_A_PAGE][id % PI_METHODS_A_PAGE];
 	return id == PI_METHOD_FOLDED ? &folded : &unknown;
@@ -90,8 +91,12 @@ struct pi_call_method *pi_call_method(const struct pi_call_methods *methods, uin
 
 char pi_call_method_type(const struct pi_call_method *method)
 {
+	if (method->traits & PI_METHOD_UNPROBED)
+		return 'U';
 	if (method->traits & PI_METHOD_INTRINSIC)
 		return 'B';
+	if (method->traits & PI_METHOD_COUNTED)
+		return 'C';
 	if (method->traits & PI_METHOD_NATIVE)
 		return 'N';
 	return method->owner[0] ? 'M' : 'O';

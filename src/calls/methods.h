@@ -17,12 +17,17 @@
 #define PI_METHODS_A_PAGE 4096
 #define PI_METHOD_PAGES 4096
 
+/* Added to the number in a leaf that only counts. PinspectProbe.java has it too. */
+#define PI_TALLIED (1u << 30)
+
 /* The values are stored in files. */
 enum pi_method_trait {
 	PI_METHOD_NATIVE = 1,
 	PI_METHOD_INTRINSIC = 2, /* compiled callers pass no probe, so its count is a lower bound */
 	PI_METHOD_CONSTRUCTOR = 4,
-	PI_METHOD_OUTGROWN = 8, /* its probes make it too large for the JIT */
+	PI_METHOD_OUTGROWN = 8,	 /* its probes make it too large for the JIT */
+	PI_METHOD_COUNTED = 16,	 /* ADAPTIVE has stopped timing it */
+	PI_METHOD_UNPROBED = 32, /* and counting it, so its count is a lower bound */
 };
 
 struct pi_call_method {
@@ -30,6 +35,7 @@ struct pi_call_method {
 	const char *shown;		       /* all three, as one word that is safe to print */
 	const char *_Atomic base;	       /* a constructor's superclass, or NULL */
 	const char *_Atomic refusal;	       /* why it has no probes, or NULL */
+	char *story;			       /* lines on why ADAPTIVE does not time it, or NULL */
 	_Atomic uint32_t traits;
 };
 

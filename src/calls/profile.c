@@ -30,8 +30,17 @@ void pi_call_amounts(const struct pi_call_setup *setup, const struct pi_call_vis
 	for (int i = 0; i < PI_SOURCES; i++) {
 		uint64_t raw = setup->sources >> i & 1 ? *value++ : 0;
 		double cost = (double)visit->node->calls * setup->costs[i].inner +
-			      (double)visit->callees * setup->costs[i].outer;
+			      (double)(visit->callees - visit->tallied) * setup->costs[i].outer;
 		removed[i] = cost < (double)raw ? PI_MIN((uint64_t)cost, raw) : raw;
 		amounts[i] = raw - removed[i];
 	}
+}
+
+uint64_t pi_call_time(const struct pi_call_setup *setup, const uint64_t amounts[PI_SOURCES])
+{
+	struct pi_call_metric metric = { .kind = setup->sources & PI_FROM(CPU_NS) ? PI_PTT_CYCLES
+										  : PI_RAW_CYCLES,
+					 .scale = 1 };
+
+	return pi_call_metric_value(setup, metric, amounts);
 }

@@ -60,6 +60,9 @@ bool pi_call_thread_name(struct pi_call_thread *thread, struct pi_arena *arena, 
 void pi_call_amounts(const struct pi_call_setup *setup, const struct pi_call_visit *visit,
 		     uint64_t amounts[PI_SOURCES], uint64_t removed[PI_SOURCES]);
 
+/* In nanoseconds: CPU time if it was read, else that of the clock. */
+uint64_t pi_call_time(const struct pi_call_setup *setup, const uint64_t amounts[PI_SOURCES]);
+
 /* log-rt. False when memory is out; a failure to write shows in the stream. */
 bool pi_call_profile_print(const struct pi_call_profile *profile, const struct pi_call_style *style,
 			   FILE *out);

@@ -5,6 +5,8 @@
 #include "calls/profile.h"
 
 #define MOST_LISTED 200
+#define COUNTED_MARK " [counted]"
+#define UNPROBED_MARK " [unprobed: at least]"
 
 typedef PI_VECTOR(uint32_t) id_list;
 
@@ -33,16 +35,23 @@ struct pi_record pi_calls_event(bool timed, uint64_t time_ns)
 static uint32_t add_frame(struct pi_names *names, const struct pi_call_method *method)
 {
 	PI_CLEANUP(free) char *owner = strdup(method->owner);
+	uint32_t traits = method->traits;
+	/* In the name, so that no view or export can show the figures without it. */
+	const char *mark = traits & PI_METHOD_UNPROBED	? UNPROBED_MARK
+			   : traits & PI_METHOD_COUNTED ? COUNTED_MARK
+							: "";
+	PI_CLEANUP(free) char *name = malloc(strlen(method->name) + strlen(mark) + 1);
 
-	if (!owner)
+	if (!owner || !name)
 		return 0;
+	stpcpy(stpcpy(name, method->name), mark);
 	for (char *slash = owner; (slash = strchr(slash, '/'));)
 		*slash = '.';
 
 	struct pi_function function = {
 		.kind = *owner ? PI_FUNCTION_JAVA : PI_FUNCTION_STUB,
 		.owner = *owner ? pi_names_add_string(names, owner, strlen(owner)) : 0,
-		.name = pi_names_add_string(names, method->name, strlen(method->name)),
+		.name = pi_names_add_string(names, name, strlen(name)),
 	};
 	struct pi_frame frame = {
 		.function = pi_names_add_function(names, function),
@@ -51,23 +60,14 @@ static uint32_t add_frame(struct pi_names *names, const struct pi_call_method *m
 	return frame.function ? pi_names_add_frame(names, frame) : 0;
 }
 
-/* CPU time if it was read, else that of the clock. */
-static uint64_t time_of(const struct pi_call_setup *setup, const uint64_t amounts[PI_SOURCES])
-{
-	struct pi_call_metric metric = { .kind = setup->sources & PI_FROM(CPU_NS) ? PI_PTT_CYCLES
-										  : PI_RAW_CYCLES,
-					 .scale = 1 };
-
-	return pi_call_metric_value(setup, metric, amounts);
-}
-
 static bool record_node(void *context, const struct pi_call_visit *visit)
 {
 	struct recorder *recorder = context;
 	const struct pi_call_profile *profile = recorder->profile;
 	struct pi_record record = recorder->record;
 	uint64_t amounts[PI_SOURCES], removed[PI_SOURCES];
-	uint32_t method = visit->node->method, depth = PI_MIN(visit->depth, PI_MAX_DEPTH);
+	uint32_t method = visit->node->method & ~PI_TALLIED,
+		 depth = PI_MIN(visit->depth, PI_MAX_DEPTH);
 
 	if (depth == 0) {
 		record.type = PI_RECORD_THREAD;
@@ -90,9 +90,9 @@ static bool record_node(void *context, const struct pi_call_visit *visit)
 						   .depth = depth,
 						   .frames = recorder->stack.items,
 						   .calls = visit->node->calls,
-						   .ns = time_of(profile->setup, amounts) };
+						   .ns = pi_call_time(profile->setup, amounts) };
 	recorder->kept_ns += record.sample.ns;
-	recorder->removed_ns += time_of(profile->setup, removed);
+	recorder->removed_ns += pi_call_time(profile->setup, removed);
 	if (*frame && (record.sample.calls || record.sample.ns))
 		pi_writer_add(recorder->writer, &record);
 	return *frame != 0;
@@ -134,6 +134,27 @@ static void note_methods(struct recorder *recorder, uint32_t trait, const char *
 		note(recorder, text);
 }
 
+static void note_tiers(struct recorder *recorder)
+{
+	const struct pi_call_methods *methods = recorder->profile->methods;
+	size_t counted = 0, unprobed = 0;
+	char text[400];
+
+	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(methods); id++) {
+		uint32_t traits = pi_call_method(methods, id)->traits;
+		unprobed += !!(traits & PI_METHOD_UNPROBED);
+		counted += traits & PI_METHOD_COUNTED && !(traits & PI_METHOD_UNPROBED);
+	}
+	snprintf(text, sizeof(text),
+		 "Methods that are no longer timed: %zu" COUNTED_MARK
+		 ", whose calls are still exact, and %zu" UNPROBED_MARK
+		 ", whose calls are lower bounds. Their later time and callees count for the "
+		 "nearest timed caller.",
+		 counted, unprobed);
+	if (counted + unprobed > 0)
+		note(recorder, text);
+}
+
 static void add_notes(struct recorder *recorder)
 {
 	const struct pi_call_profile *profile = recorder->profile;
@@ -150,6 +171,7 @@ static void add_notes(struct recorder *recorder)
 			       "that are counted by method, below [folded].");
 	if (profile->warning)
 		note(recorder, profile->warning);
+	note_tiers(recorder);
 	note_methods(recorder, 0, "These methods could not be given probes: ");
 	note_methods(recorder, PI_METHOD_OUTGROWN,
 		     "Probes make these methods too large for the JIT, so they are slow without "

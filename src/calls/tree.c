@@ -196,7 +196,7 @@ bool pi_call_walk(const struct pi_call_space *space, const struct pi_call_tree *
 
 	while (going && stack.count > 0) {
 		struct pending at = stack.items[--stack.count];
-		struct pi_call_visit seen = { pi_call_node(space, at.node), at.depth, 0 };
+		struct pi_call_visit seen = { pi_call_node(space, at.node), at.depth, 0, 0 };
 		uint64_t children = seen.node->children;
 		size_t first = stack.count;
 
@@ -205,7 +205,9 @@ bool pi_call_walk(const struct pi_call_space *space, const struct pi_call_tree *
 				__atomic_load_n(&table_of(space, children)[i], __ATOMIC_ACQUIRE);
 			if (child <= at.node || (child == tree->folded && !tree->folds))
 				continue;
-			seen.callees += pi_call_node(space, child)->calls;
+			uint64_t calls = pi_call_node(space, child)->calls;
+			seen.callees += calls;
+			seen.tallied += pi_call_node(space, child)->method & PI_TALLIED ? calls : 0;
 			going = pi_vector_push(&stack, (struct pending){ child, at.depth + 1 });
 		}
 		if (stack.count - first > 1)

@@ -90,6 +90,7 @@ struct pi_call_visit {
 	const struct pi_call_node *node;
 	uint32_t depth;	  /* 0 for the root */
 	uint64_t callees; /* the calls that it made */
+	uint64_t tallied; /* those of them that were only counted */
 };
 
 /* In pre-order, children in the order of their first call. False if `visit` was, or no memory. */

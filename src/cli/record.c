@@ -10,6 +10,7 @@
 #include "cli/events.h"
 #include "cli/record_itrace.h"
 #include "format/record.h"
+#include "jprof/probe_manager.h"
 #include "jprof/selection.h"
 #include "recorder/session.h"
 
@@ -47,6 +48,7 @@ static const char help[] =
 	"(default:\n"
 	"                        the application's)\n"
 	"      --counts-only     for calls: do not time them, which is far cheaper\n"
+	"      --adaptive[=FILE] for calls: take probes off tiny, hot methods; FILE is an .emconf\n"
 	"      --itt-sync        with itt, also the waits for and holds of the program's locks\n"
 	"      --engine NAME     auto (default), perf, timer or outside\n"
 	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n\n"
@@ -59,6 +61,7 @@ static const char help[] =
 
 enum {
 	OPTION_CGROUP = 256,
+	OPTION_ADAPTIVE,
 	OPTION_COUNTS_ONLY,
 	OPTION_METHODS,
 	OPTION_ENGINE,
@@ -237,6 +240,22 @@ static int set_methods(struct pi_plan *plan, const char *list)
 	return rc < 0 ? pi_cli_usage_error("record", "--methods: %s", err.msg) : PI_EXIT_OK;
 }
 
+static int set_adaptive(struct pi_plan *plan, const char *file)
+{
+	static char path[PATH_MAX];
+	struct pi_err err;
+	int rc = file && !realpath(file, path) ? pi_fail(&err, errno, "cannot read %s: %m", file)
+					       : 0;
+
+	plan->adaptive = file ? path : "";
+	if (rc == 0 && strpbrk(plan->adaptive, ",\""))
+		rc = pi_fail(&err, EINVAL, "a JVM's options cannot hold the comma or quote in %s",
+			     path);
+	if (rc == 0)
+		rc = pi_probe_manager_check(plan->adaptive, &err);
+	return rc < 0 ? pi_cli_usage_error("record", "--adaptive: %s", err.msg) : PI_EXIT_OK;
+}
+
 static int set_jit_code(struct pi_plan *plan, const char *name)
 {
 	static const char *const names[] = {
@@ -375,6 +394,9 @@ static int complete_plan(struct request *request)
 	bool has_calls = pi_plan_find(plan, PI_EVENT_CALLS) >= 0;
 	if (!has_calls && (plan->methods || plan->counts_only))
 		return pi_cli_usage_error("record", "--methods and --counts-only need -e calls");
+	if (plan->adaptive && (!has_calls || plan->counts_only))
+		return pi_cli_usage_error("record",
+					  "--adaptive needs -e calls, without --counts-only");
 	if (has_calls && request->all)
 		return pi_cli_usage_error("record", "calls needs a command or -p, not -a");
 	if (plan->itt_sync && pi_plan_find(plan, PI_EVENT_ITT) < 0)
@@ -484,6 +506,8 @@ static int take_option(struct request *request, int option, char **argv)
 		return set_duration(plan, optarg);
 	case OPTION_METHODS:
 		return set_methods(plan, optarg);
+	case OPTION_ADAPTIVE:
+		return set_adaptive(plan, optarg);
 	case OPTION_COUNTS_ONLY:
 		plan->counts_only = true;
 		return PI_EXIT_OK;
@@ -518,6 +542,7 @@ int pi_cmd_record(int argc, char **argv)
 		{ "all", no_argument, NULL, 'a' },
 		{ "cgroup", required_argument, NULL, OPTION_CGROUP },
 		{ "methods", required_argument, NULL, OPTION_METHODS },
+		{ "adaptive", optional_argument, NULL, OPTION_ADAPTIVE },
 		{ "counts-only", no_argument, NULL, OPTION_COUNTS_ONLY },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "from", required_argument, NULL, OPTION_FROM },

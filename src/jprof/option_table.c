@@ -144,6 +144,9 @@ const struct pi_jprof_option pi_jprof_option_table[] = {
 	  .help = "Write each entry and exit to log-gen." },
 	{ FLAG("CALLTRACECALIB", calibrated_trace), .alias = "GENCALIB",
 	  .implies = "METRICS=PTT_INSTS,NOTREES", .help = "The same, without the probes' cost." },
+	{ .name = "ADAPTIVE", .form = PI_JPROF_EITHER, .operand = "FILE", .set = set_text, AT(adaptive),
+	  .help = "Stop timing, and then counting, methods that are called very often for very "
+		  "little time. The file is an .emconf that says when." },
 	{ FLAG("TREES", trees), .help = "Build call trees and write log-rt (the default)." },
 	{ VALUE("TREESIZE", "MB", set_tree_size), .rare = true,
 	  .help = "Memory for trees (512, at most 1536). Past it, new paths go below [folded]." },
@@ -328,6 +331,9 @@ int pi_jprof_settle(struct pi_jprof_options *options, struct pi_err *err)
 		return 0;
 	if (options->calstats && options->usestats)
 		return pi_fail(err, EINVAL, "give CALSTATS or USESTATS, not both");
+	if (options->adaptive && (streams || options->playback || !options->calls))
+		return pi_fail(err, EINVAL,
+			       "ADAPTIVE is for CALLFLOW, without RECORD, CALLTRACE or PLAYBACK");
 	if (options->calls && !options->trees && !streams)
 		return pi_fail(err, EINVAL,
 			       "NOTREES leaves nothing to write; add RECORD or CALLTRACE");

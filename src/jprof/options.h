@@ -50,7 +50,8 @@ struct pi_jprof_options {
 	bool tprof, jita2n, thread_info, jinsts, jpa;
 
 	bool call_tree, call_flow, call_trace, calibrated_trace;
-	bool calls; /* any of those, or RECORD */
+	bool calls;	      /* any of those, or RECORD */
+	const char *adaptive; /* an .emconf; empty for the default */
 	bool trees;
 	size_t tree_bytes;
 	struct pi_call_style style;

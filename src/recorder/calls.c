@@ -53,9 +53,13 @@ int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 	int rc = pi_plan_find(plan, PI_EVENT_CALLS) < 0 ? 0 : make_folder(calls, err);
 
 	if (calls->folder &&
-	    asprintf(&calls->options, "RECORDING=%s,APPCLASSES,%s%s%s", calls->folder,
+	    asprintf(&calls->options, "RECORDING=%s,APPCLASSES,%s%s%s%s%s", calls->folder,
 		     plan->counts_only ? "CALLTREE" : "METRICS=PTT_CYCLES:NSEC",
-		     plan->methods ? ",CLASSMETHODS=" : "", plan->methods ?: "") < 0) {
+		     !plan->adaptive   ? ""
+		     : *plan->adaptive ? ",ADAPTIVE="
+				       : ",ADAPTIVE",
+		     plan->adaptive ?: "", plan->methods ? ",CLASSMETHODS=" : "",
+		     plan->methods ?: "") < 0) {
 		calls->options = NULL;
 		return pi_fail(err, ENOMEM, "out of memory");
 	}

@@ -25,6 +25,9 @@ public final class PinspectProbe {
     private static final long FLOW_AT = 0, FLOW_FOLDED = 4, FLOW_THREAD = 16;
     private static final long NODE_METHOD = 0, NODE_CHILDREN = 8, NODE_CALLS = 16;
 
+    private static final long TIERS = 240L << 20;
+    private static final int TIMED = 0, UNPROBED = 2, TALLIED = 1 << 30;
+
     private PinspectProbe() {}
 
     private static long offsetOfThreadId() {
@@ -88,6 +91,44 @@ public final class PinspectProbe {
                 return node;
         }
         return 0;
+    }
+
+    /** For ADAPTIVE. The token is negative if the call is only counted, and 0 if not even that. */
+    @ForceInline
+    public static long adapt(int method) {
+        int tier = U.getByte(null, BASE + TIERS + method);
+        return tier == UNPROBED ? 0 : enterTier(method, tier);
+    }
+
+    /** A call that is only counted leaves the flow where it is, so its caller gets the time. */
+    @DontInline
+    private static long enterTier(int method, int tier) {
+        if (tier == TIMED)
+            return time(method);
+        long token = count(method | TALLIED);
+        counted(token);
+        return -token;
+    }
+
+    @ForceInline
+    public static void adapted(long token) {
+        if (token > 0)
+            Natives.exit(token);
+    }
+
+    /** What threw may have left the flow in a constructor. */
+    @DontInline
+    public static void adaptCaught(long token, int method) {
+        if (token > 0)
+            Natives.caught(token, method);
+        else if (token < 0)
+            Natives.exit(-token);
+    }
+
+    @DontInline
+    public static void adaptThrown(long token) {
+        if (token > 0)
+            Natives.thrown(token);
     }
 
     /** That of the current thread, which may be a virtual one. */

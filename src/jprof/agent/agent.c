@@ -7,6 +7,7 @@
 #include "capture/agent/agent.h"
 #include "capture/agent/attached.h"
 #include "capture/agent/jvm.h"
+#include "jprof/agent/adaptive/adaptive.h"
 #include "jprof/agent/clocks.h"
 #include "jprof/agent/control.h"
 #include "jprof/agent/dumps/dumps.h"
@@ -16,8 +17,9 @@
 
 static const struct pi_jprof_part *const parts[] = { &pi_jprof_code_logs, &pi_jprof_collections,
 						     &pi_jprof_locks,	  &pi_jprof_sampling,
-						     &pi_jprof_objects,	  &pi_jprof_calls,
-						     &pi_jprof_jinsight,  &pi_jprof_dumps };
+						     &pi_jprof_objects,	  &pi_jprof_adaptive,
+						     &pi_jprof_calls,	  &pi_jprof_jinsight,
+						     &pi_jprof_dumps };
 
 struct pi_jprof pi_jprof;
 

@@ -28,6 +28,8 @@ static int open_calls(struct pi_err *err)
 	rc = pi_jprof_choose_sources(options, setup, err);
 	if (rc == 0 && setup->metrics.count == 0 && (options->calstats || options->usestats))
 		rc = pi_fail(err, EINVAL, "CALSTATS and USESTATS need metrics, as CALLFLOW has");
+	if (rc == 0 && options->adaptive && !(setup->sources & (PI_FROM(TICKS) | PI_FROM(CPU_NS))))
+		rc = pi_fail(err, EINVAL, "ADAPTIVE needs a metric of time, as CALLFLOW has");
 	if (rc == 0)
 		rc = pi_calibration_open(err) ?: pi_flows_open(err);
 	if (rc == 0)

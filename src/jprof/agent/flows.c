@@ -80,7 +80,7 @@ static bool is_virtual(JNIEnv *jni __attribute__((unused)), jthread thread __att
 
 static struct pi_flow *allocate(void)
 {
-	if (spare.count == 0 && next_flow + FLOW_SIZE > PI_FLOW_PREFIX)
+	if (spare.count == 0 && next_flow + FLOW_SIZE > PI_TIERS_AT)
 		return NULL;
 	if (spare.count == 0)
 		next_flow += FLOW_SIZE;

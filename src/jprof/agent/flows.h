@@ -13,6 +13,9 @@
  */
 #define PI_FLOW_PREFIX ((size_t)256 << 20)
 
+/* Its end has a byte for each method, the enum pi_probe_tier. PinspectProbe.java knows where. */
+#define PI_TIERS_AT (PI_FLOW_PREFIX - PI_METHOD_PAGES * PI_METHODS_A_PAGE)
+
 /* The thread id of a flow that is nobody's. */
 #define PI_NO_THREAD (-1)
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "classfile/rewrite.h"
+#include "jprof/agent/adaptive/adaptive.h"
 #include "jprof/agent/natives.h"
 #include "jprof/agent/probes.h"
 #include "jprof/agent/retransform.h"
@@ -187,7 +188,9 @@ static bool choose(void *context, const struct pi_class *class,
 				      .caught = "caught",
 				      .thrown = "thrown",
 				      .id = id };
-	return id && !refusal;
+	return id && !refusal &&
+	       (traits & PI_METHOD_NATIVE ||
+		pi_adaptive_choose(probes, pi_method_code_size(method)));
 }
 
 static void refused(void *context __attribute__((unused)), const struct pi_probes *probes,
@@ -260,4 +263,10 @@ void pi_instrument_all(JNIEnv *jni, bool on)
 	pi_retransform_loaded(
 		jni, &(struct pi_retransformer){ jvmti, wants, refuse_class, pi_natives_adopt },
 		on);
+}
+
+void pi_instrument_again(JNIEnv *jni, bool (*chosen)(JNIEnv *, jobject, struct pi_utf))
+{
+	pi_retransform_loaded(jni, &(struct pi_retransformer){ jvmti, chosen, refuse_class, NULL },
+			      true);
 }

@@ -9,6 +9,9 @@ PI_MUST_CHECK int pi_instrument_open(struct pi_err *err);
 /* Retransforms the classes that are loaded. Frames that are running stay as they are. */
 void pi_instrument_all(JNIEnv *jni, bool on);
 
+/* While probes are on, renews those of the classes that are chosen by their loader and name. */
+void pi_instrument_again(JNIEnv *jni, bool (*chosen)(JNIEnv *, jobject, struct pi_utf));
+
 /* False for the loaders of the JDK's own libraries. */
 bool pi_instrument_is_application(JNIEnv *jni, jobject loader);
 

@@ -1,0 +1,27 @@
+import com.sun.management.OperatingSystemMXBean;
+import java.io.OutputStream;
+import java.io.PrintStream;
+import java.lang.management.ManagementFactory;
+import java.util.Arrays;
+
+// WarmLoop TIMES CLASS ARGUMENT...: runs a program again and again in one JVM. Prints the seconds
+// of its own thread and of the process, both in CPU time, for each run.
+public class WarmLoop {
+    public static void main(String[] args) throws ReflectiveOperationException {
+        OperatingSystemMXBean system =
+                ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
+        Class<?> program = Class.forName(args[1]);
+        // The compiler's main() would exit.
+        String entry = args[1].contains("javac") ? "compile" : "main";
+        PrintStream out = System.out;
+        System.setOut(new PrintStream(OutputStream.nullOutputStream()));
+        for (int i = Integer.parseInt(args[0]); i > 0; i--) {
+            long own = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+            long all = system.getProcessCpuTime();
+            program.getMethod(entry, String[].class)
+                    .invoke(null, (Object) Arrays.copyOfRange(args, 2, args.length));
+            own = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() - own;
+            out.println("run " + own / 1e9 + " " + (system.getProcessCpuTime() - all) / 1e9);
+        }
+    }
+}

@@ -1,0 +1,215 @@
+#include "jprof/agent/adaptive/tiers.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "em/profile.h"
+
+/* A method that takes this long itself may have a frame that stays. */
+#define LONG_CALL_NS ((int64_t)(5 * PI_MS))
+
+_Static_assert(PI_TIERS_AT == 240 << 20, "PinspectProbe.TIERS");
+
+struct method {
+	bool is_known;
+	bool has_idle_probes; /* it is unprobed, but its class has not been rewritten */
+	enum pi_probe_tier tier;
+	size_t bytecode_size;
+	PC_Handle collector; /* of its tier, or NULL */
+	Method_Profile_Handle profile;
+	struct pi_method_use before, lately;
+};
+
+static const uint32_t tier_traits[] = { 0, PI_METHOD_COUNTED, PI_METHOD_UNPROBED };
+
+/* For all below. The manager calls back only while it is held. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pi_probe_manager manager;
+static PI_VECTOR(struct method) methods;
+static size_t moves;
+
+static struct pi_call_method *named(Method_Handle handle)
+{
+	return pi_call_method(&pi_collection.methods, (uint32_t)(uintptr_t)handle);
+}
+
+uint64_t pi_tiers_class_hash(struct pi_utf name)
+{
+	return pi_hash_bytes(name.text, name.length, 0) | 1;
+}
+
+static void describe(void *context __attribute__((unused)), Method_Handle handle,
+		     EM_MethodInfo *info)
+{
+	const struct pi_call_method *method = named(handle);
+
+	*info = (EM_MethodInfo){ method->owner, method->name, method->descriptor,
+				 methods.items[(uintptr_t)handle].bytecode_size, NULL };
+}
+
+/* Probes that are in place follow at once. */
+static void set_tier(Method_Handle handle, enum pi_probe_tier tier)
+{
+	methods.items[(uintptr_t)handle].tier = tier;
+	named(handle)->traits |= tier_traits[tier];
+	atomic_store((_Atomic char *)pi_collection.space.base + PI_TIERS_AT + (uintptr_t)handle,
+		     (char)tier);
+}
+
+static JIT_Result assign(void *context __attribute__((unused)), Method_Handle handle,
+			 JIT_Handle jit)
+{
+	const EM_ProfileAccessInterface *access = &pi_em_profile_access;
+	struct method *method = &methods.items[(uintptr_t)handle];
+
+	set_tier(handle, pi_probe_tier_of(jit));
+	method->has_idle_probes = method->collector && method->tier == PI_PROBES_NONE;
+	moves++;
+	method->collector =
+		access->get_pc(manager.em, EM_PCTYPE_ENTRY_BACKEDGE, jit, EM_JIT_PROFILE_ROLE_GEN);
+	method->profile = access->eb_profiler_create_profile(method->collector, handle);
+	return JIT_SUCCESS;
+}
+
+static void warn(void *context __attribute__((unused)), const char *message)
+{
+	/* `pinspect record` has said it already. */
+	if (!pi_jprof.options->recording)
+		pi_jprof_warn("warning: %s", message);
+}
+
+int pi_tiers_reset(const char *path, struct pi_err *err)
+{
+	EM_Options host = { .describe = describe, .compile = assign, .warn = warn };
+
+	pthread_mutex_lock(&lock);
+	for (uintptr_t id = PI_FIRST_METHOD; id < methods.count; id++) {
+		set_tier((void *)id, PI_PROBES_TIMED);
+		named((void *)id)->traits &= ~(PI_METHOD_COUNTED | PI_METHOD_UNPROBED);
+		free(pi_take(named((void *)id)->story));
+	}
+	methods.count = 0;
+	em_free(pi_take(manager.em));
+
+	int rc = path ? pi_probe_manager_open(&manager, path, host, err) : 0;
+	pthread_mutex_unlock(&lock);
+	return rc;
+}
+
+static void admit(uintptr_t id, size_t bytecode_size)
+{
+	methods.items[id] = (struct method){ .is_known = true, .bytecode_size = bytecode_size };
+	if (em_compile_method(manager.em, (void *)id) != JIT_SUCCESS)
+		set_tier((void *)id, PI_PROBES_NONE);
+}
+
+enum pi_probe_tier pi_tier_of(uint32_t method, size_t bytecode_size)
+{
+	enum pi_probe_tier tier = PI_PROBES_TIMED;
+
+	pthread_mutex_lock(&lock);
+	if (manager.em && pi_vector_extend(&methods, (size_t)method + 1)) {
+		if (!methods.items[method].is_known)
+			admit(method, bytecode_size);
+		tier = methods.items[method].tier;
+	}
+	pthread_mutex_unlock(&lock);
+	return tier;
+}
+
+uint64_t pi_tiers_brief_ns(void)
+{
+	return manager.brief_ns;
+}
+
+/* Since the previous census. The time of a counted method is not known, and was brief before. */
+static uint64_t brief_calls(const struct method *method)
+{
+	struct pi_method_use use = method->lately;
+
+	return method->profile && use.calls > 0 &&
+			       (method->tier == PI_PROBES_COUNTED ||
+				use.ns < use.calls * (int64_t)manager.brief_ns)
+		       ? (uint64_t)use.calls
+		       : 0;
+}
+
+static void count(const struct method *method)
+{
+	const EM_ProfileAccessInterface *access = &pi_em_profile_access;
+	uint64_t *entries = access->eb_profiler_get_entry_counter_addr(method->profile);
+
+	*entries += brief_calls(method);
+	if (access->eb_profiler_is_in_sync_mode(method->collector) &&
+	    *entries >= access->eb_profiler_get_entry_threshold(method->collector))
+		access->eb_profiler_sync_mode_callback(method->profile);
+}
+
+static uint64_t class_of(uintptr_t id)
+{
+	return pi_tiers_class_hash(pi_utf(named((void *)id)->owner));
+}
+
+/* HotSpot interprets a running frame of a rewritten class to its end, so long ones rule it out. */
+static void list_rewrites(struct pi_map *classes)
+{
+	struct pi_map busy = { 0 };
+	bool listed = true;
+
+	for (size_t id = 0; id < methods.count && listed; id++) {
+		struct pi_method_use use = methods.items[id].before;
+		if (use.ns > (use.calls + 1) * LONG_CALL_NS)
+			listed = pi_map_put(&busy, class_of(id));
+	}
+	for (size_t id = 0; id < methods.count && listed; id++)
+		if (methods.items[id].has_idle_probes && !pi_map_find(&busy, class_of(id)))
+			methods.items[id].has_idle_probes = !pi_map_put(classes, class_of(id));
+	pi_map_clear(&busy);
+}
+
+size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
+		       struct pi_map *classes)
+{
+	double calls[PI_PROBES_NONE + 1] = { 0 }, seconds = (double)cpu_ns / PI_SECOND;
+
+	pthread_mutex_lock(&lock);
+	moves = 0;
+
+	size_t known = PI_MIN(methods.count, uses->count);
+	for (size_t id = 0; id < known; id++) {
+		struct method *method = &methods.items[id];
+		struct pi_method_use now = uses->items[id];
+		method->lately = (struct pi_method_use){ now.calls - method->before.calls,
+							 now.ns - method->before.ns };
+		method->before = now;
+		calls[method->tier] += (double)brief_calls(method);
+	}
+	/* A move loses detail, so none is made while probes cost little.
+	 */
+	for (const struct method *method = methods.items; method < methods.items + known; method++)
+		if (brief_calls(method) &&
+		    calls[method->tier] > (double)manager.tolerated[method->tier] * seconds)
+			count(method);
+	for (; ticks > 0; ticks--)
+		em_tick(manager.em);
+	list_rewrites(classes);
+
+	size_t moved = moves;
+	pthread_mutex_unlock(&lock);
+	return moved;
+}
+
+void pi_tiers_explain(void)
+{
+	char story[2048];
+
+	pthread_mutex_lock(&lock);
+	for (uintptr_t id = PI_FIRST_METHOD; id < methods.count; id++) {
+		struct pi_call_method *method = named((void *)id);
+		if (!(method->traits & (PI_METHOD_COUNTED | PI_METHOD_UNPROBED)))
+			continue;
+		em_explain(manager.em, (void *)id, story, sizeof(story));
+		free(method->story);
+		method->story = strdup(story);
+	}
+	pthread_mutex_unlock(&lock);
+}

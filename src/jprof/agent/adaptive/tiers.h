@@ -1,0 +1,28 @@
+/* tiers.h: the manager behind ADAPTIVE. Safe from any thread. */
+#ifndef PI_JPROF_TIERS_H
+#define PI_JPROF_TIERS_H
+
+#include "jprof/agent/adaptive/census.h"
+#include "jprof/probe_manager.h"
+
+/* Forgets every method's tier. `path` names an .emconf, or is empty; NULL leaves no manager. */
+PI_MUST_CHECK int pi_tiers_reset(const char *path, struct pi_err *err);
+
+/* Puts the method into a chain, the first time. */
+enum pi_probe_tier pi_tier_of(uint32_t method, size_t bytecode_size);
+
+/* The time below which a timed call counts as brief. */
+uint64_t pi_tiers_brief_ns(void);
+
+/*
+ * Counts the brief calls since the previous census, which took `cpu_ns`, and lets the manager
+ * tick. Gives how many methods moved. Adds the hash of each class to rewrite now to `classes`.
+ */
+size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
+		       struct pi_map *classes);
+uint64_t pi_tiers_class_hash(struct pi_utf name);
+
+/* Gives each method that is not timed its `story`. Not while a log is being written. */
+void pi_tiers_explain(void);
+
+#endif

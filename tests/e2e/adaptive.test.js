@@ -1,0 +1,83 @@
+// ADAPTIVE: a count is exact, or is marked as a lower bound.
+import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { allJdks, inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { agent, assertExactCounts, callersOf, env, profile, total, truths } from './jprof.js';
+
+const jdk = jdks.at(-1);
+const documented = /^```ini\n([^`]*)```/m.exec(readFileSync(inProject('docs/em.md'), 'utf8'))[1];
+
+function emconf(text) {
+  const file = join(newFolder(), 'probes.emconf');
+  writeFileSync(file, text);
+  return file;
+}
+
+/** Runs until tiny() has moved that often. */
+function adapt(onJdk, config, moves) {
+  const result = profile(onJdk, `start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${emconf(config)}`,
+    ['AdaptiveTiers', 'log-msg', `${moves}`]);
+  const nodes = result.trees();
+  const typesOf = (name) =>
+    [...new Set(nodes.filter((node) => node.name === `AdaptiveTiers.${name}`).map((node) => node.NAME[0]))];
+  return { ...result, nodes, typesOf };
+}
+
+// Only tiny() may move, and at any speed of the machine.
+const onlyTiny = `-Djit.timed.toleratedCalls=0\n-Djit.counted.toleratedCalls=0
+fixed.jits=timer\ntimer.file=timed\nprobes.filter=+.tiny\nprobes.filter=-
+${documented.replace('chains=probes', 'chains=probes,fixed')}`;
+
+for (const each of new Set([allJdks.find(({ version }) => version === 8) ?? jdk, jdk])) {
+  test(`a tiny method that is only counted has an exact count [${each.name}]`, () => {
+    const result = adapt(each, onlyTiny.replace(',unprobed', '').replace(/^(unprobed|often|counted\.gen).*\n/gm, ''), 1);
+    assertExactCounts(result, result.nodes);
+    assert.deepEqual(['tiny', 'slow'].map(result.typesOf), [['C'], ['M']]);
+    assert.deepEqual(callersOf(result.nodes, 'AdaptiveTiers.rare'), ['AdaptiveTiers.slow', 'AdaptiveTiers.tiny']);
+    assert.deepEqual(callersOf(result.nodes, 'AdaptiveTiers.pinned'), ['AdaptiveTiers.slow']);
+    assert.match(result.log('log-rt.1'), /C:AdaptiveTiers\.tiny\(I\)V: .*filter \+\.tiny.*; brief found it hot: .*; counted compiled it\n/);
+  });
+}
+
+test('one that has lost its probe is marked as a lower bound', () => {
+  const { stdout, nodes, typesOf } = adapt(jdk, onlyTiny, 2);
+  const [[name, calls], ...others] = truths(stdout, 'calls');
+  assert.deepEqual(typesOf('tiny'), ['U']);
+  assert.ok(total(nodes, name) >= 200000 && total(nodes, name) < calls);
+  assert.deepEqual(others.map(([other]) => [other, total(nodes, other)]), others);
+});
+
+test('record --adaptive leaves a real program\'s result alone, and its report marks the tiers', () => {
+  // The pauses let reviews come between, however fast the machine is.
+  const script = `var sum = 0;
+    for (var i = 0; i < 30000; i++) { sum += ("x" + i).length; if (i % 10000 == 9999) java.lang.Thread.sleep(200); }
+    print(sum)`;
+  const rhino = [jdk.java, '-jar', '/usr/share/java/js.jar', '-e', script];
+  const file = join(newFolder(), 'pinspect.data');
+  const eager = `--adaptive=${emconf(`-Djit.timed.toleratedCalls=0\n${documented}`)}`;
+  assert.equal(succeed([pinspect, 'record', '-o', file, '-e', 'calls', eager, '--', ...rhino], { env }).stdout,
+    `${30000 + 10 + 2 * 90 + 3 * 900 + 4 * 9000 + 5 * 20000}\n`);
+  const { stdout } = succeed([pinspect, 'report', '--metric', 'calls', '-n', '0', file]);
+  assert.match(stdout, /org\.mozilla\.\S+ \[(counted|unprobed: at least)\]$/m);
+  assert.match(stdout, / org\.mozilla\.javascript\.tools\.shell\.Main\.main$/m);
+});
+
+test('a wrong .emconf, or a mode without times, is refused', () => {
+  for (const [text, message] of [
+    ['chains=c\nc.jits=j\nj.file=libm.so.6', /emconf:3: j\.file: there is no compiler named libm/],
+    [`-Djit.timed.briefNanoseconds=1us\n${documented}`, /emconf:1: jit\.timed\.briefNanoseconds: "1us" is not a number/],
+    [`-Djit.timed.brief=1\n${documented}`, /emconf:1: jit\.timed\.brief: probes have no such property/],
+  ]) {
+    const { status, stderr } = run([pinspect, 'record', '-e', 'calls', `--adaptive=${emconf(text)}`, '--', 'true']);
+    assert.match(stderr, message);
+    assert.equal(status, 2);
+  }
+  assert.match(run([pinspect, 'record', '--adaptive', '--', 'true']).stderr, /needs -e calls/);
+  for (const [options, message] of [
+    [`adaptive=${emconf('chains=')}`, /ADAPTIVE: .*emconf:1: chains: /],
+    ['adaptive,calltree', /ADAPTIVE needs a metric of time/],
+    ['adaptive,record', /ADAPTIVE is for CALLFLOW/],
+  ]) assert.match(run(java(jdk, agent(options), '-version'), { cwd: newFolder(), env }).stderr, message);
+});
