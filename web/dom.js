@@ -97,6 +97,8 @@ export function prepareCanvas(canvas, width, height) {
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.clearRect(0, 0, width, height);
   context.font = `12px ${getComputedStyle(canvas).fontFamily}`;
+  // Also keeps ligatures from respelling 0x1 and ->.
+  context.textRendering = 'optimizeSpeed';
   context.textBaseline = 'middle';
   return context;
 }

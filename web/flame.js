@@ -20,6 +20,8 @@ const TEXT_MARGIN = 4;
 const NARROWEST_BOX = 0.6;
 const NARROWEST_GAPPED = 3;
 const NARROWEST_TEXT = 26;
+/** On average over a name. Measuring is slow, so one that cannot fit is not measured. */
+const NARROWEST_LETTER = 4.5;
 
 export class FlameGraph {
   /** @type {Picture | undefined} */
@@ -142,10 +144,11 @@ export class FlameGraph {
    * @param {number} room
    */
   #nameWithin(context, label, room) {
-    const names = this.#names.get(label) ??
-      shorterNames(label).map((text) => ({ text, width: context.measureText(text).width }));
+    const names = this.#names.get(label) ?? [...new Set(shorterNames(label))].map((text) => ({ text, width: 0 }));
     this.#names.set(label, names);
-    const { text, width } = names.find((name) => name.width <= room) ?? names[names.length - 1];
-    return shortened(text, width, room);
+    const widthOf = (/** @type {typeof names[0]} */ name) => (name.width ||= context.measureText(name.text).width);
+    const name = names.find((each) => each.text.length * NARROWEST_LETTER <= room && widthOf(each) <= room) ??
+      names[names.length - 1];
+    return shortened(name.text, widthOf(name), room);
   }
 }

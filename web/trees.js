@@ -207,7 +207,9 @@ export class CallerNode {
       leaves[place] = spare[i + 1];
       next[place] = spare[i + 2];
     }
-    return this.#children = children.filter(({ total }) => total > 0).sort((a, b) => b.total - a.total);
+    if (children.length > 1) children.sort((a, b) => b.total - a.total);
+    while (children.at(-1)?.total === 0) children.pop();
+    return this.#children = children;
   }
 
   /** @param {string} key */

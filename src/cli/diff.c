@@ -154,7 +154,8 @@ static int settle_options(struct options *options)
 		return pi_cli_usage_error("diff",
 					  "name a recording for each side: before and after");
 	if (options->format == FORMATS && extension)
-		options->format = format_named(extension + 1);
+		options->format = strcasecmp(extension, ".htm") == 0 ? FORMAT_HTML
+								     : format_named(extension + 1);
 	if (options->format == FORMATS)
 		options->format = FORMAT_TEXT;
 	if (!options->has_limit && options->format != FORMAT_JSON)

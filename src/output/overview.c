@@ -460,6 +460,8 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (event->counts.samples > 0)
 		return "the filters match none of the samples; 'pinspect report --threads' lists "
 		       "the threads";
+	if (pi_is_imported(event))
+		return "the imported profile has none, or all its counts are 0";
 	if (pi_is_exact(event))
 		return "no Java method that was selected was called; the recording's notes may say "
 		       "why";

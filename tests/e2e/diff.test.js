@@ -1,6 +1,6 @@
 // `diff`, on profiles whose true shares are known.
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { inProject, newFolder, pinspect, run, succeed } from './harness.js';
@@ -85,6 +85,14 @@ test('of 40 noisy trials, few raise a false alarm and nearly all find 5 points',
   const count = (trial) => Array.from({ length: 40 }, trial).filter(Boolean).length;
   assert.ok(count(() => changed(sample(0), sample(0)).length > 0) <= 4);
   assert.ok(count(() => changed(sample(0), sample(275)).some((change) => /^f5 \d/.test(change))) >= 36);
+});
+
+test('the format follows from the extension, as for export', () => {
+  const one = profile({ a: 1 });
+  for (const [name, start] of [['d.HTM', '<!DOCTYPE'], ['d.html', '<!DOCTYPE'], ['d.Json', '{'], ['d.txt', 'Before']]) {
+    succeed([pinspect, 'diff', one, one, '-o', name], { cwd });
+    assert.ok(readFileSync(join(cwd, name), 'utf8').startsWith(start), name);
+  }
 });
 
 test('what cannot be compared is refused', () => {

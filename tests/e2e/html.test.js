@@ -104,6 +104,7 @@ test('the inverted graph leads from a function to its callers', () =>
     await press(page, 'i', 'ArrowDown');
     assert.equal(await text('#status'), 'shop.Item.price: 40 samples, 40.00%');
     assert.deepEqual([(await point(page, 2, 50))[0], (await point(page, 2, 90))[0]], ['shop.Cart.total', 'shop.Tree.walk']);
+    assert.deepEqual((await point(page, 3, 50)).filter((_, line) => line % 2 === 0), ['shop.Main.main', 'Total: 30 samples, 30.00%']);
   }));
 
 test('a search marks its matches, counts a sample once, and filters the tables', () =>

@@ -50,6 +50,10 @@ test('a bad line is named by its number', () => {
   assertRefused(gunzipSync(pprofOf('version1')).subarray(0, -3), /pprof data is cut short or damaged/);
 });
 
+test('a profile of zeros is not blamed on the sampling interval', () => {
+  assert.match(run([pinspect, 'export', '-f', 'collapsed', '-'], { input: 'a;b 0' }).stderr, /all its counts are 0/);
+});
+
 test('our own pprof comes back with its stacks, threads and states', () => {
   for (const [name, event, ...args] of [['version1', 'cpu', '--threads'], ['version1', 'cpu', '--metric', 'ns'],
     ['version1', 'page-faults'], ['waiting', 'wall', '--state', 'sleeping']]) {
