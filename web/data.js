@@ -30,6 +30,8 @@
  * @typedef {object} PageData
  * @property {ViewData[]} views
  * @property {number} [duration]
+ * @property {number} [pauses] of garbage collectors, with those that the timeline lacks
+ * @property {number} [pauseTime] theirs, in ns
  * @property {string} [timeline] a pack
  * @property {[pid: number, tid: number, name: string, process: string][]} [threads]
  * @property {{ by: string, functions: Change[] }} [diff]

@@ -152,11 +152,15 @@ function collection(selection) {
     };
   }
   const to = Math.min(selection.to, selection.model.data.duration ?? 0);
-  const paused = windowsOf(pauses, selection.from, to).reduce((sum, time, i) => sum + (i % 2 ? time : -time), 0);
-  const fraction = paused / (to - selection.from);
+  const { pauses: counted = 0, pauseTime = 0 } = selection.model.data;
+  const lacksSome = counted > selection.model.happenings.of('gc').length;
+  const [count, paused] = lacksSome && !selection.isFiltered ? [counted, pauseTime] : [pauses.length,
+    windowsOf(pauses, selection.from, to).reduce((sum, time, i) => sum + (i % 2 ? time : -time), 0)];
+  const fraction = Math.min(paused / (to - selection.from), 1);
   return {
-    title: `Garbage collection stops the program for ${roughly(fraction)} of the time`,
-    text: `${formatCount(pauses.length, 'pauses')}, ${formatTime(paused)} in all${
+    title: `Garbage collection stops the program for ${lacksSome && selection.isFiltered ? 'at least ' : ''}${
+      roughly(fraction)} of the time`,
+    text: `${formatCount(count, 'pauses')}, ${formatTime(paused)} in all${
       share ? `; the collector’s threads have ${roughly(share)} of the profile` : ''}. The longest:`,
     evidence: spanEvidence(selection, pauses),
     worrying: fraction >= WORRYING,

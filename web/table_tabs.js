@@ -28,19 +28,36 @@ function valueColumns(selection, title, key, rows) {
 }
 
 /**
+ * The sites with samples, and their functions. A class's site has the line of the method above it.
+ * @param {Selection} selection
+ */
+function placesIn({ sums: { bySite, byLeaf }, profile }) {
+  const { sites, label, parent, leafBox, leafSite } = profile;
+  if (!profile.endsInClasses) {
+    return [...bySite.keys()].filter((site) => bySite[site] > 0)
+      .map((site) => ({ site, label: sites.label[site], value: bySite[site] }));
+  }
+  return [...byLeaf.keys()].filter((leaf) => byLeaf[leaf] > 0).map((leaf) => ({
+    site: leafSite[leaf],
+    label: profile.isCut(leaf) ? profile.gapLabel : label[parent[leafBox[leaf]]],
+    value: byLeaf[leaf],
+  }));
+}
+
+/**
  * The places that samples ended in, largest first. A line has the mode of its largest part.
  * @param {Selection} selection
  * @param {(label: number) => boolean} isWanted
  */
-function hotLines({ sums, profile: { sites, labels } }, isWanted) {
-  const used = [...sums.bySite.keys()].filter((site) => sums.bySite[site] > 0 && isWanted(sites.label[site]))
-    .sort((a, b) => sums.bySite[b] - sums.bySite[a]);
-  return [...groupBy(used, (site) => `${sites.label[site]}:${sites.position[site]}`).values()].map((parts) => {
-    const [label, position] = [sites.label[parts[0]], sites.position[parts[0]]];
-    const isJava = labels[label].kind === 'java';
-    const place = isJava ? `line ${position || 'unknown'}` : `+0x${position.toString(16)}`;
-    return { label, mode: sites.mode[parts[0]], place: ['other', 'class'].includes(labels[label].kind) ? '' : place,
-      value: parts.reduce((sum, site) => sum + sums.bySite[site], 0) };
+function hotLines(selection, isWanted) {
+  const { sites, labels } = selection.profile;
+  const used = placesIn(selection).filter(({ label }) => isWanted(label)).sort((a, b) => b.value - a.value);
+  return [...groupBy(used, ({ label, site }) => `${label}:${sites.position[site]}`).values()].map((parts) => {
+    const [{ label, site }] = parts;
+    const [{ kind }, position] = [labels[label], sites.position[site]];
+    const place = kind === 'java' ? `line ${position || 'unknown'}` : `+0x${position.toString(16)}`;
+    return { label, mode: sites.mode[site], place: ['other', 'marker'].includes(kind) ? '' : place,
+      value: parts.reduce((sum, { value }) => sum + value, 0) };
   }).sort((a, b) => b.value - a.value);
 }
 
@@ -70,7 +87,7 @@ function functionDetails(selection, label, self, total) {
     element('p.quiet', `Self: ${selection.describe(self)} · Total: ${selection.describe(total)}`),
     links('Callers', callers),
     links('Callees', callees),
-    list('Lines', self, lines.slice(0, NEIGHBOURS).map(({ value, place, mode }) =>
+    list('Lines', self || total, lines.slice(0, NEIGHBOURS).map(({ value, place, mode }) =>
       ({ value, what: element('span', place, ' ', element('span.quiet', shadeOf(labels[label], mode).name)) })), lines.length),
   ];
 }

@@ -121,6 +121,10 @@ int pi_samples_add(struct pi_samples *samples, const struct pi_scan *scan,
 {
 	const struct pi_record *record = path->record;
 	uint32_t frames = path->depth - path->first_frame;
+
+	if (frames > 0 && samples->classes_have_lines && pi_ends_in_classes(scan->event))
+		frames--;
+
 	struct pi_sample sample = { .time_ns = pi_since_start(&scan->summary, record->time_ns),
 				    .value = path->value,
 				    .node = descend(samples, scan, path),

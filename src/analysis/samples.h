@@ -17,11 +17,13 @@ struct pi_sample {
 	uint8_t state;
 };
 
-/* Set the first three in a zeroed struct to begin. */
+/* Set the first four in a zeroed struct to begin. */
 struct pi_samples {
 	struct pi_threads *threads;
-	bool by_frame; /* nodes hold frames, and so lines and tiers, in place of labels */
-	size_t limit;  /* of `all`, or 0: see pi_samples_thin() */
+	bool by_frame;		 /* nodes hold frames, and so lines and tiers, in place of labels */
+	bool classes_have_lines; /* a last frame that is a class gives way to its caller as `leaf`
+				  */
+	size_t limit;		 /* of `all`, or 0: see pi_samples_thin() */
 
 	struct pi_tree tree; /* its votes are filled if it is set `with_modes` */
 	PI_VECTOR(struct pi_sample) all;
@@ -48,6 +50,13 @@ PI_MUST_CHECK int pi_samples_build(struct pi_samples *samples, struct pi_scan *s
  * biased.
  */
 void pi_samples_thin(struct pi_samples *samples, size_t limit);
+
+/* The last frame of each of its samples is the class of an object or a lock. */
+static inline bool pi_ends_in_classes(const struct pi_event_summary *event)
+{
+	return event && !pi_is_imported(event) &&
+	       (pi_counts_bytes(event) || event->event.unit == PI_UNIT_WAIT_NS);
+}
 
 /* The label of a node in a tree by frame. The scan has labelled every frame in it. */
 static inline const struct pi_label *pi_key_label(const struct pi_labels *labels, uint32_t key)

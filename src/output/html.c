@@ -73,6 +73,7 @@ static int put_view(struct writer *writer, const struct pi_scan *scan, struct pi
 		.box_budget = BOX_BUDGET / writer->shares,
 		.tick_ns = PI_MAX((scan->summary.last_ns - scan->summary.start_ns) / TICKS, 1),
 		.step = interval && metric == PI_METRIC_NS ? interval : 1,
+		.ends_in_classes = pi_ends_in_classes(event),
 	};
 	/* Round, so that a sample at a round time is not moved across it. */
 	for (uint64_t tick = 1, least = stacks.tick_ns; tick <= least; tick *= 10)
@@ -102,6 +103,7 @@ static struct pi_samples new_samples(struct writer *writer)
 {
 	return (struct pi_samples){ .threads = &writer->threads,
 				    .limit = SAMPLE_BUDGET / writer->shares,
+				    .classes_have_lines = true,
 				    .tree.with_modes = true };
 }
 
@@ -182,6 +184,10 @@ static int put_recording(struct writer *writer, const struct pi_scan *scan,
 
 	begin_page(json);
 	pi_json_number(json, "duration", scan->summary.last_ns - scan->summary.start_ns);
+	if (!pi_query_has_filters(&scan->query)) {
+		pi_json_number(json, "pauses", scan->summary.pauses);
+		pi_json_number(json, "pauseTime", scan->summary.pause_ns);
+	}
 	pi_json_open(json, "views", '[');
 
 	int rc = put_view(writer, scan, samples, err);
@@ -241,7 +247,8 @@ static int put_sides(struct pi_json *json, const struct pi_comparison *compariso
 					 samples.count,
 					 BOX_BUDGET,
 					 1,
-					 1 };
+					 1,
+					 false };
 	int rc = done ? pi_put_page_stacks(json, &stacks, err)
 		      : pi_fail(err, ENOMEM, "out of memory");
 	free(samples.items);

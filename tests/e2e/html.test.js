@@ -195,6 +195,29 @@ test('a call tree and an instruction trace have the totals of their exports', as
   }
 });
 
+test('the summary of any event names the contended lock with its holder, and what allocates', async () => {
+  const [locks, objects] = ['locks', 'objects'].map((name) => join(newFolder(), `${name}.data`));
+  succeed([pinspect, 'record', '-e', 'cpu,lock', '-o', locks, '--', ...java(jdks[0], 'LockFight', '0.6')]);
+  await withOutput(['export', locks], '', async () => {
+    const [title, ...holders] = await finding('contended');
+    const [, longest] = /waiting for (?:\S+\.)?(\S+)/.exec(succeed([pinspect, 'report', '-e', 'lock', locks]).stdout);
+    assert.equal(title, `The most contended lock is a ${longest}`);
+    // A busy machine may leave so short a run without a look at the holder; then it names the waiters.
+    assert.ok(holders.some((holder) => /LockFight\.|\[(changing|no single)/.test(holder)), `${holders}`);
+    await page.selectOption('#event', 'lock');
+    await settled(page);
+    assert.match(await text('#lead h2'), /^The recording has [\d.]+ m?s of waiting for locks/);
+  });
+  succeed([pinspect, 'record', '-e', 'alloc', '-i', '64k', '-o', objects, '--', ...java(jdks[0], '-Xmn2m', 'AllocSites', '0.3')]);
+  await withOutput(['export', objects], '', async () => {
+    assert.match((await finding('were allocated')).join(), /^[\d.]+ [MG]B were allocated.*AllocSites\.mediumArrays/);
+    const [, pauses] = /^GC +([\d,]+ pauses?)/m.exec(succeed([pinspect, 'info', objects]).stdout);
+    assert.match(await page.locator('.finding', { hasText: 'Garbage' }).textContent(), new RegExp(`time${pauses},`));
+    await press(page, '4');
+    assert.match((await rows()).join('\n'), /B \| line [1-9]\d* \| AllocSites\.mediumArrays/);
+  });
+});
+
 test('names stay text', () =>
   withPage('version1', [], 'tab=flame', async () => {
     assert.equal((await point(page, 2, 10))[0], HOSTILE);

@@ -49,7 +49,7 @@ static uint32_t site_of(struct packer *packer, const struct pi_sample *sample)
 		return 0;
 
 	uint32_t *known = &packer->site_of_frame.items[sample->leaf];
-	if (sample->leaf && *known)
+	if (sample->leaf && *known && !stacks->ends_in_classes)
 		return *known;
 
 	struct site site = { stacks->tree->nodes.items[sample->node].label, 0, PI_TIER_NONE };

@@ -11,8 +11,9 @@ struct pi_page_stacks {
 	const struct pi_sample *samples; /* in order of thread, then of time */
 	size_t count;
 	size_t box_budget;
-	uint64_t tick_ns; /* the unit of times */
-	uint64_t step;	  /* that of values */
+	uint64_t tick_ns;     /* the unit of times */
+	uint64_t step;	      /* that of values */
+	bool ends_in_classes; /* a sample's leaf is its class's caller */
 };
 
 /* Adds `omitted`, `leastTotal` and `pack` to an open object. */
