@@ -335,7 +335,7 @@ function memory(event, verb) {
     return most && {
       title: `${formatValue(most.all, most.selection.profile.view.metric)} ${verb}, ${
         roughly(most.value / most.all)} of it as ${splitName(most.label)[1]}`,
-      text: 'An estimate from samples. The methods that allocated it, themselves or through the JDK:',
+      text: 'An estimate from samples. All classes together, by the method that allocated them itself or through the JDK:',
       evidence: methodEvidence(most.selection, () => true),
     };
   };

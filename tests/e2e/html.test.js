@@ -195,23 +195,31 @@ test('a call tree and an instruction trace have the totals of their exports', as
   }
 });
 
+/** Records a program ever longer until its report matches, as a busy machine may need. */
+function recordUntil(events, program, options, pattern) {
+  const file = join(newFolder(), 'run.data');
+  for (let seconds = 0.3; seconds < 30; seconds *= 2) {
+    succeed([pinspect, 'record', '-e', events, '-o', file, '--', ...java(jdks[0], ...program, `${seconds}`)]);
+    const match = pattern.exec(succeed([pinspect, 'report', '-n', '0', ...options, file]).stdout);
+    if (match) return [file, match];
+  }
+  return assert.fail(`no report matched ${pattern}`);
+}
+
 test('the summary of any event names the contended lock with its holder, and what allocates', async () => {
-  const [locks, objects] = ['locks', 'objects'].map((name) => join(newFolder(), `${name}.data`));
-  succeed([pinspect, 'record', '-e', 'cpu,lock', '-o', locks, '--', ...java(jdks[0], 'LockFight', '0.6')]);
+  const [locks, [, longest]] = recordUntil('cpu,lock', ['LockFight'], ['-e', 'lock'],
+    /(?<!of waiting[^]*)of waiting for (?:\S+\.)?(\S+)\n(?: .*\n)*? +held in .*LockFight\.hold/);
   await withOutput(['export', locks], '', async () => {
     const [title, ...holders] = await finding('contended');
-    const [, longest] = /waiting for (?:\S+\.)?(\S+)/.exec(succeed([pinspect, 'report', '-e', 'lock', locks]).stdout);
     assert.equal(title, `The most contended lock is a ${longest}`);
-    // A busy machine may leave so short a run without a look at the holder; then it names the waiters.
-    assert.ok(holders.some((holder) => /LockFight\.|\[(changing|no single)/.test(holder)), `${holders}`);
+    assert.match(holders.join(), /LockFight\.hold/);
     await page.selectOption('#event', 'lock');
     await settled(page);
     assert.match(await text('#lead h2'), /^The recording has [\d.]+ m?s of waiting for locks/);
   });
-  succeed([pinspect, 'record', '-e', 'alloc', '-i', '64k', '-o', objects, '--', ...java(jdks[0], '-Xmn2m', 'AllocSites', '0.3')]);
+  const [objects, [, pauses]] = recordUntil('alloc', ['-Xmn2m', 'AllocSites'], [], /^GC +([\d,]+ pauses?)[^]*\d% .* AllocSites\.mediumArrays/m);
   await withOutput(['export', objects], '', async () => {
     assert.match((await finding('were allocated')).join(), /^[\d.]+ [MG]B were allocated.*AllocSites\.mediumArrays/);
-    const [, pauses] = /^GC +([\d,]+ pauses?)/m.exec(succeed([pinspect, 'info', objects]).stdout);
     assert.match(await page.locator('.finding', { hasText: 'Garbage' }).textContent(), new RegExp(`time${pauses},`));
     await press(page, '4');
     assert.match((await rows()).join('\n'), /B \| line [1-9]\d* \| AllocSites\.mediumArrays/);
