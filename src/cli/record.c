@@ -8,15 +8,13 @@
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/events.h"
+#include "cli/record_intervals.h"
 #include "cli/record_itrace.h"
 #include "format/record.h"
 #include "jprof/probe_manager.h"
 #include "jprof/selection.h"
 #include "recorder/session.h"
 
-#define SHORTEST_INTERVAL (100 * PI_US)
-#define LONGEST_INTERVAL (3600 * PI_SECOND)
-#define LARGEST_COUNT UINT64_C(1000000000000)
 #define FEWEST_BYTES 1000
 #define MOST_BYTES 1000000000
 
@@ -72,45 +70,12 @@ enum {
 	OPTION_SIGNAL
 };
 
-struct interval {
-	const char *event;	 /* or NULL */
-	uint64_t time_ns, count; /* 0 if not given */
-};
-
 struct request {
 	struct pi_session_options session;
-	struct interval any;
-	struct interval named[PI_MAX_PLANNED];
-	size_t named_count;
+	struct pi_intervals intervals;
 	struct pi_itrace_options itrace;
 	bool chose_signal, all, traces;
 };
-
-static char *trim(char *text)
-{
-	char *end = text + strlen(text);
-
-	while (end > text && isspace((unsigned char)end[-1]))
-		*--end = '\0';
-	return text + strspn(text, " \t");
-}
-
-static int find_event(const char *name, struct pi_planned_event *planned)
-{
-	const struct pi_perf_event *event;
-	struct pi_err err;
-
-	if (pi_planned_event_named(name, planned))
-		return PI_EXIT_OK;
-	if (pi_cli_find_event(name, &event, &err) < 0)
-		return pi_cli_usage_error("record", "%s", err.msg);
-	if (event->config1)
-		return pi_cli_usage_error("record", "%s can be counted, but not sampled", name);
-	*planned = (struct pi_planned_event){ .name = event->name,
-					      .event = event,
-					      .interval = event->interval };
-	return PI_EXIT_OK;
-}
 
 static int add_event(struct request *request, const char *name)
 {
@@ -121,7 +86,7 @@ static int add_event(struct request *request, const char *name)
 		request->traces = true;
 		return PI_EXIT_OK;
 	}
-	if (find_event(name, &planned) != PI_EXIT_OK)
+	if (pi_record_find_event(name, &planned) != PI_EXIT_OK)
 		return PI_EXIT_USAGE;
 	plan->follows_large |= strcasecmp(name, PI_LIVE_EVENT) == 0;
 	for (size_t i = 0; i < plan->count; i++)
@@ -163,46 +128,6 @@ static int add_each(struct request *request, const char *list,
 		status = item[0] ? add(request, item) : status;
 	}
 	return status;
-}
-
-static int parse_interval(struct interval *interval, const char *text)
-{
-	struct pi_err err, not_a_count;
-	uint64_t value;
-
-	/* "1M" is a million events; nobody samples once a minute. */
-	if (pi_parse_count(text, &value, &not_a_count) == 0) {
-		interval->count = value;
-		if (value == 0 || value > LARGEST_COUNT)
-			return pi_cli_usage_error("record", "the interval '%s' is out of range",
-						  text);
-		return PI_EXIT_OK;
-	}
-	if (pi_parse_duration(text, &value, &err) < 0)
-		return pi_cli_usage_error("record", "bad interval: %s", err.msg);
-	if (value < SHORTEST_INTERVAL || value > LONGEST_INTERVAL)
-		return pi_cli_usage_error("record", "the interval '%s' is not between 100us and 1h",
-					  text);
-	interval->time_ns = value;
-	return PI_EXIT_OK;
-}
-
-static int set_interval(struct request *request, char *text)
-{
-	struct pi_planned_event planned;
-	char *equals = strchr(text, '=');
-
-	if (!equals)
-		return parse_interval(&request->any, text);
-	*equals = '\0';
-	if (find_event(trim(text), &planned) != PI_EXIT_OK)
-		return PI_EXIT_USAGE;
-	if (request->named_count == PI_COUNT(request->named))
-		return pi_cli_usage_error("record", "too many intervals");
-
-	struct interval *interval = &request->named[request->named_count++];
-	interval->event = planned.name;
-	return parse_interval(interval, equals + 1);
 }
 
 static int set_duration(struct pi_plan *plan, const char *text)
@@ -294,44 +219,6 @@ static int set_signal(struct pi_plan *plan, const char *text)
 				  text);
 }
 
-/* A bare time is cpu's if that is recorded: wall beside it takes no stacks that often. */
-static bool is_meant(const struct pi_plan *plan, const struct pi_planned_event *planned,
-		     const struct interval *interval)
-{
-	if (interval->event)
-		return strcmp(interval->event, planned->name) == 0;
-	if (planned->kind == PI_EVENT_JVM && planned->source == PI_SOURCE_LOCK)
-		return pi_plan_users_of(plan, PI_CPU_TIME) == 0;
-	return planned->kind != PI_EVENT_WALL || pi_plan_users_of(plan, PI_CPU_TIME) == 1;
-}
-
-static int apply_interval(struct pi_plan *plan, const struct interval *interval)
-{
-	const char *name = NULL;
-	bool time_used = false, count_used = false;
-
-	for (size_t i = 0; i < plan->count; i++) {
-		struct pi_planned_event *planned = &plan->events[i];
-		if (!planned->interval || !is_meant(plan, planned, interval))
-			continue;
-		bool is_time = planned->event == PI_CPU_TIME || planned->source == PI_SOURCE_LOCK;
-		planned->interval =
-			(is_time ? interval->time_ns : interval->count) ?: planned->interval;
-		*(is_time ? &time_used : &count_used) = true;
-		name = name ?: planned->name;
-	}
-	if (!name && (interval->time_ns || interval->count))
-		return pi_cli_usage_error("record", "%s is not sampled, so it has no interval",
-					  interval->event ?: plan->events[0].name);
-	if (interval->count && !count_used)
-		return pi_cli_usage_error(
-			"record", "the interval of %s needs a unit, as in 1ms or 500us", name);
-	if (interval->time_ns && !time_used)
-		return pi_cli_usage_error("record", "the interval of %s is a count, not a time",
-					  name);
-	return PI_EXIT_OK;
-}
-
 static int complete_jvm_events(struct request *request)
 {
 	struct pi_plan *plan = &request->session.plan;
@@ -364,15 +251,13 @@ static int complete_plan(struct request *request)
 	struct pi_plan *plan = &request->session.plan;
 
 	int status = pi_itrace_check_options(&request->itrace, &request->session, request->traces,
-					     request->any.time_ns || request->any.count ||
-						     request->named_count || request->chose_signal);
+					     pi_intervals_given(&request->intervals) ||
+						     request->chose_signal);
 	if (status != PI_EXIT_OK || request->traces)
 		return status;
 	if (plan->count == 0)
 		add_event(request, PI_CPU_TIME->name);
-	status = apply_interval(plan, &request->any);
-	for (size_t i = 0; i < request->named_count && status == PI_EXIT_OK; i++)
-		status = apply_interval(plan, &request->named[i]);
+	status = pi_intervals_apply(&request->intervals, plan);
 	if (status != PI_EXIT_OK || (status = complete_jvm_events(request)) != PI_EXIT_OK)
 		return status;
 	for (size_t i = 0; i < plan->count; i++) {
@@ -501,7 +386,7 @@ static int take_option(struct request *request, int option, char **argv)
 		request->session.targets.cgroup = optarg ?: request->session.targets.cgroup;
 		return PI_EXIT_OK;
 	case 'i':
-		return set_interval(request, optarg);
+		return pi_intervals_add(&request->intervals, optarg);
 	case 'd':
 		return set_duration(plan, optarg);
 	case OPTION_METHODS:
