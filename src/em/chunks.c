@@ -9,7 +9,7 @@
 #define FANOUT (1 << LEVEL_BITS)
 #define LARGEST_CHUNK ((size_t)1 << 30)
 #define CACHE_LINE 64
-#define USUAL_LIST_SIZE 448
+#define USUAL_LIST_SIZE 384
 
 typedef void *_Atomic radix_slot;
 
@@ -17,10 +17,22 @@ struct pi_em_page {
 	struct pi_em_page *next_retired;
 	size_t count;
 	struct entry {
-		struct pi_em_chunk chunk;
+		uintptr_t start;
+		uint32_t size;
 		_Atomic bool removed; /* so that removing needs no memory */
+		void *method, *data;
 	} entries[];
 };
+
+static struct pi_em_chunk chunk_of(const struct entry *entry)
+{
+	return (struct pi_em_chunk){ entry->start, entry->size, entry->method, entry->data };
+}
+
+static struct entry entry_of(struct pi_em_chunk chunk)
+{
+	return (struct entry){ chunk.start, (uint32_t)chunk.size, false, chunk.method, chunk.data };
+}
 
 static radix_slot *slot_of(struct pi_em_chunks *chunks, uint64_t page, bool create)
 {
@@ -65,9 +77,9 @@ bool pi_em_chunks_find(struct pi_em_chunks *chunks, uintptr_t address, struct pi
 		for (size_t at = CACHE_LINE; at < USUAL_LIST_SIZE; at += CACHE_LINE)
 			__builtin_prefetch((const char *)page + at);
 		for (size_t left = page->count; left > 1; left -= left / 2)
-			entry += entry[left / 2].chunk.start <= address ? left / 2 : 0;
-		hit = address - entry->chunk.start < entry->chunk.size && !entry->removed;
-		*found = entry->chunk;
+			entry += entry[left / 2].start <= address ? left / 2 : 0;
+		hit = address - entry->start < entry->size && !entry->removed;
+		*found = chunk_of(entry);
 	}
 	--*readers;
 	return hit;
@@ -101,7 +113,7 @@ static void replace(struct pi_em_chunks *chunks, radix_slot *slot, struct pi_em_
 static bool overlaps(const struct pi_em_page *page, struct pi_em_chunk chunk)
 {
 	for (size_t i = 0; page && i < page->count; i++) {
-		struct pi_em_chunk other = page->entries[i].chunk;
+		struct pi_em_chunk other = chunk_of(&page->entries[i]);
 		if (!page->entries[i].removed && other.start < chunk.start + chunk.size &&
 		    chunk.start < other.start + other.size)
 			return true;
@@ -122,11 +134,11 @@ static bool add_to_page(struct pi_em_chunks *chunks, uint64_t number, struct pi_
 	for (size_t i = 0; i < count; i++) {
 		if (old->entries[i].removed)
 			continue;
-		bool after = old->entries[i].chunk.start > chunk.start;
-		page->entries[page->count++ + after].chunk = old->entries[i].chunk;
+		bool after = old->entries[i].start > chunk.start;
+		page->entries[page->count++ + after] = entry_of(chunk_of(&old->entries[i]));
 		at += !after;
 	}
-	page->entries[at].chunk = chunk;
+	page->entries[at] = entry_of(chunk);
 	page->count++;
 	replace(chunks, slot, page);
 	return true;
@@ -154,7 +166,7 @@ void pi_em_chunks_remove(struct pi_em_chunks *chunks, struct pi_em_chunk chunk)
 		struct pi_em_page *page = page_at(chunks, number);
 		bool empty = true;
 		for (size_t i = 0; page && i < page->count; i++) {
-			if (page->entries[i].chunk.start == chunk.start)
+			if (page->entries[i].start == chunk.start)
 				page->entries[i].removed = true;
 			empty &= page->entries[i].removed;
 		}
