@@ -1,6 +1,7 @@
 #include "cli/record_intervals.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "base/quantity.h"
 #include "cli/cli.h"
