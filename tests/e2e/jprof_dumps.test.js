@@ -77,12 +77,12 @@ for (const [jdk, ...flags] of [
 }
 
 test('hd dumps the heap, EDHD tells what changed, and no earlier file is replaced', () =>
-  withJvm('EDHD', { flags: ['-Xcheck:jni'] }, async (jvm) => {
+  withJvm('EDHD,VMDUMPAGENT=HEAP', { flags: ['-Xcheck:jni'] }, async (jvm) => {
     writeFileSync(jvm.path('log-hd.1.hprof'), 'of another run', { mode: 0o600 });
     await jvm.obey('sessions=100 links=50');
     assert.equal(jvm.drive('hd').status, 0);
     await jvm.obey('sessions=30');
-    assert.equal(jvm.drive('HD').status, 0);
+    assert.equal(jvm.drive('VMDUMP').status, 0);
     assert.equal(readFileSync(jvm.path('log-hd.1.hprof'), 'utf8'), 'of another run');
     assert.deepEqual([2, 3].map((n) => count(jvm.path(`log-hd.${n}.hprof`), 'Leaks$Session')), [100, 130]);
     const delta = readFileSync(jvm.path('log-hdelta.3'), 'utf8');

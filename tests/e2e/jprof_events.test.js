@@ -105,6 +105,27 @@ test('JLM and SCS agree on a fight, and JLM names who waited and who held', () =
   }
 });
 
+test('JLM shows a hold and a wait that never end, and admits a release that it missed', () => {
+  const log = profile(newest, 'nopidx,jlm', ['-Xcheck:jni', 'StuckLocks']).log('log-jlm.1');
+  const { StuckLocks$Held: held, StuckLocks$Awaited: awaited } = monitorsOf(log);
+  assert.equal(held.SLOW, 1);
+  assert.ok(held.UTIL > awaited.UTIL && held.UTIL <= 100);
+  assert.match(log, /Held@\w+\n {2}Still blocked: 1;.*\n {2}Waited 1 times.*\n +M:StuckLocks\.hold/);
+  assert.doesNotMatch(log, /overflowed/);
+
+  const deep = profile(newest, 'nopidx,jlmstart', ['-Xint', '-Xss300k', 'StuckLocks', 'overflow']).log('log-jlm.1');
+  assert.ok(/a release was missed/.test(deep) || monitorsOf(deep).StuckLocks$Held.HTM > 0);
+});
+
+test('SCS follows SOBJS, MINALLOC and OBJECTCLASSES; LEGEND and VERBOSE do their jobs', () => {
+  const result = known(newest, 'start,scs=allocated_bytes+,sobjs,minalloc=33,objectclasses=CHAR*,methodtypes,-legend,verbose');
+  const drop = result.trees().filter((node) => node.parent?.name === 'KnownEvents.drop');
+  assert.deepEqual(drop.map((node) => [node.NAME, node.EVENT]), [['(CHAR[]:2016)', 20160]]);
+  assert.match(result.log('log-rt.1'), / M:KnownEvents\.drop/);
+  assert.doesNotMatch(result.log('log-rt.1'), /Method Types/);
+  assert.match(result.stderr, /^jprof: /m);
+});
+
 test('javac gives the same output under JLM', () => {
   const compiledWith = (...flags) => {
     const cwd = newFolder();

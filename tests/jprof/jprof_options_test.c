@@ -49,6 +49,17 @@ static void what_the_user_says_beats_what_is_implied_in_any_order(void **state)
 	assert_true(options.jita2n && options.thread_info && !options.jinsts && !options.calls);
 }
 
+static void long_names_mean_the_same(void **state)
+{
+	assert_int_equal(parse("heapdump,enabledeltaheapdump,humanreadable,jlmstartlite"), 0);
+	assert_true(options.dumps.heap_at_exit && options.dumps.delta && options.dumps.enabled);
+	assert_true(options.style.padded && options.jlm_lite && !options.calls);
+	assert_int_equal(parse("enableheapdump,calltracecalib,recbufsize=l"), 0);
+	assert_true(options.dumps.enabled && !options.dumps.delta && options.calibrated_trace);
+	assert_int_equal(options.buffer_bytes, 100 << 20);
+	assert_refused("enabledeltaheapdump,jinsight", "EDHD cannot be used with JINSIGHT");
+}
+
 static void mistakes_are_named(void **state)
 {
 	assert_refused("nodelta", "did you mean NODELTAS?");
@@ -107,6 +118,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_the_user_says_beats_what_is_implied_in_any_order),
+		cmocka_unit_test(long_names_mean_the_same),
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(a_config_file_may_vary_and_its_errors_have_a_line),
 		cmocka_unit_test(the_last_entry_that_matches_decides),

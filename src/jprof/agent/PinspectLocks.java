@@ -2,6 +2,9 @@ package java.lang;
 
 /** What methods that lock call under JLM. classfile/rewrite.h says when. */
 public final class PinspectLocks {
+    /** The agent reads it, to say so in the report. */
+    private static volatile boolean missed;
+
     private PinspectLocks() {}
 
     /** Just before a block takes the monitor, or just after a synchronized method has. */
@@ -16,6 +19,7 @@ public final class PinspectLocks {
         try {
             release();
         } catch (StackOverflowError e) {
+            missed = true;
         }
     }
 

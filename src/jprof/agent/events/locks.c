@@ -121,7 +121,7 @@ static int switch_to(JNIEnv *jni, bool on, bool with_times, struct pi_err *err)
 	return 0;
 }
 
-static int dump(struct pi_err *err)
+static int dump(JNIEnv *jni, struct pi_err *err)
 {
 	struct pi_jprof_log log;
 	int rc = pi_jprof_log_open(&log, pi_jprof.options, "jlm", ++written, (uint32_t)getpid(),
@@ -129,7 +129,7 @@ static int dump(struct pi_err *err)
 
 	if (rc < 0)
 		return rc;
-	pi_monitors_print(log.out, refusals);
+	pi_monitors_print(jni, log.out, refusals);
 	return pi_jprof_log_close(&log, err);
 }
 
@@ -143,7 +143,7 @@ static int run_locked(JNIEnv *jni, enum pi_jlm_command command, struct pi_err *e
 	if (command == PI_JLM_STOP)
 		return switch_to(jni, false, false, err);
 
-	int rc = command == PI_JLM_RESET ? 0 : dump(err);
+	int rc = command == PI_JLM_RESET ? 0 : dump(jni, err);
 	if (rc == 0 && command != PI_JLM_DUMP)
 		pi_monitors_reset();
 	return rc;
@@ -166,10 +166,10 @@ static int make_ready(JNIEnv *jni, struct pi_err *err)
 		       : 0;
 }
 
-static int act(JNIEnv *jni PI_UNUSED, enum pi_jprof_action action, struct pi_err *err)
+static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 {
 	pthread_mutex_lock(&lock);
-	int rc = action == PI_JPROF_EXIT && is_on ? dump(err) : 0;
+	int rc = action == PI_JPROF_EXIT && is_on ? dump(jni, err) : 0;
 	pthread_mutex_unlock(&lock);
 	return rc;
 }

@@ -18,7 +18,7 @@ struct row {
 static struct row row_of(const struct pi_monitor *monitor)
 {
 	return (struct row){ monitor, monitor->first_gets, monitor->recursive_gets,
-			     monitor->slow_gets, monitor->hold_ticks };
+			     monitor->slow_gets, monitor->hold_ticks + monitor->open_ticks };
 }
 
 static int worst_first(const void *left, const void *right)
@@ -138,9 +138,17 @@ void pi_print_monitors(FILE *out, const struct pi_monitor_table *table)
 		fprintf(out,
 			"\n%u methods or classes could not be given probes; VERBOSE names them.\n",
 			table->refusals);
+	if (table->has_missed)
+		fputs("\nA thread's stack overflowed, and a release was missed. From then on, its "
+		      "NONREC "
+		      "may count as REC, and its hold times may be lost.\n",
+		      out);
 	for (size_t i = 0; i < PI_MIN(count, MOST_ROWS) && rows[i].slow > 0; i++) {
 		fputs("\nContention for ", out);
 		print_name(out, table, rows[i].monitor);
+		if (rows[i].monitor->waiters > 0)
+			fprintf(out, "  Still blocked: %u; their time is not counted yet\n",
+				(unsigned)rows[i].monitor->waiters);
 		print_sites(out, table, "Waited", &rows[i].monitor->waited);
 		print_sites(out, table, "Held while others waited", &rows[i].monitor->held);
 	}

@@ -22,8 +22,8 @@ struct thread {
 	size_t unlisted; /* holds above those, for which there was no memory */
 	struct pi_monitor *awaited;
 	uint64_t blocked_since, waiting_since;
-	struct pi_java_stack stack; /* where it is blocked */
-	bool comes_from_wait;
+	uint32_t blocked_at; /* a node */
+	bool comes_from_wait, is_slow;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -62,7 +62,7 @@ static void retire(struct pi_monitor *monitor)
 	table.forgotten.recursive_gets += monitor->recursive_gets;
 	table.forgotten.hold_ticks += monitor->hold_ticks;
 	zero(monitor);
-	monitor->number = 0;
+	monitor->number = monitor->held_since = 0;
 	monitor->is_dead = false;
 	(void)pi_vector_push(&spare, monitor);
 }
@@ -145,22 +145,31 @@ static void JNICALL on_end(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthre
 	    (*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL) != 0)
 		return;
 	free(thread->holds.items);
-	free(thread->stack.frames);
 	free(thread);
 }
 
-static void add_site(JNIEnv *jni, pi_lock_sites *sites, struct pi_java_stack stack, uint64_t ticks)
+static uint32_t node_here(JNIEnv *jni)
+{
+	struct pi_java_stack stack = pi_java_stack_here(jvmti);
+
+	pthread_mutex_lock(&lock);
+	uint32_t node = pi_paths_descend(&table.paths, jvmti, jni, 0, stack);
+	pthread_mutex_unlock(&lock);
+	free(stack.frames);
+	return node;
+}
+
+static void add_site(pi_lock_sites *sites, uint32_t node, uint64_t count, uint64_t ticks)
 {
 	size_t i = 0;
 
 	pthread_mutex_lock(&lock);
 	/* The last place is for all further stacks. */
-	uint32_t node = pi_paths_descend(&table.paths, jvmti, jni, 0, stack);
 	while (i < sites->count && sites->items[i].node != node && i < MOST_SITES)
 		i++;
 	if (i < sites->count ||
 	    pi_vector_push(sites, (struct pi_lock_site){ i < MOST_SITES ? node : 0, 0, 0 })) {
-		sites->items[i].count++;
+		sites->items[i].count += count;
 		sites->items[i].ticks += ticks;
 	}
 	pthread_mutex_unlock(&lock);
@@ -172,6 +181,19 @@ static struct hold *find_hold(struct thread *thread, const struct pi_monitor *mo
 		if (thread->holds.items[i].monitor == monitor)
 			return &thread->holds.items[i];
 	return NULL;
+}
+
+/* For a report during the hold. One who only tries for the monitor must not displace its owner. */
+static void open_hold(const struct hold *hold)
+{
+	atomic_compare_exchange_strong(&hold->monitor->held_since, &(uint64_t){ 0 }, hold->since);
+}
+
+static void close_hold(const struct hold *hold)
+{
+	if (hold && hold->monitor)
+		atomic_compare_exchange_strong(&hold->monitor->held_since,
+					       &(uint64_t){ hold->since }, 0);
 }
 
 /* Holds are listed even when nothing is counted: frames keep their probes until they return. */
@@ -189,6 +211,7 @@ static void JNICALL taking(JNIEnv *jni, jclass class PI_UNUSED, jobject object)
 	} else if (monitor) {
 		monitor->first_gets++;
 		hold = (struct hold){ monitor, now(), monitor->arrivals, monitor->waiters > 0 };
+		open_hold(&hold);
 	}
 	if (thread->unlisted > 0 || !pi_vector_push(&thread->holds, hold))
 		thread->unlisted++;
@@ -208,19 +231,17 @@ static void JNICALL released(JNIEnv *jni, jclass class PI_UNUSED)
 	}
 
 	struct hold hold = thread->holds.items[--thread->holds.count];
+	close_hold(&hold);
 	if (!hold.monitor || !is_on)
 		return;
 
 	uint64_t ticks = since(hold.since);
 	hold.monitor->hold_ticks += ticks;
-	if (hold.is_contended || hold.monitor->arrivals != hold.arrivals) {
-		struct pi_java_stack stack = pi_java_stack_here(jvmti);
-		add_site(jni, &hold.monitor->held, stack, ticks);
-		free(stack.frames);
-	}
+	if (hold.is_contended || hold.monitor->arrivals != hold.arrivals)
+		add_site(&hold.monitor->held, node_here(jni), 1, ticks);
 }
 
-/* The stack is taken now, when that holds up nobody else. */
+/* It counts now, since it may never end, and taking the stack now holds up nobody else. */
 static void JNICALL on_block(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
 			     jobject object)
 {
@@ -231,10 +252,19 @@ static void JNICALL on_block(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self 
 	thread->blocked_since = now();
 	thread->awaited->waiters++;
 	thread->awaited->arrivals++;
-	thread->stack = pi_java_stack_here(jvmti);
+
+	const struct hold *hold = find_hold(thread, thread->awaited);
+	close_hold(hold);
+	/* Coming back from wait() is no acquisition of its own. */
+	thread->is_slow = !(hold && thread->comes_from_wait);
+	if (!thread->is_slow)
+		return;
+	thread->awaited->slow_gets++;
+	thread->blocked_at = node_here(jni);
+	add_site(&thread->awaited->waited, thread->blocked_at, 1, 0);
 }
 
-static void JNICALL on_entry(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
+static void JNICALL on_entry(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthread self PI_UNUSED,
 			     jobject object PI_UNUSED)
 {
 	struct thread *thread = NULL;
@@ -252,21 +282,20 @@ static void JNICALL on_entry(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self 
 				       thread->comes_from_wait && hold->since ? hold->since + ticks
 									      : now(),
 				       monitor->arrivals, others_wait };
-	/* Coming back from wait() is no acquisition of its own. */
-	if (is_on && !(hold && thread->comes_from_wait)) {
-		monitor->slow_gets++;
-		add_site(jni, &monitor->waited, thread->stack, ticks);
-	}
-	free(pi_take(thread->stack.frames));
+	monitor->held_since = hold && is_on ? hold->since : 0;
+	if (is_on && thread->is_slow)
+		add_site(&monitor->waited, thread->blocked_at, 0, ticks);
 }
 
-static void JNICALL on_wait(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthread self PI_UNUSED,
-			    jobject object PI_UNUSED, jlong timeout PI_UNUSED)
+static void JNICALL on_wait(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
+			    jobject object, jlong timeout PI_UNUSED)
 {
 	struct thread *thread = current_thread();
 
-	if (thread)
-		thread->waiting_since = now();
+	if (!thread)
+		return;
+	thread->waiting_since = now();
+	close_hold(find_hold(thread, monitor_of(jni, object)));
 }
 
 /* A thread does not hold the monitor while it is in wait(). */
@@ -282,6 +311,7 @@ static void JNICALL on_waited(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self
 		hold->since = now() - (since(hold->since) -
 				       PI_MIN(since(hold->since), since(thread->waiting_since)));
 	hold->arrivals = hold->monitor->arrivals;
+	open_hold(hold);
 	thread->comes_from_wait = true;
 }
 
@@ -375,6 +405,11 @@ void pi_monitors_count(bool on, bool with_times)
 	is_on = on;
 	for (size_t i = 0; i < PI_COUNT(events); i++)
 		pi_jprof_enable(jvmti, events[i], on);
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; !on && i < table.all.count; i++)
+		table.all.items[i]->hold_ticks +=
+			since(atomic_exchange(&table.all.items[i]->held_since, 0));
+	pthread_mutex_unlock(&lock);
 }
 
 void pi_monitors_reset(void)
@@ -392,10 +427,17 @@ void pi_monitors_reset(void)
 	pthread_mutex_unlock(&lock);
 }
 
-void pi_monitors_print(FILE *out, unsigned refusals)
+void pi_monitors_print(JNIEnv *jni, FILE *out, unsigned refusals)
 {
+	jfieldID missed = (*jni)->GetStaticFieldID(jni, probes, "missed", "Z");
+
+	(*jni)->ExceptionClear(jni);
+	table.has_missed = missed && (*jni)->GetStaticBooleanField(jni, probes, missed);
 	pthread_mutex_lock(&lock);
 	bury_dead();
+	for (size_t i = 0; i < table.all.count; i++)
+		table.all.items[i]->open_ticks =
+			table.has_missed ? 0 : since(table.all.items[i]->held_since);
 	table.interval_ticks = interval_ticks();
 	table.has_times = has_times;
 	table.refusals = refusals;
