@@ -474,6 +474,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		       "record with a shorter interval (-i)";
 	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0)
 		return "no sampled object survived a garbage collection and lived until the end";
+	if (strcmp(event->event.name, PI_LOCK_EVENT) == 0)
+		return "no Java thread's wait for a lock ended; a wait that goes on, as in a "
+		       "deadlock, shows in 'pinspect report -e holders'";
 	if (event->event.unit == PI_UNIT_WAIT_NS)
 		return "no Java thread was seen waiting for a lock";
 	if (event->event.unit != PI_UNIT_CPU_NS)

@@ -141,7 +141,7 @@ static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
 		return;
 	pi_subject_announce(recorder, subject, record.tid,
 			    sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
-	if (source == PI_SOURCE_HOLDERS) {
+	if (source == PI_SOURCE_HOLDERS || rest.size > 0) {
 		read_frames(names, rest, frames);
 	} else {
 		record.sample.status = pi_unwind(pi_subject_process(recorder, subject),

@@ -94,6 +94,14 @@ for (const jdk of jdks) {
   });
 }
 
+for (const jdk of jdks.filter(({ version }) => version >= 21)) {
+  test(`a virtual thread's wait for a monitor has its own frames [${jdk.name}]`, () => {
+    const profile = record({ event: 'lock', interval: '100us' }, java(jdk, '-Xcheck:jni', 'VirtualWaiter'));
+    assert.ok(totalsOf(profile, 'lock', 'ns')('VirtualWaiter.enter', 'VirtualWaiter$Gate') > 0);
+    assert.equal(profile.stdout, '');
+  });
+}
+
 test('collections need no agent in the JVM', () => {
   const profile = record({}, java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents'));
   assert.doesNotMatch(profile.stderr, /Picked up/);

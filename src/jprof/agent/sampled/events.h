@@ -41,6 +41,9 @@ unsigned pi_holders_sit(JNIEnv *jni, jobject lock, jthread blocked);
 void pi_holders_leave(JNIEnv *jni, unsigned seat);
 bool pi_holders_anyone_waits(void);
 
+/* A sample of `lock` with the calling thread's stack as the JVM gives it. */
+void pi_holders_tell_waiter(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, uint32_t weight);
+
 /* Charges each waiter's share of that time to what the owner of its lock is doing. */
 void pi_holders_sample(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns);
 

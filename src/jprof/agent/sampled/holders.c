@@ -231,29 +231,45 @@ static void spell_frame(jvmtiEnv *jvmti, JNIEnv *jni, const jvmtiFrameInfo *fram
 	(*jni)->DeleteLocalRef(jni, class);
 }
 
-static void sample_lock(jvmtiEnv *jvmti, JNIEnv *jni, const struct contended *contended,
-			uint32_t weight)
+static void tell_stack(jvmtiEnv *jvmti, JNIEnv *jni, enum pi_jvm_source source, uint32_t tid,
+		       jobject lock, const struct sighting *seen, uint32_t weight)
 {
 	char name[PI_CLASS_NAME_SIZE];
 	PI_CLEANUP(free) char *text = NULL;
-	struct sighting seen;
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
 
 	if (!out)
 		return;
-	sight_owner(jvmti, jni, contended, &seen);
-	pi_java_type_of(jvmti, jni, contended->lock, PI_AS_IN_SOURCE, name);
+	pi_java_type_of(jvmti, jni, lock, PI_AS_IN_SOURCE, name);
 	fprintf(out, "%s%c", name, 0);
-	for (jint i = 0; !seen.doubt && i < seen.depth; i++)
-		spell_frame(jvmti, jni, &seen.frames[i], out);
-	if (seen.doubt || seen.depth == MOST_FRAMES)
-		fprintf(out, "%c%s%c0%c", 0, seen.doubt ?: "[truncated]", 0, 0);
+	for (jint i = 0; !seen->doubt && i < seen->depth; i++)
+		spell_frame(jvmti, jni, &seen->frames[i], out);
+	if (seen->doubt || seen->depth == MOST_FRAMES)
+		fprintf(out, "%c%s%c0%c", 0, seen->doubt ?: "[truncated]", 0, 0);
 	if (fclose(out) == 0)
-		pi_snapshot_tell(PI_SOURCE_HOLDERS,
-				 seen.doubt ? (uint32_t)gettid()
-					    : pi_java_thread_id(jni, seen.owner),
-				 weight, (struct pi_remark){ text, size, 0 });
+		pi_snapshot_tell(source, tid, weight, (struct pi_remark){ text, size, 0 });
+}
+
+void pi_holders_tell_waiter(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, uint32_t weight)
+{
+	struct sighting seen = { 0 };
+
+	if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, MOST_FRAMES, seen.frames, &seen.depth) != 0 ||
+	    seen.depth == 0)
+		seen.doubt = "[truncated]";
+	tell_stack(jvmti, jni, PI_SOURCE_LOCK, (uint32_t)gettid(), lock, &seen, weight);
+}
+
+static void sample_lock(jvmtiEnv *jvmti, JNIEnv *jni, const struct contended *contended,
+			uint32_t weight)
+{
+	struct sighting seen;
+
+	sight_owner(jvmti, jni, contended, &seen);
+	tell_stack(jvmti, jni, PI_SOURCE_HOLDERS,
+		   seen.doubt ? (uint32_t)gettid() : pi_java_thread_id(jni, seen.owner),
+		   contended->lock, &seen, weight);
 	(*jni)->DeleteLocalRef(jni, seen.owner);
 }
 

@@ -21,7 +21,7 @@ static _Atomic park_function real_park;
 static _Atomic bool is_on;
 
 /* The waiter has the lock by now, so a wait that draws no sample must cost next to nothing. */
-static void record_wait(JNIEnv *jni, jobject lock, uint64_t waited_ns)
+static void record_wait(JNIEnv *jni, jthread blocked, jobject lock, uint64_t waited_ns)
 {
 	uint64_t interval = pi_agent.settings.jvm_sources[PI_SOURCE_LOCK].interval;
 	uint32_t weight =
@@ -30,6 +30,11 @@ static void record_wait(JNIEnv *jni, jobject lock, uint64_t waited_ns)
 
 	if (weight == 0)
 		return;
+	/* A virtual thread has the monitor before its frames are back on the carrier's stack. */
+	if (blocked && !pi_java_address_of(jni, blocked)) {
+		pi_holders_tell_waiter(environment, jni, lock, weight);
+		return;
+	}
 	pi_java_type_of(environment, jni, lock, PI_AS_IN_SOURCE, name);
 	pi_snapshot_here(PI_SOURCE_LOCK, weight, (struct pi_remark){ name, strlen(name) + 1, 0 });
 }
@@ -44,8 +49,7 @@ void JNICALL pi_waits_on_block(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, job
 		pi_holders_leave(jni, seat);
 }
 
-void JNICALL pi_waits_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread PI_UNUSED,
-			       jobject monitor)
+void JNICALL pi_waits_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
 {
 	uint64_t end = pi_now() << PI_SEAT_BITS;
 	void *stored = NULL;
@@ -54,7 +58,7 @@ void JNICALL pi_waits_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread PI_U
 		return;
 	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
 	pi_holders_leave(jni, (uintptr_t)stored & SEAT_MASK);
-	record_wait(jni, monitor, (end - ((uintptr_t)stored & ~SEAT_MASK)) >> PI_SEAT_BITS);
+	record_wait(jni, thread, monitor, (end - ((uintptr_t)stored & ~SEAT_MASK)) >> PI_SEAT_BITS);
 }
 
 static jobject awaited_lock(JNIEnv *jni)
@@ -89,7 +93,7 @@ static void JNICALL park(JNIEnv *jni, jobject self, jboolean absolute, jlong tim
 	real_park(jni, self, absolute, time);
 	pi_holders_leave(jni, seat);
 	if (!(*jni)->ExceptionCheck(jni))
-		record_wait(jni, lock, pi_now() - start);
+		record_wait(jni, NULL, lock, pi_now() - start);
 }
 
 void JNICALL pi_waits_on_bind(jvmtiEnv *jvmti PI_UNUSED, JNIEnv *jni PI_UNUSED,
