@@ -62,7 +62,8 @@ static void retire(struct pi_monitor *monitor)
 	table.forgotten.recursive_gets += monitor->recursive_gets;
 	table.forgotten.hold_ticks += monitor->hold_ticks;
 	zero(monitor);
-	monitor->number = monitor->held_since = 0;
+	monitor->number = 0;
+	monitor->held_since = 0;
 	monitor->is_dead = false;
 	(void)pi_vector_push(&spare, monitor);
 }
