@@ -233,7 +233,8 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
 			       why_not_run(command[0], result->exec_error));
 	/* Without news or an agent, nothing else would tell of it. */
-	if (pi_roster_is_kept(&session->recorder->roster))
+	if (pi_roster_is_kept(&session->recorder->roster) ||
+	    pi_plan_find(&session->options->plan, PI_EVENT_CALLS) >= 0)
 		pi_subject_of(session->recorder, session->child.pid);
 	let_go_of_input_and_output();
 	session->witness = pi_witness_start(session->options->on_killed, session->options->path);

@@ -211,7 +211,7 @@ const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint6
 	return find_mapping(process, address);
 }
 
-static void look_for_hotspot(struct pi_process *process)
+void pi_process_look_for_hotspot(struct pi_process *process)
 {
 	process->hotspot_tried = true;
 	for (size_t i = 0; i < process->mappings.count && !process->hotspot; i++) {
@@ -228,7 +228,7 @@ struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t ad
 	if (!process->hotspot && !process->hotspot_tried) {
 		const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
 		if (mapping && !mapping->module)
-			look_for_hotspot(process);
+			pi_process_look_for_hotspot(process);
 	}
 	return process->hotspot && pi_hotspot_contains(process->hotspot, address) ? process->hotspot
 										  : NULL;

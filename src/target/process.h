@@ -53,6 +53,9 @@ void pi_process_begin_round(struct pi_process *process, uint64_t now_ns);
 /* Valid until the mappings change. NULL if no code is known there. */
 const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint64_t address);
 
+/* Sets `hotspot` if a JVM is among the known mappings, and is ready. */
+void pi_process_look_for_hotspot(struct pi_process *process);
+
 /* The JVM whose generated code this address is in, or NULL. */
 struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address);
 

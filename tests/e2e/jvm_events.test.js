@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { java, jdks, pinspect, run } from './harness.js';
+import { java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
 import { truths } from './jprof.js';
 import { assertNear, record, sum } from './profile.js';
 import { recordRunning, until, whileRunning } from './running.js';
@@ -106,6 +106,14 @@ test('collections need no agent in the JVM', () => {
   const profile = record({}, java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents'));
   assert.doesNotMatch(profile.stderr, /Picked up/);
   assert.equal(sum(profile.records('collections').map(({ count }) => count)), 3);
+});
+
+test('collections need no sample', () => {
+  for (const event of ['calls', 'lock']) {
+    const cwd = newFolder();
+    succeed([pinspect, 'record', '-e', event, '--', ...java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents')], { cwd });
+    assert.match(run([pinspect, 'report'], { cwd }).stdout, /^GC +3 pauses took/m);
+  }
 });
 
 test('alloc and lock are refused where they cannot work', () => {
