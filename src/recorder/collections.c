@@ -4,7 +4,7 @@
 
 #define LOOK_EVERY_NS (50 * PI_MS)
 
-static void add_pauses(struct pi_recorder *recorder, uint32_t pid, const struct pi_pauses *pauses)
+static void place_last(struct pi_recorder *recorder, uint32_t pid, const struct pi_pauses *pauses)
 {
 	uint32_t name = pi_names_add_string(recorder->modules.names, pauses->collector,
 					    strlen(pauses->collector));
@@ -18,6 +18,18 @@ static void add_pauses(struct pi_recorder *recorder, uint32_t pid, const struct 
 							     .time_ns = pauses->last_end_ns,
 							     .pid = pid,
 							     .task_end.kind = PI_TASK_GC });
+}
+
+static void add_pauses(struct pi_recorder *recorder, struct pi_subject *subject,
+		       const struct pi_pauses *pauses)
+{
+	uint32_t pid = (uint32_t)subject->pid;
+
+	/* A journal has every pause, so none may be placed twice. This may be its first. */
+	if (subject->journals && !subject->tells_pauses)
+		pi_journals_drain(recorder);
+	if (!subject->tells_pauses)
+		place_last(recorder, pid, pauses);
 	pi_writer_add(recorder->writer,
 		      &(struct pi_record){ .type = PI_RECORD_COLLECTIONS,
 					   .time_ns = pauses->last_end_ns,
@@ -65,5 +77,5 @@ void pi_collections_add(struct pi_recorder *recorder, struct pi_subject *subject
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
 		if (pi_hotspot_pauses(subject->process->hotspot, i, &pauses) &&
 		    pauses.last_end_ns <= pi_now() + PI_MS)
-			add_pauses(recorder, (uint32_t)subject->pid, &pauses);
+			add_pauses(recorder, subject, &pauses);
 }

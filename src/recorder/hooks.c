@@ -83,10 +83,13 @@ static int make_folder(struct pi_hooks *hooks, struct pi_err *err)
 static bool announce(void *context, const struct pi_block_owner *owner, uint64_t time_ns)
 {
 	struct pi_recorder *recorder = context;
-	struct pi_subject *subject = owner->pid_space == recorder->hooks.pid_space
-					     ? pi_map_get(&recorder->subjects, owner->pid)
-					     : NULL;
+	struct pi_subject *subject = NULL;
 
+	/* A command's hooks may reach us before its agent's greeting does. */
+	if (owner->pid_space == recorder->hooks.pid_space)
+		subject = recorder->socket >= 0 && !recorder->plan.attached && (pid_t)owner->pid > 0
+				  ? pi_subject_of(recorder, (pid_t)owner->pid)
+				  : pi_map_get(&recorder->subjects, owner->pid);
 	if (subject)
 		pi_subject_announce(recorder, subject, owner->tid,
 				    pi_map_get(&subject->threads, owner->tid) &&

@@ -123,6 +123,7 @@ static bool translate(struct pi_journal_reader *reader, const struct pi_journal_
 	case PI_OP_BEGIN:
 	case PI_OP_BEGIN_FUNCTION:
 		name = by_function ? name_function(reader, call->value) : name;
+		reader->subject->tells_pauses |= kind == PI_TASK_GC;
 		record->type = PI_RECORD_TASK_BEGIN;
 		record->task_begin =
 			(struct pi_task_begin_record){ name,  domain,	kind,	    by_function,

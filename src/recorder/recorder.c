@@ -226,9 +226,13 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 			continue;
 		}
 		if (!recorder->hears_news) {
+			/* Its hooks came first. */
+			bool known = subject->announced && !subject->link && !hello.forked &&
+				     strcmp(subject->name, hello.name) == 0;
 			if (hello.forked || (subject->link && subject->link->pool->final_cpu_ns))
 				pi_subject_restart(recorder, subject);
 			pi_subject_exec(recorder, subject, hello.name);
+			subject->announced = known;
 			subject->parent = link->same_pids ? hello.parent : 0;
 			/* Now, since nothing can be read once it has crashed. */
 			pi_process_read_maps(subject->process, true);

@@ -254,11 +254,13 @@ void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *r
 			add_member(recorder, record->pid, record->tid, record->time_ns);
 	} else if (record->type == PI_PERF_EXEC) {
 		hear_exec(recorder, record);
-	} else if (member && record->type == PI_PERF_HIT) {
+	} else if (record->pid == (uint32_t)recorder->own_pid) {
+		/* Each of our own switches would make work, and so more of them. */
+	} else if (record->type == PI_PERF_HIT) {
 		pi_sched_hear_interrupt(recorder, record);
-	} else if (member &&
-		   (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT)) {
-		member->calm_looks = 0;
+	} else if (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT) {
+		if (member)
+			member->calm_looks = 0;
 		pi_sched_hear_switch(recorder, member, record);
 	}
 }

@@ -37,22 +37,25 @@ struct pi_task_times pi_sched_times_heard(struct pi_member *member, uint64_t unt
 void pi_sched_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 			  const struct pi_perf_record *record)
 {
-	struct pi_sched_books *books = &member->sched;
+	uint8_t state = record->type == PI_PERF_SWITCH_IN ? PI_STATE_RUNNING
+			: record->preempted		  ? PI_STATE_RUNNABLE
+							  : PI_STATE_SLEEPING;
 
-	pi_sched_times_heard(member, record->time_ns);
-	books->state = record->type == PI_PERF_SWITCH_IN ? PI_STATE_RUNNING
-		       : record->preempted		 ? PI_STATE_RUNNABLE
-							 : PI_STATE_SLEEPING;
-	books->slept |= books->state == PI_STATE_SLEEPING;
-	books->heard.turns +=
-		books->state == PI_STATE_RUNNING && record->time_ns > member->looked_ns;
+	if (member) {
+		struct pi_sched_books *books = &member->sched;
+		pi_sched_times_heard(member, record->time_ns);
+		books->state = state;
+		books->slept |= state == PI_STATE_SLEEPING;
+		books->heard.turns +=
+			state == PI_STATE_RUNNING && record->time_ns > member->looked_ns;
+	}
 	if (recorder->roster.sched_event >= 0 && !recorder->plan.without_switches)
 		add(recorder, &(struct pi_record){
 				      .type = PI_RECORD_SWITCH,
 				      .time_ns = record->time_ns,
 				      .pid = record->pid,
 				      .tid = record->tid,
-				      .context_switch = { record->cpu, books->state },
+				      .context_switch = { record->cpu, state },
 			      });
 }
 

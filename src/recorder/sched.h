@@ -28,6 +28,7 @@ struct pi_cpu_interrupts {
 
 void pi_sched_begin(struct pi_sched_books *books, bool just_born);
 
+/* `member` is NULL for a thread that has moved into a watched cgroup and is not listed yet. */
 void pi_sched_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 			  const struct pi_perf_record *record);
 void pi_sched_hear_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record);

@@ -164,7 +164,7 @@ void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, c
 	pass_on_notes(recorder, subject);
 	pi_process_free(subject->process);
 	subject->process = process;
-	subject->announced = subject->found_running = false;
+	subject->announced = subject->found_running = subject->tells_pauses = false;
 	copy_name(subject->name, name);
 	forget_threads(subject);
 	pi_journals_free(subject);

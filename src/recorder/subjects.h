@@ -30,6 +30,7 @@ struct pi_subject {
 	struct pi_map objects;	  /* that were sampled and may be live, by number */
 	struct pi_map outer_tids; /* by a thread's id in another PID namespace */
 	struct pi_journal_reader *journals;
+	bool tells_pauses;	   /* of its collector, in a journal */
 	struct pi_map given_names; /* by tid: what ITT calls a thread */
 };
 

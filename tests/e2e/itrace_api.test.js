@@ -82,8 +82,12 @@ for (const [choice, expected] of [
 }
 
 test('a full buffer ends the trace, and says so', () => {
-  const { file } = calls(`TraceInit=4096 Init Current ${'On work Off '.repeat(12)}On burn=20 Off Save`);
-  assert.match(succeed([pinspect, 'info', file]).stdout, /filled the\s+trace\s+buffer/);
+  // The tracer looks at the size only now and then, so a short trace may end first.
+  const isTold = (ms) => {
+    const { file } = calls(`TraceInit=4096 Init Current ${'On work Off '.repeat(12)}On burn=${ms} Off Save`);
+    return /filled the\s+trace\s+buffer/.test(succeed([pinspect, 'info', file]).stdout);
+  };
+  assert.ok([20, 300, 3000].some(isTold));
 });
 
 test('only every Nth tick of the sampler reaches a traced thread', () => {

@@ -89,8 +89,13 @@ export class Profile {
   /** Each frame has about the CPU time that the program printed for it. */
   assertTimes(truth) {
     assert.notEqual(truth.length, 0, 'the program printed no truth');
-    for (const [frame, ms] of truth)
-      assertNear(this.total(frame), ms, ms / 4, `milliseconds in ${frame}${this.describe()}\n`);
+    for (const [frame, ms] of truth) {
+      // A thread's clock may leave out interrupts, and what a hypervisor took just before them.
+      const doubtful = this.total(frame, /^asm_(sysvec_|common_interrupt)/);
+      const total = this.total(frame);
+      assertNear(Math.min(Math.max(ms, total - doubtful), total), ms, ms / 4,
+        `milliseconds in ${frame}${this.describe()}\n`);
+    }
   }
 }
 
