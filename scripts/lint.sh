@@ -17,7 +17,7 @@ lint() {
 	case $1 in
 	clang-format) each "$formatted" clang-format --dry-run -Werror ;;
 	clang-tidy)
-		sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | sort -u |
+		sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build/compile_commands.json | grep -v "\.S$" | sort -u |
 			xargs -d '\n' -n 4 -P "$(nproc)" clang-tidy --quiet -p build \
 				--extra-arg=-fno-caret-diagnostics
 		;;
