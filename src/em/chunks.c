@@ -2,6 +2,7 @@
 #include "em/chunks.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define PAGE_BITS 12
 #define LEVELS 4
@@ -187,5 +188,5 @@ void pi_em_chunks_clear(struct pi_em_chunks *chunks)
 	free_node(chunks->root, LEVELS);
 	free_pages(chunks->retired);
 	free_pages(chunks->ageing);
-	*chunks = (struct pi_em_chunks){ 0 };
+	memset(chunks, 0, sizeof(*chunks));
 }
