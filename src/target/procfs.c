@@ -59,6 +59,26 @@ long pi_procfs_innermost(const char *text, const char *key)
 	return number;
 }
 
+bool pi_procfs_stat(pid_t pid, pid_t tid, struct pi_procfs_stat *stat)
+{
+	char text[1024];
+
+	if (tid)
+		pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
+	else
+		pi_procfs_read(text, sizeof(text), "/proc/%d/stat", pid);
+	/* The name may hold any character, a parenthesis too. */
+	char *name = strchr(text, '('), *at = strrchr(text, ')');
+	if (!name || !at || at < name || strlen(at) < 3)
+		return false;
+	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
+	stat->state = at[2];
+	at += 3;
+	for (int i = PI_STAT_PARENT; i <= PI_STAT_EXIT_SIGNAL; i++)
+		stat->fields[i] = strtoll(at, &at, 10);
+	return true;
+}
+
 bool pi_procfs_list(pid_t pid, pi_pid_list *list)
 {
 	char path[32] = "/proc";

@@ -10,9 +10,6 @@
 
 #define KERNEL_THREAD_FLAG 0x200000 /* PF_KTHREAD */
 
-/* In the stat file, these many fields lie between the state and the flags. */
-#define FIELDS_BEFORE_FLAGS 5
-
 int pi_task_open_times(pid_t pid, pid_t tid)
 {
 	char path[64];
@@ -46,20 +43,13 @@ bool pi_task_times_exist(void)
 
 bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status)
 {
-	char text[256];
+	struct pi_procfs_stat stat;
 
-	pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
-	/* The name may hold any character, a parenthesis too. */
-	char *name = strchr(text, '('), *at = strrchr(text, ')');
-	if (!name || !at || at < name || strlen(at) < 3)
+	if (!pi_procfs_stat(pid, tid, &stat))
 		return false;
-	*at = '\0';
-	snprintf(status->name, sizeof(status->name), "%s", name + 1);
-	status->state = at[2];
-	at += 3;
-	for (int i = 0; i < FIELDS_BEFORE_FLAGS; i++)
-		(void)strtol(at, &at, 10);
-	status->of_kernel = strtoul(at, NULL, 10) & KERNEL_THREAD_FLAG;
+	snprintf(status->name, sizeof(status->name), "%s", stat.name);
+	status->state = stat.state;
+	status->of_kernel = stat.fields[PI_STAT_FLAGS] & KERNEL_THREAD_FLAG;
 	return true;
 }
 
@@ -82,18 +72,13 @@ int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
 
 uint64_t pi_task_birth(pid_t pid, pid_t tid)
 {
-	char text[1024];
+	struct pi_procfs_stat stat;
 
-	pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/stat", pid, tid);
-	/* The twentieth field after the name, in ticks since the boot. */
-	const char *at = strrchr(text, ')');
-	for (int field = 0; at && field < 20; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
+	if (!pi_procfs_stat(pid, tid, &stat))
 		return 0;
 
 	uint64_t tick_ns = PI_SECOND / (uint64_t)sysconf(_SC_CLK_TCK), now = pi_now();
-	uint64_t since_boot_ns = strtoull(at, NULL, 10) * tick_ns + tick_ns / 2;
+	uint64_t since_boot_ns = (uint64_t)stat.fields[PI_STAT_START_TIME] * tick_ns + tick_ns / 2;
 	int64_t age_ns = (int64_t)(pi_clock_ns(CLOCK_BOOTTIME) - since_boot_ns);
 	return now - PI_MIN((uint64_t)PI_MAX(age_ns, 0), now - 1);
 }

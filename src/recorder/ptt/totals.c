@@ -4,10 +4,6 @@
 
 #include "target/procfs.h"
 
-/* In /proc/PID/stat, counted from the field after the state. */
-#define MINOR_FAULTS_FIELD 6
-#define MAJOR_FAULTS_FIELD 8
-
 struct pi_thread_total *pi_totals_find(const struct pi_thread_totals *totals, pid_t tid)
 {
 	const struct pi_map_slot *slot = pi_map_find(&totals->places, (uint64_t)tid);
@@ -45,20 +41,14 @@ static bool read_switches(const struct pi_thread_total *thread, uint64_t *switch
 
 static bool read_stat(struct pi_thread_total *thread, uint64_t usage[PI_USAGE_KINDS])
 {
-	char text[512];
-	uint64_t fields[MAJOR_FAULTS_FIELD + 1];
+	struct pi_procfs_stat stat;
 
-	pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/stat", thread->pid, thread->tid);
-	char *name = strchr(text, '('), *at = strrchr(text, ')');
-	if (!name || !at || at < name || strlen(at) < 3)
+	if (!pi_procfs_stat((pid_t)thread->pid, (pid_t)thread->tid, &stat))
 		return false;
-	snprintf(thread->name, sizeof(thread->name), "%.*s", (int)(at - name - 1), name + 1);
-	at += 3;
-	for (size_t i = 0; i < PI_COUNT(fields); i++)
-		fields[i] = strtoull(at, &at, 10);
-	usage[PI_USAGE_MINOR_FAULTS] = fields[MINOR_FAULTS_FIELD];
-	usage[PI_USAGE_MAJOR_FAULTS] = fields[MAJOR_FAULTS_FIELD];
-	usage[PI_USAGE_FAULTS] = fields[MINOR_FAULTS_FIELD] + fields[MAJOR_FAULTS_FIELD];
+	snprintf(thread->name, sizeof(thread->name), "%s", stat.name);
+	usage[PI_USAGE_MINOR_FAULTS] = (uint64_t)stat.fields[PI_STAT_MINOR_FAULTS];
+	usage[PI_USAGE_MAJOR_FAULTS] = (uint64_t)stat.fields[PI_STAT_MAJOR_FAULTS];
+	usage[PI_USAGE_FAULTS] = usage[PI_USAGE_MINOR_FAULTS] + usage[PI_USAGE_MAJOR_FAULTS];
 	return true;
 }
 
