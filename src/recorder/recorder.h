@@ -54,6 +54,7 @@ struct pi_recorder {
 
 	uint64_t start_ns; /* may be set before it begins, if its first records are older */
 	uint64_t round_ns;
+	bool hurries; /* a process is about to lose the names that its samples need */
 	PI_VECTOR(struct pi_pending) pending;
 	PI_VECTOR(struct pi_turn) turns;
 	pi_frame_list frames;
@@ -87,6 +88,9 @@ void pi_recorder_accept(struct pi_recorder *recorder);
 
 /* Unwinds, names and adds all samples that wait. */
 void pi_recorder_drain(struct pi_recorder *recorder);
+
+/* How long the next round may wait. */
+uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder);
 
 /* Drains, does the books, and writes everything out. */
 PI_MUST_CHECK int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err);

@@ -7,6 +7,13 @@
 /* Two samples further apart than this may share a frame and yet have other callers. */
 #define NEIGHBOUR_NS (50 * PI_MS)
 
+/* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
+#define ROUND_NS (100 * PI_MS)
+
+/* Shorter than a collection that unloads classes, plus more than each process adds to a round. */
+#define HURRIED_ROUND_NS (2 * PI_MS)
+#define SUBJECT_NS (50 * PI_US)
+
 #define PREFETCH_LIMIT (12 << 10)
 
 static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
@@ -332,8 +339,10 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 	pi_hooks_end_round(recorder);
 	pi_journals_name_code(recorder, UINT64_MAX);
 	pi_watch_release(&recorder->watch);
+	recorder->hurries = false;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;
+		recorder->hurries |= subject->process->hurry_until_ns > recorder->round_ns;
 		pi_collections_add(recorder, subject);
 		if (subject->link)
 			pi_link_end_round(subject->link);
@@ -341,4 +350,13 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		if (subject->found_running && recorder->watch.traced.mappings)
 			pi_subject_process(recorder, subject);
 	}
+}
+
+uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder)
+{
+	uint64_t patience = PI_MIN(ROUND_NS, pi_hooks_patience_ns(&recorder->hooks));
+
+	return recorder->hurries
+		       ? PI_MIN(patience, HURRIED_ROUND_NS + recorder->subjects.count * SUBJECT_NS)
+		       : patience;
 }

@@ -13,9 +13,6 @@
 #include "recorder/supervisor.h"
 #include "recorder/witness.h"
 
-/* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
-#define ROUND_NS (100 * PI_MS)
-
 /* With a round on top, kill -9 loses less than a second. */
 #define FLUSH_NS (700 * PI_MS)
 
@@ -134,10 +131,9 @@ static void wait_for_work(struct session *session)
 		{ recorder ? recorder->socket : -1, POLLIN, 0 },
 	};
 	uint64_t now = pi_now();
-	uint64_t until =
-		PI_MIN(now + ROUND_NS, PI_MIN(session->next_flush_ns, session->deadline_ns));
+	uint64_t until = PI_MIN(session->next_flush_ns, session->deadline_ns);
 	if (recorder) {
-		until = PI_MIN(until, now + pi_hooks_patience_ns(&recorder->hooks));
+		until = PI_MIN(until, now + pi_recorder_patience_ns(recorder));
 		until = PI_MIN(until, recorder->roster.next_tick_ns);
 		pi_watch_fill_waits(&recorder->watch, waits + 2);
 	}

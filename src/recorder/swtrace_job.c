@@ -12,8 +12,6 @@
 #include "state/swtrace/save.h"
 #include "state/swtrace/tally.h"
 
-#define ROUND_NS (100 * PI_MS)
-
 /* Also how often the size of the file is held against its limit. */
 #define FLUSH_NS (250 * PI_MS)
 
@@ -195,8 +193,8 @@ static void wait_for_work(const struct job *job)
 	const struct pi_recorder *recorder = job->recorder;
 	struct pollfd waits[1 + PI_WATCH_RINGS] = { { job->changes, POLLIN, 0 } };
 	uint64_t now = pi_now();
-	uint64_t until = PI_MIN(now + PI_MIN(ROUND_NS, pi_hooks_patience_ns(&recorder->hooks)),
-				recorder->roster.next_tick_ns);
+	uint64_t until =
+		PI_MIN(now + pi_recorder_patience_ns(recorder), recorder->roster.next_tick_ns);
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
 	char events[256];
 

@@ -22,7 +22,8 @@ struct pi_process {
 	uint64_t now_ns;
 
 	struct pi_hotspot *hotspot;
-	bool hotspot_tried; /* in this round */
+	bool hotspot_tried;	 /* in this round */
+	uint64_t hurry_until_ns; /* till then, names may soon be gone */
 	struct pi_perf_map *perf_map;
 	bool perf_map_fresh;
 	struct pi_jit_names jit_names;

@@ -2,6 +2,7 @@
 #include "target/hotspot/frames.h"
 
 #include "target/hotspot/callers_x86_64.h"
+#include "target/hotspot/freshness.h"
 #include "target/hotspot/frozen_x86_64.h"
 #include "target/hotspot/interpreter_x86_64.h"
 #include "target/hotspot/stubs.h"
@@ -335,7 +336,7 @@ enum pi_step pi_hotspot_step(struct pi_hotspot *jvm, struct pi_walk *walk)
 				       : pi_return_site(jvm, walk->stack, walk->regs.r[PI_SP], &pc);
 	if (!site) {
 		if (walk->interrupted)
-			pi_walk_add(walk, pi_stub_frame(jvm, 0));
+			pi_walk_add(walk, pi_freshness_lost_frame(jvm));
 		return PI_STEP_FAILED;
 	}
 	if (site->blob->kind == PI_BLOB_INTERPRETER)

@@ -1,6 +1,9 @@
 #include "target/hotspot/freshness.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
+#include "target/hotspot/stubs.h"
 
 /* A counter moves when things are unlinked. Their space is reused up to this much later. */
 #define SETTLING_NS (300 * PI_MS)
@@ -8,6 +11,9 @@
 /* No counter shows when the old methods of a redefined class are freed. */
 #define TRUST_NS (60 * PI_SECOND)
 #define TRUST_WHILE_REDEFINING_NS PI_SECOND
+
+/* After the last unloading. */
+#define HURRY_NS (5 * PI_SECOND)
 
 /* The layout of PerfData, which jstat reads from other JVMs and which is therefore fixed. */
 enum {
@@ -54,7 +60,7 @@ void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, u
 	}
 }
 
-void pi_freshness_update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
+static void update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
 {
 	uint64_t now = jvm->process->now_ns;
 	uint64_t seen = 0;
@@ -76,4 +82,28 @@ void pi_freshness_update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
 			    pi_memory_number(jvm->memory, jvm->layout.may_redefine, 1);
 	uint64_t longest = may_redefine ? TRUST_WHILE_REDEFINING_NS : TRUST_NS;
 	freshness->trust_from_ns = PI_MAX(settled, now - PI_MIN(now, longest));
+}
+
+void pi_freshness_begin_round(struct pi_hotspot *jvm)
+{
+	struct pi_process *process = jvm->process;
+
+	update(jvm, &jvm->code_freshness);
+	update(jvm, &jvm->class_freshness);
+	if (process->now_ns < process->hurry_until_ns && jvm->class_freshness.counters[0])
+		process->hurry_until_ns = jvm->class_freshness.moved_ns + HURRY_NS;
+}
+
+uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm)
+{
+	struct pi_process *process = jvm->process;
+
+	if (process->now_ns - jvm->class_freshness.moved_ns < SETTLING_NS) {
+		if (!process->hurry_until_ns && jvm->class_freshness.counters[0])
+			snprintf(process->note, sizeof(process->note),
+				 "Its JVM unloaded classes before their names were read, so some "
+				 "Java frames show as [unknown].");
+		process->hurry_until_ns = process->now_ns + HURRY_NS;
+	}
+	return pi_stub_frame(jvm, 0);
 }

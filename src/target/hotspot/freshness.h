@@ -9,7 +9,10 @@
 #include "target/hotspot/vm.h"
 
 void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias);
-void pi_freshness_update(struct pi_hotspot *jvm, struct pi_freshness *freshness);
+void pi_freshness_begin_round(struct pi_hotspot *jvm);
+
+/* The frame of a method that cannot be read. If classes are being unloaded, asks for haste. */
+uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm);
 
 /* The address of one of the counters that jstat reads, or 0. */
 uint64_t pi_hotspot_perf_counter(struct pi_hotspot *jvm, const char *wanted);

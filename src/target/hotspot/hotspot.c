@@ -119,8 +119,7 @@ struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *lib
 
 void pi_hotspot_begin_round(struct pi_hotspot *jvm)
 {
-	pi_freshness_update(jvm, &jvm->code_freshness);
-	pi_freshness_update(jvm, &jvm->class_freshness);
+	pi_freshness_begin_round(jvm);
 }
 
 bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address)

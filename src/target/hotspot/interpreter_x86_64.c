@@ -6,6 +6,7 @@
 #include "target/hotspot/interpreter_x86_64.h"
 
 #include "target/hotspot/callers_x86_64.h"
+#include "target/hotspot/freshness.h"
 #include "target/hotspot/stubs.h"
 #include "target/unwind/resting.h"
 
@@ -18,7 +19,7 @@ static bool add_method(struct pi_hotspot *jvm, struct pi_walk *walk, const struc
 		       uint64_t bcp)
 {
 	return pi_walk_add(walk, method ? pi_method_interpreted(jvm, method, bcp)
-					: pi_stub_frame(jvm, 0));
+					: pi_freshness_lost_frame(jvm));
 }
 
 /* The address of `push rax; push rbp; mov rbp, rsp`, or 0 in an entry that builds no frame. */

@@ -1,5 +1,6 @@
 #include "target/hotspot/sites.h"
 
+#include "target/hotspot/freshness.h"
 #include "target/hotspot/scopes.h"
 #include "target/hotspot/stubs.h"
 
@@ -49,7 +50,7 @@ bool pi_site_add_frames(struct pi_hotspot *jvm, struct pi_site *site, uint64_t p
 			frames[count++] = pi_stub_frame(jvm, pi_stub_at(jvm, site->blob, pc).name);
 		/* Its class is gone. The next sample may find another method here. */
 		if (count == 0)
-			return pi_walk_add(walk, pi_stub_frame(jvm, 0));
+			return pi_walk_add(walk, pi_freshness_lost_frame(jvm));
 
 		uint32_t *kept = pi_arena_alloc(&jvm->arena, count * sizeof(*kept));
 		if (!kept)
