@@ -9,7 +9,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # A line a test: "passed", "failed" or "skipped", then its name.
 results=$scratch/results
-touch "$results"
+# What failed end-to-end tests said, to be repeated where the output ends.
+reasons=$scratch/reasons
+touch "$results" "$reasons"
 
 note() {
 	tee -a "$results"
@@ -48,6 +50,7 @@ e2e_tests() {
 		--test-reporter=./scripts/test-reporter.js "${@:2}" | tee "$log" ||
 		grep -q '^failed ' "$log" || echo "failed node --test" | note
 	grep -E '^(passed|failed|skipped) ' "$log" >>"$results" || true
+	grep -A 2 '^failed ' "$log" | cut -c -300 >>"$reasons" || true
 }
 
 # The linters, and the builds that later stages need. They take only CPUs that are idle.
@@ -107,6 +110,7 @@ count() {
 }
 
 echo "== summary, at $SECONDS s"
+cat "$reasons"
 grep -v '^passed ' "$results" || true
 echo "$(count passed) passed, $(count failed) failed, $(count skipped) skipped"
 (($(count failed) == 0))

@@ -25,17 +25,19 @@ test('oneDNN\'s generated kernel has its name and its callers', () => {
 });
 
 test('oneTBB describes a parallel_for and a flow graph', () => {
+  // The worker thread adds one of each, if it starts before the program ends.
+  const assertMade = (found, byMain) => assert.ok(found === byMain || found === byMain + 1, `${found}`);
   const loop = recordItt([program('itt_tbb'), 'for'], { options: withSync });
-  assert.equal(count(loop, 'entity', { action: 'group' }), 4);
-  assert.equal(count(loop, 'entity', { action: 'create' }), 4);
-  assert.equal(count(loop, 'sync', { action: 'create' }), 258);
+  assertMade(count(loop, 'entity', { action: 'group' }), 3);
+  assertMade(count(loop, 'entity', { action: 'create' }), 3);
+  assertMade(count(loop, 'sync', { action: 'create' }), 257);
   assert.ok(count(loop, 'sync', { action: 'acquired' }) >= 1000);
   assert.ok(count(loop, 'task_begin') >= 1);
 
   const graph = recordItt([program('itt_tbb')]);
   assert.ok(count(graph, 'task_begin', { kind: 'nested' }) >= 200);
   assert.equal(count(graph, 'task_begin', { kind: 'region' }), 200);
-  assert.equal(count(graph, 'entity', { action: 'group' }), 12);
+  assertMade(count(graph, 'entity', { action: 'group' }), 11);
   assert.equal(count(graph, 'relation'), 3);
 });
 

@@ -18,7 +18,7 @@ for (const jdk of otherJdks) {
   for (const [name, check] of frameChecks)
     test(`${name} [${jdk.name}] [perf]`, needsPerf, () => check('perf', jdk));
 
-  for (const [seconds, ...command] of [[2.5, 'CpuSplit', '2.7'], [1, 'ClassChurn'],
+  for (const [seconds, ...command] of [[2.5, 'CpuSplit', '2.7'], [1, 'ClassChurn', '9000'],
     [0.5, 'SleepVsSpin', '0.7']]) {
     test(`${command[0]} has the right shares [${jdk.name}] [perf]`, needsPerf, () => {
       assertShares('perf', java(jdk, ...command), { perf: seconds });
@@ -41,7 +41,7 @@ test('a stripped libjvm costs only the names of its own code', () => {
   assert.equal(stubs.stacks(/^JavaCalls::/).length, 0);
 
   // Without the JVM's counters, freed code must be noticed by looking at it again.
-  const churn = record({}, java(bare, 'ClassChurn'));
+  const churn = record({}, java(bare, 'ClassChurn', '9000'));
   churn.assertTimes(churn.truth);
 });
 

@@ -47,7 +47,8 @@ test('CpuSplit: attached without perf_event', async () => {
 // In the programs below the frames take turns in long phases, which leaves less to chance.
 
 testJdks('ClassChurn: unloaded classes and a reused code cache', (engine, jdk) => {
-  assertShares(engine, java(jdk, 'ClassChurn'), { perf: 1, timer: 4 });
+  // Enough classes that the first batches, whose names may be lost, weigh little.
+  assertShares(engine, java(jdk, 'ClassChurn', '18000'), { perf: 1, timer: 3.5 });
 });
 
 testJdks('SleepVsSpin: waiting threads use no CPU', (engine, jdk) => {
