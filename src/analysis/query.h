@@ -3,6 +3,7 @@
 #define PI_QUERY_H
 
 #include "analysis/labels.h"
+#include "base/period.h"
 #include "format/fields.h"
 
 #define PI_MAX_PATTERNS 32
@@ -44,6 +45,7 @@ struct pi_query {
 	enum pi_metric metric;
 	struct pi_patterns threads, processes;
 	uint64_t from_ns, to_ns; /* since the start; `to_ns` is excluded, and 0 means the end */
+	struct pi_period period; /* a scan of a series turns it into those two */
 	unsigned states;	 /* a bit for each that is wanted; 0 means all */
 	struct pi_task_choice tasks;
 	enum pi_grouping grouping;

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "format/flow.h"
+#include "format/series.h"
 
 /* One thread's latest path, and what follows from its names. */
 struct pi_lane {
@@ -17,25 +18,57 @@ struct pi_lane {
 	pi_memo memo;
 };
 
-struct pi_scan *pi_scan_new(int fd, const struct pi_query *query)
+/* Takes the reader, which may be NULL. */
+static struct pi_scan *scan_with(struct pi_reader *reader, const struct pi_query *query)
 {
-	struct pi_scan *scan = calloc(1, sizeof(*scan));
+	struct pi_scan *scan = reader ? calloc(1, sizeof(*scan)) : NULL;
 
-	if (!scan || !(scan->reader = pi_reader_new(fd))) {
-		free(scan);
+	if (!scan) {
+		pi_reader_free(reader);
 		return NULL;
 	}
-	scan->fd = fd;
+	scan->reader = reader;
 	scan->query = *query;
 	scan->labels.names = pi_reader_names(scan->reader);
 	scan->labels.detail = query->detail;
 	return scan;
 }
 
+struct pi_scan *pi_scan_new(int fd, const struct pi_query *query)
+{
+	struct pi_scan *scan = scan_with(pi_reader_new(fd), query);
+	struct stat file;
+
+	if (!scan)
+		return NULL;
+	scan->fd = fd;
+	scan->size = fstat(fd, &file) == 0 ? (uint64_t)file.st_size : 0;
+	return scan;
+}
+
+struct pi_scan *pi_scan_of_series(const struct pi_series *series, const struct pi_query *query)
+{
+	struct pi_scan *scan = scan_with(pi_reader_of_series(series), query);
+	const struct pi_period *period = &query->period;
+	uint64_t start_ns = series->parts.items[0].start_ns;
+
+	if (!scan)
+		return NULL;
+	scan->fd = -1;
+	scan->series = series;
+	scan->size = series->bytes;
+	if (period->since_ns > start_ns)
+		scan->query.from_ns = period->since_ns - start_ns;
+	if (period->until_ns > start_ns)
+		scan->query.to_ns = period->until_ns - start_ns;
+	return scan;
+}
+
 struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query *query)
 {
-	struct pi_scan *again =
-		lseek(scan->fd, 0, SEEK_SET) == 0 ? pi_scan_new(scan->fd, query) : NULL;
+	struct pi_scan *again = scan->series ? pi_scan_of_series(scan->series, query)
+				: lseek(scan->fd, 0, SEEK_SET) == 0 ? pi_scan_new(scan->fd, query)
+								    : NULL;
 
 	if (again)
 		again->progress = scan->progress;
@@ -69,7 +102,9 @@ static int check_exact(const struct pi_query *query, const struct pi_event_recor
 		       struct pi_err *err)
 {
 	if (query->from_ns || query->to_ns)
-		return pi_fail(err, ENODATA, "call trees have no times for --from and --to");
+		return pi_fail(err, ENODATA, "call trees have no times for %s",
+			       pi_period_is_set(&query->period) ? "--since and --until"
+								: "--from and --to");
 	if (query->metric == PI_METRIC_CALLS || (query->metric == PI_METRIC_NS && event->interval))
 		return 0;
 	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has calls%s", event->name,
@@ -408,14 +443,15 @@ static int next_entry(struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_entry *entry = &scan->entry;
 	int rc = pi_query_has_tasks(&scan->query) && !scan->tasks
-			 ? pi_task_filter_new(scan->fd, &scan->query.tasks, &scan->tasks, err)
+			 ? pi_task_filter_new(scan->fd, scan->series, &scan->query.tasks,
+					      &scan->tasks, err)
 			 : 0;
 
 	if (rc < 0)
 		return rc;
 	rc = pi_reader_next(scan->reader, entry, err);
 	if (scan->progress && (rc <= 0 || ++scan->entries % 4096 == 0))
-		scan->progress(scan->fd, rc <= 0);
+		scan->progress(pi_reader_position(scan->reader), rc > 0 ? scan->size : 0);
 	if (rc == 0)
 		pi_schedule_sort(&scan->schedule);
 	if (rc == 0 && !scan->event)
@@ -455,11 +491,13 @@ int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err)
 
 int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err)
 {
+	struct pi_path path;
 	int rc;
 
 	scan->query.stacks_optional = true;
 	do
-		rc = next_entry(scan, err);
+		rc = pi_period_is_set(&scan->query.period) ? pi_scan_next(scan, &path, err)
+							   : next_entry(scan, err);
 	while (rc > 0);
 	return rc;
 }

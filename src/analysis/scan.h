@@ -44,8 +44,10 @@ struct pi_observer {
 struct pi_scan {
 	struct pi_query query;
 	int fd;
+	const struct pi_series *series; /* in place of `fd`, or NULL */
+	uint64_t size;			/* of either; 0 if unknown */
 	struct pi_reader *reader;
-	void (*progress)(int fd, bool done); /* optional; called now and then */
+	void (*progress)(uint64_t done, uint64_t size); /* optional; with size 0 at the end */
 	uint64_t entries;
 	struct pi_entry entry;	     /* the latest */
 	struct pi_record stackless;  /* the entry, where its stack does not apply */
@@ -66,6 +68,9 @@ struct pi_scan {
 /* Borrows `fd` and the query's strings. NULL when memory is out. */
 struct pi_scan *pi_scan_new(int fd, const struct pi_query *query);
 
+/* The same for a series that is settled and not empty. */
+struct pi_scan *pi_scan_of_series(const struct pi_series *series, const struct pi_query *query);
+
 /* Another pass over the same recording, once this one is over. NULL when memory is out. */
 struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query *query);
 
@@ -82,7 +87,7 @@ bool pi_scan_selects(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uin
 /* The same for a record without a length, which must also lie inside a chosen task. */
 bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *record);
 
-/* Reads to the end for the summary alone. */
+/* Reads to the end for the summary alone, and with a period for the count of its samples. */
 PI_MUST_CHECK int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err);
 
 #endif

@@ -50,8 +50,10 @@ static int add_session(struct pi_summary *summary, const struct pi_record *recor
 
 	if (summary->has_session)
 		return 0;
+	session.pid_space = session.pid_space ?: "";
 	if (!keep(summary, &session.command) || !keep(summary, &session.host) ||
-	    !keep(summary, &session.kernel) || !keep(summary, &session.version))
+	    !keep(summary, &session.kernel) || !keep(summary, &session.version) ||
+	    !keep(summary, &session.pid_space))
 		return pi_fail(err, ENOMEM, "out of memory");
 	summary->session = session;
 	summary->has_session = true;

@@ -104,7 +104,7 @@ static inline bool pi_has_states(const struct pi_event_summary *event)
 /* From another tool's file: its samples have no times, and one record stands for many. */
 static inline bool pi_is_imported(const struct pi_event_summary *event)
 {
-	return event && strcmp(event->event.engine, "imported") == 0;
+	return event && strcmp(event->event.engine, PI_IMPORTED_ENGINE) == 0;
 }
 
 /* Its samples are the nodes of exact trees, and each counts as its calls. */

@@ -214,13 +214,15 @@ static void clear_pass(struct pass *pass)
 	pi_tasks_clear(&pass->tasks);
 }
 
-static int run_pass(struct pi_task_filter *filter, int fd, pi_span_sink *on_end, struct pi_err *err)
+static int run_pass(struct pi_task_filter *filter, int fd, const struct pi_series *series,
+		    pi_span_sink *on_end, struct pi_err *err)
 {
-	if (lseek(fd, 0, SEEK_SET) < 0)
+	if (!series && lseek(fd, 0, SEEK_SET) < 0)
 		return pi_fail(err, errno,
 			       "choosing tasks needs a file that can be read twice: %m");
 
-	PI_CLEANUP(pi_reader_free) struct pi_reader *reader = pi_reader_new(fd);
+	PI_CLEANUP(pi_reader_free)
+	struct pi_reader *reader = series ? pi_reader_of_series(series) : pi_reader_new(fd);
 	if (!reader)
 		return pi_fail(err, ENOMEM, "out of memory");
 
@@ -266,8 +268,8 @@ static void merge_windows(window_list *list)
 	list->count = last + 1;
 }
 
-int pi_task_filter_new(int fd, const struct pi_task_choice *choice, struct pi_task_filter **out,
-		       struct pi_err *err)
+int pi_task_filter_new(int fd, const struct pi_series *series, const struct pi_task_choice *choice,
+		       struct pi_task_filter **out, struct pi_err *err)
 {
 	struct pi_task_filter *filter = calloc(1, sizeof(*filter));
 	off_t offset = lseek(fd, 0, SEEK_CUR);
@@ -276,9 +278,9 @@ int pi_task_filter_new(int fd, const struct pi_task_choice *choice, struct pi_ta
 		return pi_fail(err, ENOMEM, "out of memory");
 	filter->choice = *choice;
 
-	int rc = choice->percentile > 0 ? run_pass(filter, fd, measure_span, err) : 0;
+	int rc = choice->percentile > 0 ? run_pass(filter, fd, series, measure_span, err) : 0;
 	if (rc == 0)
-		rc = run_pass(filter, fd, choose_span, err);
+		rc = run_pass(filter, fd, series, choose_span, err);
 	lseek(fd, offset, SEEK_SET);
 	if (rc < 0) {
 		pi_task_filter_free(filter);

@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/util.h"
 
+struct pi_series;
+
 struct pi_window {
 	uint64_t start_ns, end_ns; /* the end is excluded */
 };
@@ -24,8 +26,12 @@ struct pi_task_filter {
 	bool has_wall; /* the recording has that event */
 };
 
-/* Reads the file from its start, and leaves its offset as it was. Fails if no task has the name. */
-PI_MUST_CHECK int pi_task_filter_new(int fd, const struct pi_task_choice *choice,
+/*
+ * Reads the series or, if that is NULL, the file from its start, whose offset it leaves as it was.
+ * Fails if no task has the name.
+ */
+PI_MUST_CHECK int pi_task_filter_new(int fd, const struct pi_series *series,
+				     const struct pi_task_choice *choice,
 				     struct pi_task_filter **out, struct pi_err *err);
 
 /* Accepts NULL. */

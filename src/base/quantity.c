@@ -90,6 +90,18 @@ int pi_parse_duration(const char *text, uint64_t *ns, struct pi_err *err)
 		{ "m", 60 * PI_SECOND },
 		{ "min", 60 * PI_SECOND },
 		{ "h", 3600 * PI_SECOND },
+		{ "d", 86400 * PI_SECOND },
+		{ "w", 7 * 86400 * PI_SECOND },
+		{ "second", PI_SECOND },
+		{ "seconds", PI_SECOND },
+		{ "minute", 60 * PI_SECOND },
+		{ "minutes", 60 * PI_SECOND },
+		{ "hour", 3600 * PI_SECOND },
+		{ "hours", 3600 * PI_SECOND },
+		{ "day", 86400 * PI_SECOND },
+		{ "days", 86400 * PI_SECOND },
+		{ "week", 7 * 86400 * PI_SECOND },
+		{ "weeks", 7 * 86400 * PI_SECOND },
 	};
 	struct quantity quantity;
 
@@ -98,7 +110,7 @@ int pi_parse_duration(const char *text, uint64_t *ns, struct pi_err *err)
 
 	uint64_t size = unit_size(&quantity, units, PI_COUNT(units));
 	if (size == 0 && (quantity.unit_length > 0 || quantity.digits > 0))
-		return pi_fail(err, EINVAL, "'%s' needs one of the units ns, us, ms, s, m, h",
+		return pi_fail(err, EINVAL, "'%s' needs one of the units ns, us, ms, s, m, h, d",
 			       text);
 	return multiply(text, &quantity, size, " of nanoseconds", ns, err);
 }

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/util.h"
 
-/* "1.5s", "100us", "100 µs", "2min": ns, us, ms, s, m, h. Only 0 may lack its unit. */
+/* "1.5s", "100us", "100 µs", "2min": ns, us, ms, s, m, h, d, w. Only 0 may lack its unit. */
 PI_MUST_CHECK int pi_parse_duration(const char *text, uint64_t *ns, struct pi_err *err);
 
 /* A whole number, perhaps with k, M or G (powers of 1000). */

@@ -33,6 +33,7 @@ enum format {
 struct options {
 	struct pi_query query;
 	const char **files;
+	struct pi_period periods[PI_SIDES]; /* where a side has its own */
 	size_t count;
 	size_t first_after; /* SIZE_MAX without --vs */
 	enum format format; /* FORMATS until one is chosen */
@@ -49,7 +50,9 @@ static int print_help(void)
 	       "       pinspect diff [OPTION...] BEFORE... --vs AFTER...\n\n"
 	       "Says which functions' shares changed by more than noise. Each file is a "
 	       "recording,\n"
-	       "collapsed stacks or pprof. Several a side measure how much the runs vary.\n\n"
+	       "collapsed stacks or pprof. Several a side measure how much the runs vary.\n"
+	       "A folder counts as one run. --since and --until are for the side of --vs on which\n"
+	       "they stand, or for both if they come first.\n\n"
 	       "      --vs             the files from here on are those of after\n"
 	       "      --by SHARE       self (default), or total: with all that it calls\n"
 	       "      --min-change P   a change of less than P points does not count (default 1,\n"
@@ -65,6 +68,7 @@ static int print_help(void)
 	       "Examples:\n"
 	       "  pinspect diff old.data new.data\n"
 	       "  pinspect diff old/*.data --vs new/*.data --fail-above 5%%\n"
+	       "  pinspect diff /var/lib/pinspect --until 10m --vs --since 10m\n"
 	       "  pinspect diff old.pb.gz new.data -o changes.html\n",
 	       DEFAULT_LIMIT, pi_query_help);
 	return PI_EXIT_OK;
@@ -95,6 +99,14 @@ static int parse_points(const char *option, double *fraction)
 	return PI_PROCEED;
 }
 
+/* A period that comes first is for both sides. */
+static struct pi_period *period_in_place(struct options *options)
+{
+	if (options->first_after != SIZE_MAX)
+		return &options->periods[PI_AFTER];
+	return options->count > 0 ? &options->periods[PI_BEFORE] : &options->query.period;
+}
+
 static int parse_option(struct options *options, int option, char **argv)
 {
 	struct pi_err err;
@@ -109,6 +121,9 @@ static int parse_option(struct options *options, int option, char **argv)
 						  "there are only two sides, so only one --vs");
 		options->first_after = options->count;
 		return PI_PROCEED;
+	case PI_OPTION_SINCE:
+	case PI_OPTION_UNTIL:
+		return pi_parse_period_option(period_in_place(options), option, "diff");
 	case OPTION_BY:
 		options->rules.by_total = strcasecmp(optarg, "total") == 0;
 		if (!options->rules.by_total && strcasecmp(optarg, "self") != 0)
@@ -148,8 +163,17 @@ static int settle_options(struct options *options)
 	if (options->first_after == SIZE_MAX && options->count > 2)
 		return pi_cli_usage_error("diff",
 					  "put --vs between the files of before and of after");
-	if (options->first_after == SIZE_MAX)
+	if (options->first_after == SIZE_MAX) {
 		options->first_after = 1;
+		options->periods[PI_AFTER] = options->periods[PI_BEFORE];
+	}
+	/* Two periods of the same files. */
+	if (options->first_after == options->count &&
+	    pi_period_is_set(&options->periods[PI_AFTER])) {
+		memcpy(options->files + options->count, options->files,
+		       options->count * sizeof(*options->files));
+		options->count *= 2;
+	}
 	if (options->first_after == 0 || options->first_after >= options->count)
 		return pi_cli_usage_error("diff",
 					  "name a recording for each side: before and after");
@@ -197,20 +221,29 @@ static int parse_options(int argc, char **argv, struct options *options)
 
 static int add_file(struct pi_comparison *comparison, const struct options *options, size_t index)
 {
+	enum pi_side side = index < options->first_after ? PI_BEFORE : PI_AFTER;
+	size_t peers =
+		side == PI_BEFORE ? options->first_after : options->count - options->first_after;
+	struct pi_query query = options->query;
 	struct pi_input input;
 	struct pi_err err;
 
-	int status = pi_input_open_path(&input, options->files[index], &options->query);
+	if (pi_period_is_set(&options->periods[side]))
+		query.period = options->periods[side];
+
+	int status = pi_input_open_paths(&input, &options->files[index], 1, &query, peers > 1);
 	if (status != PI_PROCEED)
 		return status;
 
-	int rc = pi_destination_check(options->output, input.fd, &err);
+	int rc = pi_input_check_output(&input, options->output, &err);
 	if (rc == 0)
-		rc = pi_comparison_add(comparison,
-				       index < options->first_after ? PI_BEFORE : PI_AFTER,
-				       input.path, input.scan, &err);
-	if (rc == -ENODATA && input.scan->event && pi_reader_health(input.scan->reader)->bytes > 0)
+		rc = pi_comparison_add(comparison, side, input.path, input.scan, &err);
+	if (rc == -ENODATA && input.scan->event &&
+	    pi_reader_health(input.scan->reader)->bytes > 0) {
 		pi_err_set(&err, "no samples to compare: %s", pi_why_empty(input.scan));
+		if (peers > 1 && pi_period_is_set(&query.period))
+			rc = 0;
+	}
 	status = pi_input_conclude(&input, rc, &err);
 	pi_input_close(&input);
 	return status;
@@ -264,6 +297,17 @@ static int pass_or_fail(const struct pi_diff *diff, double limit)
 	return status;
 }
 
+static int check_sides(const struct pi_comparison *comparison, struct pi_err *err)
+{
+	size_t count = comparison->runs.count;
+	bool has_before = count > 0 && comparison->runs.items[0].side == PI_BEFORE;
+
+	if (has_before && comparison->runs.items[count - 1].side == PI_AFTER)
+		return 0;
+	return pi_fail(err, ENODATA, "no file of %s has samples in its period",
+		       has_before ? "after" : "before");
+}
+
 static int compare(const struct options *options)
 {
 	struct pi_comparison comparison = { .with_tree = options->format == FORMAT_HTML };
@@ -275,7 +319,8 @@ static int compare(const struct options *options)
 	for (size_t i = 0; i < options->count && status == PI_EXIT_OK; i++)
 		status = add_file(&comparison, options, i);
 	if (status == PI_EXIT_OK &&
-	    (pi_changes_find(&changes, &comparison, options->rules, &err) < 0 ||
+	    (check_sides(&comparison, &err) < 0 ||
+	     pi_changes_find(&changes, &comparison, options->rules, &err) < 0 ||
 	     write_diff(options, &diff, &err) < 0)) {
 		pi_cli_message("%s", err.msg);
 		status = PI_EXIT_FAILURE;
@@ -289,7 +334,7 @@ static int compare(const struct options *options)
 
 int pi_cmd_diff(int argc, char **argv)
 {
-	PI_CLEANUP(free) const char **files = calloc((size_t)argc, sizeof(*files));
+	PI_CLEANUP(free) const char **files = calloc(2 * (size_t)argc, sizeof(*files));
 	struct options options = { .files = files,
 				   .first_after = SIZE_MAX,
 				   .format = FORMATS,

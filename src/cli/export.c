@@ -10,9 +10,8 @@ struct options {
 
 static int print_help(void)
 {
-	puts("Usage: pinspect export [-f FORMAT] [-o OUT] [OPTION...] [FILE]\n\n"
-	     "Converts a recording, collapsed stacks or pprof.\n"
-	     "FILE is " PI_DEFAULT_FILE " unless given; - is standard input.\n\n"
+	puts("Usage: pinspect export [-f FORMAT] [-o OUT] [OPTION...] [FILE...]\n\n"
+	     "Converts a recording, collapsed stacks or pprof.\n" PI_INPUT_HELP "\n"
 	     "  -o, --output OUT     write to OUT, not to standard output\n"
 	     "  -f, --format FORMAT  unless OUT ends in the format's extension; one of:");
 	for (const struct pi_format *format = pi_formats; format->name; format++)

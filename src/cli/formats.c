@@ -81,7 +81,7 @@ int pi_format_export(const struct pi_format *format, const struct pi_input *inpu
 	struct pi_destination destination;
 	struct pi_err err;
 
-	if (pi_destination_check(path, input->fd, &err) < 0 ||
+	if (pi_input_check_output(input, path, &err) < 0 ||
 	    pi_destination_open(&destination, path, &err) < 0) {
 		pi_cli_message("%s", err.msg);
 		return PI_EXIT_FAILURE;

@@ -2,24 +2,25 @@
 
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "cli/query_options.h"
 #include "output/overview.h"
 
-static const char help[] = "Usage: pinspect info [--json] [FILE]\n\n"
-			   "Says what a recording holds and how far to trust it.\n"
-			   "FILE is " PI_DEFAULT_FILE " unless given; - is standard input.\n\n"
-			   "      --json   print one JSON object\n"
-			   "\nExample:\n"
-			   "  pinspect info --json app.data\n";
+static const char help[] =
+	"Usage: pinspect info [OPTION...] [FILE...]\n\n"
+	"Says what a recording holds and how far to trust it.\n" PI_INPUT_HELP "\n"
+	"      --json           print one JSON object\n" PI_PERIOD_HELP "\nExample:\n"
+	"  pinspect info --json app.data\n";
 
 int pi_cmd_info(int argc, char **argv)
 {
+	struct pi_query query = { .as_stored = true };
 	struct pi_input input;
 	struct pi_err err;
 	bool as_json;
 
-	int status = pi_parse_json_option(argc, argv, help, &as_json);
+	int status = pi_parse_json_option(argc, argv, help, &as_json, &query);
 	if (status == PI_PROCEED)
-		status = pi_input_open(&input, argc, argv, &(struct pi_query){ .as_stored = true });
+		status = pi_input_open(&input, argc, argv, &query);
 	if (status != PI_PROCEED)
 		return status;
 

@@ -3,32 +3,14 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 #include "calls/player.h"
 #include "cli/cli.h"
+#include "cli/destination.h"
+#include "cli/operands.h"
 #include "cli/progress.h"
+#include "cli/query_options.h"
 #include "import/import.h"
-
-/* Unnamed, so that nothing is left behind. */
-static int scratch_file(struct pi_err *err)
-{
-	int fd = memfd_create("pinspect-input", MFD_CLOEXEC);
-
-	return fd < 0 ? pi_fail(err, errno, "make a temporary file: %m") : fd;
-}
-
-static int copy_rest(int fd, const struct pi_head *head, int copy, struct pi_err *err)
-{
-	char block[1 << 16];
-	ssize_t size = (ssize_t)head->size;
-
-	memcpy(block, head->bytes, head->size);
-	for (; size > 0; size = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block))))
-		if (write(copy, block, (size_t)size) != size)
-			return pi_fail(err, errno, "write to a temporary file: %m");
-	return size < 0 ? pi_fail(err, errno, "%m") : 0;
-}
 
 static int play_back_trace(struct pi_input *input, const struct pi_query *query, struct pi_err *err)
 {
@@ -52,13 +34,9 @@ static int begin_scan(struct pi_input *input, const struct pi_query *query, stru
 	if (rc < 0)
 		return rc;
 
-	bool foreign = pi_is_foreign(&head);
-	if (foreign || ((query->rereads || pi_query_has_tasks(query)) &&
-			lseek(input->fd, 0, SEEK_CUR) != (off_t)head.size)) {
-		input->copy = scratch_file(err);
-		if (input->copy < 0)
-			return input->copy;
-		rc = (foreign ? pi_import : copy_rest)(input->fd, &head, input->copy, err);
+	if (pi_is_foreign(&head) || ((query->rereads || pi_query_has_tasks(query)) &&
+				     lseek(input->fd, 0, SEEK_CUR) != (off_t)head.size)) {
+		rc = (int)pi_operand_convert(input->fd, &head, &input->copy, err);
 		if (rc < 0)
 			return rc;
 		lseek(input->copy, 0, SEEK_SET);
@@ -71,7 +49,7 @@ static int begin_scan(struct pi_input *input, const struct pi_query *query, stru
 	return 0;
 }
 
-int pi_input_open_path(struct pi_input *input, const char *path, const struct pi_query *query)
+static int open_file(struct pi_input *input, const char *path, const struct pi_query *query)
 {
 	bool piped = path && strcmp(path, "-") == 0;
 	struct pi_err err;
@@ -96,22 +74,93 @@ int pi_input_open_path(struct pi_input *input, const char *path, const struct pi
 	return PI_PROCEED;
 }
 
+static int refuse_period(const struct pi_input *input, const struct pi_period *period)
+{
+	const struct pi_series *series = input->series;
+	bool too_early = period->until_ns && period->until_ns <= series->earliest_ns;
+
+	if (too_early || period->since_ns > series->latest_ns)
+		pi_cli_message(
+			"%s: nothing was recorded %s %s; the %s is from %s", input->path,
+			too_early ? "before" : "since",
+			pi_clock_text(too_early ? period->until_ns : period->since_ns).text,
+			too_early ? "first record" : "last change",
+			pi_clock_text(too_early ? series->earliest_ns : series->latest_ns).text);
+	else
+		pi_cli_message("%s: nothing was recorded between %s and %s", input->path,
+			       pi_clock_text(period->since_ns).text,
+			       pi_clock_text(period->until_ns).text);
+	return PI_EXIT_FAILURE;
+}
+
+static int open_series(struct pi_input *input, const char *const *paths, size_t count,
+		       const struct pi_query *query, bool optional)
+{
+	struct pi_err err = { "out of memory" };
+	int status = PI_EXIT_FAILURE;
+
+	*input = (struct pi_input){ .path = count == 1 ? paths[0] : "these files",
+				    .fd = -1,
+				    .copy = -1,
+				    .series = calloc(1, sizeof(*input->series)) };
+	if (!input->series ||
+	    pi_operands_gather(input->series, paths, count, query, &input->copy, &err) < 0) {
+		pi_cli_message("%s", err.msg);
+	} else if (input->series->parts.count == 0) {
+		status = optional ? PI_EXIT_OK : refuse_period(input, &query->period);
+	} else if (!(input->scan = pi_scan_of_series(input->series, query))) {
+		pi_cli_message("out of memory");
+	} else {
+		input->scan->progress = pi_show_progress;
+		return PI_PROCEED;
+	}
+	pi_input_close(input);
+	return status;
+}
+
+int pi_input_open_paths(struct pi_input *input, const char *const *paths, size_t count,
+			const struct pi_query *query, bool optional)
+{
+	const char *first = count > 0 ? paths[0] : PI_DEFAULT_FILE;
+	struct stat file;
+
+	if (pi_period_is_set(&query->period) && (query->from_ns || query->to_ns)) {
+		pi_cli_message("choose either --since and --until, or --from and --to");
+		return PI_EXIT_USAGE;
+	}
+	if (count > 1 || pi_period_is_set(&query->period) ||
+	    (strcmp(first, "-") != 0 && stat(first, &file) == 0 && S_ISDIR(file.st_mode)))
+		return open_series(input, count > 0 ? paths : &first, PI_MAX(count, 1), query,
+				   optional);
+	return open_file(input, count > 0 ? first : NULL, query);
+}
+
 int pi_input_open(struct pi_input *input, int argc, char **argv, const struct pi_query *query)
 {
-	if (argc - optind > 1)
-		return pi_cli_usage_error(argv[0], "one recording at a time: '%s' is a second",
-					  argv[optind + 1]);
-	return pi_input_open_path(input, optind < argc ? argv[optind] : NULL, query);
+	return pi_input_open_paths(input, (const char *const *)argv + optind,
+				   (size_t)(argc - optind), query, false);
+}
+
+int pi_input_check_output(const struct pi_input *input, const char *path, struct pi_err *err)
+{
+	struct stat file;
+
+	if (input->series && path && stat(path, &file) == 0 &&
+	    pi_series_has_file(input->series, &file))
+		return pi_fail(err, EINVAL, "%s is one of the recordings; write to another file",
+			       path);
+	return pi_destination_check(path, input->fd, err);
 }
 
 int pi_input_conclude(const struct pi_input *input, int rc, const struct pi_err *err)
 {
 	const struct pi_file_health *health = pi_reader_health(input->scan->reader);
 
-	pi_show_progress(-1, true);
+	pi_show_progress(0, 0);
 	/* Where nothing was intact, the failure itself names the damage. */
 	for (size_t i = 0; rc != -EBADMSG && i < health->warning_count; i++)
-		pi_cli_message("warning: %s: %s", input->path, health->warnings[i]);
+		pi_cli_message("warning: %s%s%s", input->series ? "" : input->path,
+			       input->series ? "" : ": ", health->warnings[i]);
 	if (rc < 0)
 		pi_cli_message("%s: %s", input->path, err->msg);
 	return rc < 0 ? PI_EXIT_FAILURE : PI_EXIT_OK;
@@ -121,13 +170,18 @@ void pi_input_close(struct pi_input *input)
 {
 	pi_scan_free(input->scan);
 	pi_close(input->copy);
-	close(input->fd);
+	pi_close(input->fd);
+	if (input->series)
+		pi_series_clear(input->series);
+	free(input->series);
 }
 
-int pi_parse_json_option(int argc, char **argv, const char *help, bool *as_json)
+int pi_parse_json_option(int argc, char **argv, const char *help, bool *as_json,
+			 struct pi_query *query)
 {
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
+		PI_PERIOD_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
 	};
@@ -138,9 +192,12 @@ int pi_parse_json_option(int argc, char **argv, const char *help, bool *as_json)
 			fputs(help, stdout);
 			return PI_EXIT_OK;
 		}
-		if (option != 'j')
-			return pi_cli_bad_option(argv[0], option, argv);
-		*as_json = true;
+		*as_json |= option == 'j';
+
+		int status =
+			option == 'j' ? PI_PROCEED : pi_parse_query_option(query, option, argv);
+		if (status != PI_PROCEED)
+			return status;
 	}
 	return PI_PROCEED;
 }

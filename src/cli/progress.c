@@ -1,8 +1,8 @@
 #include "cli/progress.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/util.h"
@@ -19,14 +19,13 @@ static bool can_show(void)
 	       tcgetpgrp(STDERR_FILENO) == getpgrp();
 }
 
-void pi_show_progress(int fd, bool done)
+void pi_show_progress(uint64_t done, uint64_t size)
 {
 	static uint64_t due_ns;
 	static bool shown;
 	uint64_t now = pi_now();
-	struct stat file;
 
-	if (done) {
+	if (size == 0) {
 		if (shown)
 			dprintf(STDERR_FILENO, CLEAR_LINE);
 		shown = false;
@@ -39,10 +38,9 @@ void pi_show_progress(int fd, bool done)
 		return;
 	due_ns = now + PERIOD_NS;
 
-	off_t at = lseek(fd, 0, SEEK_CUR);
-	if (at < 0 || fstat(fd, &file) < 0 || file.st_size == 0 || !can_show())
+	if (!can_show())
 		return;
 	dprintf(STDERR_FILENO, CLEAR_LINE "Reading: %d%% of %.1f MB",
-		(int)(100 * at / file.st_size), (double)file.st_size / 1e6);
+		(int)(100 * PI_MIN(done, size) / size), (double)size / 1e6);
 	shown = true;
 }

@@ -2,9 +2,9 @@
 #ifndef PI_PROGRESS_H
 #define PI_PROGRESS_H
 
-#include <stdbool.h>
+#include <stdint.h>
 
-/* For a scan's `progress`. The line is gone once `done`. */
-void pi_show_progress(int fd, bool done);
+/* For a scan's `progress`. The line is gone once `size` is 0. */
+void pi_show_progress(uint64_t done, uint64_t size);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/input.h"
@@ -14,7 +15,7 @@ const char pi_query_help[] =
 	"      --process WHICH  only this process: a pid, a name or a pattern\n"
 	"      --pid PID        only this process\n"
 	"      --state LIST     of wall: running, runnable, sleeping, disk, stopped, or\n"
-	"                       waiting for all but running\n"
+	"                       waiting for all but running\n" PI_PERIOD_HELP
 	"      --from TIME      only from this long after the start, such as 1.5s\n"
 	"      --to TIME        only until then\n"
 	"      --task NAME      only inside ITT tasks of this name or pattern\n"
@@ -88,6 +89,19 @@ static int parse_time(struct pi_query *query, bool is_end, const char *command)
 	return PI_PROCEED;
 }
 
+int pi_parse_period_option(struct pi_period *period, int option, const char *command)
+{
+	/* One "now" for all options, so that `--until 5m` ends just where `--since 5m` begins. */
+	static uint64_t now_ns;
+	struct pi_err err;
+
+	now_ns = now_ns ?: pi_clock_ns(CLOCK_REALTIME);
+	*(option == PI_OPTION_SINCE ? &period->since : &period->until) = optarg;
+	if (pi_period_resolve(period, now_ns, &err) < 0)
+		return pi_cli_usage_error(command, "%s", err.msg);
+	return PI_PROCEED;
+}
+
 static int parse_slowness(struct pi_task_choice *tasks, const char *command)
 {
 	const char *text = optarg + strspn(optarg, " \t");
@@ -140,6 +154,9 @@ int pi_parse_query_option(struct pi_query *query, int option, char **argv)
 	case PI_OPTION_FROM:
 	case PI_OPTION_TO:
 		return parse_time(query, option == PI_OPTION_TO, command);
+	case PI_OPTION_SINCE:
+	case PI_OPTION_UNTIL:
+		return pi_parse_period_option(&query->period, option, command);
 	case PI_OPTION_TASK:
 		return add_pattern(&query->tasks.names, command);
 	case PI_OPTION_SLOWER_THAN:

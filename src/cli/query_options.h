@@ -14,6 +14,8 @@ enum {
 	PI_OPTION_STATE,
 	PI_OPTION_FROM,
 	PI_OPTION_TO,
+	PI_OPTION_SINCE,
+	PI_OPTION_UNTIL,
 	PI_OPTION_TASK,
 	PI_OPTION_SLOWER_THAN,
 	PI_OPTION_THREADS,
@@ -26,7 +28,11 @@ enum {
 /* For getopt_long(). */
 #define PI_QUERY_LETTERS "e:"
 /* clang-format off */
+#define PI_PERIOD_OPTIONS                                          \
+	{ "since", required_argument, NULL, PI_OPTION_SINCE },     \
+	{ "until", required_argument, NULL, PI_OPTION_UNTIL }
 #define PI_QUERY_OPTIONS                                           \
+	PI_PERIOD_OPTIONS,                                         \
 	{ "event", required_argument, NULL, 'e' },                 \
 	{ "metric", required_argument, NULL, PI_OPTION_METRIC },   \
 	{ "thread", required_argument, NULL, PI_OPTION_THREAD },   \
@@ -43,7 +49,14 @@ enum {
 	{ "tiers", no_argument, NULL, PI_OPTION_TIERS }
 /* clang-format on */
 
+#define PI_PERIOD_HELP                                                                    \
+	"      --since WHEN     only from then on: 10m (ago), 14:30, 2026-03-14T14:30Z\n" \
+	"      --until WHEN     only until then; a time without a zone is local\n"
+
 extern const char pi_query_help[];
+
+/* Takes --since or --until. Gives PI_PROCEED or exit 2. */
+int pi_parse_period_option(struct pi_period *period, int option, const char *command);
 
 /* Takes a result of getopt_long() that is not the subcommand's own. Gives PI_PROCEED or exit 2. */
 int pi_parse_query_option(struct pi_query *query, int option, char **argv);

@@ -56,10 +56,9 @@ struct options {
 
 static int print_help(void)
 {
-	printf("Usage: pinspect report [OPTION...] [FILE]\n"
-	       "       pinspect report --view annotate [OPTION...] SYMBOL [FILE]\n\n"
-	       "Prints a profile. FILE is " PI_DEFAULT_FILE
-	       " unless given; - is standard input.\n\n"
+	printf("Usage: pinspect report [OPTION...] [FILE...]\n"
+	       "       pinspect report --view annotate [OPTION...] SYMBOL [FILE...]\n\n"
+	       "Prints a profile.\n" PI_INPUT_HELP "\n"
 	       "A table of functions (the default):\n"
 	       "  -n, --limit N        at most N rows (default %d, or %d a group; 0: all)\n"
 	       "      --sort KEY       self (default) or total\n\n"
@@ -88,6 +87,7 @@ static int print_help(void)
 	       "Examples:\n"
 	       "  pinspect report --threads\n"
 	       "  pinspect report --thread main --from 2s --lines\n"
+	       "  pinspect report /var/lib/pinspect --since 10m\n"
 	       "  pinspect report -e wall --state waiting --tree\n"
 	       "  pinspect report --task request --slower-than p99\n"
 	       "  pinspect report --callers HashMap.get --depth 4\n"

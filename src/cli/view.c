@@ -13,10 +13,10 @@
 
 static int print_help(void)
 {
-	printf("Usage: pinspect view [-o OUT] [OPTION...] [FILE]\n\n"
+	printf("Usage: pinspect view [-o OUT] [OPTION...] [FILE...]\n\n"
 	       "Writes the HTML report of a recording, prints its path, and opens it with $BROWSER "
 	       "or\n"
-	       "xdg-open. FILE is " PI_DEFAULT_FILE " unless given; - is standard input.\n\n"
+	       "xdg-open.\n" PI_INPUT_HELP "\n"
 	       "  -o, --output OUT     write to OUT, not to a private temporary folder\n\n"
 	       "%s\n"
 	       "Examples:\n"

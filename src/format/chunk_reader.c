@@ -34,8 +34,11 @@ static int fill(struct pi_chunk_reader *reader, size_t size, struct pi_err *err)
 		}
 		if (!pi_vector_reserve(&reader->input, reader->input.count + READ_SIZE))
 			return pi_fail(err, ENOMEM, "out of memory");
-		ssize_t got = TEMP_FAILURE_RETRY(
-			read(reader->fd, reader->input.items + reader->input.count, READ_SIZE));
+		uint64_t left = reader->limit ? reader->limit - reader->offset - available(reader)
+					      : READ_SIZE;
+		ssize_t got = TEMP_FAILURE_RETRY(read(reader->fd,
+						      reader->input.items + reader->input.count,
+						      PI_MIN(left, READ_SIZE)));
 		/* Some file systems report a bad block as EBADMSG, after which we would go on. */
 		if (got < 0)
 			return pi_fail(err, errno == EBADMSG ? EIO : errno, "%m");
@@ -61,6 +64,7 @@ int pi_chunk_reject(struct pi_chunk_reader *reader, uint64_t offset, const char 
 static int cut_short(struct pi_chunk_reader *reader, const char *part, struct pi_err *err)
 {
 	reader->place = PI_IN_DAMAGE;
+	reader->cut_short = true;
 	return pi_fail(err, EBADMSG, "cut short: ends at byte %" PRIu64 ", inside %s",
 		       reader->offset + available(reader), part);
 }

@@ -32,7 +32,9 @@ struct pi_chunk_reader {
 	PI_VECTOR(uint8_t) input;
 	size_t start;	 /* of the unread part of `input` */
 	uint64_t offset; /* of the same in the file */
+	uint64_t limit;	 /* where the file is taken to end; 0: at its end */
 	bool at_end;
+	bool cut_short;
 	enum {
 		PI_BEFORE_FILE,
 		PI_BEFORE_CHUNKS,

@@ -44,6 +44,8 @@ static const struct pi_field session_fields[] = {
 	FIELD(session, realtime_ns, NUMBER, NULL), FIELD(session, command, TEXT, NULL),
 	FIELD(session, host, TEXT, NULL),	   FIELD(session, kernel, TEXT, NULL),
 	FIELD(session, version, TEXT, NULL),	   FIELD(session, processors, NUMBER, NULL),
+	FIELD(session, pid_space, TEXT, NULL),	   FIELD(session, run, OPTIONAL, NULL),
+	FIELD(session, part, OPTIONAL, NULL),
 };
 
 static const struct pi_field event_fields[] = {
@@ -333,6 +335,9 @@ bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *fi
 	if (record->type == PI_RECORD_SESSION &&
 	    field->offset == offsetof(struct pi_record, session.processors))
 		return record->session.processors != 0;
+	if (record->type == PI_RECORD_SESSION &&
+	    field->offset == offsetof(struct pi_record, session.pid_space))
+		return *pi_field_text(record, field) != '\0';
 	if (record->type == PI_RECORD_SAMPLE &&
 	    field->offset >= offsetof(struct pi_record, sample.calls))
 		return record->sample.calls != 0 || record->sample.ns != 0;

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "format/fields.h"
+#include "format/merger.h"
+#include "format/series.h"
 #include "format/stack_decoder.h"
 
 #define MAX_NAME_BYTES ((size_t)1 << 30)
@@ -23,8 +25,14 @@ struct pi_reader {
 	PI_VECTOR(uint32_t) names;	  /* of the segment: their strings */
 	uint64_t time_ns;
 	PI_VECTOR(char) text; /* the latest record's */
-	bool gave_record, awaits_end;
+	bool gave_record;
+	bool awaits_end, damaged; /* the current file */
 	struct pi_file_health health;
+
+	const struct pi_series *series; /* NULL for one file */
+	const struct pi_part *part;	/* the one that is open, or NULL */
+	size_t next_part;
+	struct pi_merger merger;
 };
 
 struct pi_reader *pi_reader_new(int fd)
@@ -39,6 +47,21 @@ struct pi_reader *pi_reader_new(int fd)
 		return reader;
 	free(reader);
 	return NULL;
+}
+
+struct pi_reader *pi_reader_of_series(const struct pi_series *series)
+{
+	struct pi_reader *reader = pi_reader_new(-1);
+
+	if (reader)
+		reader->series = series;
+	return reader;
+}
+
+uint64_t pi_reader_position(const struct pi_reader *reader)
+{
+	return reader->series ? reader->health.bytes + reader->chunks.offset
+			      : reader->chunks.offset;
 }
 
 bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size)
@@ -66,6 +89,9 @@ void pi_reader_free(struct pi_reader *reader)
 	if (!reader)
 		return;
 	forget_segment(reader);
+	if (reader->part)
+		pi_close(reader->chunks.fd);
+	pi_merger_clear(&reader->merger);
 	pi_chunk_reader_clear(&reader->chunks);
 	pi_names_free(reader->stacks.names);
 	free(reader->threads.items);
@@ -87,13 +113,20 @@ const struct pi_file_health *pi_reader_health(const struct pi_reader *reader)
 static void warn(struct pi_reader *reader, const char *text)
 {
 	struct pi_file_health *health = &reader->health;
+	const char *path = reader->part ? reader->part->path : "";
 
-	if (health->warning_count < PI_MAX_WARNINGS)
+	reader->damaged = true;
+	if (reader->part && reader->part->growing && reader->chunks.cut_short)
+		return;
+	if (health->warning_count < PI_MAX_WARNINGS) {
 		health->warning_count++;
-	else
+	} else {
 		text = "damaged in further places";
-	snprintf(health->warnings[health->warning_count - 1], sizeof(health->warnings[0]), "%.*s",
-		 (int)sizeof(health->warnings[0]) - 1, text);
+		path = "";
+	}
+	path += strlen(path) - PI_MIN(strlen(path), 150);
+	snprintf(health->warnings[health->warning_count - 1], sizeof(health->warnings[0]),
+		 "%.150s%s%.160s", path, *path ? ": " : "", text);
 }
 
 static int take_thread(struct pi_reader *reader, struct thread **thread)
@@ -218,7 +251,7 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 
 	const struct pi_record_layout *layout = pi_record_layout(type);
 	reader->health.unknown_records += !layout;
-	if (!layout || ((head & PI_HEAD_REPEAT) && reader->health.warning_count == 0))
+	if (!layout || ((head & PI_HEAD_REPEAT) && !reader->damaged))
 		return 0;
 
 	memset(entry, 0, sizeof(*entry));
@@ -241,6 +274,13 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	return 1;
 }
 
+static void end_file(struct pi_reader *reader)
+{
+	if (reader->awaits_end && !reader->damaged && !(reader->part && reader->part->growing))
+		warn(reader, "has no end: it is still being written, or its recorder was stopped");
+	reader->awaits_end = false;
+}
+
 static int finish(struct pi_reader *reader, struct pi_err *err)
 {
 	struct pi_file_health *health = &reader->health;
@@ -248,17 +288,19 @@ static int finish(struct pi_reader *reader, struct pi_err *err)
 	if (!reader->gave_record)
 		return pi_fail(err, EBADMSG, "%s",
 			       health->warning_count ? health->warnings[0] : "holds no records");
-	if (reader->awaits_end && health->warning_count == 0)
-		warn(reader, "has no end: it is still being written, or its recorder was stopped");
-	health->complete = health->warning_count == 0;
-	health->bytes = reader->chunks.offset;
+	end_file(reader);
+	health->complete = health->warning_count == 0 && !health->growing &&
+			   !(reader->series && reader->series->left_out);
+	health->bytes = pi_reader_position(reader);
+	health->hosts = reader->merger.hosts.count;
+	health->machines = reader->merger.machines.count;
 	return 0;
 }
 
 /* Recordings may be joined with cat, so an end is due before each further session too. */
 static void track_end(struct pi_reader *reader, enum pi_record_type type)
 {
-	if (type == PI_RECORD_SESSION && reader->awaits_end && reader->health.warning_count == 0)
+	if (type == PI_RECORD_SESSION && reader->awaits_end && !reader->damaged)
 		warn(reader, "holds several recordings, of which one has no end");
 	reader->awaits_end = type != PI_RECORD_END;
 	reader->gave_record = true;
@@ -274,12 +316,17 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 		reader->chunk.column[PI_COLUMN_RECORDS].left = 0;
 		return pi_chunk_reject(&reader->chunks, reader->chunk.offset, "bad record", err);
 	}
-	if (rc > 0)
-		track_end(reader, entry->record.type);
-	return rc;
+	if (rc == 0)
+		return 0;
+	track_end(reader, entry->record.type);
+	if (reader->part && !reader->part->imported &&
+	    !pi_merger_adapt(&reader->merger, &entry->record))
+		return pi_fail(err, ENOMEM, "out of memory");
+	return 1;
 }
 
-int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
+/* The same as pi_reader_next(), for one file. */
+static int next_in_file(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
 {
 	for (;;) {
 		int rc;
@@ -290,7 +337,7 @@ int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_e
 		} else {
 			rc = pi_chunk_read(&reader->chunks, &reader->chunk, err);
 			if (rc == 0)
-				return finish(reader, err);
+				return 0;
 			if (rc > 0 && reader->chunk.begins_segment) {
 				forget_segment(reader);
 				reader->health.segments++;
@@ -301,4 +348,51 @@ int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_e
 		else if (rc < 0)
 			return rc;
 	}
+}
+
+static void close_part(struct pi_reader *reader)
+{
+	end_file(reader);
+	reader->health.bytes += reader->chunks.offset;
+	pi_close(reader->chunks.fd);
+	pi_chunk_reader_clear(&reader->chunks);
+	reader->chunk = (struct pi_chunk){ 0 };
+	reader->damaged = false;
+	reader->part = NULL;
+}
+
+static int open_part(struct pi_reader *reader, struct pi_err *err)
+{
+	reader->part = &reader->series->parts.items[reader->next_part++];
+	reader->chunks.limit = reader->part->size;
+	reader->chunks.fd = pi_part_open(reader->part);
+	if (reader->chunks.fd < 0)
+		return pi_fail(err, -reader->chunks.fd, "%s",
+			       reader->chunks.fd == -ENOENT ? "was deleted before it could be read"
+							    : strerror(-reader->chunks.fd));
+	reader->health.files++;
+	reader->health.growing |= reader->part->growing;
+	return 0;
+}
+
+static int next_in_series(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
+{
+	while (reader->part || reader->next_part < reader->series->parts.count) {
+		int rc = reader->part ? 0 : open_part(reader, err);
+		if (rc == 0)
+			rc = next_in_file(reader, entry, err);
+		if (rc > 0 || rc == -ENOMEM)
+			return rc;
+		if (rc < 0)
+			warn(reader, err->msg);
+		close_part(reader);
+	}
+	return 0;
+}
+
+int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
+{
+	int rc = (reader->series ? next_in_series : next_in_file)(reader, entry, err);
+
+	return rc == 0 ? finish(reader, err) : rc;
 }

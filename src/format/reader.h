@@ -27,15 +27,27 @@ struct pi_entry {
 struct pi_file_health {
 	bool complete; /* nothing is damaged or missing, and the recorder finished */
 	uint64_t bytes, segments;
-	uint64_t unknown_records; /* from a later release; skipped */
+	uint64_t files, hosts, machines; /* of a series; a machine is one boot or PID namespace */
+	bool growing;			 /* one of its files is being written */
+	uint64_t unknown_records;	 /* from a later release; skipped */
 	size_t warning_count;
-	char warnings[PI_MAX_WARNINGS][160];
+	char warnings[PI_MAX_WARNINGS][320];
 };
 
 struct pi_reader;
+struct pi_series;
 
 /* Borrows `fd`, which may be a pipe. NULL when memory is out. */
 struct pi_reader *pi_reader_new(int fd);
+
+/*
+ * Borrows the series, and reads its files as one recording; see merger.h. A file that fails is a
+ * warning. NULL when memory is out.
+ */
+struct pi_reader *pi_reader_of_series(const struct pi_series *series);
+
+/* The bytes that it has got through. */
+uint64_t pi_reader_position(const struct pi_reader *reader);
 
 /* Before the first entry: gives back what the caller has read from `fd`. False: out of memory. */
 bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size);

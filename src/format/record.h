@@ -59,8 +59,11 @@ struct pi_session_record {
 	const char *command;
 	const char *host;
 	const char *kernel;
-	const char *version; /* of pinspect */
-	uint32_t processors; /* that were online; 0 if unknown */
+	const char *version;   /* of pinspect */
+	uint32_t processors;   /* that were online; 0 if unknown */
+	const char *pid_space; /* the boot and the PID namespace; empty if unknown */
+	uint64_t run;  /* a random number that the files of one rotating recorder share, or 0 */
+	uint32_t part; /* this file's place among those, from 1 */
 };
 
 enum pi_unit {
@@ -85,6 +88,9 @@ enum pi_unit {
 #define PI_SYSCALLS_EVENT "syscalls"
 #define PI_EXCEPTIONS_EVENT "exceptions"
 #define PI_MAPPINGS_EVENT "mappings"
+
+/* The engine of an event from another tool's file. */
+#define PI_IMPORTED_ENGINE "imported"
 
 /* Comes before the event's samples. */
 struct pi_event_record {

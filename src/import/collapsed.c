@@ -123,11 +123,12 @@ int pi_import_collapsed(struct pi_stream *stream, struct pi_builder *builder, st
 	struct span line;
 	int rc;
 
-	pi_writer_add(builder->writer, &(struct pi_record){ .type = PI_RECORD_EVENT,
-							    .event = { .unit = PI_UNIT_COUNT,
-								       .interval = 1,
-								       .name = "samples",
-								       .engine = "imported" } });
+	pi_writer_add(builder->writer,
+		      &(struct pi_record){ .type = PI_RECORD_EVENT,
+					   .event = { .unit = PI_UNIT_COUNT,
+						      .interval = 1,
+						      .name = "samples",
+						      .engine = PI_IMPORTED_ENGINE } });
 	while ((rc = pi_lines_next(&lines, &line.at, &line.length, err)) > 0) {
 		rc = parse_line(&parser, line, err);
 		if (rc < 0) {

@@ -412,7 +412,7 @@ static void declare_event(struct profile *profile, uint32_t id)
 	struct column *column = &profile->columns[id];
 	bool timed = strcmp(column->unit, "nanoseconds") == 0;
 	struct pi_event_record event = {
-		.id = id, .unit = PI_UNIT_COUNT, .name = column->name, .engine = "imported"
+		.id = id, .unit = PI_UNIT_COUNT, .name = column->name, .engine = PI_IMPORTED_ENGINE
 	};
 	char note[200];
 

@@ -180,15 +180,31 @@ static bool print_text(FILE *out, struct pi_labels *labels, const struct pi_reco
 	return true;
 }
 
-int pi_write_dump(FILE *out, struct pi_reader *reader, bool as_json, struct pi_err *err)
+/* Others refer to these, so they are shown whenever they were written. */
+static bool is_definition(enum pi_record_type type)
 {
-	struct pi_labels labels = { .names = pi_reader_names(reader) };
-	struct pi_entry entry;
+	return type == PI_RECORD_SESSION || type == PI_RECORD_EVENT || type == PI_RECORD_PROCESS ||
+	       type == PI_RECORD_THREAD || type == PI_RECORD_CODE || type == PI_RECORD_BLOCK ||
+	       type == PI_RECORD_CALL_METHOD;
+}
+
+int pi_write_dump(FILE *out, struct pi_scan *scan, bool as_json, struct pi_err *err)
+{
+	struct pi_labels labels = { .names = pi_reader_names(scan->reader) };
+	const struct pi_record *record = &scan->entry.record;
+	bool all = !pi_period_is_set(&scan->query.period);
+	uint64_t start_ns = 0;
 	int rc = 0;
 
-	while (rc >= 0 && !ferror(out) && (rc = pi_reader_next(reader, &entry, err)) > 0)
-		if (!(as_json ? print_json : print_text)(out, &labels, &entry.record))
+	while (rc >= 0 && !ferror(out) &&
+	       (rc = pi_reader_next(scan->reader, &scan->entry, err)) > 0) {
+		start_ns = start_ns ?: record->time_ns;
+		if ((all || is_definition(record->type) ||
+		     pi_query_has_time(&scan->query,
+				       record->time_ns - PI_MIN(record->time_ns, start_ns))) &&
+		    !(as_json ? print_json : print_text)(out, &labels, record))
 			rc = pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
+	}
 	pi_labels_clear(&labels);
 	return PI_MIN(rc, 0);
 }

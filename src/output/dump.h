@@ -4,10 +4,12 @@
 
 #include <stdio.h>
 
-#include "format/reader.h"
+#include "analysis/scan.h"
 
-/* Reads to the end, or until a write fails, which shows in ferror(out). */
-PI_MUST_CHECK int pi_write_dump(FILE *out, struct pi_reader *reader, bool as_json,
-				struct pi_err *err);
+/*
+ * Reads to the end, or until a write fails, which shows in ferror(out). Of the query it heeds only
+ * the period.
+ */
+PI_MUST_CHECK int pi_write_dump(FILE *out, struct pi_scan *scan, bool as_json, struct pi_err *err);
 
 #endif

@@ -113,6 +113,8 @@ void pi_write_info_json(FILE *out, const struct pi_scan *scan)
 	pi_json_number(&json, "format_version", PI_FORMAT_VERSION);
 	pi_json_bool(&json, "complete", health->complete);
 	put_counts(&json, &summary->counts, true);
+	if (pi_period_is_set(&scan->query.period))
+		pi_json_number(&json, "selected_samples", scan->samples);
 	pi_json_number(&json, "stacks", summary->stacks);
 	pi_json_number(&json, "captures", summary->cost.captures);
 	pi_json_number(&json, "capture_ns", summary->cost.capture_ns);
@@ -120,6 +122,7 @@ void pi_write_info_json(FILE *out, const struct pi_scan *scan)
 	put_events(&json, summary, scan->event);
 	put_activity(&json, &summary->activity);
 	put_run(&json, summary);
+	pi_json_number(&json, "files", scan->series ? health->files : 1);
 	pi_json_number(&json, "bytes", health->bytes);
 	pi_json_number(&json, "code_bytes", summary->code_bytes);
 	pi_json_number(&json, "segments", health->segments);

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "format/flow.h"
+#include "format/series.h"
 #include "output/colour.h"
 #include "output/figures.h"
 
@@ -65,14 +66,11 @@ static void tell_command(struct teller *teller, enum pi_overview_scope scope)
 static void tell_run(struct teller *teller)
 {
 	const struct pi_summary *summary = &teller->scan->summary;
-	time_t start = (time_t)(summary->session.realtime_ns / PI_SECOND);
 	int status = summary->has_end ? summary->wait_status : -1;
-	struct tm fields;
-	char date[32];
 
 	say(teller, "%s", pi_duration_figure(summary->last_ns - summary->start_ns).text);
-	if (start && gmtime_r(&start, &fields) && strftime(date, sizeof(date), "%F %T", &fields))
-		say(teller, " from %s UTC", date);
+	if (summary->session.realtime_ns >= PI_SECOND)
+		say(teller, " from %s", pi_clock_text(summary->session.realtime_ns).text);
 	say(teller, "; ");
 	say_count(teller, summary->processes.count, "process, ", "processes, ");
 	say_count(teller, summary->threads.count, "thread", "threads");
@@ -81,6 +79,25 @@ static void tell_run(struct teller *teller)
 	else if (status != -1 && WIFSIGNALED(status))
 		say(teller, "; killed by signal %d", WTERMSIG(status));
 	end_fact(teller, "Recorded", false);
+}
+
+static void tell_series(struct teller *teller)
+{
+	const struct pi_series *series = teller->scan->series;
+	const struct pi_file_health *health = pi_reader_health(teller->scan->reader);
+
+	if (!series)
+		return;
+	say(teller, "%s", pi_count_figure(health->files).text);
+	if (health->hosts > 1)
+		say(teller, " from %s hosts", pi_count_figure(health->hosts).text);
+	else if (health->machines > 1)
+		say(teller, " from %s boots or containers", pi_count_figure(health->machines).text);
+	if (health->growing)
+		say(teller, ", one still being written");
+	if (series->left_out > 0)
+		say(teller, "; %s more could not be read", pi_count_figure(series->left_out).text);
+	end_fact(teller, "Files", series->left_out > 0);
 }
 
 static bool is_itrace(const struct pi_event_record *event)
@@ -307,9 +324,13 @@ static void tell_selection(struct teller *teller)
 	for (unsigned state = 0, said = 0; state < PI_STATES; state++)
 		if (query->states >> state & 1)
 			say(teller, "%s %s", said++ ? " or" : ", state", pi_state_name(state));
-	if (query->from_ns)
+	if (query->period.since)
+		say(teller, ", since %s", pi_clock_text(query->period.since_ns).text);
+	else if (query->from_ns)
 		say(teller, ", from %s", pi_duration_figure(query->from_ns).text);
-	if (query->to_ns)
+	if (query->period.until)
+		say(teller, ", until %s", pi_clock_text(query->period.until_ns).text);
+	else if (query->to_ns)
 		say(teller, ", to %s", pi_duration_figure(query->to_ns).text);
 	if (pi_has_states(scan->event) && scan->samples > 0) {
 		say(teller, ": ");
@@ -408,6 +429,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 	}
 	tell_command(&teller, scope);
 	tell_run(&teller);
+	tell_series(&teller);
 	for (size_t i = 0; i < scan->summary.event_count; i++) {
 		const struct pi_event_summary *event = &scan->summary.events[i];
 		if (scope == PI_OVERVIEW_PROFILE && event != scan->event)
@@ -457,6 +479,8 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (scan->tasks && event->counts.samples > 0)
 		return scan->tasks->chosen > 0 ? "none fell inside the chosen tasks"
 					       : "no task was that slow";
+	if (event->counts.samples > 0 && pi_period_is_set(&scan->query.period))
+		return "none that the filters match is from that period";
 	if (event->counts.samples > 0)
 		return "the filters match none of the samples; 'pinspect report --threads' lists "
 		       "the threads";

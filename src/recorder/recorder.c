@@ -1,7 +1,9 @@
 #include "recorder/recorder.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -171,13 +173,28 @@ static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_
 	return event;
 }
 
+/* Where two recordings have the same, a pid means the same in both. */
+static void find_pid_space(char *text, size_t size)
+{
+	PI_CLEANUP(pi_close) int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	char boot[37] = "";
+	struct stat pids;
+
+	*text = '\0';
+	if (fd >= 0 && read(fd, boot, sizeof(boot) - 1) > 0 &&
+	    stat("/proc/self/ns/pid", &pids) == 0)
+		snprintf(text, size, "%s/%ju", boot, (uintmax_t)pids.st_ino);
+}
+
 void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 {
 	const struct pi_plan *plan = &recorder->plan;
 	struct utsname system = { 0 };
+	char pid_space[64];
 
 	pi_presence_begin(&recorder->presence, plan);
 	uname(&system);
+	find_pid_space(pid_space, sizeof(pid_space));
 	recorder->round_ns = recorder->start_ns ?: pi_now();
 	pi_writer_add(
 		recorder->writer,
@@ -186,7 +203,7 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 			.time_ns = recorder->round_ns,
 			.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
 				     command, system.nodename, system.release, PI_VERSION,
-				     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) },
+				     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space },
 		});
 	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,

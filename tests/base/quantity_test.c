@@ -39,7 +39,7 @@ static void durations_are_exact_or_refused(void **state)
 		{ "2Min", 120000000000, NULL },
 		{ "1h", 3600000000000, NULL },
 		{ "5", 0, "units" },
-		{ "5 days", 0, "units" },
+		{ "5 moons", 0, "units" },
 		{ "", 0, "not a duration" },
 		{ "-1s", 0, "not a duration" },
 		{ "1s 2s", 0, "not a duration" },

@@ -291,7 +291,7 @@ test('what cannot be read is a failure that names the cause', (t) => {
   for (const command of [['info'], ['dump'], ['report'], ['export', '-f', 'html']]) {
     assertFails(command, 1, /pinspect.data: No such file/, { cwd });
     assertFails([...command, 'empty'], 1, /empty: the file is empty/, { cwd });
-    assertFails([...command, cwd], 1, /Is a directory/);
+    assertFails([...command, cwd], 1, /this folder holds no recording/);
     assertFails([...command, here('reading.test.js')], 1, /not begin as a pinspect recording/);
   }
   assertFails(['report', '-e', 'wall', shop], 1, /no event 'wall'; it has cpu, page-faults/);
@@ -310,7 +310,7 @@ test('wrong usage exits with 2', () => {
     [['export', '-f'], /-f needs a value/],
     [['info', '--jsn'], /unknown option --jsn/],
     [['info', '--json=1'], /--json takes no value/],
-    [['dump', shop, shop], /one recording at a time/],
+    [['dump', '--since', 'teatime', shop], /--since: 'teatime' is not a time/],
     [['report', '--metric', 'joy'], /unknown metric/],
     [['report', '--pid', 'java'], /not a number/],
     [['report', '--from', '3'], /units/],

@@ -172,7 +172,7 @@ static void write_dump(FILE *out, struct pi_scan *scan)
 {
 	struct pi_err err;
 
-	if (pi_write_dump(out, scan->reader, scan->query.detail.lines, &err) < 0)
+	if (pi_write_dump(out, scan, scan->query.detail.lines, &err) < 0)
 		fputs(err.msg, out);
 }
 
