@@ -11,6 +11,7 @@ const signalUses = {
   blocked: 'blocks all signals',
   'masked-handler': 'blocks all signals in a handler',
   sigwait: 'waits for the sampling signal',
+  'old-masks': 'sets its mask with sigsetmask and sighold',
 };
 
 for (const [scenario, use] of Object.entries(signalUses)) {
@@ -19,6 +20,11 @@ for (const [scenario, use] of Object.entries(signalUses)) {
     profile.assertTimes(profile.truth);
   });
 }
+
+test('a program that a shell becomes, after running another, has no signal blocked', () => {
+  const profile = record({}, ['sh', '-c', '/bin/true; exec "$0" sigurg', program('own_signals')]);
+  profile.assertTimes(profile.truth);
+});
 
 const stackUses = {
   coroutine: 'a coroutine of 1 KB',

@@ -57,7 +57,7 @@ static void all_reset(void)
 static void *work_in_thread(void *unused)
 {
 	work();
-	sigset_t pending;
+	sigset_t pending = { 0 };
 	CHECK(sigpending(&pending) == 0 && sigisemptyset(&pending));
 	return unused;
 }
@@ -124,6 +124,28 @@ static void handlers_block_all(void)
 	CHECK(raise(SIGUSR2) == 0 && calls == 1);
 }
 
+static int is_urgent_blocked(void)
+{
+	sigset_t mask;
+	CHECK(sigprocmask(SIG_BLOCK, NULL, &mask) == 0);
+	return sigismember(&mask, SIGURG);
+}
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+static void old_mask_calls(void)
+{
+	const int urgent = 1 << (SIGURG - 1);
+	sigset_t all;
+	sigfillset(&all);
+	CHECK(sigprocmask(SIG_SETMASK, &all, NULL) == 0);
+	CHECK(sigsetmask(0) & urgent && !is_urgent_blocked());
+	CHECK(sigblock(urgent) == 0 && is_urgent_blocked() && sigblock(0) == urgent);
+	CHECK(sigrelse(SIGURG) == 0 && !is_urgent_blocked());
+	CHECK(sighold(SIGURG) == 0 && is_urgent_blocked());
+	CHECK(sighold(-1) == -1 && errno == EINVAL);
+	work();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -133,6 +155,7 @@ int main(int argc, char **argv)
 		{ "blocked", all_blocked },
 		{ "masked-handler", handlers_block_all },
 		{ "sigwait", urgent_awaited },
+		{ "old-masks", old_mask_calls },
 		{ 0 },
 	};
 	return run_scenario(scenarios, argc, argv);

@@ -1,0 +1,51 @@
+/* BSD's and System V's calls for the signal mask. libc's own would go past our sigprocmask(), and
+ * leave it believing that the sampling signal is blocked. dash uses one around every command. */
+#include <signal.h>
+
+#include "capture/agent/agent.h"
+
+#define SIGNALS_IN_AN_INT 31
+
+static int change_bits(int how, int bits)
+{
+	sigset_t set, before;
+	int bits_before = 0;
+
+	sigemptyset(&set);
+	for (int number = 1; number <= SIGNALS_IN_AN_INT; number++)
+		if (bits & 1 << (number - 1))
+			sigaddset(&set, number);
+	if (sigprocmask(how, &set, &before) < 0)
+		return -1;
+	for (int number = 1; number <= SIGNALS_IN_AN_INT; number++)
+		bits_before |= sigismember(&before, number) << (number - 1);
+	return bits_before;
+}
+
+static int change_one(int how, int number)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	return sigaddset(&set, number) < 0 ? -1 : sigprocmask(how, &set, NULL);
+}
+
+PI_EXPORT int sigsetmask(int bits)
+{
+	return change_bits(SIG_SETMASK, bits);
+}
+
+PI_EXPORT int sigblock(int bits)
+{
+	return change_bits(SIG_BLOCK, bits);
+}
+
+PI_EXPORT int sighold(int number)
+{
+	return change_one(SIG_BLOCK, number);
+}
+
+PI_EXPORT int sigrelse(int number)
+{
+	return change_one(SIG_UNBLOCK, number);
+}
