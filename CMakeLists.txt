@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(pinspect VERSION 0.1.0 LANGUAGES C)
 
 option(PI_SANITIZE "Build the command and the unit tests with ASan and UBSan" OFF)
@@ -15,7 +15,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 add_compile_definitions(_GNU_SOURCE PI_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Werror -Wshadow -ffunction-sections -fdata-sections)
+# A warning that only a later compiler gives must not stop an installation.
+if("${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 14)\\.")
+  set(strict -Werror)
+endif()
+add_compile_options(-Wall -Wextra ${strict} -Wshadow -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
 include_directories(include src)
 
@@ -34,6 +38,7 @@ endfunction()
 # What users get: all but the tests.
 add_custom_target(product)
 
+include(cmake/old_glibc.cmake)
 include(cmake/command.cmake)
 include(cmake/web.cmake)
 include(cmake/agent.cmake)
@@ -42,4 +47,5 @@ include(cmake/itrace.cmake)
 include(cmake/em.cmake)
 include(cmake/java.cmake)
 include(cmake/jprof.cmake)
+include(cmake/install.cmake)
 include(cmake/tests.cmake)

@@ -1,20 +1,36 @@
 # A thin front for CMake and scripts/. docs/development.md describes each target.
 JOBS ?= $(shell nproc)
+PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,TARGET,CMAKE OPTIONS)
 build = cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) --target $(2)
 
-.PHONY: all test test-build sanitized-build guest-build test-guest lint format demo fuzz soak bench clean
+.PHONY: all install uninstall package test test-build sanitized-build guest-build test-guest lint format
+.PHONY: demo fuzz soak bench clean
 .NOTPARALLEL:
 
 all:
 	@scripts/packages.sh build
 	@$(call build,build,product)
 
+# Under sudo the user builds, so that no file in the checkout becomes root's.
+as_user = $(shell [ "$$(id -u)" = 0 ] && [ "$$(stat -c %u .)" = "$${SUDO_UID:-none}" ] && echo "sudo -u $$SUDO_USER")
+
+install:
+	@$(as_user) $(MAKE) all
+	@packaging/install.sh "$(PREFIX)"
+
+uninstall:
+	@packaging/install.sh --remove "$(PREFIX)"
+
+package: all
+	@scripts/packages.sh package
+	@cpack --config build/CPackConfig.cmake
+
 test-build: node_modules
-	@scripts/packages.sh build java workloads test
+	@scripts/packages.sh build package java workloads test
 	@$(call build,build,all,-DPI_TEST_PROGRAMS=ON)
 
 test: test-build

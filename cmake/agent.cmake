@@ -19,6 +19,7 @@ target_link_options(agent PRIVATE
   LINKER:--exclude-libs,ALL)
 set_target_properties(agent PROPERTIES
   OUTPUT_NAME pinspect LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${exports})
+link_for_old_glibc(agent)
 add_dependencies(product agent)
 
 # So that -lperfutil and #include <perfutil.h> work with build/ as the prefix.

@@ -13,6 +13,7 @@ target_link_options(em PRIVATE LINKER:--version-script=${exports} LINKER:-z,now,
   LINKER:--as-needed)
 target_link_libraries(em PRIVATE agent_support ittnotify)
 set_target_properties(em PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${exports})
+link_for_old_glibc(em)
 add_dependencies(product em)
 foreach(header em em_jit em_vm)
   configure_file(include/${header}.h include/${header}.h COPYONLY)

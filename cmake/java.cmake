@@ -22,6 +22,8 @@ add_custom_command(OUTPUT api_classes.stamp ${javadoc_jar} DEPENDS ${api_sources
   COMMAND rm -rf api_classes api_javadoc
   COMMAND ${build_jdk}/bin/javac --release 8 -g -encoding UTF-8 -Xlint:-options -d api_classes ${api_sources}
   COMMAND ${build_jdk}/bin/javadoc -quiet -Xdoclint:all -notimestamp -encoding UTF-8 -d api_javadoc ${api_sources}
+  # From JDK 23 on they are nine tenths of its size.
+  COMMAND rm -rf api_javadoc/resource-files/fonts
   COMMAND ${build_jdk}/bin/jar cf ${javadoc_jar} -C api_javadoc .
   COMMAND touch api_classes.stamp)
 # The alias is an empty library that needs libpinspect.so; NativeLibrary.java says why.

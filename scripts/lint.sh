@@ -29,7 +29,7 @@ lint() {
 		;;
 	eslint) eslint --max-warnings 0 . ;;
 	tsc) [[ ! -d web ]] || tsc ;;
-	shellcheck) each '.*\.sh|\./\.ci/run' shellcheck ;;
+	shellcheck) each '.*\.sh|\./\.ci/run|\./packaging/debian/(postinst|prerm)' shellcheck ;;
 	*) echo "lint.sh: there is no linter named $1" >&2 && return 2 ;;
 	esac
 }

@@ -2,6 +2,7 @@
 
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "base/clock.h"
@@ -31,13 +32,14 @@ static int conclude(int rc, struct pi_err *why, const char *if_it_works)
 int pi_probe_time_sampling(struct pi_err *why)
 {
 	struct sigevent event = { .sigev_notify = SIGEV_NONE };
-	timer_t timer;
+	int timer;
 
 	if (pi_perf_probe(PI_CPU_TIME, false, why) == 0)
 		return conclude(0, why, "by perf_event");
-	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
+	/* As the agent does, which then needs no librt on an old glibc. */
+	if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
 		return pi_wrap(why, -ENOTSUP, "there is no CPU timer (%m), nor perf_event");
-	return conclude(timer_delete(timer), why, "by a CPU timer");
+	return conclude((int)syscall(SYS_timer_delete, timer), why, "by a CPU timer");
 }
 
 /* Some hypervisors offer counters that stay at zero. */

@@ -10,6 +10,9 @@
 /* The loader splits LD_PRELOAD at these, and has no way to quote them. */
 #define SEPARATORS ": "
 
+/* A quoted -agentpath ends at these. */
+#define AGENT_PATH_ENDS "=\""
+
 #define JVM_VARIABLE "JAVA_TOOL_OPTIONS"
 
 int pi_preload_find_library(char path[PATH_MAX], struct pi_err *err)
@@ -58,8 +61,8 @@ static const char *value_of(const char *variable)
 	return value ? value : "";
 }
 
-/* Reaches a library whose path has a separator through a link in our runtime folder. */
-static int link_plainly(char path[PATH_MAX], struct pi_err *err)
+/* Reaches a library whose path has one of those characters through a link in our runtime folder. */
+static int link_plainly(char path[PATH_MAX], const char *unfit, struct pi_err *err)
 {
 	char name[32], folder[PATH_MAX];
 	PI_CLEANUP(pi_close) int dir = pi_runtime_dir_open(err);
@@ -67,10 +70,11 @@ static int link_plainly(char path[PATH_MAX], struct pi_err *err)
 	if (dir < 0)
 		return dir;
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", dir);
-	if (!realpath(name, folder) || strpbrk(folder, SEPARATORS) ||
-	    strlen(folder) > PATH_MAX - 64)
+	if (!realpath(name, folder) || strpbrk(folder, unfit) || strlen(folder) > PATH_MAX - 64)
 		return pi_fail(err, EINVAL,
-			       "LD_PRELOAD cannot hold %s, which has a space or a colon", path);
+			       "cannot load %s, whose path has one of '%s'; move it, or set "
+			       "PINSPECT_DIR to a folder without them",
+			       path, unfit);
 
 	snprintf(name, sizeof(name), "lib-%016" PRIx64, pi_hash_bytes(path, strlen(path), 0));
 	*strrchr(path, '/') = '\0';
@@ -78,6 +82,13 @@ static int link_plainly(char path[PATH_MAX], struct pi_err *err)
 		return pi_fail(err, errno, "cannot link to %s from %s: %m", path, folder);
 	stpcpy(stpcpy(stpcpy(stpcpy(path, folder), "/"), name), "/" PI_LIBRARY_NAME);
 	return 0;
+}
+
+static int find_plainly(char path[PATH_MAX], const char *unfit, struct pi_err *err)
+{
+	int rc = pi_preload_find_library(path, err);
+
+	return rc == 0 && strpbrk(path, unfit) ? link_plainly(path, unfit, err) : rc;
 }
 
 /* Otherwise a program that is built with AddressSanitizer refuses to start behind us. */
@@ -90,11 +101,9 @@ int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err
 {
 	char path[PATH_MAX], text[PI_SETTINGS_TEXT_SIZE];
 	PI_CLEANUP(free) char *others = strdup(value_of("LD_PRELOAD"));
-	int rc =
-		others ? pi_preload_find_library(path, err) : pi_fail(err, ENOMEM, "out of memory");
+	int rc = others ? find_plainly(path, SEPARATORS, err)
+			: pi_fail(err, ENOMEM, "out of memory");
 
-	if (rc == 0 && strpbrk(path, SEPARATORS))
-		rc = link_plainly(path, err);
 	if (rc < 0)
 		return rc;
 	drop_other_copies(others);
@@ -108,10 +117,8 @@ int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err
 int pi_preload_add_library(const char *name, struct pi_err *err)
 {
 	char path[PATH_MAX + NAME_MAX];
-	int rc = pi_preload_find_library(path, err);
+	int rc = find_plainly(path, SEPARATORS, err);
 
-	if (rc == 0 && strpbrk(path, SEPARATORS))
-		rc = link_plainly(path, err);
 	if (rc < 0)
 		return rc;
 	snprintf(strrchr(path, '/') + 1, NAME_MAX, "%s", name);
@@ -125,13 +132,10 @@ int pi_preload_add_jvm_agent(const char *options, struct pi_err *err)
 {
 	const char *others = value_of(JVM_VARIABLE);
 	char library[PATH_MAX], *value;
-	int rc = pi_preload_find_library(library, err);
+	int rc = find_plainly(library, AGENT_PATH_ENDS, err);
 
 	if (rc < 0)
 		return rc;
-	if (strpbrk(library, "=\""))
-		return pi_fail(err, EINVAL, "-agentpath cannot hold %s, which has = or a quote",
-			       library);
 	if (asprintf(&value, "%s%s\"-agentpath:%s=%s\"", others, *others ? " " : "", library,
 		     options) < 0)
 		return pi_fail(err, ENOMEM, "out of memory");

@@ -18,9 +18,10 @@ function saved(name, text) {
 const eager = () => saved('eager.emconf',
   readFileSync(inProject('examples/tiny/client.emconf'), 'utf8').replace('entryThreshold=200000', 'entryThreshold=50'));
 
-test('libem needs only libc, and exports only its calls', () => {
+test('libem needs only glibc, and exports only its calls', () => {
   const library = inProject('build/lib/libem.so');
-  assert.deepEqual(succeed(['readelf', '-d', library]).stdout.match(/(?<=NEEDED.*\[)lib.*(?=\])/g), ['libc.so.6']);
+  assert.deepEqual(succeed(['readelf', '-d', library]).stdout.match(/(?<=NEEDED.*\[)lib.*(?=\])/g),
+    ['libdl.so.2', 'libpthread.so.0', 'libc.so.6']);
   const declared = readFileSync(inProject('include/em_vm.h'), 'utf8').match(/(?<=^\w.*[ *])em_\w+(?=\()/gm);
   assert.deepEqual(succeed(['nm', '-D', '--defined-only', library]).stdout.match(/(?<= T )\w+/g).sort(), declared.sort());
 });

@@ -91,7 +91,8 @@ static void by_slow_fork(void)
 static void closing_descriptors(void)
 {
 	before();
-	closefrom(3);
+	for (int fd = 3; fd < 1024; fd++)
+		close(fd);
 	FILE *file = tmpfile();
 	CHECK(file && fileno(file) == 3);
 	for (int fd = 4; fd < 256; fd++)

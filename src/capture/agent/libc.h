@@ -3,9 +3,11 @@
 #define PI_AGENT_LIBC_H
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <threads.h>
@@ -42,5 +44,18 @@ struct pi_libc {
 
 /* Async-signal-safe after the first call, which the library's constructor makes. */
 const struct pi_libc *pi_libc(void);
+
+/* Whether that first call is over. Until glibc 2.34 it allocates, so the wrappers that an allocator
+ * calls while it starts, with its lock held, go straight to the kernel until then. */
+bool pi_libc_is_found(void);
+
+/* What pi_syscall() gave, as libc would give it. */
+static inline long pi_libc_result(long result)
+{
+	if (result >= 0 || result < -4095)
+		return result;
+	errno = (int)-result;
+	return -1;
+}
 
 #endif

@@ -96,6 +96,9 @@ PI_EXPORT int prctl(int option, ...)
 		arguments[i] = va_arg(list, long);
 	va_end(list);
 
+	if (!pi_libc_is_found())
+		return (int)pi_libc_result(pi_syscall(SYS_prctl, option, arguments[1], arguments[2],
+						      arguments[3], arguments[4]));
 	before_prctl(arguments);
 	int result =
 		pi_libc()->prctl(option, arguments[1], arguments[2], arguments[3], arguments[4]);
@@ -114,6 +117,9 @@ PI_EXPORT long syscall(long number, ...)
 		arguments[i] = va_arg(list, long);
 	va_end(list);
 
+	if (!pi_libc_is_found())
+		return pi_libc_result(pi_syscall(number, arguments[0], arguments[1], arguments[2],
+						 arguments[3], arguments[4], arguments[5]));
 	unsigned operation = (unsigned)arguments[0];
 	if (number == SYS_prctl)
 		before_prctl(arguments);

@@ -169,6 +169,8 @@ PI_EXPORT int mprotect(void *address, size_t size, int protection)
 {
 	if (!(protection & PROT_READ))
 		pi_snapshot_avoid((uintptr_t)address, (uintptr_t)address + size);
+	if (!pi_libc_is_found())
+		return (int)pi_libc_result(pi_syscall(SYS_mprotect, address, size, protection));
 	return pi_libc()->mprotect(address, size, protection);
 }
 

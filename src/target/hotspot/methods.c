@@ -102,8 +102,10 @@ uint32_t pi_method_line(const struct pi_hotspot *jvm, const struct pi_method *me
 }
 
 /* The line table follows the bytecodes. Other tables follow it, and we need not keep those. */
-static struct pi_method *new_method(struct pi_hotspot *jvm, uint64_t header, struct pi_method found)
+static struct pi_method *new_method(struct pi_hotspot *jvm, uint64_t header,
+				    const struct pi_method *start)
 {
+	struct pi_method found = *start;
 	const struct pi_layout *layout = &jvm->layout;
 	uint64_t table = found.code + found.code_size;
 	uint64_t end = header + 8 * pi_memory_number(jvm->memory, header + layout->const_words, 4);
@@ -172,7 +174,7 @@ const struct pi_method *pi_method_at(struct pi_hotspot *jvm, uint64_t address, b
 		return known;
 	}
 
-	struct pi_method *method = new_method(jvm, header, found);
+	struct pi_method *method = new_method(jvm, header, &found);
 	struct pi_map_slot *slot = method ? pi_map_put(&jvm->methods, address) : NULL;
 	if (slot)
 		slot->pointer = method;
