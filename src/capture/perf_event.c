@@ -75,10 +75,12 @@ int pi_perf_explain(int code, bool kernel, struct pi_err *err)
 			       "this CPU has no such counter, or a virtual machine hides it");
 	if (code == EACCES && pi_procfs_number("/proc/sys/kernel/perf_event_paranoid", &paranoid) &&
 	    paranoid > needed)
-		return pi_fail(err, code,
-			       "kernel.perf_event_paranoid is %ld; set it to %d, or give pinspect "
-			       "CAP_PERFMON",
-			       paranoid, needed);
+		return pi_fail(
+			err, code,
+			"kernel.perf_event_paranoid is %ld; set it to %d, or give pinspect %s",
+			paranoid, needed,
+			/* Levels above 2 are Debian's own, and ignore CAP_PERFMON. */
+			paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
 	if (code == EACCES || code == EPERM || code == ENOSYS)
 		return pi_fail(err, code,
 			       "perf_event_open is refused (%s), as by a container's seccomp "

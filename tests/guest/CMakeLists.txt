@@ -29,6 +29,8 @@ target_compile_options(split_signed PRIVATE -mbranch-protection=standard)
 target_compile_options(split_bare PRIVATE -mbranch-protection=standard
   -fno-unwind-tables -fno-asynchronous-unwind-tables -g0)
 
+add_executable(with_perfmon with_perfmon.c)
+
 add_executable(check_inference check_inference.c)
 target_link_libraries(check_inference core)
 

@@ -17,6 +17,12 @@ testInGuest('perf_event_paranoid 3: a static program is refused before it starts
     assert.match(stderr, /statically linked.*perf_event_paranoid is 3/);
   }, { paranoid: 3, status: 1 });
 
+testInGuest('perf_event_paranoid 2: CAP_PERFMON gives kernel frames', 'with_perfmon pinspect doctor',
+  ({ stdout }) => assert.match(stdout, /kernel frames +yes/), { root: true });
+
+testInGuest('perf_event_paranoid 3: CAP_PERFMON is not enough, and doctor says what is', 'with_perfmon pinspect doctor',
+  ({ stdout }) => assert.match(stdout, /^ +perf +no .* is 3.*CAP_SYS_ADMIN$/m), { root: true, paranoid: 3 });
+
 // Its library has no path, and so has names only if the process can be read.
 const pathless = 'frames pathless';
 const unreadable = /may not be read.*pinspect doctor/;
