@@ -2,31 +2,20 @@
 #ifndef PI_RMSS_CGROUP_H
 #define PI_RMSS_CGROUP_H
 
-#include <limits.h>
 #include <stdint.h>
 
 #include "base/error.h"
 #include "base/util.h"
+#include "capture/rmss/place.h"
 #include "target/procfs.h"
 
 #define PI_NOT_KNOWN UINT64_MAX
-
-/* Where the calling process can have such a cgroup. */
-struct pi_cgroup_place {
-	char path[PATH_MAX];
-	bool is_v2;
-	/* In v2, a cgroup with processes cannot limit its children. Ours move aside meanwhile. */
-	bool must_move_aside;
-};
 
 struct pi_cgroup {
 	const struct pi_cgroup_place *place;
 	int parent, dir, aside; /* descriptors, or -1 */
 	char name[48];
 };
-
-/* If there is none, says why and how to get one. */
-PI_MUST_CHECK int pi_cgroup_find_place(struct pi_cgroup_place *place, struct pi_err *err);
 
 /* Tries all that a run would do, short of moving a process. */
 PI_MUST_CHECK int pi_cgroup_probe(struct pi_err *err);
