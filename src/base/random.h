@@ -14,4 +14,10 @@ static inline uint64_t pi_random(uint64_t *state)
 	return x ^ x >> 31;
 }
 
+/* From 0 up to 1. */
+static inline double pi_draw_fraction(uint64_t seed)
+{
+	return (double)(pi_random(&seed) >> 11) * 0x1p-53;
+}
+
 #endif

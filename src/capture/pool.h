@@ -18,7 +18,7 @@
 #include "target/unwind/state.h"
 
 /* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 4
+#define PI_POOL_PROTOCOL 5
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -45,7 +45,6 @@ enum pi_trouble {
 	PI_TROUBLE_NO_LOCKS = 64,
 	PI_TROUBLE_TOO_MANY_OBJECTS = 128,
 	PI_TROUBLE_FATES_LOST = 256,
-	PI_TROUBLE_LARGE_OBJECTS = 512,
 };
 
 struct pi_pool {

@@ -46,7 +46,6 @@ struct pi_settings {
 	uint64_t token;	   /* socket names are public; this shows that a sender is a descendant */
 	uint64_t signal;
 	struct pi_jvm_setting jvm_sources[PI_JVM_SOURCES];
-	uint64_t follows_large; /* objects, for live */
 	uint64_t source_count;
 	struct pi_source sources[PI_MAX_SOURCES];
 };

@@ -88,7 +88,6 @@ static int add_event(struct request *request, const char *name)
 	}
 	if (pi_record_find_event(name, &planned) != PI_EXIT_OK)
 		return PI_EXIT_USAGE;
-	plan->follows_large |= strcasecmp(name, PI_LIVE_EVENT) == 0;
 	for (size_t i = 0; i < plan->count; i++)
 		if (strcmp(plan->events[i].name, planned.name) == 0)
 			return PI_EXIT_OK;

@@ -44,9 +44,12 @@ static const char *name_of(struct pi_scan *scan, uint32_t frame)
 /* These say how a thread waits, and not why. */
 static bool is_machinery(const char *name)
 {
-	static const char *const prefixes[] = { "java.util.concurrent.locks.",
-						"jdk.internal.misc.Unsafe.park",
-						"sun.misc.Unsafe.park" };
+	static const char *const prefixes[] = {
+		"java.util.concurrent.locks.",	     "java.util.concurrent.Semaphore.",
+		"java.lang.VirtualThread.",	     "java.lang.System$",
+		"jdk.internal.misc.VirtualThreads.", "jdk.internal.vm.Continuation.",
+		"jdk.internal.misc.Unsafe.park",     "sun.misc.Unsafe.park"
+	};
 
 	for (size_t i = 0; i < PI_COUNT(prefixes); i++)
 		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)

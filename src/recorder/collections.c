@@ -1,5 +1,8 @@
 #include "recorder/collections.h"
 
+#include <stdio.h>
+
+#include "recorder/recipe.h"
 #include "target/hotspot/collectors.h"
 
 #define LOOK_EVERY_NS (50 * PI_MS)
@@ -38,27 +41,52 @@ static void add_pauses(struct pi_recorder *recorder, struct pi_subject *subject,
 							    pauses->collector } });
 }
 
-static bool is_only_of_jvms(const struct pi_plan *plan)
+/* Samples of CPU time lead us to a JVM. Other events may have no stack, or hardly any. */
+static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_subject *subject)
 {
-	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].kind != PI_EVENT_JVM && plan->events[i].kind != PI_EVENT_CALLS)
-			return false;
-	return plan->count > 0;
+	const struct pi_link *link = subject->link;
+
+	if (pi_plan_users_of(&recorder->plan, PI_CPU_TIME) > 0 || recorder->plan.inside ||
+	    subject->ended)
+		return false;
+	/* One that waits for this round may be about to end. */
+	return recorder->round_ns - subject->looked_for_jvm_ns >= LOOK_EVERY_NS ||
+	       (link && link->drains_wanted != link->pool->drains_done);
 }
 
-/* Otherwise a sample leads us to the JVM, but calls and a run without contention have none. */
+/* Its tables are filled as libjvm is loaded, and are whole by the time it has a code cache. */
+static bool has_jvm(pid_t pid)
+{
+	char path[32];
+	PI_CLEANUP(free) char *line = NULL;
+	size_t size = 0;
+	bool has_library = false, has_code = false;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+
+	FILE *maps = fopen(path, "re");
+	while (maps && !(has_library && has_code) && getline(&line, &size, maps) > 0) {
+		has_library |= strstr(line, "/libjvm.so") != NULL;
+		has_code |= strstr(line, " rwxp ") != NULL;
+	}
+	if (maps)
+		fclose(maps);
+	return has_library && has_code;
+}
+
+/* The files of other programs are not opened. */
 static void look_for_jvm(struct pi_recorder *recorder, struct pi_subject *subject)
 {
-	if (!is_only_of_jvms(&recorder->plan) || subject->ended ||
-	    recorder->round_ns - subject->maps_read_ns < LOOK_EVERY_NS)
+	subject->looked_for_jvm_ns = recorder->round_ns;
+	if (!has_jvm(subject->pid))
 		return;
 
 	struct pi_process *process = pi_subject_process(recorder, subject);
-	subject->maps_read_ns = recorder->round_ns;
 	pi_process_read_maps(process, false);
 	pi_process_look_for_hotspot(process);
 	/* Such a note is about sampled stacks. */
-	if (!pi_plan_has_jvm_events(&recorder->plan))
+	if (!pi_plan_has_jvm_events(&recorder->plan) &&
+	    pi_plan_users_of(&recorder->plan, NULL) == recorder->plan.count)
 		process->note[0] = '\0';
 }
 
@@ -69,13 +97,14 @@ void pi_collections_add(struct pi_recorder *recorder, struct pi_subject *subject
 	/* Of a JVM that was running, the first look would tell of its whole past. */
 	if (recorder->plan.attached)
 		return;
-	if (!subject->process->hotspot)
+	if (!subject->process->hotspot && is_time_to_look(recorder, subject))
 		look_for_jvm(recorder, subject);
 	if (!subject->process->hotspot)
 		return;
 	pi_memory_forget(&subject->process->memory);
+	/* The first sample may be of a virtual thread. */
+	pi_link_offer_recipe(subject->link, subject->process);
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
-		if (pi_hotspot_pauses(subject->process->hotspot, i, &pauses) &&
-		    pauses.last_end_ns <= pi_now() + PI_MS)
+		if (pi_hotspot_pauses(subject->process->hotspot, i, &pauses))
 			add_pauses(recorder, subject, &pauses);
 }

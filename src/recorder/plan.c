@@ -318,6 +318,12 @@ bool pi_plan_uses_agent(const struct pi_plan *plan)
 	/* It sees seccomp filters and mlockall() coming, on the collector's behalf. */
 	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine != PI_ENGINE_OUTSIDE)
 		return true;
+	/* It tells of each JVM that the command starts, and has its last collections read in time.
+	 */
+	if ((pi_plan_find(plan, PI_EVENT_CALLS) >= 0 || pi_plan_find(plan, PI_EVENT_SCHED) >= 0 ||
+	     pi_plan_find(plan, PI_EVENT_HOOKS) >= 0) &&
+	    plan->engine == PI_ENGINE_PERF && !plan->attached)
+		return true;
 	/* Without perf_event, only the agent tells of the processes that a command starts. */
 	return plan->engine == PI_ENGINE_TIMER && !plan->attached;
 }

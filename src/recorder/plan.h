@@ -64,7 +64,6 @@ struct pi_plan {
 	int signal;
 	const char *methods; /* for calls: a selection list, or NULL */
 	bool counts_only;
-	bool follows_large;   /* objects, for live */
 	const char *adaptive; /* the full path of an .emconf, empty for the default, or NULL */
 	uint64_t duration_ns; /* 0: until the end */
 	bool itt_sync;

@@ -44,7 +44,6 @@ PI_DEFINE_CLEANUP(struct pi_recorder *, pi_recorder_free)
 static void fill_settings(const struct pi_plan *plan, struct pi_settings *settings)
 {
 	settings->protocol = PI_POOL_PROTOCOL;
-	settings->follows_large = plan->follows_large;
 	settings->signal = (uint64_t)plan->signal;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];

@@ -11,6 +11,7 @@
 #include "recorder/plan.h"
 #include "recorder/sched.h"
 #include "recorder/wall.h"
+#include "target/unwind/resting.h"
 
 struct pi_member {
 	uint32_t pid, tid;
@@ -48,7 +49,7 @@ struct pi_roster {
 	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
 	bool told_no_descriptors;
-	PI_VECTOR(uint8_t) stack_copy;
+	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };
 

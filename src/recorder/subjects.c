@@ -271,7 +271,6 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subj
 		"live is too low, since only a million sampled objects are followed; choose a "
 		"longer interval",
 		"live is not exact, since news of some objects was lost",
-		"live leaves out its objects of 512 KB or more; record -e live follows those too",
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)

@@ -26,7 +26,7 @@ struct pi_subject {
 	uint64_t thread_links;
 	uint64_t cpu_ns, written_cpu_ns;
 	uint64_t first_cpu_ns; /* used before we came */
-	uint64_t maps_read_ns;
+	uint64_t maps_read_ns, looked_for_jvm_ns;
 	struct pi_map objects;	  /* that were sampled and may be live, by number */
 	struct pi_map outer_tids; /* by a thread's id in another PID namespace */
 	struct pi_journal_reader *journals;

@@ -3,9 +3,6 @@
 #include "base/random.h"
 #include "recorder/subjects.h"
 
-#define USUAL_STACK ((size_t)16 << 10)
-#define LARGEST_STACK ((size_t)4 << 20)
-
 /* How many intervals our samples may stray from the kernel's books before we correct them. */
 #define SLACK 3
 
@@ -91,8 +88,9 @@ static void pay_rest(struct pi_recorder *recorder, struct pi_member *member, uin
 	pay(recorder, record, PI_STATE_RUNNABLE, &books->woken_ns);
 }
 
-static bool has_not_moved(const struct pi_member *member)
+static bool has_not_moved(void *context)
 {
+	const struct pi_member *member = context;
 	struct pi_task_times times;
 
 	return pi_task_times(member->times_fd, &times) &&
@@ -103,25 +101,13 @@ static bool has_not_moved(const struct pi_member *member)
 static bool unwind_resting(struct pi_recorder *recorder, struct pi_process *process,
 			   struct pi_member *member, const struct pi_regs *regs)
 {
-	struct pi_roster *roster = &recorder->roster;
-	uint64_t sp = regs->r[PI_SP];
+	enum pi_stack_status status;
 
-	/* We do not know where the stack ends, so we copy more only if the walk needs it. */
-	for (size_t size = USUAL_STACK;; size *= 4) {
-		if (!pi_vector_reserve(&roster->stack_copy, size))
-			return false;
-		size_t copied =
-			pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size }, 1,
-					 roster->stack_copy.items, size);
-		if (!has_not_moved(member))
-			return false;
-		struct pi_stack stack = { .pieces = { { sp, copied, roster->stack_copy.items } } };
-		recorder->frames.count = 0;
-		member->wall.status = pi_unwind(process, regs, &stack, &recorder->frames).status;
-		if (member->wall.status != PI_STACK_TRUNCATED || copied < size ||
-		    size == LARGEST_STACK)
-			return true;
-	}
+	if (!pi_unwind_resting(process, regs, &recorder->roster.stack_copy, has_not_moved, member,
+			       &recorder->frames, &status))
+		return false;
+	member->wall.status = status;
+	return true;
 }
 
 static bool state_of(char letter, uint8_t *state)

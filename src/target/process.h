@@ -20,6 +20,7 @@ struct pi_process {
 	size_t last_hit;
 	bool may_read_maps; /* when an address is in none of them */
 	uint64_t now_ns;
+	bool with_descriptors; /* after the names of Java methods */
 
 	struct pi_hotspot *hotspot;
 	bool hotspot_tried;	 /* in this round */

@@ -53,6 +53,15 @@ bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status)
 	return true;
 }
 
+uint64_t pi_task_own_cpu_ns(pid_t tid)
+{
+	/* The kernel's id of that clock; the C library gives it only for a pthread_t. */
+	clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
+	struct timespec used;
+
+	return tid > 0 && clock_gettime(clock, &used) == 0 ? pi_timespec_ns(used) : 0;
+}
+
 int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
 {
 	char text[256];

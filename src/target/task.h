@@ -42,6 +42,9 @@ bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status);
  */
 int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs);
 
+/* The CPU time of a thread of this process, or 0. */
+uint64_t pi_task_own_cpu_ns(pid_t tid);
+
 /* When it started, on our clock and to within 5 ms; 0 if it has ended. */
 uint64_t pi_task_birth(pid_t pid, pid_t tid);
 

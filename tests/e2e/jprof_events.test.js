@@ -3,12 +3,14 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { allJdks, inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
 import { agent, env, pathOf, profile, startOnDemand, truths } from './jprof.js';
 import { assertNear, sum } from './profile.js';
 
 const newest = jdks.at(-1);
 const known = (jdk, options, ...args) => profile(jdk, `nopidx,${options}`, [...args, 'KnownEvents']);
+// The launcher of JDK 8 itself fails that check.
+const checked = (jdk) => (jdk.version > 8 ? ['-Xcheck:jni'] : []);
 const under = (nodes, method) => nodes.filter((node) => pathOf(node).split(' ').includes(method));
 const sumOf = (nodes, column) => sum(nodes.map((node) => node[column]));
 
@@ -23,7 +25,7 @@ function monitorsOf(log) {
     Object.fromEntries(cells.trim().split(/ +/).map((cell, i) => [columns[i], cell === '-' ? cell : Number(cell)]))]));
 }
 
-for (const jdk of jdks) {
+for (const jdk of allJdks.filter(({ version }) => version >= 11)) {
   test(`OBJECTINFO counts what is allocated and what is live [${jdk.name}]`, () => {
     const nodes = known(jdk, 'calltree,appclasses,objectinfo,start', '-Xcheck:jni').trees();
     assert.deepEqual(classesOf(nodes, 'KnownEvents.keep', 'AO', 'AB', 'LO', 'LB'),
@@ -31,9 +33,11 @@ for (const jdk of jdks) {
     assert.deepEqual(classesOf(nodes, 'KnownEvents.drop', 'AO', 'AB', 'LO'),
       { '(KnownEvents$Dropped)': [700, 11200, 0], '(CHAR[])': [30, 10 * 2016 + 20 * 32, 0] });
   });
+}
 
+for (const jdk of allJdks) {
   test(`JLM counts each acquisition, also in compiled code and by exceptions [${jdk.name}]`, () => {
-    const result = profile(jdk, 'nopidx,jlm', ['-Xverify:all', '-Xcheck:jni', 'KnownEvents', '20000']);
+    const result = profile(jdk, 'nopidx,jlm', ['-Xverify:all', ...checked(jdk), 'KnownEvents', '20000']);
     const monitors = monitorsOf(result.log('log-jlm.1'));
     const counts = (name) => ['GETS', 'NONREC', 'REC', 'SLOW', 'TIER2'].map((column) => monitors[name][column]);
     assert.equal(result.stdout, '');
@@ -43,16 +47,52 @@ for (const jdk of jdks) {
     assert.deepEqual(counts('KnownEvents$Bell'), [12, 12, 0, 0, '-']);
     assert.ok(monitors.KnownEvents$Bell.UTIL <= 5, 'wait() is no holding');
   });
+
+  test(`JLM stays exact when stacks overflow [${jdk.name}]`, () => {
+    const result = profile(jdk, 'nopidx,jlmstart', ['-Xss300k', ...checked(jdk), 'DeepStacks', 'overflow']);
+    const { DeepStacks$Nested: nested, DeepStacks$Leaf: leaf } = monitorsOf(result.log('log-jlm.1'));
+    assert.equal(result.stdout, '');
+    assert.deepEqual([nested.NONREC, leaf.REC], [20, 0]);
+    assert.ok(nested.HTM > 0 && leaf.HTM > 0);
+    assert.doesNotMatch(result.log('log-jlm.1'), /was missed/);
+  });
+
+  test(`the unwinder gives SCS its stacks, of a thread itself and of a deep one that rests [${jdk.name}]`, () => {
+    const sources = ({ stderr }) => /(\d+) stacks came from the unwinder, and (\d+) from JVMTI/.exec(stderr).slice(1).map(Number);
+    const loads = profile(jdk, 'nopidx,start,verbose,scs=class_load', ['LockKinds', 'platform', '0']);
+    const [unwound, asked] = sources(loads);
+    assert.ok(asked <= unwound / 20, loads.stderr);
+    assert.ok(loads.trees().some((node) => node.NAME === 'N:java/lang/ClassLoader.defineClass1' +
+      `(${jdk.version > 8 ? 'Ljava/lang/ClassLoader;' : ''}Ljava/lang/String;[BIILjava/security/ProtectionDomain;Ljava/lang/String;)Ljava/lang/Class;`));
+
+    let idle, deep = [];
+    for (let ms = 100; deep.length === 0; ms *= 2) {
+      idle = profile(jdk, 'nopidx,start,verbose,scs=idle,threads=deep', ['-Xss4m', 'DeepStacks', 'rest', `${ms}`]);
+      deep = idle.trees().filter((node) => node.name.endsWith('Unsafe.park'));
+    }
+    assert.ok(sources(idle)[0] > 0);
+    assert.match(pathOf(deep[0]), /^deep java.lang.Thread.run /);
+    assert.equal(pathOf(deep[0]).match(/DeepStacks.rest/g).length, 3000);
+  });
 }
 
-test('OBJECTINFO is within 1 % of the bytes that the JVM counted', () => {
-  const result = profile(jdks[0], 'nopidx,calltree,appclasses,objectinfo,start', ['AllocSites', '0.01']);
-  const nodes = result.trees();
-  for (const [frame, bytes] of truths(result.stdout, 'bytes'))
-    assertNear(sumOf(under(nodes, frame), 'AB'), bytes, bytes / 100, frame);
-  const live = (frame) => sumOf(under(nodes, `AllocSites.${frame}`), 'LB');
-  assert.ok(live('retained') >= 65536);
-  assert.ok(live('smallObjects') + live('mediumArrays') + live('hugeArrays') < 1000);
+for (const jdk of allJdks.filter(({ version }) => version >= 17)) {
+  test(`OBJECTINFO is within 1 % of the bytes that the JVM counted [${jdk.name}]`, () => {
+    const result = profile(jdk, 'nopidx,calltree,appclasses,objectinfo,start', ['AllocSites', '0.01']);
+    const nodes = result.trees();
+    for (const [frame, bytes] of truths(result.stdout, 'bytes'))
+      assertNear(sumOf(under(nodes, frame), 'AB'), bytes, bytes / 100, frame);
+    const live = (frame) => sumOf(under(nodes, `AllocSites.${frame}`), 'LB');
+    assert.ok(live('retained') >= 65536);
+    assert.ok(live('smallObjects') + live('mediumArrays') + live('hugeArrays') < 1000);
+  });
+}
+
+test('SCS and JLM have the frames of virtual threads', { skip: newest.version < 21 && 'there is no JDK 21' }, () => {
+  const result = profile(newest, 'nopidx,start,jlm,scs=monitor_contended_enter',
+    ['-Djdk.virtualThreadScheduler.parallelism=8', 'LockKinds', 'virtual', '0']);
+  assert.ok(sumOf(under(result.trees(), 'LockKinds.queueUp'), 'EVENT') >= 1);
+  assert.match(result.log('log-jlm.1'), /LockKinds\$Gate@\w+\n {2}Waited 1 times.*\n( {4}.*\n)* +M:LockKinds\.queueUp/);
 });
 
 test('SOBJS, MINALLOC, OBJECTCLASSES and OBJRECS each change the report', () => {
@@ -105,16 +145,12 @@ test('JLM and SCS agree on a fight, and JLM names who waited and who held', () =
   }
 });
 
-test('JLM shows a hold and a wait that never end, and admits a release that it missed', () => {
+test('JLM shows a hold and a wait that never end', () => {
   const log = profile(newest, 'nopidx,jlm', ['-Xcheck:jni', 'StuckLocks']).log('log-jlm.1');
   const { StuckLocks$Held: held, StuckLocks$Awaited: awaited } = monitorsOf(log);
   assert.equal(held.SLOW, 1);
   assert.ok(held.UTIL > awaited.UTIL && held.UTIL <= 100);
   assert.match(log, /Held@\w+\n {2}Still blocked: 1;.*\n {2}Waited 1 times.*\n +M:StuckLocks\.hold/);
-  assert.doesNotMatch(log, /overflowed/);
-
-  const deep = profile(newest, 'nopidx,jlmstart', ['-Xint', '-Xss300k', 'StuckLocks', 'overflow']).log('log-jlm.1');
-  assert.ok(/a release was missed/.test(deep) || monitorsOf(deep).StuckLocks$Held.HTM > 0);
 });
 
 test('SCS follows SOBJS, MINALLOC and OBJECTCLASSES; LEGEND and VERBOSE do their jobs', () => {

@@ -1,9 +1,10 @@
 // record -e alloc and -e lock, and the collections in every recording of a JVM.
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
-import { java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
-import { truths } from './jprof.js';
+import { allJdks, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { agent, env, parseTrees, truths } from './jprof.js';
 import { assertNear, record, sum } from './profile.js';
 import { recordRunning, until, whileRunning } from './running.js';
 
@@ -37,9 +38,10 @@ for (const jdk of jdks) {
     assert.ok(allocated('[broken]') + allocated('[truncated]') <= 0.002 * allocated());
 
     const live = totalsOf(profile, 'live', 'bytes');
-    for (const [frame] of truth)
-      if (frame !== 'AllocSites.retained') assert.ok(live('AllocSites.retained') > live(frame), frame);
-    assert.match(profile.read('report', '-e', 'live'), /leaves out its objects of 512 KB or more/);
+    for (const frame of ['AllocSites.smallObjects', 'AllocSites.mediumArrays'])
+      assert.ok(live('AllocSites.retained') > live(frame), frame);
+    // The last collection may have come while the program held one.
+    assert.ok(live('AllocSites.hugeArrays') < 2 * 4e6);
   });
 
   test(`waits are within 3 points, and each lock's holder is named [${jdk.name}]`, () => {
@@ -94,13 +96,58 @@ for (const jdk of jdks) {
   });
 }
 
-for (const jdk of jdks.filter(({ version }) => version >= 21)) {
-  test(`a virtual thread's wait for a monitor has its own frames [${jdk.name}]`, () => {
-    const profile = record({ event: 'lock', interval: '100us' }, java(jdk, '-Xcheck:jni', 'VirtualWaiter'));
-    assert.ok(totalsOf(profile, 'lock', 'ns')('VirtualWaiter.enter', 'VirtualWaiter$Gate') > 0);
-    assert.equal(profile.stdout, '');
+const OWNED_LOCKS = ['LockKinds$Gate', 'LockKinds$Mutex', 'java.util.concurrent.locks.ReentrantLock$NonfairSync',
+  'java.util.concurrent.locks.ReentrantReadWriteLock$NonfairSync'];
+const OTHER_LOCKS = ['LockKinds$LongMutex', 'java.util.concurrent.locks.StampedLock', 'java.util.concurrent.Semaphore$NonfairSync'];
+
+for (const jdk of allJdks) {
+  for (const kind of jdk.version >= 21 ? ['platform', 'virtual'] : ['platform']) {
+    test(`each kind of lock has its waiter and its holder, and idling is none [${jdk.name}] [${kind}]`, () => {
+      // The launcher of JDK 8 itself fails that check.
+      const flags = [...(jdk.version > 8 ? ['-Xcheck:jni'] : []), '-Djdk.virtualThreadScheduler.parallelism=8'];
+      let profile, held, ms = 150;
+      do {
+        assert.ok((ms *= 2) < 10_000, profile?.read('report'));
+        profile = record({ event: 'lock', interval: '100us' }, java(jdk, ...flags, 'LockKinds', kind, `${ms}`));
+        held = totalsOf(profile, 'holders', 'ns');
+      } while (!OWNED_LOCKS.every((lock) => held(lock, 'LockKinds.hold') > 0));
+      assert.equal(profile.stdout, '');
+
+      const waited = totalsOf(profile, 'lock', 'ns');
+      for (const lock of [...OWNED_LOCKS, ...OTHER_LOCKS])
+        assert.ok(waited(lock, 'LockKinds.queueUp') >= (ms - 1) * 1e6, lock);
+      // Threads that wake together may meet at the JDK's own monitors, and at a queue's lock.
+      assert.doesNotMatch(profile.read('export', '-f', 'collapsed', '-e', 'lock'),
+        /(CountDownLatch\$Sync|LockKinds\$Signal|\$ConditionObject|\$Signaller) \d+$/m);
+
+      const lambdasIn = (event) => profile.read('export', '-f', 'collapsed', '-e', event).match(/LockKinds\$\$Lambda[^;]*\.around/g);
+      assert.ok(lambdasIn('holders').every((name) => lambdasIn('lock').includes(name)));
+    });
+  }
+}
+
+for (const jdk of allJdks.filter(({ version }) => version >= 11)) {
+  test(`live has large objects, and G1 frees the dead ones as early as ever [${jdk.name}]`, () => {
+    const profile = record({ event: 'alloc', interval: 65536 },
+      java(jdk, '-XX:+UseG1GC', '-Xms512m', '-Xmx512m', '-Xmn8m', 'LargeObjects'));
+    const live = totalsOf(profile, 'live', 'bytes');
+    assertNear(live('LargeObjects.keep', 'byte[]'), 3 << 22, 3 * 65536, 'bytes kept');
+    assert.equal(live('LargeObjects.drop', 'byte[]'), 0);
+    assert.ok(Number(profile.stdout) < 40, `${profile.stdout} MB are in use`);
   });
 }
+
+test('record and JProf sample allocations in one JVM, each at its own interval', () => {
+  const cwd = newFolder();
+  const profile = record({ event: 'alloc', interval: 65536 },
+    java(jdks.at(-1), agent('nopidx,start,scs=allocated_bytes=16384'), 'AllocSites', '0.2'), { cwd, env });
+  const frame = 'AllocSites.smallObjects';
+  const bytes = new Map(truths(profile.stdout, 'bytes')).get(frame);
+  const nodes = parseTrees(readFileSync(join(cwd, 'log-rt.1'), 'utf8')).filter(({ name }) => name === frame);
+  const margin = (interval) => 4.5 * Math.sqrt(bytes * interval) + 0.15 * bytes;
+  assertNear(totalsOf(profile, 'alloc', 'bytes')(frame), bytes, margin(65536), 'record');
+  assertNear(sum(nodes.map((node) => node.EVENT)), bytes, margin(16384), 'SCS');
+});
 
 test('collections need no agent in the JVM', () => {
   const profile = record({}, java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents'));
@@ -108,11 +155,12 @@ test('collections need no agent in the JVM', () => {
   assert.equal(sum(profile.records('collections').map(({ count }) => count)), 3);
 });
 
-test('collections need no sample', () => {
-  for (const event of ['calls', 'lock']) {
+test('collections need no sample, and the JVM may be a child of the command', () => {
+  for (const event of ['calls', 'lock', 'itt', 'sched', 'hooks']) {
     const cwd = newFolder();
-    succeed([pinspect, 'record', '-e', event, '--', ...java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents')], { cwd });
-    assert.match(run([pinspect, 'report'], { cwd }).stdout, /^GC +3 pauses took/m);
+    succeed([pinspect, 'record', '-e', event, '--', 'sh', '-c', '"$@"; true', 'sh',
+      ...java(jdks[0], '-XX:+UseSerialGC', 'KnownEvents')], { cwd, env });
+    assert.match(run([pinspect, 'report'], { cwd }).stdout, /^GC +3 pauses took/m, event);
   }
 });
 

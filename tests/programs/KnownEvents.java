@@ -1,3 +1,4 @@
+// Needs JDK 8+.
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 

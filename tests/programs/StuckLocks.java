@@ -25,12 +25,6 @@ public class StuckLocks {
         }
     }
 
-    static void overflow() {
-        synchronized (HELD) {
-            overflow();
-        }
-    }
-
     static void start(Runnable work, Thread.State until) throws InterruptedException {
         Thread thread = new Thread(work);
         thread.setDaemon(true);
@@ -40,13 +34,6 @@ public class StuckLocks {
     }
 
     public static void main(String[] args) throws InterruptedException {
-        if (args.length > 0) {
-            try {
-                overflow();
-            } catch (StackOverflowError expected) {
-                return;
-            }
-        }
         start(StuckLocks::hold, Thread.State.WAITING);
         start(StuckLocks::hold, Thread.State.BLOCKED);
         start(StuckLocks::await, Thread.State.WAITING);

@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/util.h"
 #include "capture/agent/agent.h"
 #include "capture/agent/libc.h"
 
@@ -158,47 +159,107 @@ static bool fetch(uint64_t address, void *to, size_t size)
 	return process_vm_readv(getpid(), &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
-/* A field of a thread that points to something, and a field of that. */
-struct chain {
-	const char *pointer, *type, *field;
-	_Atomic bool tried;
-	_Atomic uint64_t pointer_offset, field_offset;
+/* A field that releases have in one of these types. It is looked up once. */
+struct field {
+	const char *name, *types[3];
+	_Atomic bool tried, exists;
+	_Atomic uint64_t offset;
 };
 
-static bool follow(struct chain *chain, uint64_t java_thread, void *to, size_t size)
+static bool find(struct field *field)
 {
-	uint64_t offset, pointer;
+	uint64_t offset;
 
-	if (watched && !chain->tried && offset_of(watched, chain->type, chain->field, &offset)) {
-		chain->field_offset = offset;
-		if (offset_of(watched, "JavaThread", chain->pointer, &offset) ||
-		    offset_of(watched, "Thread", chain->pointer, &offset))
-			chain->pointer_offset = offset;
+	if (field->tried || !watched)
+		return field->exists;
+	for (size_t i = 0; i < PI_COUNT(field->types) && field->types[i]; i++) {
+		if (offset_of(watched, field->types[i], field->name, &offset)) {
+			field->offset = offset;
+			field->exists = true;
+		}
 	}
-	chain->tried = watched != NULL;
-	return java_thread && chain->pointer_offset &&
-	       fetch(java_thread + chain->pointer_offset, &pointer, sizeof(pointer)) && pointer &&
-	       fetch(pointer + chain->field_offset, to, size);
+	field->tried = true;
+	return field->exists;
+}
+
+/* Each gives 0 for a base of 0, and for what is unknown or cannot be read. */
+static uint64_t inside(uint64_t base, struct field *field)
+{
+	return base && find(field) ? base + field->offset : 0;
+}
+
+static uint64_t number_at(uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	return address && fetch(address, &number, size) ? number : 0;
 }
 
 uint32_t pi_jvm_system_id(uint64_t java_thread)
 {
-	static struct chain chain = { .pointer = "_osthread",
-				      .type = "OSThread",
-				      .field = "_thread_id" };
-	uint32_t id;
+	static struct field system = { .name = "_osthread", .types = { "JavaThread", "Thread" } },
+			    id = { .name = "_thread_id", .types = { "OSThread" } };
 
-	return follow(&chain, java_thread, &id, sizeof(id)) ? id : 0;
+	return (uint32_t)number_at(inside(number_at(inside(java_thread, &system), 8), &id), 4);
 }
 
-uint64_t pi_jvm_blocker_of(uint64_t java_thread)
+uint64_t pi_jvm_awaited_monitor(uint64_t java_thread)
 {
-	static struct chain chain = { .pointer = "_current_pending_monitor",
-				      .type = "ObjectMonitor",
-				      .field = "_owner" };
-	uint64_t owner;
+	static struct field pending = { .name = "_current_pending_monitor",
+					.types = { "JavaThread", "Thread" } };
 
-	return follow(&chain, java_thread, &owner, sizeof(owner)) ? owner : 0;
+	return word_at((const void *)inside(java_thread, &pending));
+}
+
+uint64_t pi_jvm_monitor_owner(uint64_t monitor)
+{
+	static struct field owner = { .name = "_owner", .types = { "ObjectMonitor" } };
+
+	return number_at(inside(monitor, &owner), 8);
+}
+
+size_t pi_jvm_fast_locks(uint64_t java_thread, bool is_own, uint64_t objects[PI_FAST_LOCKS])
+{
+	static struct field list = { .name = "_lock_stack", .types = { "JavaThread" } },
+			    top = { .name = "_top", .types = { "LockStack" } },
+			    base = { .name = "_base[0]", .types = { "LockStack" } };
+	uint64_t top_at = inside(inside(java_thread, &list), &top);
+	uint64_t first = inside(inside(java_thread, &list), &base);
+
+	if (!top_at || !first)
+		return 0;
+
+	/* The top is an offset in the thread. */
+	uint64_t size =
+		java_thread + (is_own ? *(const uint32_t *)top_at : number_at(top_at, 4)) - first;
+	if (size == 0 || size > PI_FAST_LOCKS * sizeof(*objects))
+		return 0;
+	if (is_own)
+		memcpy(objects, (const void *)first, size);
+	return is_own || fetch(first, objects, size) ? size / sizeof(*objects) : 0;
+}
+
+const volatile uint32_t *pi_jvm_own_region(uint64_t object, uint64_t size)
+{
+	static struct field manager = { .name = "_hrm", .types = { "G1CollectedHeap" } },
+			    regions = { .name = "_regions",
+					.types = { "G1HeapRegionManager", "HeapRegionManager" } },
+			    base = { .name = "_biased_base", .types = { "G1HeapRegionTable" } },
+			    shift = { .name = "_shift_by", .types = { "G1HeapRegionTable" } },
+			    bottom = { .name = "_bottom",
+				       .types = { "Space", "HeapRegion", "G1HeapRegion" } },
+			    type = { .name = "_type", .types = { "G1HeapRegion", "HeapRegion" } };
+	uint64_t table = inside(inside(heap ? (uintptr_t)*heap : 0, &manager), &regions);
+	uint64_t bits = number_at(inside(table, &shift), 4);
+
+	if (bits == 0 || bits > 32 || size <= (UINT64_C(1) << bits) / 2)
+		return NULL;
+
+	/* With another collector all this is some other data, and does not lead to the object. */
+	uint64_t region = number_at(number_at(inside(table, &base), 8) + 8 * (object >> bits), 8);
+	return number_at(inside(region, &bottom), 8) == object
+		       ? (const volatile uint32_t *)inside(region, &type)
+		       : NULL;
 }
 
 bool pi_jvm_began_collecting(void)

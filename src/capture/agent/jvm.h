@@ -3,6 +3,7 @@
 #define PI_AGENT_JVM_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 /*
@@ -20,11 +21,27 @@ void pi_jvm_watch(const void *address);
 /* The system's id for a JavaThread, which may have ended; 0 if unknown. */
 uint32_t pi_jvm_system_id(uint64_t java_thread);
 
+/* The ObjectMonitor that the calling JavaThread is about to block on, or 0. */
+uint64_t pi_jvm_awaited_monitor(uint64_t java_thread);
+
 /*
- * The owner of the monitor that a JavaThread is blocked on, as the JVM notes it: a JavaThread, an
- * address in its stack, or from JDK 24 on a thread's number. 0 for none, or if unknown.
+ * Its owner as the JVM notes it: a JavaThread, an address in its stack, or from JDK 24 on a
+ * thread's number. 0 for none, or if unknown.
  */
-uint64_t pi_jvm_blocker_of(uint64_t java_thread);
+uint64_t pi_jvm_monitor_owner(uint64_t monitor);
+
+/* That owner has taken the monitor before anybody else came, and lists it among its fast locks. */
+#define PI_ANONYMOUS_OWNER 1
+#define PI_FAST_LOCKS 8
+
+/* The addresses of those objects, as of now. Gives their number, which before JDK 21 is 0. */
+size_t pi_jvm_fast_locks(uint64_t java_thread, bool is_own, uint64_t objects[PI_FAST_LOCKS]);
+
+/*
+ * For an object that starts one of G1's regions and has it to itself: that region's type, which
+ * changes in the pause that frees the object. NULL for any other object or collector.
+ */
+const volatile uint32_t *pi_jvm_own_region(uint64_t object, uint64_t size);
 
 /* True once for each garbage collection. Async-signal-safe. */
 bool pi_jvm_began_collecting(void);

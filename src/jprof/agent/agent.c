@@ -31,13 +31,8 @@ static bool in_use; /* from loading, or from a start, until the next end */
 int pi_jprof_environment(jvmtiEnv **jvmti, const jvmtiCapabilities *capabilities,
 			 const jvmtiEventCallbacks *callbacks, struct pi_err *err)
 {
-	if (!*jvmti &&
-	    (*pi_jprof.vm)->GetEnv(pi_jprof.vm, (void **)jvmti, JVMTI_VERSION_1_2) != JNI_OK)
-		return pi_fail(err, ENOTSUP, "this JVM has no JVMTI");
+	jvmtiError error = pi_java_environment(pi_jprof.vm, jvmti, capabilities, callbacks);
 
-	jvmtiError error =
-		(**jvmti)->AddCapabilities(*jvmti, capabilities)
-			?: (**jvmti)->SetEventCallbacks(*jvmti, callbacks, sizeof(*callbacks));
 	return error ? pi_fail(err, ENOTSUP, "this JVM refuses a capability (JVMTI error %d)",
 			       error)
 		     : 0;

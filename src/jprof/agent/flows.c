@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "jprof/agent/java.h"
 #include "jprof/agent/probes.h"
 #include "jprof/agent/stream.h"
 
@@ -270,28 +271,8 @@ static void JNICALL on_unmount(jvmtiEnv *env __attribute__((unused)),
 /* These events slow every switch, so they are on only while a thread's own time is measured. */
 static void follow_mounts(bool on)
 {
-	jvmtiExtensionEventInfo *events;
-	jint count;
-
-	if (!has_virtual_threads || (*jvmti)->GetExtensionEvents(jvmti, &count, &events))
-		return;
-	for (jvmtiExtensionEventInfo *event = events; event < events + count; event++) {
-		bool mounts = strcmp(event->id, "com.sun.hotspot.events.VirtualThreadMount") == 0;
-		if (mounts ||
-		    strcmp(event->id, "com.sun.hotspot.events.VirtualThreadUnmount") == 0) {
-			void (*callback)(void) = (void (*)(void))(mounts ? on_mount : on_unmount);
-			(*jvmti)->SetExtensionEventCallback(jvmti, event->extension_event_index,
-							    on ? (jvmtiExtensionEvent)callback
-							       : NULL);
-			pi_jprof_enable(jvmti, event->extension_event_index, on);
-		}
-		for (jint i = 0; i < event->param_count; i++)
-			pi_jprof_release(jvmti, event->params[i].name);
-		pi_jprof_release(jvmti, event->params);
-		pi_jprof_release(jvmti, event->short_description);
-		pi_jprof_release(jvmti, event->id);
-	}
-	pi_jprof_release(jvmti, events);
+	if (has_virtual_threads)
+		pi_java_follow_mounts(jvmti, on ? on_mount : NULL, on ? on_unmount : NULL);
 }
 
 static void follow_threads(bool on)

@@ -1,16 +1,19 @@
 #include "jprof/agent/java.h"
 
 #include <ctype.h>
+#include <pthread.h>
 
 #include "capture/agent/jvm.h"
 #include "jprof/agent/agent.h"
 
 #define BOOT_CLASS "pinspect/Boot"
+#define FIRST_DEPTH 256
 #define VIRTUAL_TID 0x80000000u
 
 PI_EMBED_CLASS(boot_bytes, BOOT_CLASS);
 
 static jfieldID _Atomic native_field, id_field;
+static _Atomic uintptr_t jni_offset; /* a JNIEnv is part of its JavaThread */
 
 static const char *primitive_name(char letter)
 {
@@ -22,6 +25,17 @@ static const char *primitive_name(char letter)
 	return found ? names[found - letters] : "void";
 }
 
+/* Before JDK 15, JVMTI adds a number to these names, which the unwinder does not see. */
+static const char *end_of_name(const char *name)
+{
+	const char *end = strchrnul(name, ';'), *slash = strrchr(name, '/');
+
+	return slash && isdigit((unsigned char)slash[1]) &&
+			       (strstr(name, "$$Lambda$") || strstr(name, "/LambdaForm$"))
+		       ? slash
+		       : end;
+}
+
 static void spell(const char *signature, enum pi_spelling spelling, char *name)
 {
 	size_t dimensions = strspn(signature, "["), length = 0;
@@ -29,7 +43,8 @@ static void spell(const char *signature, enum pi_spelling spelling, char *name)
 	const char *base =
 		is_class ? signature + dimensions + 1 : primitive_name(signature[dimensions]);
 
-	for (; *base && *base != ';' && length < PI_CLASS_NAME_SIZE - 1; base++) {
+	for (const char *end = end_of_name(base); base < end && length < PI_CLASS_NAME_SIZE - 1;
+	     base++) {
 		if (spelling == PI_AS_IN_SOURCE)
 			name[length++] = (char)(*base == '/' ? '.' : *base == '.' ? '/' : *base);
 		else
@@ -57,6 +72,88 @@ void pi_java_type_of(jvmtiEnv *jvmti, JNIEnv *jni, jobject object, enum pi_spell
 
 	pi_java_class_name(jvmti, class, spelling, name);
 	(*jni)->DeleteLocalRef(jni, class);
+}
+
+jvmtiError pi_java_environment(JavaVM *vm, jvmtiEnv **jvmti, const jvmtiCapabilities *capabilities,
+			       const jvmtiEventCallbacks *callbacks)
+{
+	if (!*jvmti && (*vm)->GetEnv(vm, (void **)jvmti, JVMTI_VERSION_1_2) != JNI_OK)
+		return JVMTI_ERROR_NOT_AVAILABLE;
+	return (**jvmti)->AddCapabilities(*jvmti, capabilities)
+		       ?: (**jvmti)->SetEventCallbacks(*jvmti, callbacks, sizeof(*callbacks));
+}
+
+bool pi_java_admit_virtual_threads(jvmtiEnv *jvmti PI_UNUSED, JNIEnv *jni PI_UNUSED)
+{
+#ifdef JNI_VERSION_21
+	static const jvmtiCapabilities capability = { .can_support_virtual_threads = 1 };
+
+	return (*jni)->GetVersion(jni) >= JNI_VERSION_21 &&
+	       (*jvmti)->AddCapabilities(jvmti, &capability) == 0;
+#else
+	return false;
+#endif
+}
+
+void pi_java_release_parameters(jvmtiEnv *jvmti, jvmtiParamInfo *parameters, jint count)
+{
+	for (jint i = 0; i < count; i++)
+		pi_jprof_release(jvmti, parameters[i].name);
+	pi_jprof_release(jvmti, parameters);
+}
+
+void pi_java_follow_mounts(jvmtiEnv *jvmti, pi_mount_hook *on_mount, pi_mount_hook *on_unmount)
+{
+	jvmtiExtensionEventInfo *events;
+	jint count;
+
+	if ((*jvmti)->GetExtensionEvents(jvmti, &count, &events) != 0)
+		return;
+	for (jvmtiExtensionEventInfo *event = events; event < events + count; event++) {
+		bool mounts = strcmp(event->id, "com.sun.hotspot.events.VirtualThreadMount") == 0;
+		if (mounts ||
+		    strcmp(event->id, "com.sun.hotspot.events.VirtualThreadUnmount") == 0) {
+			void (*hook)(void) = (void (*)(void))(mounts ? on_mount : on_unmount);
+			(*jvmti)->SetExtensionEventCallback(jvmti, event->extension_event_index,
+							    (jvmtiExtensionEvent)hook);
+			pi_jprof_enable(jvmti, event->extension_event_index, hook != NULL);
+		}
+		pi_java_release_parameters(jvmti, event->params, event->param_count);
+		pi_jprof_release(jvmti, event->short_description);
+		pi_jprof_release(jvmti, event->id);
+	}
+	pi_jprof_release(jvmti, events);
+}
+
+struct pi_java_frames pi_java_frames_of(jvmtiEnv *jvmti, jthread thread)
+{
+	struct pi_java_frames frames = { 0 };
+
+	for (jint room = FIRST_DEPTH;; room *= 8) {
+		jvmtiFrameInfo *items = reallocarray(frames.items, (size_t)room, sizeof(*items));
+		if (!items)
+			return frames;
+		frames.items = items;
+		if ((*jvmti)->GetStackTrace(jvmti, thread, 0, room, items, &frames.depth) != 0)
+			frames.depth = 0;
+		if (frames.depth < room)
+			return frames;
+	}
+}
+
+struct pi_stack_bounds pi_java_stack_bounds(void)
+{
+	static _Thread_local struct pi_stack_bounds bounds;
+	pthread_attr_t attributes;
+	void *low;
+	size_t size;
+
+	if (!bounds.high && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+		if (pthread_attr_getstack(&attributes, &low, &size) == 0)
+			bounds = (struct pi_stack_bounds){ (uintptr_t)low, (uintptr_t)low + size };
+		pthread_attr_destroy(&attributes);
+	}
+	return bounds;
 }
 
 jclass pi_java_class(JNIEnv *jni, const char *name)
@@ -186,6 +283,24 @@ uint64_t pi_java_number_of(JNIEnv *jni, jthread thread)
 uint64_t pi_java_address_of(JNIEnv *jni, jthread thread)
 {
 	return native_field ? (uint64_t)(*jni)->GetLongField(jni, thread, native_field) : 0;
+}
+
+uint64_t pi_java_own_address(JNIEnv *jni)
+{
+	return jni_offset ? (uintptr_t)jni - jni_offset : 0;
+}
+
+void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni)
+{
+	jthread self = NULL;
+
+	pi_java_prepare(jni);
+	(*jvmti)->GetCurrentThread(jvmti, &self);
+
+	uint64_t address = self ? pi_java_address_of(jni, self) : 0;
+	if (address && (uintptr_t)jni - address < UINT16_MAX)
+		jni_offset = (uintptr_t)jni - address;
+	(*jni)->DeleteLocalRef(jni, self);
 }
 
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread)

@@ -29,6 +29,36 @@ void pi_java_class_name(jvmtiEnv *jvmti, jclass class, enum pi_spelling spelling
 void pi_java_type_of(jvmtiEnv *jvmti, JNIEnv *jni, jobject object, enum pi_spelling spelling,
 		     char name[PI_CLASS_NAME_SIZE]);
 
+/* Makes *jvmti if it is NULL, and adds the capabilities and callbacks. Enables no event. */
+jvmtiError pi_java_environment(JavaVM *vm, jvmtiEnv **jvmti, const jvmtiCapabilities *capabilities,
+			       const jvmtiEventCallbacks *callbacks);
+
+/* Adds that capability. False before JDK 21. */
+bool pi_java_admit_virtual_threads(jvmtiEnv *jvmti, JNIEnv *jni);
+
+typedef void JNICALL pi_mount_hook(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
+
+/* Sets the hooks, or with NULL takes them away. They slow every switch of a virtual thread. */
+void pi_java_follow_mounts(jvmtiEnv *jvmti, pi_mount_hook *on_mount, pi_mount_hook *on_unmount);
+
+/* Of one of the JVM's extensions. */
+void pi_java_release_parameters(jvmtiEnv *jvmti, jvmtiParamInfo *parameters, jint count);
+
+struct pi_java_frames {
+	jvmtiFrameInfo *items; /* innermost first; the caller frees them */
+	jint depth;
+};
+
+/* A whole stack as JVMTI gives it. NULL is the calling thread; another one stops for it. */
+struct pi_java_frames pi_java_frames_of(jvmtiEnv *jvmti, jthread thread);
+
+struct pi_stack_bounds {
+	uint64_t low, high;
+};
+
+/* Of the calling thread, or of its carrier. Zeros if they are unknown. */
+struct pi_stack_bounds pi_java_stack_bounds(void);
+
 /* A global reference, or NULL. */
 jclass pi_java_class(JNIEnv *jni, const char *name);
 
@@ -53,6 +83,10 @@ uint64_t pi_java_number_of(JNIEnv *jni, jthread thread);
 
 /* The address of the JVM's JavaThread; 0 for a virtual thread. */
 uint64_t pi_java_address_of(JNIEnv *jni, jthread thread);
+
+/* That of the calling thread or of its carrier. It is 0 until a platform thread has learnt it. */
+uint64_t pi_java_own_address(JNIEnv *jni);
+void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni);
 
 /* The system's id of a thread, or one that no thread of the system has if it is virtual. */
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);

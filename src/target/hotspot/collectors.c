@@ -75,6 +75,9 @@ bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses 
 	    values[EXIT] < values[ENTRY] || values[COUNT] <= collector->count ||
 	    values[TOTAL] <= collector->pause_ns)
 		return false;
+	/* A JVM that was held up before it noted the date makes its pauses seem later. */
+	collectors->epoch_ns =
+		PI_MIN(collectors->epoch_ns, pi_now() - PI_MIN(values[EXIT], pi_now()));
 	*pauses = (struct pi_pauses){ collector->name, values[COUNT] - collector->count,
 				      values[TOTAL] - collector->pause_ns,
 				      collectors->epoch_ns + values[ENTRY],

@@ -122,6 +122,11 @@ void pi_hotspot_begin_round(struct pi_hotspot *jvm)
 	pi_freshness_begin_round(jvm);
 }
 
+bool pi_hotspot_is_understood(const struct pi_hotspot *jvm)
+{
+	return jvm->heap_count > 0;
+}
+
 bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address)
 {
 	return address >= jvm->low && address < jvm->high;

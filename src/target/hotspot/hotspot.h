@@ -19,6 +19,7 @@ void pi_hotspot_free(struct pi_hotspot *jvm);
 /* Decides what has to be looked at again, since the JVM frees and reuses code and metadata. */
 void pi_hotspot_begin_round(struct pi_hotspot *jvm);
 
+bool pi_hotspot_is_understood(const struct pi_hotspot *jvm);
 bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address);
 
 /* Adds the frames at the walk's pc, inlined ones included, and moves to their caller. */

@@ -69,6 +69,7 @@
 	X(const_flags, "ConstMethod::_flags|ConstMethod::_flags._flags", true)                  \
 	X(const_code_size, "ConstMethod::_code_size", true)                                     \
 	X(const_name_index, "ConstMethod::_name_index", true)                                   \
+	X(const_descriptor_index, "ConstMethod::_signature_index", true)                        \
 	X(pool_size, "ConstantPool", true)                                                      \
 	X(pool_holder, "ConstantPool::_pool_holder", true)                                      \
 	X(pool_length, "ConstantPool::_length", true)                                           \

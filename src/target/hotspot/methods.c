@@ -1,5 +1,7 @@
 #include "target/hotspot/methods.h"
 
+#include <stdio.h>
+
 #define HAS_LINE_NUMBERS 1 /* in ConstMethod::_flags */
 #define LARGEST_LINE_TABLE ((uint64_t)1 << 20)
 
@@ -128,23 +130,55 @@ static struct pi_method *new_method(struct pi_hotspot *jvm, uint64_t header,
 	return method;
 }
 
+static uint32_t read_constant(struct pi_hotspot *jvm, uint64_t pool, const struct class *class,
+			      uint64_t index_at)
+{
+	uint64_t index = pi_memory_number(jvm->memory, index_at, 2);
+
+	if (index == 0 || index >= class->pool_length)
+		return 0;
+	/* Before JDK 11, the low bit of a slot marks it as a symbol. */
+	uint64_t symbol = pi_memory_word(jvm->memory, pool + jvm->layout.pool_size + 8 * index) &
+			  ~UINT64_C(1);
+	return read_symbol(jvm, symbol, false);
+}
+
+static uint32_t join(struct pi_names *names, uint32_t first, uint32_t second)
+{
+	char *text;
+	int length = first && second ? asprintf(&text, "%s%s", pi_names_string(names, first),
+						pi_names_string(names, second))
+				     : -1;
+
+	if (length < 0)
+		return 0;
+
+	uint32_t joined = pi_names_add_string(names, text, (size_t)length);
+	free(text);
+	return joined;
+}
+
 static uint32_t read_function(struct pi_hotspot *jvm, uint64_t header, bool suspect)
 {
 	const struct pi_layout *layout = &jvm->layout;
+	struct pi_names *names = pi_hotspot_names(jvm);
 	uint64_t pool = pi_memory_word(jvm->memory, header + layout->const_pool);
-	uint64_t index = pi_memory_number(jvm->memory, header + layout->const_name_index, 2);
 	const struct class *class =
 		pool && pool % 8 == 0 ? class_of_pool(jvm, pool, suspect) : NULL;
 
-	if (!class || index == 0 || index >= class->pool_length)
+	if (!class)
 		return 0;
-	/* Before JDK 11, the low bit of a slot marks it as a symbol. */
-	uint64_t symbol =
-		pi_memory_word(jvm->memory, pool + layout->pool_size + 8 * index) & ~UINT64_C(1);
-	struct pi_function function = { .kind = PI_FUNCTION_JAVA,
-					.owner = class->name,
-					.name = read_symbol(jvm, symbol, false) };
-	return function.name ? pi_names_add_function(pi_hotspot_names(jvm), function) : 0;
+
+	struct pi_function function = {
+		.kind = PI_FUNCTION_JAVA,
+		.owner = class->name,
+		.name = read_constant(jvm, pool, class, header + layout->const_name_index),
+	};
+	if (jvm->process->with_descriptors)
+		function.name = join(
+			names, function.name,
+			read_constant(jvm, pool, class, header + layout->const_descriptor_index));
+	return function.name ? pi_names_add_function(names, function) : 0;
 }
 
 const struct pi_method *pi_method_at(struct pi_hotspot *jvm, uint64_t address, bool suspect)

@@ -4,6 +4,8 @@
 #include "target/unwind/cfi_cpu.h"
 
 #define FRAME_RECORD_SIZE 16
+#define USUAL_STACK ((size_t)16 << 10)
+#define LARGEST_STACK ((size_t)4 << 20)
 
 /* How far arguments and alloca() may have moved the stack pointer. */
 #define REACH (64 << 10)
@@ -48,4 +50,27 @@ bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *
 		}
 	}
 	return false;
+}
+
+bool pi_unwind_resting(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
+		       bool (*still_rests)(void *context), void *context, pi_frame_list *frames,
+		       enum pi_stack_status *status)
+{
+	uint64_t sp = regs->r[PI_SP];
+
+	/* We do not know where the stack ends, so we copy more only if the walk needs it. */
+	for (size_t size = USUAL_STACK;; size *= 4) {
+		if (!pi_vector_reserve(copy, size))
+			return false;
+		size_t copied =
+			pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size }, 1,
+					 copy->items, size);
+		if (!still_rests(context))
+			return false;
+		struct pi_stack stack = { .pieces = { { sp, copied, copy->items } } };
+		frames->count = 0;
+		*status = pi_unwind(process, regs, &stack, frames).status;
+		if (*status != PI_STACK_TRUNCATED || copied < size || size == LARGEST_STACK)
+			return true;
+	}
 }

@@ -16,4 +16,14 @@ static inline bool pi_walk_knows_fp(const struct pi_walk *walk)
 bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *mapping,
 			   struct pi_walk *walk);
 
+typedef PI_VECTOR(uint8_t) pi_stack_copy;
+
+/*
+ * Copies a blocked thread's stack, and puts its frames in place of those in the list. False if
+ * `still_rests` denies that it did while we copied.
+ */
+bool pi_unwind_resting(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
+		       bool (*still_rests)(void *context), void *context, pi_frame_list *frames,
+		       enum pi_stack_status *status);
+
 #endif

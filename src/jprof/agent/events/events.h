@@ -2,15 +2,19 @@
 #ifndef PI_JPROF_EVENTS_H
 #define PI_JPROF_EVENTS_H
 
+#include "jprof/agent/engines/allocations.h"
 #include "jprof/agent/events/paths.h"
 
 /* `objects` must act before the calls are written, and `jinsight` after. */
 extern const struct pi_jprof_part pi_jprof_objects, pi_jprof_jinsight, pi_jprof_sampling,
 	pi_jprof_collections, pi_jprof_locks;
 
-/* An allocation that SCS is to count as so many bytes. */
-void pi_sampling_add_object(JNIEnv *jni, jthread thread, const char *class, uint64_t size,
-			    uint64_t bytes);
+/* Listens for OBJECTINFO or SCS, with a NULL hook until their start. */
+PI_MUST_CHECK int pi_objects_listen(enum pi_face face, uint64_t interval, pi_allocation_hook *hook,
+				    struct pi_err *err);
+
+/* Gives the class's name, unless MINALLOC or OBJECTCLASSES leave the object out. */
+bool pi_objects_select(const struct pi_allocation *allocation, char name[PI_CLASS_NAME_SIZE]);
 
 /* What OBJECTINFO had counted at the latest flush or end, or NULL. */
 const pi_object_counts *pi_objects_counted(void);

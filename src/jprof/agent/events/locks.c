@@ -106,14 +106,14 @@ static int switch_to(JNIEnv *jni, bool on, bool with_times, struct pi_err *err)
 	if (rc < 0 || (!on && !is_on))
 		return rc;
 	if (!on)
-		pi_monitors_count(false, false);
+		pi_monitors_count(jni, false, false);
 	if (on != is_on) {
 		refusals = on ? 0 : refusals;
 		pi_retransform_loaded(
 			jni, &(struct pi_retransformer){ jvmti, is_candidate, refuse, NULL }, on);
 	}
 	if (on) {
-		pi_monitors_count(true, with_times);
+		pi_monitors_count(jni, true, with_times);
 		pi_monitors_reset();
 	}
 	is_on = on;
@@ -170,6 +170,8 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 {
 	pthread_mutex_lock(&lock);
 	int rc = action == PI_JPROF_EXIT && is_on ? dump(jni, err) : 0;
+	if (action == PI_JPROF_EXIT)
+		pi_stacks_rest();
 	pthread_mutex_unlock(&lock);
 	return rc;
 }

@@ -4,8 +4,13 @@
 #include <pthread.h>
 
 #include "jprof/agent/clocks.h"
+#include "jprof/agent/engines/waits.h"
 
 #define MOST_SITES 256
+
+/* The JVM keeps 96 KB at the end of a stack for itself, and more if it is told to. */
+#define NEAR_STACK_END (192 << 10)
+#define ROOM_FOR_RELEASE (16 << 10)
 
 PI_EMBED_CLASS(locks_bytes, PI_LOCKS_CLASS);
 
@@ -29,6 +34,7 @@ struct thread {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jvmtiEnv *jvmti;
 static jclass probes, class_class;
+static jmethodID any_method; /* but an empty one, which the JVM would not call */
 static struct pi_monitor_table table;
 static PI_VECTOR(struct pi_monitor *) spare;
 static struct pi_monitor *_Atomic dead;
@@ -151,12 +157,15 @@ static void JNICALL on_end(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthre
 
 static uint32_t node_here(JNIEnv *jni)
 {
-	struct pi_java_stack stack = pi_java_stack_here(jvmti);
+	jthread self = NULL;
 
+	(*jvmti)->GetCurrentThread(jvmti, &self);
+
+	pi_java_stack stack = pi_stack_here(jvmti, jni, self);
 	pthread_mutex_lock(&lock);
-	uint32_t node = pi_paths_descend(&table.paths, jvmti, jni, 0, stack);
+	uint32_t node = pi_paths_descend(&table.paths, 0, &stack);
 	pthread_mutex_unlock(&lock);
-	free(stack.frames);
+	free(stack.items);
 	return node;
 }
 
@@ -197,12 +206,24 @@ static void close_hold(const struct hold *hold)
 					       &(uint64_t){ hold->since }, 0);
 }
 
+/* Calls into Java from further down. If that overflows the stack, the error is left pending. */
+static __attribute__((noinline)) bool has_room_for_release(JNIEnv *jni)
+{
+	char room[ROOM_FOR_RELEASE];
+
+	__asm__ volatile("" : : "r"(room) : "memory");
+	(*jni)->CallStaticLongMethod(jni, probes, any_method, 0);
+	return !(*jni)->ExceptionCheck(jni);
+}
+
 /* Holds are listed even when nothing is counted: frames keep their probes until they return. */
 static void JNICALL taking(JNIEnv *jni, jclass class PI_UNUSED, jobject object)
 {
 	struct thread *thread = object ? current_thread() : NULL;
+	uintptr_t left = (uintptr_t)__builtin_frame_address(0) - pi_java_stack_bounds().low;
 
-	if (!thread)
+	/* A stack that is about to overflow must do so now, and not in the probe of the release. */
+	if (!thread || (left < NEAR_STACK_END && !has_room_for_release(jni)))
 		return;
 
 	struct pi_monitor *monitor = monitor_of(jni, object);
@@ -243,12 +264,11 @@ static void JNICALL released(JNIEnv *jni, jclass class PI_UNUSED)
 }
 
 /* It counts now, since it may never end, and taking the stack now holds up nobody else. */
-static void JNICALL on_block(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
-			     jobject object)
+static void on_block(const struct pi_wait *wait)
 {
 	struct thread *thread = is_on ? current_thread() : NULL;
 
-	if (!thread || thread->awaited || !(thread->awaited = monitor_of(jni, object)))
+	if (!thread || thread->awaited || !(thread->awaited = monitor_of(wait->jni, wait->lock)))
 		return;
 	thread->blocked_since = now();
 	thread->awaited->waiters++;
@@ -261,12 +281,11 @@ static void JNICALL on_block(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self 
 	if (!thread->is_slow)
 		return;
 	thread->awaited->slow_gets++;
-	thread->blocked_at = node_here(jni);
+	thread->blocked_at = node_here(wait->jni);
 	add_site(&thread->awaited->waited, thread->blocked_at, 1, 0);
 }
 
-static void JNICALL on_entry(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthread self PI_UNUSED,
-			     jobject object PI_UNUSED)
+static void on_entry(const struct pi_wait *wait PI_UNUSED)
 {
 	struct thread *thread = NULL;
 
@@ -288,23 +307,21 @@ static void JNICALL on_entry(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jth
 		add_site(&monitor->waited, thread->blocked_at, 0, ticks);
 }
 
-static void JNICALL on_wait(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
-			    jobject object, jlong timeout PI_UNUSED)
+static void on_wait(const struct pi_wait *wait)
 {
 	struct thread *thread = current_thread();
 
 	if (!thread)
 		return;
 	thread->waiting_since = now();
-	close_hold(find_hold(thread, monitor_of(jni, object)));
+	close_hold(find_hold(thread, monitor_of(wait->jni, wait->lock)));
 }
 
 /* A thread does not hold the monitor while it is in wait(). */
-static void JNICALL on_waited(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread self PI_UNUSED,
-			      jobject object, jboolean timed_out PI_UNUSED)
+static void on_waited(const struct pi_wait *wait)
 {
 	struct thread *thread = current_thread();
-	struct hold *hold = thread ? find_hold(thread, monitor_of(jni, object)) : NULL;
+	struct hold *hold = thread ? find_hold(thread, monitor_of(wait->jni, wait->lock)) : NULL;
 
 	if (!hold)
 		return;
@@ -335,24 +352,17 @@ static void register_natives(JNIEnv *jni)
 
 	/* The look-up initialises the class, before anything that calls it has probes. */
 	if ((*jni)->RegisterNatives(jni, probes, natives, PI_COUNT(natives)) == 0)
-		(*jni)->GetStaticMethodID(jni, probes, "released", "()V");
+		any_method = (*jni)->GetStaticMethodID(jni, probes, "enter", "(I)J");
 }
 
 int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 {
-	static const int lasting[] = { JVMTI_EVENT_OBJECT_FREE, JVMTI_EVENT_THREAD_END,
-				       JVMTI_EVENT_MONITOR_CONTENDED_ENTERED };
 	static bool is_open;
 	jvmtiCapabilities capabilities = { .can_tag_objects = 1,
 					   .can_generate_object_free_events = 1,
-					   .can_generate_monitor_events = 1,
 					   .can_generate_garbage_collection_events = 1 };
 	jvmtiEventCallbacks callbacks = { .ObjectFree = on_free,
 					  .ThreadEnd = on_end,
-					  .MonitorContendedEnter = on_block,
-					  .MonitorContendedEntered = on_entry,
-					  .MonitorWait = on_wait,
-					  .MonitorWaited = on_waited,
 					  .GarbageCollectionStart = on_pause,
 					  .GarbageCollectionFinish = on_pause_end };
 
@@ -371,12 +381,11 @@ int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 	if (!probes || !class_class || !pi_java_as_boot_code(jni, register_natives))
 		return pi_fail(err, EBUSY,
 			       "cannot define JLM's probes; is another copy of the agent loaded?");
-	for (size_t i = 0; i < PI_COUNT(lasting); i++)
-		pi_jprof_enable(jvmti, lasting[i], true);
+	pi_java_prepare(jni);
+	pi_jprof_enable(jvmti, JVMTI_EVENT_OBJECT_FREE, true);
+	pi_jprof_enable(jvmti, JVMTI_EVENT_THREAD_END, true);
 #ifdef JNI_VERSION_21
-	if ((*jni)->GetVersion(jni) >= JNI_VERSION_21 &&
-	    (*jvmti)->AddCapabilities(
-		    jvmti, &(jvmtiCapabilities){ .can_support_virtual_threads = 1 }) == 0)
+	if (pi_java_admit_virtual_threads(jvmti, jni))
 		pi_jprof_enable(jvmti, JVMTI_EVENT_VIRTUAL_THREAD_END, true);
 #endif
 	is_open = true;
@@ -393,19 +402,26 @@ static uint64_t interval_ticks(void)
 	return counted_ticks + (is_on ? pi_jprof_ticks() - paused_ticks - start_ticks : 0);
 }
 
-void pi_monitors_count(bool on, bool with_times)
+void pi_monitors_count(JNIEnv *jni, bool on, bool with_times)
 {
-	static const int events[] = { JVMTI_EVENT_MONITOR_CONTENDED_ENTER, JVMTI_EVENT_MONITOR_WAIT,
-				      JVMTI_EVENT_MONITOR_WAITED,
-				      JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
-				      JVMTI_EVENT_GARBAGE_COLLECTION_START };
+	static const struct pi_wait_listener counting = { .hooks = {
+								  [PI_WAIT_BLOCKS] = on_block,
+								  [PI_WAIT_IS_OVER] = on_entry,
+								  [PI_WAIT_CALLED] = on_wait,
+								  [PI_WAIT_RETURNS] = on_waited,
+							  } };
+	/* For those who are still blocked. */
+	static const struct pi_wait_listener stopped = { .hooks[PI_WAIT_IS_OVER] = on_entry };
 
 	counted_ticks = interval_ticks();
 	start_ticks = pi_jprof_ticks() - paused_ticks;
 	has_times = on ? with_times : has_times;
 	is_on = on;
-	for (size_t i = 0; i < PI_COUNT(events); i++)
-		pi_jprof_enable(jvmti, events[i], on);
+	pi_waits_listen(jni, PI_FACE_JLM, on ? &counting : &stopped);
+	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, on);
+	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_START, on);
+	if (!on)
+		pi_stacks_rest();
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; !on && i < table.all.count; i++)
 		table.all.items[i]->hold_ticks +=

@@ -43,7 +43,7 @@ void pi_print_monitors(FILE *out, const struct pi_monitor_table *table);
 /* Defines the class of the probes, the first time. */
 PI_MUST_CHECK int pi_monitors_open(JNIEnv *jni, struct pi_err *err);
 jclass pi_monitors_probes(void);
-void pi_monitors_count(bool on, bool with_times);
+void pi_monitors_count(JNIEnv *jni, bool on, bool with_times);
 void pi_monitors_reset(void);
 void pi_monitors_print(JNIEnv *jni, FILE *out, unsigned refusals);
 

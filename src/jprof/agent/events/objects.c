@@ -1,13 +1,10 @@
 /*
- * OBJECTINFO, and the allocations of SCS: only one environment may hear of them. Each object that
- * is counted gets a tag that names its site, by which a walk of the heap finds the live ones.
+ * OBJECTINFO. Each object that is counted gets a tag that names its site, by which a walk of the
+ * heap finds the live ones.
  */
-#include <inttypes.h>
 #include <pthread.h>
 
 #include "base/hash.h"
-#include "base/odds.h"
-#include "base/random.h"
 #include "jprof/agent/events/events.h"
 #include "jprof/agent/probes.h"
 #include "jprof/agent/stream.h"
@@ -15,8 +12,6 @@
 /* A tag is the collection's number, that of the last walk which met the object, and the site. */
 #define COLLECTION_SHIFT 48
 #define WALK_SHIFT 32
-
-static const jvmtiCapabilities hearing = { .can_generate_sampled_object_alloc_events = 1 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jvmtiEnv *jvmti;
@@ -26,20 +21,6 @@ static struct pi_paths paths;
 static _Atomic bool is_on;
 static bool has_begun;
 static uint16_t collection, walk;
-
-static bool samples_bytes(void)
-{
-	return pi_jprof.options->sampling.event == PI_SCS_ALLOCATED_BYTES;
-}
-
-/* 0 makes the JVM tell of every object. */
-static uint64_t jvm_interval(void)
-{
-	const struct pi_jprof_options *options = pi_jprof.options;
-
-	return options->object_info || options->sampling.interval == 1 ? 0
-								       : options->sampling.interval;
-}
 
 static uint32_t node_of(const struct pi_flow *flow)
 {
@@ -63,8 +44,7 @@ static uint32_t site_of(uint32_t node, const char *class, uint64_t size)
 
 	struct pi_map_slot *label = pi_map_put(&labels, name);
 	if (label && !label->number)
-		label->number = size ? pi_paths_label(&paths, "(%s:%" PRIu64 ")", class, size)
-				     : pi_paths_label(&paths, "(%s)", class);
+		label->number = pi_paths_object_label(&paths, class, size);
 	if (label && pi_vector_push(&sites, (struct pi_object_count){
 						    .node = node,
 						    .name = pi_paths_text(
@@ -93,33 +73,24 @@ static void count(JNIEnv *jni, jthread thread, jobject object, const char *class
 		pi_collection.warning = "Memory ran out, so some objects were not counted.";
 }
 
-static void sample(JNIEnv *jni, jthread thread, const char *class, uint64_t size)
-{
-	uint64_t interval = pi_jprof.options->sampling.interval, seed = pi_now();
-	double odds = interval == 1 ? 1 : pi_odds_of_sample((double)size / (double)interval);
-
-	/* Where the JVM tells of all objects, the lot is ours to draw. */
-	if (jvm_interval() || (double)(pi_random(&seed) >> 11) * 0x1p-53 < odds)
-		pi_sampling_add_object(jni, thread, class, size,
-				       (uint64_t)((double)size / odds + 0.5));
-}
-
-static void JNICALL on_object(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread, jobject object,
-			      jclass class, jlong size)
+bool pi_objects_select(const struct pi_allocation *allocation, char name[PI_CLASS_NAME_SIZE])
 {
 	const struct pi_jprof_options *options = pi_jprof.options;
+
+	if (allocation->size < options->least_bytes)
+		return false;
+	pi_java_class_name(allocation->jvmti, allocation->class, PI_AS_IN_JPROF, name);
+	return pi_selects_method(&options->object_classes, true, pi_utf(name), pi_utf(""));
+}
+
+static void on_object(const struct pi_allocation *allocation)
+{
 	char name[PI_CLASS_NAME_SIZE];
 
-	if (!is_on || !thread || (uint64_t)size < options->least_bytes)
-		return;
 	pi_probe_pause();
-	pi_java_class_name(jvmti, class, PI_AS_IN_JPROF, name);
-	if (pi_selects_method(&options->object_classes, true, pi_utf(name), pi_utf(""))) {
-		if (options->object_info)
-			count(jni, thread, object, name, (uint64_t)size);
-		if (samples_bytes())
-			sample(jni, thread, name, (uint64_t)size);
-	}
+	if (is_on && pi_objects_select(allocation, name))
+		count(allocation->jni, allocation->thread, allocation->object, name,
+		      allocation->size);
 	pi_probe_resume();
 }
 
@@ -197,28 +168,25 @@ size_t pi_objects_path(uint32_t node, uint32_t *path, size_t room)
 	return PI_MIN(length, room);
 }
 
-/* A thread draws its first interval when it starts, so this comes as early as it can. */
-static int hear_of_objects(struct pi_err *err)
+int pi_objects_listen(enum pi_face face, uint64_t interval, pi_allocation_hook *hook,
+		      struct pi_err *err)
 {
-	jvmtiCapabilities possible = { 0 };
-
-	(*jvmti)->GetPotentialCapabilities(jvmti, &possible);
-	if (!possible.can_generate_sampled_object_alloc_events ||
-	    (*jvmti)->AddCapabilities(jvmti, &hearing) != 0 ||
-	    (*jvmti)->SetHeapSamplingInterval(jvmti, (jint)jvm_interval()) != 0)
+	if (!pi_allocations_listen(pi_jprof.vm, face, interval, hook))
 		return pi_fail(err, ENOTSUP,
 			       "OBJECTINFO and SCS=ALLOCATED_BYTES need JDK 11 or later, and no "
 			       "other agent that samples allocations");
-	return 0;
+	/* The JVM tells nothing of the buffers that its threads have now; a collection ends those.
+	 */
+	return hook && interval == PI_EVERY_OBJECT ? pi_jprof_collect_garbage(err) : 0;
 }
 
 static int open_objects(struct pi_err *err)
 {
-	if (!pi_jprof.options->object_info && !samples_bytes())
+	if (!pi_jprof.options->object_info)
 		return 0;
 	return pi_jprof_environment(&jvmti, &(jvmtiCapabilities){ .can_tag_objects = 1 },
-				    &(jvmtiEventCallbacks){ .SampledObjectAlloc = on_object }, err)
-		       ?: hear_of_objects(err);
+				    &(jvmtiEventCallbacks){ 0 }, err)
+		       ?: pi_objects_listen(PI_FACE_OBJECTINFO, PI_EVERY_OBJECT, NULL, err);
 }
 
 static void forget_all(void)
@@ -234,35 +202,33 @@ static void forget_all(void)
 
 static int start(JNIEnv *jni, struct pi_err *err)
 {
-	int rc = is_on ? 0 : hear_of_objects(err);
-
-	if (is_on || rc < 0)
-		return rc;
+	if (is_on)
+		return 0;
 	if (!has_begun)
 		forget_all();
 	pi_java_prepare(jni);
-	has_begun = true;
 	is_on = true;
-	pi_jprof_enable(jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
-	/* The JVM tells nothing of the buffers that its threads have now; a collection ends those.
-	 */
-	return jvm_interval() ? 0 : pi_jprof_collect_garbage(err);
+
+	int rc = pi_objects_listen(PI_FACE_OBJECTINFO, PI_EVERY_OBJECT, on_object, err);
+	is_on = rc == 0;
+	has_begun |= is_on;
+	return rc;
 }
 
 static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 {
-	if (!pi_jprof.options->object_info && !samples_bytes())
+	if (!pi_jprof.options->object_info)
 		return 0;
 	if (action == PI_JPROF_START)
 		return start(jni, err);
-	if (action != PI_JPROF_FLUSH && atomic_exchange(&is_on, false)) {
-		pi_jprof_enable(jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
-		(*jvmti)->RelinquishCapabilities(jvmti, &hearing);
+	if (action != PI_JPROF_FLUSH) {
+		is_on = false;
+		pi_allocations_leave(PI_FACE_OBJECTINFO);
 	}
 	if (action == PI_JPROF_RESET || !has_begun)
 		return 0;
 	has_begun = action == PI_JPROF_FLUSH;
-	return pi_jprof.options->object_info ? take_stock(err) : 0;
+	return take_stock(err);
 }
 
 const struct pi_jprof_part pi_jprof_objects = { .open = open_objects, .act = act };

@@ -1,26 +1,9 @@
 #include "jprof/agent/events/paths.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
-#define FIRST_DEPTH 128
 #define MOST_NODES (4u << 20)
-#define HIDDEN UINT64_MAX
-
-struct pi_java_stack pi_java_stack_here(jvmtiEnv *jvmti)
-{
-	struct pi_java_stack stack = { 0 };
-
-	for (jint room = FIRST_DEPTH;; room *= 4) {
-		jvmtiFrameInfo *frames = reallocarray(stack.frames, (size_t)room, sizeof(*frames));
-		if (!frames)
-			return stack;
-		stack.frames = frames;
-		if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, room, frames, &stack.depth) != 0)
-			stack.depth = 0;
-		if (stack.depth < room)
-			return stack;
-	}
-}
 
 uint32_t pi_paths_label(struct pi_paths *paths, const char *format, ...)
 {
@@ -60,41 +43,22 @@ uint32_t pi_paths_child(struct pi_paths *paths, uint32_t parent, uint32_t label)
 	return (uint32_t)(slot->number = child);
 }
 
-/* Asked while the method is on a stack, so its class is still there. */
-static uint64_t label_method(struct pi_paths *paths, jvmtiEnv *jvmti, JNIEnv *jni,
-			     const jvmtiFrameInfo *frame)
+uint32_t pi_paths_object_label(struct pi_paths *paths, const char *class, uint64_t size)
 {
-	char owner[PI_CLASS_NAME_SIZE], *name = NULL, *descriptor = NULL;
-	const char *type = frame->location < 0 ? "N:" : "M:";
-	jclass class = NULL;
-
-	(*jvmti)->GetMethodDeclaringClass(jvmti, frame->method, &class);
-	(*jvmti)->GetMethodName(jvmti, frame->method, &name, &descriptor, NULL);
-	pi_java_class_name(jvmti, class, PI_AS_IN_JPROF, owner);
-
-	bool is_ours = pi_utf_starts(pi_utf(owner), "java/lang/Pinspect") ||
-		       pi_utf_starts(pi_utf(owner), "pinspect/");
-	uint64_t label = is_ours ? HIDDEN
-				 : pi_paths_label(paths, "%s%s.%s%s",
-						  pi_jprof.options->style.types ? type : "", owner,
-						  name ?: "", descriptor ?: "");
-	pi_jprof_release(jvmti, name);
-	pi_jprof_release(jvmti, descriptor);
-	(*jni)->DeleteLocalRef(jni, class);
-	return label;
+	return size ? pi_paths_label(paths, "(%s:%" PRIu64 ")", class, size)
+		    : pi_paths_label(paths, "(%s)", class);
 }
 
-uint32_t pi_paths_descend(struct pi_paths *paths, jvmtiEnv *jvmti, JNIEnv *jni, uint32_t node,
-			  struct pi_java_stack stack)
+uint32_t pi_paths_descend(struct pi_paths *paths, uint32_t node, const pi_java_stack *stack)
 {
-	for (jint i = stack.depth; i-- > 0;) {
-		struct pi_map_slot *slot =
-			pi_map_put(&paths->methods, (uintptr_t)stack.frames[i].method);
+	size_t skipped = pi_jprof.options->style.types ? 0 : PI_METHOD_TYPE_SIZE;
+
+	for (size_t i = stack->count; i-- > 0;) {
+		struct pi_map_slot *slot = pi_map_put(&paths->methods, (uintptr_t)stack->items[i]);
 		if (!slot)
 			break;
-		slot->number = slot->number ?: label_method(paths, jvmti, jni, &stack.frames[i]);
-		if (slot->number == HIDDEN)
-			continue;
+		slot->number =
+			slot->number ?: pi_paths_label(paths, "%s", stack->items[i] + skipped);
 
 		uint32_t child = pi_paths_child(paths, node, (uint32_t)slot->number);
 		if (child == node)

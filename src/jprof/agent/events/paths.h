@@ -1,9 +1,8 @@
-/* paths.h: a tree of the stacks that JVMTI gives. The caller locks. Zeroed, it is empty. */
+/* paths.h: a tree of stacks. The caller locks. Zeroed, it is empty. */
 #ifndef PI_JPROF_PATHS_H
 #define PI_JPROF_PATHS_H
 
-#include "jprof/agent/agent.h"
-#include "jprof/agent/java.h"
+#include "jprof/agent/events/stacks.h"
 
 /* Node 0 is above all roots. A node comes after its parent. */
 struct pi_path_node {
@@ -19,14 +18,6 @@ struct pi_paths {
 	bool is_full; /* some paths were cut short */
 };
 
-struct pi_java_stack {
-	jvmtiFrameInfo *frames; /* innermost first */
-	jint depth;
-};
-
-/* Of the calling thread. The caller frees the frames. */
-struct pi_java_stack pi_java_stack_here(jvmtiEnv *jvmti);
-
 /* The text as one printable word; 0 when memory is out. */
 __attribute__((format(printf, 2, 3))) uint32_t pi_paths_label(struct pi_paths *paths,
 							      const char *format, ...);
@@ -38,8 +29,10 @@ static inline const char *pi_paths_text(const struct pi_paths *paths, uint32_t l
 
 /* Both give the last node that there was room for, which is 0 if the tree is still empty. */
 uint32_t pi_paths_child(struct pi_paths *paths, uint32_t parent, uint32_t label);
-uint32_t pi_paths_descend(struct pi_paths *paths, jvmtiEnv *jvmti, JNIEnv *jni, uint32_t node,
-			  struct pi_java_stack stack);
+uint32_t pi_paths_descend(struct pi_paths *paths, uint32_t node, const pi_java_stack *stack);
+
+/* The label of a last node for objects of a class, and of one size unless that is 0. */
+uint32_t pi_paths_object_label(struct pi_paths *paths, const char *class, uint64_t size);
 
 void pi_paths_clear(struct pi_paths *paths);
 

@@ -3,11 +3,13 @@
 #include <pthread.h>
 
 #include "jprof/agent/clocks.h"
+#include "jprof/agent/engines/waits.h"
 #include "jprof/agent/events/events.h"
+#include "jprof/agent/probes.h"
 #include "state/marks.h"
 #include "target/identity.h"
+#include "target/task.h"
 
-#define IDLE_DEPTH 2048
 #define UNSELECTED UINT64_MAX
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -42,99 +44,166 @@ static uint64_t add_root(JNIEnv *jni, jthread thread)
 	return root;
 }
 
+/* Under the lock. 0 for a thread that is not sampled. */
+static uint32_t root_of(JNIEnv *jni, jthread thread)
+{
+	struct pi_map_slot *slot = run_number % 2 && thread
+					   ? pi_map_put(&roots, pi_java_number_of(jni, thread))
+					   : NULL;
+
+	if (!slot)
+		return 0;
+	slot->number = slot->number ?: add_root(jni, thread);
+	return slot->number == UNSELECTED ? 0 : (uint32_t)slot->number;
+}
+
 /* `class` and `size` are for a last node, unless they are NULL and 0. */
-static void add(JNIEnv *jni, jthread thread, struct pi_java_stack stack, const char *class,
+static void add(JNIEnv *jni, jthread thread, const pi_java_stack *stack, const char *class,
 		uint64_t size, uint64_t amount)
 {
-	uint64_t id = thread ? pi_java_number_of(jni, thread) : 0;
-
 	pthread_mutex_lock(&lock);
-	struct pi_map_slot *slot = run_number % 2 ? pi_map_put(&roots, id) : NULL;
-	if (slot && (slot->number = slot->number ?: add_root(jni, thread)) &&
-	    slot->number != UNSELECTED) {
-		uint32_t node = pi_paths_descend(&paths, jvmti, jni, (uint32_t)slot->number, stack);
+	uint32_t node = root_of(jni, thread);
+	if (node) {
+		node = pi_paths_descend(&paths, node, stack);
 		if (class)
-			node = pi_paths_child(
-				&paths, node,
-				size ? pi_paths_label(&paths, "(%s:%" PRIu64 ")", class, size)
-				     : pi_paths_label(&paths, "(%s)", class));
+			node = pi_paths_child(&paths, node,
+					      pi_paths_object_label(&paths, class, size));
 		paths.nodes.items[node].value += amount;
 	}
 	pthread_mutex_unlock(&lock);
 }
 
-void pi_sampling_add_object(JNIEnv *jni, jthread thread, const char *class, uint64_t size,
-			    uint64_t bytes)
+static void add_here(JNIEnv *jni, jthread self, const char *class, uint64_t size, uint64_t amount)
 {
-	struct pi_java_stack stack = pi_java_stack_here(jvmti);
+	pi_java_stack stack = pi_stack_here(jvmti, jni, self);
 
-	add(jni, thread, stack, wanted()->with_class ? class : NULL,
-	    pi_jprof.options->by_size ? size : 0, bytes);
-	free(stack.frames);
+	add(jni, self, &stack, wanted()->with_class ? class : NULL, size, amount);
+	free(stack.items);
 }
 
-static void occur(JNIEnv *jni, jthread thread, jobject object, jclass class)
+static void on_object(const struct pi_allocation *allocation)
 {
-	uint64_t interval = wanted()->interval;
 	char name[PI_CLASS_NAME_SIZE];
 
-	if (!interval || ++occurrences % interval != 0)
+	pi_probe_pause();
+	if (pi_objects_select(allocation, name))
+		add_here(allocation->jni, allocation->thread, name,
+			 pi_jprof.options->by_size ? allocation->size : 0,
+			 (uint64_t)(allocation->bytes + 0.5));
+	pi_probe_resume();
+}
+
+static bool is_due(void)
+{
+	uint64_t interval = wanted()->interval;
+
+	return interval && ++occurrences % interval == 0;
+}
+
+static void on_monitor(const struct pi_wait *wait)
+{
+	char name[PI_CLASS_NAME_SIZE];
+
+	if (!is_due())
 		return;
-	if (object && wanted()->with_class)
-		pi_java_type_of(jvmti, jni, object, PI_AS_IN_JPROF, name);
-	else if (wanted()->with_class)
-		pi_java_class_name(jvmti, class, PI_AS_IN_JPROF, name);
-
-	struct pi_java_stack stack = pi_java_stack_here(jvmti);
-	add(jni, thread, stack, wanted()->with_class ? name : NULL, 0, interval);
-	free(stack.frames);
-}
-
-static void JNICALL on_wait(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread, jobject object,
-			    jlong timeout PI_UNUSED)
-{
-	occur(jni, thread, object, NULL);
-}
-
-static void JNICALL on_waited(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread, jobject object,
-			      jboolean timed_out PI_UNUSED)
-{
-	occur(jni, thread, object, NULL);
-}
-
-static void JNICALL on_monitor(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread, jobject object)
-{
-	occur(jni, thread, object, NULL);
+	pi_java_type_of(jvmti, wait->jni, wait->lock, PI_AS_IN_JPROF, name);
+	add_here(wait->jni, wait->thread, name, 0, wanted()->interval);
 }
 
 static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread, jclass class)
 {
-	occur(jni, thread, NULL, class);
+	char name[PI_CLASS_NAME_SIZE];
+
+	if (!is_due())
+		return;
+	pi_java_class_name(jvmti, class, PI_AS_IN_JPROF, name);
+	add_here(jni, thread, name, 0, wanted()->interval);
 }
 
-static void sample_idle(JNIEnv *jni, jthread self, uint64_t ticks)
+/* A thread that has used no CPU time since its last sample is where it was. */
+struct idler {
+	uint32_t tid;
+	uint64_t cpu_ns, seen_ns;
+	pi_java_stack stack;
+};
+
+static bool is_idle(jthread thread)
 {
-	jvmtiStackInfo *all = NULL;
+	jint state = 0;
+
+	(*jvmti)->GetThreadState(jvmti, thread, &state);
+	return (uint32_t)state & wanted()->states;
+}
+
+/* False if it has left the states that count. */
+static bool look_at(JNIEnv *jni, jthread thread, struct idler *idler)
+{
+	idler->tid = idler->tid ?: pi_java_thread_id(jni, thread);
+
+	uint64_t cpu_ns = pi_task_own_cpu_ns((pid_t)idler->tid);
+	if (!is_idle(thread))
+		return false;
+	if (cpu_ns && cpu_ns == idler->cpu_ns)
+		return true;
+	free(idler->stack.items);
+	idler->stack = pi_stack_of(jvmti, jni, thread, idler->tid);
+	idler->cpu_ns = cpu_ns;
+	return is_idle(thread);
+}
+
+static struct idler *idler_of(JNIEnv *jni, struct pi_map *idlers, jthread thread)
+{
+	uint64_t number = pi_java_number_of(jni, thread);
+	struct pi_map_slot *slot = pi_map_put(idlers, number);
+
+	if (slot && !slot->pointer && !(slot->pointer = calloc(1, sizeof(struct idler)))) {
+		pi_map_remove(idlers, number);
+		return NULL;
+	}
+	return slot ? slot->pointer : NULL;
+}
+
+static void forget_idlers(struct pi_map *idlers, uint64_t seen_before_ns)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(idlers, slot));) {
+		/* Removing moves a later entry into this slot, so it is looked at again. */
+		while (slot->key && ((struct idler *)slot->pointer)->seen_ns < seen_before_ns) {
+			free(((struct idler *)slot->pointer)->stack.items);
+			free(slot->pointer);
+			pi_map_remove(idlers, slot->key);
+		}
+	}
+}
+
+static void sample_idle(JNIEnv *jni, jthread self, struct pi_map *idlers, uint64_t ticks)
+{
+	uint64_t now = pi_now();
+	jthread *threads = NULL;
 	jint count = 0;
 
-	(*jvmti)->GetAllStackTraces(jvmti, IDLE_DEPTH, &all, &count);
+	(*jvmti)->GetAllThreads(jvmti, &count, &threads);
 	(*jni)->EnsureLocalCapacity(jni, count + 16);
 	(*jni)->ExceptionClear(jni);
-	for (const jvmtiStackInfo *info = all; info < all + count; info++) {
-		if ((uint32_t)info->state & wanted()->states &&
-		    !(*jni)->IsSameObject(jni, info->thread, self))
-			add(jni, info->thread,
-			    (struct pi_java_stack){ info->frame_buffer, info->frame_count }, NULL,
-			    0, ticks);
-		(*jni)->DeleteLocalRef(jni, info->thread);
+	for (jint i = 0; i < count; i++) {
+		struct idler *idler = (*jni)->IsSameObject(jni, threads[i], self)
+					      ? NULL
+					      : idler_of(jni, idlers, threads[i]);
+		if (idler) {
+			idler->seen_ns = now;
+			if (look_at(jni, threads[i], idler))
+				add(jni, threads[i], &idler->stack, NULL, 0, ticks);
+		}
+		(*jni)->DeleteLocalRef(jni, threads[i]);
 	}
-	pi_jprof_release(jvmti, all);
+	pi_jprof_release(jvmti, threads);
+	forget_idlers(idlers, now);
 }
 
 /* A sample that comes late stands for all the ticks since the one before. */
 static void JNICALL watch_idle(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *run)
 {
 	uint64_t interval = wanted()->interval * PI_MS, last = pi_now();
+	struct pi_map idlers = { 0 };
 	jthread self = NULL;
 
 	(*jvmti)->GetCurrentThread(jvmti, &self);
@@ -145,46 +214,69 @@ static void JNICALL watch_idle(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *run)
 		uint64_t ticks = (pi_now() - last) / interval;
 		last += ticks * interval;
 		if (ticks > 0 && run_number == (uintptr_t)run)
-			sample_idle(jni, self, ticks);
+			sample_idle(jni, self, &idlers, ticks);
 	}
+	forget_idlers(&idlers, UINT64_MAX);
+	pi_map_clear(&idlers);
+}
+
+static int listen_to_objects(pi_allocation_hook *hook, struct pi_err *err)
+{
+	uint64_t interval = wanted()->interval;
+
+	return pi_objects_listen(PI_FACE_SCS, interval == 1 ? PI_EVERY_OBJECT : interval, hook,
+				 err);
 }
 
 static int open_sampling(struct pi_err *err)
 {
-	static const jvmtiEventCallbacks callbacks = {
-		.MonitorWait = on_wait,
-		.MonitorWaited = on_waited,
-		.MonitorContendedEnter = on_monitor,
-		.MonitorContendedEntered = on_monitor,
-		.ClassLoad = on_class,
-	};
-
 	if (wanted()->event == PI_SCS_NONE)
 		return 0;
-	return pi_jprof_environment(
-		&jvmti, &(jvmtiCapabilities){ .can_generate_monitor_events = 1 }, &callbacks, err);
+	return pi_jprof_environment(&jvmti, &(jvmtiCapabilities){ 0 },
+				    &(jvmtiEventCallbacks){ .ClassLoad = on_class }, err)
+		       ?: wanted()->event == PI_SCS_ALLOCATED_BYTES ? listen_to_objects(NULL, err)
+								    : 0;
+}
+
+static int start_source(JNIEnv *jni, struct pi_err *err)
+{
+	static const struct pi_wait_listener listeners[PI_SCS_EVENTS] = {
+		[PI_SCS_MONITOR_WAIT].hooks[PI_WAIT_CALLED] = on_monitor,
+		[PI_SCS_MONITOR_WAITED].hooks[PI_WAIT_RETURNS] = on_monitor,
+		[PI_SCS_CONTENDED_ENTER].hooks[PI_WAIT_BLOCKS] = on_monitor,
+		[PI_SCS_CONTENDED_ENTERED].hooks[PI_WAIT_IS_OVER] = on_monitor,
+	};
+
+	switch (wanted()->event) {
+	case PI_SCS_ALLOCATED_BYTES:
+		return listen_to_objects(on_object, err);
+	case PI_SCS_CLASS_LOAD:
+		pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_LOAD, true);
+		return 0;
+	case PI_SCS_IDLE:
+		return pi_java_start_thread(jvmti, jni, watch_idle, (void *)(uintptr_t)run_number)
+			       ? 0
+			       : pi_fail(err, EAGAIN, "SCS=IDLE cannot start its thread");
+	default:
+		return pi_waits_listen(jni, PI_FACE_SCS, &listeners[wanted()->event])
+			       ? 0
+			       : pi_fail(err, ENOTSUP, "this JVM does not tell of its monitors");
+	}
 }
 
 static int switch_to(JNIEnv *jni, bool on, struct pi_err *err)
 {
-	static const int events[PI_SCS_EVENTS] = {
-		[PI_SCS_MONITOR_WAIT] = JVMTI_EVENT_MONITOR_WAIT,
-		[PI_SCS_MONITOR_WAITED] = JVMTI_EVENT_MONITOR_WAITED,
-		[PI_SCS_CONTENDED_ENTER] = JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
-		[PI_SCS_CONTENDED_ENTERED] = JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
-		[PI_SCS_CLASS_LOAD] = JVMTI_EVENT_CLASS_LOAD,
-	};
-
 	if (run_number % 2 == on)
 		return 0;
 	run_number++;
 	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, 0);
 	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, pi_identity_of(getpid(), NULL));
-	if (events[wanted()->event])
-		pi_jprof_enable(jvmti, events[wanted()->event], on);
-	if (on && wanted()->event == PI_SCS_IDLE &&
-	    !pi_java_start_thread(jvmti, jni, watch_idle, (void *)(uintptr_t)run_number))
-		return pi_fail(err, EAGAIN, "SCS=IDLE cannot start its thread");
+	if (on)
+		return start_source(jni, err);
+	pi_allocations_leave(PI_FACE_SCS);
+	pi_waits_listen(jni, PI_FACE_SCS, NULL);
+	pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_LOAD, false);
+	pi_stacks_rest();
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "capture/agent/link.h"
+#include "jprof/agent/engines/waits.h"
 
 #define NAP_NS (40 * PI_MS)
 
@@ -13,14 +14,14 @@
 #define LONGEST_REST_NS PI_SECOND
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for starting and stopping */
+static JavaVM *java_vm;
 static jvmtiEnv *jvmti;
 static _Atomic uintptr_t session;
 static _Atomic bool has_collected, is_dying;
 
 uint32_t pi_sampled_weight(double intervals)
 {
-	uint64_t seed = pi_now();
-	double rounded = intervals + (double)(pi_random(&seed) >> 11) * 0x1p-53;
+	double rounded = intervals + pi_draw_fraction(pi_now());
 
 	return rounded < UINT32_MAX ? (uint32_t)rounded : UINT32_MAX;
 }
@@ -44,26 +45,36 @@ static void nap(void)
 	nanosleep(&time, NULL);
 }
 
-static uint64_t next_turn(uint64_t start_ns)
+struct chore {
+	uint64_t next_ns, took_ns;
+};
+
+/* One slow turn may only have lost its CPU, so it takes two to slow a chore down. */
+static void plan_next_turn(struct chore *chore, uint64_t start_ns)
 {
-	return start_ns + PI_MIN((pi_now() - start_ns) * REST_FOR_EACH_NS, LONGEST_REST_NS);
+	uint64_t took_ns = pi_now() - start_ns;
+
+	chore->next_ns = start_ns + PI_MIN(PI_MIN(took_ns, chore->took_ns) * REST_FOR_EACH_NS,
+					   LONGEST_REST_NS);
+	chore->took_ns = took_ns;
 }
 
 static void do_chores(JNIEnv *jni, uintptr_t own)
 {
-	uint64_t review_ns = 0, holders_ns = 0, sampled_ns = pi_now();
+	struct chore review = { 0 }, holders = { 0 };
+	uint64_t sampled_ns = pi_now();
 
 	for (nap(); session == own && is_recording() && !is_dying; nap()) {
 		uint64_t now = pi_now();
-		if (wants(PI_SOURCE_HOLDERS) && now >= holders_ns) {
-			pi_holders_sample(jvmti, jni, now - sampled_ns);
+		if (wants(PI_SOURCE_HOLDERS) && now >= holders.next_ns) {
+			pi_locks_sample_holders(jni, now - sampled_ns);
 			sampled_ns = now;
-			holders_ns = next_turn(now);
+			plan_next_turn(&holders, now);
 		}
 		now = pi_now();
-		if (now >= review_ns && atomic_exchange(&has_collected, false)) {
-			pi_allocations_review(jni);
-			review_ns = next_turn(now);
+		if (now >= review.next_ns && atomic_exchange(&has_collected, false)) {
+			pi_live_review(jni);
+			plan_next_turn(&review, now);
 		}
 	}
 }
@@ -71,8 +82,8 @@ static void do_chores(JNIEnv *jni, uintptr_t own)
 static void stop(JNIEnv *jni)
 {
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, false);
-	pi_allocations_stop(jvmti, jni);
-	pi_waits_stop(jvmti, jni);
+	pi_live_stop(jni);
+	pi_waits_listen(jni, PI_FACE_RECORD, NULL);
 }
 
 static void JNICALL run(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *argument)
@@ -84,14 +95,9 @@ static void JNICALL run(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *argument)
 	if (session == own && !is_dying)
 		stop(jni);
 	pthread_mutex_unlock(&lock);
-	/* Those who still wait give their seats back in this last event. */
 	do
 		nap();
-	while (session == own && pi_holders_anyone_waits());
-	pthread_mutex_lock(&lock);
-	if (session == own)
-		pi_jprof_enable(jvmti, JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, false);
-	pthread_mutex_unlock(&lock);
+	while (session == own && !is_dying && !pi_waits_wind_up(jni));
 }
 
 static void start(JNIEnv *jni)
@@ -102,12 +108,12 @@ static void start(JNIEnv *jni)
 		stop(jni);
 
 	bool runs = pi_java_start_thread(jvmti, jni, run, (void *)(uintptr_t)session);
-	if (wants(PI_SOURCE_ALLOC) && !(runs && pi_allocations_start(jvmti)))
-		pi_agent.pool->trouble |= PI_TROUBLE_NO_ALLOCATIONS;
-	if (wants(PI_SOURCE_LOCK) && !(runs && pi_waits_start(jvmti, jni)))
-		pi_agent.pool->trouble |= PI_TROUBLE_NO_LOCKS;
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
 			runs && wants(PI_SOURCE_ALLOC));
+	if (wants(PI_SOURCE_ALLOC) && !(runs && pi_live_start(java_vm)))
+		pi_agent.pool->trouble |= PI_TROUBLE_NO_ALLOCATIONS;
+	if (wants(PI_SOURCE_LOCK) && !(runs && pi_locks_start(jvmti, jni)))
+		pi_agent.pool->trouble |= PI_TROUBLE_NO_LOCKS;
 	pi_jprof_enable(jvmti, JVMTI_EVENT_VM_DEATH, true);
 	pthread_mutex_unlock(&lock);
 }
@@ -122,12 +128,13 @@ static void JNICALL on_death(jvmtiEnv *env PI_UNUSED, JNIEnv *jni)
 	is_dying = true;
 	if (!is_recording())
 		return;
-	pi_allocations_review(jni);
+	pi_live_review(jni);
 	pi_link_wait_for_drain();
 }
 
 static void JNICALL on_collection(jvmtiEnv *env PI_UNUSED)
 {
+	pi_live_after_pause();
 	has_collected = true;
 }
 
@@ -135,8 +142,6 @@ static bool open_environment(JavaVM *vm)
 {
 	static const jvmtiCapabilities capabilities = {
 		.can_generate_garbage_collection_events = 1,
-		.can_generate_monitor_events = 1,
-		.can_generate_native_method_bind_events = 1,
 		.can_get_monitor_info = 1,
 		.can_get_line_numbers = 1,
 	};
@@ -144,17 +149,12 @@ static bool open_environment(JavaVM *vm)
 		.VMInit = on_start,
 		.VMDeath = on_death,
 		.GarbageCollectionFinish = on_collection,
-		.SampledObjectAlloc = pi_allocations_on_sample,
-		.MonitorContendedEnter = pi_waits_on_block,
-		.MonitorContendedEntered = pi_waits_on_entry,
-		.NativeMethodBind = pi_waits_on_bind,
 	};
 
 	if (!pi_agent.pool || !(wants(PI_SOURCE_ALLOC) || wants(PI_SOURCE_LOCK)))
 		return false;
-	if ((jvmti || (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) == JNI_OK) &&
-	    (*jvmti)->AddCapabilities(jvmti, &capabilities) == 0 &&
-	    (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks)) == 0)
+	java_vm = vm;
+	if (pi_java_environment(vm, &jvmti, &capabilities, &callbacks) == 0)
 		return true;
 	pi_agent.pool->trouble |= (wants(PI_SOURCE_ALLOC) ? PI_TROUBLE_NO_ALLOCATIONS : 0) |
 				  (wants(PI_SOURCE_LOCK) ? PI_TROUBLE_NO_LOCKS : 0);

@@ -7,8 +7,7 @@
 #define PI_SAMPLED_EVENTS_H
 
 #include "capture/agent/agent.h"
-#include "jprof/agent/agent.h"
-#include "jprof/agent/java.h"
+#include "jprof/agent/engines/faces.h"
 
 /* Do what pi_agent.settings ask for: in a JVM that is starting, and in one that runs. */
 void pi_sampled_load(JavaVM *vm);
@@ -19,32 +18,19 @@ void pi_sampled_attach(JavaVM *vm);
 /* Rounds up or down by lot, so that no sum is biased. */
 uint32_t pi_sampled_weight(double intervals);
 
-bool pi_allocations_start(jvmtiEnv *jvmti);
-void pi_allocations_stop(jvmtiEnv *jvmti, JNIEnv *jni);
-void JNICALL pi_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
-				      jclass class, jlong size);
+bool pi_live_start(JavaVM *vm);
+void pi_live_stop(JNIEnv *jni);
+
+/* At the end of each pause, while all threads stand still. */
+void pi_live_after_pause(void);
 
 /* Tells the recorder which sampled objects have died, and which have survived a collection. */
-void pi_allocations_review(JNIEnv *jni);
+void pi_live_review(JNIEnv *jni);
 
-bool pi_waits_start(jvmtiEnv *jvmti, JNIEnv *jni);
-void pi_waits_stop(jvmtiEnv *jvmti, JNIEnv *jni);
-void JNICALL pi_waits_on_block(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor);
-void JNICALL pi_waits_on_entry(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor);
-void JNICALL pi_waits_on_bind(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jmethodID method,
-			      void *address, void **replacement);
-
-#define PI_SEAT_BITS 12
-
-/* Lists a waiter, and gives its seat or 0. `blocked` is that thread if the lock is a monitor. */
-unsigned pi_holders_sit(JNIEnv *jni, jobject lock, jthread blocked);
-void pi_holders_leave(JNIEnv *jni, unsigned seat);
-bool pi_holders_anyone_waits(void);
-
-/* A sample of `lock` with the calling thread's stack as the JVM gives it. */
-void pi_holders_tell_waiter(jvmtiEnv *jvmti, JNIEnv *jni, jobject lock, uint32_t weight);
+/* The environment gives line numbers, and the owners of monitors. */
+bool pi_locks_start(jvmtiEnv *jvmti, JNIEnv *jni);
 
 /* Charges each waiter's share of that time to what the owner of its lock is doing. */
-void pi_holders_sample(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns);
+void pi_locks_sample_holders(JNIEnv *jni, uint64_t elapsed_ns);
 
 #endif

@@ -1,15 +1,29 @@
-/* Samples allocations, and follows the sampled objects until they die. */
+/* The events alloc and live: sends each sample, and follows its object until that dies. */
 #include <pthread.h>
 
-#include "base/odds.h"
+#include "capture/agent/jvm.h"
 #include "capture/agent/snapshot.h"
+#include "jprof/agent/engines/allocations.h"
 #include "jprof/agent/sampled/events.h"
 
 #define MOST_FOLLOWED (1u << 20)
 #define FATES_A_MESSAGE 1024
 
-/* G1 frees objects from this size on in its young collections, unless a weak reference exists. */
+/* Smaller objects never have a region to themselves. */
 #define LARGE_OBJECT (512 << 10)
+#define MOST_LARGE 16384
+
+/*
+ * G1 frees an object that has a region to itself in a young collection, unless a weak reference
+ * exists. So we watch the region. It is free, at the end of a pause, before it is used again.
+ */
+static struct region {
+	const volatile uint32_t *_Atomic type; /* NULL once the object has died */
+	uint32_t type_at_birth;
+	_Atomic bool is_taken;
+} regions[MOST_LARGE];
+
+static _Atomic size_t regions_used;
 
 /*
  * The witness is garbage of the same age. Once it has gone, the object has been through a
@@ -17,19 +31,52 @@
  */
 struct followed {
 	jweak object, witness;
+	struct region *region; /* in place of `object`, or NULL */
 	uint32_t number;
 };
 
 typedef PI_VECTOR(struct followed) followed_list;
 
-static const jvmtiCapabilities capability = { .can_generate_sampled_object_alloc_events = 1 };
-
 static pthread_mutex_t fresh_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t review_lock = PTHREAD_MUTEX_INITIALIZER;
 static followed_list fresh, reviewed;
 static _Atomic uint32_t numbered, followed_count;
-static bool is_on;
-static PI_THREAD_LOCAL bool makes_witness;
+
+/* Our local reference keeps the object alive meanwhile, and such an object stays in its place. */
+static struct region *watch_region(const struct pi_allocation *allocation)
+{
+	const volatile uint32_t *type =
+		allocation->size < LARGE_OBJECT
+			? NULL
+			: pi_jvm_own_region(*(const uintptr_t *)allocation->object,
+					    allocation->size);
+
+	for (size_t i = 0; type && i < MOST_LARGE; i++) {
+		if (regions[i].is_taken || atomic_exchange(&regions[i].is_taken, true))
+			continue;
+		regions[i].type_at_birth = *type;
+		regions[i].type = type;
+		for (size_t used = regions_used; used <= i;)
+			atomic_compare_exchange_weak(&regions_used, &used, i + 1);
+		return &regions[i];
+	}
+	return NULL;
+}
+
+void pi_live_after_pause(void)
+{
+	for (struct region *each = regions; each < regions + regions_used; each++) {
+		const volatile uint32_t *type = each->type;
+		if (type && *type != each->type_at_birth)
+			atomic_compare_exchange_strong(&each->type, &type, NULL);
+	}
+}
+
+static bool has_died(JNIEnv *jni, const struct followed *followed)
+{
+	return followed->region ? !followed->region->type
+				: (*jni)->IsSameObject(jni, followed->object, NULL);
+}
 
 static void let_go(JNIEnv *jni, const struct followed *followed)
 {
@@ -37,49 +84,49 @@ static void let_go(JNIEnv *jni, const struct followed *followed)
 		(*jni)->DeleteWeakGlobalRef(jni, followed->object);
 	if (followed->witness)
 		(*jni)->DeleteWeakGlobalRef(jni, followed->witness);
+	if (followed->region) {
+		followed->region->type = NULL;
+		followed->region->is_taken = false;
+	}
 	followed_count--;
 }
 
-static void follow(JNIEnv *jni, jobject object, uint32_t number)
+static void follow(const struct pi_allocation *allocation, uint32_t number)
 {
+	JNIEnv *jni = allocation->jni;
 	struct followed followed = { .number = number };
+	jobject witness = (*jni)->NewByteArray(jni, 0);
 
 	followed_count++;
-	makes_witness = true;
-	jobject witness = (*jni)->NewByteArray(jni, 0);
-	makes_witness = false;
-	if (witness && (followed.witness = (*jni)->NewWeakGlobalRef(jni, witness)))
-		followed.object = (*jni)->NewWeakGlobalRef(jni, object);
+	if (witness && (followed.witness = (*jni)->NewWeakGlobalRef(jni, witness)) &&
+	    !(followed.region = watch_region(allocation)))
+		followed.object = (*jni)->NewWeakGlobalRef(jni, allocation->object);
 	(*jni)->ExceptionClear(jni);
 
 	pthread_mutex_lock(&fresh_lock);
-	bool added = followed.object && pi_vector_push(&fresh, followed);
+	bool added = (followed.object || followed.region) && pi_vector_push(&fresh, followed);
 	pthread_mutex_unlock(&fresh_lock);
 	if (!added)
 		let_go(jni, &followed);
 }
 
-void JNICALL pi_allocations_on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread PI_UNUSED,
-				      jobject object, jclass class, jlong size)
+static void on_sample(const struct pi_allocation *allocation)
 {
 	uint64_t interval = pi_agent.settings.jvm_sources[PI_SOURCE_ALLOC].interval;
+	JNIEnv *jni = allocation->jni;
 	char name[PI_CLASS_NAME_SIZE];
 
-	if (makes_witness || !interval)
+	if (!interval)
 		return;
 
-	double part = (double)size / (double)interval;
 	bool has_room = followed_count < MOST_FOLLOWED;
-	bool skips = size >= LARGE_OBJECT && !pi_agent.settings.follows_large;
-	uint32_t number =
-		has_room && !skips && !(*jni)->ExceptionCheck(jni) ? numbered++ % INT32_MAX + 1 : 0;
-	pi_java_class_name(jvmti, class, PI_AS_IN_SOURCE, name);
-	if (pi_snapshot_here(PI_SOURCE_ALLOC, pi_sampled_weight(part / pi_odds_of_sample(part)),
+	uint32_t number = has_room && !(*jni)->ExceptionCheck(jni) ? numbered++ % INT32_MAX + 1 : 0;
+	pi_java_class_name(allocation->jvmti, allocation->class, PI_AS_IN_SOURCE, name);
+	if (pi_snapshot_here(PI_SOURCE_ALLOC,
+			     pi_sampled_weight(allocation->bytes / (double)interval),
 			     (struct pi_remark){ name, strlen(name) + 1, number }) &&
 	    number)
-		follow(jni, object, number);
-	if (skips)
-		pi_agent.pool->trouble |= PI_TROUBLE_LARGE_OBJECTS;
+		follow(allocation, number);
 	if (!has_room)
 		pi_agent.pool->trouble |= PI_TROUBLE_TOO_MANY_OBJECTS;
 }
@@ -94,7 +141,7 @@ static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 		struct followed followed = reviewed.items[i];
 		/* The witness first: a collection may come between the two looks. */
 		bool tested = followed.witness && (*jni)->IsSameObject(jni, followed.witness, NULL);
-		if ((*jni)->IsSameObject(jni, followed.object, NULL)) {
+		if (has_died(jni, &followed)) {
 			fates[count++] = followed.number;
 			let_go(jni, &followed);
 			continue;
@@ -119,7 +166,7 @@ static void take_fresh(void)
 	pthread_mutex_unlock(&fresh_lock);
 }
 
-void pi_allocations_review(JNIEnv *jni)
+void pi_live_review(JNIEnv *jni)
 {
 	size_t kept = 0;
 
@@ -131,28 +178,16 @@ void pi_allocations_review(JNIEnv *jni)
 	pthread_mutex_unlock(&review_lock);
 }
 
-bool pi_allocations_start(jvmtiEnv *jvmti)
+bool pi_live_start(JavaVM *vm)
 {
-	jint interval = (jint)pi_agent.settings.jvm_sources[PI_SOURCE_ALLOC].interval;
-	jvmtiCapabilities possible = { 0 };
-
-	(*jvmti)->GetPotentialCapabilities(jvmti, &possible);
-	is_on = possible.can_generate_sampled_object_alloc_events &&
-		(*jvmti)->AddCapabilities(jvmti, &capability) == 0 &&
-		(*jvmti)->SetHeapSamplingInterval(jvmti, interval) == 0;
-	if (is_on)
-		pi_jprof_enable(jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
-	return is_on;
+	return pi_allocations_listen(vm, PI_FACE_RECORD,
+				     pi_agent.settings.jvm_sources[PI_SOURCE_ALLOC].interval,
+				     on_sample);
 }
 
-void pi_allocations_stop(jvmtiEnv *jvmti, JNIEnv *jni)
+void pi_live_stop(JNIEnv *jni)
 {
-	if (!is_on)
-		return;
-	is_on = false;
-	pi_jprof_enable(jvmti, JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
-	/* Only one agent at a time can have it. */
-	(*jvmti)->RelinquishCapabilities(jvmti, &capability);
+	pi_allocations_leave(PI_FACE_RECORD);
 	pthread_mutex_lock(&review_lock);
 	take_fresh();
 	while (reviewed.count > 0)

@@ -1,0 +1,25 @@
+/*
+ * stacks.h: the Java frames of this JVM's threads, for JProf's logs. The unwinder runs in the
+ * program for that. JVMTI gives the stacks that it cannot: of virtual threads, of another thread
+ * that runs, and any that does not come out whole.
+ */
+#ifndef PI_JPROF_STACKS_H
+#define PI_JPROF_STACKS_H
+
+#include "jprof/agent/engines/faces.h"
+
+/* Innermost first, each as in "M:java/lang/Thread.run()V". Equal texts are one lasting string. */
+typedef PI_VECTOR(const char *) pi_java_stack;
+
+#define PI_METHOD_TYPE_SIZE 2
+
+/* Of the calling thread, which is `self`. The caller frees the items. */
+pi_java_stack pi_stack_here(jvmtiEnv *jvmti, JNIEnv *jni, jthread self);
+
+/* Of another thread. `tid` is the system's id for it. */
+pi_java_stack pi_stack_of(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, uint32_t tid);
+
+/* Closes the files and frees the memory that unwinding took, until the next stack. */
+void pi_stacks_rest(void);
+
+#endif
