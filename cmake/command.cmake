@@ -1,7 +1,7 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
 folder_sources(core_sources classfile calls jprof base format state target capture recorder analysis output import heap annotate
-  itrace perfutil)
+  itrace perfutil fleet)
 list(FILTER core_sources EXCLUDE REGEX "/src/[a-z]+/agent/|/src/itrace/translator/|_jni\\.c$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC zstd z iberty m)

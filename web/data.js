@@ -15,6 +15,8 @@
  * @property {number} [merged] up to so many samples became one
  * @property {boolean} [hasStates]
  * @property {boolean} [imported]
+ * @property {number} [hosts] of a fleet, whose sums have no times, threads or lines
+ * @property {number} [samplesAnObservation] of a fleet
  * @property {boolean} [exact] a call tree, which has no times
  * @property {string} [whyEmpty]
  *

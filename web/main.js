@@ -43,7 +43,8 @@ class Page {
     const { data, happenings } = this.model = model;
     const [first] = data.views;
     const hasSamples = data.views.some(({ whyEmpty }) => !whyEmpty);
-    const hasTimes = happenings.parts.length > 0 || data.views.some((view) => !view.whyEmpty && !view.imported && !view.exact);
+    const hasTimes = !first.hosts &&
+      (happenings.parts.length > 0 || data.views.some((view) => !view.whyEmpty && !view.imported && !view.exact));
     const flame = new FlameTab(model);
     const table = { panel: 'table', press: (/** @type {string} */ key) => pressInTable(byId('rows'), key) };
     this.timeline = !data.diff && hasTimes ? new Timeline(model) : undefined;
@@ -54,12 +55,12 @@ class Page {
         show: flame.show.bind(flame), press: flame.press.bind(flame) },
       !!data.diff && { name: 'changes', title: 'Changes', show: showChanges, ...table },
       hasSamples && !data.diff && { name: 'functions', title: 'Functions', show: showFunctions, ...table },
-      hasSamples && !data.diff && { name: 'lines', title: 'Hot lines', show: showLines, ...table },
+      hasSamples && !data.diff && !first.hosts && { name: 'lines', title: 'Hot lines', show: showLines, ...table },
       happenings.of(...TASK_KINDS).length > 0 && { name: 'tasks', title: 'Tasks', show: showTasks, ...table },
       !!this.timeline && { name: 'timeline', title: 'Timeline', panel: '', show() {} },
     ].flatMap((tab) => tab || []);
 
-    const command = first.facts.find(({ topic }) => topic === 'Command')?.text ?? (data.diff ? 'diff' : 'profile');
+    const command = first.facts.find(({ topic }) => topic === 'Command' || topic === 'Fleet')?.text ?? (data.diff ? 'diff' : 'profile');
     byId('command').textContent = byId('command').title = visible(command);
     document.title = `${visible(command)} · pinspect`;
     this.search.hidden = this.tabs.length === 1;

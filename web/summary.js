@@ -34,6 +34,7 @@ function headline(selection) {
     ? `${formatTime(sums.all * view.interval)} of ${view.hasStates ? 'thread' : 'CPU'} time`
     : `${selection.amount(sums.all)}${view.event === view.metric ? '' : ` of ${visible(view.event)}`}`;
   if (view.imported) return `The imported profile has ${what}.`;
+  if (view.hosts) return `${selection.isFiltered ? 'The selection has' : 'The fleet used'} ${what} on ${formatCount(view.hosts, 'hosts')}, over ${span}.`;
   if (view.exact) return `The call tree has ${selection.amount(sums.all)} in ${formatCount(sums.byThread.size, 'threads')}.`;
   return `${selection.isFiltered ? 'The selection has' : 'The program used'} ${what} in ${
     formatCount(sums.byThread.size, 'threads')}, over ${span}.`;
@@ -42,7 +43,7 @@ function headline(selection) {
 /** @param {Selection} selection */
 function verdict({ sums, other, profile: { view, endsInClasses } }) {
   const worries = view.facts.filter(({ worrying }) => worrying).map(({ topic }) => `“${topic}”`);
-  const margin = 98 / Math.sqrt(sums.all / (view.merged || 1));
+  const margin = 98 / Math.sqrt(sums.all / (view.merged || 1) / (view.samplesAnObservation || 1));
   // One wait for a lock counts as many samples, so their number says nothing of the noise.
   const sampled = !other && !endsInClasses && sums.all > 0 && (view.interval || view.metric === 'samples');
   const few = sampled && sums.all < ENOUGH_SAMPLES;

@@ -21,7 +21,7 @@
 struct shares {
 	double means[PI_SIDES];
 	double pooled;
-	double scatter; /* the variance within the sides; 0 with one run on each */
+	double scatter; /* the variance of one member within the sides; 0 with one run on each */
 };
 
 struct judge {
@@ -29,6 +29,9 @@ struct judge {
 	struct pi_changes *changes;
 	unsigned freedom;
 	double inverse_observations[PI_SIDES]; /* the mean of the side's runs */
+	/* A run that sums up several hosts varies that much less. Elsewhere a run has one member.
+	 */
+	double inverse_members[PI_SIDES];
 };
 
 /* The probability of |t| < limit, by the finite series for whole degrees of freedom. */
@@ -78,6 +81,7 @@ static struct shares shares_of(const struct judge *judge, uint32_t label, bool b
 					      (double)judge->changes->runs[runs[i].side];
 	for (size_t i = 0; i < count && judge->freedom > 0; i++)
 		shares.scatter +=
+			runs[i].members *
 			pow(share_in(&runs[i], label, by_total) - shares.means[runs[i].side], 2) /
 			judge->freedom;
 	shares.pooled = fmin((shares.means[PI_BEFORE] + shares.means[PI_AFTER]) / 2, 1);
@@ -114,7 +118,8 @@ static int compare_witnesses(const void *left, const void *right)
 static double estimate_variation(const struct judge *judge)
 {
 	double inverse =
-		(judge->inverse_observations[PI_BEFORE] + judge->inverse_observations[PI_AFTER]) /
+		(judge->inverse_observations[PI_BEFORE] / judge->inverse_members[PI_BEFORE] +
+		 judge->inverse_observations[PI_AFTER] / judge->inverse_members[PI_AFTER]) /
 		2;
 	double median_of_chi_square = pow(1 - 2.0 / (9 * PI_MAX(judge->freedom, 1)), 3);
 	struct witness largest[WITNESSES + 1];
@@ -157,8 +162,10 @@ static double standard_error(const struct judge *judge, uint32_t label, const st
 		/* As if two more samples had fallen each way, so that no interval is empty. */
 		double share = (shares->pooled + 2 * inverse) / (1 + 4 * inverse);
 		double spread = share * (1 - share);
-		double expected = spread * inverse + pow(variation * spread, 2);
-		variance += fmax(expected, shares->scatter) / (double)judge->changes->runs[side];
+		double part = judge->inverse_members[side];
+		double expected = spread * inverse + pow(variation * spread, 2) * part;
+		variance +=
+			fmax(expected, shares->scatter * part) / (double)judge->changes->runs[side];
 	}
 	return sqrt(variance);
 }
@@ -184,10 +191,12 @@ static void judge_whole(const struct judge *judge, double probability)
 	if (!changes->whole_has_interval)
 		return;
 	for (size_t i = 0; i < judge->comparison->runs.count; i++)
-		scatter += pow(runs[i].amount / whole->sides[runs[i].side] - 1, 2) / judge->freedom;
+		scatter += runs[i].members *
+			   pow(runs[i].amount / whole->sides[runs[i].side] - 1, 2) / judge->freedom;
 
-	double error = sqrt(scatter / (double)changes->runs[PI_BEFORE] +
-			    scatter / (double)changes->runs[PI_AFTER]);
+	double error = sqrt(
+		scatter * judge->inverse_members[PI_BEFORE] / (double)changes->runs[PI_BEFORE] +
+		scatter * judge->inverse_members[PI_AFTER] / (double)changes->runs[PI_AFTER]);
 	double factor = exp(fmin(pi_student_limit(probability, judge->freedom) * error, 10));
 	whole->low = (whole->change + 1) / factor - 1;
 	whole->high = (whole->change + 1) * factor - 1;
@@ -225,15 +234,18 @@ static size_t count_candidates(const struct judge *judge)
 int pi_changes_find(struct pi_changes *changes, const struct pi_comparison *comparison,
 		    struct pi_change_rules rules, struct pi_err *err)
 {
-	struct judge judge = { comparison, changes, (unsigned)comparison->runs.count - 2, { 0 } };
+	struct judge judge = { comparison, changes,
+			       .freedom = (unsigned)comparison->runs.count - 2 };
 	const struct pi_run *runs = comparison->runs.items;
 
 	*changes = (struct pi_changes){ .rules = rules };
 	for (size_t i = 0; i < comparison->runs.count; i++)
 		changes->runs[runs[i].side]++;
-	for (size_t i = 0; i < comparison->runs.count; i++)
-		judge.inverse_observations[runs[i].side] +=
-			1 / runs[i].observations / (double)changes->runs[runs[i].side];
+	for (size_t i = 0; i < comparison->runs.count; i++) {
+		double peers = (double)changes->runs[runs[i].side];
+		judge.inverse_observations[runs[i].side] += 1 / runs[i].observations / peers;
+		judge.inverse_members[runs[i].side] += 1 / runs[i].members / peers;
+	}
 	changes->variation = estimate_variation(&judge);
 
 	/* Bonferroni: the confidence is for all intervals together. */

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "analysis/stable_name.h"
+#include "base/clock.h"
 
 struct adder {
 	struct pi_comparison *comparison;
@@ -19,7 +20,7 @@ static void remove_id(char *text)
 {
 	char *equals = strrchr(text, '=');
 
-	if (!equals || equals - text < 4)
+	if (!equals || equals - text < 4 || strncmp(equals - 2, "id", 2) != 0)
 		return;
 
 	char *end = equals - strlen("tid");
@@ -111,6 +112,18 @@ static int check_event(struct pi_comparison *comparison, const struct pi_scan *s
 	return 0;
 }
 
+/* Groups differ in their hosts and in how long those ran, so they compare by the minute. */
+static void conclude_sums(struct adder *adder, const struct pi_sums *sums)
+{
+	struct pi_run *run = &adder->run;
+
+	adder->comparison->of_fleet = true;
+	run->members = (double)sums->hosts;
+	run->amount *= 60.0 * PI_SECOND / (double)PI_MAX(sums->recorded_ns, 1);
+	run->observations = (double)run->samples /
+			    PI_MAX(sums->samples_an_observation[adder->scan->event->event.id], 1);
+}
+
 static void conclude(struct adder *adder)
 {
 	const struct pi_scan *scan = adder->scan;
@@ -123,7 +136,9 @@ static void conclude(struct adder *adder)
 	if (scan->query.metric == PI_METRIC_SAMPLES)
 		run->amount *= (double)scan->event->event.interval;
 	/* A weight in an import, or of a resting thread, is so many looks. Elsewhere it is one. */
-	if (pi_is_exact(scan->event))
+	if (scan->query.sums)
+		conclude_sums(adder, scan->query.sums);
+	else if (pi_is_exact(scan->event))
 		run->observations = INFINITY;
 	else if (pi_is_imported(scan->event) || pi_has_states(scan->event))
 		run->observations = (double)scan->samples;
@@ -136,7 +151,7 @@ int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side, const
 {
 	struct adder adder = { .comparison = comparison,
 			       .scan = scan,
-			       .run = { side, .name = name } };
+			       .run = { side, .name = name, .members = 1 } };
 	struct pi_path path;
 	int rc;
 

@@ -25,6 +25,7 @@ struct pi_run {
 	uint64_t samples, total; /* in intervals, and in the metric */
 	double amount;		 /* the total in ns if it is a time, else as it is */
 	bool timed;
+	double members;	     /* the hosts that it sums up, or 1 */
 	double observations; /* independent ones, which are fewer where weights differ */
 	PI_VECTOR(struct pi_run_value) values; /* by label; may be shorter than the table */
 };
@@ -33,6 +34,7 @@ struct pi_comparison {
 	bool with_tree; /* set it before the first run */
 	char *event;	/* that of the first run which was not imported, or NULL */
 	enum pi_metric metric;
+	bool of_fleet; /* a run is a group of hosts, and its amount that of a recorded minute */
 	struct pi_labels labels;
 	PI_VECTOR(struct pi_run) runs;
 	struct pi_tree tree;

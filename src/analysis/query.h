@@ -40,6 +40,25 @@ struct pi_task_choice {
 	double percentile; /* if not 0, it gives each name a limit of its own */
 };
 
+#define PI_DEFAULT_MAX_STACKS 100000
+#define PI_SUMS_CHOICE 400
+
+/* What to ask a fleet's database for, as it was typed. */
+struct pi_fleet_choice {
+	struct pi_patterns urls, tags;
+	size_t max_stacks; /* of an event; 0 for the default */
+	bool has_offset;   /* a time since the start was given too */
+};
+
+/* What a recording of a fleet's sums stands for. It has no times, threads, pids, lines or tiers. */
+struct pi_sums {
+	char choice[PI_SUMS_CHOICE]; /* the labels and the period, in words */
+	uint64_t hosts, recordings;
+	uint64_t incomplete;			      /* recordings */
+	uint64_t recorded_ns;			      /* by all recorders together */
+	double samples_an_observation[PI_MAX_EVENTS]; /* by the event's id; at least 1 */
+};
+
 struct pi_query {
 	const char *event; /* NULL: the recording's first that has what the query needs */
 	enum pi_metric metric;
@@ -48,6 +67,8 @@ struct pi_query {
 	struct pi_period period; /* a scan of a series turns it into those two */
 	unsigned states;	 /* a bit for each that is wanted; 0 means all */
 	struct pi_task_choice tasks;
+	struct pi_fleet_choice fleet;
+	const struct pi_sums *sums; /* if the input is a fleet's */
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
 	bool with_cpi;	/* beside cycles or instructions, the other's samples make paths too */
@@ -64,6 +85,11 @@ bool pi_query_has_filters(const struct pi_query *query);
 static inline bool pi_query_has_tasks(const struct pi_query *query)
 {
 	return query->tasks.names.count > 0 || query->tasks.only_slow;
+}
+
+static inline bool pi_query_is_of_fleet(const struct pi_query *query)
+{
+	return query->fleet.urls.count > 0;
 }
 
 static inline bool pi_query_has_time(const struct pi_query *query, uint64_t since_start)

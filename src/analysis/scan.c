@@ -296,9 +296,13 @@ static bool identify(struct pi_scan *scan, struct pi_lane *lane, const struct pi
 
 	bool by_thread = query->grouping == PI_GROUP_THREADS;
 	const char *name = by_thread ? thread : process;
-	lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s%s%s=%" PRIu32 "]", name,
-				    *name ? " " : "", by_thread ? "tid" : "pid",
-				    by_thread ? record->tid : record->pid);
+	if (query->sums)
+		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s]",
+					    *name ? name : "unnamed");
+	else
+		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s%s%s=%" PRIu32 "]",
+					    name, *name ? " " : "", by_thread ? "tid" : "pid",
+					    by_thread ? record->tid : record->pid);
 	lane->labels.count = 0;
 	return lane->group != 0;
 }

@@ -22,6 +22,7 @@ int pi_cmd_diff(int argc, char **argv);
 int pi_cmd_info(int argc, char **argv);
 int pi_cmd_export(int argc, char **argv);
 int pi_cmd_dump(int argc, char **argv);
+int pi_cmd_push(int argc, char **argv);
 int pi_cmd_swtrace(int argc, char **argv);
 int pi_cmd_ptt(int argc, char **argv);
 int pi_cmd_cpi(int argc, char **argv);

@@ -4,7 +4,8 @@
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
-#include "cli/input.h"
+#include "cli/diff_fleet.h"
+#include "cli/fleet_input.h"
 #include "cli/pager.h"
 #include "cli/query_options.h"
 #include "output/diff_report.h"
@@ -34,6 +35,7 @@ struct options {
 	struct pi_query query;
 	const char **files;
 	struct pi_period periods[PI_SIDES]; /* where a side has its own */
+	struct pi_patterns tags_after;
 	size_t count;
 	size_t first_after; /* SIZE_MAX without --vs */
 	enum format format; /* FORMATS until one is chosen */
@@ -47,12 +49,14 @@ struct options {
 static int print_help(void)
 {
 	printf("Usage: pinspect diff [OPTION...] BEFORE AFTER\n"
-	       "       pinspect diff [OPTION...] BEFORE... --vs AFTER...\n\n"
+	       "       pinspect diff [OPTION...] BEFORE... --vs AFTER...\n"
+	       "       pinspect diff --from URL [OPTION...] --vs OPTION...\n\n"
 	       "Says which functions' shares changed by more than noise. Each file is a "
 	       "recording,\n"
 	       "collapsed stacks or pprof. Several a side measure how much the runs vary.\n"
 	       "A folder counts as one run. --since and --until are for the side of --vs on which\n"
-	       "they stand, or for both if they come first.\n\n"
+	       "they stand, or for both if they come first. In a fleet, after is like before\n"
+	       "but for the labels or the period that follow --vs, and hosts are the runs.\n\n"
 	       "      --vs             the files from here on are those of after\n"
 	       "      --by SHARE       self (default), or total: with all that it calls\n"
 	       "      --min-change P   a change of less than P points does not count (default 1,\n"
@@ -69,6 +73,7 @@ static int print_help(void)
 	       "  pinspect diff old.data new.data\n"
 	       "  pinspect diff old/*.data --vs new/*.data --fail-above 5%%\n"
 	       "  pinspect diff /var/lib/pinspect --until 10m --vs --since 10m\n"
+	       "  pinspect diff --from http://db:8123 --label version=7 --vs --label version=8\n"
 	       "  pinspect diff old.pb.gz new.data -o changes.html\n",
 	       DEFAULT_LIMIT, pi_query_help);
 	return PI_EXIT_OK;
@@ -124,6 +129,10 @@ static int parse_option(struct options *options, int option, char **argv)
 	case PI_OPTION_SINCE:
 	case PI_OPTION_UNTIL:
 		return pi_parse_period_option(period_in_place(options), option, "diff");
+	case PI_OPTION_LABEL:
+		return pi_add_pattern(options->first_after == SIZE_MAX ? &options->query.fleet.tags
+								       : &options->tags_after,
+				      "diff");
 	case OPTION_BY:
 		options->rules.by_total = strcasecmp(optarg, "total") == 0;
 		if (!options->rules.by_total && strcasecmp(optarg, "self") != 0)
@@ -156,10 +165,18 @@ static int parse_option(struct options *options, int option, char **argv)
 	}
 }
 
-static int settle_options(struct options *options)
+static int settle_fleet(const struct options *options)
 {
-	const char *extension = options->output ? strrchr(options->output, '.') : NULL;
+	if (options->tags_after.count == 0 && !pi_period_is_set(&options->periods[PI_AFTER]))
+		return pi_cli_usage_error("diff", "say what is different after: --vs, and then "
+						  "--label, --since or --until");
+	return PI_PROCEED;
+}
 
+static int settle_files(struct options *options)
+{
+	if (options->tags_after.count > 0)
+		return pi_cli_usage_error("diff", "--label needs --from URL");
 	if (options->first_after == SIZE_MAX && options->count > 2)
 		return pi_cli_usage_error("diff",
 					  "put --vs between the files of before and of after");
@@ -177,6 +194,17 @@ static int settle_options(struct options *options)
 	if (options->first_after == 0 || options->first_after >= options->count)
 		return pi_cli_usage_error("diff",
 					  "name a recording for each side: before and after");
+	return PI_PROCEED;
+}
+
+static int settle_options(struct options *options)
+{
+	const char *extension = options->output ? strrchr(options->output, '.') : NULL;
+	int status = pi_fleet_check_query(&options->query, options->count, "diff");
+
+	if (status == PI_PROCEED)
+		status = pi_query_is_of_fleet(&options->query) ? settle_fleet(options)
+							       : settle_files(options);
 	if (options->format == FORMATS && extension)
 		options->format = strcasecmp(extension, ".htm") == 0 ? FORMAT_HTML
 								     : format_named(extension + 1);
@@ -184,12 +212,19 @@ static int settle_options(struct options *options)
 		options->format = FORMAT_TEXT;
 	if (!options->has_limit && options->format != FORMAT_JSON)
 		options->limit = options->format == FORMAT_TEXT ? DEFAULT_LIMIT : PI_PAGE_CHANGES;
-	if (isnan(options->rules.least_change))
-		options->rules.least_change =
-			options->count > 2 ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_CHANGE;
+	return status;
+}
+
+static struct pi_change_rules rules_for(const struct options *options, size_t runs)
+{
+	struct pi_change_rules rules = options->rules;
+
+	if (isnan(rules.least_change))
+		rules.least_change =
+			runs > PI_SIDES ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_CHANGE;
 	/* What is to fail the command must count as a change. */
-	options->rules.least_change = fmin(options->rules.least_change, options->fail_above);
-	return PI_PROCEED;
+	rules.least_change = fmin(rules.least_change, options->fail_above);
+	return rules;
 }
 
 static int parse_options(int argc, char **argv, struct options *options)
@@ -313,14 +348,21 @@ static int compare(const struct options *options)
 	struct pi_comparison comparison = { .with_tree = options->format == FORMAT_HTML };
 	struct pi_changes changes = { 0 };
 	struct pi_diff diff = { &comparison, &changes, options->limit ? options->limit : SIZE_MAX };
+	struct pi_fleet_side sides[PI_SIDES] = {
+		{ .tags = options->query.fleet.tags, .period = options->query.period },
+		{ .tags = options->tags_after, .period = options->periods[PI_AFTER] },
+	};
 	int status = PI_EXIT_OK;
 	struct pi_err err;
 
+	if (pi_query_is_of_fleet(&options->query))
+		status = pi_compare_fleet(&comparison, &options->query, sides);
 	for (size_t i = 0; i < options->count && status == PI_EXIT_OK; i++)
 		status = add_file(&comparison, options, i);
 	if (status == PI_EXIT_OK &&
 	    (check_sides(&comparison, &err) < 0 ||
-	     pi_changes_find(&changes, &comparison, options->rules, &err) < 0 ||
+	     pi_changes_find(&changes, &comparison, rules_for(options, comparison.runs.count),
+			     &err) < 0 ||
 	     write_diff(options, &diff, &err) < 0)) {
 		pi_cli_message("%s", err.msg);
 		status = PI_EXIT_FAILURE;

@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "cli/fleet_input.h"
 #include "cli/formats.h"
 #include "cli/query_options.h"
 
@@ -75,6 +76,9 @@ static int check_options(const struct options *options)
 	if ((format->traits & PI_FORMAT_BINARY) && !options->output && isatty(STDOUT_FILENO))
 		return pi_cli_usage_error("export", "%s is not for a terminal; name a file with -o",
 					  format->name);
+	if (!(format->traits & PI_FORMAT_SUMS))
+		return pi_fleet_refuse(&options->query, "export", format->name,
+				       "single samples; try html, collapsed, pprof or speedscope");
 	return PI_PROCEED;
 }
 

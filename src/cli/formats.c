@@ -27,15 +27,16 @@ static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)
 
 /* clang-format off */
 const struct pi_format pi_formats[] = {
-	{ "html", pi_write_html, PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS,
+	{ "html", pi_write_html,
+	  PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS | PI_FORMAT_SUMS,
 	  { ".html", ".htm" }, "a report that needs no other file" },
-	{ "collapsed", write_collapsed, 0,
+	{ "collapsed", write_collapsed, PI_FORMAT_SUMS,
 	  { ".collapsed", ".folded", ".txt" }, "a line for each stack: root;...;leaf value" },
-	{ "pprof", pi_write_pprof, PI_FORMAT_BINARY | PI_FORMAT_MODULES,
+	{ "pprof", pi_write_pprof, PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_SUMS,
 	  { ".pb.gz", ".pprof" }, "for go tool pprof" },
 	{ "jfr", pi_write_jfr, PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC,
 	  { ".jfr" }, "for the JDK's jfr tool" },
-	{ "speedscope", pi_write_speedscope, PI_FORMAT_MODULES,
+	{ "speedscope", pi_write_speedscope, PI_FORMAT_MODULES | PI_FORMAT_SUMS,
 	  { ".speedscope.json", ".speedscope" }, "each thread's stacks in order of time" },
 	{ "perfetto", pi_write_perfetto,
 	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,

@@ -8,10 +8,11 @@
 
 enum {
 	PI_FORMAT_BINARY = 1,
-	PI_FORMAT_MODULES = 2,	 /* functions of one name in two modules stay apart */
-	PI_FORMAT_TIMELINE = 4,	 /* it has a use for an event without stacks */
-	PI_FORMAT_REREADS = 8,	 /* it calls pi_scan_again() */
-	PI_FORMAT_NO_METRIC = 16 /* it has one entry for each sample */
+	PI_FORMAT_MODULES = 2,	  /* functions of one name in two modules stay apart */
+	PI_FORMAT_TIMELINE = 4,	  /* it has a use for an event without stacks */
+	PI_FORMAT_REREADS = 8,	  /* it calls pi_scan_again() */
+	PI_FORMAT_NO_METRIC = 16, /* it has one entry for each sample */
+	PI_FORMAT_SUMS = 32	  /* it can do without times and threads */
 };
 
 struct pi_format {

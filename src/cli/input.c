@@ -7,6 +7,7 @@
 #include "calls/player.h"
 #include "cli/cli.h"
 #include "cli/destination.h"
+#include "cli/fleet_input.h"
 #include "cli/operands.h"
 #include "cli/progress.h"
 #include "cli/query_options.h"
@@ -137,6 +138,12 @@ int pi_input_open_paths(struct pi_input *input, const char *const *paths, size_t
 
 int pi_input_open(struct pi_input *input, int argc, char **argv, const struct pi_query *query)
 {
+	int status = pi_fleet_check_query(query, (size_t)(argc - optind), argv[0]);
+
+	if (status != PI_PROCEED)
+		return status;
+	if (pi_query_is_of_fleet(query))
+		return pi_input_open_fleet(input, query, argv[0]);
 	return pi_input_open_paths(input, (const char *const *)argv + optind,
 				   (size_t)(argc - optind), query, false);
 }
@@ -174,6 +181,7 @@ void pi_input_close(struct pi_input *input)
 	if (input->series)
 		pi_series_clear(input->series);
 	free(input->series);
+	free(input->sums);
 }
 
 int pi_parse_json_option(int argc, char **argv, const char *help, bool *as_json,

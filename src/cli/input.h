@@ -12,6 +12,7 @@ struct pi_input {
 	int fd;			  /* -1 for a series */
 	int copy;		  /* the recording that was made from it, or -1 */
 	struct pi_series *series; /* for several files, a folder or a period; else NULL */
+	struct pi_sums *sums;	  /* for a fleet; else NULL */
 	struct pi_scan *scan;
 };
 
@@ -22,8 +23,8 @@ struct pi_input {
 
 /*
  * Opens as one the files and folders that are named after the options, or the default; "-" is
- * standard input. Collapsed stacks and pprof are imported. Gives PI_PROCEED, after which the caller
- * closes it, or says what is wrong.
+ * standard input. Collapsed stacks and pprof are imported, and a fleet is fetched. Gives
+ * PI_PROCEED, after which the caller closes it, or says what is wrong.
  */
 int pi_input_open(struct pi_input *input, int argc, char **argv, const struct pi_query *query);
 

@@ -19,6 +19,7 @@ static const struct command {
 	{ "export", pi_cmd_export, "convert a recording to a page, or for other tools" },
 	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
 	{ "dump", pi_cmd_dump, "print every record" },
+	{ "push", pi_cmd_push, "send recordings to a fleet's database" },
 	{ "swtrace", pi_cmd_swtrace, "control the trace facility that programs write hooks to" },
 	{ "ptt", pi_cmd_ptt, "total the CPU time and other metrics of each thread" },
 	{ "cpi", pi_cmd_cpi, "count cycles per instruction, or any events" },

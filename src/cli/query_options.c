@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "fleet/address.h"
 
 const char pi_query_help[] =
 	"Which samples:\n"
@@ -21,6 +22,9 @@ const char pi_query_help[] =
 	"      --task NAME      only inside ITT tasks of this name or pattern\n"
 	"      --slower-than T  only inside tasks slower than a time (50ms), or than a\n"
 	"                       percentile (p99) of those with the same name\n\n"
+	"With --from URL in place of files, from what 'pinspect push' has sent:\n"
+	"      --label K=V      only what was pushed with it; a repeated key means either\n"
+	"      --max-stacks N   beyond N, a draw stands for the rarest (default 100k; 0: all)\n\n"
 	"What to keep apart:\n"
 	"      --threads        threads\n"
 	"      --processes      processes\n"
@@ -36,7 +40,7 @@ static int parse_metric(struct pi_query *query, const char *command)
 				  optarg);
 }
 
-static int add_pattern(struct pi_patterns *patterns, const char *command)
+int pi_add_pattern(struct pi_patterns *patterns, const char *command)
 {
 	if (patterns->count == PI_MAX_PATTERNS)
 		return pi_cli_usage_error(command, "a filter can be given at most %d times",
@@ -81,6 +85,7 @@ static int parse_time(struct pi_query *query, bool is_end, const char *command)
 {
 	struct pi_err err;
 
+	query->fleet.has_offset = true;
 	if (pi_parse_duration(optarg, is_end ? &query->to_ns : &query->from_ns, &err) < 0)
 		return pi_cli_usage_error(command, "%s: %s", is_end ? "--to" : "--from", err.msg);
 	if ((is_end || query->to_ns) && query->to_ns <= query->from_ns)
@@ -123,6 +128,17 @@ static int parse_slowness(struct pi_task_choice *tasks, const char *command)
 	return PI_PROCEED;
 }
 
+static int parse_max_stacks(struct pi_fleet_choice *fleet, const char *command)
+{
+	struct pi_err err;
+	uint64_t count;
+
+	if (pi_parse_count(optarg, &count, &err) < 0)
+		return pi_cli_usage_error(command, "--max-stacks: %s", err.msg);
+	fleet->max_stacks = count ?: SIZE_MAX;
+	return PI_PROCEED;
+}
+
 static int set_grouping(struct pi_query *query, enum pi_grouping grouping, const char *command)
 {
 	if (query->grouping != PI_GROUP_NONE && query->grouping != grouping)
@@ -142,23 +158,31 @@ int pi_parse_query_option(struct pi_query *query, int option, char **argv)
 	case PI_OPTION_METRIC:
 		return parse_metric(query, command);
 	case PI_OPTION_THREAD:
-		return add_pattern(&query->threads, command);
+		return pi_add_pattern(&query->threads, command);
 	case PI_OPTION_PID:
 		if (!*optarg || optarg[strspn(optarg, "0123456789")])
 			return pi_cli_usage_error(command, "--pid: '%s' is not a number", optarg);
-		return add_pattern(&query->processes, command);
+		return pi_add_pattern(&query->processes, command);
 	case PI_OPTION_PROCESS:
-		return add_pattern(&query->processes, command);
+		return pi_add_pattern(&query->processes, command);
 	case PI_OPTION_STATE:
 		return parse_states(query, command);
 	case PI_OPTION_FROM:
+		return pi_is_url(optarg) ? pi_add_pattern(&query->fleet.urls, command)
+					 : parse_time(query, false, command);
 	case PI_OPTION_TO:
-		return parse_time(query, option == PI_OPTION_TO, command);
+		return pi_is_url(optarg)
+			       ? pi_cli_usage_error(command, "a database is read with --from URL")
+			       : parse_time(query, true, command);
+	case PI_OPTION_LABEL:
+		return pi_add_pattern(&query->fleet.tags, command);
+	case PI_OPTION_MAX_STACKS:
+		return parse_max_stacks(&query->fleet, command);
 	case PI_OPTION_SINCE:
 	case PI_OPTION_UNTIL:
 		return pi_parse_period_option(&query->period, option, command);
 	case PI_OPTION_TASK:
-		return add_pattern(&query->tasks.names, command);
+		return pi_add_pattern(&query->tasks.names, command);
 	case PI_OPTION_SLOWER_THAN:
 		return parse_slowness(&query->tasks, command);
 	case PI_OPTION_THREADS:

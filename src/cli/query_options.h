@@ -16,6 +16,8 @@ enum {
 	PI_OPTION_TO,
 	PI_OPTION_SINCE,
 	PI_OPTION_UNTIL,
+	PI_OPTION_LABEL,
+	PI_OPTION_MAX_STACKS,
 	PI_OPTION_TASK,
 	PI_OPTION_SLOWER_THAN,
 	PI_OPTION_THREADS,
@@ -41,6 +43,8 @@ enum {
 	{ "state", required_argument, NULL, PI_OPTION_STATE },     \
 	{ "from", required_argument, NULL, PI_OPTION_FROM },       \
 	{ "to", required_argument, NULL, PI_OPTION_TO },           \
+	{ "label", required_argument, NULL, PI_OPTION_LABEL },     \
+	{ "max-stacks", required_argument, NULL, PI_OPTION_MAX_STACKS }, \
 	{ "task", required_argument, NULL, PI_OPTION_TASK },       \
 	{ "slower-than", required_argument, NULL, PI_OPTION_SLOWER_THAN }, \
 	{ "threads", no_argument, NULL, PI_OPTION_THREADS },       \
@@ -57,6 +61,9 @@ extern const char pi_query_help[];
 
 /* Takes --since or --until. Gives PI_PROCEED or exit 2. */
 int pi_parse_period_option(struct pi_period *period, int option, const char *command);
+
+/* Adds the option's value. Gives PI_PROCEED or exit 2. */
+int pi_add_pattern(struct pi_patterns *patterns, const char *command);
 
 /* Takes a result of getopt_long() that is not the subcommand's own. Gives PI_PROCEED or exit 2. */
 int pi_parse_query_option(struct pi_query *query, int option, char **argv);

@@ -6,7 +6,7 @@
 #include "annotate/listing.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
-#include "cli/input.h"
+#include "cli/fleet_input.h"
 #include "cli/pager.h"
 #include "cli/query_options.h"
 #include "itrace/reports.h"
@@ -88,6 +88,7 @@ static int print_help(void)
 	       "  pinspect report --threads\n"
 	       "  pinspect report --thread main --from 2s --lines\n"
 	       "  pinspect report /var/lib/pinspect --since 10m\n"
+	       "  pinspect report --from http://db:8123 --label service=checkout --since 1h\n"
 	       "  pinspect report -e wall --state waiting --tree\n"
 	       "  pinspect report --task request --slower-than p99\n"
 	       "  pinspect report --callers HashMap.get --depth 4\n"
@@ -189,6 +190,9 @@ static int check_view(const struct options *options)
 		if (rules[i].given && !(rules[i].views >> options->view & 1))
 			return pi_cli_usage_error("report", "%s is not for %s%s", rules[i].name,
 						  shown[options->view], rules[i].remedy);
+	if (options->view != VIEW_TABLE && options->view != VIEW_TREE)
+		return pi_fleet_refuse(query, "report", shown[options->view],
+				       "threads or addresses");
 	return PI_PROCEED;
 }
 

@@ -22,14 +22,14 @@ static void tell_side(const struct pi_diff *diff, enum pi_side side, char *text,
 			samples += comparison->runs.items[i].samples;
 		}
 	}
-	if (others > 0)
+	if (others > 0 && !comparison->of_fleet)
 		snprintf(more, sizeof(more), " and %zu more", others);
 	snprintf(text, size, "%.300s%s; %s samples%s%.64s", first, more,
 		 pi_count_figure(samples).text, comparison->event ? " of " : "",
 		 comparison->event ? comparison->event : "");
 }
 
-static void tell_whole(const struct pi_changes *changes, char *text, size_t size)
+static void tell_whole(const struct pi_changes *changes, const char *unit, char *text, size_t size)
 {
 	struct pi_figure (*figure)(uint64_t) =
 		changes->whole_is_time ? pi_duration_figure : pi_count_figure;
@@ -39,8 +39,8 @@ static void tell_whole(const struct pi_changes *changes, char *text, size_t size
 	if (changes->whole_has_interval)
 		snprintf(verdict, sizeof(verdict), "%+.1f%% to %+.1f%%, %s", 100 * whole->low,
 			 100 * whole->high, whole->real ? "a real change" : "which may be noise");
-	snprintf(text, size, "%s a run before, %s after: %+.1f%% (%s)",
-		 figure((uint64_t)fmin(whole->sides[PI_BEFORE], 1e19)).text,
+	snprintf(text, size, "%s a %s before, %s after: %+.1f%% (%s)",
+		 figure((uint64_t)fmin(whole->sides[PI_BEFORE], 1e19)).text, unit,
 		 figure((uint64_t)fmin(whole->sides[PI_AFTER], 1e19)).text, 100 * whole->change,
 		 verdict);
 }
@@ -49,6 +49,8 @@ void pi_diff_overview(const struct pi_diff *diff, pi_fact_sink *sink, void *cont
 {
 	const struct pi_changes *changes = diff->changes;
 	bool repeated = diff->comparison->runs.count > PI_SIDES;
+	bool of_fleet = diff->comparison->of_fleet;
+	const char *unit = of_fleet ? "host" : "run";
 	char text[512];
 
 	for (enum pi_side side = 0; side < PI_SIDES; side++) {
@@ -57,14 +59,16 @@ void pi_diff_overview(const struct pi_diff *diff, pi_fact_sink *sink, void *cont
 		     &(struct pi_fact){ side == PI_BEFORE ? "Before" : "After", text, false });
 	}
 	if (changes->has_whole) {
-		tell_whole(changes, text, sizeof(text));
+		tell_whole(changes, of_fleet ? "recorded minute" : "run", text, sizeof(text));
 		sink(context,
 		     &(struct pi_fact){ "Whole", text,
 					changes->whole.real && changes->whole.change > 0 });
 	}
-	snprintf(text, sizeof(text), "sampling, and %.0f%% of a share from run to run (%s)",
-		 100 * changes->variation,
-		 repeated ? "measured" : "a guess; several recordings a side measure it");
+	snprintf(text, sizeof(text), "sampling, and %.0f%% of a share from %s to %s (%s)",
+		 100 * changes->variation, unit, unit,
+		 repeated   ? "measured"
+		 : of_fleet ? "a guess; several hosts a side measure it"
+			    : "a guess; several recordings a side measure it");
 	sink(context, &(struct pi_fact){ "Noise", text, false });
 }
 

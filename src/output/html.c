@@ -88,6 +88,15 @@ static int put_view(struct writer *writer, const struct pi_scan *scan, struct pi
 	pi_json_bool(json, "hasStates", pi_has_states(event));
 	pi_json_bool(json, "exact", pi_is_exact(event));
 	pi_json_bool(json, "imported", pi_is_imported(event));
+	if (scan->query.sums) {
+		pi_json_number(json, "hosts", scan->query.sums->hosts);
+		pi_json_number(
+			json, "samplesAnObservation",
+			event ? (uint64_t)PI_MIN(
+					scan->query.sums->samples_an_observation[event->event.id],
+					1e15)
+			      : 1);
+	}
 	if (scan->samples == 0)
 		pi_json_string(json, "whyEmpty", pi_why_empty(scan));
 	pi_json_open(json, "facts", '[');
@@ -184,7 +193,7 @@ static int put_recording(struct writer *writer, const struct pi_scan *scan,
 
 	begin_page(json);
 	pi_json_number(json, "duration", scan->summary.last_ns - scan->summary.start_ns);
-	if (!pi_query_has_filters(&scan->query)) {
+	if (!pi_query_has_filters(&scan->query) && !scan->query.sums) {
 		pi_json_number(json, "pauses", scan->summary.pauses);
 		pi_json_number(json, "pauseTime", scan->summary.pause_ns);
 	}

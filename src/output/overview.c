@@ -100,6 +100,26 @@ static void tell_series(struct teller *teller)
 	end_fact(teller, "Files", series->left_out > 0);
 }
 
+static void tell_fleet(struct teller *teller)
+{
+	const struct pi_summary *summary = &teller->scan->summary;
+	const struct pi_sums *sums = teller->scan->query.sums;
+	uint64_t start_ns = summary->session.realtime_ns;
+
+	say(teller, "%s", sums->choice);
+	end_fact(teller, "Fleet", false);
+	say(teller, "%s on ", pi_duration_figure(sums->recorded_ns).text);
+	say_count(teller, sums->hosts, "host", "hosts");
+	say(teller, ", in the minutes from %s to %s; ", pi_clock_text(start_ns).text,
+	    pi_clock_text(start_ns + summary->last_ns - summary->start_ns).text);
+	say_count(teller, sums->recordings, "file", "files");
+	if (sums->incomplete > 0)
+		say(teller, ", %s of them cut short or damaged",
+		    pi_count_figure(sums->incomplete).text);
+	end_fact(teller, "Recorded",
+		 pi_percent(sums->incomplete, sums->recordings) >= WORRYING_BAD_PERCENT);
+}
+
 static bool is_itrace(const struct pi_event_record *event)
 {
 	return strcmp(event->name, PI_ITRACE_EVENT) == 0;
@@ -251,7 +271,7 @@ static void tell_collections(struct teller *teller)
 		return;
 	say_count(teller, summary->pauses, "pause", "pauses");
 	say(teller, " took %s", pi_duration_figure(summary->pause_ns).text);
-	if (summary->placed_pauses < summary->pauses)
+	if (summary->placed_pauses < summary->pauses && !teller->scan->query.sums)
 		say(teller, "; the timeline lacks %s that came in quick succession",
 		    pi_count_figure(summary->pauses - summary->placed_pauses).text);
 	end_fact(teller, "GC", false);
@@ -428,7 +448,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 		return;
 	}
 	tell_command(&teller, scope);
-	tell_run(&teller);
+	(scan->query.sums ? tell_fleet : tell_run)(&teller);
 	tell_series(&teller);
 	for (size_t i = 0; i < scan->summary.event_count; i++) {
 		const struct pi_event_summary *event = &scan->summary.events[i];
@@ -479,6 +499,8 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (scan->tasks && event->counts.samples > 0)
 		return scan->tasks->chosen > 0 ? "none fell inside the chosen tasks"
 					       : "no task was that slow";
+	if (event->counts.samples > 0 && scan->query.sums)
+		return "the filters match none of the samples; --processes lists the processes";
 	if (event->counts.samples > 0 && pi_period_is_set(&scan->query.period))
 		return "none that the filters match is from that period";
 	if (event->counts.samples > 0)

@@ -241,6 +241,7 @@ static int sum_up(struct pi_samples *samples, struct pi_tally *sums, struct pi_s
 	while ((rc = pi_scan_next(scan, &path, err)) > 0) {
 		struct key key = { 0, path.record->pid, path.record->tid, path.state, NULL };
 		key.thread = pi_thread_name(&scan->summary, key.pid, key.tid);
+		key.pid = scan->query.sums ? 0 : key.pid; /* those of a fleet are made up */
 		if ((rc = pi_samples_add(samples, scan, &path, &key.node, err)) < 0)
 			break;
 		if (!pi_tally_add(sums, &key, sizeof(key), path.value))

@@ -41,7 +41,8 @@ static bool put_name(struct writer *writer, uint32_t thread)
 
 	if (asprintf(&text, "%s%stid=%" PRIu32, name, *name ? " " : "", id.tid) < 0)
 		return false;
-	pi_json_string(&writer->json, "name", id.tid ? text : "all");
+	const char *process = pi_process_name(&writer->scan->summary, id.pid);
+	pi_json_string(&writer->json, "name", id.tid ? text : *process ? process : "all");
 	free(text);
 	return true;
 }

@@ -9,7 +9,7 @@ const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
   'base', 'em', 'format', 'classfile', 'calls',
   'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'heap', 'annotate',
-  'itrace', 'perfutil', 'jprof', 'itt', 'cli',
+  'itrace', 'perfutil', 'jprof', 'itt', 'fleet', 'cli',
 ];
 
 /** Analysis and output work on any machine's recording, so they know no live process. */

@@ -1,0 +1,283 @@
+#include "fleet/database.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/random.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#define MAX_PASSWORD 4096
+#define LONGEST_QUOTE 400
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define PLAIN_TEXT "Content-Type: text/plain"
+
+/* Without it an error can follow half an answer, under the status 200. */
+#define WHOLE_ANSWER "wait_end_of_query=1"
+
+/*
+ * The server's own deduplication is off. It would drop a batch that is sent again because the only
+ * replica with the first copy has died.
+ */
+#define INSERT_SETTINGS "insert_distributed_sync=1&insert_deduplicate=0"
+
+/* ClickHouse's error codes. */
+enum {
+	UNKNOWN_TABLE = 60,
+	NO_SUCH_MACRO = 62,
+	UNKNOWN_DATABASE = 81,
+	READONLY = 164,
+	BAD_GET = 170, /* older servers' word for an unknown cluster */
+	ACCESS_DENIED = 497,
+	AUTHENTICATION_FAILED = 516,
+	CLUSTER_DOESNT_EXIST = 701,
+};
+
+static const char *setting(const char *variable)
+{
+	const char *value = getenv(variable);
+
+	return value && *value ? value : NULL;
+}
+
+/* The file's first line, however an editor has saved it. */
+static int read_password(const char *path, char **password, struct pi_err *err)
+{
+	FILE *file = fopen(path, "re");
+	char line[MAX_PASSWORD + 8] = "";
+
+	if (!file || (!fgets(line, sizeof(line), file) && ferror(file))) {
+		int rc = pi_fail(err, EINVAL, "PINSPECT_PASSWORD_FILE: %s: %m", path);
+		if (file)
+			fclose(file);
+		return rc;
+	}
+	fclose(file);
+
+	const char *text = line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+	size_t length = strcspn(text, "\r\n");
+	if (length > MAX_PASSWORD)
+		return pi_fail(err, E2BIG,
+			       "PINSPECT_PASSWORD_FILE: its first line exceeds %d bytes",
+			       MAX_PASSWORD);
+	*password = strndup(text, length);
+	return 0;
+}
+
+int pi_database_open(struct pi_database *database, const struct pi_address *address,
+		     unsigned patience_s, struct pi_err *err)
+{
+	const char *path = setting("PINSPECT_PASSWORD_FILE");
+	const char *password = setting("PINSPECT_PASSWORD");
+
+	*database = (struct pi_database){ .address = address, .name = address->database };
+	if (path && password)
+		return pi_fail(err, EINVAL,
+			       "set only one of PINSPECT_PASSWORD and PINSPECT_PASSWORD_FILE");
+
+	int rc = path ? read_password(path, &database->password, err) : 0;
+	if (rc < 0)
+		return rc;
+	if (password)
+		database->password = strdup(password);
+	if ((path || password) && !database->password)
+		return pi_fail(err, ENOMEM, "out of memory");
+
+	struct pi_http_settings settings = {
+		.user = setting("PINSPECT_USER") ?: (database->password ? "default" : NULL),
+		.password = database->password,
+		.ca_file = setting("PINSPECT_CA_FILE"),
+		.patience_s = patience_s,
+	};
+	return pi_http_new(&settings, &database->http, err);
+}
+
+void pi_database_close(struct pi_database *database)
+{
+	pi_http_free(database->http);
+	free(database->password);
+	pi_bytes_clear(&database->answer);
+}
+
+/* A server may repeat what it was sent, also as the base64 of the header. */
+static void hide_credentials(char *text, const char *password)
+{
+	for (char *at = text; *password && (at = strstr(at, password)); at += strlen(password))
+		memset(at, '*', strlen(password));
+	for (char *at = text; (at = strstr(at, "Basic "));) {
+		at += strlen("Basic ");
+		memset(at, '*', strcspn(at, " \r\n"));
+	}
+}
+
+static bool is_lasting(int status, long code)
+{
+	if (code == READONLY || code == ACCESS_DENIED || code == AUTHENTICATION_FAILED ||
+	    code == BAD_GET || code == CLUSTER_DOESNT_EXIST || code == NO_SUCH_MACRO)
+		return true;
+	return status == 401 || status == 403 || status == 405 || status == 413;
+}
+
+static int explain_refusal(struct pi_database *database, int status, struct pi_err *err)
+{
+	if (status / 100 == 3)
+		return pi_fail(
+			err, EACCES,
+			"answers with a redirect, which is not followed; give the final URL");
+	pi_bytes_text(&database->answer, "%s", "");
+	if (database->answer.failed)
+		return pi_fail(err, ENOMEM, "out of memory");
+
+	char *text = (char *)database->answer.items;
+	long code = strncmp(text, "Code: ", 6) == 0 ? strtol(text + 6, NULL, 10) : 0;
+	hide_credentials(text, database->password ?: "");
+
+	int length = (int)PI_MIN(strcspn(text, "\r\n"), LONGEST_QUOTE);
+	bool unknown_user = status == 401 || code == AUTHENTICATION_FAILED;
+	return pi_fail(err,
+		       code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE ? ENOENT
+		       : is_lasting(status, code)			 ? EACCES
+									 : EAGAIN,
+		       "status %d: %.*s%s", status, length, text,
+		       unknown_user ? "; check PINSPECT_USER and PINSPECT_PASSWORD" : "");
+}
+
+static int post_to_current(struct pi_database *database, const char *parameters, const char *header,
+			   const struct pi_bytes *body, struct pi_err *err)
+{
+	const char *base = database->address->urls[database->current];
+	PI_LOCAL_BYTES(url);
+
+	pi_bytes_text(&url, "%s/?%s", base, parameters);
+	if (url.failed || body->failed)
+		return pi_fail(err, ENOMEM, "out of memory");
+
+	int rc = pi_http_post(database->http, (const char *)url.items, header, body,
+			      &database->answer, err);
+	if (rc == 200)
+		return 0;
+	if (rc >= 0)
+		rc = explain_refusal(database, rc, err);
+	return pi_wrap(err, rc, "%s", base);
+}
+
+/* Of several failures, the one that leaves most hope speaks for all. */
+static int hope(int rc)
+{
+	return rc == -ENOENT ? 2 : rc == -EAGAIN;
+}
+
+static int post(struct pi_database *database, const char *parameters, const char *header,
+		const struct pi_bytes *body, struct pi_err *err)
+{
+	int best = 0;
+
+	for (size_t i = 0; i < database->address->count; i++) {
+		struct pi_err latest;
+		int rc = post_to_current(database, parameters, header, body, &latest);
+		if (rc == 0)
+			return 0;
+		if (i == 0 || hope(rc) > hope(best)) {
+			best = rc;
+			*err = latest;
+		}
+		database->current = (database->current + 1) % database->address->count;
+	}
+	return best;
+}
+
+int pi_database_alter(struct pi_database *database, const struct pi_bytes *sql, struct pi_err *err)
+{
+	return post(database, WHOLE_ANSWER "&distributed_ddl_task_timeout=45", PLAIN_TEXT, sql,
+		    err);
+}
+
+static int select_with_ids(struct pi_database *database, const struct pi_bytes *sql,
+			   const struct pi_bytes *ids, struct pi_err *err)
+{
+	PI_LOCAL_BYTES(parameters);
+	PI_LOCAL_BYTES(body);
+	char header[128];
+	uint64_t random[2];
+
+	if (getrandom(random, sizeof(random), 0) < 0)
+		return pi_fail(err, EINVAL, "getrandom: %m");
+	snprintf(header, sizeof(header),
+		 "Content-Type: multipart/form-data; boundary=%016" PRIx64 "%016" PRIx64, random[0],
+		 random[1]);
+
+	const char *boundary = strchr(header, '=') + 1;
+	pi_bytes_text(
+		&body,
+		"--%s\r\nContent-Disposition: form-data; name=\"ids\"; filename=\"ids\"\r\n\r\n",
+		boundary);
+	pi_bytes_add(&body, ids->items, ids->count);
+	pi_bytes_text(&body, "\r\n--%s--\r\n", boundary);
+
+	pi_bytes_text(&parameters,
+		      WHOLE_ANSWER "&ids_structure=id+UInt64&ids_format=RowBinary&query=");
+	for (size_t i = 0; i < sql->count; i++)
+		pi_bytes_text(&parameters, isalnum(sql->items[i]) ? "%c" : "%%%02X", sql->items[i]);
+	body.failed |= ids->failed || sql->failed || parameters.failed;
+	return post(database, (const char *)parameters.items, header, &body, err);
+}
+
+int pi_database_select(struct pi_database *database, const struct pi_bytes *sql,
+		       const struct pi_bytes *ids, struct pi_cursor *rows, struct pi_err *err)
+{
+	PI_LOCAL_BYTES(whole);
+
+	pi_bytes_add(&whole, sql->items, sql->count);
+	pi_bytes_text(&whole, " FORMAT RowBinary");
+	whole.failed |= sql->failed;
+
+	int rc = ids ? select_with_ids(database, &whole, ids, err)
+		     : post(database, WHOLE_ANSWER, PLAIN_TEXT, &whole, err);
+	*rows = pi_cursor(database->answer.items, rc < 0 ? 0 : database->answer.count);
+	return rc;
+}
+
+int pi_database_check_rows(const struct pi_database *database, const struct pi_cursor *rows,
+			   struct pi_err *err)
+{
+	if (rows->failed || rows->left > 0)
+		return pi_fail(err, EAGAIN, "%s: its answer is not what ClickHouse would give",
+			       database->address->urls[database->current]);
+	return 0;
+}
+
+static void compress_rows(const struct pi_bytes *rows, struct pi_bytes *packed)
+{
+	z_stream stream = { .next_in = rows->items, .avail_in = (uInt)rows->count };
+
+	packed->failed = true;
+	if (rows->failed || rows->count > INT32_MAX ||
+	    deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
+		return;
+	stream.avail_out = (uInt)deflateBound(&stream, rows->count);
+	if (pi_vector_reserve(packed, (size_t)stream.avail_out)) {
+		stream.next_out = packed->items;
+		packed->failed = deflate(&stream, Z_FINISH) != Z_STREAM_END;
+		packed->count = stream.total_out;
+	}
+	deflateEnd(&stream);
+}
+
+int pi_database_insert(struct pi_database *database, const char *table, const struct pi_bytes *rows,
+		       struct pi_err *err)
+{
+	PI_LOCAL_BYTES(packed);
+	char parameters[256];
+
+	if (rows->count == 0 && !rows->failed)
+		return 0;
+	snprintf(parameters, sizeof(parameters),
+		 INSERT_SETTINGS "&query=INSERT+INTO+%%60%s%%60.%s+FORMAT+RowBinary",
+		 database->name, table);
+	compress_rows(rows, &packed);
+
+	int rc = post(database, parameters, "Content-Encoding: gzip", &packed, err);
+	struct pi_cursor nothing = pi_cursor(database->answer.items, database->answer.count);
+	return rc < 0 ? rc : pi_database_check_rows(database, &nothing, err);
+}
