@@ -2,11 +2,20 @@ import com.sun.management.OperatingSystemMXBean;
 import java.io.OutputStream;
 import java.io.PrintStream;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Field;
 import java.util.Arrays;
+import java.util.List;
 
 // WarmLoop TIMES CLASS ARGUMENT...: runs a program again and again in one JVM. Prints the seconds
 // of its own thread and of the process, both in CPU time, for each run.
 public class WarmLoop {
+    // Rhino's shell would run those of all earlier runs again.
+    static void forgetScripts(Class<?> shell) throws ReflectiveOperationException {
+        Field scripts = shell.getDeclaredField("fileList");
+        scripts.setAccessible(true);
+        ((List<?>) scripts.get(null)).clear();
+    }
+
     public static void main(String[] args) throws ReflectiveOperationException {
         OperatingSystemMXBean system =
                 ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class);
@@ -21,6 +30,8 @@ public class WarmLoop {
             program.getMethod(entry, String[].class)
                     .invoke(null, (Object) Arrays.copyOfRange(args, 2, args.length));
             own = ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() - own;
+            if (args[1].contains("mozilla"))
+                forgetScripts(program);
             out.println("run " + own / 1e9 + " " + (system.getProcessCpuTime() - all) / 1e9);
         }
     }

@@ -5,7 +5,7 @@ import { workloadArguments, workloads } from '../tests/workloads/real.js';
 import { inFolder, jdk, median, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';
 
-const RUNS = Math.max(3, Math.round(15 * scale));
+const RUNS = Math.max(3, Math.round(24 * scale));
 const MARK = / \[(counted|unprobed: at least)\]$/;
 
 function repeated(name) {

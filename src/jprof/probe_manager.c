@@ -14,7 +14,7 @@ static const char standard[] =
 	"chains=probes\nprobes.jits=timed,counted,unprobed\n"
 	"timed.file=timed\ncounted.file=counted\nunprobed.file=unprobed\n"
 	"timed.genProfile=brief\ncounted.genProfile=often\n" COLLECTOR("brief", "1000")
-		COLLECTOR("often", "200000");
+		COLLECTOR("often", "20000");
 
 enum pi_probe_tier pi_probe_tier_of(JIT_Handle jit)
 {
@@ -80,7 +80,7 @@ int pi_probe_manager_open(struct pi_probe_manager *manager, const char *path, EM
 {
 	char property[PATH_MAX + 32];
 
-	*manager = (struct pi_probe_manager){ .brief_ns = 2000, .tolerated = { 300000, 10000000 } };
+	*manager = (struct pi_probe_manager){ .brief_ns = 2000, .tolerated = { 300000, 2000000 } };
 	snprintf(property, sizeof(property), "em.properties=%s%s", strchr(path, '/') ? "" : "./",
 		 path);
 	host.size = sizeof(host);

@@ -1,10 +1,13 @@
 // ADAPTIVE: a count is exact, or is marked as a lower bound.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { allJdks, inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
-import { agent, assertExactCounts, callersOf, env, profile, total, truths } from './jprof.js';
+import { agent, assertExactCounts, callersOf, env, profile, startOnDemand, total, truths } from './jprof.js';
 
 const jdk = jdks.at(-1);
 const documented = /^```ini\n([^`]*)```/m.exec(readFileSync(inProject('docs/em.md'), 'utf8'))[1];
@@ -45,7 +48,7 @@ test('one that has lost its probe is marked as a lower bound', () => {
   const { stdout, nodes, typesOf } = adapt(jdk, onlyTiny, 2);
   const [[name, calls], ...others] = truths(stdout, 'calls');
   assert.deepEqual(typesOf('tiny'), ['U']);
-  assert.ok(total(nodes, name) >= 200000 && total(nodes, name) < calls);
+  assert.ok(total(nodes, name) >= 20000 && total(nodes, name) < calls);
   assert.deepEqual(others.map(([other]) => [other, total(nodes, other)]), others);
 });
 
@@ -62,6 +65,40 @@ test('record --adaptive leaves a real program\'s result alone, and its report ma
   const { stdout } = succeed([pinspect, 'report', '--metric', 'calls', '-n', '0', file]);
   assert.match(stdout, /org\.mozilla\.\S+ \[(counted|unprobed: at least)\]$/m);
   assert.match(stdout, / org\.mozilla\.javascript\.tools\.shell\.Main\.main$/m);
+});
+
+const onlyStep = () => emconf(onlyTiny.replace('.tiny', '.step'));
+
+test('after end, the next start times everything again', async (t) => {
+  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${onlyStep()}`)]);
+  const send = (commands) => succeed([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env });
+  const steps = (log) => jvm.trees(log).filter(({ name }) => name === 'CallsOnDemand.step');
+  while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  send('end,start');
+  await jvm.call(7);
+  send('end');
+  assert.deepEqual([...new Set(steps('log-rt.1').map(({ NAME }) => NAME[0]))], ['U']);
+  assert.deepEqual(steps('log-rt.2').map(({ NAME, CALLS }) => [NAME[0], CALLS]), [['M', 7]]);
+});
+
+test('record -p --adaptive moves a method, and leaves no probes', async (t) => {
+  const jvm = await startOnDemand(t, jdk, []);
+  const plain = await jvm.call(1);
+  const file = join(jvm.cwd, 'calls.data');
+  const recorder = spawn(pinspect, ['record', '-e', 'calls', `--adaptive=${onlyStep()}`, '-o', file, '-p', `${jvm.child.pid}`],
+    { env, stdio: 'ignore' });
+  const closed = once(recorder, 'close');
+  t.after(() => recorder.kill('SIGKILL'));
+  while (await jvm.call(0) === plain) {
+    assert.equal(recorder.exitCode, null);
+    await sleep(20);
+  }
+  // Reviews come every 0.1 s, and the second one is enough.
+  for (let i = 0; i < 30; i++) await Promise.all([jvm.call(100_000), sleep(100)]);
+  recorder.kill('SIGINT');
+  assert.deepEqual(await closed, [0, null]);
+  assert.match(succeed([pinspect, 'report', '--metric', 'calls', file]).stdout, /CallsOnDemand\.step \[(counted|unprobed: at least)\]$/m);
+  while (await jvm.call(0) !== plain) await sleep(20);
 });
 
 test('a wrong .emconf, or a mode without times, is refused', () => {

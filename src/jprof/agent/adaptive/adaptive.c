@@ -14,14 +14,19 @@
 /* Large trees are read less often, so that it takes at most this part of a CPU. */
 #define REST_PER_WORK 30
 
-/* Each rewrite throws compiled code away, so classes gather for this much of the process's CPU
- * time. */
-#define GATHER_NS (3 * PI_SECOND)
+/*
+ * A rewrite throws compiled code away, and there is more of that each time. So classes gather for a
+ * second of CPU time, and until their idle probes have been passed ever more often. The last figure
+ * costs about as much as compiling a large program's hot methods again.
+ */
+#define GATHER_NS PI_SECOND
+#define FIRST_IDLE_CALLS 4e6
+#define LAST_IDLE_CALLS 1e9
 
 static pthread_t thread;
 static sem_t stop_request;
 static bool is_running, has_ended;
-static struct pi_map classes; /* to rewrite, by hash; only the thread uses it */
+static struct pi_rewrites due; /* only the thread uses it */
 
 bool pi_adaptive_choose(struct pi_probes *probes, size_t bytecode_size)
 {
@@ -37,24 +42,30 @@ bool pi_adaptive_choose(struct pi_probes *probes, size_t bytecode_size)
 static bool has_moved(JNIEnv *jni __attribute__((unused)), jobject loader __attribute__((unused)),
 		      struct pi_utf name)
 {
-	return pi_map_find(&classes, pi_tiers_class_hash(name));
+	return pi_map_find(&due.classes, pi_tiers_class_hash(name));
 }
 
 /* A Java thread only meanwhile. If it cannot be one, the classes wait for the next review. */
-static void rewrite(void)
+static bool rewrite(void)
 {
 	JavaVMAttachArgs arguments = { JNI_VERSION_1_6, "jprof", NULL };
 	JavaVM *vm = pi_jprof.vm;
 	JNIEnv *jni;
 
-	if (classes.count == 0 || !pi_host_get())
-		return;
+	if (!pi_host_get())
+		return false;
 	pi_host->is_ours = true;
 	if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &arguments) != JNI_OK)
-		return;
+		return false;
 	pi_instrument_again(jni, has_moved);
 	(*vm)->DetachCurrentThread(vm);
-	pi_map_clear(&classes);
+	return true;
+}
+
+static void clear_due(void)
+{
+	pi_map_clear(&due.classes);
+	due = (struct pi_rewrites){ 0 };
 }
 
 /* False when it is to stop. */
@@ -71,7 +82,7 @@ static bool rest(uint64_t ticks)
 static void *review(void *unused __attribute__((unused)))
 {
 	uint64_t cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	uint64_t rewrite_ns = cpu_ns + GATHER_NS;
+	double enough_calls = FIRST_IDLE_CALLS;
 	pi_method_uses uses = { 0 };
 
 	for (uint64_t ticks = 1; rest(ticks);) {
@@ -79,7 +90,7 @@ static void *review(void *unused __attribute__((unused)))
 		cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 		size_t moves = pi_take_method_census(&uses, pi_tiers_brief_ns())
-				       ? pi_tiers_review(&uses, cpu_ns - before, ticks, &classes)
+				       ? pi_tiers_review(&uses, cpu_ns - before, ticks, &due)
 				       : 0;
 		if (moves > 0)
 			pi_jprof_tell("probes changed for %zu methods", moves);
@@ -87,12 +98,12 @@ static void *review(void *unused __attribute__((unused)))
 		/* While methods still move, looking soon saves more than it costs. */
 		uint64_t work = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin;
 		ticks = 1 + work * (moves ? 2 : REST_PER_WORK) / TICK_NS;
-		if (cpu_ns >= rewrite_ns)
-			rewrite();
-		if (classes.count == 0)
-			rewrite_ns = cpu_ns + GATHER_NS;
+		if (due.waited_ns >= GATHER_NS && due.idle_calls >= enough_calls && rewrite()) {
+			clear_due();
+			enough_calls = PI_MIN(4 * enough_calls, LAST_IDLE_CALLS);
+		}
 	}
-	pi_map_clear(&classes);
+	clear_due();
 	free(uses.items);
 	return NULL;
 }

@@ -17,6 +17,7 @@ struct method {
 	PC_Handle collector; /* of its tier, or NULL */
 	Method_Profile_Handle profile;
 	struct pi_method_use before, lately;
+	double call_rate; /* when it was last seen */
 };
 
 static const uint32_t tier_traits[] = { 0, PI_METHOD_COUNTED, PI_METHOD_UNPROBED };
@@ -150,7 +151,7 @@ static uint64_t class_of(uintptr_t id)
 }
 
 /* HotSpot interprets a running frame of a rewritten class to its end, so long ones rule it out. */
-static void list_rewrites(struct pi_map *classes)
+static void list_rewrites(struct pi_rewrites *due)
 {
 	struct pi_map busy = { 0 };
 	bool listed = true;
@@ -160,19 +161,26 @@ static void list_rewrites(struct pi_map *classes)
 		if (use.ns > (use.calls + 1) * LONG_CALL_NS)
 			listed = pi_map_put(&busy, class_of(id));
 	}
-	for (size_t id = 0; id < methods.count && listed; id++)
-		if (methods.items[id].has_idle_probes && !pi_map_find(&busy, class_of(id)))
-			methods.items[id].has_idle_probes = !pi_map_put(classes, class_of(id));
+	for (size_t id = 0; id < methods.count && listed; id++) {
+		struct method *method = &methods.items[id];
+		if (method->has_idle_probes && !pi_map_find(&busy, class_of(id)) &&
+		    pi_map_put(&due->classes, class_of(id))) {
+			method->has_idle_probes = false;
+			due->call_rate += method->call_rate;
+		}
+	}
 	pi_map_clear(&busy);
 }
 
 size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
-		       struct pi_map *classes)
+		       struct pi_rewrites *due)
 {
 	double calls[PI_PROBES_NONE + 1] = { 0 }, seconds = (double)cpu_ns / PI_SECOND;
 
 	pthread_mutex_lock(&lock);
 	moves = 0;
+	due->idle_calls += due->call_rate * seconds;
+	due->waited_ns += due->classes.count ? cpu_ns : 0;
 
 	size_t known = PI_MIN(methods.count, uses->count);
 	for (size_t id = 0; id < known; id++) {
@@ -181,17 +189,18 @@ size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t tic
 		method->lately = (struct pi_method_use){ now.calls - method->before.calls,
 							 now.ns - method->before.ns };
 		method->before = now;
+		if (method->tier != PI_PROBES_NONE && method->lately.calls > 0 && cpu_ns > 0)
+			method->call_rate = (double)method->lately.calls / seconds;
 		calls[method->tier] += (double)brief_calls(method);
 	}
-	/* A move loses detail, so none is made while probes cost little.
-	 */
+	/* A move loses detail, so none is made while probes cost little. */
 	for (const struct method *method = methods.items; method < methods.items + known; method++)
 		if (brief_calls(method) &&
 		    calls[method->tier] > (double)manager.tolerated[method->tier] * seconds)
 			count(method);
 	for (; ticks > 0; ticks--)
 		em_tick(manager.em);
-	list_rewrites(classes);
+	list_rewrites(due);
 
 	size_t moved = moves;
 	pthread_mutex_unlock(&lock);

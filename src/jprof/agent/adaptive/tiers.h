@@ -5,6 +5,14 @@
 #include "jprof/agent/adaptive/census.h"
 #include "jprof/probe_manager.h"
 
+/* Classes whose methods have lost their probes, which still lie idle in the code. */
+struct pi_rewrites {
+	struct pi_map classes; /* by hash */
+	double call_rate;      /* of those methods, in a second of CPU time when they moved */
+	double idle_calls;     /* an estimate */
+	uint64_t waited_ns;    /* of CPU time */
+};
+
 /* Forgets every method's tier. `path` names an .emconf, or is empty; NULL leaves no manager. */
 PI_MUST_CHECK int pi_tiers_reset(const char *path, struct pi_err *err);
 
@@ -16,10 +24,10 @@ uint64_t pi_tiers_brief_ns(void);
 
 /*
  * Counts the brief calls since the previous census, which took `cpu_ns`, and lets the manager
- * tick. Gives how many methods moved. Adds the hash of each class to rewrite now to `classes`.
+ * tick. Gives how many methods moved. Brings `due` up to date.
  */
 size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
-		       struct pi_map *classes);
+		       struct pi_rewrites *due);
 uint64_t pi_tiers_class_hash(struct pi_utf name);
 
 /* Gives each method that is not timed its `story`. Not while a log is being written. */
