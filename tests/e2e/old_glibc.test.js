@@ -25,7 +25,7 @@ function compile(source, ...options) {
   if (!built.has(source)) {
     const file = join(newFolder(), 'program');
     succeed(['cc', `--sysroot=${sysroot}`, `-B${sysroot}/usr/lib64`, '-O2', '-D_GNU_SOURCE', '-pthread',
-      inProject(`tests/programs/${source}`), '-o', file, ...options]);
+      inProject(`tests/programs/${source}`), '-o', file, ...options, '-ldl']);
     built.set(source, file);
   }
   return built.get(source);
@@ -60,7 +60,7 @@ describe('on glibc 2.28', needs(available, 'needs namespaces, and the glibc that
   for (const name of ['perfutil', 'ittnotify', 'em']) {
     test(`a program links and calls ${name}`, () => {
       const client = compile(`clients/${name}.c`, `-I${inProject('include')}`, `-L${lib}`, `-Wl,-rpath,${lib}`,
-        `-l${name}`, '-ldl');
+        `-l${name}`);
       const profile = record({ options: ['-e', 'cpu,itt'] }, onOldGlibc(client), { env });
       assert.equal(profile.stdout, 'ok\n');
       if (name === 'ittnotify') assert.match(profile.read('report', '-e', 'itt'), /^ +1 .* greeting \[client\]$/m);

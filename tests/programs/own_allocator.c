@@ -1,5 +1,6 @@
 /* Brings an allocator that, like jemalloc, makes system calls as it starts and cannot be
  * re-entered. */
+#include <dlfcn.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -45,6 +46,17 @@ void *realloc(void *old, size_t size)
 
 void free(void *block __attribute__((unused)))
 {
+}
+
+/* It allocates, as in glibc up to 2.33 but for Red Hat's. The tail call keeps RTLD_NEXT's meaning.
+ */
+void *dlsym(void *handle, const char *name)
+{
+	if (!used)
+		start();
+
+	void *(*next)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+	return next(handle, name);
 }
 
 /* Before any library's constructor, as when the C++ runtime allocates. */
