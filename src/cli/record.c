@@ -10,6 +10,7 @@
 #include "cli/events.h"
 #include "cli/record_intervals.h"
 #include "cli/record_itrace.h"
+#include "cli/record_rotation.h"
 #include "format/record.h"
 #include "jprof/probe_manager.h"
 #include "jprof/selection.h"
@@ -40,6 +41,9 @@ static const char help[] =
 	"                        bytes (default: 524288)\n"
 	"  -i EVENT=INTERVAL     either, for one event\n"
 	"  -d, --duration TIME   stop recording after this long; the command runs on\n"
+	"      --rotate LIMIT    make -o a folder, and begin a new file there after this long\n"
+	"                        (60s, 10m), at this size (50MB), or at either (60s,50MB)\n"
+	"      --keep LIMIT      delete the oldest of those beyond this age or total size\n"
 	"      --jit-code WHICH  generated code to keep for annotation: hot (default), all or "
 	"none\n"
 	"      --methods LIST    for calls: these, as in com.acme.*-com.acme.Id.hashCode "
@@ -55,7 +59,8 @@ static const char help[] =
 	"      --limit N         only N instructions; after either, the command runs on\n"
 	"\nExamples:\n"
 	"  pinspect record -- java -jar app.jar\n"
-	"  pinspect record -e cpu,wall -d 30s -p 1234\n";
+	"  pinspect record -e cpu,wall -d 30s -p 1234\n"
+	"  pinspect record -a -i 10ms --rotate 60s --keep 1h -o /var/lib/pinspect\n";
 
 enum {
 	OPTION_CGROUP = 256,
@@ -66,7 +71,9 @@ enum {
 	OPTION_FROM,
 	OPTION_ITT_SYNC,
 	OPTION_JIT_CODE,
+	OPTION_KEEP,
 	OPTION_LIMIT,
+	OPTION_ROTATE,
 	OPTION_SIGNAL
 };
 
@@ -249,7 +256,9 @@ static int complete_plan(struct request *request)
 {
 	struct pi_plan *plan = &request->session.plan;
 
-	int status = pi_itrace_check_options(&request->itrace, &request->session, request->traces,
+	plan->rotates = pi_limit_is_set(request->session.rotation.file);
+
+	int status = pi_check_rotation(&request->session.rotation, plan, request->traces) ?: pi_itrace_check_options(&request->itrace, &request->session, request->traces,
 					     pi_intervals_given(&request->intervals) ||
 						     request->chose_signal);
 	if (status != PI_EXIT_OK || request->traces)
@@ -336,6 +345,11 @@ static void tell_failure(const char *path, const char *cause)
 	pi_cli_message("recording to %s stopped: %s; the program is not affected", path, cause);
 }
 
+static void tell_news(const char *text)
+{
+	pi_cli_message("%s", text);
+}
+
 static void tell_kept(const char *path)
 {
 	pi_cli_message("the command did not start, so %s is as it was", path);
@@ -388,6 +402,10 @@ static int take_option(struct request *request, int option, char **argv)
 		return pi_intervals_add(&request->intervals, optarg);
 	case 'd':
 		return set_duration(plan, optarg);
+	case OPTION_ROTATE:
+		return pi_parse_limit(&request->session.rotation.file, "--rotate", optarg);
+	case OPTION_KEEP:
+		return pi_parse_limit(&request->session.rotation.keep, "--keep", optarg);
 	case OPTION_METHODS:
 		return set_methods(plan, optarg);
 	case OPTION_ADAPTIVE:
@@ -422,6 +440,8 @@ int pi_cmd_record(int argc, char **argv)
 		{ "event", required_argument, NULL, 'e' },
 		{ "interval", required_argument, NULL, 'i' },
 		{ "duration", required_argument, NULL, 'd' },
+		{ "rotate", required_argument, NULL, OPTION_ROTATE },
+		{ "keep", required_argument, NULL, OPTION_KEEP },
 		{ "pid", required_argument, NULL, 'p' },
 		{ "all", no_argument, NULL, 'a' },
 		{ "cgroup", required_argument, NULL, OPTION_CGROUP },
@@ -440,7 +460,8 @@ int pi_cmd_record(int argc, char **argv)
 	struct request request = { .session = {
 					   .plan.signal = SIGURG,
 					   .path = PI_DEFAULT_FILE,
-					   .on_attached = tell_attached,
+					   .rotation.on_news = tell_news,
+.on_attached = tell_attached,
 					   .on_complete = tell_complete,
 					   .on_failure = tell_failure,
 					   .on_kept = tell_kept,

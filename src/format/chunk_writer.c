@@ -93,16 +93,16 @@ static int seal(struct pi_chunk_writer *writer, size_t header_at, size_t raw_siz
 	return 0;
 }
 
-static int write_all(int fd, const uint8_t *bytes, size_t size, struct pi_err *err)
+static void write_out(struct pi_chunk_writer *writer)
 {
-	while (size > 0) {
-		ssize_t written = TEMP_FAILURE_RETRY(write(fd, bytes, size));
+	for (size_t done = 0; done < writer->out.count && !writer->write_error;) {
+		ssize_t written = TEMP_FAILURE_RETRY(
+			write(writer->fd, writer->out.items + done, writer->out.count - done));
 		if (written < 0)
-			return pi_fail(err, errno, "%m");
-		bytes += written;
-		size -= (size_t)written;
+			writer->write_error = errno;
+		done += (size_t)written;
 	}
-	return 0;
+	writer->size += writer->write_error ? 0 : writer->out.count;
 }
 
 int pi_chunk_write(struct pi_chunk_writer *writer, struct pi_err *err)
@@ -124,7 +124,9 @@ int pi_chunk_write(struct pi_chunk_writer *writer, struct pi_err *err)
 	rc = compress_columns(writer, &raw_size, err);
 	if (rc == 0)
 		rc = seal(writer, header_at, raw_size, err);
-	return rc < 0 ? rc : write_all(writer->fd, writer->out.items, writer->out.count, err);
+	if (rc == 0)
+		write_out(writer);
+	return rc;
 }
 
 void pi_chunk_writer_clear(struct pi_chunk_writer *writer)

@@ -12,11 +12,13 @@ struct pi_chunk_writer {
 	struct pi_columns columns; /* the next chunk */
 	bool in_segment;	   /* clear it to make the next chunk begin a segment */
 	uint64_t chain;
+	uint64_t size;	 /* of the whole chunks in the file */
+	int write_error; /* an errno, from which on chunks are dropped */
 	struct ZSTD_CCtx_s *zstd;
 	pi_bytes out;
 };
 
-/* Writes the columns, unless they are empty, and empties them. */
+/* Writes the columns, unless they are empty, and empties them. See `write_error` too. */
 PI_MUST_CHECK int pi_chunk_write(struct pi_chunk_writer *writer, struct pi_err *err);
 
 void pi_chunk_writer_clear(struct pi_chunk_writer *writer);

@@ -48,6 +48,14 @@ struct segment {
 	uint64_t time_ns;
 };
 
+/* The totals of the records that are not in a file yet. */
+struct unwritten {
+	uint64_t weights[PI_MAX_EVENTS]; /* of samples and losses */
+	uint64_t samples;		 /* the weight of those alone */
+	struct pi_usage_record usage;
+	struct pi_cost_record cost;
+};
+
 struct pi_writer {
 	struct pi_chunk_writer chunks;
 	struct pi_stack_encoder stacks;
@@ -56,6 +64,8 @@ struct pi_writer {
 	struct pi_map processes;	  /* by pid + 1 */
 	PI_VECTOR(uint32_t) name_numbers; /* in the segment, by string */
 	struct body scratch;
+	uint64_t first_segment; /* of the file */
+	struct unwritten unwritten;
 	int failure;
 	struct pi_err why;
 };
@@ -268,7 +278,12 @@ static bool repeat(struct pi_writer *writer, struct lasting *lasting)
 	struct thread *thread = find_thread(writer, lasting->pid, lasting->tid, &process);
 	if (!thread)
 		return false;
-	put_record(writer, thread, &lasting->body, PI_HEAD_REPEAT);
+
+	/* What only an earlier file has is news in this one. */
+	bool is_news = lasting->segment < writer->first_segment;
+	if (is_news)
+		lasting->body.time_ns = writer->session.body.time_ns;
+	put_record(writer, thread, &lasting->body, is_news ? 0 : PI_HEAD_REPEAT);
 	lasting->segment = writer->segment.number;
 	return true;
 }
@@ -368,6 +383,8 @@ static void write_chunk(struct pi_writer *writer)
 	writer->segment.raw_size += pi_columns_size(&writer->chunks.columns);
 	if (writer->failure == 0)
 		writer->failure = pi_chunk_write(&writer->chunks, &writer->why);
+	if (!writer->chunks.write_error)
+		writer->unwritten = (struct unwritten){ 0 };
 }
 
 static void end_segment(struct pi_writer *writer)
@@ -402,15 +419,33 @@ static void conclude(struct pi_writer *writer, bool added)
 		write_chunk(writer);
 }
 
+static void tally(struct unwritten *unwritten, const struct pi_record *record)
+{
+	if (record->type == PI_RECORD_SAMPLE) {
+		unwritten->weights[record->sample.event] += record->sample.weight;
+		unwritten->samples += record->sample.weight;
+	} else if (record->type == PI_RECORD_LOST) {
+		unwritten->weights[record->lost.event] += record->lost.weight;
+	} else if (record->type == PI_RECORD_USAGE) {
+		unwritten->usage.cpu_ns += record->usage.cpu_ns;
+	} else if (record->type == PI_RECORD_COST) {
+		unwritten->cost.captures += record->cost.captures;
+		unwritten->cost.capture_ns += record->cost.capture_ns;
+		unwritten->cost.recorder_cpu_ns += record->cost.recorder_cpu_ns;
+	}
+}
+
 void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
 {
 	if (writer->failure)
 		return;
-	if (pi_record_is_valid(record) && record->type != PI_RECORD_NAME)
-		conclude(writer, add(writer, record));
-	else
+	if (!pi_record_is_valid(record) || record->type == PI_RECORD_NAME) {
 		writer->failure =
 			pi_fail(&writer->why, EINVAL, "invalid record of type %d", record->type);
+		return;
+	}
+	tally(&writer->unwritten, record);
+	conclude(writer, add(writer, record));
 }
 
 static struct pi_run run_of(struct pi_writer *writer, struct thread *thread)
@@ -477,7 +512,52 @@ void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *nam
 int pi_writer_flush(struct pi_writer *writer, struct pi_err *err)
 {
 	write_chunk(writer);
+	if (pi_writer_lost_file(writer))
+		return pi_fail(err, writer->chunks.write_error, "%s",
+			       strerror(writer->chunks.write_error));
 	if (writer->failure)
 		*err = writer->why;
 	return writer->failure;
+}
+
+bool pi_writer_lost_file(const struct pi_writer *writer)
+{
+	return writer->chunks.write_error && !writer->failure;
+}
+
+uint64_t pi_writer_size(const struct pi_writer *writer)
+{
+	return writer->chunks.size;
+}
+
+static void make_up_for(struct pi_writer *writer, const struct unwritten *missed, uint64_t time_ns)
+{
+	for (uint32_t event = 0; event < PI_MAX_EVENTS; event++)
+		if (missed->weights[event] > 0)
+			pi_writer_add(writer, &(struct pi_record){ PI_RECORD_LOST, time_ns,
+						.lost = { event, missed->weights[event] } });
+	if (missed->usage.cpu_ns > 0)
+		pi_writer_add(writer,
+			      &(struct pi_record){ PI_RECORD_USAGE, time_ns, .usage = missed->usage });
+	if (missed->cost.recorder_cpu_ns > 0)
+		pi_writer_add(writer,
+			      &(struct pi_record){ PI_RECORD_COST, time_ns, .cost = missed->cost });
+}
+
+uint64_t pi_writer_switch_file(struct pi_writer *writer, int fd, const struct pi_record *session)
+{
+	struct pi_chunk_writer *chunks = &writer->chunks;
+
+	end_segment(writer);
+
+	struct unwritten missed = writer->unwritten;
+	writer->unwritten = (struct unwritten){ 0 };
+	chunks->fd = fd;
+	chunks->chain = chunks->size = 0;
+	chunks->write_error = 0;
+	writer->first_segment = writer->segment.number;
+	/* With the events, it then begins the segment. */
+	conclude(writer, encode_body(&writer->session.body, session) && begin_segment(writer));
+	make_up_for(writer, &missed, session->time_ns);
+	return missed.samples;
 }

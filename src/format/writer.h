@@ -57,4 +57,17 @@ void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *nam
 /* Writes all that was added as whole chunks. After a failure nothing more is written. */
 PI_MUST_CHECK int pi_writer_flush(struct pi_writer *writer, struct pi_err *err);
 
+/* Whether it was the file that failed, as on a full disk, so that another may still work. */
+bool pi_writer_lost_file(const struct pi_writer *writer);
+
+/* The bytes of the whole chunks that the file has. */
+uint64_t pi_writer_size(const struct pi_writer *writer);
+
+/*
+ * After a flush: goes on in another file, which begins with this session and repeats the events and
+ * the names that it needs. Samples that did not reach the last file count as lost in this one, which
+ * also gets their CPU time and cost. Gives their weight.
+ */
+uint64_t pi_writer_switch_file(struct pi_writer *writer, int fd, const struct pi_record *session);
+
 #endif

@@ -67,6 +67,7 @@ struct pi_plan {
 	const char *adaptive; /* the full path of an .emconf, empty for the default, or NULL */
 	uint64_t duration_ns; /* 0: until the end */
 	bool itt_sync;
+	bool rotates;
 	bool inside; /* the recorder is a thread of the program */
 
 	/* For the trace facility's own recorder. */

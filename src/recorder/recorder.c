@@ -1,21 +1,18 @@
 #include "recorder/recorder.h"
 
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "calls/profile.h"
 #include "recorder/jvm_samples.h"
 
 /* With the modules' own budget, these keep the recorder's memory flat. */
 #define NAMES_BUDGET ((size_t)12 << 20)
 #define CODE_CACHES_BUDGET ((size_t)24 << 20)
-
-/* A build of a thousand processes could give the same note for each. */
-#define MAX_NOTES 20
 
 void pi_recorder_free(struct pi_recorder *recorder)
 {
@@ -33,6 +30,8 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	pi_writer_free(recorder->writer);
 	pi_calls_close(&recorder->calls);
 	pi_names_free(recorder->modules.names);
+	pi_notes_clear(&recorder->notes);
+	free(recorder->command);
 	free(recorder->pending.items);
 	free(recorder->turns.items);
 	free(recorder->frames.items);
@@ -106,26 +105,6 @@ int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target
 	return rc < 0 ? pi_perf_explain(-rc, recorder->plan.kernel_mode, err) : 0;
 }
 
-void pi_recorder_note(struct pi_recorder *recorder, pid_t pid, const char *format, ...)
-{
-	char text[1200];
-	va_list args;
-
-	if (++recorder->notes > MAX_NOTES + 1)
-		return;
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	pi_writer_add(recorder->writer,
-		      &(struct pi_record){
-			      .type = PI_RECORD_NOTE,
-			      .time_ns = pi_now(),
-			      .pid = (uint32_t)pid,
-			      .note = { recorder->notes > MAX_NOTES ? "Further notes were left out."
-								    : text },
-		      });
-}
-
 void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, uint64_t weight)
 {
 	if (weight == 0)
@@ -185,25 +164,53 @@ static void find_pid_space(char *text, size_t size)
 		snprintf(text, size, "%s/%ju", boot, (uintmax_t)pids.st_ino);
 }
 
-void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
+static void begin_file(struct pi_recorder *recorder, int further_fd)
 {
-	const struct pi_plan *plan = &recorder->plan;
 	struct utsname system = { 0 };
 	char pid_space[64];
 
-	pi_presence_begin(&recorder->presence, plan);
 	uname(&system);
 	find_pid_space(pid_space, sizeof(pid_space));
+
+	struct pi_record session = {
+		.type = PI_RECORD_SESSION,
+		.time_ns = recorder->round_ns,
+		.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
+			     recorder->command, system.nodename, system.release, PI_VERSION,
+			     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space },
+	};
+	if (recorder->plan.rotates) {
+		/* JSON's numbers are exact up to 53 bits. */
+		recorder->run = recorder->run ?: pi_hash_bytes(pid_space, strlen(pid_space), session.session.realtime_ns) >> 11 | 1;
+		session.session.run = recorder->run;
+		session.session.part = ++recorder->part;
+	}
+	if (further_fd < 0) {
+		pi_writer_add(recorder->writer, &session);
+		return;
+	}
+
+	uint64_t missed = pi_writer_switch_file(recorder->writer, further_fd, &session);
+	recorder->totals.samples -= missed;
+	recorder->totals.lost += missed;
+}
+
+void pi_recorder_go_on(struct pi_recorder *recorder, int fd)
+{
+	begin_file(recorder, fd);
+	pi_notes_repeat(recorder);
+	pi_jit_code_release(&recorder->jit_code);
+	recorder->jit_code = (struct pi_jit_code){ 0 };
+}
+
+void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
+{
+	const struct pi_plan *plan = &recorder->plan;
+
+	pi_presence_begin(&recorder->presence, plan);
+	recorder->command = strdup(command);
 	recorder->round_ns = recorder->start_ns ?: pi_now();
-	pi_writer_add(
-		recorder->writer,
-		&(struct pi_record){
-			.type = PI_RECORD_SESSION,
-			.time_ns = recorder->round_ns,
-			.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
-				     command, system.nodename, system.release, PI_VERSION,
-				     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space },
-		});
+	begin_file(recorder, -1);
 	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,
 			      &(struct pi_record){ .type = PI_RECORD_EVENT,
@@ -285,15 +292,15 @@ static void bound_memory(struct pi_recorder *recorder)
 	pi_names_free(old);
 }
 
-static void catch_up(struct pi_recorder *recorder, bool last_time)
+static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 {
 	/* In this order, a process that is seen to have ended has nothing left in any ring. */
 	pi_subjects_read_clocks(recorder);
 	pi_recorder_accept(recorder);
 	recorder->hooks.thorough = true;
 	pi_recorder_drain(recorder);
-	pi_roster_flush(recorder, last_time);
-	pi_subjects_account(recorder, last_time);
+	pi_roster_flush(recorder, occasion);
+	pi_subjects_account(recorder, occasion);
 	if (recorder->watch.why_no_interrupts.msg[0] && !recorder->watch.told_no_interrupts) {
 		recorder->watch.told_no_interrupts = true;
 		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
@@ -322,7 +329,7 @@ static void write_totals(struct pi_recorder *recorder)
 
 int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 {
-	catch_up(recorder, false);
+	catch_up(recorder, PI_FLUSH);
 	write_totals(recorder);
 	bound_memory(recorder);
 	if (recorder->plan.attached)
@@ -330,17 +337,17 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 	return pi_writer_flush(recorder->writer, err);
 }
 
-int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
-		       struct pi_err *err)
+static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns, struct pi_err *err)
 {
-	catch_up(recorder, true);
 	uint64_t known_ns = recorder->ended_cpu_ns;
+
 	if (recorder->plan.attached)
 		known_ns = recorder->any_ended ? known_ns + pi_subjects_cpu_ns(recorder) : cpu_ns;
 	/* The rest went to processes that we never heard of, and to the others' last moments. */
-	if (cpu_ns > known_ns)
-		recorder->nameless_cpu_ns += cpu_ns - known_ns;
-	pi_calls_collect(recorder);
+	if (cpu_ns > known_ns + recorder->unheard_cpu_ns) {
+		recorder->nameless_cpu_ns += cpu_ns - known_ns - recorder->unheard_cpu_ns;
+		recorder->unheard_cpu_ns = cpu_ns - known_ns;
+	}
 	/* Compressing the last chunk is part of our cost. */
 	int rc = pi_writer_flush(recorder->writer, err);
 	if (rc < 0)
@@ -350,4 +357,18 @@ int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t c
 							     .time_ns = recorder->round_ns,
 							     .end = { wait_status } });
 	return pi_writer_flush(recorder->writer, err);
+}
+
+int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err)
+{
+	catch_up(recorder, PI_FILE_END);
+	return end_file(recorder, -1, cpu_ns, err);
+}
+
+int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
+		       struct pi_err *err)
+{
+	catch_up(recorder, PI_LAST_TIME);
+	pi_calls_collect(recorder);
+	return end_file(recorder, wait_status, cpu_ns, err);
 }

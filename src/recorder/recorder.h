@@ -9,6 +9,7 @@
 #include "recorder/jit_code.h"
 #include "recorder/journals.h"
 #include "recorder/kernel_frames.h"
+#include "recorder/notes.h"
 #include "recorder/presence.h"
 #include "recorder/roster.h"
 
@@ -65,7 +66,11 @@ struct pi_recorder {
 	uint64_t ended_cpu_ns;	    /* of the processes that have ended, and written */
 	uint64_t nameless_cpu_ns;   /* of those that had no sample; not yet written */
 	bool any_ended;
-	unsigned notes;
+	uint64_t unheard_cpu_ns; /* what the kernel counted beyond all that we heard of; written */
+	struct pi_notes notes;
+	char *command;
+	uint64_t run; /* as in a session record */
+	uint32_t part;
 	struct pi_presence presence;
 };
 
@@ -102,12 +107,18 @@ PI_MUST_CHECK int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err 
 PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 				     struct pi_err *err);
 
+/*
+ * Completes the file, though the recording will go on. `cpu_ns` is as above, but of a command it
+ * includes the children that its processes have waited for.
+ */
+PI_MUST_CHECK int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err);
+
+/* After that: begins the next file. Borrows `fd`. */
+void pi_recorder_go_on(struct pi_recorder *recorder, int fd);
+
 /* Adds a finished sample, whose thread has been announced. */
 void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample);
 
 void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, uint64_t weight);
-
-__attribute__((format(printf, 3, 4))) void pi_recorder_note(struct pi_recorder *recorder, pid_t pid,
-							    const char *format, ...);
 
 #endif

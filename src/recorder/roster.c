@@ -362,13 +362,13 @@ void pi_roster_tick(struct pi_recorder *recorder)
 		tick(recorder, attention_of(recorder).resting_a_tick);
 }
 
-void pi_roster_flush(struct pi_recorder *recorder, bool last_time)
+void pi_roster_flush(struct pi_recorder *recorder, enum pi_occasion occasion)
 {
 	struct pi_roster *roster = &recorder->roster;
 
 	if (!pi_roster_is_kept(roster))
 		return;
-	if (last_time)
+	if (occasion != PI_FLUSH)
 		tick(recorder, roster->members.count);
 	else
 		find_new_threads(recorder, true);
@@ -382,7 +382,7 @@ void pi_roster_flush(struct pi_recorder *recorder, bool last_time)
 			struct pi_look look = look_up_to(recorder, member, roster->ticked_ns);
 			enter_look(recorder, member, &look);
 		}
-		write_books(recorder, member, last_time);
+		write_books(recorder, member, occasion == PI_LAST_TIME);
 	}
 }
 

@@ -13,6 +13,13 @@
 #include "recorder/wall.h"
 #include "target/unwind/resting.h"
 
+/* On which the books are written. */
+enum pi_occasion {
+	PI_FLUSH,
+	PI_FILE_END, /* all that is known so far must go in, but another file follows */
+	PI_LAST_TIME,
+};
+
 struct pi_member {
 	uint32_t pid, tid;
 	int times_fd; /* negative if it ended before we heard of it */
@@ -74,7 +81,7 @@ void pi_roster_miss(struct pi_recorder *recorder, uint64_t count);
 void pi_roster_tick(struct pi_recorder *recorder);
 
 /* Adds the records for the time so far. */
-void pi_roster_flush(struct pi_recorder *recorder, bool last_time);
+void pi_roster_flush(struct pi_recorder *recorder, enum pi_occasion occasion);
 
 void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid);
 

@@ -19,6 +19,7 @@
 struct session {
 	const struct pi_session_options *options;
 	struct pi_output_file file;
+	struct pi_rotation rotation; /* or that */
 	struct pi_recorder *recorder; /* NULL once the recording has ended */
 	struct pi_child child;
 	struct pi_attachment attachment;
@@ -58,6 +59,7 @@ static void handle_signals(struct session *session)
 
 static void let_go_of_recording(struct session *session)
 {
+	pi_rotation_close(&session->rotation, session->recorder);
 	pi_recorder_free(pi_take(session->recorder));
 	pi_output_file_close(&session->file);
 	pi_witness_dismiss(&session->witness);
@@ -75,6 +77,26 @@ static void end_recording(struct session *session, int rc, const struct pi_err *
 		session->options->on_complete(session->options->path, &totals);
 }
 
+static int turn(struct session *session, struct pi_err *err)
+{
+	struct pi_recorder *recorder = session->recorder;
+	uint64_t cpu_ns = session->options->command
+				  ? session->child.reaped_cpu_ns + pi_subjects_children_cpu_ns(recorder)
+				  : pi_attachment_cpu_ns(&session->attachment, recorder);
+
+	return pi_rotation_turn(&session->rotation, recorder, cpu_ns, err);
+}
+
+static int flush(struct session *session, struct pi_err *err)
+{
+	session->next_flush_ns = pi_now() + FLUSH_NS;
+	if (!session->options->command)
+		pi_attachment_refresh(&session->attachment, session->recorder);
+	return session->options->plan.rotates
+		       ? pi_rotation_flush(&session->rotation, session->recorder, err)
+		       : pi_recorder_flush(session->recorder, err);
+}
+
 static int finish(struct session *session, struct pi_err *err)
 {
 	const struct pi_child *child = &session->child;
@@ -82,7 +104,9 @@ static int finish(struct session *session, struct pi_err *err)
 				  ? child->reaped_cpu_ns
 				  : pi_attachment_cpu_ns(&session->attachment, session->recorder);
 
-	return pi_recorder_finish(session->recorder, child->ended ? child->wait_status : -1, cpu_ns,
+	/* There may be room by now, for the count of what was lost. */
+	int rc = session->rotation.outage_ns ? turn(session, err) : 0;
+	return rc < 0 ? rc : pi_recorder_finish(session->recorder, child->ended ? child->wait_status : -1, cpu_ns,
 				  err);
 }
 
@@ -110,12 +134,11 @@ static void do_round(struct session *session)
 	} else if (ends) {
 		end_recording(session, finish(session, &err), &err);
 	} else if (now >= session->next_flush_ns) {
-		session->next_flush_ns = now + FLUSH_NS;
-		if (!session->options->command)
-			pi_attachment_refresh(&session->attachment, session->recorder);
-		int rc = pi_recorder_flush(session->recorder, &err);
-		if (rc < 0)
-			end_recording(session, rc, &err);
+		if (flush(session, &err) < 0)
+			end_recording(session, -EIO, &err);
+	} else if (pi_rotation_is_due(&session->rotation, session->recorder)) {
+		if (turn(session, &err) < 0)
+			end_recording(session, -EIO, &err);
 	} else {
 		pi_recorder_drain(session->recorder);
 	}
@@ -134,6 +157,8 @@ static void wait_for_work(struct session *session)
 	uint64_t until = PI_MIN(session->next_flush_ns, session->deadline_ns);
 	if (recorder) {
 		until = PI_MIN(until, now + pi_recorder_patience_ns(recorder));
+		if (session->options->plan.rotates)
+			until = PI_MIN(until, session->rotation.due_ns);
 		until = PI_MIN(until, recorder->roster.next_tick_ns);
 		pi_watch_fill_waits(&recorder->watch, waits + 2);
 	}
@@ -185,6 +210,18 @@ static const char *why_not_run(const char *name, int error)
 	return error == ENOENT && !strchr(name, '/') ? "command not found" : strerror(error);
 }
 
+static int open_recorder(struct session *session, const struct pi_plan *plan, struct pi_err *err)
+{
+	const struct pi_session_options *options = session->options;
+	int rc = plan->rotates
+			 ? pi_rotation_open(&session->rotation, options->path, &options->rotation, err)
+			 : pi_output_file_open(&session->file, options->path, err);
+
+	return rc < 0 ? rc
+		      : pi_recorder_new(plan, plan->rotates ? session->rotation.file.fd : session->file.fd,
+					&session->recorder, err);
+}
+
 static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)
 {
 	char *const *command = session->options->command;
@@ -197,9 +234,7 @@ static int launch(struct session *session, struct pi_session_result *result, str
 								  : PI_PROGRAM_UNKNOWN,
 				err);
 	if (rc == 0)
-		rc = pi_output_file_open(&session->file, session->options->path, err);
-	if (rc == 0)
-		rc = pi_recorder_new(&plan, session->file.fd, &session->recorder, err);
+		rc = open_recorder(session, &plan, err);
 	if (rc == 0 && pi_plan_uses_agent(&plan))
 		rc = pi_preload_set_environment(&session->recorder->settings, err);
 	if (rc == 0)
@@ -245,9 +280,7 @@ static int attach(struct session *session, struct pi_err *err)
 	pi_raise_descriptor_limit();
 	int rc = pi_attachment_open(&session->attachment, &session->options->targets, &plan, err);
 	if (rc == 0)
-		rc = pi_output_file_open(&session->file, session->options->path, err);
-	if (rc == 0)
-		rc = pi_recorder_new(&plan, session->file.fd, &session->recorder, err);
+		rc = open_recorder(session, &plan, err);
 	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
 		rc = session->signals;
 	if (rc < 0)
@@ -285,6 +318,7 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 		result->wait_status = session.child.wait_status;
 		result->complete = session.complete;
 	}
+	pi_rotation_close(&session.rotation, session.recorder);
 	pi_recorder_free(session.recorder);
 	pi_output_file_close(&session.file);
 	pi_attachment_close(&session.attachment);

@@ -3,10 +3,12 @@
 #define PI_SESSION_H
 
 #include "recorder/attach.h"
+#include "recorder/rotation.h"
 
 struct pi_session_options {
 	struct pi_plan plan;
-	const char *path;
+	const char *path; /* a folder if it rotates */
+	struct pi_rotation_rules rotation;
 	char *const *command;	   /* or NULL, */
 	struct pi_targets targets; /* to record these */
 

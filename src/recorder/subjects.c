@@ -388,7 +388,19 @@ uint64_t pi_subjects_cpu_ns(const struct pi_recorder *recorder)
 	return total;
 }
 
-void pi_subjects_account(struct pi_recorder *recorder, bool last_time)
+uint64_t pi_subjects_children_cpu_ns(const struct pi_recorder *recorder)
+{
+	struct pi_procfs_stat stat;
+	uint64_t ticks = 0;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+		if (pi_procfs_stat((pid_t)slot->key, 0, &stat))
+			ticks += (uint64_t)(stat.fields[PI_STAT_CHILDREN_USER] +
+					    stat.fields[PI_STAT_CHILDREN_SYSTEM]);
+	return ticks * (PI_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+void pi_subjects_account(struct pi_recorder *recorder, enum pi_occasion occasion)
 {
 	struct pi_map *subjects = &recorder->subjects;
 
@@ -401,9 +413,9 @@ void pi_subjects_account(struct pi_recorder *recorder, bool last_time)
 		if (subject->link)
 			account_link(recorder, subject);
 		pass_on_notes(recorder, subject);
-		if (last_time)
+		if (occasion == PI_LAST_TIME)
 			pi_jvm_samples_finish(recorder, subject);
-		if (subject->sampled || last_time)
+		if (subject->sampled || occasion != PI_FLUSH)
 			write_usage(recorder, subject);
 		forget_silent_threads(recorder, subject);
 		/* Ids are used again. */

@@ -67,10 +67,13 @@ void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject
 void pi_subjects_read_clocks(struct pi_recorder *recorder);
 
 /* Records each one's CPU time, losses and troubles, and retires those that have ended. */
-void pi_subjects_account(struct pi_recorder *recorder, bool last_time);
+void pi_subjects_account(struct pi_recorder *recorder, enum pi_occasion occasion);
 
 /* What those that still run have used while we recorded. */
 uint64_t pi_subjects_cpu_ns(const struct pi_recorder *recorder);
+
+/* What the children have used for whom those that still run have waited. */
+uint64_t pi_subjects_children_cpu_ns(const struct pi_recorder *recorder);
 
 void pi_subjects_free(struct pi_recorder *recorder);
 

@@ -38,8 +38,8 @@ export function succeed(command, options) {
 }
 
 /** Starts a command that prints "ready PID", and waits for that. finish() ends its input. */
-export async function startUntilReady([file, ...args]) {
-  const child = spawn(file, args, defaults);
+export async function startUntilReady([file, ...args], options) {
+  const child = spawn(file, args, { ...defaults, ...options });
   // Node closes a child's input when the child ends, but the profiled program may outlive it.
   const input = child.stdin;
   child.stdin = null;
