@@ -31,6 +31,13 @@ function look(pid, folder) {
   };
 }
 
+/** The handler is timed by the clock, so a mean would count the waits of a preempted thread. */
+function captureNs(folder) {
+  const costs = succeed([pinspect, 'dump', '--json', folder]).stdout.match(/^{"type":"cost".*/gm)
+    .map((line) => JSON.parse(line)).filter(({ captures }) => captures > 0);
+  return median(costs.map((cost) => cost.capture_ns / cost.captures)) || 0;
+}
+
 /** Watches a recorder, and has `end` stop it. */
 async function watch(pid, folder, end) {
   const looks = [];
@@ -43,7 +50,7 @@ async function watch(pid, folder, end) {
   assert.ok(kept.complete);
   const [first, last] = [looks[0], looks.at(-1)];
   const recorder = 100 * (last.cpu - first.cpu) / (last.at - first.at);
-  return { looks, kept, recorder, handler: 100 * kept.capture_ns / kept.duration_ns };
+  return { looks, kept, recorder, handler: 100 * kept.captures * captureNs(folder) / kept.duration_ns };
 }
 
 async function withCommand() {
@@ -84,6 +91,7 @@ export async function rotation() {
     'program': ({ kept }) => 100 * kept.kernel_cpu_ns / kept.duration_ns,
     'recorder': (r) => r.recorder,
     'in the program': (r) => r.handler,
+    'µs a stack there': (r) => r.handler * r.kept.duration_ns / r.kept.captures / 1e5,
     'samples lost': ({ kept }) => kept.lost,
     'bytes a sample': ({ kept }) => kept.bytes / kept.samples,
   });

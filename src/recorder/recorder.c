@@ -14,6 +14,12 @@
 #define NAMES_BUDGET ((size_t)12 << 20)
 #define CODE_CACHES_BUDGET ((size_t)24 << 20)
 
+/*
+ * Under rotation, what was learned is dropped with the first file that ends after this long. Memory
+ * then follows the code that runs, and not all that ever did.
+ */
+#define NAMES_LIFETIME_NS (50 * PI_SECOND)
+
 void pi_recorder_free(struct pi_recorder *recorder)
 {
 	if (!recorder)
@@ -209,7 +215,7 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 
 	pi_presence_begin(&recorder->presence, plan);
 	recorder->command = strdup(command);
-	recorder->round_ns = recorder->start_ns ?: pi_now();
+	recorder->renewed_ns = recorder->round_ns = recorder->start_ns ?: pi_now();
 	begin_file(recorder, -1);
 	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,
@@ -271,18 +277,13 @@ static void drop_caches(struct pi_recorder *recorder)
 		pi_process_drop_cache(((struct pi_subject *)slot->pointer)->process);
 }
 
-static void bound_memory(struct pi_recorder *recorder)
+static void renew_names(struct pi_recorder *recorder)
 {
-	struct pi_names *old = recorder->modules.names, *names;
-	size_t cached = 0;
+	struct pi_names *old = recorder->modules.names, *names = pi_names_new();
 
-	pi_modules_tidy(&recorder->modules);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
-		cached += pi_process_cache_bytes(((struct pi_subject *)slot->pointer)->process);
-	if (cached > CODE_CACHES_BUDGET)
-		drop_caches(recorder);
-	if (pi_names_bytes(old) <= NAMES_BUDGET || !(names = pi_names_new()))
+	if (!names)
 		return;
+	recorder->renewed_ns = recorder->round_ns;
 	drop_caches(recorder);
 	pi_roster_forget_stacks(&recorder->roster);
 	pi_map_clear(&recorder->kernel_frames.frames);
@@ -290,6 +291,19 @@ static void bound_memory(struct pi_recorder *recorder)
 	pi_modules_switch_names(&recorder->modules, names);
 	pi_writer_switch_names(recorder->writer, names);
 	pi_names_free(old);
+}
+
+static void bound_memory(struct pi_recorder *recorder)
+{
+	size_t cached = 0;
+
+	pi_modules_tidy(&recorder->modules);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+		cached += pi_process_cache_bytes(((struct pi_subject *)slot->pointer)->process);
+	if (cached > CODE_CACHES_BUDGET)
+		drop_caches(recorder);
+	if (pi_names_bytes(recorder->modules.names) > NAMES_BUDGET)
+		renew_names(recorder);
 }
 
 static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
@@ -362,6 +376,8 @@ static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_
 int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err)
 {
 	catch_up(recorder, PI_FILE_END);
+	if (recorder->round_ns - recorder->renewed_ns >= NAMES_LIFETIME_NS)
+		renew_names(recorder);
 	return end_file(recorder, -1, cpu_ns, err);
 }
 

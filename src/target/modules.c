@@ -114,6 +114,24 @@ static struct pi_elf *read_elf(int fd, const char *root, const char *path, struc
 	return pi_loaded_image_read(memory, mapping);
 }
 
+/* A file that was written over keeps its inode. */
+static uint64_t version_of(const struct stat *file)
+{
+	return (pi_timespec_ns(file->st_mtim) + (uint64_t)file->st_size) | 1;
+}
+
+/* Nearly every mapping of a new process is of a file that we have, and one stat() shows that. */
+static struct pi_loaded_module *find_unchanged(struct pi_modules *modules,
+					       const struct pi_mapping_info *mapping)
+{
+	struct stat file;
+
+	return stat(mapping->path, &file) == 0 && file.st_ino == mapping->inode &&
+			       file.st_dev == mapping->device
+		       ? find_module(modules, mapping, version_of(&file))
+		       : NULL;
+}
+
 struct pi_loaded_module *pi_modules_open(struct pi_modules *modules, struct pi_memory *memory,
 					 const struct pi_mapping_info *mapping)
 {
@@ -123,13 +141,18 @@ struct pi_loaded_module *pi_modules_open(struct pi_modules *modules, struct pi_m
 
 	if (!vdso && (mapping->inode == 0 || mapping->path[0] != '/'))
 		return NULL;
+
+	struct pi_loaded_module *module = vdso ? NULL : find_unchanged(modules, mapping);
+	if (module) {
+		module->users++;
+		return module;
+	}
 	snprintf(root, sizeof(root), "/proc/%d/root", memory->pid);
 	PI_CLEANUP(pi_close)
 	int fd = vdso ? -1 : open_mapped_file(memory->pid, root, mapping, &file);
-	/* A file that was written over keeps its inode. */
-	uint64_t version = fd < 0 ? 0 : (pi_timespec_ns(file.st_mtim) + (uint64_t)file.st_size) | 1;
+	uint64_t version = fd < 0 ? 0 : version_of(&file);
 
-	struct pi_loaded_module *module = find_module(modules, mapping, version);
+	module = find_module(modules, mapping, version);
 	if (!module && (module = add_module(modules, mapping, version))) {
 		module->elf = vdso ? pi_loaded_image_vdso()
 				   : read_elf(fd, root, module->path, memory, mapping);
