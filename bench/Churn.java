@@ -51,8 +51,9 @@ public class Churn {
     /** A new class and thread 20 times a second, and a new process 5 times. */
     public static void main(String[] args) throws Exception {
         long cpuNanos = (long) (Double.parseDouble(args[0]) * 50e6);
-        String code = new String(Churn.class.getResourceAsStream(TEMPLATE + ".class").readAllBytes(),
-                StandardCharsets.ISO_8859_1);
+        String code =
+                new String(Churn.class.getResourceAsStream(TEMPLATE + ".class").readAllBytes(),
+                        StandardCharsets.ISO_8859_1);
         new Thread(Churn::exitWithInput).start();
         System.out.println("ready " + ProcessHandle.current().pid());
         for (int i = 1;; i++) {

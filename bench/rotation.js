@@ -31,11 +31,12 @@ function look(pid, folder) {
   };
 }
 
-/** The handler is timed by the clock, so a mean would count the waits of a preempted thread. */
+/** The handler is timed by the clock, which runs on while it is preempted; so, the lower quartile. */
 function captureNs(folder) {
   const costs = succeed([pinspect, 'dump', '--json', folder]).stdout.match(/^{"type":"cost".*/gm)
     .map((line) => JSON.parse(line)).filter(({ captures }) => captures > 0);
-  return median(costs.map((cost) => cost.capture_ns / cost.captures)) || 0;
+  const means = costs.map((cost) => cost.capture_ns / cost.captures).sort((a, b) => a - b);
+  return means[means.length >> 2] ?? 0;
 }
 
 /** Watches a recorder, and has `end` stop it. */

@@ -258,9 +258,11 @@ static int complete_plan(struct request *request)
 
 	plan->rotates = pi_limit_is_set(request->session.rotation.file);
 
-	int status = pi_check_rotation(&request->session.rotation, plan, request->traces) ?: pi_itrace_check_options(&request->itrace, &request->session, request->traces,
-					     pi_intervals_given(&request->intervals) ||
-						     request->chose_signal);
+	int status = pi_check_rotation(&request->session.rotation, plan, request->traces)
+			     ?: pi_itrace_check_options(&request->itrace, &request->session,
+							request->traces,
+							pi_intervals_given(&request->intervals) ||
+								request->chose_signal);
 	if (status != PI_EXIT_OK || request->traces)
 		return status;
 	if (plan->count == 0)
@@ -461,7 +463,7 @@ int pi_cmd_record(int argc, char **argv)
 					   .plan.signal = SIGURG,
 					   .path = PI_DEFAULT_FILE,
 					   .rotation.on_news = tell_news,
-.on_attached = tell_attached,
+					   .on_attached = tell_attached,
 					   .on_complete = tell_complete,
 					   .on_failure = tell_failure,
 					   .on_kept = tell_kept,

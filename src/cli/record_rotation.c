@@ -20,13 +20,14 @@ static int parse_one(struct pi_limit *limit, const char *option, const char *tex
 		limit->ns = amount;
 		return amount >= SHORTEST_NS
 			       ? PI_EXIT_OK
-			       : pi_cli_usage_error("record", "%s: '%s' is less than 100ms", option, text);
+			       : pi_cli_usage_error("record", "%s: '%s' is less than 100ms", option,
+						    text);
 	}
 	if (!*unit || pi_parse_size(text, &amount, &ignored) < 0)
-		return pi_cli_usage_error(
-			"record",
-			"%s: '%s' is neither a time such as 60s, 10m or 7d, nor a size such as 50MB",
-			option, text);
+		return pi_cli_usage_error("record",
+					  "%s: '%s' is neither a time such as 60s, 10m or 7d, nor "
+					  "a size such as 50MB",
+					  option, text);
 	limit->bytes = amount;
 	return amount >= FEWEST_BYTES
 		       ? PI_EXIT_OK
@@ -43,29 +44,34 @@ int pi_parse_limit(struct pi_limit *limit, const char *option, const char *text)
 	for (char *rest = copy; rest && status == PI_EXIT_OK; count++)
 		status = parse_one(&given, option, strsep(&rest, ","));
 	if (status == PI_EXIT_OK && count > (given.ns > 0) + (given.bytes > 0))
-		return pi_cli_usage_error("record", "%s takes one time and one size at most", option);
+		return pi_cli_usage_error("record", "%s takes one time and one size at most",
+					  option);
 	*limit = (struct pi_limit){ given.ns ?: limit->ns, given.bytes ?: limit->bytes };
 	return status;
 }
 
-int pi_check_rotation(const struct pi_rotation_rules *rules, const struct pi_plan *plan, bool traces)
+int pi_check_rotation(const struct pi_rotation_rules *rules, const struct pi_plan *plan,
+		      bool traces)
 {
 	const struct pi_limit *file = &rules->file, *keep = &rules->keep;
 
 	if (!pi_limit_is_set(*file))
 		return pi_limit_is_set(*keep)
-			       ? pi_cli_usage_error("record", "--keep needs --rotate, as in --rotate 60s")
+			       ? pi_cli_usage_error("record",
+						    "--keep needs --rotate, as in --rotate 60s")
 			       : PI_EXIT_OK;
 	if ((keep->ns && keep->ns < file->ns) || (keep->bytes && keep->bytes < file->bytes))
 		return pi_cli_usage_error("record", "--keep must be at least as much as --rotate");
 	if (traces)
-		return pi_cli_usage_error("record",
-					  "itrace cannot rotate, since a trace is read from its start");
+		return pi_cli_usage_error(
+			"record", "itrace cannot rotate, since a trace is read from its start");
 	if (pi_plan_find(plan, PI_EVENT_CALLS) >= 0)
 		return pi_cli_usage_error(
-			"record", "calls cannot rotate, since its trees are written at the end; use cpu");
+			"record",
+			"calls cannot rotate, since its trees are written at the end; use cpu");
 	if (plan->follows_large)
 		return pi_cli_usage_error(
-			"record", "live cannot rotate, since it tells what is left at the end; use alloc");
+			"record",
+			"live cannot rotate, since it tells what is left at the end; use alloc");
 	return PI_EXIT_OK;
 }

@@ -8,6 +8,7 @@
 int pi_parse_limit(struct pi_limit *limit, const char *option, const char *text);
 
 /* Refuses what cannot go together. `traces` is for -e itrace. */
-int pi_check_rotation(const struct pi_rotation_rules *rules, const struct pi_plan *plan, bool traces);
+int pi_check_rotation(const struct pi_rotation_rules *rules, const struct pi_plan *plan,
+		      bool traces);
 
 #endif

@@ -534,11 +534,12 @@ static void make_up_for(struct pi_writer *writer, const struct unwritten *missed
 {
 	for (uint32_t event = 0; event < PI_MAX_EVENTS; event++)
 		if (missed->weights[event] > 0)
-			pi_writer_add(writer, &(struct pi_record){ PI_RECORD_LOST, time_ns,
-						.lost = { event, missed->weights[event] } });
+			pi_writer_add(writer, &(struct pi_record){
+						      PI_RECORD_LOST, time_ns,
+						      .lost = { event, missed->weights[event] } });
 	if (missed->usage.cpu_ns > 0)
-		pi_writer_add(writer,
-			      &(struct pi_record){ PI_RECORD_USAGE, time_ns, .usage = missed->usage });
+		pi_writer_add(writer, &(struct pi_record){ PI_RECORD_USAGE, time_ns,
+							   .usage = missed->usage });
 	if (missed->cost.recorder_cpu_ns > 0)
 		pi_writer_add(writer,
 			      &(struct pi_record){ PI_RECORD_COST, time_ns, .cost = missed->cost });

@@ -519,7 +519,8 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		return "no thread was there for a whole interval; run the program for longer, or "
 		       "record with a shorter interval (-i)";
 	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0 && summary->session.run)
-		return "under --rotate, live objects are told only when their JVM or the recording ends";
+		return "under --rotate, live objects are told only when their JVM or the recording "
+		       "ends";
 	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0)
 		return "no sampled object survived a garbage collection and lived until the end";
 	if (strcmp(event->event.name, PI_LOCK_EVENT) == 0)

@@ -268,7 +268,8 @@ void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder 
 	    (attachment->by_cpu && !pi_roster_is_kept(&recorder->roster)))
 		return;
 	if (take_in_scope(attachment, recorder, &err) < 0)
-		pi_recorder_note(recorder, PI_PASSING, "A new process was not recorded: %s.", err.msg);
+		pi_recorder_note(recorder, PI_PASSING, "A new process was not recorded: %s.",
+				 err.msg);
 }
 
 bool pi_attachment_has_ended(const struct pi_attachment *attachment)

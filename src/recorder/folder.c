@@ -58,7 +58,8 @@ static int give_final_name(const struct pi_folder *folder, uint64_t name_ns, uin
 	struct pi_part_name name = pi_part_name(name_ns, false);
 
 	return size == 0 ? unlinkat(folder->fd, name.text, 0)
-			 : renameat(folder->fd, name.text, folder->fd, pi_part_name(name_ns, true).text);
+			 : renameat(folder->fd, name.text, folder->fd,
+				    pi_part_name(name_ns, true).text);
 }
 
 static int adopt_orphans(struct pi_folder *folder, struct pi_err *err)
@@ -72,8 +73,9 @@ static int adopt_orphans(struct pi_folder *folder, struct pi_err *err)
 		if (file->finished)
 			continue;
 
-		PI_CLEANUP(pi_close) int fd = openat(folder->fd, pi_part_name(file->name_ns, false).text,
-						     O_RDONLY | O_CLOEXEC);
+		PI_CLEANUP(pi_close)
+		int fd = openat(folder->fd, pi_part_name(file->name_ns, false).text,
+				O_RDONLY | O_CLOEXEC);
 		/* If this fails, it still counts as finished. */
 		if (fd >= 0 && !pi_is_being_written(fd))
 			give_final_name(folder, file->name_ns, file->size);
@@ -93,13 +95,15 @@ static int take(struct pi_folder *folder, struct pi_err *err)
 	PI_CLEANUP(pi_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 && errno == ENOTDIR)
 		return pi_fail(err, ENOTDIR,
-			       "%s is a file, but --rotate writes to a folder; choose one with -o", path);
+			       "%s is a file, but --rotate writes to a folder; choose one with -o",
+			       path);
 	if (fd < 0)
 		return pi_fail(err, errno, "cannot open the folder %s: %m", path);
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
 		folder->created = false;
 		return pi_fail(err, EBUSY,
-			       "another pinspect is recording to %s; choose a folder with -o", path);
+			       "another pinspect is recording to %s; choose a folder with -o",
+			       path);
 	}
 	pi_close(folder->fd);
 	folder->fd = fd;
@@ -204,7 +208,8 @@ int pi_folder_prune(struct pi_folder *folder, struct pi_limit keep, uint64_t pen
 		if (!is_due(folder, keep, pending))
 			break;
 		if (unlinkat(folder->fd, name.text, 0) < 0 && errno != ENOENT)
-			rc = pi_fail(err, errno, "cannot delete %s/%s: %m", folder->path, name.text);
+			rc = pi_fail(err, errno, "cannot delete %s/%s: %m", folder->path,
+				     name.text);
 		folder->bytes -= file->finished ? file->size : 0;
 	}
 	if (i + 1 >= count)

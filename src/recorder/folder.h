@@ -54,8 +54,8 @@ PI_MUST_CHECK int pi_folder_finish(struct pi_folder *folder, struct pi_folder_fi
 				   uint64_t size, struct pi_err *err);
 
 /*
- * Deletes the oldest files until the rest, with `pending` bytes more, is within the limit. The newest
- * always stays. It costs nothing while none is due.
+ * Deletes the oldest files until the rest, with `pending` bytes more, is within the limit. The
+ * newest always stays. It costs nothing while none is due.
  */
 PI_MUST_CHECK int pi_folder_prune(struct pi_folder *folder, struct pi_limit keep, uint64_t pending,
 				  struct pi_err *err);

@@ -1,4 +1,5 @@
-/* notes.h: what the reader of a profile should know. A note that still holds goes into each file. */
+/* notes.h: what the reader of a profile should know. A note that still holds goes into each file.
+ */
 #ifndef PI_NOTES_H
 #define PI_NOTES_H
 

@@ -187,7 +187,11 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 	};
 	if (recorder->plan.rotates) {
 		/* JSON's numbers are exact up to 53 bits. */
-		recorder->run = recorder->run ?: pi_hash_bytes(pid_space, strlen(pid_space), session.session.realtime_ns) >> 11 | 1;
+		recorder->run = recorder->run
+					?: pi_hash_bytes(pid_space, strlen(pid_space),
+							 session.session.realtime_ns) >>
+							   11 |
+						   1;
 		session.session.run = recorder->run;
 		session.session.part = ++recorder->part;
 	}
@@ -351,7 +355,8 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 	return pi_writer_flush(recorder->writer, err);
 }
 
-static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns, struct pi_err *err)
+static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
+		    struct pi_err *err)
 {
 	uint64_t known_ns = recorder->ended_cpu_ns;
 

@@ -56,7 +56,7 @@ struct pi_recorder {
 	uint64_t start_ns; /* may be set before it begins, if its first records are older */
 	uint64_t round_ns;
 	uint64_t renewed_ns; /* the table of names */
-	bool hurries; /* a process is about to lose the names that its samples need */
+	bool hurries;	     /* a process is about to lose the names that its samples need */
 	PI_VECTOR(struct pi_pending) pending;
 	PI_VECTOR(struct pi_turn) turns;
 	pi_frame_list frames;
@@ -112,7 +112,8 @@ PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_stat
  * Completes the file, though the recording will go on. `cpu_ns` is as above, but of a command it
  * includes the children that its processes have waited for.
  */
-PI_MUST_CHECK int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err);
+PI_MUST_CHECK int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns,
+				  struct pi_err *err);
 
 /* After that: begins the next file. Borrows `fd`. */
 void pi_recorder_go_on(struct pi_recorder *recorder, int fd);

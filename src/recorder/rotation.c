@@ -76,10 +76,9 @@ bool pi_rotation_is_due(const struct pi_rotation *rotation, const struct pi_reco
 {
 	uint64_t most = rotation->rules.file.bytes;
 
-	return rotation->folder.path &&
-	       (pi_now() >= rotation->due_ns ||
-		(most && rotation->file.fd >= 0 && !rotation->stuck &&
-		 pi_writer_size(recorder->writer) >= most));
+	return rotation->folder.path && (pi_now() >= rotation->due_ns ||
+					 (most && rotation->file.fd >= 0 && !rotation->stuck &&
+					  pi_writer_size(recorder->writer) >= most));
 }
 
 static void begin_outage(struct pi_rotation *rotation, const struct pi_err *cause)
@@ -91,9 +90,9 @@ static void begin_outage(struct pi_rotation *rotation, const struct pi_err *caus
 	rotation->outage_ns = pi_clock_ns(CLOCK_REALTIME);
 	rotation->cause = *cause;
 	pi_err_set(&what, "cannot write to %s: %s", rotation->folder.path, cause->msg);
-	rotation->told_outage = tell_trouble(
-		rotation, what.msg,
-		"samples count as lost until that is possible again, and the program is not affected");
+	rotation->told_outage = tell_trouble(rotation, what.msg,
+					     "samples count as lost until that is possible again, "
+					     "and the program is not affected");
 }
 
 /* Takes the result of a flush. */
@@ -116,7 +115,8 @@ static int absorb(struct pi_rotation *rotation, struct pi_recorder *recorder, in
 	return 0;
 }
 
-int pi_rotation_flush(struct pi_rotation *rotation, struct pi_recorder *recorder, struct pi_err *err)
+int pi_rotation_flush(struct pi_rotation *rotation, struct pi_recorder *recorder,
+		      struct pi_err *err)
 {
 	return absorb(rotation, recorder, pi_recorder_flush(recorder, err), err);
 }
@@ -149,5 +149,6 @@ int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
 				 pi_clock_text(rotation->outage_ns).text, rotation->cause.msg);
 	plan_next_turn(rotation);
 	/* At once, so that readers can tell where the previous file ends. */
-	return rc < 0 ? rc : absorb(rotation, recorder, pi_writer_flush(recorder->writer, err), err);
+	return rc < 0 ? rc
+		      : absorb(rotation, recorder, pi_writer_flush(recorder->writer, err), err);
 }

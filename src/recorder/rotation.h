@@ -1,4 +1,5 @@
-/* rotation.h: carries a recording from file to file, and through the times when none can be written. */
+/* rotation.h: carries a recording from file to file, and through the times when none can be
+ * written. */
 #ifndef PI_ROTATION_H
 #define PI_ROTATION_H
 
@@ -8,7 +9,8 @@
 struct pi_rotation_rules {
 	struct pi_limit file; /* if it is not set, nothing rotates */
 	struct pi_limit keep;
-	void (*on_news)(const char *text); /* of a trouble that recording outlasts, and of its end */
+	void (*on_news)(
+		const char *text); /* of a trouble that recording outlasts, and of its end */
 };
 
 /* Zeroed, it is closed. */
@@ -33,7 +35,8 @@ void pi_rotation_close(struct pi_rotation *rotation, const struct pi_recorder *r
 
 bool pi_rotation_is_due(const struct pi_rotation *rotation, const struct pi_recorder *recorder);
 
-/* Goes on in a new file. `cpu_ns` is as for pi_recorder_cut(). Fails only if the recording must end. */
+/* Goes on in a new file. `cpu_ns` is as for pi_recorder_cut(). Fails only if the recording must
+ * end. */
 PI_MUST_CHECK int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
 				   uint64_t cpu_ns, struct pi_err *err);
 

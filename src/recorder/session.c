@@ -19,7 +19,7 @@
 struct session {
 	const struct pi_session_options *options;
 	struct pi_output_file file;
-	struct pi_rotation rotation; /* or that */
+	struct pi_rotation rotation;  /* or that */
 	struct pi_recorder *recorder; /* NULL once the recording has ended */
 	struct pi_child child;
 	struct pi_attachment attachment;
@@ -80,9 +80,10 @@ static void end_recording(struct session *session, int rc, const struct pi_err *
 static int turn(struct session *session, struct pi_err *err)
 {
 	struct pi_recorder *recorder = session->recorder;
-	uint64_t cpu_ns = session->options->command
-				  ? session->child.reaped_cpu_ns + pi_subjects_children_cpu_ns(recorder)
-				  : pi_attachment_cpu_ns(&session->attachment, recorder);
+	uint64_t cpu_ns =
+		session->options->command
+			? session->child.reaped_cpu_ns + pi_subjects_children_cpu_ns(recorder)
+			: pi_attachment_cpu_ns(&session->attachment, recorder);
 
 	return pi_rotation_turn(&session->rotation, recorder, cpu_ns, err);
 }
@@ -106,8 +107,9 @@ static int finish(struct session *session, struct pi_err *err)
 
 	/* There may be room by now, for the count of what was lost. */
 	int rc = session->rotation.outage_ns ? turn(session, err) : 0;
-	return rc < 0 ? rc : pi_recorder_finish(session->recorder, child->ended ? child->wait_status : -1, cpu_ns,
-				  err);
+	return rc < 0 ? rc
+		      : pi_recorder_finish(session->recorder,
+					   child->ended ? child->wait_status : -1, cpu_ns, err);
 }
 
 /* A shell, a wrapper such as env, and the loader end like this if they cannot start a program. */
@@ -213,13 +215,14 @@ static const char *why_not_run(const char *name, int error)
 static int open_recorder(struct session *session, const struct pi_plan *plan, struct pi_err *err)
 {
 	const struct pi_session_options *options = session->options;
-	int rc = plan->rotates
-			 ? pi_rotation_open(&session->rotation, options->path, &options->rotation, err)
-			 : pi_output_file_open(&session->file, options->path, err);
+	int rc = plan->rotates ? pi_rotation_open(&session->rotation, options->path,
+						  &options->rotation, err)
+			       : pi_output_file_open(&session->file, options->path, err);
 
 	return rc < 0 ? rc
-		      : pi_recorder_new(plan, plan->rotates ? session->rotation.file.fd : session->file.fd,
-					&session->recorder, err);
+		      : pi_recorder_new(
+				plan, plan->rotates ? session->rotation.file.fd : session->file.fd,
+				&session->recorder, err);
 }
 
 static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)
