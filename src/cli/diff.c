@@ -72,7 +72,7 @@ static int print_help(void)
 	       "Examples:\n"
 	       "  pinspect diff old.data new.data\n"
 	       "  pinspect diff old/*.data --vs new/*.data --fail-above 5%%\n"
-	       "  pinspect diff /var/lib/pinspect --until 10m --vs --since 10m\n"
+	       "  pinspect diff FOLDER --since 20m --until 10m --vs --since 10m\n"
 	       "  pinspect diff --from http://db:8123 --label version=7 --vs --label version=8\n"
 	       "  pinspect diff old.pb.gz new.data -o changes.html\n",
 	       DEFAULT_LIMIT, pi_query_help);

@@ -69,9 +69,5 @@ int pi_check_rotation(const struct pi_rotation_rules *rules, const struct pi_pla
 		return pi_cli_usage_error(
 			"record",
 			"calls cannot rotate, since its trees are written at the end; use cpu");
-	if (plan->follows_large)
-		return pi_cli_usage_error(
-			"record",
-			"live cannot rotate, since it tells what is left at the end; use alloc");
 	return PI_EXIT_OK;
 }

@@ -205,10 +205,23 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 	recorder->totals.lost += missed;
 }
 
+/* Otherwise one overflow would have us read /proc for ever after. Once more makes up for it. */
+static void trust_news_again(struct pi_recorder *recorder)
+{
+	if (!recorder->plan.attached || !recorder->missed_news_ns ||
+	    recorder->round_ns - recorder->missed_news_ns < 2 * PI_SECOND)
+		return;
+	recorder->missed_news_ns = 0;
+	recorder->hears_news = true;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+		((struct pi_subject *)slot->pointer)->found_running = true;
+}
+
 void pi_recorder_go_on(struct pi_recorder *recorder, int fd)
 {
 	begin_file(recorder, fd);
 	pi_notes_repeat(recorder);
+	trust_news_again(recorder);
 	pi_jit_code_release(&recorder->jit_code);
 	recorder->jit_code = (struct pi_jit_code){ 0 };
 }

@@ -51,6 +51,7 @@ struct pi_recorder {
 	struct pi_code_loads code_loads;
 	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read
 			  */
+	uint64_t missed_news_ns; /* when the kernel last lost some, or 0 */
 	pid_t own_pid;
 
 	uint64_t start_ns; /* may be set before it begins, if its first records are older */

@@ -201,6 +201,7 @@ static void take_loss(struct pi_recorder *recorder, const struct pi_perf_record 
 		pi_recorder_lose(recorder, 0, record->tag, record->lost * planned->kernel_weight);
 	/* News of a mapping may have been among them. */
 	recorder->hears_news = false;
+	recorder->missed_news_ns = recorder->round_ns;
 }
 
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
