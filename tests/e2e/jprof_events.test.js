@@ -162,13 +162,15 @@ test('SCS follows SOBJS, MINALLOC and OBJECTCLASSES; LEGEND and VERBOSE do their
   assert.match(result.stderr, /^jprof: /m);
 });
 
-test('javac gives the same output under JLM', () => {
+test('javac gives the same output under JLM and SCS', () => {
+  const cwd = newFolder();
   const compiledWith = (...flags) => {
-    const cwd = newFolder();
     succeed([join(newest.home, 'bin/javac'), ...flags, '-d', '.', inProject('tests/programs/KnownEvents.java')], { cwd, env });
     return readFileSync(join(cwd, 'KnownEvents.class'));
   };
-  assert.deepEqual(compiledWith('-J-Xverify:all', `-J${agent('jlm')}`), compiledWith());
+  assert.deepEqual(compiledWith('-J-Xverify:all', `-J${agent('nopidx,jlm,start,scs=class_load')}`), compiledWith());
+  // The lambdas of the JDK's archive have shorter names than others.
+  assert.doesNotMatch(readFileSync(join(cwd, 'log-rt.1'), 'utf8'), /\+0x/);
 });
 
 test('rtdriver starts, dumps, resets and stops JLM', async (t) => {

@@ -1,5 +1,6 @@
 // Needs JDK 8+.
-import java.lang.ref.WeakReference;
+import java.lang.management.GarbageCollectorMXBean;
+import java.lang.management.ManagementFactory;
 
 /** Keeps three arrays of 4 MB and drops twenty, and then has young collections only. */
 public class LargeObjects {
@@ -17,8 +18,15 @@ public class LargeObjects {
         sink = null;
     }
 
+    static long collections() {
+        long count = 0;
+        for (GarbageCollectorMXBean collector : ManagementFactory.getGarbageCollectorMXBeans())
+            count += collector.getCollectionCount();
+        return count;
+    }
+
     static void collect() {
-        for (WeakReference<?> young = new WeakReference<>(new Object()); young.get() != null;)
+        for (long before = collections(); collections() < before + 3;)
             for (int i = 0; i < 100; i++)
                 sink = new int[1000];
     }
@@ -26,7 +34,6 @@ public class LargeObjects {
     public static void main(String[] args) {
         keep();
         drop();
-        collect();
         collect();
         Runtime runtime = Runtime.getRuntime();
         System.out.println((runtime.totalMemory() - runtime.freeMemory()) >> 20);

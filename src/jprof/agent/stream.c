@@ -100,21 +100,27 @@ static void empty_buffer(void)
 	flush_files();
 }
 
-static void append(const void *bytes, size_t size)
+/* Not inlined, so that a debugger can show that it runs. */
+static __attribute__((noinline)) void copy_uncached(char *to, const char *from, size_t size)
 {
-	char *to = buffer + buffer_used;
 	uint64_t pair[2] = { 0 };
 
-	buffer_used += PI_ALIGN_UP(size, sizeof(pair));
-	if (!pi_jprof.options->bypass_cache) {
-		memcpy(to, bytes, size);
-		return;
-	}
 	for (size_t done = 0; done < size; done += sizeof(pair)) {
-		memcpy(pair, (const char *)bytes + done, PI_MIN(sizeof(pair), size - done));
+		memcpy(pair, from + done, PI_MIN(sizeof(pair), size - done));
 		pi_store_uncached((uint64_t *)(to + done), pair);
 	}
 	pi_finish_uncached();
+}
+
+static void append(const void *bytes, size_t size)
+{
+	char *to = buffer + buffer_used;
+
+	buffer_used += PI_ALIGN_UP(size, sizeof(struct piece));
+	if (pi_jprof.options->bypass_cache)
+		copy_uncached(to, bytes, size);
+	else
+		memcpy(to, bytes, size);
 }
 
 static void take_events(struct pi_flow *flow)

@@ -1,5 +1,6 @@
 #include "target/hotspot/methods.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #define HAS_LINE_NUMBERS 1 /* in ConstMethod::_flags */
@@ -15,6 +16,16 @@ struct class
 	uint32_t name;
 	uint32_t pool_length;
 };
+
+/* An address, which has fewer than 16 digits if the class comes from an archive. */
+static bool is_hidden_suffix(const char *text, size_t length)
+{
+	if (length < 11 || length > 19 || memcmp(text, "+0x", 3) != 0)
+		return false;
+	while (length > 3 && isxdigit((unsigned char)text[length - 1]))
+		length--;
+	return length == 3;
+}
 
 static uint32_t read_symbol(struct pi_hotspot *jvm, uint64_t symbol, bool is_class)
 {
@@ -32,7 +43,7 @@ static uint32_t read_symbol(struct pi_hotspot *jvm, uint64_t symbol, bool is_cla
 		/* As Class.getName() spells them, that of a hidden class included. */
 		if (text[i] == '/')
 			text[i] = '.';
-		else if (text[i] == '+' && length - i == 19 && memcmp(text + i, "+0x", 3) == 0)
+		else if (is_hidden_suffix(text + i, length - i))
 			text[i] = '/';
 	}
 	return pi_names_add_string(pi_hotspot_names(jvm), text, length);

@@ -5,10 +5,10 @@
 #include "jprof/agent/clocks.h"
 #include "jprof/agent/engines/waits.h"
 #include "jprof/agent/events/events.h"
+#include "jprof/agent/events/idle.h"
 #include "jprof/agent/probes.h"
 #include "state/marks.h"
 #include "target/identity.h"
-#include "target/task.h"
 
 #define UNSELECTED UINT64_MAX
 
@@ -57,27 +57,21 @@ static uint32_t root_of(JNIEnv *jni, jthread thread)
 	return slot->number == UNSELECTED ? 0 : (uint32_t)slot->number;
 }
 
-/* `class` and `size` are for a last node, unless they are NULL and 0. */
-static void add(JNIEnv *jni, jthread thread, const pi_java_stack *stack, const char *class,
-		uint64_t size, uint64_t amount)
+/* `class` and `size` are for the node that + adds. */
+static void add_here(JNIEnv *jni, jthread self, const char *class, uint64_t size, uint64_t amount)
 {
+	pi_java_stack stack = pi_stack_here(jvmti, jni, self);
+
 	pthread_mutex_lock(&lock);
-	uint32_t node = root_of(jni, thread);
+	uint32_t node = root_of(jni, self);
 	if (node) {
-		node = pi_paths_descend(&paths, node, stack);
-		if (class)
+		node = pi_paths_descend(&paths, node, &stack);
+		if (wanted()->with_class)
 			node = pi_paths_child(&paths, node,
 					      pi_paths_object_label(&paths, class, size));
 		paths.nodes.items[node].value += amount;
 	}
 	pthread_mutex_unlock(&lock);
-}
-
-static void add_here(JNIEnv *jni, jthread self, const char *class, uint64_t size, uint64_t amount)
-{
-	pi_java_stack stack = pi_stack_here(jvmti, jni, self);
-
-	add(jni, self, &stack, wanted()->with_class ? class : NULL, size, amount);
 	free(stack.items);
 }
 
@@ -120,104 +114,23 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread threa
 	add_here(jni, thread, name, 0, wanted()->interval);
 }
 
-/* A thread that has used no CPU time since its last sample is where it was. */
-struct idler {
-	uint32_t tid;
-	uint64_t cpu_ns, seen_ns;
-	pi_java_stack stack;
-};
-
-static bool is_idle(jthread thread)
+static void add_idler(JNIEnv *jni, uintptr_t run, jthread thread, const pi_java_stack *stack,
+		      uint32_t *node, uint64_t ticks)
 {
-	jint state = 0;
-
-	(*jvmti)->GetThreadState(jvmti, thread, &state);
-	return (uint32_t)state & wanted()->states;
-}
-
-/* False if it has left the states that count. */
-static bool look_at(JNIEnv *jni, jthread thread, struct idler *idler)
-{
-	idler->tid = idler->tid ?: pi_java_thread_id(jni, thread);
-
-	uint64_t cpu_ns = pi_task_own_cpu_ns((pid_t)idler->tid);
-	if (!is_idle(thread))
-		return false;
-	if (cpu_ns && cpu_ns == idler->cpu_ns)
-		return true;
-	free(idler->stack.items);
-	idler->stack = pi_stack_of(jvmti, jni, thread, idler->tid);
-	idler->cpu_ns = cpu_ns;
-	return is_idle(thread);
-}
-
-static struct idler *idler_of(JNIEnv *jni, struct pi_map *idlers, jthread thread)
-{
-	uint64_t number = pi_java_number_of(jni, thread);
-	struct pi_map_slot *slot = pi_map_put(idlers, number);
-
-	if (slot && !slot->pointer && !(slot->pointer = calloc(1, sizeof(struct idler)))) {
-		pi_map_remove(idlers, number);
-		return NULL;
+	pthread_mutex_lock(&lock);
+	/* The nodes of an earlier run may be gone. */
+	if (run_number == run) {
+		if (stack && (*node = root_of(jni, thread)))
+			*node = pi_paths_descend(&paths, *node, stack);
+		if (*node)
+			paths.nodes.items[*node].value += ticks;
 	}
-	return slot ? slot->pointer : NULL;
+	pthread_mutex_unlock(&lock);
 }
 
-static void forget_idlers(struct pi_map *idlers, uint64_t seen_before_ns)
+static void JNICALL watch_idle(jvmtiEnv *env, JNIEnv *jni, void *run)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(idlers, slot));) {
-		/* Removing moves a later entry into this slot, so it is looked at again. */
-		while (slot->key && ((struct idler *)slot->pointer)->seen_ns < seen_before_ns) {
-			free(((struct idler *)slot->pointer)->stack.items);
-			free(slot->pointer);
-			pi_map_remove(idlers, slot->key);
-		}
-	}
-}
-
-static void sample_idle(JNIEnv *jni, jthread self, struct pi_map *idlers, uint64_t ticks)
-{
-	uint64_t now = pi_now();
-	jthread *threads = NULL;
-	jint count = 0;
-
-	(*jvmti)->GetAllThreads(jvmti, &count, &threads);
-	(*jni)->EnsureLocalCapacity(jni, count + 16);
-	(*jni)->ExceptionClear(jni);
-	for (jint i = 0; i < count; i++) {
-		struct idler *idler = (*jni)->IsSameObject(jni, threads[i], self)
-					      ? NULL
-					      : idler_of(jni, idlers, threads[i]);
-		if (idler) {
-			idler->seen_ns = now;
-			if (look_at(jni, threads[i], idler))
-				add(jni, threads[i], &idler->stack, NULL, 0, ticks);
-		}
-		(*jni)->DeleteLocalRef(jni, threads[i]);
-	}
-	pi_jprof_release(jvmti, threads);
-	forget_idlers(idlers, now);
-}
-
-/* A sample that comes late stands for all the ticks since the one before. */
-static void JNICALL watch_idle(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *run)
-{
-	uint64_t interval = wanted()->interval * PI_MS, last = pi_now();
-	struct pi_map idlers = { 0 };
-	jthread self = NULL;
-
-	(*jvmti)->GetCurrentThread(jvmti, &self);
-	while (run_number == (uintptr_t)run) {
-		struct timespec until = pi_timespec(last + interval);
-		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
-
-		uint64_t ticks = (pi_now() - last) / interval;
-		last += ticks * interval;
-		if (ticks > 0 && run_number == (uintptr_t)run)
-			sample_idle(jni, self, &idlers, ticks);
-	}
-	forget_idlers(&idlers, UINT64_MAX);
-	pi_map_clear(&idlers);
+	pi_idle_watch(env, jni, &(struct pi_idle_watch){ &run_number, (uintptr_t)run, add_idler });
 }
 
 static int listen_to_objects(pi_allocation_hook *hook, struct pi_err *err)
