@@ -18,7 +18,7 @@
 #include "target/unwind/state.h"
 
 /* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 5
+#define PI_POOL_PROTOCOL 6
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -53,6 +53,7 @@ struct pi_pool {
 	_Atomic int32_t recorder_pid; /* 0 where the process could not reach it by that number */
 	_Atomic uint32_t stopped;
 	_Atomic uint32_t drains_done; /* a futex: the last value of drains_wanted that was served */
+	_Atomic uint32_t knows_jvm;   /* its unwinder can give Java frames */
 	_Atomic uint32_t has_recipe;
 	struct pi_frozen_recipe recipe;
 
@@ -79,9 +80,10 @@ struct pi_pool_frozen {
 };
 
 /*
- * The remark of a JVM's sample is a class's name and a NUL. That of a holder goes on with a class,
- * a method and a line for each frame, innermost first, each with a NUL. That of the source live is
- * 32-bit numbers of objects that have died, or with this bit that have survived a collection.
+ * The remark of a JVM's sample is a class's name and a NUL. If JVMTI gave the stack, it goes on
+ * with a class, a method and a line for each frame, innermost first, each with a NUL. That of the
+ * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
+ * collection.
  */
 #define PI_FATE_SURVIVED (1u << 31)
 

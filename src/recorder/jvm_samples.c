@@ -62,12 +62,28 @@ static void read_frames(struct pi_names *names, struct pi_record_bytes rest, pi_
 	}
 }
 
+static bool is_java(const struct pi_names *names, uint32_t frame)
+{
+	return pi_names_function(names, pi_names_frame(names, frame)->function)->kind ==
+	       PI_FUNCTION_JAVA;
+}
+
+/* So that a holder's stack is the same whether it came from the unwinder or from JVMTI. */
+static void keep_java_frames(const struct pi_names *names, pi_frame_list *frames)
+{
+	size_t kept = 1;
+
+	for (size_t i = 1; i < frames->count; i++)
+		if (is_java(names, frames->items[i]))
+			frames->items[kept++] = frames->items[i];
+	frames->count = kept;
+}
+
 /* The frames between the class and the first Java method are the JVM's way to us. */
 static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames)
 {
 	for (size_t i = 1; i < frames->count; i++) {
-		uint32_t function = pi_names_frame(names, frames->items[i])->function;
-		if (pi_names_function(names, function)->kind == PI_FUNCTION_JAVA) {
+		if (is_java(names, frames->items[i])) {
 			memmove(frames->items + 1, frames->items + i,
 				(frames->count - i) * sizeof(uint32_t));
 			frames->count -= i - 1;
@@ -141,7 +157,7 @@ static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
 		return;
 	pi_subject_announce(recorder, subject, record.tid,
 			    sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
-	if (source == PI_SOURCE_HOLDERS || rest.size > 0) {
+	if (rest.size > 0) {
 		read_frames(names, rest, frames);
 	} else {
 		record.sample.status = pi_unwind(pi_subject_process(recorder, subject),
@@ -149,6 +165,8 @@ static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
 					       .status;
 		pi_link_offer_recipe(subject->link, subject->process);
 		drop_our_frames(names, frames);
+		if (source == PI_SOURCE_HOLDERS)
+			keep_java_frames(names, frames);
 	}
 	reverse(frames);
 	record.sample.frames = frames->items;

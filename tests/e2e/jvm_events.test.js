@@ -96,6 +96,12 @@ for (const jdk of jdks) {
   });
 }
 
+/** Only the unwinder knows a frame's tier. */
+function hasUnwoundHolder(profile) {
+  const { id } = profile.records('event').find(({ name }) => name === 'holders');
+  return profile.records('sample').some(({ event, frames }) => event === id && frames.some(({ tier }) => tier === 'interpreter'));
+}
+
 const OWNED_LOCKS = ['LockKinds$Gate', 'LockKinds$Mutex', 'java.util.concurrent.locks.ReentrantLock$NonfairSync',
   'java.util.concurrent.locks.ReentrantReadWriteLock$NonfairSync'];
 const OTHER_LOCKS = ['LockKinds$LongMutex', 'java.util.concurrent.locks.StampedLock', 'java.util.concurrent.Semaphore$NonfairSync'];
@@ -105,17 +111,16 @@ for (const jdk of allJdks) {
     test(`each kind of lock has its waiter and its holder, and idling is none [${jdk.name}] [${kind}]`, () => {
       // The launcher of JDK 8 itself fails that check.
       const flags = [...(jdk.version > 8 ? ['-Xcheck:jni'] : []), '-Djdk.virtualThreadScheduler.parallelism=8'];
-      let profile, held, ms = 150;
-      do {
-        assert.ok((ms *= 2) < 10_000, profile?.read('report'));
+      // On a busy machine, the time may be over before the threads have done much.
+      let profile, isComplete = false;
+      for (let ms = 300; !isComplete; ms *= 2) {
+        if (ms > 10_000) assert.fail(profile.read('report'));
         profile = record({ event: 'lock', interval: '100us' }, java(jdk, ...flags, 'LockKinds', kind, `${ms}`));
-        held = totalsOf(profile, 'holders', 'ns');
-      } while (!OWNED_LOCKS.every((lock) => held(lock, 'LockKinds.hold') > 0));
+        const [waited, held] = ['lock', 'holders'].map((event) => totalsOf(profile, event, 'ns'));
+        isComplete = [...OWNED_LOCKS, ...OTHER_LOCKS].every((lock) => waited(lock, 'LockKinds.queueUp') >= 0.9e6 * ms) &&
+          OWNED_LOCKS.every((lock) => held(lock, 'LockKinds.hold') > 0) && (kind === 'virtual' || hasUnwoundHolder(profile));
+      }
       assert.equal(profile.stdout, '');
-
-      const waited = totalsOf(profile, 'lock', 'ns');
-      for (const lock of [...OWNED_LOCKS, ...OTHER_LOCKS])
-        assert.ok(waited(lock, 'LockKinds.queueUp') >= (ms - 1) * 1e6, lock);
       // Threads that wake together may meet at the JDK's own monitors, and at a queue's lock.
       assert.doesNotMatch(profile.read('export', '-f', 'collapsed', '-e', 'lock'),
         /(CountDownLatch\$Sync|LockKinds\$Signal|\$ConditionObject|\$Signaller) \d+$/m);

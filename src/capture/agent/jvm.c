@@ -203,6 +203,13 @@ uint32_t pi_jvm_system_id(uint64_t java_thread)
 	return (uint32_t)number_at(inside(number_at(inside(java_thread, &system), 8), &id), 4);
 }
 
+uint64_t pi_jvm_stack_top(uint64_t java_thread)
+{
+	static struct field base = { .name = "_stack_base", .types = { "JavaThread", "Thread" } };
+
+	return number_at(inside(java_thread, &base), 8);
+}
+
 uint64_t pi_jvm_awaited_monitor(uint64_t java_thread)
 {
 	static struct field pending = { .name = "_current_pending_monitor",

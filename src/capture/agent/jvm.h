@@ -21,6 +21,9 @@ void pi_jvm_watch(const void *address);
 /* The system's id for a JavaThread, which may have ended; 0 if unknown. */
 uint32_t pi_jvm_system_id(uint64_t java_thread);
 
+/* The address just above its stack, or 0. */
+uint64_t pi_jvm_stack_top(uint64_t java_thread);
+
 /* The ObjectMonitor that the calling JavaThread is about to block on, or 0. */
 uint64_t pi_jvm_awaited_monitor(uint64_t java_thread);
 

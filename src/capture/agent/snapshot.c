@@ -259,13 +259,13 @@ static void take(int source, uint32_t weight, uint64_t start, const ucontext_t *
 }
 
 static enum outcome store_remark(int source, uint32_t tid, uint32_t weight, uint64_t now,
-				 struct pi_remark remark)
+				 struct pi_remark remark, const struct pi_regs *regs,
+				 struct pi_stack_piece copy)
 {
+	size_t size = PI_ALIGN_UP(remark.size, PI_RING_ALIGN) + copy.size;
 	unsigned ring;
 	struct pi_pool_sample *sample =
-		remark.size > PI_MAX_STACK_COPY
-			? NULL
-			: pi_link_claim(sizeof(*sample) + remark.size, &ring);
+		size > PI_MAX_STACK_COPY ? NULL : pi_link_claim(sizeof(*sample) + size, &ring);
 
 	if (!sample) {
 		pi_agent.pool->lost[source] += weight;
@@ -275,8 +275,10 @@ static enum outcome store_remark(int source, uint32_t tid, uint32_t weight, uint
 					   .time_ns = now,
 					   .tid = tid,
 					   .weight = weight,
-					   .source = (uint32_t)source };
-	put_remark(sample, remark);
+					   .source = (uint32_t)source,
+					   .regs = *regs,
+					   .pieces = { { copy.address, copy.size } } };
+	pi_cpu_copy(put_remark(sample, remark), copy.bytes, copy.size);
 	return pi_link_publish(sample, ring) ? FILLS_UP : STORED;
 }
 
@@ -311,13 +313,21 @@ bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_rema
 	return leave(outcome, start);
 }
 
-bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
-		      struct pi_remark remark)
+bool pi_snapshot_of(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
+		    struct pi_remark remark, const struct pi_regs *regs, struct pi_stack_piece copy)
 {
 	uint64_t start = pi_now();
 
 	return weight > 0 && enter(start) &&
-	       leave(store_remark(PI_MAX_SOURCES + source, tid, weight, start, remark), start);
+	       leave(store_remark(PI_MAX_SOURCES + source, tid, weight, start, remark, regs, copy),
+		     start);
+}
+
+bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
+		      struct pi_remark remark)
+{
+	return pi_snapshot_of(source, tid, weight, remark, &(struct pi_regs){ 0 },
+			      (struct pi_stack_piece){ 0 });
 }
 
 static bool take_attached(const siginfo_t *info, const ucontext_t *context)

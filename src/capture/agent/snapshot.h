@@ -8,6 +8,7 @@
 #include <ucontext.h>
 
 #include "capture/settings.h"
+#include "target/unwind/state.h"
 
 /* From any address in low..high, all up to `high` can be read. */
 void pi_snapshot_set_stack(uintptr_t low, uintptr_t high);
@@ -37,5 +38,10 @@ bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_rema
 /* The same for a remark alone, about any thread. */
 bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
 		      struct pi_remark remark);
+
+/* The same with a copy of that thread's stack, from its stack pointer on. */
+bool pi_snapshot_of(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
+		    struct pi_remark remark, const struct pi_regs *regs,
+		    struct pi_stack_piece copy);
 
 #endif

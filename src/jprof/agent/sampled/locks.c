@@ -6,6 +6,8 @@
 #include "jprof/agent/engines/waiters.h"
 #include "jprof/agent/engines/waits.h"
 #include "jprof/agent/sampled/events.h"
+#include "target/memory.h"
+#include "target/task.h"
 
 #define MOST_FRAMES 4096
 #define MOST_LOOKS 3
@@ -95,16 +97,54 @@ static jthread owner_of(JNIEnv *jni, const struct pi_contended *contended, uint6
 	return mounted ?: owner;
 }
 
+/* It has a doubt, a copy or frames. */
 struct sighting {
 	jthread owner;
-	const char *doubt; /* in place of the stack, or NULL */
+	const char *doubt;
+	struct pi_regs regs;
+	struct pi_stack_piece copy;
 	struct pi_java_frames frames;
 };
 
-/*
- * The JVM gives the stack: ours would need a signal, which could cut a system call of the owner
- * short. It counts only if the lock had the same owner before and after.
- */
+static void forget(JNIEnv *jni, struct sighting *seen)
+{
+	(*jni)->DeleteLocalRef(jni, seen->owner);
+	free((void *)seen->copy.bytes);
+	free(seen->frames.items);
+	*seen = (struct sighting){ .doubt = NO_OWNER };
+}
+
+/* False unless the owner is a platform thread that rests all the while. */
+static bool copy_resting(JNIEnv *jni, struct sighting *seen)
+{
+	uint64_t java_thread = pi_agent.pool->knows_jvm ? pi_java_address_of(jni, seen->owner) : 0;
+	pid_t tid = (pid_t)pi_jvm_system_id(java_thread);
+	uint64_t cpu_ns = pi_task_own_cpu_ns(tid);
+
+	if (!cpu_ns || pi_task_resting_regs(getpid(), tid, &seen->regs) < 0)
+		return false;
+
+	uint64_t sp = seen->regs.r[PI_SP], size = pi_jvm_stack_top(java_thread) - sp;
+	PI_CLEANUP(free) uint8_t *bytes = size < PI_MAX_STACK_COPY / 2 ? malloc(size) : NULL;
+	if (!bytes ||
+	    pi_memory_gather(&(struct pi_memory){ .pid = getpid() },
+			     &(struct iovec){ (void *)sp, size }, 1, bytes, size) != size ||
+	    pi_task_own_cpu_ns(tid) != cpu_ns)
+		return false;
+	seen->copy = (struct pi_stack_piece){ sp, size, pi_take(bytes) };
+	return true;
+}
+
+/* To copy the stack of one that runs would take a signal, which could cut a system call short. */
+static bool take_stack(JNIEnv *jni, struct sighting *seen)
+{
+	if (copy_resting(jni, seen))
+		return true;
+	seen->frames = pi_java_frames_of(jvmti, seen->owner);
+	return seen->frames.depth > 0;
+}
+
+/* A stack counts only if the lock had the same owner before and after it was taken. */
 static void sight_owner(JNIEnv *jni, const struct pi_contended *contended, struct sighting *seen)
 {
 	uint64_t mark = mark_of_owner(jni, contended);
@@ -112,13 +152,12 @@ static void sight_owner(JNIEnv *jni, const struct pi_contended *contended, struc
 	*seen = (struct sighting){ .doubt = NO_OWNER };
 	for (int i = 0; i < MOST_LOOKS && mark; i++) {
 		uint64_t before = mark;
-		(*jni)->DeleteLocalRef(jni, seen->owner);
-		free(seen->frames.items);
+		forget(jni, seen);
 		seen->owner = owner_of(jni, contended, mark);
-		seen->frames = seen->owner ? pi_java_frames_of(jvmti, seen->owner)
-					   : (struct pi_java_frames){ 0 };
+
+		bool taken = seen->owner && take_stack(jni, seen);
 		if ((mark = mark_of_owner(jni, contended)) == before) {
-			seen->doubt = seen->frames.depth > 0 ? NULL : NO_OWNER;
+			seen->doubt = taken ? NULL : NO_OWNER;
 			return;
 		}
 		seen->doubt = "[changing hands]";
@@ -169,7 +208,9 @@ static void tell_stack(JNIEnv *jni, enum pi_jvm_source source, uint32_t tid, job
 	if (seen->doubt || seen->frames.depth > MOST_FRAMES)
 		fprintf(out, "%c%s%c0%c", 0, seen->doubt ?: "[truncated]", 0, 0);
 	if (fclose(out) == 0)
-		pi_snapshot_tell(source, tid, weight, (struct pi_remark){ text, size, 0 });
+		pi_snapshot_of(source, tid, weight, (struct pi_remark){ text, size, 0 },
+			       &seen->regs,
+			       seen->doubt ? (struct pi_stack_piece){ 0 } : seen->copy);
 }
 
 static void sample_holder(JNIEnv *jni, const struct pi_contended *contended, uint32_t weight)
@@ -180,8 +221,7 @@ static void sample_holder(JNIEnv *jni, const struct pi_contended *contended, uin
 	tell_stack(jni, PI_SOURCE_HOLDERS,
 		   seen.doubt ? (uint32_t)gettid() : pi_java_thread_id(jni, seen.owner),
 		   contended->lock, &seen, weight);
-	(*jni)->DeleteLocalRef(jni, seen.owner);
-	free(seen.frames.items);
+	forget(jni, &seen);
 }
 
 void pi_locks_sample_holders(JNIEnv *jni, uint64_t elapsed_ns)
