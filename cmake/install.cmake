@@ -19,6 +19,7 @@ install(DIRECTORY include/ DESTINATION include)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share)
 install(FILES README.md LICENSE DESTINATION share/doc/pinspect)
 install(DIRECTORY docs DESTINATION share/doc/pinspect)
+install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 
 # Libraries that few systems have. Only the tarball brings them, in lib/pinspect/.
 function(bundle soname package)

@@ -13,5 +13,7 @@ through native and JIT-compiled code, and needs no JVM option, frame pointers
 or root. The package also has the libraries, headers and Java classes of
 PerfUtil, JProf, ITT and the execution manager.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Loaded only to reach a database.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4 | libcurl3-gnutls, ca-certificates")
 file(GLOB CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/debian/*)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

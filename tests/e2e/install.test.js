@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { before, describe, test } from 'node:test';
 import { inProject, jdks, needs, newFolder, pinspect, program, run, succeed } from './harness.js';
 import { Profile } from './profile.js';
-import { needsRoot } from './running.js';
 
 const jdk = jdks[0];
 const libraries = ['perfutil', 'ittnotify', 'em'];
@@ -53,6 +52,7 @@ describe('make install', () => {
       'lib/libpinspect-itrace.so', 'lib/libittnotify.a', 'share/java/perfutil.jar',
       'share/java/perfutil-javadoc.jar', 'share/bash-completion/completions/pinspect',
       'share/zsh/site-functions/_pinspect', 'share/man/man1/pinspect.1', 'share/doc/pinspect/LICENSE',
+      'lib/systemd/system/pinspect-record.service', 'lib/systemd/system/pinspect-push.service',
       ...commands.map((name) => `share/man/man1/pinspect-${name}.1`),
       ...filesIn(inProject('include')).map((name) => `include/${name}`),
     ];
@@ -87,6 +87,7 @@ describe('the packages', () => {
     succeed(['tar', '-xf', named('.tar.gz'), '-C', prefix, '--strip-components=1']);
   });
 
+  const needsRoot = needs(process.getuid() === 0, 'only root can install a package');
   test('the .deb installs, profiles a JVM without the checkout, and goes without a trace', needsRoot, () => {
     const folder = withClasses();
     fs.copyFileSync(named('.deb'), join(folder, 'pinspect.deb'));
@@ -94,6 +95,7 @@ describe('the packages', () => {
       dpkg --no-triggers --install pinspect.deb
       ${profileJava}
       java -agentlib:jprof=calltree,start,nopidx -cp classes ExactCalls 200
+      systemd-analyze verify --recursive-errors=no pinspect-record.service pinspect-push.service
       dpkg --no-triggers --purge pinspect
       echo left: $(ls -d /usr/*/*pinspect* /usr/lib/libjprof.so /usr/share/doc/pinspect 2>/dev/null)`]);
     assertProfiled(folder);
