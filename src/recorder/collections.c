@@ -85,8 +85,7 @@ static void look_for_jvm(struct pi_recorder *recorder, struct pi_subject *subjec
 	pi_process_read_maps(process, false);
 	pi_process_look_for_hotspot(process);
 	/* Such a note is about sampled stacks. */
-	if (!pi_plan_has_jvm_events(&recorder->plan) &&
-	    pi_plan_users_of(&recorder->plan, NULL) == recorder->plan.count)
+	if (process->is_seen_at_calls && !pi_plan_has_jvm_events(&recorder->plan))
 		process->note[0] = '\0';
 }
 

@@ -20,6 +20,7 @@ struct pi_process {
 	size_t last_hit;
 	bool may_read_maps; /* when an address is in none of them */
 	uint64_t now_ns;
+	bool is_seen_at_calls; /* and never interrupted, so all inlining is described */
 	bool with_descriptors; /* after the names of Java methods */
 
 	struct pi_hotspot *hotspot;

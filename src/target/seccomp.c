@@ -1,5 +1,6 @@
 #include "target/seccomp.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -106,4 +107,21 @@ int pi_seccomp_try(enum pi_caller caller, struct pi_err *err)
 			     calls[*survived].name);
 	munmap(survived, sizeof(*survived));
 	return rc;
+}
+
+/* Before Linux 5.16, a filter that kills one process takes all that share its memory. */
+bool pi_seccomp_spares(long number, long first)
+{
+	int status = 0;
+
+	if (prctl(PR_GET_SECCOMP) == 0)
+		return true;
+
+	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0);
+	if (pid == 0) {
+		prctl(PR_SET_DUMPABLE, 0L);
+		syscall(number, first, 0L, 0L, 0L, 0L, 0L);
+		syscall(SYS_exit, 0);
+	}
+	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)) == pid && status == 0;
 }

@@ -3,6 +3,7 @@
 #define PI_SECCOMP_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -23,5 +24,9 @@ long pi_seccomp_filters_of(pid_t pid, pid_t tid);
 
 /* Fails with -EPERM if our own filters kill for one of the calls. If there are any, it forks. */
 PI_MUST_CHECK int pi_seccomp_try(enum pi_caller caller, struct pi_err *err);
+
+/* Whether they let us live after this call. It runs no fork handler, so it serves in any program.
+ */
+bool pi_seccomp_spares(long number, long first);
 
 #endif

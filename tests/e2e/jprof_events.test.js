@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { allJdks, inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { allJdks, inProject, java, jdks, newFolder, pinspect, program, run, succeed } from './harness.js';
 import { agent, env, pathOf, profile, startOnDemand, truths } from './jprof.js';
 import { assertNear, sum } from './profile.js';
 
@@ -93,6 +93,13 @@ test('SCS and JLM have the frames of virtual threads', { skip: newest.version < 
     ['-Djdk.virtualThreadScheduler.parallelism=8', 'LockKinds', 'virtual', '0']);
   assert.ok(sumOf(under(result.trees(), 'LockKinds.queueUp'), 'EVENT') >= 1);
   assert.match(result.log('log-jlm.1'), /LockKinds\$Gate@\w+\n {2}Waited 1 times.*\n( {4}.*\n)* +M:LockKinds\.queueUp/);
+});
+
+test('SCS and JLM do without the unwinder under a filter that kills for its reads', () => {
+  const cwd = newFolder();
+  succeed([program('killed_for'), 'process_vm_readv',
+    ...java(newest, agent('nopidx,start,jlm,scs=monitor_contended_enter'), 'StuckLocks')], { cwd, env });
+  for (const log of ['log-jlm.1', 'log-rt.1']) assert.match(readFileSync(join(cwd, log), 'utf8'), /M:StuckLocks\.hold/);
 });
 
 test('SOBJS, MINALLOC, OBJECTCLASSES and OBJRECS each change the report', () => {

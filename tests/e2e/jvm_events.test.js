@@ -71,6 +71,7 @@ for (const jdk of jdks) {
           await until(() => {
             const profile = recordRunning(programPid, { seconds: 0.8, event: events, interval: 'alloc=32k' });
             const waited = totalsOf(profile, 'lock', 'ns');
+            if (!events.includes('cpu')) assert.doesNotMatch(profile.read('info'), /DebugNonSafepoints/);
             assert.ok(++tries < 12, profile.read('report', '-e', 'lock'));
             return waited('Contended.viaMonitor', 'Contended$Gate') > 0 && waited('Contended.viaReentrant') > 0 &&
               totalsOf(profile, 'alloc', 'bytes')('Contended.hold', 'byte[]') > 0;

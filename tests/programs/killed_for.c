@@ -9,6 +9,7 @@ static const struct call {
 } calls[] = {
 	{ "bind", SYS_bind },
 	{ "perf_event_open", SYS_perf_event_open },
+	{ "process_vm_readv", SYS_process_vm_readv },
 	{ "ptrace", SYS_ptrace },
 	{ "reboot", SYS_reboot },
 	{ "timer_create", SYS_timer_create },

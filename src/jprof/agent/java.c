@@ -8,7 +8,6 @@
 
 #define BOOT_CLASS "pinspect/Boot"
 #define FIRST_DEPTH 256
-#define VIRTUAL_TID 0x80000000u
 
 PI_EMBED_CLASS(boot_bytes, BOOT_CLASS);
 
@@ -306,5 +305,5 @@ void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni)
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread)
 {
 	return pi_jvm_system_id(pi_java_address_of(jni, thread))
-		       ?: VIRTUAL_TID | (unsigned)pi_java_number_of(jni, thread);
+		       ?: PI_VIRTUAL_TID | (unsigned)pi_java_number_of(jni, thread);
 }

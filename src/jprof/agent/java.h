@@ -88,6 +88,8 @@ uint64_t pi_java_address_of(JNIEnv *jni, jthread thread);
 uint64_t pi_java_own_address(JNIEnv *jni);
 void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni);
 
+#define PI_VIRTUAL_TID 0x80000000u
+
 /* The system's id of a thread, or one that no thread of the system has if it is virtual. */
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);
 

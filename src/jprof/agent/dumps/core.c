@@ -14,6 +14,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "target/seccomp.h"
+
 #define MOST_THREADS (1 << 17)
 #define LARGEST_TID (1 << 22)
 
@@ -117,23 +119,6 @@ static int run_tracer(struct tracer *tracer)
 	return tracer->rc;
 }
 
-/* Before Linux 5.16, a seccomp filter that kills the tracer takes all that share its memory. */
-static bool survives_ptrace(void)
-{
-	int status = 0;
-
-	if (prctl(PR_GET_SECCOMP) == 0)
-		return true;
-
-	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0);
-	if (pid == 0) {
-		prctl(PR_SET_DUMPABLE, 0L);
-		ptrace(PTRACE_SEIZE, 0, 0, 0);
-		syscall(SYS_exit, 0);
-	}
-	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)) == pid && status == 0;
-}
-
 int pi_core_write(int fd, struct pi_err *err)
 {
 	PI_CLEANUP(pi_close) int proc_dir = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -144,7 +129,7 @@ int pi_core_write(int fd, struct pi_err *err)
 	tracer->fd = fd;
 	tracer->proc_dir = proc_dir;
 
-	int rc = survives_ptrace() ? run_tracer(tracer) : -EACCES;
+	int rc = pi_seccomp_spares(SYS_ptrace, PTRACE_SEIZE) ? run_tracer(tracer) : -EACCES;
 	/* Under Yama, a process has to allow its own descendants. */
 	if (rc == -EPERM && prctl(PR_SET_PTRACER, (long)getpid()) == 0) {
 		rc = run_tracer(tracer);

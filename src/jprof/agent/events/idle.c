@@ -32,7 +32,7 @@ static void look_at(const struct sampler *sampler, jthread thread, struct idler 
 
 	if (!is_idle(sampler->jvmti, thread))
 		return;
-	idler->tid = idler->tid ?: pi_java_thread_id(sampler->jni, thread);
+	idler->tid = idler->tid ?: pi_stacks_thread_id(sampler->jni, thread);
 
 	uint64_t cpu_ns = pi_task_own_cpu_ns((pid_t)idler->tid);
 	if (cpu_ns && cpu_ns == idler->cpu_ns) {

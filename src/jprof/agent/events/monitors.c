@@ -381,7 +381,7 @@ int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 	if (!probes || !class_class || !pi_java_as_boot_code(jni, register_natives))
 		return pi_fail(err, EBUSY,
 			       "cannot define JLM's probes; is another copy of the agent loaded?");
-	pi_java_prepare(jni);
+	pi_stacks_prepare(jni);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_OBJECT_FREE, true);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_THREAD_END, true);
 #ifdef JNI_VERSION_21

@@ -36,7 +36,7 @@ static uint64_t add_root(JNIEnv *jni, jthread thread)
 	if (pi_selects_name(&pi_jprof.options->threads, info.name ?: ""))
 		root = pi_paths_child(&paths, 0,
 				      pi_paths_label(&paths, "%08x_%s",
-						     pi_java_thread_id(jni, thread),
+						     pi_stacks_thread_id(jni, thread),
 						     info.name ?: ""));
 	pi_jprof_release(jvmti, info.name);
 	(*jni)->DeleteLocalRef(jni, info.thread_group);
@@ -262,7 +262,7 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 	if (wanted()->event == PI_SCS_NONE)
 		return 0;
 	if (action == PI_JPROF_START && !has_begun) {
-		pi_java_prepare(jni);
+		pi_stacks_prepare(jni);
 		has_begun = true;
 		begin_ticks = pi_jprof_ticks();
 	}

@@ -2,16 +2,20 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "capture/agent/cpu.h"
 #include "target/hotspot/hotspot.h"
+#include "target/seccomp.h"
 #include "target/task.h"
 #include "target/unwind/resting.h"
 
 /* For this long, code and classes that were seen are taken to be still there. */
 #define ROUND_NS (10 * PI_MS)
 #define CACHE_BUDGET ((size_t)24 << 20)
+
+static _Atomic bool may_read; /* our own memory, in the way that cannot fault */
 
 /* All under the lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,6 +26,21 @@ static struct pi_process *process;
 static pi_frame_list frames;
 static pi_stack_copy copy;
 static uint64_t unwound_count, asked_count;
+
+void pi_stacks_prepare(JNIEnv *jni)
+{
+	static atomic_flag is_known;
+
+	pi_java_prepare(jni);
+	if (!atomic_flag_test_and_set(&is_known))
+		may_read = pi_seccomp_spares(SYS_process_vm_readv, 0);
+}
+
+uint32_t pi_stacks_thread_id(JNIEnv *jni, jthread thread)
+{
+	return may_read ? pi_java_thread_id(jni, thread)
+			: PI_VIRTUAL_TID | (uint32_t)pi_java_number_of(jni, thread);
+}
 
 static const char *spell(bool is_native, const char *owner, const char *name,
 			 const char *descriptor)
@@ -196,7 +215,7 @@ static pi_java_stack take_stack(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, ui
 	pi_java_stack stack = { 0 };
 	bool is_whole = false;
 
-	if (thread && pi_java_address_of(jni, thread)) {
+	if (may_read && thread && pi_java_address_of(jni, thread)) {
 		pthread_mutex_lock(&lock);
 		is_whole = tid ? unwind_resting((pid_t)tid, &stack) : unwind_here(&stack);
 		unwound_count += is_whole;

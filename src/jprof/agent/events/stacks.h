@@ -13,10 +13,16 @@ typedef PI_VECTOR(const char *) pi_java_stack;
 
 #define PI_METHOD_TYPE_SIZE 2
 
+/* Comes first. */
+void pi_stacks_prepare(JNIEnv *jni);
+
+/* As pi_java_thread_id(), or an id of that other kind where we may not read the JVM's. */
+uint32_t pi_stacks_thread_id(JNIEnv *jni, jthread thread);
+
 /* Of the calling thread, which is `self`. The caller frees the items. */
 pi_java_stack pi_stack_here(jvmtiEnv *jvmti, JNIEnv *jni, jthread self);
 
-/* Of another thread. `tid` is the system's id for it. */
+/* Of another thread. `tid` is that id. */
 pi_java_stack pi_stack_of(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, uint32_t tid);
 
 /* Closes the files and frees the memory that unwinding took, until the next stack. */
