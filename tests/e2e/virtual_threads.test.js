@@ -10,10 +10,18 @@ const carrier = ['start_thread', 'java.util.concurrent.ForkJoinWorkerThread.run'
   'jdk.internal.vm.Continuation.enterSpecial', 'jdk.internal.vm.Continuation.enter'];
 const once = [...carrier, 'Resumes.serve', 'Resumes.request', 'Resumes.bottom'];
 
+/** With more rounds if the machine is so fast that these give few samples. */
+function recordResumes(settings, jdk, flags, [mode, rounds]) {
+  for (let times = 1; ; times *= 3) {
+    const profile = record(settings, java(jdk, ...flags, 'Resumes', mode, `${rounds * times}`));
+    if (weightOf(profile.stacks('Resumes.bottom')) >= 100) return profile;
+    assert.ok(times < 27, `too few samples${profile.describe()}`);
+  }
+}
+
 /** Every stack of Resumes is exact or marked. Gives the share of the exact ones. */
 function exactShare(profile) {
   const stacks = profile.stacks('Resumes.bottom');
-  assert.ok(weightOf(stacks) >= 50, `too few samples${profile.describe()}`);
   for (const { names } of stacks.filter(isWhole)) {
     const count = (frame) => names.filter((name) => name === frame).length;
     assert.equal(count('Resumes.descend'), DEPTH, names.join(';'));
@@ -53,7 +61,7 @@ for (const jdk of virtualJdks) {
   for (const { flags, work = compute, least = 0.9, only = jdk.version } of setUps) {
     if (only !== jdk.version) continue;
     test(`a chain of chunks gives the exact stack: ${flags.join(' ')} [${jdk.name}]`, () => {
-      const profile = record({ engine: 'timer' }, java(jdk, '-Xmx256m', ...flags, 'Resumes', ...work));
+      const profile = recordResumes({ engine: 'timer' }, jdk, ['-Xmx256m', ...flags], work);
       const share = exactShare(profile);
       assert.ok(share >= least, `only ${share} of the stacks are whole${profile.describe()}`);
     });
@@ -71,11 +79,11 @@ function assertMarkedTruncated(profile) {
 }
 
 test('from outside, frames in the heap are missing and marked', { ...needsPerf, ...needsJdk }, () => {
-  assertMarkedTruncated(record({ engine: 'outside' }, java(newest, 'Resumes', ...compute)));
+  assertMarkedTruncated(recordResumes({ engine: 'outside' }, newest, [], compute));
 });
 
 test('with a stripped libjvm they are marked, and a note names what is missing', needsJdk, () => {
-  const profile = record({}, java(stripped(newest), 'Resumes', ...compute));
+  const profile = recordResumes({}, stripped(newest), [], compute);
   assertMarkedTruncated(profile);
   const told = profile.info().notes.filter((note) => note.includes('virtual threads'));
   assert.equal(told.length, 1);
