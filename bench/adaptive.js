@@ -6,7 +6,7 @@ import { inFolder, jdk, median, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';
 
 const RUNS = Math.max(3, Math.round(24 * scale));
-const MARK = / \[(counted|unprobed: at least)\]$/;
+const MARK = / \[(counted|\w+: at least)\]$/;
 
 function repeated(name) {
   const all = workloadArguments(name);

@@ -5,8 +5,6 @@
 #include "calls/profile.h"
 
 #define MOST_LISTED 200
-#define COUNTED_MARK " [counted]"
-#define UNPROBED_MARK " [unprobed: at least]"
 
 typedef PI_VECTOR(uint32_t) id_list;
 
@@ -32,14 +30,30 @@ struct pi_record pi_calls_event(bool timed, uint64_t time_ns)
 					      .engine = "jprof" } };
 }
 
+static bool is_moved(uint32_t traits)
+{
+	return traits & (PI_METHOD_COUNTED | PI_METHOD_UNPROBED);
+}
+
+static bool is_lower_bound(uint32_t traits)
+{
+	return traits & (PI_METHOD_UNPROBED | PI_METHOD_INTRINSIC);
+}
+
+static const char *mark_of(uint32_t traits)
+{
+	if (!is_moved(traits))
+		return "";
+	if (traits & PI_METHOD_UNPROBED)
+		return " [unprobed: at least]";
+	return is_lower_bound(traits) ? " [counted: at least]" : " [counted]";
+}
+
 static uint32_t add_frame(struct pi_names *names, const struct pi_call_method *method)
 {
 	PI_CLEANUP(free) char *owner = strdup(method->owner);
-	uint32_t traits = method->traits;
 	/* In the name, so that no view or export can show the figures without it. */
-	const char *mark = traits & PI_METHOD_UNPROBED	? UNPROBED_MARK
-			   : traits & PI_METHOD_COUNTED ? COUNTED_MARK
-							: "";
+	const char *mark = mark_of(method->traits);
 	PI_CLEANUP(free) char *name = malloc(strlen(method->name) + strlen(mark) + 1);
 
 	if (!owner || !name)
@@ -137,21 +151,21 @@ static void note_methods(struct recorder *recorder, uint32_t trait, const char *
 static void note_tiers(struct recorder *recorder)
 {
 	const struct pi_call_methods *methods = recorder->profile->methods;
-	size_t counted = 0, unprobed = 0;
+	size_t exact = 0, bounds = 0;
 	char text[400];
 
 	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(methods); id++) {
 		uint32_t traits = pi_call_method(methods, id)->traits;
-		unprobed += !!(traits & PI_METHOD_UNPROBED);
-		counted += traits & PI_METHOD_COUNTED && !(traits & PI_METHOD_UNPROBED);
+		if (is_moved(traits))
+			++*(is_lower_bound(traits) ? &bounds : &exact);
 	}
-	snprintf(text, sizeof(text),
-		 "Methods that are no longer timed: %zu" COUNTED_MARK
-		 ", whose calls are still exact, and %zu" UNPROBED_MARK
-		 ", whose calls are lower bounds. Their later time and callees count for the "
-		 "nearest timed caller.",
-		 counted, unprobed);
-	if (counted + unprobed > 0)
+	snprintf(
+		text, sizeof(text),
+		"Methods that are no longer timed: %zu [counted], whose calls are still exact, "
+		"and %zu marked \"at least\", whose calls are lower bounds, as are the totals that "
+		"include them. Their later time and callees count for the nearest timed caller.",
+		exact, bounds);
+	if (exact + bounds > 0)
 		note(recorder, text);
 }
 

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "em/manager.h"
+#include "em/profile.h"
 
 #define COLLECTOR(name, calls)                                                                \
 	name ".profilerType=EB_PROFILER\n" name ".mode=ASYNC\n" name ".entryThreshold=" calls \
@@ -31,8 +31,10 @@ static bool enable(JIT_Handle jit, PC_Handle handle, EM_JIT_PC_Role role)
 {
 	const struct pi_em_collector *collector = handle;
 
-	return role == EM_JIT_PROFILE_ROLE_GEN && collector->type == EM_PCTYPE_ENTRY_BACKEDGE &&
-	       pi_probe_tier_of(jit) != PI_PROBES_NONE;
+	/* A tier fills one collector, so a second would never find anything hot. */
+	return role == EM_JIT_PROFILE_ROLE_GEN && pi_probe_tier_of(jit) != PI_PROBES_NONE &&
+	       pi_em_profile_access.get_pc(collector->em, EM_PCTYPE_ENTRY_BACKEDGE, jit, role) ==
+		       handle;
 }
 
 #define KIND(name, tier)                                                                           \

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allJdks, inProject, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { allJdks, inProject, java, jdks, newFolder, pinspect, program, run, succeed } from './harness.js';
 import { agent, assertExactCounts, callersOf, env, profile, startOnDemand, total, truths } from './jprof.js';
 
 const jdk = jdks.at(-1);
@@ -52,6 +52,15 @@ test('one that has lost its probe is marked as a lower bound', () => {
   assert.deepEqual(others.map(([other]) => [other, total(nodes, other)]), others);
 });
 
+test('threads\' counts stay exact while idle probes are taken out of their class', () => {
+  const config = onlyTiny.replace('.tiny', '.dropped').replace('timer.file=timed', 'timer.file=counted');
+  const result = profile(jdk, `start,nopidx,verbmsg,classmethods=AdaptiveRewrite$Leaf,adaptive=${emconf(config)}`,
+    ['AdaptiveRewrite', 'log-msg']);
+  assertExactCounts(result, result.trees());
+  assert.match(result.log('log-rt.1'), /:: U:AdaptiveRewrite\$Leaf\.dropped/);
+  assert.match(result.log('log-msg'), /probes changed[^]*probes put into 1 loaded classes/);
+});
+
 test('record --adaptive leaves a real program\'s result alone, and its report marks the tiers', () => {
   // The pauses let reviews come between, however fast the machine is.
   const script = `var sum = 0;
@@ -67,6 +76,34 @@ test('record --adaptive leaves a real program\'s result alone, and its report ma
   assert.match(stdout, / org\.mozilla\.javascript\.tools\.shell\.Main\.main$/m);
 });
 
+const alwaysAs = (kind) => emconf(`chains=c\nc.jits=j\nj.file=${kind}`);
+
+for (const kind of ['timed', 'counted']) {
+  test(`${kind} probes leave handlers at the stack's end alone, and follow constructors that throw`, () => {
+    const cwd = newFolder();
+    const options = `start,nopidx,adaptive=${alwaysAs(kind)}`;
+    writeFileSync(join(cwd, 'manifest'),
+      'Premain-Class: CallHazards\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n');
+    succeed([join(jdk.home, 'bin/jar'), 'cfm', 'agent.jar', 'manifest'], { cwd });
+    assert.equal(profile(jdk, `${options},appclasses`, ['-Xss256k', '-javaagent:agent.jar', 'CallHazards'], cwd).stdout,
+      'skipped 0 handlers\n');
+
+    const nodes = profile(jdk, `${options},classmethods=CallShapes*`,
+      ['-Xss400k', 'CallShapes', program('libjni_calls.so')]).trees();
+    assert.deepEqual(['$Derived.<init>', '$Base.<init>', '.check', '.after'].map((name) => total(nodes, `CallShapes${name}`)),
+      [1000, 1000, 750, 1001]);
+  });
+}
+
+test('a counted intrinsic is marked as a lower bound', () => {
+  const file = join(newFolder(), 'pinspect.data');
+  succeed([pinspect, 'record', '-o', file, '-e', 'calls', `--adaptive=${alwaysAs('counted')}`,
+    '--methods', 'CallShapes.check+java.lang.Integer.bitCount', '--', ...java(jdk, 'CallShapes', program('libjni_calls.so'))], { env });
+  const { stdout } = succeed([pinspect, 'report', '--metric', 'calls', file]);
+  assert.match(stdout, / CallShapes\.check \[counted\]$/m);
+  assert.match(stdout, / java\.lang\.Integer\.bitCount \[counted: at least\]$/m);
+});
+
 const onlyStep = () => emconf(onlyTiny.replace('.tiny', '.step'));
 
 test('after end, the next start times everything again', async (t) => {
@@ -79,6 +116,18 @@ test('after end, the next start times everything again', async (t) => {
   send('end');
   assert.deepEqual([...new Set(steps('log-rt.1').map(({ NAME }) => NAME[0]))], ['U']);
   assert.deepEqual(steps('log-rt.2').map(({ NAME, CALLS }) => [NAME[0], CALLS]), [['M', 7]]);
+});
+
+test('trees that an end could not write keep their marks', async (t) => {
+  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${onlyStep()}`)]);
+  const send = (commands) => run([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env }).status;
+  while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  mkdirSync(join(jvm.cwd, 'log-rt.1'));
+  assert.notEqual(send('end'), 0);
+  rmdirSync(join(jvm.cwd, 'log-rt.1'));
+  assert.equal(send('start,end'), 0);
+  const steps = jvm.trees('log-rt.2').filter(({ name }) => name === 'CallsOnDemand.step');
+  assert.deepEqual([...new Set(steps.map(({ NAME }) => NAME[0]))], ['U']);
 });
 
 test('record -p --adaptive moves a method, and leaves no probes', async (t) => {
@@ -106,6 +155,8 @@ test('a wrong .emconf, or a mode without times, is refused', () => {
     ['chains=c\nc.jits=j\nj.file=libm.so.6', /emconf:3: j\.file: there is no compiler named libm/],
     [`-Djit.timed.briefNanoseconds=1us\n${documented}`, /emconf:1: jit\.timed\.briefNanoseconds: "1us" is not a number/],
     [`-Djit.timed.brief=1\n${documented}`, /emconf:1: jit\.timed\.brief: probes have no such property/],
+    [documented.replace('counted.genProfile=often', '').replace('=brief', '=brief,often'),
+      /emconf:6: timed\.genProfile: timed refuses to generate often/],
   ]) {
     const { status, stderr } = run([pinspect, 'record', '-e', 'calls', `--adaptive=${emconf(text)}`, '--', 'true']);
     assert.match(stderr, message);

@@ -112,23 +112,32 @@ public final class PinspectProbe {
 
     @ForceInline
     public static void adapted(long token) {
-        if (token > 0)
-            Natives.exit(token);
+        try {
+            if (token > 0)
+                Natives.exit(token);
+        } catch (StackOverflowError e) {
+        }
     }
 
     /** What threw may have left the flow in a constructor. */
-    @DontInline
+    @ForceInline
     public static void adaptCaught(long token, int method) {
-        if (token > 0)
-            Natives.caught(token, method);
-        else if (token < 0)
-            Natives.exit(-token);
+        try {
+            if (token > 0)
+                Natives.caught(token, method);
+            else if (token < 0)
+                Natives.exit(-token);
+        } catch (StackOverflowError e) {
+        }
     }
 
-    @DontInline
+    @ForceInline
     public static void adaptThrown(long token) {
-        if (token > 0)
-            Natives.thrown(token);
+        try {
+            if (token > 0)
+                Natives.thrown(token);
+        } catch (StackOverflowError e) {
+        }
     }
 
     /** That of the current thread, which may be a virtual one. */

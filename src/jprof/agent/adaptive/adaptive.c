@@ -115,7 +115,7 @@ static int start(struct pi_err *err)
 	if (is_running)
 		return 0;
 	if (has_ended && pi_tiers_reset(pi_jprof.options->adaptive, err) < 0)
-		return -EINVAL;
+		return pi_wrap(err, -EINVAL, "ADAPTIVE");
 	has_ended = false;
 	sem_init(&stop_request, 0, 0);
 	sigfillset(&all);

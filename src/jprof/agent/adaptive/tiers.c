@@ -78,16 +78,28 @@ static void warn(void *context __attribute__((unused)), const char *message)
 		pi_jprof_warn("warning: %s", message);
 }
 
+/* Trees that an end could not write are kept, and their counts still need the marks. */
+static void clear_marks(void)
+{
+	uintptr_t end = pi_call_methods_end(&pi_collection.methods);
+	pi_flow_list flows = { 0 };
+	bool has_trees = !pi_flows_list(NULL, &flows) || flows.count > 0;
+
+	free(flows.items);
+	for (uintptr_t id = PI_FIRST_METHOD; id < end && !has_trees; id++) {
+		named((void *)id)->traits &= ~(PI_METHOD_COUNTED | PI_METHOD_UNPROBED);
+		free(pi_take(named((void *)id)->story));
+	}
+}
+
 int pi_tiers_reset(const char *path, struct pi_err *err)
 {
 	EM_Options host = { .describe = describe, .compile = assign, .warn = warn };
 
 	pthread_mutex_lock(&lock);
-	for (uintptr_t id = PI_FIRST_METHOD; id < methods.count; id++) {
+	for (uintptr_t id = PI_FIRST_METHOD; id < methods.count; id++)
 		set_tier((void *)id, PI_PROBES_TIMED);
-		named((void *)id)->traits &= ~(PI_METHOD_COUNTED | PI_METHOD_UNPROBED);
-		free(pi_take(named((void *)id)->story));
-	}
+	clear_marks();
 	methods.count = 0;
 	em_free(pi_take(manager.em));
 
@@ -214,7 +226,8 @@ void pi_tiers_explain(void)
 	pthread_mutex_lock(&lock);
 	for (uintptr_t id = PI_FIRST_METHOD; id < methods.count; id++) {
 		struct pi_call_method *method = named((void *)id);
-		if (!(method->traits & (PI_METHOD_COUNTED | PI_METHOD_UNPROBED)))
+		if (!(method->traits & (PI_METHOD_COUNTED | PI_METHOD_UNPROBED)) ||
+		    (method->story && methods.items[id].tier == PI_PROBES_TIMED))
 			continue;
 		em_explain(manager.em, (void *)id, story, sizeof(story));
 		free(method->story);
