@@ -68,7 +68,7 @@ typedef struct EM_Jit {
 	void *context;	  /* for em_jit_context() */
 
 	void (*init)(JIT_Handle jit, const char *name, EM_Lookup lookup);
-	/* Without this it cannot profile. */
+	/* Comes after `init`, and is how it learns its manager. Without it, it cannot profile. */
 	void (*set_profile_access_interface)(JIT_Handle jit, EM_Handle em,
 					     const EM_ProfileAccessInterface *access);
 	/* False if it does not support that. */

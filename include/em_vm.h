@@ -50,7 +50,10 @@ EM_Handle em_new(const EM_Options *options, char *error, size_t error_size);
 /* Waits for the tick thread. No other call, and no counting code, may be running. Accepts NULL. */
 void em_free(EM_Handle em);
 
-/* The first compilation. A method that has code is left alone; racing threads wait for one. */
+/*
+ * The first compilation. A method that has code is left alone; racing threads wait for one.
+ * A compiler may call it too, and gets JIT_FAILURE where it would wait for itself.
+ */
 JIT_Result em_compile_method(EM_Handle em, Method_Handle method);
 
 /* Compiles the method if need be, and has the runtime execute it. */

@@ -52,6 +52,7 @@ static bool compile_from(struct pi_em *em, struct pi_em_method *method,
 		if (compile_with(em, method, chain->jits.items[position], reason) == JIT_SUCCESS) {
 			method->chain = chain;
 			method->position = position;
+			pthread_cond_broadcast(&em->changed);
 			return true;
 		}
 	}
@@ -146,15 +147,43 @@ static void compile_first(struct pi_em *em, struct pi_em_method *method)
 	finish(em, method);
 }
 
+static bool is_getting_first_code(const struct pi_em_method *method)
+{
+	return method && !method->chain && method->busy;
+}
+
+/* A compiler may ask for its own method, or for one whose compiler has asked for that. */
+static bool would_await_itself(const struct pi_em *em, const struct pi_em_method *method)
+{
+	while (is_getting_first_code(method)) {
+		const struct pi_em_waiter *waiter = em->waiters;
+		if (pthread_equal(method->worker, pthread_self()))
+			return true;
+		while (waiter && !pthread_equal(waiter->thread, method->worker))
+			waiter = waiter->next;
+		method = waiter ? pi_map_get(&em->methods, (uintptr_t)waiter->method) : NULL;
+	}
+	return false;
+}
+
+static void await_change(struct pi_em *em, Method_Handle method)
+{
+	struct pi_em_waiter self = { pthread_self(), method, em->waiters }, **at = &em->waiters;
+
+	*at = &self;
+	pthread_cond_wait(&em->changed, &em->lock);
+	while (*at != &self)
+		at = &(*at)->next;
+	*at = self.next;
+}
+
 JIT_Result em_compile_method(EM_Handle handle, Method_Handle key)
 {
 	struct pi_em *em = handle;
 	struct pi_em_method *method = pi_em_lock_method(em, key);
 
-	/* A compiler that asks for the method that it is compiling would wait for itself. */
-	while (method && !method->chain && method->busy &&
-	       !pthread_equal(method->worker, pthread_self())) {
-		pthread_cond_wait(&em->changed, &em->lock);
+	while (is_getting_first_code(method) && !would_await_itself(em, method)) {
+		await_change(em, key);
 		method = pi_map_get(&em->methods, (uintptr_t)key);
 	}
 	if (method && !method->chain && !method->busy)

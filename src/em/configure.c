@@ -169,6 +169,16 @@ static int add_collector(struct pi_em *em, struct pi_em_jit *jit, struct owner o
 		       : FAIL(owner.origin, "%s refuses to generate %s", jit->name, pc->name);
 }
 
+static const struct pi_emconf_entry *use_property(struct pi_em *em, const char *key)
+{
+	pi_emconf_entries *all = &em->conf.properties;
+
+	/* One that the runtime overrides is no mistake. */
+	for (size_t i = 0; i < all->count; i++)
+		all->items[i].used |= strcasecmp(all->items[i].key, key) == 0;
+	return pi_emconf_find_property(&em->conf, key);
+}
+
 static int start_jit(struct pi_em *em, struct pi_em_jit *jit, struct owner owner,
 		     struct pi_err *err)
 {
@@ -176,16 +186,17 @@ static int start_jit(struct pi_em *em, struct pi_em_jit *jit, struct owner owner
 	char key[256];
 
 	snprintf(key, sizeof(key), "em.%s.jitPath", jit->name);
-	if (!em_get_property(em, key))
-		strcpy(key, "em.jitPath");
 
-	const char *path = em_get_property(em, key);
+	const struct pi_emconf_entry *own = use_property(em, key);
+	const struct pi_emconf_entry *common = use_property(em, "em.jitPath");
 	int rc = require(em, owner, "file", &entry, err);
-	if (path)
-		return pi_em_jit_start(em, jit, path, err) ? pi_wrap(err, -EINVAL, "%s", key) : 0;
-	if (rc == 0 && pi_em_jit_start(em, jit, entry->value, err) < 0)
-		return pi_wrap(err, -EINVAL, "%s:%u: %s", em->conf.name, entry->line, entry->key);
-	return rc;
+	if (!(entry = own ?: common ?: entry))
+		return rc;
+	if (pi_em_jit_start(em, jit, entry->value, err) == 0)
+		return 0;
+	return entry->line
+		       ? pi_wrap(err, -EINVAL, "%s:%u: %s", em->conf.name, entry->line, entry->key)
+		       : pi_wrap(err, -EINVAL, "%s", entry->key);
 }
 
 /* A compiler may be in several chains. */
@@ -290,6 +301,20 @@ static int add_chain(struct pi_em *em, struct owner owner, struct pi_err *err)
 	return add_filters(em, chain, err);
 }
 
+static void warn_of_unused(struct pi_em *em, struct pi_err *err)
+{
+	for (size_t i = 0; i < em->conf.entries.count; i++)
+		if (!em->conf.entries.items[i].used)
+			WARN(&em->conf.entries.items[i],
+			     "has no effect: it is a repeat, or applies to nothing in the chains");
+	for (size_t i = 0; i < em->conf.properties.count; i++) {
+		const struct pi_emconf_entry *entry = &em->conf.properties.items[i];
+		if (entry->line && !entry->used && strncasecmp(entry->key, "em.", 3) == 0)
+			WARN(entry, "has no effect: a file can set only jitPath, for compilers in "
+				    "the chains");
+	}
+}
+
 int pi_em_configure(struct pi_em *em, struct pi_err *err)
 {
 	const struct pi_emconf_entry *entry = pi_emconf_find(&em->conf, NULL, "chains", NULL);
@@ -303,9 +328,7 @@ int pi_em_configure(struct pi_em *em, struct pi_err *err)
 		return FAIL(entry, "there must be a chain");
 	for (size_t i = 0; rc == 0 && i < chains.count; i++)
 		rc = add_chain(em, chains.items[i], err);
-	for (size_t i = 0; rc == 0 && i < em->conf.entries.count; i++)
-		if (!em->conf.entries.items[i].used)
-			WARN(&em->conf.entries.items[i],
-			     "has no effect: it is a repeat, or applies to nothing in the chains");
+	if (rc == 0)
+		warn_of_unused(em, err);
 	return rc;
 }

@@ -53,12 +53,25 @@ int pi_emconf_add_property(struct pi_emconf *conf, const char *text, struct pi_e
 	return split(conf, text, &entry, err) ?: push(&conf->properties, entry, err);
 }
 
+struct pi_emconf_entry *pi_emconf_find_property(const struct pi_emconf *conf, const char *key)
+{
+	struct pi_emconf_entry *alike = NULL;
+
+	for (size_t i = 0; i < conf->properties.count; i++) {
+		struct pi_emconf_entry *entry = &conf->properties.items[i];
+		if (strcmp(entry->key, key) == 0)
+			return entry;
+		if (!alike && strcasecmp(entry->key, key) == 0)
+			alike = entry;
+	}
+	return alike;
+}
+
 const char *pi_emconf_property(const struct pi_emconf *conf, const char *key)
 {
-	for (size_t i = 0; i < conf->properties.count; i++)
-		if (strcmp(conf->properties.items[i].key, key) == 0)
-			return conf->properties.items[i].value;
-	return NULL;
+	const struct pi_emconf_entry *entry = pi_emconf_find_property(conf, key);
+
+	return entry ? entry->value : NULL;
 }
 
 static int parse_property(struct pi_emconf *conf, const char *text, struct pi_err *err)

@@ -25,6 +25,9 @@ struct pi_emconf {
 /* Takes "key=value". The first value of a key stays. */
 PI_MUST_CHECK int pi_emconf_add_property(struct pi_emconf *conf, const char *text,
 					 struct pi_err *err);
+
+/* The first with that key, or else the first that differs only in letter case, or NULL. */
+struct pi_emconf_entry *pi_emconf_find_property(const struct pi_emconf *conf, const char *key);
 const char *pi_emconf_property(const struct pi_emconf *conf, const char *key);
 
 PI_MUST_CHECK int pi_emconf_parse(struct pi_emconf *conf, const char *name, const char *text,

@@ -9,12 +9,17 @@ static void *look_up_nothing(const char *name __attribute__((unused)))
 	return NULL;
 }
 
+static bool has_suffix(const char *file)
+{
+	return strcmp(strrchr(file, '.') ?: "", ".so") == 0 || strstr(file, ".so.");
+}
+
 static int load(const struct pi_em *em, struct pi_em_jit *jit, const char *file, struct pi_err *err)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), strstr(file, ".so") ? "%s/%s" : "%s/lib%s.so",
-		 em->host.directory, file);
+	snprintf(path, sizeof(path), has_suffix(file) ? "%s/%s" : "%s/lib%s.so", em->host.directory,
+		 file);
 	if (!(jit->library = dlopen(strchr(file, '/') ? file : path, RTLD_NOW)))
 		return pi_fail(err, ENOENT, "%s", dlerror());
 #define EXPORT(name) .name = dlsym(jit->library, "JIT_" #name)
@@ -29,6 +34,8 @@ static int load(const struct pi_em *em, struct pi_em_jit *jit, const char *file,
 
 static int find(const struct pi_em *em, struct pi_em_jit *jit, const char *file, struct pi_err *err)
 {
+	if (!*file)
+		return pi_fail(err, EINVAL, "the name is empty");
 	for (const EM_Jit *const *at = em->host.jits; at && *at; at++) {
 		if ((*at)->size < offsetof(EM_Jit, init) || !(*at)->file)
 			return pi_fail(err, EINVAL, "an EM_Jit needs its `size` and `file`");

@@ -74,6 +74,13 @@ struct pi_em_method {
 	char names[];
 };
 
+/* A thread that waits for a first compilation. It is on that thread's stack. */
+struct pi_em_waiter {
+	pthread_t thread;
+	Method_Handle method;
+	struct pi_em_waiter *next;
+};
+
 /* Tells profilers what happens. */
 struct pi_em_herald {
 	void (*compiling)(const EM_MethodInfo *method, const char *jit, const char *reason);
@@ -91,8 +98,9 @@ struct pi_em {
 	pi_em_collectors collectors;
 
 	pthread_mutex_t lock;
-	pthread_cond_t changed; /* a method is no longer busy, or `stopping` is set */
+	pthread_cond_t changed; /* a method has code or is no longer busy, or `stopping` is set */
 	struct pi_map methods;	/* by Method_Handle */
+	struct pi_em_waiter *waiters;
 	uint64_t requests, ticks;
 	struct pi_em_chunks chunks;
 	bool has_ticker, stopping;

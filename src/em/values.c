@@ -24,9 +24,14 @@ struct pi_em_values {
 	struct site sites[];
 };
 
+static size_t tallies_per_site(const struct pi_em_collector *collector)
+{
+	return collector->steady_size + collector->clear_size;
+}
+
 struct pi_em_values *pi_em_values_new(const struct pi_em_collector *collector, size_t sites)
 {
-	size_t each = collector->steady_size + collector->clear_size;
+	size_t each = tallies_per_site(collector);
 	struct pi_em_values *values = calloc(1, sizeof(*values) + sites * sizeof(struct site));
 
 	if (!values || !(values->tallies = calloc(sites * each + 1, sizeof(struct tally)))) {
@@ -92,13 +97,10 @@ static void put_on_probation(const struct pi_em_collector *collector, struct sit
 		*weakest = run;
 }
 
-static void end_run(const struct pi_em_collector *collector, struct site *site)
+static void add_run(const struct pi_em_collector *collector, struct site *site, struct tally run)
 {
-	struct tally run = load(&site->run);
-
 	if (run.count == 0)
 		return;
-	SET(site->run.count, 0);
 
 	struct tally *slot = slot_for(site->steady, collector->steady_size, run.value);
 	struct tally old = load(slot);
@@ -111,48 +113,83 @@ static void end_run(const struct pi_em_collector *collector, struct site *site)
 	SET(site->total, GET(site->total) + run.count);
 }
 
-static bool extend_run(struct site *site, uintptr_t value)
+static void add_alone(const struct pi_em_collector *collector, struct site *site, uintptr_t value)
+{
+	struct tally run = load(&site->run);
+
+	if (run.value != value)
+		add_run(collector, site, run);
+	store(&site->run, (struct tally){ value, run.value == value ? run.count + 1 : 1 });
+}
+
+/* Atomic, or a thread that is late would give the next value the count of the whole last run. */
+static bool extend_shared_run(struct site *site, uintptr_t value)
 {
 	if (GET(site->run.value) != value)
 		return false;
-	SET(site->run.count, GET(site->run.count) + 1);
+	__atomic_fetch_add(&site->run.count, 1, __ATOMIC_RELAXED);
 	return true;
+}
+
+static void change_shared_run(const struct pi_em_collector *collector, struct site *site,
+			      uintptr_t value)
+{
+	struct tally run = { .value = GET(site->run.value) };
+
+	SET(site->run.value, value);
+	run.count = __atomic_exchange_n(&site->run.count, 1, __ATOMIC_ACQ_REL);
+	add_run(collector, site, run);
 }
 
 void pi_em_values_add(struct pi_em_values *values, size_t index, uintptr_t value)
 {
 	enum pi_em_update update = values->collector->update;
+	bool shares_run = update == PI_EM_LOCKED_INSERT || update == PI_EM_FLAGGED_INSERT;
 	struct site *site = &values->sites[index];
 
-	if (update != PI_EM_LOCKED && update != PI_EM_FLAGGED_ALL && extend_run(site, value))
+	if (shares_run && extend_shared_run(site, value))
 		return;
 	if (update == PI_EM_LOCKED || update == PI_EM_LOCKED_INSERT)
 		pthread_mutex_lock(&values->lock);
 	else if (update != PI_EM_UNSAFE && pthread_mutex_trylock(&values->lock) != 0)
 		return;
-	if (!extend_run(site, value)) {
-		end_run(values->collector, site);
-		store(&site->run, (struct tally){ value, 1 });
-	}
+	if (!shares_run)
+		add_alone(values->collector, site, value);
+	else if (!extend_shared_run(site, value))
+		change_shared_run(values->collector, site, value);
 	if (update != PI_EM_UNSAFE)
 		pthread_mutex_unlock(&values->lock);
 }
 
-struct pi_em_top pi_em_values_top(struct pi_em_values *values, size_t index)
+/*
+ * Fills `tallies` as if the run had ended, and gives the number of values. The site stays as it
+ * is: a run that readers cut into pieces might never get a slot.
+ */
+static uint64_t take_snapshot(struct pi_em_values *values, size_t index, struct tally *tallies)
 {
-	struct site *site = &values->sites[index];
-	struct tally best = { 0 };
+	const struct site *site = &values->sites[index];
+	size_t steady = values->collector->steady_size;
 
 	pthread_mutex_lock(&values->lock);
-	end_run(values->collector, site);
-	for (size_t i = 0; i < values->collector->steady_size; i++) {
-		struct tally tally = load(&site->steady[i]);
-		if (tally.count > best.count)
-			best = tally;
-	}
+	for (size_t i = 0; i < steady; i++)
+		tallies[i] = load(&site->steady[i]);
+	memcpy(tallies + steady, site->steady + steady,
+	       values->collector->clear_size * sizeof(*tallies));
 
-	uint64_t total = GET(site->total);
+	struct site copy = { load(&site->run), GET(site->total), site->total_at_wipe, tallies };
 	pthread_mutex_unlock(&values->lock);
+	add_run(values->collector, &copy, copy.run);
+	return copy.total;
+}
+
+struct pi_em_top pi_em_values_top(struct pi_em_values *values, size_t index)
+{
+	struct tally tallies[tallies_per_site(values->collector)], best = { 0 };
+	uint64_t total = take_snapshot(values, index, tallies);
+
+	for (size_t i = 0; i < values->collector->steady_size; i++)
+		if (tallies[i].count > best.count)
+			best = tallies[i];
 	return (struct pi_em_top){ best.value,
 				   total ? (double)best.count / (double)PI_MAX(total, best.count)
 					 : 0 };
@@ -160,16 +197,12 @@ struct pi_em_top pi_em_values_top(struct pi_em_values *values, size_t index)
 
 void pi_em_values_print(struct pi_em_values *values, size_t index, FILE *out)
 {
-	struct site *site = &values->sites[index];
+	struct tally tallies[tallies_per_site(values->collector)];
 
-	pthread_mutex_lock(&values->lock);
-	end_run(values->collector, site);
-	fprintf(out, "%" PRIu64 " values", GET(site->total));
-	for (size_t i = 0; i < values->collector->steady_size; i++) {
-		struct tally tally = load(&site->steady[i]);
-		if (tally.count)
-			fprintf(out, ", %" PRIu64 " of %#" PRIxPTR, tally.count, tally.value);
-	}
+	fprintf(out, "%" PRIu64 " values", take_snapshot(values, index, tallies));
+	for (size_t i = 0; i < values->collector->steady_size; i++)
+		if (tallies[i].count)
+			fprintf(out, ", %" PRIu64 " of %#" PRIxPTR, tallies[i].count,
+				tallies[i].value);
 	fputc('\n', out);
-	pthread_mutex_unlock(&values->lock);
 }

@@ -85,7 +85,7 @@ for (const kind of ['timed', 'counted']) {
     writeFileSync(join(cwd, 'manifest'),
       'Premain-Class: CallHazards\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n');
     succeed([join(jdk.home, 'bin/jar'), 'cfm', 'agent.jar', 'manifest'], { cwd });
-    assert.equal(profile(jdk, `${options},appclasses`, ['-Xss256k', '-javaagent:agent.jar', 'CallHazards'], cwd).stdout,
+    assert.equal(profile(jdk, `${options},appclasses`, ['-Xbatch', '-Xss256k', '-javaagent:agent.jar', 'CallHazards'], cwd).stdout,
       'skipped 0 handlers\n');
 
     const nodes = profile(jdk, `${options},classmethods=CallShapes*`,

@@ -86,6 +86,32 @@ static void unloading_waits_for_a_compilation(void **state)
 	race(load_and_unload);
 }
 
+static pthread_barrier_t both_compiling;
+static _Atomic int refusals;
+
+static void ask_for_the_other(JIT_Handle jit, struct method *method)
+{
+	pthread_barrier_wait(&both_compiling);
+	refusals += em_compile_method(em, &methods[method == methods]) == JIT_FAILURE;
+}
+
+static void *compile_one_of_two(void *number)
+{
+	faults += em_compile_method(em, &methods[(uintptr_t)number % 2]) != JIT_SUCCESS;
+	return NULL;
+}
+
+static void compilers_that_ask_for_each_others_method_do_not_hang(void **state)
+{
+	start(TWO_TIERS);
+	pthread_barrier_init(&both_compiling, NULL, 2);
+	while_compiling = ask_for_the_other;
+	race(compile_one_of_two);
+	while_compiling = NULL;
+	pthread_barrier_destroy(&both_compiling);
+	assert_int_equal(refusals, 1);
+}
+
 static void the_tick_thread_recompiles(void **state)
 {
 	EM_Options options = options_for(TWO_TIERS HEAT("ASYNC") EVERY_TICK);
@@ -126,6 +152,28 @@ static void locked_values_are_exact_and_the_others_do_no_harm(void **state)
 	assert_true(api->value_profiler_get_top_share(values, 7) == 0.75);
 }
 
+static void *add_long_runs(void *unused)
+{
+	for (int i = 1; i <= 100000; i++)
+		api->value_profiler_add_value(values, 7, i % 1000 ? 42 : 1);
+	return NULL;
+}
+
+static void racing_values_are_neither_lost_nor_counted_twice(void **state)
+{
+	char text[128] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	start(TWO_TIERS VALUES("TNV_FIRST_N", "LOCKED_INSERT"));
+	values = value_profile(methods);
+	race(add_long_runs);
+	api->value_profiler_dump_values(values, out);
+	fclose(out);
+	assert_ptr_equal(strstr(text, "key 7: 800000 values, "), text);
+	/* Each of its 800 runs can get one value from each other thread. */
+	assert_true(api->value_profiler_get_top_share(values, 7) >= 1 - THREADS / 1000.0);
+}
+
 static void look_up(int signal)
 {
 	faults += em_lookup_code_chunk(em, (void *)0x1008, false, NULL, NULL, NULL) != methods;
@@ -161,6 +209,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_method_is_recompiled_exactly_once),
 		cmocka_unit_test(unloading_waits_for_a_compilation),
+		cmocka_unit_test(compilers_that_ask_for_each_others_method_do_not_hang),
+		cmocka_unit_test(racing_values_are_neither_lost_nor_counted_twice),
 		cmocka_unit_test(the_tick_thread_recompiles),
 		cmocka_unit_test(locked_values_are_exact_and_the_others_do_no_harm),
 		cmocka_unit_test(a_signal_handler_can_look_up_while_chunks_change),

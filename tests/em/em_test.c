@@ -217,6 +217,20 @@ static void probation_finds_a_late_value_that_never_repeats_at_once(void **state
 	assert_int_equal(api->value_profiler_get_top_value(profile, 7), 42);
 }
 
+static void reading_a_value_profile_does_not_change_it(void **state)
+{
+	struct method method = { 0 };
+
+	start(value_configs[1]);
+
+	Method_Profile_Handle profile = value_profile(&method);
+	for (uintptr_t n = 0; n < 100; n++) {
+		api->value_profiler_add_value(profile, 7, n < 20 ? n % 4 : 42);
+		assert_int_equal(api->value_profiler_get_top_value(profile, 7), n < 25 ? 0 : 42);
+	}
+	assert_float_equal(api->value_profiler_get_top_share(profile, 7), 0.8, 1e-6);
+}
+
 static void chunks_agree_with_a_plain_array(void **state)
 {
 	enum {
@@ -300,6 +314,7 @@ int main(void)
 		cmocka_unit_test(values_are_counted_exactly_on_one_thread),
 		cmocka_unit_test(the_top_value_of_a_skewed_stream_is_found),
 		cmocka_unit_test(probation_finds_a_late_value_that_never_repeats_at_once),
+		cmocka_unit_test(reading_a_value_profile_does_not_change_it),
 		cmocka_unit_test(chunks_agree_with_a_plain_array),
 		cmocka_unit_test(unloading_takes_one_loader_from_one_manager),
 	};

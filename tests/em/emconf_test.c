@@ -33,7 +33,11 @@ static void a_wrong_file_names_its_line_and_key(void **state)
 		{ "chains=c\nc.jits=deaf\ndeaf.file=fake\ndeaf.genProfile=heat\n" HEAT("SYNC"),
 		  "config:4: deaf.genProfile: deaf refuses to generate heat" },
 		{ TWO_TIERS "-Dem.jitPath=./a.so\n-Dem.first.jitPath=./b.so",
-		  "em.first.jitPath: ./b.so" NO_LIBRARY },
+		  "config:6: em.first.jitPath: ./b.so" NO_LIBRARY },
+		{ TWO_TIERS "-DEM.First.jitpath=a.solver",
+		  "config:5: EM.First.jitpath: ./liba.solver.so" NO_LIBRARY },
+		{ TWO_TIERS "-Dem.jitPath=a.so.1", "config:5: em.jitPath: ./a.so.1" NO_LIBRARY },
+		{ "chains=a\na.jits=j\nj.file=", "config:3: j.file: the name is empty" },
 	};
 
 	for (size_t i = 0; i < PI_COUNT(cases); i++) {
@@ -47,7 +51,9 @@ static void what_is_left_out_is_warned_of(void **state)
 {
 	assert_non_null(restart(
 		options_for("chains=c\nc.jits=first,deaf\nfirst.file=fake\ndeaf.file=fake\n" HEAT(
-			"SYNC") "deaf.useProfile=heat,cold\nc.filter=3..1b\nheat.mode=ASYNC")));
+			"SYNC") "deaf.useProfile=heat,cold\nc.filter=3..1b\nheat.mode=ASYNC\n"
+				"-Dem.properties=other\n-Dem.frist.jitPath=fake\n-Dem.deaf.jitPath="
+				"fake\n-Dembed=1")));
 	assert_string_equal(
 		warnings,
 		"config:10: deaf.useProfile: deaf refuses to use heat\n"
@@ -56,7 +62,11 @@ static void what_is_left_out_is_warned_of(void **state)
 		"pkg/Class.method(descriptor, "
 		"N..M or Nb..Mb\n"
 		"config:12: heat.mode: has no effect: it is a repeat, or applies to nothing in the "
-		"chains\n");
+		"chains\n"
+		"config:13: em.properties: has no effect: a file can set only jitPath, for "
+		"compilers in the chains\n"
+		"config:14: em.frist.jitPath: has no effect: a file can set only jitPath, for "
+		"compilers in the chains\n");
 }
 
 static void the_way_a_file_was_saved_changes_nothing(void **state)
@@ -96,6 +106,7 @@ static void properties_name_the_file_and_the_first_value_stays(void **state)
 	for (char key[] = "a"; *key < 'f'; ++*key)
 		assert_string_equal(em_get_property(em, key), expected[*key - 'a']);
 	assert_null(em_get_property(em, "f"));
+	assert_string_equal(em_get_property(em, "A"), "host");
 
 	options.properties = (const char *[]){ "em.properties=/dev/zero", NULL };
 	assert_null(restart(options));
