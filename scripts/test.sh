@@ -75,7 +75,7 @@ sanitized() {
 	export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 	unit_tests build/sanitized
 	# Those that reach most of the command's code in little time.
-	e2e_tests build/sanitized tests/e2e/{reading,imports,diff,annotate,usage,java_frames,native_frames,processes,faults,swtrace,ptt}.test.js
+	e2e_tests build/sanitized tests/e2e/{reading,several_files,imports,diff,annotate,usage,java_frames,native_frames,processes,faults,swtrace,ptt}.test.js
 }
 
 (($#)) || set -- lint unit e2e sanitized

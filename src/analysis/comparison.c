@@ -129,6 +129,7 @@ static void conclude(struct adder *adder)
 	const struct pi_scan *scan = adder->scan;
 	struct pi_run *run = &adder->run;
 
+	run->period = scan->query.period;
 	run->samples = scan->samples;
 	run->total = scan->total;
 	run->timed = scan->query.metric == PI_METRIC_NS || pi_is_evenly_timed(scan->event);

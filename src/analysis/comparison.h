@@ -22,6 +22,7 @@ struct pi_run_value {
 struct pi_run {
 	enum pi_side side;
 	const char *name;
+	struct pi_period period;
 	uint64_t samples, total; /* in intervals, and in the metric */
 	double amount;		 /* the total in ns if it is a time, else as it is */
 	bool timed;

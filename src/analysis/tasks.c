@@ -287,7 +287,7 @@ bool pi_tasks_add(struct pi_tasks *tasks, const struct pi_record *record)
 	if (type == PI_RECORD_SAMPLE || type == PI_RECORD_COST || type == PI_RECORD_END)
 		tasks->last_ns = PI_MAX(tasks->last_ns, record->time_ns);
 	if (type == PI_RECORD_PROCESS)
-		return restart_process(tasks, record);
+		return record->process.goes_on || restart_process(tasks, record);
 	if (type != PI_RECORD_TASK_BEGIN && type != PI_RECORD_TASK_END && type != PI_RECORD_SYNC &&
 	    type != PI_RECORD_CONTROL)
 		return true;

@@ -162,11 +162,31 @@ static bool parse_epoch(const char *at, struct moment *moment)
 	return at[strspn(at, SPACES)] == '\0';
 }
 
+/* Such as "1h30m". It overwrites the text. */
+static bool parse_durations(char *text, uint64_t *ns)
+{
+	struct pi_err ignored;
+
+	for (*ns = 0; *text;) {
+		char *end = text + strspn(text, DIGITS "." SPACES);
+		end += strcspn(end, DIGITS);
+
+		char next = *end;
+		uint64_t part;
+		*end = '\0';
+		if (pi_parse_duration(text, &part, &ignored) < 0 ||
+		    __builtin_add_overflow(*ns, part, ns))
+			return false;
+		*end = next;
+		text = end;
+	}
+	return true;
+}
+
 static bool parse_ago(const char *at, uint64_t now_ns, struct moment *moment)
 {
 	bool from_now = take_word(&at, "now");
 	uint64_t ago_ns = 0;
-	struct pi_err ignored;
 	char duration[64];
 
 	skip_spaces(&at);
@@ -181,7 +201,7 @@ static bool parse_ago(const char *at, uint64_t now_ns, struct moment *moment)
 	if (length >= sizeof(duration))
 		return false;
 	snprintf(duration, sizeof(duration), "%.*s", (int)length, at);
-	if ((length > 0 || !from_now) && pi_parse_duration(duration, &ago_ns, &ignored) < 0)
+	if ((length == 0 && !from_now) || !parse_durations(duration, &ago_ns))
 		return false;
 	*moment = (struct moment){ .form = AGO, .ns = now_ns - PI_MIN(now_ns, ago_ns) };
 	return true;

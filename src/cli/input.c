@@ -151,11 +151,12 @@ int pi_input_open(struct pi_input *input, int argc, char **argv, const struct pi
 int pi_input_check_output(const struct pi_input *input, const char *path, struct pi_err *err)
 {
 	struct stat file;
+	bool standard = !path || strcmp(path, "-") == 0;
 
-	if (input->series && path && stat(path, &file) == 0 &&
+	if (input->series && (standard ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) == 0 &&
 	    pi_series_has_file(input->series, &file))
 		return pi_fail(err, EINVAL, "%s is one of the recordings; write to another file",
-			       path);
+			       standard ? "standard output" : path);
 	return pi_destination_check(path, input->fd, err);
 }
 

@@ -58,6 +58,7 @@ static const struct pi_field process_fields[] = {
 	FIELD(process, parent, NUMBER, NULL),
 	FIELD(process, name, TEXT, NULL),
 	FIELD(process, command, TEXT, NULL),
+	FIELD(process, goes_on, OPTIONAL, NULL),
 };
 
 static const struct pi_field thread_fields[] = {

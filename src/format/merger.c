@@ -29,6 +29,13 @@ static bool begin_recording(struct pi_merger *merger, const struct pi_record *re
 		return false;
 	if (machine->number == 0)
 		machine->number = merger->machines.count;
+	if (session->run) {
+		struct pi_map_slot *part = pi_map_put(&merger->parts, session->run);
+		if (!part)
+			return false;
+		merger->follows_gap = session->part > part->number + 1;
+		part->number = session->part;
+	}
 	if (!merger->anchored)
 		merger->first_boot_ns = boot_ns;
 	merger->anchored = true;
@@ -74,6 +81,8 @@ bool pi_merger_adapt(struct pi_merger *merger, struct pi_record *record)
 		return false;
 	if (record->tid)
 		record->tid += record->pid - pid;
+	if (record->type == PI_RECORD_PROCESS && merger->follows_gap)
+		record->process.goes_on = false;
 	return record->type != PI_RECORD_PROCESS || adapt_pid(merger, &record->process.parent);
 }
 
@@ -81,6 +90,7 @@ void pi_merger_clear(struct pi_merger *merger)
 {
 	pi_map_clear(&merger->machines);
 	pi_map_clear(&merger->hosts);
+	pi_map_clear(&merger->parts);
 	pi_map_clear(&merger->pids);
 	pi_map_clear(&merger->taken);
 }

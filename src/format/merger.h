@@ -25,6 +25,8 @@ struct pi_merger {
 	struct pi_map hosts;	/* by a hash of the name */
 	struct pi_map pids;	/* what each machine's pids become */
 	struct pi_map taken;	/* those results */
+	struct pi_map parts;	/* the latest of each rotating recorder */
+	bool follows_gap;	/* the file before the current one was not read */
 	uint32_t spare_pids;	/* given out when all steps were taken */
 };
 

@@ -107,6 +107,7 @@ struct pi_process_record {
 	uint32_t parent;
 	const char *name;
 	const char *command;
+	uint8_t goes_on; /* no such thing happened: an earlier file or segment has told of it */
 };
 
 /* Names the thread from here on. Comes before its first sample. */

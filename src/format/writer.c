@@ -374,6 +374,11 @@ static bool add(struct pi_writer *writer, const struct pi_record *record)
 
 	bool has_stack = record->type == PI_RECORD_SAMPLE;
 	put_record(writer, thread, body, has_stack ? PI_HEAD_STACK : 0);
+	if (record->type == PI_RECORD_PROCESS) {
+		numbered.process.goes_on = true;
+		if (!encode_body(body, &numbered))
+			return false;
+	}
 	return (!has_stack || put_stack(writer, thread, &record->sample)) &&
 	       !writer->chunks.columns.failed;
 }

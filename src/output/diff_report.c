@@ -14,17 +14,23 @@ static void tell_side(const struct pi_diff *diff, enum pi_side side, char *text,
 	size_t others = diff->changes->runs[side] - 1;
 	const char *first = "";
 	uint64_t samples = 0;
+	struct pi_period period = { 0 };
 	char more[48] = "";
 
 	for (size_t i = comparison->runs.count; i-- > 0;) {
 		if (comparison->runs.items[i].side == side) {
 			first = comparison->runs.items[i].name;
+			period = comparison->runs.items[i].period;
 			samples += comparison->runs.items[i].samples;
 		}
 	}
 	if (others > 0 && !comparison->of_fleet)
 		snprintf(more, sizeof(more), " and %zu more", others);
-	snprintf(text, size, "%.300s%s; %s samples%s%.64s", first, more,
+	snprintf(text, size, "%.300s%s%s%s%s%s; %s samples%s%.64s", first, more,
+		 period.since ? " since " : "",
+		 period.since ? pi_clock_text(period.since_ns).text : "",
+		 period.until ? " until " : "",
+		 period.until ? pi_clock_text(period.until_ns).text : "",
 		 pi_count_figure(samples).text, comparison->event ? " of " : "",
 		 comparison->event ? comparison->event : "");
 }

@@ -17,7 +17,8 @@ int pi_output_file_open(struct pi_output_file *file, const char *path, struct pi
 	if (file->fd < 0 && errno == EEXIST)
 		file->fd = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_NOCTTY, 0666);
 	if (file->fd < 0)
-		return pi_fail(err, errno, "cannot write %s: %m", path);
+		return pi_fail(err, errno, "cannot write %s: %m%s", path,
+			       errno == EISDIR ? "; name a file, or add --rotate" : "");
 
 	file->regular = fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode);
 	if (file->regular && flock(file->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {

@@ -28,6 +28,7 @@ static void each_form_gives_its_moment(void **state)
 	static const char *const cases[][2] = {
 		{ "10m", "2026-03-14 14:59:26" },
 		{ " 2 Hours AGO\r\n", "2026-03-14 13:09:26" },
+		{ "1h30m", "2026-03-14 13:39:26" },
 		{ "-1d", "2026-03-13 15:09:26" },
 		{ "now-30s", "2026-03-14 15:08:56" },
 		{ "now", "2026-03-14 15:09:26" },

@@ -90,9 +90,10 @@ test('the CPU time of short processes is in the file of its time', needsPerf, ()
 
 test('tasks, hooks and system calls are counted exactly', needsKernel, () => {
   const rotating = (events) => ({ options: ['-e', `cpu,${events}`, ...quickly] });
-  const tasks = record(rotating('itt'), [program('itt_pairs'), '5000', '10000']);
-  assertPartsAddUp(tasks);
-  assert.match(tasks.read('report', '-e', 'itt'), /^ *5,000 .* pair\b/m);
+  const tasks = record(rotating('itt'), [program('itt_server')]);
+  const table = tasks.read('report', '-e', 'itt');
+  assert.match(table, /^ *400 .* request \[server\]$/m);
+  assert.doesNotMatch(table, /Unbalanced/);
 
   const calls = record(rotating('hooks,syscalls,exceptions,mappings'), [program('trace_calls'), 'work']);
   assertPartsAddUp(calls);

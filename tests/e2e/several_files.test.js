@@ -39,6 +39,8 @@ test('a folder gives the sum of its recordings, and other files do not matter', 
     succeed([pinspect, 'export', '-f', format, '-o', join(folder, 'out'), folder]);
   }
   assertFails(['export', '-f', 'pprof', '-o', join(folder, '1.data'), folder], 1, /one of the rec/);
+  const appending = run(['sh', '-c', '"$0" export -f collapsed "$1" >>"$1/1.data"', pinspect, folder]);
+  assert.match(appending.stderr, /standard output is one of the recordings/);
 });
 
 test('2,000 files need few descriptors', () => {
