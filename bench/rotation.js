@@ -3,11 +3,9 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { java, newFolder, pinspect, startUntilReady, succeed } from '../tests/e2e/harness.js';
-import { sum } from '../tests/e2e/profile.js';
-import { withCgroup } from '../tests/e2e/running.js';
+import { java, newFolder, pinspect, run, startUntilReady, succeed } from '../tests/e2e/harness.js';
+import { until, withCgroup } from '../tests/e2e/running.js';
 import { jdk, median } from './measure.js';
 import { printTable, printTarget } from './print.js';
 
@@ -21,13 +19,15 @@ const recordTo = (folder) => [pinspect, 'record', '-i', '10ms', '-o', folder,
 
 function look(pid, folder) {
   const status = fs.readFileSync(`/proc/${pid}/status`, 'utf8');
-  const sizeOf = (name) => fs.statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
+  const { files, bytes, samples } = JSON.parse(succeed([pinspect, 'info', '--json', folder]).stdout);
   return {
     at: performance.now() / 1000,
     cpu: fs.readFileSync(`/proc/${pid}/schedstat`, 'utf8').split(' ')[0] / 1e9,
     megabytes: /^VmRSS:\s*(\d+)/m.exec(status)[1] / 1024,
     descriptors: fs.readdirSync(`/proc/${pid}/fd`).length,
-    kilobytes: sum(fs.readdirSync(folder).map(sizeOf)) / 1024,
+    files,
+    kilobytes: bytes / 1024,
+    density: bytes / samples,
   };
 }
 
@@ -42,6 +42,7 @@ function captureNs(folder) {
 /** Watches a recorder, and has `end` stop it. */
 async function watch(pid, folder, end) {
   const looks = [];
+  await until(() => run([pinspect, 'info', folder]).status === 0, 'it records');
   while (looks.length < LOOKS) {
     await sleep(1000 * seconds / LOOKS);
     looks.push(look(pid, folder));
@@ -82,9 +83,10 @@ export async function rotation() {
   const inSixth = (figure, sixth) => ({ looks }) => median(
     looks.slice((sixth - 1) * LOOKS / 6, sixth * LOOKS / 6).map((one) => one[figure]));
   const worst = (figure) => Math.max(...Object.values(results).map(figure));
-  const figures = { megabytes: 'recorder MB', descriptors: 'descriptors', kilobytes: 'folder KB' };
+  // The folder's size follows the work that the service got done, so its two factors are judged.
+  const figures = { megabytes: 'recorder MB', descriptors: 'descriptors', files: 'files', density: 'bytes a sample' };
 
-  for (const [figure, title] of Object.entries(figures)) {
+  for (const [figure, title] of Object.entries({ ...figures, kilobytes: 'folder KB' })) {
     printTable(title, results, Object.fromEntries([1, 2, 3, 4, 5, 6].map(
       (sixth) => [`to ${sixth * seconds / 6} s`, inSixth(figure, sixth)])));
   }
@@ -94,7 +96,6 @@ export async function rotation() {
     'in the program': (r) => r.handler,
     'µs a stack there': (r) => r.handler * r.kept.duration_ns / r.kept.captures / 1e5,
     'samples lost': ({ kept }) => kept.lost,
-    'bytes a sample': ({ kept }) => kept.bytes / kept.samples,
   });
   for (const [figure, title] of Object.entries(figures)) {
     printTarget(`${title} in the last sixth ÷ in the third`,
