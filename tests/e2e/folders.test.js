@@ -7,9 +7,9 @@ import { fileURLToPath } from 'node:url';
 
 const src = fileURLToPath(new URL('../../src', import.meta.url));
 const order = [
-  'base', 'em', 'format', 'classfile', 'calls',
+  'base', 'format', 'em', 'classfile', 'calls',
   'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'heap', 'annotate',
-  'itrace', 'perfutil', 'jprof', 'itt', 'fleet', 'cli',
+  'itrace', 'perfutil', 'itt', 'jprof', 'fleet', 'cli',
 ];
 
 /** Analysis and output work on any machine's recording, so they know no live process. */
