@@ -4,6 +4,7 @@ import { attach } from './attach.js';
 import { calls } from './calls.js';
 import { cost } from './cost.js';
 import { diff } from './diff.js';
+import { fleet } from './fleet.js';
 import { heap } from './heap.js';
 import { em } from './em.js';
 import { adaptive } from './adaptive.js';
@@ -22,7 +23,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation };
+const parts = { cost, spin, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);
