@@ -6,7 +6,7 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { complete, isReplicated, simulate, sql, startClickHouse } from '../tests/e2e/clickhouse.js';
-import { pinspect, succeed } from '../tests/e2e/harness.js';
+import { newFolder, pinspect, succeed } from '../tests/e2e/harness.js';
 import { sum } from '../tests/e2e/profile.js';
 import { workloadArguments, workloads } from '../tests/workloads/real.js';
 import { inFolder, interleave, jdk, scale, timed } from './measure.js';
@@ -91,7 +91,7 @@ async function oneMoreMinute(store, folder) {
 }
 
 async function measure(kind, fleet, folder) {
-  const store = await startClickHouse(kind);
+  const store = await startClickHouse(kind, newFolder());
   const samples = fleet.length * MINUTES * 60 * HERTZ;
   try {
     await inFolder((empty) => complete([pinspect, 'push', '--once', '--to', store.urls[0],
@@ -115,7 +115,6 @@ async function measure(kind, fleet, folder) {
     };
   } finally {
     await store.stop();
-    rmSync(store.folder, { recursive: true });
   }
 }
 

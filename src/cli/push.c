@@ -1,4 +1,5 @@
 #include <getopt.h>
+#include <malloc.h>
 
 #include "base/clock.h"
 #include "base/period.h"
@@ -11,6 +12,7 @@
 
 #define PATIENCE_S 60
 #define DEFAULT_RETRY_S 30
+#define KEPT_BYTES (16 << 20)
 #define POLL_NS PI_SECOND
 #define FIRST_DELAY_NS (250 * PI_MS)
 #define LONGEST_DELAY_NS (60 * PI_SECOND)
@@ -258,6 +260,10 @@ int pi_cmd_push(int argc, char **argv)
 	int status = parse_options(argc, argv, &options);
 	if (status != PI_PROCEED)
 		return status;
+
+	/* Each file needs the memory that the one before has just freed. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
+	mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 
 	int rc = pi_database_open(&database, &options.address, PATIENCE_S, &err);
 	if (rc == 0 && options.kept.since)

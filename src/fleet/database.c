@@ -21,6 +21,9 @@
  */
 #define INSERT_SETTINGS "insert_distributed_sync=1&insert_deduplicate=0"
 
+/* The rows of `profiles` are wide. Blocks that stay in the cache make the sums three times as fast. */
+#define SMALL_BLOCKS "&max_block_size=256"
+
 /* ClickHouse's error codes. */
 enum {
 	UNKNOWN_TABLE = 60,
@@ -130,6 +133,7 @@ static int explain_refusal(struct pi_database *database, int status, struct pi_e
 
 	char *text = (char *)database->answer.items;
 	long code = strncmp(text, "Code: ", 6) == 0 ? strtol(text + 6, NULL, 10) : 0;
+	database->read_only |= code == READONLY;
 	hide_credentials(text, database->password ?: "");
 
 	int length = (int)PI_MIN(strcspn(text, "\r\n"), LONGEST_QUOTE);
@@ -222,6 +226,17 @@ static int select_with_ids(struct pi_database *database, const struct pi_bytes *
 	return post(database, (const char *)parameters.items, header, &body, err);
 }
 
+static int select_alone(struct pi_database *database, const struct pi_bytes *sql,
+			struct pi_err *err)
+{
+	if (!database->read_only) {
+		int rc = post(database, WHOLE_ANSWER SMALL_BLOCKS, PLAIN_TEXT, sql, err);
+		if (rc == 0 || !database->read_only)
+			return rc;
+	}
+	return post(database, WHOLE_ANSWER, PLAIN_TEXT, sql, err);
+}
+
 int pi_database_select(struct pi_database *database, const struct pi_bytes *sql,
 		       const struct pi_bytes *ids, struct pi_cursor *rows, struct pi_err *err)
 {
@@ -232,7 +247,7 @@ int pi_database_select(struct pi_database *database, const struct pi_bytes *sql,
 	whole.failed |= sql->failed;
 
 	int rc = ids ? select_with_ids(database, &whole, ids, err)
-		     : post(database, WHOLE_ANSWER, PLAIN_TEXT, &whole, err);
+		     : select_alone(database, &whole, err);
 	*rows = pi_cursor(database->answer.items, rc < 0 ? 0 : database->answer.count);
 	return rc;
 }

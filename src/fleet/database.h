@@ -15,6 +15,7 @@ struct pi_database {
 	struct pi_http *http;
 	char *password;
 	size_t current; /* among the URLs */
+	bool read_only; /* the user may change no settings */
 	struct pi_bytes answer;
 };
 

@@ -33,7 +33,8 @@ static void put_stable_owner(struct pi_bytes *row, const char *owner)
 {
 	PI_LOCAL_BYTES(text);
 
-	pi_bytes_text(&text, "%s.", owner);
+	pi_bytes_add(&text, owner, strlen(owner));
+	pi_bytes_add(&text, ".", 2);
 	row->failed |= text.failed;
 	if (text.failed)
 		return;
@@ -44,29 +45,42 @@ static void put_stable_owner(struct pi_bytes *row, const char *owner)
 	pi_bytes_string(row, name);
 }
 
-uint64_t pi_dictionary_add_function(struct pi_dictionary *dictionary, const struct pi_names *names,
-				    uint32_t number)
+static void put_function(struct pi_bytes *row, const struct pi_names *names,
+			 const struct pi_function *function,
+			 void (*put_owner)(struct pi_bytes *, const char *))
 {
-	const struct pi_function *function = pi_names_function(names, number);
 	const struct pi_module *module = pi_names_module(names, function->module);
 	const char *name = pi_names_string(names, function->name);
-	struct pi_bytes *row = &dictionary->row;
 
 	/* A function with a name is the same in every build. */
 	row->count = 0;
 	pi_bytes_fixed(row, function->kind, 1);
-	put_stable_owner(row, pi_names_string(names, function->owner));
+	put_owner(row, pi_names_string(names, function->owner));
 	pi_bytes_string(row, name);
 	pi_bytes_string(row, pi_names_string(names, module->path));
 	pi_bytes_string(row, *name ? "" : pi_names_string(names, module->build_id));
 	pi_bytes_fixed(row, *name ? 0 : function->address, 8);
-	if (row->failed)
-		return 0;
+}
+
+uint64_t pi_dictionary_add_function(struct pi_dictionary *dictionary, const struct pi_names *names,
+				    uint32_t number)
+{
+	const struct pi_function *function = pi_names_function(names, number);
+	struct pi_bytes *row = &dictionary->row;
+
+	put_function(row, names, function, pi_bytes_string);
+
+	struct pi_map_slot *known =
+		pi_map_put(&dictionary->spellings, pi_hash_bytes(row->items, row->count, 0) ?: 1);
+	if (!known || row->failed || known->number)
+		return known && !row->failed ? known->number : 0;
+	put_function(row, names, function, put_stable_owner);
 
 	uint64_t id = pi_hash_bytes(row->items, row->count, 0) ?: 1;
-	if (pi_map_find(&dictionary->functions, id))
-		return id;
-	return add_entry(dictionary, &dictionary->functions, id) ? id : 0;
+	if (!row->failed && (pi_map_find(&dictionary->functions, id) ||
+			     add_entry(dictionary, &dictionary->functions, id)))
+		known->number = id;
+	return known->number;
 }
 
 bool pi_dictionary_add_stack(struct pi_dictionary *dictionary, uint64_t id,
@@ -202,6 +216,7 @@ void pi_dictionary_clear(struct pi_dictionary *dictionary)
 	for (struct pi_map_slot *day = NULL; (day = pi_map_next(&dictionary->days, day));)
 		pi_map_clear(day->pointer);
 	pi_map_clear(&dictionary->days);
+	pi_map_clear(&dictionary->spellings);
 	pi_map_clear(&dictionary->functions);
 	pi_map_clear(&dictionary->stacks);
 	pi_arena_clear(&dictionary->memory);

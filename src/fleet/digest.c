@@ -340,36 +340,40 @@ static void put_minute(struct printer *printer, const struct key *key,
 		pi_bytes_string(printer->rows, summary->notes[i]);
 }
 
-static int compare_stacks(const void *left, const void *right)
+/* By the id alone, so that every push cuts a group into the same pieces. */
+static size_t piece_of(uint64_t stack, size_t pieces)
 {
-	const struct pi_map_slot *a = left, *b = right;
-
-	return (a->key > b->key) - (a->key < b->key);
+	return (size_t)((stack >> 32) * pieces >> 32);
 }
 
-/* Sorted, so that every push cuts a group into the same pieces. */
 static bool put_group(struct printer *printer, const struct key *key,
 		      const struct pi_digest_group *group)
 {
 	static const struct pi_digest_group nothing;
-	PI_CLEANUP(free) struct pi_map_slot *sums = calloc(group->weights.count + 1, sizeof(*sums));
+	const struct pi_map *weights = &group->weights;
+	size_t pieces = weights->count / PI_PIECE_STACKS + 1;
+	PI_CLEANUP(free) struct pi_map_slot *sums = calloc(weights->count + 1, sizeof(*sums));
+	PI_CLEANUP(free) size_t *ends = calloc(pieces + 1, sizeof(*ends));
 	uint32_t day = (uint32_t)(key->minute * PI_MINUTE_S / PI_DAY_S);
-	size_t count = 0;
 
-	if (!sums)
+	if (!sums || !ends)
 		return false;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&group->weights, slot));) {
-		sums[count++] = (struct pi_map_slot){ slot->key - 1, .number = slot->number };
-		if (pi_stack_has_frames(slot->key - 1) &&
-		    !pi_dictionary_use_stack(printer->digest->dictionary, day, slot->key - 1))
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(weights, slot));)
+		ends[piece_of(slot->key - 1, pieces) + 1]++;
+	for (size_t piece = 1; piece < pieces; piece++)
+		ends[piece] += ends[piece - 1];
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(weights, slot));) {
+		uint64_t stack = slot->key - 1;
+		sums[ends[piece_of(stack, pieces)]++] =
+			(struct pi_map_slot){ stack, .number = slot->number };
+		if (pi_stack_has_frames(stack) &&
+		    !pi_dictionary_use_stack(printer->digest->dictionary, day, stack))
 			return false;
 	}
-	qsort(sums, count, sizeof(*sums), compare_stacks);
-	for (size_t first = 0; first == 0 || first < count; first += PI_PIECE_STACKS) {
-		const struct pi_digest_group *totals = first == 0 ? group : &nothing;
-		put_key(printer, key, first / PI_PIECE_STACKS);
-		put_samples(printer->rows, totals, sums + first,
-			    PI_MIN(count - first, PI_PIECE_STACKS));
+	for (size_t piece = 0, first = 0; piece < pieces; first = ends[piece++]) {
+		const struct pi_digest_group *totals = piece == 0 ? group : &nothing;
+		put_key(printer, key, piece);
+		put_samples(printer->rows, totals, sums + first, ends[piece] - first);
 		put_minute(printer, key, totals);
 	}
 	return true;

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, statfsSync } from 'node:fs';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { join } from 'node:path';
@@ -42,9 +42,14 @@ export async function sql(url, statement) {
   return text;
 }
 
-/** `kind` is single or cluster. obey() takes "kill N" and "start N". */
-export async function startClickHouse(kind) {
-  const folder = newFolder();
+/** Each insert makes dozens of files, which some disks are very slow to make and delete. */
+function folderInMemory() {
+  const { bavail, bsize } = existsSync('/dev/shm') ? statfsSync('/dev/shm') : {};
+  return bavail * bsize > 2 ** 31 ? mkdtempSync('/dev/shm/pinspect-test-') : newFolder();
+}
+
+/** `kind` is single or cluster. obey() takes "kill N" and "start N"; stop() deletes the folder. */
+export async function startClickHouse(kind, folder = folderInMemory()) {
   const child = spawn(inProject('scripts/clickhouse.sh'), [kind, folder],
     { stdio: ['pipe', 'pipe', 'inherit'] });
   const ended = once(child, 'exit');
@@ -52,7 +57,6 @@ export async function startClickHouse(kind) {
   const { value: ready } = await lines.next();
   assert.match(ready ?? '', /^ready /);
   return {
-    folder,
     pid: child.pid,
     urls: ready.split(' ').slice(1),
     async obey(line) {
@@ -62,6 +66,7 @@ export async function startClickHouse(kind) {
     async stop() {
       child.stdin.end();
       await ended;
+      rmSync(folder, { recursive: true });
     },
   };
 }
@@ -72,7 +77,8 @@ export async function isReplicated({ urls }) {
     WHERE is_readonly OR log_pointer <= log_max_index AND log_max_index > 0 OR queue_size > merges_in_queue`;
   const blocks = `SELECT database, table, partition, max(max_block_number) FROM system.parts
     WHERE active GROUP BY database, table, partition ORDER BY database, table, partition`;
-  for (const url of urls) if (await sql(url, lagging) !== '0') return false;
+  // It fails while a server has no session with ZooKeeper.
+  for (const url of urls) if (await sql(url, lagging).catch(String) !== '0') return false;
   const [a, b, c, d] = await Promise.all(urls.map((url) => sql(url, blocks)));
   return a === b && c === d;
 }

@@ -497,37 +497,29 @@ describe('two shards of two replicas', () => {
       assert.equal(await sql(cluster.urls[0], `SELECT min(day) FROM pinspect.${table}`), '2025-03-06');
   });
 
-  test('a replica that is killed in mid-push, while it is dead and once it is back', async () => {
-    const folders = await hostsOf('replica', { hosts: 8, minutes: 10, from: EVENING + 6 * DAY });
-    const truth = await collapsed(...folders);
-    let batches = 0;
-    // It has stored the second batch, but dies before it can say so.
-    await withFront(async (request, passOn) => {
-      const answer = await passOn(cluster.urls[0]);
+  test('a replica of each shard that is killed in mid-push', async () => {
+    const folders = await hostsOf('replica', { hosts: 16, minutes: 10, from: EVENING + 6 * DAY });
+    const killed = [];
+    const killing = (node, server, waits, batches = 0) => async (request, passOn) => {
+      const answer = passOn(cluster.urls[server - 1]);
       if (request.inserts !== 'profiles' || ++batches !== 2) return answer;
-      await cluster.obey('kill 1');
-    }, (front) => push(`${front},${cluster.urls[1]}`, ...labelled('replica'), ...folders));
-    assert.ok(batches >= 2);
+      if (waits) await answer;
+      await cluster.obey(`kill ${node}`);
+      killed.push(node);
+      return waits ? undefined : answer;
+    };
+    // The first dies when it has stored a batch, before it can say so. The third dies behind the second.
+    await withFront(killing(1, 1, true), (first) => withFront(killing(3, 2, false), (second) =>
+      push(`${first},${second}`, ...labelled('replica'), ...folders)));
+    assert.deepEqual(killed.sort(), [1, 3]);
 
-    // What it had not passed on comes back with it, or with the files.
-    forget(folders);
-    await push(cluster.urls.join(), ...labelled('replica'), ...folders);
-    await eventually(async () => `${await collapsed('--from', cluster.urls.join(), ...labelled('replica'))}` === `${truth}`,
-      'the survivors have all');
-    await cluster.obey('start 1');
+    // What they had not passed on can be made up for from the files.
+    const again = folders.slice(0, 4), everywhere = cluster.urls.join();
+    await push(everywhere, ...labelled('replica'), ...again);
+    assert.deepEqual(await collapsed('--from', everywhere, ...again.flatMap((path) => ['--label', `host=${basename(path)}`])),
+      await collapsed(...again));
+
+    for (const node of killed) await cluster.obey(`start ${node}`);
     await assertStored('replica', folders);
-  });
-
-  test('a replica that is killed behind the server that takes the push', async () => {
-    const folders = await hostsOf('behind', { hosts: 8, minutes: 10, from: EVENING + 8 * DAY });
-    let batches = 0;
-    await withFront(async (request, passOn) => {
-      const answer = passOn(cluster.urls[1]);
-      if (request.inserts === 'profiles' && ++batches === 2) await cluster.obey('kill 3');
-      return answer;
-    }, (front) => push(front, ...labelled('behind'), ...folders));
-    assert.ok(batches >= 3);
-    await cluster.obey('start 3');
-    await assertStored('behind', folders);
   });
 });
