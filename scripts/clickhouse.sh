@@ -94,6 +94,9 @@ membership() {
 		  <node><host>127.0.0.1</host><port>$base</port></node>
 		  <session_timeout_ms>10000</session_timeout_ms>
 		</zookeeper>
+		<merge_tree><!-- or a server that was killed with little data may refuse to start -->
+		  <replicated_max_ratio_of_wrong_parts>1</replicated_max_ratio_of_wrong_parts>
+		</merge_tree>
 		<distributed_ddl><path>/clickhouse/ddl</path></distributed_ddl>
 		<macros><shard>$((($1 + 1) / 2))</shard><replica>node$1</replica></macros>
 		<remote_servers><fleet>$(shard 1 2) $(shard 3 4)</fleet></remote_servers>

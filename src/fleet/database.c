@@ -21,7 +21,8 @@
  */
 #define INSERT_SETTINGS "insert_distributed_sync=1&insert_deduplicate=0"
 
-/* The rows of `profiles` are wide. Blocks that stay in the cache make the sums three times as fast. */
+/* The rows of `profiles` are wide. Blocks that stay in the cache make the sums three times as fast.
+ */
 #define SMALL_BLOCKS "&max_block_size=256"
 
 /* ClickHouse's error codes. */

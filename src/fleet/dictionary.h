@@ -12,7 +12,7 @@
 
 struct pi_dictionary {
 	struct pi_map functions, stacks; /* id → the rest of its row */
-	struct pi_map spellings; /* a hash of a function as it was recorded → its id */
+	struct pi_map spellings;	 /* a hash of a function as it was recorded → its id */
 	struct pi_map days;		 /* day + 1 → a map with the ids of its stacks */
 	struct pi_arena memory;
 	struct pi_bytes row;

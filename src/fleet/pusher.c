@@ -167,11 +167,11 @@ int pi_pusher_send(struct pi_pusher *pusher, struct pi_err *err)
 	/* Each time, because the tables may have been made anew, or upgraded. */
 	int rc = pi_schema_ensure(pusher->database, pusher->cluster, &schema, err);
 	if (rc == 0) {
-		pusher->has_checked = true;
 		for (size_t i = 0; i < pusher->outboxes.count; i++)
 			pi_outbox_set_store(&pusher->outboxes.items[i], schema.identity);
 		rc = send_waiting(pusher, err);
 	}
+	pusher->has_checked = rc == 0;
 	/* Another push may be creating them. */
 	return rc == -ENOENT ? -EAGAIN : rc;
 }

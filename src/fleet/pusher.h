@@ -15,7 +15,7 @@ struct pi_pusher {
 
 	PI_VECTOR(struct pi_outbox) outboxes;
 	bool has_folder;
-	bool has_checked; /* the tables */
+	bool has_checked; /* the tables, and nothing has failed since */
 	bool cannot_save;
 	char left_out[160]; /* the events that were last warned of */
 	uint64_t sent_files, sent_samples;

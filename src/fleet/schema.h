@@ -13,7 +13,8 @@
 #define PI_MINUTE_S 60
 #define PI_DAY_S 86400
 
-/* About the stacks in one row of `profiles`. Merges take thousands of rows at a time into memory. */
+/* About the stacks in one row of `profiles`. Merges take thousands of rows at a time into memory.
+ */
 #define PI_PIECE_STACKS 256
 
 /*

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt, complete, isReplicated, simulate, sql, start, startClickHouse, withFront } from './clickhouse.js';
-import { java, jdks, newFolder, pinspect, program, startUntilReady, succeed } from './harness.js';
+import { inProject, java, jdks, newFolder, pinspect, program, startUntilReady, succeed } from './harness.js';
 import { launchBrowser, withReport } from './page.js';
 import { assertNear, sum } from './profile.js';
 
@@ -304,11 +304,12 @@ describe('one server', () => {
         });
         assert.match(follower.stderr, /trying again, with \d+ files? waiting/);
         isUp = true;
-        await eventually(() => /answers again/.test(follower.stderr), 'the files are sent');
+        await eventually(() => /answers again/.test(follower.stderr), 'the database is back');
+        const kept = `${await collapsed(folder)}`;
+        await eventually(async () => `${await collapsed('--from', url)}` === kept, 'the files that were kept are sent');
       } finally {
         follower.child.kill();
       }
-      assert.deepEqual(await collapsed('--from', url), await collapsed(folder));
     });
   });
 
@@ -338,7 +339,7 @@ describe('one server', () => {
     const requests = [];
     const log = (request, passOn) => requests.push(request) && passOn(base);
 
-    await withFront(log, (front) => assertRefused(['push', '--to', front, ...folders], 1, /127.0.0.1/,
+    await withFront(log, (front) => assertRefused(['push', '--to', front, ...folders], 1, /subject name/,
       { ...writer, PINSPECT_CA_FILE: stranger }), tls(strangerKey, stranger));
     await withFront(log, async (front) => {
       const url = `${front}/?database=${database}`;
@@ -412,6 +413,17 @@ describe('one server', () => {
     await sql(base, `CREATE VIEW ${database}.about AS SELECT toUInt32(2) AS version, toUInt64(1) AS identity, '' AS cluster_name`);
     for (const args of [['report', '--from', url], ['push', '--to', url, ...folders]])
       await assertRefused(args, 1, /of version 2, and this pinspect knows only version 1/);
+  });
+
+  test('tables of version 1 read whole, and the same file still counts once in them', async () => {
+    const url = `${base}/?database=version1`, file = inProject('tests/fixtures/version1.data');
+    for (const statement of fs.readFileSync(inProject('tests/fixtures/fleet1.sql'), 'utf8').trim().split('\n'))
+      await sql(base, statement);
+    const truth = await collapsed(file), stored = await sql(base, 'SELECT count() FROM version1.stacks');
+    assert.deepEqual(await collapsed('--from', url), truth);
+    await push(url, file);
+    assert.deepEqual(await collapsed('--from', url), truth);
+    assert.equal(await sql(base, 'SELECT count() FROM version1.stacks'), stored);
   });
 
   test('diff finds a change beyond the scatter of hosts, and no other', async () => {
@@ -501,6 +513,7 @@ describe('two shards of two replicas', () => {
     const folders = await hostsOf('replica', { hosts: 16, minutes: 10, from: EVENING + 6 * DAY });
     const killed = [];
     const killing = (node, server, waits, batches = 0) => async (request, passOn) => {
+      if (server > 1 && !killed.includes(1)) return undefined;
       const answer = passOn(cluster.urls[server - 1]);
       if (request.inserts !== 'profiles' || ++batches !== 2) return answer;
       if (waits) await answer;
