@@ -255,8 +255,13 @@ static void set_options(gcc_jit_context *gcc, JIT_Handle jit)
 	char key[128];
 
 	snprintf(key, sizeof(key), "jit.%s.level", em_jit_name(jit));
-	gcc_jit_context_set_int_option(gcc, GCC_JIT_INT_OPTION_OPTIMIZATION_LEVEL,
-				       atoi(em_get_property(em, key) ?: "2"));
+
+	const char *level = em_get_property(em, key) ?: "2";
+	if (level[0] < '0' || level[0] > '3' || level[1]) {
+		fprintf(stderr, "tiny: %s must be 0, 1, 2 or 3\n", key);
+		exit(1);
+	}
+	gcc_jit_context_set_int_option(gcc, GCC_JIT_INT_OPTION_OPTIMIZATION_LEVEL, level[0] - '0');
 	gcc_jit_context_set_bool_allow_unreachable_blocks(gcc, true);
 	/* So that the function is one chunk. */
 	gcc_jit_context_add_command_line_option(gcc, "-fno-reorder-blocks-and-partition");

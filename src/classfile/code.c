@@ -9,6 +9,9 @@
 /* The probes' arguments: a token, which takes two slots, and an id. */
 #define PROBE_STACK 3
 
+#define TOKEN_SLOTS 2
+#define GOTO_SIZE 3
+
 const char pi_has_probes[] = "it has probes already";
 
 struct handler {
@@ -41,7 +44,8 @@ static void parse(struct pi_code *code)
 	}
 	if (in.failed || in.left > 0 || code->size == 0 || code->size > UINT16_MAX)
 		pi_code_refuse(code, PI_MALFORMED);
-	if (code->max_locals > UINT16_MAX - 2 || code->max_stack > UINT16_MAX - PROBE_STACK)
+	if (code->max_locals >= UINT16_MAX - TOKEN_SLOTS ||
+	    code->max_stack > UINT16_MAX - PROBE_STACK)
 		pi_code_refuse(code, "it has no room for another variable");
 }
 
@@ -59,8 +63,8 @@ static bool calls_probes(const struct pi_code *code)
 }
 
 /*
- * Not `finally`, nor a handler that covers itself, as that of `synchronized` does: a probe that
- * overflowed the stack there would loop, and the JIT compilers give up on such a method.
+ * Not `finally`, nor a handler that covers itself, as that of `synchronized` does: the JIT
+ * compilers give up on a method with a call there.
  */
 static void find_catches(struct pi_code *code)
 {
@@ -75,16 +79,21 @@ static void find_catches(struct pi_code *code)
 	}
 }
 
-static void emit_token(const struct pi_code *code, uint8_t opcode, struct pi_class_bytes *out)
+static void emit_local(uint8_t opcode, uint32_t slot, struct pi_class_bytes *out)
 {
-	if (code->max_locals > UINT8_MAX) {
+	if (slot > UINT8_MAX) {
 		pi_emit8(out, PI_OP_WIDE);
 		pi_emit8(out, opcode);
-		pi_emit16(out, code->max_locals);
+		pi_emit16(out, slot);
 	} else {
 		pi_emit8(out, opcode);
-		pi_emit8(out, code->max_locals);
+		pi_emit8(out, slot);
 	}
+}
+
+static void emit_token(const struct pi_code *code, uint8_t opcode, struct pi_class_bytes *out)
+{
+	emit_local(opcode, code->max_locals, out);
 }
 
 static void emit_id(struct pi_code *code, struct pi_class_bytes *out)
@@ -141,13 +150,31 @@ static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi
 	}
 }
 
+/*
+ * The call itself may overflow the stack, and the program's handler must still run. So it has a
+ * handler of its own, for anything: looking up a class would need more stack.
+ */
+static void emit_caught(struct pi_code *code, struct pi_site *site, struct pi_class_bytes *out)
+{
+	size_t start = out->count - site->label;
+
+	code->catches = true;
+	emit_local(PI_OP_ASTORE, code->max_locals + TOKEN_SLOTS, out);
+	site->probe = (uint32_t)(out->count - start);
+	emit_token(code, PI_OP_LLOAD, out);
+	emit_id(code, out);
+	emit_call(code, code->probes.caught, "(JI)V", out);
+	pi_emit8(out, PI_OP_GOTO);
+	pi_emit16(out, GOTO_SIZE + 1);
+	site->rescue = (uint32_t)(out->count - start);
+	pi_emit8(out, PI_OP_POP);
+	emit_local(PI_OP_ALOAD, code->max_locals + TOKEN_SLOTS, out);
+}
+
 static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out)
 {
-	if (code->sites[offset].catches) {
-		emit_token(code, PI_OP_LLOAD, out);
-		emit_id(code, out);
-		emit_call(code, code->probes.caught, "(JI)V", out);
-	}
+	if (code->sites[offset].catches)
+		emit_caught(code, &code->sites[offset], out);
 	if (code->probes.taking)
 		emit_monitor_probes(code, offset, out);
 	if (pi_is_return(code->bytes[offset]))
@@ -192,13 +219,17 @@ static void emit_handler(struct pi_class_bytes *out, uint32_t from, uint32_t to,
 	pi_emit16(out, type);
 }
 
-/* Ours come last, so they get only what leaves the method. */
+/* Those of probes come first. Our others come last, so they get only what leaves the method. */
 static void emit_handlers(struct pi_code *code, struct pi_class_bytes *out)
 {
 	const struct pi_site *sites = code->sites;
 	size_t start = out->count;
 
 	pi_emit16(out, 0);
+	for (uint32_t at = 0; at < code->size; at += sites[at].length)
+		if (sites[at].catches)
+			emit_handler(out, sites[at].probe, sites[at].rescue - GOTO_SIZE,
+				     sites[at].rescue, 0);
 	for (struct pi_cursor in = code->handlers; in.left > 0;) {
 		struct handler old = take_handler(&in);
 		emit_handler(out, pi_code_site(code, old.from)->label,
@@ -279,7 +310,7 @@ static void emit_attributes(struct pi_code *code, struct pi_class_bytes *out)
 static void emit_code(struct pi_code *code, struct pi_class_bytes *out)
 {
 	pi_emit16(out, code->max_stack + PROBE_STACK);
-	pi_emit16(out, code->max_locals + 2);
+	pi_emit16(out, 0);
 	pi_emit32(out, 0);
 
 	size_t start = out->count;
@@ -291,6 +322,7 @@ static void emit_code(struct pi_code *code, struct pi_class_bytes *out)
 	code->new_size = (uint32_t)(out->count - start);
 	if (code->new_size > UINT16_MAX)
 		code->refusal = "its code would be larger than 64 KB";
+	pi_patch(out, start - 6, 2, code->max_locals + TOKEN_SLOTS + code->catches);
 	pi_patch(out, start - 4, 4, code->new_size);
 	emit_handlers(code, out);
 	emit_attributes(code, out);

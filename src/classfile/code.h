@@ -9,15 +9,18 @@ enum pi_opcode {
 	PI_OP_SIPUSH = 17,
 	PI_OP_LDC_W = 19,
 	PI_OP_LLOAD = 22,
+	PI_OP_ALOAD = 25,
 	PI_OP_ALOAD_0 = 42,
 	PI_OP_ISTORE = 54,
 	PI_OP_LSTORE = 55,
 	PI_OP_ASTORE = 58,
 	PI_OP_ISTORE_0 = 59,
 	PI_OP_ASTORE_0 = 75,
+	PI_OP_POP = 87,
 	PI_OP_DUP = 89,
 	PI_OP_IINC = 132,
 	PI_OP_IFEQ = 153,
+	PI_OP_GOTO = 167,
 	PI_OP_JSR = 168,
 	PI_OP_TABLESWITCH = 170,
 	PI_OP_LOOKUPSWITCH = 171,
@@ -43,9 +46,10 @@ enum pi_cover {
 
 /* What is known of one offset in the old code. */
 struct pi_site {
-	uint32_t length; /* of the instruction that starts here, or 0 */
-	uint32_t label;	 /* in the new code: where jumps to it go, before any probe */
-	uint32_t moved;	 /* in the new code: the instruction itself */
+	uint32_t length;	/* of the instruction that starts here, or 0 */
+	uint32_t label;		/* in the new code: where jumps to it go, before any probe */
+	uint32_t moved;		/* in the new code: the instruction itself */
+	uint32_t probe, rescue; /* in the new code: a handler's probe, and the handler of that */
 	uint8_t cover;
 	bool catches; /* it gets the probe of a handler */
 };
@@ -56,7 +60,8 @@ struct pi_code {
 	struct pi_class_pool *pool;
 	struct pi_probes probes;
 
-	uint16_t max_stack, max_locals; /* the token goes behind the locals */
+	uint16_t max_stack, max_locals; /* behind the locals go the token, and what was caught */
+	bool catches;
 	const uint8_t *bytes;
 	uint32_t size, new_size;
 	struct pi_cursor handlers, attributes, stack_map;

@@ -126,8 +126,9 @@ static void emit_types(struct pi_code *code, const pi_types *types, struct pi_cl
 	}
 }
 
+/* Behind the token come the locals of `extra`. */
 static void emit_full(struct pi_code *code, uint32_t delta, const pi_types *locals,
-		      const pi_types *stack, struct pi_class_bytes *out)
+		      const pi_types *extra, const pi_types *stack, struct pi_class_bytes *out)
 {
 	size_t slots = locals->count;
 
@@ -140,23 +141,40 @@ static void emit_full(struct pi_code *code, uint32_t delta, const pi_types *loca
 	}
 	pi_emit8(out, FULL);
 	pi_emit16(out, delta);
-	pi_emit16(out, (uint32_t)(locals->count + code->max_locals - slots + 1));
+	pi_emit16(out, (uint32_t)(locals->count + code->max_locals - slots + 1 + extra->count));
 	emit_types(code, locals, out);
 	for (; slots < code->max_locals; slots++)
 		pi_emit8(out, PI_TYPE_TOP);
 	pi_emit8(out, PI_TYPE_LONG);
+	emit_types(code, extra, out);
 	pi_emit16(out, (uint32_t)stack->count);
 	emit_types(code, stack, out);
+}
+
+static struct pi_type throwable(struct pi_code *code)
+{
+	return (struct pi_type){ PI_TYPE_OBJECT,
+				 pi_pool_class(code->pool, pi_utf("java/lang/Throwable")) };
+}
+
+/* Of the handler of a handler's probe, and of the next instruction, where both ways meet. */
+static void emit_rescue_frames(struct pi_frames *frames, uint32_t delta, struct pi_class_bytes *out)
+{
+	struct pi_type thrown = throwable(frames->code);
+
+	emit_full(frames->code, delta, &frames->locals, &frames->stack,
+		  &(pi_types){ &thrown, 1, 1 }, out);
+	pi_emit8(out, SAME_EXTENDED);
+	pi_emit16(out, 0);
 }
 
 static void emit_exit_frame(struct pi_code *code, enum pi_cover cover, uint32_t delta,
 			    struct pi_class_bytes *out)
 {
 	struct pi_type early = { PI_TYPE_EARLY_THIS, 0 };
-	struct pi_type thrown = { PI_TYPE_OBJECT,
-				  pi_pool_class(code->pool, pi_utf("java/lang/Throwable")) };
+	struct pi_type thrown = throwable(code);
 
-	emit_full(code, delta, &(pi_types){ &early, cover == PI_COVER_EARLY, 1 },
+	emit_full(code, delta, &(pi_types){ &early, cover == PI_COVER_EARLY, 1 }, &(pi_types){ 0 },
 		  &(pi_types){ &thrown, 1, 1 }, out);
 }
 
@@ -165,18 +183,27 @@ void pi_code_emit_frames(struct pi_code *code, struct pi_class_bytes *out)
 	size_t start = pi_begin_attribute(out, pi_pool_utf(code->pool, pi_utf("StackMapTable")));
 	struct pi_frames frames = pi_frames_open(code);
 	uint32_t next = 0, count = 0;
+	bool follows_its_own = false; /* the frame before is the one that it had */
 
 	pi_emit16(out, 0);
 	for (; pi_frames_next(&frames); count++) {
-		uint32_t label = code->sites[frames.offset].label;
-		if (frames.same_locals && count > 0) {
+		const struct pi_site *site = &code->sites[frames.offset];
+		uint32_t label = site->label;
+		if (frames.same_locals && follows_its_own) {
 			pi_emit8(out, frames.stack.count ? ONE_ITEM_EXTENDED : SAME_EXTENDED);
 			pi_emit16(out, label - next);
 			emit_types(code, &frames.stack, out);
 		} else {
-			emit_full(code, label - next, &frames.locals, &frames.stack, out);
+			emit_full(code, label - next, &frames.locals, &(pi_types){ 0 },
+				  &frames.stack, out);
 		}
 		next = label + 1;
+		follows_its_own = !site->catches;
+		if (site->catches) {
+			emit_rescue_frames(&frames, site->rescue - next, out);
+			next = site->rescue + 2;
+			count += 2;
+		}
 		if (out->count - start > LARGEST_MAP)
 			pi_code_refuse(code, "its stack map would be larger than 16 MB");
 	}

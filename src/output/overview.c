@@ -131,7 +131,7 @@ static void tell_event(struct teller *teller, const struct pi_event_record *even
 		     event->unit == PI_UNIT_WAIT_NS;
 
 	if (event->unit == PI_UNIT_CALLS) {
-		say(teller, "%s, exact", event->name);
+		say(teller, "%s, exact unless marked", event->name);
 		end_fact(teller, "Event", false);
 		return;
 	}

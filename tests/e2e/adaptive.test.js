@@ -95,6 +95,15 @@ for (const kind of ['timed', 'counted']) {
   });
 }
 
+for (const each of allJdks) {
+  test(`a method that has just lost its probe runs its handlers at the stack's end [${each.name}]`, () => {
+    const config = `-Djit.timed.briefNanoseconds=999999999\n${onlyTiny.replace('.tiny', '.dive')}`
+      .replace('counted,unprobed', 'unprobed').replace(/^(counted|often).*\n/gm, '');
+    assert.equal(profile(each, `start,nopidx,verbmsg,appclasses,adaptive=${emconf(config)}`,
+      ['-Xss256k', 'AdaptiveOverflow', 'log-msg']).stdout, 'skipped 0 handlers\n');
+  });
+}
+
 test('a counted intrinsic is marked as a lower bound', () => {
   const file = join(newFolder(), 'pinspect.data');
   succeed([pinspect, 'record', '-o', file, '-e', 'calls', `--adaptive=${alwaysAs('counted')}`,

@@ -122,13 +122,10 @@ public final class PinspectProbe {
     /** What threw may have left the flow in a constructor. */
     @ForceInline
     public static void adaptCaught(long token, int method) {
-        try {
-            if (token > 0)
-                Natives.caught(token, method);
-            else if (token < 0)
-                Natives.exit(-token);
-        } catch (StackOverflowError e) {
-        }
+        if (token > 0)
+            Natives.caught(token, method);
+        else if (token < 0)
+            Natives.exit(-token);
     }
 
     @ForceInline
@@ -165,10 +162,7 @@ public final class PinspectProbe {
 
     @ForceInline
     public static void caught(long token, int method) {
-        try {
-            Natives.caught(token, method);
-        } catch (StackOverflowError e) {
-        }
+        Natives.caught(token, method);
     }
 
     @ForceInline
