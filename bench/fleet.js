@@ -97,6 +97,8 @@ async function measure(kind, fleet, folder) {
     await inFolder((empty) => complete([pinspect, 'push', '--once', '--to', store.urls[0],
       ...(kind === 'cluster' ? ['--cluster', 'fleet'] : []), empty]));
     const result = await ingest(store, fleet);
+    const stacks = Number(await sql(store.urls[0], 'SELECT uniqExact(id) FROM pinspect.stacks'));
+    assert.ok(stacks > 20_000, `the workloads gave only ${stacks} distinct stacks, which would be too easy`);
     const answers = await queries(store, samples);
     printTable(`queries, ${kind}`, answers, {
       'seconds': (r) => r.wall,
@@ -108,7 +110,7 @@ async function measure(kind, fleet, folder) {
       ...result,
       samples,
       flame: answers['flame graph of the fleet'].wall,
-      stacks: Number(await sql(store.urls[0], 'SELECT uniqExact(id) FROM pinspect.stacks')),
+      stacks,
       profileBytes: await storedBytes(store, 'profiles'),
       nameBytes: await storedBytes(store, 'stacks|functions'),
       fileSeconds: await oneMoreMinute(store, folder),
