@@ -21,6 +21,14 @@ require_writable() {
 	exit 1
 }
 
+# The command looks for its libraries from where it really is.
+require_lib_beside_bin() {
+	[[ $(realpath -m "$root/bin/../lib") == "$(realpath -m "$root/lib")" ]] && return
+	echo "$root/bin is a link, from where pinspect would not find $root/lib." \
+		"Use another PREFIX, and link to its bin/pinspect" >&2
+	exit 1
+}
+
 remove_files() {
 	local file
 	while read -r file; do
@@ -35,6 +43,7 @@ remove_files() {
 
 # Nothing is touched until every file is at hand.
 install_files() {
+	local file
 	umask 022
 	staging=$(mktemp -d)
 	trap 'rm -rf "$staging"' EXIT
@@ -45,11 +54,16 @@ install_files() {
 	[[ ! -f $list ]] || remove_files
 	mkdir -p "$(dirname "$list")"
 	find "$staging" ! -type d -printf '%P\n' | sort >"$list"
-	cp -RP --remove-destination "$staging"/* "$root/"
+	# One by one, since cp -R stops at a folder that is a link.
+	while read -r file; do
+		mkdir -p "$root/${file%/*}"
+		cp -P --remove-destination "$staging/$file" "$root/$file"
+	done <"$list"
 }
 
 if [[ $1 != --remove ]]; then
 	require_writable
+	require_lib_beside_bin
 	install_files
 	echo "Installed $root/bin/pinspect"
 elif [[ -f $list ]]; then

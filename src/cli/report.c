@@ -86,7 +86,7 @@ static int print_help(void)
 	       "%s\n"
 	       "Examples:\n"
 	       "  pinspect report --threads\n"
-	       "  pinspect report --thread main --from 2s --lines\n"
+	       "  pinspect report --thread 'pool-*' --from 2s --lines\n"
 	       "  pinspect report /var/lib/pinspect --since 10m\n"
 	       "  pinspect report --from http://db:8123 --label service=checkout --since 1h\n"
 	       "  pinspect report -e wall --state waiting --tree\n"

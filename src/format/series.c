@@ -101,22 +101,22 @@ static int by_run(const void *left, const void *right)
 	return COMPARE(a->run, b->run) ?: COMPARE(a->number, b->number);
 }
 
+/* A rotated file is also known in a copy, such as a .part that rsync has left beside the whole. */
+static int by_identity(const struct pi_part *a, const struct pi_part *b)
+{
+	int order = COMPARE(a->start_ns, b->start_ns) ?: by_run(a, b);
+
+	if (order || a->run)
+		return order;
+	return COMPARE(a->device, b->device) ?: COMPARE(a->inode, b->inode) ?: COMPARE(a->offset, b->offset);
+}
+
 /* One file under two names ends up side by side, with its longer look first. */
 static int by_start(const void *left, const void *right)
 {
 	const struct pi_part *a = left, *b = right;
 
-	return COMPARE(a->start_ns, b->start_ns)   ?:
-	       COMPARE(a->device, b->device) ?:
-	       COMPARE(a->inode, b->inode)   ?:
-	       COMPARE(a->offset, b->offset) ?:
-					       COMPARE(b->size, a->size);
-}
-
-static bool is_same(const struct pi_part *a, const struct pi_part *b)
-{
-	return a->start_ns == b->start_ns && a->device == b->device && a->inode == b->inode &&
-	       a->offset == b->offset;
+	return by_identity(a, b) ?: COMPARE(b->size, a->size);
 }
 
 /* A copy has a later time of change, but a rotated file still ends where the next one begins. */
@@ -151,7 +151,7 @@ void pi_series_settle(struct pi_series *series, const struct pi_period *period)
 	for (size_t i = 0; i < series->parts.count; i++) {
 		struct pi_part part = parts[i];
 		series->latest_ns = PI_MAX(series->latest_ns, part.end_ns);
-		if ((kept > 0 && is_same(&parts[kept - 1], &part)) ||
+		if ((kept > 0 && by_identity(&parts[kept - 1], &part) == 0) ||
 		    !touches(&part, period, kept == 0)) {
 			free(part.path);
 			continue;

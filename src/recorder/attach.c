@@ -217,6 +217,14 @@ static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *r
 	return rc;
 }
 
+static bool sees_whole_machine(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/pid", &namespace) == 0 &&
+	       namespace.st_ino == FIRST_PID_NAMESPACE;
+}
+
 static int start_scope(struct pi_attachment *attachment, struct pi_recorder *recorder,
 		       struct pi_err *err)
 {
@@ -231,6 +239,12 @@ static int start_scope(struct pi_attachment *attachment, struct pi_recorder *rec
 			"recorded, "
 			"and those that others started for it from up to a second late; `pinspect "
 			"doctor` shows what is permitted.");
+	else if (attachment->scope.cgroup < 0 && !sees_whole_machine())
+		pi_recorder_note(recorder, 0,
+				 "A PID namespace has no count of its CPU time, so the kernel's "
+				 "lacks the last "
+				 "second of each process that ended, and the gap can be negative; "
+				 "--cgroup has all.");
 	return rc < 0 ? rc : take_in_scope(attachment, recorder, err);
 }
 
@@ -287,14 +301,10 @@ uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
 			      const struct pi_recorder *recorder)
 {
 	const struct pi_plan *plan = &recorder->plan;
-	struct stat namespace;
 
 	/* There, the events count idle time too. */
 	if (attachment->by_cpu && attachment->scope.cgroup < 0)
-		return stat("/proc/self/ns/pid", &namespace) == 0 &&
-				       namespace.st_ino == FIRST_PID_NAMESPACE
-			       ? machine_busy_ns() - attachment->first_busy_ns
-			       : 0;
+		return sees_whole_machine() ? machine_busy_ns() - attachment->first_busy_ns : 0;
 	for (size_t i = 0; i < plan->count && recorder->watch.samples; i++)
 		if (plan->events[i].by_kernel && plan->events[i].event == PI_CPU_TIME)
 			return pi_perf_rings_total(recorder->watch.samples, (uint16_t)i);

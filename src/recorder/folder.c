@@ -182,9 +182,10 @@ static uint64_t expiry_of(const struct entry *file, struct pi_limit keep)
 	return keep.ns ? PI_MIN(file->changed_ns, file[1].name_ns) + keep.ns : UINT64_MAX;
 }
 
-static bool is_due(const struct pi_folder *folder, struct pi_limit keep, uint64_t pending)
+static bool is_due(const struct pi_folder *folder, uint64_t expiry_ns, struct pi_limit keep,
+		   uint64_t pending)
 {
-	return pi_clock_ns(CLOCK_REALTIME) >= folder->expiry_ns ||
+	return pi_clock_ns(CLOCK_REALTIME) >= expiry_ns ||
 	       (keep.bytes && folder->bytes > 0 && folder->bytes + pending > keep.bytes);
 }
 
@@ -193,27 +194,28 @@ int pi_folder_prune(struct pi_folder *folder, struct pi_limit keep, uint64_t pen
 {
 	listing files = { 0 };
 
-	if (!pi_limit_is_set(keep) || !is_due(folder, keep, pending))
+	if (!pi_limit_is_set(keep) || !is_due(folder, folder->expiry_ns, keep, pending))
 		return 0;
 
 	int rc = list(folder, &files, err);
-	size_t count = rc < 0 ? 0 : files.count, i = 0;
+	size_t count = rc < 0 ? 0 : files.count;
 	folder->bytes = 0;
+	folder->expiry_ns = UINT64_MAX;
 	for (size_t at = 0; at < count; at++)
 		folder->bytes += files.items[at].finished ? files.items[at].size : 0;
-	for (; i + 1 < count; i++) {
+	for (size_t i = 0; i + 1 < count; i++) {
 		const struct entry *file = &files.items[i];
 		struct pi_part_name name = pi_part_name(file->name_ns, file->finished);
-		folder->expiry_ns = expiry_of(file, keep);
-		if (!is_due(folder, keep, pending))
-			break;
+		/* A file from a clock that was far ahead must not shield those after it. */
+		if (!is_due(folder, expiry_of(file, keep), keep, pending)) {
+			folder->expiry_ns = PI_MIN(folder->expiry_ns, expiry_of(file, keep));
+			continue;
+		}
 		if (unlinkat(folder->fd, name.text, 0) < 0 && errno != ENOENT)
 			rc = pi_fail(err, errno, "cannot delete %s/%s: %m", folder->path,
 				     name.text);
 		folder->bytes -= file->finished ? file->size : 0;
 	}
-	if (i + 1 >= count)
-		folder->expiry_ns = UINT64_MAX;
 	free(files.items);
 	return rc;
 }

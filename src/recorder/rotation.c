@@ -34,9 +34,11 @@ int pi_rotation_open(struct pi_rotation *rotation, const char *path,
 		     const struct pi_rotation_rules *rules, struct pi_err *err)
 {
 	*rotation = (struct pi_rotation){ .rules = *rules, .file.fd = -1 };
-	/* Otherwise one file could outgrow all that may be kept. */
-	if (rules->keep.bytes && !rules->file.bytes)
-		rotation->rules.file.bytes = rules->keep.bytes / 2;
+	/* Otherwise a file could be deleted as soon as it is finished, before anyone has read it.
+	 */
+	if (rules->keep.bytes)
+		rotation->rules.file.bytes =
+			PI_MIN(rules->file.bytes ?: UINT64_MAX, rules->keep.bytes / 2);
 	plan_next_turn(rotation);
 	return pi_folder_open(&rotation->folder, path, err)
 		       ?: pi_folder_add(&rotation->folder, &rotation->file, err);

@@ -1,4 +1,4 @@
-// `record -a`, always narrowed to a cgroup of the test's own.
+// `record -a`, always narrowed to a cgroup or a PID namespace of the test's own.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -71,3 +71,9 @@ test('--cgroup can only narrow the scope, and must exist', options, () =>
       assert.equal(recorded(), `all processes in ${inner}`);
     }
   })));
+
+test('in a PID namespace, the report says what the count of CPU time lacks', options, () => {
+  const profile = recordRunning(['-a'],
+    { seconds: 0.2, command: ['unshare', '--pid', '--fork', '--mount-proc', pinspect] });
+  assert.match(profile.info().notes.join(), /PID namespace.*gap can be negative/);
+});

@@ -71,6 +71,18 @@ describe('make install', () => {
     assert.match(run(make('uninstall', ...place)).stderr, /has put nothing in .*my tools/);
   });
 
+  test('follows a folder that is a link, unless that parts the command from its libraries', () => {
+    const [prefix, elsewhere] = [newFolder(), newFolder()];
+    fs.symlinkSync(elsewhere, join(prefix, 'bin'));
+    assert.match(run(make('install', `PREFIX=${prefix}`)).stderr, /bin is a link/);
+    assert.deepEqual([fs.readdirSync(prefix), fs.readdirSync(elsewhere)], [['bin'], []]);
+
+    fs.renameSync(join(prefix, 'bin'), join(prefix, 'share'));
+    succeed(make('install', `PREFIX=${prefix}`));
+    assert.ok(filesIn(elsewhere).includes('java/perfutil.jar'));
+    succeed([join(prefix, 'bin/pinspect'), 'record', '--', 'true'], { cwd: newFolder() });
+  });
+
   test('refuses a relative PREFIX', () => {
     assert.match(run(make('install', 'PREFIX=here')).stderr, /must be an absolute path, not 'here'/);
   });

@@ -172,6 +172,39 @@ test('sizes limit a file and the folder', async () => {
   for (const name of made.slice(0, -1)) assert.ok(sizeOf(folder, name) >= 1024);
 });
 
+test('a file from a clock that was ahead does not stop --keep', async () => {
+  const folder = newFolder();
+  const ahead = 'pinspect-20990101T000000.000Z.data';
+  fs.writeFileSync(join(folder, ahead), 'text');
+  fs.utimesSync(join(folder, ahead), new Date('2099-01-01'), new Date('2099-01-01'));
+  const running = await startUntilReady(recordInto(folder, ...quickly, '--keep', '200ms', '--', ...steady));
+  const [first, third] = ['001', '003'].map((ms) => ahead.replace('.000Z', `.${ms}Z`));
+  await until(() => namesIn(folder).at(-1) > third && !namesIn(folder).includes(first), 'the first file is deleted')
+    .finally(() => running.finish());
+  assert.equal(namesIn(folder)[0], ahead);
+});
+
+test('a file is not as large as all that may be kept', async () => {
+  const folder = newFolder();
+  const running = await startUntilReady(recordInto(folder, '--rotate', '8KB', '--keep', '8KB', '--', ...steady));
+  await until(() => finishedIn(folder).some((name) => sizeOf(folder, name) < 8000), 'a smaller file is finished')
+    .finally(() => running.finish());
+});
+
+test('copies of a file count once, and the longest is read', () => {
+  const profile = record({ options: quickly }, [program('spin'), '300']);
+  const copies = newFolder();
+  for (const name of namesIn(profile.file)) {
+    const bytes = fs.readFileSync(join(profile.file, name));
+    fs.writeFileSync(join(copies, `${name}.part`), bytes.subarray(0, -1));
+    fs.writeFileSync(join(copies, name), bytes);
+  }
+  for (const folders of [[copies], [copies, profile.file]]) {
+    const { files, samples, complete } = JSON.parse(succeed([pinspect, 'info', '--json', ...folders]).stdout);
+    assert.deepEqual([files, samples, complete], [namesIn(profile.file).length, profile.info().samples, true]);
+  }
+});
+
 test('a killed recorder leaves a file that counts, and that the next one finishes', async () => {
   const folder = newFolder();
   const running = await startUntilReady(recordInto(folder, '--rotate', '1h', '--', ...steady));
