@@ -31,14 +31,6 @@ function look(pid, folder) {
   };
 }
 
-/** The handler is timed by the clock, which runs on while it is preempted; so, the lower quartile. */
-function captureNs(folder) {
-  const costs = succeed([pinspect, 'dump', '--json', folder]).stdout.match(/^{"type":"cost".*/gm)
-    .map((line) => JSON.parse(line)).filter(({ captures }) => captures > 0);
-  const means = costs.map((cost) => cost.capture_ns / cost.captures).sort((a, b) => a - b);
-  return means[means.length >> 2] ?? 0;
-}
-
 /** Watches a recorder, and has `end` stop it. */
 async function watch(pid, folder, end) {
   const looks = [];
@@ -52,7 +44,8 @@ async function watch(pid, folder, end) {
   assert.ok(kept.complete);
   const [first, last] = [looks[0], looks.at(-1)];
   const recorder = 100 * (last.cpu - first.cpu) / (last.at - first.at);
-  return { looks, kept, recorder, handler: 100 * kept.captures * captureNs(folder) / kept.duration_ns };
+  // The handler is timed by the clock, so on a busy machine this includes its waits for a CPU.
+  return { looks, kept, recorder, handler: 100 * kept.capture_ns / kept.duration_ns };
 }
 
 async function withCommand() {
