@@ -159,14 +159,16 @@ void pi_series_settle(struct pi_series *series, const struct pi_period *period)
 		if (kept < HELD_FILES && !part.lent)
 			part.fd = pi_series_open_path(part.path);
 		series->bytes += part.size;
+		parts[i] = parts[kept];
 		parts[kept++] = part;
 	}
+	series->dropped = series->parts.count - kept;
 	series->parts.count = kept;
 }
 
 bool pi_series_has_file(const struct pi_series *series, const struct stat *file)
 {
-	for (size_t i = 0; i < series->parts.count; i++)
+	for (size_t i = 0; i < series->parts.count + series->dropped; i++)
 		if (series->parts.items[i].device == file->st_dev &&
 		    series->parts.items[i].inode == file->st_ino)
 			return true;

@@ -26,6 +26,7 @@ struct pi_part {
 
 struct pi_series {
 	PI_VECTOR(struct pi_part) parts;
+	size_t dropped; /* these follow the last part, so that no output overwrites them */
 	uint64_t bytes;
 	size_t left_out;		 /* files that could not be added */
 	uint64_t earliest_ns, latest_ns; /* of all that were added */

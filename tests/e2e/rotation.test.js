@@ -203,6 +203,8 @@ test('copies of a file count once, and the longest is read', () => {
     const { files, samples, complete } = JSON.parse(succeed([pinspect, 'info', '--json', ...folders]).stdout);
     assert.deepEqual([files, samples, complete], [namesIn(profile.file).length, profile.info().samples, true]);
   }
+  const unread = join(copies, namesIn(copies)[1]);
+  assert.match(run([pinspect, 'export', '-f', 'pprof', '-o', unread, copies]).stderr, /one of the recordings/);
 });
 
 test('a killed recorder leaves a file that counts, and that the next one finishes', async () => {
