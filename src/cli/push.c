@@ -84,6 +84,23 @@ static int parse_value(struct options *options, int option, struct pi_err *err)
 	}
 }
 
+/* Whoever writes 6m for months, or mistypes the year, must not lose all that there is. */
+static int parse_first_kept(struct pi_period *kept)
+{
+	uint64_t now_ns = pi_clock_ns(CLOCK_REALTIME);
+	struct pi_err err;
+
+	kept->since = optarg;
+	if (pi_period_resolve(kept, now_ns, &err) < 0)
+		return pi_cli_usage_error("push", "--drop-before takes the times of %s", err.msg);
+	if (kept->since_ns > now_ns - PI_DAY_S * PI_SECOND)
+		return pi_cli_usage_error(
+			"push",
+			"--drop-before: '%s' is %s; it must be a day ago or more, such as 30d",
+			optarg, pi_clock_text(kept->since_ns).text);
+	return PI_PROCEED;
+}
+
 static int check_options(const struct options *options, int operands)
 {
 	if (options->address.count == 0)
@@ -124,11 +141,9 @@ static int parse_options(int argc, char **argv, struct options *options)
 		if (option < OPTION_TO)
 			return pi_cli_bad_option("push", option, argv);
 		if (option == OPTION_DROP_BEFORE) {
-			options->kept.since = optarg;
-			if (pi_period_resolve(&options->kept, pi_clock_ns(CLOCK_REALTIME), &err) <
-			    0)
-				return pi_cli_usage_error(
-					"push", "--drop-before takes the times of %s", err.msg);
+			int status = parse_first_kept(&options->kept);
+			if (status != PI_PROCEED)
+				return status;
 		} else if (parse_value(options, option, &err) < 0) {
 			return pi_cli_usage_error("push", "--%s: %s", known[at].name, err.msg);
 		}

@@ -390,6 +390,14 @@ int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool 
 	for (uint64_t minute = summary->session.realtime_ns / MINUTE_NS;
 	     done && minute * MINUTE_NS < realtime(digest, summary->last_ns); minute++)
 		done = group_of(digest, (struct key){ .minute = minute }) != NULL;
+	/* And so was an event without samples, such as locks that nobody waited for. */
+	for (size_t i = 0; done && i < summary->event_count; i++) {
+		const struct pi_event_summary *event = &summary->events[i];
+		struct key first = { summary->session.realtime_ns / MINUTE_NS, event, NULL,
+				     event->event.interval };
+		if (pi_digest_takes(event) && event->counts.samples == 0)
+			done = group_of(digest, first) != NULL;
+	}
 	put_origin(&printer.origin, digest, tags);
 	for (size_t i = 0; done && i < digest->groups.count; i++)
 		done = put_group(&printer, digest->keys.sums.items[i].key,

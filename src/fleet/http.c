@@ -17,6 +17,7 @@ enum {
 	CURLOPT_USERAGENT = 10018,
 	CURLOPT_HTTPHEADER = 10023,
 	CURLOPT_CAINFO = 10065,
+	CURLOPT_CAPATH = 10097,
 	CURLOPT_USERNAME = 10173,
 	CURLOPT_PASSWORD = 10174,
 	CURLOPT_WRITEFUNCTION = 20011,
@@ -85,6 +86,9 @@ static int configure(struct pi_http *http, const struct pi_http_settings *settin
 {
 	void *handle = http->handle;
 
+	/* Else the system's folder of authorities stays trusted. Only a build without one fails. */
+	if (settings->ca_file)
+		curl.setopt(handle, CURLOPT_CAPATH, NULL);
 	return curl.setopt(handle, CURLOPT_ERRORBUFFER, http->error) ||
 	       curl.setopt(handle, CURLOPT_WRITEFUNCTION, receive) ||
 	       curl.setopt(handle, CURLOPT_USERAGENT, "pinspect/" PI_VERSION) ||

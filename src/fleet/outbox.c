@@ -107,8 +107,9 @@ static int list(struct pi_outbox *listing, struct pi_err *err)
 	DIR *folder = opendir(listing->path);
 	int rc = 0;
 
+	/* The recorder makes a folder anew that was removed. */
 	if (!folder)
-		return pi_fail(err, errno, "%s: %m", listing->path);
+		return errno == ENOENT ? 0 : pi_fail(err, errno, "%s: %m", listing->path);
 	for (const struct dirent *entry; rc == 0 && (entry = readdir(folder));)
 		if (!add_if_finished(listing, dirfd(folder), entry->d_name))
 			rc = pi_fail(err, ENOMEM, "out of memory");
@@ -231,9 +232,9 @@ int pi_outbox_save(struct pi_outbox *outbox, struct pi_err *err)
 		return 0;
 	outbox->changed = false;
 	snprintf(draft, sizeof(draft), "%s.new", outbox->state_path);
-	/* Another push to the same place may have taken the draft, and saves the same. */
-	if (!write_state(outbox, draft) ? errno != EEXIST
-					: rename(draft, outbox->state_path) < 0 && errno != ENOENT)
+	/* Another push to the same place may have taken the draft, or the folder may be gone. */
+	if ((!write_state(outbox, draft) || rename(draft, outbox->state_path) < 0) &&
+	    errno != EEXIST && errno != ENOENT)
 		return pi_fail(err, errno, "write %s: %m", outbox->state_path);
 	return 0;
 }

@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt, complete, isReplicated, simulate, sql, start, startClickHouse, withFront } from './clickhouse.js';
-import { inProject, java, jdks, newFolder, pinspect, program, startUntilReady, succeed } from './harness.js';
+import { inProject, java, jdks, needs, newFolder, pinspect, program, run, startUntilReady, succeed } from './harness.js';
 import { launchBrowser, withReport } from './page.js';
 import { assertNear, sum } from './profile.js';
 
@@ -100,6 +100,7 @@ test('what cannot work is refused before any request', async () => {
       [['push', '--to', url, '--label', 'a=1', '--label', 'A=2', folder], /a=2 contradicts a=1/],
       [['push', '--to', url, '--label', `a=${'b'.repeat(600)}`, folder], /up to 512 bytes/],
       [['push', '--to', url, '--retry-for', '1s', folder], /--retry-for needs --once/],
+      ...['6M', '2205-01-01'].map((when) => [['push', '--to', url, '--drop-before', when], /a day ago or more/]),
       [['push', '--to', url, '--drop-before', '30d', '--label', 'a=b'], /takes only --to/],
     ]) await assertRefused(args, 2, message);
     await assertRefused(['push', '--to', url, join(folder, 'absent')], 1, /absent: No such file/);
@@ -108,6 +109,29 @@ test('what cannot work is refused before any request', async () => {
   });
   assert.equal(requests, 0);
 });
+
+/** Gives its path, and what a server needs. */
+function newCertificate(address) {
+  const [keyFile, file] = ['key', 'cert'].map((name) => join(newFolder(), name));
+  succeed(['openssl', 'req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-subj',
+    `/CN=test ${address}`, '-addext', `subjectAltName=IP:${address}`, '-keyout', keyFile, '-out', file]);
+  return [file, { key: fs.readFileSync(keyFile), cert: fs.readFileSync(file) }];
+}
+
+const unshare = ['unshare', '--user', '--map-root-user', '--mount'];
+test("with PINSPECT_CA_FILE, the system's authorities are not trusted",
+  needs(run([...unshare, 'true']).status === 0, 'namespaces are refused'), async () => {
+    const [[cert, tls], [other]] = ['127.0.0.1', '127.0.0.2'].map(newCertificate);
+    const system = newFolder();
+    const hash = succeed(['openssl', 'x509', '-hash', '-noout', '-in', cert]).stdout.trim();
+    for (const name of ['ca-certificates.crt', `${hash}.0`]) fs.copyFileSync(cert, join(system, name));
+    await withFront(() => ({ status: 403, body: 'reached' }), async (url) => {
+      const query = [...unshare, 'sh', '-ec', 'mount --bind "$0" /etc/ssl/certs; exec "$@"', system,
+        pinspect, 'report', '--from', url];
+      assert.match((await start(query).ended).stderr, /reached/);
+      assert.match((await start(query, { PINSPECT_CA_FILE: other }).ended).stderr, /certificate/);
+    }, tls);
+  });
 
 test('libcurl is loaded only for a database, and its absence is explained', async () => {
   assert.doesNotMatch(succeed(['readelf', '-d', pinspect]).stdout, /curl|ssl/);
@@ -150,6 +174,14 @@ describe('one server', () => {
         trust(await output('report', '-e', event, file)));
     assert.equal(await sql(base, `SELECT DISTINCT kind FROM ${url.split('=')[1]}.functions WHERE owner = 'AllocSites'`), '2');
     await assertRefused(['report', '--from', url, '-e', 'lock'], 1, /has no event 'lock'; it has cpu, wall, alloc/);
+  });
+
+  test('an event without samples is there all the same', async () => {
+    const url = newUrl(), file = join(newFolder(), 'idle.data');
+    await output('record', '-i', '10s', '-o', file, '--', 'true');
+    await push(url, file);
+    const lines = async (...input) => (await output('report', '-e', 'cpu', ...input)).match(/^(Event|Samples) .*/gm);
+    assert.deepEqual(await lines('--from', url), await lines(file));
   });
 
   test('labels, periods and processes choose what they do among files', async () => {
@@ -281,6 +313,12 @@ describe('one server', () => {
       fs.rmSync(first);
       fs.rmSync(second);
       await hasSent(1);
+
+      fs.renameSync(folder, `${folder}.moved`);
+      await sleep(1500); // it looks every second
+      fs.mkdirSync(folder);
+      arrive(0, first);
+      await eventually(() => follower.child.exitCode !== null || statesOf(folder).length > 0, 'it has seen the new folder');
     } finally {
       await recorder.finish();
       follower.child.kill();
@@ -327,12 +365,8 @@ describe('one server', () => {
   });
 
   test('HTTPS is verified, and credentials go only where they should', async () => {
-    const database = newDatabase(), folder = newFolder();
-    const [key, cert, strangerKey, stranger] = ['key', 'cert', 'key2', 'cert2'].map((name) => join(folder, name));
-    for (const [keyFile, file, address] of [[key, cert, '127.0.0.1'], [strangerKey, stranger, '127.0.0.2']])
-      succeed(['openssl', 'req', '-x509', '-newkey', 'ec', '-pkeyopt', 'ec_paramgen_curve:P-256', '-nodes', '-subj',
-        '/CN=test', '-addext', `subjectAltName=IP:${address}`, '-keyout', keyFile, '-out', file]);
-    const tls = (keyFile, file) => ({ key: fs.readFileSync(keyFile), cert: fs.readFileSync(file) });
+    const database = newDatabase();
+    const [[cert, tls], [stranger, strangerTls]] = ['127.0.0.1', '127.0.0.2'].map(newCertificate);
     const folders = await hostsOf('web');
     const writer = { PINSPECT_USER: 'writer', PINSPECT_PASSWORD: 'open sesame' };
     const reader = { PINSPECT_USER: 'reader', PINSPECT_PASSWORD_FILE: fileWith('\ufeffopen sesame\r\n'), PINSPECT_CA_FILE: cert };
@@ -340,7 +374,7 @@ describe('one server', () => {
     const log = (request, passOn) => requests.push(request) && passOn(base);
 
     await withFront(log, (front) => assertRefused(['push', '--to', front, ...folders], 1, /subject name/,
-      { ...writer, PINSPECT_CA_FILE: stranger }), tls(strangerKey, stranger));
+      { ...writer, PINSPECT_CA_FILE: stranger }), strangerTls);
     await withFront(log, async (front) => {
       const url = `${front}/?database=${database}`;
       await assertRefused(['push', '--to', url, ...folders], 1, /certificate.*PINSPECT_CA_FILE/, writer);
@@ -352,7 +386,7 @@ describe('one server', () => {
       const { stdout } = await complete([pinspect, 'report', '--from', url], reader);
       assert.deepEqual(facts(stdout), facts(await output('report', ...folders)));
       assert.ok(requests.every((request) => request.headers.authorization && !request.url.includes('sesame')));
-    }, tls(key, cert));
+    }, tls);
 
     requests.length = 0;
     await withFront(log, (elsewhere) => withFront(() => ({ status: 307, headers: { location: elsewhere } }), (front) =>
