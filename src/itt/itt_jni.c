@@ -1,6 +1,7 @@
 /* The native methods of com.ibm.perfutil.Itt, and the JVM's events that go with them. */
 #include <jvmti.h>
 
+#include "capture/agent/mounts.h"
 #include "itt/calls.h"
 
 #define UNUSED __attribute__((unused))
@@ -53,42 +54,13 @@ static void JNICALL on_unmount(UNUSED jvmtiEnv *own, UNUSED JNIEnv *env, UNUSED 
 	carry(0);
 }
 
-static void free_description(jvmtiExtensionEventInfo *event)
-{
-	for (jint i = 0; i < event->param_count; i++)
-		(*jvmti)->Deallocate(jvmti, (unsigned char *)event->params[i].name);
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)event->params);
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)event->short_description);
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)event->id);
-}
-
 static bool hear_mounts(void)
 {
 	jvmtiCapabilities wanted = { 0 };
-	jvmtiExtensionEventInfo *events;
-	jint count, heard = 0;
 
 	((uint8_t *)&wanted)[VIRTUAL_THREADS_BIT / 8] = 1 << VIRTUAL_THREADS_BIT % 8;
-	if (!jvmti || (*jvmti)->AddCapabilities(jvmti, &wanted) != JVMTI_ERROR_NONE ||
-	    (*jvmti)->GetExtensionEvents(jvmti, &count, &events) != JVMTI_ERROR_NONE)
-		return false;
-	for (jvmtiExtensionEventInfo *event = events; event < events + count; event++) {
-		void *callback =
-			strcmp(event->id, "com.sun.hotspot.events.VirtualThreadMount") == 0
-				? (void *)on_mount
-			: strcmp(event->id, "com.sun.hotspot.events.VirtualThreadUnmount") == 0
-				? (void *)on_unmount
-				: NULL;
-		jint index = event->extension_event_index;
-		heard += callback &&
-			 (*jvmti)->SetExtensionEventCallback(jvmti, index, callback) ==
-				 JVMTI_ERROR_NONE &&
-			 (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, index, NULL) ==
-				 JVMTI_ERROR_NONE;
-		free_description(event);
-	}
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)events);
-	return heard == 2;
+	return jvmti && (*jvmti)->AddCapabilities(jvmti, &wanted) == JVMTI_ERROR_NONE &&
+	       pi_java_follow_mounts(jvmti, on_mount, on_unmount);
 }
 
 /* These events slow every switch, so they wait for a task that samples are to be tied to. */

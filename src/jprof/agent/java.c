@@ -94,36 +94,6 @@ bool pi_java_admit_virtual_threads(jvmtiEnv *jvmti PI_UNUSED, JNIEnv *jni PI_UNU
 #endif
 }
 
-void pi_java_release_parameters(jvmtiEnv *jvmti, jvmtiParamInfo *parameters, jint count)
-{
-	for (jint i = 0; i < count; i++)
-		pi_jprof_release(jvmti, parameters[i].name);
-	pi_jprof_release(jvmti, parameters);
-}
-
-void pi_java_follow_mounts(jvmtiEnv *jvmti, pi_mount_hook *on_mount, pi_mount_hook *on_unmount)
-{
-	jvmtiExtensionEventInfo *events;
-	jint count;
-
-	if ((*jvmti)->GetExtensionEvents(jvmti, &count, &events) != 0)
-		return;
-	for (jvmtiExtensionEventInfo *event = events; event < events + count; event++) {
-		bool mounts = strcmp(event->id, "com.sun.hotspot.events.VirtualThreadMount") == 0;
-		if (mounts ||
-		    strcmp(event->id, "com.sun.hotspot.events.VirtualThreadUnmount") == 0) {
-			void (*hook)(void) = (void (*)(void))(mounts ? on_mount : on_unmount);
-			(*jvmti)->SetExtensionEventCallback(jvmti, event->extension_event_index,
-							    (jvmtiExtensionEvent)hook);
-			pi_jprof_enable(jvmti, event->extension_event_index, hook != NULL);
-		}
-		pi_java_release_parameters(jvmti, event->params, event->param_count);
-		pi_jprof_release(jvmti, event->short_description);
-		pi_jprof_release(jvmti, event->id);
-	}
-	pi_jprof_release(jvmti, events);
-}
-
 struct pi_java_frames pi_java_frames_of(jvmtiEnv *jvmti, jthread thread)
 {
 	struct pi_java_frames frames = { 0 };

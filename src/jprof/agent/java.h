@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "capture/agent/mounts.h"
+
 #define PI_UNUSED __attribute__((unused))
 
 /* Longer names are cut. */
@@ -35,14 +37,6 @@ jvmtiError pi_java_environment(JavaVM *vm, jvmtiEnv **jvmti, const jvmtiCapabili
 
 /* Adds that capability. False before JDK 21. */
 bool pi_java_admit_virtual_threads(jvmtiEnv *jvmti, JNIEnv *jni);
-
-typedef void JNICALL pi_mount_hook(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
-
-/* Sets the hooks, or with NULL takes them away. They slow every switch of a virtual thread. */
-void pi_java_follow_mounts(jvmtiEnv *jvmti, pi_mount_hook *on_mount, pi_mount_hook *on_unmount);
-
-/* Of one of the JVM's extensions. */
-void pi_java_release_parameters(jvmtiEnv *jvmti, jvmtiParamInfo *parameters, jint count);
 
 struct pi_java_frames {
 	jvmtiFrameInfo *items; /* innermost first; the caller frees them */
