@@ -278,6 +278,7 @@ static int play_events(struct pi_player *player, const struct pi_record *record,
 
 		bool counts = flow->ticks >= player->from_ticks &&
 			      (!player->to_ticks || flow->ticks < player->to_ticks);
+		player->has_met_range |= counts && kind != PI_CALL_SKIP;
 		if (counts && kind != PI_CALL_SKIP &&
 		    flow->ticks - amounts[PI_SOURCE_TICKS] >= player->from_ticks)
 			charge(player, (size_t)index, amounts);

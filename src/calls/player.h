@@ -54,6 +54,7 @@ struct pi_player {
 	struct pi_arena arena;
 	uint32_t pid;
 	uint64_t begin_ticks, latest_ticks;
+	bool has_met_range; /* an event was within the bounds */
 };
 
 /* Takes any record. A `begin` clears the trees. */

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 
 #include "base/ticks.h"
 #include "format/reader.h"
@@ -12,6 +13,7 @@ struct playback {
 	struct pi_player player;
 	struct pi_jprof_log gen;
 	struct pi_probe_cost costs[PI_SOURCES]; /* of USESTATS */
+	uint64_t first_ticks;
 	unsigned written;
 	bool begun, unwritten;
 };
@@ -86,6 +88,7 @@ static int begin(struct playback *playback, const struct pi_record *record, stru
 	struct pi_player *player = &playback->player;
 
 	playback->begun = true;
+	playback->first_ticks = player->begin_ticks;
 	player->from_ticks = in_ticks(options->start_time, player->setup.tick_scale);
 	player->to_ticks = in_ticks(options->stop_time, player->setup.tick_scale);
 	if (player->to_ticks && player->to_ticks <= player->from_ticks)
@@ -126,6 +129,24 @@ static int play(struct playback *playback, const struct pi_record *record, struc
 	return playback->begun ? 0 : begin(playback, record, err);
 }
 
+static double in_seconds(uint64_t ticks, uint64_t scale)
+{
+	return (double)ticks * (double)scale / (double)(UINT64_C(1) << PI_TICK_SCALE_SHIFT) / 1e9;
+}
+
+static void explain_empty_range(const struct playback *playback, const char *path)
+{
+	const struct pi_player *player = &playback->player;
+
+	if ((player->from_ticks || player->to_ticks) && !player->has_met_range)
+		pi_jprof_warn(
+			"warning: %s has no calls in that range; it runs from %.3fs to %.3fs, "
+			"or from cycle %" PRIu64 " to %" PRIu64,
+			path, in_seconds(playback->first_ticks, player->setup.tick_scale),
+			in_seconds(player->latest_ticks, player->setup.tick_scale),
+			playback->first_ticks, player->latest_ticks);
+}
+
 static int play_file(struct playback *playback, const char *path, struct pi_err *err)
 {
 	PI_CLEANUP(pi_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -141,6 +162,7 @@ static int play_file(struct playback *playback, const char *path, struct pi_err 
 		pi_jprof_warn("warning: %s: %s", path, pi_reader_health(reader)->warnings[i]);
 	if (!playback->begun)
 		return pi_fail(err, ENODATA, "it holds no calls; RECORD writes them after a START");
+	explain_empty_range(playback, path);
 	/* A JVM that was killed did not write its last trees. */
 	return playback->unwritten ? write_trees(playback, err) : 0;
 }

@@ -105,6 +105,13 @@ test('a playback writes what the live run did, and report reads the trace', () =
   const [before, after] = ['stop', 'start'].map((end) => total(playBack(`,${end}_time=${middle}`), fib));
   assert.ok(before > 0 && after > 0);
   assert.equal(before + after, total(live.trees(), fib));
+
+  const warning = (range) => profile(jdk, `playback,nopidx,${range}`, [], live.cwd).stderr;
+  assert.equal(warning(`start_time=${middle}`), '');
+  for (const range of ['start_time=100000s', 'stop_time=1']) {
+    const [, first, last] = /no calls in that range; it runs from .* cycle (\d+) to (\d+)/.exec(warning(range));
+    assert.ok(Number(first) < middle && middle < Number(last));
+  }
 });
 
 test('a trace of the first release still plays back', () => {
