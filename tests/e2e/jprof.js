@@ -54,10 +54,10 @@ export function assertExactCounts({ stdout }, nodes) {
   assert.deepEqual(expected.map(([name]) => [name, total(nodes, name)]), expected);
 }
 
-/** Starts CallsOnDemand. call(N) gives the offset that it prints. */
-export async function startOnDemand(t, jdk, flags) {
+/** Starts CallsOnDemand, or a program that ends in it. call(N) gives the offset that it prints. */
+export async function startOnDemand(t, jdk, flags, main = 'CallsOnDemand') {
   const cwd = newFolder();
-  const [file, ...args] = java(jdk, ...flags, 'CallsOnDemand');
+  const [file, ...args] = java(jdk, ...flags, main);
   const child = spawn(file, args, { cwd, env, stdio: ['pipe', 'pipe', 'ignore'] });
   const closed = once(child, 'close');
   t.after(() => child.kill('SIGKILL'));

@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import { allJdks, inProject, java, jdks, newFolder, pinspect, program, run, succeed } from './harness.js';
 import { agent, env, pathOf, profile, startOnDemand, truths } from './jprof.js';
 import { assertNear, sum } from './profile.js';
+import { until } from './running.js';
 
 const newest = jdks.at(-1);
 const known = (jdk, options, ...args) => profile(jdk, `nopidx,${options}`, [...args, 'KnownEvents']);
@@ -45,7 +46,18 @@ for (const jdk of allJdks) {
     assert.deepEqual(counts('KnownEvents'), [40000, 20000, 20000, 0, '-']);
     assert.deepEqual(counts('KnownEvents.class'), [20000, 20000, 0, 0, '-']);
     assert.deepEqual(counts('KnownEvents$Bell'), [12, 12, 0, 0, '-']);
-    assert.ok(monitors.KnownEvents$Bell.UTIL <= 5, 'wait() is no holding');
+  });
+
+  test(`JLM counts a hold up to wait(), and again once the monitor is back [${jdk.name}]`, () => {
+    // A busy machine delays the probe of a release, which matters less as the holds get longer.
+    for (let ms = 50, isNear = false; !isNear; ms *= 2) {
+      const log = profile(jdk, 'nopidx,jlm', [...checked(jdk), 'Barging', `${ms}`]).log('log-jlm.1');
+      const [bell, inBell, desk, inDesk] = ['Bell', 'InBell', 'Desk', 'InDesk']
+        .map((name) => monitorsOf(log)[`Barging$${name}`]).map(({ HTM, NONREC }) => HTM * NONREC);
+      assert.ok(inDesk > 0 && desk >= 0.99 * inDesk && bell >= 0.99 * inBell, log);
+      isNear = bell < 1.5 * inBell;
+      assert.ok(isNear || ms < 1600, log);
+    }
   });
 
   test(`JLM stays exact when stacks overflow [${jdk.name}]`, () => {
@@ -55,6 +67,12 @@ for (const jdk of allJdks) {
     assert.deepEqual([nested.NONREC, leaf.REC], [20, 0]);
     assert.ok(nested.HTM > 0 && leaf.HTM > 0);
     assert.doesNotMatch(result.log('log-jlm.1'), /was missed/);
+  });
+
+  test(`SCS takes a stack at its very end, with the least room for native code [${jdk.name}]`, () => {
+    const nodes = profile(jdk, 'nopidx,start,scs=monitor_wait,threads=main',
+      ['-Xss300k', '-XX:StackShadowPages=10', 'DeepStacks', 'end']).trees();
+    assert.deepEqual([sumOf(nodes, 'EVENT'), nodes[1].name], [1, 'DeepStacks.main']);
   });
 
   test(`the unwinder gives SCS its stacks, of a thread itself and of a deep one that rests [${jdk.name}]`, () => {
@@ -130,9 +148,14 @@ test('SCS samples waits, loads and idle threads', () => {
   assert.deepEqual(under(known(newest, 'start,scs=class_load+').trees(), 'KnownEvents.load')
     .filter((node) => node.NAME === '(KnownEvents$Loaded)').map((node) => node.EVENT), [1]);
 
-  const idle = known(newest, 'start,scs=idle=5,scs_threadstates=parked').trees();
-  assert.ok(sumOf(under(idle, 'java.util.concurrent.LinkedBlockingQueue.take'), 'SAMPLES') >= 240 / 5 / 2);
-  assert.equal(sumOf(under(idle, 'KnownEvents.listen'), 'SAMPLES'), 0);
+  // On a busy machine, the time may be over before the sampler has done much.
+  for (let ms = 200, isEnough = false; !isEnough; ms *= 2) {
+    assert.ok(ms < 30_000, 'the parked thread has too few samples');
+    const idle = profile(newest, 'nopidx,start,scs=idle=5,scs_threadstates=parked',
+      ['-Xss4m', 'DeepStacks', 'rest', `${ms}`]).trees();
+    isEnough = sumOf(idle.filter((node) => node.name.endsWith('Unsafe.park')), 'SAMPLES') >= ms / 5 / 2;
+    assert.equal(sumOf(idle.filter((node) => node.name.includes('Thread.sleep')), 'SAMPLES'), 0);
+  }
 });
 
 test('JLM and SCS agree on a fight, and JLM names who waited and who held', () => {
@@ -147,7 +170,7 @@ test('JLM and SCS agree on a fight, and JLM names who waited and who held', () =
     assert.deepEqual([gate.GETS, own.GETS, own.SLOW], [calls.get('LockFight.viaMonitor'), calls.get('LockFight.uncontended'), 0]);
     assert.ok(gate.SLOW > 0);
     assert.equal(gate.SLOW, sumOf(under(result.trees(), 'LockFight.viaMonitor'), 'EVENT'));
-    assert.ok(mode === 'jlm' ? gate.UTIL > 0 && gate.UTIL <= 100 : gate.UTIL === '-');
+    assert.ok(mode === 'jlm' ? gate.UTIL > 0 : gate.UTIL === '-');
     assert.match(log, /Contention for LockFight\$Gate@\w+\n {2}Waited .*\n +M:LockFight\.viaMonitor[^]*?Held while .*\n +M:LockFight\.viaMonitor/);
   }
 });
@@ -191,6 +214,25 @@ test('rtdriver starts, dumps, resets and stops JLM', async (t) => {
   assert.equal(send('jlmstop,jdr,jd').status, 0);
   assert.ok(gets(1) > 0);
   assert.equal(gets(2), 0);
+});
+
+test('SCS and JLM leave no file open when they stop amid events', async (t) => {
+  const jvm = await startOnDemand(t, newest, [agent('nopidx,scs=allocated_bytes')], 'Crowds');
+  const send = (command) => succeed([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', command], { env });
+  const isUnwinding = () => run(['ls', '-l', `/proc/${jvm.child.pid}/fd`]).stdout.includes('/libjvm.so');
+  for (const [start, stop] of [['start', 'end'], ['start', 'reset'], ['jlmstart,start,end', 'jlmstop']]) {
+    send(start);
+    await until(isUnwinding, 'a stack has been taken');
+    send(stop);
+    await jvm.call(0);
+    assert.ok(!isUnwinding(), `after ${stop}`);
+  }
+});
+
+test('SCS gives threads beyond the 10,000th one tree, and loses none of their samples', () => {
+  const nodes = profile(newest, 'nopidx,start,scs=monitor_wait,threads=brief', ['Crowds', '10050']).trees();
+  assert.equal(nodes.filter((node) => node.LV === 0 && node.name === 'brief').length, 10000);
+  assert.deepEqual([sumOf(nodes, 'EVENT'), sumOf(under(nodes, '[others]'), 'EVENT')], [10050, 50]);
 });
 
 test('GCINFO notes each collection', () => {

@@ -1,7 +1,7 @@
 // Needs JDK 8+.
 import java.util.concurrent.CountDownLatch;
 
-/** Overflows its stack within monitors, or rests 3,000 frames deep. */
+/** Overflows its stack within monitors, waits at its very end, or rests 3,000 frames deep. */
 public class DeepStacks {
     static final class Nested {}
     static final class Leaf {
@@ -30,6 +30,14 @@ public class DeepStacks {
         }
     }
 
+    static void waitAtTheEnd() throws InterruptedException {
+        try {
+            waitAtTheEnd();
+        } catch (StackOverflowError expected) {
+            NESTED.wait(1);
+        }
+    }
+
     static void rest(int depth, CountDownLatch arrived) throws InterruptedException {
         if (depth > 1) {
             rest(depth - 1, arrived);
@@ -44,6 +52,12 @@ public class DeepStacks {
             for (int i = 0; i < 20; i++) {
                 overflow(DeepStacks::nest);
                 overflow(DeepStacks::touchOnTheWay);
+            }
+            return;
+        }
+        if (args[0].equals("end")) {
+            synchronized (NESTED) {
+                waitAtTheEnd();
             }
             return;
         }

@@ -113,5 +113,4 @@ void pi_idle_watch(jvmtiEnv *jvmti, JNIEnv *jni, const struct pi_idle_watch *wat
 	}
 	forget(&sampler.idlers, UINT64_MAX);
 	pi_map_clear(&sampler.idlers);
-	pi_stacks_rest();
 }

@@ -19,6 +19,7 @@ struct hold {
 	uint64_t since;
 	uint32_t arrivals;
 	bool is_contended;
+	bool follows_wait;
 };
 
 /* Of a Java thread, platform or virtual. */
@@ -26,7 +27,7 @@ struct thread {
 	PI_VECTOR(struct hold) holds;
 	size_t unlisted; /* holds above those, for which there was no memory */
 	struct pi_monitor *awaited;
-	uint64_t blocked_since, waiting_since;
+	uint64_t blocked_since;
 	uint32_t blocked_at; /* a node */
 	bool comes_from_wait, is_slow;
 };
@@ -206,6 +207,30 @@ static void close_hold(const struct hold *hold)
 					       &(uint64_t){ hold->since }, 0);
 }
 
+/* The JVM does not tell when one who was notified gets the monitor, so others' holds are left out.
+ */
+static uint64_t length_after_wait(const struct hold *hold)
+{
+	uint64_t ticks = since(PI_MAX(hold->since, hold->monitor->freed_at));
+	uint64_t others = since(hold->monitor->held_since);
+
+	return ticks - PI_MIN(ticks, others);
+}
+
+/* At a release, or at a wait(). */
+static void count_hold(JNIEnv *jni, const struct hold *hold)
+{
+	close_hold(hold);
+	if (!hold->monitor || !is_on)
+		return;
+
+	uint64_t ticks = hold->follows_wait ? length_after_wait(hold) : since(hold->since);
+	hold->monitor->freed_at = now();
+	hold->monitor->hold_ticks += ticks;
+	if (hold->is_contended || hold->monitor->arrivals != hold->arrivals)
+		add_site(&hold->monitor->held, node_here(jni), 1, ticks);
+}
+
 /* Calls into Java from further down. If that overflows the stack, the error is left pending. */
 static __attribute__((noinline)) bool has_room_for_release(JNIEnv *jni)
 {
@@ -232,7 +257,8 @@ static void JNICALL taking(JNIEnv *jni, jclass class PI_UNUSED, jobject object)
 		monitor->recursive_gets++;
 	} else if (monitor) {
 		monitor->first_gets++;
-		hold = (struct hold){ monitor, now(), monitor->arrivals, monitor->waiters > 0 };
+		hold = (struct hold){ monitor, now(), monitor->arrivals, monitor->waiters > 0,
+				      false };
 		open_hold(&hold);
 	}
 	if (thread->unlisted > 0 || !pi_vector_push(&thread->holds, hold))
@@ -251,16 +277,7 @@ static void JNICALL released(JNIEnv *jni, jclass class PI_UNUSED)
 		thread->unlisted -= thread->unlisted > 0;
 		return;
 	}
-
-	struct hold hold = thread->holds.items[--thread->holds.count];
-	close_hold(&hold);
-	if (!hold.monitor || !is_on)
-		return;
-
-	uint64_t ticks = since(hold.since);
-	hold.monitor->hold_ticks += ticks;
-	if (hold.is_contended || hold.monitor->arrivals != hold.arrivals)
-		add_site(&hold.monitor->held, node_here(jni), 1, ticks);
+	count_hold(jni, &thread->holds.items[--thread->holds.count]);
 }
 
 /* It counts now, since it may never end, and taking the stack now holds up nobody else. */
@@ -298,23 +315,29 @@ static void on_entry(const struct pi_wait *wait PI_UNUSED)
 	uint64_t ticks = since(thread->blocked_since);
 	bool others_wait = --monitor->waiters > 0;
 	if (hold)
-		*hold = (struct hold){ monitor,
-				       thread->comes_from_wait && hold->since ? hold->since + ticks
-									      : now(),
-				       monitor->arrivals, others_wait };
+		*hold = (struct hold){ monitor, now(), monitor->arrivals, others_wait, false };
 	monitor->held_since = hold && is_on ? hold->since : 0;
 	if (is_on && thread->is_slow)
 		add_site(&monitor->waited, thread->blocked_at, 0, ticks);
 }
 
+static void renew(struct hold *hold)
+{
+	struct pi_monitor *monitor = hold->monitor;
+
+	*hold = (struct hold){ monitor, now(), monitor->arrivals, monitor->waiters > 0, true };
+}
+
+/* It counts now, since the thread may never leave its block. */
 static void on_wait(const struct pi_wait *wait)
 {
 	struct thread *thread = current_thread();
+	struct hold *hold = thread ? find_hold(thread, monitor_of(wait->jni, wait->lock)) : NULL;
 
-	if (!thread)
+	if (!hold)
 		return;
-	thread->waiting_since = now();
-	close_hold(find_hold(thread, monitor_of(wait->jni, wait->lock)));
+	count_hold(wait->jni, hold);
+	renew(hold); /* wait() may refuse its argument */
 }
 
 /* A thread does not hold the monitor while it is in wait(). */
@@ -325,10 +348,7 @@ static void on_waited(const struct pi_wait *wait)
 
 	if (!hold)
 		return;
-	if (hold->since)
-		hold->since = now() - (since(hold->since) -
-				       PI_MIN(since(hold->since), since(thread->waiting_since)));
-	hold->arrivals = hold->monitor->arrivals;
+	renew(hold);
 	open_hold(hold);
 	thread->comes_from_wait = true;
 }
@@ -381,7 +401,6 @@ int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 	if (!probes || !class_class || !pi_java_as_boot_code(jni, register_natives))
 		return pi_fail(err, EBUSY,
 			       "cannot define JLM's probes; is another copy of the agent loaded?");
-	pi_stacks_prepare(jni);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_OBJECT_FREE, true);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_THREAD_END, true);
 #ifdef JNI_VERSION_21
@@ -413,6 +432,8 @@ void pi_monitors_count(JNIEnv *jni, bool on, bool with_times)
 	/* For those who are still blocked. */
 	static const struct pi_wait_listener stopped = { .hooks[PI_WAIT_IS_OVER] = on_entry };
 
+	if (on)
+		pi_stacks_start(jni, PI_FACE_JLM);
 	counted_ticks = interval_ticks();
 	start_ticks = pi_jprof_ticks() - paused_ticks;
 	has_times = on ? with_times : has_times;
@@ -421,7 +442,7 @@ void pi_monitors_count(JNIEnv *jni, bool on, bool with_times)
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, on);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_START, on);
 	if (!on)
-		pi_stacks_rest();
+		pi_stacks_stop(PI_FACE_JLM);
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; !on && i < table.all.count; i++)
 		table.all.items[i]->hold_ticks +=

@@ -17,7 +17,7 @@ typedef PI_VECTOR(struct pi_lock_site) pi_lock_sites;
 struct pi_monitor {
 	_Atomic uint64_t first_gets, recursive_gets, slow_gets, hold_ticks;
 	_Atomic uint32_t waiters, arrivals; /* those who are blocked now, and all who ever were */
-	_Atomic uint64_t held_since;
+	_Atomic uint64_t held_since, freed_at;
 	struct pi_monitor *next_dead;
 
 	/* Under the table's lock. */

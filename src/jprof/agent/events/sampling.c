@@ -12,10 +12,14 @@
 
 #define UNSELECTED UINT64_MAX
 
+/* A tree for each of a server's virtual threads would soon leave no room for a new one. */
+#define MOST_ROOTS 10000
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jvmtiEnv *jvmti;
 static struct pi_paths paths;
 static struct pi_map roots; /* by the thread's Java id */
+static unsigned selected_count;
 static _Atomic uint64_t occurrences;
 static _Atomic uintptr_t run_number; /* odd while sampling */
 static bool has_begun;
@@ -27,7 +31,7 @@ static const struct pi_jprof_sampling *wanted(void)
 	return &pi_jprof.options->sampling;
 }
 
-static uint64_t add_root(JNIEnv *jni, jthread thread)
+static uint64_t add_root(JNIEnv *jni, jthread thread, bool is_its_own)
 {
 	jvmtiThreadInfo info = { 0 };
 	uint64_t root = UNSELECTED;
@@ -35,9 +39,10 @@ static uint64_t add_root(JNIEnv *jni, jthread thread)
 	(*jvmti)->GetThreadInfo(jvmti, thread, &info);
 	if (pi_selects_name(&pi_jprof.options->threads, info.name ?: ""))
 		root = pi_paths_child(&paths, 0,
-				      pi_paths_label(&paths, "%08x_%s",
-						     pi_stacks_thread_id(jni, thread),
-						     info.name ?: ""));
+				      is_its_own ? pi_paths_label(&paths, "%08x_%s",
+								  pi_stacks_thread_id(jni, thread),
+								  info.name ?: "")
+						 : pi_paths_label(&paths, "00000000_[others]"));
 	pi_jprof_release(jvmti, info.name);
 	(*jni)->DeleteLocalRef(jni, info.thread_group);
 	(*jni)->DeleteLocalRef(jni, info.context_class_loader);
@@ -47,14 +52,22 @@ static uint64_t add_root(JNIEnv *jni, jthread thread)
 /* Under the lock. 0 for a thread that is not sampled. */
 static uint32_t root_of(JNIEnv *jni, jthread thread)
 {
-	struct pi_map_slot *slot = run_number % 2 && thread
-					   ? pi_map_put(&roots, pi_java_number_of(jni, thread))
-					   : NULL;
-
-	if (!slot)
+	if (run_number % 2 == 0 || !thread)
 		return 0;
-	slot->number = slot->number ?: add_root(jni, thread);
-	return slot->number == UNSELECTED ? 0 : (uint32_t)slot->number;
+
+	uint64_t number = pi_java_number_of(jni, thread);
+	bool has_room = selected_count < MOST_ROOTS;
+	struct pi_map_slot *slot =
+		has_room ? pi_map_put(&roots, number) : pi_map_find(&roots, number);
+	uint64_t root = slot ? slot->number : 0;
+
+	if (!root) {
+		root = add_root(jni, thread, slot != NULL);
+		selected_count += slot && root != UNSELECTED;
+	}
+	if (slot)
+		slot->number = root;
+	return root == UNSELECTED ? 0 : (uint32_t)root;
 }
 
 /* `class` and `size` are for the node that + adds. */
@@ -181,6 +194,8 @@ static int switch_to(JNIEnv *jni, bool on, struct pi_err *err)
 {
 	if (run_number % 2 == on)
 		return 0;
+	if (on)
+		pi_stacks_start(jni, PI_FACE_SCS);
 	run_number++;
 	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, 0);
 	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, pi_identity_of(getpid(), NULL));
@@ -189,7 +204,7 @@ static int switch_to(JNIEnv *jni, bool on, struct pi_err *err)
 	pi_allocations_leave(PI_FACE_SCS);
 	pi_waits_listen(jni, PI_FACE_SCS, NULL);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_LOAD, false);
-	pi_stacks_rest();
+	pi_stacks_stop(PI_FACE_SCS);
 	return 0;
 }
 
@@ -253,6 +268,7 @@ static void clear(void)
 	pthread_mutex_lock(&lock);
 	pi_paths_clear(&paths);
 	pi_map_clear(&roots);
+	selected_count = 0;
 	pthread_mutex_unlock(&lock);
 	has_begun = false;
 }
@@ -262,7 +278,6 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 	if (wanted()->event == PI_SCS_NONE)
 		return 0;
 	if (action == PI_JPROF_START && !has_begun) {
-		pi_stacks_prepare(jni);
 		has_begun = true;
 		begin_ticks = pi_jprof_ticks();
 	}

@@ -15,10 +15,14 @@
 #define ROUND_NS (10 * PI_MS)
 #define CACHE_BUDGET ((size_t)24 << 20)
 
+/* Reading a library takes buffers of up to 64 KB. The JVM may promise native code only 40. */
+#define ROOM_TO_UNWIND (192 << 10)
+
 static _Atomic bool may_read; /* our own memory, in the way that cannot fault */
 
 /* All under the lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static unsigned users; /* a bit for each face */
 static struct pi_names *texts;
 static struct pi_map by_method, by_function; /* lead to a text */
 static struct pi_modules modules;
@@ -27,13 +31,16 @@ static pi_frame_list frames;
 static pi_stack_copy copy;
 static uint64_t unwound_count, asked_count;
 
-void pi_stacks_prepare(JNIEnv *jni)
+void pi_stacks_start(JNIEnv *jni, enum pi_face face)
 {
 	static atomic_flag is_known;
 
 	pi_java_prepare(jni);
 	if (!atomic_flag_test_and_set(&is_known))
 		may_read = pi_seccomp_spares(SYS_process_vm_readv, 0);
+	pthread_mutex_lock(&lock);
+	users |= 1u << face;
+	pthread_mutex_unlock(&lock);
 }
 
 uint32_t pi_stacks_thread_id(JNIEnv *jni, jthread thread)
@@ -142,7 +149,7 @@ static bool unwind_here(pi_java_stack *stack)
 	uint64_t sp = regs.r[PI_SP];
 	struct pi_stack_bounds bounds = pi_java_stack_bounds();
 	struct pi_stack own = { .pieces = { { sp, bounds.high - sp, (const uint8_t *)sp } } };
-	if (sp < bounds.low || sp >= bounds.high)
+	if (sp < bounds.low + ROOM_TO_UNWIND || sp >= bounds.high)
 		return false;
 	for (int tries = 0; tries < 2 && get_ready(tries > 0); tries++)
 		if (pi_unwind(process, &regs, &own, &frames).status == PI_STACK_WHOLE &&
@@ -217,7 +224,8 @@ static pi_java_stack take_stack(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, ui
 
 	if (may_read && thread && pi_java_address_of(jni, thread)) {
 		pthread_mutex_lock(&lock);
-		is_whole = tid ? unwind_resting((pid_t)tid, &stack) : unwind_here(&stack);
+		if (users)
+			is_whole = tid ? unwind_resting((pid_t)tid, &stack) : unwind_here(&stack);
 		unwound_count += is_whole;
 		pthread_mutex_unlock(&lock);
 	}
@@ -236,9 +244,8 @@ pi_java_stack pi_stack_of(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, uint32_t
 	return take_stack(jvmti, jni, thread, tid);
 }
 
-void pi_stacks_rest(void)
+static void close_unwinder(void)
 {
-	pthread_mutex_lock(&lock);
 	if (unwound_count + asked_count > 0)
 		pi_jprof_tell("%" PRIu64 " stacks came from the unwinder, and %" PRIu64
 			      " from JVMTI",
@@ -251,5 +258,13 @@ void pi_stacks_rest(void)
 	pi_map_clear(&by_function);
 	free(copy.items);
 	copy = (pi_stack_copy){ 0 };
+}
+
+void pi_stacks_stop(enum pi_face face)
+{
+	pthread_mutex_lock(&lock);
+	if (users == 1u << face)
+		close_unwinder();
+	users &= ~(1u << face);
 	pthread_mutex_unlock(&lock);
 }

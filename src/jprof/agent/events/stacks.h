@@ -1,7 +1,7 @@
 /*
  * stacks.h: the Java frames of this JVM's threads, for JProf's logs. The unwinder runs in the
  * program for that. JVMTI gives the stacks that it cannot: of virtual threads, of another thread
- * that runs, and any that does not come out whole.
+ * that runs, of one that is near its stack's end, and any that does not come out whole.
  */
 #ifndef PI_JPROF_STACKS_H
 #define PI_JPROF_STACKS_H
@@ -14,7 +14,7 @@ typedef PI_VECTOR(const char *) pi_java_stack;
 #define PI_METHOD_TYPE_SIZE 2
 
 /* Comes first. */
-void pi_stacks_prepare(JNIEnv *jni);
+void pi_stacks_start(JNIEnv *jni, enum pi_face face);
 
 /* As pi_java_thread_id(), or an id of that other kind where we may not read the JVM's. */
 uint32_t pi_stacks_thread_id(JNIEnv *jni, jthread thread);
@@ -25,7 +25,7 @@ pi_java_stack pi_stack_here(jvmtiEnv *jvmti, JNIEnv *jni, jthread self);
 /* Of another thread. `tid` is that id. */
 pi_java_stack pi_stack_of(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, uint32_t tid);
 
-/* Closes the files and frees the memory that unwinding took, until the next stack. */
-void pi_stacks_rest(void);
+/* The last one closes the unwinder's files and frees its memory. Late stacks come from JVMTI. */
+void pi_stacks_stop(enum pi_face face);
 
 #endif
