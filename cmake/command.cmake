@@ -33,7 +33,7 @@ link_for_annotation(LIBDW dw elfutils/libdw.h dwarf_get_units)
 # Public, so that exactly what links core is sanitised.
 if(PI_SANITIZE OR PI_FUZZ)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
-  target_compile_options(core PUBLIC ${sanitizers} -O1 -UNDEBUG -fno-omit-frame-pointer)
+  target_compile_options(core PUBLIC ${sanitizers} -O1 -g1 -UNDEBUG -fno-omit-frame-pointer)
   target_link_options(core PUBLIC ${sanitizers})
 endif()
 if(PI_FUZZ)

@@ -85,10 +85,14 @@ test('instructions, lines and ticks agree with objdump, addr2line and the sample
   assert.match(annotate(profile, 'two_lines').text, /call 0x\w+ <clock_gettime@plt> +work.h:\d+ in cpu_ms/);
 });
 
-test('the ticks are at the slow instruction, or the one after it', () => {
+test('the ticks are in the loop, and many at the slow instruction or the one after it', () => {
   const { ticks, text, bodies: [{ rows }] } = annotate(hotLines(), 'divisions');
   const slow = rows.findIndex(({ code }) => code.startsWith('div '));
-  assert.ok(ticksOf(rows.slice(slow, slow + 2)) > 0.6 * ticks, text);
+  const end = rows.findIndex(({ code }, i) => i > slow && code.startsWith('j'));
+  const start = rows.findIndex(({ address }) => address === Number(rows[end].code.split(' ')[1]));
+  assert.ok(start > 0 && ticksOf(rows.slice(start, end + 1)) > 0.95 * ticks, text);
+  // Some CPUs finish a few more instructions before they take an interrupt.
+  assert.ok(ticksOf(rows.slice(slow, slow + 2)) > 0.15 * ticks, text);
   assert.equal(rows[slow].place, `hot_lines.c:${lineWith(SOURCE, 'UINT64_MAX /')}`);
 });
 

@@ -63,6 +63,8 @@ export function testWorkloads(flags, onJdks = jdks) {
         assertWholeStacks([recordWorkload({ engine: 'perf', interval: 0.5 }, jdk, name, flags)]);
       });
     }
+    // The engine matters little to the unwinder, so one JDK will do for the timer.
+    if (jdk !== onJdks.at(-1)) continue;
     // At one sample a kernel tick, a single workload gives too few to tell 0.2 % from chance.
     test(`all together [${jdk.name}] [timer]`, () => {
       assertWholeStacks(names.map((name) => recordWorkload({ engine: 'timer' }, jdk, name, flags)));

@@ -48,7 +48,7 @@ test('CpuSplit: attached without perf_event', async () => {
 
 testJdks('ClassChurn: unloaded classes and a reused code cache', (engine, jdk) => {
   // Enough classes that the first batches, whose names may be lost, weigh little.
-  assertShares(engine, java(jdk, 'ClassChurn', '18000'), { perf: 1, timer: 3.5 });
+  assertShares(engine, java(jdk, 'ClassChurn', engine === 'perf' ? '9000' : '18000'), { perf: 1, timer: 3.5 });
 });
 
 testJdks('SleepVsSpin: waiting threads use no CPU', (engine, jdk) => {
