@@ -333,10 +333,17 @@ function publicCopy() {
   return { folder, record };
 }
 
+/** A JDK may lie in root's home, where no other user gets at it. */
+function publicJava({ home, java: own }, folder) {
+  if (run([...nobody, own, '-fullversion']).status === 0) return own;
+  succeed(['cp', '-a', home, join(folder, 'jdk')]);
+  return join(folder, 'jdk/bin/java');
+}
+
 for (const each of new Set([allJdks[0], jdk])) {
   test(`root reaches another user's JVM, and so does that user [${each.name}]`, needsRoot, () => {
     const { folder, record } = publicCopy();
-    const command = [...nobody, each.java, '-cp', join(folder, 'classes'), 'Resident', 'spin'];
+    const command = [...nobody, publicJava(each, folder), '-cp', join(folder, 'classes'), 'Resident', 'spin'];
     return whileRunning(command, async (pid) => {
       // The JVM may not read the library.
       chmodSync(join(folder, 'lib'), 0o700);
