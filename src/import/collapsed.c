@@ -7,6 +7,10 @@
 
 #define LONGEST_QUOTE 40
 
+/* A name may end in a number, so this is no error. */
+#define TWO_COUNTS \
+	"Each line ends in two numbers, as in a differential file. Only the second was counted."
+
 struct span {
 	const char *at;
 	size_t length;
@@ -15,6 +19,7 @@ struct span {
 struct parser {
 	struct pi_builder *builder;
 	bool has_stacks;
+	bool has_single_counts; /* some stack does not end in a number */
 };
 
 static bool is_blank(char character)
@@ -95,15 +100,31 @@ static bool parse_count(struct span word, uint64_t *count)
 	return i == word.length;
 }
 
+static struct span last_word(struct span text)
+{
+	struct span word = { text.at + text.length, 0 };
+
+	for (; word.at > text.at && !is_blank(word.at[-1]); word.at--)
+		word.length++;
+	return word;
+}
+
+static bool ends_in_count(struct span stack)
+{
+	struct span word = last_word(trim(stack));
+	uint64_t count;
+
+	return word.at > stack.at && word.length > 0 && parse_count(word, &count);
+}
+
 static int parse_line(struct parser *parser, struct span line, struct pi_err *err)
 {
-	struct span text = trim(line), word = { text.at + text.length, 0 };
+	struct span text = trim(line), word = last_word(text);
+	struct span stack = { text.at, text.length - word.length };
 	uint64_t count;
 
 	if (text.length == 0)
 		return 0;
-	for (; word.at > text.at && !is_blank(word.at[-1]); word.at--)
-		word.length++;
 
 	bool counted = word.at > line.at && parse_count(word, &count);
 	if (*text.at == '#' && (!counted || (text.length > 1 && is_blank(text.at[1]))))
@@ -112,8 +133,8 @@ static int parse_line(struct parser *parser, struct span line, struct pi_err *er
 		return pi_fail(err, EBADMSG, "ends in '%.*s', not in a space and a whole number",
 			       (int)pi_utf8_prefix(word.at, word.length, LONGEST_QUOTE), word.at);
 	parser->has_stacks = true;
-	return add_stack(parser->builder, (struct span){ text.at, text.length - word.length },
-			 count, err);
+	parser->has_single_counts = parser->has_single_counts || !ends_in_count(stack);
+	return add_stack(parser->builder, stack, count, err);
 }
 
 int pi_import_collapsed(struct pi_stream *stream, struct pi_builder *builder, struct pi_err *err)
@@ -143,5 +164,8 @@ int pi_import_collapsed(struct pi_stream *stream, struct pi_builder *builder, st
 	pi_lines_clear(&lines);
 	if (rc == 0 && !parser.has_stacks)
 		return pi_fail(err, ENODATA, "holds no stacks");
+	if (rc == 0 && !parser.has_single_counts)
+		pi_writer_add(builder->writer, &(struct pi_record){ .type = PI_RECORD_NOTE,
+								    .note.text = TWO_COUNTS });
 	return rc < 0 ? rc : pi_builder_end(builder, 0, err);
 }

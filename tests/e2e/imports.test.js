@@ -50,6 +50,12 @@ test('a bad line is named by its number', () => {
   assertRefused(gunzipSync(pprofOf('version1')).subarray(0, -3), /pprof data is cut short or damaged/);
 });
 
+test('a differential file gets a note, and a name that ends in a number does not', () => {
+  const report = (input) => succeed([pinspect, 'report', '-'], { input }).stdout;
+  assert.match(report('a;b 1 2\na;c 0 3\n'), /ends in two numbers/);
+  assert.doesNotMatch(report('worker 1 2\na;c 3\n'), /ends in two numbers/);
+});
+
 test('a profile of zeros is not blamed on the sampling interval', () => {
   assert.match(run([pinspect, 'export', '-f', 'collapsed', '-'], { input: 'a;b 0' }).stderr, /all its counts are 0/);
 });
