@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #include "capture/pmc.h"
 
@@ -99,10 +98,8 @@ static int open_one(struct perf_event_attr *attr, struct pi_counter_target targe
 	/* A member follows its leader. */
 	attr->disabled = leader < 0;
 	attr->enable_on_exec = leader < 0 && target.from_exec;
-	long fd = syscall(SYS_perf_event_open, attr, by_cgroup ? target.cgroup : target.tid,
-			  target.cpu, leader,
-			  PERF_FLAG_FD_CLOEXEC | (by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
-	return fd < 0 ? -errno : (int)fd;
+	return pi_perf_open_member(attr, by_cgroup ? target.cgroup : target.tid, target.cpu, leader,
+				   by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
 int pi_counters_open(struct pi_counters *counters, const struct pi_counter_plan *plan,

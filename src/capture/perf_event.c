@@ -3,10 +3,12 @@
 #include <ctype.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "target/procfs.h"
+#include "target/seccomp.h"
 
 #define SOFTWARE(name, alias, config, interval, kernel_only)                                      \
 	{                                                                                         \
@@ -58,11 +60,39 @@ const struct pi_perf_event *pi_perf_event_named(const char *name)
 	return NULL;
 }
 
+/* systemd's filters kill for the call. Trying it takes a fork, so only a new filter repeats that.
+ */
+static bool survives_opening(void)
+{
+	static _Atomic long spared_under = -1, killed_under = -1;
+
+	if (prctl(PR_GET_SECCOMP) == 0)
+		return true;
+
+	long filters = pi_seccomp_filters_of(getpid(), (pid_t)syscall(SYS_gettid));
+	if (filters == killed_under || filters == spared_under)
+		return filters != killed_under;
+
+	bool spared = pi_seccomp_spares(SYS_perf_event_open, 0);
+	*(spared ? &spared_under : &killed_under) = filters;
+	return spared;
+}
+
+int pi_perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int leader,
+			unsigned long flags)
+{
+	if (!survives_opening())
+		return -EPERM;
+	attr->size = sizeof(*attr);
+
+	long fd =
+		syscall(SYS_perf_event_open, attr, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? -errno : (int)fd;
+}
+
 int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
 {
-	attr->size = sizeof(*attr);
-	long fd = syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : (int)fd;
+	return pi_perf_open_member(attr, pid, cpu, -1, flags);
 }
 
 int pi_perf_explain(int code, bool kernel, struct pi_err *err)

@@ -33,8 +33,12 @@ bool pi_perf_name_matches(const char *typed, const char *name);
 /* NULL if no name matches. */
 const struct pi_perf_event *pi_perf_event_named(const char *name);
 
-/* A descriptor, or -errno. */
+/* A descriptor, or -errno: -EPERM where a seccomp filter would kill for the call. */
 int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags);
+
+/* The same in the group of `leader`, if that is not -1. */
+int pi_perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int leader,
+			unsigned long flags);
 
 /* Whether we can sample the event in our own process, in user mode or also in the kernel. */
 PI_MUST_CHECK int pi_perf_probe(const struct pi_perf_event *event, bool kernel, struct pi_err *err);

@@ -29,6 +29,19 @@ test('PTT reads without a system call, and falls back to one', needsPerf, () => 
   succeed([withoutPerf, program('facilities'), 'thread-metrics']);
 });
 
+test('a filter that kills for perf_event_open only takes that away', () => {
+  const filtered = [program('killed_for'), 'perf_event_open'];
+  assert.match(succeed([...filtered, program('thread_time'), 'no-calls']).stdout, /^by system calls/);
+  succeed([...filtered, program('facilities'), 'thread-metrics']);
+  assert.equal(JSON.parse(succeed([...filtered, program('queries')]).stdout).IsPttSupported, true);
+  assert.match(succeed([...filtered, pinspect, 'ptt', '--', 'true']).stderr, /perf_event_open is refused/);
+  succeed([...filtered, pinspect, 'doctor']);
+});
+
+test('a filter that spares perf_event_open leaves it in use', needsPerf, () => {
+  succeed([program('killed_for'), 'reboot', program('facilities'), 'software-counters']);
+});
+
 test('PTT goes off and on under running threads, and leaks nothing', needsPerf, () => {
   succeed([program('thread_time'), 'churn']);
 });
