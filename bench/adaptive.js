@@ -1,5 +1,9 @@
 // `record -e calls --adaptive` on the real workloads: its cost once warm, and how true it is.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
+import { createInterface } from 'node:readline';
 import { pinspect, program, succeed } from '../tests/e2e/harness.js';
 import { workloadArguments, workloads } from '../tests/workloads/real.js';
 import { inFolder, jdk, median, scale } from './measure.js';
@@ -12,19 +16,39 @@ function repeated(name) {
   const all = workloadArguments(name);
   const at = all.findIndex((word) => ['-cp', '-m'].includes(word));
   const [path, ...rest] = all[at] === '-cp' ? all.slice(at + 1) : ['.', all[at + 1].split('/')[1], ...all.slice(at + 2)];
-  return [jdk.java, ...all.slice(0, at), '-cp', `${program('classes')}:${path}`, 'WarmLoop', `${RUNS}`, ...rest];
+  return [jdk.java, ...all.slice(0, at), '-cp', `${program('classes')}:${path}`, 'WarmLoop', ...rest];
 }
 
-/** Medians of the last third of the runs; with options, also the recording's stacks. */
-const measure = (name, options) => inFolder((cwd) => {
-  const file = join(cwd, 'pinspect.data');
-  const { stdout } = succeed([...(options ? [pinspect, 'record', '-o', file, ...options, '--'] : []), ...repeated(name)],
-    { cwd, timeout: 0 });
-  const warm = [...stdout.matchAll(/^run (\S+) (\S+)$/gm)].slice(-Math.ceil(RUNS / 3));
-  const collapsed = options && succeed([pinspect, 'export', '-f', 'collapsed', '--metric', 'ns', file],
-    { timeout: 0, maxBuffer: 2 ** 31, encoding: 'buffer' }).stdout;
-  return { own: median(warm.map((run) => Number(run[1]))), all: median(warm.map((run) => Number(run[2]))), collapsed };
-});
+/** A JVM that stands still between its runs, so that its JIT gets no time of the others'. */
+async function startLoop(name, folder, options) {
+  const cwd = mkdtempSync(join(folder, name));
+  const [file, ...args] = [...(options ? [pinspect, 'record', ...options, '--'] : []), ...repeated(name)];
+  const child = spawn(file, args, { cwd, stdio: ['pipe', 'pipe', 'ignore'] });
+  const closed = once(child, 'close');
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const numbers = async () => (await lines.next()).value.split(' ').slice(1).map(Number);
+  const [pid] = await numbers();
+  const runs = [];
+  process.kill(pid, 'SIGSTOP');
+  return {
+    runs,
+    async run() {
+      process.kill(pid, 'SIGCONT');
+      child.stdin.write('\n');
+      const [own, all] = await numbers();
+      process.kill(pid, 'SIGSTOP');
+      runs.push({ own, all });
+    },
+    /** With options, it gives the recording's stacks. */
+    async end() {
+      process.kill(pid, 'SIGCONT');
+      child.stdin.end();
+      await closed;
+      return options && succeed([pinspect, 'export', '-f', 'collapsed', '--metric', 'ns'],
+        { cwd, timeout: 0, maxBuffer: 2 ** 31, encoding: 'buffer' }).stdout;
+    },
+  };
+}
 
 function* stacksIn(collapsed) {
   for (let at = 0, end; (end = collapsed.indexOf(10, at)) >= 0; at = end + 1) {
@@ -55,14 +79,23 @@ function worstOfTen(calls, samples) {
     .map(([name, share]) => Math.abs(share - (sampled.get(name) ?? 0))));
 }
 
+async function measure(name, folder) {
+  const loops = [];
+  for (const options of [null, ['-e', 'calls', '--adaptive'], ['-i', '5ms']]) loops.push(await startLoop(name, folder, options));
+  for (let run = 0; run < RUNS; run++) for (const loop of loops) await loop.run();
+  const [, calls, samples] = await Promise.all(loops.map((loop) => loop.end()));
+
+  const [plain, adapted] = loops.map(({ runs }) => runs.slice(-Math.ceil(RUNS / 3)));
+  const ratio = (runs, figure) => median(runs.map((run, i) => run[figure] / plain[i][figure]));
+  printTable(`CPU seconds of ${name}, warm`, { 'unprofiled': plain, '--adaptive': adapted }, {
+    'its thread': (runs) => median(runs.map(({ own }) => own)),
+    'process': (runs) => median(runs.map(({ all }) => all)),
+    'process ×': (runs) => ratio(runs, 'all'),
+  });
+  printTarget('slowdown of its thread', ratio(adapted, 'own'), 1.3);
+  printTarget('points from the samples, worst of ten methods', worstOfTen(calls, samples), 5);
+}
+
 export async function adaptive() {
-  for (const name of process.env.WORKLOADS?.split(' ') ?? Object.keys(workloads)) {
-    const plain = await measure(name);
-    const adapted = await measure(name, ['-e', 'calls', '--adaptive']);
-    const sampled = await measure(name, ['-i', '5ms']);
-    printTable(`CPU seconds of ${name}, warm`, { 'unprofiled': plain, '--adaptive': adapted },
-      { 'its thread': (r) => r.own, 'process': (r) => r.all, 'process ×': (r) => r.all / plain.all });
-    printTarget('slowdown of its thread', adapted.own / plain.own, 1.3);
-    printTarget('points from the samples, worst of ten methods', worstOfTen(adapted.collapsed, sampled.collapsed), 5);
-  }
+  for (const name of process.env.WORKLOADS?.split(' ') ?? Object.keys(workloads)) await inFolder((folder) => measure(name, folder));
 }

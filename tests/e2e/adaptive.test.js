@@ -53,7 +53,9 @@ test('one that has lost its probe is marked as a lower bound', () => {
 });
 
 test('threads\' counts stay exact while idle probes are taken out of their class', () => {
-  const config = onlyTiny.replace('.tiny', '.dropped').replace('timer.file=timed', 'timer.file=counted');
+  // So many calls that it is compiled, and fast enough to be worth a rewrite.
+  const config = onlyTiny.replace('.tiny', '.dropped').replace('timer.file=timed', 'timer.file=counted')
+    .replace('entryThreshold=20000', 'entryThreshold=30000000');
   const result = profile(jdk, `start,nopidx,verbmsg,classmethods=AdaptiveRewrite$Leaf,adaptive=${emconf(config)}`,
     ['AdaptiveRewrite', 'log-msg']);
   assertExactCounts(result, result.trees());
@@ -120,6 +122,8 @@ test('after end, the next start times everything again', async (t) => {
   const send = (commands) => succeed([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env });
   const steps = (log) => jvm.trees(log).filter(({ name }) => name === 'CallsOnDemand.step');
   while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  // The JIT compiles the idle probes to nothing.
+  for (let i = 0; i < 300; i++) await jvm.call(100_000);
   send('end,start');
   await jvm.call(7);
   send('end');

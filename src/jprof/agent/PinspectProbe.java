@@ -3,6 +3,7 @@ package java.lang;
 import jdk.internal.misc.Unsafe;
 import jdk.internal.vm.annotation.DontInline;
 import jdk.internal.vm.annotation.ForceInline;
+import jdk.internal.vm.annotation.Stable;
 import pinspect.Natives;
 
 /**
@@ -27,6 +28,13 @@ public final class PinspectProbe {
 
     private static final long TIERS = 240L << 20;
     private static final int TIMED = 0, UNPROBED = 2, TALLIED = 1 << 30;
+
+    /**
+     * By method, 1 once it has lost its probes. The JIT takes that for a constant, and so compiles
+     * them to nothing. It is cleared only before every class is rewritten, which drops such code.
+     */
+    @Stable private static byte[] idle;
+    private static final int IDLE_METHODS = 1 << 17;
 
     private PinspectProbe() {}
 
@@ -96,15 +104,40 @@ public final class PinspectProbe {
     /** For ADAPTIVE. The token is negative if the call is only counted, and 0 if not even that. */
     @ForceInline
     public static long adapt(int method) {
-        int tier = U.getByte(null, BASE + TIERS + method);
-        return tier == UNPROBED ? 0 : enterTier(method, tier);
+        return hasMark(method) && idle[method] != 0 ? 0 : enterTier(method);
+    }
+
+    @ForceInline
+    private static boolean hasMark(int method) {
+        return method < IDLE_METHODS && idle != null;
+    }
+
+    private static void clearIdle() {
+        for (int i = 0; hasMark(i); i++)
+            idle[i] = 0;
+        if (idle == null)
+            idle = new byte[IDLE_METHODS];
+    }
+
+    private static void markIdle(int method) {
+        idle[method] = 1;
+        // The tiers may have been reset meanwhile.
+        U.fullFence();
+        if (U.getByte(null, BASE + TIERS + method) != UNPROBED)
+            idle[method] = 0;
     }
 
     /** A call that is only counted leaves the flow where it is, so its caller gets the time. */
     @DontInline
-    private static long enterTier(int method, int tier) {
+    private static long enterTier(int method) {
+        int tier = U.getByte(null, BASE + TIERS + method);
         if (tier == TIMED)
             return time(method);
+        if (tier == UNPROBED) {
+            if (hasMark(method))
+                markIdle(method);
+            return 0;
+        }
         long token = count(method | TALLIED);
         counted(token);
         return -token;

@@ -13,7 +13,7 @@ static const char *const older_names[][2] = { { "jdk/internal/misc/", "sun/misc/
 
 static jvmtiEnv *jvmti;
 static jclass probe;
-static jmethodID exercise, current_flow;
+static jmethodID exercise, current_flow, clear_idle;
 
 static bool rename_for_jdk8(struct pi_class_bytes *bytes)
 {
@@ -70,6 +70,7 @@ int pi_probes_define(JNIEnv *jni, struct pi_err *err)
 		class = define_probe(jni, natives);
 	/* This initialises the class, before anything that it calls for that has probes. */
 	if (class && (exercise = (*jni)->GetStaticMethodID(jni, class, "exercise", "(II)V")) &&
+	    (clear_idle = (*jni)->GetStaticMethodID(jni, class, "clearIdle", "()V")) &&
 	    (current_flow = (*jni)->GetStaticMethodID(jni, class, "flow", "()I")))
 		probe = (*jni)->NewGlobalRef(jni, class);
 	(*jni)->ExceptionClear(jni);
@@ -90,6 +91,13 @@ bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls)
 	bool threw = (*jni)->ExceptionCheck(jni);
 	(*jni)->ExceptionClear(jni);
 	return !threw;
+}
+
+void pi_probes_clear_idle(JNIEnv *jni)
+{
+	(*jni)->CallStaticVoidMethod(jni, probe, clear_idle);
+	/* In a full heap, idle probes only stay slower. */
+	(*jni)->ExceptionClear(jni);
 }
 
 static bool is_carrier(JNIEnv *jni)

@@ -19,6 +19,9 @@ bool pi_probes_are_visible(JNIEnv *jni, jobject loader);
 /* Runs PinspectProbe.exercise(). False if that threw. */
 bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls);
 
+/* Before ADAPTIVE's probes go in, and after tiers were reset. */
+void pi_probes_clear_idle(JNIEnv *jni);
+
 /* The offset of the current Java thread's flow, for code that Java has called, or 0. */
 uint32_t pi_probes_current_flow(JNIEnv *jni);
 

@@ -8,20 +8,22 @@
 #include "base/clock.h"
 #include "jprof/agent/adaptive/tiers.h"
 #include "jprof/agent/instrument.h"
+#include "jprof/agent/probes.h"
 
 #define TICK_NS (EM_TICK_MS * PI_MS)
 
-/* Large trees are read less often, so that it takes at most this part of a CPU. */
-#define REST_PER_WORK 30
+/* Large trees are read less often: a census may cost about as much as the probes that it stops. */
+#define MOST_REST_PER_WORK 50.0
+#define LEAST_REST_PER_WORK 2.0
 
 /*
- * A rewrite throws compiled code away, and there is more of that each time. So classes gather for a
- * second of CPU time, and until their idle probes have been passed ever more often. The last figure
- * costs about as much as compiling a large program's hot methods again.
+ * Code that is compiled after a move has no idle probes. A rewrite frees the older code of them,
+ * but throws away all that was compiled, and there is more of that with each second. So classes
+ * gather for a second of CPU time, and their idle probes must be passed ever more often.
  */
 #define GATHER_NS PI_SECOND
-#define FIRST_IDLE_CALLS 4e6
-#define LAST_IDLE_CALLS 1e9
+#define IDLE_RATE_A_SECOND 1e6
+#define HIGHEST_IDLE_RATE 5e7
 
 static pthread_t thread;
 static sem_t stop_request;
@@ -69,9 +71,9 @@ static void clear_due(void)
 }
 
 /* False when it is to stop. */
-static bool rest(uint64_t ticks)
+static bool await_tick(void)
 {
-	struct timespec until = pi_timespec(pi_now() + ticks * TICK_NS);
+	struct timespec until = pi_timespec(pi_now() + TICK_NS);
 
 	while (sem_clockwait(&stop_request, CLOCK_MONOTONIC, &until) < 0)
 		if (errno != EINTR)
@@ -79,36 +81,50 @@ static bool rest(uint64_t ticks)
 	return false;
 }
 
+static bool is_worth_rewriting(uint64_t age_ns)
+{
+	double rate = IDLE_RATE_A_SECOND * (double)age_ns / PI_SECOND;
+
+	return due.waited_ns >= GATHER_NS && due.call_rate >= PI_MIN(rate, HIGHEST_IDLE_RATE);
+}
+
+/* Gives the process's CPU time that is to pass before the next one. */
+static uint64_t review_once(pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks)
+{
+	uint64_t begin = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct pi_review found = { 0 };
+
+	if (pi_take_method_census(uses, pi_tiers_brief_ns()))
+		found = pi_tiers_review(uses, cpu_ns, ticks, &due);
+	if (found.moves > 0)
+		pi_jprof_tell("probes changed for %zu methods", found.moves);
+
+	double work = (double)(pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin);
+	double share = found.moves > 0 ? 1 / PI_MAX(found.excess, 1) : 1;
+	return (uint64_t)(work * PI_MAX(share * MOST_REST_PER_WORK, LEAST_REST_PER_WORK));
+}
+
 static void *review(void *unused __attribute__((unused)))
 {
-	uint64_t cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	double enough_calls = FIRST_IDLE_CALLS;
+	uint64_t first_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID), latest_ns = first_ns;
 	pi_method_uses uses = { 0 };
 
-	for (uint64_t ticks = 1; rest(ticks);) {
-		uint64_t begin = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID), before = cpu_ns;
-		cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-
-		size_t moves = pi_take_method_census(&uses, pi_tiers_brief_ns())
-				       ? pi_tiers_review(&uses, cpu_ns - before, ticks, &due)
-				       : 0;
-		if (moves > 0)
-			pi_jprof_tell("probes changed for %zu methods", moves);
-
-		/* While methods still move, looking soon saves more than it costs. */
-		uint64_t work = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin;
-		ticks = 1 + work * (moves ? 2 : REST_PER_WORK) / TICK_NS;
-		if (due.waited_ns >= GATHER_NS && due.idle_calls >= enough_calls && rewrite()) {
+	for (uint64_t ticks = 1, rest_ns = 0; await_tick(); ticks++) {
+		uint64_t now_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+		if (now_ns - latest_ns < rest_ns)
+			continue;
+		rest_ns = review_once(&uses, now_ns - latest_ns, ticks);
+		latest_ns = now_ns;
+		ticks = 0;
+		if (is_worth_rewriting(now_ns - first_ns) && rewrite())
 			clear_due();
-			enough_calls = PI_MIN(4 * enough_calls, LAST_IDLE_CALLS);
-		}
 	}
 	clear_due();
 	free(uses.items);
 	return NULL;
 }
 
-static int start(struct pi_err *err)
+static int start(JNIEnv *jni, struct pi_err *err)
 {
 	sigset_t all, old;
 
@@ -117,6 +133,7 @@ static int start(struct pi_err *err)
 	if (has_ended && pi_tiers_reset(pi_jprof.options->adaptive, err) < 0)
 		return pi_wrap(err, -EINVAL, "ADAPTIVE");
 	has_ended = false;
+	pi_probes_clear_idle(jni);
 	sem_init(&stop_request, 0, 0);
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &old);
@@ -148,12 +165,12 @@ static int open_adaptive(struct pi_err *err)
 		       : 0;
 }
 
-static int act(JNIEnv *jni __attribute__((unused)), enum pi_jprof_action action, struct pi_err *err)
+static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 {
 	if (!pi_jprof.options->adaptive)
 		return 0;
 	if (action == PI_JPROF_START)
-		return start(err);
+		return start(jni, err);
 	if (action != PI_JPROF_FLUSH)
 		stop();
 	has_ended |= action == PI_JPROF_END;

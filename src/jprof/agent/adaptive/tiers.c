@@ -7,6 +7,9 @@
 /* A method that takes this long itself may have a frame that stays. */
 #define LONG_CALL_NS ((int64_t)(5 * PI_MS))
 
+/* About how much faster a program gets. Moves cost least before the JIT has done that work. */
+#define WARM_UP_GAIN 10
+
 _Static_assert(PI_TIERS_AT == 240 << 20, "PinspectProbe.TIERS");
 
 struct method {
@@ -27,6 +30,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pi_probe_manager manager;
 static PI_VECTOR(struct method) methods;
 static size_t moves;
+static bool was_excessive[PI_PROBES_NONE];
 
 static struct pi_call_method *named(Method_Handle handle)
 {
@@ -101,6 +105,7 @@ int pi_tiers_reset(const char *path, struct pi_err *err)
 		set_tier((void *)id, PI_PROBES_TIMED);
 	clear_marks();
 	methods.count = 0;
+	memset(was_excessive, 0, sizeof(was_excessive));
 	em_free(pi_take(manager.em));
 
 	int rc = path ? pi_probe_manager_open(&manager, path, host, err) : 0;
@@ -184,14 +189,23 @@ static void list_rewrites(struct pi_rewrites *due)
 	pi_map_clear(&busy);
 }
 
-size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
-		       struct pi_rewrites *due)
+/* 0 while they are tolerated: a move loses detail, so none is made while probes cost little. */
+static double excess_of(enum pi_probe_tier tier, double calls, double seconds)
+{
+	double allowed = (double)manager.tolerated[tier] * seconds;
+
+	was_excessive[tier] |= calls > allowed;
+	allowed /= was_excessive[tier] ? WARM_UP_GAIN : 1;
+	return calls > allowed ? calls / PI_MAX(allowed, 1) : 0;
+}
+
+struct pi_review pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
+				 struct pi_rewrites *due)
 {
 	double calls[PI_PROBES_NONE + 1] = { 0 }, seconds = (double)cpu_ns / PI_SECOND;
 
 	pthread_mutex_lock(&lock);
 	moves = 0;
-	due->idle_calls += due->call_rate * seconds;
 	due->waited_ns += due->classes.count ? cpu_ns : 0;
 
 	size_t known = PI_MIN(methods.count, uses->count);
@@ -205,18 +219,19 @@ size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t tic
 			method->call_rate = (double)method->lately.calls / seconds;
 		calls[method->tier] += (double)brief_calls(method);
 	}
-	/* A move loses detail, so none is made while probes cost little. */
+
+	double excess[] = { excess_of(PI_PROBES_TIMED, calls[PI_PROBES_TIMED], seconds),
+			    excess_of(PI_PROBES_COUNTED, calls[PI_PROBES_COUNTED], seconds), 0 };
 	for (const struct method *method = methods.items; method < methods.items + known; method++)
-		if (brief_calls(method) &&
-		    calls[method->tier] > (double)manager.tolerated[method->tier] * seconds)
+		if (brief_calls(method) && excess[method->tier] > 0)
 			count(method);
 	for (; ticks > 0; ticks--)
 		em_tick(manager.em);
 	list_rewrites(due);
 
-	size_t moved = moves;
+	struct pi_review found = { moves, PI_MAX(excess[0], excess[1]) };
 	pthread_mutex_unlock(&lock);
-	return moved;
+	return found;
 }
 
 void pi_tiers_explain(void)

@@ -9,8 +9,12 @@
 struct pi_rewrites {
 	struct pi_map classes; /* by hash */
 	double call_rate;      /* of those methods, in a second of CPU time when they moved */
-	double idle_calls;     /* an estimate */
 	uint64_t waited_ns;    /* of CPU time */
+};
+
+struct pi_review {
+	size_t moves;
+	double excess; /* the brief calls of a tier over those that it may have, at most */
 };
 
 /* Forgets every method's tier. `path` names an .emconf, or is empty; NULL leaves no manager. */
@@ -24,10 +28,10 @@ uint64_t pi_tiers_brief_ns(void);
 
 /*
  * Counts the brief calls since the previous census, which took `cpu_ns`, and lets the manager
- * tick. Gives how many methods moved. Brings `due` up to date.
+ * tick. Brings `due` up to date.
  */
-size_t pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
-		       struct pi_rewrites *due);
+struct pi_review pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
+				 struct pi_rewrites *due);
 uint64_t pi_tiers_class_hash(struct pi_utf name);
 
 /* Gives each method that is not timed its `story`. Not while a log is being written. */
