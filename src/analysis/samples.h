@@ -25,22 +25,24 @@ struct pi_samples {
 				  */
 	size_t limit;		 /* of `all`, or 0: see pi_samples_thin() */
 
-	struct pi_tree tree; /* its votes are filled if it is set `with_modes` */
+	PI_VECTOR(uint8_t) modes;	/* by frame */
+	struct pi_samples_batch *batch; /* of pi_samples_add() */
+
+	/* Another thread writes what follows, so it has cache lines of its own. */
+	_Alignas(64) struct pi_tree tree; /* its votes are filled if it is set `with_modes` */
 	PI_VECTOR(struct pi_sample) all;
 	uint64_t merged; /* up to so many samples were merged into one; 0 if none were */
 
 	PI_VECTOR(struct pi_samples_lane) lanes;
 	PI_VECTOR(struct pi_samples_run) runs;
-	PI_VECTOR(uint8_t) modes; /* by frame */
 	uint64_t draws;
 };
 
-/* Adds the path that the scan has just given. Sets *node if that is not NULL, and keeps no sample.
- */
+/* For each path that the scan gives, in turn: adds it to the tree, and keeps no sample. */
 PI_MUST_CHECK int pi_samples_add(struct pi_samples *samples, const struct pi_scan *scan,
 				 const struct pi_path *path, uint32_t *node, struct pi_err *err);
 
-/* Takes every path that the scan has left. Samples are then in order of thread, then of time. */
+/* Takes every path of a new scan. Samples are then in order of thread, then of time. */
 PI_MUST_CHECK int pi_samples_build(struct pi_samples *samples, struct pi_scan *scan,
 				   struct pi_err *err);
 

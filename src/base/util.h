@@ -9,6 +9,12 @@
 #define PI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PI_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define PI_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PI_SWAP(a, b)                        \
+	do {                                 \
+		__typeof__(a) swapped = (a); \
+		(a) = (b);                   \
+		(b) = swapped;               \
+	} while (0)
 /* `to` is a power of two. */
 #define PI_ALIGN_UP(n, to) (((n) + ((to)-1)) & ~(__typeof__(n))((to)-1))
 

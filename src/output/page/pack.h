@@ -5,6 +5,7 @@
 #ifndef PI_PAGE_PACK_H
 #define PI_PAGE_PACK_H
 
+#include "base/errand.h"
 #include "output/gzip.h"
 #include "output/json.h"
 
@@ -13,6 +14,9 @@ struct pi_pack {
 	char *text;
 	size_t length;
 	PI_VECTOR(uint64_t) column;
+	struct pi_buffer waiting; /* for the errand to be free */
+	struct pi_errand errand;  /* packs `taken` into `gzip` */
+	struct pi_buffer taken;
 	struct pi_gzip gzip;
 };
 
@@ -22,7 +26,7 @@ bool pi_pack_begin(struct pi_pack *pack);
 static inline void pi_pack_add(struct pi_pack *pack, uint64_t value)
 {
 	if (!pi_vector_push(&pack->column, value))
-		pack->gzip.packed.failed = true;
+		pack->waiting.failed = true;
 }
 
 /* What was added since the previous column. */

@@ -13,6 +13,15 @@ struct site {
 	uint32_t label, position, mode;
 };
 
+struct leaf {
+	uint32_t box, site;
+};
+
+struct placed {
+	struct leaf leaf;
+	uint32_t sample;
+};
+
 struct packer {
 	const struct pi_page_stacks *stacks;
 	struct pi_outline outline;
@@ -21,8 +30,8 @@ struct packer {
 	struct pi_tally sites;
 	PI_VECTOR(uint32_t) site_of_frame; /* plus 1 */
 	uint32_t *site_of_sample, *leaf_of_sample;
-	PI_VECTOR(uint32_t) leaves; /* for each, one of its samples */
-	uint32_t *label_numbers;    /* plus 1 */
+	PI_VECTOR(struct leaf) leaves;
+	uint32_t *label_numbers; /* plus 1 */
 };
 
 static bool find_boxes(struct packer *packer)
@@ -63,37 +72,34 @@ static uint32_t site_of(struct packer *packer, const struct pi_sample *sample)
 	return *known = sum ? (uint32_t)(sum - packer->sites.sums.items) + 1 : 0;
 }
 
-static uint32_t box_of(const struct packer *packer, size_t sample)
-{
-	return packer->box_of_node[packer->stacks->samples[sample].node];
-}
-
 /* Gives the samples in order of box, for the caller to free. */
-static uint32_t *sort_by_box(const struct packer *packer)
+static struct placed *sort_by_box(const struct packer *packer)
 {
 	size_t count = packer->stacks->count;
 	PI_CLEANUP(free) uint32_t *starts = calloc(packer->outline.count + 1, sizeof(*starts));
 	PI_CLEANUP(free) uint32_t *boxes = calloc(count + 1, sizeof(*boxes));
-	uint32_t *order = starts && boxes ? calloc(count + 1, sizeof(*order)) : NULL;
+	struct placed *order = starts && boxes ? calloc(count + 1, sizeof(*order)) : NULL;
 
 	if (!order)
 		return NULL;
 	for (size_t i = 0; i < count; i++)
-		starts[(boxes[i] = box_of(packer, i)) + 1]++;
+		boxes[i] = packer->box_of_node[packer->stacks->samples[i].node];
+	for (size_t i = 0; i < count; i++)
+		starts[boxes[i] + 1]++;
 	for (size_t box = 1; box < packer->outline.count; box++)
 		starts[box] += starts[box - 1];
 	for (uint32_t i = 0; i < count; i++)
-		order[starts[boxes[i]]++] = i;
+		order[starts[boxes[i]]++] =
+			(struct placed){ { boxes[i], packer->site_of_sample[i] }, i };
 	return order;
 }
 
-static bool find_leaves(struct packer *packer)
+static bool find_sites(struct packer *packer)
 {
 	size_t count = packer->stacks->count;
 
 	packer->site_of_sample = calloc(count + 1, sizeof(uint32_t));
-	packer->leaf_of_sample = calloc(count + 1, sizeof(uint32_t));
-	if (!packer->site_of_sample || !packer->leaf_of_sample)
+	if (!packer->site_of_sample)
 		return false;
 	for (size_t i = 0; i < count; i++) {
 		uint32_t site = site_of(packer, &packer->stacks->samples[i]);
@@ -101,25 +107,29 @@ static bool find_leaves(struct packer *packer)
 			return false;
 		packer->site_of_sample[i] = site - 1;
 	}
+	return true;
+}
 
-	/* Each site's latest leaf, plus 1. It is the wanted one if it is among those of this box.
-	 */
+static bool find_leaves(struct packer *packer)
+{
+	size_t count = packer->stacks->count;
+	/* Each site's latest leaf, plus 1: the wanted one if it is among those of this box. */
 	PI_CLEANUP(free) uint32_t *latest = calloc(packer->sites.sums.count + 1, sizeof(*latest));
-	PI_CLEANUP(free) uint32_t *order = latest ? sort_by_box(packer) : NULL;
-	if (!order)
+	PI_CLEANUP(free) struct placed *order = latest ? sort_by_box(packer) : NULL;
+
+	packer->leaf_of_sample = calloc(count + 1, sizeof(uint32_t));
+	if (!order || !packer->leaf_of_sample)
 		return false;
-	for (size_t i = 0, box = 0, first = 0; i < count; i++) {
-		uint32_t sample = order[i], *leaf = &latest[packer->site_of_sample[sample]];
-		if (box_of(packer, sample) != box) {
-			box = box_of(packer, sample);
+	for (size_t i = 0, first = 0; i < count; i++) {
+		uint32_t *leaf = &latest[order[i].leaf.site];
+		if (i > 0 && order[i].leaf.box != order[i - 1].leaf.box)
 			first = packer->leaves.count;
-		}
 		if (*leaf <= first) {
-			if (!pi_vector_push(&packer->leaves, sample))
+			if (!pi_vector_push(&packer->leaves, order[i].leaf))
 				return false;
 			*leaf = (uint32_t)packer->leaves.count;
 		}
-		packer->leaf_of_sample[sample] = *leaf - 1;
+		packer->leaf_of_sample[order[i].sample] = *leaf - 1;
 	}
 	return true;
 }
@@ -165,15 +175,13 @@ static void put_labels(struct packer *packer)
 	pi_json_close(&packer->pack.json, ']');
 }
 
-static void put_columns(struct packer *packer)
+static void put_boxes_and_sites(struct packer *packer)
 {
 	const struct pi_page_stacks *stacks = packer->stacks;
 	const struct pi_branch *branches = packer->outline.branches;
-	const struct pi_sample *samples = stacks->samples;
-	const uint32_t *leaves = packer->leaves.items, *numbers = packer->label_numbers;
+	const uint32_t *numbers = packer->label_numbers;
 	size_t boxes = packer->outline.count, sites = packer->sites.sums.count;
 	struct pi_pack *pack = &packer->pack;
-	uint64_t tick = stacks->tick_ns;
 
 	pi_pack_column(pack, i, boxes, i ? branches[i - 1].depth + 1 - branches[i].depth : 0);
 	pi_pack_column(pack, i, boxes, numbers[label_of_box(packer, i)]);
@@ -184,10 +192,18 @@ static void put_columns(struct packer *packer)
 	pi_pack_column(pack, i, sites, numbers[site_at(packer, i)->label]);
 	pi_pack_column(pack, i, sites, site_at(packer, i)->position);
 	pi_pack_column(pack, i, sites, site_at(packer, i)->mode);
+}
 
-	pi_pack_column(pack, i, packer->leaves.count,
-		       box_of(packer, leaves[i]) - (i ? box_of(packer, leaves[i - 1]) : 0));
-	pi_pack_column(pack, i, packer->leaves.count, packer->site_of_sample[leaves[i]]);
+static void put_leaves_and_samples(struct packer *packer)
+{
+	const struct pi_page_stacks *stacks = packer->stacks;
+	const struct pi_sample *samples = stacks->samples;
+	const struct leaf *leaves = packer->leaves.items;
+	struct pi_pack *pack = &packer->pack;
+	uint64_t tick = stacks->tick_ns;
+
+	pi_pack_column(pack, i, packer->leaves.count, leaves[i].box - (i ? leaves[i - 1].box : 0));
+	pi_pack_column(pack, i, packer->leaves.count, leaves[i].site);
 
 	pi_pack_column(pack, i, stacks->count, samples[i].thread - (i ? samples[i - 1].thread : 0));
 	pi_pack_column(pack, i, stacks->count,
@@ -212,12 +228,15 @@ int pi_put_page_stacks(struct pi_json *json, const struct pi_page_stacks *stacks
 	pi_json_number(json, "leastTotal", packer.outline.least_total / stacks->step);
 
 	packer.label_numbers = calloc(stacks->labels->all.count + 1, sizeof(uint32_t));
-	bool done = packer.label_numbers && find_boxes(&packer) && find_leaves(&packer) &&
-		    pi_pack_begin(&packer.pack);
+	bool done = packer.label_numbers && find_sites(&packer) && pi_pack_begin(&packer.pack);
 	if (done) {
 		put_labels(&packer);
-		put_columns(&packer);
-		done = pi_pack_end(&packer.pack, json, "pack");
+		/* These are compressed while the leaves are found. */
+		put_boxes_and_sites(&packer);
+		done = find_boxes(&packer) && find_leaves(&packer);
+		if (done)
+			put_leaves_and_samples(&packer);
+		done &= pi_pack_end(&packer.pack, json, "pack");
 	}
 	free(packer.outline.branches);
 	free(packer.box_of_node);
