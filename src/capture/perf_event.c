@@ -62,27 +62,31 @@ const struct pi_perf_event *pi_perf_event_named(const char *name)
 
 /* systemd's filters kill for the call. Trying it takes a fork, so only a new filter repeats that.
  */
-static bool survives_opening(void)
+static int check_filters(void)
 {
 	static _Atomic long spared_under = -1, killed_under = -1;
 
 	if (prctl(PR_GET_SECCOMP) == 0)
-		return true;
+		return 0;
 
 	long filters = pi_seccomp_filters_of(getpid(), (pid_t)syscall(SYS_gettid));
 	if (filters == killed_under || filters == spared_under)
-		return filters != killed_under;
+		return filters == killed_under ? -EPERM : 0;
 
-	bool spared = pi_seccomp_spares(SYS_perf_event_open, 0);
+	int spared = pi_seccomp_spares(SYS_perf_event_open, 0);
+	if (spared < 0)
+		return spared;
 	*(spared ? &spared_under : &killed_under) = filters;
-	return spared;
+	return spared ? 0 : -EPERM;
 }
 
 int pi_perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int leader,
 			unsigned long flags)
 {
-	if (!survives_opening())
-		return -EPERM;
+	int rc = check_filters();
+
+	if (rc < 0)
+		return rc;
 	attr->size = sizeof(*attr);
 
 	long fd =

@@ -13,6 +13,7 @@
 	{                                         \
 #name, SYS_##name, first, callers \
 	}
+#define STATUS_SIZE 16384
 #define AGENT (PI_CALLER_PRELOADED | PI_CALLER_ATTACHED)
 
 /* What a program may never call by itself. All other arguments are -1, so nothing takes effect. */
@@ -67,9 +68,12 @@ static const struct call {
 
 long pi_seccomp_filters_of(pid_t pid, pid_t tid)
 {
-	char status[16384];
+	/* Not on the stack, which may be a program's small one. */
+	PI_CLEANUP(free) char *status = malloc(STATUS_SIZE);
 
-	pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid);
+	if (!status)
+		return PI_FILTERS_UNCOUNTED;
+	pi_procfs_read(status, STATUS_SIZE, "/proc/%d/task/%d/status", pid, tid);
 	if (!pi_procfs_innermost(status, "Seccomp"))
 		return 0;
 	return pi_procfs_innermost(status, "Seccomp_filters") ?: PI_FILTERS_UNCOUNTED;
@@ -110,12 +114,12 @@ int pi_seccomp_try(enum pi_caller caller, struct pi_err *err)
 }
 
 /* Before Linux 5.16, a filter that kills one process takes all that share its memory. */
-bool pi_seccomp_spares(long number, long first)
+int pi_seccomp_spares(long number, long first)
 {
 	int status = 0;
 
 	if (prctl(PR_GET_SECCOMP) == 0)
-		return true;
+		return 1;
 
 	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0);
 	if (pid == 0) {
@@ -123,5 +127,7 @@ bool pi_seccomp_spares(long number, long first)
 		syscall(number, first, 0L, 0L, 0L, 0L, 0L);
 		syscall(SYS_exit, 0);
 	}
-	return pid > 0 && TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)) == pid && status == 0;
+	if (pid < 0 || TEMP_FAILURE_RETRY(waitpid(pid, &status, __WALL)) != pid)
+		return -errno;
+	return status == 0;
 }

@@ -25,8 +25,10 @@ long pi_seccomp_filters_of(pid_t pid, pid_t tid);
 /* Fails with -EPERM if our own filters kill for one of the calls. If there are any, it forks. */
 PI_MUST_CHECK int pi_seccomp_try(enum pi_caller caller, struct pi_err *err);
 
-/* Whether they let us live after this call. It runs no fork handler, so it serves in any program.
+/*
+ * 1 if they let us live after this call, 0 if not, or -errno if no child could try it. It runs no
+ * fork handler, so it serves in any program.
  */
-bool pi_seccomp_spares(long number, long first);
+int pi_seccomp_spares(long number, long first);
 
 #endif

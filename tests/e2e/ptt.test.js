@@ -40,6 +40,7 @@ test('a filter that kills for perf_event_open only takes that away', () => {
 
 test('a filter that spares perf_event_open leaves it in use', needsPerf, () => {
   succeed([program('killed_for'), 'reboot', program('facilities'), 'software-counters']);
+  succeed([program('killed_for'), 'reboot', program('thread_time'), 'small-stack']);
 });
 
 test('PTT goes off and on under running threads, and leaks nothing', needsPerf, () => {

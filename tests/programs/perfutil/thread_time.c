@@ -164,6 +164,23 @@ static void no_calls(void)
 	printf("%s\n", moved > 0 ? "without a system call" : "by system calls");
 }
 
+static void *read_once(void *unused)
+{
+	CHECK(PttGetThreadTime() > 0);
+	return unused;
+}
+
+static void small_stack(void)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	CHECK(pthread_attr_setstacksize(&attributes, (size_t)sysconf(_SC_THREAD_STACK_MIN)) == 0);
+	CHECK(pthread_create(&thread, &attributes, read_once, NULL) == 0);
+	pthread_join(thread, NULL);
+}
+
 static void *read_a_while(void *unused)
 {
 	uint64_t latest = 0, values[1];
@@ -213,13 +230,10 @@ static void churn(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "sleep", sleeping },
-		{ "preemption", preempted },
-		{ "migration", migrating },
-		{ "fork", forked },
-		{ "no-calls", no_calls },
-		{ "churn", churn },
-		{ 0 },
+		{ "sleep", sleeping },	    { "preemption", preempted },
+		{ "migration", migrating }, { "fork", forked },
+		{ "no-calls", no_calls },   { "small-stack", small_stack },
+		{ "churn", churn },	    { 0 },
 	};
 
 	CHECK(sched_getaffinity(0, sizeof(allowed), &allowed) == 0);

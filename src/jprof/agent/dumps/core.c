@@ -129,7 +129,7 @@ int pi_core_write(int fd, struct pi_err *err)
 	tracer->fd = fd;
 	tracer->proc_dir = proc_dir;
 
-	int rc = pi_seccomp_spares(SYS_ptrace, PTRACE_SEIZE) ? run_tracer(tracer) : -EACCES;
+	int rc = pi_seccomp_spares(SYS_ptrace, PTRACE_SEIZE) > 0 ? run_tracer(tracer) : -EACCES;
 	/* Under Yama, a process has to allow its own descendants. */
 	if (rc == -EPERM && prctl(PR_SET_PTRACER, (long)getpid()) == 0) {
 		rc = run_tracer(tracer);

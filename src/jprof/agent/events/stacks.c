@@ -37,7 +37,7 @@ void pi_stacks_start(JNIEnv *jni, enum pi_face face)
 
 	pi_java_prepare(jni);
 	if (!atomic_flag_test_and_set(&is_known))
-		may_read = pi_seccomp_spares(SYS_process_vm_readv, 0);
+		may_read = pi_seccomp_spares(SYS_process_vm_readv, 0) > 0;
 	pthread_mutex_lock(&lock);
 	users |= 1u << face;
 	pthread_mutex_unlock(&lock);
