@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -129,6 +129,26 @@ test('after end, the next start times everything again', async (t) => {
   send('end');
   assert.deepEqual([...new Set(steps('log-rt.1').map(({ NAME }) => NAME[0]))], ['U']);
   assert.deepEqual(steps('log-rt.2').map(({ NAME, CALLS }) => [NAME[0], CALLS]), [['M', 7]]);
+});
+
+test('a start that cannot read its .emconf still counts every call', async (t) => {
+  const config = onlyStep();
+  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${config}`)]);
+  const send = (commands) => run([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env }).status;
+  while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  await jvm.call(1);
+  rmSync(config);
+  assert.notEqual(send('end,start'), 0);
+  await jvm.call(7);
+  assert.equal(send('end'), 0);
+  assert.equal(total(jvm.trees('log-rt.2'), 'CallsOnDemand.step'), 7);
+});
+
+test('what the probes call is not counted', () => {
+  const options = `start,nopidx,classmethods=CallShapes+jdk.internal.misc.Unsafe,adaptive=${alwaysAs('counted')}`;
+  const nodes = profile(jdk, options, ['CallShapes', program('libjni_calls.so')]).trees();
+  assert.equal(total(nodes, 'CallShapes.check'), 750);
+  assert.equal(total(nodes, 'jdk.internal.misc.Unsafe.getByte'), 0);
 });
 
 test('trees that an end could not write keep their marks', async (t) => {

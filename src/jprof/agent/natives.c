@@ -45,7 +45,8 @@ void pi_native_exit(uint64_t token)
 
 static const char *why_never(const struct pi_call_method *method)
 {
-	static const char *const used[] = { "getInt", "getLong", "putInt", "putLong" };
+	static const char *const used[] = { "getByte", "getInt",  "getLong",
+					    "putInt",  "putLong", "fullFence" };
 	bool is_unsafe = !strcmp(method->owner, "jdk/internal/misc/Unsafe") ||
 			 !strcmp(method->owner, "sun/misc/Unsafe");
 	bool is_thread = !strcmp(method->owner, "java/lang/Thread");

@@ -88,7 +88,7 @@ static bool is_worth_rewriting(uint64_t age_ns)
 	return due.waited_ns >= GATHER_NS && due.call_rate >= PI_MIN(rate, HIGHEST_IDLE_RATE);
 }
 
-/* Gives the process's CPU time that is to pass before the next one. */
+/* Gives the time that is to pass before the next one, on the clock or in the process's CPUs. */
 static uint64_t review_once(pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks)
 {
 	uint64_t begin = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -111,7 +111,7 @@ static void *review(void *unused __attribute__((unused)))
 
 	for (uint64_t ticks = 1, rest_ns = 0; await_tick(); ticks++) {
 		uint64_t now_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-		if (now_ns - latest_ns < rest_ns)
+		if (PI_MAX(now_ns - latest_ns, ticks * TICK_NS) < rest_ns)
 			continue;
 		rest_ns = review_once(&uses, now_ns - latest_ns, ticks);
 		latest_ns = now_ns;
@@ -130,10 +130,13 @@ static int start(JNIEnv *jni, struct pi_err *err)
 
 	if (is_running)
 		return 0;
-	if (has_ended && pi_tiers_reset(pi_jprof.options->adaptive, err) < 0)
+
+	int rc = has_ended ? pi_tiers_reset(pi_jprof.options->adaptive, err) : 0;
+	/* The probes go in even after a failure. */
+	pi_probes_clear_idle(jni);
+	if (rc < 0)
 		return pi_wrap(err, -EINVAL, "ADAPTIVE");
 	has_ended = false;
-	pi_probes_clear_idle(jni);
 	sem_init(&stop_request, 0, 0);
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &old);
