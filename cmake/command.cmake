@@ -37,7 +37,8 @@ if(PI_SANITIZE OR PI_FUZZ)
   target_link_options(core PUBLIC ${sanitizers})
 endif()
 if(PI_FUZZ)
-  target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link)
+  # Records leave their last fields zero, which only clang objects to.
+  target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link -Wno-missing-field-initializers)
 endif()
 
 folder_sources(cli_sources cli)
