@@ -36,11 +36,13 @@ function countTrials(before, after, runs, options, test) {
 
 export const diff = () => inFolder((folder) => {
   const growth = (percent) => ['-cp', program('classes'), 'Growth', '3', `${percent}`];
-  const [same, grown, rhino] = recordAll(folder, [growth(5), growth(10), workloadArguments('rhino')]);
+  const [same, grown, rhino, xalan] = recordAll(folder,
+    [growth(5), growth(10), workloadArguments('rhino'), workloadArguments('xalan')]);
   const any = (changes) => changes.length > 0;
   const results = Object.fromEntries([1, 3].map((runs) => [`${runs} a side`, {
     alarms: countTrials(same, same, runs, [], any),
     rhino: countTrials(rhino, rhino, runs, [], any),
+    xalan: countTrials(xalan, xalan, runs, [], any),
     // The 5 points are of the main thread's time.
     found: countTrials(same, grown, runs, ['--thread', 'java', '--thread', 'main'],
       (changes) => changes.some(({ name, change }) => name === 'Growth.grows' && change > 0)),
@@ -48,10 +50,11 @@ export const diff = () => inFolder((folder) => {
   printTable(`of ${TRIALS} trials`, results, {
     'false alarms': (r) => r.alarms,
     'false alarms, Rhino': (r) => r.rhino,
+    'false alarms, Xalan': (r) => r.xalan,
     'found 5 points': (r) => r.found,
   });
   for (const [name, result] of Object.entries(results)) {
-    printTarget(`false alarms, ${name}`, Math.max(result.alarms, result.rhino), 10);
+    printTarget(`false alarms, ${name}`, Math.max(result.alarms, result.rhino, result.xalan), 10);
     printTarget(`growths not found, ${name}`, TRIALS - result.found, 10);
   }
 });

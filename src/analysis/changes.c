@@ -7,7 +7,7 @@
 #define LEAST_WITNESSES 6
 #define LEAST_WITNESS_SAMPLES 20
 #define LEAST_VARIATION 0.02
-#define GREATEST_GUESSED_VARIATION 0.15
+#define GREATEST_GUESSED_VARIATION 0.12
 
 /* Page faults and scheduling cost what the machine's state makes them, which one run cannot show.
  */
