@@ -44,7 +44,7 @@ frameChecks.set('stubs and intrinsics are under their true caller', (engine, jdk
   profile.assertCalledThrough('Stubs.main', 'Stubs.copyOften', 'Stubs.copy', /jbyte.*arraycopy/);
   profile.assertCalledThrough('Stubs.main', 'Stubs.checksum', /^updateBytesCRC32/);
   profile.assertCalledThrough('Stubs.main', 'Stubs.powerOften', 'Stubs.power');
-  profile.assertCalledThrough('Stubs.main', 'Stubs.dispatch', /[iv]table/);
+  profile.assertCalledThrough('Stubs.main', 'Stubs.dispatch', /^[iv]table /);
 });
 
 frameChecks.set('stacks pass through JNI in both directions', (engine, jdk) => {
