@@ -117,25 +117,29 @@ test('a counted intrinsic is marked as a lower bound', () => {
 
 const onlyStep = () => emconf(onlyTiny.replace('.tiny', '.step'));
 
-test('after end, the next start times everything again', async (t) => {
-  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${onlyStep()}`)]);
-  const send = (commands) => succeed([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env });
-  const steps = (log) => jvm.trees(log).filter(({ name }) => name === 'CallsOnDemand.step');
+/** A JVM in which step() has lost its probes. `send` gives rtdriver's exit status. */
+async function startAndMoveStep(t, config = onlyStep()) {
+  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${config}`)]);
   while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  const send = (commands) => run([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env }).status;
+  return { jvm, send };
+}
+
+test('after end, the next start times everything again', async (t) => {
+  const { jvm, send } = await startAndMoveStep(t);
+  const steps = (log) => jvm.trees(log).filter(({ name }) => name === 'CallsOnDemand.step');
   // The JIT compiles the idle probes to nothing.
   for (let i = 0; i < 300; i++) await jvm.call(100_000);
-  send('end,start');
+  assert.equal(send('end,start'), 0);
   await jvm.call(7);
-  send('end');
+  assert.equal(send('end'), 0);
   assert.deepEqual([...new Set(steps('log-rt.1').map(({ NAME }) => NAME[0]))], ['U']);
   assert.deepEqual(steps('log-rt.2').map(({ NAME, CALLS }) => [NAME[0], CALLS]), [['M', 7]]);
 });
 
 test('a start that cannot read its .emconf still counts every call', async (t) => {
   const config = onlyStep();
-  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${config}`)]);
-  const send = (commands) => run([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env }).status;
-  while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  const { jvm, send } = await startAndMoveStep(t, config);
   await jvm.call(1);
   rmSync(config);
   assert.notEqual(send('end,start'), 0);
@@ -152,9 +156,7 @@ test('what the probes call is not counted', () => {
 });
 
 test('trees that an end could not write keep their marks', async (t) => {
-  const jvm = await startOnDemand(t, jdk, [agent(`start,nopidx,verbmsg,appclasses,metrics=ptt_cycles,adaptive=${onlyStep()}`)]);
-  const send = (commands) => run([pinspect, 'rtdriver', '--pid', `${jvm.child.pid}`, '-c', commands], { env }).status;
-  while (jvm.log('log-msg').split('probes changed').length < 3) await jvm.call(100_000);
+  const { jvm, send } = await startAndMoveStep(t);
   mkdirSync(join(jvm.cwd, 'log-rt.1'));
   assert.notEqual(send('end'), 0);
   rmdirSync(join(jvm.cwd, 'log-rt.1'));
