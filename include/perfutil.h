@@ -5,8 +5,9 @@
  * others write hooks, and a later one saves them. `pinspect swtrace` and com.ibm.perfutil.Trace
  * control the same facility.
  *
- * Any thread may make any call. Hooks and the three trace queries are also async-signal-safe, and
- * never wait for another thread or process. No call changes errno.
+ * Any thread with a stack of 128 KB may make any call; hooks and PttGetThreadTime() work on the
+ * smallest. Hooks and the three trace queries are also async-signal-safe, and never wait for
+ * another thread or process. No call changes errno.
  */
 #ifndef PERFUTIL_H
 #define PERFUTIL_H

@@ -1,9 +1,11 @@
 /* queries [PID]: prints the answers of all 24 queries as JSON, and the reason for each no. */
 #include <perfutil.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include "../work.h"
 
+#define PROMISED_STACK (128 * 1024)
 #define ASK(name, ...) show(#name, (errno = EDOM, name(__VA_ARGS__)))
 
 static void show(const char *name, int answer)
@@ -14,9 +16,9 @@ static void show(const char *name, int answer)
 		printf("\"why%s\":\"%s\",", name, PerfUtilLastError());
 }
 
-int main(int argc, char **argv)
+static void *ask_all(void *argument)
 {
-	UINT32 pid = argc > 1 ? (UINT32)strtoul(argv[1], NULL, 10) : (UINT32)getpid();
+	UINT32 pid = argument ? (UINT32)strtoul(argument, NULL, 10) : (UINT32)getpid();
 
 	putchar('{');
 	ASK(IsTprofSupported);
@@ -43,4 +45,16 @@ int main(int argc, char **argv)
 	ASK(IsDispatcherHooked);
 	ASK(IsVirtualMachine);
 	printf("\"GetSystemAddressRangeStart\":\"%p\"}\n", GetSystemAddressRangeStart());
+	return NULL;
+}
+
+int main(int argc, char **argv)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	CHECK(pthread_attr_setstacksize(&attributes, PROMISED_STACK) == 0);
+	CHECK(pthread_create(&thread, &attributes, ask_all, argc > 1 ? argv[1] : NULL) == 0);
+	pthread_join(thread, NULL);
 }
