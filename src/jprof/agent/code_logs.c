@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "jprof/agent/clocks.h"
+#include "jprof/stub_event.h"
 
 #define BYTES_A_LINE 32
 
@@ -76,7 +77,8 @@ static void JNICALL on_method(jvmtiEnv *env, jmethodID method, jint size, const 
 static void JNICALL on_stub(jvmtiEnv *env __attribute__((unused)), const char *name,
 			    const void *address, jint size)
 {
-	note_code(name, NULL, address, (size_t)size);
+	if (pi_stub_is_finished((uintptr_t)address, size))
+		note_code(name, NULL, address, (size_t)size);
 }
 
 static void note_thread(jthread thread, const char *what)
