@@ -12,7 +12,6 @@
 #include "target/task.h"
 
 #define STOPS_A_ROUND 256
-#define SYSCALL_STOP (SIGTRAP | 0x80)
 
 /* The code of the stop that the kernel makes when a stepped thread enters a handler. */
 #define ENTERED_HANDLER SIGTRAP
@@ -401,18 +400,18 @@ static void take_stop(struct pi_stepper *stepper, pid_t tid, int status)
 		pi_tracee_hide_interruption(tid);
 	else if (event == PTRACE_EVENT_EXEC)
 		take_exec(stepper, stepped);
-	else if (signal == SYSCALL_STOP)
+	else if (signal == PI_SYSCALL_STOP)
 		take_syscall_stop(stepper, stepped);
 	else if (event)
 		expect_child(stepper, tid);
 	/* A detach interrupts the call that is about to begin, and only we can hide that. */
-	if (signal == SYSCALL_STOP && stepped->in_syscall && must_leave(stepper, stepped)) {
+	if (signal == PI_SYSCALL_STOP && stepped->in_syscall && must_leave(stepper, stepped)) {
 		ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 		ptrace(PTRACE_SYSCALL, tid, 0, 0);
 		return;
 	}
 	resume(stepper, stepped,
-	       event || signal == SYSCALL_STOP ? 0 : take_signal(stepper, stepped, signal));
+	       event || signal == PI_SYSCALL_STOP ? 0 : take_signal(stepper, stepped, signal));
 }
 
 /* False if a signal ended the wait, or there is nothing to wait for. */

@@ -8,7 +8,7 @@
 
 #define TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
 
-/* Each ends at the tracer's next tick. A first thread that has ended never stops. */
+/* Each ends at the tracer's next tick. A thread that waits for a device may never stop. */
 #define MOST_WAITS 1000
 
 bool pi_trap_is_pending(pid_t tid)
@@ -38,16 +38,25 @@ static int stop(pid_t tid)
 {
 	siginfo_t info;
 
+	/* Not again while a trap is due: each interruption would come before it. */
+	if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0)
+		return -1;
 	for (int i = 0; i < MOST_WAITS; i++) {
-		if (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0) {
-			int signal = pi_trap_is_ours(&info) ? 0 : info.si_signo;
-			if (!pi_trap_is_pending(tid))
-				return signal;
-			ptrace(PTRACE_CONT, tid, 0, (long)signal);
-		} else if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0 ||
-			   (waitpid(tid, NULL, __WALL) < 0 && errno != EINTR)) {
-			break;
+		if (ptrace(PTRACE_GETSIGINFO, tid, 0, &info) < 0) {
+			/* A thread that has ended is left to its parent, which wants the status. */
+			if (waitid(P_PID, (id_t)tid, &info, WSTOPPED | __WALL) < 0 &&
+			    errno != EINTR)
+				break;
+			continue;
 		}
+
+		int signal = pi_trap_is_ours(&info) ? 0 : info.si_signo;
+		/* A detach would interrupt a call about to begin, and we could not hide it. */
+		if (info.si_signo == SIGTRAP && info.si_code == PI_SYSCALL_STOP)
+			ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+		else if (!pi_trap_is_pending(tid))
+			return signal;
+		ptrace(PTRACE_CONT, tid, 0, (long)signal);
 	}
 	return -1;
 }

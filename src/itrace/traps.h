@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#define PI_SYSCALL_STOP (SIGTRAP | 0x80)
+
 static inline bool pi_trap_is_ours(const siginfo_t *info)
 {
 	return info->si_signo == SIGTRAP && info->si_code > 0 && info->si_code != SI_KERNEL;

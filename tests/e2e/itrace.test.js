@@ -239,34 +239,40 @@ for (const signal of ['SIGKILL', 'SIGINT']) {
 
 for (const signal of ['SIGSEGV', 'SIGUSR1']) {
   test(`a stepped program runs on when the tracing process gets ${signal}`, async () => {
-    const { programPid, finish } = await startUntilReady(busy);
-    const recorder = spawn(pinspect, ['record', '-e', 'itrace', '-p', `${programPid}`], { cwd: newFolder() });
-    const closed = once(recorder, 'close');
-    await until(() => Number(field(programPid, 'voluntary_ctxt_switches')) > 500);
-    const tracer = Number(field(programPid, 'TracerPid'));
-    assert.equal(field(tracer, 'Name'), 'itrace');
-    process.kill(tracer, signal);
-    await closed;
-    assert.match((await finish()).stdout, /^done$/m);
+    // Many times, since the signal may find the thread at any point of a step.
+    for (let i = 0; i < 40; i++) {
+      const { programPid, finish } = await startUntilReady(busy);
+      const recorder = spawn(pinspect, ['record', '-e', 'itrace', '-p', `${programPid}`], { cwd: newFolder() });
+      const closed = once(recorder, 'close');
+      await until(() => Number(field(programPid, 'voluntary_ctxt_switches')) > 500);
+      const tracer = Number(field(programPid, 'TracerPid'));
+      assert.equal(field(tracer, 'Name'), 'itrace');
+      process.kill(tracer, signal);
+      await closed;
+      const { status, stdout } = await finish();
+      assert.match(stdout, /^done$/m, `it ended with status ${status}`);
+    }
   });
 }
 
-test('a system call that begins as the stepping ends does not fail', async () => {
-  const flag = join(newFolder(), 'flag');
-  writeFileSync(flag, '-');
-  const { programPid, finish } = await startUntilReady([pinspect, 'record', '-o', `${flag}.data`,
-    '-e', 'itrace', '--engine', 'step', '--from', 'absent', '--', eventful, 'poll', flag]);
-  const tracer = Number(field(programPid, 'TracerPid'));
-  await until(() => readFileSync(flag, 'utf8') === 'w');
-  process.kill(tracer, 'SIGSTOP');
-  await until(() => field(tracer, 'State') === 'T');
-  writeFileSync(flag, 'g', { flag: 'r+' });
-  await until(() => field(programPid, 'State') === 't');
-  process.kill(tracer, 'SIGTERM');
-  process.kill(tracer, 'SIGCONT');
-  await until(() => field(programPid, 'TracerPid') === '0');
-  assert.equal((await finish()).status, 0);
-});
+for (const signal of ['SIGTERM', 'SIGSEGV']) {
+  test(`a system call that begins as ${signal} ends the stepping does not fail`, async () => {
+    const flag = join(newFolder(), 'flag');
+    writeFileSync(flag, '-');
+    const { programPid, finish } = await startUntilReady([pinspect, 'record', '-o', `${flag}.data`,
+      '-e', 'itrace', '--engine', 'step', '--from', 'absent', '--', eventful, 'poll', flag]);
+    const tracer = Number(field(programPid, 'TracerPid'));
+    await until(() => readFileSync(flag, 'utf8') === 'w');
+    process.kill(tracer, 'SIGSTOP');
+    await until(() => field(tracer, 'State') === 'T');
+    writeFileSync(flag, 'g', { flag: 'r+' });
+    await until(() => field(programPid, 'State') === 't');
+    process.kill(tracer, signal);
+    process.kill(tracer, 'SIGCONT');
+    await until(() => field(programPid, 'TracerPid') === '0' && field(programPid, 'State') === 'S');
+    assert.equal((await finish()).status, 0);
+  });
+}
 
 test('a program that cannot open its mappings runs on, and the trace says that it ends early', () => {
   const { file, status, stdout } = trace([], [eventful, 'no_files']);
