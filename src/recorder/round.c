@@ -2,10 +2,8 @@
 #include "base/clock.h"
 #include "recorder/collections.h"
 #include "recorder/jvm_samples.h"
+#include "recorder/kernel_copy.h"
 #include "recorder/recipe.h"
-
-/* Two samples further apart than this may share a frame and yet have other callers. */
-#define NEIGHBOUR_NS (50 * PI_MS)
 
 /* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
 #define ROUND_NS (100 * PI_MS)
@@ -71,52 +69,6 @@ static bool has_user_stack(struct pi_process *process, const struct pi_perf_reco
 			       pi_process_mapping_at(process, regs->r[PI_PC]));
 }
 
-/* The agent's sample of the same thread that is nearest in this round and has the missing part. */
-static const struct pi_stack *find_rest_of_stack(const struct pi_recorder *recorder,
-						 const struct pi_subject *subject,
-						 const struct pi_perf_record *sample,
-						 const struct pi_unwound *unwound)
-{
-	const struct pi_stack *best = NULL;
-	uint64_t best_distance = NEIGHBOUR_NS;
-
-	for (size_t i = 0; i < recorder->pending.count; i++) {
-		const struct pi_agent_sample *other = &recorder->pending.items[i].agent;
-		if (recorder->pending.items[i].subject != subject || other->tid != sample->tid)
-			continue;
-		uint64_t distance = (uint64_t)llabs((int64_t)(other->time_ns - sample->time_ns));
-		if (distance < best_distance &&
-		    pi_unwound_goes_on_in(unwound, &sample->sample.stack, &other->stack)) {
-			best = &other->stack;
-			best_distance = distance;
-		}
-	}
-	return best;
-}
-
-/* The kernel copies 64 KB at most, and stops at the first page that was never touched. */
-static enum pi_stack_status unwind_kernels_copy(struct pi_recorder *recorder,
-						struct pi_subject *subject,
-						const struct pi_perf_record *sample)
-{
-	struct pi_stack stack = sample->sample.stack;
-	size_t depth = recorder->frames.count;
-	struct pi_unwound unwound =
-		pi_unwind(subject->process, &sample->sample.regs, &stack, &recorder->frames);
-	const struct pi_stack *rest =
-		unwound.status == PI_STACK_TRUNCATED
-			? find_rest_of_stack(recorder, subject, sample, &unwound)
-			: NULL;
-
-	if (!rest)
-		return unwound.status;
-	/* A walk that has left a signal stack goes on in the thread's own. */
-	const struct pi_stack_piece *own = &rest->pieces[1];
-	stack.pieces[1] = unwound.last_sp - own->address < own->size ? *own : rest->pieces[0];
-	recorder->frames.count = depth;
-	return pi_unwind(subject->process, &sample->sample.regs, &stack, &recorder->frames).status;
-}
-
 static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *subject,
 			       const struct pi_perf_record *sample)
 {
@@ -140,7 +92,7 @@ static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *
 	}
 	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
 	if (has_user_stack(process, sample))
-		record.sample.status = unwind_kernels_copy(recorder, subject, sample);
+		record.sample.status = pi_unwind_kernels_copy(recorder, subject, sample);
 	/* That period covers the handler too. */
 	if (planned->by_agent && planned->event == PI_CPU_TIME &&
 	    (pi_frames_in_handler(recorder->modules.names, &recorder->frames) ||

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { needsKernel, pinspect, program, succeed, testEngines } from './harness.js';
+import { needsKernel, needsPerf, pinspect, program, succeed, testEngines } from './harness.js';
 import { record } from './profile.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
@@ -46,6 +46,10 @@ testEngines('a stack of 1 MB stays whole in user mode', (engine) => {
     assert.equal(names[0], '_start');
     assert.equal(names.filter((name) => name === 'descend').length, Number(profile.stdout));
   }
+});
+
+test('the kernel\'s copy of a stack comes to pass pages that were never touched', needsPerf, () => {
+  record({ engine: 'outside' }, [program('unused_buffer')]).assertCalledThrough('run', 'with_buffer', 'work');
 });
 
 testEngines('C++ and Rust names are demangled, and odd ones survive', (engine) => {
