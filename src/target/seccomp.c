@@ -37,6 +37,7 @@ static const struct call {
 	CALL(timer_create, -1, AGENT),
 	CALL(timer_delete, -1, AGENT),
 	CALL(timer_settime, -1, AGENT),
+	CALL(rt_sigtimedwait, -1, PI_CALLER_PRELOADED),
 	CALL(sendmsg, -1, PI_CALLER_PRELOADED),
 	CALL(setsockopt, -1, PI_CALLER_PRELOADED),
 	CALL(shmat, -1, PI_CALLER_PRELOADED),

@@ -21,6 +21,11 @@ for (const [scenario, use] of Object.entries(signalUses)) {
   });
 }
 
+testEngines('sigwait never gets a sample in place of the program\'s signal', (engine) => {
+  const { status, stderr } = run(new Profile({ engine, interval: 0.1 }).recording([program('own_signals'), 'sigwait-often']));
+  assert.equal(status, 0, stderr);
+});
+
 test('a program that a shell becomes, after running another, has no signal blocked', () => {
   const profile = record({}, ['sh', '-c', '/bin/true; exec "$0" sigurg', program('own_signals')]);
   profile.assertTimes(profile.truth);

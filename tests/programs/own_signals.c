@@ -100,6 +100,30 @@ static void urgent_awaited(void)
 	CHECK(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0 && errno == EAGAIN);
 }
 
+static void *raise_and_take(void *signals)
+{
+	const struct timespec no_time = { 0 };
+	siginfo_t info;
+	compute(50000);
+	CHECK(raise(SIGURG) == 0);
+	CHECK(sigtimedwait(signals, &info, &no_time) == SIGURG && info.si_pid == getpid());
+	CHECK(sigtimedwait(signals, &info, &no_time) < 0 && errno == EAGAIN);
+	return NULL;
+}
+
+/* In some of so many threads, a sample comes due just as the signal arrives. */
+static void urgent_awaited_often(void)
+{
+	sigset_t all;
+	sigfillset(&all);
+	CHECK(pthread_sigmask(SIG_SETMASK, &all, NULL) == 0);
+	for (int i = 0; i < 3000; i++) {
+		pthread_t thread;
+		CHECK(pthread_create(&thread, NULL, raise_and_take, &all) == 0);
+		CHECK(pthread_join(thread, NULL) == 0);
+	}
+}
+
 static void work_in_handler(int number)
 {
 	(void)number;
@@ -109,7 +133,8 @@ static void work_in_handler(int number)
 static void raise_urgent(int number)
 {
 	(void)number;
-	CHECK(raise(SIGURG) == 0 && calls == 0);
+	/* To the process: one for this thread would merge with a sample that is pending. */
+	CHECK(kill(getpid(), SIGURG) == 0 && calls == 0);
 }
 
 static void handlers_block_all(void)
@@ -155,6 +180,7 @@ int main(int argc, char **argv)
 		{ "blocked", all_blocked },
 		{ "masked-handler", handlers_block_all },
 		{ "sigwait", urgent_awaited },
+		{ "sigwait-often", urgent_awaited_often },
 		{ "old-masks", old_mask_calls },
 		{ 0 },
 	};

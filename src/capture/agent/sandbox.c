@@ -43,6 +43,7 @@ static const long our_calls[] = {
 	SYS_rt_sigprocmask,
 	SYS_rt_sigqueueinfo,
 	SYS_rt_sigreturn,
+	SYS_rt_sigtimedwait,
 	SYS_rt_tgsigqueueinfo,
 	SYS_sendmsg,
 	SYS_setsockopt,

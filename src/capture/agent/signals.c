@@ -60,25 +60,54 @@ static void take_default_action(int number)
 	raise(number);
 }
 
+static void send_again(int number, siginfo_t *info)
+{
+	long tid = pi_syscall(SYS_gettid);
+
+	/* Only under its own tid may a thread pass on who the sender was. */
+	if (info->si_code == SI_TKILL)
+		pi_syscall(SYS_rt_tgsigqueueinfo, pi_syscall(SYS_getpid), tid, number, info);
+	else
+		pi_syscall(SYS_rt_sigqueueinfo, tid, number, info);
+}
+
+static uint64_t bit_of(int number)
+{
+	return UINT64_C(1) << (unsigned)(number - 1) % 64;
+}
+
+/* Takes one that is pending, and gives true if that is the program's. */
+static bool take_pending(int number, siginfo_t *info)
+{
+	const struct timespec no_time = { 0 };
+	uint64_t set = bit_of(number);
+
+	while (pi_syscall(SYS_rt_sigtimedwait, &set, info, &no_time, sizeof(set)) == number)
+		if (pi_trigger_of(info) < 0)
+			return true;
+	return false;
+}
+
 /*
  * The program has a use for a signal that it believes blocked, as with sigwait(). So this thread
  * blocks it after all, takes no more samples, and sends it again to wait or to find another thread.
  */
 static void leave_pending(int number, siginfo_t *info, ucontext_t *context)
 {
-	long tid = pi_syscall(SYS_gettid);
+	siginfo_t next = { 0 };
 
 	pretends_blocked = false;
 	sigaddset(&context->uc_sigmask, number);
-	if (pi_agent_is_recording()) {
+	if (pi_syscall(SYS_getpid) == owner)
 		pi_triggers_stop();
+	if (pi_agent_is_recording())
 		pi_agent.pool->trouble |= PI_TROUBLE_SIGNAL_TAKEN;
-	}
-	/* Only under its own tid may a thread pass on who the sender was. */
-	if (info->si_code == SI_TKILL)
-		pi_syscall(SYS_rt_tgsigqueueinfo, pi_syscall(SYS_getpid), tid, number, info);
-	else
-		pi_syscall(SYS_rt_sigqueueinfo, tid, number, info);
+
+	/* A sample that came due in this handler would reach the program in place of its signal. */
+	bool another = take_pending(number, &next);
+	send_again(number, info);
+	if (another)
+		send_again(number, &next);
 }
 
 static void pass_to_program(int number, siginfo_t *info, ucontext_t *context)
@@ -234,11 +263,6 @@ static bool is_ours(int number)
 {
 	return our_signal && number == our_signal &&
 	       (pi_agent.sandboxed || pi_syscall(SYS_getpid) == owner);
-}
-
-static uint64_t bit_of(int number)
-{
-	return UINT64_C(1) << (unsigned)(number - 1) % 64;
 }
 
 static void close_handlers(void)
