@@ -345,6 +345,8 @@ for (const each of new Set([allJdks[0], jdk])) {
     const { folder, record } = publicCopy();
     const command = [...nobody, publicJava(each, folder), '-cp', join(folder, 'classes'), 'Resident', 'spin'];
     return whileRunning(command, async (pid) => {
+      // One of root's with this pid may have left its socket, which this JVM may not replace.
+      rmSync(`/tmp/.java_pid${pid}`, { force: true });
       // The JVM may not read the library.
       chmodSync(join(folder, 'lib'), 0o700);
       succeed(record(pid, 'first', '10ms'));

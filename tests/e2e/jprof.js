@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { test } from 'node:test';
@@ -60,7 +60,10 @@ export async function startOnDemand(t, jdk, flags, main = 'CallsOnDemand') {
   const [file, ...args] = java(jdk, ...flags, main);
   const child = spawn(file, args, { cwd, env, stdio: ['pipe', 'pipe', 'ignore'] });
   const closed = once(child, 'close');
-  t.after(() => child.kill('SIGKILL'));
+  t.after(() => {
+    // A JVM that is killed leaves its attach socket, in the way of a later one with that pid.
+    if (child.kill('SIGKILL')) rmSync(`/tmp/.java_pid${child.pid}`, { force: true });
+  });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   assert.match((await lines.next()).value, /^ready/);
   async function call(times) {
