@@ -22,8 +22,8 @@ for (const [scenario, use] of Object.entries(signalUses)) {
 }
 
 testEngines('sigwait never gets a sample in place of the program\'s signal', (engine) => {
-  const { status, stderr } = run(new Profile({ engine, interval: 0.1 }).recording([program('own_signals'), 'sigwait-often']));
-  assert.equal(status, 0, stderr);
+  // The program checks each signal, and record() that it succeeds.
+  record({ engine, interval: 0.1 }, [program('own_signals'), 'sigwait-often']);
 });
 
 test('a program that a shell becomes, after running another, has no signal blocked', () => {
