@@ -16,6 +16,9 @@
 /* For Agent_OnLoad: add the JVM's events to those of the sampler that is preloaded. */
 #define PI_EVENTS_OPTION "pinspect-events"
 
+/* What the recorder calls in a JVM that the command has started: see agent/helper.h. */
+#define PI_HELPER_ENTRY "pinspect_help_jvm"
+
 #define PI_POOL_NAME "pinspect"
 #define PI_ATTACHED_POOL_NAME PI_POOL_NAME "-%016" PRIx64
 

@@ -140,6 +140,17 @@ static bool decode_news(const struct perf_event_header *header, struct pi_cursor
 		record->tid = u32(body);
 		record->parent.tid = u32(body);
 		return true;
+	case PERF_RECORD_READ:
+		record->type = PI_PERF_EXIT_COUNT;
+		record->pid = u32(body);
+		record->tid = u32(body);
+		record->count = u64(body);
+		return true;
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		record->type = header->type == PERF_RECORD_THROTTLE ? PI_PERF_THROTTLE
+								    : PI_PERF_UNTHROTTLE;
+		return true;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		record->type = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? PI_PERF_SWITCH_OUT

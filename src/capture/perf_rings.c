@@ -1,6 +1,7 @@
 #include "capture/perf_rings.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -16,6 +17,12 @@
 
 /* A ring holds this part of a second, which is how long the recorder may wait for a CPU. */
 #define RING_SECOND_FRACTION 16
+
+/* So many full stack copies wake the reader, at most. */
+#define WAKING_SAMPLES 8
+
+/* Starting a program makes more side-band records than this. */
+#define WAKING_SIDE_BAND 1024
 
 struct ring {
 	int cpu;
@@ -35,10 +42,12 @@ struct pi_perf_rings {
 	PI_VECTOR(struct ring) rings;
 	PI_VECTOR(struct event) events;
 	struct pi_map origins;		/* root and tag, by the kernel's id */
+	pthread_mutex_t origins_lock;	/* one thread may add events while another reads records */
 	PI_VECTOR(uint64_t) closed_ids; /* whose records may still be in a ring */
 	uint64_t closed_totals[PI_PERF_TAGS];
 	enum pi_perf_layout layout;
 	size_t ring_size, page_size;
+	size_t waking_size; /* at most */
 	size_t current;
 	int epoll;
 };
@@ -80,7 +89,7 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 		.disabled = 1,
 		.exclude_kernel = 1,
 		.watermark = 1,
-		.wakeup_watermark = (uint32_t)(rings->ring_size / 3),
+		.wakeup_watermark = (uint32_t)PI_MIN(rings->ring_size / 3, rings->waking_size),
 	};
 
 	pi_perf_set_layout(&attr, rings->layout);
@@ -107,8 +116,8 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 	return 0;
 }
 
-static int make_rings(enum pi_perf_layout layout, size_t size, struct pi_perf_rings **out,
-		      struct pi_err *err)
+static int make_rings(enum pi_perf_layout layout, size_t size, size_t waking_size,
+		      struct pi_perf_rings **out, struct pi_err *err)
 {
 	PI_CLEANUP(pi_perf_rings_free) struct pi_perf_rings *rings = calloc(1, sizeof(*rings));
 	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
@@ -117,7 +126,9 @@ static int make_rings(enum pi_perf_layout layout, size_t size, struct pi_perf_ri
 		return pi_fail(err, ENOMEM, "out of memory");
 	rings->epoll = epoll_create1(EPOLL_CLOEXEC);
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
+	pthread_mutex_init(&rings->origins_lock, NULL);
 	rings->layout = layout;
+	rings->waking_size = waking_size;
 	rings->ring_size = USUAL_RING;
 	while (rings->ring_size < size && rings->ring_size * 2 * (size_t)cpus <= ALL_RINGS)
 		rings->ring_size *= 2;
@@ -139,31 +150,53 @@ static int make_rings(enum pi_perf_layout layout, size_t size, struct pi_perf_ri
 int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err)
 {
 	return make_rings(rate > 0 ? PI_PERF_STACKS : PI_PERF_BARE,
-			  rate * LARGEST_RECORD / RING_SECOND_FRACTION, out, err);
+			  rate * LARGEST_RECORD / RING_SECOND_FRACTION,
+			  rate > 0 ? WAKING_SAMPLES * LARGEST_RECORD : SIZE_MAX, out, err);
+}
+
+int pi_perf_rings_new_for_side_band(struct pi_perf_rings **out, struct pi_err *err)
+{
+	return make_rings(PI_PERF_BARE, 0, WAKING_SIDE_BAND, out, err);
 }
 
 int pi_perf_rings_new_for_details(size_t size, struct pi_perf_rings **out, struct pi_err *err)
 {
-	return make_rings(PI_PERF_DETAILS, size, out, err);
+	return make_rings(PI_PERF_DETAILS, size, SIZE_MAX, out, err);
+}
+
+static bool add_origin(struct pi_perf_rings *rings, struct event event, uint32_t root)
+{
+	pthread_mutex_lock(&rings->origins_lock);
+	struct pi_map_slot *slot = pi_map_put(&rings->origins, event.id);
+	if (slot)
+		slot->number = (uint64_t)root << 32 | event.tag;
+	pthread_mutex_unlock(&rings->origins_lock);
+	return slot != NULL;
+}
+
+static void find_origin(struct pi_perf_rings *rings, uint64_t id, struct pi_perf_record *record)
+{
+	pthread_mutex_lock(&rings->origins_lock);
+	const struct pi_map_slot *slot = pi_map_find(&rings->origins, id);
+	record->tag = slot ? (uint32_t)slot->number : 0;
+	record->root = slot ? (uint32_t)(slot->number >> 32) : 0;
+	pthread_mutex_unlock(&rings->origins_lock);
 }
 
 static int attach_event(struct pi_perf_rings *rings, const struct ring *ring, struct event event,
 			uint32_t root)
 {
-	struct pi_map_slot *slot = NULL;
-	int rc = -ENOMEM;
+	int rc = ioctl(event.fd, PERF_EVENT_IOC_ID, &event.id) < 0 ? -errno : 0;
 
-	if (ioctl(event.fd, PERF_EVENT_IOC_ID, &event.id) < 0 ||
-	    ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
+	if (rc == 0 && !add_origin(rings, event, root))
+		rc = -ENOMEM;
+	if (rc == 0 && ioctl(event.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 		rc = -errno;
-	else
-		slot = pi_map_put(&rings->origins, event.id);
-	if (!slot || !pi_vector_push(&rings->events, event)) {
+	if (rc == 0 && !pi_vector_push(&rings->events, event))
+		rc = -ENOMEM;
+	if (rc < 0)
 		close(event.fd);
-		return rc;
-	}
-	slot->number = (uint64_t)root << 32 | event.tag;
-	return 0;
+	return rc;
 }
 
 int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_request *request,
@@ -175,6 +208,7 @@ int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_reques
 		.config = request->event->config,
 		.sample_period = request->period,
 		.inherit = target->tid >= 0,
+		.inherit_stat = request->exit_counts && target->tid >= 0,
 		.disabled = target->from_exec,
 		.enable_on_exec = target->from_exec,
 		.exclude_user = !request->user,
@@ -216,8 +250,10 @@ void pi_perf_rings_tidy(struct pi_perf_rings *rings)
 	PI_CLEANUP(free) struct pollfd *polls = calloc(rings->events.count + 1, sizeof(*polls));
 	size_t kept = 0;
 
+	pthread_mutex_lock(&rings->origins_lock);
 	while (rings->closed_ids.count > 0)
 		pi_map_remove(&rings->origins, rings->closed_ids.items[--rings->closed_ids.count]);
+	pthread_mutex_unlock(&rings->origins_lock);
 	for (size_t i = 0; polls && i < rings->events.count; i++)
 		polls[i].fd = rings->events.items[i].fd;
 	if (!polls || poll(polls, rings->events.count, 0) <= 0)
@@ -277,9 +313,7 @@ bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 				break;
 			ring->position += header->size;
 			if (wanted) {
-				const struct pi_map_slot *slot = pi_map_find(&rings->origins, id);
-				record->tag = slot ? (uint32_t)slot->number : 0;
-				record->root = slot ? (uint32_t)(slot->number >> 32) : 0;
+				find_origin(rings, id, record);
 				record->cpu = (uint32_t)ring->cpu;
 				return true;
 			}

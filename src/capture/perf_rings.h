@@ -20,6 +20,7 @@ struct pi_perf_request {
 	bool user, kernel; /* the modes to sample in */
 	bool news;	   /* also report mappings, names, forks and exits */
 	bool switches;	   /* also report context switches */
+	bool exit_counts;  /* also report each thread's count when it ends; not for a cgroup */
 };
 
 /* A thread and all that it starts from now on; else a cgroup; else every process. */
@@ -33,6 +34,7 @@ struct pi_perf_target {
 enum pi_perf_type {
 	PI_PERF_SAMPLE,
 	PI_PERF_LOST,
+	PI_PERF_LOST_SIDE_BAND, /* what the pump makes of a loss in those rings */
 	PI_PERF_MAPPING,
 	PI_PERF_NAME,
 	PI_PERF_EXEC,
@@ -41,6 +43,9 @@ enum pi_perf_type {
 	PI_PERF_HIT, /* a sample in rings that hold no stacks */
 	PI_PERF_SWITCH_IN,
 	PI_PERF_SWITCH_OUT,
+	PI_PERF_EXIT_COUNT, /* one for each CPU */
+	PI_PERF_THROTTLE,
+	PI_PERF_UNTHROTTLE,
 	PI_PERF_DETAIL, /* a sample in rings for details */
 };
 
@@ -65,6 +70,7 @@ struct pi_perf_record {
 			bool is_32_bit; /* the program */
 		} detail;
 		uint64_t lost;
+		uint64_t count;
 		bool preempted;
 		struct pi_mapping_info mapping;
 		const char *name;
@@ -76,6 +82,9 @@ struct pi_perf_record {
 
 /* The rings are sized for so many stacks a second on each CPU. With 0, samples have no stack. */
 PI_MUST_CHECK int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err);
+
+/* Rings for side-band records alone, which become readable after a few of them. */
+PI_MUST_CHECK int pi_perf_rings_new_for_side_band(struct pi_perf_rings **out, struct pi_err *err);
 
 /* Rings of up to `size` bytes each, whose samples have details in place of a stack. */
 PI_MUST_CHECK int pi_perf_rings_new_for_details(size_t size, struct pi_perf_rings **out,

@@ -18,7 +18,7 @@
 #include "target/unwind/state.h"
 
 /* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 6
+#define PI_POOL_PROTOCOL 7
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -62,6 +62,7 @@ struct pi_pool {
 	_Atomic uint32_t bell_rung; /* cleared by the recorder */
 	_Atomic uint32_t unloads;   /* dlclose() calls that have finished */
 	_Atomic uint32_t trouble;
+	_Atomic uint32_t helper_signal; /* that the handler of agent/helper.h answers; or 0 */
 	_Atomic uint64_t captures, capture_ns;
 	_Atomic uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */

@@ -43,5 +43,5 @@ bool pi_settings_parse(const char *text, struct pi_settings *settings)
 	for (size_t i = 0; i < settings->source_count; i++)
 		if (settings->sources[i].interval == 0)
 			return false;
-	return settings->signal > 0 && settings->signal < NSIG;
+	return settings->signal < NSIG;
 }

@@ -14,7 +14,7 @@
 /* Something that interrupts a thread at intervals. */
 struct pi_source {
 	uint64_t event;	    /* its id in the recording */
-	uint64_t use_timer; /* a CPU timer, not a perf event */
+	uint64_t use_timer; /* else the recorder opens perf events, for helper.h */
 	uint64_t perf_type, perf_config;
 	uint64_t interval;
 };
@@ -44,7 +44,7 @@ struct pi_settings {
 	uint64_t protocol; /* PI_POOL_PROTOCOL */
 	uint64_t socket;   /* names the recorder's socket */
 	uint64_t token;	   /* socket names are public; this shows that a sender is a descendant */
-	uint64_t signal;
+	uint64_t signal;   /* 0: one that the process does not use */
 	struct pi_jvm_setting jvm_sources[PI_JVM_SOURCES];
 	uint64_t source_count;
 	struct pi_source sources[PI_MAX_SOURCES];

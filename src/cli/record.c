@@ -1,6 +1,5 @@
 #include <ctype.h>
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -10,6 +9,7 @@
 #include "cli/events.h"
 #include "cli/record_intervals.h"
 #include "cli/record_itrace.h"
+#include "cli/record_messages.h"
 #include "cli/record_rotation.h"
 #include "format/record.h"
 #include "jprof/probe_manager.h"
@@ -321,48 +321,6 @@ static int check_targets(const struct request *request)
 	return PI_EXIT_OK;
 }
 
-static void tell_attached(void)
-{
-	if (isatty(STDERR_FILENO))
-		pi_cli_message("recording; Ctrl-C ends it");
-}
-
-static void tell_complete(const char *path, const struct pi_totals *totals)
-{
-	char traced[48] = "";
-
-	if (totals->calls > 0)
-		pi_cli_message("%" PRIu64 " calls written to %s", totals->calls, path);
-	if (totals->calls > 0 && totals->samples + totals->lost + totals->traced == 0)
-		return;
-	if (totals->traced > 0)
-		snprintf(traced, sizeof(traced), " and %" PRIu64 " other records", totals->traced);
-	pi_cli_message("%" PRIu64 " samples%s written to %s (%" PRIu64 " lost, %" PRIu64
-		       " with a partial stack)",
-		       totals->samples, traced, path, totals->lost, totals->partial);
-}
-
-static void tell_failure(const char *path, const char *cause)
-{
-	pi_cli_message("recording to %s stopped: %s; the program is not affected", path, cause);
-}
-
-static void tell_news(const char *text)
-{
-	pi_cli_message("%s", text);
-}
-
-static void tell_kept(const char *path)
-{
-	pi_cli_message("the command did not start, so %s is as it was", path);
-}
-
-static void tell_killed(const char *path)
-{
-	pi_cli_message("the recorder died, so recording to %s stopped; the program is not affected",
-		       path);
-}
-
 static int record(const struct request *request)
 {
 	const struct pi_session_options *options = &request->session;
@@ -460,14 +418,13 @@ int pi_cmd_record(int argc, char **argv)
 		{ 0 },
 	};
 	struct request request = { .session = {
-					   .plan.signal = SIGURG,
 					   .path = PI_DEFAULT_FILE,
-					   .rotation.on_news = tell_news,
-					   .on_attached = tell_attached,
-					   .on_complete = tell_complete,
-					   .on_failure = tell_failure,
-					   .on_kept = tell_kept,
-					   .on_killed = tell_killed,
+					   .rotation.on_news = pi_record_tell_news,
+					   .on_attached = pi_record_tell_attached,
+					   .on_complete = pi_record_tell_complete,
+					   .on_failure = pi_record_tell_failure,
+					   .on_kept = pi_record_tell_kept,
+					   .on_killed = pi_record_tell_killed,
 				   } };
 
 	int status = PI_EXIT_OK, option = 0;

@@ -8,13 +8,6 @@
 #include "target/seccomp.h"
 #include "target/task.h"
 
-/*
- * Beside the agent, time in the kernel needs a second timer on every running thread. It ticks up
- * to this many times slower, which keeps its interrupts a small part of the cost.
- */
-#define KERNEL_SLOWDOWN 4
-#define KERNEL_PERIOD_NS (4 * PI_MS)
-
 #define ALLOC_INTERVAL (512 << 10)
 #define LOCK_INTERVAL (100 * PI_US)
 
@@ -152,36 +145,29 @@ static int probe_events(struct pi_plan *plan, struct pi_err *err)
 	return 0;
 }
 
-/* One interrupt can serve two counters, but their signals merge, and a sample would be lost. */
-static bool has_several_counters(const struct pi_plan *plan)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < plan->count; i++)
-		count += plan->events[i].event && pi_event_is_hardware(plan->events[i].event);
-	return count > 1;
-}
-
 static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
 {
 	const char *obstacle = why_not_preloadable(program);
 	bool chosen = plan->engine != PI_ENGINE_AUTO;
 
-	/* Unless we are root, the kernel also drops perf events when a program gains privilege. */
-	if (obstacle &&
-	    (program == PI_PROGRAM_PRIVILEGED || (chosen && plan->engine != PI_ENGINE_OUTSIDE)))
-		return pi_fail(err, ENOTSUP, "the program cannot be preloaded, because %s; %s",
-			       obstacle,
-			       program == PI_PROGRAM_PRIVILEGED
-				       ? "record it as the user and group that it runs as"
-				       : "try --engine outside");
+	/* The loader ignores LD_PRELOAD then, and the kernel drops the perf events of a task. */
+	if (program == PI_PROGRAM_PRIVILEGED)
+		return pi_fail(
+			err, ENOTSUP,
+			"the program cannot be sampled, because %s; record it as the user and "
+			"group that it runs as",
+			obstacle);
 	if (plan->engine == PI_ENGINE_TIMER)
-		return 0;
+		return obstacle ? pi_fail(err, ENOTSUP,
+					  "the program cannot be preloaded, because %s; try "
+					  "--engine "
+					  "perf",
+					  obstacle)
+				: 0;
 
 	int rc = probe_events(plan, err);
 	if (rc == 0 && !chosen)
-		plan->engine =
-			obstacle || has_several_counters(plan) ? PI_ENGINE_OUTSIDE : PI_ENGINE_PERF;
+		plan->engine = PI_ENGINE_PERF;
 	if (rc == 0 || !only_cpu_time(plan))
 		return rc;
 	if (chosen)
@@ -199,25 +185,16 @@ static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, str
 
 static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
 {
-	bool wall = planned->kind == PI_EVENT_WALL;
-
-	planned->kernel_weight = 1;
 	/* Beside cpu, wall takes its running threads from those samples. */
-	if (!planned->event || (wall && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
+	if (!planned->event ||
+	    (planned->kind == PI_EVENT_WALL && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
 		return;
-	planned->by_agent = plan->engine != PI_ENGINE_OUTSIDE && !planned->event->kernel_only;
-	planned->by_kernel = !planned->by_agent || plan->kernel_mode;
-	/* A timer also counts system calls, without which a thread's time would not add up. */
-	planned->by_timer = plan->engine == PI_ENGINE_TIMER || (wall && !planned->by_kernel);
-	if (planned->by_agent && planned->event == PI_CPU_TIME)
-		planned->kernel_weight = (uint32_t)PI_MAX(
-			PI_MIN(KERNEL_PERIOD_NS / planned->interval, KERNEL_SLOWDOWN), 1);
+	planned->by_timer = plan->engine == PI_ENGINE_TIMER;
+	planned->by_kernel = !planned->by_timer;
 }
 
 static int complete(struct pi_plan *plan, struct pi_err *err)
 {
-	size_t sources = 0;
-
 	for (size_t i = 0; i < plan->count; i++) {
 		struct pi_planned_event *planned = &plan->events[i];
 		if ((planned->kind == PI_EVENT_WALL || planned->kind == PI_EVENT_SCHED) &&
@@ -230,13 +207,8 @@ static int complete(struct pi_plan *plan, struct pi_err *err)
 		if (rc < 0)
 			return pi_wrap(err, rc, "cannot record %s", planned->name);
 		share_out(plan, planned);
-		sources += planned->by_agent;
 	}
-	return sources <= PI_MAX_SOURCES ? 0
-					 : pi_fail(err, E2BIG,
-						   "at most %d events can be sampled inside a "
-						   "program; try --engine outside",
-						   PI_MAX_SOURCES);
+	return 0;
 }
 
 int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
@@ -249,7 +221,7 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 		rc = pi_fail(err, ENOTSUP,
 			     "alloc and lock need our library in the program, and the outside "
 			     "engine loads nothing");
-	if (rc < 0 || !pi_plan_uses_agent(plan))
+	if (rc < 0 || !(pi_plan_preloads(plan) || pi_plan_has_jvm_events(plan)))
 		return rc;
 	/* The program inherits our filters. */
 	rc = pi_seccomp_try(PI_CALLER_PRELOADED, err);
@@ -310,20 +282,18 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct 
 	return rc < 0 ? rc : complete(plan, err);
 }
 
+bool pi_plan_preloads(const struct pi_plan *plan)
+{
+	/* The sampler sees seccomp filters and mlockall() coming, on the ITT collector's behalf. */
+	bool guards = pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine == PI_ENGINE_PERF;
+
+	return !plan->attached && (plan->engine == PI_ENGINE_TIMER || guards);
+}
+
 bool pi_plan_uses_agent(const struct pi_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].by_agent || plan->events[i].kind == PI_EVENT_JVM)
+		if (plan->events[i].by_timer || plan->events[i].kind == PI_EVENT_JVM)
 			return true;
-	/* It sees seccomp filters and mlockall() coming, on the collector's behalf. */
-	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine != PI_ENGINE_OUTSIDE)
-		return true;
-	/* It tells of each JVM that the command starts, and has its last collections read in time.
-	 */
-	if ((pi_plan_find(plan, PI_EVENT_CALLS) >= 0 || pi_plan_find(plan, PI_EVENT_SCHED) >= 0 ||
-	     pi_plan_find(plan, PI_EVENT_HOOKS) >= 0) &&
-	    plan->engine == PI_ENGINE_PERF && !plan->attached)
-		return true;
-	/* Without perf_event, only the agent tells of the processes that a command starts. */
-	return plan->engine == PI_ENGINE_TIMER && !plan->attached;
+	return pi_plan_preloads(plan) || pi_plan_helps_jvms(plan);
 }

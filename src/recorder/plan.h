@@ -12,9 +12,10 @@
 
 enum pi_engine {
 	PI_ENGINE_AUTO,
-	PI_ENGINE_PERF,	   /* a perf event of each thread raises a signal, whose handler copies */
-	PI_ENGINE_TIMER,   /* a CPU timer does */
-	PI_ENGINE_OUTSIDE, /* the kernel copies, and nothing is loaded */
+	PI_ENGINE_PERF,	 /* the kernel copies stacks, and a JVM gets help with those that it cannot
+			  */
+	PI_ENGINE_TIMER, /* a CPU timer of each thread raises a signal, whose handler copies */
+	PI_ENGINE_OUTSIDE, /* the kernel copies, and no process is changed */
 	PI_ENGINES
 };
 
@@ -50,10 +51,8 @@ struct pi_planned_event {
 	enum pi_jvm_source source; /* if it is of that kind */
 
 	/* Filled in by pi_plan_decide(). */
-	bool by_agent;
-	bool by_timer;		/* the agent's signal comes from a CPU timer */
-	bool by_kernel;		/* in the modes that the agent does not cover */
-	uint32_t kernel_weight; /* the intervals that such a sample stands for */
+	bool by_timer;
+	bool by_kernel;
 };
 
 struct pi_plan {
@@ -61,7 +60,7 @@ struct pi_plan {
 	size_t count;
 	enum pi_engine engine;
 	enum pi_code_policy jit_code;
-	int signal;
+	int signal;	     /* 0: one that the process does not use */
 	const char *methods; /* for calls: a selection list, or NULL */
 	bool counts_only;
 	const char *adaptive; /* the full path of an .emconf, empty for the default, or NULL */
@@ -111,6 +110,16 @@ static inline bool pi_plan_has_jvm_events(const struct pi_plan *plan)
 bool pi_planned_companion(const struct pi_planned_event *planned,
 			  struct pi_planned_event *companion);
 
+/* Whether the sampler is preloaded into the command and its descendants. */
+bool pi_plan_preloads(const struct pi_plan *plan);
+
+/* Whether each JVM that the command starts gets the help of jvm_help.h. */
+static inline bool pi_plan_helps_jvms(const struct pi_plan *plan)
+{
+	return plan->engine == PI_ENGINE_PERF;
+}
+
+/* Whether any process will share a pool with the recorder. */
 bool pi_plan_uses_agent(const struct pi_plan *plan);
 
 #endif

@@ -55,7 +55,9 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 		if (planned->kind == PI_EVENT_JVM)
 			settings->jvm_sources[planned->source] =
 				(struct pi_jvm_setting){ i, planned->interval };
-		if (planned->by_agent)
+		bool helped = planned->by_kernel && !planned->event->kernel_only &&
+			      pi_plan_helps_jvms(plan) && settings->source_count < PI_MAX_SOURCES;
+		if (planned->by_timer || helped)
 			settings->sources[settings->source_count++] = (struct pi_source){
 				.event = i,
 				.use_timer = planned->by_timer,
@@ -100,10 +102,10 @@ int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target
 	struct pi_watch *watch = &recorder->watch;
 
 	if (watch->roots == 0) {
-		int rc = pi_watch_open(watch, &recorder->plan, err);
+		int rc = pi_watch_open(watch, &recorder->plan, pi_round_listener(recorder), err);
 		if (rc < 0)
 			return rc;
-		recorder->hears_news = watch->samples != NULL;
+		recorder->hears_news = watch->side_band != NULL;
 	}
 	int rc = pi_watch_add(watch, &recorder->plan, target);
 	if (rc == 0)

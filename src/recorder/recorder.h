@@ -96,6 +96,9 @@ void pi_recorder_accept(struct pi_recorder *recorder);
 /* Unwinds, names and adds all samples that wait. */
 void pi_recorder_drain(struct pi_recorder *recorder);
 
+/* Tells the pump when a round should not wait. */
+struct pi_pump_listener pi_round_listener(struct pi_recorder *recorder);
+
 /* How long the next round may wait. */
 uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder);
 

@@ -72,34 +72,21 @@ static bool has_user_stack(struct pi_process *process, const struct pi_perf_reco
 static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *subject,
 			       const struct pi_perf_record *sample)
 {
-	const struct pi_planned_event *planned = &recorder->plan.events[sample->tag];
 	struct pi_process *process = pi_subject_process(recorder, subject);
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
 		.pid = sample->pid,
 		.tid = sample->tid,
 		.sample.event = sample->tag,
-		.sample.weight = planned->kernel_weight,
+		.sample.weight = 1,
 	};
 
-	bool passes_signal = pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
-						  sample->sample.kernel_pcs,
-						  sample->sample.kernel_depth, &recorder->frames);
-	/* That is the agent's signal, and the agent's own period already covers the time. */
-	if (passes_signal && planned->by_agent && planned->event == PI_CPU_TIME) {
-		recorder->frames.count = 0;
-		return;
-	}
+	pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
+			     sample->sample.kernel_pcs, sample->sample.kernel_depth,
+			     &recorder->frames);
 	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
 	if (has_user_stack(process, sample))
 		record.sample.status = pi_unwind_kernels_copy(recorder, subject, sample);
-	/* That period covers the handler too. */
-	if (planned->by_agent && planned->event == PI_CPU_TIME &&
-	    (pi_frames_in_handler(recorder->modules.names, &recorder->frames) ||
-	     pi_is_signal_return(process, sample->sample.regs.r[PI_PC]))) {
-		recorder->frames.count = 0;
-		return;
-	}
 	if (sample->sample.kernel_depth == 0)
 		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
 	add_sample(recorder, &record);
@@ -145,21 +132,15 @@ static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *s
 	return record->root < thread->root;
 }
 
-static void take_loss(struct pi_recorder *recorder, const struct pi_perf_record *record)
-{
-	const struct pi_planned_event *planned = &recorder->plan.events[record->tag];
-
-	if (planned->by_kernel)
-		pi_recorder_lose(recorder, 0, record->tag, record->lost * planned->kernel_weight);
-	/* News of a mapping may have been among them. */
-	recorder->hears_news = false;
-	recorder->missed_news_ns = recorder->round_ns;
-}
-
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
 	if (record->type == PI_PERF_LOST) {
-		take_loss(recorder, record);
+		pi_recorder_lose(recorder, 0, record->tag, record->lost);
+		return;
+	}
+	if (record->type == PI_PERF_LOST_SIDE_BAND) {
+		recorder->hears_news = false;
+		recorder->missed_news_ns = recorder->round_ns;
 		return;
 	}
 
@@ -235,10 +216,10 @@ static void gather(struct pi_recorder *recorder)
 	}
 	/* After the agents' samples, so that we have heard of every mapping that came before them.
 	 */
-	recorder->round_ns = pi_now();
-	struct pi_perf_rings *samples = recorder->watch.samples, *turns = recorder->watch.turns;
-	while (samples && (next = next_pending(recorder)) &&
-	       pi_perf_rings_next(samples, recorder->round_ns, &next->kernel))
+	struct pi_perf_pump *pump = recorder->watch.pump;
+	struct pi_perf_rings *turns = recorder->watch.turns;
+	recorder->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
+	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
 	while (turns && (next = next_pending(recorder)) &&
 	       pi_perf_rings_next(turns, recorder->round_ns, &next->kernel)) {
@@ -312,4 +293,20 @@ uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder)
 	return recorder->hurries
 		       ? PI_MIN(patience, HURRIED_ROUND_NS + recorder->subjects.count * SUBJECT_NS)
 		       : patience;
+}
+
+static bool on_record(void *context __attribute__((unused)),
+		      const struct pi_perf_record *record __attribute__((unused)))
+{
+	return false;
+}
+
+static bool on_samples(void *context __attribute__((unused)))
+{
+	return false;
+}
+
+struct pi_pump_listener pi_round_listener(struct pi_recorder *recorder)
+{
+	return (struct pi_pump_listener){ on_record, on_samples, recorder };
 }

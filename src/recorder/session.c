@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "recorder/child.h"
+#include "recorder/command_line.h"
 #include "recorder/jvm_samples.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
@@ -151,7 +152,7 @@ static void do_round(struct session *session)
 static void wait_for_work(struct session *session)
 {
 	const struct pi_recorder *recorder = session->recorder;
-	struct pollfd waits[2 + PI_WATCH_RINGS] = {
+	struct pollfd waits[2 + PI_WATCH_WAITS] = {
 		{ session->signals, POLLIN, 0 },
 		{ recorder ? recorder->socket : -1, POLLIN, 0 },
 	};
@@ -178,8 +179,8 @@ static void describe(const struct session *session, FILE *text)
 	const pi_pid_list *pids = &session->options->targets.pids;
 	const char *cgroup = session->attachment.scope.path;
 
-	for (char *const *word = session->options->command; word && *word; word++)
-		fprintf(text, word[1] ? "%s " : "%s", *word);
+	if (session->options->command)
+		pi_command_line_print(&session->recorder->plan, session->options->command, text);
 	for (size_t i = 0; i < pids->count; i++)
 		fprintf(text, "%s%d",
 			i > 0		  ? ", "
@@ -238,7 +239,7 @@ static int launch(struct session *session, struct pi_session_result *result, str
 				err);
 	if (rc == 0)
 		rc = open_recorder(session, &plan, err);
-	if (rc == 0 && pi_plan_uses_agent(&plan))
+	if (rc == 0 && (pi_plan_preloads(&plan) || pi_plan_has_jvm_events(&plan)))
 		rc = pi_preload_set_environment(&session->recorder->settings, err);
 	if (rc == 0)
 		rc = pi_calls_set_environment(&session->recorder->calls, err)

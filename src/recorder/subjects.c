@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "recorder/command_line.h"
 #include "recorder/jvm_samples.h"
 #include "target/procfs.h"
 
@@ -198,12 +199,9 @@ struct pi_thread *pi_subject_thread(struct pi_subject *subject, uint32_t tid, co
 static void announce_process(struct pi_recorder *recorder, struct pi_subject *subject,
 			     uint64_t time_ns)
 {
-	char command[4096];
-	ssize_t length = pi_procfs_read(command, sizeof(command), "/proc/%d/cmdline", subject->pid);
+	char command[PI_COMMAND_LINE_SIZE];
+	bool has_command = pi_command_line_read(&recorder->plan, subject->pid, command);
 
-	for (ssize_t i = 0; i + 1 < length; i++)
-		if (command[i] == '\0')
-			command[i] = ' ';
 	if (!subject->name[0])
 		read_name(subject->name, subject->pid, (uint32_t)subject->pid);
 	if (!subject->parent && recorder->plan.attached)
@@ -214,7 +212,7 @@ static void announce_process(struct pi_recorder *recorder, struct pi_subject *su
 			      .time_ns = time_ns,
 			      .pid = (uint32_t)subject->pid,
 			      .process = { (uint32_t)subject->parent, subject->name,
-					   length > 0 ? command : subject->name },
+					   has_command ? command : subject->name },
 		      });
 	subject->announced = subject->sampled = true;
 }

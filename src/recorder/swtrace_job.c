@@ -191,7 +191,7 @@ static int start(struct job *job, struct pi_err *err)
 static void wait_for_work(const struct job *job)
 {
 	const struct pi_recorder *recorder = job->recorder;
-	struct pollfd waits[1 + PI_WATCH_RINGS] = { { job->changes, POLLIN, 0 } };
+	struct pollfd waits[1 + PI_WATCH_WAITS] = { { job->changes, POLLIN, 0 } };
 	uint64_t now = pi_now();
 	uint64_t until =
 		PI_MIN(now + pi_recorder_patience_ns(recorder), recorder->roster.next_tick_ns);

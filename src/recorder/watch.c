@@ -7,9 +7,6 @@
 /* For sizing the rings when the event is not a clock. */
 #define GUESSED_RATE 4000
 
-/* Where the kernel takes all stacks, rings for fewer would overflow while we open a large file. */
-#define LEAST_RATE_OUTSIDE 500
-
 static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 	[2 * PI_INTERRUPT_DEVICE] = "irq/irq_handler_entry",
 	"irq/irq_handler_exit",
@@ -21,9 +18,9 @@ static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 };
 
 /* A period of whole milliseconds would keep step with the tick, and with the program's timers. */
-static uint64_t kernel_period(const struct pi_planned_event *planned)
+uint64_t pi_watch_period(const struct pi_planned_event *planned)
 {
-	uint64_t period = planned->interval * planned->kernel_weight;
+	uint64_t period = planned->interval;
 
 	return planned->event == PI_CPU_TIME ? period + period / 307 : period;
 }
@@ -66,7 +63,8 @@ int pi_watch_probe_interrupts(struct pi_err *err)
 	return err->msg[0] ? -ENOTSUP : 0;
 }
 
-int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_err *err)
+int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
+		  struct pi_pump_listener listener, struct pi_err *err)
 {
 	bool sched = pi_plan_find(plan, PI_EVENT_SCHED) >= 0;
 	bool turns = plan->engine != PI_ENGINE_TIMER &&
@@ -76,10 +74,8 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].by_kernel)
 			rate += plan->events[i].event == PI_CPU_TIME
-					? 1 + PI_SECOND / kernel_period(&plan->events[i])
+					? 1 + PI_SECOND / pi_watch_period(&plan->events[i])
 					: GUESSED_RATE;
-	if (rate > 0 && plan->engine == PI_ENGINE_OUTSIDE)
-		rate = PI_MAX(rate, LEAST_RATE_OUTSIDE);
 	if (sched && turns && !plan->without_interrupts) {
 		find_interrupts(watch);
 		check_room_for_interrupts(watch);
@@ -90,29 +86,41 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan, struct pi_
 		rc = pi_traced_open(&watch->traced, plan, err);
 
 	const struct pi_traced *traced = &watch->traced;
-	bool news = turns || traced->syscalls || traced->faults || traced->mappings;
-	return rc == 0 && (rate > 0 || news) ? pi_perf_rings_new(rate, &watch->samples, err) : rc;
+	bool side_band = rate > 0 || turns || traced->syscalls || traced->faults ||
+			 traced->mappings || pi_plan_helps_jvms(plan);
+	if (rc < 0 || !side_band)
+		return rc;
+	rc = pi_perf_rings_new_for_side_band(&watch->side_band, err);
+	if (rc == 0 && rate > 0)
+		rc = pi_perf_rings_new(rate, &watch->samples, err);
+	return rc
+		       ?: pi_perf_pump_new(watch->side_band, watch->samples, listener, &watch->pump,
+					   err);
 }
 
 static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
 		       const struct pi_perf_target *target)
 {
-	struct pi_perf_request request = { .event = &pi_perf_no_event, .user = true, .news = true };
-	int rc = 0;
+	static const struct pi_perf_request side_band = { .event = &pi_perf_no_event,
+							  .user = true,
+							  .news = true };
+	int rc = pi_perf_rings_watch(watch->side_band, &side_band, target);
 
 	for (size_t i = 0; rc == 0 && i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
 		if (!planned->by_kernel)
 			continue;
-		request.event = planned->event;
-		request.period = kernel_period(planned);
-		request.tag = (uint16_t)i;
-		request.user = !planned->by_agent;
-		request.kernel = plan->kernel_mode;
+		struct pi_perf_request request = {
+			.event = planned->event,
+			.period = pi_watch_period(planned),
+			.tag = (uint16_t)i,
+			.user = true,
+			.kernel = plan->kernel_mode,
+			.exit_counts = planned->event == PI_CPU_TIME,
+		};
 		rc = pi_perf_rings_watch(watch->samples, &request, target);
-		request.news = false;
 	}
-	return request.news ? pi_perf_rings_watch(watch->samples, &request, target) : rc;
+	return rc;
 }
 
 static void add_interrupts(struct pi_watch *watch, const struct pi_perf_target *target)
@@ -140,7 +148,7 @@ int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_p
 							 .switches = true };
 
 	target.root = ++watch->roots;
-	int rc = watch->samples ? add_samples(watch, plan, &target) : 0;
+	int rc = watch->pump ? add_samples(watch, plan, &target) : 0;
 	if (rc == 0 && watch->turns)
 		rc = pi_perf_rings_watch(watch->turns, &switches, &target);
 	if (rc == 0)
@@ -148,43 +156,52 @@ int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_p
 	return rc < 0 ? rc : pi_traced_add(&watch->traced, plan, &target);
 }
 
+/* The rings that the recorder reads by itself, then those that the pump reads. */
+enum {
+	DIRECT_RINGS = PI_WATCH_WAITS - 1,
+	ALL_RINGS = DIRECT_RINGS + 2
+};
+
 /* NULL if it has none at that place. */
 static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place)
 {
-	struct pi_perf_rings *all[PI_WATCH_RINGS] = { watch->samples, watch->turns,
-						      watch->traced.syscalls,
-						      watch->traced.faults };
+	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
+						 watch->traced.faults, watch->side_band,
+						 watch->samples };
 
 	return all[place];
 }
 
-static void for_all_rings(struct pi_watch *watch, void (*act)(struct pi_perf_rings *))
+static void for_rings(struct pi_watch *watch, size_t count, void (*act)(struct pi_perf_rings *))
 {
-	for (size_t i = 0; i < PI_WATCH_RINGS; i++)
+	for (size_t i = 0; i < count; i++)
 		if (rings_at(watch, i))
 			act(rings_at(watch, i));
 }
 
 void pi_watch_release(struct pi_watch *watch)
 {
-	for_all_rings(watch, pi_perf_rings_release);
+	for_rings(watch, DIRECT_RINGS, pi_perf_rings_release);
 }
 
 void pi_watch_tidy(struct pi_watch *watch)
 {
-	for_all_rings(watch, pi_perf_rings_tidy);
+	for_rings(watch, ALL_RINGS, pi_perf_rings_tidy);
 }
 
 void pi_watch_close(struct pi_watch *watch)
 {
-	for_all_rings(watch, pi_perf_rings_free);
+	pi_perf_pump_free(watch->pump);
+	for_rings(watch, ALL_RINGS, pi_perf_rings_free);
 	*watch = (struct pi_watch){ 0 };
 }
 
-void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_RINGS])
+void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_WAITS])
 {
-	for (size_t i = 0; i < PI_WATCH_RINGS; i++) {
+	for (size_t i = 0; i < DIRECT_RINGS; i++) {
 		const struct pi_perf_rings *rings = rings_at(watch, i);
 		waits[i] = (struct pollfd){ rings ? pi_perf_rings_fd(rings) : -1, POLLIN, 0 };
 	}
+	waits[DIRECT_RINGS] =
+		(struct pollfd){ watch->pump ? pi_perf_pump_fd(watch->pump) : -1, POLLIN, 0 };
 }

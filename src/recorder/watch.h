@@ -4,7 +4,7 @@
 
 #include <poll.h>
 
-#include "capture/perf_rings.h"
+#include "capture/perf_pump.h"
 #include "format/record.h"
 #include "recorder/plan.h"
 #include "recorder/traced.h"
@@ -12,12 +12,14 @@
 /* A kind of interrupt has two tracepoints: the tag of its entry is twice its kind. */
 #define PI_INTERRUPT_KINDS (PI_INTERRUPT_SOFT + 1)
 
-#define PI_WATCH_RINGS 4
+#define PI_WATCH_WAITS 4
 
 /* Zeroed, it watches nothing. */
 struct pi_watch {
-	struct pi_perf_rings *samples; /* and news of mappings and tasks; or NULL */
-	struct pi_perf_rings *turns;   /* context switches and interrupts; or NULL */
+	struct pi_perf_rings *side_band; /* mappings, names, forks and exits; or NULL */
+	struct pi_perf_rings *samples;	 /* or NULL */
+	struct pi_perf_pump *pump;	 /* which reads those two */
+	struct pi_perf_rings *turns;	 /* context switches and interrupts; or NULL */
 	struct pi_traced traced;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
 	struct pi_err why_no_interrupts;
@@ -26,11 +28,14 @@ struct pi_watch {
 	uint32_t roots;		 /* the targets so far */
 };
 
+/* Of the kernel's event, in the unit of the interval. */
+uint64_t pi_watch_period(const struct pi_planned_event *planned);
+
 /* Whether interrupts can be recorded here. */
 PI_MUST_CHECK int pi_watch_probe_interrupts(struct pi_err *err);
 
 PI_MUST_CHECK int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
-				struct pi_err *err);
+				struct pi_pump_listener listener, struct pi_err *err);
 
 /* Gives the target the next root number. Gives 0 or -errno. */
 PI_MUST_CHECK int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan,
@@ -43,6 +48,6 @@ void pi_watch_tidy(struct pi_watch *watch);
 void pi_watch_close(struct pi_watch *watch);
 
 /* Each becomes readable when rings are filling up. */
-void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_RINGS]);
+void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_WAITS]);
 
 #endif

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "capture/agent/descriptors.h"
 #include "capture/agent/exec.h"
 #include "capture/agent/libc.h"
 #include "capture/agent/link.h"
@@ -31,7 +30,7 @@ static bool join_recording(void)
 	return pi_agent.pool != NULL;
 }
 
-/* The child has neither the pool, nor timers, nor perf events: none of them is inherited. */
+/* The child has neither the pool nor the timers: they are not inherited. */
 static void after_fork(void)
 {
 	int saved_errno = errno;
@@ -40,7 +39,6 @@ static void after_fork(void)
 	pi_agent.pool = NULL;
 	pi_agent.forked = true;
 	pi_triggers_forget();
-	pi_descriptors_after_fork();
 	pi_snapshot_after_fork();
 	pi_signals_after_fork();
 	if (was_recording && !pi_agent.sandboxed && join_recording())

@@ -171,7 +171,7 @@ static bool signal_is_blocked(void)
 	sigset_t mask;
 
 	pi_libc()->pthread_sigmask(SIG_BLOCK, NULL, &mask);
-	return sigismember(&mask, (int)pi_agent.settings.signal) == 1;
+	return sigismember(&mask, (int)pi_agent.settings.signal ?: SIGURG) == 1;
 }
 
 static enum pi_attach_answer start_sampling(void)

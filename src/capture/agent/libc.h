@@ -22,8 +22,6 @@
 	X(sysv_signal)          \
 	X(sigaltstack)          \
 	X(mprotect)             \
-	X(dup2)                 \
-	X(dup3)                 \
 	X(mlockall)             \
 	X(sigprocmask)          \
 	X(pthread_sigmask)      \

@@ -240,16 +240,13 @@ static bool has_samples(struct pi_pool *pool)
 	return false;
 }
 
-void pi_link_wait_for_drain(void)
+void pi_link_wait_for_round(void)
 {
 	struct pi_pool *pool = pi_agent.pool;
-
-	if (!has_samples(pool))
-		return;
-
 	uint32_t wanted = ++pool->drains_wanted;
 	uint64_t deadline = pi_now() + PATIENCE_NS;
 	struct timespec nap = pi_timespec(20 * PI_MS);
+
 	for (uint32_t done; (int32_t)(wanted - (done = pool->drains_done)) > 0;) {
 		uint64_t now = pi_now();
 		if (now > deadline || recorder_is_late(now) || pool->stopped ||
@@ -257,4 +254,10 @@ void pi_link_wait_for_drain(void)
 			return;
 		pi_syscall(SYS_futex, &pool->drains_done, FUTEX_WAIT, done, &nap);
 	}
+}
+
+void pi_link_wait_for_drain(void)
+{
+	if (has_samples(pi_agent.pool))
+		pi_link_wait_for_round();
 }

@@ -23,7 +23,10 @@ bool pi_link_publish(struct pi_pool_sample *sample, unsigned ring);
 /* Asks the recorder to drain now. Gives the time that this took. */
 uint64_t pi_link_ring_bell(void);
 
-/* Returns when all samples so far are recorded, or the recorder is gone; after 1 s at most. */
+/* Returns when the recorder has done a round from now on, or is gone; after 1 s at most. */
+void pi_link_wait_for_round(void);
+
+/* The same, but at once if the pool has no samples. */
 void pi_link_wait_for_drain(void);
 
 /* False once the recorder has stopped or died. */

@@ -165,7 +165,7 @@ static int install_handler(int number, struct sigaction *before)
 
 bool pi_signals_install(void)
 {
-	int number = (int)pi_agent.settings.signal;
+	int number = (int)(pi_agent.settings.signal = pi_agent.settings.signal ?: SIGURG);
 	struct sigaction found;
 
 	if (pi_libc()->sigaction(number, NULL, &found) < 0)

@@ -107,7 +107,7 @@ static struct piece piece_of_unknown_stack(uintptr_t sp)
 
 static struct piece piece_from(uintptr_t sp)
 {
-	if (pi_agent.attached)
+	if (!self.stack_high)
 		return piece_of_unknown_stack(sp);
 	if (sp < self.stack_low || sp >= self.stack_high)
 		return (struct piece){ sp, FOREIGN_STACK_COPY, true };
@@ -328,6 +328,14 @@ bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
 {
 	return pi_snapshot_of(source, tid, weight, remark, &(struct pi_regs){ 0 },
 			      (struct pi_stack_piece){ 0 });
+}
+
+void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context)
+{
+	uint64_t start = pi_now();
+
+	if (pi_link_is_up(start))
+		take(source, weight, start, context);
 }
 
 static bool take_attached(const siginfo_t *info, const ucontext_t *context)

@@ -25,6 +25,9 @@ void pi_snapshot_after_fork(void);
 /* The body of the signal handler. False if the signal is the program's own. Leaves errno alone. */
 bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context);
 
+/* A sample of the interrupted context, for a handler that knows the signal to be ours. */
+void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context);
+
 /* As in struct pi_pool_sample. */
 struct pi_remark {
 	const void *bytes;

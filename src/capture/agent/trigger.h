@@ -1,7 +1,7 @@
 /*
- * trigger.h: what interrupts the calling thread: a perf event or a CPU timer for each source.
+ * trigger.h: what interrupts the calling thread: a CPU timer for each source.
  *
- * Both raise their signal only on the way back to user mode or in it, so no system call of the
+ * It raises its signal only on the way back to user mode, so no system call of the
  * program ever sees it. Async-signal-safe, and errno is left alone.
  */
 #ifndef PI_AGENT_TRIGGER_H

@@ -1,9 +1,5 @@
 #include "jprof/agent/clocks.h"
 
-#include <sched.h>
-
-#include "capture/agent/descriptors.h"
-
 /* In the order of the sources. */
 static const char *const counter_names[] = { "instructions", "cycles" };
 
@@ -90,8 +86,6 @@ bool pi_jprof_clocks_restart(struct pi_jprof_clocks *clocks, unsigned sources)
 	if (clocks->sources != sources) {
 		pi_jprof_clocks_close(clocks);
 		clocks->sources = sources;
-		while (!pi_descriptors_borrow())
-			sched_yield();
 		/* Without its page the clock is as right, but takes a system call. */
 		if (sources & PI_FROM(CPU_NS) &&
 		    pi_thread_clock_open(&clocks->cpu,
@@ -99,7 +93,6 @@ bool pi_jprof_clocks_restart(struct pi_jprof_clocks *clocks, unsigned sources)
 			pi_jprof_tell("thread %d reads its CPU time slowly: %s", gettid(), err.msg);
 		if (sources & PI_COUNTER_SOURCES && open_counters(clocks, &err) < 0)
 			pi_jprof_tell("thread %d has no counters: %s", gettid(), err.msg);
-		pi_descriptors_give_back();
 	}
 	pi_jprof_clocks_advance(clocks, ignored);
 	return clocks->counters || !(sources & PI_COUNTER_SOURCES);

@@ -1,0 +1,22 @@
+/* thread.h: a named background thread that takes no signals. A zeroed handle has none. */
+#ifndef PI_THREAD_H
+#define PI_THREAD_H
+
+#include <pthread.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/util.h"
+
+struct pi_thread_handle {
+	pthread_t id;
+	bool runs;
+};
+
+PI_MUST_CHECK int pi_thread_start(struct pi_thread_handle *thread, const char *name,
+				  void *(*run)(void *), void *context, struct pi_err *err);
+
+/* Waits for its end, if it was started. */
+void pi_thread_join(struct pi_thread_handle *thread);
+
+#endif

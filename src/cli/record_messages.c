@@ -1,0 +1,48 @@
+#include "cli/record_messages.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+void pi_record_tell_attached(void)
+{
+	if (isatty(STDERR_FILENO))
+		pi_cli_message("recording; Ctrl-C ends it");
+}
+
+void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
+{
+	char traced[48] = "";
+
+	if (totals->calls > 0)
+		pi_cli_message("%" PRIu64 " calls written to %s", totals->calls, path);
+	if (totals->calls > 0 && totals->samples + totals->lost + totals->traced == 0)
+		return;
+	if (totals->traced > 0)
+		snprintf(traced, sizeof(traced), " and %" PRIu64 " other records", totals->traced);
+	pi_cli_message("%" PRIu64 " samples%s written to %s (%" PRIu64 " lost, %" PRIu64
+		       " with a partial stack)",
+		       totals->samples, traced, path, totals->lost, totals->partial);
+}
+
+void pi_record_tell_failure(const char *path, const char *cause)
+{
+	pi_cli_message("recording to %s stopped: %s; the program is not affected", path, cause);
+}
+
+void pi_record_tell_news(const char *text)
+{
+	pi_cli_message("%s", text);
+}
+
+void pi_record_tell_kept(const char *path)
+{
+	pi_cli_message("the command did not start, so %s is as it was", path);
+}
+
+void pi_record_tell_killed(const char *path)
+{
+	pi_cli_message("the recorder died, so recording to %s stopped; the program is not affected",
+		       path);
+}

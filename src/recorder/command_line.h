@@ -1,0 +1,17 @@
+/* command_line.h: the commands of processes, as they go into a recording. */
+#ifndef PI_COMMAND_LINE_H
+#define PI_COMMAND_LINE_H
+
+#include <stdio.h>
+
+#include "recorder/plan.h"
+
+#define PI_COMMAND_LINE_SIZE 4096
+
+/* That of a running process. False if it has none, or has ended. */
+bool pi_command_line_read(const struct pi_plan *plan, pid_t pid, char text[PI_COMMAND_LINE_SIZE]);
+
+/* That of the command that is recorded. */
+void pi_command_line_print(const struct pi_plan *plan, char *const words[], FILE *to);
+
+#endif
