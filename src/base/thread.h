@@ -16,6 +16,9 @@ struct pi_thread_handle {
 PI_MUST_CHECK int pi_thread_start(struct pi_thread_handle *thread, const char *name,
 				  void *(*run)(void *), void *context, struct pi_err *err);
 
+/* For a calling thread that does little, but must not be kept waiting by busy ones. */
+void pi_thread_wake_promptly(void);
+
 /* Waits for its end, if it was started. */
 void pi_thread_join(struct pi_thread_handle *thread);
 

@@ -59,20 +59,27 @@ static size_t pointers_of(struct pi_perf_record *record, const void **pointers[2
 	}
 }
 
+static size_t size_of(const struct entry *entry)
+{
+	return sizeof(*entry) + PI_ALIGN_UP(entry->sizes[0], sizeof(uint64_t)) +
+	       PI_ALIGN_UP(entry->sizes[1], sizeof(uint64_t));
+}
+
 static void append(queue *to, struct entry *entry)
 {
 	struct pi_perf_record *record = &entry->record;
 	const void **pointers[2];
-	size_t count = pointers_of(record, pointers), size = sizeof(*entry);
+	size_t count = pointers_of(record, pointers);
 
+	entry->sizes[0] = entry->sizes[1] = 0;
 	if (record->type == PI_PERF_SAMPLE) {
 		entry->sizes[0] = record->sample.kernel_depth * sizeof(uint64_t);
 		entry->sizes[1] = record->sample.stack.pieces[0].size;
 	} else if (count > 0) {
 		entry->sizes[0] = strlen(*pointers[0]) + 1;
 	}
-	for (size_t i = 0; i < count; i++)
-		size += PI_ALIGN_UP(entry->sizes[i], sizeof(uint64_t));
+
+	size_t size = size_of(entry);
 	if (!pi_vector_reserve(to, to->count + size))
 		return;
 
@@ -109,7 +116,8 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 	while (pi_perf_rings_next(rings, until_ns, &entry.record)) {
 		if (entry.record.type == PI_PERF_LOST && rings == pump->side_band)
 			entry.record.type = PI_PERF_LOST_SIDE_BAND;
-		*urgent |= pump->listener.on_record(pump->listener.context, &entry.record);
+		*urgent |= pump->listener.on_record &&
+			   pump->listener.on_record(pump->listener.context, &entry.record);
 		append(&pump->filling, &entry);
 	}
 	pi_perf_rings_release(rings);
@@ -127,7 +135,8 @@ static bool pump_once(struct pi_perf_pump *pump)
 		     move(pump, pump->side_band, now, &urgent);
 	if (pump->samples && pump->filling.count < LONGEST_QUEUE &&
 	    move(pump, pump->samples, now, &urgent))
-		urgent |= pump->listener.on_samples(pump->listener.context);
+		urgent |= pump->listener.on_samples &&
+			  pump->listener.on_samples(pump->listener.context);
 
 	bool wakes = !pump->round_wanted && (urgent || pump->filling.count >= WAKING_QUEUE);
 	pump->round_wanted |= wakes;
@@ -142,6 +151,7 @@ static void *run(void *context)
 	struct pi_perf_pump *pump = context;
 	uint64_t burst_ends_ns = 0;
 
+	pi_thread_wake_promptly();
 	for (;;) {
 		bool polls = pi_now() < burst_ends_ns;
 		struct pollfd waits[] = {
@@ -181,6 +191,20 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump)
 	pump->round_wanted = false;
 	pthread_mutex_unlock(&pump->lock);
 	return now;
+}
+
+void pi_perf_pump_look_ahead(struct pi_perf_pump *pump,
+			     void (*visit)(void *context, const struct pi_perf_record *record),
+			     void *context)
+{
+	pump_once(pump);
+	pthread_mutex_lock(&pump->lock);
+	for (size_t at = 0; at < pump->filling.count;) {
+		const struct entry *entry = (const struct entry *)(pump->filling.items + at);
+		visit(context, &entry->record);
+		at += size_of(entry);
+	}
+	pthread_mutex_unlock(&pump->lock);
 }
 
 int pi_perf_pump_fd(const struct pi_perf_pump *pump)

@@ -11,7 +11,8 @@
 
 struct pi_perf_pump;
 
-/* Calls come from either thread, one at a time. Each gives true to ask for a round now. */
+/* Calls come from either thread, one at a time. Each gives true to ask for a round now. Zeroed, it
+ * hears nothing. */
 struct pi_pump_listener {
 	bool (*on_record)(void *context, const struct pi_perf_record *record);
 	bool (*on_samples)(void *context); /* after the thread has moved some */
@@ -34,5 +35,10 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump);
 
 /* The record's pointers are valid until the next round begins. */
 bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record);
+
+/* Shows the records that have come since this round began, without what they point to. */
+void pi_perf_pump_look_ahead(struct pi_perf_pump *pump,
+			     void (*visit)(void *context, const struct pi_perf_record *record),
+			     void *context);
 
 #endif

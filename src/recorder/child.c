@@ -71,6 +71,9 @@ void pi_child_reap(struct pi_child *child)
 	int status;
 
 	for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+		/* Only a JVM's thread that we trace for a moment is reported as stopped. */
+		if (WIFSTOPPED(status))
+			continue;
 		child->reaped_cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
 		if (pid == child->pid) {
 			child->ended = true;

@@ -1,6 +1,5 @@
 #include "recorder/kernel_frames.h"
 
-#include "capture/settings.h"
 #include "target/kernel_symbols.h"
 
 /* On aarch64 no one function stands for passing a signal, but these two together do. */
@@ -62,26 +61,18 @@ bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *name
 	return (all & SIGNAL_BITS) == SIGNAL_BITS;
 }
 
-static bool is_agents(const struct pi_names *names, const struct pi_function *function)
-{
-	return function->module &&
-	       strstr(pi_names_string(names, pi_names_module(names, function->module)->path),
-		      "/" PI_LIBRARY_NAME);
-}
-
 bool pi_frames_in_handler(const struct pi_names *names, const pi_frame_list *frames)
 {
 	for (size_t i = 0; i < frames->count; i++) {
 		const struct pi_function *function =
 			pi_names_function(names, pi_names_frame(names, frames->items[i])->function);
-		if (function->kind == PI_FUNCTION_NATIVE &&
-		    strcmp(pi_names_string(names, function->name), "pi_snapshot_take") == 0)
-			return true;
-		/* The copy ends at once if the handler is touching a new page of its stack. */
-		if (i + 1 == frames->count && is_agents(names, function))
-			return true;
 		if (function->kind == PI_FUNCTION_JAVA)
 			break;
+		/* Under any name of the library, and that of a copy. */
+		if (function->module &&
+		    strstr(pi_names_string(names, pi_names_module(names, function->module)->path),
+			   "/libpinspect"))
+			return true;
 	}
 	return false;
 }

@@ -27,6 +27,9 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	pi_presence_end(&recorder->presence);
 	pi_close(recorder->socket);
 	pi_watch_close(&recorder->watch);
+	pi_jvm_help_free(recorder->jvm_help);
+	pi_thread_help_release(&recorder->thread_help);
+	pi_live_stacks_release(&recorder->live_stacks);
 	pi_hooks_close(&recorder->hooks);
 	pi_roster_release(&recorder->roster);
 	pi_subjects_free(recorder);
@@ -90,6 +93,8 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 		return recorder->socket;
 
 	int rc = pi_hooks_open(recorder, err) ?: pi_calls_open(recorder, err);
+	if (rc == 0 && pi_plan_helps_jvms(plan))
+		rc = pi_jvm_help_new(plan, &recorder->settings, &recorder->jvm_help, err);
 	if (rc < 0)
 		return rc;
 	*out = pi_take(recorder);
@@ -102,7 +107,8 @@ int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target
 	struct pi_watch *watch = &recorder->watch;
 
 	if (watch->roots == 0) {
-		int rc = pi_watch_open(watch, &recorder->plan, pi_round_listener(recorder), err);
+		int rc = pi_watch_open(watch, &recorder->plan,
+				       pi_jvm_help_listener(recorder->jvm_help), err);
 		if (rc < 0)
 			return rc;
 		recorder->hears_news = watch->side_band != NULL;
@@ -332,6 +338,7 @@ static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 	pi_recorder_accept(recorder);
 	recorder->hooks.thorough = true;
 	pi_recorder_drain(recorder);
+	pi_jvm_help_report(recorder);
 	pi_roster_flush(recorder, occasion);
 	pi_subjects_account(recorder, occasion);
 	if (recorder->watch.why_no_interrupts.msg[0] && !recorder->watch.told_no_interrupts) {

@@ -8,10 +8,13 @@
 #include "recorder/hooks.h"
 #include "recorder/jit_code.h"
 #include "recorder/journals.h"
+#include "recorder/jvm_help.h"
 #include "recorder/kernel_frames.h"
+#include "recorder/live_stack.h"
 #include "recorder/notes.h"
 #include "recorder/presence.h"
 #include "recorder/roster.h"
+#include "recorder/thread_help.h"
 
 struct pi_totals {
 	uint64_t samples, lost, partial;
@@ -45,6 +48,9 @@ struct pi_recorder {
 	struct pi_settings settings;
 	int socket; /* -1 without agents */
 	struct pi_watch watch;
+	struct pi_jvm_help *jvm_help; /* or NULL */
+	struct pi_thread_help thread_help;
+	struct pi_live_stacks live_stacks;
 	struct pi_roster roster;
 	struct pi_calls calls;
 	struct pi_hooks hooks;
@@ -95,9 +101,6 @@ void pi_recorder_accept(struct pi_recorder *recorder);
 
 /* Unwinds, names and adds all samples that wait. */
 void pi_recorder_drain(struct pi_recorder *recorder);
-
-/* Tells the pump when a round should not wait. */
-struct pi_pump_listener pi_round_listener(struct pi_recorder *recorder);
 
 /* How long the next round may wait. */
 uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder);

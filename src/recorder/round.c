@@ -1,9 +1,7 @@
 /* One round of the recorder: all that waits is put in the order of time, unwound and added. */
 #include "base/clock.h"
 #include "recorder/collections.h"
-#include "recorder/jvm_samples.h"
-#include "recorder/kernel_copy.h"
-#include "recorder/recipe.h"
+#include "recorder/samples.h"
 
 /* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
 #define ROUND_NS (100 * PI_MS)
@@ -13,84 +11,6 @@
 #define SUBJECT_NS (50 * PI_US)
 
 #define PREFETCH_LIMIT (12 << 10)
-
-static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
-{
-	const struct pi_planned_event *planned = &recorder->plan.events[record->sample.event];
-	uint32_t *frames = recorder->frames.items;
-	size_t depth = recorder->frames.count;
-
-	for (size_t i = 0; i < depth / 2; i++) {
-		uint32_t inner = frames[i];
-		frames[i] = frames[depth - 1 - i];
-		frames[depth - 1 - i] = inner;
-	}
-	record->type = PI_RECORD_SAMPLE;
-	record->sample.frames = frames;
-	record->sample.depth = (uint32_t)depth;
-	if (planned->kind != PI_EVENT_WALL)
-		pi_recorder_add_sample(recorder, record);
-	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0)
-		pi_wall_add_running(recorder, record, record->sample.weight * planned->interval);
-	recorder->frames.count = 0;
-}
-
-static void take_agent_sample(struct pi_recorder *recorder, struct pi_subject *subject,
-			      const struct pi_agent_sample *sample)
-{
-	if (sample->source >= recorder->settings.source_count) {
-		pi_jvm_samples_take(recorder, subject, sample);
-		return;
-	}
-
-	struct pi_record record = {
-		.time_ns = sample->time_ns,
-		.pid = (uint32_t)subject->pid,
-		.tid = subject->link->same_pids ? sample->tid
-						: pi_subject_outer_tid(subject, sample->tid),
-		.sample.event = (uint32_t)recorder->settings.sources[sample->source].event,
-		.sample.weight = sample->weight,
-	};
-	pi_subject_announce(recorder, subject, record.tid, sample->thread_name, sample->time_ns);
-	record.sample.status = pi_unwind(pi_subject_process(recorder, subject), sample->regs,
-					 &sample->stack, &recorder->frames)
-				       .status;
-	pi_link_offer_recipe(subject->link, subject->process);
-	pi_jit_code_mark(recorder, subject->process, sample->regs->r[PI_PC], &record);
-	add_sample(recorder, &record);
-}
-
-/* In the middle of exec or exit, a thread has no user stack: its first frame is the kernel's. */
-static bool has_user_stack(struct pi_process *process, const struct pi_perf_record *record)
-{
-	const struct pi_regs *regs = &record->sample.regs;
-
-	return regs->known && (record->sample.stack.pieces[0].size > 0 ||
-			       pi_process_mapping_at(process, regs->r[PI_PC]));
-}
-
-static void take_kernel_sample(struct pi_recorder *recorder, struct pi_subject *subject,
-			       const struct pi_perf_record *sample)
-{
-	struct pi_process *process = pi_subject_process(recorder, subject);
-	struct pi_record record = {
-		.time_ns = sample->time_ns,
-		.pid = sample->pid,
-		.tid = sample->tid,
-		.sample.event = sample->tag,
-		.sample.weight = 1,
-	};
-
-	pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
-			     sample->sample.kernel_pcs, sample->sample.kernel_depth,
-			     &recorder->frames);
-	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
-	if (has_user_stack(process, sample))
-		record.sample.status = pi_unwind_kernels_copy(recorder, subject, sample);
-	if (sample->sample.kernel_depth == 0)
-		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
-	add_sample(recorder, &record);
-}
 
 static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
@@ -153,13 +73,14 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 	if (record->type == PI_PERF_FORK)
 		take_fork(recorder, record);
 	else if (record->type == PI_PERF_SAMPLE)
-		take_kernel_sample(recorder, subject, record);
+		pi_samples_take_from_kernel(recorder, subject, record);
 	else if (record->type == PI_PERF_MAPPING)
 		pi_process_map(subject->process, &record->mapping);
 	else if (record->type == PI_PERF_EXEC)
 		pi_subject_exec(recorder, subject, record->name);
 	else if (record->type == PI_PERF_NAME)
 		pi_subject_thread(subject, record->tid, record->name);
+	pi_thread_help_hear(recorder, subject, record);
 	pi_traced_hear(recorder, subject, record);
 	if (pi_roster_is_kept(&recorder->roster))
 		pi_roster_hear(recorder, record);
@@ -266,13 +187,15 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		pi_journals_name_code(recorder, recorder->turns.items[i].time_ns);
 		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
 		if (pending->subject)
-			take_agent_sample(recorder, pending->subject, &pending->agent);
+			pi_samples_take_from_agent(recorder, pending->subject, &pending->agent);
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}
 	pi_hooks_end_round(recorder);
 	pi_journals_name_code(recorder, UINT64_MAX);
 	pi_watch_release(&recorder->watch);
+	pi_live_stacks_end_round(recorder);
+	pi_thread_help_end_round(recorder);
 	recorder->hurries = false;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;
@@ -293,20 +216,4 @@ uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder)
 	return recorder->hurries
 		       ? PI_MIN(patience, HURRIED_ROUND_NS + recorder->subjects.count * SUBJECT_NS)
 		       : patience;
-}
-
-static bool on_record(void *context __attribute__((unused)),
-		      const struct pi_perf_record *record __attribute__((unused)))
-{
-	return false;
-}
-
-static bool on_samples(void *context __attribute__((unused)))
-{
-	return false;
-}
-
-struct pi_pump_listener pi_round_listener(struct pi_recorder *recorder)
-{
-	return (struct pi_pump_listener){ on_record, on_samples, recorder };
 }

@@ -90,6 +90,7 @@ struct pi_process *pi_subject_process(struct pi_recorder *recorder, struct pi_su
 	if (process->now_ns == recorder->round_ns)
 		return process;
 	process->is_seen_at_calls = pi_plan_users_of(&recorder->plan, NULL) == recorder->plan.count;
+	process->may_set_flags = pi_jvm_help_sets_flags(recorder->jvm_help);
 	pi_process_begin_round(process, recorder->round_ns);
 	if (subject->found_running) {
 		subject->found_running = false;

@@ -96,3 +96,11 @@ void pi_memory_string(struct pi_memory *memory, uint64_t address, char *to, size
 	}
 	to[length] = '\0';
 }
+
+bool pi_memory_write(struct pi_memory *memory, uint64_t address, const void *from, size_t size)
+{
+	struct iovec ours = { (void *)from, size }, theirs = { (void *)address, size };
+
+	pi_memory_forget(memory);
+	return process_vm_writev(memory->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}

@@ -40,4 +40,7 @@ void pi_memory_string(struct pi_memory *memory, uint64_t address, char *to, size
 size_t pi_memory_gather(struct pi_memory *memory, const struct iovec *ranges, size_t count,
 			void *to, size_t size);
 
+/* Only to memory that the process itself may write. */
+bool pi_memory_write(struct pi_memory *memory, uint64_t address, const void *from, size_t size);
+
 #endif

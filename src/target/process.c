@@ -211,16 +211,25 @@ const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint6
 	return find_mapping(process, address);
 }
 
+const struct pi_mapping *pi_process_find_module(const struct pi_process *process, const char *name)
+{
+	for (size_t i = 0; i < process->mappings.count; i++) {
+		const struct pi_mapping *mapping = &process->mappings.items[i];
+		const char *own = mapping->module ? strrchr(mapping->module->path, '/') : NULL;
+		if (own && strncmp(own, name, strlen(name)) == 0 && mapping->module->elf)
+			return mapping;
+	}
+	return NULL;
+}
+
 void pi_process_look_for_hotspot(struct pi_process *process)
 {
+	const struct pi_mapping *libjvm =
+		process->hotspot ? NULL : pi_process_find_module(process, "/libjvm.so");
+
 	process->hotspot_tried = true;
-	for (size_t i = 0; i < process->mappings.count && !process->hotspot; i++) {
-		const struct pi_mapping *mapping = &process->mappings.items[i];
-		const char *name = mapping->module ? strrchr(mapping->module->path, '/') : NULL;
-		if (name && strcmp(name, "/libjvm.so") == 0 && mapping->module->elf)
-			process->hotspot =
-				pi_hotspot_new(process, mapping->module->elf, mapping->bias);
-	}
+	if (libjvm)
+		process->hotspot = pi_hotspot_new(process, libjvm->module->elf, libjvm->bias);
 }
 
 struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address)

@@ -21,6 +21,7 @@ struct pi_process {
 	bool may_read_maps; /* when an address is in none of them */
 	uint64_t now_ns;
 	bool is_seen_at_calls; /* and never interrupted, so all inlining is described */
+	bool may_set_flags;    /* of a JVM: we have launched it */
 	bool with_descriptors; /* after the names of Java methods */
 
 	struct pi_hotspot *hotspot;
@@ -55,6 +56,9 @@ void pi_process_begin_round(struct pi_process *process, uint64_t now_ns);
 
 /* Valid until the mappings change. NULL if no code is known there. */
 const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint64_t address);
+
+/* The first mapping of an ELF file whose name, with the slash before it, starts so; or NULL. */
+const struct pi_mapping *pi_process_find_module(const struct pi_process *process, const char *name);
 
 /* Sets `hotspot` if a JVM is among the known mappings, and is ready. */
 void pi_process_look_for_hotspot(struct pi_process *process);

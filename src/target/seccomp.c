@@ -23,6 +23,8 @@ static const struct call {
 	unsigned callers;
 } calls[] = {
 	CALL(perf_event_open, -1, PI_CALLER_PERF_EVENT),
+	CALL(process_vm_writev, -1, PI_CALLER_WRITER),
+	CALL(ptrace, -1, PI_CALLER_TRACER),
 	CALL(clock_gettime, -1, AGENT),
 	CALL(fcntl, -1, AGENT),
 	CALL(ftruncate, -1, AGENT),
@@ -78,6 +80,11 @@ long pi_seccomp_filters_of(pid_t pid, pid_t tid)
 	if (!pi_procfs_innermost(status, "Seccomp"))
 		return 0;
 	return pi_procfs_innermost(status, "Seccomp_filters") ?: PI_FILTERS_UNCOUNTED;
+}
+
+bool pi_seccomp_is_as_ours(pid_t pid, pid_t tid)
+{
+	return pi_seccomp_filters_of(pid, tid) <= pi_seccomp_filters_of(getpid(), getpid());
 }
 
 __attribute__((noreturn)) static void make_calls(enum pi_caller caller, volatile size_t *survived)

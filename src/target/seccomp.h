@@ -17,10 +17,15 @@ enum pi_caller {
 	PI_CALLER_PERF_EVENT = 1,
 	PI_CALLER_PRELOADED = 2, /* the agent */
 	PI_CALLER_ATTACHED = 4,	 /* the agent, and the JVM's listener before it */
+	PI_CALLER_WRITER = 8,	 /* the recorder, to set a JVM's flag */
+	PI_CALLER_TRACER = 16,	 /* the recorder, to make a JVM load the agent */
 };
 
 /* How many filters a thread has. One that has ended has none. */
 long pi_seccomp_filters_of(pid_t pid, pid_t tid);
+
+/* Of one of our descendants: whether it has added no filter to those that we have. */
+bool pi_seccomp_is_as_ours(pid_t pid, pid_t tid);
 
 /* Fails with -EPERM if our own filters kill for one of the calls. If there are any, it forks. */
 PI_MUST_CHECK int pi_seccomp_try(enum pi_caller caller, struct pi_err *err);

@@ -105,6 +105,8 @@ struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *lib
 		return NULL;
 	if (pi_elf_find_symbol(libjvm, "_ZN12StubCodeDesc5_listE", &symbol))
 		jvm->stub_list = bias + symbol.address;
+	if (process->may_set_flags)
+		pi_hotspot_describe_all_code(jvm->memory, &jvm->layout);
 	if (!process->is_seen_at_calls && !pi_hotspot_flag(jvm, "DebugNonSafepoints", true))
 		snprintf(
 			process->note, sizeof(process->note),

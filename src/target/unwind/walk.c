@@ -9,11 +9,11 @@
 /* Frames that take no stack, on top of the one a word that a stack can hold. */
 #define SPARE_STEPS 16
 
+/* The registers that a caller's frame is found by. Copying all at each step would be slow. */
+#define FRAME_REGS (UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP | UINT64_C(1) << PI_FP)
+
 /* A frame pointer further above the stack pointer than this is some other value. */
 #define LARGEST_FRAME (1 << 20)
-
-/* How far below a frame its callee keeps the return address: interpreted locals lie between. */
-#define RETURN_SLOT_REACH 4096
 
 static enum pi_step step_by_frame_pointer(struct pi_walk *walk)
 {
@@ -145,16 +145,24 @@ static enum pi_step step(struct pi_process *process, struct pi_walk *walk)
 	return step_generated(process, named ? &symbol : NULL, walk);
 }
 
-static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *walk, uint64_t *sp,
-				    uint64_t *pc)
+static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *walk,
+				    struct pi_unwound *reached)
 {
 	const struct pi_stack_piece *pieces = walk->stack->pieces;
 	const uint64_t *r = walk->regs.r;
 
 	for (uint64_t steps = (pieces[0].size + pieces[1].size) / 8 + SPARE_STEPS; steps > 0;
 	     steps--) {
-		*sp = r[PI_SP];
-		*pc = r[PI_PC];
+		uint64_t sp = r[PI_SP], pc = r[PI_PC], fp = r[PI_FP];
+
+		reached->last.r[PI_SP] = sp;
+		reached->last.r[PI_PC] = pc;
+		reached->last.r[PI_FP] = fp;
+		reached->last.known = walk->regs.known & FRAME_REGS;
+		reached->interrupted = walk->interrupted;
+		if (walk->interrupted)
+			reached->last = walk->regs;
+		reached->depth = walk->frames->count;
 		switch (step(process, walk)) {
 		case PI_STEP_OK:
 			break;
@@ -166,7 +174,7 @@ static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *
 			return PI_STACK_BROKEN;
 		}
 		/* Only a signal frame may lead to another stack. */
-		if (!walk->interrupted && (r[PI_SP] < *sp || (r[PI_SP] == *sp && r[PI_PC] == *pc)))
+		if (!walk->interrupted && (r[PI_SP] < sp || (r[PI_SP] == sp && r[PI_PC] == pc)))
 			break;
 	}
 	return PI_STACK_BROKEN;
@@ -178,38 +186,18 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 	struct pi_walk walk = { stack, *regs, true, frames };
 	struct pi_unwound result;
 
-	result.status = walk_up(process, &walk, &result.last_sp, &result.last_pc);
+	result.status = walk_up(process, &walk, &result);
 	return result;
 }
 
-static bool hold_in_same_slot(const struct pi_stack_piece *piece, const struct pi_stack *other,
-			      uint64_t value)
+struct pi_unwound pi_unwind_further(struct pi_process *process, const struct pi_unwound *unwound,
+				    const struct pi_stack *stack, pi_frame_list *frames)
 {
-	uint64_t word;
+	struct pi_walk walk = { stack, unwound->last, unwound->interrupted, frames };
+	struct pi_unwound result = *unwound;
 
-	for (uint64_t at = 0; at + sizeof(word) <= piece->size; at += sizeof(word))
-		if (memcmp(piece->bytes + at, &value, sizeof(value)) == 0 &&
-		    pi_stack_word(other, piece->address + at, &word) && word == value)
-			return true;
-	return false;
-}
-
-bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
-			   const struct pi_stack *other)
-{
-	const struct pi_stack_piece *own = &other->pieces[1];
-	uint64_t word;
-
-	/* Both were on the signal stack, where the kernel's frame holds that pc and that sp. */
-	if (unwound->last_sp - own->address < own->size)
-		return hold_in_same_slot(&stack->pieces[0], other, unwound->last_pc) &&
-		       hold_in_same_slot(&stack->pieces[0], other, unwound->last_sp);
-	for (uint64_t slot = unwound->last_sp - 8;
-	     unwound->last_sp - slot <= RETURN_SLOT_REACH && pi_stack_word(stack, slot, &word);
-	     slot -= 8)
-		if (word == unwound->last_pc)
-			return pi_stack_word(other, slot, &word) && word == unwound->last_pc;
-	return false;
+	result.status = walk_up(process, &walk, &result);
+	return result;
 }
 
 bool pi_is_signal_return(struct pi_process *process, uint64_t pc)

@@ -19,16 +19,19 @@ struct pi_walk {
 
 struct pi_unwound {
 	enum pi_stack_status status;
-	uint64_t last_sp, last_pc; /* of the outermost frame that was reached */
+	/* The outermost frame that was reached, and the length of the list without it. */
+	struct pi_regs last;
+	bool interrupted;
+	size_t depth;
 };
 
 /* Appends the frames, innermost first. */
 struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *regs,
 			    const struct pi_stack *stack, pi_frame_list *frames);
 
-/* Whether another copy of the thread's stack has that outermost frame, in the same call. */
-bool pi_unwound_goes_on_in(const struct pi_unwound *unwound, const struct pi_stack *stack,
-			   const struct pi_stack *other);
+/* Goes on from that outermost frame, in another copy of the stack. */
+struct pi_unwound pi_unwind_further(struct pi_process *process, const struct pi_unwound *unwound,
+				    const struct pi_stack *stack, pi_frame_list *frames);
 
 /* Whether the system call that ends at `pc` is the one that returns from a signal handler. */
 bool pi_is_signal_return(struct pi_process *process, uint64_t pc);

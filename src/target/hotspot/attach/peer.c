@@ -160,9 +160,15 @@ int pi_reopen_regular(int found)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+/* Not seteuid() and setegid(), which would change the recorder's other threads too. */
+static bool set_effective(long call, unsigned id)
+{
+	return syscall(call, -1L, (long)id, -1L) == 0;
+}
+
 const struct pi_attach *pi_peer_become(const struct pi_attach *peer)
 {
-	if (setegid(peer->gid) == 0 && seteuid(peer->uid) == 0)
+	if (set_effective(SYS_setresgid, peer->gid) && set_effective(SYS_setresuid, peer->uid))
 		return peer;
 	pi_peer_leave(peer);
 	return NULL;
@@ -171,6 +177,7 @@ const struct pi_attach *pi_peer_become(const struct pi_attach *peer)
 void pi_peer_leave(const struct pi_attach *peer)
 {
 	/* The saved ids allow this. Were it to fail, we would go on as somebody else. */
-	if (peer && (seteuid(peer->own_uid) < 0 || setegid(peer->own_gid) < 0))
+	if (peer && !(set_effective(SYS_setresuid, peer->own_uid) &&
+		      set_effective(SYS_setresgid, peer->own_gid)))
 		abort();
 }

@@ -1,0 +1,32 @@
+/*
+ * jvm_help.h: what the JVMs among a command's descendants get beyond the kernel's samples.
+ *
+ * A thread of the recorder hears of each libjvm that is mapped. It sets DebugNonSafepoints before
+ * the JVM compiles, and loads the helper. From then on each collection calls for an early round,
+ * since it may take away the names that waiting samples refer to.
+ */
+#ifndef PI_JVM_HELP_H
+#define PI_JVM_HELP_H
+
+#include "capture/perf_pump.h"
+#include "recorder/plan.h"
+
+struct pi_jvm_help;
+struct pi_recorder;
+
+PI_MUST_CHECK int pi_jvm_help_new(const struct pi_plan *plan, const struct pi_settings *settings,
+				  struct pi_jvm_help **out, struct pi_err *err);
+
+/* The others do nothing where the help is NULL. */
+
+/* After the pump has ended. */
+void pi_jvm_help_free(struct pi_jvm_help *help);
+
+struct pi_pump_listener pi_jvm_help_listener(struct pi_jvm_help *help);
+
+bool pi_jvm_help_sets_flags(const struct pi_jvm_help *help);
+
+/* Adds a note for each JVM that has gone without something. */
+void pi_jvm_help_report(struct pi_recorder *recorder);
+
+#endif

@@ -1,0 +1,108 @@
+#include "recorder/samples.h"
+
+#include "recorder/jvm_samples.h"
+#include "recorder/recipe.h"
+
+static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
+{
+	const struct pi_planned_event *planned = &recorder->plan.events[record->sample.event];
+	uint32_t *frames = recorder->frames.items;
+	size_t depth = recorder->frames.count;
+
+	for (size_t i = 0; i < depth / 2; i++) {
+		uint32_t inner = frames[i];
+		frames[i] = frames[depth - 1 - i];
+		frames[depth - 1 - i] = inner;
+	}
+	record->type = PI_RECORD_SAMPLE;
+	record->sample.frames = frames;
+	record->sample.depth = (uint32_t)depth;
+	if (planned->kind != PI_EVENT_WALL)
+		pi_recorder_add_sample(recorder, record);
+	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0)
+		pi_wall_add_running(recorder, record, record->sample.weight * planned->interval);
+	recorder->frames.count = 0;
+}
+
+void pi_samples_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
+				const struct pi_agent_sample *sample)
+{
+	if (sample->source >= recorder->settings.source_count) {
+		pi_jvm_samples_take(recorder, subject, sample);
+		return;
+	}
+
+	struct pi_record record = {
+		.time_ns = sample->time_ns,
+		.pid = (uint32_t)subject->pid,
+		.tid = subject->link->same_pids ? sample->tid
+						: pi_subject_outer_tid(subject, sample->tid),
+		.sample.event = (uint32_t)recorder->settings.sources[sample->source].event,
+		.sample.weight = sample->weight,
+	};
+	pi_subject_announce(recorder, subject, record.tid, sample->thread_name, sample->time_ns);
+	record.sample.status = pi_unwind(pi_subject_process(recorder, subject), sample->regs,
+					 &sample->stack, &recorder->frames)
+				       .status;
+	pi_link_offer_recipe(subject->link, subject->process);
+	pi_thread_help_count(recorder, record.tid, &sample->stack);
+	pi_jit_code_mark(recorder, subject->process, sample->regs->r[PI_PC], &record);
+	add_sample(recorder, &record);
+}
+
+/* In the middle of exec or exit, a thread has no user stack: its first frame is the kernel's. */
+static bool has_user_stack(struct pi_process *process, const struct pi_perf_record *record)
+{
+	const struct pi_regs *regs = &record->sample.regs;
+
+	return regs->known && (record->sample.stack.pieces[0].size > 0 ||
+			       pi_process_mapping_at(process, regs->r[PI_PC]));
+}
+
+static enum pi_stack_status unwind_kernels_copy(struct pi_recorder *recorder,
+						struct pi_subject *subject,
+						const struct pi_perf_record *sample)
+{
+	struct pi_unwound unwound = pi_unwind(subject->process, &sample->sample.regs,
+					      &sample->sample.stack, &recorder->frames);
+
+	if (unwound.status != PI_STACK_TRUNCATED)
+		return unwound.status;
+	pi_thread_help_begin(recorder, subject, sample->tid);
+	return pi_live_stack_finish(recorder, subject, sample, &unwound) ? PI_STACK_WHOLE
+									 : PI_STACK_TRUNCATED;
+}
+
+void pi_samples_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
+				 const struct pi_perf_record *sample)
+{
+	bool helped = pi_thread_help_covers(recorder, sample);
+
+	if (helped && sample->sample.kernel_depth == 0)
+		return;
+
+	struct pi_process *process = pi_subject_process(recorder, subject);
+	struct pi_record record = {
+		.time_ns = sample->time_ns,
+		.pid = sample->pid,
+		.tid = sample->tid,
+		.sample.event = sample->tag,
+		.sample.weight = 1,
+	};
+	bool passes_signal = pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
+						  sample->sample.kernel_pcs,
+						  sample->sample.kernel_depth, &recorder->frames);
+	if (has_user_stack(process, sample))
+		record.sample.status = unwind_kernels_copy(recorder, subject, sample);
+	/* The helper's own period covers the time of its signal and of its handler. */
+	if (helped &&
+	    (passes_signal || pi_frames_in_handler(recorder->modules.names, &recorder->frames) ||
+	     pi_is_signal_return(process, sample->sample.regs.r[PI_PC]))) {
+		recorder->frames.count = 0;
+		return;
+	}
+	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
+	if (sample->sample.kernel_depth == 0)
+		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
+	add_sample(recorder, &record);
+}

@@ -1,0 +1,12 @@
+/* samples.h: unwinds a sample of the current round, and adds it to the recording. */
+#ifndef PI_RECORDER_SAMPLES_H
+#define PI_RECORDER_SAMPLES_H
+
+#include "recorder/subjects.h"
+
+void pi_samples_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
+				const struct pi_agent_sample *sample);
+void pi_samples_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
+				 const struct pi_perf_record *sample);
+
+#endif
