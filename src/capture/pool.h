@@ -17,8 +17,8 @@
 #include "target/hotspot/recipe.h"
 #include "target/unwind/state.h"
 
-/* Changes with anything in this file or in the settings. */
-#define PI_POOL_PROTOCOL 7
+/* Changes with anything in this file, in the settings or in struct pi_agent. */
+#define PI_POOL_PROTOCOL 8
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)

@@ -9,6 +9,7 @@
 
 #define PI_SETTINGS_VARIABLE "PINSPECT_RECORDER"
 #define PI_LIBRARY_NAME "libpinspect.so"
+#define PI_SAMPLER_LIBRARY "libpinspect-sampler.so"
 #define PI_MAX_SOURCES 4
 
 /* Something that interrupts a thread at intervals. */
@@ -49,6 +50,14 @@ struct pi_settings {
 	uint64_t source_count;
 	struct pi_source sources[PI_MAX_SOURCES];
 };
+
+static inline bool pi_settings_have_timers(const struct pi_settings *settings)
+{
+	for (size_t i = 0; i < settings->source_count; i++)
+		if (settings->sources[i].use_timer)
+			return true;
+	return false;
+}
 
 #define PI_SETTINGS_TEXT_SIZE (sizeof(struct pi_settings) / 8 * 17 + 1)
 

@@ -81,7 +81,8 @@ static const char *show_engines(void)
 	struct pi_err no_library, no_perf, no_timer;
 	char path[PATH_MAX];
 	struct timespec tick = { 0 };
-	bool library = pi_preload_find_library(path, &no_library) == 0;
+	bool library = pi_preload_find_library(PI_LIBRARY_NAME, path, &no_library) == 0 &&
+		       pi_preload_find_library(PI_SAMPLER_LIBRARY, path, &no_library) == 0;
 	bool perf = pi_perf_probe(PI_CPU_TIME, false, &no_perf) == 0;
 	bool timer = try_timer(&no_timer) == 0;
 

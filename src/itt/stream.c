@@ -263,7 +263,8 @@ static void set_up(void)
 	const char *text = secure_getenv(PI_JOURNAL_VARIABLE);
 
 	/* The recorder must hear of this program first. */
-	pi_agent_start();
+	if (pi_agent.start)
+		pi_agent.start();
 	standalone = !text;
 	pi_itt_stream.stamps_are_ticks = pi_ticks_are_trusted();
 	if ((text && !parse_recorder(text)) || pthread_key_create(&exit_key, leave_thread) != 0 ||

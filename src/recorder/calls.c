@@ -91,7 +91,7 @@ static int load(const struct pi_calls *calls, pid_t pid, struct pi_err *err)
 	PI_CLEANUP(pi_attach_free) struct pi_attach *attach = NULL;
 	char library[PATH_MAX];
 	int answer = 0;
-	int rc = pi_preload_find_library(library, err)
+	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err)
 			 ?: pi_attach_open(pid, ATTACH_PATIENCE_NS, &attach, err);
 
 	if (rc == 0)

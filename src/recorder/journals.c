@@ -421,7 +421,7 @@ int pi_journals_set_environment(const struct pi_recorder *recorder, struct pi_er
 {
 	const struct pi_plan *plan = &recorder->plan;
 	char library[PATH_MAX], text[80];
-	int rc = pi_preload_find_library(library, err);
+	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err);
 
 	if (rc < 0)
 		return rc;

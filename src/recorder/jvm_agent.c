@@ -104,7 +104,7 @@ static int load(pid_t pid, const struct pi_settings *settings, pid_t reader, str
 
 	pi_settings_format(settings, text);
 	snprintf(options, sizeof(options), PI_SAMPLER_OPTION "%d:%s", reader, text);
-	int rc = pi_preload_find_library(library, err);
+	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err);
 	if (rc == 0)
 		rc = pi_attach_open(pid, PATIENCE_NS, &attach, err);
 	if (rc == 0)

@@ -332,7 +332,7 @@ int pi_jvm_help_new(const struct pi_plan *plan, const struct pi_settings *settin
 	help->sets_flags = pi_seccomp_try(PI_CALLER_WRITER, &ignored) == 0;
 	/* The agent of alloc and lock brings the helper along. */
 	help->loads_helper = !pi_plan_has_jvm_events(plan);
-	if (pi_preload_find_library(help->library, &help->why_no_helper) == 0 &&
+	if (pi_preload_find_library(PI_SAMPLER_LIBRARY, help->library, &help->why_no_helper) == 0 &&
 	    pi_seccomp_try(PI_CALLER_WRITER | PI_CALLER_TRACER | PI_CALLER_PRELOADED,
 			   &help->why_no_helper) == 0)
 		help->why_no_helper.msg[0] = '\0';

@@ -15,16 +15,16 @@
 
 #define JVM_VARIABLE "JAVA_TOOL_OPTIONS"
 
-int pi_preload_find_library(char path[PATH_MAX], struct pi_err *err)
+int pi_preload_find_library(const char *name, char path[PATH_MAX], struct pi_err *err)
 {
-	static const char tail[] = "/lib/" PI_LIBRARY_NAME;
-	ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof(tail));
+	ssize_t length =
+		readlink("/proc/self/exe", path, PATH_MAX - sizeof("/lib/") - strlen(name));
 
 	if (length < 0)
 		return pi_fail(err, errno, "cannot read /proc/self/exe (is /proc mounted?): %m");
 	for (int slashes = 0; length > 0 && slashes < 2;)
 		slashes += path[--length] == '/';
-	memcpy(path + length, tail, sizeof(tail));
+	stpcpy(stpcpy(path + length, "/lib/"), name);
 	return access(path, R_OK) == 0 ? 0 : pi_fail(err, errno, "cannot read %s: %m", path);
 }
 
@@ -41,7 +41,7 @@ static int prepend(const char *variable, const char *value, const char *rest, st
 /* Two copies would fight over the signal, as when pinspect runs under pinspect. */
 static void drop_other_copies(char *list)
 {
-	static const char ending[] = "/" PI_LIBRARY_NAME;
+	static const char ending[] = "/" PI_SAMPLER_LIBRARY;
 
 	for (char *entry = list; *entry;) {
 		size_t length = strcspn(entry, SEPARATORS);
@@ -62,7 +62,8 @@ static const char *value_of(const char *variable)
 }
 
 /* Reaches a library whose path has one of those characters through a link in our runtime folder. */
-static int link_plainly(char path[PATH_MAX], const char *unfit, struct pi_err *err)
+static int link_plainly(const char *library, char path[PATH_MAX], const char *unfit,
+			struct pi_err *err)
 {
 	char name[32], folder[PATH_MAX];
 	PI_CLEANUP(pi_close) int dir = pi_runtime_dir_open(err);
@@ -80,15 +81,16 @@ static int link_plainly(char path[PATH_MAX], const char *unfit, struct pi_err *e
 	*strrchr(path, '/') = '\0';
 	if (symlinkat(path, dir, name) < 0 && errno != EEXIST)
 		return pi_fail(err, errno, "cannot link to %s from %s: %m", path, folder);
-	stpcpy(stpcpy(stpcpy(stpcpy(path, folder), "/"), name), "/" PI_LIBRARY_NAME);
+	stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(path, folder), "/"), name), "/"), library);
 	return 0;
 }
 
-static int find_plainly(char path[PATH_MAX], const char *unfit, struct pi_err *err)
+static int find_plainly(const char *name, char path[PATH_MAX], const char *unfit,
+			struct pi_err *err)
 {
-	int rc = pi_preload_find_library(path, err);
+	int rc = pi_preload_find_library(name, path, err);
 
-	return rc == 0 && strpbrk(path, unfit) ? link_plainly(path, unfit, err) : rc;
+	return rc == 0 && strpbrk(path, unfit) ? link_plainly(name, path, unfit, err) : rc;
 }
 
 /* Otherwise a program that is built with AddressSanitizer refuses to start behind us. */
@@ -101,7 +103,7 @@ int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err
 {
 	char path[PATH_MAX], text[PI_SETTINGS_TEXT_SIZE];
 	PI_CLEANUP(free) char *others = strdup(value_of("LD_PRELOAD"));
-	int rc = others ? find_plainly(path, SEPARATORS, err)
+	int rc = others ? find_plainly(PI_SAMPLER_LIBRARY, path, SEPARATORS, err)
 			: pi_fail(err, ENOMEM, "out of memory");
 
 	if (rc < 0)
@@ -116,14 +118,11 @@ int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err
 
 int pi_preload_add_library(const char *name, struct pi_err *err)
 {
-	char path[PATH_MAX + NAME_MAX];
-	int rc = find_plainly(path, SEPARATORS, err);
+	char path[PATH_MAX];
+	int rc = find_plainly(name, path, SEPARATORS, err);
 
 	if (rc < 0)
 		return rc;
-	snprintf(strrchr(path, '/') + 1, NAME_MAX, "%s", name);
-	if (access(path, R_OK) < 0)
-		return pi_fail(err, errno, "cannot read %s: %m", path);
 	rc = prepend("LD_PRELOAD", path, value_of("LD_PRELOAD"), err);
 	return rc < 0 ? rc : allow_sanitizer(err);
 }
@@ -132,7 +131,7 @@ int pi_preload_add_jvm_agent(const char *options, struct pi_err *err)
 {
 	const char *others = value_of(JVM_VARIABLE);
 	char library[PATH_MAX], *value;
-	int rc = find_plainly(library, AGENT_PATH_ENDS, err);
+	int rc = find_plainly(PI_LIBRARY_NAME, library, AGENT_PATH_ENDS, err);
 
 	if (rc < 0)
 		return rc;

@@ -1,4 +1,4 @@
-/* preload.h: the environment that puts our library into a command and its descendants. */
+/* preload.h: the environment that puts our sampler into a command and its descendants. */
 #ifndef PI_PRELOAD_H
 #define PI_PRELOAD_H
 
@@ -8,8 +8,9 @@
 #include "base/util.h"
 #include "capture/settings.h"
 
-/* Finds the library in the lib folder beside our own bin folder. */
-PI_MUST_CHECK int pi_preload_find_library(char path[PATH_MAX], struct pi_err *err);
+/* Finds one of our libraries in the lib folder beside our own bin folder. */
+PI_MUST_CHECK int pi_preload_find_library(const char *name, char path[PATH_MAX],
+					  struct pi_err *err);
 
 /* Changes our own environment, for the command to inherit. */
 PI_MUST_CHECK int pi_preload_set_environment(const struct pi_settings *settings,

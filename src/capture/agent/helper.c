@@ -9,8 +9,6 @@
 /* Not the real-time signals: they queue, and the kernel sends a deadly SIGIO when too many do. */
 static const int spare_signals[] = { SIGSTKFLT, SIGPWR, SIGVTALRM, SIGPROF };
 
-static bool is_helping;
-
 static void handle(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
@@ -60,8 +58,9 @@ void pinspect_help_jvm(const char *settings)
 		pi_agent.pool = pi_link_open();
 	}
 	/* Under the timer engine, the preloaded sampler does all of this already. */
-	if (pi_agent_is_recording() && !is_helping && !pi_agent.settings.sources[0].use_timer) {
-		is_helping = true;
+	if (pi_agent_is_recording() && !pi_agent.is_helping &&
+	    !pi_settings_have_timers(&pi_agent.settings)) {
+		pi_agent.is_helping = true;
 		if (pi_agent.settings.source_count > 0)
 			take_signal();
 	}
@@ -71,6 +70,6 @@ void pinspect_help_jvm(const char *settings)
 /* The last samples are in the kernel's rings, so an empty pool says nothing. */
 __attribute__((destructor)) static void before_exit(void)
 {
-	if (is_helping && pi_agent_is_recording())
+	if (pi_agent.is_helping && pi_agent_is_recording())
 		pi_link_wait_for_round();
 }

@@ -20,9 +20,6 @@
 #define PATIENCE_NS PI_SECOND
 #define POPULATE_STEP ((size_t)128 << 10)
 
-/* How much of each ring has memory behind it. Only the ring's holder touches its entry. */
-static size_t populated[PI_RINGS];
-
 /* No libc wrappers for close() and sendmsg(): those are cancellation points. */
 static void close_quietly(int fd)
 {
@@ -92,7 +89,7 @@ static bool send_hello(const struct pi_settings *settings, struct pi_hello *hell
 
 static void prepare(struct pi_pool *pool)
 {
-	memset(populated, 0, sizeof(populated));
+	memset(pi_agent.populated, 0, sizeof(pi_agent.populated));
 	madvise(pool, PI_POOL_SIZE, MADV_DONTFORK);
 	madvise(pool, PI_POOL_SIZE, MADV_DONTDUMP);
 }
@@ -182,7 +179,7 @@ struct pi_pool_sample *pi_link_claim(size_t size, unsigned *index)
 		struct pi_ring ring = pi_pool_ring(pi_agent.pool, *index);
 		struct pi_ring_record *record = pi_ring_claim(&ring, (uint32_t)size);
 		if (record) {
-			populate(&ring, &populated[*index], record);
+			populate(&ring, &pi_agent.populated[*index], record);
 			record->type = PI_POOL_SAMPLE;
 			return (struct pi_pool_sample *)record;
 		}

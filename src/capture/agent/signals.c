@@ -259,7 +259,7 @@ void pi_signals_after_exec(void)
 	pi_signals_resume_pretence();
 }
 
-static bool is_ours(int number)
+bool pi_signal_is_ours(int number)
 {
 	return our_signal && number == our_signal &&
 	       (pi_agent.sandboxed || pi_syscall(SYS_getpid) == owner);
@@ -287,7 +287,7 @@ static int swap_other_action(int number, const struct sigaction *action, struct 
 	bool was_open = opened_handlers & bit_of(number);
 	bool opens = action && is_handler(action) && !(action->sa_flags & SA_ONSTACK) &&
 		     may_pretend() && sigismember(&action->sa_mask, our_signal) == 1 &&
-		     is_ours(our_signal);
+		     pi_signal_is_ours(our_signal);
 	struct sigaction open;
 
 	if (opens) {
@@ -300,7 +300,7 @@ static int swap_other_action(int number, const struct sigaction *action, struct 
 		sigaddset(&before->sa_mask, our_signal);
 	if (opens)
 		opened_handlers |= bit_of(number);
-	else if (action && was_open && is_ours(our_signal))
+	else if (action && was_open && pi_signal_is_ours(our_signal))
 		opened_handlers &= ~bit_of(number);
 	return 0;
 }
@@ -324,43 +324,16 @@ static int swap_action(const struct sigaction *action, struct sigaction *before)
 	return 0;
 }
 
-PI_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *before)
+int pi_signals_change_action(int number, const struct sigaction *action, struct sigaction *before)
 {
-	if (is_ours(number))
+	if (pi_signal_is_ours(number))
 		return swap_action(action, before);
 	return our_signal ? swap_other_action(number, action, before)
 			  : pi_libc()->sigaction(number, action, before);
 }
 
-static sighandler_t swap_handler(sighandler_t handler, unsigned flags)
-{
-	struct sigaction action = { .sa_handler = handler, .sa_flags = (int)flags };
-	struct sigaction before;
-
-	swap_action(&action, &before);
-	return before.sa_handler;
-}
-
-PI_EXPORT sighandler_t signal(int number, sighandler_t handler)
-{
-	if (is_ours(number) && handler != SIG_ERR)
-		return swap_handler(handler, SA_RESTART);
-	return pi_libc()->signal(number, handler);
-}
-
-PI_EXPORT sighandler_t sysv_signal(int number, sighandler_t handler)
-{
-	if (is_ours(number) && handler != SIG_ERR)
-		return swap_handler(handler, SA_RESETHAND | SA_NODEFER);
-	return pi_libc()->sysv_signal(number, handler);
-}
-
-/* What signal() compiles to in strict ISO C. */
-PI_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
-	__attribute__((alias("sysv_signal")));
-
-static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set,
-		       sigset_t *before)
+int pi_signals_change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set,
+			   sigset_t *before)
 {
 	if (!our_signal)
 		return change(how, set, before);
@@ -387,14 +360,4 @@ static int change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t 
 	else if (before && pretended)
 		sigaddset(before, our_signal);
 	return result;
-}
-
-PI_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *before)
-{
-	return change_mask(pi_libc()->sigprocmask, how, set, before);
-}
-
-PI_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
-{
-	return change_mask(pi_libc()->pthread_sigmask, how, set, before);
 }

@@ -5,6 +5,7 @@
 #ifndef PI_AGENT_SIGNALS_H
 #define PI_AGENT_SIGNALS_H
 
+#include <signal.h>
 #include <stdbool.h>
 
 bool pi_signals_install(void);
@@ -27,5 +28,12 @@ void pi_signals_before_exec(void);
 void pi_signals_after_exec(void);
 
 void pi_signals_after_fork(void);
+
+bool pi_signal_is_ours(int number);
+
+/* In place of sigaction(), and of sigprocmask() or pthread_sigmask(), which is `change`. */
+int pi_signals_change_action(int number, const struct sigaction *action, struct sigaction *before);
+int pi_signals_change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set,
+			   sigset_t *before);
 
 #endif

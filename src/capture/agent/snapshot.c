@@ -34,6 +34,7 @@ struct thread {
 	uint32_t name_version;
 	uint64_t name_time_ns;
 	char name[16];
+	bool asked_for_stack;
 	uint32_t held_back; /* the weight of samples that were skipped for their size */
 };
 
@@ -44,11 +45,12 @@ struct piece {
 };
 
 static PI_THREAD_LOCAL struct thread self;
-static _Atomic uint32_t name_version;
 
 void pi_snapshot_set_stack(uintptr_t low, uintptr_t high)
 {
 	self.stack_low = low;
+	/* A sample may come in between, and goes by whether the top is known. */
+	atomic_signal_fence(memory_order_seq_cst);
 	self.stack_high = high;
 }
 
@@ -61,7 +63,7 @@ void pi_snapshot_avoid(uintptr_t low, uintptr_t high)
 
 void pi_snapshot_names_changed(void)
 {
-	name_version++;
+	pi_agent.name_version++;
 }
 
 void pi_snapshot_after_fork(void)
@@ -72,9 +74,10 @@ void pi_snapshot_after_fork(void)
 static void identify_thread(uint64_t now)
 {
 	/* The age limit catches renaming through /proc, which no wrapper sees. */
-	if (self.tid && self.name_version == name_version && now - self.name_time_ns < PI_SECOND)
+	if (self.tid && self.name_version == pi_agent.name_version &&
+	    now - self.name_time_ns < PI_SECOND)
 		return;
-	self.name_version = name_version;
+	self.name_version = pi_agent.name_version;
 	self.name_time_ns = now;
 	self.tid = (uint32_t)pi_syscall(SYS_gettid);
 	pi_syscall(SYS_prctl, PR_GET_NAME, self.name);
@@ -298,6 +301,25 @@ static bool leave(enum outcome outcome, uint64_t start)
 	return outcome != LOST;
 }
 
+/* With these, a copy needs no system call. It allocates, so a signal handler cannot do this. */
+static void find_own_stack(void)
+{
+	pthread_attr_t attributes;
+	size_t size;
+	void *low;
+
+	self.asked_for_stack = true;
+	if (pthread_getattr_np(pthread_self(), &attributes) != 0)
+		return;
+	if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+		uintptr_t descriptor = (uintptr_t)pthread_self();
+		bool holds_descriptor = descriptor - (uintptr_t)low < size;
+		pi_snapshot_set_stack((uintptr_t)low,
+				      holds_descriptor ? descriptor : (uintptr_t)low + size);
+	}
+	pthread_attr_destroy(&attributes);
+}
+
 bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_remark remark)
 {
 	uint64_t start = pi_now();
@@ -305,6 +327,8 @@ bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_rema
 
 	if (weight == 0 || !enter(start))
 		return false;
+	if (!self.asked_for_stack)
+		find_own_stack();
 	pi_context_here(&context);
 	context.uc_stack = (stack_t){ 0 };
 

@@ -1,11 +1,22 @@
-/* BSD's and System V's calls for the signal mask. libc's own would go past our sigprocmask(), and
- * leave it believing that the sampling signal is blocked. dash uses one around every command. */
-#include <signal.h>
-
+/* libc's calls that set the signal mask. */
 #include "capture/agent/agent.h"
+#include "capture/agent/libc.h"
+#include "capture/agent/signals.h"
 
 #define SIGNALS_IN_AN_INT 31
 
+PI_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *before)
+{
+	return pi_signals_change_mask(pi_libc()->sigprocmask, how, set, before);
+}
+
+PI_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
+{
+	return pi_signals_change_mask(pi_libc()->pthread_sigmask, how, set, before);
+}
+
+/* libc's own calls from BSD and System V would go past our sigprocmask(), and leave it believing
+ * that the sampling signal is blocked. dash uses one around every command. */
 static int change_bits(int how, int bits)
 {
 	sigset_t set, before;

@@ -1,4 +1,4 @@
-#include "capture/agent/signal_stack.h"
+#include "capture/agent/interpose/signal_stack.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>

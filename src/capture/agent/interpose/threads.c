@@ -1,13 +1,14 @@
-#include "capture/agent/threads.h"
+#include "capture/agent/interpose/threads.h"
 
 #include <errno.h>
 #include <sys/resource.h>
 
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/interpose/process.h"
+#include "capture/agent/interpose/signal_stack.h"
 #include "capture/agent/jvm.h"
 #include "capture/agent/libc.h"
-#include "capture/agent/signal_stack.h"
 #include "capture/agent/signals.h"
 #include "capture/agent/snapshot.h"
 #include "capture/agent/trigger.h"
@@ -86,9 +87,11 @@ static struct start *prepare_start(const pthread_attr_t *attr, void *routine, vo
 	static _Atomic unsigned next;
 
 	pi_agent_start();
-	if (!following || !pi_agent_is_recording())
+	if (!pi_agent_is_recording())
 		return NULL;
 	pi_jvm_notice(routine);
+	if (!following)
+		return NULL;
 	for (size_t tries = 0; tries < PI_COUNT(starts); tries++) {
 		struct start *start = &starts[next++ % PI_COUNT(starts)];
 		if (!atomic_exchange(&start->taken, true)) {
