@@ -102,40 +102,75 @@ static int open_one(struct perf_event_attr *attr, struct pi_counter_target targe
 				   by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 }
 
+/* The latest group of hardware events. */
+struct group {
+	uint8_t leader, members;
+};
+
+/* Gives 0 or -errno. `group` is NULL for an event that stands alone. */
+static int add_counter(struct pi_counters *counters, struct perf_event_attr attr,
+		       struct pi_counter_target target, struct group *group)
+{
+	uint8_t place = (uint8_t)counters->opened;
+	int fd = group && group->members > 0 && group->members < LARGEST_HARDWARE_GROUP
+			 ? open_one(&attr, target, counters->items[group->leader].fd)
+			 : -1;
+	bool joined = fd >= 0;
+
+	if (!joined && (fd = open_one(&attr, target, -1)) < 0)
+		return fd;
+	if (joined)
+		group->members++;
+	else if (group)
+		*group = (struct group){ place, 1 };
+	counters->items[counters->opened++] =
+		(struct pi_counter){ .fd = fd,
+				     .event = (uint8_t)counters->count,
+				     .leader = joined ? group->leader : place };
+	ioctl(fd, PERF_EVENT_IOC_ID, &counters->items[place].id);
+	return 0;
+}
+
+/* Where a kind lacks the event, the count is scaled up from the others. */
+static int add_for_each_kind(struct pi_counters *counters, const struct perf_event_attr *attr,
+			     struct pi_counter_target target, struct group *groups)
+{
+	const struct pi_core_kinds *kinds = pi_core_kinds();
+	size_t before = counters->opened;
+
+	for (size_t i = 0; i < kinds->count; i++) {
+		struct perf_event_attr own = *attr;
+		pi_attr_set_core_kind(&own, &kinds->items[i]);
+		int rc = add_counter(counters, own, target, &groups[i]);
+		if (rc < 0 && rc != -ENOENT && rc != -EINVAL)
+			return rc;
+	}
+	return counters->opened > before ? 0 : -ENOENT;
+}
+
 int pi_counters_open(struct pi_counters *counters, const struct pi_counter_plan *plan,
 		     struct pi_counter_target target, struct pi_err *err)
 {
-	uint8_t leader = 0, members = 0; /* of the latest group of hardware events */
+	struct group groups[PI_MAX_CORE_KINDS] = { 0 };
 
-	counters->count = 0;
-	for (size_t i = 0; i < plan->count; i++) {
-		const struct pi_perf_event *event = &plan->events[i];
+	for (counters->count = counters->opened = 0; counters->count < plan->count;
+	     counters->count++) {
+		const struct pi_perf_event *event = &plan->events[counters->count];
 		struct perf_event_attr attr = pi_counter_attr(plan, event);
 		bool hardware = pi_event_is_hardware(event);
-		int fd = -1;
 
 		attr.read_format |= PERF_FORMAT_GROUP;
 		attr.inherit = target.inherit;
 		if (hardware && target.read_in_user_mode)
 			attr.config1 |= PI_PMC_CONFIG1;
 		/* A software event stands alone, since it need not take turns. */
-		if (hardware && members > 0 && members < LARGEST_HARDWARE_GROUP)
-			fd = open_one(&attr, target, counters->items[leader].fd);
-
-		bool joined = fd >= 0;
-		if (!joined)
-			fd = open_one(&attr, target, -1);
-		if (fd < 0) {
+		int rc = target.cpu < 0 && pi_attr_lacks_core_kind(&attr)
+				 ? add_for_each_kind(counters, &attr, target, groups)
+				 : add_counter(counters, attr, target, hardware ? groups : NULL);
+		if (rc < 0) {
 			pi_counters_close(counters);
-			return explain(-fd, event, &attr, target, err);
+			return explain(-rc, event, &attr, target, err);
 		}
-		if (hardware) {
-			leader = joined ? leader : (uint8_t)i;
-			members = joined ? members + 1 : 1;
-		}
-		counters->items[counters->count++] =
-			(struct pi_counter){ .fd = fd, .leader = joined ? leader : (uint8_t)i };
-		ioctl(fd, PERF_EVENT_IOC_ID, &counters->items[i].id);
 	}
 	return 0;
 }
@@ -155,14 +190,15 @@ static int fail_closed(struct pi_err *err)
 
 void pi_counters_close(struct pi_counters *counters)
 {
-	while (counters->count > 0)
-		if (is_ours(&counters->items[--counters->count]))
-			close(counters->items[counters->count].fd);
+	while (counters->opened > 0)
+		if (is_ours(&counters->items[--counters->opened]))
+			close(counters->items[counters->opened].fd);
+	counters->count = 0;
 }
 
 int pi_counters_run(const struct pi_counters *counters, bool on, struct pi_err *err)
 {
-	for (size_t i = 0; i < counters->count; i++) {
+	for (size_t i = 0; i < counters->opened; i++) {
 		const struct pi_counter *counter = &counters->items[i];
 		if (counter->leader != i)
 			continue;
@@ -191,7 +227,8 @@ static int read_group(const struct pi_counter *leader, struct group_reading *gro
 int pi_counters_read(const struct pi_counters *counters, struct pi_count *counts,
 		     struct pi_err *err)
 {
-	for (size_t leader = 0; leader < counters->count; leader++) {
+	memset(counts, 0, counters->count * sizeof(*counts));
+	for (size_t leader = 0; leader < counters->opened; leader++) {
 		if (counters->items[leader].leader != leader)
 			continue;
 
@@ -199,13 +236,17 @@ int pi_counters_read(const struct pi_counters *counters, struct pi_count *counts
 		int rc = read_group(&counters->items[leader], &group, err);
 		if (rc < 0)
 			return rc;
-		for (size_t i = leader, member = 0; i < counters->count; i++) {
+		for (size_t i = leader, member = 0; i < counters->opened; i++) {
 			if (counters->items[i].leader != leader)
 				continue;
 			if (member == group.count)
 				return fail_closed(err);
-			counts[i] = (struct pi_count){ group.values[member++], group.enabled_ns,
-						       group.running_ns };
+			/* Those of all kinds of core are enabled at once, and run by turns. */
+			struct pi_count *count = &counts[counters->items[i].event];
+			count->raw += group.values[member++];
+			count->enabled_ns = PI_MAX(count->enabled_ns, group.enabled_ns);
+			count->running_ns =
+				PI_MIN(count->running_ns + group.running_ns, count->enabled_ns);
 		}
 	}
 	return 0;

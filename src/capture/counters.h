@@ -2,6 +2,7 @@
 #ifndef PI_COUNTERS_H
 #define PI_COUNTERS_H
 
+#include "capture/cpus.h"
 #include "capture/event_names.h"
 
 #define PI_MAX_COUNTERS 32
@@ -37,14 +38,19 @@ struct pi_count {
 	uint64_t enabled_ns, running_ns; /* the second is less if it took turns with other events */
 };
 
-/* Zeroed, it is closed. Events that are neighbours in the plan share a group where they fit. */
+/*
+ * Zeroed, it is closed. Events that are neighbours in the plan share a group where they fit. Unless
+ * there are several kinds of core, the items are the plan's events.
+ */
 struct pi_counters {
-	size_t count;
+	size_t count; /* of events */
+	size_t opened;
 	struct pi_counter {
 		int fd;
-		uint8_t leader; /* an index */
+		uint8_t event;	/* an index in the plan */
+		uint8_t leader; /* an index here */
 		uint64_t id;
-	} items[PI_MAX_COUNTERS];
+	} items[PI_MAX_COUNTERS * PI_MAX_CORE_KINDS];
 };
 
 /* Fills a plan from generic names and raw codes, of which there may be `most`. */

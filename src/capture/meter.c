@@ -1,5 +1,6 @@
 #include "capture/meter.h"
 
+#include "capture/cpus.h"
 #include "target/scope.h"
 
 #define MOST_TRIES 8
@@ -62,15 +63,6 @@ int pi_meter_open_process(struct pi_meter *meter, const struct pi_counter_plan *
 	return rc;
 }
 
-static bool is_online(int cpu)
-{
-	char text[4];
-
-	/* One that cannot be turned off has no such file. */
-	pi_procfs_read(text, sizeof(text), "/sys/devices/system/cpu/cpu%d/online", cpu);
-	return text[0] != '0';
-}
-
 int pi_meter_open_cpus(struct pi_meter *meter, const struct pi_counter_plan *plan,
 		       struct pi_err *err)
 {
@@ -80,14 +72,19 @@ int pi_meter_open_cpus(struct pi_meter *meter, const struct pi_counter_plan *pla
 		return -EINVAL;
 
 	PI_CLEANUP(pi_close) int cgroup = scope.cgroup;
-	for (int cpu = 0, count = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+	if (cgroup >= 0 && !pi_perf_may_watch_cpus(cgroup) && pi_perf_may_watch_cpus(-1))
+		return pi_fail(err, ENOTSUP, "the cgroup %s is " PI_SCOPE_LACKS_PERF_EVENT,
+			       scope.path);
+
+	struct pi_cpus online = pi_cpus_online();
+	int rc = 0;
+	PI_FOR_CPUS(cpu, &online) {
 		struct pi_counter_target target = { .tid = -1, .cpu = cpu, .cgroup = cgroup };
-		int rc = is_online(cpu) ? pi_meter_add(meter, plan, target, err) : 0;
-		/* A CPU that is possible but absent looks like one without the counter. */
-		if (rc < 0 && (rc != -ENOTSUP || meter->parts.count == 0))
+		/* A CPU may have just gone offline, or be a kind of core without the counter. */
+		if ((rc = pi_meter_add(meter, plan, target, err)) < 0 && rc != -ENOTSUP)
 			return rc;
 	}
-	return 0;
+	return meter->parts.count > 0 ? 0 : rc;
 }
 
 int pi_meter_run(const struct pi_meter *meter, bool on, struct pi_err *err)

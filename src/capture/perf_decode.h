@@ -7,13 +7,6 @@
 /* The most that the kernel copies. */
 #define PI_PERF_STACK_SIZE 65528
 
-/* What a sample holds besides its thread and time. */
-enum pi_perf_layout {
-	PI_PERF_BARE,
-	PI_PERF_STACKS,
-	PI_PERF_DETAILS,
-};
-
 /* Sets the fields that decide the layout. */
 void pi_perf_set_layout(struct perf_event_attr *attr, enum pi_perf_layout layout);
 

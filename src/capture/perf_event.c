@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "capture/cpus.h"
 #include "target/procfs.h"
 #include "target/seccomp.h"
 
@@ -89,8 +90,12 @@ int pi_perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int le
 		return rc;
 	attr->size = sizeof(*attr);
 
-	long fd =
-		syscall(SYS_perf_event_open, attr, pid, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
+	struct perf_event_attr fitted = *attr;
+	if (cpu >= 0 && !pi_attr_fit_to_cpu(&fitted, cpu))
+		return -ENODEV;
+
+	long fd = syscall(SYS_perf_event_open, &fitted, pid, cpu, leader,
+			  flags | PERF_FLAG_FD_CLOEXEC);
 	return fd < 0 ? -errno : (int)fd;
 }
 
@@ -121,10 +126,9 @@ int pi_perf_explain(int code, bool kernel, struct pi_err *err)
 			       "profile; allow that call, or add CAP_PERFMON",
 			       strerror(code));
 	if (code == EMFILE)
-		return pi_fail(
-			err, code,
-			"perf_event needs a descriptor for each thread and CPU; raise the hard "
-			"limit, `ulimit -Hn`");
+		return pi_fail(err, code,
+			       "perf_event has run out of descriptors; raise the hard limit, "
+			       "`ulimit -Hn`");
 	return pi_fail(err, code, "perf_event_open: %s", strerror(code));
 }
 

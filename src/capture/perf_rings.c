@@ -1,28 +1,21 @@
 #include "capture/perf_rings.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "base/map.h"
-#include "base/vector.h"
 #include "capture/perf_decode.h"
 
-#define LARGEST_RECORD ((size_t)64 << 10)
-#define SMALLEST_RING (4 * LARGEST_RECORD)
-#define USUAL_RING (8 * LARGEST_RECORD)
-#define ALL_RINGS ((size_t)24 << 20)
+/* With fewer in a ring, samples would be lost whenever the reader had to wait for a CPU. */
+#define FEWEST_SAMPLES 4
 
-/* A ring holds this part of a second, which is how long the recorder may wait for a CPU. */
-#define RING_SECOND_FRACTION 16
-
-/* So many full stack copies wake the reader, at most. */
-#define WAKING_SAMPLES 8
-
-/* Starting a program makes more side-band records than this. */
-#define WAKING_SIDE_BAND 1024
+/* For a sample's registers and kernel frames. */
+#define SAMPLE_OVERHEAD 2048
 
 struct ring {
 	int cpu;
@@ -38,8 +31,21 @@ struct event {
 	uint64_t id;
 };
 
+/* What watches every CPU, and so also one that comes online. It owns the cgroup's descriptor. */
+struct standing_request {
+	struct perf_event_attr attr;
+	struct pi_perf_target target;
+	uint16_t tag;
+};
+
 struct pi_perf_rings {
-	PI_VECTOR(struct ring) rings;
+	/* With room for every CPU: one thread may add a ring while another reads records. */
+	struct {
+		struct ring *items;
+		_Atomic size_t count;
+	} rings;
+	PI_VECTOR(struct standing_request) standing;
+	bool watches_threads;
 	PI_VECTOR(struct event) events;
 	struct pi_map origins;		/* root and tag, by the kernel's id */
 	pthread_mutex_t origins_lock;	/* one thread may add events while another reads records */
@@ -52,27 +58,32 @@ struct pi_perf_rings {
 	int epoll;
 };
 
-static void close_rings(struct pi_perf_rings *rings)
+static void close_ring(const struct pi_perf_rings *rings, const struct ring *ring)
 {
-	for (size_t i = 0; i < rings->rings.count; i++) {
-		struct ring *ring = &rings->rings.items[i];
-		if (ring->page != MAP_FAILED)
-			munmap(ring->page, rings->page_size + rings->ring_size);
-		close(ring->fd);
-		free(ring->joined);
-	}
-	rings->rings.count = 0;
+	if (ring->page != MAP_FAILED)
+		munmap(ring->page, rings->page_size + rings->ring_size);
+	close(ring->fd);
+	free(ring->joined);
+}
+
+void pi_perf_rings_let_go(struct pi_perf_rings *rings)
+{
+	while (rings->events.count > 0)
+		close(rings->events.items[--rings->events.count].fd);
 }
 
 void pi_perf_rings_free(struct pi_perf_rings *rings)
 {
 	if (!rings)
 		return;
-	for (size_t i = 0; i < rings->events.count; i++)
-		close(rings->events.items[i].fd);
-	close_rings(rings);
+	pi_perf_rings_let_go(rings);
+	for (size_t i = 0; i < rings->rings.count; i++)
+		close_ring(rings, &rings->rings.items[i]);
+	for (size_t i = 0; i < rings->standing.count; i++)
+		pi_close(rings->standing.items[i].target.cgroup);
 	pi_close(rings->epoll);
 	pi_map_clear(&rings->origins);
+	free(rings->standing.items);
 	free(rings->closed_ids.items);
 	free(rings->events.items);
 	free(rings->rings.items);
@@ -81,87 +92,99 @@ void pi_perf_rings_free(struct pi_perf_rings *rings)
 
 PI_DEFINE_CLEANUP(struct pi_perf_rings *, pi_perf_rings_free)
 
+size_t pi_perf_lock_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	return limit.rlim_max;
+}
+
+/* The soft limit is raised only meanwhile, since a command would inherit it. */
+static void *map_ring(int fd, size_t size)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	setrlimit(RLIMIT_MEMLOCK, &limit);
+	return page;
+}
+
 static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 {
+	/* A small ring of stacks wakes its reader for each. */
+	size_t waking_size = rings->ring_size / (rings->layout == PI_PERF_STACKS ? 8 : 3);
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		.disabled = 1,
 		.exclude_kernel = 1,
 		.watermark = 1,
-		.wakeup_watermark = (uint32_t)PI_MIN(rings->ring_size / 3, rings->waking_size),
+		.wakeup_watermark = (uint32_t)PI_MIN(waking_size, rings->waking_size),
 	};
 
 	pi_perf_set_layout(&attr, rings->layout);
-	if (!pi_vector_reserve(&rings->rings, rings->rings.count + 1))
-		return pi_fail(err, ENOMEM, "out of memory");
-	int fd = pi_perf_open(&attr, 0, cpu, 0);
-	if (fd == -ENODEV) /* offline */
+	struct ring ring = { .cpu = cpu, .fd = pi_perf_open(&attr, 0, cpu, 0) };
+	if (ring.fd == -ENODEV) /* It has just gone offline. */
 		return 0;
-	if (fd < 0)
-		return pi_perf_explain(-fd, false, err);
+	if (ring.fd < 0)
+		return pi_perf_explain(-ring.fd, false, err);
 
-	struct ring *ring = &rings->rings.items[rings->rings.count++];
-	*ring = (struct ring){ .cpu = cpu, .fd = fd, .joined = malloc(LARGEST_RECORD) };
-	ring->page = mmap(NULL, rings->page_size + rings->ring_size, PROT_READ | PROT_WRITE,
-			  MAP_SHARED, fd, 0);
-	if (ring->page == MAP_FAILED || !ring->joined)
-		return pi_fail(
-			err, ENOMEM,
-			"cannot lock memory for perf_event's buffers (%m); raise `ulimit -l` "
-			"or kernel.perf_event_mlock_kb");
-	if (epoll_ctl(rings->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){ .events = EPOLLIN }) <
-	    0)
-		return pi_fail(err, errno, "epoll_ctl: %m");
+	int rc = 0;
+	ring.joined = malloc(PI_PERF_LARGEST_RECORD);
+	ring.page = map_ring(ring.fd, rings->page_size + rings->ring_size);
+	if (ring.page == MAP_FAILED || !ring.joined)
+		rc = pi_fail(err, ENOMEM, "cannot lock memory for perf_event's buffers: %m");
+	else if (epoll_ctl(rings->epoll, EPOLL_CTL_ADD, ring.fd,
+			   &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		rc = pi_fail(err, errno, "epoll_ctl: %m");
+	if (rc < 0) {
+		close_ring(rings, &ring);
+		return rc;
+	}
+	/* A reader that sees the new count sees the whole ring. */
+	rings->rings.items[rings->rings.count] = ring;
+	rings->rings.count++;
 	return 0;
 }
 
-static int make_rings(enum pi_perf_layout layout, size_t size, size_t waking_size,
+int pi_perf_rings_new(struct pi_ring_shape shape, const struct pi_cpus *cpus,
 		      struct pi_perf_rings **out, struct pi_err *err)
 {
 	PI_CLEANUP(pi_perf_rings_free) struct pi_perf_rings *rings = calloc(1, sizeof(*rings));
-	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
 
 	if (!rings)
 		return pi_fail(err, ENOMEM, "out of memory");
 	rings->epoll = epoll_create1(EPOLL_CLOEXEC);
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
 	pthread_mutex_init(&rings->origins_lock, NULL);
-	rings->layout = layout;
-	rings->waking_size = waking_size;
-	rings->ring_size = USUAL_RING;
-	while (rings->ring_size < size && rings->ring_size * 2 * (size_t)cpus <= ALL_RINGS)
-		rings->ring_size *= 2;
-
-	for (;; rings->ring_size /= 2) {
-		int rc = 0;
-		for (int cpu = 0; cpu < cpus && rc == 0; cpu++)
-			rc = open_ring(rings, cpu, err);
-		if (rc == 0)
-			break;
-		if (rc != -ENOMEM || rings->ring_size == SMALLEST_RING)
+	rings->layout = shape.layout;
+	rings->waking_size = shape.waking_size;
+	rings->ring_size = shape.size;
+	if (!(rings->rings.items = malloc(PI_MAX_CPUS * sizeof(struct ring))))
+		return pi_fail(err, ENOMEM, "out of memory");
+	PI_FOR_CPUS(cpu, cpus) {
+		int rc = open_ring(rings, cpu, err);
+		if (rc < 0)
 			return rc;
-		close_rings(rings);
 	}
 	*out = pi_take(rings);
 	return 0;
 }
 
-int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err)
+size_t pi_perf_rings_size(const struct pi_perf_rings *rings)
 {
-	return make_rings(rate > 0 ? PI_PERF_STACKS : PI_PERF_BARE,
-			  rate * LARGEST_RECORD / RING_SECOND_FRACTION,
-			  rate > 0 ? WAKING_SAMPLES * LARGEST_RECORD : SIZE_MAX, out, err);
+	return rings->ring_size;
 }
 
-int pi_perf_rings_new_for_side_band(struct pi_perf_rings **out, struct pi_err *err)
+size_t pi_perf_rings_stack_size(const struct pi_perf_rings *rings)
 {
-	return make_rings(PI_PERF_BARE, 0, WAKING_SIDE_BAND, out, err);
-}
+	size_t record_size = rings->ring_size / FEWEST_SAMPLES;
 
-int pi_perf_rings_new_for_details(size_t size, struct pi_perf_rings **out, struct pi_err *err)
-{
-	return make_rings(PI_PERF_DETAILS, size, SIZE_MAX, out, err);
+	return record_size < PI_PERF_LARGEST_RECORD ? record_size - SAMPLE_OVERHEAD
+						    : PI_PERF_STACK_SIZE;
 }
 
 static bool add_origin(struct pi_perf_rings *rings, struct event event, uint32_t root)
@@ -199,10 +222,35 @@ static int attach_event(struct pi_perf_rings *rings, const struct ring *ring, st
 	return rc;
 }
 
+static int open_event(struct pi_perf_rings *rings, const struct ring *ring,
+		      struct standing_request request)
+{
+	const struct pi_perf_target *target = &request.target;
+	bool by_cgroup = target->tid < 0 && target->cgroup >= 0;
+	struct event event = {
+		.fd = pi_perf_open(&request.attr, by_cgroup ? target->cgroup : target->tid,
+				   ring->cpu, by_cgroup ? PERF_FLAG_PID_CGROUP : 0),
+		.tag = request.tag,
+	};
+
+	return event.fd < 0 ? event.fd : attach_event(rings, ring, event, target->root);
+}
+
+static int remember(struct pi_perf_rings *rings, struct standing_request request)
+{
+	int *cgroup = &request.target.cgroup;
+
+	if (!pi_vector_reserve(&rings->standing, rings->standing.count + 1))
+		return -ENOMEM;
+	if (*cgroup >= 0 && (*cgroup = fcntl(*cgroup, F_DUPFD_CLOEXEC, 0)) < 0)
+		return -errno;
+	rings->standing.items[rings->standing.count++] = request;
+	return 0;
+}
+
 int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_request *request,
 			const struct pi_perf_target *target)
 {
-	bool by_cgroup = target->tid < 0 && target->cgroup >= 0;
 	struct perf_event_attr attr = {
 		.type = request->event->type,
 		.config = request->event->config,
@@ -224,18 +272,55 @@ int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_reques
 	};
 
 	pi_perf_set_layout(&attr, rings->layout);
+	if (rings->layout == PI_PERF_STACKS)
+		attr.sample_stack_user = (uint32_t)pi_perf_rings_stack_size(rings);
+
+	struct standing_request whole = { attr, *target, request->tag };
+	bool any = false;
 	for (size_t i = 0; i < rings->rings.count; i++) {
-		const struct ring *ring = &rings->rings.items[i];
-		struct event event = {
-			.fd = pi_perf_open(&attr, by_cgroup ? target->cgroup : target->tid,
-					   ring->cpu, by_cgroup ? PERF_FLAG_PID_CGROUP : 0),
-			.tag = request->tag,
-		};
-		int rc = event.fd < 0 ? event.fd : attach_event(rings, ring, event, target->root);
-		if (rc < 0)
+		/* With ENODEV, this CPU is offline, or another kind of core has the event. */
+		int rc = open_event(rings, &rings->rings.items[i], whole);
+		if (rc < 0 && rc != -ENODEV)
 			return rc;
+		any |= rc == 0;
 	}
-	return 0;
+	if (!any)
+		return -ENODEV;
+	rings->watches_threads |= target->tid >= 0;
+	return target->tid < 0 ? remember(rings, whole) : 0;
+}
+
+bool pi_perf_rings_add_cpu(struct pi_perf_rings *rings, int cpu)
+{
+	struct pi_err ignored;
+	size_t place = 0;
+
+	while (place < rings->rings.count && rings->rings.items[place].cpu != cpu)
+		place++;
+	/* The events of a thread outlast a CPU's absence, and those of the CPU do not. */
+	if (place == rings->rings.count &&
+	    (rings->watches_threads || open_ring(rings, cpu, &ignored) < 0 ||
+	     place == rings->rings.count))
+		return false;
+	for (size_t i = 0; i < rings->standing.count; i++) {
+		int rc = open_event(rings, &rings->rings.items[place], rings->standing.items[i]);
+		if (rc < 0 && rc != -ENODEV)
+			return false;
+	}
+	return true;
+}
+
+size_t pi_perf_rings_descriptors(const struct pi_perf_rings *rings)
+{
+	return rings->events.count;
+}
+
+bool pi_perf_rings_list(const struct pi_perf_rings *rings, pi_fd_list *fds)
+{
+	for (size_t i = 0; i < rings->events.count; i++)
+		if (!pi_vector_push(fds, rings->events.items[i].fd))
+			return false;
+	return true;
 }
 
 static uint64_t count_of(const struct event *event)

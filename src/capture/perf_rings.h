@@ -5,13 +5,32 @@
 #ifndef PI_PERF_RINGS_H
 #define PI_PERF_RINGS_H
 
+#include "base/vector.h"
+#include "capture/cpus.h"
 #include "capture/perf_event.h"
 #include "target/mapping.h"
 #include "target/unwind/state.h"
 
 #define PI_PERF_TAGS 64
 
+#define PI_PERF_LARGEST_RECORD ((size_t)64 << 10)
+
 struct pi_perf_rings;
+
+/* What a sample holds besides its thread and time. */
+enum pi_perf_layout {
+	PI_PERF_BARE,
+	PI_PERF_STACKS,
+	PI_PERF_DETAILS,
+};
+
+struct pi_ring_shape {
+	enum pi_perf_layout layout;
+	size_t size;	    /* on each CPU; a power of two, and at least a page */
+	size_t waking_size; /* the reader is woken when a ring holds this much, or sooner */
+};
+
+typedef PI_VECTOR(int) pi_fd_list;
 
 struct pi_perf_request {
 	const struct pi_perf_event *event;
@@ -80,15 +99,18 @@ struct pi_perf_record {
 	};
 };
 
-/* The rings are sized for so many stacks a second on each CPU. With 0, samples have no stack. */
-PI_MUST_CHECK int pi_perf_rings_new(uint64_t rate, struct pi_perf_rings **out, struct pi_err *err);
+/* The locked memory that this process may have beyond its user's share. */
+size_t pi_perf_lock_limit(void);
 
-/* Rings for side-band records alone, which become readable after a few of them. */
-PI_MUST_CHECK int pi_perf_rings_new_for_side_band(struct pi_perf_rings **out, struct pi_err *err);
+/* Gives -ENOMEM if that much memory may not be locked; ring_budget.h finds sizes that fit. */
+PI_MUST_CHECK int pi_perf_rings_new(struct pi_ring_shape shape, const struct pi_cpus *cpus,
+				    struct pi_perf_rings **out, struct pi_err *err);
 
-/* Rings of up to `size` bytes each, whose samples have details in place of a stack. */
-PI_MUST_CHECK int pi_perf_rings_new_for_details(size_t size, struct pi_perf_rings **out,
-						struct pi_err *err);
+/* Of each ring. */
+size_t pi_perf_rings_size(const struct pi_perf_rings *rings);
+
+/* How much of a stack the kernel copies, which is less than it can where the rings are small. */
+size_t pi_perf_rings_stack_size(const struct pi_perf_rings *rings);
 
 /* Accepts NULL. */
 void pi_perf_rings_free(struct pi_perf_rings *rings);
@@ -97,6 +119,18 @@ void pi_perf_rings_free(struct pi_perf_rings *rings);
 PI_MUST_CHECK int pi_perf_rings_watch(struct pi_perf_rings *rings,
 				      const struct pi_perf_request *request,
 				      const struct pi_perf_target *target);
+
+/* Extends what watches all CPUs to one that has come online. False if it stays unwatched. */
+PI_MUST_CHECK bool pi_perf_rings_add_cpu(struct pi_perf_rings *rings, int cpu);
+
+/* How many descriptors its events take. */
+size_t pi_perf_rings_descriptors(const struct pi_perf_rings *rings);
+
+/* Appends those descriptors. False when memory is out. */
+PI_MUST_CHECK bool pi_perf_rings_list(const struct pi_perf_rings *rings, pi_fd_list *fds);
+
+/* Closes them, since another process has copies. Their records still come, but not their totals. */
+void pi_perf_rings_let_go(struct pi_perf_rings *rings);
 
 /* Closes the events whose threads have all ended. */
 void pi_perf_rings_tidy(struct pi_perf_rings *rings);

@@ -4,7 +4,7 @@
 
 #include "capture/event_names.h"
 #include "format/record.h"
-#include "recorder/traced.h"
+#include "recorder/watch.h"
 #include "target/seccomp.h"
 #include "target/task.h"
 
@@ -123,6 +123,23 @@ static bool only_cpu_time(const struct pi_plan *plan)
 	return pi_plan_users_of(plan, PI_CPU_TIME) + pi_plan_users_of(plan, NULL) == plan->count;
 }
 
+static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
+{
+	/* Beside cpu, wall takes its running threads from those samples. */
+	if (!planned->event ||
+	    (planned->kind == PI_EVENT_WALL && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
+		return;
+	planned->by_timer = plan->engine == PI_ENGINE_TIMER;
+	planned->by_kernel = !planned->by_timer;
+}
+
+static int probe_rings(struct pi_plan plan, struct pi_err *err)
+{
+	for (size_t i = 0; i < plan.count; i++)
+		share_out(&plan, &plan.events[i]);
+	return pi_watch_probe_rings(&plan, err);
+}
+
 static int probe_events(struct pi_plan *plan, struct pi_err *err)
 {
 	struct pi_err why_not_kernel;
@@ -142,7 +159,7 @@ static int probe_events(struct pi_plan *plan, struct pi_err *err)
 						 plan->events[i].event ? "sample" : "record",
 						 plan->events[i].name);
 	}
-	return 0;
+	return probe_rings(*plan, err);
 }
 
 static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
@@ -180,17 +197,8 @@ static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, str
 			obstacle);
 	plan->engine = PI_ENGINE_TIMER;
 	plan->why_timer = *err;
+	plan->kernel_mode = false;
 	return 0;
-}
-
-static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
-{
-	/* Beside cpu, wall takes its running threads from those samples. */
-	if (!planned->event ||
-	    (planned->kind == PI_EVENT_WALL && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
-		return;
-	planned->by_timer = plan->engine == PI_ENGINE_TIMER;
-	planned->by_kernel = !planned->by_timer;
 }
 
 static int complete(struct pi_plan *plan, struct pi_err *err)

@@ -341,11 +341,7 @@ static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 	pi_jvm_help_report(recorder);
 	pi_roster_flush(recorder, occasion);
 	pi_subjects_account(recorder, occasion);
-	if (recorder->watch.why_no_interrupts.msg[0] && !recorder->watch.told_no_interrupts) {
-		recorder->watch.told_no_interrupts = true;
-		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
-				 recorder->watch.why_no_interrupts.msg);
-	}
+	pi_watch_review(&recorder->watch, recorder);
 }
 
 static void write_totals(struct pi_recorder *recorder)

@@ -1,6 +1,7 @@
 #include "recorder/roster.h"
 
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/random.h"
@@ -63,6 +64,27 @@ struct pi_member *pi_roster_find(struct pi_roster *roster, uint32_t tid)
 	return slot ? &roster->members.items[slot->number] : NULL;
 }
 
+/* Holding the file makes a look cheaper, but must leave descriptors for what cannot do without. */
+static int hold_times(uint32_t pid, uint32_t tid)
+{
+	int fd = pi_task_open_times((pid_t)pid, (pid_t)tid);
+	struct rlimit limit;
+
+	if (fd < 0 || getrlimit(RLIMIT_NOFILE, &limit) < 0 || (rlim_t)fd < limit.rlim_cur / 4)
+		return fd;
+	close(fd);
+	return -EMFILE;
+}
+
+bool pi_member_times(const struct pi_member *member, struct pi_task_times *times)
+{
+	if (member->times_fd != -EMFILE)
+		return pi_task_times(member->times_fd, times);
+
+	PI_CLEANUP(pi_close) int fd = pi_task_open_times((pid_t)member->pid, (pid_t)member->tid);
+	return pi_task_times(fd, times);
+}
+
 /* With `born_ns` 0, the thread's time counts from now on. */
 static void add_member(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, uint64_t born_ns)
 {
@@ -70,21 +92,13 @@ static void add_member(struct pi_recorder *recorder, uint32_t pid, uint32_t tid,
 	struct pi_member member = {
 		.pid = pid,
 		.tid = tid,
-		.times_fd = pi_task_open_times((pid_t)pid, (pid_t)tid),
+		.times_fd = hold_times(pid, tid),
 		.looked_ns = born_ns ?: pi_now(),
 	};
 
-	if (member.times_fd == -EMFILE && !roster->told_no_descriptors) {
-		roster->told_no_descriptors = true;
-		pi_recorder_note(
-			recorder, 0,
-			"Some threads lack their waiting time, because descriptors ran out; "
-			"raise `ulimit -Hn`.");
-	}
 	/* A new one that has ended already still has its context switches to tell. */
 	struct pi_map_slot *slot = NULL;
-	if (member.times_fd != -EMFILE &&
-	    (born_ns || pi_task_times(member.times_fd, &member.times)) &&
+	if ((born_ns || pi_member_times(&member, &member.times)) &&
 	    pi_vector_reserve(&roster->members, roster->members.count + 1))
 		slot = pi_map_put(&roster->places, tid);
 	if (!slot) {
@@ -145,7 +159,7 @@ static bool look_at(struct pi_recorder *recorder, struct pi_member *member, uint
 	struct pi_look look = look_up_to(recorder, member, time_ns);
 	struct pi_task_times times;
 
-	if (!pi_task_times(member->times_fd, &times))
+	if (!pi_member_times(member, &times))
 		return false;
 	look.tick_ns = tick_ns;
 	look.may_take_stack = true;

@@ -22,7 +22,8 @@ enum pi_occasion {
 
 struct pi_member {
 	uint32_t pid, tid;
-	int times_fd; /* negative if it ended before we heard of it */
+	int times_fd; /* -EMFILE if its file is opened for each look; else negative if it has ended
+		       */
 	bool ended;
 	uint16_t calm_looks; /* in a row that found nothing new */
 	uint64_t looked_ns;
@@ -55,7 +56,6 @@ struct pi_roster {
 	size_t next_in_turn;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
-	bool told_no_descriptors;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };
@@ -67,6 +67,9 @@ static inline bool pi_roster_is_kept(const struct pi_roster *roster)
 {
 	return roster->wall_event >= 0 || roster->sched_event >= 0;
 }
+
+/* The kernel's books as they are now. False once the thread has ended. */
+bool pi_member_times(const struct pi_member *member, struct pi_task_times *times);
 
 /* Valid until the next addition or tick. NULL if the thread is not on the roster. */
 struct pi_member *pi_roster_find(struct pi_roster *roster, uint32_t tid);

@@ -46,17 +46,22 @@ int pi_traced_probe(enum pi_event_kind kind, struct pi_err *err)
 	return pi_is_traced(kind) ? pi_perf_probe(page_faults(), false, err) : 0;
 }
 
+size_t pi_traced_wish(struct pi_traced *traced, const struct pi_plan *plan,
+		      struct pi_ring_wish *wishes)
+{
+	size_t count = 0;
+
+	if (pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0)
+		wishes[count++] = pi_wish_for_details(FAULT_RING, &traced->faults);
+	if (pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0)
+		wishes[count++] = pi_wish_for_details(SYSCALL_RING, &traced->syscalls);
+	return count;
+}
+
 int pi_traced_open(struct pi_traced *traced, const struct pi_plan *plan, struct pi_err *err)
 {
-	bool syscalls = pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0;
-	int rc = syscalls ? find_syscalls(traced, err) : 0;
-
 	traced->mappings = pi_plan_find(plan, PI_EVENT_MAPPINGS) >= 0;
-	if (rc == 0 && pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0)
-		rc = pi_perf_rings_new_for_details(FAULT_RING, &traced->faults, err);
-	if (rc == 0 && syscalls)
-		rc = pi_perf_rings_new_for_details(SYSCALL_RING, &traced->syscalls, err);
-	return rc;
+	return pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0 ? find_syscalls(traced, err) : 0;
 }
 
 int pi_traced_add(struct pi_traced *traced, const struct pi_plan *plan,

@@ -2,7 +2,7 @@
 #ifndef PI_TRACED_H
 #define PI_TRACED_H
 
-#include "capture/perf_rings.h"
+#include "capture/ring_budget.h"
 #include "recorder/plan.h"
 
 struct pi_recorder;
@@ -24,6 +24,10 @@ static inline bool pi_is_traced(enum pi_event_kind kind)
 
 /* Whether an event of this kind can be had here. Kinds that are not traced can. */
 PI_MUST_CHECK int pi_traced_probe(enum pi_event_kind kind, struct pi_err *err);
+
+/* Adds up to two wishes for its rings, and gives their number. */
+size_t pi_traced_wish(struct pi_traced *traced, const struct pi_plan *plan,
+		      struct pi_ring_wish *wishes);
 
 PI_MUST_CHECK int pi_traced_open(struct pi_traced *traced, const struct pi_plan *plan,
 				 struct pi_err *err);

@@ -93,8 +93,7 @@ static bool has_not_moved(void *context)
 	const struct pi_member *member = context;
 	struct pi_task_times times;
 
-	return pi_task_times(member->times_fd, &times) &&
-	       pi_task_times_equal(&times, &member->times);
+	return pi_member_times(member, &times) && pi_task_times_equal(&times, &member->times);
 }
 
 /* Leaves the frames in the recorder's list. False if the thread ran while we copied. */

@@ -2,10 +2,18 @@
 
 #include <sys/resource.h>
 
+#include "capture/perf_decode.h"
 #include "capture/tracepoint.h"
+#include "recorder/notes.h"
 
 /* For sizing the rings when the event is not a clock. */
 #define GUESSED_RATE 4000
+
+/* The rings that the recorder reads by itself, then those that the pump reads. */
+enum {
+	DIRECT_RINGS = PI_WATCH_WAITS - 1,
+	ALL_RINGS = DIRECT_RINGS + 2
+};
 
 static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 	[2 * PI_INTERRUPT_DEVICE] = "irq/irq_handler_entry",
@@ -16,6 +24,32 @@ static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 	[2 * PI_INTERRUPT_SOFT] = "irq/softirq_entry",
 	"irq/softirq_exit",
 };
+
+/* NULL if it has none at that place. */
+static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place)
+{
+	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
+						 watch->traced.faults, watch->side_band,
+						 watch->samples };
+
+	return all[place];
+}
+
+static void for_rings(struct pi_watch *watch, size_t count, void (*act)(struct pi_perf_rings *))
+{
+	for (size_t i = 0; i < count; i++)
+		if (rings_at(watch, i))
+			act(rings_at(watch, i));
+}
+
+/* The other half is for the files of the recorded processes. */
+size_t pi_watch_descriptor_room(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur / 2;
+}
 
 /* A period of whole milliseconds would keep step with the tick, and with the program's timers. */
 uint64_t pi_watch_period(const struct pi_planned_event *planned)
@@ -43,12 +77,10 @@ static void find_interrupts(struct pi_watch *watch)
 /* They take several times as many descriptors as all else, which must not fail for their sake. */
 static void check_room_for_interrupts(struct pi_watch *watch)
 {
-	size_t needed = watch->expected_threads * (size_t)sysconf(_SC_NPROCESSORS_CONF) *
+	size_t needed = watch->expected_threads * pi_cpus_count(&watch->online) *
 			PI_COUNT(watch->interrupts);
-	struct rlimit limit;
 
-	if (!watch->why_no_interrupts.msg[0] && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-	    needed > limit.rlim_cur / 2)
+	if (!watch->why_no_interrupts.msg[0] && needed > pi_watch_descriptor_room())
 		pi_err_set(&watch->why_no_interrupts,
 			   "for %zu threads, that takes a `ulimit -Hn` of %zu",
 			   watch->expected_threads, 2 * needed);
@@ -63,12 +95,14 @@ int pi_watch_probe_interrupts(struct pi_err *err)
 	return err->msg[0] ? -ENOTSUP : 0;
 }
 
-int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
-		  struct pi_pump_listener listener, struct pi_err *err)
+static bool wants_turns(const struct pi_plan *plan)
 {
-	bool sched = pi_plan_find(plan, PI_EVENT_SCHED) >= 0;
-	bool turns = plan->engine != PI_ENGINE_TIMER &&
-		     (sched || pi_plan_find(plan, PI_EVENT_WALL) >= 0);
+	return plan->engine != PI_ENGINE_TIMER &&
+	       (pi_plan_find(plan, PI_EVENT_SCHED) >= 0 || pi_plan_find(plan, PI_EVENT_WALL) >= 0);
+}
+
+static uint64_t sample_rate(const struct pi_plan *plan)
+{
 	uint64_t rate = 0;
 
 	for (size_t i = 0; i < plan->count; i++)
@@ -76,26 +110,94 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
 			rate += plan->events[i].event == PI_CPU_TIME
 					? 1 + PI_SECOND / pi_watch_period(&plan->events[i])
 					: GUESSED_RATE;
-	if (sched && turns && !plan->without_interrupts) {
+	return rate;
+}
+
+/* The samples come last, so that they are the last to shrink. */
+static size_t make_wishes(struct pi_watch *watch, const struct pi_plan *plan,
+			  struct pi_ring_wish wishes[ALL_RINGS])
+{
+	size_t count = pi_traced_wish(&watch->traced, plan, wishes);
+	uint64_t rate = sample_rate(plan);
+
+	if (wants_turns(plan))
+		wishes[count++] = pi_wish_for_switches(&watch->turns);
+	if (count > 0 || rate > 0 || pi_plan_find(plan, PI_EVENT_MAPPINGS) >= 0 ||
+	    pi_plan_helps_jvms(plan))
+		wishes[count++] = pi_wish_for_side_band(&watch->side_band);
+	if (rate > 0)
+		wishes[count++] = pi_wish_for_stacks(rate, &watch->samples);
+	watch->online = pi_cpus_online();
+	return count;
+}
+
+int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err)
+{
+	struct pi_watch watch = { 0 };
+	struct pi_ring_wish wishes[ALL_RINGS];
+	size_t count = make_wishes(&watch, plan, wishes);
+
+	for (size_t i = 0; i < count; i++)
+		wishes[i].shape.size = wishes[i].least;
+	int rc = pi_ring_wishes_grant(wishes, count, &watch.online, err);
+	pi_watch_close(&watch);
+	return rc;
+}
+
+size_t pi_watch_events_a_thread(const struct pi_plan *plan)
+{
+	struct pi_cpus online = pi_cpus_online();
+	size_t events = 1 + wants_turns(plan) + (pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0) +
+			(pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0 ? 2 : 0);
+
+	for (size_t i = 0; i < plan->count; i++)
+		events += plan->events[i].by_kernel;
+	return events * pi_cpus_count(&online);
+}
+
+int pi_watch_open_rings(struct pi_watch *watch, const struct pi_plan *plan, struct pi_err *err)
+{
+	struct pi_ring_wish wishes[ALL_RINGS];
+	size_t count = make_wishes(watch, plan, wishes);
+
+	return pi_ring_wishes_grant(wishes, count, &watch->online, err);
+}
+
+int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
+		  struct pi_pump_listener listener, struct pi_err *err)
+{
+	int rc = pi_traced_open(&watch->traced, plan, err) ?: pi_watch_open_rings(watch, plan, err);
+
+	if (rc < 0 || !watch->side_band)
+		return rc;
+	if (watch->turns && pi_plan_find(plan, PI_EVENT_SCHED) >= 0 && !plan->without_interrupts) {
 		find_interrupts(watch);
 		check_room_for_interrupts(watch);
 	}
-	/* The small rings come first, since the others shrink to the memory that may be locked. */
-	int rc = turns ? pi_perf_rings_new(0, &watch->turns, err) : 0;
-	if (rc == 0)
-		rc = pi_traced_open(&watch->traced, plan, err);
+	return pi_perf_pump_new(watch->side_band, watch->samples, listener, &watch->pump, err);
+}
 
-	const struct pi_traced *traced = &watch->traced;
-	bool side_band = rate > 0 || turns || traced->syscalls || traced->faults ||
-			 traced->mappings || pi_plan_helps_jvms(plan);
-	if (rc < 0 || !side_band)
-		return rc;
-	rc = pi_perf_rings_new_for_side_band(&watch->side_band, err);
-	if (rc == 0 && rate > 0)
-		rc = pi_perf_rings_new(rate, &watch->samples, err);
-	return rc
-		       ?: pi_perf_pump_new(watch->side_band, watch->samples, listener, &watch->pump,
-					   err);
+/* Hands the events so far to a keeper, if those of one more thread would be too many for us. */
+static int make_room(struct pi_watch *watch, const struct pi_plan *plan)
+{
+	size_t held = 0;
+	pi_fd_list fds = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; i < ALL_RINGS; i++)
+		held += rings_at(watch, i) ? pi_perf_rings_descriptors(rings_at(watch, i)) : 0;
+	if (!watch->events_a_thread)
+		watch->events_a_thread = pi_watch_events_a_thread(plan);
+	if (held == 0 || held + watch->events_a_thread <= pi_watch_descriptor_room())
+		return 0;
+	for (size_t i = 0; i < ALL_RINGS; i++)
+		if (rings_at(watch, i) && !pi_perf_rings_list(rings_at(watch, i), &fds))
+			rc = -ENOMEM;
+	rc = rc ?: pi_keepers_add(&watch->keepers, &fds);
+	if (rc == 0)
+		for_rings(watch, ALL_RINGS, pi_perf_rings_let_go);
+	free(fds.items);
+	return rc;
 }
 
 static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
@@ -148,7 +250,7 @@ int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_p
 							 .switches = true };
 
 	target.root = ++watch->roots;
-	int rc = watch->pump ? add_samples(watch, plan, &target) : 0;
+	int rc = watch->pump ? make_room(watch, plan) ?: add_samples(watch, plan, &target) : 0;
 	if (rc == 0 && watch->turns)
 		rc = pi_perf_rings_watch(watch->turns, &switches, &target);
 	if (rc == 0)
@@ -156,32 +258,50 @@ int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_p
 	return rc < 0 ? rc : pi_traced_add(&watch->traced, plan, &target);
 }
 
-/* The rings that the recorder reads by itself, then those that the pump reads. */
-enum {
-	DIRECT_RINGS = PI_WATCH_WAITS - 1,
-	ALL_RINGS = DIRECT_RINGS + 2
-};
-
-/* NULL if it has none at that place. */
-static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place)
-{
-	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
-						 watch->traced.faults, watch->side_band,
-						 watch->samples };
-
-	return all[place];
-}
-
-static void for_rings(struct pi_watch *watch, size_t count, void (*act)(struct pi_perf_rings *))
-{
-	for (size_t i = 0; i < count; i++)
-		if (rings_at(watch, i))
-			act(rings_at(watch, i));
-}
-
 void pi_watch_release(struct pi_watch *watch)
 {
 	for_rings(watch, DIRECT_RINGS, pi_perf_rings_release);
+}
+
+static void take_in_new_cpus(struct pi_watch *watch, struct pi_recorder *recorder)
+{
+	struct pi_cpus online = pi_cpus_online();
+
+	PI_FOR_CPUS(cpu, &online) {
+		bool watched = true;
+		for (size_t i = 0; !pi_cpus_have(&watch->online, cpu) && i < ALL_RINGS; i++)
+			watched &= !rings_at(watch, i) ||
+				   pi_perf_rings_add_cpu(rings_at(watch, i), cpu);
+		if (!watched)
+			pi_recorder_note(
+				recorder, 0,
+				"CPU %d came online during the recording, and what ran there "
+				"was not sampled.",
+				cpu);
+	}
+	watch->online = online;
+}
+
+void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
+{
+	if (watch->side_band)
+		take_in_new_cpus(watch, recorder);
+	if (watch->why_no_interrupts.msg[0] && !watch->told_no_interrupts) {
+		watch->told_no_interrupts = true;
+		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
+				 watch->why_no_interrupts.msg);
+	}
+
+	size_t copied = watch->samples ? pi_perf_rings_stack_size(watch->samples) : SIZE_MAX;
+	if (copied < PI_PERF_STACK_SIZE && !watch->told_short_copies) {
+		watch->told_short_copies = true;
+		pi_recorder_note(
+			recorder, 0,
+			"The kernel copied only %zu KB of each stack, because little memory "
+			"could be locked, or this user's other recordings had "
+			"it; " PI_MORE_LOCKED_MEMORY ".",
+			copied >> 10);
+	}
 }
 
 void pi_watch_tidy(struct pi_watch *watch)
@@ -193,6 +313,7 @@ void pi_watch_close(struct pi_watch *watch)
 {
 	pi_perf_pump_free(watch->pump);
 	for_rings(watch, ALL_RINGS, pi_perf_rings_free);
+	pi_keepers_dismiss(&watch->keepers);
 	*watch = (struct pi_watch){ 0 };
 }
 

@@ -6,6 +6,7 @@
 
 #include "capture/perf_pump.h"
 #include "format/record.h"
+#include "recorder/keepers.h"
 #include "recorder/plan.h"
 #include "recorder/traced.h"
 
@@ -21,11 +22,14 @@ struct pi_watch {
 	struct pi_perf_pump *pump;	 /* which reads those two */
 	struct pi_perf_rings *turns;	 /* context switches and interrupts; or NULL */
 	struct pi_traced traced;
+	struct pi_cpus online; /* when we last looked */
+	struct pi_keepers keepers;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
 	struct pi_err why_no_interrupts;
-	bool told_no_interrupts;
+	bool told_no_interrupts, told_short_copies;
 	size_t expected_threads; /* to be added one by one; set it before opening */
-	uint32_t roots;		 /* the targets so far */
+	size_t events_a_thread;
+	uint32_t roots; /* the targets so far */
 };
 
 /* Of the kernel's event, in the unit of the interval. */
@@ -33,6 +37,19 @@ uint64_t pi_watch_period(const struct pi_planned_event *planned);
 
 /* Whether interrupts can be recorded here. */
 PI_MUST_CHECK int pi_watch_probe_interrupts(struct pi_err *err);
+
+/* Whether the smallest rings that would do may be locked now. */
+PI_MUST_CHECK int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err);
+
+/* How many events a thread takes on all CPUs, apart from those for interrupts. */
+size_t pi_watch_events_a_thread(const struct pi_plan *plan);
+
+/* How many events the recorder holds by itself. More go to keepers. */
+size_t pi_watch_descriptor_room(void);
+
+/* Opens the rings alone, as large as they can be now. */
+PI_MUST_CHECK int pi_watch_open_rings(struct pi_watch *watch, const struct pi_plan *plan,
+				      struct pi_err *err);
 
 PI_MUST_CHECK int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
 				struct pi_pump_listener listener, struct pi_err *err);
@@ -43,6 +60,9 @@ PI_MUST_CHECK int pi_watch_add(struct pi_watch *watch, const struct pi_plan *pla
 
 /* Gives the records that were read back to the kernel. */
 void pi_watch_release(struct pi_watch *watch);
+
+/* Takes in the CPUs that have come online, and adds notes on all that is left out. */
+void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder);
 
 void pi_watch_tidy(struct pi_watch *watch);
 void pi_watch_close(struct pi_watch *watch);

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "capture/perf_rings.h"
+#include "capture/ring_budget.h"
 
 /* Room for 680 threads to end between two drains. */
 #define RING_SIZE PI_MAX((size_t)32 << 10, (size_t)getpagesize())
@@ -98,7 +98,7 @@ static int open_source(struct pi_endings *endings, size_t column, int cpu, struc
 		return pi_fail(err, ENOMEM, "out of memory");
 
 	int fd = pi_perf_open(&attr, 0, cpu, 0);
-	if (fd == -ENODEV) /* offline */
+	if (fd == -ENODEV) /* It is offline, or another kind of core. */
 		return 0;
 	if (fd < 0)
 		return pi_counter_explain(-fd, &plan->events[column], &attr, err);
@@ -137,7 +137,7 @@ bool pi_endings_have_metrics(const struct pi_endings *endings)
 int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out, struct pi_err *err)
 {
 	PI_CLEANUP(pi_endings_free) struct pi_endings *endings = calloc(1, sizeof(*endings));
-	int cpus = (int)sysconf(_SC_NPROCESSORS_CONF);
+	struct pi_cpus cpus = pi_cpus_online();
 
 	if (!endings)
 		return pi_fail(err, ENOMEM, "out of memory");
@@ -145,10 +145,12 @@ int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out, str
 
 	int rc = pi_counters_open(&endings->ballast, totals->plan, PI_THREAD_TARGET(0), err);
 	for (size_t column = 0; column < totals->plan->count; column++)
-		for (int cpu = 0; rc == 0 && cpu < cpus; cpu++)
-			rc = open_source(endings, column, cpu, err);
+		PI_FOR_CPUS(cpu, &cpus)
+			rc = rc ?: open_source(endings, column, cpu, err);
+
+	struct pi_ring_wish wish = pi_wish_for_switches(&endings->tasks);
 	if (rc == 0)
-		rc = pi_perf_rings_new(0, &endings->tasks, err);
+		rc = pi_ring_wishes_grant(&wish, 1, &cpus, err);
 	if (rc < 0)
 		return rc;
 	endings->has_reports = kernel_sends_reports(endings);
