@@ -8,95 +8,87 @@
 
 #include "recorder/jvm_agent.h"
 
-/* A thread that begins while we attach to its creator is found by the next listing. */
+/* A thread or process that begins while we attach to its creator is found by the next listing. */
 #define LISTINGS 3
 
 /* With thousands of threads, the first ones would fill the rings before we reach the last. */
 #define DRAIN_NS (20 * PI_MS)
 
+/* Each event takes over a kilobyte of the kernel's memory, and time to open. */
+#define MANY_EVENTS (1 << 15)
+
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC
 
-static bool is_readable(pid_t pid)
+static int find_family(struct pi_attachment *attachment, struct pi_err *err)
 {
-	char byte;
-	struct iovec ours = { &byte, 1 }, nowhere = { NULL, 1 };
+	const pi_pid_list *pids = &attachment->targets->pids;
 
-	return process_vm_readv(pid, &ours, 1, &nowhere, 1, 0) >= 0 || errno != EPERM;
-}
-
-/* Once the first thread has ended, the process can be read only through another. */
-static pid_t live_thread(pid_t pid)
-{
-	pi_pid_list tids = { 0 };
-	struct pi_task_status status;
-	pid_t tid = pid;
-
-	for (size_t i = 0; tid && (!pi_task_status(pid, tid, &status) || status.state == 'Z');
-	     i++) {
-		if (i == 0)
-			pi_procfs_list(pid, &tids);
-		tid = i < tids.count ? tids.items[i] : 0;
+	if (!pi_vector_reserve(&attachment->ends, pids->count))
+		return pi_fail(err, ENOMEM, "out of memory");
+	for (size_t i = 0; i < pids->count; i++) {
+		pid_t pid = pids->items[i];
+		attachment->ends.items[attachment->ends.count++] =
+			(int)syscall(SYS_pidfd_open, pid, 0);
+		int rc = pi_family_add_named(&attachment->family, pid, err);
+		if (rc < 0)
+			return pi_wrap(err, rc, "cannot record process %d", pid);
 	}
-	free(tids.items);
-	return tid;
+	return pi_family_add_descendants(&attachment->family, err);
 }
 
-static int check_process(pid_t pid, struct pi_reach *reach, struct pi_err *err)
+/* The plan is decided anew with each, so that an error names the one that is at fault. */
+static int decide(const struct pi_family *family, const struct pi_plan *asked, struct pi_plan *plan,
+		  struct pi_err *err)
 {
-	char status[4096], path[32];
-	PI_CLEANUP(free) char *line = NULL;
-	size_t size = 0;
-	bool jvm = false;
+	struct pi_reach reach = { .readable = true, .jvm = true };
 
-	if (pi_procfs_read(status, sizeof(status), "/proc/%d/status", pid) <= 0)
-		return pi_fail(err, ESRCH, "there is no such process");
-	long group = pi_procfs_innermost(status, "Tgid");
-	if (group != pid)
-		return pi_fail(err, ESRCH, "it is a thread of process %ld; name that instead",
-			       group);
-	if (pid == getpid())
-		return pi_fail(err, ESRCH, "it is pinspect itself");
-	pid_t tid = live_thread(pid);
-	if (!tid)
-		return pi_fail(err, ESRCH, "it has ended, and waits for its parent");
-
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	FILE *maps = fopen(path, "re");
-	if (!maps)
-		return pi_fail(
-			err, EPERM,
-			"it is another user's, or has privileges that we lack; run pinspect as "
-			"its user or as root");
-	while (!jvm && getline(&line, &size, maps) > 0)
-		jvm = strstr(line, "/libjvm.so") != NULL;
-	fclose(maps);
-	reach->jvm &= jvm;
-	reach->readable &= is_readable(tid);
+	for (size_t i = 0; i < family->members.count; i++) {
+		const struct pi_relative *relative = &family->members.items[i];
+		if (!relative->named && (!relative->is_jvm || relative->readable))
+			continue;
+		reach.jvm &= relative->has_jvm;
+		reach.readable &= relative->readable;
+		*plan = *asked;
+		int rc = pi_plan_decide_attached(plan, reach, err);
+		if (rc < 0)
+			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
+	}
 	return 0;
+}
+
+/* Opens the scope, if the family has a cgroup to itself and we may watch that on the CPUs. */
+static bool has_own_cgroup(struct pi_attachment *attachment)
+{
+	struct pi_scope *scope = &attachment->scope;
+	pi_pid_list pids = { 0 };
+
+	if (pi_scope_open_around(scope, attachment->targets->pids.items[0]) &&
+	    pi_perf_may_watch_cpus(scope->cgroup))
+		pi_scope_list(scope, &pids);
+
+	bool alone = pi_family_is(&attachment->family, &pids);
+	if (!alone)
+		pi_scope_close(scope);
+	free(pids.items);
+	return alone;
 }
 
 static int open_processes(struct pi_attachment *attachment, struct pi_plan *plan,
 			  struct pi_err *err)
 {
-	const pi_pid_list *pids = &attachment->targets->pids;
-	struct pi_reach reach = { .readable = true, .jvm = true };
-	struct pi_plan decided = *plan;
+	const struct pi_plan asked = *plan;
+	int rc = find_family(attachment, err) ?: decide(&attachment->family, &asked, plan, err);
 
-	if (!pi_vector_reserve(&attachment->ends, pids->count))
-		return pi_fail(err, ENOMEM, "out of memory");
-	/* The plan is decided anew with each, so that an error names the one that is at fault. */
-	for (size_t i = 0; i < pids->count; i++) {
-		pid_t pid = pids->items[i];
-		attachment->ends.items[attachment->ends.count++] =
-			(int)syscall(SYS_pidfd_open, pid, 0);
-		decided = *plan;
-		int rc = check_process(pid, &reach, err);
-		if (rc == 0)
-			rc = pi_plan_decide_attached(&decided, reach, err);
-		if (rc < 0)
-			return pi_wrap(err, rc, "cannot record process %d", pid);
-	}
-	*plan = decided;
+	if (rc < 0 || plan->engine != PI_ENGINE_OUTSIDE)
+		return rc;
+
+	size_t threads = pi_family_threads(&attachment->family);
+	size_t events = threads * pi_watch_events_a_thread(plan);
+	attachment->by_cpu = events > PI_MIN(pi_watch_descriptor_room(), MANY_EVENTS) &&
+			     has_own_cgroup(attachment);
+	if (attachment->by_cpu)
+		return 0;
+	attachment->threads = threads;
 	return 0;
 }
 
@@ -159,21 +151,131 @@ static int watch_process(struct pi_recorder *recorder, pid_t pid, struct pi_err 
 	return rc;
 }
 
-static int start_process(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
+static int enter_jvm(struct pi_recorder *recorder, struct pi_subject *subject, bool readable,
+		     struct pi_err *err)
 {
+	int rc = pi_calls_attach(&recorder->calls, subject->pid, err);
+
+	return rc == 0 && pi_plan_uses_agent(&recorder->plan)
+		       ? pi_jvm_agent_start(recorder, subject, readable, err)
+		       : rc;
+}
+
+/* What came of the JVMs among the descendants. */
+struct entries {
+	size_t made;
+	int rc; /* of the latest that failed */
+	struct pi_err why;
+};
+
+/* Only the failure of a named process is ours too. */
+static int start_process(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			 struct pi_relative *relative, struct entries *entries, struct pi_err *err)
+{
+	pid_t pid = relative->pid;
 	struct pi_subject *subject = pi_subject_of(recorder, pid);
 
 	if (!subject)
 		return pi_fail(err, ENOMEM, "out of memory");
-	subject->process->memory.pid = live_thread(pid) ?: pid;
+	subject->process->memory.pid = pi_live_thread(pid) ?: pid;
 
-	int rc = 0;
-	if (pi_plan_uses_agent(&recorder->plan))
-		rc = pi_jvm_agent_start(recorder, subject, is_readable(pid), err);
-	if (rc == 0 && recorder->plan.engine == PI_ENGINE_OUTSIDE)
-		rc = watch_process(recorder, pid, err);
+	/* A named process without a JVM gets its turn, so that the refusal names the cause. */
+	if (relative->is_jvm || (relative->named && !relative->has_jvm)) {
+		int rc = enter_jvm(recorder, subject, relative->readable, err);
+		if (rc < 0 && relative->named)
+			return rc;
+		entries->made += rc == 0;
+		if (rc < 0) {
+			entries->why = *err;
+			entries->rc = pi_wrap(&entries->why, rc, "cannot record process %d", pid);
+			pi_recorder_note(
+				recorder, pid,
+				"Process %d lacks the events that need our library in it: %s.", pid,
+				err->msg);
+		}
+	}
+
+	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
+			 ? watch_process(recorder, pid, err)
+			 : 0;
+	if (!relative->named && (rc == -EACCES || rc == -EPERM)) {
+		pi_family_leave_out(&attachment->family, relative, err->msg);
+		return 0;
+	}
 	/* Now, since nothing can be read once it has ended. */
 	pi_subject_process(recorder, subject);
+	return rc;
+}
+
+/* Those that a watched process has started have its events, and we have heard of them. */
+static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			    struct pi_err *err)
+{
+	struct pi_family *family = &attachment->family;
+	int rc = 0;
+
+	for (size_t listing = 1, found = 1; rc == 0 && listing < LISTINGS && found > 0; listing++) {
+		size_t next = family->members.count;
+		rc = pi_family_add_descendants(family, err);
+		if (next < family->members.count)
+			pi_recorder_drain(recorder);
+		for (found = 0; rc == 0 && next < family->members.count; next++) {
+			struct pi_relative *relative = &family->members.items[next];
+			if (!relative->recordable ||
+			    pi_map_find(&recorder->subjects, (uint64_t)relative->pid))
+				continue;
+			found++;
+			/* A JVM that is still starting cannot be entered. */
+			relative->is_jvm = false;
+			rc = start_process(attachment, recorder, relative, NULL, err);
+		}
+	}
+	return rc;
+}
+
+static void tell_of_left_out(struct pi_family *family, struct pi_recorder *recorder)
+{
+	const struct pi_plan *plan = &recorder->plan;
+	bool only_jvms = plan->engine == PI_ENGINE_TIMER && pi_plan_users_of(plan, PI_CPU_TIME) > 0;
+
+	for (size_t i = 0; only_jvms && i < family->members.count; i++) {
+		struct pi_relative *relative = &family->members.items[i];
+		/* A wrapper only waits for its JVM. */
+		if (relative->recordable && !relative->has_jvm)
+			pi_family_leave_out(
+				family, relative,
+				"it is not a JVM, so it can only be sampled from outside");
+	}
+	if (family->left_out == 1)
+		pi_recorder_note(recorder, 0, "A descendant was not sampled, %s.",
+				 family->why_left_out.msg);
+	else if (family->left_out > 1)
+		pi_recorder_note(recorder, 0, "%zu descendants were not sampled, such as %s.",
+				 family->left_out, family->why_left_out.msg);
+}
+
+static int start_family(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			struct pi_err *err)
+{
+	struct pi_family *family = &attachment->family;
+	struct pi_perf_target all = { .tid = -1, .cgroup = attachment->scope.cgroup };
+	struct entries entries = { 0 };
+
+	recorder->watch.expected_threads = attachment->threads;
+	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
+	for (size_t i = 0; rc == 0 && i < family->members.count; i++) {
+		struct pi_relative *relative = &family->members.items[i];
+		if (relative->recordable &&
+		    (rc = start_process(attachment, recorder, relative, &entries, err)) < 0)
+			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
+	}
+	if (rc == 0 && entries.rc < 0 && entries.made == 0) {
+		*err = entries.why;
+		return entries.rc;
+	}
+	if (rc == 0 && recorder->plan.engine == PI_ENGINE_OUTSIDE)
+		rc = start_latecomers(attachment, recorder, err);
+	tell_of_left_out(family, recorder);
 	return rc;
 }
 
@@ -209,7 +311,8 @@ static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *r
 			continue;
 		if (attachment->by_cpu)
 			pi_subject_of(recorder, pid);
-		else if (pid != recorder->own_pid)
+		else if (pid != recorder->own_pid &&
+			 !pi_keepers_have(&recorder->watch.keepers, pid))
 			rc = watch_process(recorder, pid, err);
 		rc = rc == -EACCES || rc == -EPERM ? 0 : rc;
 	}
@@ -232,7 +335,13 @@ static int start_scope(struct pi_attachment *attachment, struct pi_recorder *rec
 
 	attachment->first_busy_ns = machine_busy_ns();
 	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
-	if (!attachment->by_cpu)
+	if (!attachment->by_cpu && pi_perf_may_watch_cpus(-1))
+		pi_recorder_note(recorder, 0,
+				 "The cgroup is " PI_SCOPE_LACKS_PERF_EVENT
+				 ", so each of its processes was "
+				 "attached to, and one that joined it was recorded from up to a "
+				 "second late.");
+	else if (!attachment->by_cpu)
 		pi_recorder_note(
 			recorder, 0,
 			"Whole CPUs may not be watched, so only this user's processes were "
@@ -248,29 +357,11 @@ static int start_scope(struct pi_attachment *attachment, struct pi_recorder *rec
 	return rc < 0 ? rc : take_in_scope(attachment, recorder, err);
 }
 
-static size_t count_threads(const pi_pid_list *pids)
-{
-	pi_pid_list tids = { 0 };
-
-	for (size_t i = 0; i < pids->count; i++)
-		pi_procfs_list(pids->items[i], &tids);
-	free(tids.items);
-	return tids.count;
-}
-
 int pi_attachment_start(struct pi_attachment *attachment, struct pi_recorder *recorder,
 			struct pi_err *err)
 {
-	const pi_pid_list *pids = &attachment->targets->pids;
-
-	recorder->watch.expected_threads = count_threads(pids);
-	for (size_t i = 0; i < pids->count; i++) {
-		int rc = pi_calls_attach(&recorder->calls, pids->items[i], err)
-				 ?: start_process(recorder, pids->items[i], err);
-		if (rc < 0)
-			return pi_wrap(err, rc, "cannot record process %d", pids->items[i]);
-	}
-	return pids->count ? 0 : start_scope(attachment, recorder, err);
+	return attachment->targets->pids.count ? start_family(attachment, recorder, err)
+					       : start_scope(attachment, recorder, err);
 }
 
 void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder *recorder)
@@ -291,7 +382,7 @@ bool pi_attachment_has_ended(const struct pi_attachment *attachment)
 	for (size_t i = 0; i < attachment->ends.count; i++) {
 		struct pollfd end = { attachment->ends.items[i], POLLIN, 0 };
 		if (end.fd >= 0 ? poll(&end, 1, 0) <= 0
-				: live_thread(attachment->targets->pids.items[i]) != 0)
+				: pi_live_thread(attachment->targets->pids.items[i]) != 0)
 			return false;
 	}
 	return attachment->ends.count > 0;
@@ -318,5 +409,6 @@ void pi_attachment_close(struct pi_attachment *attachment)
 	for (size_t i = 0; i < attachment->ends.count; i++)
 		pi_close(attachment->ends.items[i]);
 	free(attachment->ends.items);
+	pi_family_clear(&attachment->family);
 	pi_scope_close(&attachment->scope);
 }

@@ -2,16 +2,19 @@
 #ifndef PI_ATTACH_H
 #define PI_ATTACH_H
 
+#include "recorder/family.h"
 #include "recorder/recorder.h"
 #include "target/scope.h"
 
 struct pi_targets {
-	pi_pid_list pids;   /* if empty, all processes */
+	pi_pid_list pids;   /* with their descendants; if empty, all processes */
 	const char *cgroup; /* narrows all; or NULL */
 };
 
 struct pi_attachment {
 	const struct pi_targets *targets;
+	struct pi_family family;
+	size_t threads; /* of the family, if each gets events */
 	struct pi_scope scope;
 	bool by_cpu;	     /* the events are on the CPUs, not on each thread */
 	PI_VECTOR(int) ends; /* for each pid, a descriptor that tells of its end, or -1 */

@@ -15,21 +15,46 @@ static bool is_cgroup(const char *folder, char path[PATH_MAX])
 	       (system.f_type == CGROUP2_SUPER_MAGIC || system.f_type == CGROUP_SUPER_MAGIC);
 }
 
-static int find_cgroup(const char *name, char path[PATH_MAX], struct pi_err *err)
+/* The best first. With cgroup v1, systemd has all its units only in a hierarchy of its own. */
+enum hierarchy {
+	V1_PERF_EVENT,
+	UNIFIED,
+	V1_SYSTEMD,
+	V1_OTHER,
+	NO_HIERARCHY
+};
+
+static enum hierarchy hierarchy_of(const struct mntent *mount)
 {
-	bool found = is_cgroup(name, path);
-	FILE *mounts = found ? NULL : setmntent("/proc/self/mounts", "re");
+	if (strcmp(mount->mnt_type, "cgroup") != 0)
+		return strcmp(mount->mnt_type, "cgroup2") == 0 ? UNIFIED : NO_HIERARCHY;
+	if (hasmntopt(mount, "perf_event"))
+		return V1_PERF_EVENT;
+	return hasmntopt(mount, "name=systemd") ? V1_SYSTEMD : V1_OTHER;
+}
+
+static bool find_in(enum hierarchy hierarchy, const char *name, char path[PATH_MAX])
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char line[2 * PATH_MAX], folder[2 * PATH_MAX];
+	bool found = false;
 
 	for (struct mntent mount;
 	     mounts && !found && getmntent_r(mounts, &mount, line, sizeof(line));) {
 		snprintf(folder, sizeof(folder), "%s/%s", mount.mnt_dir, name);
-		found = (strcmp(mount.mnt_type, "cgroup2") == 0 ||
-			 hasmntopt(&mount, "perf_event")) &&
-			is_cgroup(folder, path);
+		found = hierarchy_of(&mount) == hierarchy && is_cgroup(folder, path);
 	}
 	if (mounts)
 		endmntent(mounts);
+	return found;
+}
+
+static int find_cgroup(const char *name, char path[PATH_MAX], struct pi_err *err)
+{
+	bool found = is_cgroup(name, path);
+
+	for (enum hierarchy hierarchy = 0; !found && hierarchy < NO_HIERARCHY; hierarchy++)
+		found = find_in(hierarchy, name, path);
 	return found && name[0]
 		       ? 0
 		       : pi_fail(err, ENOENT,
@@ -66,6 +91,23 @@ int pi_scope_open(struct pi_scope *scope, const char *cgroup, struct pi_err *err
 	    (scope->cgroup = open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return pi_fail(err, errno, "cannot open the cgroup %s: %m", scope->path);
 	return 0;
+}
+
+bool pi_scope_open_around(struct pi_scope *scope, pid_t pid)
+{
+	char text[4 * PATH_MAX] = "\n";
+
+	pi_procfs_read(text + 1, sizeof(text) - 1, "/proc/%d/cgroup", pid);
+	char *own = strstr(text, ":perf_event:"), *line = own ?: strstr(text, "\n0::");
+	char *name = line ? strchr(line, '/') : NULL;
+
+	scope->cgroup = -1;
+	if (name) {
+		name[strcspn(name, "\n")] = '\0';
+		if (find_in(own ? V1_PERF_EVENT : UNIFIED, name, scope->path))
+			scope->cgroup = open(scope->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	}
+	return scope->cgroup >= 0;
 }
 
 void pi_scope_close(struct pi_scope *scope)

@@ -10,6 +10,9 @@
 
 #define PI_SCOPE_VARIABLE "PINSPECT_SCOPE"
 
+/* Of a cgroup to which the kernel cannot limit events on the CPUs. */
+#define PI_SCOPE_LACKS_PERF_EVENT "in a hierarchy without the perf_event controller"
+
 struct pi_scope {
 	int cgroup; /* a descriptor of its folder, or -1 */
 	char path[PATH_MAX];
@@ -20,6 +23,9 @@ struct pi_scope {
  * $PINSPECT_SCOPE.
  */
 PI_MUST_CHECK int pi_scope_open(struct pi_scope *scope, const char *cgroup, struct pi_err *err);
+
+/* The cgroup that perf_event sees this process in. False if there is none. */
+bool pi_scope_open_around(struct pi_scope *scope, pid_t pid);
 
 void pi_scope_close(struct pi_scope *scope);
 
