@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/private_file.h"
+
 static bool is_standard_output(const char *path)
 {
 	return !path || strcmp(path, "-") == 0;
@@ -54,8 +56,7 @@ static FILE *open_temporary(struct pi_destination *destination, mode_t mode)
 		return NULL;
 	}
 	destination->temporary = name;
-	/* A file system without modes refuses this, and the file is none the worse. */
-	(void)fchmod(fd, mode);
+	destination->mode = mode;
 
 	FILE *stream = fdopen(fd, "w");
 	if (!stream)
@@ -106,6 +107,11 @@ int pi_destination_close(struct pi_destination *destination, int rc, struct pi_e
 	FILE *stream = destination->stream;
 	bool written = fflush(stream) == 0 && !ferror(stream);
 
+	/* A file system without modes refuses these, and the file is none the worse. */
+	if (destination->temporary && destination->has_secrets)
+		pi_make_private(fileno(stream));
+	else if (destination->temporary)
+		(void)fchmod(fileno(stream), destination->mode);
 	if (stream != stdout && fclose(stream) != 0)
 		written = false;
 	if (rc == 0 && written && destination->temporary)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -12,6 +13,8 @@ struct pi_destination {
 	FILE *stream;
 	const char *name;	  /* for messages */
 	char *target, *temporary; /* NULL unless a regular file is written */
+	mode_t mode;		  /* that it gets in the end */
+	bool has_secrets;	  /* set by the caller: it stays private instead */
 };
 
 /* Fails if `path` is the file that `input_fd` reads. NULL and "-" are standard output. */

@@ -93,6 +93,7 @@ int pi_format_export(const struct pi_format *format, const struct pi_input *inpu
 	if (rc == 0 && scan->samples == 0 && format->write != pi_write_chrome &&
 	    (!scan->event || pi_has_stacks(scan->event)))
 		pi_cli_message("no samples: %s", pi_why_empty(scan));
+	destination.has_secrets = scan->summary.session.full_commands;
 	if (pi_destination_close(&destination, rc, &err) < 0 && rc == 0) {
 		pi_cli_message("%s", err.msg);
 		status = PI_EXIT_FAILURE;

@@ -31,7 +31,8 @@ static const char help[] =
 	"  -p, --pid PID,...     these processes\n"
 	"  -a, --all             every process that you may observe\n"
 	"      --cgroup CGROUP   every such process in this cgroup\n"
-	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE ")\n"
+	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE "); one that is there\n"
+	"                        is kept as FILE.old\n"
 	"  -e, --event EVENT,... cpu (default), wall, alloc, lock, calls, sched, itt, hooks,\n"
 	"                        syscalls, exceptions, mappings, page-faults, cycles...\n"
 	"                        (`pinspect doctor` lists those)\n"
@@ -46,6 +47,8 @@ static const char help[] =
 	"      --keep LIMIT      delete the oldest of those beyond this age or total size\n"
 	"      --jit-code WHICH  generated code to keep for annotation: hot (default), all or "
 	"none\n"
+	"      --full-commands   keep every argument; by default credentials are masked, and -a\n"
+	"                        keeps only each program and its main class or jar\n"
 	"      --methods LIST    for calls: these, as in com.acme.*-com.acme.Id.hashCode "
 	"(default:\n"
 	"                        the application's)\n"
@@ -69,6 +72,7 @@ enum {
 	OPTION_METHODS,
 	OPTION_ENGINE,
 	OPTION_FROM,
+	OPTION_FULL_COMMANDS,
 	OPTION_ITT_SYNC,
 	OPTION_JIT_CODE,
 	OPTION_KEEP,
@@ -257,6 +261,8 @@ static int complete_plan(struct request *request)
 	struct pi_plan *plan = &request->session.plan;
 
 	plan->rotates = pi_limit_is_set(request->session.rotation.file);
+	if (request->all && plan->commands != PI_COMMANDS_FULL)
+		plan->commands = PI_COMMANDS_PROGRAM;
 
 	int status = pi_check_rotation(&request->session.rotation, plan, request->traces)
 			     ?: pi_itrace_check_options(&request->itrace, &request->session,
@@ -378,6 +384,9 @@ static int take_option(struct request *request, int option, char **argv)
 								      : set_engine(plan, optarg);
 	case OPTION_FROM:
 		return pi_itrace_set_window(&request->itrace, optarg);
+	case OPTION_FULL_COMMANDS:
+		plan->commands = PI_COMMANDS_FULL;
+		return PI_EXIT_OK;
 	case OPTION_LIMIT:
 		return pi_itrace_set_limit(&request->itrace, optarg);
 	case OPTION_ITT_SYNC:
@@ -410,6 +419,7 @@ int pi_cmd_record(int argc, char **argv)
 		{ "counts-only", no_argument, NULL, OPTION_COUNTS_ONLY },
 		{ "engine", required_argument, NULL, OPTION_ENGINE },
 		{ "from", required_argument, NULL, OPTION_FROM },
+		{ "full-commands", no_argument, NULL, OPTION_FULL_COMMANDS },
 		{ "limit", required_argument, NULL, OPTION_LIMIT },
 		{ "itt-sync", no_argument, NULL, OPTION_ITT_SYNC },
 		{ "jit-code", required_argument, NULL, OPTION_JIT_CODE },

@@ -41,23 +41,12 @@ bool pi_digest_takes(const struct pi_event_summary *event)
 	       event->event.interval > 0 && strcmp(event->event.name, PI_ITRACE_EVENT) != 0;
 }
 
-/* The same for every copy of the file, whatever its name, and also while it grows. */
-static uint64_t identify(const struct pi_session_record *session, uint64_t start_ns)
-{
-	uint64_t hash = pi_hash_mix(pi_hash_mix(0, session->realtime_ns), start_ns);
-
-	hash = pi_hash_mix(pi_hash_mix(hash, session->run), session->part);
-	hash = pi_hash_bytes(session->host, strlen(session->host), hash);
-	return pi_hash_bytes(session->command, strlen(session->command), hash);
-}
-
 bool pi_digest_ends_at(const struct pi_digest *digest, const struct pi_record *record)
 {
 	const struct pi_summary *summary = &digest->summary;
 
 	return record->type == PI_RECORD_SESSION && summary->has_session &&
-	       (summary->has_end || identify(&record->session, record->time_ns) !=
-					    identify(&summary->session, summary->start_ns));
+	       (summary->has_end || record->session.id != summary->session.id);
 }
 
 static uint64_t realtime(const struct pi_digest *digest, uint64_t time_ns)
@@ -266,7 +255,7 @@ static void put_origin(struct pi_bytes *out, const struct pi_digest *digest,
 	bool has_host = false;
 
 	pi_bytes_string(out, session->host);
-	pi_bytes_fixed(out, identify(session, digest->summary.start_ns), 8);
+	pi_bytes_fixed(out, session->id, 8);
 	pi_bytes_fixed(out, digest->records, 8);
 	for (size_t i = 0; i < tags->count; i++)
 		has_host |= pi_tags_share_key(HOST_KEY, tags->items[i]);

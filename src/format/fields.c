@@ -45,7 +45,7 @@ static const struct pi_field session_fields[] = {
 	FIELD(session, host, TEXT, NULL),	   FIELD(session, kernel, TEXT, NULL),
 	FIELD(session, version, TEXT, NULL),	   FIELD(session, processors, NUMBER, NULL),
 	FIELD(session, pid_space, TEXT, NULL),	   FIELD(session, run, OPTIONAL, NULL),
-	FIELD(session, part, OPTIONAL, NULL),
+	FIELD(session, part, OPTIONAL, NULL),	   FIELD(session, full_commands, OPTIONAL, NULL),
 };
 
 static const struct pi_field event_fields[] = {

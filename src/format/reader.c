@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/secrets.h"
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/merger.h"
@@ -24,7 +25,9 @@ struct pi_reader {
 	PI_VECTOR(struct thread) threads; /* of the segment */
 	PI_VECTOR(uint32_t) names;	  /* of the segment: their strings */
 	uint64_t time_ns;
-	PI_VECTOR(char) text; /* the latest record's */
+	PI_VECTOR(char) text;	 /* the latest record's */
+	PI_VECTOR(char) command; /* the same record's, masked */
+	bool full_commands;	 /* as the latest session says */
 	bool gave_record;
 	bool awaits_end, damaged; /* the current file */
 	struct pi_file_health health;
@@ -97,6 +100,7 @@ void pi_reader_free(struct pi_reader *reader)
 	free(reader->threads.items);
 	free(reader->names.items);
 	free(reader->text.items);
+	free(reader->command.items);
 	free(reader);
 }
 
@@ -221,6 +225,30 @@ static int define_name(struct pi_reader *reader, const char *text)
 	return pi_vector_push(&reader->names, string) ? 0 : -ENOMEM;
 }
 
+/* Fleet tables know files by this, so it is made from the command as stored, before any masking. */
+static uint64_t identify(const struct pi_session_record *session, uint64_t start_ns)
+{
+	uint64_t hash = pi_hash_mix(pi_hash_mix(0, session->realtime_ns), start_ns);
+
+	hash = pi_hash_mix(pi_hash_mix(hash, session->run), session->part);
+	hash = pi_hash_bytes(session->host, strlen(session->host), hash);
+	return pi_hash_bytes(session->command, strlen(session->command), hash);
+}
+
+/* Release 0.1.0 stored credentials, and so may other tools. Gives 1 or -ENOMEM. */
+static int mask_command(struct pi_reader *reader, const char **command)
+{
+	size_t length = strlen(*command), room = PI_MASK_GROWTH * length + 1;
+
+	if (reader->full_commands)
+		return 1;
+	if (!pi_vector_reserve(&reader->command, room))
+		return -ENOMEM;
+	pi_mask_secrets(reader->command.items, room, *command, length);
+	*command = reader->command.items;
+	return 1;
+}
+
 static bool overran(const struct pi_chunk *chunk)
 {
 	bool failed = false;
@@ -264,6 +292,14 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 		return rc;
 	if (type == PI_RECORD_NAME)
 		return define_name(reader, entry->record.name.text);
+	if (type == PI_RECORD_SESSION) {
+		struct pi_session_record *session = &entry->record.session;
+		session->id = identify(session, entry->record.time_ns);
+		reader->full_commands = session->full_commands;
+		return mask_command(reader, &session->command);
+	}
+	if (type == PI_RECORD_PROCESS)
+		return mask_command(reader, &entry->record.process.command);
 	if (type == PI_RECORD_SAMPLE) {
 		entry->record.sample.depth = thread->stack.depth;
 		entry->record.sample.frames = thread->stack.frames.items;
@@ -357,7 +393,7 @@ static void close_part(struct pi_reader *reader)
 	pi_close(reader->chunks.fd);
 	pi_chunk_reader_clear(&reader->chunks);
 	reader->chunk = (struct pi_chunk){ 0 };
-	reader->damaged = false;
+	reader->damaged = reader->full_commands = false;
 	reader->part = NULL;
 }
 

@@ -64,6 +64,9 @@ struct pi_session_record {
 	const char *pid_space; /* the boot and the PID namespace; empty if unknown */
 	uint64_t run;  /* a random number that the files of one rotating recorder share, or 0 */
 	uint32_t part; /* this file's place among those, from 1 */
+	uint8_t full_commands; /* the user wants them whole; otherwise the reader masks credentials
+				*/
+	uint64_t id; /* from the reader: the same for every copy of the file, also while it grows */
 };
 
 enum pi_unit {

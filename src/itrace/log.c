@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "capture/settings.h"
+#include "recorder/command_line.h"
 #include "target/procfs.h"
 #include "target/task.h"
 
@@ -37,10 +38,12 @@ struct pi_itrace_log *pi_log_new(int fd, const struct pi_itrace_settings *settin
 	log->blocks.window = settings->window;
 	log->now_ns = pi_now();
 	uname(&system);
-	add(log, (struct pi_record){ PI_RECORD_SESSION,
-				     .session = { pi_clock_ns(CLOCK_REALTIME), settings->command,
-						  system.nodename, system.release, PI_VERSION,
-						  (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) } });
+	add(log, (struct pi_record){
+			 PI_RECORD_SESSION,
+			 .session = { pi_clock_ns(CLOCK_REALTIME), settings->command,
+				      system.nodename, system.release, PI_VERSION,
+				      (uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+				      .full_commands = settings->commands == PI_COMMANDS_FULL } });
 	add(log,
 	    (struct pi_record){ PI_RECORD_EVENT,
 				.event = { settings->event, PI_UNIT_COUNT, .user_only = true,
@@ -103,17 +106,14 @@ static struct pi_traced_process *add_process(struct pi_itrace_log *log, pid_t pi
 {
 	PI_CLEANUP(free) struct pi_traced_process *process = calloc(1, sizeof(*process));
 	struct pi_task_status status = { .name = "" };
-	char command[4096];
+	char command[PI_COMMAND_LINE_SIZE];
 
 	if (!process || !(process->target = pi_process_new(pid, &log->modules)))
 		return NULL;
 	pi_process_read_maps(process->target, false);
 	process->tick_signal = find_tick_signal(pid);
 	pi_task_status(pid, pid, &status);
-	for (ssize_t i = pi_procfs_read(command, sizeof(command), "/proc/%d/cmdline", pid) - 1;
-	     i > 0;)
-		if (command[--i] == '\0')
-			command[i] = ' ';
+	pi_command_line_of(pid, log->settings.commands, command);
 	add(log, (struct pi_record){
 			 PI_RECORD_PROCESS, .pid = (uint32_t)pid,
 			 .process = { (uint32_t)pi_task_parent(pid), status.name, command } });

@@ -3,12 +3,14 @@
 #define PI_ITRACE_LOG_H
 
 #include "itrace/counts.h"
+#include "recorder/plan.h"
 
 struct pi_itrace_settings {
 	const char *engine, *command;
 	const char *window; /* trace only the first call of this function; or NULL */
 	uint64_t limit;	    /* of instructions; 0 for none */
 	uint32_t event;
+	enum pi_command_policy commands;
 };
 
 /* One program in one process. It lasts as long as it has threads. */

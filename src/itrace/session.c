@@ -8,6 +8,7 @@
 
 #include "itrace/tracer.h"
 #include "recorder/child.h"
+#include "recorder/command_line.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
 #include "state/itrace.h"
@@ -60,14 +61,15 @@ static int choose_engine(struct job *job, struct pi_err *err)
 static void describe_command(struct job *job)
 {
 	const pi_pid_list *pids = &job->session->targets.pids;
-	size_t used = 0, size = sizeof(job->command);
+	FILE *text = fmemopen(job->command, sizeof(job->command) - 1, "w");
 
-	for (char *const *word = job->session->command; word && *word && used < size; word++)
-		used += (size_t)snprintf(job->command + used, size - used, "%s%s", used ? " " : "",
-					 *word);
-	for (size_t i = 0; i < pids->count && used < size; i++)
-		used += (size_t)snprintf(job->command + used, size - used, "%s%d", i ? "," : "-p ",
-					 pids->items[i]);
+	if (!text)
+		return;
+	if (job->session->command)
+		pi_command_line_print(&job->session->plan, job->session->command, text);
+	for (size_t i = 0; i < pids->count; i++)
+		fprintf(text, "%s%d", i ? "," : "-p ", pids->items[i]);
+	fclose(text);
 }
 
 static int prepare_translation(struct job *job, struct pi_err *err)
@@ -184,7 +186,8 @@ static int work(struct job *job, pid_t parent, struct pi_err *err)
 
 	const struct pi_itrace_settings settings = {
 		pi_itrace_engine_names[job->translates ? PI_ITRACE_TRANSLATE : PI_ITRACE_STEP],
-		job->command, job->options->window, job->options->limit, .event = 0
+		job->command, job->options->window, job->options->limit,
+		.commands = job->session->plan.commands
 	};
 	rc = pi_tracer_begin(&job->tracer, job->file.fd, &settings, err);
 	if (rc == 0 && getppid() != parent)

@@ -4,6 +4,7 @@
  * can print a failure, and if the program's threads all end, exit() runs with their descriptors.
  */
 #include "itt/standalone.h"
+#include "base/private_file.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,6 +15,7 @@
 
 #include "capture/agent/agent.h"
 #include "capture/agent/libc.h"
+#include "recorder/command_line.h"
 #include "recorder/subjects.h"
 #include "target/procfs.h"
 
@@ -63,21 +65,12 @@ static int create_file(char path[PATH_MAX + 64], struct pi_err *err)
 	for (int turn = 1;; turn++) {
 		int length = sprintf(path, "%s/pinspect.%d", own.folder, getpid());
 		sprintf(path + length, turn > 1 ? ".%d.data" : ".data", turn);
-		int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		int fd = pi_private_create(AT_FDCWD, path);
 		if (fd >= 0)
 			return fd;
 		if (errno != EEXIST || turn == MAX_FILES_A_PID)
 			return pi_fail(err, errno, "%s: %m", path);
 	}
-}
-
-static void read_command(char *command, size_t size)
-{
-	ssize_t length = pi_procfs_read(command, size, "/proc/self/cmdline");
-
-	for (ssize_t i = 0; i + 1 < length; i++)
-		if (command[i] == '\0')
-			command[i] = ' ';
 }
 
 /* After pthread_exit() in main, our threads alone would keep the process alive. */
@@ -119,13 +112,13 @@ static int record(int fd, struct pi_err *err)
 	/* The outside engine is the one that has no agents to listen for. */
 	struct pi_plan plan = { .count = 1, .engine = PI_ENGINE_OUTSIDE, .inside = true };
 	struct pi_recorder *recorder;
-	char command[4096] = "";
+	char command[PI_COMMAND_LINE_SIZE];
 
 	pi_planned_event_named("itt", plan.events);
 	int rc = pi_recorder_new(&plan, fd, &recorder, err);
 	if (rc < 0)
 		return rc;
-	read_command(command, sizeof(command));
+	pi_command_line_of(0, PI_COMMANDS_MASKED, command);
 	recorder->start_ns = own.journal->opened.ns;
 	pi_recorder_begin(recorder, command);
 

@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 #include <stdarg.h>
-#include <sys/stat.h>
 
+#include "base/private_file.h"
 #include "base/text.h"
 
 #define LONGEST_MESSAGE 1200
@@ -33,8 +33,15 @@ int pi_jprof_log_open(struct pi_jprof_log *log, const struct pi_jprof_options *o
 		return pi_fail(err, ENAMETOOLONG, "the path of log-%s is too long", kind);
 	if (options->playback)
 		stpcpy(log->path + strlen(log->path), "p");
-	log->out = fopen(log->path, "we");
-	return log->out ? 0 : pi_fail(err, errno, "cannot write %s: %m", log->path);
+
+	int fd = pi_private_overwrite(log->path);
+	log->out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (log->out)
+		return 0;
+
+	int rc = pi_fail(err, errno, "cannot write %s: %m", log->path);
+	pi_close(fd);
+	return rc;
 }
 
 int pi_jprof_log_close(struct pi_jprof_log *log, struct pi_err *err)
@@ -79,8 +86,10 @@ int pi_jprof_logs_begin(const struct pi_jprof_options *options, struct pi_err *e
 		inside = NULL;
 		return pi_fail(err, ENOMEM, "out of memory");
 	}
+
+	PI_CLEANUP(pi_close) int made = options->recording ? -1 : pi_private_mkdir(folder);
 	if (!options->recording &&
-	    ((mkdir(folder, 0777) < 0 && errno != EEXIST) || access(inside, W_OK | X_OK) < 0))
+	    ((made < 0 && made != -EEXIST) || access(inside, W_OK | X_OK) < 0))
 		return pi_fail(err, errno, "cannot write logs to '%s': %m; choose another LOGPATH",
 			       folder);
 	pthread_mutex_lock(&lock);

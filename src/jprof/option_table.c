@@ -125,6 +125,8 @@ const struct pi_jprof_option pi_jprof_option_table[] = {
 	  .help = "Take commands on this TCP port too: on loopback, from those who know its secret." },
 	{ VALUE("RECORDING", "FOLDER", set_text), AT(recording), .rare = true,
 	  .help = "For `pinspect record`: hand the trees over in this folder, and write no log-rt." },
+	{ FLAG("FULLCOMMANDS", full_commands), .rare = true,
+	  .help = "Do not mask credentials in the command that a recording holds." },
 
 	{ HEADING("Options for TPROF and ITRACE") },
 	{ FLAG("TPROF", tprof), .alias = "ITRACE", .implies = "JITA2N,THREADINFO,JINSTS",
@@ -340,7 +342,7 @@ int pi_jprof_settle(struct pi_jprof_options *options, struct pi_err *err)
 	return settle_events(options, err) ?: need(options, options->playback, "START_TIME STOP_TIME", "needs PLAYBACK", err)
 	    ?: need(options, !options->playback,
 		    "RECORD THREADS CLASSMETHODS APPCLASSES CALSTATS PORT TPROF JITA2N THREADINFO "
-		    "JINSTS JPA RECORDING",
+		    "JINSTS JPA RECORDING FULLCOMMANDS",
 		    "is for a live run, not for PLAYBACK", err)
 	    ?: need(options, !options->playback,
 		    "EHD EDHD HD HDPEAK HDVALLEY VMDUMP VMPEAK VMVALLEY VMDUMPAGENT",

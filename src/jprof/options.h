@@ -60,6 +60,7 @@ struct pi_jprof_options {
 	const char *calstats, *usestats;
 	pi_selection threads, methods;
 	bool application_only;
+	bool full_commands;
 	const char *recording; /* the folder of `pinspect record` */
 
 	struct pi_jprof_sampling sampling;

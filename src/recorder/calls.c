@@ -53,7 +53,8 @@ int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 	int rc = pi_plan_find(plan, PI_EVENT_CALLS) < 0 ? 0 : make_folder(calls, err);
 
 	if (calls->folder &&
-	    asprintf(&calls->options, "RECORDING=%s,APPCLASSES,%s%s%s%s%s", calls->folder,
+	    asprintf(&calls->options, "RECORDING=%s,APPCLASSES,%s%s%s%s%s%s", calls->folder,
+		     plan->commands == PI_COMMANDS_FULL ? "FULLCOMMANDS," : "",
 		     plan->counts_only ? "CALLTREE" : "METRICS=PTT_CYCLES:NSEC",
 		     !plan->adaptive   ? ""
 		     : *plan->adaptive ? ",ADAPTIVE="

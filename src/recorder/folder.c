@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/private_file.h"
 #include "base/vector.h"
 
 /* A new file has this name until it is locked. */
@@ -88,11 +89,14 @@ static int take(struct pi_folder *folder, struct pi_err *err)
 {
 	const char *path = folder->path;
 
-	folder->created = mkdir(path, 0777) == 0;
-	if (!folder->created && errno != EEXIST)
-		return pi_fail(err, errno, "cannot make the folder %s: %m", path);
+	PI_CLEANUP(pi_close) int fd = pi_private_mkdir(path);
 
-	PI_CLEANUP(pi_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	folder->created = fd >= 0;
+	if (!folder->created && fd != -EEXIST)
+		return pi_fail(err, -fd, "cannot make the folder %s: %m", path);
+	/* One that is there keeps its mode and owner, since it may be /tmp. */
+	if (!folder->created)
+		fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 && errno == ENOTDIR)
 		return pi_fail(err, ENOTDIR,
 			       "%s is a file, but --rotate writes to a folder; choose one with -o",
@@ -149,7 +153,7 @@ int pi_folder_add(struct pi_folder *folder, struct pi_folder_file *file, struct 
 
 	/* Names keep their order when the clock is set back. */
 	uint64_t name_ns = PI_MAX(pi_clock_ns(CLOCK_REALTIME), folder->newest_ns + PI_MS);
-	int fd = openat(folder->fd, NEW_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int fd = pi_private_create(folder->fd, NEW_FILE);
 	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 ||
 	    renameat(folder->fd, NEW_FILE, folder->fd, pi_part_name(name_ns, false).text) < 0) {
 		rc = pi_fail(err, errno, "cannot make a file in %s: %m", folder->path);

@@ -1,28 +1,38 @@
-/* output_file.h: the file that is recorded to. What it held stays until recording has begun. */
+/*
+ * output_file.h: the file that is recorded to, which is private. A recording that is there stays
+ * until the new one has begun, and then becomes FILE.old.
+ */
 #ifndef PI_OUTPUT_FILE_H
 #define PI_OUTPUT_FILE_H
 
 #include <stdbool.h>
 
 #include "base/error.h"
+#include "base/private_file.h"
 #include "base/util.h"
 
 struct pi_output_file {
-	const char *path;
+	const char *path; /* NULL while it is closed */
+	struct pi_place place;
 	int fd;
-	int old; /* the file itself while `fd` is a stand-in in memory, else -1 */
-	bool regular;
-	bool created; /* by us, and not yet begun */
+	int old;       /* what is there, while `fd` is a stand-in in memory; else -1 */
+	bool in_place; /* that is written to, not replaced */
+	bool created;  /* by us, and not yet begun */
 };
 
-/* Refuses a file that another recorder is writing. */
+/* Refuses a file that is not a recording, cannot be kept, or is being written by another recorder.
+ */
 PI_MUST_CHECK int pi_output_file_open(struct pi_output_file *file, const char *path,
 				      struct pi_err *err);
 
-/* Keeps what the file holds for now, if anything. What is written meanwhile waits in memory. */
-bool pi_output_file_postpone(struct pi_output_file *file);
+/* Whether a file was there, which stays as it is until we begin. What is written waits in memory.
+ */
+static inline bool pi_output_file_postpone(const struct pi_output_file *file)
+{
+	return file->old >= 0;
+}
 
-/* Empties it, and moves in what has waited. */
+/* Puts the new file in its place, and moves in what has waited. */
 PI_MUST_CHECK int pi_output_file_begin(struct pi_output_file *file, struct pi_err *err);
 
 /* A file that we made and never began is removed. */

@@ -28,6 +28,13 @@ enum pi_code_policy {
 	PI_CODE_NONE,
 };
 
+/* How much of each process's command goes into the recording. */
+enum pi_command_policy {
+	PI_COMMANDS_MASKED,  /* all but what looks like a credential */
+	PI_COMMANDS_PROGRAM, /* the program, and a JVM's main class, jar or module */
+	PI_COMMANDS_FULL,
+};
+
 enum pi_event_kind {
 	PI_EVENT_SAMPLED,
 	PI_EVENT_WALL,	/* its perf event is CPU time, which gives the stacks of running threads */
@@ -60,6 +67,7 @@ struct pi_plan {
 	size_t count;
 	enum pi_engine engine;
 	enum pi_code_policy jit_code;
+	enum pi_command_policy commands;
 	int signal;	     /* 0: one that the process does not use */
 	const char *methods; /* for calls: a selection list, or NULL */
 	bool counts_only;

@@ -170,7 +170,9 @@ static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err
 
 static int start(struct job *job, struct pi_err *err)
 {
-	struct pi_plan plan = { .engine = PI_ENGINE_OUTSIDE, .attached = true };
+	struct pi_plan plan = { .engine = PI_ENGINE_OUTSIDE,
+				.attached = true,
+				.commands = PI_COMMANDS_PROGRAM };
 
 	probe_majors(job);
 	pi_plan_system_majors(&plan, job->working, &job->settings.tick);

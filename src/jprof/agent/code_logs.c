@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 
+#include "base/private_file.h"
 #include "jprof/agent/clocks.h"
 #include "jprof/stub_event.h"
 
@@ -117,7 +118,7 @@ static int open_symbols(struct pi_err *err)
 	snprintf(symbol_log.path, sizeof(symbol_log.path), "/tmp/Java%d.syms", getpid());
 	unlink(symbol_log.path);
 
-	int fd = open(symbol_log.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd = pi_private_create(AT_FDCWD, symbol_log.path);
 	if (fd >= 0 && (symbol_log.out = fdopen(fd, "w")))
 		return 0;
 

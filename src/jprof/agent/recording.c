@@ -4,23 +4,15 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "recorder/command_line.h"
 #include "state/jprof_link.h"
-
-static void read_command(char *text, size_t size)
-{
-	PI_CLEANUP(pi_close) int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-
-	for (ssize_t i = 0; i < length - 1; i++)
-		text[i] = text[i] ?: ' ';
-	text[PI_MAX(length, 0)] = '\0';
-}
 
 int pi_jprof_recording_begin(struct pi_jprof_recording *recording, int fd,
 			     const struct pi_record *event, struct pi_err *err)
 {
 	struct utsname system = { 0 };
-	char command[4096];
+	char command[PI_COMMAND_LINE_SIZE];
+	bool full = pi_jprof.options->full_commands;
 
 	recording->pid = (uint32_t)getpid();
 	recording->names = pi_names_new();
@@ -28,14 +20,14 @@ int pi_jprof_recording_begin(struct pi_jprof_recording *recording, int fd,
 	if (!recording->writer)
 		return pi_fail(err, ENOMEM, "out of memory");
 	uname(&system);
-	read_command(command, sizeof(command));
-	pi_writer_add(
-		recording->writer,
-		&(struct pi_record){ .type = PI_RECORD_SESSION,
-				     .time_ns = event->time_ns,
-				     .session = { pi_clock_ns(CLOCK_REALTIME), command,
-						  system.nodename, system.release, PI_VERSION,
-						  (uint32_t)sysconf(_SC_NPROCESSORS_ONLN) } });
+	pi_command_line_of(0, full ? PI_COMMANDS_FULL : PI_COMMANDS_MASKED, command);
+	pi_writer_add(recording->writer,
+		      &(struct pi_record){ .type = PI_RECORD_SESSION,
+					   .time_ns = event->time_ns,
+					   .session = { pi_clock_ns(CLOCK_REALTIME), command,
+							system.nodename, system.release, PI_VERSION,
+							(uint32_t)sysconf(_SC_NPROCESSORS_ONLN),
+							.full_commands = full } });
 	pi_writer_add(recording->writer, event);
 	pi_writer_add(recording->writer,
 		      &(struct pi_record){ .type = PI_RECORD_PROCESS,

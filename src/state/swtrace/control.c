@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/private_file.h"
 #include "base/ticks.h"
+#include "format/replacing.h"
 #include "state/swtrace/hook.h"
 #include "state/swtrace/recorder_process.h"
 #include "state/swtrace/save.h"
@@ -66,9 +68,14 @@ static int note_scope(struct pi_swtrace_settings *settings, struct pi_err *err)
 static int empty_stream(const char *file, struct pi_err *err)
 {
 	PI_CLEANUP(pi_close)
-	int fd = pi_swtrace_open_stream(file, O_WRONLY | O_CREAT | O_TRUNC, err);
+	int fd = pi_swtrace_open_stream(file, O_WRONLY | O_CREAT, err);
+	int rc = fd < 0 ? fd : pi_check_replaceable(AT_FDCWD, file, file, err);
 
-	return PI_MIN(fd, 0);
+	if (rc < 0)
+		return rc;
+
+	PI_CLEANUP(pi_close) int emptied = pi_private_overwrite(file);
+	return emptied < 0 ? pi_fail(err, -emptied, "cannot write %s: %m", file) : 0;
 }
 
 static int name_stream(struct pi_swtrace_settings *settings, const char *file, struct pi_err *err)

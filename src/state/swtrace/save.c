@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/private_file.h"
 #include "format/reader.h"
+#include "format/replacing.h"
 #include "state/runtime_dir.h"
 #include "state/swtrace/hook_log.h"
 #include "state/swtrace/recorder_process.h"
@@ -42,7 +44,7 @@ static void release_cleanup(struct snapshot *snapshot)
 
 int pi_swtrace_open_stream(const char *path, int flags, struct pi_err *err)
 {
-	int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0666);
+	int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY, 0600);
 	struct stat status;
 
 	if (fd < 0 && errno != ELOOP && errno != ENXIO)
@@ -237,10 +239,9 @@ int pi_swtrace_save_to(int fd, struct pi_err *err)
 	return rc < 0 ? rc : write_snapshot(&snapshot, fd, err);
 }
 
-static int write_file(struct snapshot *snapshot, const char *path, int flags, struct pi_err *err)
+/* Closes `fd`. If it is negative, errno says why. */
+static int write_file(struct snapshot *snapshot, int fd, struct pi_err *err)
 {
-	int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | flags, 0666);
-
 	if (fd < 0)
 		return pi_fail(err, errno, "%m");
 
@@ -257,7 +258,7 @@ static int replace_file(struct snapshot *snapshot, const char *path, struct pi_e
 		return pi_fail(err, ENOMEM, "out of memory");
 	}
 
-	int rc = write_file(snapshot, draft, O_CREAT | O_EXCL, err);
+	int rc = write_file(snapshot, pi_private_create(AT_FDCWD, draft), err);
 	if (rc == 0 && rename(draft, path) < 0)
 		rc = pi_fail(err, errno, "%m");
 	if (rc < 0)
@@ -270,8 +271,13 @@ int pi_swtrace_save(const char *path, struct pi_err *err)
 	PI_CLEANUP(release) struct snapshot snapshot = NO_SNAPSHOT;
 	struct stat old;
 
-	int rc = *path ? take_snapshot(&snapshot, err)
-		       : pi_fail(err, EINVAL, "the file has no name");
+	if (!*path)
+		return pi_fail(err, EINVAL, "the file has no name");
+
+	bool is_link = lstat(path, &old) == 0 && S_ISLNK(old.st_mode);
+	int rc = is_link ? 0 : pi_check_replaceable(AT_FDCWD, path, path, err);
+	if (rc == 0)
+		rc = take_snapshot(&snapshot, err);
 	if (rc < 0)
 		return rc;
 	if (lstat(path, &old) < 0)
@@ -279,7 +285,8 @@ int pi_swtrace_save(const char *path, struct pi_err *err)
 	else if (S_ISLNK(old.st_mode))
 		rc = pi_fail(err, EPERM, "it is a link");
 	else if (!S_ISREG(old.st_mode))
-		rc = write_file(&snapshot, path, 0, err);
+		rc = write_file(&snapshot, open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY),
+				err);
 	else if (old.st_dev != snapshot.stream_status.st_dev ||
 		 old.st_ino != snapshot.stream_status.st_ino)
 		rc = replace_file(&snapshot, path, err);

@@ -1,5 +1,6 @@
 /* Each dump is made in a private folder, and gets its name only when it is whole. */
 #include "jprof/agent/dumps/dumps.h"
+#include "base/private_file.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -163,8 +164,10 @@ static void remove_draft(const struct draft *draft)
 
 static int publish(const struct draft *draft, const char *path, struct pi_err *err)
 {
-	/* File systems without modes refuse chmod, and those without the flag say EINVAL. */
-	chmod(draft->path, 0600);
+	PI_CLEANUP(pi_close) int fd = openat(draft->dir, "dump", O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+
+	pi_make_private(fd);
+	/* File systems without the flag say EINVAL. */
 	if (renameat2(AT_FDCWD, draft->path, AT_FDCWD, path, RENAME_NOREPLACE) == 0 ||
 	    (errno == EINVAL && rename(draft->path, path) == 0))
 		return 0;
