@@ -216,8 +216,11 @@ static void mask_program_option(struct masker *masker, struct pi_span word)
 		if (value == word.end)
 			start = value = skip_blanks(masker, value);
 
+		const char *mark = find(word_at(masker, value, ""), option->after);
+		if (option->after && !mark)
+			continue;
+
 		const char *end = end_of_value(masker, start, value, "");
-		const char *mark = find((struct pi_span){ value, end }, option->after);
 		/* `curl -u KEY:` gives a key in place of the name. */
 		if (!option->after || (mark && mark + 1 == end))
 			hide(masker, value, mark ?: end);
@@ -366,8 +369,8 @@ static void mask_after_separator(struct masker *masker, const char *separator)
 	    !pi_names_a_secret(name, glimpse(masker, value)))
 		return;
 
-	struct pi_span scheme = word_at(masker, value, "");
-	if (scheme.end < masker->argument.end &&
+	struct pi_span scheme = glimpse(masker, value);
+	if (scheme.end < masker->argument.end && *scheme.end == ' ' &&
 	    pi_span_is_among(scheme, "Bearer Basic Token Digest Negotiate NTLM ApiKey OAuth Bot"))
 		value = scheme.end + 1;
 	if (is_json)
