@@ -23,6 +23,7 @@ add_library(sampler_core OBJECT ${sampler_core})
 add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
   src/capture/agent/exec.c
   src/capture/agent/interpose/actions.c
+  src/capture/agent/interpose/exec_policy.c
   src/capture/agent/interpose/masks.c
   src/capture/agent/interpose/memory_lock.c
   src/capture/agent/interpose/process.c
@@ -41,7 +42,7 @@ folder_sources(agent_sources jprof/agent perfutil)
 # An archive, so that the linker takes only what the agent uses.
 folder_sources(support_sources base classfile calls jprof format state target capture recorder)
 list(REMOVE_ITEM support_sources ${agent_sources})
-list(FILTER support_sources EXCLUDE REGEX /src/capture/agent/)
+list(FILTER support_sources EXCLUDE REGEX "/src/capture/(agent|jvm_hook)/")
 add_library(agent_support STATIC ${support_sources})
 target_include_directories(agent_support PRIVATE ${PROJECT_BINARY_DIR}/generated)
 set_target_properties(agent_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -2,7 +2,7 @@
 
 folder_sources(core_sources classfile calls jprof base format state target capture recorder analysis output import heap annotate
   itrace perfutil fleet)
-list(FILTER core_sources EXCLUDE REGEX "/src/[a-z]+/agent/|/src/itrace/translator/|_jni\\.c$")
+list(FILTER core_sources EXCLUDE REGEX "/src/[a-z]+/agent/|/jvm_hook/|/src/itrace/translator/|_jni\\.c$")
 add_library(core STATIC ${core_sources})
 target_link_libraries(core PUBLIC zstd z iberty m)
 

@@ -33,7 +33,7 @@ function(stand_in name)
   target_sources(old_glibc PRIVATE ${file})
 endfunction()
 
-stand_in(libdl.so.2 GLIBC_2.2.5 dladdr dlclose dlerror dlopen dlsym)
+stand_in(libdl.so.2 GLIBC_2.2.5 dladdr dlclose dlerror dlopen dlsym dlvsym)
 stand_in(libpthread.so.0
   GLIBC_2.2.5
     pthread_attr_getstack pthread_getattr_np

@@ -13,6 +13,16 @@
 
 #define PI_SAMPLER_OPTION "pinspect-sampler="
 
+/*
+ * For Agent_OnLoad in a JVM that the command starts. It is followed by the text of the settings, a
+ * colon, and JProf's options. Either may be empty.
+ */
+#define PI_LAUNCH_OPTION "pinspect-record="
+
+/* The library that adds that option, and where it finds what follows -agentpath:. */
+#define PI_JVM_HOOK_NAME "libpinspect-jvm.so"
+#define PI_JVM_AGENT_VARIABLE "PINSPECT_JVM_AGENT"
+
 /* For Agent_OnLoad: add the JVM's events to those of the sampler that is preloaded. */
 #define PI_EVENTS_OPTION "pinspect-events"
 

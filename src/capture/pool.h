@@ -63,6 +63,7 @@ struct pi_pool {
 	_Atomic uint32_t unloads;   /* dlclose() calls that have finished */
 	_Atomic uint32_t trouble;
 	_Atomic uint32_t helper_signal; /* that the handler of agent/helper.h answers; or 0 */
+	_Atomic uint32_t has_jvm_agent; /* that of alloc and lock */
 	_Atomic uint64_t captures, capture_ns;
 	_Atomic uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */

@@ -17,6 +17,9 @@ enum pi_program_kind {
 /* A script is what its interpreter is. An empty path means `dirfd` itself. */
 enum pi_program_kind pi_program_kind(int dirfd, const char *path);
 
+/* Whether it is java, javac or another tool of a JDK, built for this CPU and C library. */
+bool pi_program_is_java_launcher(int dirfd, const char *path);
+
 /* Looks along PATH as execvp() does. False if there is no such executable. */
 bool pi_program_find(const char *name, char path[PATH_MAX]);
 

@@ -52,7 +52,7 @@ for (const file of [library, sampler]) {
 
 // cmake/old_glibc.cmake says what to do about a function that is listed.
 test('no library needs a glibc after 2.28', () => {
-  const files = ['pinspect', 'pinspect-sampler', 'pinspect-itrace', 'em'].map((name) => inProject(`build/lib/lib${name}.so`));
+  const files = ['pinspect', 'pinspect-sampler', 'pinspect-jvm', 'pinspect-itrace', 'em'].map((name) => inProject(`build/lib/lib${name}.so`));
   const used = succeed(['nm', '--dynamic', '--undefined-only', ...files]).stdout.match(/\w+@GLIBC_2\.\d+/g);
   assert.deepEqual(used.filter((symbol) => Number(symbol.split('.')[1]) > 28), []);
 });
@@ -79,9 +79,17 @@ test('the sampler imports only what is on its list', () => {
     pthread_attr_destroy pthread_attr_getstacksize pthread_attr_init pthread_getspecific
     pthread_key_create pthread_self pthread_setspecific
     sigaddset sigdelset sigemptyset sigfillset sigismember
-    memcmp memcpy memmove mempcpy memset strchr strcmp strcspn strlen strncmp strrchr strspn strstr strtoull
+    memcmp memcpy memmove mempcpy memset strchr strcmp strcspn strlen strncmp strrchr strspn strstr strtoull stpcpy strcpy
   `.trim().split(/\s+/);
   assert.deepEqual(symbolsOf(sampler, 'undefined').map(withoutVersion).filter((name) => !allowed.includes(name)), []);
+});
+
+test('the hook for JVMs stands in for a few functions, and a search by name finds only those of libc', () => {
+  const hook = inProject('build/lib/libpinspect-jvm.so');
+  const libc = libcNames();
+  const others = symbolsOf(hook, 'defined').filter((name) => !libc.has(name));
+  assert.deepEqual(others.map((name) => name.replace(/@GLIBC.*/, '')).sort(), ['JNI_CreateJavaVM@SUNWprivate_1.1', 'dlsym', 'dlsym']);
+  assert.doesNotMatch(symbolsOf(hook, 'undefined').join(), /sig|socket|pthread|timer|mmap/);
 });
 
 test('a program that was linked before there were versions still runs', () => {

@@ -14,7 +14,7 @@ export function publicFolder(...names) {
   const folder = newFolder();
   fs.chmodSync(scratch, 0o755);
   fs.chmodSync(folder, 0o777);
-  for (const file of ['bin/pinspect', 'lib/libpinspect.so', 'lib/libpinspect-sampler.so'])
+  for (const file of ['bin/pinspect', 'lib/libpinspect.so', 'lib/libpinspect-jvm.so', 'lib/libpinspect-sampler.so'])
     fs.cpSync(join(dirname(pinspect), '..', file), join(folder, file));
   for (const name of names) fs.cpSync(program(name), join(folder, name), { recursive: true });
   return folder;

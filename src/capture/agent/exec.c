@@ -1,22 +1,34 @@
-/* These wrappers also run in children of vfork(), so they use the stack only and change no state.
- */
+/* The wrappers of exec also run in children of vfork(), so they use the stack only. */
 #include "capture/agent/exec.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
 
+#include "base/util.h"
 #include "capture/agent/agent.h"
-#include "capture/agent/libc.h"
-#include "capture/agent/link.h"
-#include "capture/agent/signals.h"
-#include "capture/agent/trigger.h"
 #include "capture/program.h"
 
 #define PRELOAD "LD_PRELOAD="
 
+#define NEXT_FUNCTIONS(X) X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp) X(system) X(popen)
+
+/* libc's, or those of our other library. */
+static struct {
+#define X(name) __typeof__(name) *name;
+	NEXT_FUNCTIONS(X)
+#undef X
+	int (*execveat)(int, const char *, char *const[], char *const[], int); /* from glibc 2.34 */
+} next;
+
 static const char *library_path;
+
+/* NAME=VALUE. A copy, since programs overwrite their first environment to set their title. */
+static char assignment_for_java[4 * PATH_MAX];
 
 struct launch {
 	enum {
@@ -34,77 +46,137 @@ struct launch {
 	const posix_spawnattr_t *attr;
 };
 
+/* Another library's constructor may call a wrapper before ours has run. */
+static void find_next(void)
+{
+	static _Atomic bool found;
+
+	if (found)
+		return;
+	next.execveat = dlsym(RTLD_NEXT, "execveat");
+#define X(name) next.name = dlsym(RTLD_NEXT, #name);
+	NEXT_FUNCTIONS(X)
+#undef X
+	found = true;
+}
+
+static bool assigns(const char *assignment, const char *name)
+{
+	size_t length = strlen(name);
+
+	return strncmp(assignment, name, length) == 0 && assignment[length] == '=';
+}
+
+/* The index of that variable, or else of the NULL at the end. */
+static size_t find_variable(char *const envp[], const char *name)
+{
+	size_t at = 0;
+
+	while (envp[at] && !assigns(envp[at], name))
+		at++;
+	return at;
+}
+
+static size_t count_variables(char *const envp[])
+{
+	size_t count = 0;
+
+	while (envp[count])
+		count++;
+	return count;
+}
+
 void pi_exec_init(void)
 {
+	const char *name = pi_exec_policy.variable_for_java;
+	const char *assignment = name && environ ? environ[find_variable(environ, name)] : NULL;
 	Dl_info info;
 
+	find_next();
 	if (dladdr((void *)pi_exec_init, &info))
 		library_path = info.dli_fname;
+	if (assignment && strlen(assignment) < sizeof(assignment_for_java))
+		memcpy(assignment_for_java, assignment, strlen(assignment) + 1);
 }
 
 static int call_exec(const struct launch *launch, char *const envp[])
 {
-	if (launch->how == EXECVEAT)
-		return (int)pi_libc()->syscall(SYS_execveat, launch->dirfd, launch->path,
-					       launch->argv, envp, launch->flags);
-	return (launch->how == EXECVPE ? pi_libc()->execvpe
-				       : pi_libc()->execve)(launch->path, launch->argv, envp);
+	if (launch->how != EXECVEAT)
+		return (launch->how == EXECVPE ? next.execvpe : next.execve)(launch->path,
+									     launch->argv, envp);
+	if (next.execveat)
+		return next.execveat(launch->dirfd, launch->path, launch->argv, envp, launch->flags);
+	errno = (int)-pi_syscall(SYS_execveat, launch->dirfd, launch->path, launch->argv, envp,
+				 launch->flags);
+	return -1;
 }
 
 static int call(const struct launch *launch, char *const envp[])
 {
 	if (launch->how == SPAWN || launch->how == SPAWNP)
-		return (launch->how == SPAWN ? pi_libc()->posix_spawn : pi_libc()->posix_spawnp)(
+		return (launch->how == SPAWN ? next.posix_spawn : next.posix_spawnp)(
 			launch->pid, launch->path, launch->actions, launch->attr, launch->argv,
 			envp);
 
-	/* A signal left pending would meet the next program's default action. */
-	bool recording = pi_agent_is_recording();
-	if (recording) {
-		pi_triggers_stop();
-		pi_link_wait_for_drain();
-	}
-	pi_signals_before_exec();
+	bool state = pi_exec_policy.before_exec && pi_exec_policy.before_exec();
 	int result = call_exec(launch, envp);
 	int saved_errno = errno;
-	pi_signals_after_exec();
-	if (recording && !pi_agent.attached)
-		pi_triggers_start();
+	if (pi_exec_policy.after_failed_exec)
+		pi_exec_policy.after_failed_exec(state);
 	errno = saved_errno;
 	return result;
 }
 
-/* A loader that cannot use our library complains on stderr, and musl's refuses to start. */
-static bool can_load_us(const struct launch *launch)
+/* Not after a change of user, root or mounts that hides it. */
+static bool is_library_in_reach(void)
 {
-	char found[PATH_MAX];
-	const char *path = launch->path;
+	return !(pi_exec_policy.is_sandboxed && pi_exec_policy.is_sandboxed()) &&
+	       pi_syscall(SYS_faccessat, AT_FDCWD, library_path, R_OK) == 0;
+}
 
-	if (pi_agent.sandboxed || faccessat(AT_FDCWD, library_path, R_OK, 0) < 0)
+/* A loader that cannot use our library complains on stderr, and musl's refuses to start. */
+static bool should_get_us(const struct launch *launch, bool has_us)
+{
+	int dirfd = launch->how == EXECVEAT ? launch->dirfd : AT_FDCWD;
+	const char *path = launch->path;
+	char found[PATH_MAX];
+
+	if (!is_library_in_reach())
 		return false;
 	if ((launch->how == EXECVPE || launch->how == SPAWNP) && pi_program_find(path, found))
 		path = found;
-	enum pi_program_kind kind =
-		pi_program_kind(launch->how == EXECVEAT ? launch->dirfd : AT_FDCWD, path);
-	return kind != PI_PROGRAM_FOREIGN && kind != PI_PROGRAM_GO;
+	if (!has_us)
+		return pi_program_is_java_launcher(dirfd, path);
+
+	enum pi_program_kind kind = pi_program_kind(dirfd, path);
+	return kind != PI_PROGRAM_FOREIGN && (kind != PI_PROGRAM_GO || pi_exec_policy.suits_go);
 }
 
-/* Our path is first in the variable; only a program that has changed it since puts it elsewhere. */
-static int call_without_us(const struct launch *launch, char *const envp[], size_t preload,
-			   const char *ours)
+static char *find_us(const char *preload)
 {
-	size_t count = preload;
+	return preload ? strstr(preload, library_path) : NULL;
+}
 
-	while (envp[count])
-		count++;
+/* With the separator after us, or else the one before. */
+static void cut_us_out(char *preload)
+{
+	char *ours = find_us(preload), *rest = ours + strlen(library_path);
+
+	if (*rest)
+		rest++;
+	else if (ours > preload + strlen(PRELOAD))
+		ours--;
+	memmove(ours, rest, strlen(rest) + 1);
+}
+
+static int call_without_us(const struct launch *launch, char *const envp[], size_t preload)
+{
+	size_t count = count_variables(envp);
 	char *copy[count + 1];
 	char value[strlen(envp[preload]) + 1];
-	const char *rest = ours + strlen(library_path);
 
 	memcpy(copy, envp, sizeof(copy));
-	rest += *rest != '\0';
-	memcpy(mempcpy(value, envp[preload], (size_t)(ours - envp[preload])), rest,
-	       strlen(rest) + 1);
+	cut_us_out(memcpy(value, envp[preload], sizeof(value)));
 	if (strcmp(value, PRELOAD) == 0)
 		memmove(&copy[preload], &copy[preload + 1], (count - preload) * sizeof(*copy));
 	else
@@ -112,19 +184,68 @@ static int call_without_us(const struct launch *launch, char *const envp[], size
 	return call(launch, copy);
 }
 
+static int call_with_us(const struct launch *launch, char *const envp[], size_t preload)
+{
+	size_t count = count_variables(envp);
+	const char *others = envp[preload] ? envp[preload] + strlen(PRELOAD) : "";
+	char *copy[count + 3];
+	char value[sizeof(PRELOAD) + strlen(others) + 1 + strlen(library_path)];
+
+	/* Last, since some libraries insist on being first. */
+	stpcpy(stpcpy(stpcpy(stpcpy(value, PRELOAD), others), *others ? ":" : ""), library_path);
+	memcpy(copy, envp, count * sizeof(*copy));
+	if (!find_us(envp[preload]))
+		copy[envp[preload] ? preload : count++] = value;
+	if (!envp[find_variable(envp, pi_exec_policy.variable_for_java)])
+		copy[count++] = assignment_for_java;
+	copy[count] = NULL;
+	return call(launch, copy);
+}
+
 static int launch_program(struct launch launch, char *const envp[])
 {
-	for (size_t i = 0; library_path && launch.path && envp && envp[i]; i++) {
-		if (strncmp(envp[i], PRELOAD, strlen(PRELOAD)) != 0)
-			continue;
-		const char *ours = strstr(envp[i], library_path);
-		int saved_errno = errno;
-		bool keep = !ours || can_load_us(&launch);
-		errno = saved_errno;
-		if (!keep)
-			return call_without_us(&launch, envp, i, ours);
-	}
-	return call(&launch, envp);
+	static char *const empty[] = { NULL };
+	char *const *variables = envp ?: empty;
+	int saved_errno = errno;
+
+	find_next();
+	if (!library_path || !launch.path)
+		return call(&launch, envp);
+
+	size_t preload = find_variable(variables, "LD_PRELOAD");
+	bool has_us = find_us(variables[preload]);
+	bool drop = has_us && !should_get_us(&launch, true);
+	bool add = !drop && *assignment_for_java &&
+		   !(has_us &&
+		     variables[find_variable(variables, pi_exec_policy.variable_for_java)]) &&
+		   should_get_us(&launch, false);
+
+	errno = saved_errno;
+	if (drop)
+		return call_without_us(&launch, variables, preload);
+	return add ? call_with_us(&launch, variables, preload) : call(&launch, envp);
+}
+
+/* libc starts the shell by a way that has no wrapper, so our own environment has to change. */
+static void before_shell(void)
+{
+	find_next();
+
+	char *preload = library_path && environ ? environ[find_variable(environ, "LD_PRELOAD")] : NULL;
+	if (find_us(preload) && !is_library_in_reach())
+		cut_us_out(preload);
+}
+
+PI_EXPORT int system(const char *command)
+{
+	before_shell();
+	return next.system(command);
+}
+
+PI_EXPORT FILE *popen(const char *command, const char *mode)
+{
+	before_shell();
+	return next.popen(command, mode);
 }
 
 PI_EXPORT int execve(const char *path, char *const argv[], char *const envp[])

@@ -140,6 +140,22 @@ void pi_jvm_watch(const void *address)
 		watch_collections(jvm);
 }
 
+void pi_jvm_hide_options(const char *text)
+{
+	uint64_t list_at, count_at;
+	int kept = 0;
+
+	if (!watched || !address_of(watched, "Arguments", "_jvm_args_array", &list_at) ||
+	    !address_of(watched, "Arguments", "_num_jvm_args", &count_at))
+		return;
+
+	char **list = *(char ***)list_at;
+	for (int i = 0; i < *(int *)count_at; i++)
+		if (!strstr(list[i], text))
+			list[kept++] = list[i];
+	*(int *)count_at = kept;
+}
+
 void pi_jvm_notice(const void *routine)
 {
 	static const void *_Atomic last_routine;

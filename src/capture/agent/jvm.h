@@ -18,6 +18,9 @@ void pi_jvm_prepare(void *jvm);
 /* For a JVM that has compiled code already: changes no flag. Takes any address in libjvm. */
 void pi_jvm_watch(const void *address);
 
+/* After either: takes options that hold this text off the list that the JVM gives of its own. */
+void pi_jvm_hide_options(const char *text);
+
 /* The system's id for a JavaThread, which may have ended; 0 if unknown. */
 uint32_t pi_jvm_system_id(uint64_t java_thread);
 
