@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <pthread.h>
-#include <sched.h>
 
 #include "base/util.h"
 #include "capture/machine.h"
@@ -21,13 +20,13 @@ int pi_cpus_next(const struct pi_cpus *cpus, int cpu)
 
 size_t pi_cpus_count(const struct pi_cpus *cpus)
 {
-	return (size_t)CPU_COUNT_S(sizeof(*cpus), (const cpu_set_t *)cpus);
+	return (size_t)CPU_COUNT_S(sizeof(*cpus), cpus->sets);
 }
 
 static void add_range(struct pi_cpus *cpus, unsigned long first, unsigned long last)
 {
 	for (unsigned long cpu = first; cpu <= last && cpu < PI_MAX_CPUS; cpu++)
-		cpus->bits[cpu / 64] |= UINT64_C(1) << cpu % 64;
+		pi_cpus_add(cpus, (int)cpu);
 }
 
 /* Adds those of a file that reads like "0-3,8". False if there is no such file. */
@@ -48,7 +47,7 @@ struct pi_cpus pi_cpus_online(void)
 	struct pi_cpus cpus = { 0 };
 
 	/* Those that we may run on are online, whatever list a container makes up (LXCFS). */
-	sched_getaffinity(0, sizeof(cpus), (cpu_set_t *)&cpus);
+	sched_getaffinity(0, sizeof(cpus), cpus.sets);
 	if (!add_listed(&cpus, "/sys/devices/system/cpu", "online"))
 		add_range(&cpus, 0, (unsigned long)sysconf(_SC_NPROCESSORS_CONF) - 1);
 	return cpus;

@@ -3,6 +3,7 @@
 #define PI_CPUS_H
 
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,14 +11,19 @@
 /* The largest NR_CPUS of any kernel. */
 #define PI_MAX_CPUS 8192
 
-/* Laid out like the mask of sched_getaffinity(). Zeroed, it is empty. */
+/* Zeroed, it is empty. */
 struct pi_cpus {
-	uint64_t bits[PI_MAX_CPUS / 64];
+	cpu_set_t sets[PI_MAX_CPUS / CPU_SETSIZE];
 };
 
 static inline bool pi_cpus_have(const struct pi_cpus *cpus, int cpu)
 {
-	return cpus->bits[cpu / 64] >> cpu % 64 & 1;
+	return CPU_ISSET_S((size_t)cpu, sizeof(*cpus), cpus->sets);
+}
+
+static inline void pi_cpus_add(struct pi_cpus *cpus, int cpu)
+{
+	CPU_SET_S((size_t)cpu, sizeof(*cpus), cpus->sets);
 }
 
 /* The first CPU after this one, or -1. */

@@ -9,17 +9,16 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/perf_event.h"
-#include "capture/tracepoint.h"
+#include "capture/perf_decode.h"
 #include "cli/cli.h"
 #include "format/annotations.h"
 #include "perfutil/queries.h"
 #include "recorder/preload.h"
+#include "recorder/watch.h"
 #include "target/hotspot/frames.h"
 #include "target/kernel_symbols.h"
 #include "target/memory.h"
 #include "target/procfs.h"
-#include "target/task.h"
 
 __attribute__((format(printf, 3, 4))) static void show(const char *subject, bool works,
 						       const char *format, ...)
@@ -75,33 +74,85 @@ static int try_reading_a_child(struct pi_err *err)
 		strerror(memory.error));
 }
 
+static struct pi_plan plan_for(const char *event, enum pi_engine engine)
+{
+	struct pi_plan plan = { .count = 1, .engine = engine };
+
+	pi_planned_event_named(event, &plan.events[0]);
+	return plan;
+}
+
+/* As `record` decides for a command. */
+static int decide(struct pi_plan *plan, struct pi_err *err)
+{
+	char path[PATH_MAX];
+	int rc = pi_plan_decide(plan, PI_PROGRAM_UNKNOWN, err);
+
+	if (rc < 0 || plan->engine != PI_ENGINE_TIMER)
+		return rc;
+	return pi_preload_find_library(PI_SAMPLER_LIBRARY, path, err) ?: try_timer(err);
+}
+
+static void show_engine(enum pi_engine engine, const char *description)
+{
+	struct pi_plan plan = plan_for(PI_CPU_TIME->name, engine);
+	struct pi_err err;
+	bool works = decide(&plan, &err) == 0;
+
+	show(pi_engine_names[engine], works, "%s", works ? description : err.msg);
+}
+
+static void show_library(const char *subject, const char *name)
+{
+	struct pi_err err;
+	char path[PATH_MAX];
+	bool found = pi_preload_find_library(name, path, &err) == 0;
+
+	show(subject, found, "%s", found ? path : err.msg);
+}
+
+static void show_locked_memory(const struct pi_plan *plan)
+{
+	struct pi_watch watch = { 0 };
+	struct pi_err err;
+
+	if (pi_watch_open_rings(&watch, plan, &err) < 0)
+		show("locked memory", false, "%s", err.msg);
+	else if (pi_perf_rings_stack_size(watch.samples) < PI_PERF_STACK_SIZE)
+		show("locked memory", false,
+		     "what is left has room for only %zu KB of each stack; " PI_MORE_LOCKED_MEMORY,
+		     pi_perf_rings_stack_size(watch.samples) >> 10);
+	else
+		show("locked memory", true,
+		     "room for %zu samples on each CPU, of which %zu are online",
+		     pi_perf_rings_size(watch.samples) / PI_PERF_LARGEST_RECORD,
+		     pi_cpus_count(&watch.online));
+	pi_watch_close(&watch);
+}
+
 /* Gives the engine that `record` would choose, or NULL. */
 static const char *show_engines(void)
 {
-	struct pi_err no_library, no_perf, no_timer;
-	char path[PATH_MAX];
+	struct pi_plan plan = plan_for(PI_CPU_TIME->name, PI_ENGINE_AUTO);
 	struct timespec tick = { 0 };
-	bool library = pi_preload_find_library(PI_LIBRARY_NAME, path, &no_library) == 0 &&
-		       pi_preload_find_library(PI_SAMPLER_LIBRARY, path, &no_library) == 0;
-	bool perf = pi_perf_probe(PI_CPU_TIME, false, &no_perf) == 0;
-	bool timer = try_timer(&no_timer) == 0;
+	struct pi_err err;
+	char timer[100];
 
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+	snprintf(timer, sizeof(timer),
+		 "is preloaded; a sample every kernel tick at most, which is %.3g ms here",
+		 (double)pi_timespec_ns(tick) / PI_MS);
 	puts("\nEngines");
-	show("library to preload", library, "%s", library ? path : no_library.msg);
-	show("perf", perf && library, "%s",
-	     !perf     ? no_perf.msg
-	     : library ? "a sample every 100 us at most"
-		       : "it needs the library");
-	if (timer && library)
-		show("timer", true, "a sample every kernel tick at most, which is %.3g ms here",
-		     (double)pi_timespec_ns(tick) / PI_MS);
-	else
-		show("timer", false, "%s", timer ? "it needs the library" : no_timer.msg);
-	show("outside", perf, "%s", perf ? "loads nothing; stacks up to 64 KB" : no_perf.msg);
-	if (library && (perf || timer))
-		return perf ? "perf" : "timer";
-	return NULL;
+	show_engine(PI_ENGINE_PERF, "the kernel samples; only a JVM gets the sampler's help");
+	show_engine(PI_ENGINE_TIMER, timer);
+	show_engine(PI_ENGINE_OUTSIDE, "the kernel samples; no process is changed");
+	show_library("sampler", PI_SAMPLER_LIBRARY);
+	show_library("library", PI_LIBRARY_NAME);
+	if (decide(&plan, &err) < 0)
+		return NULL;
+	if (plan.engine != PI_ENGINE_TIMER)
+		show_locked_memory(&plan);
+	return pi_engine_names[plan.engine];
 }
 
 static void show_frames(void)
@@ -131,7 +182,9 @@ static void show_running(void)
 {
 	struct pi_err err;
 	long yama = 0;
-	bool perf = pi_perf_probe(PI_CPU_TIME, false, &err) == 0;
+	struct pi_plan plan = plan_for(PI_CPU_TIME->name, PI_ENGINE_OUTSIDE);
+	bool perf =
+		pi_plan_decide_attached(&plan, (struct pi_reach){ .readable = true }, &err) == 0;
 
 	puts("\nWhat is running already");
 	show("one process (-p)", perf, "%s",
@@ -151,18 +204,20 @@ static void show_running(void)
 
 static void show_waiting(void)
 {
-	static const char no_times[] = "this kernel lacks CONFIG_SCHED_INFO";
+	struct pi_plan wall = plan_for("wall", PI_ENGINE_AUTO),
+		       sched = plan_for("sched", PI_ENGINE_AUTO);
 	struct pi_err err;
-	bool works = pi_task_times_exist();
+	bool works = decide(&wall, &err) == 0;
 
-	show("wall", works, "%s", works ? "every thread, running or waiting" : no_times);
-	bool interrupts = pi_perf_probe(PI_CPU_TIME, true, &err) == 0;
-	PI_CLEANUP(pi_close) int tracefs = interrupts ? pi_tracefs_open(&err) : -1;
-	show("sched", works, "%s%s",
-	     !works	    ? no_times
-	     : tracefs >= 0 ? "with interrupts"
-			    : "without interrupts: ",
-	     works && tracefs < 0 ? err.msg : "");
+	show("wall", works, "%s", works ? "every thread, running or waiting" : err.msg);
+	if (decide(&sched, &err) < 0)
+		show("sched", false, "%s", err.msg);
+	else if (sched.engine == PI_ENGINE_TIMER)
+		show("sched", true, "only each thread's totals: %s", sched.why_timer.msg);
+	else if (pi_watch_probe_interrupts(&err) < 0)
+		show("sched", true, "without interrupts: %s", err.msg);
+	else
+		show("sched", true, "with interrupts");
 }
 
 static void show_events(bool has_engine)
@@ -174,7 +229,10 @@ static void show_events(bool has_engine)
 	show_waiting();
 	show(PI_ITT_EVENT, true, "%s", "the tasks and counters that a program describes");
 	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
-		if (pi_perf_probe(event, event->kernel_only, &err) == 0) {
+		struct pi_plan plan = plan_for(event->name, PI_ENGINE_AUTO);
+		/* The first gives the reason without the event's name. */
+		if (pi_perf_probe(event, event->kernel_only, &err) == 0 &&
+		    decide(&plan, &err) == 0) {
 			show(event->name, true, "one sample in %llu by default",
 			     (unsigned long long)event->interval);
 			previous.msg[0] = '\0';

@@ -28,7 +28,7 @@ static const char help[] =
 	"       pinspect record [OPTION...] -a [--cgroup CGROUP]\n\n"
 	"Samples a command, or what is running already, with all the processes and JVMs that it\n"
 	"starts. Ctrl-C ends a recording of -p or -a.\n\n"
-	"  -p, --pid PID,...     these processes\n"
+	"  -p, --pid PID,...     these processes and their descendants\n"
 	"  -a, --all             every process that you may observe\n"
 	"      --cgroup CGROUP   every such process in this cgroup\n"
 	"  -o, --output FILE     the recording (default: " PI_DEFAULT_FILE "); one that is there\n"

@@ -16,6 +16,7 @@
 
 /* Each event takes over a kilobyte of the kernel's memory, and time to open. */
 #define MANY_EVENTS (1 << 15)
+#define TOO_MANY_EVENTS (1 << 18)
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC
 
@@ -37,10 +38,10 @@ static int find_family(struct pi_attachment *attachment, struct pi_err *err)
 }
 
 /* The plan is decided anew with each, so that an error names the one that is at fault. */
-static int decide(const struct pi_family *family, const struct pi_plan *asked, struct pi_plan *plan,
-		  struct pi_err *err)
+static int decide(const struct pi_family *family, const struct pi_plan *asked, bool crowded,
+		  struct pi_plan *plan, struct pi_err *err)
 {
-	struct pi_reach reach = { .readable = true, .jvm = true };
+	struct pi_reach reach = { .readable = true, .jvm = true, .crowded = crowded };
 
 	for (size_t i = 0; i < family->members.count; i++) {
 		const struct pi_relative *relative = &family->members.items[i];
@@ -77,7 +78,8 @@ static int open_processes(struct pi_attachment *attachment, struct pi_plan *plan
 			  struct pi_err *err)
 {
 	const struct pi_plan asked = *plan;
-	int rc = find_family(attachment, err) ?: decide(&attachment->family, &asked, plan, err);
+	int rc = find_family(attachment, err)
+			 ?: decide(&attachment->family, &asked, false, plan, err);
 
 	if (rc < 0 || plan->engine != PI_ENGINE_OUTSIDE)
 		return rc;
@@ -89,7 +91,7 @@ static int open_processes(struct pi_attachment *attachment, struct pi_plan *plan
 	if (attachment->by_cpu)
 		return 0;
 	attachment->threads = threads;
-	return 0;
+	return events > TOO_MANY_EVENTS ? decide(&attachment->family, &asked, true, plan, err) : 0;
 }
 
 static int open_scope(struct pi_attachment *attachment, struct pi_plan *plan, struct pi_err *err)

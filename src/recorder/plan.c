@@ -257,6 +257,10 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, s
 			err, EPERM,
 			"its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
 			"pinspect CAP_SYS_PTRACE");
+	if (rc == 0 && reach.crowded && reach.jvm && may_load)
+		rc = pi_fail(
+			err, E2BIG,
+			"perf_event would need too many events for this many threads and CPUs");
 	if (rc < 0 && !may_load)
 		return chosen || reach.jvm || !only_cpu_time(plan)
 			       ? rc

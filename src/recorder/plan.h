@@ -93,7 +93,8 @@ PI_MUST_CHECK int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind prog
 /* What decides how running processes can be reached. Each holds for all of them. */
 struct pi_reach {
 	bool readable;
-	bool jvm;
+	bool jvm;     /* it is one, or has one among its descendants */
+	bool crowded; /* events for each of the threads would cost the kernel too much */
 };
 
 /* The timer engine then means that the agent is loaded into each JVM. */

@@ -57,6 +57,9 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 	struct pi_member *member = pi_roster_find(&recorder->roster, sample->tid);
 	struct pi_wall_books stranger = { 0 }, *books = member ? &member->wall : &stranger;
 
+	/* Attaching to many threads takes a while, in which those that wait are not yet counted. */
+	if (!member && recorder->plan.attached && !recorder->roster.ticked_ns)
+		return;
 	if (!member)
 		pi_wall_begin(recorder, books);
 	books->running_ns += ns;

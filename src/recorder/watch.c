@@ -193,7 +193,8 @@ static int make_room(struct pi_watch *watch, const struct pi_plan *plan)
 	for (size_t i = 0; i < ALL_RINGS; i++)
 		if (rings_at(watch, i) && !pi_perf_rings_list(rings_at(watch, i), &fds))
 			rc = -ENOMEM;
-	rc = rc ?: pi_keepers_add(&watch->keepers, &fds);
+	if (rc == 0 && pi_keepers_add(&watch->keepers, &fds) < 0)
+		rc = -EMFILE;
 	if (rc == 0)
 		for_rings(watch, ALL_RINGS, pi_perf_rings_let_go);
 	free(fds.items);

@@ -8,21 +8,27 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { stripped } from './altered_jdk.js';
 import {
-  allJdks, java, jdks, messages, needsKernel, needsPerf, newFolder, pinspect, program, run,
+  allJdks, java, jdks, messages, needsKernel, needsPerf, newFolder, pinspect, program, run, succeed,
 } from './harness.js';
 import { assertNear, Profile, sum, weightOf } from './profile.js';
 import {
-  asNobody, childrenOf, needsRoot, publicFolder, recordRunning, until, whileRunning,
+  asNobody, childrenOf, needsCgroup, needsRoot, publicFolder, recordRunning, until, whileRunning, withCgroup,
 } from './running.js';
 
 const steady = [program('server'), 'steady'];
 const asRootWithPerf = { ...needsPerf, ...needsRoot };
 const stateOf = (pid) => /^State:\s+(\w)/m.exec(fs.readFileSync(`/proc/${pid}/status`, 'utf8'))[1];
 
+const pidsIn = (profile) => new Set(profile.records('sample').map(({ pid }) => pid));
+
+/** The command as a child of a shell that waits for it. */
+const wrapped = (command) => ['sh', '-c', '"$@"; exit', '-', ...command];
+
 /** Starts a recording without an end, and waits until it has a sample. */
-async function startRecording(pid) {
+async function startRecording(pid, prefix = []) {
   const profile = new Profile();
-  const recorder = spawn(pinspect, ['record', ...profile.options, '-p', `${pid}`], { stdio: 'ignore' });
+  const [file, ...args] = [...prefix, pinspect, 'record', ...profile.options, '-p', `${pid}`];
+  const recorder = spawn(file, args, { stdio: 'ignore' });
   const ended = once(recorder, 'exit');
   await until(() => /"samples":[1-9]/.test(run([pinspect, 'info', '--json', profile.file]).stdout),
     'there are samples');
@@ -86,7 +92,7 @@ test('a process whose first thread has ended', needsPerf, async () => {
 });
 
 test('many threads have all their time, though interrupts find no descriptors', needsKernel, async () => {
-  await whileRunning([program('server'), 'crowded'], ({ programPid }) => {
+  await whileRunning([program('server'), 'resting', '200'], ({ programPid }) => {
     const limit = 200 * (3 * cpus().length + 2);
     const profile = recordRunning(programPid,
       { event: 'wall,sched', interval: '1ms', command: ['prlimit', `--nofile=${limit}`, pinspect] });
@@ -96,11 +102,96 @@ test('many threads have all their time, though interrupts find no descriptors', 
   });
 });
 
+test('more threads than descriptors all have their time', needsPerf, async () => {
+  await whileRunning([...steady, '600'], async ({ programPid }) => {
+    const profile = recordRunning(programPid,
+      { event: 'wall', interval: '5ms', command: ['prlimit', `--nofile=${128 + 8 * cpus().length}`, pinspect] });
+    assertNear(weightOf(profile.stacks('idle')) / weightOf(profile.stacks('await_end')), 600, 150,
+      'the idle threads over the last one');
+    assert.equal(new Set(profile.records('sample').map(({ tid }) => tid)).size, 602);
+    profile.assertCalledThrough('start_thread', 'idle');
+    // The first thread's events are the first that the recorder has to give away.
+    assert.ok(weightOf(profile.stacks('main', 'serve')) > 0.5 * weightOf(profile.stacks('await_end')), profile.describe());
+  });
+});
+
+test('many threads with a cgroup to themselves are watched on the CPUs, and only then',
+  { ...needsKernel, ...needsCgroup }, () => withCgroup(({ enter }) =>
+    whileRunning([...enter, ...steady, '200'], async ({ programPid }) => {
+      async function countKeepers() {
+        const { profile, recorder, ended } =
+          await startRecording(programPid, ['prlimit', `--nofile=${128 + 8 * cpus().length}`]);
+        const keepers = childrenOf(recorder.pid);
+        recorder.kill('SIGINT');
+        await ended;
+        assert.deepEqual(keepers.filter((pid) => fs.existsSync(`/proc/${pid}`)), []);
+        assert.deepEqual(pidsIn(profile), new Set([programPid]));
+        profile.assertCalledThrough('main', 'serve');
+        return keepers.length;
+      }
+      assert.equal(await countKeepers(), 0);
+      await whileRunning([...enter, ...steady], async () => assert.notEqual(await countKeepers(), 0));
+    })));
+
+test('the descendants of a wrapper are recorded, each once', needsPerf, async () => {
+  await whileRunning(wrapped(wrapped(steady)), ({ child, programPid }) => {
+    for (const pids of [[child.pid], [programPid, child.pid]]) {
+      const profile = recordRunning(pids.join(','), { seconds: 0.3 });
+      assert.deepEqual(pidsIn(profile), new Set([programPid]));
+      profile.assertCalledThrough('_start', 'run_steady', 'serve');
+      const info = profile.info();
+      assertNear(info.sampled_cpu_ns / info.kernel_cpu_ns, 1, 0.25, 'sampled over counted time');
+    }
+  });
+});
+
+test("a wrapper's JVM gets the events that need our library, and the timer engine", needsPerf, async () => {
+  await whileRunning(wrapped(java(jdks[0], 'Server')), ({ child, programPid }) => {
+    const both = recordRunning(`${child.pid},${programPid}`, { seconds: 0.3, options: ['-e', 'cpu,alloc,lock'] });
+    both.assertCalledThrough('java.lang.Thread.run', 'Server.serve');
+    assert.match(fs.readFileSync(`/proc/${programPid}/maps`, 'utf8'), /libpinspect/);
+
+    const timed = recordRunning(child.pid, { seconds: 0.3, command: [program('without_perf'), pinspect] });
+    assert.equal(timed.info().engine, 'timer');
+    timed.assertCalledThrough('java.lang.Thread.run', 'Server.serve');
+
+    const counted = new Profile();
+    succeed([pinspect, 'record', '-o', counted.file, '-e', 'calls', '-d', '0.2s', '-p', `${child.pid}`]);
+    assert.deepEqual(counted.records('process').map(({ pid }) => pid), [programPid]);
+  });
+});
+
+test("a wrapper whose only JVM cannot be entered is refused by the JVM's cause", async () => {
+  await whileRunning(wrapped(java(jdks[0], '-XX:+DisableAttachMechanism', 'Server')), ({ child, programPid }) => {
+    const { status, stderr } = run([pinspect, 'record', '-e', 'alloc', '-d', '1s', '-p', `${child.pid}`]);
+    assert.equal(status, 1);
+    assert.match(stderr, new RegExp(`cannot record process ${programPid}: .*DisableAttachMechanism`));
+  });
+});
+
+test('the shell that runs pinspect is recorded without pinspect', needsPerf, () => {
+  const profile = new Profile({ event: 'wall', interval: '10ms' });
+  succeed(['sh', '-c', '"$@" -p $$; exit', '-', pinspect, 'record', ...profile.options, '-d', '0.2s']);
+  assert.deepEqual(profile.records('process').map(({ name }) => name), ['sh']);
+});
+
+test("a descendant that is another user's is left out, with a note", asRootWithPerf, async () => {
+  const folder = publicFolder('server');
+  // The shell becomes nobody's server, and keeps a child of root's, which ends with it.
+  const shell = ['sh', '-c', 'tail -f -s 0.05 --pid=$$ /dev/null & exec "$@"', '-'];
+  await whileRunning([...shell, ...asNobody, join(folder, 'server'), 'steady'], ({ programPid }) => {
+    const profile = recordRunning(programPid, { seconds: 0.2, command: [...asNobody, join(folder, 'bin/pinspect')] });
+    profile.assertCalledThrough('main', 'serve');
+    assert.match(profile.info().notes.join(),
+      new RegExp(`descendant was not sampled, process ${childrenOf(programPid)[0]} .*another user's`));
+  });
+});
+
 test('several processes, as pgrep lists them', needsPerf, async () => {
   await whileRunning(steady, (first) => whileRunning(steady, (second) => {
     const pids = [first.programPid, second.programPid];
     const profile = recordRunning(['-p', `${pids[0]}\n${pids[1]}\n`, '-p', `${pids[0]}`]);
-    assert.deepEqual(new Set(profile.records('sample').map(({ pid }) => pid)), new Set(pids));
+    assert.deepEqual(pidsIn(profile), new Set(pids));
   }));
 });
 

@@ -1,7 +1,8 @@
 // The command line of `record` and `doctor`.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readdirSync } from 'node:fs';
+import { cpSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import {
   messages, needsPerf, newFolder, pinspect, program, run, startUntilReady, succeed, testEngines,
@@ -93,6 +94,15 @@ test('record and doctor explain themselves', () => {
 
 test('doctor finds perf_event where it is permitted', needsPerf, () => {
   assert.match(succeed([pinspect, 'doctor']).stdout, /^ +perf +yes\b/m);
+});
+
+test('without the libraries, doctor promises the perf engine, and it works', needsPerf, () => {
+  const alone = join(newFolder(), 'bin/pinspect');
+  cpSync(pinspect, alone);
+  assert.match(succeed([alone, 'doctor']).stdout, /^ +timer +no\b[^]*will use the perf engine/m);
+  const profile = new Profile();
+  succeed([alone, 'record', ...profile.options, '--', program('spin'), '50']);
+  profile.assertCalledThrough('main', 'spin');
 });
 
 test('doctor names a seccomp filter that refuses perf_event, and the engine that is left', () => {

@@ -1,6 +1,6 @@
 /*
- * server SCENARIO: a program to attach to. It prints "ready PID", and works until its input ends.
- * It fails if it gets any signal, or if one of its waits is cut short.
+ * server SCENARIO [IDLE_THREADS]: a program to attach to. It prints "ready PID", and works until
+ * its input ends. It fails if it gets any signal, or if one of its waits is cut short.
  */
 #include <poll.h>
 #include <pthread.h>
@@ -84,15 +84,15 @@ FRAME void *idle(void *unused)
 	return unused;
 }
 
-static void start_crowd(void)
+static void start_crowd(int size)
 {
 	pthread_t thread;
 
-	for (int i = 0; i < 200; i++)
+	for (int i = 0; i < size; i++)
 		CHECK(pthread_create(&thread, NULL, idle, NULL) == 0);
 }
 
-static void run_crowded(void)
+static void run_resting(void)
 {
 	while (!done)
 		usleep(10000);
@@ -103,15 +103,14 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = { { "steady", run_steady },
 						     { "spawning", run_spawning },
 						     { "headless", run_headless },
-						     { "crowded", run_crowded },
+						     { "resting", run_resting },
 						     { 0 } };
 	pthread_t thread;
 
 	for (int signal = 1; signal <= SIGRTMAX; signal++)
 		if (signal != SIGCHLD)
 			sigaction(signal, &(struct sigaction){ .sa_handler = refuse }, NULL);
-	if (argc > 1 && strcmp(argv[1], "crowded") == 0)
-		start_crowd();
+	start_crowd(argc > 2 ? atoi(argv[2]) : 0);
 	CHECK(pthread_create(&thread, NULL, await_end, NULL) == 0);
 	return run_scenario(scenarios, argc, argv);
 }
