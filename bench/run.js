@@ -2,6 +2,7 @@
 import { cpus, release } from 'node:os';
 import { attach } from './attach.js';
 import { calls } from './calls.js';
+import { churn } from './churn.js';
 import { cost } from './cost.js';
 import { diff } from './diff.js';
 import { fleet } from './fleet.js';
@@ -23,7 +24,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
+const parts = { cost, spin, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

@@ -103,13 +103,14 @@ function selvesWhere({ sums, profile: { sites, labels } }, test) {
 
 /** @type {Finder} */
 function hottestFunctions(selection) {
-  const selves = selection.sums.selves();
+  const { labels } = selection.profile;
+  const selves = selection.sums.selves().map((value, label) => (labels[label].kind === 'unseen' ? 0 : value));
   const [first] = largest(selves.keys(), (label) => selves[label]);
   if (first === undefined || selection.profile.endsInClasses) return undefined;
   const share = selves[first] / selection.sums.all;
   return {
     title: share < 0.05 ? `The largest function has only ${roughly(share)} by itself`
-      : `${splitName(selection.profile.labels[first])[1]} has ${roughly(share)} by itself`,
+      : `${splitName(labels[first])[1]} has ${roughly(share)} by itself`,
     text: 'The functions with the largest own share, without what they call.',
     evidence: functionEvidence(selection, selves),
   };
@@ -120,7 +121,7 @@ function hottestPath(selection) {
   const { sums, profile: { labels } } = selection;
   const path = [];
   for (let node = new CallNode(sums); ;) {
-    const [next] = largest(node.children(), ({ total }) => total);
+    const [next] = largest(node.children(), ({ label, total }) => (labels[label].kind === 'unseen' ? 0 : total));
     if (!next || (path.length > 0 && next.total < Math.max(0.1 * sums.all, 0.2 * node.total))) break;
     path.push(node = next);
   }

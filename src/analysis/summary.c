@@ -138,7 +138,7 @@ static int count(struct pi_summary *summary, uint32_t id, struct pi_counts count
 	add_counts(&event->counts, &counts);
 	if (__builtin_mul_overflow(counts.samples, event->event.interval, &amount))
 		return pi_fail(err, EOVERFLOW, "has a sample that does not fit in 64 bits");
-	return add_up(&event->sampled, amount, err);
+	return add_up(&event->amount, amount, err);
 }
 
 static int add_sample(struct pi_summary *summary, const struct pi_sample_record *sample,
@@ -154,10 +154,15 @@ static int add_sample(struct pi_summary *summary, const struct pi_sample_record 
 	summary->stacks++;
 
 	int rc = count(summary, sample->event, counts, err);
-	if (rc == 0)
-		summary->event_by_id[sample->event]->states[pi_sample_state(sample)] +=
-			sample->weight;
-	return rc;
+	if (rc < 0)
+		return rc;
+
+	struct pi_event_summary *event = summary->event_by_id[sample->event];
+	event->states[pi_sample_state(sample)] += sample->weight;
+	pi_coverage_add(&event->coverage, sample->unseen, counts.samples);
+	if (sample->unseen == PI_SEEN)
+		event->sampled += counts.samples * event->event.interval;
+	return 0;
 }
 
 static int add_activity(struct pi_summary *summary, const struct pi_record *record,
@@ -176,6 +181,7 @@ static int add_cost(struct pi_summary *summary, const struct pi_cost_record *cos
 	int rc = add_up(&summary->cost.captures, cost->captures, err);
 
 	summary->has_cost = true;
+	summary->cost.uncounted |= cost->uncounted;
 	if (rc == 0)
 		rc = add_up(&summary->cost.capture_ns, cost->capture_ns, err);
 	return rc < 0 ? rc : add_up(&summary->cost.recorder_cpu_ns, cost->recorder_cpu_ns, err);

@@ -20,8 +20,10 @@ struct pi_counts {
 struct pi_event_summary {
 	struct pi_event_record event; /* as last declared */
 	struct pi_counts counts;
-	uint64_t sampled;	    /* samples × interval, in the event's unit */
-	uint64_t states[PI_STATES]; /* samples */
+	struct pi_coverage coverage; /* the same samples */
+	uint64_t amount;	     /* samples × interval, in the event's unit */
+	uint64_t sampled;	     /* the same without those that were filled in */
+	uint64_t states[PI_STATES];  /* samples */
 };
 
 struct pi_summary {
@@ -92,8 +94,7 @@ static inline bool pi_counts_bytes(const struct pi_event_summary *event)
 /* Its time is its samples times its interval, because that did not change during the recording. */
 static inline bool pi_is_evenly_timed(const struct pi_event_summary *event)
 {
-	return pi_is_timed(event) &&
-	       event->sampled == event->counts.samples * event->event.interval;
+	return pi_is_timed(event) && event->amount == event->counts.samples * event->event.interval;
 }
 
 static inline bool pi_has_states(const struct pi_event_summary *event)

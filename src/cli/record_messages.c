@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "output/coverage.h"
+#include "output/figures.h"
 
 void pi_record_tell_attached(void)
 {
@@ -13,7 +15,10 @@ void pi_record_tell_attached(void)
 
 void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 {
-	char traced[48] = "";
+	struct pi_gap_text why =
+		pi_explain_gap(&totals->coverage, totals->cpu_interval_ns, totals->by_timer);
+	uint64_t unseen = pi_coverage_unseen(&totals->coverage);
+	char traced[48] = "", gap[sizeof(why) + 64] = "";
 
 	if (totals->calls > 0)
 		pi_cli_message("%" PRIu64 " calls written to %s", totals->calls, path);
@@ -21,9 +26,12 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 		return;
 	if (totals->traced > 0)
 		snprintf(traced, sizeof(traced), " and %" PRIu64 " other records", totals->traced);
+	if (why.text[0])
+		snprintf(gap, sizeof(gap), "; %.0f%% of the CPU time was not sampled: %s",
+			 pi_percent(unseen, unseen + totals->coverage.samples[PI_SEEN]), why.text);
 	pi_cli_message("%" PRIu64 " samples%s written to %s (%" PRIu64 " lost, %" PRIu64
-		       " with a partial stack)",
-		       totals->samples, traced, path, totals->lost, totals->partial);
+		       " with a partial stack)%s",
+		       totals->samples, traced, path, totals->lost, totals->partial, gap);
 }
 
 void pi_record_tell_failure(const char *path, const char *cause)

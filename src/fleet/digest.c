@@ -156,9 +156,11 @@ static bool add_sample(struct pi_digest *digest, const struct pi_entry *entry)
 	if (!lane || !pi_digest_takes(event))
 		return lane != NULL;
 
-	uint64_t stack =
-		pi_stack_id(sample->depth ? lane->hashes.items[sample->depth - 1] : 0,
-			    PI_MIN(sample->status, PI_STACK_BROKEN), pi_sample_state(sample));
+	/* CPU time has no thread states, which leaves their place to the cause of a gap. */
+	unsigned state = event->event.unit == PI_UNIT_CPU_NS ? pi_unseen_known_cause(sample->unseen)
+							     : pi_sample_state(sample);
+	uint64_t stack = pi_stack_id(sample->depth ? lane->hashes.items[sample->depth - 1] : 0,
+				     PI_MIN(sample->status, PI_STACK_BROKEN), state);
 	if (pi_stack_has_frames(stack) &&
 	    !pi_dictionary_add_stack(digest->dictionary, stack, lane->functions.items,
 				     sample->depth))

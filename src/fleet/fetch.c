@@ -124,6 +124,8 @@ static int add_sample(struct fetch *fetch, uint32_t event, const struct pi_stack
 						.status = pi_stack_status(sum->stack),
 						.state = pi_stack_state(sum->stack) } };
 
+	if (fetch->totals.events[event].event.unit == PI_UNIT_CPU_NS)
+		PI_SWAP(record.sample.state, record.sample.unseen);
 	return pi_builder_add(&fetch->builder, record, sum->weight, err);
 }
 

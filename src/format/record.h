@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "format/annotations.h"
+#include "format/unseen.h"
 
 #define PI_FORMAT_VERSION 1
 #define PI_MAX_EVENTS 16
@@ -142,6 +143,7 @@ struct pi_sample_record {
 	uint32_t code;		/* the number of the generated code that it was taken in, or 0 */
 	uint32_t offset;	/* of the next instruction to run, in that code */
 	uint64_t calls, ns;	/* of a node: how often this path was called, and its own time */
+	uint8_t unseen;		/* enum pi_unseen_cause */
 };
 
 /* Samples that were due but could not be stored. */
@@ -158,11 +160,18 @@ struct pi_usage_record {
 	uint64_t cpu_ns;
 };
 
+/* The kernel's work in the program, which no clock tells apart from the program's own. */
+enum {
+	PI_UNCOUNTED_SAMPLES = 1, /* the interrupt, and the stack copy or the signal */
+	PI_UNCOUNTED_THREADS = 2, /* the events or the timer that each new one gets */
+};
+
 /* What recording cost since the previous cost record. */
 struct pi_cost_record {
-	uint64_t captures; /* stacks taken */
-	uint64_t capture_ns;
+	uint64_t captures;   /* stacks taken */
+	uint64_t capture_ns; /* for those, and in our threads in the program */
 	uint64_t recorder_cpu_ns;
+	uint32_t uncounted; /* PI_UNCOUNTED_ bits */
 };
 
 /* Something that the reader of the profile should know, as a sentence. */

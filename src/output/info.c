@@ -81,6 +81,7 @@ static void put_events(struct pi_json *json, const struct pi_summary *summary,
 	}
 	pi_json_close(json, ']');
 	put_known(json, "sampled_cpu_ns", cpu != NULL, cpu ? cpu->sampled : 0);
+	put_known(json, "unseen_cpu_ns", cpu != NULL, cpu ? cpu->amount - cpu->sampled : 0);
 	put_known(json, "kernel_cpu_ns", summary->has_usage, summary->kernel_cpu_ns);
 }
 

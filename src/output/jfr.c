@@ -156,6 +156,8 @@ static void put_threads(struct writer *writer)
 	for (size_t i = 0; i < threads->ids.count; i++) {
 		struct pi_thread_id id = threads->ids.items[i];
 		const char *name = pi_thread_name(&writer->scan->summary, id.pid, id.tid);
+		if (id.tid == 0 && !*name)
+			name = pi_process_name(&writer->scan->summary, id.pid);
 		pi_buffer_varint(chunk, i + 1);
 		/* We do not know Java's id of a thread, and readers tell threads apart by it. */
 		for (int twice = 0; twice < 2; twice++) {

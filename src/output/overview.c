@@ -9,6 +9,7 @@
 #include "format/flow.h"
 #include "format/series.h"
 #include "output/colour.h"
+#include "output/coverage.h"
 #include "output/figures.h"
 
 /* From these shares on, a profile may mislead. */
@@ -161,12 +162,17 @@ static void say_share(struct teller *teller, uint64_t count, uint64_t of, const 
 		say(teller, " (%.2f%%)", pi_percent(count, of));
 }
 
-static void tell_counts(struct teller *teller, const struct pi_counts *counts)
+static void tell_counts(struct teller *teller, const struct pi_event_summary *event)
 {
-	uint64_t due = counts->samples + counts->lost;
+	const struct pi_counts *counts = &event->counts;
+	uint64_t unseen = pi_coverage_unseen(&event->coverage);
+	uint64_t due = counts->samples - unseen + counts->lost;
 	uint64_t bad = counts->lost + counts->broken + counts->truncated;
 
-	say(teller, "%s; ", pi_count_figure(counts->samples).text);
+	say(teller, "%s", pi_count_figure(counts->samples).text);
+	if (unseen > 0)
+		say(teller, ", of which %s fill the gap", pi_count_figure(unseen).text);
+	say(teller, "; ");
 	say_share(teller, counts->lost, due, "lost");
 	say(teller, ", ");
 	say_share(teller, counts->broken, due, "broken");
@@ -227,11 +233,16 @@ static void tell_cpu_time(struct teller *teller, const struct pi_event_summary *
 	    sampled > counted ? "-" : "", pi_duration_figure(gap).text);
 	if (counted > 0)
 		say(teller, " (%.1f%%)", pi_percent(gap, counted));
-	if (event->event.user_only && sampled < counted)
+	struct pi_gap_text why = pi_explain_gap(&event->coverage, event->event.interval,
+						strcmp(event->event.engine, "timer") == 0);
+	if (why.text[0])
+		say(teller, ": %s", why.text);
+	else if (event->event.user_only && sampled < counted)
 		say(teller,
 		    ", which includes the time in the kernel that this event cannot sample");
 	end_fact(teller, "CPU time",
-		 gap > event->event.interval && pi_percent(gap, counted) >= WORRYING_GAP_PERCENT);
+		 why.text[0] || (gap > event->event.interval &&
+				 pi_percent(gap, counted) >= WORRYING_GAP_PERCENT));
 }
 
 static void tell_totals(struct teller *teller, const struct pi_event_summary *event)
@@ -248,7 +259,7 @@ static void tell_totals(struct teller *teller, const struct pi_event_summary *ev
 		}
 		end_fact(teller, "Traced", false);
 	} else if (pi_has_stacks(event)) {
-		tell_counts(teller, &event->counts);
+		tell_counts(teller, event);
 	} else if (event->counts.lost > 0) {
 		say_count(teller, event->counts.lost, "record", "records");
 		end_fact(teller, "Lost", true);
@@ -282,7 +293,12 @@ static void tell_cost(struct teller *teller)
 	const struct pi_summary *summary = &teller->scan->summary;
 	const struct pi_cost_record *cost = &summary->cost;
 
-	if (summary->has_cost) {
+	if (!summary->has_cost) {
+		say(teller, "not recorded");
+		end_fact(teller, "Our cost", false);
+		return;
+	}
+	if (cost->capture_ns > 0 || !cost->uncounted) {
 		say(teller, "%s in the program", pi_duration_figure(cost->capture_ns).text);
 		if (cost->captures > 0)
 			say(teller, " (%s a stack)",
@@ -290,10 +306,13 @@ static void tell_cost(struct teller *teller)
 		for (size_t i = 0; i < summary->event_count; i++)
 			if (pi_is_itt(&summary->events[i]))
 				say(teller, " besides its ITT calls");
-		say(teller, ", %s in the recorder", pi_duration_figure(cost->recorder_cpu_ns).text);
-	} else {
-		say(teller, "not recorded");
+		say(teller, ", ");
 	}
+	say(teller, "%s in the recorder", pi_duration_figure(cost->recorder_cpu_ns).text);
+	if (cost->uncounted & PI_UNCOUNTED_SAMPLES)
+		say(teller, "; not counted is the kernel's work in the program for each sample");
+	if (cost->uncounted & PI_UNCOUNTED_THREADS)
+		say(teller, " and each new thread");
 	end_fact(teller, "Our cost", false);
 }
 

@@ -105,8 +105,9 @@ static void print_label(const struct table *table, uint32_t id)
 
 	pi_print_safe(table->out, label->text);
 	/* Code without a symbol is already named for its module. */
-	if (*module && (strncmp(label->text, module, strlen(module)) != 0 ||
-			label->text[strlen(module)] != '+')) {
+	if (*module && label->kind != PI_LABEL_UNSEEN &&
+	    (strncmp(label->text, module, strlen(module)) != 0 ||
+	     label->text[strlen(module)] != '+')) {
 		pi_colour(table->out, PI_FAINT);
 		fputs("  (", table->out);
 		pi_print_safe(table->out, module);

@@ -21,8 +21,24 @@ static _Noreturn void wait_and_exec(int gate, char *const argv[],
 	_exit(127);
 }
 
+static pid_t fork_into(struct pi_command_cgroup *cgroup)
+{
+	pid_t pid = pi_command_cgroup_exists(cgroup) ? pi_command_cgroup_fork(cgroup) : -1;
+
+	if (pid >= 0)
+		return pid;
+	pi_command_cgroup_remove(cgroup);
+	return fork();
+}
+
 int pi_child_fork(struct pi_child *child, char *const argv[],
 		  const struct pi_inherited_signals *signals, struct pi_err *err)
+{
+	return pi_child_fork_into(child, &(struct pi_command_cgroup){ 0 }, argv, signals, err);
+}
+
+int pi_child_fork_into(struct pi_child *child, struct pi_command_cgroup *cgroup, char *const argv[],
+		       const struct pi_inherited_signals *signals, struct pi_err *err)
 {
 	int gate[2];
 
@@ -30,7 +46,7 @@ int pi_child_fork(struct pi_child *child, char *const argv[],
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return pi_fail(err, errno, "socketpair: %m");
-	*child = (struct pi_child){ .pid = fork(), .gate = gate[0] };
+	*child = (struct pi_child){ .pid = fork_into(cgroup), .gate = gate[0] };
 	if (child->pid == 0) {
 		close(gate[0]);
 		wait_and_exec(gate[1], argv, signals);

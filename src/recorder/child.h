@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "recorder/command_cgroup.h"
 
 struct pi_child {
 	pid_t pid;
@@ -27,6 +28,11 @@ struct pi_inherited_signals {
 /* Starts a process that waits for pi_child_release(). */
 PI_MUST_CHECK int pi_child_fork(struct pi_child *child, char *const argv[],
 				const struct pi_inherited_signals *signals, struct pi_err *err);
+
+/* The same in the cgroup. One that it cannot enter is removed, and it then starts in our own. */
+PI_MUST_CHECK int pi_child_fork_into(struct pi_child *child, struct pi_command_cgroup *cgroup,
+				     char *const argv[], const struct pi_inherited_signals *signals,
+				     struct pi_err *err);
 
 /* Lets it call exec. Gives the negated errno if that failed; the process is gone then. */
 PI_MUST_CHECK int pi_child_release(struct pi_child *child);

@@ -33,6 +33,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	pi_hooks_close(&recorder->hooks);
 	pi_roster_release(&recorder->roster);
 	pi_subjects_free(recorder);
+	pi_unseen_release(&recorder->unseen);
 	pi_kernel_frames_release(&recorder->kernel_frames);
 	pi_jit_code_release(&recorder->jit_code);
 	pi_modules_release(&recorder->modules);
@@ -81,6 +82,7 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	recorder->plan = *plan;
 	recorder->socket = -1;
 	recorder->own_pid = getpid();
+	pi_unseen_init(recorder);
 	pi_roster_init(&recorder->roster, plan);
 	recorder->modules.names = pi_names_new();
 	if (!recorder->modules.names ||
@@ -116,6 +118,7 @@ int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target
 	int rc = pi_watch_add(watch, &recorder->plan, target);
 	if (rc == 0)
 		pi_presence_watch(&recorder->presence, &recorder->plan, watch, &target);
+	recorder->inherits = target.tid >= 0;
 	return rc < 0 ? pi_perf_explain(-rc, recorder->plan.kernel_mode, err) : 0;
 }
 
@@ -124,6 +127,7 @@ void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, u
 	if (weight == 0)
 		return;
 	recorder->totals.lost += weight;
+	pi_unseen_lose(recorder, event, weight);
 	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_LOST,
 							     .time_ns = recorder->round_ns,
 							     .pid = (uint32_t)pid,
@@ -133,6 +137,7 @@ void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, u
 void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
 {
 	pi_writer_add(recorder->writer, sample);
+	pi_unseen_add_sample(recorder, sample);
 	recorder->totals.samples += sample->sample.weight;
 	if (sample->sample.status != PI_STACK_WHOLE)
 		recorder->totals.partial += sample->sample.weight;
@@ -241,6 +246,7 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 	pi_presence_begin(&recorder->presence, plan);
 	recorder->command = strdup(command);
 	recorder->renewed_ns = recorder->round_ns = recorder->start_ns ?: pi_now();
+	recorder->unseen.ledger.settled_ns = recorder->round_ns;
 	begin_file(recorder, -1);
 	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,
@@ -342,6 +348,17 @@ static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 	pi_roster_flush(recorder, occasion);
 	pi_subjects_account(recorder, occasion);
 	pi_watch_review(&recorder->watch, recorder);
+	pi_unseen_fill(recorder, occasion);
+}
+
+static uint32_t uncounted_cost(const struct pi_recorder *recorder)
+{
+	const struct pi_plan *plan = &recorder->plan;
+
+	if (pi_plan_users_of(plan, NULL) == plan->count)
+		return 0;
+	return PI_UNCOUNTED_SAMPLES |
+	       (recorder->inherits || plan->engine == PI_ENGINE_TIMER ? PI_UNCOUNTED_THREADS : 0);
 }
 
 static void write_totals(struct pi_recorder *recorder)
@@ -354,6 +371,7 @@ static void write_totals(struct pi_recorder *recorder)
 			      &(struct pi_record){ .type = PI_RECORD_USAGE,
 						   .time_ns = recorder->round_ns,
 						   .usage = { recorder->nameless_cpu_ns } });
+	recorder->cost.uncounted = uncounted_cost(recorder);
 	recorder->cost.recorder_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
 	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_COST,
 							     .time_ns = recorder->round_ns,
@@ -368,7 +386,7 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 	catch_up(recorder, PI_FLUSH);
 	write_totals(recorder);
 	bound_memory(recorder);
-	if (recorder->plan.attached)
+	if (recorder->plan.attached || recorder->watch.roots > 1)
 		pi_watch_tidy(&recorder->watch);
 	return pi_writer_flush(recorder->writer, err);
 }
@@ -376,10 +394,13 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 		    struct pi_err *err)
 {
-	uint64_t known_ns = recorder->ended_cpu_ns;
+	uint64_t known_ns = recorder->ended_cpu_ns, living_ns = pi_subjects_cpu_ns(recorder);
 
 	if (recorder->plan.attached)
-		known_ns = recorder->any_ended ? known_ns + pi_subjects_cpu_ns(recorder) : cpu_ns;
+		known_ns = recorder->any_ended ? known_ns + living_ns : cpu_ns;
+	else if (recorder->unseen.ledger.total_is_exact)
+		/* Unlike rusage, a cgroup's count has the children that nobody waited for. */
+		cpu_ns = PI_MAX(cpu_ns + living_ns, recorder->unseen.ledger.total_ns) - living_ns;
 	/* The rest went to processes that we never heard of, and to the others' last moments. */
 	if (cpu_ns > known_ns + recorder->unheard_cpu_ns) {
 		recorder->nameless_cpu_ns += cpu_ns - known_ns - recorder->unheard_cpu_ns;

@@ -15,12 +15,16 @@
 #include "recorder/presence.h"
 #include "recorder/roster.h"
 #include "recorder/thread_help.h"
+#include "recorder/unseen.h"
 
 struct pi_totals {
 	uint64_t samples, lost, partial;
 	uint64_t calls;
-	uint64_t traced; /* hooks, system calls and the like */
-	uint64_t sched;	 /* records of that event */
+	uint64_t traced;	     /* hooks, system calls and the like */
+	uint64_t sched;		     /* records of that event */
+	struct pi_coverage coverage; /* of CPU time */
+	uint64_t cpu_interval_ns;
+	bool by_timer;
 };
 
 /* Something that waits its turn in a round. */
@@ -59,6 +63,8 @@ struct pi_recorder {
 			  */
 	uint64_t missed_news_ns; /* when the kernel last lost some, or 0 */
 	pid_t own_pid;
+	bool inherits;	   /* each new thread gets events of its own */
+	pid_t before_exec; /* the command, while it still runs our code; or 0 */
 
 	uint64_t start_ns; /* may be set before it begins, if its first records are older */
 	uint64_t round_ns;
@@ -68,6 +74,7 @@ struct pi_recorder {
 	PI_VECTOR(struct pi_turn) turns;
 	pi_frame_list frames;
 
+	struct pi_unseen unseen;
 	struct pi_totals totals;
 	struct pi_cost_record cost; /* not yet written */
 	uint64_t own_cpu_ns;	    /* written */

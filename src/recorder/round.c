@@ -64,6 +64,13 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		return;
 	}
 
+	/* Events on a cgroup cannot wait for the exec, as inherited ones do. */
+	if (recorder->before_exec && (pid_t)record->pid == recorder->before_exec) {
+		if (record->type != PI_PERF_EXEC && !recorder->missed_news_ns)
+			return;
+		recorder->before_exec = 0;
+	}
+
 	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */
 	struct pi_subject *subject = (pid_t)record->pid > 0 && (pid_t)record->tid > 0
 					     ? pi_subject_of(recorder, (pid_t)record->pid)
@@ -80,6 +87,7 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		pi_subject_exec(recorder, subject, record->name);
 	else if (record->type == PI_PERF_NAME)
 		pi_subject_thread(subject, record->tid, record->name);
+	pi_unseen_hear(recorder, record);
 	pi_thread_help_hear(recorder, subject, record);
 	pi_traced_hear(recorder, subject, record);
 	if (pi_roster_is_kept(&recorder->roster))
@@ -196,6 +204,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 	pi_watch_release(&recorder->watch);
 	pi_live_stacks_end_round(recorder);
 	pi_thread_help_end_round(recorder);
+	pi_unseen_end_round(recorder);
 	recorder->hurries = false;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
 		struct pi_subject *subject = slot->pointer;

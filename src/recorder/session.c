@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "recorder/child.h"
 #include "recorder/command_line.h"
+#include "recorder/descendants.h"
 #include "recorder/jvm_samples.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
@@ -17,17 +18,30 @@
 /* With a round on top, kill -9 loses less than a second. */
 #define FLUSH_NS (700 * PI_MS)
 
+/*
+ * Each look at the processes may come too late for some CPU time. That stays a small part if they
+ * are close while the recording is young. With many processes, their cost sets the pace.
+ */
+#define SHORTEST_LOOK_NS (5 * PI_MS)
+#define LONGEST_LOOK_NS (100 * PI_MS)
+#define LOOKS_AN_AGE 25
+#define FREE_LOOKING_NS (20 * PI_MS)
+#define NS_FOR_EACH_LOOKED 500
+
 struct session {
 	const struct pi_session_options *options;
 	struct pi_output_file file;
 	struct pi_rotation rotation;  /* or that */
 	struct pi_recorder *recorder; /* NULL once the recording has ended */
 	struct pi_child child;
+	struct pi_descendants descendants;
 	struct pi_attachment attachment;
 	bool complete;
 	struct pi_witness witness;
 	int signals;
 	uint64_t next_flush_ns, deadline_ns;
+	uint64_t first_cgroup_cpu_ns;
+	uint64_t began_ns, next_look_ns, looking_cpu_ns;
 };
 
 /* Without them, our files would take their numbers. They close again in the command. */
@@ -58,12 +72,36 @@ static void handle_signals(struct session *session)
 		session->deadline_ns = 0;
 }
 
+static void on_killed(void *context)
+{
+	struct session *session = context;
+
+	session->descendants.cgroup.scope.cgroup = -1;
+	pi_command_cgroup_remove(&session->descendants.cgroup);
+	if (session->recorder)
+		session->options->on_killed(session->options->path);
+}
+
+static void let_go_of_cgroup(struct session *session)
+{
+	struct pi_command_cgroup *cgroup = &session->descendants.cgroup;
+	struct pi_witness witness = session->witness;
+
+	session->witness = (struct pi_witness){ 0 };
+	/* A command that runs on may still need the cgroups that it has made in ours. */
+	if (!session->child.ended && pi_command_cgroup_has_children(cgroup))
+		session->witness = pi_witness_start(on_killed, session);
+	else
+		pi_command_cgroup_remove(cgroup);
+	pi_witness_dismiss(&witness);
+}
+
 static void let_go_of_recording(struct session *session)
 {
 	pi_rotation_close(&session->rotation, session->recorder);
 	pi_recorder_free(pi_take(session->recorder));
 	pi_output_file_close(&session->file);
-	pi_witness_dismiss(&session->witness);
+	let_go_of_cgroup(session);
 }
 
 static void end_recording(struct session *session, int rc, const struct pi_err *err)
@@ -78,6 +116,28 @@ static void end_recording(struct session *session, int rc, const struct pi_err *
 		session->options->on_complete(session->options->path, &totals);
 }
 
+/* Of the cgroup that we are attached to, or 0. */
+static uint64_t cgroup_cpu_ns(const struct session *session)
+{
+	const struct pi_attachment *attachment = &session->attachment;
+
+	return attachment->by_cpu && attachment->scope.cgroup >= 0
+		       ? pi_cgroup_cpu_ns(attachment->scope.path)
+		       : 0;
+}
+
+static void count_cpu_time(struct session *session)
+{
+	if (session->options->command)
+		pi_descendants_count(&session->descendants, session->recorder,
+				     session->child.reaped_cpu_ns);
+	else if (session->first_cgroup_cpu_ns)
+		pi_unseen_set_total(session->recorder,
+				    PI_MAX(cgroup_cpu_ns(session), session->first_cgroup_cpu_ns) -
+					    session->first_cgroup_cpu_ns,
+				    true);
+}
+
 static int turn(struct session *session, struct pi_err *err)
 {
 	struct pi_recorder *recorder = session->recorder;
@@ -86,6 +146,7 @@ static int turn(struct session *session, struct pi_err *err)
 			? session->child.reaped_cpu_ns + pi_subjects_children_cpu_ns(recorder)
 			: pi_attachment_cpu_ns(&session->attachment, recorder);
 
+	count_cpu_time(session);
 	return pi_rotation_turn(&session->rotation, recorder, cpu_ns, err);
 }
 
@@ -94,6 +155,7 @@ static int flush(struct session *session, struct pi_err *err)
 	session->next_flush_ns = pi_now() + FLUSH_NS;
 	if (!session->options->command)
 		pi_attachment_refresh(&session->attachment, session->recorder);
+	count_cpu_time(session);
 	return session->options->plan.rotates
 		       ? pi_rotation_flush(&session->rotation, session->recorder, err)
 		       : pi_recorder_flush(session->recorder, err);
@@ -105,6 +167,8 @@ static int finish(struct session *session, struct pi_err *err)
 	uint64_t cpu_ns = session->options->command
 				  ? child->reaped_cpu_ns
 				  : pi_attachment_cpu_ns(&session->attachment, session->recorder);
+
+	count_cpu_time(session);
 
 	/* There may be room by now, for the count of what was lost. */
 	int rc = session->rotation.outage_ns ? turn(session, err) : 0;
@@ -121,13 +185,38 @@ static bool failed_to_start(const struct pi_child *child)
 	return child->ended && (status == 126 || status == 127);
 }
 
+/* Finds the processes, and reads their CPU clocks, which cannot be done once they are gone. */
+static void look(struct session *session)
+{
+	uint64_t now = pi_now(), first_cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t wait_ns = PI_MIN((now - session->began_ns) / LOOKS_AN_AGE, LONGEST_LOOK_NS);
+	struct pi_recorder *recorder = session->recorder;
+
+	if (session->options->command)
+		pi_descendants_look(&session->descendants, recorder);
+	pi_subjects_read_clocks(recorder);
+	session->looking_cpu_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_cpu_ns;
+	session->next_look_ns = now + PI_MAX(wait_ns, SHORTEST_LOOK_NS);
+	if (session->looking_cpu_ns > FREE_LOOKING_NS)
+		session->next_look_ns =
+			PI_MAX(session->next_look_ns,
+			       session->began_ns + (session->looking_cpu_ns - FREE_LOOKING_NS) *
+							   NS_FOR_EACH_LOOKED);
+	pi_recorder_drain(recorder);
+	pi_unseen_count(recorder);
+	pi_descendants_follow(&session->descendants, recorder);
+}
+
 static void do_round(struct session *session)
 {
 	uint64_t now = pi_now();
 	bool ends = session->child.ended || now >= session->deadline_ns ||
 		    pi_attachment_has_ended(&session->attachment);
+	bool looks = now >= session->next_look_ns;
 	struct pi_err err;
 
+	if (looks)
+		look(session);
 	if (session->file.old >= 0 && failed_to_start(&session->child)) {
 		let_go_of_recording(session);
 		session->options->on_kept(session->options->path);
@@ -142,7 +231,7 @@ static void do_round(struct session *session)
 	} else if (pi_rotation_is_due(&session->rotation, session->recorder)) {
 		if (turn(session, &err) < 0)
 			end_recording(session, -EIO, &err);
-	} else {
+	} else if (!looks) {
 		pi_recorder_drain(session->recorder);
 	}
 	if (session->recorder)
@@ -163,6 +252,7 @@ static void wait_for_work(struct session *session)
 		if (session->options->plan.rotates)
 			until = PI_MIN(until, session->rotation.due_ns);
 		until = PI_MIN(until, recorder->roster.next_tick_ns);
+		until = PI_MIN(until, session->next_look_ns);
 		pi_watch_fill_waits(&recorder->watch, waits + 2);
 	}
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
@@ -248,16 +338,20 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		rc = pi_journals_set_environment(session->recorder, err);
 	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
 		rc = session->signals;
-	if (rc == 0)
-		rc = pi_child_fork(&session->child, command, &inherited, err);
 	if (rc < 0)
 		return rc;
 
+	struct pi_descendants *descendants = &session->descendants;
+	if (pi_descendants_want_cgroup(&plan))
+		pi_command_cgroup_make(&descendants->cgroup);
+	rc = pi_child_fork_into(&session->child, &descendants->cgroup, command, &inherited, err);
+	if (rc < 0)
+		return rc;
+
+	session->witness = pi_witness_start(on_killed, session);
+	descendants->witness = session->witness.pid;
 	pi_raise_descriptor_limit();
-	rc = pi_recorder_watch(session->recorder,
-			       (struct pi_perf_target){
-				       .tid = session->child.pid, .cgroup = -1, .from_exec = true },
-			       err);
+	rc = pi_descendants_watch(descendants, session->recorder, session->child.pid, err);
 	if (rc < 0) {
 		pi_child_cancel(&session->child);
 		return rc;
@@ -272,7 +366,6 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	    pi_plan_find(&session->options->plan, PI_EVENT_CALLS) >= 0)
 		pi_subject_of(session->recorder, session->child.pid);
 	let_go_of_input_and_output();
-	session->witness = pi_witness_start(session->options->on_killed, session->options->path);
 	return 0;
 }
 
@@ -291,6 +384,7 @@ static int attach(struct session *session, struct pi_err *err)
 		return rc;
 	begin_recording(session);
 	rc = pi_attachment_start(&session->attachment, session->recorder, err);
+	session->first_cgroup_cpu_ns = cgroup_cpu_ns(session);
 	if (rc == 0)
 		session->options->on_attached();
 	return rc;
@@ -310,6 +404,9 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 		/* From now, since a JVM may have taken seconds to answer. */
 		uint64_t duration_ns = options->plan.duration_ns;
 		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
+		session.began_ns = pi_now();
+		bool looks = session.recorder->unseen.event >= 0 || session.descendants.by_cgroup;
+		session.next_look_ns = looks ? session.began_ns + SHORTEST_LOOK_NS : UINT64_MAX;
 		if (options->command && pi_output_file_postpone(&session.file))
 			session.next_flush_ns = pi_now() + FLUSH_NS;
 		else if (pi_output_file_begin(&session.file, err) < 0)
@@ -325,6 +422,8 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 	pi_rotation_close(&session.rotation, session.recorder);
 	pi_recorder_free(session.recorder);
 	pi_output_file_close(&session.file);
+	pi_descendants_release(&session.descendants);
+	pi_witness_dismiss(&session.witness);
 	pi_attachment_close(&session.attachment);
 	pi_close(session.signals);
 	return rc;

@@ -38,6 +38,8 @@ static void forget_threads(struct pi_subject *subject)
 		free(slot->pointer);
 	pi_map_clear(&subject->threads);
 	pi_map_clear(&subject->outer_tids);
+	pi_map_clear(&subject->own_threads.cpu_ns);
+	subject->own_threads = (struct pi_own_threads){ 0 };
 }
 
 static void free_subject(struct pi_subject *subject)
@@ -331,6 +333,7 @@ void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject
 	if (subject->listed)
 		pi_roster_end_process(recorder, (uint32_t)subject->pid);
 	pass_on_notes(recorder, subject);
+	pi_unseen_close(recorder, subject);
 	write_usage(recorder, subject);
 	recorder->ended_cpu_ns += subject->written_cpu_ns - subject->first_cpu_ns;
 	pi_writer_forget(recorder->writer, (uint32_t)subject->pid, 0);
@@ -412,6 +415,7 @@ void pi_subjects_account(struct pi_recorder *recorder, enum pi_occasion occasion
 		struct pi_subject *subject = slot->pointer;
 		if (subject->link)
 			account_link(recorder, subject);
+		pi_own_threads_count(recorder, subject);
 		pass_on_notes(recorder, subject);
 		if (occasion == PI_LAST_TIME)
 			pi_jvm_samples_finish(recorder, subject);

@@ -2,6 +2,7 @@
 #ifndef PI_SUBJECTS_H
 #define PI_SUBJECTS_H
 
+#include "recorder/own_threads.h"
 #include "recorder/recorder.h"
 
 struct pi_thread {
@@ -29,6 +30,7 @@ struct pi_subject {
 	uint64_t maps_read_ns, looked_for_jvm_ns;
 	struct pi_map objects;	  /* that were sampled and may be live, by number */
 	struct pi_map outer_tids; /* by a thread's id in another PID namespace */
+	struct pi_own_threads own_threads;
 	struct pi_journal_reader *journals;
 	bool tells_pauses;	   /* of its collector, in a journal */
 	struct pi_map given_names; /* by tid: what ITT calls a thread */

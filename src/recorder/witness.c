@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static _Noreturn void watch(int line, void (*speak)(const char *), const char *argument)
+#include "base/util.h"
+
+static _Noreturn void watch(int line, void (*act)(void *), void *context)
 {
 	char goodbye;
 
@@ -17,31 +19,31 @@ static _Noreturn void watch(int line, void (*speak)(const char *), const char *a
 	closefrom(STDERR_FILENO + 1);
 	prctl(PR_SET_NAME, "pinspect-watch", 0, 0, 0);
 	if (read(STDIN_FILENO, &goodbye, 1) == 0)
-		speak(argument);
+		act(context);
 	_exit(0);
 }
 
-struct pi_witness pi_witness_start(void (*speak)(const char *), const char *argument)
+struct pi_witness pi_witness_start(void (*act)(void *), void *context)
 {
 	int line[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
-		return (struct pi_witness){ .line = -1 };
+		return (struct pi_witness){ 0 };
 	pid_t pid = fork();
 	if (pid == 0)
-		watch(line[1], speak, argument);
+		watch(line[1], act, context);
 	close(line[1]);
 	if (pid < 0)
 		close(line[0]);
-	return (struct pi_witness){ pid, pid < 0 ? -1 : line[0] };
+	return (struct pi_witness){ PI_MAX(pid, 0), line[0] };
 }
 
 void pi_witness_dismiss(struct pi_witness *witness)
 {
-	if (witness->line < 0)
+	if (witness->pid == 0)
 		return;
 	send(witness->line, "", 1, MSG_NOSIGNAL);
 	close(witness->line);
-	witness->line = -1;
 	waitpid(witness->pid, NULL, 0);
+	witness->pid = 0;
 }

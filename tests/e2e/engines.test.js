@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { jdks, needsPerf, program, run, succeed, testEngines } from './harness.js';
+import { jdks, needsPerf, program, run, succeed } from './harness.js';
 import { assertNear, Profile, record, truthOf } from './profile.js';
 import { asNobody, publicFolder } from './running.js';
 
@@ -45,17 +45,9 @@ test('page faults are counted where they happen', needsPerf, () => {
 
 test('a static program is sampled from outside', needsPerf, () => {
   const profile = record({}, [program('spin_static'), '300']);
-  assert.equal(profile.info().engine, 'outside');
+  assert.equal(profile.info().engine, 'perf');
   profile.assertTimes(profile.truth);
   profile.assertCalledThrough('_start', 'main', 'spin');
-});
-
-testEngines('CPU time that could not be sampled shows as a gap', (engine) => {
-  const script = ['sh', '-c', '"$0" 500; "$1" 500', program('spin'), program('spin_static')];
-  const profile = record({ engine }, script);
-  assertNear(profile.info().sampled_cpu_ns / 1e6, 500, 125, 'milliseconds sampled');
-  assertNear(profile.info().kernel_cpu_ns / 1e6, 1000, 200, 'milliseconds that the kernel counted');
-  assertNear(Number(/; gap .*\(([\d.]+)%\)/.exec(profile.read('report'))[1]), 50, 15, 'gap in %');
 });
 
 for (const engine of [undefined, 'timer']) {

@@ -13,7 +13,7 @@ function build(compiler, source) {
 
 function recordFromOutside(command) {
   const profile = record({}, command);
-  assert.equal(profile.info().engine, 'outside');
+  assert.equal(profile.info().engine, 'perf');
   return profile;
 }
 
@@ -32,6 +32,8 @@ for (const flags of [['-static'], []]) {
 }
 
 const go = (...flags) => build(['go', 'build', ...flags], 'goroutines.go');
+let builtOnce;
+const staticGo = () => (builtOnce ??= go());
 
 for (const [linking, flags] of [['static', []], ['dynamic', ['-ldflags=-linkmode=external']]]) {
   test(`the stacks of a ${linking} Go program are whole`, needsPerf, () => {
@@ -49,6 +51,15 @@ test('a stripped Go program has whole stacks too', needsPerf, () => {
   const profile = recordFromOutside([go('-ldflags=-s'), 'no-collection']);
   assert.ok(weightOf(profile.stacks().filter(isWhole)) > 0.9 * profile.total(), profile.describe());
 });
+
+for (const wrapper of [['timeout', '60'], ['sh', '-c', '"$@"; true', 'sh'], ['env', '-i']]) {
+  test(`a Go program behind ${wrapper[0]} has all its time`, needsPerf, () => {
+    const profile = record({}, [...wrapper, staticGo(), 'no-collection']);
+    const { sampled_cpu_ns: sampled, kernel_cpu_ns: counted } = profile.info();
+    assert.ok(sampled > 0.9 * counted, `${sampled} of ${counted} ns`);
+    profile.assertCalledThrough(/^runtime\.goexit/, 'main.main', 'main.inMain');
+  });
+}
 
 test('nothing is preloaded into a Go program', () => {
   const file = go('-ldflags=-linkmode=external');

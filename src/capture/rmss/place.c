@@ -1,79 +1,15 @@
 #include "capture/rmss/place.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
+#include "target/own_cgroup.h"
 #include "target/procfs.h"
 
 #define CURE "run as root, or under `systemd-run --user --scope -p Delegate=yes`"
 
-static bool has_word(const char *list, const char *word)
-{
-	size_t length = strlen(word);
-
-	for (const char *at = list; (at = strstr(at, word)); at += length)
-		if ((at == list || strchr(" ,", at[-1])) && strchr(" ,\n", at[length]))
-			return true;
-	return false;
-}
-
-/* Our cgroup in the hierarchy that has the memory controller. */
-static bool find_own(char path[PATH_MAX], bool *is_v2)
-{
-	char text[8192], *rest = text;
-
-	pi_procfs_read(text, sizeof(text), "/proc/self/cgroup");
-	*path = '\0';
-	*is_v2 = true;
-	for (char *line; *is_v2 && (line = strsep(&rest, "\n"));) {
-		strsep(&line, ":");
-		const char *controllers = strsep(&line, ":");
-		if (line && (!*controllers || has_word(controllers, "memory"))) {
-			snprintf(path, PATH_MAX, "%s", line);
-			*is_v2 = !*controllers;
-		}
-	}
-	return *path;
-}
-
-/* A container mounts only a part of the hierarchy, which is its `root`. */
-static bool is_mounted_by(char *line, const char *own, struct pi_cgroup_place *place)
-{
-	char *kind = strstr(line, " - "), *fields[5];
-
-	for (size_t i = 0; i < PI_COUNT(fields); i++)
-		fields[i] = strsep(&line, " ");
-	if (!kind || !line ||
-	    (place->is_v2 ? strncmp(kind, " - cgroup2 ", 11) != 0
-			  : strncmp(kind, " - cgroup ", 10) != 0 || !has_word(kind, "memory")))
-		return false;
-
-	const char *root = fields[3];
-	size_t shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
-	return strncmp(own, root, shared) == 0 && strchr("/", own[shared]) &&
-	       snprintf(place->path, PATH_MAX, "%s%s", fields[4],
-			strcmp(own + shared, "/") == 0 ? "" : own + shared) < PATH_MAX;
-}
-
-static bool find_mount(const char *own, struct pi_cgroup_place *place)
-{
-	FILE *mounts = fopen("/proc/self/mountinfo", "re");
-	PI_CLEANUP(free) char *line = NULL;
-	bool found = false;
-
-	for (size_t size; mounts && !found && getline(&line, &size, mounts) > 0;)
-		found = is_mounted_by(line, own, place);
-	if (mounts)
-		fclose(mounts);
-	return found;
-}
-
 static bool lists_memory(const char *folder, const char *file)
 {
-	char text[256];
-
-	pi_procfs_read(text, sizeof(text), "%s/%s", folder, file);
-	return has_word(text, "memory");
+	return pi_cgroup_lists(folder, file, "memory");
 }
 
 static bool may_manage(const char *folder)
@@ -94,13 +30,15 @@ static bool holds_only_us(const char *folder)
 
 int pi_cgroup_find_place(struct pi_cgroup_place *place, struct pi_err *err)
 {
-	char own[PATH_MAX];
+	struct pi_own_cgroup own;
 	char *path = place->path;
 
 	place->must_move_aside = false;
-	if (!find_own(own, &place->is_v2) || !find_mount(own, place))
+	if (!pi_own_cgroup_find("memory", &own))
 		return pi_fail(err, ENOTSUP,
 			       "no cgroup file system with the memory controller is mounted");
+	memcpy(path, own.path, sizeof(own.path));
+	place->is_v2 = own.is_v2;
 	if (place->is_v2 && !lists_memory(path, "cgroup.controllers"))
 		return pi_fail(err, ENOTSUP, "the cgroup %.600s lacks the memory controller; " CURE,
 			       path);

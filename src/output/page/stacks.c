@@ -157,7 +157,10 @@ static void put_label(struct packer *packer, uint32_t id, uint32_t *count)
 	if (label->kind < PI_FUNCTION_KINDS)
 		pi_json_string(json, NULL, pi_function_kind_name(label->kind));
 	else
-		pi_json_string(json, NULL, label->kind == PI_LABEL_GROUP ? "group" : "marker");
+		pi_json_string(json, NULL,
+			       label->kind == PI_LABEL_GROUP	? "group"
+			       : label->kind == PI_LABEL_UNSEEN ? "unseen"
+								: "marker");
 	pi_json_string(json, NULL, label->module);
 	pi_json_close(json, ']');
 }
