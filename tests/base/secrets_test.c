@@ -84,8 +84,8 @@ static void credentials_are_masked(void **state)
 		"app^«ghp_0123456789abcdefghij»^-x^«eyJhbGciOiJIUzI1NiJ9.e30.a1»",
 		"sh^-c^PGPASSWORD=«x» psql -h h; export TOKEN=«y»; run",
 		"sh^-c^app --password «'a b'» --token=«\"c \\\" d\"» --secret «a\\ b» end",
-		"sh^-c^curl -H 'Authorization: Bearer «x»' -H \"Cookie: «a=1; b=2»\" -u 'a:«b c»' "
-		"h",
+		"sh^-c^curl -H 'Authorization: Bearer «x»' -u 'a:«b c»' h",
+		"sh^-c^curl -H \"Cookie: «a=1; b=2»\" h",
 		"bash^-ec^mysql -p«'a b'» d && mkdir -pv d",
 		"sh^-c^ssh h 'app --password «x»' && echo done",
 	};
