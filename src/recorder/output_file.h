@@ -27,7 +27,7 @@ PI_MUST_CHECK int pi_output_file_open(struct pi_output_file *file, const char *p
 
 /* Whether a file was there, which stays as it is until we begin. What is written waits in memory.
  */
-static inline bool pi_output_file_postpone(const struct pi_output_file *file)
+static inline bool pi_output_file_waits(const struct pi_output_file *file)
 {
 	return file->old >= 0;
 }

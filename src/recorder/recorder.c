@@ -196,7 +196,8 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 		.time_ns = recorder->round_ns,
 		.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
 			     recorder->command, system.nodename, system.release, PI_VERSION,
-			     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space },
+			     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space,
+			     .full_commands = recorder->plan.commands == PI_COMMANDS_FULL },
 	};
 	if (recorder->plan.rotates) {
 		/* JSON's numbers are exact up to 53 bits. */

@@ -407,7 +407,7 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 		session.began_ns = pi_now();
 		bool looks = session.recorder->unseen.event >= 0 || session.descendants.by_cgroup;
 		session.next_look_ns = looks ? session.began_ns + SHORTEST_LOOK_NS : UINT64_MAX;
-		if (options->command && pi_output_file_postpone(&session.file))
+		if (options->command && pi_output_file_waits(&session.file))
 			session.next_flush_ns = pi_now() + FLUSH_NS;
 		else if (pi_output_file_begin(&session.file, err) < 0)
 			end_recording(&session, -EIO, err);
