@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -17,6 +18,9 @@
 /* For a sample's registers and kernel frames. */
 #define SAMPLE_OVERHEAD 2048
 
+/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
+#define FORMAT_LOST (1U << 4)
+
 struct ring {
 	int cpu;
 	int fd; /* of an idle event of our own, so that the ring outlives any watched thread */
@@ -29,6 +33,10 @@ struct event {
 	int fd;
 	uint16_t tag;
 	uint64_t id;
+};
+
+struct reading {
+	uint64_t count, lost;
 };
 
 /* What watches every CPU, and so also one that comes online. It owns the cgroup's descriptor. */
@@ -51,6 +59,10 @@ struct pi_perf_rings {
 	pthread_mutex_t origins_lock;	/* one thread may add events while another reads records */
 	PI_VECTOR(uint64_t) closed_ids; /* whose records may still be in a ring */
 	uint64_t closed_totals[PI_PERF_TAGS];
+	uint64_t read_format;
+	atomic_bool was_full;
+	uint64_t closed_losses;
+	uint64_t heard_losses, told_losses; /* in records, and by us; under the lock */
 	enum pi_perf_layout layout;
 	size_t ring_size, page_size;
 	size_t waking_size; /* at most */
@@ -150,6 +162,18 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 	return 0;
 }
 
+static uint64_t find_read_format(void)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.read_format = FORMAT_LOST,
+					.disabled = 1,
+					.exclude_kernel = 1 };
+	PI_CLEANUP(pi_close) int fd = pi_perf_open(&attr, 0, -1, 0);
+
+	return fd < 0 ? 0 : FORMAT_LOST;
+}
+
 int pi_perf_rings_new(struct pi_ring_shape shape, const struct pi_cpus *cpus,
 		      struct pi_perf_rings **out, struct pi_err *err)
 {
@@ -161,6 +185,7 @@ int pi_perf_rings_new(struct pi_ring_shape shape, const struct pi_cpus *cpus,
 	rings->page_size = (size_t)sysconf(_SC_PAGESIZE);
 	pthread_mutex_init(&rings->origins_lock, NULL);
 	rings->layout = shape.layout;
+	rings->read_format = shape.layout == PI_PERF_STACKS ? find_read_format() : 0;
 	rings->waking_size = shape.waking_size;
 	rings->ring_size = shape.size;
 	if (!(rings->rings.items = malloc(PI_MAX_CPUS * sizeof(struct ring))))
@@ -255,6 +280,7 @@ int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_reques
 		.type = request->event->type,
 		.config = request->event->config,
 		.sample_period = request->period,
+		.read_format = rings->read_format,
 		.inherit = target->tid >= 0,
 		.inherit_stat = request->exit_counts && target->tid >= 0,
 		.disabled = target->from_exec,
@@ -323,11 +349,41 @@ bool pi_perf_rings_list(const struct pi_perf_rings *rings, pi_fd_list *fds)
 	return true;
 }
 
-static uint64_t count_of(const struct event *event)
+static struct reading read_event(const struct event *event)
 {
-	uint64_t count;
+	struct reading reading = { 0 };
 
-	return read(event->fd, &count, sizeof(count)) == sizeof(count) ? count : 0;
+	return read(event->fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){ 0 };
+}
+
+/* Takes more losses that records tell of, or all that the events have counted. Gives the new ones.
+ */
+static uint64_t tell_losses(struct pi_perf_rings *rings, uint64_t heard, uint64_t counted)
+{
+	pthread_mutex_lock(&rings->origins_lock);
+	uint64_t before = rings->told_losses;
+	rings->heard_losses += heard;
+	rings->told_losses = PI_MAX(before, PI_MAX(rings->heard_losses, counted));
+	uint64_t fresh = rings->told_losses - before;
+	pthread_mutex_unlock(&rings->origins_lock);
+	return fresh;
+}
+
+uint64_t pi_perf_rings_untold_losses(struct pi_perf_rings *rings, uint32_t *tag)
+{
+	uint64_t all = rings->closed_losses, most = 0;
+
+	if (!atomic_exchange(&rings->was_full, false))
+		return 0;
+	for (size_t i = 0; i < rings->events.count; i++) {
+		uint64_t lost = read_event(&rings->events.items[i]).lost;
+		all += lost;
+		if (lost > most) {
+			most = lost;
+			*tag = rings->events.items[i].tag;
+		}
+	}
+	return most > 0 ? tell_losses(rings, 0, all) : 0;
 }
 
 void pi_perf_rings_tidy(struct pi_perf_rings *rings)
@@ -346,7 +402,9 @@ void pi_perf_rings_tidy(struct pi_perf_rings *rings)
 	for (size_t i = 0; i < rings->events.count; i++) {
 		struct event event = rings->events.items[i];
 		if ((polls[i].revents & POLLHUP) && pi_vector_push(&rings->closed_ids, event.id)) {
-			rings->closed_totals[event.tag] += count_of(&event);
+			struct reading last = read_event(&event);
+			rings->closed_totals[event.tag] += last.count;
+			rings->closed_losses += last.lost;
 			close(event.fd);
 		} else {
 			rings->events.items[kept++] = event;
@@ -361,7 +419,7 @@ uint64_t pi_perf_rings_total(const struct pi_perf_rings *rings, uint16_t tag)
 
 	for (size_t i = 0; i < rings->events.count; i++)
 		if (rings->events.items[i].tag == tag)
-			total += count_of(&rings->events.items[i]);
+			total += read_event(&rings->events.items[i]).count;
 	return total;
 }
 
@@ -398,6 +456,8 @@ bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 				break;
 			ring->position += header->size;
 			if (wanted) {
+				if (record->type == PI_PERF_LOST)
+					record->lost = tell_losses(rings, record->lost, 0);
 				find_origin(rings, id, record);
 				record->cpu = (uint32_t)ring->cpu;
 				return true;
@@ -411,6 +471,11 @@ void pi_perf_rings_release(struct pi_perf_rings *rings)
 {
 	for (size_t i = 0; i < rings->rings.count; i++) {
 		struct ring *ring = &rings->rings.items[i];
+		uint64_t used = __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) -
+				ring->page->data_tail;
+		if (rings->read_format &&
+		    rings->ring_size - used <= pi_perf_rings_stack_size(rings) + SAMPLE_OVERHEAD)
+			rings->was_full = true;
 		/* Release: we must be done reading before the kernel writes there again. */
 		__atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
 	}

@@ -138,6 +138,12 @@ void pi_perf_rings_tidy(struct pi_perf_rings *rings);
 /* What the events with this tag have counted in all. */
 uint64_t pi_perf_rings_total(const struct pi_perf_rings *rings, uint16_t tag);
 
+/*
+ * The samples that did not fit, and that no record has told of. The kernel writes that record only
+ * with the next sample on the same CPU, which may never come. Always 0 before Linux 6.0.
+ */
+uint64_t pi_perf_rings_untold_losses(struct pi_perf_rings *rings, uint32_t *tag);
+
 /* Readable when a ring is filling up. */
 int pi_perf_rings_fd(const struct pi_perf_rings *rings);
 

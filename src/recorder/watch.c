@@ -4,7 +4,7 @@
 
 #include "capture/perf_decode.h"
 #include "capture/tracepoint.h"
-#include "recorder/notes.h"
+#include "recorder/recorder.h"
 
 /* For sizing the rings when the event is not a clock. */
 #define GUESSED_RATE 4000
@@ -293,7 +293,14 @@ void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
 				 watch->why_no_interrupts.msg);
 	}
 
-	size_t copied = watch->samples ? pi_perf_rings_stack_size(watch->samples) : SIZE_MAX;
+	if (!watch->samples)
+		return;
+
+	uint32_t tag = 0;
+	uint64_t lost = pi_perf_rings_untold_losses(watch->samples, &tag);
+	pi_recorder_lose(recorder, 0, tag, lost);
+
+	size_t copied = pi_perf_rings_stack_size(watch->samples);
 	if (copied < PI_PERF_STACK_SIZE && !watch->told_short_copies) {
 		watch->told_short_copies = true;
 		pi_recorder_note(

@@ -61,7 +61,7 @@ PI_MUST_CHECK int pi_watch_add(struct pi_watch *watch, const struct pi_plan *pla
 /* Gives the records that were read back to the kernel. */
 void pi_watch_release(struct pi_watch *watch);
 
-/* Takes in the CPUs that have come online, and adds notes on all that is left out. */
+/* Takes in the CPUs that have come online, and records all that was lost or left out. */
 void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder);
 
 void pi_watch_tidy(struct pi_watch *watch);

@@ -8,7 +8,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { stripped } from './altered_jdk.js';
 import {
-  allJdks, java, jdks, messages, needsKernel, needsPerf, newFolder, pinspect, program, run, succeed,
+  allJdks, java, jdks, messages, needsKernel, needsPerf, newFolder, pinspect, program, run, startUntilReady,
+  succeed,
 } from './harness.js';
 import { assertNear, Profile, sum, weightOf } from './profile.js';
 import {
@@ -211,6 +212,17 @@ test('the recording ends with the process', needsPerf, async () => {
   await whileRunning(steady, async ({ programPid }) => (recording = await startRecording(programPid)));
   assert.deepEqual(await recording.ended, [0, null]);
   assert.equal(recording.profile.info().complete, true);
+});
+
+test('samples that found the rings full are counted, though none came after them', needsPerf, async () => {
+  const running = await startUntilReady(['sh', '-c', '"$@"; exec "$0" 400', program('spin'), ...steady]);
+  const { profile, recorder, ended } = await startRecording(running.child.pid);
+  recorder.kill('SIGSTOP');
+  await running.finish();
+  recorder.kill('SIGCONT');
+  await ended;
+  const { lost } = profile.info().events[0];
+  assert.ok(lost > 0 && lost + profile.total('spin') > 300, `${lost} are lost${profile.describe()}`);
 });
 
 for (const fate of ['deleted', 'replaced']) {
