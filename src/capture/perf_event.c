@@ -127,7 +127,7 @@ int pi_perf_explain(int code, bool kernel, struct pi_err *err)
 			       strerror(code));
 	if (code == EMFILE)
 		return pi_fail(err, code,
-			       "perf_event has run out of descriptors; raise the hard limit, "
+			       "perf_event has too few descriptors; raise the hard limit, "
 			       "`ulimit -Hn`");
 	return pi_fail(err, code, "perf_event_open: %s", strerror(code));
 }

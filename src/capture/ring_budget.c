@@ -1,5 +1,6 @@
 #include "capture/ring_budget.h"
 
+#include "base/clock.h"
 #include "target/procfs.h"
 
 #define KB ((size_t)1 << 10)
@@ -16,6 +17,10 @@
 
 /* Starting a program makes more side-band records than this. */
 #define WAKING_SIDE_BAND KB
+
+/* Another recording that starts just now holds more than it will keep, while it tries sizes. */
+#define ATTEMPTS 4
+#define ATTEMPT_GAP_US 10000
 
 struct pi_ring_wish pi_wish_for_stacks(uint64_t rate, struct pi_perf_rings **out)
 {
@@ -108,8 +113,8 @@ static int try_all(const struct pi_ring_wish *wishes, size_t count, const struct
 	return 0;
 }
 
-int pi_ring_wishes_grant(struct pi_ring_wish *wishes, size_t count, const struct pi_cpus *cpus,
-			 struct pi_err *err)
+static int shrink_until_granted(struct pi_ring_wish *wishes, size_t count,
+				const struct pi_cpus *cpus, struct pi_err *err)
 {
 	size_t cpu_count = pi_cpus_count(cpus);
 
@@ -125,8 +130,25 @@ int pi_ring_wishes_grant(struct pi_ring_wish *wishes, size_t count, const struct
 	while (rc == -ENOMEM && shrink(wishes, count))
 		if (may_fit(wishes, count, cpu_count))
 			rc = try_all(wishes, count, cpus, err);
-	if (rc != -ENOMEM)
-		return rc;
+	return rc;
+}
+
+int pi_ring_wishes_grant(const struct pi_ring_wish *wishes, size_t count,
+			 const struct pi_cpus *cpus, struct pi_err *err)
+{
+	PI_CLEANUP(free) struct pi_ring_wish *shrunk = calloc(count + 1, sizeof(*shrunk));
+
+	if (!shrunk)
+		return pi_fail(err, ENOMEM, "out of memory");
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		/* The two must not keep step. */
+		if (attempt > 0)
+			usleep(ATTEMPT_GAP_US + pi_now() % ATTEMPT_GAP_US);
+		memcpy(shrunk, wishes, count * sizeof(*shrunk));
+		int rc = shrink_until_granted(shrunk, count, cpus, err);
+		if (rc != -ENOMEM)
+			return rc;
+	}
 	return pi_fail(err, ENOMEM,
 		       "too little memory may be locked for perf_event's buffers, or this user's "
 		       "other recordings have it; " PI_MORE_LOCKED_MEMORY);

@@ -14,6 +14,7 @@
 #include "format/annotations.h"
 #include "perfutil/queries.h"
 #include "recorder/preload.h"
+#include "recorder/supervisor.h"
 #include "recorder/watch.h"
 #include "target/hotspot/frames.h"
 #include "target/kernel_symbols.h"
@@ -276,6 +277,7 @@ int pi_cmd_doctor(int argc, char **argv)
 	if (optind < argc)
 		return pi_cli_usage_error("doctor", "unexpected argument '%s'", argv[optind]);
 
+	pi_raise_descriptor_limit();
 	uname(&system);
 	printf("pinspect " PI_VERSION " on Linux %s (%s), as user %u\n", system.release,
 	       system.machine, getuid());

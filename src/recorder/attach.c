@@ -163,6 +163,19 @@ static int enter_jvm(struct pi_recorder *recorder, struct pi_subject *subject, b
 		       : rc;
 }
 
+static int watch_relative(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			  struct pi_relative *relative, struct pi_err *err)
+{
+	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
+			 ? watch_process(recorder, relative->pid, err)
+			 : 0;
+
+	if (relative->named || (rc != -EACCES && rc != -EPERM))
+		return rc;
+	pi_family_leave_out(&attachment->family, relative, err->msg);
+	return 0;
+}
+
 /* What came of the JVMs among the descendants. */
 struct entries {
 	size_t made;
@@ -197,13 +210,7 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 		}
 	}
 
-	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
-			 ? watch_process(recorder, pid, err)
-			 : 0;
-	if (!relative->named && (rc == -EACCES || rc == -EPERM)) {
-		pi_family_leave_out(&attachment->family, relative, err->msg);
-		return 0;
-	}
+	int rc = watch_relative(attachment, recorder, relative, err);
 	/* Now, since nothing can be read once it has ended. */
 	pi_subject_process(recorder, subject);
 	return rc;
@@ -227,9 +234,7 @@ static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder
 			    pi_map_find(&recorder->subjects, (uint64_t)relative->pid))
 				continue;
 			found++;
-			/* A JVM that is still starting cannot be entered. */
-			relative->is_jvm = false;
-			rc = start_process(attachment, recorder, relative, NULL, err);
+			rc = watch_relative(attachment, recorder, relative, err);
 		}
 	}
 	return rc;

@@ -5,9 +5,13 @@
 #include "capture/perf_decode.h"
 #include "capture/tracepoint.h"
 #include "recorder/recorder.h"
+#include "recorder/supervisor.h"
 
 /* For sizing the rings when the event is not a clock. */
 #define GUESSED_RATE 4000
+
+/* For the recording, and the files of the recorded processes. */
+#define OTHER_DESCRIPTORS 64
 
 /* The rings that the recorder reads by itself, then those that the pump reads. */
 enum {
@@ -136,11 +140,21 @@ int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 	struct pi_watch watch = { 0 };
 	struct pi_ring_wish wishes[ALL_RINGS];
 	size_t count = make_wishes(&watch, plan, wishes);
+	struct rlimit limit = { 0 };
 
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (count > 0 && count * pi_cpus_count(&watch.online) + pi_watch_events_a_thread(plan) +
+					 OTHER_DESCRIPTORS >
+				 limit.rlim_max)
+		return pi_perf_explain(EMFILE, false, err);
 	for (size_t i = 0; i < count; i++)
 		wishes[i].shape.size = wishes[i].least;
+
+	/* The limit is put back, since a command would inherit it. */
+	pi_raise_descriptor_limit();
 	int rc = pi_ring_wishes_grant(wishes, count, &watch.online, err);
 	pi_watch_close(&watch);
+	setrlimit(RLIMIT_NOFILE, &limit);
 	return rc;
 }
 

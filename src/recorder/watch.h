@@ -38,7 +38,7 @@ uint64_t pi_watch_period(const struct pi_planned_event *planned);
 /* Whether interrupts can be recorded here. */
 PI_MUST_CHECK int pi_watch_probe_interrupts(struct pi_err *err);
 
-/* Whether the smallest rings that would do may be locked now. */
+/* Whether there are descriptors and locked memory now for the smallest rings that would do. */
 PI_MUST_CHECK int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err);
 
 /* How many events a thread takes on all CPUs, apart from those for interrupts. */

@@ -105,6 +105,14 @@ test('without the libraries, doctor promises the perf engine, and it works', nee
   profile.assertCalledThrough('main', 'spin');
 });
 
+test('with too few descriptors for perf_event, doctor and record both take the timer engine', needsPerf, () => {
+  const limited = ['prlimit', '--nofile=60'];
+  assert.match(succeed([...limited, pinspect, 'doctor']).stdout, /ulimit -Hn[^]*will use the timer engine/);
+  const profile = new Profile();
+  succeed([...limited, ...profile.recording(['true'])]);
+  assert.match(profile.info().notes.join(), /timer engine was used.*ulimit -Hn/);
+});
+
 test('doctor names a seccomp filter that refuses perf_event, and the engine that is left', () => {
   const { stdout } = succeed([program('without_perf'), pinspect, 'doctor']);
   assert.match(stdout, /^ +perf +no\b/m);
