@@ -17,6 +17,9 @@
 #define POLL_MS 2
 #define BURST_NS (10 * PI_MS)
 
+/* A record that could not wait is seldom the last of its kind. */
+#define URGENT_BURST_NS PI_SECOND
+
 /* Each record is followed by what it points to. */
 typedef PI_VECTOR(uint8_t) queue;
 
@@ -124,8 +127,8 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 	return pump->filling.count > before;
 }
 
-/* False if there were no side-band records. */
-static bool pump_once(struct pi_perf_pump *pump)
+/* Gives the time until which more records are likely to come, or 0. */
+static uint64_t pump_once(struct pi_perf_pump *pump)
 {
 	bool urgent = false;
 
@@ -133,17 +136,15 @@ static bool pump_once(struct pi_perf_pump *pump)
 	uint64_t now = pi_now();
 	bool heard = pump->filling.count < 2 * LONGEST_QUEUE &&
 		     move(pump, pump->side_band, now, &urgent);
-	if (pump->samples && pump->filling.count < LONGEST_QUEUE &&
-	    move(pump, pump->samples, now, &urgent))
-		urgent |= pump->listener.on_samples &&
-			  pump->listener.on_samples(pump->listener.context);
+	if (pump->samples && pump->filling.count < LONGEST_QUEUE)
+		move(pump, pump->samples, now, &urgent);
 
 	bool wakes = !pump->round_wanted && (urgent || pump->filling.count >= WAKING_QUEUE);
 	pump->round_wanted |= wakes;
 	if (wakes)
 		eventfd_write(pump->wanted, 1);
 	pthread_mutex_unlock(&pump->lock);
-	return heard;
+	return urgent ? now + URGENT_BURST_NS : heard ? now + BURST_NS : 0;
 }
 
 static void *run(void *context)
@@ -162,8 +163,8 @@ static void *run(void *context)
 		poll(waits, PI_COUNT(waits), polls ? POLL_MS : -1);
 		if (waits[0].revents)
 			return NULL;
-		if (pump_once(pump) || waits[1].revents)
-			burst_ends_ns = pi_now() + BURST_NS;
+		uint64_t until_ns = pump_once(pump) ?: waits[1].revents ? pi_now() + BURST_NS : 0;
+		burst_ends_ns = PI_MAX(burst_ends_ns, until_ns);
 	}
 }
 

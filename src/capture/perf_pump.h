@@ -11,11 +11,10 @@
 
 struct pi_perf_pump;
 
-/* Calls come from either thread, one at a time. Each gives true to ask for a round now. Zeroed, it
+/* Calls come from either thread, one at a time. One gives true to ask for a round now. Zeroed, it
  * hears nothing. */
 struct pi_pump_listener {
 	bool (*on_record)(void *context, const struct pi_perf_record *record);
-	bool (*on_samples)(void *context); /* after the thread has moved some */
 	void *context;
 };
 

@@ -1,8 +1,11 @@
 #include "recorder/jvm_help.h"
 
+#include <poll.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 
 #include "base/thread.h"
+#include "capture/switch_alarm.h"
 #include "recorder/jvm_entry.h"
 #include "recorder/preload.h"
 #include "recorder/subjects.h"
@@ -20,11 +23,17 @@
 /* One that has used this much and is still not ready will never be. */
 #define HOPELESS_NS (3 * PI_SECOND)
 
+/* A collection takes longer than this, and wakes the VM thread several times. */
+#define BELL_PAUSE_NS (3 * PI_MS)
+
+#define DEEP_THREADS_NS (5 * PI_SECOND)
+
 /* The kernel's id of a process's CPU clock. */
 #define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
-struct mapped {
-	pid_t pid;
+/* What the pump has heard of: libjvm in a process, or with a tid the start of its VM thread. */
+struct sign {
+	pid_t pid, tid;
 	uint64_t time_ns;
 };
 
@@ -34,14 +43,6 @@ struct starting {
 	uint64_t heard_ns;
 	bool has_layout;
 	struct pi_jvm_entry entry;
-};
-
-struct watched {
-	pid_t pid;
-	uint64_t heap_variable, collections_offset;
-	uint64_t counter; /* its address, once there is a heap */
-	uint32_t collections;
-	bool ran; /* since we last looked */
 };
 
 struct complaint {
@@ -58,12 +59,15 @@ struct pi_jvm_help {
 	struct pi_thread_handle thread;
 	struct pi_modules modules;
 	PI_VECTOR(struct starting) starting;
+	PI_VECTOR(struct pi_switch_alarm) vm_threads;
+	PI_VECTOR(struct pollfd) waits;
+	uint64_t quiet_until_ns;
 
+	int changed;	      /* an eventfd */
 	pthread_mutex_t lock; /* for the rest */
-	pthread_cond_t changed;
 	bool ends;
-	PI_VECTOR(struct mapped) heard;
-	PI_VECTOR(struct watched) watched;
+	PI_VECTOR(struct sign) signs;
+	struct pi_map deep; /* by pid: until when we expect deep threads */
 	PI_VECTOR(struct complaint) complaints;
 };
 
@@ -101,12 +105,6 @@ static bool prepare(struct pi_jvm_help *help, struct starting *jvm, uint64_t use
 			 "The recorder was held up while its JVM started, so the time of a method "
 			 "that was inlined early may show in its caller.",
 			 "");
-	pthread_mutex_lock(&help->lock);
-	if (layout.heap != PI_ABSENT && layout.heap_collections != PI_ABSENT)
-		(void)pi_vector_push(&help->watched,
-				     (struct watched){ process->memory.pid, layout.heap,
-						       layout.heap_collections, 0, 0, false });
-	pthread_mutex_unlock(&help->lock);
 	return true;
 }
 
@@ -169,18 +167,72 @@ static uint64_t advance_all(struct pi_jvm_help *help)
 	return PI_MAX(nap_ns, SHORTEST_NAP_NS);
 }
 
-static void take_in(struct pi_jvm_help *help, struct mapped mapped)
+static void take_in(struct pi_jvm_help *help, struct sign sign)
 {
-	pid_t pid = mapped.pid;
+	struct pi_switch_alarm alarm;
 
+	if (sign.tid) {
+		if (pi_switch_alarm_open(&alarm, sign.tid) &&
+		    !pi_vector_push(&help->vm_threads, alarm))
+			pi_switch_alarm_close(&alarm);
+		return;
+	}
 	for (size_t i = 0; i < help->starting.count; i++)
-		if (help->starting.items[i].process->memory.pid == pid)
+		if (help->starting.items[i].process->memory.pid == sign.pid)
 			return;
 
-	struct starting jvm = { .process = pi_process_new(pid, &help->modules),
-				.heard_ns = mapped.time_ns };
+	struct starting jvm = { .process = pi_process_new(sign.pid, &help->modules),
+				.heard_ns = sign.time_ns };
 	if (jvm.process && !pi_vector_push(&help->starting, jvm))
 		pi_process_free(jvm.process);
+}
+
+/* False when the thread is to end. Opening an alarm may take long, so the pump is not kept out. */
+static bool take_signs(struct pi_jvm_help *help)
+{
+	eventfd_t ignored;
+
+	eventfd_read(help->changed, &ignored);
+	for (;;) {
+		pthread_mutex_lock(&help->lock);
+		bool goes_on = !help->ends, has_sign = help->signs.count > 0;
+		struct sign sign =
+			has_sign ? help->signs.items[--help->signs.count] : (struct sign){ 0 };
+		pthread_mutex_unlock(&help->lock);
+		if (!goes_on || !has_sign)
+			return goes_on;
+		take_in(help, sign);
+	}
+}
+
+/* The VM thread wakes for each collection, before any class is unloaded. */
+static void wait_and_ring(struct pi_jvm_help *help, uint64_t nap_ns)
+{
+	uint64_t now = pi_now();
+	bool quiet = now < help->quiet_until_ns;
+	size_t count = quiet ? 0 : help->vm_threads.count;
+	struct timespec nap =
+		pi_timespec(quiet ? PI_MIN(nap_ns, help->quiet_until_ns - now) : nap_ns);
+
+	if (!pi_vector_reserve(&help->waits, count + 1))
+		return;
+
+	struct pollfd *waits = help->waits.items;
+	for (size_t i = 0; i <= count; i++)
+		waits[i] =
+			(struct pollfd){ i < count ? help->vm_threads.items[i].fd : help->changed,
+					 POLLIN, 0 };
+	ppoll(waits, count + 1, quiet || help->starting.count > 0 ? &nap : NULL, NULL);
+	for (size_t i = count; i-- > 0;) {
+		struct pi_switch_alarm *alarm = &help->vm_threads.items[i];
+		if (waits[i].revents & POLLHUP) {
+			pi_switch_alarm_close(alarm);
+			*alarm = help->vm_threads.items[--help->vm_threads.count];
+		} else if (waits[i].revents && help->quiet_until_ns <= now) {
+			kill(getpid(), PI_BELL_SIGNAL);
+			help->quiet_until_ns = pi_now() + BELL_PAUSE_NS;
+		}
+	}
 }
 
 static void *run(void *context)
@@ -188,85 +240,63 @@ static void *run(void *context)
 	struct pi_jvm_help *help = context;
 
 	pi_thread_wake_promptly();
-	pthread_mutex_lock(&help->lock);
-	while (!help->ends) {
-		while (help->heard.count > 0)
-			take_in(help, help->heard.items[--help->heard.count]);
-		pthread_mutex_unlock(&help->lock);
-		struct timespec until = pi_timespec(advance_all(help) + pi_now());
-		pthread_mutex_lock(&help->lock);
-		if (help->ends || help->heard.count > 0)
-			continue;
-		if (help->starting.count > 0)
-			pthread_cond_timedwait(&help->changed, &help->lock, &until);
-		else
-			pthread_cond_wait(&help->changed, &help->lock);
-	}
-	pthread_mutex_unlock(&help->lock);
+	while (take_signs(help))
+		wait_and_ring(help, advance_all(help));
 	return NULL;
 }
 
-static bool is_libjvm(const char *path)
+static void pass_on(struct pi_jvm_help *help, struct sign sign)
 {
-	return strcmp(strrchr(path, '/') ?: "", "/libjvm.so") == 0;
+	pthread_mutex_lock(&help->lock);
+	if (pi_vector_push(&help->signs, sign))
+		eventfd_write(help->changed, 1);
+	pthread_mutex_unlock(&help->lock);
+}
+
+void pi_jvm_help_note_deep_thread(struct pi_jvm_help *help, pid_t pid)
+{
+	pthread_mutex_lock(&help->lock);
+	struct pi_map_slot *slot = pi_map_put(&help->deep, (uint64_t)pid);
+	if (slot)
+		slot->number = pi_now() + DEEP_THREADS_NS;
+	pthread_mutex_unlock(&help->lock);
+}
+
+bool pi_jvm_help_expects_deep_threads(struct pi_jvm_help *help, pid_t pid)
+{
+	pthread_mutex_lock(&help->lock);
+	const struct pi_map_slot *slot = pi_map_find(&help->deep, (uint64_t)pid);
+	bool expects = slot && pi_now() < slot->number;
+	if (slot && !expects)
+		pi_map_remove(&help->deep, (uint64_t)pid);
+	pthread_mutex_unlock(&help->lock);
+	return expects;
 }
 
 static bool on_record(void *context, const struct pi_perf_record *record)
 {
 	struct pi_jvm_help *help = context;
-	bool is_watched = false;
+	pid_t pid = (pid_t)record->pid;
 
-	pthread_mutex_lock(&help->lock);
-	for (size_t i = 0; i < help->watched.count && !is_watched; i++) {
-		struct watched *jvm = &help->watched.items[i];
-		is_watched = jvm->pid == (pid_t)record->pid;
-		jvm->ran |= is_watched;
-		if (is_watched && (record->type == PI_PERF_EXEC ||
-				   (record->type == PI_PERF_EXIT && record->tid == record->pid)))
-			*jvm = help->watched.items[--help->watched.count];
+	switch (record->type) {
+	case PI_PERF_MAPPING:
+		if (strcmp(strrchr(record->mapping.path, '/') ?: "", "/libjvm.so") == 0)
+			pass_on(help, (struct sign){ pid, 0, record->time_ns });
+		return false;
+	case PI_PERF_NAME:
+		if (strcmp(record->name, "VM Thread") == 0)
+			pass_on(help, (struct sign){ pid, (pid_t)record->tid, record->time_ns });
+		return pi_is_carriers_name(record->name);
+	case PI_PERF_FORK:
+		return pi_jvm_help_expects_deep_threads(help, pid);
+	default:
+		return false;
 	}
-	if (!is_watched && record->type == PI_PERF_MAPPING && is_libjvm(record->mapping.path) &&
-	    pi_vector_push(&help->heard, (struct mapped){ (pid_t)record->pid, record->time_ns }))
-		pthread_cond_signal(&help->changed);
-	pthread_mutex_unlock(&help->lock);
-	return is_watched && record->type == PI_PERF_NAME && pi_is_carriers_name(record->name);
-}
-
-static bool began_collecting(struct watched *jvm)
-{
-	struct pi_memory memory = { .pid = jvm->pid };
-	uint32_t before = jvm->collections;
-	uint64_t heap = 0;
-
-	if (!jvm->counter &&
-	    pi_memory_gather(&memory, &(struct iovec){ (void *)jvm->heap_variable, sizeof(heap) },
-			     1, &heap, sizeof(heap)) &&
-	    heap)
-		jvm->counter = heap + jvm->collections_offset;
-	if (jvm->counter)
-		pi_memory_gather(&memory, &(struct iovec){ (void *)jvm->counter, sizeof(before) },
-				 1, &jvm->collections, sizeof(before));
-	return jvm->collections != before;
-}
-
-static bool on_samples(void *context)
-{
-	struct pi_jvm_help *help = context;
-	bool collects = false;
-
-	pthread_mutex_lock(&help->lock);
-	for (size_t i = 0; i < help->watched.count; i++) {
-		struct watched *jvm = &help->watched.items[i];
-		collects |= jvm->ran && began_collecting(jvm);
-		jvm->ran = false;
-	}
-	pthread_mutex_unlock(&help->lock);
-	return collects;
 }
 
 struct pi_pump_listener pi_jvm_help_listener(struct pi_jvm_help *help)
 {
-	return help && help->thread.runs ? (struct pi_pump_listener){ on_record, on_samples, help }
+	return help && help->thread.runs ? (struct pi_pump_listener){ on_record, help }
 					 : (struct pi_pump_listener){ 0 };
 }
 
@@ -300,15 +330,20 @@ void pi_jvm_help_free(struct pi_jvm_help *help)
 		return;
 	pthread_mutex_lock(&help->lock);
 	help->ends = true;
-	pthread_cond_signal(&help->changed);
+	eventfd_write(help->changed, 1);
 	pthread_mutex_unlock(&help->lock);
 	pi_thread_join(&help->thread);
 	for (size_t i = 0; i < help->starting.count; i++)
 		release(&help->starting.items[i]);
 	pi_modules_release(&help->modules);
 	free(help->starting.items);
-	free(help->heard.items);
-	free(help->watched.items);
+	for (size_t i = 0; i < help->vm_threads.count; i++)
+		pi_switch_alarm_close(&help->vm_threads.items[i]);
+	free(help->vm_threads.items);
+	free(help->waits.items);
+	free(help->signs.items);
+	pi_map_clear(&help->deep);
+	pi_close(help->changed);
 	free(help->complaints.items);
 	free(help);
 }
@@ -319,15 +354,14 @@ int pi_jvm_help_new(const struct pi_plan *plan, const struct pi_settings *settin
 		    struct pi_jvm_help **out, struct pi_err *err)
 {
 	PI_CLEANUP(pi_jvm_help_free) struct pi_jvm_help *help = calloc(1, sizeof(*help));
-	pthread_condattr_t monotonic;
 	struct pi_err ignored;
 
 	if (!help)
 		return pi_fail(err, ENOMEM, "out of memory");
 	pthread_mutex_init(&help->lock, NULL);
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&help->changed, &monotonic);
+	help->changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (help->changed < 0)
+		return pi_fail(err, errno, "eventfd: %m");
 	pi_settings_format(settings, help->settings);
 	help->sets_flags = pi_seccomp_try(PI_CALLER_WRITER, &ignored) == 0;
 	/* The agent of alloc and lock brings the helper along. */

@@ -33,15 +33,16 @@ struct sighting {
 };
 
 struct thread {
-	uint32_t tid;
+	uint32_t pid, tid;
 	const struct pi_process *process; /* changes with exec */
 	struct reading before, after;
 	PI_VECTOR(struct sighting) sightings; /* since the earlier reading */
 	size_t size;			      /* to read */
 	uint64_t round_ns;		      /* of the later reading */
 	unsigned readings;		      /* in that round */
-	unsigned probation;
-	bool agreed; /* in this round */
+	uint64_t first_ns;
+	bool agreed;   /* in this round */
+	bool is_blind; /* a sighting could not be kept */
 };
 
 /* A sample, and where its walk ended. */
@@ -66,13 +67,16 @@ void pi_live_stacks_release(struct pi_live_stacks *stacks)
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&stacks->threads, slot));)
 		free_thread(stacks, slot->pointer);
 	pi_map_clear(&stacks->threads);
+	pi_map_clear(&stacks->probations);
+	pi_tentative_release(&stacks->tentative);
 	free(stacks->callers[0].items);
 	free(stacks->callers[1].items);
 }
 
-static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_process *process,
+static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_subject *subject,
 				uint32_t tid)
 {
+	const struct pi_process *process = subject->process;
 	struct pi_map_slot *slot = pi_map_put(&stacks->threads, tid);
 	struct thread *thread = slot ? slot->pointer : NULL;
 
@@ -82,7 +86,11 @@ static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_p
 		free_thread(stacks, thread);
 	slot->pointer = thread = malloc(sizeof(*thread));
 	if (thread)
-		*thread = (struct thread){ .tid = tid, .process = process, .size = FIRST_READING };
+		*thread = (struct thread){ .pid = (uint32_t)subject->pid,
+					   .tid = tid,
+					   .process = process,
+					   .size = FIRST_READING,
+					   .first_ns = pi_now() };
 	else
 		pi_map_remove(&stacks->threads, tid);
 	return thread;
@@ -90,9 +98,7 @@ static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_p
 
 static void sight(struct thread *thread, uint64_t time_ns, uint64_t sp)
 {
-	/* A sighting that is not kept could have refuted either reading. */
-	if (!pi_vector_push(&thread->sightings, (struct sighting){ time_ns, sp }))
-		thread->probation = PROBATION;
+	thread->is_blind |= !pi_vector_push(&thread->sightings, (struct sighting){ time_ns, sp });
 }
 
 static void sight_in(void *context, const struct pi_perf_record *record)
@@ -163,7 +169,7 @@ static bool stayed_below(const struct thread *thread, const struct cut *cut,
 		if (left && seen->time_ns >= from && seen->time_ns <= until)
 			return false;
 	}
-	return true;
+	return !thread->is_blind;
 }
 
 /* NULL unless the reading has all of that range. */
@@ -234,9 +240,11 @@ static bool walk_after(struct pi_recorder *recorder, struct pi_subject *subject,
 		*top = walked.last.r[PI_SP];
 		if (walked.status != PI_STACK_TRUNCATED)
 			return walked.status == PI_STACK_WHOLE;
-		/* Where it ended well inside, it needs frames that no stack holds. */
+		/* Java's frames are small, so a walk that ends far inside lacks those in the heap.
+		 */
 		if (reading->bytes.count < thread->size || thread->size == LARGEST_READING ||
-		    reading->address + reading->bytes.count - *top > thread->size * 3 / 4 + OVERLAP)
+		    (reading->address + reading->bytes.count - *top > FIRST_READING / 2 &&
+		     pi_process_hotspot_at(subject->process, walked.last.r[PI_PC])))
 			return false;
 		thread->size = PI_MIN(4 * thread->size, LARGEST_READING);
 		if (!read_stack(recorder, subject, thread, reading->address))
@@ -251,6 +259,15 @@ static bool same_bytes(const struct thread *thread, uint64_t from, uint64_t to)
 	const uint8_t *after = bytes_at(&thread->after, from, to - from);
 
 	return before && after && memcmp(before, after, to - from) == 0;
+}
+
+void pi_live_stacks_distrust(struct pi_live_stacks *stacks, uint32_t pid)
+{
+	struct pi_map_slot *slot = pi_map_put(&stacks->probations, pid);
+
+	if (slot)
+		slot->number = PROBATION;
+	pi_tentative_refute(&stacks->tentative, pid);
 }
 
 /* Gives the callers, or NULL. */
@@ -272,7 +289,7 @@ static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi
 		if (before->count != after->count ||
 		    memcmp(before->items, after->items, after->count * sizeof(*after->items)) !=
 			    0) {
-			thread->probation = PROBATION;
+			pi_live_stacks_distrust(&recorder->live_stacks, thread->pid);
 			return NULL;
 		}
 	}
@@ -289,8 +306,9 @@ static bool is_in_go(struct pi_process *process, uint64_t pc)
 	       pi_elf_is_go(mapping->module->elf);
 }
 
-bool pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subject,
-			  const struct pi_perf_record *sample, const struct pi_unwound *unwound)
+enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subject,
+				     const struct pi_perf_record *sample,
+				     const struct pi_unwound *unwound)
 {
 	const struct pi_stack_piece *copy = sample->sample.stack.pieces;
 	pi_frame_list *frames = &recorder->frames;
@@ -298,29 +316,35 @@ bool pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subje
 
 	cut.on_other_stack = cut.sp - copy->address > copy->size;
 	if (is_in_go(subject->process, unwound->last.r[PI_PC]))
-		return false;
+		return PI_CALLERS_UNKNOWN;
 
-	struct thread *thread = thread_of(&recorder->live_stacks, subject->process, sample->tid);
+	struct thread *thread = thread_of(&recorder->live_stacks, subject, sample->tid);
 	if (!thread)
-		return false;
+		return PI_CALLERS_UNKNOWN;
 	if (thread->round_ns != recorder->round_ns)
 		begin_round(recorder, thread);
 
 	const pi_frame_list *callers = find_callers(recorder, subject, thread, &cut);
 	size_t depth = unwound->depth + (callers ? callers->count : 0);
-	if (!callers || thread->probation > 0 || depth > PI_MAX_DEPTH ||
-	    !pi_vector_reserve(frames, depth))
-		return false;
+	if (!callers || pi_map_find(&recorder->live_stacks.probations, sample->pid) ||
+	    depth > PI_MAX_DEPTH || !pi_vector_reserve(frames, depth))
+		return PI_CALLERS_UNKNOWN;
 	memcpy(frames->items + unwound->depth, callers->items,
 	       callers->count * sizeof(*frames->items));
 	frames->count = depth;
-	return true;
+	return recorder->round_ns > thread->first_ns + PI_TENTATIVE_NS ? PI_CALLERS_FOUND
+								       : PI_CALLERS_TENTATIVE;
 }
 
 /* False once the thread is to be forgotten. */
 static bool end_round(struct pi_recorder *recorder, struct thread *thread)
 {
-	thread->probation -= thread->agreed && thread->probation > 0;
+	struct pi_map *probations = &recorder->live_stacks.probations;
+	struct pi_map_slot *probation =
+		thread->agreed ? pi_map_find(probations, thread->pid) : NULL;
+
+	if (probation && --probation->number == 0)
+		pi_map_remove(probations, thread->pid);
 	thread->agreed = false;
 	for (size_t i = 0; thread->round_ns != recorder->round_ns && i < recorder->pending.count;
 	     i++)
@@ -340,4 +364,6 @@ void pi_live_stacks_end_round(struct pi_recorder *recorder)
 	for (size_t i = 0; i < idle.count; i++)
 		pi_map_remove(&stacks->threads, (uint64_t)idle.items[i]);
 	free(idle.items);
+	if (stacks->threads.count == 0)
+		pi_map_clear(&stacks->probations);
 }

@@ -5,13 +5,13 @@
  * The rest is read from the running thread, once a round. A reading counts for a sample only if the
  * thread was never seen above the cut between the two, and the end of the kernel's copy is still
  * there. Where the readings before and after a sample both count, they must give the same callers;
- * a thread that has failed that is not trusted for a while.
+ * a process that has failed that is not trusted for a while.
  */
 #ifndef PI_LIVE_STACK_H
 #define PI_LIVE_STACK_H
 
 #include "capture/perf_rings.h"
-#include "target/unwind/walk.h"
+#include "recorder/tentative.h"
 
 struct pi_recorder;
 struct pi_subject;
@@ -21,11 +21,23 @@ struct pi_live_stacks {
 	struct pi_map threads; /* by tid */
 	size_t bytes;	       /* of all readings */
 	pi_frame_list callers[2];
+	struct pi_map probations; /* by pid: the rounds that must still agree */
+	struct pi_tentative tentative;
 };
 
-/* Completes the recorder's list of frames. If it gives false, the list is as it was. */
-bool pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subject,
-			  const struct pi_perf_record *sample, const struct pi_unwound *unwound);
+enum pi_callers {
+	PI_CALLERS_UNKNOWN, /* the list is as it was */
+	PI_CALLERS_FOUND,
+	PI_CALLERS_TENTATIVE,
+};
+
+/* Completes the recorder's list of frames. */
+enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subject,
+				     const struct pi_perf_record *sample,
+				     const struct pi_unwound *unwound);
+
+/* A thread of this process has changed callers that no sample could see. */
+void pi_live_stacks_distrust(struct pi_live_stacks *stacks, uint32_t pid);
 
 void pi_live_stacks_end_round(struct pi_recorder *recorder);
 void pi_live_stacks_release(struct pi_live_stacks *stacks);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/thread.h"
 #include "calls/profile.h"
 #include "recorder/jvm_samples.h"
 
@@ -245,6 +246,9 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 	const struct pi_plan *plan = &recorder->plan;
 
 	pi_presence_begin(&recorder->presence, plan);
+	/* A round that a JVM calls for must come before its collection ends. */
+	if (recorder->jvm_help)
+		pi_thread_wake_promptly();
 	recorder->command = strdup(command);
 	recorder->renewed_ns = recorder->round_ns = recorder->start_ns ?: pi_now();
 	recorder->unseen.ledger.settled_ns = recorder->round_ns;
@@ -316,6 +320,7 @@ static void renew_names(struct pi_recorder *recorder)
 	if (!names)
 		return;
 	recorder->renewed_ns = recorder->round_ns;
+	pi_tentative_settle(recorder, 0);
 	drop_caches(recorder);
 	pi_roster_forget_stacks(&recorder->roster);
 	pi_map_clear(&recorder->kernel_frames.frames);
@@ -345,6 +350,9 @@ static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 	pi_recorder_accept(recorder);
 	recorder->hooks.thorough = true;
 	pi_recorder_drain(recorder);
+	if (occasion != PI_FLUSH ||
+	    pi_tentative_is_due(&recorder->live_stacks.tentative, recorder->round_ns))
+		pi_tentative_settle(recorder, 0);
 	pi_jvm_help_report(recorder);
 	pi_roster_flush(recorder, occasion);
 	pi_subjects_account(recorder, occasion);

@@ -77,10 +77,12 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 					     : NULL;
 	if (!subject || (record->type != PI_PERF_FORK && is_repeated(recorder, subject, record)))
 		return;
+	if (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC)
+		pi_tentative_settle(recorder, record->tid);
 	if (record->type == PI_PERF_FORK)
 		take_fork(recorder, record);
 	else if (record->type == PI_PERF_SAMPLE)
-		pi_samples_take_from_kernel(recorder, subject, record);
+		pi_recorder_take_from_kernel(recorder, subject, record);
 	else if (record->type == PI_PERF_MAPPING)
 		pi_process_map(subject->process, &record->mapping);
 	else if (record->type == PI_PERF_EXEC)
@@ -195,7 +197,7 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		pi_journals_name_code(recorder, recorder->turns.items[i].time_ns);
 		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
 		if (pending->subject)
-			pi_samples_take_from_agent(recorder, pending->subject, &pending->agent);
+			pi_recorder_take_from_agent(recorder, pending->subject, &pending->agent);
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}

@@ -3,7 +3,9 @@
 #include "recorder/jvm_samples.h"
 #include "recorder/recipe.h"
 
-static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
+#define DEEP_COPY ((size_t)60 << 10)
+
+void pi_recorder_add_unwound(struct pi_recorder *recorder, struct pi_record *record)
 {
 	const struct pi_planned_event *planned = &recorder->plan.events[record->sample.event];
 	uint32_t *frames = recorder->frames.items;
@@ -24,8 +26,8 @@ static void add_sample(struct pi_recorder *recorder, struct pi_record *record)
 	recorder->frames.count = 0;
 }
 
-void pi_samples_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
-				const struct pi_agent_sample *sample)
+void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
+				 const struct pi_agent_sample *sample)
 {
 	if (sample->source >= recorder->settings.source_count) {
 		pi_jvm_samples_take(recorder, subject, sample);
@@ -46,8 +48,12 @@ void pi_samples_take_from_agent(struct pi_recorder *recorder, struct pi_subject 
 				       .status;
 	pi_link_offer_recipe(subject->link, subject->process);
 	pi_thread_help_count(recorder, record.tid, &sample->stack);
+	if (record.sample.status == PI_STACK_WHOLE &&
+	    pi_tentative_is_refuted(&recorder->live_stacks.tentative, &record,
+				    sample->regs->r[PI_SP], &recorder->frames))
+		pi_live_stacks_distrust(&recorder->live_stacks, record.pid);
 	pi_jit_code_mark(recorder, subject->process, sample->regs->r[PI_PC], &record);
-	add_sample(recorder, &record);
+	pi_recorder_add_unwound(recorder, &record);
 }
 
 /* In the middle of exec or exit, a thread has no user stack: its first frame is the kernel's. */
@@ -59,22 +65,31 @@ static bool has_user_stack(struct pi_process *process, const struct pi_perf_reco
 			       pi_process_mapping_at(process, regs->r[PI_PC]));
 }
 
-static enum pi_stack_status unwind_kernels_copy(struct pi_recorder *recorder,
-						struct pi_subject *subject,
-						const struct pi_perf_record *sample)
+static void add_truncated(struct pi_recorder *recorder, struct pi_subject *subject,
+			  const struct pi_perf_record *sample, const struct pi_unwound *unwound,
+			  struct pi_record *record)
 {
-	struct pi_unwound unwound = pi_unwind(subject->process, &sample->sample.regs,
-					      &sample->sample.stack, &recorder->frames);
+	size_t certain = recorder->frames.count;
 
-	if (unwound.status != PI_STACK_TRUNCATED)
-		return unwound.status;
-	pi_thread_help_begin(recorder, subject, sample->tid);
-	return pi_live_stack_finish(recorder, subject, sample, &unwound) ? PI_STACK_WHOLE
-									 : PI_STACK_TRUNCATED;
+	/* Not for a page that was never touched, which the first reading of the stack mends. */
+	if (sample->sample.stack.pieces[0].size > DEEP_COPY ||
+	    pi_process_hotspot_at(subject->process, unwound->last.r[PI_PC]))
+		pi_thread_help_begin(recorder, subject, sample->tid);
+	enum pi_callers finish = pi_live_stack_finish(recorder, subject, sample, unwound);
+	if (finish != PI_CALLERS_UNKNOWN)
+		record->sample.status = PI_STACK_WHOLE;
+	if (finish != PI_CALLERS_TENTATIVE ||
+	    !pi_tentative_hold(recorder, (struct pi_tentative_sample){
+						 .record = *record,
+						 .certain = PI_MIN(certain, recorder->frames.count),
+						 .callers = recorder->frames.count - unwound->depth,
+						 .cut_sp = unwound->last.r[PI_SP],
+					 }))
+		pi_recorder_add_unwound(recorder, record);
 }
 
-void pi_samples_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
-				 const struct pi_perf_record *sample)
+void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
+				  const struct pi_perf_record *sample)
 {
 	bool helped = pi_thread_help_covers(recorder, sample);
 
@@ -92,8 +107,11 @@ void pi_samples_take_from_kernel(struct pi_recorder *recorder, struct pi_subject
 	bool passes_signal = pi_kernel_frames_add(&recorder->kernel_frames, recorder->modules.names,
 						  sample->sample.kernel_pcs,
 						  sample->sample.kernel_depth, &recorder->frames);
+	struct pi_unwound unwound = { .status = PI_STACK_WHOLE };
 	if (has_user_stack(process, sample))
-		record.sample.status = unwind_kernels_copy(recorder, subject, sample);
+		unwound = pi_unwind(process, &sample->sample.regs, &sample->sample.stack,
+				    &recorder->frames);
+	record.sample.status = unwound.status;
 	/* The helper's own period covers the time of its signal and of its handler. */
 	if (helped &&
 	    (passes_signal || pi_frames_in_handler(recorder->modules.names, &recorder->frames) ||
@@ -104,5 +122,8 @@ void pi_samples_take_from_kernel(struct pi_recorder *recorder, struct pi_subject
 	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
 	if (sample->sample.kernel_depth == 0)
 		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
-	add_sample(recorder, &record);
+	if (unwound.status == PI_STACK_TRUNCATED)
+		add_truncated(recorder, subject, sample, &unwound, &record);
+	else
+		pi_recorder_add_unwound(recorder, &record);
 }

@@ -4,9 +4,12 @@
 
 #include "recorder/subjects.h"
 
-void pi_samples_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
-				const struct pi_agent_sample *sample);
-void pi_samples_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
-				 const struct pi_perf_record *sample);
+void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
+				 const struct pi_agent_sample *sample);
+void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
+				  const struct pi_perf_record *sample);
+
+/* Adds it with the recorder's list of frames, innermost first, and empties that. */
+void pi_recorder_add_unwound(struct pi_recorder *recorder, struct pi_record *sample);
 
 #endif

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 
+#include "capture/perf_decode.h"
 #include "recorder/recipe.h"
 #include "recorder/subjects.h"
 #include "target/hotspot/attach/peer.h"
@@ -148,6 +149,10 @@ void pi_thread_help_hear(struct pi_recorder *recorder, struct pi_subject *subjec
 
 	if (thread && (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC))
 		stop(thread);
+	/* One that has had a deep thread is likely to start more. */
+	if (record->type == PI_PERF_FORK && recorder->jvm_help &&
+	    pi_jvm_help_expects_deep_threads(recorder->jvm_help, subject->pid))
+		pi_thread_help_begin(recorder, subject, record->tid);
 	/* Ahead of its first sample, whose frames in the heap no later reading could supply. */
 	if (record->type == PI_PERF_NAME && subject->link && pi_is_carriers_name(record->name)) {
 		struct pi_process *process = pi_subject_process(recorder, subject);
@@ -176,6 +181,8 @@ void pi_thread_help_count(struct pi_recorder *recorder, uint32_t tid, const stru
 
 	if (!thread)
 		return;
+	if (stack->pieces[0].size > PI_PERF_STACK_SIZE)
+		pi_jvm_help_note_deep_thread(recorder->jvm_help, thread->pid);
 	if (stack->frozen.chunks > 0 || stack->pieces[0].size > DEEP_STACK || stack->pieces[1].size)
 		thread->samples_left = SPARE_SAMPLES;
 	else if (thread->samples_left > 0)

@@ -258,8 +258,10 @@ void pi_unseen_fill(struct pi_recorder *recorder, enum pi_occasion occasion)
 {
 	struct pi_unseen *unseen = &recorder->unseen;
 	struct pi_ledger *ledger = &unseen->ledger;
-	/* The kernel tells of a loss with the next sample, and that names the cause. */
-	bool waits = unseen->awaits_losses && occasion == PI_FLUSH;
+	/* The kernel tells of a loss with the next sample, and that names the cause. Samples that
+	 * are held back are not missing. */
+	bool waits = occasion == PI_FLUSH &&
+		     (unseen->awaits_losses || recorder->live_stacks.tentative.samples.count > 0);
 
 	unseen->awaits_losses = false;
 	pi_unseen_count(recorder);

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { needsKernel, needsPerf, pinspect, program, succeed, testEngines } from './harness.js';
-import { record } from './profile.js';
+import { java, jdks, needsKernel, needsPerf, pinspect, program, succeed, testEngines } from './harness.js';
+import { isWhole, record, weightOf } from './profile.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
   const profile = record({ engine }, [program('native_split'), '0.8']);
@@ -34,8 +34,9 @@ test('kernel frames are under the code that made the system call', needsKernel, 
 });
 
 test('the kernel\'s work for our signal is no part of a profile', needsKernel, () => {
-  const profile = record({ engine: 'perf', interval: 0.1 }, [program('spin'), '1000']);
-  assert.deepEqual(profile.stacks(/restore_rt|rt_sigreturn|^store_sample/), []);
+  const profile = record({ engine: 'perf', interval: 0.2 }, java(jdks[0], 'DeepCallers', '1', '1000'));
+  assert.ok(profile.info().captures > 1000);
+  assert.deepEqual(profile.stacks('DeepCallers.descend', /restore_rt|rt_sigreturn|^store_sample/), []);
 });
 
 testEngines('a stack of 1 MB stays whole in user mode', (engine) => {
@@ -47,6 +48,19 @@ testEngines('a stack of 1 MB stays whole in user mode', (engine) => {
     assert.equal(names.filter((name) => name === 'descend').length, Number(profile.stdout));
   }
 });
+
+testEngines('so does one with a buffer of 200 KB that is being written', (engine) => {
+  record({ engine }, [program('deep_callers'), 'buffer']).assertCalledThrough('_start', 'with_buffer', 'fill');
+});
+
+for (const scenario of ['quick-turns', 'slow-turns', 'turns-and-pauses']) {
+  test(`a deep stack whose callers change unseen is marked, not guessed: ${scenario}`, needsPerf, () => {
+    const profile = record({ engine: 'perf' }, [program('deep_callers'), scenario]);
+    const wrong = [...profile.stacks('first', 'under_second'), ...profile.stacks('second', 'under_first')];
+    assert.ok(profile.total('under_first') > 200 && profile.total('under_second') > 200);
+    assert.equal(weightOf(wrong.filter(isWhole)), 0, profile.describe(wrong));
+  });
+}
 
 test('the kernel\'s copy of a stack comes to pass pages that were never touched', needsPerf, () => {
   record({ engine: 'outside' }, [program('unused_buffer')]).assertCalledThrough('run', 'with_buffer', 'work');

@@ -91,8 +91,6 @@
 	X(flag_size, "JVMFlag|Flag", false)                                                     \
 	X(flag_name, "JVMFlag::_name|Flag::_name", false)                                       \
 	X(flag_attributes, "JVMFlag::_flags|Flag::_flags", false)                               \
-	X(heap, "Universe::_collectedHeap", false)                                              \
-	X(heap_collections, "CollectedHeap::_total_collections", false)                         \
 	X(flag_address, "JVMFlag::_addr|Flag::_addr", false)
 
 struct pi_layout {
