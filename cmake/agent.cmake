@@ -14,7 +14,8 @@ function(guest_library target name exports)
 endfunction()
 
 # Each library has a copy of these.
-set(sampler_core agent attached frozen helper jvm libc link old_glibc signals snapshot timers trigger)
+set(sampler_core agent attached frozen helper jvm libc link old_glibc reserved_signal
+  shared_signal signals snapshot timers)
 list(TRANSFORM sampler_core REPLACE ".+" "src/capture/agent/\\0.c")
 add_library(sampler_core OBJECT ${sampler_core})
 
@@ -23,13 +24,19 @@ add_library(sampler_core OBJECT ${sampler_core})
 add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
   src/capture/agent/exec.c
   src/capture/agent/interpose/actions.c
+  src/capture/agent/interpose/clocks.c
   src/capture/agent/interpose/exec_policy.c
   src/capture/agent/interpose/masks.c
   src/capture/agent/interpose/memory_lock.c
   src/capture/agent/interpose/process.c
+  src/capture/agent/interpose/relay.c
   src/capture/agent/interpose/sandbox.c
   src/capture/agent/interpose/signal_stack.c
+  src/capture/agent/interpose/stack_pool.c
+  src/capture/agent/interpose/system_calls.c
   src/capture/agent/interpose/threads.c
+  src/capture/agent/off_tick.c
+  src/capture/agent/trigger.c
   src/base/ring.c
   src/base/seccomp_filter.c
   src/capture/pool.c

@@ -2,8 +2,9 @@
  * pool.h: the memory that a profiled process shares with the recorder: a control page and rings.
  *
  * A thread writes to the first ring that is free and has room, so later rings are only touched,
- * and only take memory, under load. The process makes the pool and sends it in one datagram; it
- * keeps no descriptor.
+ * and only take memory, under load. The process makes the pool and sends it in one message; it
+ * keeps no descriptor. The message goes over a connection, since thousands of those can wait for a
+ * recorder that is slow, where only ten datagrams can.
  */
 #ifndef PI_POOL_H
 #define PI_POOL_H
@@ -106,7 +107,7 @@ struct pi_pool_sample {
 	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* the remark, each piece, the frozen ones */
 };
 
-/* The datagram. The pool comes with it as a sealed memfd, or else by `shm_id`. */
+/* The message. The pool comes with it as a sealed memfd, or else by `shm_id`. */
 struct pi_hello {
 	uint64_t token;
 	uint64_t time_ns;

@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+
+/* From a process's connection to its message. */
+#define PATIENCE_MS 5
 
 int pi_agents_listen(struct pi_settings *settings, struct pi_err *err)
 {
@@ -19,10 +23,10 @@ int pi_agents_listen(struct pi_settings *settings, struct pi_err *err)
 	settings->socket = random[0];
 	settings->token = random[1];
 
-	PI_CLEANUP(pi_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	PI_CLEANUP(pi_close)
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	socklen_t length = pi_pool_address(settings, &address);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0 ||
-	    bind(fd, (struct sockaddr *)&address, length) < 0)
+	if (fd < 0 || bind(fd, (struct sockaddr *)&address, length) < 0 || listen(fd, INT_MAX) < 0)
 		return pi_fail(err, errno, "cannot make the recorder's socket: %m");
 	int listening = fd;
 	fd = -1;
@@ -51,12 +55,12 @@ static void *map_shm(int id, pid_t creator, size_t size)
 	return shmat(id, NULL, 0);
 }
 
-/* Gives the datagram's size, or -1 when none waits. */
-static ssize_t receive(int socket, struct pi_hello *hello, pid_t *pid, int *fd)
+/* Gives the message's size. A sender that is too late gets an error, and connects again. */
+static ssize_t receive(int connection, struct pi_hello *hello, int *fd)
 {
 	union {
 		struct cmsghdr header;
-		char room[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
+		char room[CMSG_SPACE(sizeof(int))];
 	} control;
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ hello, sizeof(*hello) },
@@ -64,15 +68,13 @@ static ssize_t receive(int socket, struct pi_hello *hello, pid_t *pid, int *fd)
 		.msg_control = &control,
 		.msg_controllen = sizeof(control),
 	};
-	ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
 
-	*pid = 0;
-	for (struct cmsghdr *part = size < 0 ? NULL : CMSG_FIRSTHDR(&message); part;
+	poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, PATIENCE_MS);
+	shutdown(connection, SHUT_RD);
+
+	ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+	for (struct cmsghdr *part = size <= 0 ? NULL : CMSG_FIRSTHDR(&message); part;
 	     part = CMSG_NXTHDR(&message, part)) {
-		if (part->cmsg_type == SCM_CREDENTIALS) {
-			memcpy(pid, CMSG_DATA(part) + offsetof(struct ucred, pid), sizeof(*pid));
-			continue;
-		}
 		for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len;
 		     at += sizeof(int)) {
 			pi_close(*fd);
@@ -82,14 +84,27 @@ static ssize_t receive(int socket, struct pi_hello *hello, pid_t *pid, int *fd)
 	return size;
 }
 
+static pid_t pid_of_peer(int connection)
+{
+	struct ucred peer = { 0 };
+
+	getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
+	return peer.pid;
+}
+
 struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
 				 struct pi_hello *hello, pid_t *pid)
 {
 	for (;;) {
+		PI_CLEANUP(pi_close)
+		int connection = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		PI_CLEANUP(pi_close) int fd = -1;
-		ssize_t size = receive(socket, hello, pid, &fd);
-		if (size < 0)
+		ssize_t size = connection < 0 ? -1 : receive(connection, hello, &fd);
+		/* Also for a silent one: anybody can connect, and must not keep us from our rounds.
+		 */
+		if (size <= 0)
 			return NULL;
+		*pid = pid_of_peer(connection);
 		if (size != sizeof(*hello) || hello->token != settings->token || *pid <= 0)
 			continue;
 

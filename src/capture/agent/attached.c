@@ -11,6 +11,7 @@
 #include "capture/agent/libc.h"
 #include "capture/agent/link.h"
 #include "capture/agent/signals.h"
+#include "capture/agent/snapshot.h"
 #include "capture/agent/timers.h"
 
 #define LOOK_NS (10 * PI_MS)
@@ -46,6 +47,17 @@ bool pi_attached_enter(void)
 void pi_attached_leave(void)
 {
 	session.handlers--;
+}
+
+static bool take_signal(const siginfo_t *info, const ucontext_t *context)
+{
+	int source = pi_timer_of(info);
+
+	if (source >= 0 && pi_attached_enter()) {
+		pi_snapshot_sample(source, pi_timer_weight(source, info), context);
+		pi_attached_leave();
+	}
+	return source >= 0;
 }
 
 static void nap(uint64_t ns)
@@ -171,14 +183,14 @@ static bool signal_is_blocked(void)
 	sigset_t mask;
 
 	pi_libc()->pthread_sigmask(SIG_BLOCK, NULL, &mask);
-	return sigismember(&mask, (int)pi_agent.settings.signal ?: SIGURG) == 1;
+	return pi_agent.settings.signal && sigismember(&mask, (int)pi_agent.settings.signal) == 1;
 }
 
 static enum pi_attach_answer start_sampling(void)
 {
 	enum pi_attach_answer answer = PI_ATTACH_NO_POOL;
 
-	if (signal_is_blocked() || !pi_signals_install())
+	if (signal_is_blocked() || !pi_signals_install(take_signal))
 		return PI_ATTACH_SIGNAL_TAKEN;
 	if (make_pool()) {
 		if (session.reader)

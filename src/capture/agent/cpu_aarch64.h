@@ -2,6 +2,7 @@
 #ifndef PI_AGENT_CPU_AARCH64_H
 #define PI_AGENT_CPU_AARCH64_H
 
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "target/unwind/state.h"
@@ -35,6 +36,36 @@ static inline void pi_cpu_copy(void *to, const void *from, size_t size)
 }
 
 #define pi_context_here(context) getcontext(context)
+
+/*
+ * sigaltstack() from a handler that runs on the present signal stack, which the kernel refuses if
+ * the stack pointer shows it. All signals must be blocked.
+ */
+static inline long pi_cpu_switch_signal_stack(const stack_t *stack)
+{
+	register long x8 __asm__("x8") = SYS_sigaltstack;
+	register long x0 __asm__("x0") = (long)stack;
+	register long x1 __asm__("x1") = 0;
+
+	__asm__ volatile("mov x9, sp; mov sp, x1; svc 0; mov sp, x9"
+			 : "+r"(x0)
+			 : "r"(x8), "r"(x1)
+			 : "x9", "memory");
+	return x0;
+}
+
+/* These two are for the context of a system call that SIGSYS has come in place of. */
+static inline void pi_context_run_syscall(ucontext_t *context, long number)
+{
+	long *r = (long *)context->uc_mcontext.regs;
+
+	r[0] = pi_cpu_syscall(number, r[0], r[1], r[2], r[3], r[4], r[5]);
+}
+
+static inline void pi_context_repeat_syscall(ucontext_t *context)
+{
+	context->uc_mcontext.pc -= 4;
+}
 
 static inline uint64_t pi_context_sp(const ucontext_t *context)
 {

@@ -2,6 +2,7 @@
 #ifndef PI_AGENT_CPU_X86_64_H
 #define PI_AGENT_CPU_X86_64_H
 
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "target/unwind/state.h"
@@ -39,6 +40,35 @@ static inline __attribute__((always_inline)) void pi_context_here(ucontext_t *co
 			   "=m"(r[REG_R13]), "=m"(r[REG_R14]), "=m"(r[REG_R15]), "=m"(r[REG_RIP])
 			 :
 			 : "rax");
+}
+
+/*
+ * sigaltstack() from a handler that runs on the present signal stack, which the kernel refuses if
+ * the stack pointer shows it. All signals must be blocked.
+ */
+static inline long pi_cpu_switch_signal_stack(const stack_t *stack)
+{
+	long number = SYS_sigaltstack, sp = 0;
+
+	__asm__ volatile("xchgq %%rsp, %1; syscall; xchgq %%rsp, %1"
+			 : "+a"(number), "+d"(sp)
+			 : "D"(stack), "S"(0L)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+/* These two are for the context of a system call that SIGSYS has come in place of. */
+static inline void pi_context_run_syscall(ucontext_t *context, long number)
+{
+	greg_t *r = context->uc_mcontext.gregs;
+
+	r[REG_RAX] = pi_cpu_syscall(number, r[REG_RDI], r[REG_RSI], r[REG_RDX], r[REG_R10],
+				    r[REG_R8], r[REG_R9]);
+}
+
+static inline void pi_context_repeat_syscall(ucontext_t *context)
+{
+	context->uc_mcontext.gregs[REG_RIP] -= 2;
 }
 
 static inline uint64_t pi_context_sp(const ucontext_t *context)

@@ -5,13 +5,18 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <threads.h>
 #include <unistd.h>
+
+/* What longjmp() compiles to with _FORTIFY_SOURCE. */
+void __longjmp_chk(struct __jmp_buf_tag to[1], int value);
 
 #define PI_WRAPPED_FUNCTIONS(X) \
 	X(pthread_create)       \
@@ -21,6 +26,12 @@
 	X(signal)               \
 	X(sysv_signal)          \
 	X(sigaltstack)          \
+	X(longjmp)              \
+	X(_longjmp)             \
+	X(siglongjmp)           \
+	X(__longjmp_chk)        \
+	X(clock_gettime)        \
+	X(gettimeofday)         \
 	X(mprotect)             \
 	X(mlockall)             \
 	X(sigprocmask)          \

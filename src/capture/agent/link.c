@@ -18,9 +18,10 @@
 #endif
 
 #define PATIENCE_NS PI_SECOND
+#define MAX_CONNECTIONS 64
 #define POPULATE_STEP ((size_t)128 << 10)
 
-/* No libc wrappers for close() and sendmsg(): those are cancellation points. */
+/* No libc wrappers for close(), connect() and sendmsg(): those are cancellation points. */
 static void close_quietly(int fd)
 {
 	if (fd >= 0)
@@ -56,14 +57,13 @@ static void *map_shm(size_t size, int32_t *id)
 static bool send_hello(const struct pi_settings *settings, struct pi_hello *hello, int memfd)
 {
 	struct sockaddr_un address;
+	socklen_t length = pi_pool_address(settings, &address);
 	struct iovec data = { hello, sizeof(*hello) };
 	union {
 		struct cmsghdr header;
 		char room[CMSG_SPACE(sizeof(int))];
 	} control = { .room = { 0 } };
 	struct msghdr message = {
-		.msg_name = &address,
-		.msg_namelen = pi_pool_address(settings, &address),
 		.msg_iov = &data,
 		.msg_iovlen = 1,
 	};
@@ -77,14 +77,15 @@ static bool send_hello(const struct pi_settings *settings, struct pi_hello *hell
 		message.msg_controllen = sizeof(control);
 	}
 
-	/* The recorder's queue is short, and a burst of new processes may fill it for a moment. */
-	struct timeval timeout = { .tv_usec = 250000 };
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool sent = fd >= 0 &&
-		    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
-		    pi_syscall(SYS_sendmsg, fd, &message, MSG_NOSIGNAL) > 0;
-	close_quietly(fd);
-	return sent;
+	long rc = -EPIPE;
+	/* The recorder hangs up on one that is silent, as we are if we lose the CPU in between. */
+	for (int i = 0; i < MAX_CONNECTIONS && (rc == -EPIPE || rc == -ECONNRESET); i++) {
+		int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+		rc = pi_syscall(SYS_connect, fd, &address, length)
+			     ?: pi_syscall(SYS_sendmsg, fd, &message, MSG_NOSIGNAL);
+		close_quietly(fd);
+	}
+	return rc > 0;
 }
 
 static void prepare(struct pi_pool *pool)

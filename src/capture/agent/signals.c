@@ -3,361 +3,72 @@
 #include <errno.h>
 
 #include "capture/agent/agent.h"
-#include "capture/agent/libc.h"
-#include "capture/agent/snapshot.h"
-#include "capture/agent/trigger.h"
+#include "capture/agent/raw_signals.h"
+#include "capture/agent/reserved_signal.h"
+#include "capture/agent/shared_signal.h"
 
-static int our_signal; /* 0 until the handler is installed */
-static pid_t owner;    /* a child of vfork() shares these variables, but not the actions */
-
-/* What the program asked for. A change fills the next slot, so a handler never reads half of one.
- */
-static struct sigaction actions[8];
-static _Atomic unsigned slots_used, current_slot;
-
-/* The signals for which somebody has put another handler in the place of ours. */
-static sigset_t displaced;
-
-static PI_THREAD_LOCAL bool pretends_blocked;
-
-/* A bit for each signal whose handler should block ours, but does not. */
-static _Atomic uint64_t opened_handlers;
-
-static struct sigaction program_action(void)
-{
-	return actions[current_slot];
-}
-
-static bool is_handler(const struct sigaction *action)
-{
-	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-}
-
-static void remember_action(const struct sigaction *action)
-{
-	unsigned slot = ++slots_used % (sizeof(actions) / sizeof(actions[0]));
-
-	actions[slot] = *action;
-	current_slot = slot;
-}
-
-static void change_our_signal(int how)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	sigaddset(&set, our_signal);
-	pi_libc()->pthread_sigmask(how, &set, NULL);
-}
-
-static void take_default_action(int number)
-{
-	const struct sigaction by_default = { .sa_handler = SIG_DFL };
-
-	if (number == SIGURG || number == SIGWINCH)
-		return;
-	pi_libc()->sigaction(number, &by_default, NULL);
-	raise(number);
-}
-
-static void send_again(int number, siginfo_t *info)
-{
-	long tid = pi_syscall(SYS_gettid);
-
-	/* Only under its own tid may a thread pass on who the sender was. */
-	if (info->si_code == SI_TKILL)
-		pi_syscall(SYS_rt_tgsigqueueinfo, pi_syscall(SYS_getpid), tid, number, info);
-	else
-		pi_syscall(SYS_rt_sigqueueinfo, tid, number, info);
-}
-
-static uint64_t bit_of(int number)
-{
-	return UINT64_C(1) << (unsigned)(number - 1) % 64;
-}
-
-/* Takes one that is pending, and gives true if that is the program's. */
-static bool take_pending(int number, siginfo_t *info)
-{
-	const struct timespec no_time = { 0 };
-	uint64_t set = bit_of(number);
-
-	while (pi_syscall(SYS_rt_sigtimedwait, &set, info, &no_time, sizeof(set)) == number)
-		if (pi_trigger_of(info) < 0)
-			return true;
-	return false;
-}
-
-/*
- * The program has a use for a signal that it believes blocked, as with sigwait(). So this thread
- * blocks it after all, takes no more samples, and sends it again to wait or to find another thread.
- */
-static void leave_pending(int number, siginfo_t *info, ucontext_t *context)
-{
-	siginfo_t next = { 0 };
-
-	pretends_blocked = false;
-	sigaddset(&context->uc_sigmask, number);
-	if (pi_syscall(SYS_getpid) == owner)
-		pi_triggers_stop();
-	if (pi_agent_is_recording())
-		pi_agent.pool->trouble |= PI_TROUBLE_SIGNAL_TAKEN;
-
-	/* A sample that came due in this handler would reach the program in place of its signal. */
-	bool another = take_pending(number, &next);
-	send_again(number, info);
-	if (another)
-		send_again(number, &next);
-}
-
-static void pass_to_program(int number, siginfo_t *info, ucontext_t *context)
-{
-	struct sigaction action = program_action();
-
-	if (pretends_blocked && !pi_agent.sandboxed) {
-		leave_pending(number, info, context);
-		return;
-	}
-	if (action.sa_handler == SIG_DFL)
-		take_default_action(number);
-	if (!is_handler(&action))
-		return;
-	if (action.sa_flags & SA_RESETHAND)
-		remember_action(&(struct sigaction){ .sa_handler = SIG_DFL });
-
-	/* We run with everything blocked; its handler gets the mask that the kernel would give. */
-	sigset_t mask = action.sa_mask;
-	for (int i = 1; i < NSIG; i++)
-		if (sigismember(&context->uc_sigmask, i) == 1 ||
-		    (i == number && !(action.sa_flags & SA_NODEFER)))
-			sigaddset(&mask, i);
-	pi_libc()->pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	if (action.sa_flags & SA_SIGINFO)
-		action.sa_sigaction(number, info, context);
-	else
-		action.sa_handler(number);
-}
+static pi_signal_taker *take_ours;
 
 static void handle(int number, siginfo_t *info, void *context)
 {
 	int saved_errno = errno;
-	bool ours = pi_snapshot_take(info, context);
+	bool ours = take_ours(info, context);
 
 	errno = saved_errno;
-	if (!ours)
-		pass_to_program(number, info, context);
+	if (ours)
+		return;
+	if (pi_signal_is_reserved(number))
+		pi_reserved_signal_pass_on(number, info, context);
+	else
+		pi_shared_signal_pass_on(number, info, context);
 }
 
-static int install_handler(int number, struct sigaction *before)
+bool pi_signals_install(pi_signal_taker *take)
 {
-	struct sigaction wanted = program_action();
-	/* Our own signals interrupt no call, so SA_RESTART is the program's. */
-	struct sigaction action = {
-		.sa_sigaction = handle,
-		.sa_flags = SA_SIGINFO | SA_ONSTACK |
-			    (is_handler(&wanted) ? wanted.sa_flags & SA_RESTART : SA_RESTART),
-	};
-
-	/* Unlike sigfillset(), this covers the signal by which glibc cancels a thread. */
-	memset(&action.sa_mask, 0xff, sizeof(action.sa_mask));
-	return pi_libc()->sigaction(number, &action, before);
+	take_ours = take;
+	return pi_agent.settings.signal
+		       ? pi_shared_signal_install((int)pi_agent.settings.signal, handle)
+		       : pi_reserved_signal_install(handle);
 }
 
-bool pi_signals_install(void)
+int pi_signals_number(void)
 {
-	int number = (int)(pi_agent.settings.signal = pi_agent.settings.signal ?: SIGURG);
-	struct sigaction found;
+	return pi_reserved_signal() ?: pi_shared_signal();
+}
 
-	if (pi_libc()->sigaction(number, NULL, &found) < 0)
-		return false;
-	if (found.sa_sigaction != handle) {
-		/* That handler may pass signals on to ours, which would pass them back for ever. */
-		if (sigismember(&displaced, number) == 1 && is_handler(&found))
-			return false;
-		remember_action(&found);
-	}
-	if (install_handler(number, NULL) < 0)
-		return false;
-	sigdelset(&displaced, number);
-	owner = pi_agent.pid;
-	our_signal = number;
-	return true;
+uint64_t pi_signals_mask(void)
+{
+	if (pi_reserved_signal())
+		return PI_RESERVED_SIGNALS;
+	return pi_shared_signal() ? pi_signal_bit(pi_shared_signal()) : 0;
 }
 
 bool pi_signals_are_handled(void)
 {
 	struct sigaction found;
 
-	return pi_libc()->sigaction(our_signal, NULL, &found) == 0 && found.sa_sigaction == handle;
+	if (!pi_reserved_signal())
+		return pi_shared_signal_is_handled();
+	return pi_raw_sigaction(pi_reserved_signal(), NULL, &found) == 0 &&
+	       found.sa_sigaction == handle;
 }
 
 void pi_signals_uninstall(void)
 {
-	struct sigaction action = program_action();
-
-	if (pi_signals_are_handled()) {
-		/* Ignoring it discards those that are pending, which the default might die of. */
-		if (!is_handler(&action))
-			pi_libc()->sigaction(our_signal,
-					     &(struct sigaction){ .sa_handler = SIG_IGN }, NULL);
-		pi_libc()->sigaction(our_signal, &action, NULL);
-	} else {
-		sigaddset(&displaced, our_signal);
-	}
-	our_signal = 0;
-}
-
-void pi_signals_after_fork(void)
-{
-	owner = (pid_t)pi_syscall(SYS_getpid);
-}
-
-/* A program that handles the signal itself blocks it for a reason, and then it is blocked. */
-static bool may_pretend(void)
-{
-	struct sigaction action = program_action();
-
-	return !is_handler(&action);
-}
-
-void pi_signals_enter_thread(void)
-{
-	sigset_t mask;
-
-	if (!may_pretend())
-		return;
-	pi_libc()->pthread_sigmask(SIG_BLOCK, NULL, &mask);
-	pretends_blocked = sigismember(&mask, our_signal) == 1;
-	pi_signals_resume_pretence();
-}
-
-void pi_signals_pause_pretence(void)
-{
-	if (pretends_blocked)
-		change_our_signal(SIG_BLOCK);
-}
-
-void pi_signals_resume_pretence(void)
-{
-	if (pretends_blocked)
-		change_our_signal(SIG_UNBLOCK);
+	if (pi_reserved_signal())
+		pi_reserved_signal_uninstall();
+	else
+		pi_shared_signal_uninstall();
 }
 
 void pi_signals_before_exec(void)
 {
-	struct sigaction action = program_action();
-
-	if (our_signal && action.sa_handler == SIG_IGN && pi_syscall(SYS_getpid) == owner)
-		pi_libc()->sigaction(our_signal, &action, NULL);
-	pi_signals_pause_pretence();
+	pi_reserved_signal_before_exec();
+	pi_shared_signal_before_exec();
 }
 
 void pi_signals_after_exec(void)
 {
-	if (our_signal && program_action().sa_handler == SIG_IGN && pi_syscall(SYS_getpid) == owner)
-		install_handler(our_signal, NULL);
-	pi_signals_resume_pretence();
-}
-
-bool pi_signal_is_ours(int number)
-{
-	return our_signal && number == our_signal &&
-	       (pi_agent.sandboxed || pi_syscall(SYS_getpid) == owner);
-}
-
-static void close_handlers(void)
-{
-	uint64_t opened = atomic_exchange(&opened_handlers, 0);
-	struct sigaction action;
-
-	for (int number = 1; number < NSIG; number++) {
-		if (opened & bit_of(number) && pi_libc()->sigaction(number, NULL, &action) == 0) {
-			sigaddset(&action.sa_mask, our_signal);
-			pi_libc()->sigaction(number, &action, NULL);
-		}
-	}
-}
-
-/*
- * Handlers often block all signals, as the JVM's do, and their time would be in no sample. One on a
- * signal stack is left alone: it may be guarding that stack.
- */
-static int swap_other_action(int number, const struct sigaction *action, struct sigaction *before)
-{
-	bool was_open = opened_handlers & bit_of(number);
-	bool opens = action && is_handler(action) && !(action->sa_flags & SA_ONSTACK) &&
-		     may_pretend() && sigismember(&action->sa_mask, our_signal) == 1 &&
-		     pi_signal_is_ours(our_signal);
-	struct sigaction open;
-
-	if (opens) {
-		open = *action;
-		sigdelset(&open.sa_mask, our_signal);
-	}
-	if (pi_libc()->sigaction(number, opens ? &open : action, before) < 0)
-		return -1;
-	if (was_open && before && is_handler(before))
-		sigaddset(&before->sa_mask, our_signal);
-	if (opens)
-		opened_handlers |= bit_of(number);
-	else if (action && was_open && pi_signal_is_ours(our_signal))
-		opened_handlers &= ~bit_of(number);
-	return 0;
-}
-
-static int swap_action(const struct sigaction *action, struct sigaction *before)
-{
-	struct sigaction previous = program_action();
-
-	if (action) {
-		remember_action(action);
-		install_handler(our_signal, NULL);
-		if (is_handler(action))
-			close_handlers();
-		if (pretends_blocked && is_handler(action)) {
-			pretends_blocked = false;
-			change_our_signal(SIG_BLOCK);
-		}
-	}
-	if (before)
-		*before = previous;
-	return 0;
-}
-
-int pi_signals_change_action(int number, const struct sigaction *action, struct sigaction *before)
-{
-	if (pi_signal_is_ours(number))
-		return swap_action(action, before);
-	return our_signal ? swap_other_action(number, action, before)
-			  : pi_libc()->sigaction(number, action, before);
-}
-
-int pi_signals_change_mask(__typeof__(sigprocmask) *change, int how, const sigset_t *set,
-			   sigset_t *before)
-{
-	if (!our_signal)
-		return change(how, set, before);
-
-	bool pretended = pretends_blocked;
-	bool pretends = pretended;
-	sigset_t without_ours;
-	if (set) {
-		bool named = sigismember(set, our_signal) == 1;
-		if (named || how == SIG_SETMASK)
-			pretends = named && how != SIG_UNBLOCK && may_pretend();
-		if (named && pretends) {
-			without_ours = *set;
-			sigdelset(&without_ours, our_signal);
-			set = &without_ours;
-		}
-	}
-
-	/* First, because a pending signal comes before the call returns. */
-	pretends_blocked = pretends;
-	int result = change(how, set, before);
-	if (result != 0)
-		pretends_blocked = pretended;
-	else if (before && pretended)
-		sigaddset(before, our_signal);
-	return result;
+	pi_reserved_signal_after_exec();
+	pi_shared_signal_after_exec();
 }

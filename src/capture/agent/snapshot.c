@@ -13,8 +13,6 @@
 #include "capture/agent/frozen.h"
 #include "capture/agent/jvm.h"
 #include "capture/agent/link.h"
-#include "capture/agent/timers.h"
-#include "capture/agent/trigger.h"
 
 /* How much is taken of a stack whose end we do not know, such as a coroutine's. */
 #define FOREIGN_STACK_COPY ((size_t)64 << 10)
@@ -29,8 +27,9 @@ extern void *__libc_stack_end;
 
 struct thread {
 	uintptr_t stack_low, stack_high;
-	uintptr_t readable_from; /* below this, the stack may have a guard page */
-	uint32_t tid;		 /* 0 until the first sample */
+	uintptr_t readable_from;     /* below this, the stack may have a guard page */
+	const stack_t *signal_stack; /* the program's, or NULL */
+	uint32_t tid;		     /* 0 until the first sample */
 	uint32_t name_version;
 	uint64_t name_time_ns;
 	char name[16];
@@ -52,6 +51,11 @@ void pi_snapshot_set_stack(uintptr_t low, uintptr_t high)
 	/* A sample may come in between, and goes by whether the top is known. */
 	atomic_signal_fence(memory_order_seq_cst);
 	self.stack_high = high;
+}
+
+void pi_snapshot_set_signal_stack(const stack_t *stack)
+{
+	self.signal_stack = stack;
 }
 
 void pi_snapshot_avoid(uintptr_t low, uintptr_t high)
@@ -140,9 +144,12 @@ static uintptr_t sp_before_signal_stack(const stack_t *stack, uintptr_t sp)
 
 static size_t choose_pieces(const ucontext_t *context, struct piece pieces[2])
 {
-	const stack_t *signal_stack = &context->uc_stack;
-	uintptr_t low = (uintptr_t)signal_stack->ss_sp;
 	uintptr_t sp = pi_context_sp(context);
+	const stack_t *signal_stack = self.signal_stack;
+
+	if (!signal_stack || sp - (uintptr_t)signal_stack->ss_sp >= signal_stack->ss_size)
+		signal_stack = &context->uc_stack;
+	uintptr_t low = (uintptr_t)signal_stack->ss_sp;
 
 	pieces[1] = (struct piece){ 0 };
 	if (sp - low < signal_stack->ss_size) {
@@ -360,34 +367,4 @@ void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context)
 
 	if (pi_link_is_up(start))
 		take(source, weight, start, context);
-}
-
-static bool take_attached(const siginfo_t *info, const ucontext_t *context)
-{
-	int source = pi_timer_of(info);
-
-	if (source >= 0 && pi_attached_enter()) {
-		take(source, pi_timer_weight(source, info), pi_now(), context);
-		pi_attached_leave();
-	}
-	return source >= 0;
-}
-
-bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context)
-{
-	if (pi_agent.attached)
-		return take_attached(info, context);
-
-	int source = pi_trigger_of(info);
-	if (source < 0)
-		return false;
-	if (!pi_agent.pool || pi_agent.sandboxed || !pi_trigger_is_on(source))
-		return true;
-
-	uint64_t start = pi_now();
-	if (pi_link_is_up(start))
-		take(source, pi_trigger_fired(source, info), start, context);
-	else
-		pi_triggers_stop();
-	return true;
 }

@@ -13,6 +13,9 @@
 /* From any address in low..high, all up to `high` can be read. */
 void pi_snapshot_set_stack(uintptr_t low, uintptr_t high);
 
+/* Where the calling thread keeps the program's signal stack, which the kernel may not know. */
+void pi_snapshot_set_signal_stack(const stack_t *stack);
+
 /* The calling thread is about to make this memory unreadable, and it may be part of its stack. */
 void pi_snapshot_avoid(uintptr_t low, uintptr_t high);
 
@@ -21,9 +24,6 @@ void pi_snapshot_names_changed(void);
 
 /* In the child of a fork, whose thread has another id. */
 void pi_snapshot_after_fork(void);
-
-/* The body of the signal handler. False if the signal is the program's own. Leaves errno alone. */
-bool pi_snapshot_take(const siginfo_t *info, const ucontext_t *context);
 
 /* A sample of the interrupted context, for a handler that knows the signal to be ours. */
 void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context);

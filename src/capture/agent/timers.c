@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/signals.h"
 
 #define MAX_THREADS 65536
 
@@ -49,19 +50,26 @@ static uint64_t random_below(uint64_t limit)
 	return pi_random(&seed) % limit;
 }
 
-static int open_timer(pid_t tid, size_t source)
+int pi_timer_create(pid_t tid, size_t source)
 {
-	uint64_t period = period_of(source);
-	struct itimerspec times = { pi_timespec(period), pi_timespec(1 + random_below(period)) };
 	struct sigevent event = {
 		.sigev_notify = SIGEV_THREAD_ID,
-		.sigev_signo = (int)pi_agent.settings.signal,
+		.sigev_signo = pi_signals_number(),
 		.sigev_value.sival_ptr = (void *)&marks[source],
 	};
 	int timer = -1;
 
 	event._sigev_un._tid = tid;
-	if (pi_syscall(SYS_timer_create, CPU_CLOCK_OF(tid), &event, &timer) == 0) {
+	return pi_syscall(SYS_timer_create, CPU_CLOCK_OF(tid), &event, &timer) == 0 ? timer : -1;
+}
+
+static int open_timer(pid_t tid, size_t source)
+{
+	uint64_t period = period_of(source);
+	struct itimerspec times = { pi_timespec(period), pi_timespec(1 + random_below(period)) };
+	int timer = pi_timer_create(tid, source);
+
+	if (timer >= 0) {
 		pi_syscall(SYS_timer_settime, timer, 0, &times, NULL);
 		return timer;
 	}

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* False if /proc is missing, or is that of another PID namespace. */
 bool pi_timers_can_list_threads(void);
@@ -16,6 +17,9 @@ bool pi_timers_can_list_threads(void);
 void pi_timers_update(void);
 
 void pi_timers_close(void);
+
+/* A timer on a thread's CPU clock, not yet set, that signals that thread; or -1. */
+int pi_timer_create(pid_t tid, size_t source);
 
 /* The index of the source that raised this signal, or -1. Async-signal-safe. */
 int pi_timer_of(const siginfo_t *info);

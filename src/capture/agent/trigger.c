@@ -4,6 +4,11 @@
 #include "base/random.h"
 #include "base/util.h"
 #include "capture/agent/agent.h"
+#include "capture/agent/link.h"
+#include "capture/agent/off_tick.h"
+#include "capture/agent/timers.h"
+
+#define POSTPONEMENT_NS (20 * PI_US)
 
 struct trigger {
 	bool on;
@@ -16,9 +21,7 @@ struct trigger {
 
 static PI_THREAD_LOCAL struct trigger triggers[PI_MAX_SOURCES];
 static PI_THREAD_LOCAL uint64_t seed;
-
-/* A timer's signal carries the address of its source's entry here. */
-static const char timer_marks[PI_MAX_SOURCES];
+static PI_THREAD_LOCAL bool allowed;
 
 static uint64_t random_up_to(uint64_t limit)
 {
@@ -32,17 +35,10 @@ static void set_timer(const struct trigger *trigger, uint64_t first_ns, uint64_t
 	pi_syscall(SYS_timer_settime, trigger->timer, 0, &times, NULL);
 }
 
-static bool open_timer(int index)
+static bool open_timer(struct trigger *trigger, pid_t tid, size_t source)
 {
-	struct trigger *trigger = &triggers[index];
-	struct sigevent event = {
-		.sigev_notify = SIGEV_THREAD_ID,
-		.sigev_signo = (int)pi_agent.settings.signal,
-		.sigev_value.sival_ptr = (void *)&timer_marks[index],
-	};
-
-	event._sigev_un._tid = (pid_t)pi_syscall(SYS_gettid);
-	if (pi_syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &trigger->timer) < 0)
+	trigger->timer = pi_timer_create(tid, source);
+	if (trigger->timer < 0)
 		return false;
 	trigger->on = true;
 	set_timer(trigger, 1, 0);
@@ -60,18 +56,19 @@ static void close_trigger(struct trigger *trigger)
 		pi_syscall(SYS_timer_delete, trigger->timer);
 }
 
-static void block_signals(uint64_t mask, uint64_t *before)
+void pi_triggers_allow(void)
 {
-	pi_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, before, sizeof(mask));
+	allowed = true;
 }
 
 void pi_triggers_start(void)
 {
-	uint64_t mask = 0;
+	if (!allowed)
+		return;
 
-	block_signals(UINT64_MAX, &mask);
-	seed = pi_now() ^ (uint64_t)pi_syscall(SYS_gettid) << 40;
-	for (int i = 0; i < (int)pi_agent.settings.source_count; i++) {
+	pid_t tid = (pid_t)pi_syscall(SYS_gettid);
+	seed = pi_now() ^ (uint64_t)tid << 40;
+	for (size_t i = 0; i < pi_agent.settings.source_count; i++) {
 		const struct pi_source *source = &pi_agent.settings.sources[i];
 		uint64_t interval = source->interval;
 
@@ -80,33 +77,33 @@ void pi_triggers_start(void)
 			.period = interval - interval / 100 * (1 + random_up_to(4)),
 			.credit = random_up_to(interval) - 1,
 		};
-		if (source->use_timer && !open_timer(i))
+		if (source->use_timer && !open_timer(&triggers[i], tid, i))
 			pi_agent.pool->trouble |= PI_TROUBLE_UNSAMPLED;
 	}
-	block_signals(mask, NULL);
 }
 
 void pi_triggers_stop(void)
 {
 	for (int i = 0; i < PI_MAX_SOURCES; i++)
 		close_trigger(&triggers[i]);
+	pi_off_tick_stop();
 }
 
 void pi_triggers_forget(void)
 {
 	memset(triggers, 0, sizeof(triggers));
+	pi_off_tick_forget();
 }
 
-int pi_trigger_of(const siginfo_t *info)
+void pi_triggers_postpone(void)
 {
-	uintptr_t index = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)timer_marks;
-
-	return info->si_code == SI_TIMER && index < PI_MAX_SOURCES ? (int)index : -1;
-}
-
-bool pi_trigger_is_on(int source)
-{
-	return triggers[source].on;
+	for (const struct trigger *trigger = triggers; trigger < triggers + PI_MAX_SOURCES;
+	     trigger++) {
+		struct itimerspec times = { 0 };
+		if (trigger->on && pi_syscall(SYS_timer_gettime, trigger->timer, &times) == 0 &&
+		    pi_timespec_ns(times.it_value) < POSTPONEMENT_NS)
+			set_timer(trigger, POSTPONEMENT_NS, pi_timespec_ns(times.it_interval));
+	}
 }
 
 /*
@@ -124,7 +121,8 @@ static uint64_t first_signal(struct trigger *trigger)
 	return pi_timespec_ns(tick);
 }
 
-uint32_t pi_trigger_fired(int source, const siginfo_t *info)
+/* The number of intervals that a signal stands for. That may be 0. */
+static uint32_t weight_of(int source, const siginfo_t *info)
 {
 	struct trigger *trigger = &triggers[source];
 	uint64_t interval = pi_agent.settings.sources[source].interval;
@@ -135,4 +133,28 @@ uint32_t pi_trigger_fired(int source, const siginfo_t *info)
 	uint64_t weight = trigger->credit / interval;
 	trigger->credit %= interval;
 	return (uint32_t)PI_MIN(weight, UINT32_MAX);
+}
+
+static bool is_first_on(int source)
+{
+	while (--source >= 0 && !triggers[source].on)
+		continue;
+	return source < 0;
+}
+
+bool pi_triggers_take(const siginfo_t *info, const ucontext_t *context)
+{
+	int source = pi_timer_of(info);
+
+	pi_off_tick_enter();
+	if (source < 0)
+		return pi_off_tick_take(info, context);
+	/* The trigger is off for a signal that was on its way when it stopped. */
+	if (!pi_agent.pool || pi_agent.sandboxed || !triggers[source].on)
+		pi_off_tick_take(info, context);
+	else if (pi_link_is_up(pi_now()))
+		pi_off_tick_sample(source, is_first_on(source), weight_of(source, info), context);
+	else
+		pi_triggers_stop();
+	return true;
 }

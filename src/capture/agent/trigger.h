@@ -9,7 +9,10 @@
 
 #include <signal.h>
 #include <stdbool.h>
-#include <stdint.h>
+#include <ucontext.h>
+
+/* The calling thread has room for our signal. Until then, starting does nothing. */
+void pi_triggers_allow(void);
 
 void pi_triggers_start(void);
 void pi_triggers_stop(void);
@@ -17,13 +20,10 @@ void pi_triggers_stop(void);
 /* For the child of a fork, where they are gone already. */
 void pi_triggers_forget(void);
 
-/* The index of the source that raised this signal, or -1 if it is the program's. */
-int pi_trigger_of(const siginfo_t *info);
+/* No signal comes during the thread's next few microseconds. */
+void pi_triggers_postpone(void);
 
-/* False for a signal that was on its way when the trigger stopped. */
-bool pi_trigger_is_on(int source);
-
-/* Counts a signal, and gives the number of intervals that it stands for. That may be 0. */
-uint32_t pi_trigger_fired(int source, const siginfo_t *info);
+/* The body of the signal handler. False if the signal is not ours. */
+bool pi_triggers_take(const siginfo_t *info, const ucontext_t *context);
 
 #endif

@@ -1,18 +1,18 @@
 /* libc's calls that set the signal mask. */
 #include "capture/agent/agent.h"
 #include "capture/agent/libc.h"
-#include "capture/agent/signals.h"
+#include "capture/agent/shared_signal.h"
 
 #define SIGNALS_IN_AN_INT 31
 
 PI_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *before)
 {
-	return pi_signals_change_mask(pi_libc()->sigprocmask, how, set, before);
+	return pi_shared_signal_change_mask(pi_libc()->sigprocmask, how, set, before);
 }
 
 PI_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *before)
 {
-	return pi_signals_change_mask(pi_libc()->pthread_sigmask, how, set, before);
+	return pi_shared_signal_change_mask(pi_libc()->pthread_sigmask, how, set, before);
 }
 
 /* libc's own calls from BSD and System V would go past our sigprocmask(), and leave it believing

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "capture/agent/agent.h"
+#include "capture/agent/interpose/stack_pool.h"
 #include "capture/agent/libc.h"
 
 /* mlock() also fails for a guard page, so a call that brings no page in tests the limit. */
@@ -50,6 +51,8 @@ PI_EXPORT int mlockall(int flags)
 {
 	int saved_errno = errno;
 
+	if (flags & MCL_FUTURE)
+		pi_stack_pool_stay_unlocked();
 	if (pi_libc()->mlockall(flags) == 0)
 		return 0;
 	if (errno != ENOMEM || !pi_agent.pool || pi_agent.sandboxed)

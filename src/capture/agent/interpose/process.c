@@ -5,17 +5,25 @@
 
 #include "capture/agent/agent.h"
 #include "capture/agent/exec.h"
+#include "capture/agent/interpose/relay.h"
 #include "capture/agent/interpose/threads.h"
 #include "capture/agent/libc.h"
 #include "capture/agent/link.h"
+#include "capture/agent/reserved_signal.h"
+#include "capture/agent/shared_signal.h"
 #include "capture/agent/signals.h"
 #include "capture/agent/snapshot.h"
 #include "capture/agent/trigger.h"
 
 static bool join_recording(void)
 {
+	/* With no other thread yet and no handler running, nothing can notice our two descriptors.
+	 */
+	uint64_t mask = pi_raw_sigmask(SIG_SETMASK, UINT64_MAX);
+
 	pi_agent.pid = (pid_t)pi_syscall(SYS_getpid);
 	pi_agent.pool = pi_link_open();
+	pi_raw_sigmask(SIG_SETMASK, mask);
 	return pi_agent.pool != NULL;
 }
 
@@ -29,9 +37,10 @@ static void after_fork(void)
 	pi_agent.forked = true;
 	pi_triggers_forget();
 	pi_snapshot_after_fork();
-	pi_signals_after_fork();
+	pi_reserved_signal_after_fork();
+	pi_shared_signal_after_fork();
 	if (was_recording && !pi_agent.sandboxed && join_recording())
-		pi_triggers_start();
+		pi_threads_after_fork();
 	errno = saved_errno;
 }
 
@@ -42,8 +51,12 @@ static bool start_sampling(void)
 		return false;
 	if (!pi_settings_have_timers(&pi_agent.settings))
 		return true;
-	if (!pi_signals_install())
+	pi_shared_signal_on_give_up = pi_triggers_stop;
+	if (!pi_signals_install(pi_triggers_take))
 		return false;
+	if (pi_reserved_signal())
+		pi_raw_sigmask(SIG_UNBLOCK, PI_RESERVED_SIGNALS);
+	pi_relay_start();
 	pi_threads_start();
 	return true;
 }

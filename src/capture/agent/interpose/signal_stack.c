@@ -1,93 +1,140 @@
+/* With it, <setjmp.h> gives all the jumps that we stand in front of one name. */
+#undef _FORTIFY_SOURCE
+
 #include "capture/agent/interpose/signal_stack.h"
 
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 #include "base/util.h"
-#include "capture/agent/agent.h"
+#include "capture/agent/interpose/stack_pool.h"
 #include "capture/agent/libc.h"
+#include "capture/agent/raw_signals.h"
+#include "capture/agent/snapshot.h"
+#include "capture/agent/trigger.h"
 
-/* The program's SA_ONSTACK handlers run here too. Only pages that are touched take memory. */
-#define STACK_SIZE ((size_t)128 << 10)
-
-/* Each is two mappings, and a process may have only 65530. */
-#define MAX_STACKS 4096
-
-/* Room for a handler of the program's, and ours on top of it, without the kernel's frames. */
-#define HANDLERS_ROOM 4096
+/* What our handler needs, without the kernel's frame. */
+#define HANDLER_ROOM 4096
 
 /* Where the kernel does not tell the size of its frame. */
 #define USUAL_FRAME 3584
 
-static _Atomic unsigned stack_count;
+#define KERNEL_SS_AUTODISARM (1u << 31)
+
+static PI_THREAD_LOCAL uint32_t our_number;
 static PI_THREAD_LOCAL stack_t ours;
-static PI_THREAD_LOCAL stack_t pretended; /* what the program sees while ours is in use */
+static PI_THREAD_LOCAL stack_t programs; /* as it set it, whichever the kernel knows */
 
 static bool is_roomy(const stack_t *stack)
 {
-	size_t frame = PI_MAX(getauxval(AT_MINSIGSTKSZ), USUAL_FRAME);
-
-	return !(stack->ss_flags & SS_DISABLE) && stack->ss_size >= 2 * frame + HANDLERS_ROOM;
+	return !(stack->ss_flags & SS_DISABLE) &&
+	       stack->ss_size >= PI_MAX(getauxval(AT_MINSIGSTKSZ), USUAL_FRAME) + HANDLER_ROOM;
 }
 
-static void step_in_if_needed(void)
+static bool runs_on(const stack_t *stack)
 {
-	stack_t current = { 0 };
-
-	if (pi_syscall(SYS_sigaltstack, NULL, &current) == 0 && !is_roomy(&current) &&
-	    pi_syscall(SYS_sigaltstack, &ours, NULL) == 0)
-		pretended = current;
+	return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp < stack->ss_size;
 }
 
-void pi_signal_stack_open(void)
+/* One call does it for a thread that has no stack, as a new one. */
+static bool step_in(void)
 {
-	size_t guard = getauxval(AT_PAGESZ);
-	long low = -1;
+	if (pi_syscall(SYS_sigaltstack, &ours, &programs) < 0)
+		return false;
+	if (is_roomy(&programs))
+		pi_syscall(SYS_sigaltstack, &programs, NULL);
+	return true;
+}
 
-	if (++stack_count <= MAX_STACKS)
-		low = pi_syscall(SYS_mmap, NULL, guard + STACK_SIZE, PROT_READ | PROT_WRITE,
-				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-	if (low < 0) {
-		stack_count--;
-		return;
+bool pi_signal_stack_open(void)
+{
+	if (our_number)
+		return true;
+	our_number = pi_stack_pool_take(&ours);
+	if (our_number && !step_in()) {
+		pi_stack_pool_give_back(our_number);
+		our_number = 0;
 	}
-	pi_syscall(SYS_mprotect, low, guard, PROT_NONE);
-	ours = (stack_t){ .ss_sp = (char *)low + guard, .ss_size = STACK_SIZE };
-	step_in_if_needed();
+	pi_snapshot_set_signal_stack(&programs);
+	return our_number != 0;
 }
 
 void pi_signal_stack_close(void)
 {
-	size_t guard = getauxval(AT_PAGESZ);
 	stack_t current = { 0 };
 
-	if (!ours.ss_sp || pi_syscall(SYS_sigaltstack, NULL, &current) < 0 ||
-	    (current.ss_sp == ours.ss_sp && pi_syscall(SYS_sigaltstack, &pretended, NULL) < 0))
+	/* This fails on a stack that is in use, as when a handler ends its thread. */
+	if (!our_number || pi_syscall(SYS_sigaltstack, &programs, &current) < 0)
 		return;
-	pi_syscall(SYS_munmap, (char *)ours.ss_sp - guard, guard + STACK_SIZE);
-	ours.ss_sp = NULL;
-	stack_count--;
+	/* Somebody has set another by a system call of their own. */
+	if (current.ss_sp != ours.ss_sp && current.ss_sp != programs.ss_sp)
+		pi_syscall(SYS_sigaltstack, &current, NULL);
+	pi_stack_pool_give_back(our_number);
+	our_number = 0;
+}
+
+bool pi_signal_stack_make_room(void)
+{
+	if (!our_number || runs_on(&ours))
+		return true;
+	if (!runs_on(&programs))
+		return false;
+
+	uint64_t mask = pi_raw_sigmask(SIG_SETMASK, UINT64_MAX);
+	long rc = pi_cpu_switch_signal_stack(&ours);
+	pi_raw_sigmask(SIG_SETMASK, mask);
+	return rc == 0;
+}
+
+void pi_signal_stack_after_fork(void)
+{
+	pi_stack_pool_after_fork(our_number);
 }
 
 PI_EXPORT int sigaltstack(const stack_t *stack, stack_t *before)
 {
-	bool changes = stack && ours.ss_sp && !pi_agent.sandboxed;
-	uint64_t all = UINT64_MAX, mask = 0;
+	if (!our_number)
+		return pi_libc()->sigaltstack(stack, before);
+
+	bool in_use = runs_on(&programs) && !((unsigned)programs.ss_flags & KERNEL_SS_AUTODISARM);
+	if (stack && in_use)
+		return (int)pi_libc_result(-EPERM);
 
 	/* The kernel judges the request, but no sample may come while a small stack is in place. */
-	if (changes)
-		pi_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof(mask));
+	bool changes = stack && !pi_agent.sandboxed;
+	uint64_t mask = changes ? pi_raw_sigmask(SIG_SETMASK, UINT64_MAX) : 0;
 	int result = pi_libc()->sigaltstack(stack, before);
-	if (result == 0 && before && ours.ss_sp && before->ss_sp == ours.ss_sp) {
-		int on_it = before->ss_flags & SS_ONSTACK;
-		*before = pretended;
-		if (!(pretended.ss_flags & SS_DISABLE))
-			before->ss_flags |= on_it;
+	if (result == 0 && before && before->ss_sp == ours.ss_sp) {
+		in_use |= before->ss_flags & SS_ONSTACK;
+		*before = programs;
+		if (in_use && !(programs.ss_flags & SS_DISABLE))
+			before->ss_flags |= SS_ONSTACK;
 	}
 	if (changes) {
 		if (result == 0)
-			step_in_if_needed();
-		pi_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof(mask));
+			step_in();
+		pi_raw_sigmask(SIG_SETMASK, mask);
 	}
 	return result;
 }
+
+/* A handler that leaves by a jump never returns to the kernel, which would have done this. */
+static void before_jump(void)
+{
+	if (our_number && runs_on(&programs) && !pi_agent.sandboxed) {
+		pi_triggers_postpone();
+		pi_syscall(SYS_sigaltstack, &programs, NULL);
+	}
+}
+
+#define DEFINE_JUMP(name)                                          \
+	PI_EXPORT void name(struct __jmp_buf_tag to[1], int value) \
+	{                                                          \
+		before_jump();                                     \
+		pi_libc()->name(to, value);                        \
+		__builtin_unreachable();                           \
+	}
+
+DEFINE_JUMP(longjmp)
+DEFINE_JUMP(_longjmp)
+DEFINE_JUMP(siglongjmp)
+DEFINE_JUMP(__longjmp_chk)

@@ -9,7 +9,8 @@
 #include "capture/agent/interpose/signal_stack.h"
 #include "capture/agent/jvm.h"
 #include "capture/agent/libc.h"
-#include "capture/agent/signals.h"
+#include "capture/agent/reserved_signal.h"
+#include "capture/agent/shared_signal.h"
 #include "capture/agent/snapshot.h"
 #include "capture/agent/trigger.h"
 
@@ -43,16 +44,24 @@ static void leave_thread(void *unused __attribute__((unused)))
 	}
 }
 
+static void start_timers(void)
+{
+	if (pi_signal_stack_open()) {
+		pi_triggers_allow();
+		pi_triggers_start();
+	} else {
+		pi_agent.pool->trouble |= PI_TROUBLE_UNSAMPLED;
+	}
+}
+
 static void enter_thread(void)
 {
 	/* Any value but NULL makes the key's destructor run, however the thread ends. */
 	if (pthread_setspecific(exit_key, &exit_key) != 0)
 		return;
-	if (!pi_agent.sandboxed) {
-		pi_signal_stack_open();
-		pi_triggers_start();
-	}
-	pi_signals_enter_thread();
+	if (!pi_agent.sandboxed)
+		start_timers();
+	pi_shared_signal_enter_thread();
 }
 
 void pi_threads_start(void)
@@ -68,6 +77,14 @@ void pi_threads_start(void)
 		pi_snapshot_set_stack(high - PI_MIN(limit.rlim_cur, LARGEST_MAIN_STACK), high);
 	enter_thread();
 	following = true;
+}
+
+void pi_threads_after_fork(void)
+{
+	if (following) {
+		pi_signal_stack_after_fork();
+		start_timers();
+	}
 }
 
 static size_t stack_size_of(const pthread_attr_t *attr)
@@ -119,6 +136,7 @@ static __attribute__((noinline)) struct call begin(struct start *start)
 		pi_snapshot_set_stack(descriptor + DESCRIPTOR_ROOM - start->stack_size,
 				      PI_MIN(frame + ABOVE_START_ROUTINE, descriptor));
 	start->taken = false;
+	pi_reserved_signal_settle();
 	enter_thread();
 	return call;
 }
@@ -138,6 +156,25 @@ static int run_thrd(void *start)
 	return ((thrd_start_t)call.routine)(call.argument);
 }
 
+/* True if the creator's timers will have to follow the signal. */
+static bool before_create(void)
+{
+	pi_shared_signal_pause_pretence();
+	if (!pi_reserved_signal_may_move())
+		return false;
+	pi_triggers_stop();
+	return true;
+}
+
+static void after_create(bool moves)
+{
+	pi_shared_signal_resume_pretence();
+	if (moves) {
+		pi_reserved_signal_settle();
+		pi_triggers_start();
+	}
+}
+
 PI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 			     void *(*routine)(void *), void *argument)
 {
@@ -145,9 +182,9 @@ PI_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 
 	if (!start)
 		return pi_libc()->pthread_create(thread, attr, routine, argument);
-	pi_signals_pause_pretence();
+	bool moves = before_create();
 	int result = pi_libc()->pthread_create(thread, attr, run_pthread, start);
-	pi_signals_resume_pretence();
+	after_create(moves);
 	if (result != 0)
 		start->taken = false;
 	return result;
@@ -159,9 +196,9 @@ PI_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 
 	if (!start)
 		return pi_libc()->thrd_create(thread, routine, argument);
-	pi_signals_pause_pretence();
+	bool moves = before_create();
 	int result = pi_libc()->thrd_create(thread, run_thrd, start);
-	pi_signals_resume_pretence();
+	after_create(moves);
 	if (result != thrd_success)
 		start->taken = false;
 	return result;

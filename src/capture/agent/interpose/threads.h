@@ -5,4 +5,7 @@
 /* Samples the calling thread, and every thread that is created from now on. */
 void pi_threads_start(void);
 
+/* Samples the one thread of a child that has joined the recording. */
+void pi_threads_after_fork(void);
+
 #endif
