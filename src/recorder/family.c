@@ -19,22 +19,6 @@ static bool is_readable(pid_t pid)
 	return process_vm_readv(pid, &ours, 1, &nowhere, 1, 0) >= 0 || errno != EPERM;
 }
 
-pid_t pi_live_thread(pid_t pid)
-{
-	pi_pid_list tids = { 0 };
-	struct pi_task_status status;
-	pid_t tid = pid;
-
-	for (size_t i = 0; tid && (!pi_task_status(pid, tid, &status) || status.state == 'Z');
-	     i++) {
-		if (i == 0)
-			pi_procfs_list(pid, &tids);
-		tid = i < tids.count ? tids.items[i] : 0;
-	}
-	free(tids.items);
-	return tid;
-}
-
 static int examine(struct pi_relative *relative, struct pi_err *err)
 {
 	pid_t pid = relative->pid;

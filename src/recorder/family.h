@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/util.h"
 #include "target/procfs.h"
+#include "target/task.h"
 
 struct pi_relative {
 	pid_t pid, parent;
@@ -38,8 +39,5 @@ bool pi_family_is(const struct pi_family *family, const pi_pid_list *pids);
 size_t pi_family_threads(const struct pi_family *family);
 
 void pi_family_clear(struct pi_family *family);
-
-/* Once the first thread has ended, a process can be read only through another. 0 if it has none. */
-pid_t pi_live_thread(pid_t pid);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "target/task.h"
 
 /* A call costs as much as copying some 8 KB, and what we follow tends to lie close together. */
 #define BLOCK ((size_t)2048)
@@ -22,15 +23,34 @@ void pi_memory_release(struct pi_memory *memory)
 	free(pi_take(memory->cache));
 }
 
+bool pi_memory_find_other_task(struct pi_memory *memory)
+{
+	pid_t tid = memory->has_ended ? 0 : pi_live_thread(memory->pid);
+
+	memory->has_ended = tid == 0;
+	if (tid == 0 || tid == pi_memory_task(memory))
+		return false;
+	memory->tid = tid;
+	if (memory->error == ESRCH)
+		memory->error = 0;
+	return true;
+}
+
 size_t pi_memory_gather(struct pi_memory *memory, const struct iovec *ranges, size_t count,
 			void *to, size_t size)
 {
-	ssize_t got =
-		process_vm_readv(memory->pid, &(struct iovec){ to, size }, 1, ranges, count, 0);
+	ssize_t got;
+	int error;
+
+	do {
+		got = process_vm_readv(pi_memory_task(memory), &(struct iovec){ to, size }, 1,
+				       ranges, count, 0);
+		error = got < 0 ? errno : 0;
+	} while (error == ESRCH && pi_memory_find_other_task(memory));
 
 	/* That the process has ended since must not hide that it was never readable. */
-	if (got < 0 && errno != EFAULT && memory->error != EPERM)
-		memory->error = errno;
+	if (error && error != EFAULT && memory->error != EPERM)
+		memory->error = error;
 	return got < 0 ? 0 : (size_t)got;
 }
 
@@ -102,5 +122,5 @@ bool pi_memory_write(struct pi_memory *memory, uint64_t address, const void *fro
 	struct iovec ours = { (void *)from, size }, theirs = { (void *)address, size };
 
 	pi_memory_forget(memory);
-	return process_vm_writev(memory->pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+	return process_vm_writev(pi_memory_task(memory), &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }

@@ -10,10 +10,21 @@
 /* Set the pid and zero the rest. */
 struct pi_memory {
 	pid_t pid;
+	pid_t tid; /* through which it is read, once its first thread has ended */
 	int error; /* ESRCH or EPERM once the whole process was unreadable */
+	bool has_ended;
 	uint32_t round;
 	struct pi_memory_cache *cache;
 };
+
+/* The id under which /proc shows its mappings and files. */
+static inline pid_t pi_memory_task(const struct pi_memory *memory)
+{
+	return memory->tid ?: memory->pid;
+}
+
+/* For when that task has ended. False if the whole process has. */
+bool pi_memory_find_other_task(struct pi_memory *memory);
 
 void pi_memory_release(struct pi_memory *memory);
 

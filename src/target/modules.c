@@ -147,9 +147,9 @@ struct pi_loaded_module *pi_modules_open(struct pi_modules *modules, struct pi_m
 		module->users++;
 		return module;
 	}
-	snprintf(root, sizeof(root), "/proc/%d/root", memory->pid);
+	snprintf(root, sizeof(root), "/proc/%d/root", pi_memory_task(memory));
 	PI_CLEANUP(pi_close)
-	int fd = vdso ? -1 : open_mapped_file(memory->pid, root, mapping, &file);
+	int fd = vdso ? -1 : open_mapped_file(pi_memory_task(memory), root, mapping, &file);
 	uint64_t version = fd < 0 ? 0 : version_of(&file);
 
 	module = find_module(modules, mapping, version);

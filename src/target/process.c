@@ -147,19 +147,20 @@ static bool is_known(const struct pi_process *process, const struct pi_mapping_i
 	       known->offset == info->offset && known->inode == info->inode;
 }
 
-void pi_process_read_maps(struct pi_process *process, bool prune)
+/* False if the task has none, as when it has ended. */
+static bool read_maps(struct pi_process *process, bool prune)
 {
 	char path[32];
 	PI_CLEANUP(free) char *line = NULL;
 	size_t size = 0;
 	uint64_t done = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", process->memory.pid);
+	snprintf(path, sizeof(path), "/proc/%d/maps", pi_memory_task(&process->memory));
 	FILE *maps = fopen(path, "re");
 	if (!maps) {
 		if (errno == EACCES || errno == EPERM)
 			process->memory.error = EPERM;
-		return;
+		return false;
 	}
 	for (struct pi_mapping_info info; getline(&line, &size, maps) > 0;) {
 		if (!pi_parse_maps_line(line, &info))
@@ -172,6 +173,13 @@ void pi_process_read_maps(struct pi_process *process, bool prune)
 		done = info.end;
 	}
 	fclose(maps);
+	return done != 0;
+}
+
+void pi_process_read_maps(struct pi_process *process, bool prune)
+{
+	while (!read_maps(process, prune) && pi_memory_find_other_task(&process->memory))
+		continue;
 }
 
 void pi_process_begin_round(struct pi_process *process, uint64_t now_ns)
@@ -243,7 +251,7 @@ struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t ad
 										  : NULL;
 }
 
-static struct pi_perf_map *open_perf_map(pid_t pid)
+static struct pi_perf_map *open_perf_map(pid_t pid, pid_t task)
 {
 	char status[4096], path[64];
 	uid_t owner = geteuid();
@@ -253,7 +261,7 @@ static struct pi_perf_map *open_perf_map(pid_t pid)
 		const char *uid = pi_procfs_field(status, "Uid");
 		long inner = pi_procfs_innermost(status, "NSpid");
 		owner = uid ? (uid_t)strtoul(uid, NULL, 10) : owner;
-		snprintf(path, sizeof(path), "/proc/%d/root/tmp/perf-%ld.map", pid,
+		snprintf(path, sizeof(path), "/proc/%d/root/tmp/perf-%ld.map", task,
 			 inner ? inner : pid);
 	} else {
 		snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
@@ -265,7 +273,8 @@ bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct 
 {
 	if (pi_jit_names_find(&process->jit_names, address, symbol))
 		return true;
-	if (!process->perf_map && !(process->perf_map = open_perf_map(process->memory.pid)))
+	if (!process->perf_map && !(process->perf_map = open_perf_map(
+					    process->memory.pid, pi_memory_task(&process->memory))))
 		return false;
 	if (!process->perf_map_fresh)
 		pi_perf_map_refresh(process->perf_map);

@@ -107,3 +107,19 @@ pid_t pi_task_inner_id(pid_t pid, pid_t tid)
 	pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid);
 	return (pid_t)pi_procfs_innermost(status, "NSpid");
 }
+
+pid_t pi_live_thread(pid_t pid)
+{
+	pi_pid_list tids = { 0 };
+	struct pi_task_status status;
+	pid_t tid = pid;
+
+	for (size_t i = 0; tid && (!pi_task_status(pid, tid, &status) || status.state == 'Z');
+	     i++) {
+		if (i == 0)
+			pi_procfs_list(pid, &tids);
+		tid = i < tids.count ? tids.items[i] : 0;
+	}
+	free(tids.items);
+	return tid;
+}

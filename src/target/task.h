@@ -36,6 +36,9 @@ struct pi_task_status {
 
 bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status);
 
+/* Once the first thread has ended, a process can be read only through another. 0 if it has none. */
+pid_t pi_live_thread(pid_t pid);
+
 /*
  * The pc and stack pointer of a blocked thread. Gives -EAGAIN if it is running, and -EPERM if we
  * may not trace it.

@@ -94,16 +94,17 @@ test('no sleep, accept or poll is cut short, and the program gets its own signal
     await assertDetaches(pid);
   }));
 
-test('sampling ends, with a note, when the program takes the signal', () =>
+test('sampling ends, with a note, when the program takes the signal that was chosen', () =>
   whileRunning(embedded(), async (pid) => {
-    const { profile, recorder, ended } = startRecorder(pid);
+    const { profile, recorder, ended } = startRecorder(pid, '--signal', 'SIGURG');
     await untilSampling(pid);
     process.kill(pid, 'SIGUSR1');
     await assertDetaches(pid);
     recorder.kill('SIGINT');
     await ended;
     assert.match(profile.info().notes.join('\n'), /set a handler for our signal/);
-    assertRefused(pid, /has taken it over; choose another with --signal/);
+    assertRefusal(run(attaching(new Profile(), pid, '-d', '10ms', '--signal', 'SIGURG')),
+      /has taken it over; choose another with --signal/);
     attach(pid, 'keep_busy', { options: ['--signal', 'SIGPROF'], ms: 20 });
   }));
 

@@ -1,6 +1,9 @@
 /* Uses signals in ways that a profiler could disturb, and fails if one does. */
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
 
@@ -171,6 +174,116 @@ static void old_mask_calls(void)
 	work();
 }
 
+static _Atomic int stopping;
+
+static void *keep_busy(void *unused)
+{
+	while (!stopping)
+		compute(10000);
+	return unused;
+}
+
+/* Linux keeps one SIGURG pending for a thread, so one would be lost beside a sample's. */
+static void urgent_sent_often(void)
+{
+	pthread_t thread;
+	CHECK(signal(SIGURG, count_call) == SIG_DFL);
+	CHECK(pthread_create(&thread, NULL, keep_busy, NULL) == 0);
+	for (int sent = 1; sent <= 300; sent++) {
+		CHECK(pthread_kill(thread, SIGURG) == 0);
+		for (int naps = 0; calls < sent; naps++)
+			CHECK(naps < 100000 && usleep(100) == 0);
+	}
+	stopping = 1;
+	CHECK(pthread_join(thread, NULL) == 0);
+}
+
+static void ignored_by_default(void)
+{
+	static const int ignored[] = { SIGURG, SIGWINCH, SIGCHLD, SIGCONT };
+	int ends[2];
+	CHECK(pipe(ends) == 0);
+	if (fork() == 0) {
+		for (int i = 0; i < 8; i++)
+			CHECK(usleep(10000) == 0 && kill(getppid(), ignored[i % 4]) == 0);
+		exit(0);
+	}
+	close(ends[1]);
+	CHECK(poll(&(struct pollfd){ ends[0], POLLIN, 0 }, 1, -1) == 1);
+}
+
+/* The kernel's struct, on both CPUs. */
+struct raw_action {
+	void (*handler)(int);
+	unsigned long flags, restorer, mask;
+};
+
+static void set_all_raw(struct raw_action action)
+{
+	struct raw_action seen;
+	for (int number = 1; number < NSIG; number++) {
+		if (syscall(SYS_rt_sigaction, number, &action, NULL, 8) == 0)
+			CHECK(syscall(SYS_rt_sigaction, number, NULL, &seen, 8) == 0 &&
+			      seen.handler == action.handler);
+	}
+	burn(30);
+}
+
+/* As the runtime of a language may do. */
+static void every_signal(void)
+{
+	struct sigaction action = { .sa_handler = count_call, .sa_flags = SA_ONSTACK }, seen;
+	struct raw_action raw;
+	for (int number = 1; number < NSIG; number++)
+		if (sigaction(number, &action, NULL) == 0)
+			CHECK(sigaction(number, NULL, &seen) == 0 &&
+			      seen.sa_handler == count_call && !(seen.sa_flags & SA_SIGINFO));
+	burn(30);
+	CHECK(syscall(SYS_rt_sigaction, SIGUSR1, NULL, &raw, 8) == 0);
+	set_all_raw(raw);
+	CHECK(calls == 0 && raise(SIGRTMAX) == 0 && calls == 1);
+	CHECK(signal(SIGUSR1, SIG_IGN) == count_call);
+	set_all_raw((struct raw_action){ .handler = SIG_IGN });
+	set_all_raw((struct raw_action){ .handler = SIG_DFL });
+	work();
+}
+
+static void every_signal_read(void)
+{
+	struct signalfd_siginfo info;
+	sigset_t all;
+	memset(&all, 0xff, sizeof(all));
+	CHECK(syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, 8) == 0);
+	int fd = signalfd(-1, &all, SFD_NONBLOCK);
+	work();
+	CHECK(read(fd, &info, sizeof(info)) < 0 && errno == EAGAIN);
+	CHECK(raise(SIGRTMAX) == 0 && read(fd, &info, sizeof(info)) > 0);
+	CHECK(info.ssi_signo == (unsigned)SIGRTMAX);
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	for (burn(10);;)
+		pause();
+	return unused;
+}
+
+/* glibc does both by signals of its own. */
+static void cancel_and_setuid(void)
+{
+	pthread_t busy, sleeping;
+	void *result;
+	burn(10);
+	CHECK(pthread_create(&busy, NULL, keep_busy, NULL) == 0);
+	CHECK(pthread_create(&sleeping, NULL, sleep_for_ever, NULL) == 0);
+	for (int i = 0; i < 20; i++)
+		CHECK(usleep(1000) == 0 && setuid(getuid()) == 0);
+	CHECK(pthread_cancel(sleeping) == 0 && pthread_join(sleeping, &result) == 0);
+	stopping = 1;
+	CHECK(result == PTHREAD_CANCELED && pthread_join(busy, NULL) == 0);
+	work();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -182,6 +295,11 @@ int main(int argc, char **argv)
 		{ "sigwait", urgent_awaited },
 		{ "sigwait-often", urgent_awaited_often },
 		{ "old-masks", old_mask_calls },
+		{ "sigurg-often", urgent_sent_often },
+		{ "ignored", ignored_by_default },
+		{ "every-signal", every_signal },
+		{ "signalfd", every_signal_read },
+		{ "cancel", cancel_and_setuid },
 		{ 0 },
 	};
 	return run_scenario(scenarios, argc, argv);

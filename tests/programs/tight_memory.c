@@ -1,11 +1,13 @@
 /* Leaves a profiler no room on its stacks or under its limits, and fails if one takes some. */
 #include <alloca.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 #include "work.h"
 
@@ -112,6 +114,35 @@ static void small_signal_stack(void)
 	small_coroutine();
 }
 
+static sigjmp_buf escape;
+
+static void fill_signal_stack(int number)
+{
+	char *frame = __builtin_frame_address(0);
+	CHECK(sigaltstack(NULL, &in_handler) == 0 && in_handler.ss_flags == SS_ONSTACK);
+	CHECK((size_t)(frame - (char *)in_handler.ss_sp) < in_handler.ss_size);
+	CHECK(sigaltstack(&in_handler, NULL) < 0 && errno == EPERM);
+	char *taken = alloca((size_t)(frame - (char *)in_handler.ss_sp) - 1024);
+	work();
+	__asm__ volatile("" : : "r"(taken));
+	if (number == SIGUSR2)
+		siglongjmp(escape, 1);
+}
+
+/* The handler must be on that stack each time, whether it has returned before or has jumped. */
+static void full_signal_stack(void)
+{
+	stack_t stack = stack_of(48 << 10);
+	struct sigaction action = { .sa_handler = fill_signal_stack,
+				    .sa_flags = SA_ONSTACK | SA_NODEFER };
+	CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && sigaction(SIGUSR2, &action, NULL) == 0);
+	CHECK(sigaltstack(&stack, NULL) == 0 && raise(SIGUSR1) == 0);
+	if (sigsetjmp(escape, 0) == 0)
+		raise(SIGUSR2);
+	CHECK(raise(SIGUSR1) == 0);
+	check_below(stack);
+}
+
 static long status_kb(const char *field)
 {
 	char line[256];
@@ -140,6 +171,67 @@ static void thread_churn(void)
 	work();
 }
 
+static int count_mappings(void)
+{
+	int count = 0;
+	FILE *maps = fopen("/proc/self/maps", "r");
+	CHECK(maps);
+	for (int c; (c = getc(maps)) != EOF;)
+		count += c == '\n';
+	fclose(maps);
+	return count;
+}
+
+static _Atomic int idle_count;
+
+static void *stay_idle(void *unused)
+{
+	idle_count++;
+	pause();
+	return unused;
+}
+
+/* Their stacks are one mapping, so that nearly all that grows is the profiler's. */
+static void start_idle_threads(int count, size_t size, char *stacks)
+{
+	pthread_attr_t attr;
+	pthread_t thread;
+	CHECK(stacks != MAP_FAILED && pthread_attr_init(&attr) == 0);
+	for (int i = 0; i < count; i++) {
+		CHECK(pthread_attr_setstack(&attr, stacks + i * size, size) == 0);
+		CHECK(pthread_create(&thread, &attr, stay_idle, NULL) == 0);
+	}
+	while (idle_count < count)
+		usleep(1000);
+}
+
+static char *map_memory(size_t size)
+{
+	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+		    -1, 0);
+}
+
+static void many_threads(void)
+{
+	const size_t size = 128 << 10;
+	int before = count_mappings();
+	start_idle_threads(4200, size, map_memory(4200 * size));
+	CHECK(count_mappings() - before < 100);
+	full_thread();
+}
+
+/* The threads that a profiler has no memory for must go unsampled. */
+static void limited_address_space(void)
+{
+	const size_t size = 128 << 10, all = 1000 * size;
+	rlim_t limit = ((rlim_t)status_kb("VmSize:") << 10) + 2 * all + (8 << 20);
+	CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){ limit, limit }) == 0);
+	start_idle_threads(1000, size, map_memory(all));
+	CHECK(map_memory(all) != MAP_FAILED);
+	full_thread();
+	work();
+}
+
 /* With too low a limit, and then with the usual 8 MB where that is allowed. */
 static void locked(void)
 {
@@ -165,6 +257,9 @@ int main(int argc, char **argv)
 		{ "full-thread", full_thread },
 		{ "small-signal-stack", small_signal_stack },
 		{ "thread-churn", thread_churn },
+		{ "full-signal-stack", full_signal_stack },
+		{ "many-threads", many_threads },
+		{ "limited", limited_address_space },
 		{ "locked", locked },
 		{ 0 },
 	};

@@ -2,6 +2,7 @@
 
 #include <linux/audit.h>
 #include <linux/futex.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
@@ -11,9 +12,9 @@
 #include "capture/agent/reserved_signal.h"
 #include "capture/agent/snapshot.h"
 
-/* The kernel's names for these are missing from older headers. */
-#define DISPATCH_ON 1
+/* SYS_USER_DISPATCH, which glibc's headers lack. */
 #define CODE_OF_DISPATCH 2
+
 #define RESTORER_SIZE 16
 
 /* How many samples in a row must find that the thread has read the clock. */
@@ -75,7 +76,7 @@ void pi_off_tick_stop(void)
 	end_delay();
 	if (self.is_set_up) {
 		self.is_set_up = false;
-		pi_syscall(SYS_prctl, PI_PR_SET_SYSCALL_USER_DISPATCH, 0);
+		pi_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, 0);
 		pi_syscall(SYS_timer_delete, self.timer);
 	}
 }
@@ -158,7 +159,7 @@ static bool set_up_thread(void)
 	if (!restorer || pi_syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &self.timer) < 0)
 		return false;
 	self.is_set_up = true;
-	return pi_syscall(SYS_prctl, PI_PR_SET_SYSCALL_USER_DISPATCH, DISPATCH_ON, restorer,
+	return pi_syscall(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, restorer,
 			  RESTORER_SIZE, &self.traps) == 0;
 }
 

@@ -34,7 +34,4 @@ void pi_off_tick_forget(void);
 void pi_off_tick_suspend(void);
 void pi_off_tick_resume(void);
 
-/* The program wants syscall user dispatch for itself. */
-#define PI_PR_SET_SYSCALL_USER_DISPATCH 59
-
 #endif

@@ -34,6 +34,10 @@ struct thread {
 	uint64_t name_time_ns;
 	char name[16];
 	bool asked_for_stack;
+	/* Still in its ring, unless that now has another time or thread there. */
+	const volatile struct pi_pool_sample *last;
+	uint64_t last_time_ns;
+	uint32_t last_size;
 	uint32_t held_back; /* the weight of samples that were skipped for their size */
 };
 
@@ -73,6 +77,7 @@ void pi_snapshot_names_changed(void)
 void pi_snapshot_after_fork(void)
 {
 	self.tid = 0;
+	self.last = NULL;
 }
 
 static void identify_thread(uint64_t now)
@@ -247,6 +252,9 @@ static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
 		to += sample->pieces[i].size;
 	}
 	pi_frozen_copy(&frozen, sample, to);
+	self.last = sample;
+	self.last_time_ns = now;
+	self.last_size = sample->record.size;
 	atomic_fetch_add_explicit(&pool->captures, 1, memory_order_relaxed);
 	return pi_link_publish(sample, ring) ? FILLS_UP : STORED;
 }
@@ -367,4 +375,30 @@ void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context)
 
 	if (pi_link_is_up(start))
 		take(source, weight, start, context);
+}
+
+static bool last_is_intact(void)
+{
+	atomic_thread_fence(memory_order_acquire);
+	return self.last && self.last->time_ns == self.last_time_ns && self.last->tid == self.tid;
+}
+
+void pi_snapshot_repeat(int source, uint32_t weight)
+{
+	uint32_t size = self.last_size;
+	unsigned ring;
+
+	if (weight == 0 || !last_is_intact() || !pi_link_is_up(pi_now()))
+		return;
+
+	struct pi_pool_sample *sample = pi_link_claim(size, &ring);
+	if (!sample)
+		return;
+	pi_cpu_copy(&sample->record + 1, (const void *)(&self.last->record + 1),
+		    size - sizeof(sample->record));
+	/* The recorder skips a sample without weight. */
+	sample->weight = last_is_intact() ? weight : 0;
+	sample->source = (uint32_t)source;
+	sample->time_ns = pi_now();
+	pi_link_publish(sample, ring);
 }

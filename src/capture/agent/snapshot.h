@@ -28,6 +28,9 @@ void pi_snapshot_after_fork(void);
 /* A sample of the interrupted context, for a handler that knows the signal to be ours. */
 void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context);
 
+/* Another with the stack of the calling thread's last, if that is still in the pool. */
+void pi_snapshot_repeat(int source, uint32_t weight);
+
 /* As in struct pi_pool_sample. */
 struct pi_remark {
 	const void *bytes;

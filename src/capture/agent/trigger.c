@@ -6,6 +6,7 @@
 #include "capture/agent/agent.h"
 #include "capture/agent/link.h"
 #include "capture/agent/off_tick.h"
+#include "capture/agent/snapshot.h"
 #include "capture/agent/timers.h"
 
 #define POSTPONEMENT_NS (20 * PI_US)
@@ -17,6 +18,8 @@ struct trigger {
 	uint64_t period; /* a little below the interval, so that we never keep step with the program
 			  */
 	uint64_t credit; /* what has passed and no sample stands for yet */
+	uint64_t cpu_ns; /* on the thread's clock: when it started, and from the first signal on,
+			    when it is due */
 };
 
 static PI_THREAD_LOCAL struct trigger triggers[PI_MAX_SOURCES];
@@ -56,16 +59,8 @@ static void close_trigger(struct trigger *trigger)
 		pi_syscall(SYS_timer_delete, trigger->timer);
 }
 
-void pi_triggers_allow(void)
+static void start_at(uint64_t cpu_ns)
 {
-	allowed = true;
-}
-
-void pi_triggers_start(void)
-{
-	if (!allowed)
-		return;
-
 	pid_t tid = (pid_t)pi_syscall(SYS_gettid);
 	seed = pi_now() ^ (uint64_t)tid << 40;
 	for (size_t i = 0; i < pi_agent.settings.source_count; i++) {
@@ -74,6 +69,7 @@ void pi_triggers_start(void)
 
 		triggers[i] = (struct trigger){
 			.first = true,
+			.cpu_ns = cpu_ns,
 			.period = interval - interval / 100 * (1 + random_up_to(4)),
 			.credit = random_up_to(interval) - 1,
 		};
@@ -82,8 +78,66 @@ void pi_triggers_start(void)
 	}
 }
 
+void pi_triggers_enter_thread(bool is_new)
+{
+	allowed = true;
+	start_at(is_new ? 0 : pi_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+
+void pi_triggers_start(void)
+{
+	if (allowed)
+		start_at(pi_clock_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+
+static uint64_t tick_ns(void)
+{
+	struct timespec tick = { 0 };
+
+	pi_syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
+	return pi_timespec_ns(tick);
+}
+
+static void start_period(struct trigger *trigger, uint64_t cpu_ns)
+{
+	uint64_t first_ns = random_up_to(trigger->period);
+
+	trigger->cpu_ns = cpu_ns + first_ns;
+	set_timer(trigger, first_ns, trigger->period);
+}
+
+/* The number of intervals that are complete with this much more time. That may be 0. */
+static uint32_t add_credit(int source, uint64_t ns)
+{
+	uint64_t interval = pi_agent.settings.sources[source].interval;
+	uint64_t credit = triggers[source].credit + ns;
+
+	triggers[source].credit = credit % interval;
+	return (uint32_t)PI_MIN(credit / interval, UINT32_MAX);
+}
+
+void pi_triggers_catch_up(void)
+{
+	for (int i = 0; i < PI_MAX_SOURCES; i++) {
+		struct trigger *trigger = &triggers[i];
+		if (!trigger->on || trigger->first)
+			continue;
+
+		uint64_t mask = pi_raw_sigmask(SIG_SETMASK, UINT64_MAX);
+		uint64_t now = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID), tick = tick_ns();
+		if (now > trigger->cpu_ns + tick) {
+			/* The first signal has stood for half a tick at the end. */
+			uint64_t missed = now - trigger->cpu_ns + trigger->period / 2 - tick / 2;
+			pi_snapshot_repeat(i, add_credit(i, missed));
+			start_period(trigger, now);
+		}
+		pi_raw_sigmask(SIG_SETMASK, mask);
+	}
+}
+
 void pi_triggers_stop(void)
 {
+	pi_triggers_catch_up();
 	for (int i = 0; i < PI_MAX_SOURCES; i++)
 		close_trigger(&triggers[i]);
 	pi_off_tick_stop();
@@ -109,30 +163,28 @@ void pi_triggers_postpone(void)
 /*
  * What the first signal stands for; it also starts the steady period. CPU timers are looked at on
  * kernel ticks only. A tick meets a thread with a chance of its time over the tick's length, so
- * that length is the fair weight.
+ * that length is the fair weight: half for the time before it, and half for that after the last.
+ * A thread that takes turns with others can go without a tick for much longer.
  */
 static uint64_t first_signal(struct trigger *trigger)
 {
-	struct timespec tick = { 0 };
+	uint64_t now = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID), tick = tick_ns();
+	uint64_t passed = now - trigger->cpu_ns;
 
 	trigger->first = false;
-	pi_syscall(SYS_clock_getres, CLOCK_MONOTONIC_COARSE, &tick);
-	set_timer(trigger, random_up_to(trigger->period), trigger->period);
-	return pi_timespec_ns(tick);
+	start_period(trigger, now);
+	return passed > tick ? passed + tick / 2 : tick;
 }
 
-/* The number of intervals that a signal stands for. That may be 0. */
 static uint32_t weight_of(int source, const siginfo_t *info)
 {
 	struct trigger *trigger = &triggers[source];
-	uint64_t interval = pi_agent.settings.sources[source].interval;
+	uint64_t passed = trigger->period * (1 + (uint64_t)info->si_overrun);
 
-	trigger->credit += trigger->first ? first_signal(trigger)
-					  : trigger->period * (1 + (uint64_t)info->si_overrun);
-
-	uint64_t weight = trigger->credit / interval;
-	trigger->credit %= interval;
-	return (uint32_t)PI_MIN(weight, UINT32_MAX);
+	if (trigger->first)
+		return add_credit(source, first_signal(trigger));
+	trigger->cpu_ns += passed;
+	return add_credit(source, passed);
 }
 
 static bool is_first_on(int source)

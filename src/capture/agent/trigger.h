@@ -11,11 +11,14 @@
 #include <stdbool.h>
 #include <ucontext.h>
 
-/* The calling thread has room for our signal. Until then, starting does nothing. */
-void pi_triggers_allow(void);
+/* Starts them in a thread that has room for our signal. In others, starting does nothing. */
+void pi_triggers_enter_thread(bool is_new);
 
 void pi_triggers_start(void);
 void pi_triggers_stop(void);
+
+/* If ticks have been missing the thread, its last sample stands for that time too. */
+void pi_triggers_catch_up(void);
 
 /* For the child of a fork, where they are gone already. */
 void pi_triggers_forget(void);

@@ -26,7 +26,7 @@ static bool before_exec(void)
 static void after_failed_exec(bool was_recording)
 {
 	pi_signals_after_exec();
-	if (was_recording && !pi_agent.attached)
+	if (was_recording)
 		pi_triggers_start();
 }
 

@@ -78,9 +78,16 @@ __attribute__((constructor)) void pi_agent_start(void)
 	errno = saved_errno;
 }
 
+__attribute__((destructor)) static void before_exit(void)
+{
+	if (pi_agent_is_recording())
+		pi_triggers_catch_up();
+	pi_agent_before_exit();
+}
+
 PI_EXPORT void _exit(int status)
 {
-	pi_agent_before_exit();
+	before_exit();
 	pi_libc()->_exit(status);
 	__builtin_unreachable();
 }

@@ -16,7 +16,8 @@ static void before_prctl(const long *arguments)
 	if ((int)arguments[0] == PR_SET_SECCOMP)
 		pi_sandbox_before_filter(arguments[1] == SECCOMP_MODE_STRICT,
 					 (const struct sock_fprog *)arguments[2]);
-	if ((int)arguments[0] == PI_PR_SET_SYSCALL_USER_DISPATCH) {
+	/* A thread can use it for one purpose only, so we never resume. */
+	if ((int)arguments[0] == PR_SET_SYSCALL_USER_DISPATCH) {
 		pi_off_tick_suspend();
 		pi_off_tick_stop();
 	}

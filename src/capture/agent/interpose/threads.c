@@ -44,23 +44,21 @@ static void leave_thread(void *unused __attribute__((unused)))
 	}
 }
 
-static void start_timers(void)
+static void start_timers(bool is_new)
 {
-	if (pi_signal_stack_open()) {
-		pi_triggers_allow();
-		pi_triggers_start();
-	} else {
+	if (pi_signal_stack_open())
+		pi_triggers_enter_thread(is_new);
+	else
 		pi_agent.pool->trouble |= PI_TROUBLE_UNSAMPLED;
-	}
 }
 
-static void enter_thread(void)
+static void enter_thread(bool is_new)
 {
 	/* Any value but NULL makes the key's destructor run, however the thread ends. */
 	if (pthread_setspecific(exit_key, &exit_key) != 0)
 		return;
 	if (!pi_agent.sandboxed)
-		start_timers();
+		start_timers(is_new);
 	pi_shared_signal_enter_thread();
 }
 
@@ -75,7 +73,7 @@ void pi_threads_start(void)
 	getrlimit(RLIMIT_STACK, &limit);
 	if (pi_syscall(SYS_gettid) == pi_agent.pid)
 		pi_snapshot_set_stack(high - PI_MIN(limit.rlim_cur, LARGEST_MAIN_STACK), high);
-	enter_thread();
+	enter_thread(false);
 	following = true;
 }
 
@@ -83,7 +81,7 @@ void pi_threads_after_fork(void)
 {
 	if (following) {
 		pi_signal_stack_after_fork();
-		start_timers();
+		start_timers(false);
 	}
 }
 
@@ -137,7 +135,7 @@ static __attribute__((noinline)) struct call begin(struct start *start)
 				      PI_MIN(frame + ABOVE_START_ROUTINE, descriptor));
 	start->taken = false;
 	pi_reserved_signal_settle();
-	enter_thread();
+	enter_thread(true);
 	return call;
 }
 
