@@ -56,7 +56,7 @@ static const char help[] =
 	"      --adaptive[=FILE] for calls: take probes off tiny, hot methods; FILE is an .emconf\n"
 	"      --itt-sync        with itt, also the waits for and holds of the program's locks\n"
 	"      --engine NAME     auto (default), perf, timer or outside\n"
-	"      --signal NAME     the signal that perf and timer sample by (default: URG)\n\n"
+	"      --signal NAME     the signal to sample by (default: one that is not in use)\n\n"
 	"-e itrace records every instruction, by --engine translate or step:\n"
 	"      --from FUNCTION   only from its first entry to its return\n"
 	"      --limit N         only N instructions; after either, the command runs on\n"

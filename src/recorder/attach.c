@@ -192,7 +192,7 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 
 	if (!subject)
 		return pi_fail(err, ENOMEM, "out of memory");
-	subject->process->memory.pid = pi_live_thread(pid) ?: pid;
+	pi_memory_find_other_task(&subject->process->memory);
 
 	/* A named process without a JVM gets its turn, so that the refusal names the cause. */
 	if (relative->is_jvm || (relative->named && !relative->has_jvm)) {
