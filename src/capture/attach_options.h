@@ -23,9 +23,6 @@
 #define PI_JVM_HOOK_NAME "libpinspect-jvm.so"
 #define PI_JVM_AGENT_VARIABLE "PINSPECT_JVM_AGENT"
 
-/* For Agent_OnLoad: add the JVM's events to those of the sampler that is preloaded. */
-#define PI_EVENTS_OPTION "pinspect-events"
-
 /* What the recorder calls in a JVM that the command has started: see agent/helper.h. */
 #define PI_HELPER_ENTRY "pinspect_help_jvm"
 

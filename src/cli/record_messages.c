@@ -20,6 +20,14 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 	uint64_t unseen = pi_coverage_unseen(&totals->coverage);
 	char traced[48] = "", gap[sizeof(why) + 64] = "";
 
+	if (totals->lacks_jvm)
+		pi_cli_message(
+			"the command started no JVM with our agent, and alloc, lock and calls "
+			"are events of Java");
+	if (totals->jvms_without_agent > 0)
+		pi_cli_message(
+			"%" PRIu64 " JVM%s ran " PI_WITHOUT_AGENT "; 'pinspect info' says why",
+			totals->jvms_without_agent, totals->jvms_without_agent > 1 ? "s" : "");
 	if (totals->calls > 0)
 		pi_cli_message("%" PRIu64 " calls written to %s", totals->calls, path);
 	if (totals->calls > 0 && totals->samples + totals->lost + totals->traced == 0)

@@ -87,6 +87,9 @@ enum pi_unit {
 #define PI_LOCK_EVENT "lock"
 #define PI_HOLDERS_EVENT "holders" /* the same waits, by the stack of the lock's owner */
 
+/* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */
+#define PI_WITHOUT_AGENT "without our agent"
+
 /* Events of that unit, which give hook, syscall, page fault and mapping records. */
 #define PI_HOOKS_EVENT "hooks"
 #define PI_SYSCALLS_EVENT "syscalls"

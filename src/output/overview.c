@@ -506,6 +506,16 @@ void pi_print_overview(FILE *out, const struct pi_scan *scan, enum pi_overview_s
 	pi_overview(scan, scope, pi_print_fact, out);
 }
 
+static bool lacked_agent(const struct pi_summary *summary, const struct pi_event_summary *event)
+{
+	bool needs_agent = pi_is_exact(event) || strcmp(event->event.engine, "jvmti") == 0;
+
+	for (size_t i = 0; i < summary->note_count && needs_agent; i++)
+		if (strstr(summary->notes[i], PI_WITHOUT_AGENT))
+			return true;
+	return false;
+}
+
 const char *pi_why_empty(const struct pi_scan *scan)
 {
 	const struct pi_summary *summary = &scan->summary;
@@ -527,6 +537,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		       "the threads";
 	if (pi_is_imported(event))
 		return "the imported profile has none, or all its counts are 0";
+	if (lacked_agent(summary, event))
+		return "none was taken " PI_WITHOUT_AGENT
+		       " in a JVM; the recording's notes say why";
 	if (pi_is_exact(event))
 		return "no Java method that was selected was called; the recording's notes may say "
 		       "why";

@@ -67,19 +67,6 @@ int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 	return rc;
 }
 
-int pi_calls_set_environment(const struct pi_calls *calls, struct pi_err *err)
-{
-	PI_CLEANUP(free) char *options = NULL;
-
-	if (!calls->folder)
-		return 0;
-	if (asprintf(&options, "%s,START", calls->options) < 0) {
-		options = NULL;
-		return pi_fail(err, ENOMEM, "out of memory");
-	}
-	return pi_preload_add_jvm_agent(options, err);
-}
-
 static int ask(int fd, const char *commands, struct pi_err *err)
 {
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ ANSWER_PATIENCE_S, 0 },
@@ -239,7 +226,6 @@ void pi_calls_collect(struct pi_recorder *recorder)
 {
 	DIR *folder = recorder->calls.folder ? opendir(recorder->calls.folder) : NULL;
 	struct pi_err err;
-	size_t found = 0;
 
 	if (!folder)
 		return;
@@ -248,16 +234,11 @@ void pi_calls_collect(struct pi_recorder *recorder)
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		if (!strstr(entry->d_name, ".data"))
 			continue;
-		found++;
 		if (add_trees(recorder, dirfd(folder), entry->d_name, &err) < 0)
 			pi_recorder_note(recorder, 0, "The call trees of a JVM are incomplete: %s.",
 					 err.msg);
 	}
 	closedir(folder);
-	if (found == 0)
-		pi_recorder_note(
-			recorder, 0,
-			"No JVM left call trees. The event calls counts Java methods only.");
 }
 
 void pi_calls_close(struct pi_calls *calls)

@@ -18,8 +18,6 @@ struct pi_calls {
 
 PI_MUST_CHECK int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err);
 
-/* For the JVMs that a command starts. */
-PI_MUST_CHECK int pi_calls_set_environment(const struct pi_calls *calls, struct pi_err *err);
 PI_MUST_CHECK int pi_calls_attach(struct pi_calls *calls, pid_t pid, struct pi_err *err);
 
 /* Ends the agents that still run, and adds all trees to the recording. */

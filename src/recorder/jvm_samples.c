@@ -1,7 +1,5 @@
 #include "recorder/jvm_samples.h"
 
-#include "capture/attach_options.h"
-#include "recorder/preload.h"
 #include "recorder/recipe.h"
 
 /* A sampled object that is not known to have died. */
@@ -11,11 +9,6 @@ struct object {
 	bool survived;
 	uint32_t frames[];
 };
-
-int pi_jvm_samples_set_environment(const struct pi_plan *plan, struct pi_err *err)
-{
-	return pi_plan_has_jvm_events(plan) ? pi_preload_add_jvm_agent(PI_EVENTS_OPTION, err) : 0;
-}
 
 /* Gives the length of the next text, without its NUL. The sender can still change the bytes. */
 static size_t take_text(struct pi_record_bytes *rest, const char **text)

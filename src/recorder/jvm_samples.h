@@ -4,9 +4,6 @@
 
 #include "recorder/subjects.h"
 
-/* Makes each JVM that is started from now on load the agent, if the plan has such an event. */
-PI_MUST_CHECK int pi_jvm_samples_set_environment(const struct pi_plan *plan, struct pi_err *err);
-
 void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subject,
 			 const struct pi_agent_sample *sample);
 

@@ -5,15 +5,14 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "capture/attach_options.h"
 #include "state/runtime_dir.h"
 
 /* The loader splits LD_PRELOAD at these, and has no way to quote them. */
 #define SEPARATORS ": "
 
-/* A quoted -agentpath ends at these. */
-#define AGENT_PATH_ENDS "=\""
-
-#define JVM_VARIABLE "JAVA_TOOL_OPTIONS"
+/* The path of -agentpath ends at this. */
+#define AGENT_PATH_END "="
 
 int pi_preload_find_library(const char *name, char path[PATH_MAX], struct pi_err *err)
 {
@@ -129,16 +128,14 @@ int pi_preload_add_library(const char *name, struct pi_err *err)
 
 int pi_preload_add_jvm_agent(const char *options, struct pi_err *err)
 {
-	const char *others = value_of(JVM_VARIABLE);
 	char library[PATH_MAX], *value;
-	int rc = find_plainly(PI_LIBRARY_NAME, library, AGENT_PATH_ENDS, err);
+	int rc = find_plainly(PI_LIBRARY_NAME, library, AGENT_PATH_END, err);
 
 	if (rc < 0)
 		return rc;
-	if (asprintf(&value, "%s%s\"-agentpath:%s=%s\"", others, *others ? " " : "", library,
-		     options) < 0)
+	if (asprintf(&value, "%s=%s", library, options) < 0)
 		return pi_fail(err, ENOMEM, "out of memory");
-	rc = setenv(JVM_VARIABLE, value, 1) == 0 ? 0 : pi_fail(err, ENOMEM, "out of memory");
+	rc = prepend(PI_JVM_AGENT_VARIABLE, value, "", err);
 	free(value);
-	return rc;
+	return rc < 0 ? rc : pi_preload_add_library(PI_JVM_HOOK_NAME, err);
 }

@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "base/thread.h"
 #include "calls/profile.h"
+#include "recorder/jvm_launch.h"
 #include "recorder/jvm_samples.h"
 
 /* With the modules' own budget, these keep the recorder's memory flat. */
@@ -354,6 +355,7 @@ static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 	    pi_tentative_is_due(&recorder->live_stacks.tentative, recorder->round_ns))
 		pi_tentative_settle(recorder, 0);
 	pi_jvm_help_report(recorder);
+	pi_jvm_launch_check(recorder, occasion);
 	pi_roster_flush(recorder, occasion);
 	pi_subjects_account(recorder, occasion);
 	pi_watch_review(&recorder->watch, recorder);

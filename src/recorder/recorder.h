@@ -25,6 +25,9 @@ struct pi_totals {
 	struct pi_coverage coverage; /* of CPU time */
 	uint64_t cpu_interval_ns;
 	bool by_timer;
+	/* Of a command, if an event needs the agent. */
+	uint64_t jvms_with_agent, jvms_without_agent;
+	bool lacks_jvm;
 };
 
 /* Something that waits its turn in a round. */

@@ -8,7 +8,7 @@
 #include "recorder/child.h"
 #include "recorder/command_line.h"
 #include "recorder/descendants.h"
-#include "recorder/jvm_samples.h"
+#include "recorder/jvm_launch.h"
 #include "recorder/output_file.h"
 #include "recorder/preload.h"
 #include "recorder/subjects.h"
@@ -323,17 +323,16 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	struct pi_inherited_signals inherited;
 	char path[PATH_MAX];
 
-	int rc = pi_plan_decide(&plan,
-				pi_program_find(command[0], path) ? pi_program_kind(AT_FDCWD, path)
-								  : PI_PROGRAM_UNKNOWN,
-				err);
+	enum pi_program_kind program = pi_program_find(command[0], path)
+					       ? pi_program_kind(AT_FDCWD, path)
+					       : PI_PROGRAM_UNKNOWN;
+	int rc = pi_plan_decide(&plan, program, err);
 	if (rc == 0)
 		rc = open_recorder(session, &plan, err);
-	if (rc == 0 && (pi_plan_preloads(&plan) || pi_plan_has_jvm_events(&plan)))
+	if (rc == 0 && pi_plan_preloads(&plan))
 		rc = pi_preload_set_environment(&session->recorder->settings, err);
 	if (rc == 0)
-		rc = pi_calls_set_environment(&session->recorder->calls, err)
-			     ?: pi_jvm_samples_set_environment(&plan, err);
+		rc = pi_jvm_launch_set_environment(session->recorder, program, err);
 	if (rc == 0 && pi_plan_find(&plan, PI_EVENT_ITT) >= 0)
 		rc = pi_journals_set_environment(session->recorder, err);
 	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)

@@ -169,6 +169,7 @@ void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, c
 	pass_on_notes(recorder, subject);
 	pi_process_free(subject->process);
 	subject->process = process;
+	subject->jvm_counted = false;
 	subject->announced = subject->found_running = subject->tells_pauses = false;
 	copy_name(subject->name, name);
 	forget_threads(subject);

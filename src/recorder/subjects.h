@@ -22,6 +22,7 @@ struct pi_subject {
 	bool sampled;	       /* any program of it */
 	bool ended;
 	bool told_unreadable;
+	bool jvm_counted;   /* by jvm_launch.h */
 	bool found_running; /* and its mappings have not been read yet */
 	bool listed;	    /* its threads are on the roster */
 	uint64_t thread_links;

@@ -19,7 +19,7 @@ export function outputOf(name, { stdout, stderr }, folder) {
   }
   return {
     stdout: stdout.replace(/^\d+ total milliseconds$/m, ''),
-    stderr: stderr.replace(/^(pinspect: |Picked up JAVA_TOOL_OPTIONS).*\n/gm, ''),
+    stderr: stderr.replace(/^pinspect: .*\n/gm, ''),
     files: digest.digest('hex'),
   };
 }

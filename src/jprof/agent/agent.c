@@ -6,6 +6,7 @@
 #include "base/ticks.h"
 #include "capture/agent/agent.h"
 #include "capture/agent/attached.h"
+#include "capture/agent/helper.h"
 #include "capture/agent/jvm.h"
 #include "jprof/agent/adaptive/adaptive.h"
 #include "jprof/agent/clocks.h"
@@ -190,12 +191,30 @@ static int load(JavaVM *vm, const char *text, struct pi_err *err)
 	return rc < 0 ? rc : open_parts(vm, options, err);
 }
 
+/* The JVM starts whatever goes wrong here. The recorder notices, and tells the user. */
+static void load_for_recorder(JavaVM *vm, const char *text)
+{
+	size_t length = strcspn(text, ":");
+	PI_CLEANUP(free) char *settings = strndup(text, length);
+	const char *jprof_options = text + length + (text[length] != '\0');
+	struct pi_err ignored;
+
+	pi_jvm_watch(*vm); /* a table in libjvm */
+	pi_jvm_hide_options("=" PI_LAUNCH_OPTION);
+	if (settings && *settings) {
+		pinspect_help_jvm(settings);
+		pi_sampled_load(vm);
+	}
+	if (*jprof_options)
+		(void)load(vm, jprof_options, &ignored);
+}
+
 PI_EXPORT jint Agent_OnLoad(JavaVM *vm, char *options, void *reserved __attribute__((unused)))
 {
 	struct pi_err err;
 
-	if (options && strcmp(options, PI_EVENTS_OPTION) == 0) {
-		pi_sampled_load(vm);
+	if (options && strncmp(options, PI_LAUNCH_OPTION, strlen(PI_LAUNCH_OPTION)) == 0) {
+		load_for_recorder(vm, options + strlen(PI_LAUNCH_OPTION));
 		return JNI_OK;
 	}
 	if (load(vm, options, &err) == 0)

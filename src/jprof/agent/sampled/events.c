@@ -154,6 +154,7 @@ static bool open_environment(JavaVM *vm)
 	if (!pi_agent.pool || !(wants(PI_SOURCE_ALLOC) || wants(PI_SOURCE_LOCK)))
 		return false;
 	java_vm = vm;
+	pi_agent.pool->has_jvm_agent = true;
 	if (pi_java_environment(vm, &jvmti, &capabilities, &callbacks) == 0)
 		return true;
 	pi_agent.pool->trouble |= (wants(PI_SOURCE_ALLOC) ? PI_TROUBLE_NO_ALLOCATIONS : 0) |
