@@ -17,6 +17,11 @@
 #define POLL_MS 2
 #define BURST_NS (10 * PI_MS)
 
+/* Threads that only come and go are in no hurry, if the ring has room for them meanwhile. */
+#define CHURN_POLL_MS 8
+#define CHURN_AFTER_NS (100 * PI_MS)
+#define CHURN_RING ((size_t)256 << 10)
+
 /* A record that could not wait is seldom the last of its kind. */
 #define URGENT_BURST_NS PI_SECOND
 
@@ -29,7 +34,8 @@ struct pi_perf_pump {
 	int wanted, stop; /* eventfds */
 	struct pi_thread_handle thread;
 
-	pthread_mutex_t lock; /* for the rings, the listener, and these two */
+	pthread_mutex_t lock;		/* for the rings, the listener, and these three */
+	_Atomic uint64_t hurry_ends_ns; /* from then on, we have heard of forks and exits only */
 	queue filling;
 	bool round_wanted;
 
@@ -119,6 +125,10 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 	while (pi_perf_rings_next(rings, until_ns, &entry.record)) {
 		if (entry.record.type == PI_PERF_LOST && rings == pump->side_band)
 			entry.record.type = PI_PERF_LOST_SIDE_BAND;
+		if (rings == pump->side_band && entry.record.type != PI_PERF_FORK &&
+		    entry.record.type != PI_PERF_EXIT)
+			pump->hurry_ends_ns =
+				PI_MAX(pump->hurry_ends_ns, until_ns + CHURN_AFTER_NS);
 		*urgent |= pump->listener.on_record &&
 			   pump->listener.on_record(pump->listener.context, &entry.record);
 		append(&pump->filling, &entry);
@@ -143,8 +153,17 @@ static uint64_t pump_once(struct pi_perf_pump *pump)
 	pump->round_wanted |= wakes;
 	if (wakes)
 		eventfd_write(pump->wanted, 1);
+	if (urgent)
+		pump->hurry_ends_ns = PI_MAX(pump->hurry_ends_ns, now + URGENT_BURST_NS);
 	pthread_mutex_unlock(&pump->lock);
 	return urgent ? now + URGENT_BURST_NS : heard ? now + BURST_NS : 0;
+}
+
+static int poll_ms(const struct pi_perf_pump *pump)
+{
+	return pi_now() > pump->hurry_ends_ns && pi_perf_rings_size(pump->side_band) >= CHURN_RING
+		       ? CHURN_POLL_MS
+		       : POLL_MS;
 }
 
 static void *run(void *context)
@@ -160,7 +179,7 @@ static void *run(void *context)
 			{ polls ? -1 : pi_perf_rings_fd(pump->side_band), POLLIN, 0 },
 			{ pump->samples ? pi_perf_rings_fd(pump->samples) : -1, POLLIN, 0 },
 		};
-		poll(waits, PI_COUNT(waits), polls ? POLL_MS : -1);
+		poll(waits, PI_COUNT(waits), polls ? poll_ms(pump) : -1);
 		if (waits[0].revents)
 			return NULL;
 		uint64_t until_ns = pump_once(pump) ?: waits[1].revents ? pi_now() + BURST_NS : 0;

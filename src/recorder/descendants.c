@@ -9,6 +9,8 @@
 /* A thread that begins while we attach to its creator is found by the next listing. */
 #define LISTINGS 3
 
+#define LIBJVM "/libjvm.so"
+
 bool pi_descendants_want_cgroup(const struct pi_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
@@ -117,9 +119,20 @@ static void catch_up_with(struct pi_recorder *recorder, pid_t pid)
 	if (strcmp(status.name, main_thread ? main_thread->name : subject->name) != 0)
 		pi_subject_exec(recorder, subject, status.name);
 	subject->parent = subject->parent ?: pi_task_parent(pid);
+
+	bool had_jvm = pi_process_find_module(subject->process, LIBJVM) != NULL;
 	subject->found_running = true;
 	subject->process->now_ns = 0;
-	pi_subject_process(recorder, subject);
+
+	/* A JVM may have started in that moment. */
+	struct pi_pump_listener listener = pi_jvm_help_listener(recorder->jvm_help);
+	if (pi_process_find_module(pi_subject_process(recorder, subject), LIBJVM) && !had_jvm &&
+	    listener.on_record)
+		listener.on_record(listener.context,
+				   &(struct pi_perf_record){ .type = PI_PERF_MAPPING,
+							     .pid = (uint32_t)pid,
+							     .time_ns = pi_now(),
+							     .mapping.path = LIBJVM });
 }
 
 static int watch_threads(struct pi_recorder *recorder, pid_t pid, struct pi_map *watched,

@@ -5,7 +5,7 @@ import { mkdirSync, readdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { needs, needsKernel, program, run, startUntilReady, succeed } from './harness.js';
-import { assertNear, Profile, sum, truthOf } from './profile.js';
+import { assertNear, isWhole, Profile, sum, truthOf } from './profile.js';
 import { needsCgroup, until, withCgroup } from './running.js';
 
 const hasV1 = /perf_event/.test(readFileSync('/proc/self/cgroup', 'utf8'));
@@ -36,6 +36,8 @@ testInCgroup('threads of 0.4 ms have their share within 4 points', ({ recordIn }
   assertNear(profile.total('brief') / (profile.total('brief') + profile.total('lasting')),
     brief / (brief + lasting), 0.04, 'share of the short threads');
   profile.assertCalledThrough('start_thread', 'brief');
+  // That is the kernel's work for a thread that has yet to run its first instruction.
+  assert.deepEqual(profile.stacks('ret_from_fork').filter((stack) => !isWhole(stack)), []);
 });
 
 testInCgroup('a server that forks for each request has its time', ({ recordIn }) => {

@@ -72,7 +72,7 @@ test('time that was not sampled has its process and its moment in every reader',
     new RegExp(`^\\[spin_static\\];\\[not sampled\\] ${weight}$`, 'm'));
   assert.match(profile.read('report', '--processes'), new RegExp(`spin_static pid=${pid}`));
   assert.match(profile.read('report', '--threads'), /\[unknown thread\]/);
-  assert.match(profile.read('report', '--view', 'annotate', '--function', '[not sampled]'), /no sample caught/);
+  assert.match(profile.read('report', '--view', 'annotate', '[not sampled]'), /no sample caught/);
   const exported = join(newFolder(), 'profile.pb.gz');
   profile.read('export', '-f', 'pprof', '-o', exported);
   assert.match(succeed([pinspect, 'report', exported]).stdout, /\[not sampled\]/);

@@ -16,6 +16,11 @@ bool pi_follows_call(const uint8_t *code);
 /* Whether this is the code with which musl's clone() ends a thread whose routine has returned. */
 bool pi_is_thread_exit(const uint8_t code[PI_THREAD_EXIT_SIZE]);
 
+#define PI_CLONE_CALL_SIZE 16
+
+/* Whether a thread with these registers, and this code before its pc, has just been cloned. */
+bool pi_is_new_thread(const uint8_t before[PI_CLONE_CALL_SIZE], const struct pi_regs *regs);
+
 /* The likely caller of an interrupted function, whose frame pointer may not be set yet. */
 bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack,
 			  struct pi_regs *regs);

@@ -59,3 +59,15 @@ uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE] __attribute__((
 {
 	return 0;
 }
+
+/* `mov x8, N; svc 0` for clone or clone3, and at most the test of the result after it. */
+bool pi_is_new_thread(const uint8_t before[PI_CLONE_CALL_SIZE], const struct pi_regs *regs)
+{
+	static const uint32_t calls[][2] = { { 0xd2801b88, 0xd4000001 },
+					     { 0xd2803668, 0xd4000001 } };
+
+	for (size_t i = 0; i < PI_COUNT(calls); i++)
+		if (memmem(before, PI_CLONE_CALL_SIZE, calls[i], sizeof(calls[i])))
+			return (regs->known & 1) && regs->r[0] == 0;
+	return false;
+}

@@ -1,5 +1,6 @@
 #include "target/unwind/calls.h"
 
+#include "base/util.h"
 /* The length of `call r/m64` with this ModRM byte, and the SIB byte that may follow. */
 static int indirect_call_length(uint8_t modrm, uint8_t sib)
 {
@@ -89,4 +90,16 @@ uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE])
 			break;
 	}
 	return room;
+}
+
+/* `mov eax, N; syscall` for clone or clone3, and at most the test of the result after it. */
+bool pi_is_new_thread(const uint8_t before[PI_CLONE_CALL_SIZE], const struct pi_regs *regs)
+{
+	static const uint8_t calls[][7] = { { 0xb8, 0x38, 0, 0, 0, 0x0f, 0x05 },
+					    { 0xb8, 0xb3, 1, 0, 0, 0x0f, 0x05 } };
+
+	for (size_t i = 0; i < PI_COUNT(calls); i++)
+		if (memmem(before, PI_CLONE_CALL_SIZE, calls[i], sizeof(calls[i])))
+			return (regs->known >> PI_RAX & 1) && regs->r[PI_RAX] == 0;
+	return false;
 }

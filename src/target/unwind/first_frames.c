@@ -26,6 +26,16 @@ static bool is_clone(struct pi_elf *elf, uint64_t return_address)
 	return pi_elf_read(elf, return_address, code, sizeof(code)) && pi_is_thread_exit(code);
 }
 
+/* Creator and new thread share the code after the system call, so no rule can describe it. */
+static bool was_just_cloned(struct pi_elf *elf, uint64_t address, const struct pi_walk *walk)
+{
+	uint8_t before[PI_CLONE_CALL_SIZE];
+
+	return walk->interrupted &&
+	       pi_elf_read(elf, address - sizeof(before), before, sizeof(before)) &&
+	       pi_is_new_thread(before, &walk->regs);
+}
+
 /* These leave the frame pointer as they found it. From mcall on, no goroutine is running. */
 static bool is_go_start(struct pi_elf *elf, uint64_t address)
 {
@@ -57,7 +67,7 @@ bool pi_is_first_frame(const struct pi_mapping *mapping, uint64_t address,
 	if (pi_elf_is_go(elf))
 		return (no_frame_pointer && !walk->interrupted) || is_go_start(elf, address);
 	/* Old libraries have an entry too, at other code. _start and clone clear the pointer. */
-	return is_loader(mapping->module) ||
+	return is_loader(mapping->module) || was_just_cloned(elf, address, walk) ||
 	       (no_frame_pointer && (is_start(elf, address) || is_clone(elf, address + 1)));
 }
 
