@@ -112,14 +112,15 @@ static bool list_links(link_list *links)
 	struct pi_procfs_stat stat;
 
 	pi_procfs_list(0, &pids);
-	bool fits = pi_vector_reserve(links, pids.count + 1);
-	/* The file of the first thread does not add up the times of all. */
+	bool fits = true;
+	/* The first thread's file is cheaper than the process's, which adds up all threads. */
 	for (size_t i = 0; fits && i < pids.count; i++)
 		if (pids.items[i] != getpid() &&
 		    pi_procfs_stat(pids.items[i], pids.items[i], &stat))
-			links->items[links->count++] =
-				(struct link){ (pid_t)stat.fields[PI_STAT_PARENT], pids.items[i] };
-	if (fits)
+			fits = pi_vector_push(
+				links,
+				(struct link){ (pid_t)stat.fields[PI_STAT_PARENT], pids.items[i] });
+	if (links->count > 0)
 		qsort(links->items, links->count, sizeof(struct link), by_parent);
 	free(pids.items);
 	return fits;

@@ -88,8 +88,8 @@ testInGuest('a stack of 1 MB stays whole', 'pinspect record -i 10ms -- deep_stac
   assertEndsIn(profile, 'main', ...Array(Number(profile.stdout)).fill('descend'), 'bottom');
 });
 
-testInGuest('a static program is sampled from outside', 'pinspect record -- spin_static 100', (profile) => {
-  assert.equal(profile.info().engine, 'outside');
+testInGuest('a static program is sampled by the kernel', 'pinspect record -- spin_static 100', (profile) => {
+  assert.equal(profile.info().engine, 'perf');
   profile.assertTimes(profile.truth);
   assertEndsIn(profile, 'main', 'spin');
 });

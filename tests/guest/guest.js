@@ -15,12 +15,14 @@ export const hardware = {
   // The guest's clock counts instructions, 2^shift ns each, so a busy host changes no result.
   shift: 3,
   devices: [],
+  kernelOptions: '',
 };
 
 const machine = () => [
   'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
   '-cpu', hardware.cpu, '-icount', `shift=${hardware.shift},sleep=off`, ...hardware.devices,
-  '-kernel', arm64('vmlinuz'), '-append', 'console=ttyAMA0 quiet panic=-1 cryptomgr.notests',
+  '-kernel', arm64('vmlinuz'), '-append',
+  `console=ttyAMA0 quiet panic=-1 cryptomgr.notests ${hardware.kernelOptions}`,
 ];
 
 /** A folder as a part of an initramfs, less its manuals and character sets. */
