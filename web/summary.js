@@ -35,9 +35,11 @@ function headline(selection) {
     : `${selection.amount(sums.all)}${view.event === view.metric ? '' : ` of ${visible(view.event)}`}`;
   if (view.imported) return `The imported profile has ${what}.`;
   if (view.hosts) return `${selection.isFiltered ? 'The selection has' : 'The fleet used'} ${what} on ${formatCount(view.hosts, 'hosts')}, over ${span}.`;
+  // Time that was not sampled has a process, but no thread.
+  const threads = [...sums.byThread.keys()].filter((thread) => selection.model.happenings.threads[thread]?.tid).length;
   if (view.exact) return `The call tree has ${selection.amount(sums.all)} in ${formatCount(sums.byThread.size, 'threads')}.`;
   return `${selection.isFiltered ? 'The selection has' : 'The program used'} ${what} in ${
-    formatCount(sums.byThread.size, 'threads')}, over ${span}.`;
+    formatCount(threads || sums.byThread.size, 'threads')}, over ${span}.`;
 }
 
 /** @param {Selection} selection */

@@ -67,6 +67,7 @@ static int add_totals(struct fetch *fetch, struct pi_err *err)
 {
 	const struct pi_fleet_totals *totals = &fetch->totals;
 	struct pi_collections_record collections = totals->collections;
+	struct pi_cost_record cost = totals->cost;
 	int rc = 0;
 
 	add_record(fetch,
@@ -78,9 +79,11 @@ static int add_totals(struct fetch *fetch, struct pi_err *err)
 	if (totals->cpu_ns > 0)
 		add_record(fetch, (struct pi_record){ .type = PI_RECORD_USAGE,
 						      .usage.cpu_ns = totals->cpu_ns });
+	/* The tables do not say what is uncounted. With no stack taken by us, the kernel took all.
+	 */
+	cost.uncounted = cost.captures == 0 ? PI_UNCOUNTED_SAMPLES : 0;
 	if (totals->cost.recorder_cpu_ns > 0 || totals->cost.captures > 0)
-		add_record(fetch,
-			   (struct pi_record){ .type = PI_RECORD_COST, .cost = totals->cost });
+		add_record(fetch, (struct pi_record){ .type = PI_RECORD_COST, .cost = cost });
 	if (collections.count > 0)
 		add_record(fetch, (struct pi_record){ .type = PI_RECORD_COLLECTIONS,
 						      .collections = collections });

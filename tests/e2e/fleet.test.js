@@ -168,7 +168,7 @@ describe('one server', () => {
     for (const query of [[], ['--metric', 'ns'], ['-e', 'wall'], ['--state', 'sleeping'], ['--metric', 'bytes']])
       assert.deepEqual(stable(await collapsed('--from', url, ...query)), stable(await collapsed(file, ...query)));
 
-    const trust = (report) => report.match(/^(Event|Samples|CPU time|Our cost|States) .*|^GC [^;\n]*/gm);
+    const trust = (report) => report.match(/^(Event|Samples|CPU time|States) .*|^(GC|Our cost) [^;\n]*/gm);
     for (const event of ['cpu', 'wall', 'alloc'])
       assert.deepEqual(trust(await output('report', '-e', event, '--from', url)),
         trust(await output('report', '-e', event, file)));

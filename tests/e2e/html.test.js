@@ -3,10 +3,11 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { inProject, java, jdks, newFolder, pinspect, succeed } from './harness.js';
+import { inProject, java, jdks, newFolder, pinspect, program, succeed } from './harness.js';
 import {
   click, colourAt, launchBrowser, lines, point, pointInTime, press, ROW, settled, withReport,
 } from './page.js';
+import { record } from './profile.js';
 
 const fixture = (name) => inProject(`tests/fixtures/${name}.data`);
 const HOSTILE = '</script><img src=x onerror=alert(1)>"a;b\\x0a\\x1b[2J😀\\xff<!--';
@@ -47,6 +48,16 @@ test('the summary says what was recorded, and how far to trust it', () =>
       '60.00% | shop.Main.main', '45.00% | shop.Cart.total', '30.00% | shop.Item.price']);
     assert.deepEqual(await finding('Garbage'), ['Garbage collection takes 12%', '12.00% | GC Thread#0']);
   }));
+
+test('time that was not sampled is explained, and no finding takes it for a function', () => {
+  const { file } = record({ engine: 'timer' }, ['sh', '-c', '"$0" 100; "$1" 300', program('spin'), program('spin_static')]);
+  return withOutput(['export', file], '', async () => {
+    assert.match(await text('#facts'), /gap .*cannot enter static or Go programs/);
+    assert.match(await text('#lead'), /Not sampled/);
+    assert.match((await finding('by itself'))[0], /^spin has /);
+    assert.match((await finding('One path'))[0], /down to spin,/);
+  });
+});
 
 // In timeline.data a sample is 10 ms. Thread till runs the task checkout from 100 to 400 ms, with
 // price in its first 100 ms, and from 600 to 700. It waits from 450 to 550 for the lock stock, which

@@ -1,6 +1,7 @@
 #include "target/unwind/calls.h"
 
 #include "base/util.h"
+
 /* The length of `call r/m64` with this ModRM byte, and the SIB byte that may follow. */
 static int indirect_call_length(uint8_t modrm, uint8_t sib)
 {
