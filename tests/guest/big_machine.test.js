@@ -1,6 +1,6 @@
 // Many CPUs, some of them offline; little locked memory; and cgroups as systemd has them with v1.
 import assert from 'node:assert/strict';
-import { assertNear } from '../e2e/profile.js';
+import { assertNear, sum } from '../e2e/profile.js';
 import { hardware, testInGuest } from './guest.js';
 
 // CPUs 33 to 39 are possible, and never start unless a test starts them.
@@ -18,8 +18,11 @@ const asRoot = { root: true };
 /** The recorder has to wait for its CPU, so small rings lose a few samples, which are counted. */
 function assertComplete(profile) {
   const [[, ms]] = profile.truth;
-  assertNear(profile.total('spin') + profile.info().events[0].lost, ms, 0.15 * ms, 'sampled and lost');
-  profile.assertTimes(profile.truth);
+  const [{ name, lost }] = profile.info().events;
+  const stacks = profile.read('export', '-f', 'collapsed', ...(name === 'wall' ? ['--state', 'running'] : []));
+  const sampled = sum([...stacks.matchAll(/;spin\b.* (\d+)$/gm)].map(([, weight]) => Number(weight)));
+  assertNear(sampled, ms, ms / 4, 'milliseconds that were sampled');
+  assertNear(sampled + lost, ms, 0.15 * ms, 'with those that were lost');
   profile.assertCalledThrough('_start', 'main', 'spin');
 }
 
