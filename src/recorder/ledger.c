@@ -127,11 +127,16 @@ void pi_ledger_close(struct pi_ledger *ledger, struct pi_account *account)
 		free_account(account);
 }
 
-typedef PI_VECTOR(struct pi_account *) account_list;
+typedef struct {
+	struct pi_account **items;
+	size_t count;
+} account_list;
 
 static bool list_accounts(struct pi_ledger *ledger, struct pi_account *rest, account_list *list)
 {
-	if (!pi_vector_reserve(list, ledger->open.count + ledger->closed.count + 1))
+	list->items =
+		calloc(ledger->open.count + ledger->closed.count + 1, sizeof(struct pi_account *));
+	if (!list->items)
 		return false;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&ledger->open, slot));)
 		list->items[list->count++] = slot->pointer;

@@ -207,10 +207,10 @@ test('a call tree and an instruction trace have the totals of their exports', as
 });
 
 /** Records a program ever longer until its report matches, as a busy machine may need. */
-function recordUntil(events, program, options, pattern) {
+function recordUntil(events, args, options, pattern) {
   const file = join(newFolder(), 'run.data');
   for (let seconds = 0.3; seconds < 30; seconds *= 2) {
-    succeed([pinspect, 'record', '-e', events, '-o', file, '--', ...java(jdks[0], ...program, `${seconds}`)]);
+    succeed([pinspect, 'record', '-e', events, '-o', file, '--', ...java(jdks[0], ...args, `${seconds}`)]);
     const match = pattern.exec(succeed([pinspect, 'report', '-n', '0', ...options, file]).stdout);
     if (match) return [file, match];
   }
