@@ -10,7 +10,8 @@
 static const char help[] =
 	"Usage: pinspect hdump [OPTION...] [EARLIER] DUMP\n\n"
 	"Says what fills a Java heap and what holds it, or what has grown since an earlier dump.\n"
-	"A dump is an HPROF file, gzipped or not, from JProf or `jcmd PID GC.heap_dump FILE`.\n\n"
+	"A dump is an HPROF file, gzipped or not, from JProf or `jcmd PID GC.heap_dump FILE`.\n"
+	"Of a file with several dumps it is the last, or with FILE#N that of this number.\n\n"
 	"      --class NAME    find the largest instances of a class, such as java.util.HashMap\n"
 	"      --object ID     find the object at this address\n"
 	"      --findings N    show so many findings (default: 3; at most 100)\n"
@@ -102,15 +103,48 @@ static int parse(struct hdump *hdump, int argc, char **argv)
 	return PI_PROCEED;
 }
 
-static int analyse(struct pi_heap_analysis *analysis, const char *path,
-		   const struct pi_heap_query *query, struct pi_err *err)
+/* Takes the N off FILE#N, unless a file has that whole name. Gives 0 without one. */
+static uint32_t take_number(char *path)
 {
+	char *mark = strrchr(path, '#'), *end;
+	unsigned long number = mark ? strtoul(mark + 1, &end, 10) : 0;
+
+	if (number == 0 || number > UINT32_MAX || *end || access(path, F_OK) == 0)
+		return 0;
+	*mark = '\0';
+	return (uint32_t)number;
+}
+
+static int analyse_last(struct pi_heap_analysis *analysis, const char *path, int fd,
+			struct pi_heap_query query, struct pi_err *err)
+{
+	int rc = pi_hprof_locate(fd, 0, &query.place, err);
+
+	if (rc < 0)
+		return pi_wrap(err, rc, "after its first dump, which is %s#1", path);
+	pi_cli_message("%s holds %u dumps, and this is the last; %s#1 is the first", path,
+		       query.place.number, path);
+	pi_heap_analysis_clear(analysis);
+	*analysis = (struct pi_heap_analysis){ 0 };
+	return pi_heap_analyse(analysis, fd, &query, err);
+}
+
+static int analyse(struct pi_heap_analysis *analysis, char *path, struct pi_heap_query query,
+		   struct pi_err *err)
+{
+	uint32_t number = take_number(path);
 	/* Without O_NONBLOCK, a named pipe would keep us waiting only to be refused. */
 	PI_CLEANUP(pi_close)
 	int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 				   : dup(STDIN_FILENO);
-	int rc = fd < 0 ? pi_fail(err, errno, "%m") : pi_heap_analyse(analysis, fd, query, err);
+	int rc = fd < 0 ? pi_fail(err, errno, "%m") : 0;
 
+	if (rc == 0 && number > 0)
+		rc = pi_hprof_locate(fd, number, &query.place, err);
+	if (rc == 0)
+		rc = pi_heap_analyse(analysis, fd, &query, err);
+	if (rc == PI_HPROF_SEVERAL)
+		rc = analyse_last(analysis, path, fd, query, err);
 	return rc < 0 ? pi_wrap(err, rc, "%s", path) : 0;
 }
 
@@ -141,9 +175,9 @@ int pi_cmd_hdump(int argc, char **argv)
 		return status;
 
 	bool compares = argc - optind == 2;
-	int rc = compares ? analyse(&before, argv[optind], &hdump.query, &err) : 0;
+	int rc = compares ? analyse(&before, argv[optind], hdump.query, &err) : 0;
 	if (rc == 0)
-		rc = analyse(&after, argv[argc - 1], &hdump.query, &err);
+		rc = analyse(&after, argv[argc - 1], hdump.query, &err);
 	if (rc == 0 && compares && before.time_ms > after.time_ms)
 		pi_cli_message("warning: the first dump is the later one, so growth shows as loss");
 	if (rc == 0 && compares)

@@ -56,7 +56,7 @@ int pi_heap_analyse(struct pi_heap_analysis *analysis, int fd, const struct pi_h
 {
 	struct pi_heap_graph graph = { 0 };
 	struct pi_dominators tree = { 0 };
-	int rc = pi_heap_graph_read(&graph, fd, err);
+	int rc = pi_heap_graph_read(&graph, fd, query->place, err);
 
 	if (rc == 0 && query->id && !pi_numbering_find(&graph.numbering, query->id, &(size_t){ 0 }))
 		rc = pi_fail(err, ENOENT, "there is no object at 0x%" PRIx64, query->id);

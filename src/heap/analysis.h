@@ -43,6 +43,7 @@ struct pi_heap_finding {
 struct pi_heap_query {
 	const char *class_name; /* findings are its largest instances */
 	uint64_t id;		/* the finding is this object */
+	struct pi_hprof_place place;
 };
 
 struct pi_heap_analysis {

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "heap/hidden_fields.h"
+
 #define DEEPEST_HIERARCHY 1000
 #define MOST_CLASSES (1u << 28)
 #define LARGEST_ALIGNMENT 256u
@@ -70,13 +72,21 @@ bool pi_heap_class_set_name(struct pi_heap_graph *graph, uint32_t index, const c
 	return true;
 }
 
-static uint64_t static_value(const struct pi_heap_graph *graph, const struct pi_heap_class *class,
-			     const char *name)
+static const struct pi_hprof_field *find_field(const struct pi_heap_graph *graph,
+					       const struct pi_heap_class *class, const char *name)
 {
 	for (uint32_t i = 0; i < class->field_count; i++)
 		if (strcmp(pi_heap_string(graph, class->fields[i].name), name) == 0)
-			return class->fields[i].value;
-	return 0;
+			return &class->fields[i];
+	return NULL;
+}
+
+static uint64_t static_value(const struct pi_heap_graph *graph, const struct pi_heap_class *class,
+			     const char *name)
+{
+	const struct pi_hprof_field *field = find_field(graph, class, name);
+
+	return field ? field->value : 0;
 }
 
 /* HPROF does not say how large headers and references are, but Unsafe's constants do. */
@@ -111,6 +121,27 @@ static uint64_t size_of_fields(const struct pi_heap_class *class, bool statics, 
 	return size;
 }
 
+/*
+ * Before JDK 15, a class's fields begin and end at multiples of a reference's size. Those of 8
+ * bytes come first, and smaller ones fill the gap before them (ClassFileParser::layout_fields).
+ */
+static uint64_t padded_end(const struct pi_heap_class *class, uint64_t start, unsigned reference)
+{
+	uint64_t bytes[sizeof(uint64_t) + 1] = { 0 }, references = 0;
+
+	for (uint32_t i = 0; i < class->field_count; i++) {
+		unsigned size = pi_hprof_size(class->fields[i].type, 0);
+		if (class->fields[i].is_static)
+			continue;
+		bytes[size] += size;
+		references += size == 0 ? reference : 0;
+	}
+
+	uint64_t gap = bytes[8] > 0 ? start % 8 : 0, small = bytes[1] + bytes[2] + bytes[4];
+	uint64_t filled = PI_MIN(gap, small ?: references);
+	return PI_ALIGN_UP(start + gap + bytes[8] + small + references - filled, reference);
+}
+
 /* Leaves the size unaligned, for subclasses to add to. */
 static bool measure(struct pi_heap_graph *graph, struct pi_heap_class *class, unsigned id_size,
 		    unsigned depth)
@@ -123,8 +154,13 @@ static bool measure(struct pi_heap_graph *graph, struct pi_heap_class *class, un
 		return false;
 	class->record_size =
 		(super ? super->record_size : 0) + size_of_fields(class, false, id_size);
-	class->size = (super ? super->size : graph->layout.header) +
-		      size_of_fields(class, false, graph->layout.reference);
+
+	uint64_t start = super ? super->size : graph->layout.header;
+	class->size = graph->layout.pads_classes
+			      ? padded_end(class, start, graph->layout.reference)
+			      : start + size_of_fields(class, false, graph->layout.reference);
+	class->may_hide_fields = (super && super->may_hide_fields) ||
+				 (!class->loader_id && pi_heap_may_hide_fields(class->name));
 	class->element_size = class->element_size ?: graph->layout.reference;
 	return true;
 }
@@ -135,7 +171,7 @@ int pi_heap_classes_measure(struct pi_heap_graph *graph, unsigned id_size, uint6
 	struct pi_heap_class *classes = graph->classes.items;
 	struct pi_heap_layout *layout = &graph->layout;
 
-	*layout = (struct pi_heap_layout){ 4 + id_size, 8 + id_size, 4, 8, false };
+	*layout = (struct pi_heap_layout){ 4 + id_size, 8 + id_size, 4, 8, .is_known = false };
 	while (graph->numbering.count >= OBJECTS_TO_TELL_ALIGNMENT &&
 	       layout->alignment < LARGEST_ALIGNMENT && id_bits % (2 * layout->alignment) == 0)
 		layout->alignment *= 2;
@@ -148,6 +184,10 @@ int pi_heap_classes_measure(struct pi_heap_graph *graph, unsigned id_size, uint6
 		    strcmp(classes[i].name, "sun.misc.Unsafe") == 0)
 			learn_layout(graph, &classes[i]);
 	}
+	/* A dump does not name its JDK, but this field came in the same release as the new layout.
+	 */
+	layout->pads_classes =
+		layout->is_known && !find_field(graph, &classes[graph->class_class], "classData");
 	for (size_t i = 0; i < graph->classes.count; i++)
 		if (!measure(graph, &classes[i], id_size, 0))
 			return pi_fail(err, EBADMSG,

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "heap/classes.h"
+#include "heap/hidden_fields.h"
 
 /* Names longer than this are cut. */
 #define LONGEST_NAME 1024u
@@ -16,6 +17,7 @@ struct frame {
 
 struct loader {
 	struct pi_heap_graph *graph;
+	struct pi_hprof_place place;
 	struct pi_hprof hprof;
 	struct pi_map class_by_serial, frame_by_id;
 	struct pi_map frame_by_place; /* by thread and depth */
@@ -204,6 +206,8 @@ static int link_instance(struct loader *loader, const struct pi_hprof_item *item
 		return pi_fail(err, EFBIG, "an object has more than 1 MB of fields");
 	if (!class->slots && !pi_heap_class_make_slots(loader->graph, class, id_size))
 		return enough(false, err);
+	if (class->may_hide_fields)
+		pi_heap_measure_gap(loader->graph, class, item->id);
 
 	const uint8_t *fields = pi_heap_input_take(&loader->hprof.input, item->payload_size);
 	int rc = make_room(loader->graph, class->slot_count, err);
@@ -262,7 +266,7 @@ static int read_pass(struct loader *loader, int fd, bool is_first, struct pi_err
 {
 	struct pi_hprof_item item;
 	unsigned id_size = loader->hprof.id_size;
-	int rc = pi_hprof_open(&loader->hprof, fd, err);
+	int rc = pi_hprof_open(&loader->hprof, fd, loader->place, err);
 
 	if (rc == 0 && !is_first && id_size != loader->hprof.id_size)
 		rc = pi_fail(err, EAGAIN, "the file changed while it was read");
@@ -311,16 +315,18 @@ static bool settle_roots(struct pi_heap_graph *graph)
 	return true;
 }
 
-int pi_heap_graph_read(struct pi_heap_graph *graph, int fd, struct pi_err *err)
+int pi_heap_graph_read(struct pi_heap_graph *graph, int fd, struct pi_hprof_place place,
+		       struct pi_err *err)
 {
-	struct loader loader = { .graph = graph };
+	struct loader loader = { .graph = graph, .place = place };
 	int rc = enough(pi_heap_classes_begin(graph), err) ?: read_pass(&loader, fd, true, err);
 
 	pi_map_clear(&loader.class_by_serial);
 	pi_map_clear(&loader.frame_by_id);
 	pi_map_clear(&loader.frame_by_place);
-	return rc ?: prepare(&loader, err)
-		  ?: read_pass(&loader, fd, false, err) ?: enough(settle_roots(graph), err);
+	rc = rc ?: prepare(&loader, err) ?: read_pass(&loader, fd, false, err);
+	pi_heap_add_hidden_fields(graph);
+	return rc ?: enough(settle_roots(graph), err);
 }
 
 void pi_heap_graph_clear(struct pi_heap_graph *graph)

@@ -41,6 +41,8 @@ struct pi_heap_class {
 	struct pi_heap_slot *slots; /* NULL until there is an instance */
 	uint32_t slot_count;
 	unsigned element_size;
+	bool may_hide_fields;
+	uint64_t least_gap, least_gaps; /* from one to the next object, and how often it is seen */
 
 	/* Of the class's own object. */
 	uint64_t own_size;
@@ -57,7 +59,9 @@ struct pi_heap_root {
 
 struct pi_heap_layout {
 	unsigned header, array_header, reference, alignment;
-	bool is_known; /* from the dump itself */
+	bool is_known;	   /* from the dump itself */
+	bool pads_classes; /* as before JDK 15, no field goes into a gap that a superclass has left
+			    */
 };
 
 struct pi_heap_graph {
@@ -75,8 +79,9 @@ struct pi_heap_graph {
 	struct pi_arena arena;
 };
 
-/* Reads all of `fd` into a zeroed graph. Clear it in any case. */
-PI_MUST_CHECK int pi_heap_graph_read(struct pi_heap_graph *graph, int fd, struct pi_err *err);
+/* Reads a dump of `fd` into a zeroed graph. Clear it in any case. */
+PI_MUST_CHECK int pi_heap_graph_read(struct pi_heap_graph *graph, int fd,
+				     struct pi_hprof_place place, struct pi_err *err);
 void pi_heap_graph_clear(struct pi_heap_graph *graph);
 
 static inline struct pi_heap_class *pi_heap_class_of(const struct pi_heap_graph *graph,

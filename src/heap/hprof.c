@@ -52,16 +52,9 @@ int pi_hprof_damaged(const struct pi_hprof *hprof, const char *what, struct pi_e
 		       hprof->item_start, what);
 }
 
-int pi_hprof_open(struct pi_hprof *hprof, int fd, struct pi_err *err)
+static int read_header(struct pi_hprof *hprof, struct pi_err *err)
 {
 	struct pi_heap_input *input = &hprof->input;
-
-	*hprof = (struct pi_hprof){ 0 };
-
-	int rc = pi_heap_input_open(input, fd, err);
-	if (rc < 0)
-		return rc;
-
 	const uint8_t *magic = pi_heap_input_take(input, sizeof(MAGIC) + 1);
 	if (memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
 		return pi_heap_input_error(input, err)
@@ -76,6 +69,17 @@ int pi_hprof_open(struct pi_hprof *hprof, int fd, struct pi_err *err)
 	if (input->failed || (hprof->id_size != 4 && hprof->id_size != 8))
 		return pi_hprof_damaged(hprof, "identifiers have neither 4 nor 8 bytes", err);
 	return 0;
+}
+
+int pi_hprof_open(struct pi_hprof *hprof, int fd, struct pi_hprof_place place, struct pi_err *err)
+{
+	*hprof = (struct pi_hprof){ .place = place };
+
+	int rc = pi_heap_input_open(&hprof->input, fd, err);
+	if (rc < 0)
+		return rc;
+	pi_heap_input_skip(&hprof->input, place.header);
+	return read_header(hprof, err);
 }
 
 void pi_hprof_close(struct pi_hprof *hprof)
@@ -219,26 +223,87 @@ static bool read_head(struct pi_hprof *hprof, uint8_t tag, struct pi_hprof_item 
 	}
 }
 
+static bool is_at_header(struct pi_heap_input *input)
+{
+	return ((size_t)(input->end - input->at) >= strlen(MAGIC) ||
+		pi_heap_input_fill(input, strlen(MAGIC))) &&
+	       memcmp(input->at, MAGIC, strlen(MAGIC)) == 0;
+}
+
+/* Whether the record is the first of a heap. */
+static bool track_heaps(struct pi_hprof *hprof, uint8_t tag)
+{
+	bool begins = (tag == HEAP_DUMP || tag == HEAP_DUMP_SEGMENT) && !hprof->awaits_end;
+
+	hprof->heaps += begins;
+	if (tag == HEAP_DUMP || tag == HEAP_DUMP_SEGMENT || tag == HEAP_DUMP_END)
+		hprof->awaits_end = tag == HEAP_DUMP_SEGMENT;
+	return begins;
+}
+
+int pi_hprof_locate(int fd, uint32_t number, struct pi_hprof_place *place, struct pi_err *err)
+{
+	struct pi_hprof hprof;
+	struct pi_heap_input *input = &hprof.input;
+	uint64_t header = 0;
+	int rc = pi_hprof_open(&hprof, fd, (struct pi_hprof_place){ 0 }, err);
+
+	*place = (struct pi_hprof_place){ 0 };
+	while (rc == 0 && !input->failed && (number == 0 || place->number < number)) {
+		if (is_at_header(input)) {
+			header = pi_heap_input_offset(input);
+			hprof.heaps = 0;
+			hprof.awaits_end = false;
+			rc = read_header(&hprof, err);
+			continue;
+		}
+
+		const uint8_t *head = pi_heap_input_take(input, 9);
+		if (track_heaps(&hprof, *head))
+			*place = (struct pi_hprof_place){ place->number + 1, header,
+							  hprof.heaps - 1 };
+		pi_heap_input_skip(input, pi_big_endian(head + 5, 4));
+	}
+	/* After a header, there must be a heap. */
+	if (rc == 0 && hprof.heaps == 0)
+		rc = cut_short(&hprof, err);
+	if (rc == 0 && place->number < number)
+		rc = pi_fail(err, ENOENT, "the file holds only %" PRIu32 " dump%s", place->number,
+			     place->number == 1 ? "" : "s");
+	pi_hprof_close(&hprof);
+	return rc;
+}
+
+static int meet_next_dump(struct pi_hprof *hprof, struct pi_err *err)
+{
+	hprof->ended = true;
+	return hprof->place.number
+		       ? 0
+		       : pi_fail(err, -PI_HPROF_SEVERAL, "the file holds more than one dump");
+}
+
 /* Gives 1 if the record is an item. */
 static int read_record(struct pi_hprof *hprof, struct pi_hprof_item *item, struct pi_err *err)
 {
 	struct pi_heap_input *input = &hprof->input;
+	bool is_whole = hprof->heaps > hprof->place.heaps_before && !hprof->awaits_end;
+
+	if (is_whole && is_at_header(input))
+		return meet_next_dump(hprof, err);
+
 	const uint8_t *head = pi_heap_input_take(input, 9);
 	uint8_t tag = *head;
 	uint64_t end = pi_heap_input_offset(input) + pi_big_endian(head + 5, 4);
-
+	if (track_heaps(hprof, tag) && is_whole)
+		return meet_next_dump(hprof, err);
 	if (tag == HEAP_DUMP || tag == HEAP_DUMP_SEGMENT) {
-		if (hprof->has_heap && !hprof->awaits_end)
-			return pi_fail(err, ENOTSUP, "the file holds more than one dump");
-		hprof->has_heap = true;
-		hprof->awaits_end = tag == HEAP_DUMP_SEGMENT;
 		hprof->segment_end = end;
-		hprof->item_end = pi_heap_input_offset(input);
+		hprof->item_end = hprof->heaps > hprof->place.heaps_before
+					  ? pi_heap_input_offset(input)
+					  : end;
 		return 0;
 	}
-	if (tag == HEAP_DUMP_END)
-		hprof->awaits_end = false;
-	else if (tag == 0 || tag > LAST_OLD_TAG)
+	if (tag == 0 || (tag > LAST_OLD_TAG && tag != HEAP_DUMP_END))
 		return pi_hprof_damaged(hprof, "a record has an unknown type", err);
 
 	bool is_item = read_head(hprof, tag, item);
@@ -251,7 +316,7 @@ static int read_record(struct pi_hprof *hprof, struct pi_hprof_item *item, struc
 
 static int finish(const struct pi_hprof *hprof, struct pi_err *err)
 {
-	if (hprof->awaits_end || !hprof->has_heap)
+	if (hprof->awaits_end || hprof->heaps <= hprof->place.heaps_before)
 		return cut_short(hprof, err);
 	return pi_heap_input_error(&hprof->input, err);
 }
@@ -271,7 +336,7 @@ int pi_hprof_next(struct pi_hprof *hprof, struct pi_hprof_item *item, struct pi_
 			break;
 		if (input->at == input->end && !pi_heap_input_fill(input, 1))
 			return finish(hprof, err);
-		if ((rc = read_record(hprof, item, err)) != 0)
+		if ((rc = read_record(hprof, item, err)) != 0 || hprof->ended)
 			return rc;
 	}
 	if ((rc = read_heap_item(hprof, item, err)) < 0)

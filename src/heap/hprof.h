@@ -42,12 +42,24 @@ struct pi_hprof_field {
 	bool is_static;
 };
 
+/* One of a file's dumps. Files may be joined, and the old hprof agent adds heaps to one file. */
+struct pi_hprof_place {
+	uint32_t number;       /* from 1; 0 stands for a file's only dump */
+	uint64_t header;       /* the offset of the one that it comes after */
+	uint32_t heaps_before; /* since that header */
+};
+
+/* Reading a file's only dump gives this if there is a second. */
+#define PI_HPROF_SEVERAL (-ETOOMANYREFS)
+
 struct pi_hprof {
 	struct pi_heap_input input; /* at the item's payload, which need not be read */
 	unsigned id_size;
 	uint64_t time_ms;
 	uint64_t item_start, item_end, segment_end;
-	bool has_heap, awaits_end;
+	struct pi_hprof_place place;
+	uint32_t heaps; /* that have begun */
+	bool awaits_end, ended;
 
 	/* Of the last class. */
 	uint64_t loader, signers, domain;
@@ -55,8 +67,13 @@ struct pi_hprof {
 };
 
 /* Borrows `fd`. Close it in any case. */
-PI_MUST_CHECK int pi_hprof_open(struct pi_hprof *hprof, int fd, struct pi_err *err);
+PI_MUST_CHECK int pi_hprof_open(struct pi_hprof *hprof, int fd, struct pi_hprof_place place,
+				struct pi_err *err);
 void pi_hprof_close(struct pi_hprof *hprof);
+
+/* Finds the dump of that number, or with 0 the last. */
+PI_MUST_CHECK int pi_hprof_locate(int fd, uint32_t number, struct pi_hprof_place *place,
+				  struct pi_err *err);
 
 /* Gives 1, 0 at the end of a whole dump, or -errno. */
 PI_MUST_CHECK int pi_hprof_next(struct pi_hprof *hprof, struct pi_hprof_item *item,

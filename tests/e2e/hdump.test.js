@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { visualVm, visualVmJar } from '../heap/visualvm.js';
 import {
-  java, jdks, needs, newFolder, pinspect, run, scratch, startUntilReady, succeed,
+  allJdks, java, jdks, needs, newFolder, pinspect, run, scratch, startUntilReady, succeed,
 } from './harness.js';
 
 const hdump = (...args) => JSON.parse(succeed([pinspect, 'hdump', '--json', ...args]).stdout);
@@ -85,7 +85,9 @@ test('counts and retained sizes agree with VisualVM',
     for (const [, name, ...figures] of classes) {
       const row = rowOf(heap, name);
       const [objects, bytes, retained] = figures.map(Number);
-      assert.deepEqual([name, row.objects, row.bytes], [name, objects, bytes]);
+      // Nor does it know of the fields that the JVM adds.
+      const hidesFields = /^java\.lang\.(Thread|Module|invoke\.(MemberName|ResolvedMethodName|MethodHandleNatives\$CallSiteContext))$/;
+      assert.deepEqual([name, row.objects, row.bytes], [name, objects, hidesFields.test(name) ? Math.max(bytes, row.bytes) : bytes]);
       if (name.startsWith('Leaks')) assert.equal(row.retained, retained, name);
     }
     const largest = lines.filter(([kind, name]) => kind === 'object' && name !== 'java.lang.Class');
@@ -120,6 +122,43 @@ for (const flags of [
     assert.match(`${reader.root_class}.${reader.root_method}`, /^(Leaks|java\.io\.BufferedReader)\.\w+$/);
   });
 }
+
+for (const jdk of allJdks) {
+  for (const flag of ['-XX:+UseCompressedOops', '-XX:-UseCompressedOops',
+    ...jdk.version >= 25 ? ['-XX:+UseCompactObjectHeaders'] : []]) {
+    test(`fields are laid out as the JVM does it [${jdk.name}] [${flag}]`, () => {
+      const file = join(newFolder(), 'heap.hprof');
+      const opens = jdk.version > 8 ? ['--add-opens=java.base/java.util.concurrent.atomic=ALL-UNNAMED'] : [];
+      const { stdout } = succeed(java(jdk, '-Xmx64m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', ...opens, flag,
+        'FieldLayouts', file));
+      const heap = hdump(file);
+      const rows = [...stdout.matchAll(/ 1 +(\d+) +(\[*)L?(FieldLayouts\$\w+)/g)];
+      assert.equal(rows.length, 12);
+      for (const [, bytes, brackets, name] of rows)
+        assert.equal(rowOf(heap, name + '[]'.repeat(brackets.length)).bytes, Number(bytes), brackets + name);
+      for (const name of ['java.lang.Thread', 'java.util.concurrent.atomic.Striped64$Cell', 'java.net.URLClassLoader']) {
+        const [, objects, bytes] = stdout.split('\n').map((line) => line.trim().split(/ +/)).find((row) => row[3] === name);
+        assert.equal(rowOf(heap, name).bytes / rowOf(heap, name).objects, bytes / objects, name);
+      }
+    });
+  }
+}
+
+test('a file may hold several dumps, joined or under one header', () => {
+  const [one, two] = [first, second].map((path) => readFileSync(path));
+  const file = join(newFolder(), 'both.hprof');
+  const sessions = (...args) => rowOf(hdump(...args), 'Leaks$Session');
+  for (const later of [two, two.subarray('JAVA PROFILE 1.0.2\0'.length + 12)]) {
+    writeFileSync(file, Buffer.concat([one, later]));
+    assert.match(succeed([pinspect, 'hdump', file]).stderr, /holds 2 dumps, and this is the last/);
+    assert.deepEqual([sessions(file), sessions(`${file}#1`)], [sessions(second), sessions(first)]);
+    assert.equal(sessions(`${file}#1`, `${file}#2`).objects_growth, 5000);
+  }
+  assert.match(run([pinspect, 'hdump', `${file}#3`]).stderr, /holds only 2 dumps/);
+  writeFileSync(file, Buffer.concat([one, two.subarray(0, 1000)]));
+  assert.match(run([pinspect, 'hdump', file]).stderr, /both.hprof#1.*cut short/);
+  assert.deepEqual(sessions(`${file}#1`), sessions(first));
+});
 
 test('what is not a whole dump gets a message', () => {
   const whole = readFileSync(first);
