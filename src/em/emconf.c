@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "base/setting_line.h"
+
 #define LARGEST_FILE (1 << 20)
 #define MOST_ENTRIES 10000
 #define BOM "\xEF\xBB\xBF"
@@ -27,6 +29,7 @@ char *pi_emconf_trimmed(struct pi_emconf *conf, const char *text, size_t length)
 	return pi_arena_string(&conf->arena, text, length);
 }
 
+/* Only in a file, where the entry has a line, are quotes taken off. */
 static int split(struct pi_emconf *conf, const char *text, struct pi_emconf_entry *entry,
 		 struct pi_err *err)
 {
@@ -35,8 +38,12 @@ static int split(struct pi_emconf *conf, const char *text, struct pi_emconf_entr
 	if (!equals || equals == text)
 		return pi_fail(err, EINVAL, "%.200s: expected KEY=VALUE", text);
 	entry->key = pi_emconf_trimmed(conf, text, (size_t)(equals - text));
-	entry->value = pi_emconf_trimmed(conf, equals + 1, strlen(equals + 1));
-	return entry->key && entry->value ? 0 : pi_fail(err, ENOMEM, "out of memory");
+
+	char *value = pi_emconf_trimmed(conf, equals + 1, strlen(equals + 1));
+	entry->value = value;
+	if (!entry->key || !value)
+		return pi_fail(err, ENOMEM, "out of memory");
+	return entry->line ? pi_unquote(value, err) : 0;
 }
 
 static int push(pi_emconf_entries *list, struct pi_emconf_entry entry, struct pi_err *err)
@@ -74,18 +81,21 @@ const char *pi_emconf_property(const struct pi_emconf *conf, const char *key)
 	return entry ? entry->value : NULL;
 }
 
-static int parse_property(struct pi_emconf *conf, const char *text, struct pi_err *err)
+static int parse_property(struct pi_emconf *conf, const char *text, unsigned line,
+			  struct pi_err *err)
 {
 	static const char *const prefixes[] = { "-D", "-XD", "-XX:" };
+	struct pi_emconf_entry entry = { .line = line };
 
 	if ((!strncmp(text, "-XX:+", 5) || !strncmp(text, "-XX:-", 5)) && text[5]) {
-		struct pi_emconf_entry flag = { .key = text + 5,
-						.value = text[4] == '+' ? "on" : "off" };
-		return push(&conf->properties, flag, err);
+		entry.key = text + 5;
+		entry.value = text[4] == '+' ? "on" : "off";
+		return push(&conf->properties, entry, err);
 	}
 	for (size_t i = 0; i < PI_COUNT(prefixes); i++)
 		if (strncmp(text, prefixes[i], strlen(prefixes[i])) == 0)
-			return pi_emconf_add_property(conf, text + strlen(prefixes[i]), err);
+			return split(conf, text + strlen(prefixes[i]), &entry, err)
+				       ?: push(&conf->properties, entry, err);
 	return pi_fail(err, EINVAL, "%.200s: a property starts with -D, -XD or -XX:", text);
 }
 
@@ -109,21 +119,19 @@ static int parse_key(struct pi_emconf *conf, const char *text, unsigned line, st
 static int parse_line(struct pi_emconf *conf, const char *start, size_t length, unsigned line,
 		      struct pi_err *err)
 {
-	const char *text = pi_emconf_trimmed(conf, start, length);
+	char *text = pi_emconf_trimmed(conf, start, length);
 
 	if (!text)
 		return pi_fail(err, ENOMEM, "out of memory");
 	if (memchr(start, 0, length))
 		return pi_fail(err, EINVAL, "there is a NUL byte; save the file as UTF-8");
-	if (!*text || *text == '#')
-		return 0;
-	if (*text != '-')
-		return parse_key(conf, text, line, err);
 
-	int rc = parse_property(conf, text, err);
-	if (rc == 0)
-		conf->properties.items[conf->properties.count - 1].line = line;
-	return rc;
+	int rc = pi_cut_comment(text, err);
+	if (rc < 0 || !*text)
+		return rc;
+	for (char *end = text + strlen(text); is_space(end[-1]);)
+		*--end = '\0';
+	return (*text == '-' ? parse_property : parse_key)(conf, text, line, err);
 }
 
 int pi_emconf_parse(struct pi_emconf *conf, const char *name, const char *text, size_t size,

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "base/setting_line.h"
+
 #define BLANKS " \t\r"
 #define LARGEST_FILE (1u << 20)
 #define DEEPEST_CONFIG 8
@@ -83,9 +85,12 @@ static int take_option(struct pi_jprof_options *options, char *text, bool implie
 		       struct pi_err *err)
 {
 	char *name = trim(strsep(&text, "="));
-	struct pi_jprof_use use = { options, NULL, text ? trim(text) : NULL, *name != '-',
-				    implied };
+	char *value = text ? trim(text) : NULL;
+	struct pi_jprof_use use = { options, NULL, value, *name != '-', implied };
+	int rc = value ? pi_unquote(value, err) : 0;
 
+	if (rc < 0)
+		return rc;
 	name += *name == '-' || *name == '+';
 
 	const struct pi_jprof_option *row = find(name);
@@ -95,7 +100,7 @@ static int take_option(struct pi_jprof_options *options, char *text, bool implie
 		return refuse_unknown(name, err);
 
 	size_t index = (size_t)(row - pi_jprof_option_table);
-	int rc = check_form(row, &use, err);
+	rc = check_form(row, &use, err);
 	if (rc < 0 || (implied && options->given[index]))
 		return rc;
 	if (strcmp(row->name, "PLAYBACK") == 0)
@@ -116,7 +121,10 @@ static int take_list(struct pi_jprof_options *options, const char *list, bool im
 	int rc = rest ? 0 : pi_fail(err, ENOMEM, "out of memory");
 
 	while (rest && rc == 0) {
-		char *item = trim(strsep(&rest, ","));
+		char *item = rest, *end = pi_find_unquoted(rest, ",");
+		rest = *end ? end + 1 : NULL;
+		*end = '\0';
+		item = trim(item);
 		rc = *item ? take_option(options, item, implied, err) : 0;
 	}
 	return rc;
@@ -142,15 +150,6 @@ int pi_jprof_read_text(const char *path, char **text, struct pi_err *err)
 	return *text ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
-static void cut_comment(char *line)
-{
-	for (char *mark = line; (mark = strchr(mark, '#')); mark++)
-		if (mark == line || strchr(BLANKS, mark[-1])) {
-			*mark = '\0';
-			return;
-		}
-}
-
 int pi_jprof_read_config(const struct pi_jprof_use *use, struct pi_err *err)
 {
 	unsigned *depth = use->field;
@@ -164,9 +163,11 @@ int pi_jprof_read_config(const struct pi_jprof_use *use, struct pi_err *err)
 		return rc;
 	++*depth;
 	for (char *rest = text; rest && rc == 0; number++) {
-		char *line = strsep(&rest, "\n");
-		cut_comment(line);
-		rc = take_list(use->options, line, false, err);
+		bool has_two_ends = strncmp(rest + strcspn(rest, "\r\n"), "\r\n", 2) == 0;
+		char *line = strsep(&rest, "\r\n");
+		if (has_two_ends)
+			rest++;
+		rc = pi_cut_comment(line, err) ?: take_list(use->options, line, false, err);
 	}
 	--*depth;
 	return rc < 0 ? pi_wrap(err, rc, "%s, line %u", use->value, number) : 0;

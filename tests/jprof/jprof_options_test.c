@@ -84,6 +84,15 @@ static void a_config_file_may_vary_and_its_errors_have_a_line(void **state)
 	assert_string_equal(options.log_path, "a#b");
 	put_text("bad", "w", "start\n\nverbos\n");
 	assert_refused("config=bad", "bad, line 3: unknown option 'verbos'; did you mean VERBOSE?");
+	put_text("quoted", "w", "# all\rlogpath = \"a, #b\" # c\rlogsuffix='.x',hr\r");
+	assert_int_equal(parse("config=quoted"), 0);
+	assert_string_equal(options.log_path, "a, #b");
+	assert_string_equal(options.log_suffix, ".x");
+	assert_true(options.style.padded);
+	put_text("bad", "w", "start\r\n\rlogpath=\"a\r");
+	assert_refused("config=bad", "bad, line 3: \"a: quotes must enclose the whole value");
+	put_text("bad", "w", "logpath=a // b");
+	assert_refused("config=bad", "bad, line 1: // b: a comment starts with #");
 	put_text("loop", "w", "config=loop\n");
 	assert_refused("config=loop", "nested more than 8 deep");
 }
