@@ -5,6 +5,7 @@
 
 #include "analysis/stable_name.h"
 #include "base/clock.h"
+#include "format/scaler.h"
 
 struct adder {
 	struct pi_comparison *comparison;
@@ -12,7 +13,8 @@ struct adder {
 	struct pi_run run;
 	PI_VECTOR(uint32_t) matches; /* the comparison's label for each of the scan's */
 	uint64_t paths;
-	double squares; /* of the values */
+	double squares;		    /* of the values */
+	PI_VECTOR(uint64_t) selves; /* by node */
 };
 
 /* Ids differ from run to run, so `[main tid=11]` becomes `[main]`. */
@@ -70,9 +72,9 @@ static bool grow_tree(struct adder *adder, const struct pi_path *path)
 		if (!(node = nodes[i] = pi_tree_child(&comparison->tree, node,
 						      adder->matches.items[path->labels[i]])))
 			return false;
-	if (!pi_vector_extend(&comparison->selves[adder->run.side], (size_t)node + 1))
+	if (!pi_vector_extend(&adder->selves, (size_t)node + 1))
 		return false;
-	comparison->selves[adder->run.side].items[node] += path->value;
+	adder->selves.items[node] += path->value;
 	comparison->tree.nodes.items[node].self += path->value;
 	return true;
 }
@@ -126,6 +128,43 @@ static void conclude_sums(struct adder *adder, const struct pi_sums *sums)
 			    PI_MAX(sums->samples_an_observation[adder->scan->event->event.id], 1);
 }
 
+/* What a value of 1 is worth in the event's unit. */
+static double worth_of(const struct pi_scan *scan)
+{
+	const struct pi_event_record *event = &scan->event->event;
+
+	if (scan->query.metric != PI_METRIC_SAMPLES)
+		return 1;
+	return (double)event->interval;
+}
+
+/* The runs of a side add up in the finest of their intervals, if those have one unit. */
+static bool add_to_side(struct adder *adder)
+{
+	struct pi_comparison *comparison = adder->comparison;
+	enum pi_side side = adder->run.side;
+	double worth = worth_of(adder->scan), *common = &comparison->worth[side];
+	double old_factor = 1, new_factor = 1;
+
+	if (*common == 0) {
+		*common = worth;
+		comparison->unit[side] = adder->scan->event->event.unit;
+	} else if (comparison->unit[side] == adder->scan->event->event.unit) {
+		old_factor = fmax(*common / worth, 1);
+		*common = fmin(*common, worth);
+		new_factor = worth / *common;
+	}
+	if (!pi_vector_extend(&comparison->selves[side], comparison->tree.nodes.count))
+		return false;
+	for (size_t node = 0; node < comparison->selves[side].count; node++) {
+		uint64_t *self = &comparison->selves[side].items[node];
+		uint64_t added = node < adder->selves.count ? adder->selves.items[node] : 0;
+		*self = (uint64_t)fmin(
+			round((double)*self * old_factor + (double)added * new_factor), 0x1p62);
+	}
+	return true;
+}
+
 static void conclude(struct adder *adder)
 {
 	const struct pi_scan *scan = adder->scan;
@@ -135,16 +174,15 @@ static void conclude(struct adder *adder)
 	run->samples = scan->samples;
 	run->total = scan->total;
 	run->timed = scan->query.metric == PI_METRIC_NS || pi_is_evenly_timed(scan->event);
-	run->amount = (double)scan->total;
-	if (scan->query.metric == PI_METRIC_SAMPLES)
-		run->amount *= (double)scan->event->event.interval;
+	run->amount = (double)scan->total * worth_of(scan);
 	/* A weight in an import, or of a resting thread, is so many looks. Elsewhere it is one. */
 	if (scan->query.sums)
 		conclude_sums(adder, scan->query.sums);
 	else if (pi_is_exact(scan->event))
 		run->observations = INFINITY;
 	else if (pi_is_imported(scan->event) || pi_has_states(scan->event))
-		run->observations = (double)scan->samples;
+		run->observations = (double)scan->samples /
+				    pi_reader_weight_factor(scan->reader, scan->event->event.name);
 	else
 		run->observations = (double)scan->total * (double)scan->total / adder->squares;
 }
@@ -170,11 +208,12 @@ int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side, const
 		rc = check_event(comparison, scan, err);
 	if (rc == 0)
 		conclude(&adder);
-	if (rc == 0 && !pi_vector_push(&comparison->runs, adder.run))
+	if (rc == 0 && (!add_to_side(&adder) || !pi_vector_push(&comparison->runs, adder.run)))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc < 0)
 		free(adder.run.values.items);
 	free(adder.matches.items);
+	free(adder.selves.items);
 	return rc;
 }
 

@@ -40,6 +40,8 @@ struct pi_comparison {
 	PI_VECTOR(struct pi_run) runs;
 	struct pi_tree tree;
 	PI_VECTOR(uint64_t) selves[PI_SIDES]; /* by node; may be shorter than the tree */
+	double worth[PI_SIDES];		      /* of a value of 1 in those */
+	uint8_t unit[PI_SIDES];		      /* of that worth */
 	struct pi_tally keys;		      /* the sum is a label */
 };
 

@@ -69,10 +69,12 @@ struct pi_query {
 	struct pi_task_choice tasks;
 	struct pi_fleet_choice fleet;
 	const struct pi_sums *sums; /* if the input is a fleet's */
+	uint64_t max_export_bytes;  /* 0: the default of output/size_limit.h */
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
 	bool with_cpi;	/* beside cycles or instructions, the other's samples make paths too */
 	bool as_stored; /* a call trace is not played back into trees */
+	bool keeps_intervals; /* samples keep their weights where an event has several intervals */
 	bool stacks_optional; /* an event without stacks is no failure */
 	bool rereads;	      /* pi_scan_again() will be called, so the input must not be a pipe */
 };

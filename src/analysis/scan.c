@@ -70,8 +70,10 @@ struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query 
 				: lseek(scan->fd, 0, SEEK_SET) == 0 ? pi_scan_new(scan->fd, query)
 								    : NULL;
 
-	if (again)
-		again->progress = scan->progress;
+	if (!again)
+		return NULL;
+	again->progress = scan->progress;
+	pi_reader_copy_intervals(again->reader, scan->reader);
 	return again;
 }
 

@@ -11,10 +11,11 @@
 
 struct pi_destination {
 	FILE *stream;
-	const char *name;	  /* for messages */
-	char *target, *temporary; /* NULL unless a regular file is written */
-	mode_t mode;		  /* that it gets in the end */
-	bool has_secrets;	  /* set by the caller: it stays private instead */
+	const char *name; /* for messages */
+	char *target;	  /* NULL unless a regular file is written */
+	char *temporary;  /* the name that the new file has meanwhile, if it has one */
+	mode_t mode;	  /* that it gets in the end */
+	bool has_secrets; /* set by the caller: it stays private instead */
 };
 
 /* Fails if `path` is the file that `input_fd` reads. NULL and "-" are standard output. */

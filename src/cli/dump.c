@@ -12,7 +12,7 @@ static const char help[] =
 
 int pi_cmd_dump(int argc, char **argv)
 {
-	struct pi_query query = { .as_stored = true };
+	struct pi_query query = { .as_stored = true, .keeps_intervals = true };
 	struct pi_input input;
 	struct pi_err err;
 	bool as_json;

@@ -1,3 +1,4 @@
+#include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/fleet_input.h"
 #include "cli/formats.h"
@@ -14,6 +15,7 @@ static int print_help(void)
 	puts("Usage: pinspect export [-f FORMAT] [-o OUT] [OPTION...] [FILE...]\n\n"
 	     "Converts a recording, collapsed stacks or pprof.\n" PI_INPUT_HELP "\n"
 	     "  -o, --output OUT     write to OUT, not to standard output\n"
+	     "      --max-size SIZE  refuse stacks that would take more (default: 2GB)\n"
 	     "  -f, --format FORMAT  unless OUT ends in the format's extension; one of:");
 	for (const struct pi_format *format = pi_formats; format->name; format++)
 		printf("        %-11s %-17s %s\n", format->name, format->extensions[0],
@@ -41,11 +43,21 @@ static int refuse_format(const char *given)
 		"export", "choose a format with -f, or with the extension of -o: %s", names);
 }
 
+static int parse_max_size(uint64_t *bytes)
+{
+	struct pi_err err;
+
+	if (pi_parse_size(optarg, bytes, &err) < 0)
+		return pi_cli_usage_error("export", "--max-size: %s", err.msg);
+	return *bytes ? PI_PROCEED : pi_cli_usage_error("export", "--max-size must be more than 0");
+}
+
 static int parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
 		{ "format", required_argument, NULL, 'f' },
 		{ "output", required_argument, NULL, 'o' },
+		{ "max-size", required_argument, NULL, 'M' },
 		{ "help", no_argument, NULL, 'h' },
 		PI_QUERY_OPTIONS,
 		{ 0 },
@@ -58,6 +70,8 @@ static int parse_options(int argc, char **argv, struct options *options)
 			status = refuse_format(optarg);
 		else if (option == 'o')
 			options->output = optarg;
+		else if (option == 'M')
+			status = parse_max_size(&options->query.max_export_bytes);
 		else if (option == 'h')
 			status = print_help();
 		else if (option != 'f')
@@ -73,6 +87,9 @@ static int check_options(const struct options *options)
 	if ((format->traits & PI_FORMAT_NO_METRIC) && options->query.metric != PI_METRIC_SAMPLES)
 		return pi_cli_usage_error("export", "--metric is not for %s, which counts samples",
 					  format->name);
+	if (!(format->traits & PI_FORMAT_WHOLE_STACKS) && options->query.max_export_bytes)
+		return pi_cli_usage_error(
+			"export", "--max-size is not for %s, which needs no limit", format->name);
 	if ((format->traits & PI_FORMAT_BINARY) && !options->output && isatty(STDOUT_FILENO))
 		return pi_cli_usage_error("export", "%s is not for a terminal; name a file with -o",
 					  format->name);

@@ -30,16 +30,20 @@ const struct pi_format pi_formats[] = {
 	{ "html", pi_write_html,
 	  PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS | PI_FORMAT_SUMS,
 	  { ".html", ".htm" }, "a report that needs no other file" },
-	{ "collapsed", write_collapsed, PI_FORMAT_SUMS,
+	{ "collapsed", write_collapsed, PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
 	  { ".collapsed", ".folded", ".txt" }, "a line for each stack: root;...;leaf value" },
-	{ "pprof", pi_write_pprof, PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_SUMS,
+	{ "pprof", pi_write_pprof,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
 	  { ".pb.gz", ".pprof" }, "for go tool pprof" },
-	{ "jfr", pi_write_jfr, PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC,
+	{ "jfr", pi_write_jfr,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC | PI_FORMAT_WHOLE_STACKS,
 	  { ".jfr" }, "for the JDK's jfr tool" },
-	{ "speedscope", pi_write_speedscope, PI_FORMAT_MODULES | PI_FORMAT_SUMS,
+	{ "speedscope", pi_write_speedscope,
+	  PI_FORMAT_MODULES | PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
 	  { ".speedscope.json", ".speedscope" }, "each thread's stacks in order of time" },
 	{ "perfetto", pi_write_perfetto,
-	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC |
+	  PI_FORMAT_REREADS | PI_FORMAT_WHOLE_STACKS,
 	  { ".pftrace", ".perfetto-trace", ".perfetto" }, "a trace with tasks, states and samples" },
 	{ "callgrind", pi_write_callgrind, 0,
 	  { ".callgrind" }, "an instruction trace's counts, for KCachegrind" },
@@ -76,9 +80,21 @@ void pi_format_prepare(const struct pi_format *format, struct pi_query *query)
 	query->rereads = format->traits & PI_FORMAT_REREADS;
 }
 
-int pi_format_export(const struct pi_format *format, const struct pi_input *input, const char *path)
+int pi_format_write(const struct pi_format *format, const struct pi_input *input, FILE *out)
 {
 	const struct pi_scan *scan = input->scan;
+	struct pi_err err;
+	int rc = format->write(out, input->scan, &err);
+	int status = pi_input_conclude(input, rc, &err);
+
+	if (rc == 0 && scan->samples == 0 && format->write != pi_write_chrome &&
+	    (!scan->event || pi_has_stacks(scan->event)))
+		pi_cli_message("no samples: %s", pi_why_empty(scan));
+	return status;
+}
+
+int pi_format_export(const struct pi_format *format, const struct pi_input *input, const char *path)
+{
 	struct pi_destination destination;
 	struct pi_err err;
 
@@ -88,12 +104,9 @@ int pi_format_export(const struct pi_format *format, const struct pi_input *inpu
 		return PI_EXIT_FAILURE;
 	}
 
-	int rc = format->write(destination.stream, input->scan, &err);
-	int status = pi_input_conclude(input, rc, &err);
-	if (rc == 0 && scan->samples == 0 && format->write != pi_write_chrome &&
-	    (!scan->event || pi_has_stacks(scan->event)))
-		pi_cli_message("no samples: %s", pi_why_empty(scan));
-	destination.has_secrets = scan->summary.session.full_commands;
+	int status = pi_format_write(format, input, destination.stream);
+	int rc = status == PI_EXIT_OK ? 0 : -ECANCELED;
+	destination.has_secrets = input->scan->summary.session.full_commands;
 	if (pi_destination_close(&destination, rc, &err) < 0 && rc == 0) {
 		pi_cli_message("%s", err.msg);
 		status = PI_EXIT_FAILURE;

@@ -24,6 +24,14 @@ static int play_back_trace(struct pi_input *input, const struct pi_query *query,
 	return 0;
 }
 
+static int prepare_scan(struct pi_scan *scan, bool rereadable, struct pi_err *err)
+{
+	scan->progress = pi_show_progress;
+	return rereadable && !scan->query.keeps_intervals
+		       ? pi_reader_unify_intervals(scan->reader, err)
+		       : 0;
+}
+
 /* Whatever the input is, the scan gets a recording. */
 static int begin_scan(struct pi_input *input, const struct pi_query *query, struct pi_err *err)
 {
@@ -35,19 +43,22 @@ static int begin_scan(struct pi_input *input, const struct pi_query *query, stru
 	if (rc < 0)
 		return rc;
 
-	if (pi_is_foreign(&head) || ((query->rereads || pi_query_has_tasks(query)) &&
-				     lseek(input->fd, 0, SEEK_CUR) != (off_t)head.size)) {
-		rc = (int)pi_operand_convert(input->fd, &head, &input->copy, err);
+	/* What is no recording may have no end, and is left for the reader to refuse. */
+	bool rereadable = lseek(input->fd, 0, SEEK_CUR) == (off_t)head.size;
+	if (pi_is_foreign(&head) ||
+	    (!rereadable && (query->rereads || pi_query_has_tasks(query) ||
+			     (pi_is_recording(&head) && !query->keeps_intervals)))) {
+		rc = (int)pi_operand_convert(input->fd, &head, query, &input->copy, err);
 		if (rc < 0)
 			return rc;
 		lseek(input->copy, 0, SEEK_SET);
 		head.size = 0;
+		rereadable = true;
 	}
 	input->scan = pi_scan_new(input->copy >= 0 ? input->copy : input->fd, query);
 	if (!input->scan || !pi_reader_unread(input->scan->reader, head.bytes, head.size))
 		return pi_fail(err, ENOMEM, "out of memory");
-	input->scan->progress = pi_show_progress;
-	return 0;
+	return prepare_scan(input->scan, rereadable, err);
 }
 
 static int open_file(struct pi_input *input, const char *path, const struct pi_query *query)
@@ -109,10 +120,10 @@ static int open_series(struct pi_input *input, const char *const *paths, size_t 
 		pi_cli_message("%s", err.msg);
 	} else if (input->series->parts.count == 0) {
 		status = optional ? PI_EXIT_OK : refuse_period(input, &query->period);
-	} else if (!(input->scan = pi_scan_of_series(input->series, query))) {
+	} else if (!(input->scan = pi_scan_of_series(input->series, query)) ||
+		   prepare_scan(input->scan, true, &err) < 0) {
 		pi_cli_message("out of memory");
 	} else {
-		input->scan->progress = pi_show_progress;
 		return PI_PROCEED;
 	}
 	pi_input_close(input);

@@ -32,14 +32,16 @@ static int copy_rest(int fd, const struct pi_head *head, int copy, struct pi_err
 	return size < 0 ? pi_fail(err, errno, "%m") : 0;
 }
 
-int64_t pi_operand_convert(int fd, const struct pi_head *head, int *scratch, struct pi_err *err)
+int64_t pi_operand_convert(int fd, const struct pi_head *head, const struct pi_query *query,
+			   int *scratch, struct pi_err *err)
 {
 	/* Unnamed, so that nothing is left behind. */
 	if (*scratch < 0 && (*scratch = memfd_create("pinspect-input", MFD_CLOEXEC)) < 0)
 		return pi_fail(err, errno, "make a temporary file: %m");
 
 	off_t offset = lseek(*scratch, 0, SEEK_END);
-	int rc = (pi_is_foreign(head) ? pi_import : copy_rest)(fd, head, *scratch, err);
+	int rc = pi_is_foreign(head) ? pi_import(fd, head, query->event, *scratch, err)
+				     : copy_rest(fd, head, *scratch, err);
 	return rc < 0 ? rc : offset;
 }
 
@@ -61,7 +63,7 @@ static int add_open_file(struct gathering *gathering, const char *path, int fd, 
 	if (reopens && trees < 0 && !pi_is_foreign(&head))
 		return pi_series_add(gathering->series, path, fd, 0, false, err);
 
-	int64_t offset = pi_operand_convert(fd, &head, gathering->scratch, err);
+	int64_t offset = pi_operand_convert(fd, &head, gathering->query, gathering->scratch, err);
 	return offset < 0 ? (int)offset
 			  : pi_series_add(gathering->series, path, *gathering->scratch,
 					  (uint64_t)offset, true, err);

@@ -17,6 +17,7 @@ PI_MUST_CHECK int pi_operands_gather(struct pi_series *series, const char *const
 
 /* Adds to *scratch, as a recording, `head` and the rest of `fd`. Gives where it begins, or -errno.
  */
-int64_t pi_operand_convert(int fd, const struct pi_head *head, int *scratch, struct pi_err *err);
+int64_t pi_operand_convert(int fd, const struct pi_head *head, const struct pi_query *query,
+			   int *scratch, struct pi_err *err);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/destination.h"
 #include "cli/formats.h"
 #include "cli/query_options.h"
 
@@ -92,25 +93,46 @@ static int show(const char *page)
 	return PI_EXIT_FAILURE;
 }
 
-static int write_and_show(const struct pi_format *format, const struct pi_input *input,
-			  const char *output)
+static int save_and_show(const char *text, size_t size, bool has_secrets)
 {
 	char folder[PATH_MAX], page[PATH_MAX + 16];
+	struct pi_destination destination;
+	struct pi_err err;
 
-	if (!output) {
-		snprintf(folder, sizeof(folder), "%s/pinspect-view-XXXXXX",
-			 is_set("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-		if (!mkdtemp(folder)) {
-			pi_cli_message("make %s: %m; name a file with -o", folder);
-			return PI_EXIT_FAILURE;
-		}
-		snprintf(page, sizeof(page), "%s/report.html", folder);
+	snprintf(folder, sizeof(folder), "%s/pinspect-view-XXXXXX",
+		 is_set("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+	if (!mkdtemp(folder)) {
+		pi_cli_message("make %s: %m; name a file with -o", folder);
+		return PI_EXIT_FAILURE;
 	}
+	snprintf(page, sizeof(page), "%s/report.html", folder);
 
-	int status = pi_format_export(format, input, output ? output : page);
-	if (status != PI_EXIT_OK && !output)
-		rmdir(folder);
-	return status == PI_EXIT_OK ? show(output ? output : page) : status;
+	int rc = pi_destination_open(&destination, page, &err);
+	if (rc == 0) {
+		destination.has_secrets = has_secrets;
+		fwrite(text, 1, size, destination.stream);
+		rc = pi_destination_close(&destination, 0, &err);
+	}
+	if (rc == 0)
+		return show(page);
+	rmdir(folder);
+	pi_cli_message("%s", err.msg);
+	return PI_EXIT_FAILURE;
+}
+
+/* The folder is made once the page is whole, so that an interruption leaves nothing behind. */
+static int show_temporary(const struct pi_format *format, const struct pi_input *input)
+{
+	PI_CLEANUP(free) char *text = NULL;
+	size_t size = 0;
+	FILE *page = open_memstream(&text, &size);
+	int status = page ? pi_format_write(format, input, page) : PI_EXIT_OK;
+
+	if (!page || (ferror(page) | fclose(page))) {
+		pi_cli_message("out of memory");
+		return PI_EXIT_FAILURE;
+	}
+	return status ?: save_and_show(text, size, input->scan->summary.session.full_commands);
 }
 
 int pi_cmd_view(int argc, char **argv)
@@ -127,7 +149,8 @@ int pi_cmd_view(int argc, char **argv)
 	if (status != PI_PROCEED)
 		return status;
 
-	status = write_and_show(format, &input, output);
+	status = output ? pi_format_export(format, &input, output) ?: show(output)
+			: show_temporary(format, &input);
 	pi_input_close(&input);
 	return status;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/merger.h"
+#include "format/scaler.h"
 #include "format/series.h"
 #include "format/stack_decoder.h"
 
@@ -36,6 +37,10 @@ struct pi_reader {
 	const struct pi_part *part;	/* the one that is open, or NULL */
 	size_t next_part;
 	struct pi_merger merger;
+
+	bool skims;			    /* it gives only event records, without their times */
+	struct pi_scaler intervals, scaler; /* as learnt, and at work */
+	struct pi_entry unfinished;	    /* of which the scaler has more to give */
 };
 
 struct pi_reader *pi_reader_new(int fd)
@@ -310,6 +315,28 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	return 1;
 }
 
+/* Like decode_record(), but leaves the other columns alone, which makes it many times as fast. */
+static int skim_record(struct pi_reader *reader, struct pi_entry *entry)
+{
+	struct pi_cursor *records = &reader->chunk.column[PI_COLUMN_RECORDS];
+
+	while (records->left > 0) {
+		uint64_t type = pi_take_number(&reader->chunk, PI_COLUMN_RECORDS) >> PI_HEAD_SHIFT;
+		uint64_t size = pi_take_number(&reader->chunk, PI_COLUMN_RECORDS);
+		const uint8_t *body = pi_cursor_take(records, size);
+		if (records->failed)
+			return -EBADMSG;
+		if (type != PI_RECORD_EVENT)
+			continue;
+		memset(entry, 0, sizeof(*entry));
+		entry->record.type = PI_RECORD_EVENT;
+		return decode_body(reader, pi_record_layout(type), pi_cursor(body, size),
+				   &entry->record)
+			       ?: 1;
+	}
+	return 0;
+}
+
 static void end_file(struct pi_reader *reader)
 {
 	if (reader->awaits_end && !reader->damaged && !(reader->part && reader->part->growing))
@@ -344,7 +371,7 @@ static void track_end(struct pi_reader *reader, enum pi_record_type type)
 
 static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
 {
-	int rc = decode_record(reader, entry);
+	int rc = reader->skims ? skim_record(reader, entry) : decode_record(reader, entry);
 
 	if (rc == -ENOMEM)
 		return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
@@ -428,7 +455,52 @@ static int next_in_series(struct pi_reader *reader, struct pi_entry *entry, stru
 
 int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
 {
-	int rc = (reader->series ? next_in_series : next_in_file)(reader, entry, err);
+	struct pi_scaler *scaler = &reader->scaler;
 
-	return rc == 0 ? finish(reader, err) : rc;
+	if (pi_scaler_continue(scaler, &reader->unfinished.record)) {
+		*entry = reader->unfinished;
+		return 1;
+	}
+
+	int rc = (reader->series ? next_in_series : next_in_file)(reader, entry, err);
+	if (rc <= 0)
+		return rc ?: finish(reader, err);
+	rc = pi_scaler_adapt(scaler, &entry->record, err);
+	if (scaler->weight_left > 0 || scaler->note_is_due)
+		reader->unfinished = *entry;
+	return rc ?: 1;
+}
+
+int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err)
+{
+	int fd = reader->chunks.fd;
+	PI_CLEANUP(pi_reader_free) struct pi_reader *skimmer = pi_reader_new(fd);
+	off_t position = reader->series ? 0 : lseek(fd, 0, SEEK_CUR);
+	struct pi_entry entry;
+	int rc;
+
+	if (!skimmer)
+		return pi_fail(err, ENOMEM, "out of memory");
+	if (!reader->series &&
+	    lseek(fd, position - (off_t)reader->chunks.input.count, SEEK_SET) < 0)
+		return pi_fail(err, errno, "%m");
+	skimmer->series = reader->series;
+	skimmer->skims = true;
+	while ((rc = pi_reader_next(skimmer, &entry, err)) > 0)
+		pi_scaler_learn(&reader->intervals, &entry.record.event);
+	if (!reader->series)
+		lseek(fd, position, SEEK_SET);
+	reader->scaler = reader->intervals;
+	/* What is wrong with the input is for the pass that follows to tell. */
+	return rc == -ENOMEM ? rc : 0;
+}
+
+void pi_reader_copy_intervals(struct pi_reader *reader, const struct pi_reader *other)
+{
+	reader->scaler = reader->intervals = other->intervals;
+}
+
+double pi_reader_weight_factor(const struct pi_reader *reader, const char *event)
+{
+	return pi_scaler_factor(&reader->scaler, event);
 }

@@ -52,6 +52,18 @@ uint64_t pi_reader_position(const struct pi_reader *reader);
 /* Before the first entry: gives back what the caller has read from `fd`. False: out of memory. */
 bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size);
 
+/*
+ * Before the first entry, and not for a pipe: looks through the input for the intervals of its
+ * events, and from then on gives each event's samples in one of them; see scaler.h.
+ */
+PI_MUST_CHECK int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err);
+
+/* The same without looking, for a further pass over the input of `other`. */
+void pi_reader_copy_intervals(struct pi_reader *reader, const struct pi_reader *other);
+
+/* How much weight has stood for one sample of the event as it was taken, on average. */
+double pi_reader_weight_factor(const struct pi_reader *reader, const char *event);
+
 /* Accepts NULL. */
 void pi_reader_free(struct pi_reader *reader);
 PI_DEFINE_CLEANUP(struct pi_reader *, pi_reader_free)

@@ -10,6 +10,7 @@ struct pi_builder {
 	struct pi_writer *writer;
 	PI_VECTOR(uint32_t) stack; /* the next sample's frames, root first; the caller fills it */
 	uint64_t samples, work;
+	const char *wanted_event; /* as for pi_import() */
 };
 
 /* Borrows `fd`. Clear it afterwards, also if this fails. */

@@ -2,10 +2,11 @@
 
 #include "format/layout.h"
 #include "import/collapsed.h"
+#include "import/legacy_pprof.h"
 #include "import/lines.h"
 #include "import/pprof.h"
 
-static bool is_recording(const struct pi_head *head)
+bool pi_is_recording(const struct pi_head *head)
 {
 	return head->size > 0 &&
 	       memcmp(head->bytes, PI_MAGIC, PI_MIN(head->size, PI_MAGIC_SIZE)) == 0;
@@ -15,11 +16,11 @@ bool pi_is_foreign(const struct pi_head *head)
 {
 	bool packed = head->size >= 2 && memcmp(head->bytes, "\x1f\x8b", 2) == 0;
 
-	return !is_recording(head) &&
-	       (packed || pi_looks_like_text(head) || pi_looks_like_pprof(head));
+	return !pi_is_recording(head) && (packed || pi_looks_like_text(head) ||
+					  pi_looks_like_pprof(head) || pi_legacy_pprof_kind(head));
 }
 
-int pi_import(int fd, const struct pi_head *head, int out, struct pi_err *err)
+int pi_import(int fd, const struct pi_head *head, const char *event, int out, struct pi_err *err)
 {
 	PI_CLEANUP(pi_stream_free) struct pi_stream *stream = pi_stream_new(fd, head);
 	const struct pi_head *unpacked;
@@ -31,9 +32,16 @@ int pi_import(int fd, const struct pi_head *head, int out, struct pi_err *err)
 	int rc = pi_stream_peek(stream, &unpacked, err);
 	if (rc < 0)
 		return rc;
-	if (is_recording(unpacked))
+	if (pi_is_recording(unpacked))
 		return pi_fail(err, EBADMSG,
 			       "is a recording compressed with gzip; gunzip it first");
+
+	const char *legacy = pi_legacy_pprof_kind(unpacked);
+	if (legacy)
+		return pi_fail(err, EBADMSG,
+			       "is a %s profile in the legacy format of pprof; convert it with 'go "
+			       "tool pprof -proto -output new.pb.gz PROGRAM FILE'",
+			       legacy);
 
 	bool is_text = pi_looks_like_text(unpacked);
 	if (!is_text && !pi_looks_like_pprof(unpacked))
@@ -41,6 +49,7 @@ int pi_import(int fd, const struct pi_head *head, int out, struct pi_err *err)
 			err, EBADMSG,
 			"is compressed with gzip, but holds neither pprof nor collapsed stacks");
 	rc = pi_builder_begin(&builder, out, err);
+	builder.wanted_event = event;
 	if (rc == 0)
 		rc = (is_text ? pi_import_collapsed : pi_import_pprof)(stream, &builder, err);
 	pi_builder_clear(&builder);

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <strings.h>
 
+#include "base/divisor.h"
 #include "base/map.h"
 #include "format/fields.h"
 #include "format/pprof_fields.h"
@@ -20,6 +22,7 @@ struct column {
 	const char *name, *unit;
 	uint64_t divisor; /* of all its values */
 	uint64_t interval;
+	bool has_negatives; /* as in the difference of two profiles */
 };
 
 struct profile {
@@ -299,16 +302,6 @@ static int parse_sample(struct profile *profile, struct pi_cursor bytes,
 	return rc;
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-	while (b != 0) {
-		uint64_t rest = a % b;
-		a = b;
-		b = rest;
-	}
-	return a;
-}
-
 static int survey_sample(struct profile *profile, struct pi_cursor bytes)
 {
 	struct sample_labels labels;
@@ -316,11 +309,9 @@ static int survey_sample(struct profile *profile, struct pi_cursor bytes)
 
 	for (size_t i = 0; rc == 0 && i < profile->column_count; i++) {
 		uint64_t value = profile->sample_values.items[i];
-		if (value > INT64_MAX)
-			return pi_fail(profile->err, ERANGE,
-				       "has negative values; give 'pinspect diff' the two profiles "
-				       "whose difference it is");
-		profile->columns[i].divisor = common_divisor(profile->columns[i].divisor, value);
+		struct column *column = &profile->columns[i];
+		column->has_negatives |= value > INT64_MAX;
+		column->divisor = pi_common_divisor(column->divisor, value);
 	}
 	profile->has_states |= labels.has_state;
 	return rc;
@@ -416,11 +407,18 @@ static void declare_event(struct profile *profile, uint32_t id)
 	};
 	char note[200];
 
+	if (column->has_negatives) {
+		snprintf(note, sizeof(note), "%.64s has negative values, and is left out.",
+			 column->name);
+		pi_writer_add(writer,
+			      &(struct pi_record){ .type = PI_RECORD_NOTE, .note.text = note });
+		return;
+	}
 	column->interval = 1;
 	if (timed && (profile->has_states || strcmp(column->name, "cpu") == 0)) {
 		event.unit = profile->has_states ? PI_UNIT_WALL_NS : PI_UNIT_CPU_NS;
-		column->interval =
-			PI_MAX(common_divisor(column->divisor, profile->values[PPROF_PERIOD]), 1);
+		column->interval = PI_MAX(
+			pi_common_divisor(column->divisor, profile->values[PPROF_PERIOD]), 1);
 	} else if (*column->unit && strcmp(column->unit, "count") != 0) {
 		snprintf(note, sizeof(note), "The samples of %.64s are %.64s.", column->name,
 			 column->unit);
@@ -430,6 +428,32 @@ static void declare_event(struct profile *profile, uint32_t id)
 	event.interval = column->interval;
 	profile->shown |= 1u << id;
 	pi_writer_add(writer, &(struct pi_record){ .type = PI_RECORD_EVENT, .event = event });
+}
+
+static int refuse_negatives(const struct profile *profile, const struct column *column)
+{
+	char others[PI_MAX_EVENTS * 48] = "";
+
+	for (size_t i = 0; i < profile->column_count; i++)
+		if (!profile->columns[i].has_negatives)
+			snprintf(others + strlen(others), sizeof(others) - strlen(others),
+				 "%s%.40s", *others ? " or " : ", or choose -e ",
+				 profile->columns[i].name);
+	return pi_fail(profile->err, ERANGE,
+		       "%.64s has negative values; give 'pinspect diff' the two profiles whose "
+		       "difference it is%s",
+		       column->name, others);
+}
+
+static int check_wanted_column(const struct profile *profile, uint32_t by_default)
+{
+	const char *wanted = profile->builder->wanted_event ?: profile->columns[by_default].name;
+
+	for (size_t i = 0; i < profile->column_count; i++)
+		if (profile->columns[i].has_negatives &&
+		    strcasecmp(profile->columns[i].name, wanted) == 0)
+			return refuse_negatives(profile, &profile->columns[i]);
+	return 0;
 }
 
 /* The profile's default type comes first, and so is ours. */
@@ -456,6 +480,8 @@ static int declare_events(struct profile *profile)
 	for (uint32_t i = 0; i < count && !redundant; i++)
 		if (strcmp(profile->columns[i].name, text_of(profile, wanted)) == 0)
 			first = i;
+	if ((rc = check_wanted_column(profile, first)) < 0)
+		return rc;
 	declare_event(profile, first);
 	for (uint32_t i = 0; i < count && !redundant; i++)
 		if (i != first)

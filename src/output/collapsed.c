@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "format/scaler.h"
+#include "output/size_limit.h"
 
 #define FULL_BATCH ((size_t)256 << 10)
 
@@ -33,8 +35,16 @@ static bool spell_labels(struct spellings *spellings, const struct pi_labels *la
 	return true;
 }
 
+static uint64_t spelled_size(const void *context, uint32_t label)
+{
+	const struct spellings *spellings = context;
+
+	return spellings->ends.items[label] - spellings->ends.items[label - 1];
+}
+
 struct printer {
 	FILE *out;
+	unsigned decimals; /* of the values */
 	struct spellings spellings;
 	PI_VECTOR(uint32_t) path; /* labels, leaf first */
 	PI_VECTOR(char) batch;
@@ -58,10 +68,25 @@ static bool append(struct printer *printer, const char *text, size_t length)
 	return true;
 }
 
+static bool append_value(struct printer *printer, uint64_t value)
+{
+	uint64_t scale = pi_count_scale(printer->decimals);
+	char text[48];
+	int length = snprintf(text, sizeof(text), " %" PRIu64, value / scale);
+
+	if (value % scale > 0) {
+		length += sprintf(text + length, ".%0*" PRIu64,
+				  (int)PI_MIN(printer->decimals, PI_MAX_DECIMALS), value % scale);
+		while (text[length - 1] == '0')
+			length--;
+	}
+	text[length++] = '\n';
+	return append(printer, text, (size_t)length);
+}
+
 static bool print_stack(struct printer *printer, const struct pi_node *nodes, uint32_t leaf)
 {
 	const size_t *ends = printer->spellings.ends.items;
-	char value[24];
 
 	printer->path.count = 0;
 	for (uint32_t node = leaf; node != 0; node = nodes[node].parent)
@@ -73,17 +98,17 @@ static bool print_stack(struct printer *printer, const struct pi_node *nodes, ui
 			    ends[label] - ends[label - 1] - (i == 0)))
 			return false;
 	}
-	return append(printer, value,
-		      (size_t)snprintf(value, sizeof(value), " %" PRIu64 "\n", nodes[leaf].self));
+	return append_value(printer, nodes[leaf].self);
 }
 
 int pi_write_collapsed(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
 		       struct pi_err *err)
 {
-	struct printer printer = { .out = out };
+	struct printer printer = { .out = out, .decimals = 0 };
 	bool done = spell_labels(&printer.spellings, &scan->labels);
+	int rc = done ? pi_check_tree_size(scan, tree, spelled_size, &printer.spellings, err) : 0;
 
-	for (uint32_t i = 1; done && i < tree->nodes.count && !ferror_unlocked(out); i++)
+	for (uint32_t i = 1; done && rc == 0 && i < tree->nodes.count && !ferror_unlocked(out); i++)
 		if (tree->nodes.items[i].self > 0)
 			done = print_stack(&printer, tree->nodes.items, i);
 	flush(&printer);
@@ -91,5 +116,5 @@ int pi_write_collapsed(FILE *out, const struct pi_scan *scan, const struct pi_tr
 	free(printer.spellings.ends.items);
 	free(printer.path.items);
 	free(printer.batch.items);
-	return done ? 0 : pi_fail(err, ENOMEM, "out of memory");
+	return done ? rc : pi_fail(err, ENOMEM, "out of memory");
 }

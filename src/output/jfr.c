@@ -6,6 +6,7 @@
 #include "analysis/tally.h"
 #include "base/clock.h"
 #include "output/jfr_types.h"
+#include "output/size_limit.h"
 
 #define HEADER_SIZE 68
 #define COMPRESSED_INTEGERS 1
@@ -301,6 +302,10 @@ int pi_write_jfr(FILE *out, struct pi_scan *scan, struct pi_err *err)
 			     "JFR holds samples, and a call tree has none; use pprof");
 	if (rc == 0 && scan->total > MAX_CHUNK / LEAST_EVENT_SIZE)
 		rc = too_large(err);
+	/* Besides its method, a frame has a line, a bytecode index and a type. */
+	if (rc == 0)
+		rc = pi_check_tree_size(scan, &samples.tree, pi_varint_frame_size, &(unsigned){ 3 },
+					err);
 	if (rc == 0 && !put_chunk(&writer))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc == 0 && writer.chunk.bytes.count >= MAX_CHUNK)

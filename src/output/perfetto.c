@@ -6,6 +6,7 @@
 #include "analysis/happenings.h"
 #include "analysis/samples.h"
 #include "output/protobuf.h"
+#include "output/size_limit.h"
 
 #define FULL_BATCH ((size_t)1 << 16)
 #define MAX_LANES 1024
@@ -389,8 +390,6 @@ static int put_sample(struct writer *writer, const struct pi_path *path, struct 
 		return pi_fail(err, ENODATA,
 			       "a call tree has no times for a trace; choose another event with "
 			       "-e, or use pprof");
-	if (scan->samples > MAX_SAMPLES)
-		return pi_fail(err, EFBIG, "has more than 2^30 samples; filter them, or use pprof");
 	if (scan->query.to_ns)
 		last_ns = PI_MIN(last_ns, scan->query.to_ns - 1);
 
@@ -411,7 +410,7 @@ static int put_sample(struct writer *writer, const struct pi_path *path, struct 
 	return 0;
 }
 
-int pi_write_perfetto(FILE *out, struct pi_scan *scan, struct pi_err *err)
+static int write_trace(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
 	struct writer writer = { .out = out, .scan = scan };
 	struct pi_happenings happenings = {
@@ -441,4 +440,22 @@ int pi_write_perfetto(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	free(writer.known_frames.items);
 	free(writer.known_stacks.items);
 	return rc;
+}
+
+/* A trace is written as it is read, so its size is found in a pass of its own. */
+int pi_write_perfetto(FILE *out, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_tree tree = { 0 };
+	int rc = pi_tree_build(&tree, scan, err)
+			 ?: pi_check_tree_size(scan, &tree, pi_varint_frame_size, &(unsigned){ 1 },
+					       err);
+
+	pi_tree_clear(&tree);
+	if (rc < 0)
+		return rc;
+	if (scan->samples > MAX_SAMPLES && !pi_is_exact(scan->event))
+		return pi_fail(err, EFBIG, "has more than 2^30 samples; filter them, or use pprof");
+
+	PI_CLEANUP(pi_scan_free) struct pi_scan *again = pi_scan_again(scan, &scan->query);
+	return again ? write_trace(out, again, err) : pi_fail(err, ENOMEM, "out of memory");
 }

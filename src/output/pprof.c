@@ -7,6 +7,7 @@
 #include "output/gzip.h"
 #include "output/overview.h"
 #include "output/protobuf.h"
+#include "output/size_limit.h"
 
 #define FULL_BATCH ((size_t)1 << 18)
 
@@ -250,11 +251,26 @@ static int sum_up(struct pi_samples *samples, struct pi_tally *sums, struct pi_s
 	return rc;
 }
 
+/* Before compression. A stack is there once for each thread and state that has it. */
+static int check_size(const struct writer *writer, const struct pi_tally *sums, struct pi_err *err)
+{
+	PI_CLEANUP(free)
+	uint64_t *sizes =
+		pi_stack_sizes(&writer->samples.tree, pi_varint_frame_size, &(unsigned){ 0 });
+	double bytes = 0;
+
+	if (!sizes)
+		return pi_fail(err, ENOMEM, "out of memory");
+	for (size_t i = 0; i < sums->sums.count; i++)
+		bytes += (double)sizes[((const struct key *)sums->sums.items[i].key)->node];
+	return pi_check_export_size(writer->scan, bytes, err);
+}
+
 int pi_write_pprof(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
 	struct writer writer = { .out = out, .scan = scan, .samples.by_frame = true };
 	struct pi_tally sums = { 0 };
-	int rc = sum_up(&writer.samples, &sums, scan, err);
+	int rc = sum_up(&writer.samples, &sums, scan, err) ?: check_size(&writer, &sums, err);
 
 	if (rc == 0) {
 		put_header(&writer);

@@ -4,6 +4,7 @@
 
 #include "analysis/samples.h"
 #include "output/json.h"
+#include "output/size_limit.h"
 
 struct writer {
 	struct pi_json json;
@@ -116,12 +117,38 @@ static void put_frames(struct pi_json *json, const struct pi_labels *labels)
 	pi_json_close(json, '}');
 }
 
+/* Its digits and a comma. */
+static uint64_t frame_size(const void *context, uint32_t label)
+{
+	uint64_t size = 2;
+
+	(void)context;
+	for (label--; label >= 10; label /= 10)
+		size++;
+	return size;
+}
+
+static int check_size(const struct pi_scan *scan, const struct pi_samples *samples,
+		      struct pi_err *err)
+{
+	PI_CLEANUP(free) uint64_t *sizes = pi_stack_sizes(&samples->tree, frame_size, NULL);
+	const struct pi_sample *all = samples->all.items;
+	double bytes = 0;
+
+	if (!sizes)
+		return pi_fail(err, ENOMEM, "out of memory");
+	for (size_t i = 0; i < samples->all.count; i++)
+		if (i == 0 || all[i].node != all[i - 1].node || all[i].thread != all[i - 1].thread)
+			bytes += (double)sizes[all[i].node];
+	return pi_check_export_size(scan, bytes, err);
+}
+
 int pi_write_speedscope(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_threads threads = { 0 };
 	struct pi_samples samples = { .threads = &threads };
 	struct writer writer = { .json.out = out, .scan = scan, .samples = &samples };
-	int rc = pi_samples_build(&samples, scan, err);
+	int rc = pi_samples_build(&samples, scan, err) ?: check_size(scan, &samples, err);
 
 	if (rc == 0) {
 		const char *command = scan->summary.session.command;

@@ -53,7 +53,7 @@ static int open_as_recording(const char *path)
 	check(fd >= 0 && pi_head_read(&head, fd, &err) == 0);
 	if (pi_is_foreign(&head)) {
 		int copy = memfd_create("imported", 0);
-		check(pi_import(fd, &head, copy, &err) == 0);
+		check(pi_import(fd, &head, NULL, copy, &err) == 0);
 		fd = copy;
 	}
 	lseek(fd, 0, SEEK_SET);

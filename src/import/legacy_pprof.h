@@ -1,0 +1,11 @@
+/* legacy_pprof.h: knows the formats that pprof read before it had protobuf, in order to name them.
+ */
+#ifndef PI_LEGACY_PPROF_H
+#define PI_LEGACY_PPROF_H
+
+#include "import/stream.h"
+
+/* Such as "CPU" or "heap"; NULL for any other file. */
+const char *pi_legacy_pprof_kind(const struct pi_head *head);
+
+#endif
