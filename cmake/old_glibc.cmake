@@ -36,7 +36,7 @@ endfunction()
 stand_in(libdl.so.2 GLIBC_2.2.5 dladdr dlclose dlerror dlopen dlsym dlvsym)
 stand_in(libpthread.so.0
   GLIBC_2.2.5
-    pthread_attr_getstack pthread_getattr_np
+    pthread_attr_getguardsize pthread_attr_getstack pthread_getattr_np
     pthread_attr_getstacksize pthread_attr_setstacksize pthread_create pthread_detach
     pthread_getspecific pthread_join pthread_key_create pthread_mutex_trylock pthread_once
     pthread_setspecific pthread_sigmask sem_destroy sem_init sem_post sem_timedwait sem_trywait sem_wait

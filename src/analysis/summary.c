@@ -226,6 +226,7 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_SYSCALL_RETURN:
 	case PI_RECORD_PAGE_FAULT:
 	case PI_RECORD_MAPPING:
+	case PI_RECORD_PROVISIONAL:
 	case PI_RECORD_NAME:
 	case PI_RECORD_TASK_BEGIN:
 	case PI_RECORD_MARKER:

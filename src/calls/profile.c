@@ -44,3 +44,13 @@ uint64_t pi_call_time(const struct pi_call_setup *setup, const uint64_t amounts[
 
 	return pi_call_metric_value(setup, metric, amounts);
 }
+
+struct pi_record pi_calls_event(bool timed, uint64_t time_ns)
+{
+	return (struct pi_record){ .type = PI_RECORD_EVENT,
+				   .time_ns = time_ns,
+				   .event = { .unit = PI_UNIT_CALLS,
+					      .interval = timed,
+					      .name = PI_CALLS_EVENT,
+					      .engine = "jprof" } };
+}

@@ -15,6 +15,7 @@ struct pi_call_thread {
 	uint32_t tid;
 	const char *name, *word; /* the second is its id and name as JProf's logs spell them */
 	struct pi_call_tree tree;
+	uint32_t at; /* the node that it was in when it was listed, or 0 */
 };
 
 typedef PI_VECTOR(struct pi_call_thread) pi_call_threads;
@@ -67,11 +68,7 @@ uint64_t pi_call_time(const struct pi_call_setup *setup, const uint64_t amounts[
 bool pi_call_profile_print(const struct pi_call_profile *profile, const struct pi_call_style *style,
 			   FILE *out);
 
-/* Adds a sample of the event 0 for each node, and notes. False when memory is out. */
-bool pi_call_profile_record(const struct pi_call_profile *profile, struct pi_writer *writer,
-			    struct pi_names *names, uint64_t time_ns);
-
-/* The record of that event. */
+/* The record of the event calls, with the id 0. */
 struct pi_record pi_calls_event(bool timed, uint64_t time_ns);
 
 #endif

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "calls/player.h"
+#include "calls/receiver.h"
 #include "format/reader.h"
 
 /* The session and the event come first. */

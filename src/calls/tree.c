@@ -83,11 +83,6 @@ static uint32_t allocate(struct pi_call_space *space, struct pi_call_tree *tree,
 	return tree->next - size;
 }
 
-static uint32_t node_size(const struct pi_call_space *space)
-{
-	return sizeof(struct pi_call_node) + space->value_count * sizeof(uint64_t);
-}
-
 static uint32_t *table_of(const struct pi_call_space *space, uint64_t children)
 {
 	return (uint32_t *)(space->base + (uint32_t)children);
@@ -145,7 +140,7 @@ static bool adopt(struct pi_call_space *space, struct pi_call_tree *tree, uint32
 static uint32_t add_below(struct pi_call_space *space, struct pi_call_tree *tree, uint32_t parent,
 			  uint32_t method, size_t limit)
 {
-	uint32_t child = allocate(space, tree, node_size(space), limit);
+	uint32_t child = allocate(space, tree, pi_call_node_size(space), limit);
 
 	if (!child)
 		return 0;
@@ -157,7 +152,7 @@ static uint32_t add_below(struct pi_call_space *space, struct pi_call_tree *tree
 bool pi_call_tree_plant(struct pi_call_space *space, struct pi_call_tree *tree)
 {
 	*tree = (struct pi_call_tree){ .chunk_size = FIRST_CHUNK };
-	tree->root = allocate(space, tree, node_size(space), space->size);
+	tree->root = allocate(space, tree, pi_call_node_size(space), space->size);
 	if (tree->root)
 		tree->folded = add_below(space, tree, tree->root, PI_METHOD_FOLDED, space->size);
 	return tree->folded != 0;
@@ -174,6 +169,21 @@ uint32_t pi_call_add(struct pi_call_space *space, struct pi_call_tree *tree, uin
 	child = pi_call_find(space, tree->folded, method)
 			?: add_below(space, tree, tree->folded, method, space->size);
 	return child ?: tree->folded;
+}
+
+uint32_t pi_call_child(const struct pi_call_space *space, const struct pi_call_tree *tree,
+		       uint32_t parent, uint64_t children, uint32_t slot,
+		       struct pi_call_visit *visit)
+{
+	uint32_t child = __atomic_load_n(&table_of(space, children)[slot], __ATOMIC_ACQUIRE);
+
+	if (child <= parent || (child == tree->folded && !tree->folds))
+		return 0;
+
+	uint64_t calls = pi_call_node(space, child)->calls;
+	visit->callees += calls;
+	visit->tallied += pi_call_node(space, child)->method & PI_TALLIED ? calls : 0;
+	return child;
 }
 
 struct pending {
@@ -201,14 +211,9 @@ bool pi_call_walk(const struct pi_call_space *space, const struct pi_call_tree *
 		size_t first = stack.count;
 
 		for (uint32_t i = 0; i <= children >> 32 && going; i++) {
-			uint32_t child =
-				__atomic_load_n(&table_of(space, children)[i], __ATOMIC_ACQUIRE);
-			if (child <= at.node || (child == tree->folded && !tree->folds))
-				continue;
-			uint64_t calls = pi_call_node(space, child)->calls;
-			seen.callees += calls;
-			seen.tallied += pi_call_node(space, child)->method & PI_TALLIED ? calls : 0;
-			going = pi_vector_push(&stack, (struct pending){ child, at.depth + 1 });
+			uint32_t child = pi_call_child(space, tree, at.node, children, i, &seen);
+			going = !child ||
+				pi_vector_push(&stack, (struct pending){ child, at.depth + 1 });
 		}
 		if (stack.count - first > 1)
 			qsort(stack.items + first, stack.count - first, sizeof(at), latest_first);

@@ -62,6 +62,11 @@ static inline struct pi_call_node *pi_call_node(const struct pi_call_space *spac
 	return (struct pi_call_node *)(space->base + offset);
 }
 
+static inline uint32_t pi_call_node_size(const struct pi_call_space *space)
+{
+	return sizeof(struct pi_call_node) + space->value_count * sizeof(uint64_t);
+}
+
 /* False if there is no room even for a root. */
 bool pi_call_tree_plant(struct pi_call_space *space, struct pi_call_tree *tree);
 
@@ -92,6 +97,11 @@ struct pi_call_visit {
 	uint64_t callees; /* the calls that it made */
 	uint64_t tallied; /* those of them that were only counted */
 };
+
+/* The child in that slot of the parent's `children`, or 0. Adds its calls to the parent's visit. */
+uint32_t pi_call_child(const struct pi_call_space *space, const struct pi_call_tree *tree,
+		       uint32_t parent, uint64_t children, uint32_t slot,
+		       struct pi_call_visit *visit);
 
 /* In pre-order, children in the order of their first call. False if `visit` was, or no memory. */
 bool pi_call_walk(const struct pi_call_space *space, const struct pi_call_tree *tree,

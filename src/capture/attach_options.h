@@ -19,6 +19,9 @@
  */
 #define PI_LAUNCH_OPTION "pinspect-record="
 
+/* The first of JProf's options, where a recorder gives them. */
+#define PI_RECORDER_OPTION "RECORDING="
+
 /* The library that adds that option, and where it finds what follows -agentpath:. */
 #define PI_JVM_HOOK_NAME "libpinspect-jvm.so"
 #define PI_JVM_AGENT_VARIABLE "PINSPECT_JVM_AGENT"

@@ -65,9 +65,8 @@ int pi_check_rotation(const struct pi_rotation_rules *rules, const struct pi_pla
 	if (traces)
 		return pi_cli_usage_error(
 			"record", "itrace cannot rotate, since a trace is read from its start");
-	if (pi_plan_find(plan, PI_EVENT_CALLS) >= 0)
-		return pi_cli_usage_error(
-			"record",
-			"calls cannot rotate, since its trees are written at the end; use cpu");
+	if (plan->adaptive)
+		return pi_cli_usage_error("record", "--adaptive cannot rotate, since which counts "
+						    "are exact is known only at the end");
 	return PI_EXIT_OK;
 }

@@ -225,6 +225,11 @@ static int too_large(struct pi_err *err)
 int pi_digest_add(struct pi_digest *digest, const struct pi_entry *entry, struct pi_err *err)
 {
 	const struct pi_record *record = &entry->record;
+
+	/* Rows add up, and each file of a rotation has the live objects again. */
+	if (entry->provisional)
+		return 0;
+
 	int rc =
 		pi_summary_add(&digest->summary, record, err) ?: check_times(&digest->summary, err);
 	bool added = true;

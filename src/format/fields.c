@@ -266,6 +266,15 @@ static const struct pi_field collections_fields[] = {
 	FIELD(collections, collector, TEXT, NULL),
 };
 
+static const struct pi_field provisional_fields[] = {
+	FIELD(provisional, sample.weight, NUMBER, NULL),
+	FIELD(provisional, sample.event, NUMBER, NULL),
+	FIELD(provisional, action, NUMBER, NULL),
+	FIELD(provisional, sample.status, ENUM, statuses),
+	FIELD(provisional, sample.calls, NUMBER, NULL),
+	FIELD(provisional, sample.ns, NUMBER, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -303,6 +312,7 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_BLOCK] = LAYOUT(block),
 	[PI_RECORD_FLOW] = LAYOUT(flow),
 	[PI_RECORD_COLLECTIONS] = LAYOUT(collections),
+	[PI_RECORD_PROVISIONAL] = LAYOUT(provisional),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -318,6 +328,10 @@ bool pi_record_is_valid(const struct pi_record *record)
 	case PI_RECORD_SAMPLE:
 		return record->sample.event < PI_MAX_EVENTS && record->sample.weight > 0 &&
 		       record->sample.depth <= PI_MAX_DEPTH;
+	case PI_RECORD_PROVISIONAL:
+		return record->sample.event < PI_MAX_EVENTS &&
+		       record->sample.depth <= PI_MAX_DEPTH &&
+		       record->provisional.action <= PI_PROVISIONAL_RENAME;
 	case PI_RECORD_LOST:
 		return record->lost.event < PI_MAX_EVENTS;
 	case PI_RECORD_HOOK:

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "format/fields.h"
 #include "format/merger.h"
+#include "format/provisional.h"
 #include "format/scaler.h"
 #include "format/series.h"
 #include "format/stack_decoder.h"
@@ -17,6 +18,7 @@ struct thread {
 	uint64_t time_ns;
 	uint32_t unreported; /* the first frame that a skipped record changed */
 	struct pi_decoded_stack stack;
+	pi_provisional_path path;
 };
 
 struct pi_reader {
@@ -32,6 +34,9 @@ struct pi_reader {
 	bool gave_record;
 	bool awaits_end, damaged; /* the current file */
 	struct pi_file_health health;
+	struct pi_provisional provisional;
+	bool has_read_all;
+	uint64_t last_ns; /* of the latest record that it gave */
 
 	const struct pi_series *series; /* NULL for one file */
 	const struct pi_part *part;	/* the one that is open, or NULL */
@@ -86,6 +91,7 @@ static void forget_segment(struct pi_reader *reader)
 	for (size_t i = 0; i < reader->threads.count; i++) {
 		free(reader->threads.items[i].stack.frames.items);
 		free(reader->threads.items[i].stack.numbers.items);
+		free(reader->threads.items[i].path.items);
 	}
 	reader->threads.count = reader->names.count = 0;
 	reader->time_ns = 0;
@@ -99,6 +105,7 @@ void pi_reader_free(struct pi_reader *reader)
 	forget_segment(reader);
 	if (reader->part)
 		pi_close(reader->chunks.fd);
+	pi_provisional_clear(&reader->provisional);
 	pi_merger_clear(&reader->merger);
 	pi_chunk_reader_clear(&reader->chunks);
 	pi_names_free(reader->stacks.names);
@@ -276,10 +283,13 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	if (rc == 0 && (head & PI_HEAD_STACK)) {
 		rc = pi_decode_stack(&reader->stacks, &reader->chunk, &thread->stack);
 		thread->unreported = PI_MIN(thread->unreported, thread->stack.kept);
+		thread->path.count = PI_MIN(thread->path.count, thread->stack.kept);
 	}
 	if (rc < 0)
 		return rc;
-	if (overran(&reader->chunk) || (type == PI_RECORD_SAMPLE && !(head & PI_HEAD_STACK)))
+
+	bool needs_stack = type == PI_RECORD_SAMPLE || type == PI_RECORD_PROVISIONAL;
+	if (overran(&reader->chunk) || (needs_stack && !(head & PI_HEAD_STACK)))
 		return -EBADMSG;
 
 	const struct pi_record_layout *layout = pi_record_layout(type);
@@ -305,10 +315,12 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	}
 	if (type == PI_RECORD_PROCESS)
 		return mask_command(reader, &entry->record.process.command);
-	if (type == PI_RECORD_SAMPLE) {
+	if (needs_stack) {
 		entry->record.sample.depth = thread->stack.depth;
 		entry->record.sample.frames = thread->stack.frames.items;
 		entry->lane = (uint32_t)(thread - reader->threads.items);
+	}
+	if (type == PI_RECORD_SAMPLE) {
 		entry->kept = thread->unreported;
 		thread->unreported = thread->stack.depth;
 	}
@@ -385,7 +397,16 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 	if (reader->part && !reader->part->imported &&
 	    !pi_merger_adapt(&reader->merger, &entry->record))
 		return pi_fail(err, ENOMEM, "out of memory");
-	return 1;
+	reader->last_ns = entry->record.time_ns;
+	if (entry->record.type == PI_RECORD_EVENT &&
+	    !pi_provisional_define(&reader->provisional, &entry->record.event))
+		return pi_fail(err, ENOMEM, "out of memory");
+	if (entry->record.type != PI_RECORD_PROVISIONAL)
+		return 1;
+	return pi_provisional_add(&reader->provisional, &entry->record,
+				  &reader->threads.items[entry->lane].path)
+		       ? 0
+		       : pi_fail(err, ENOMEM, "out of memory");
 }
 
 /* The same as pi_reader_next(), for one file. */
@@ -453,6 +474,24 @@ static int next_in_series(struct pi_reader *reader, struct pi_entry *entry, stru
 	return 0;
 }
 
+/* After the last file come the provisional samples that are left. */
+static int next_unscaled(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
+{
+	int rc = reader->has_read_all
+			 ? 0
+			 : (reader->series ? next_in_series : next_in_file)(reader, entry, err);
+
+	if (rc != 0)
+		return rc;
+	reader->has_read_all = true;
+	rc = pi_provisional_next(&reader->provisional, entry);
+	if (rc <= 0)
+		return rc < 0 ? pi_fail(err, ENOMEM, "out of memory") : 0;
+	entry->record.time_ns = reader->last_ns;
+	entry->lane += (uint32_t)reader->threads.count;
+	return 1;
+}
+
 int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
 {
 	struct pi_scaler *scaler = &reader->scaler;
@@ -462,7 +501,7 @@ int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry, struct pi_e
 		return 1;
 	}
 
-	int rc = (reader->series ? next_in_series : next_in_file)(reader, entry, err);
+	int rc = next_unscaled(reader, entry, err);
 	if (rc <= 0)
 		return rc ?: finish(reader, err);
 	rc = pi_scaler_adapt(scaler, &entry->record, err);

@@ -21,6 +21,7 @@ struct pi_entry {
 	 * previous sample in the same lane. Lanes are small numbers.
 	 */
 	uint32_t lane, kept;
+	bool provisional; /* a sample that a later file may take back; it comes after the end */
 };
 
 /* Final once the last entry has been read. */

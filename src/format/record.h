@@ -52,6 +52,7 @@ enum pi_record_type {
 	PI_RECORD_BLOCK,
 	PI_RECORD_FLOW,
 	PI_RECORD_COLLECTIONS,
+	PI_RECORD_PROVISIONAL,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -147,6 +148,22 @@ struct pi_sample_record {
 	uint32_t offset;	/* of the next instruction to run, in that code */
 	uint64_t calls, ns;	/* of a node: how often this path was called, and its own time */
 	uint8_t unseen;		/* enum pi_unseen_cause */
+};
+
+enum pi_provisional_action {
+	PI_PROVISIONAL_ADD,
+	PI_PROVISIONAL_REMOVE, /* that weight */
+	PI_PROVISIONAL_DROP,   /* all that the process has of the event */
+	PI_PROVISIONAL_RENAME, /* in all of those, the first of two frames becomes the second */
+};
+
+/*
+ * Changes samples that may not last, such as live objects. The reader gives no such record, but
+ * after the last file the samples that are left.
+ */
+struct pi_provisional_record {
+	struct pi_sample_record sample; /* so it is the record's `sample` too */
+	uint8_t action;			/* enum pi_provisional_action */
 };
 
 /* Samples that were due but could not be stored. */
@@ -348,6 +365,7 @@ struct pi_record {
 		struct pi_process_record process;
 		struct pi_thread_record thread;
 		struct pi_sample_record sample;
+		struct pi_provisional_record provisional;
 		struct pi_lost_record lost;
 		struct pi_usage_record usage;
 		struct pi_cost_record cost;

@@ -248,10 +248,11 @@ static void put_record(struct pi_writer *writer, struct thread *thread, const st
 }
 
 static bool put_stack(struct pi_writer *writer, struct thread *thread,
-		      const struct pi_sample_record *sample)
+		      const struct pi_sample_record *sample, size_t kept)
 {
-	size_t depth = sample->depth, shared = PI_MIN(depth, thread->stack.count), kept = 0;
+	size_t depth = sample->depth, shared = PI_MIN(depth, thread->stack.count);
 
+	kept = PI_MIN(kept, shared);
 	while (kept < shared && thread->stack.items[kept] == sample->frames[kept])
 		kept++;
 	pi_encode_stack(&writer->stacks, sample->frames, (uint32_t)kept, sample->depth);
@@ -352,7 +353,7 @@ static struct lasting *lasting_place(struct pi_writer *writer, struct process *p
 	}
 }
 
-static bool add(struct pi_writer *writer, const struct pi_record *record)
+static bool add(struct pi_writer *writer, const struct pi_record *record, uint32_t kept)
 {
 	struct process *process;
 	struct thread *thread = find_thread(writer, record->pid, record->tid, &process);
@@ -372,14 +373,14 @@ static bool add(struct pi_writer *writer, const struct pi_record *record)
 	    !number_names(writer, thread, &numbered) || !encode_body(body, &numbered))
 		return false;
 
-	bool has_stack = record->type == PI_RECORD_SAMPLE;
+	bool has_stack = record->type == PI_RECORD_SAMPLE || record->type == PI_RECORD_PROVISIONAL;
 	put_record(writer, thread, body, has_stack ? PI_HEAD_STACK : 0);
 	if (record->type == PI_RECORD_PROCESS) {
 		numbered.process.goes_on = true;
 		if (!encode_body(body, &numbered))
 			return false;
 	}
-	return (!has_stack || put_stack(writer, thread, &record->sample)) &&
+	return (!has_stack || put_stack(writer, thread, &record->sample, kept)) &&
 	       !writer->chunks.columns.failed;
 }
 
@@ -426,7 +427,9 @@ static void conclude(struct pi_writer *writer, bool added)
 
 static void tally(struct unwritten *unwritten, const struct pi_record *record)
 {
-	if (record->type == PI_RECORD_SAMPLE) {
+	if (record->type == PI_RECORD_SAMPLE && (record->sample.calls || record->sample.ns)) {
+		unwritten->weights[record->sample.event] += record->sample.calls;
+	} else if (record->type == PI_RECORD_SAMPLE) {
 		unwritten->weights[record->sample.event] += record->sample.weight;
 		unwritten->samples += record->sample.weight;
 	} else if (record->type == PI_RECORD_LOST) {
@@ -440,7 +443,7 @@ static void tally(struct unwritten *unwritten, const struct pi_record *record)
 	}
 }
 
-void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
+void pi_writer_add_changed(struct pi_writer *writer, const struct pi_record *record, uint32_t kept)
 {
 	if (writer->failure)
 		return;
@@ -450,7 +453,12 @@ void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
 		return;
 	}
 	tally(&writer->unwritten, record);
-	conclude(writer, add(writer, record));
+	conclude(writer, add(writer, record, kept));
+}
+
+void pi_writer_add(struct pi_writer *writer, const struct pi_record *record)
+{
+	pi_writer_add_changed(writer, record, 0);
 }
 
 static struct pi_run run_of(struct pi_writer *writer, struct thread *thread)
@@ -473,7 +481,7 @@ static bool add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
 		first.task_begin = (struct pi_task_begin_record){ .name = steps->name,
 								  .domain = steps->domain };
 	/* The usual way takes care of all that must come before a thread's first record. */
-	if (!thread || !add(writer, &first))
+	if (!thread || !add(writer, &first, 0))
 		return false;
 	for (size_t i = 1; i < count; i++)
 		if (steps[i].begins && (!number_name(writer, thread, &steps[i].name) ||
@@ -502,7 +510,7 @@ void pi_writer_add_hooks(struct pi_writer *writer, const struct pi_record *first
 
 	struct process *process;
 	struct thread *thread = find_thread(writer, first->pid, first->tid, &process);
-	bool added = thread && add(writer, first) &&
+	bool added = thread && add(writer, first, 0) &&
 		     pi_run_put_hooks(run_of(writer, thread), hooks, count);
 	writer->segment.time_ns = hooks[count - 1].time_ns;
 	conclude(writer, added);

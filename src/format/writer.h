@@ -23,6 +23,9 @@ void pi_writer_free(struct pi_writer *writer);
 /* Copies the record, whose strings may be any bytes. A failure shows at the next flush. */
 void pi_writer_add(struct pi_writer *writer, const struct pi_record *record);
 
+/* The same for a stack whose first `kept` frames are known to be those of its thread's last one. */
+void pi_writer_add_changed(struct pi_writer *writer, const struct pi_record *record, uint32_t kept);
+
 /* The begin or the end of a nested task that has no id. */
 struct pi_task_step {
 	uint64_t time_ns;

@@ -123,8 +123,8 @@ const struct pi_jprof_option pi_jprof_option_table[] = {
 	{ FLAG("PIDX", pid_suffix), .help = "Add _PID to their names (the default)." },
 	{ VALUE("PORT", "N", set_port),
 	  .help = "Take commands on this TCP port too: on loopback, from those who know its secret." },
-	{ VALUE("RECORDING", "FOLDER", set_text), AT(recording), .rare = true,
-	  .help = "For `pinspect record`: hand the trees over in this folder, and write no log-rt." },
+	{ VALUE("RECORDING", "ADDRESS", set_text), AT(recording), .rare = true,
+	  .help = "For `pinspect record`: send the trees to that recorder, and write no log-rt." },
 	{ FLAG("FULLCOMMANDS", full_commands), .rare = true,
 	  .help = "Do not mask credentials in the command that a recording holds." },
 

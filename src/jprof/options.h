@@ -61,7 +61,7 @@ struct pi_jprof_options {
 	pi_selection threads, methods;
 	bool application_only;
 	bool full_commands;
-	const char *recording; /* the folder of `pinspect record` */
+	const char *recording; /* the address of `pinspect record` */
 
 	struct pi_jprof_sampling sampling;
 	bool object_info, by_size, jinsight, gc_info, jlm, jlm_lite;

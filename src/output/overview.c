@@ -540,19 +540,15 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (lacked_agent(summary, event))
 		return "none was taken " PI_WITHOUT_AGENT
 		       " in a JVM; the recording's notes say why";
-	if (pi_is_exact(event))
-		return "no Java method that was selected was called; the recording's notes may say "
-		       "why";
 	if (event->counts.lost > 0)
 		return "every sample was lost";
 	if (!pi_reader_health(scan->reader)->complete)
 		return "the file is incomplete, and its intact part has none";
+	if (pi_is_exact(event))
+		return "no call was recorded; the recording's notes may say why";
 	if (pi_has_states(event))
 		return "no thread was there for a whole interval; run the program for longer, or "
 		       "record with a shorter interval (-i)";
-	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0 && summary->session.run)
-		return "under --rotate, live objects are told only when their JVM or the recording "
-		       "ends";
 	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0)
 		return "no sampled object survived a garbage collection and lived until the end";
 	if (strcmp(event->event.name, PI_LOCK_EVENT) == 0)

@@ -156,7 +156,7 @@ static int watch_process(struct pi_recorder *recorder, pid_t pid, struct pi_err 
 static int enter_jvm(struct pi_recorder *recorder, struct pi_subject *subject, bool readable,
 		     struct pi_err *err)
 {
-	int rc = pi_calls_attach(&recorder->calls, subject->pid, err);
+	int rc = pi_calls_attach(recorder, subject->pid, err);
 
 	return rc == 0 && pi_plan_uses_agent(&recorder->plan)
 		       ? pi_jvm_agent_start(recorder, subject, readable, err)

@@ -1,60 +1,58 @@
 #include "recorder/calls.h"
 
-#include <dirent.h>
-#include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "calls/receiver.h"
 #include "capture/attach_options.h"
-#include "format/reader.h"
 #include "recorder/preload.h"
-#include "recorder/recorder.h"
-#include "state/runtime_dir.h"
+#include "recorder/subjects.h"
 #include "target/hotspot/attach.h"
 
 #define ATTACH_PATIENCE_NS (10 * PI_SECOND)
 
-/* Retransforming a large program's classes, or writing its trees, takes a while. */
-#define ANSWER_PATIENCE_S 120
+/* Retransforming a large program's classes takes a while. */
+#define ANSWER_PATIENCE_MS 120000
 
-typedef PI_VECTOR(uint32_t) id_list;
+/* More than the largest item. */
+#define BUFFER_SIZE ((size_t)512 << 10)
 
-static int open_folder(const struct pi_calls *calls)
+/* Samples must not wait for long. It is more than a JVM that has died can have left in its socket.
+ */
+#define READS_A_TURN 4
+
+/* Anybody can connect, so only so many may wait without having given the token. */
+#define MOST_STRANGERS 64
+
+struct pi_calls_link {
+	int fd;
+	pid_t pid;
+	uint8_t *buffer; /* NULL until it has given the token */
+	size_t used;
+	struct pi_call_receiver receiver;
+};
+
+static bool listen_to(const struct pi_calls *calls, int fd)
 {
-	return open(calls->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
-static int make_folder(struct pi_calls *calls, struct pi_err *err)
-{
-	char link[32], path[PATH_MAX + 16];
-	PI_CLEANUP(pi_close) int dir = pi_runtime_dir_open(err);
-
-	if (dir < 0)
-		return dir;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", dir);
-	if (!realpath(link, path))
-		return pi_fail(err, errno, "cannot find the runtime folder: %m");
-	if (strpbrk(path, ",\""))
-		return pi_fail(
-			err, EINVAL,
-			"a JVM's options cannot hold %s; set PINSPECT_DIR to a folder without "
-			"commas and quotes",
-			path);
-	stpcpy(path + strlen(path), "/calls-XXXXXX");
-	if (!mkdtemp(path) || !(calls->folder = strdup(path)))
-		return pi_fail(err, errno, "cannot make %s: %m", path);
-	return 0;
+	return fd < 0 || epoll_ctl(calls->events, EPOLL_CTL_ADD, fd,
+				   &(struct epoll_event){ .events = EPOLLIN }) == 0;
 }
 
 int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 {
 	const struct pi_plan *plan = &recorder->plan;
 	struct pi_calls *calls = &recorder->calls;
-	int rc = pi_plan_find(plan, PI_EVENT_CALLS) < 0 ? 0 : make_folder(calls, err);
 
-	if (calls->folder &&
-	    asprintf(&calls->options, "RECORDING=%s,APPCLASSES,%s%s%s%s%s%s", calls->folder,
-		     plan->commands == PI_COMMANDS_FULL ? "FULLCOMMANDS," : "",
+	if (pi_plan_find(plan, PI_EVENT_CALLS) < 0)
+		return 0;
+
+	int rc = pi_jprof_listen(&calls->listener, err);
+	if (rc < 0)
+		return rc;
+	if (asprintf(&calls->options, PI_RECORDER_OPTION "%s,APPCLASSES,%s%s%s%s%s",
+		     calls->listener.address,
 		     plan->counts_only ? "CALLTREE" : "METRICS=PTT_CYCLES:NSEC",
 		     !plan->adaptive   ? ""
 		     : *plan->adaptive ? ",ADAPTIVE="
@@ -62,16 +60,153 @@ int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 		     plan->adaptive ?: "", plan->methods ? ",CLASSMETHODS=" : "",
 		     plan->methods ?: "") < 0) {
 		calls->options = NULL;
+		pi_jprof_listener_close(&calls->listener);
 		return pi_fail(err, ENOMEM, "out of memory");
 	}
-	return rc;
+	calls->events = epoll_create1(EPOLL_CLOEXEC);
+	return calls->events >= 0 && listen_to(calls, calls->listener.sockets[0]) &&
+			       listen_to(calls, calls->listener.sockets[1])
+		       ? 0
+		       : pi_fail(err, errno, "cannot listen for JVMs: %m");
 }
 
-static int ask(int fd, const char *commands, struct pi_err *err)
+static void drop_link(struct pi_calls *calls, size_t index)
 {
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ ANSWER_PATIENCE_S, 0 },
-		   sizeof(struct timeval));
-	return pi_jprof_ask(fd, commands, err);
+	struct pi_calls_link *link = calls->links.items[index];
+
+	memmove(&calls->links.items[index], &calls->links.items[index + 1],
+		(--calls->links.count - index) * sizeof(struct pi_calls_link *));
+	pi_call_receiver_clear(&link->receiver);
+	close(link->fd);
+	free(link->buffer);
+	free(link);
+}
+
+static void accept_links(struct pi_calls *calls, int listener)
+{
+	for (int fd; listener >= 0 &&
+		     (fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+		struct pi_calls_link *link = calloc(1, sizeof(*link));
+		struct ucred peer;
+		if (link &&
+		    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ==
+			    0 &&
+		    listen_to(calls, fd) && pi_vector_push(&calls->links, link)) {
+			*link = (struct pi_calls_link){ .fd = fd, .pid = peer.pid };
+		} else {
+			free(link);
+			close(fd);
+		}
+	}
+}
+
+/* The agent sends the token at once and in one piece. False if the connection is to end. */
+static bool admit(struct pi_recorder *recorder, struct pi_calls_link *link)
+{
+	uint64_t token;
+	ssize_t size = recv(link->fd, &token, sizeof(token), 0);
+
+	if (size < 0 && errno == EAGAIN)
+		return true;
+	if (size != sizeof(token) || token != recorder->calls.listener.token ||
+	    !pi_map_put(&recorder->calls.connected, (uint64_t)link->pid) ||
+	    !(link->buffer = malloc(BUFFER_SIZE)))
+		return false;
+	link->receiver = (struct pi_call_receiver){
+		.writer = recorder->writer,
+		.names = recorder->modules.names,
+		.pid = (uint32_t)link->pid,
+		.event = (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_CALLS),
+	};
+	/* First all that came before under this pid. */
+	pi_recorder_accept(recorder);
+	pi_recorder_drain(recorder);
+
+	struct pi_subject *subject = pi_subject_of(recorder, link->pid);
+	if (subject)
+		pi_subject_announce(recorder, subject, (uint32_t)link->pid, NULL, pi_now());
+	return true;
+}
+
+/* The receiver has given them their Java names, which the other events do not use. */
+static void name_threads_again(struct pi_recorder *recorder, pid_t pid)
+{
+	const struct pi_subject *subject = pi_map_get(&recorder->subjects, (uint64_t)pid);
+
+	for (struct pi_map_slot *slot = NULL;
+	     subject && (slot = pi_map_next(&subject->threads, slot));)
+		((struct pi_thread *)slot->pointer)->announced = false;
+}
+
+/* False if the connection has ended. */
+static bool receive(struct pi_recorder *recorder, struct pi_calls_link *link)
+{
+	struct pi_call_receiver *receiver = &link->receiver;
+
+	for (int i = 0; i < READS_A_TURN; i++) {
+		ssize_t size =
+			recv(link->fd, link->buffer + link->used, BUFFER_SIZE - link->used, 0);
+		if (size <= 0)
+			return size < 0 && errno == EAGAIN;
+
+		struct pi_cursor in = pi_cursor(link->buffer, link->used + (size_t)size);
+		recorder->totals.calls -= receiver->calls;
+		receiver->time_ns = pi_now();
+		int rc = pi_call_receiver_take(receiver, &in);
+		recorder->totals.calls += receiver->calls;
+		name_threads_again(recorder, link->pid);
+		link->used = in.left;
+		memmove(link->buffer, in.at, in.left);
+		if (rc < 0 || receiver->has_ended)
+			return false;
+	}
+	return true;
+}
+
+static void end_link(struct pi_recorder *recorder, size_t index, const char *why_incomplete)
+{
+	struct pi_calls_link *link = recorder->calls.links.items[index];
+
+	if (link->buffer)
+		pi_call_receiver_add_notes(&link->receiver);
+	if (link->buffer && !link->receiver.has_ended)
+		pi_recorder_note(
+			recorder, PI_PASSING,
+			"The last calls of process %d are missing, so its counts are lower "
+			"bounds: %s.",
+			link->pid, why_incomplete);
+	drop_link(&recorder->calls, index);
+}
+
+bool pi_calls_serve(struct pi_recorder *recorder)
+{
+	struct pi_calls *calls = &recorder->calls;
+	uint64_t before = recorder->totals.calls;
+	size_t strangers = 0;
+
+	if (!calls->options)
+		return false;
+	for (size_t i = 0; i < PI_COUNT(calls->listener.sockets); i++)
+		accept_links(calls, calls->listener.sockets[i]);
+	for (size_t i = calls->links.count; i-- > 0;) {
+		struct pi_calls_link *link = calls->links.items[i];
+		if (!(link->buffer || admit(recorder, link)) ||
+		    !(link->buffer ? receive(recorder, link) : ++strangers <= MOST_STRANGERS))
+			end_link(recorder, i,
+				 "it was killed, crashed or left without shutting its JVM down, "
+				 "which loses up to a second of them");
+	}
+	return recorder->totals.calls != before;
+}
+
+/* False if nothing has happened for too long. */
+static bool wait_and_serve(struct pi_recorder *recorder)
+{
+	int ready =
+		poll(&(struct pollfd){ recorder->calls.events, POLLIN, 0 }, 1, ANSWER_PATIENCE_MS);
+
+	pi_calls_serve(recorder);
+	return ready != 0;
 }
 
 static int load(const struct pi_calls *calls, pid_t pid, struct pi_err *err)
@@ -88,172 +223,76 @@ static int load(const struct pi_calls *calls, pid_t pid, struct pi_err *err)
 		return rc;
 	if (answer == PI_ATTACH_BUSY)
 		return pi_fail(err, EBUSY, "JProf is in use in it already");
-	return pi_fail(
-		err, EPERM,
-		"JProf did not start in it; it must run as this user and see %s, so run pinspect "
-		"in its container",
-		calls->folder);
+	return pi_fail(err, EPERM,
+		       "JProf did not start in it; it must reach the recorder's socket, so run "
+		       "pinspect in its container");
 }
 
-/* The JVM names its socket by its pid in its own namespace, so the new socket is looked for. */
-static int connect_newest(const struct pi_calls *calls, struct pi_err *err)
+static const struct pi_calls_link *find_link(const struct pi_calls *calls, pid_t pid)
 {
-	PI_CLEANUP(pi_close) int dir = open_folder(calls);
-	pi_jprof_pids pids = { 0 };
-	int fd = pi_jprof_list(dir, &pids, err);
-
-	if (fd == 0)
-		fd = pids.count == 1 ? pi_jprof_connect(dir, pids.items[0], err)
-				     : pi_fail(err, ESRCH, "JProf does not listen in it");
-	if (fd >= 0) {
-		struct sockaddr_un address = pi_jprof_address(dir, pids.items[0]);
-		unlink(address.sun_path);
-	}
-	free(pids.items);
-	return fd;
+	for (size_t i = 0; i < calls->links.count; i++)
+		if (calls->links.items[i]->pid == pid && calls->links.items[i]->buffer)
+			return calls->links.items[i];
+	return NULL;
 }
 
-int pi_calls_attach(struct pi_calls *calls, pid_t pid, struct pi_err *err)
+int pi_calls_attach(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
 {
-	int rc = calls->folder ? load(calls, pid, err) : 0;
+	const struct pi_calls_link *link;
 
-	if (rc < 0 || !calls->folder)
+	if (!recorder->calls.options)
+		return 0;
+
+	int rc = load(&recorder->calls, pid, err);
+	if (rc < 0)
 		return rc;
-
-	int fd = connect_newest(calls, err);
-	if (fd < 0)
-		return fd;
-	if (!pi_vector_push(&calls->tethers, fd)) {
-		close(fd);
-		return pi_fail(err, ENOMEM, "out of memory");
-	}
-	return ask(fd, "tether,start", err);
+	pi_calls_serve(recorder);
+	/* Its first pass comes after the start. */
+	while ((link = find_link(&recorder->calls, pid)) && link->receiver.passes == 0)
+		if (!wait_and_serve(recorder))
+			return pi_fail(err, ETIMEDOUT, "JProf does not answer in it");
+	return link ? 0 : pi_fail(err, EIO, "JProf could not put its probes in");
 }
 
-static uint32_t copy_string(struct pi_names *to, const struct pi_names *from, uint32_t id)
+void pi_calls_switch_names(struct pi_calls *calls, struct pi_names *names)
 {
-	const char *text = pi_names_string(from, id);
-
-	return id ? pi_names_add_string(to, text, strlen(text)) : 0;
+	for (size_t i = 0; i < calls->links.count; i++)
+		pi_call_receiver_switch_names(&calls->links.items[i]->receiver, names);
 }
 
-static uint32_t copy_frame(struct pi_names *to, const struct pi_names *from, uint32_t id)
+void pi_calls_add_notes(struct pi_calls *calls)
 {
-	struct pi_frame frame = *pi_names_frame(from, id);
-	const struct pi_function *function = pi_names_function(from, frame.function);
-
-	frame.function = pi_names_add_function(
-		to, (struct pi_function){ .kind = function->kind,
-					  .owner = copy_string(to, from, function->owner),
-					  .name = copy_string(to, from, function->name) });
-	return frame.function ? pi_names_add_frame(to, frame) : 0;
+	for (size_t i = 0; i < calls->links.count; i++)
+		pi_call_receiver_add_notes(&calls->links.items[i]->receiver);
 }
 
-static bool add_node(struct pi_recorder *recorder, const struct pi_names *from, id_list *ours,
-		     struct pi_record record)
+void pi_calls_finish(struct pi_recorder *recorder)
 {
-	struct pi_sample_record *sample = &record.sample;
+	struct pi_calls *calls = &recorder->calls;
 
-	if (!pi_vector_reserve(&recorder->frames, sample->depth))
-		return false;
-	for (uint32_t i = 0; i < sample->depth; i++) {
-		uint32_t id = sample->frames[i];
-		if (!pi_vector_extend(ours, (size_t)id + 1))
-			return false;
-		ours->items[id] = ours->items[id] ?: copy_frame(recorder->modules.names, from, id);
-		if (!(recorder->frames.items[i] = ours->items[id]))
-			return false;
-	}
-	sample->frames = recorder->frames.items;
-	sample->event = (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_CALLS);
-	recorder->totals.calls += sample->calls;
-	pi_writer_add(recorder->writer, &record);
-	return true;
-}
-
-static int add_trees(struct pi_recorder *recorder, int dir, const char *name, struct pi_err *err)
-{
-	PI_CLEANUP(pi_close)
-	int fd = openat(dir, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	PI_CLEANUP(pi_reader_free) struct pi_reader *reader = fd < 0 ? NULL : pi_reader_new(fd);
-	int rc = reader ? 1 : pi_fail(err, errno, "%m");
-	struct pi_entry entry;
-	id_list ours = { 0 };
-
-	while (rc > 0 && (rc = pi_reader_next(reader, &entry, err)) > 0) {
-		enum pi_record_type type = entry.record.type;
-		if (type == PI_RECORD_SAMPLE &&
-		    !add_node(recorder, pi_reader_names(reader), &ours, entry.record))
-			rc = pi_fail(err, ENOMEM, "out of memory");
-		if (type == PI_RECORD_PROCESS || type == PI_RECORD_THREAD || type == PI_RECORD_NOTE)
-			pi_writer_add(recorder->writer, &entry.record);
-	}
-	free(ours.items);
-	return rc == 0 && !pi_reader_health(reader)->complete
-		       ? pi_fail(err, EIO, "they are cut short")
-		       : rc;
-}
-
-static void end_agent(struct pi_recorder *recorder, int fd, const struct pi_err *why_no_fd)
-{
-	struct pi_err reply;
-	int rc = fd < 0 ? fd : ask(fd, "end", &reply);
-
-	/* One that is exiting writes its trees by itself. */
-	if (rc == -ETIMEDOUT || rc == -ECONNREFUSED)
-		pi_recorder_note(recorder, 0, "The call trees of a JVM are missing: %s.",
-				 fd < 0 ? why_no_fd->msg : reply.msg);
-}
-
-static void end_agents(struct pi_recorder *recorder, DIR *folder)
-{
-	const struct pi_calls *calls = &recorder->calls;
-	struct pi_err killed = { "it was killed before it could write them" }, ignored;
-
-	for (size_t i = 0; i < calls->tethers.count; i++)
-		end_agent(recorder, calls->tethers.items[i], NULL);
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		const char *digits = entry->d_name + strcspn(entry->d_name, "0123456789");
-		if (!strstr(digits, ".sock"))
-			continue;
-		PI_CLEANUP(pi_close)
-		int fd = pi_jprof_connect(dirfd(folder), (pid_t)strtol(digits, NULL, 10), &ignored);
-		end_agent(recorder, fd, &killed);
-	}
-}
-
-void pi_calls_collect(struct pi_recorder *recorder)
-{
-	DIR *folder = recorder->calls.folder ? opendir(recorder->calls.folder) : NULL;
-	struct pi_err err;
-
-	if (!folder)
+	if (!calls->options)
 		return;
-	end_agents(recorder, folder);
-	rewinddir(folder);
-	for (const struct dirent *entry; (entry = readdir(folder));) {
-		if (!strstr(entry->d_name, ".data"))
-			continue;
-		if (add_trees(recorder, dirfd(folder), entry->d_name, &err) < 0)
-			pi_recorder_note(recorder, 0, "The call trees of a JVM are incomplete: %s.",
-					 err.msg);
-	}
-	closedir(folder);
+	pi_calls_serve(recorder);
+	pi_jprof_listener_close(&calls->listener);
+	for (size_t i = calls->links.count; i-- > 0;)
+		if (!calls->links.items[i]->buffer ||
+		    shutdown(calls->links.items[i]->fd, SHUT_WR) < 0)
+			drop_link(calls, i);
+	while (calls->links.count > 0 && wait_and_serve(recorder))
+		continue;
+	while (calls->links.count > 0)
+		end_link(recorder, 0, "it did not answer at the end");
 }
 
 void pi_calls_close(struct pi_calls *calls)
 {
-	DIR *folder = calls->folder ? opendir(calls->folder) : NULL;
-
-	if (folder) {
-		for (const struct dirent *entry; (entry = readdir(folder));)
-			unlinkat(dirfd(folder), entry->d_name, 0);
-		closedir(folder);
-		rmdir(calls->folder);
-	}
-	for (size_t i = 0; i < calls->tethers.count; i++)
-		close(calls->tethers.items[i]);
-	free(calls->tethers.items);
-	free(calls->folder);
+	if (!calls->options)
+		return;
+	while (calls->links.count > 0)
+		drop_link(calls, calls->links.count - 1);
+	pi_jprof_listener_close(&calls->listener);
+	pi_close(calls->events);
+	pi_map_clear(&calls->connected);
+	free(calls->links.items);
 	free(calls->options);
 }

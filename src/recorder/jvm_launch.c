@@ -59,11 +59,11 @@ static bool runs_jvm(const struct pi_recorder *recorder, const struct pi_subject
 
 static bool has_agent(const struct pi_recorder *recorder, const struct pi_subject *subject)
 {
-	if (pi_plan_has_jvm_events(&recorder->plan))
-		return subject->link && subject->link->pool->has_jvm_agent;
-	return runs_jvm(recorder, subject) &&
-	       pi_process_find_module(subject->process, "/" PI_JVM_HOOK_NAME) &&
-	       pi_process_find_module(subject->process, "/" PI_LIBRARY_NAME);
+	if (recorder->calls.options &&
+	    !pi_map_find(&recorder->calls.connected, (uint64_t)subject->pid))
+		return false;
+	return !pi_plan_has_jvm_events(&recorder->plan) ||
+	       (subject->link && subject->link->pool->has_jvm_agent);
 }
 
 static const char *why_without_agent(const struct pi_process *process)
@@ -96,6 +96,7 @@ static void check_process(struct pi_recorder *recorder, struct pi_subject *subje
 		return;
 	}
 	subject->jvm_counted = true;
+	pi_map_remove(&recorder->calls.connected, (uint64_t)subject->pid);
 }
 
 void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_occasion occasion)

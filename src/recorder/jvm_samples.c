@@ -112,7 +112,41 @@ static void keep_object(struct pi_subject *subject, uint32_t number, const struc
 	slot->pointer = object;
 }
 
-static void take_fates(struct pi_subject *subject, struct pi_record_bytes fates)
+static struct pi_record live_sample(const struct pi_recorder *recorder,
+				    const struct pi_subject *subject, const struct object *object)
+{
+	return (struct pi_record){
+		.type = PI_RECORD_SAMPLE,
+		.time_ns = recorder->round_ns,
+		.pid = (uint32_t)subject->pid,
+		.tid = object->tid,
+		.sample = { .event = (uint32_t)recorder->settings.jvm_sources[PI_SOURCE_LIVE].event,
+			    .weight = object->weight,
+			    .status = object->status,
+			    .depth = object->depth,
+			    .frames = object->frames },
+	};
+}
+
+/* So the file has what is live at any time, whenever it ends. */
+static void add_provisional(struct pi_recorder *recorder, const struct pi_subject *subject,
+			    enum pi_provisional_action action, const struct object *object)
+{
+	struct pi_record record = live_sample(recorder, subject, object);
+
+	record.type = PI_RECORD_PROVISIONAL;
+	record.provisional.action = (uint8_t)action;
+	pi_writer_add(recorder->writer, &record);
+}
+
+static void drop_provisional(struct pi_recorder *recorder, const struct pi_subject *subject)
+{
+	if (subject->objects.capacity > 0)
+		add_provisional(recorder, subject, PI_PROVISIONAL_DROP, &(struct object){ 0 });
+}
+
+static void take_fates(struct pi_recorder *recorder, struct pi_subject *subject,
+		       struct pi_record_bytes fates)
 {
 	uint32_t fate;
 
@@ -121,8 +155,12 @@ static void take_fates(struct pi_subject *subject, struct pi_record_bytes fates)
 
 		struct object *object = pi_map_get(&subject->objects, fate & ~PI_FATE_SURVIVED);
 		if (object && fate & PI_FATE_SURVIVED) {
+			if (!object->survived)
+				add_provisional(recorder, subject, PI_PROVISIONAL_ADD, object);
 			object->survived = true;
 		} else if (object) {
+			if (object->survived)
+				add_provisional(recorder, subject, PI_PROVISIONAL_REMOVE, object);
 			free(object);
 			pi_map_remove(&subject->objects, fate);
 		}
@@ -178,7 +216,7 @@ void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subjec
 	if (source >= PI_JVM_SOURCES || !recorder->settings.jvm_sources[source].interval)
 		return;
 	if (source == PI_SOURCE_LIVE)
-		take_fates(subject, sample->remark);
+		take_fates(recorder, subject, sample->remark);
 	else
 		take_stack(recorder, subject, sample, source);
 }
@@ -192,25 +230,27 @@ void pi_jvm_samples_forget(struct pi_subject *subject)
 
 void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_subject *subject)
 {
-	const struct pi_jvm_setting *live = &recorder->settings.jvm_sources[PI_SOURCE_LIVE];
-
+	drop_provisional(recorder, subject);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->objects, slot));) {
 		const struct object *object = slot->pointer;
-		struct pi_record record = {
-			.type = PI_RECORD_SAMPLE,
-			.time_ns = recorder->round_ns,
-			.pid = (uint32_t)subject->pid,
-			.tid = object->tid,
-			.sample = { .event = (uint32_t)live->event,
-				    .weight = object->weight,
-				    .status = object->status,
-				    .depth = object->depth,
-				    .frames = object->frames },
-		};
+		struct pi_record record = live_sample(recorder, subject, object);
 		if (object->survived)
 			pi_recorder_add_sample(recorder, &record);
 	}
 	pi_jvm_samples_forget(subject);
+}
+
+void pi_jvm_samples_repeat(struct pi_recorder *recorder)
+{
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->subjects, at));) {
+		const struct pi_subject *subject = at->pointer;
+		drop_provisional(recorder, subject);
+		for (struct pi_map_slot *slot = NULL;
+		     (slot = pi_map_next(&subject->objects, slot));)
+			if (((const struct object *)slot->pointer)->survived)
+				add_provisional(recorder, subject, PI_PROVISIONAL_ADD,
+						slot->pointer);
+	}
 }
 
 static uint32_t move_string(const struct pi_names *from, struct pi_names *to, uint32_t id)

@@ -11,6 +11,9 @@ void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subjec
 void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_subject *subject);
 void pi_jvm_samples_forget(struct pi_subject *subject);
 
+/* At the start of a further file: tells again what is live. */
+void pi_jvm_samples_repeat(struct pi_recorder *recorder);
+
 /* Moves the stacks that are kept to another table. */
 void pi_jvm_samples_switch_names(struct pi_recorder *recorder, const struct pi_names *from,
 				 struct pi_names *to);

@@ -237,6 +237,7 @@ void pi_recorder_go_on(struct pi_recorder *recorder, int fd)
 {
 	begin_file(recorder, fd);
 	pi_notes_repeat(recorder);
+	pi_jvm_samples_repeat(recorder);
 	trust_news_again(recorder);
 	pi_jit_code_release(&recorder->jit_code);
 	recorder->jit_code = (struct pi_jit_code){ 0 };
@@ -326,6 +327,7 @@ static void renew_names(struct pi_recorder *recorder)
 	pi_roster_forget_stacks(&recorder->roster);
 	pi_map_clear(&recorder->kernel_frames.frames);
 	pi_jvm_samples_switch_names(recorder, old, names);
+	pi_calls_switch_names(&recorder->calls, names);
 	pi_modules_switch_names(&recorder->modules, names);
 	pi_writer_switch_names(recorder->writer, names);
 	pi_names_free(old);
@@ -355,6 +357,7 @@ static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
 	    pi_tentative_is_due(&recorder->live_stacks.tentative, recorder->round_ns))
 		pi_tentative_settle(recorder, 0);
 	pi_jvm_help_report(recorder);
+	pi_calls_serve(recorder);
 	pi_jvm_launch_check(recorder, occasion);
 	pi_roster_flush(recorder, occasion);
 	pi_subjects_account(recorder, occasion);
@@ -431,6 +434,7 @@ static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_
 int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err)
 {
 	catch_up(recorder, PI_FILE_END);
+	pi_calls_add_notes(&recorder->calls);
 	if (recorder->round_ns - recorder->renewed_ns >= NAMES_LIFETIME_NS)
 		renew_names(recorder);
 	return end_file(recorder, -1, cpu_ns, err);
@@ -440,6 +444,6 @@ int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t c
 		       struct pi_err *err)
 {
 	catch_up(recorder, PI_LAST_TIME);
-	pi_calls_collect(recorder);
+	pi_calls_finish(recorder);
 	return end_file(recorder, wait_status, cpu_ns, err);
 }

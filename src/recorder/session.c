@@ -18,6 +18,9 @@
 /* With a round on top, kill -9 loses less than a second. */
 #define FLUSH_NS (700 * PI_MS)
 
+/* Calls are up to half a second old when they arrive. */
+#define CALLS_FLUSH_NS (200 * PI_MS)
+
 /*
  * Each look at the processes may come too late for some CPU time. That stays a small part if they
  * are close while the recording is young. With many processes, their cost sets the pace.
@@ -241,9 +244,10 @@ static void do_round(struct session *session)
 static void wait_for_work(struct session *session)
 {
 	const struct pi_recorder *recorder = session->recorder;
-	struct pollfd waits[2 + PI_WATCH_WAITS] = {
+	struct pollfd waits[3 + PI_WATCH_WAITS] = {
 		{ session->signals, POLLIN, 0 },
 		{ recorder ? recorder->socket : -1, POLLIN, 0 },
+		{ recorder ? pi_calls_descriptor(&recorder->calls) : -1, POLLIN, 0 },
 	};
 	uint64_t now = pi_now();
 	uint64_t until = PI_MIN(session->next_flush_ns, session->deadline_ns);
@@ -253,7 +257,7 @@ static void wait_for_work(struct session *session)
 			until = PI_MIN(until, session->rotation.due_ns);
 		until = PI_MIN(until, recorder->roster.next_tick_ns);
 		until = PI_MIN(until, session->next_look_ns);
-		pi_watch_fill_waits(&recorder->watch, waits + 2);
+		pi_watch_fill_waits(&recorder->watch, waits + 3);
 	}
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
 
@@ -262,6 +266,8 @@ static void wait_for_work(struct session *session)
 		handle_signals(session);
 	if (waits[1].revents)
 		pi_recorder_accept(session->recorder);
+	if (waits[2].revents && pi_calls_serve(session->recorder))
+		session->next_flush_ns = PI_MIN(session->next_flush_ns, pi_now() + CALLS_FLUSH_NS);
 }
 
 static void describe(const struct session *session, FILE *text)

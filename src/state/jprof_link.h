@@ -8,6 +8,7 @@
 #ifndef PI_JPROF_LINK_H
 #define PI_JPROF_LINK_H
 
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/un.h>
 
@@ -19,9 +20,6 @@
 #define PI_JPROF_SECRET "jprof-port-%u.secret"
 #define PI_JPROF_SECRET_LENGTH 32
 #define PI_JPROF_LINE_SIZE 1200
-
-/* For RECORDING=: what a process has finished writing, by pid and number. */
-#define PI_JPROF_TREES "calls-%d-%u.data"
 
 typedef PI_VECTOR(pid_t) pi_jprof_pids;
 
@@ -37,5 +35,25 @@ PI_MUST_CHECK int pi_jprof_list(int dir, pi_jprof_pids *pids, struct pi_err *err
 
 /* Sends one line. The text of the answer goes to `reply`; -EINVAL means that it was "error". */
 PI_MUST_CHECK int pi_jprof_ask(int fd, const char *commands, struct pi_err *reply);
+
+/*
+ * Where `pinspect record` takes the stream of calls/changes.h, after a token of 8 bytes. It ends
+ * the agent's work by ending its own side. Neither socket leaves a file: the first is abstract, and
+ * the second, for other network namespaces, is unlinked and reached through /proc.
+ */
+struct pi_jprof_listener {
+	int sockets[2]; /* the second may be -1 */
+	int inode;	/* the second's */
+	uint64_t token;
+	char address[64]; /* the value of RECORDING= */
+};
+
+PI_MUST_CHECK int pi_jprof_listen(struct pi_jprof_listener *listener, struct pi_err *err);
+
+/* May be repeated. */
+void pi_jprof_listener_close(struct pi_jprof_listener *listener);
+
+/* Gives a descriptor that has sent the token, or -errno. */
+PI_MUST_CHECK int pi_jprof_connect_recorder(const char *address, struct pi_err *err);
 
 #endif

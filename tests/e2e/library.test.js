@@ -89,7 +89,7 @@ test('the hook for JVMs stands in for a few functions, and a search by name find
   const libc = libcNames();
   const others = symbolsOf(hook, 'defined').filter((name) => !libc.has(name));
   assert.deepEqual(others.map((name) => name.replace(/@GLIBC.*/, '')).sort(), ['JNI_CreateJavaVM@SUNWprivate_1.1', 'dlsym', 'dlsym']);
-  assert.doesNotMatch(symbolsOf(hook, 'undefined').join(), /sig|socket|pthread|timer|mmap/);
+  assert.doesNotMatch(symbolsOf(hook, 'undefined').join(), /sig|socket|pthread_create|timer|mmap/);
 });
 
 test('a program that was linked before there were versions still runs', () => {

@@ -262,7 +262,7 @@ test('what cannot work is refused, and leaves nothing behind', () => {
     [['--keep', '1h'], /needs --rotate/],
     [['--rotate', '1h', '--keep', '10m'], /at least as much/],
     [['--rotate', '10M', '--keep', '1 mb'], /at least as much/],
-    ...['calls', 'itrace'].map((event) => [[...quickly, '-e', event], /cannot rotate, since/]),
+    ...[['calls', '--adaptive'], ['itrace']].map((event) => [[...quickly, '-e', ...event], /cannot rotate, since/]),
   ]) {
     const { status, stderr } = run([pinspect, 'record', ...args, '--', 'true'], { cwd });
     assert.equal(status, 2, stderr);

@@ -104,14 +104,13 @@ static jint create_looked_up(JavaVM **vm, void **jni, void *arguments)
 	return create_with_agent(looked_up, vm, jni, arguments);
 }
 
-/* Native images, such as the Graal compiler inside a JVM, have a function of that name too. */
-static bool is_in_libjvm(void *function)
+bool pi_hook_is_in(void *function, const char *library)
 {
 	Dl_info info;
 	const char *name =
 		function && dladdr(function, &info) ? strrchr(info.dli_fname, '/') : NULL;
 
-	return name && strcmp(name, "/libjvm.so") == 0;
+	return name && strcmp(name, library) == 0;
 }
 
 static void *give_our_create(void *handle __attribute__((unused)),
@@ -128,9 +127,12 @@ pi_dlsym_function *pi_hook_choose_dlsym(void *handle, const char *name)
 		return next;
 
 	create_function *create = next(handle, name), *first = NULL;
-	if (!is_in_libjvm(create) ||
+	/* Native images, such as the Graal compiler inside a JVM, have a function of that name too.
+	 */
+	if (!pi_hook_is_in(create, "/libjvm.so") ||
 	    (!atomic_compare_exchange_strong(&looked_up, &first, create) && first != create))
 		return next;
+	pi_hook_expect_jvm();
 	return give_our_create;
 }
 
@@ -148,6 +150,7 @@ PI_EXPORT jint pi_hook_create_linked(JavaVM **vm, void **jni, void *arguments)
 {
 	create_function *create = next_dlsym()(RTLD_NEXT, CREATE) ?: find_local();
 
+	pi_hook_expect_jvm();
 	return create ? create_with_agent(create, vm, jni, arguments) : JNI_ERR;
 }
 

@@ -13,6 +13,7 @@
 #include "jprof/agent/control.h"
 #include "jprof/agent/dumps/dumps.h"
 #include "jprof/agent/events/events.h"
+#include "jprof/agent/recorder_link.h"
 #include "jprof/agent/sampled/events.h"
 #include "jprof/playback.h"
 
@@ -91,7 +92,9 @@ static int make_ready(JNIEnv *jni, struct pi_err *err)
 	if (rc == 0 && pi_jprof.options->start)
 		rc = act_locked(jni, PI_JPROF_START, err);
 	pthread_mutex_unlock(&lock);
-	return rc < 0 ? rc : pi_control_serve(err);
+	if (rc < 0)
+		return rc;
+	return pi_jprof.options->recording ? pi_recorder_link_serve(err) : pi_control_serve(err);
 }
 
 static void JNICALL on_start(jvmtiEnv *jvmti __attribute__((unused)), JNIEnv *jni,
@@ -134,7 +137,7 @@ static int open_parts(JavaVM *vm, const struct pi_jprof_options *options, struct
 	int rc = pi_jprof_environment(&life, &(jvmtiCapabilities){ 0 }, &callbacks, err);
 	for (size_t i = 0; i < PI_COUNT(parts) && rc == 0; i++)
 		rc = parts[i]->open ? parts[i]->open(err) : 0;
-	if (rc == 0)
+	if (rc == 0 && !options->recording)
 		rc = pi_control_open(err);
 	if (rc < 0)
 		return rc;
@@ -164,6 +167,14 @@ static int parse(const char *text, struct pi_jprof_options **out, struct pi_err 
 	return rc;
 }
 
+/* A program may start a JVM after its recording has ended. */
+static int begin(const struct pi_jprof_options *options, struct pi_err *err)
+{
+	int rc = options->recording ? pi_recorder_link_open(options, err) : 0;
+
+	return rc < 0 ? rc : pi_jprof_logs_begin(options, err);
+}
+
 static int load(JavaVM *vm, const char *text, struct pi_err *err)
 {
 	struct pi_jprof_options *options;
@@ -176,16 +187,13 @@ static int load(JavaVM *vm, const char *text, struct pi_err *err)
 		puts("\nJPROF EXITING");
 		exit(EXIT_SUCCESS);
 	}
-	/* A program may start a JVM after its recording has ended. */
-	if (options->recording && access(options->recording, F_OK) < 0)
-		return 0;
 	if (pi_jprof.options && (options->recording || pi_jprof.options->recording)) {
 		pi_jprof_warn("the agent is loaded already, so '%s' has no effect", text ?: "");
 		return 0;
 	}
 	if (pi_jprof.options)
 		return pi_fail(err, EBUSY, "the agent is named twice; give all its options once");
-	rc = pi_jprof_logs_begin(options, err);
+	rc = begin(options, err);
 	if (rc == 0 && options->playback && (rc = pi_jprof_play_back(options, err)) == 0)
 		exit(EXIT_SUCCESS);
 	return rc < 0 ? rc : open_parts(vm, options, err);
@@ -247,9 +255,10 @@ static int attach(JavaVM *vm, const char *text, struct pi_err *err)
 	if ((*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK)
 		return pi_fail(err, ENOTSUP, "this JVM has no JNI");
 	pi_control_close();
+	pi_recorder_link_close();
 	pi_jprof.attached = true;
 	is_ready = false;
-	rc = pi_jprof_logs_begin(options, err) ?: open_parts(vm, options, err);
+	rc = begin(options, err) ?: open_parts(vm, options, err);
 	return rc < 0 ? rc : make_ready(jni, err);
 }
 
@@ -270,7 +279,7 @@ PI_EXPORT jint Agent_OnAttach(JavaVM *vm, char *options, void *reserved __attrib
 	if (rc == 0)
 		return PI_ATTACH_STARTED;
 	/* `pinspect record` explains the answer itself, and leaves the program's output alone. */
-	if (!options || strncmp(options, "RECORDING=", strlen("RECORDING=")) != 0)
+	if (!options || strncmp(options, PI_RECORDER_OPTION, strlen(PI_RECORDER_OPTION)) != 0)
 		pi_jprof_warn("%s", err.msg);
 	return rc == -EBUSY ? PI_ATTACH_BUSY : PI_ATTACH_UNKNOWN_OPTIONS;
 }

@@ -4,7 +4,7 @@
 #include "jprof/agent/instrument.h"
 #include "jprof/agent/natives.h"
 #include "jprof/agent/probes.h"
-#include "jprof/agent/recording.h"
+#include "jprof/agent/recorder_link.h"
 #include "jprof/agent/stream.h"
 
 static bool has_probes;
@@ -77,19 +77,30 @@ static int start(JNIEnv *jni, struct pi_err *err)
 
 static int write_profile(const struct pi_call_profile *profile, struct pi_err *err)
 {
-	if (pi_jprof.options->recording)
-		return pi_jprof_hand_over(profile, ++written, err);
-	return pi_jprof_write_trees(pi_jprof.options, profile, ++written, err);
+	if (!pi_jprof.options->recording)
+		return pi_jprof_write_trees(pi_jprof.options, profile, ++written, err);
+	pi_recorder_link_send(profile, true);
+	return 0;
 }
 
-static int write_flows(const pi_flow_list *flows, struct pi_err *err)
+static int send_changes(const struct pi_call_profile *profile,
+			struct pi_err *err __attribute__((unused)))
+{
+	pi_recorder_link_send(profile, false);
+	return 0;
+}
+
+static int write_flows(const pi_flow_list *flows, __typeof__(write_profile) *write,
+		       struct pi_err *err)
 {
 	pi_call_threads threads = { 0 };
 
 	if (!pi_vector_reserve(&threads, flows->count))
 		return pi_fail(err, ENOMEM, "out of memory");
-	for (; threads.count < flows->count; threads.count++)
+	for (; threads.count < flows->count; threads.count++) {
 		threads.items[threads.count] = flows->items[threads.count]->thread;
+		threads.items[threads.count].at = flows->items[threads.count]->at;
+	}
 
 	struct pi_call_profile profile = { .space = &pi_collection.space,
 					   .methods = &pi_collection.methods,
@@ -99,7 +110,7 @@ static int write_flows(const pi_flow_list *flows, struct pi_err *err)
 					   .elapsed_ticks = pi_jprof_ticks() - begin_ticks,
 					   .warning = pi_collection.warning,
 					   .objects = pi_objects_counted() };
-	int rc = write_profile(&profile, err);
+	int rc = write(&profile, err);
 	free(threads.items);
 	return rc;
 }
@@ -131,7 +142,7 @@ static int write_all(JNIEnv *jni, enum pi_call_action action, struct pi_err *err
 	pi_calibrate(jni);
 	if (rc == 0)
 		rc = pi_collection.streams ? pi_stream_mark(action, write_profile, err)
-					   : write_flows(&flows, err);
+					   : write_flows(&flows, write_profile, err);
 	free(flows.items);
 	return rc ?: pi_calibration_store(err);
 }
@@ -182,4 +193,17 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 	}
 }
 
-const struct pi_jprof_part pi_jprof_calls = { open_calls, make_ready, act, pi_stream_drain };
+/* Without JNI, so that it goes on while the heap is full or the JVM stands still. */
+static void tick(void)
+{
+	pi_flow_list flows = { 0 };
+	struct pi_err ignored;
+
+	pi_stream_drain();
+	if (pi_jprof.options->recording && has_begun && !pi_collection.streams &&
+	    pi_flows_list(NULL, &flows))
+		(void)write_flows(&flows, send_changes, &ignored);
+	free(flows.items);
+}
+
+const struct pi_jprof_part pi_jprof_calls = { open_calls, make_ready, act, tick };

@@ -57,11 +57,9 @@ static int listen_at(const void *address, socklen_t size)
 
 static int open_local(struct pi_err *err)
 {
-	const char *folder = pi_jprof.options->recording;
-
-	dir = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : pi_runtime_dir_open(err);
+	dir = pi_runtime_dir_open(err);
 	if (dir < 0)
-		return folder ? pi_fail(err, errno, "cannot open %s: %m", folder) : dir;
+		return dir;
 
 	struct sockaddr_un address = pi_jprof_address(dir, getpid());
 	snprintf(socket_name, sizeof(socket_name), PI_JPROF_SOCKET, getpid());
@@ -121,7 +119,7 @@ int pi_control_open(struct pi_err *err)
 		return 0;
 	close_sockets();
 	/* One that starts by itself can do without commands. */
-	if (options->port || options->recording || (options->calls && !options->start))
+	if (options->port || (options->calls && !options->start))
 		return rc;
 	pi_jprof_warn("warning: `pinspect rtdriver` cannot reach this JVM: %s", err->msg);
 	return 0;
@@ -207,9 +205,6 @@ static void drop_client(size_t index)
 	clients[index] = clients[--client_count];
 	if (tethers)
 		run_for_ourselves((char[]){ "end" });
-	/* Nobody else knows the folder of that recording. */
-	if (tethers && pi_jprof.options->recording)
-		stopping = true;
 }
 
 /* Those who have not given the secret cannot keep others out. */

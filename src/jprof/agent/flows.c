@@ -96,6 +96,7 @@ static void rewind_flow(struct pi_flow *flow)
 {
 	flow->at = pi_collection.streams ? 1 : flow->thread.tree.root;
 	flow->resumes = true;
+	flow->runaway = 0;
 	flow->host = NULL;
 }
 

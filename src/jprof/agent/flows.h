@@ -34,6 +34,10 @@ struct pi_flow {
 	struct pi_call_thread thread;
 	jweak object;
 
+	/* For runaway.h. */
+	uint32_t nodes_until_look;
+	uint64_t runaway; /* the parent and the method of the call that was refused last */
+
 	/* When streaming. The offsets are into the space. */
 	uint32_t block, block_size, taken;
 	_Atomic uint32_t used;

@@ -1,5 +1,6 @@
 #include "jprof/agent/probes.h"
 
+#include "jprof/agent/runaway.h"
 #include "jprof/agent/stream.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -122,7 +123,17 @@ static inline uint32_t child_of(struct pi_flow *flow, uint32_t parent, uint32_t 
 	return pi_call_find(&pi_collection.space, parent, method) ?: add_node(flow, parent, method);
 }
 
-static inline uint64_t enter(uint32_t offset, uint32_t method)
+/* Gives 0 if it has thrown, which it does only with `jni`. */
+__attribute__((noinline)) static uint32_t enter_new(JNIEnv *jni, struct pi_flow *flow,
+						    uint32_t parent, uint32_t method)
+{
+	if (!jni || !pi_is_runaway(flow, parent, method))
+		return add_node(flow, parent, method);
+	pi_end_runaway(jni);
+	return 0;
+}
+
+static inline uint64_t enter(JNIEnv *jni, uint32_t offset, uint32_t method)
 {
 	struct pi_flow *flow = pi_flow_at(offset);
 	uint32_t caller = flow->at;
@@ -136,8 +147,12 @@ static inline uint64_t enter(uint32_t offset, uint32_t method)
 	} else {
 		if (pi_collection.setup.sources)
 			charge(flow, node_at(caller)->values);
-		flow->at = child_of(flow, caller, method);
-		node_at(flow->at)->calls++;
+
+		uint32_t node = pi_call_find(&pi_collection.space, caller, method);
+		if (UNLIKELY(!node) && !(node = enter_new(jni, flow, caller, method)))
+			return 0;
+		flow->at = node;
+		node_at(node)->calls++;
 	}
 	return (uint64_t)offset << 32 | caller;
 }
@@ -152,7 +167,7 @@ static inline void leave(uint64_t token)
 
 uint64_t pi_probe_enter(uint32_t flow, uint32_t method)
 {
-	return enter(flow, method);
+	return enter(NULL, flow, method);
 }
 
 void pi_probe_exit(uint64_t token)
@@ -211,9 +226,9 @@ static void JNICALL on_caught(JNIEnv *jni UNUSED, jclass class UNUSED, jlong tok
 		move_to(flow, own);
 }
 
-static jlong JNICALL on_enter(JNIEnv *jni UNUSED, jclass class UNUSED, jint flow, jint method)
+static jlong JNICALL on_enter(JNIEnv *jni, jclass class UNUSED, jint flow, jint method)
 {
-	return (jlong)enter((uint32_t)flow, (uint32_t)method);
+	return (jlong)enter(jni, (uint32_t)flow, (uint32_t)method);
 }
 
 static void JNICALL on_exit_probe(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)

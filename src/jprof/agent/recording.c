@@ -1,11 +1,9 @@
 #include "jprof/agent/recording.h"
 
-#include <fcntl.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
 #include "recorder/command_line.h"
-#include "state/jprof_link.h"
 
 int pi_jprof_recording_begin(struct pi_jprof_recording *recording, int fd,
 			     const struct pi_record *event, struct pi_err *err)
@@ -51,38 +49,4 @@ int pi_jprof_recording_end(struct pi_jprof_recording *recording, struct pi_err *
 	pi_writer_free(pi_take(recording->writer));
 	pi_names_free(pi_take(recording->names));
 	return rc;
-}
-
-static int write_trees(const struct pi_call_profile *profile, int fd, struct pi_err *err)
-{
-	struct pi_record event = pi_calls_event(profile->setup->sources != 0, pi_now());
-	struct pi_jprof_recording recording = { 0 };
-	struct pi_err later;
-	int rc = pi_jprof_recording_begin(&recording, fd, &event, err);
-
-	if (rc == 0 &&
-	    !pi_call_profile_record(profile, recording.writer, recording.names, pi_now()))
-		rc = pi_fail(err, ENOMEM, "out of memory");
-
-	int ended = pi_jprof_recording_end(&recording, rc ? &later : err);
-	return rc ?: ended;
-}
-
-int pi_jprof_hand_over(const struct pi_call_profile *profile, unsigned number, struct pi_err *err)
-{
-	const char *folder = pi_jprof.options->recording;
-	PI_CLEANUP(pi_close) int dir = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	char unfinished[64] = ".", *name = unfinished + 1;
-
-	/* The recorder has gone, and wants nothing any more. */
-	if (dir < 0)
-		return 0;
-	snprintf(name, sizeof(unfinished) - 1, PI_JPROF_TREES, getpid(), number);
-
-	PI_CLEANUP(pi_close)
-	int fd = openat(dir, unfinished, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	int rc = fd < 0 ? pi_fail(err, errno, "%m") : write_trees(profile, fd, err);
-	if (rc == 0 && renameat(dir, unfinished, dir, name) < 0)
-		rc = pi_fail(err, errno, "%m");
-	return rc < 0 ? pi_wrap(err, rc, "cannot leave the call trees in %s", folder) : 0;
 }

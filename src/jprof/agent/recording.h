@@ -17,8 +17,4 @@ PI_MUST_CHECK int pi_jprof_recording_begin(struct pi_jprof_recording *recording,
 /* Completes and closes it. Accepts one that is closed. */
 PI_MUST_CHECK int pi_jprof_recording_end(struct pi_jprof_recording *recording, struct pi_err *err);
 
-/* Leaves the trees in the folder of RECORDING=. The file has its name only once it is whole. */
-PI_MUST_CHECK int pi_jprof_hand_over(const struct pi_call_profile *profile, unsigned number,
-				     struct pi_err *err);
-
 #endif
