@@ -2,13 +2,14 @@
 #ifndef PI_BATCH_H
 #define PI_BATCH_H
 
-#include "fleet/dictionary.h"
+#include "fleet/digest.h"
 
 #define PI_BATCH_FILES 32 /* fill one */
 
 struct pi_batch {
 	struct pi_dictionary dictionary;
 	struct pi_bytes rows;
+	PI_VECTOR(struct pi_digest_outline) outlines;
 	size_t files;
 };
 
@@ -27,7 +28,7 @@ bool pi_batch_is_full(const struct pi_batch *batch);
 
 /* It does no harm to send a batch again, or any part of it. */
 PI_MUST_CHECK int pi_batch_send(const struct pi_batch *batch, struct pi_database *database,
-				struct pi_err *err);
+				bool has_shards, struct pi_err *err);
 
 void pi_batch_clear(struct pi_batch *batch);
 

@@ -7,8 +7,10 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/text.h"
+
 #define MAX_PASSWORD 4096
-#define LONGEST_QUOTE 400
+#define LONGEST_QUOTE 800
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
 #define PLAIN_TEXT "Content-Type: text/plain"
 
@@ -21,6 +23,19 @@
  */
 #define INSERT_SETTINGS "insert_distributed_sync=1&insert_deduplicate=0"
 
+/*
+ * What newer servers need as well. Older ones refuse a setting that they do not know, so each is
+ * asked which it has.
+ */
+static const struct {
+	const char *name, *value;
+} pinned_settings[] = {
+	{ "deduplicate_insert", "disable" }, /* from 26.2 on, it overrides insert_deduplicate */
+	{ "async_insert_deduplicate", "0" },
+	{ "wait_for_async_insert", "1" },      /* or the answer comes before the rows are stored */
+	{ "max_partition_size_to_drop", "0" }, /* or a day of more than 50 GB cannot be dropped */
+};
+
 /* The rows of `profiles` are wide. Blocks that stay in the cache make the sums three times as fast.
  */
 #define SMALL_BLOCKS "&max_block_size=256"
@@ -32,6 +47,8 @@ enum {
 	UNKNOWN_DATABASE = 81,
 	READONLY = 164,
 	BAD_GET = 170, /* older servers' word for an unknown cluster */
+	TOO_LARGE_TO_DROP = 359,
+	SETTING_CONSTRAINT_VIOLATION = 452,
 	ACCESS_DENIED = 497,
 	AUTHENTICATION_FAILED = 516,
 	CLUSTER_DOESNT_EXIST = 701,
@@ -100,6 +117,7 @@ void pi_database_close(struct pi_database *database)
 {
 	pi_http_free(database->http);
 	free(database->password);
+	pi_bytes_clear(&database->pins);
 	pi_bytes_clear(&database->answer);
 }
 
@@ -117,9 +135,25 @@ static void hide_credentials(char *text, const char *password)
 static bool is_lasting(int status, long code)
 {
 	if (code == READONLY || code == ACCESS_DENIED || code == AUTHENTICATION_FAILED ||
-	    code == BAD_GET || code == CLUSTER_DOESNT_EXIST || code == NO_SUCH_MACRO)
+	    code == BAD_GET || code == CLUSTER_DOESNT_EXIST || code == NO_SUCH_MACRO ||
+	    code == TOO_LARGE_TO_DROP || code == SETTING_CONSTRAINT_VIOLATION)
 		return true;
 	return status == 401 || status == 403 || status == 405 || status == 413;
+}
+
+/* The reason may be on a later line. A stack trace is of no use to us. */
+static void join_lines(char *text)
+{
+	char *trace = strstr(text, "Stack trace"), *out = text;
+
+	if (trace)
+		*trace = '\0';
+	for (const char *at = text; *at; at++)
+		if (!isspace((unsigned char)*at))
+			*out++ = *at;
+		else if (at[1] && !isspace((unsigned char)at[1]))
+			*out++ = ' ';
+	*out = '\0';
 }
 
 static int explain_refusal(struct pi_database *database, int status, struct pi_err *err)
@@ -136,8 +170,9 @@ static int explain_refusal(struct pi_database *database, int status, struct pi_e
 	long code = strncmp(text, "Code: ", 6) == 0 ? strtol(text + 6, NULL, 10) : 0;
 	database->read_only |= code == READONLY;
 	hide_credentials(text, database->password ?: "");
+	join_lines(text);
 
-	int length = (int)PI_MIN(strcspn(text, "\r\n"), LONGEST_QUOTE);
+	int length = (int)pi_utf8_prefix(text, strlen(text), LONGEST_QUOTE);
 	bool unknown_user = status == 401 || code == AUTHENTICATION_FAILED;
 	return pi_fail(err,
 		       code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE ? ENOENT
@@ -166,26 +201,83 @@ static int post_to_current(struct pi_database *database, const char *parameters,
 	return pi_wrap(err, rc, "%s", base);
 }
 
+void pi_database_forget_settings(struct pi_database *database)
+{
+	pi_bytes_clear(&database->pins);
+}
+
+static bool is_text(struct pi_string string, const char *text)
+{
+	return string.length == strlen(text) && memcmp(string.at, text, string.length) == 0;
+}
+
+static int learn_settings(struct pi_database *database, struct pi_err *err)
+{
+	PI_LOCAL_BYTES(sql);
+
+	pi_bytes_text(&sql, "SELECT name FROM system.settings WHERE name IN (");
+	for (size_t i = 0; i < PI_COUNT(pinned_settings); i++)
+		pi_bytes_text(&sql, "%s'%s'", i ? ", " : "", pinned_settings[i].name);
+	pi_bytes_text(&sql, ") FORMAT RowBinary");
+
+	int rc = post_to_current(database, WHOLE_ANSWER, PLAIN_TEXT, &sql, err);
+	if (rc < 0)
+		return rc;
+
+	struct pi_cursor rows = pi_cursor(database->answer.items, database->answer.count);
+	pi_bytes_text(&database->pins, WHOLE_ANSWER);
+	for (size_t row = 0; row < PI_COUNT(pinned_settings) && rows.left > 0; row++) {
+		struct pi_string name = pi_take_string(&rows);
+		for (size_t i = 0; i < PI_COUNT(pinned_settings); i++)
+			if (is_text(name, pinned_settings[i].name))
+				pi_bytes_text(&database->pins, "&%s=%s", pinned_settings[i].name,
+					      pinned_settings[i].value);
+	}
+	return pi_database_check_rows(database, &rows, err);
+}
+
+static int write_to_current(struct pi_database *database, const char *parameters,
+			    const char *header, const struct pi_bytes *body, struct pi_err *err)
+{
+	PI_LOCAL_BYTES(all);
+	int rc = database->pins.count > 0 ? 0 : learn_settings(database, err);
+
+	if (rc < 0)
+		return rc;
+	pi_bytes_add(&all, database->pins.items, database->pins.count);
+	pi_bytes_text(&all, "&%s", parameters);
+	if (all.failed || database->pins.failed)
+		return pi_fail(err, ENOMEM, "out of memory");
+	return post_to_current(database, (const char *)all.items, header, body, err);
+}
+
 /* Of several failures, the one that leaves most hope speaks for all. */
 static int hope(int rc)
 {
 	return rc == -ENOENT ? 2 : rc == -EAGAIN;
 }
 
-static int post(struct pi_database *database, const char *parameters, const char *header,
-		const struct pi_bytes *body, struct pi_err *err)
+enum access {
+	READING,
+	WRITING
+};
+
+static int post(struct pi_database *database, enum access access, const char *parameters,
+		const char *header, const struct pi_bytes *body, struct pi_err *err)
 {
 	int best = 0;
 
 	for (size_t i = 0; i < database->address->count; i++) {
 		struct pi_err latest;
-		int rc = post_to_current(database, parameters, header, body, &latest);
+		int rc = (access == WRITING ? write_to_current : post_to_current)(
+			database, parameters, header, body, &latest);
 		if (rc == 0)
 			return 0;
 		if (i == 0 || hope(rc) > hope(best)) {
 			best = rc;
 			*err = latest;
 		}
+		pi_database_forget_settings(database);
 		database->current = (database->current + 1) % database->address->count;
 	}
 	return best;
@@ -193,8 +285,7 @@ static int post(struct pi_database *database, const char *parameters, const char
 
 int pi_database_alter(struct pi_database *database, const struct pi_bytes *sql, struct pi_err *err)
 {
-	return post(database, WHOLE_ANSWER "&distributed_ddl_task_timeout=45", PLAIN_TEXT, sql,
-		    err);
+	return post(database, WRITING, "distributed_ddl_task_timeout=45", PLAIN_TEXT, sql, err);
 }
 
 static int select_with_ids(struct pi_database *database, const struct pi_bytes *sql,
@@ -224,18 +315,18 @@ static int select_with_ids(struct pi_database *database, const struct pi_bytes *
 	for (size_t i = 0; i < sql->count; i++)
 		pi_bytes_text(&parameters, isalnum(sql->items[i]) ? "%c" : "%%%02X", sql->items[i]);
 	body.failed |= ids->failed || sql->failed || parameters.failed;
-	return post(database, (const char *)parameters.items, header, &body, err);
+	return post(database, READING, (const char *)parameters.items, header, &body, err);
 }
 
 static int select_alone(struct pi_database *database, const struct pi_bytes *sql,
 			struct pi_err *err)
 {
 	if (!database->read_only) {
-		int rc = post(database, WHOLE_ANSWER SMALL_BLOCKS, PLAIN_TEXT, sql, err);
+		int rc = post(database, READING, WHOLE_ANSWER SMALL_BLOCKS, PLAIN_TEXT, sql, err);
 		if (rc == 0 || !database->read_only)
 			return rc;
 	}
-	return post(database, WHOLE_ANSWER, PLAIN_TEXT, sql, err);
+	return post(database, READING, WHOLE_ANSWER, PLAIN_TEXT, sql, err);
 }
 
 int pi_database_select(struct pi_database *database, const struct pi_bytes *sql,
@@ -293,7 +384,7 @@ int pi_database_insert(struct pi_database *database, const char *table, const st
 		 database->name, table);
 	compress_rows(rows, &packed);
 
-	int rc = post(database, parameters, "Content-Encoding: gzip", &packed, err);
+	int rc = post(database, WRITING, parameters, "Content-Encoding: gzip", &packed, err);
 	struct pi_cursor nothing = pi_cursor(database->answer.items, database->answer.count);
 	return rc < 0 ? rc : pi_database_check_rows(database, &nothing, err);
 }

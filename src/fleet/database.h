@@ -16,6 +16,8 @@ struct pi_database {
 	char *password;
 	size_t current; /* among the URLs */
 	bool read_only; /* the user may change no settings */
+	struct pi_bytes
+		pins; /* settings for the current server, as parameters; empty until asked */
 	struct pi_bytes answer;
 };
 
@@ -23,6 +25,9 @@ struct pi_database {
 PI_MUST_CHECK int pi_database_open(struct pi_database *database, const struct pi_address *address,
 				   unsigned patience_s, struct pi_err *err);
 void pi_database_close(struct pi_database *database);
+
+/* Has the next statement that writes ask again which settings the server has. */
+void pi_database_forget_settings(struct pi_database *database);
 
 /* A statement that changes tables. */
 PI_MUST_CHECK int pi_database_alter(struct pi_database *database, const struct pi_bytes *sql,

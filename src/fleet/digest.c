@@ -1,7 +1,11 @@
 #include "fleet/digest.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/machine_id.h"
 #include "fleet/schema.h"
 #include "format/flow.h"
 
@@ -251,28 +255,41 @@ int pi_digest_add(struct pi_digest *digest, const struct pi_entry *entry, struct
 struct printer {
 	struct pi_digest *digest;
 	struct pi_bytes *rows;
-	struct pi_bytes origin; /* the columns from host to labels */
+	struct pi_digest_outline *outline;
 	bool incomplete;
 };
+
+static bool has_key(const struct pi_tags *tags, const char *key)
+{
+	for (size_t i = 0; i < tags->count; i++)
+		if (pi_tags_share_key(key, tags->items[i]))
+			return true;
+	return false;
+}
 
 static void put_origin(struct pi_bytes *out, const struct pi_digest *digest,
 		       const struct pi_tags *tags)
 {
 	const struct pi_session_record *session = &digest->summary.session;
-	bool has_host = false;
+	/* Older recordings have only the id of the boot, in front of their PID namespace. */
+	uint64_t id = session->machine ?: pi_hash_machine_id(session->pid_space);
+	bool adds_host = !has_key(tags, HOST_KEY);
+	bool adds_machine = id != 0 && !has_key(tags, PI_MACHINE_KEY);
+	char machine[64];
 
 	pi_bytes_string(out, session->host);
 	pi_bytes_fixed(out, session->id, 8);
 	pi_bytes_fixed(out, digest->records, 8);
-	for (size_t i = 0; i < tags->count; i++)
-		has_host |= pi_tags_share_key(HOST_KEY, tags->items[i]);
-	pi_bytes_count(out, tags->count + !has_host);
+	pi_bytes_count(out, tags->count + adds_host + adds_machine);
 	for (size_t i = 0; i < tags->count; i++)
 		pi_bytes_string(out, tags->items[i]);
-	if (!has_host) {
+	if (adds_host) {
 		pi_bytes_count(out, strlen(HOST_KEY) + strlen(session->host));
 		pi_bytes_text(out, HOST_KEY "%s", session->host);
 	}
+	snprintf(machine, sizeof(machine), PI_MACHINE_KEY "%" PRIu64, id);
+	if (adds_machine)
+		pi_bytes_string(out, machine);
 }
 
 static void put_key(struct printer *printer, const struct key *key, size_t piece)
@@ -283,7 +300,10 @@ static void put_key(struct printer *printer, const struct key *key, size_t piece
 
 	pi_bytes_fixed(rows, key->minute * PI_MINUTE_S / PI_DAY_S, 2);
 	pi_bytes_fixed(rows, key->minute * PI_MINUTE_S, 4);
-	pi_bytes_add(rows, printer->origin.items, printer->origin.count);
+	pi_bytes_add(rows, printer->outline->origin.items, printer->outline->origin.count);
+	printer->outline->rows++;
+	printer->outline->first_s = PI_MIN(printer->outline->first_s, key->minute * PI_MINUTE_S);
+	printer->outline->last_s = PI_MAX(printer->outline->last_s, key->minute * PI_MINUTE_S);
 	pi_bytes_string(rows, event->name);
 	pi_bytes_string(rows, key->process ?: "");
 	pi_bytes_fixed(rows, key->interval, 8);
@@ -376,10 +396,11 @@ static bool put_group(struct printer *printer, const struct key *key,
 }
 
 int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool damaged,
-		     struct pi_bytes *rows, struct pi_err *err)
+		     struct pi_bytes *rows, struct pi_digest_outline *outline, struct pi_err *err)
 {
 	const struct pi_summary *summary = &digest->summary;
-	struct printer printer = { digest, rows, .incomplete = damaged || !summary->has_end };
+	struct printer printer = { digest, rows, outline,
+				   .incomplete = damaged || !summary->has_end };
 	bool done = true;
 
 	/* An idle minute was recorded too. */
@@ -394,13 +415,14 @@ int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool 
 		if (pi_digest_takes(event) && event->counts.samples == 0)
 			done = group_of(digest, first) != NULL;
 	}
-	put_origin(&printer.origin, digest, tags);
+	*outline = (struct pi_digest_outline){ .start = rows->count, .first_s = UINT64_MAX };
+	put_origin(&outline->origin, digest, tags);
 	for (size_t i = 0; done && i < digest->groups.count; i++)
 		done = put_group(&printer, digest->keys.sums.items[i].key,
 				 &digest->groups.items[i]) &&
 		       rows->count <= MAX_DICTIONARY_BYTES;
-	done &= !printer.origin.failed && !rows->failed;
-	pi_bytes_clear(&printer.origin);
+	done &= !outline->origin.failed && !rows->failed;
+	outline->end = rows->count;
 	return done ? 0 : too_large(err);
 }
 

@@ -31,9 +31,18 @@ bool pi_digest_ends_at(const struct pi_digest *digest, const struct pi_record *r
 PI_MUST_CHECK int pi_digest_add(struct pi_digest *digest, const struct pi_entry *entry,
 				struct pi_err *err);
 
+/* What tells whether the database has a recording's rows already. */
+struct pi_digest_outline {
+	struct pi_bytes origin; /* the columns from host to labels; the caller's to clear */
+	uint64_t rows;
+	uint64_t first_s, last_s; /* their minutes */
+	size_t start, end;	  /* their bytes */
+};
+
 /* Appends the rows, and tells the dictionary which stacks they use. */
 PI_MUST_CHECK int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags,
-				   bool damaged, struct pi_bytes *rows, struct pi_err *err);
+				   bool damaged, struct pi_bytes *rows,
+				   struct pi_digest_outline *outline, struct pi_err *err);
 
 /* It can then take another recording. */
 void pi_digest_clear(struct pi_digest *digest);

@@ -169,7 +169,14 @@ static int fetch_sums(struct fetch *fetch, const struct pi_event_totals *totals,
 	PI_LOCAL_BYTES(sql);
 	struct pi_cursor rows;
 
-	if (totals->mixes_intervals)
+	/* A hash of the stack decides which way it is rounded, so that rare ones get their share.
+	 */
+	if (interval != totals->divisor)
+		pi_bytes_text(&sql,
+			      "SELECT %s, toUInt64(sum(weight * (period / %" PRIu64
+			      ")) + intHash64(stack) %% 1024 / 1024)",
+			      key, interval);
+	else if (totals->mixes_intervals)
 		pi_bytes_text(&sql, "SELECT %s, sum(weight * intDiv(period, %" PRIu64 "))", key,
 			      interval);
 	else
@@ -180,7 +187,7 @@ static int fetch_sums(struct fetch *fetch, const struct pi_event_totals *totals,
 	pi_bytes_text(&sql,
 		      totals->mixes_intervals ? " AND period %% %" PRIu64 " = 0"
 					      : " AND period = %" PRIu64,
-		      interval);
+		      totals->divisor);
 	pi_bytes_text(&sql, " AND event = ");
 	pi_bytes_literal(&sql, totals->event.name);
 	pi_bytes_text(&sql, " GROUP BY %s", key);

@@ -116,11 +116,12 @@ struct load {
 	struct pi_batch batch;
 	struct pi_outgoing *files[PI_BATCH_FILES];
 	uint64_t samples;
+	bool has_shards;
 };
 
 static int deliver(struct pi_pusher *pusher, struct load *load, struct pi_err *err)
 {
-	int rc = pi_batch_send(&load->batch, pusher->database, err);
+	int rc = pi_batch_send(&load->batch, pusher->database, load->has_shards, err);
 
 	if (rc == 0) {
 		for (size_t i = 0; i < load->batch.files; i++)
@@ -135,9 +136,9 @@ static int deliver(struct pi_pusher *pusher, struct load *load, struct pi_err *e
 	return rc;
 }
 
-static int send_waiting(struct pi_pusher *pusher, struct pi_err *err)
+static int send_waiting(struct pi_pusher *pusher, bool has_shards, struct pi_err *err)
 {
-	struct load load = { 0 };
+	struct load load = { .has_shards = has_shards };
 
 	for (size_t i = 0; i < pusher->outboxes.count; i++) {
 		struct pi_outbox *outbox = &pusher->outboxes.items[i];
@@ -169,7 +170,7 @@ int pi_pusher_send(struct pi_pusher *pusher, struct pi_err *err)
 	if (rc == 0) {
 		for (size_t i = 0; i < pusher->outboxes.count; i++)
 			pi_outbox_set_store(&pusher->outboxes.items[i], schema.identity);
-		rc = send_waiting(pusher, err);
+		rc = send_waiting(pusher, *schema.cluster != '\0', err);
 	}
 	pusher->has_checked = rc == 0;
 	/* Another push may be creating them. */

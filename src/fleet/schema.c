@@ -35,6 +35,8 @@ int pi_schema_read(struct pi_database *database, struct pi_schema *schema, struc
 	PI_LOCAL_BYTES(sql);
 	struct pi_cursor rows;
 
+	/* The server may have been upgraded since the last time. */
+	pi_database_forget_settings(database);
 	pi_bytes_text(&sql, "SELECT version, identity, cluster_name FROM `%s`.about",
 		      database->name);
 

@@ -13,6 +13,9 @@
 #define PI_MINUTE_S 60
 #define PI_DAY_S 86400
 
+/* The label that tells machines of one name apart. Rows from release 0.1.0 lack it. */
+#define PI_MACHINE_KEY "machine-id="
+
 /* About the stacks in one row of `profiles`. Merges take thousands of rows at a time into memory.
  */
 #define PI_PIECE_STACKS 256

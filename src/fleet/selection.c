@@ -4,10 +4,22 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/divisor.h"
 #include "base/text.h"
+#include "format/scaler.h"
 
 #define LAST_SECOND (UINT32_MAX - PI_DAY_S) /* of a DateTime */
 #define LABELS_SHOWN 12
+
+#define IS_MACHINE(label) \
+	"substring(" label ", 1, length('" PI_MACHINE_KEY "')) = '" PI_MACHINE_KEY "'"
+#define MACHINE "arrayFirst(item -> " IS_MACHINE("item") ", labels)"
+#define LOT "cityHash64(concat(host, " MACHINE "))"
+
+/* Rows that name no machine are from one of those that have their host name, if there is any. */
+#define COUNT_OF_MACHINES                                                       \
+	"toUInt64(uniqExactIf(" LOT ", " MACHINE " != '') + uniqExact(host) - " \
+	"uniqExactIf(host, " MACHINE " != ''))"
 
 void pi_describe_selection(const struct pi_selection *selection, char *text)
 {
@@ -57,14 +69,15 @@ void pi_put_selection(struct pi_bytes *sql, const struct pi_database *database,
 
 	pi_bytes_text(sql, " FROM `%s`.profiles FINAL%s", database->name, join);
 	put_tags(sql, &selection->tags);
+	if (selection->first_host > 0 || selection->last_host < UINT64_MAX)
+		pi_bytes_text(sql, " %s " LOT " BETWEEN %" PRIu64 " AND %" PRIu64,
+			      selection->tags.count > 0 ? "AND" : "PREWHERE", selection->first_host,
+			      selection->last_host);
 	pi_bytes_text(
 		sql,
 		" WHERE day >= toDate(toUInt16(%" PRIu64 ")) AND day <= toDate(toUInt16(%" PRIu64
 		")) AND minute >= toDateTime(%" PRIu64 ") AND minute < toDateTime(%" PRIu64 ")",
 		since / PI_DAY_S, until / PI_DAY_S, since, until);
-	if (selection->first_host > 0 || selection->last_host < UINT64_MAX)
-		pi_bytes_text(sql, " AND cityHash64(host) BETWEEN %" PRIu64 " AND %" PRIu64,
-			      selection->first_host, selection->last_host);
 }
 
 static int explain_nothing(struct pi_database *database, struct pi_err *err)
@@ -76,8 +89,9 @@ static int explain_nothing(struct pi_database *database, struct pi_err *err)
 	pi_bytes_text(
 		&sql,
 		"SELECT label, toUInt64(min(minute)), toUInt64(max(minute)) FROM `%s`.profiles "
-		"ARRAY JOIN labels AS label WHERE event = '' GROUP BY label "
-		"ORDER BY count() DESC, label LIMIT %d",
+		"ARRAY JOIN labels AS label WHERE event = '' AND NOT " IS_MACHINE(
+			"label") " GROUP BY label "
+				 "ORDER BY count() DESC, label LIMIT %d",
 		database->name, LABELS_SHOWN);
 
 	int rc = pi_database_select(database, &sql, NULL, &rows, err);
@@ -130,7 +144,7 @@ static int fetch_minutes(struct pi_fleet_totals *totals, struct pi_database *dat
 	PI_LOCAL_BYTES(sql);
 	struct pi_cursor rows;
 
-	pi_bytes_text(&sql, "SELECT uniqExact(host), uniqExact(recording), "
+	pi_bytes_text(&sql, "SELECT " COUNT_OF_MACHINES ", uniqExact(recording), "
 			    "uniqExactIf(recording, incomplete = 1), toUInt64(min(minute)), "
 			    "toUInt64(max(minute)), sum(recorded_ns), sum(cpu_ns), sum(captures), "
 			    "sum(capture_ns), sum(recorder_ns), sum(pauses), sum(pause_ns), "
@@ -156,28 +170,22 @@ static int fetch_minutes(struct pi_fleet_totals *totals, struct pi_database *dat
 	return pi_database_check_rows(database, &rows, err);
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-	while (b) {
-		uint64_t rest = a % b;
-		a = b;
-		b = rest;
-	}
-	return a;
-}
-
-/* Hosts that sample at different intervals add up in one that divides them all. */
+/* Hosts that sample at different intervals add up in one, as files do. */
 static void add_interval(struct pi_event_totals *sum, const struct pi_event_totals *more)
 {
-	uint64_t common = common_divisor(sum->event.interval, more->event.interval);
-	uint64_t own = sum->event.interval / common, other = more->event.interval / common;
+	sum->shortest = PI_MIN(sum->shortest, more->shortest);
+	sum->divisor = pi_common_divisor(sum->divisor, more->divisor);
 
+	uint64_t common = pi_common_interval(sum->shortest, sum->divisor);
+	double own = (double)sum->event.interval / (double)common;
+	double other = (double)more->event.interval / (double)common;
 	sum->mixes_intervals = true;
 	sum->event.interval = common;
 	sum->event.user_only |= more->event.user_only;
-	sum->lost = sum->lost * own + more->lost * other;
-	sum->samples = sum->samples * (double)own + more->samples * (double)other;
-	sum->squares = sum->squares * pow((double)own, 2) + more->squares * pow((double)other, 2);
+	sum->lost =
+		(uint64_t)fmin(round((double)sum->lost * own + (double)more->lost * other), 0x1p62);
+	sum->samples = sum->samples * own + more->samples * other;
+	sum->squares = sum->squares * pow(own, 2) + more->squares * pow(other, 2);
 }
 
 static void take_event(struct pi_fleet_totals *totals, struct pi_cursor *rows)
@@ -185,7 +193,7 @@ static void take_event(struct pi_fleet_totals *totals, struct pi_cursor *rows)
 	struct pi_event_totals found = { .event.name = take_text(totals, rows) };
 	size_t i = 0;
 
-	found.event.interval = pi_take_u64(rows);
+	found.shortest = found.divisor = found.event.interval = pi_take_u64(rows);
 	found.event.unit = pi_cursor_u8(rows);
 	found.event.user_only = pi_cursor_u8(rows) != 0;
 	found.event.engine = take_text(totals, rows);
@@ -251,7 +259,7 @@ int pi_selection_split(struct pi_database *database, const struct pi_selection *
 	PI_LOCAL_BYTES(sql);
 	struct pi_cursor rows;
 
-	pi_bytes_text(&sql, "SELECT cityHash64(host) AS lot");
+	pi_bytes_text(&sql, "SELECT " LOT " AS lot");
 	pi_put_selection(&sql, database, selection, "");
 	pi_bytes_text(&sql, " AND event = '' GROUP BY lot ORDER BY lot");
 

@@ -8,7 +8,7 @@
 struct pi_selection {
 	struct pi_tags tags;	   /* each key must match, with any of its values */
 	uint64_t since_s, until_s; /* whole minutes; `until_s` is excluded, and 0 means no end */
-	uint64_t first_host, last_host; /* a range of the hashes of their names */
+	uint64_t first_host, last_host; /* a range of the hashes of their names and machines */
 };
 
 /* `text` has room for PI_SUMS_CHOICE bytes. */
@@ -19,7 +19,8 @@ void pi_put_selection(struct pi_bytes *sql, const struct pi_database *database,
 		      const struct pi_selection *selection, const char *join);
 
 struct pi_event_totals {
-	struct pi_event_record event; /* its interval divides those of all hosts */
+	struct pi_event_record event; /* with the interval that all hosts count in */
+	uint64_t shortest, divisor;   /* of their own */
 	bool mixes_intervals;
 	uint64_t lost; /* in that interval, like the next two */
 	double samples;

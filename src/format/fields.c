@@ -48,12 +48,14 @@ static const struct pi_field session_fields[] = {
 	FIELD(session, version, TEXT, NULL),	   FIELD(session, processors, NUMBER, NULL),
 	FIELD(session, pid_space, TEXT, NULL),	   FIELD(session, run, OPTIONAL, NULL),
 	FIELD(session, part, OPTIONAL, NULL),	   FIELD(session, full_commands, OPTIONAL, NULL),
+	FIELD(session, machine, OPTIONAL, NULL),
 };
 
 static const struct pi_field event_fields[] = {
-	FIELD(event, id, NUMBER, NULL),	     FIELD(event, unit, ENUM, units),
-	FIELD(event, user_only, FLAG, NULL), FIELD(event, interval, NUMBER, NULL),
-	FIELD(event, name, TEXT, NULL),	     FIELD(event, engine, TEXT, NULL),
+	FIELD(event, id, NUMBER, NULL),		FIELD(event, unit, ENUM, units),
+	FIELD(event, user_only, FLAG, NULL),	FIELD(event, interval, NUMBER, NULL),
+	FIELD(event, name, TEXT, NULL),		FIELD(event, engine, TEXT, NULL),
+	FIELD(event, decimals, OPTIONAL, NULL),
 };
 
 static const struct pi_field process_fields[] = {

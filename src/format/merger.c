@@ -19,7 +19,7 @@ static bool begin_recording(struct pi_merger *merger, const struct pi_record *re
 {
 	const struct pi_session_record *session = &record->session;
 	uint64_t boot_ns = session->realtime_ns - record->time_ns;
-	uint64_t host = hash_text(session->host, 0);
+	uint64_t host = hash_text(session->host, session->machine);
 	/* Without a pid space, the minute of the boot has to tell boots apart. */
 	uint64_t key = *session->pid_space ? hash_text(session->pid_space, 0)
 					   : hash_text(session->host, boot_ns / (60 * PI_SECOND));

@@ -22,7 +22,7 @@ struct pi_merger {
 	uint64_t shift_ns;	/* for the current one, modulo 2^64 */
 	uint64_t machine;	/* the current one, from 1 */
 	struct pi_map machines; /* numbers, by a hash of what sets each apart */
-	struct pi_map hosts;	/* by a hash of the name */
+	struct pi_map hosts;	/* by a hash of the name and the machine id */
 	struct pi_map pids;	/* what each machine's pids become */
 	struct pi_map taken;	/* those results */
 	struct pi_map parts;	/* the latest of each rotating recorder */

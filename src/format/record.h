@@ -9,6 +9,7 @@
 
 #define PI_FORMAT_VERSION 1
 #define PI_MAX_EVENTS 16
+#define PI_MAX_DECIMALS 9
 #define PI_MAX_DEPTH (1u << 19)
 #define PI_MAX_HOOK_DATA 65532
 #define PI_MAX_CODE (1u << 20)
@@ -68,6 +69,7 @@ struct pi_session_record {
 	uint32_t part; /* this file's place among those, from 1 */
 	uint8_t full_commands; /* the user wants them whole; otherwise the reader masks credentials
 				*/
+	uint64_t machine; /* a hash of its id, or of the boot where it has none; 0 if unknown */
 	uint64_t id; /* from the reader: the same for every copy of the file, also while it grows */
 };
 
@@ -108,6 +110,7 @@ struct pi_event_record {
 	uint64_t interval; /* in the unit */
 	const char *name;
 	const char *engine;
+	uint8_t decimals; /* of imported counts with fractions: a weight of 1 is 10^-decimals */
 };
 
 /* A process started, or went on as another program. */

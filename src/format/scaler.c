@@ -6,9 +6,6 @@
 #include "base/divisor.h"
 #include "base/hash.h"
 
-/* An interval that divides all others is exact, but one that is far shorter inflates the counts. */
-#define MOST_PARTS 10
-
 /* A weight takes a record for each 2^32, so their sum bounds the time. */
 #define MAX_TOTAL ((uint64_t)1 << 53)
 
@@ -44,11 +41,12 @@ void pi_scaler_learn(struct pi_scaler *scaler, const struct pi_event_record *eve
 	known->shortest = PI_MIN(known->shortest, event->interval);
 	known->longest = PI_MAX(known->longest, event->interval);
 	known->divisor = pi_common_divisor(known->divisor, event->interval);
+	known->decimals = PI_MAX(known->decimals, PI_MIN(event->decimals, PI_MAX_DECIMALS));
 }
 
 static uint64_t common_interval(const struct pi_scaled_event *known)
 {
-	return known->shortest / known->divisor <= MOST_PARTS ? known->divisor : known->shortest;
+	return pi_common_interval(known->shortest, known->divisor);
 }
 
 static int too_large(struct pi_err *err)
@@ -59,11 +57,16 @@ static int too_large(struct pi_err *err)
 
 static void write_note(struct pi_scaler *scaler, const struct pi_event_record *event)
 {
-	snprintf(scaler->note, sizeof(scaler->note),
-		 "The sampling interval changed, or differs between the files, for %.64s. "
-		 "Each sample counts as so many of the one that is shown, so the shares "
-		 "are right.",
-		 event->name);
+	if (event->decimals > 0)
+		snprintf(scaler->note, sizeof(scaler->note),
+			 "The counts have fractions, so a sample here is 0.%0*d of a count.",
+			 event->decimals, 1);
+	else
+		snprintf(scaler->note, sizeof(scaler->note),
+			 "The sampling interval changed, or differs between the files, for %.64s. "
+			 "Each sample counts as so many of the one that is shown, so the shares "
+			 "are right.",
+			 event->name);
 	scaler->note_is_due = true;
 }
 
@@ -75,13 +78,16 @@ static int adapt_event(struct pi_scaler *scaler, struct pi_event_record *event, 
 	scaler->ids[event->id].event = 0;
 	/* A file that grows may have an interval by now that it lacked in the first pass. */
 	if (i == scaler->count || !has_interval(event) || event->interval < known->shortest ||
+	    event->decimals > known->decimals ||
 	    (known->shortest == known->longest && known->decimals == 0))
 		return 0;
-	if (__builtin_mul_overflow(event->interval, pi_count_scale(known->decimals),
+	if (__builtin_mul_overflow(event->interval,
+				   pi_count_scale(known->decimals - event->decimals),
 				   &scaler->ids[event->id].step))
 		return too_large(err);
 	scaler->ids[event->id].event = (uint8_t)(i + 1);
 	event->interval = common_interval(known);
+	event->decimals = known->decimals;
 	write_note(scaler, event);
 	return 0;
 }

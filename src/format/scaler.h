@@ -12,8 +12,6 @@
 #include "base/util.h"
 #include "format/record.h"
 
-#define PI_MAX_DECIMALS 9
-
 struct pi_scaled_event {
 	uint64_t name;			     /* a hash */
 	uint64_t shortest, longest, divisor; /* of its intervals */
@@ -46,6 +44,12 @@ bool pi_scaler_continue(struct pi_scaler *scaler, struct pi_record *record);
 
 /* How much weight stands for one sample of the event as it was taken, on average. */
 double pi_scaler_factor(const struct pi_scaler *scaler, const char *event);
+
+/* An interval that divides all others is exact, but one that is far shorter inflates the counts. */
+static inline uint64_t pi_common_interval(uint64_t shortest, uint64_t divisor)
+{
+	return shortest / divisor <= 10 ? divisor : shortest;
+}
 
 /* How much weight makes a count of 1. */
 static inline uint64_t pi_count_scale(unsigned decimals)

@@ -6,6 +6,7 @@ import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt, complete, isReplicated, simulate, sql, start, startClickHouse, withFront } from './clickhouse.js';
 import { inProject, java, jdks, needs, newFolder, pinspect, program, run, startUntilReady, succeed } from './harness.js';
+import { makeRecording } from './made_recording.js';
 import { launchBrowser, withReport } from './page.js';
 import { assertNear, sum } from './profile.js';
 
@@ -230,6 +231,60 @@ describe('one server', () => {
       ...await simulate(fileWith('fast 1'), { name: 'b', from: EVENING, hertz: 10 }));
     assert.deepEqual(await collapsed('--from', url, '--metric', 'ns'), ['fast 60000000000', 'slow 60000000000']);
     assert.match(await output('report', '--from', url), /every 50 ms[^]*at different intervals/);
+  });
+
+  test('rates with no useful divisor count in the shortest interval', async () => {
+    const url = newUrl();
+    await push(url, makeRecording('a', 1_003_009, 1000), makeRecording('b', 2_500_000, 1000));
+    assert.match((await collapsed('--from', url)).join(), /^a 1000,b 249[23]$/);
+  });
+
+  test('machines of one name count apart, and one machine counts once across boots', async () => {
+    const url = newUrl();
+    const hosts = async (...args) => /(\d+) hosts?/.exec(await output('report', '--from', url, ...args))[1];
+    const made = (...args) => makeRecording(...args, 'f', 1_000_000, 100);
+    const boot = (digit, namespace = 1) => ['-b', `${`${digit}`.repeat(32)}/${namespace}`];
+    await push(url, made(), made('-m', 1, ...boot(1)), made('-m', 1, ...boot(2)));
+    assert.equal(await hosts(), '1');
+    await push(url, made('-m', 2), made(...boot(3)), made(...boot(3, 2)));
+    assert.equal(await hosts(), '3');
+    await push(url, '--label', 'machine-id=clone', made('-m', 2));
+    assert.deepEqual([await hosts(), await hosts('--label', 'machine-id=2')], ['4', '1']);
+    const { before: groups } = JSON.parse(await output('diff', '--json', '--from', url, '--vs', '--label', 'machine-id=2'));
+    assert.ok(groups.length >= 4);
+    assert.equal(sum(groups.map(({ samples }) => samples)), 700);
+  });
+
+  test('the settings of newer servers are pinned where a server has them', async () => {
+    const pins = { deduplicate_insert: 'disable', async_insert_deduplicate: '0', wait_for_async_insert: '1',
+      max_partition_size_to_drop: '0' };
+    const writes = [];
+    await withFront((request, passOn) => {
+      if (request.body.includes('system.settings'))
+        return { status: 200, body: Object.keys(pins).map((name) => String.fromCharCode(name.length) + name).join('') };
+      if (!request.inserts && !/^(ALTER|CREATE)/.test(request.body)) return passOn(base);
+      const settings = new URL(request.url, base).searchParams;
+      writes.push([request.inserts ?? `${request.body}`.split(' ')[0], Object.keys(pins).map((name) => settings.get(name))]);
+      return { status: 200, body: '' };
+    }, async (front) => {
+      const database = newDatabase(), url = `${front}/?database=${database}`;
+      await push(`${base}/?database=${database}`, ...await hostsOf('stored'));
+      await push(url, ...await hostsOf('new'));
+      await complete([pinspect, 'push', '--to', url, '--drop-before', '2025-04-01']);
+    });
+    for (const kind of ['profiles', 'ALTER']) assert.ok(writes.some(([what]) => what === kind), kind);
+    for (const [, values] of writes) assert.deepEqual(values, Object.values(pins));
+  });
+
+  test('a refusal to drop a large day is told with its reason, and not tried again', async () => {
+    const database = newDatabase();
+    await push(`${base}/?database=${database}`, ...await hostsOf('web'));
+    const body = 'Code: 359. DB::Exception: Partition was not dropped.\nReason:\n1. Size (61 GB) is too great\nStack trace:\n0. x';
+    let drops = 0;
+    await withFront((request, passOn) => (request.body.includes('DROP') && ++drops ? { status: 500, body } : passOn(base)),
+      (front) => assertRefused(['push', '--to', `${front}/?database=${database}`, '--drop-before', '2025-04-01'], 1,
+        /not dropped\. Reason: 1\. Size \(61 GB\) is too great\n$/));
+    assert.equal(drops, 1);
   });
 
   test('beyond --max-stacks a draw keeps the totals and the large stacks exact', async () => {
@@ -528,6 +583,23 @@ describe('two shards of two replicas', () => {
     forget(folders);
     await push(cluster.urls[3], ...labelled('resent'), ...folders);
     await assertStored('resent', folders);
+  });
+
+  test('a file that is resent after its host has moved to another shard', async () => {
+    const folders = await hostsOf('moved', { from: EVENING + 20 * DAY });
+    await push(cluster.urls[0], ...labelled('moved'), ...folders);
+    await replicated();
+    // With one more shard, the rows lie where the host's hash no longer leads.
+    const shards = [cluster.urls[0], cluster.urls[2]];
+    const held = await Promise.all(shards.map((url) =>
+      sql(url, "SELECT * FROM pinspect.profiles_local WHERE has(labels, 'case=moved') FORMAT TabSeparated")));
+    const [home, other] = held[0] ? shards : shards.reverse();
+    await sql(other, `INSERT INTO pinspect.profiles_local FORMAT TabSeparated\n${held.join('')}\n`);
+    await sql(home, "ALTER TABLE pinspect.profiles_local DROP PARTITION '2025-04-03'");
+    await replicated();
+    forget(folders);
+    await push(cluster.urls[1], ...labelled('moved'), ...folders);
+    await assertStored('moved', folders);
   });
 
   test('old days are dropped everywhere, and the others stay whole', async () => {
