@@ -135,7 +135,7 @@ static double worth_of(const struct pi_scan *scan)
 
 	if (scan->query.metric != PI_METRIC_SAMPLES)
 		return 1;
-	return (double)event->interval;
+	return (double)event->interval / (double)pi_count_scale(event->decimals);
 }
 
 /* The runs of a side add up in the finest of their intervals, if those have one unit. */

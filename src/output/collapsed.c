@@ -104,7 +104,8 @@ static bool print_stack(struct printer *printer, const struct pi_node *nodes, ui
 int pi_write_collapsed(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
 		       struct pi_err *err)
 {
-	struct printer printer = { .out = out, .decimals = 0 };
+	struct printer printer = { .out = out,
+				   .decimals = scan->event ? scan->event->event.decimals : 0 };
 	bool done = spell_labels(&printer.spellings, &scan->labels);
 	int rc = done ? pi_check_tree_size(scan, tree, spelled_size, &printer.spellings, err) : 0;
 

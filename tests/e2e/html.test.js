@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { inProject, java, jdks, newFolder, pinspect, program, succeed } from './harness.js';
+import { makeRecording } from './made_recording.js';
 import {
   click, colourAt, launchBrowser, lines, point, pointInTime, press, ROW, settled, withReport,
 } from './page.js';
@@ -274,6 +275,14 @@ test('a page that is thinned says how, and keeps its totals', () => {
     assert.deepEqual((await rows()).slice(0, 2).map((row) => row.split(' | ').slice(1, 5).join(' ')),
       ['100,000 samples 95.24% 100,000 samples hot', '5,000 samples 4.76% 5,000 samples leaf']);
   }, { input });
+});
+
+test('the runs of a side of a diff add up by time', () => {
+  const [coarse, fine] = [makeRecording('coarse', 10_000_000, 53), makeRecording('fine', 1_000_000, 470)];
+  return withOutput(['diff', fine, '--vs', coarse, fine], '', async () => {
+    await press(page, '2');
+    assert.equal((await point(page, 1, 30)).at(-1), 'After: 53.00%');
+  });
 });
 
 test('a diff colours what grew and what shrank', () => {

@@ -4,6 +4,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { inProject, newFolder, pinspect, run, succeed } from './harness.js';
+import { makeRecording } from './made_recording.js';
 import { sum } from './profile.js';
 
 /** 100 samples in the 110 ms from 2023-11-14 22:13:20 UTC. */
@@ -99,4 +100,47 @@ test('diff takes a period for each side', () => {
   assert.deepEqual(samples(shop, '--vs', folder, '--until', at(20)), [100, early]);
   assert.deepEqual(samples('--until', at(20), shop, '--vs', folder), [early / 2, early]);
   assertFails(['diff', '--until', '2020-01-01', shop, shop, '--vs', shop, shop], 1, /no file of/);
+});
+
+test('files of different intervals add up by time, for each event and in each command', () => {
+  const files = [makeRecording('coarse', 10_000_000, 53), makeRecording('fine', 1_000_000, 470)];
+  const output = (...args) => succeed([pinspect, ...args, ...files]).stdout;
+  const lines = (text) => text.trim().split('\n').sort();
+  const expected = ['coarse 530', 'fine 470'];
+  for (const event of ['cpu', 'wall', 'alloc', 'lock', 'page-faults']) {
+    assert.deepEqual(lines(collapsed('-e', event, ...files)), expected);
+  }
+  assert.deepEqual(lines(collapsed('--metric', 'ns', ...files)), ['coarse 530000000', 'fine 470000000']);
+  for (const view of [[], ['--tree'], ['--view', 'tprof']]) assert.match(output('report', ...view), /53\.00.* coarse/);
+  assert.match(output('report'), /every 1 ms[^]*differs between the files/);
+  const info = JSON.parse(output('info', '--json'));
+  assert.deepEqual([info.interval, info.events[0].samples, info.events[0].lost], [1e6, 1000, 11]);
+  const { shared: { frames }, profiles: [{ samples, weights }] } = JSON.parse(output('export', '-f', 'speedscope'));
+  assert.equal(sum(weights.filter((_, i) => frames[samples[i][0]].name === 'coarse')), 530);
+  const pprof = join(newFolder(), 'both.pb.gz');
+  output('export', '-o', pprof);
+  assert.deepEqual(lines(collapsed(pprof)), expected);
+  assert.match(output('dump', '--json'), /"interval": ?10000000\b/);
+
+  const joined = Buffer.concat(files.map((file) => fs.readFileSync(file)));
+  const piped = succeed([pinspect, 'export', '-f', 'collapsed', '-'], { input: joined });
+  assert.deepEqual(lines(piped.stdout), expected);
+  const folder = newFolder();
+  files.forEach((file, i) => fs.copyFileSync(file, join(folder, `${i}.data`)));
+  const { functions } = JSON.parse(succeed([pinspect, 'diff', '--json', folder, files[0]]).stdout);
+  assert.equal(functions.find(({ name }) => name === 'coarse').before, 53);
+});
+
+test('intervals with no useful divisor count in the shortest, and the rounding does not add up', () => {
+  const files = [makeRecording('a', 1_003_009, 1000), makeRecording('b', 2_500_000, 1000)];
+  assert.deepEqual(collapsed(...files).trim().split('\n').sort(), ['a 1000', 'b 2492']);
+});
+
+test('a weight that outgrows a record is whole', () => {
+  assert.match(collapsed(makeRecording('a', 1, 1), makeRecording('b', 10_000_000_000, 3)), /^b 30000000000$/m);
+});
+
+test('machines of one name count apart', () => {
+  const files = [1, 2, 2].map((machine) => makeRecording('-m', machine, 'f', 1000, 1));
+  assert.match(succeed([pinspect, 'report', ...files]).stdout, /2 hosts/);
 });
