@@ -37,15 +37,14 @@
 #define PI_BELL_SIGNAL SIGCHLD
 
 enum pi_trouble {
-	PI_TROUBLE_USED_TIMER = 1,   /* a thread could not get a perf event, and took a timer */
-	PI_TROUBLE_UNSAMPLED = 2,    /* a thread got neither */
-	PI_TROUBLE_SECCOMP = 4,	     /* sampling ended because of a filter */
-	PI_TROUBLE_SIGNAL_TAKEN = 8, /* a thread gave up the signal to the program */
-	PI_TROUBLE_HANDLER_REPLACED = 16, /* which ended an attached agent's sampling */
-	PI_TROUBLE_NO_ALLOCATIONS = 32,
-	PI_TROUBLE_NO_LOCKS = 64,
-	PI_TROUBLE_TOO_MANY_OBJECTS = 128,
-	PI_TROUBLE_FATES_LOST = 256,
+	PI_TROUBLE_UNSAMPLED = 1,	 /* a thread got no timer or no signal stack */
+	PI_TROUBLE_SECCOMP = 2,		 /* sampling ended because of a filter */
+	PI_TROUBLE_SIGNAL_TAKEN = 4,	 /* a thread gave up the signal to the program */
+	PI_TROUBLE_HANDLER_REPLACED = 8, /* which ended an attached agent's sampling */
+	PI_TROUBLE_NO_ALLOCATIONS = 16,
+	PI_TROUBLE_NO_LOCKS = 32,
+	PI_TROUBLE_TOO_MANY_OBJECTS = 64,
+	PI_TROUBLE_FATES_LOST = 128,
 };
 
 struct pi_pool {

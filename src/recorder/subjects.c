@@ -260,10 +260,8 @@ static uint64_t growth(uint64_t *seen, uint64_t total)
 static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t fresh)
 {
 	static const char *const explanations[] = {
-		"some threads could not open a perf event and were sampled by a timer, once a "
-		"kernel "
-		"tick at most",
-		"some threads could get neither a perf event nor a timer, and were not sampled",
+		"some threads were not sampled, since its limits left no room for their timers or "
+		"signal stacks",
 		"sampling ended when it installed a seccomp filter that forbids our system calls",
 		("it blocks and uses the sampling signal, which ended sampling in some threads; "
 		 "choose another with --signal"),
