@@ -1,7 +1,8 @@
 // After a resume, a virtual thread's callers are in the heap. Its stacks have them, or are marked.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { stripped } from './altered_jdk.js';
+import { libjvmOf, renamed, stripped } from './altered_jdk.js';
 import { allJdks, java, needs, needsPerf, testEngines } from './harness.js';
 import { isWhole, record, weightOf } from './profile.js';
 
@@ -82,8 +83,19 @@ test('from outside, frames in the heap are missing and marked', { ...needsPerf, 
   assertMarkedTruncated(recordResumes({ engine: 'outside' }, newest, [], compute));
 });
 
+// With an AOT cache, later JDKs call this blob `continuation_blob (stub gen)`.
+function withUnknownStubs() {
+  const [name] = /StubRoutines \(continuation ?stubs\)/.exec(readFileSync(libjvmOf(newest), 'latin1'));
+  return renamed(newest, name, 'continuation_blob (stub gen)');
+}
+
+test('the stubs that resume a thread are known under any name', needsJdk, () => {
+  const profile = recordResumes({ engine: 'timer' }, withUnknownStubs(), [], compute);
+  assert.ok(exactShare(profile) >= 0.9, profile.describe());
+});
+
 test('with a stripped libjvm they are marked, and a note names what is missing', needsJdk, () => {
-  const profile = recordResumes({}, stripped(newest), [], compute);
+  const profile = recordResumes({}, stripped(withUnknownStubs()), [], compute);
   assertMarkedTruncated(profile);
   const told = profile.info().notes.filter((note) => note.includes('virtual threads'));
   assert.equal(told.length, 1);

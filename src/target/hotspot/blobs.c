@@ -1,5 +1,7 @@
 #include "target/hotspot/blobs.h"
 
+#include "target/hotspot/continuations.h"
+
 #define FREE_SEGMENT 0xff
 #define LARGEST_HEADER 1024
 #define LARGEST_BLOB ((int32_t)1 << 28)
@@ -110,15 +112,6 @@ static enum pi_blob_kind kind_by_name(struct pi_hotspot *jvm, uint64_t name)
 	return strcmp(text, "Interpreter") == 0 ? PI_BLOB_INTERPRETER : PI_BLOB_STUB;
 }
 
-static bool holds_continuation_stubs(struct pi_hotspot *jvm, uint64_t name)
-{
-	static const char start[] = "StubRoutines (continuation";
-	char text[sizeof(start)];
-
-	pi_memory_string(jvm->memory, name, text, sizeof(text));
-	return strcmp(text, start) == 0;
-}
-
 /* False unless a blob in use starts here. */
 static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob)
 {
@@ -149,7 +142,6 @@ static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *
 		return false;
 	blob->frame_size = frame_words > 0 ? (uint32_t)frame_words * 8 : 0;
 	blob->kind = kind_by_name(jvm, blob->name);
-	blob->resumes = blob->kind == PI_BLOB_STUB && holds_continuation_stubs(jvm, blob->name);
 	if (blob->kind == PI_BLOB_METHOD || blob->kind == PI_BLOB_WRAPPER)
 		decode_nmethod(layout, &header, blob);
 	return true;
@@ -234,5 +226,7 @@ struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspec
 		jvm->interpreter_end = found.end;
 		found.checked_ns = UINT64_MAX;
 	}
+	found.resumes = found.kind == PI_BLOB_STUB &&
+			pi_continuations_have_stubs_in(jvm, found.code, found.end);
 	return remember(jvm, &found);
 }

@@ -7,6 +7,10 @@
 #include "target/hotspot/frames.h"
 
 #define FIRST_VERSION 21
+#define FIRST_PREVIEW 19
+
+/* Their blob has a few kilobytes. */
+#define LARGEST_STUBS (16 << 10)
 
 /* An object points past the first two words of its class's table. */
 #define VTABLE_HEADER 16
@@ -149,6 +153,19 @@ const struct pi_frozen_recipe *pi_hotspot_recipe(struct pi_hotspot *jvm)
 		found->missing = write_recipe(jvm, &found->recipe);
 	}
 	return found->missing ? NULL : &found->recipe;
+}
+
+bool pi_continuations_have_stubs_in(struct pi_hotspot *jvm, uint64_t start, uint64_t end)
+{
+	uint64_t variable = jvm->continuations.variables[BARRIER];
+	uint8_t code[LARGEST_STUBS];
+
+	if (variable)
+		return pi_memory_word(jvm->memory, variable) - start < end - start;
+	/* A stripped libjvm does not tell where the return barrier is, but its code does. */
+	return jvm->version >= FIRST_PREVIEW && end - start <= sizeof(code) &&
+	       pi_memory_read(jvm->memory, start, code, end - start) &&
+	       pi_frames_has_return_barrier(code, end - start);
 }
 
 uint64_t pi_continuations_entry_pc(struct pi_hotspot *jvm)

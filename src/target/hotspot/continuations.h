@@ -7,6 +7,9 @@
 /* Looks up the variables, which get their values later. */
 void pi_continuations_find(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias);
 
+/* Whether this code holds the stubs that resume virtual threads, whatever the JVM has named it. */
+bool pi_continuations_have_stubs_in(struct pi_hotspot *jvm, uint64_t start, uint64_t end);
+
 /* Where a carrier's entry frame goes on, or 0 if that is not known. */
 uint64_t pi_continuations_entry_pc(struct pi_hotspot *jvm);
 

@@ -15,3 +15,9 @@ enum pi_step pi_hotspot_step(struct pi_hotspot *jvm __attribute__((unused)),
 {
 	return PI_STEP_FAILED;
 }
+
+bool pi_frames_has_return_barrier(const uint8_t *code __attribute__((unused)),
+				  size_t size __attribute__((unused)))
+{
+	return false;
+}
