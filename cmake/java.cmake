@@ -1,12 +1,13 @@
 # share/java/perfutil.jar, which holds a copy of the library for when it is on its own, and its Javadoc.
 
-# The newest JDK. Its jni.h serves every CPU, since all that we build for have 64 bits.
+# The oldest JDK from 17 on, so that the tests show that no feature needs newer headers. Its jni.h
+# serves every CPU, since all that we build for have 64 bits.
 execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/find-jdks.sh OUTPUT_VARIABLE all_jdks)
 string(REGEX MATCHALL "/[^\n]*" homes "${all_jdks}")
 if(NOT homes)
   message(FATAL_ERROR "The build needs a JDK of version 17 or later; set JAVA_HOME")
 endif()
-list(GET homes -1 build_jdk)
+list(GET homes 0 build_jdk)
 target_include_directories(agent SYSTEM PRIVATE ${build_jdk}/include ${build_jdk}/include/linux)
 if(PI_SANITIZE OR PI_FUZZ)
   return()

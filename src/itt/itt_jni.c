@@ -1,6 +1,7 @@
 /* The native methods of com.ibm.perfutil.Itt, and the JVM's events that go with them. */
 #include <jvmti.h>
 
+#include "capture/agent/jdk21.h"
 #include "capture/agent/mounts.h"
 #include "itt/calls.h"
 
@@ -10,9 +11,6 @@
 		UNUSED JNIEnv *env, UNUSED jclass class, ##__VA_ARGS__)
 
 #define MAX_DEPTH ((1 << PI_DEPTH_BITS) - 1)
-
-/* can_support_virtual_threads, which the headers before JDK 21 lack. */
-#define VIRTUAL_THREADS_BIT 44
 
 static jvmtiEnv *jvmti; /* or NULL */
 static uint64_t gc_names;
@@ -56,10 +54,7 @@ static void JNICALL on_unmount(UNUSED jvmtiEnv *own, UNUSED JNIEnv *env, UNUSED 
 
 static bool hear_mounts(void)
 {
-	jvmtiCapabilities wanted = { 0 };
-
-	((uint8_t *)&wanted)[VIRTUAL_THREADS_BIT / 8] = 1 << VIRTUAL_THREADS_BIT % 8;
-	return jvmti && (*jvmti)->AddCapabilities(jvmti, &wanted) == JVMTI_ERROR_NONE &&
+	return jvmti && pi_java_admit_virtual_threads(jvmti) &&
 	       pi_java_follow_mounts(jvmti, on_mount, on_unmount);
 }
 

@@ -70,13 +70,9 @@ static char *name_of(JNIEnv *jni, jthread thread)
 	return text;
 }
 
-static bool is_virtual(JNIEnv *jni __attribute__((unused)), jthread thread __attribute__((unused)))
+static bool is_virtual(JNIEnv *jni, jthread thread)
 {
-#ifdef JNI_VERSION_21
-	return has_virtual_threads && (*jni)->IsVirtualThread(jni, thread);
-#else
-	return false;
-#endif
+	return has_virtual_threads && pi_java_is_virtual(jni, thread);
 }
 
 static struct pi_flow *allocate(void)
@@ -279,10 +275,8 @@ static void follow_mounts(bool on)
 static void follow_threads(bool on)
 {
 	pi_jprof_enable(jvmti, JVMTI_EVENT_THREAD_END, on);
-#ifdef JNI_VERSION_21
 	if (has_virtual_threads)
-		pi_jprof_enable(jvmti, JVMTI_EVENT_VIRTUAL_THREAD_END, on);
-#endif
+		pi_jprof_enable(jvmti, PI_EVENT_VIRTUAL_THREAD_END, on);
 	follow_mounts(on && pi_collection.setup.sources & ~PI_FROM(TICKS));
 }
 
@@ -290,20 +284,12 @@ int pi_flows_open(struct pi_err *err)
 {
 	jvmtiEventCallbacks callbacks = { .ThreadEnd = on_end };
 
-#ifdef JNI_VERSION_21
-	callbacks.VirtualThreadEnd = on_end;
-#endif
 	int rc = pi_jprof_environment(&jvmti, &(jvmtiCapabilities){ 0 }, &callbacks, err);
+	if (rc == 0)
+		has_virtual_threads = pi_java_admit_virtual_threads(jvmti) &&
+				      pi_java_share_thread_end(jvmti, &callbacks);
 	if (rc < 0 || pi_collection.space.base)
 		return rc;
-#ifdef JNI_VERSION_21
-	jvmtiCapabilities capabilities;
-	if ((*jvmti)->GetPotentialCapabilities(jvmti, &capabilities) == 0 &&
-	    capabilities.can_support_virtual_threads) {
-		capabilities = (jvmtiCapabilities){ .can_support_virtual_threads = 1 };
-		has_virtual_threads = (*jvmti)->AddCapabilities(jvmti, &capabilities) == 0;
-	}
-#endif
 	if (pthread_key_create(&host_key, free_host) != 0)
 		return pi_fail(err, EAGAIN, "the program has used up all keys for threads' data");
 	rc = pi_call_space_map(&pi_collection.space, PI_FLOW_PREFIX, pi_jprof.options->tree_bytes,

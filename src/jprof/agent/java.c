@@ -82,18 +82,6 @@ jvmtiError pi_java_environment(JavaVM *vm, jvmtiEnv **jvmti, const jvmtiCapabili
 		       ?: (**jvmti)->SetEventCallbacks(*jvmti, callbacks, sizeof(*callbacks));
 }
 
-bool pi_java_admit_virtual_threads(jvmtiEnv *jvmti PI_UNUSED, JNIEnv *jni PI_UNUSED)
-{
-#ifdef JNI_VERSION_21
-	static const jvmtiCapabilities capability = { .can_support_virtual_threads = 1 };
-
-	return (*jni)->GetVersion(jni) >= JNI_VERSION_21 &&
-	       (*jvmti)->AddCapabilities(jvmti, &capability) == 0;
-#else
-	return false;
-#endif
-}
-
 struct pi_java_frames pi_java_frames_of(jvmtiEnv *jvmti, jthread thread)
 {
 	struct pi_java_frames frames = { 0 };

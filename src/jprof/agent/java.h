@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "capture/agent/jdk21.h"
 #include "capture/agent/mounts.h"
 
 #define PI_UNUSED __attribute__((unused))
@@ -34,9 +35,6 @@ void pi_java_type_of(jvmtiEnv *jvmti, JNIEnv *jni, jobject object, enum pi_spell
 /* Makes *jvmti if it is NULL, and adds the capabilities and callbacks. Enables no event. */
 jvmtiError pi_java_environment(JavaVM *vm, jvmtiEnv **jvmti, const jvmtiCapabilities *capabilities,
 			       const jvmtiEventCallbacks *callbacks);
-
-/* Adds that capability. False before JDK 21. */
-bool pi_java_admit_virtual_threads(jvmtiEnv *jvmti, JNIEnv *jni);
 
 struct pi_java_frames {
 	jvmtiFrameInfo *items; /* innermost first; the caller frees them */

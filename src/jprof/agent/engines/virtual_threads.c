@@ -40,7 +40,7 @@ static void find_function(jvmtiEnv *jvmti)
 void pi_virtual_threads_follow(jvmtiEnv *jvmti, JNIEnv *jni, pi_mount_hook *on_mount,
 			       pi_mount_hook *on_unmount)
 {
-	if (!environment && on_mount && pi_java_admit_virtual_threads(jvmti, jni)) {
+	if (!environment && on_mount && pi_java_admit_virtual_threads(jvmti)) {
 		environment = jvmti;
 		owners_are_numbers = (*jni)->GetVersion(jni) >= JNI_OF_JDK(24);
 		find_function(jvmti);

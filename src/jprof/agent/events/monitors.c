@@ -386,9 +386,6 @@ int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 					  .GarbageCollectionStart = on_pause,
 					  .GarbageCollectionFinish = on_pause_end };
 
-#ifdef JNI_VERSION_21
-	callbacks.VirtualThreadEnd = on_end;
-#endif
 	int rc = is_open ? 0 : pi_jprof_environment(&jvmti, &capabilities, &callbacks, err);
 	if (is_open || rc < 0)
 		return rc;
@@ -403,10 +400,8 @@ int pi_monitors_open(JNIEnv *jni, struct pi_err *err)
 			       "cannot define JLM's probes; is another copy of the agent loaded?");
 	pi_jprof_enable(jvmti, JVMTI_EVENT_OBJECT_FREE, true);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_THREAD_END, true);
-#ifdef JNI_VERSION_21
-	if (pi_java_admit_virtual_threads(jvmti, jni))
-		pi_jprof_enable(jvmti, JVMTI_EVENT_VIRTUAL_THREAD_END, true);
-#endif
+	if (pi_java_admit_virtual_threads(jvmti) && pi_java_share_thread_end(jvmti, &callbacks))
+		pi_jprof_enable(jvmti, PI_EVENT_VIRTUAL_THREAD_END, true);
 	is_open = true;
 	return 0;
 }
