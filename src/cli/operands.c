@@ -142,6 +142,22 @@ static int check_kinds(const struct pi_series *series, const struct pi_query *qu
 	return 0;
 }
 
+/* Collapsed stacks do not say what they count, so they cannot be added to the time of a pprof file.
+ */
+static void warn_of_other_events(const struct pi_series *series)
+{
+	const struct pi_part *first = series->parts.items;
+
+	for (const struct pi_part *part = first; part < first + series->parts.count; part++) {
+		if (!part->imported || strcmp(part->first_event, first->first_event) == 0)
+			continue;
+		pi_cli_message("warning: %s counts %s and %s counts %s, which do not add up; "
+			       "choose one with -e",
+			       first->path, first->first_event, part->path, part->first_event);
+		return;
+	}
+}
+
 int pi_operands_gather(struct pi_series *series, const char *const *paths, size_t count,
 		       const struct pi_query *query, int *scratch, struct pi_err *err)
 {
@@ -164,6 +180,8 @@ int pi_operands_gather(struct pi_series *series, const char *const *paths, size_
 					       : "nothing has been recorded there yet");
 	if (rc == 0)
 		rc = check_kinds(series, query, err);
+	if (rc == 0 && !query->event)
+		warn_of_other_events(series);
 	if (rc == 0)
 		pi_series_settle(series, &query->period);
 	return rc;

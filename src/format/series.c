@@ -1,6 +1,7 @@
 #include "format/series.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "base/clock.h"
 #include "format/part_name.h"
@@ -48,8 +49,11 @@ static int peek(struct pi_part *part, int fd, struct pi_err *err)
 	for (int i = 0; i < RECORDS_TO_PEEK && rc > 0; i++) {
 		const struct pi_record *record = &entry.record;
 		rc = pi_reader_next(reader, &entry, err);
-		if (rc > 0 && record->type == PI_RECORD_EVENT)
+		if (rc > 0 && record->type == PI_RECORD_EVENT && !*part->first_event) {
 			part->imported = strcmp(record->event.engine, PI_IMPORTED_ENGINE) == 0;
+			snprintf(part->first_event, sizeof(part->first_event), "%s",
+				 record->event.name);
+		}
 		if (rc <= 0 || record->type != PI_RECORD_SESSION || i > 0)
 			continue;
 		part->start_ns = record->session.realtime_ns;

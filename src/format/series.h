@@ -20,6 +20,7 @@ struct pi_part {
 	uint64_t run;		   /* the same in the files of one rotating recorder, or else 0 */
 	uint32_t number;	   /* among those */
 	bool imported;		   /* it has no times */
+	char first_event[32];	   /* the start of its name */
 	bool growing;
 	bool lent; /* `fd` is not ours to close */
 };

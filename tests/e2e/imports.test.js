@@ -111,6 +111,8 @@ test('pprof files of different periods add up by time', () => {
   writeFileSync(other, profile(1e7, { b: [5e7] }));
   assert.deepEqual(collapsed(profile(1e6, { a: [47e6] }), other), ['a 47', 'b 50']);
   assert.deepEqual(collapsed(profile(1, { a: [47] }), other), ['a 47', 'b 50000000']);
+  assert.match(succeed([pinspect, 'report', '-', other], { input: 'a 1' }).stderr,
+    /standard input counts samples and .* counts cpu, which do not add up/);
 });
 
 test('the legacy formats of pprof are named, with the way to convert them', () => {
