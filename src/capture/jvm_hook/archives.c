@@ -9,9 +9,9 @@
 static bool asks_for_archive(const char *text)
 {
 	static const char *const words[] = {
-		"-Xshare:dump",		 "+DumpSharedSpaces",	     "ArchiveClassesAtExit=",
+		"-Xshare:dump",		  "+DumpSharedSpaces",	      "ArchiveClassesAtExit=",
 		"+RecordDynamicDumpInfo", "+AutoCreateSharedArchive", "AOTMode=record",
-		"AOTMode=create",	 "AOTCacheOutput=",
+		"AOTMode=create",	  "AOTCacheOutput=",
 	};
 
 	for (size_t i = 0; i < PI_COUNT(words); i++)

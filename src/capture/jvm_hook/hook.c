@@ -148,7 +148,8 @@ __asm__(".symver pi_hook_create_linked, " CREATE "@SUNWprivate_1.1");
 
 PI_EXPORT jint pi_hook_create_linked(JavaVM **vm, void **jni, void *arguments)
 {
-	create_function *create = next_dlsym()(RTLD_NEXT, CREATE) ?: find_local();
+	create_function *create =
+		(create_function *)next_dlsym()(RTLD_NEXT, CREATE) ?: find_local();
 
 	pi_hook_expect_jvm();
 	return create ? create_with_agent(create, vm, jni, arguments) : JNI_ERR;

@@ -1,6 +1,6 @@
 /*
- * host OPTION: creates a JVM and calls Relaunch.work(). It is linked with libjvm, as a program or as
- * a plugin for probes.c. With -DLIBJVM='"PATH"' it loads that by itself.
+ * host OPTION: creates a JVM and calls Relaunch.work(). It is linked with libjvm, as a program or
+ * as a plugin for probes.c. With -DLIBJVM='"PATH"' it loads that by itself.
  */
 #include <dlfcn.h>
 #include <jni.h>
@@ -21,7 +21,8 @@ int main(int argc __attribute__((unused)), char **argv)
 		return 1;
 
 	jclass class = (*jni)->FindClass(jni, "Relaunch");
-	(*jni)->CallStaticVoidMethod(jni, class, (*jni)->GetStaticMethodID(jni, class, "work", "()V"));
+	(*jni)->CallStaticVoidMethod(jni, class,
+				     (*jni)->GetStaticMethodID(jni, class, "work", "()V"));
 	return (*vm)->DestroyJavaVM(vm);
 }
 

@@ -1,4 +1,5 @@
-/* probes PLUGIN OPTION: fails if it finds a JVM where there is none, and then runs host.c's plugin. */
+/* probes PLUGIN OPTION: fails if it finds a JVM where there is none, and then runs host.c's plugin.
+ */
 #include <dlfcn.h>
 
 #include "../work.h"

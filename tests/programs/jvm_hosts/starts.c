@@ -1,4 +1,5 @@
-/* starts COMMAND...: runs it. starts --as-nobody LINE: changes its user, and gives that to system(). */
+/* starts COMMAND...: runs it. starts --as-nobody LINE: changes its user, and gives that to
+ * system(). */
 #include <string.h>
 #include <unistd.h>
 
