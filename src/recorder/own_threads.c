@@ -26,7 +26,8 @@ void pi_own_threads_count(struct pi_recorder *recorder, struct pi_subject *subje
 	struct pi_own_threads *own = &subject->own_threads;
 	struct pi_task_times times;
 
-	if (!subject->link || !(recorder->plan.attached || pi_plan_has_jvm_events(&recorder->plan)))
+	if (!subject->jvm_counted &&
+	    !(recorder->plan.attached && (subject->link || recorder->calls.options)))
 		return;
 	if (recorder->round_ns >= own->next_search_ns)
 		search(own, subject->pid, recorder->round_ns);

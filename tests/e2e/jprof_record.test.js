@@ -73,6 +73,13 @@ for (const [how, end] of Object.entries({
   });
 }
 
+test('the thread that sends the calls is part of our cost', async (t) => {
+  const { file, input, exited } = await recordAbrupt(t, ['-e', 'calls']);
+  await eventually(() => /^Our cost +[1-9].* in the program/m.test(run([pinspect, 'report', file]).stdout), 'it is counted');
+  input.end();
+  await exited;
+});
+
 test('after a kill, a method that ADAPTIVE has stopped counting is marked as a whole', async (t) => {
   const { file, input, pid, exited } = await recordAbrupt(t, ['-e', 'calls', '--adaptive']);
   input.write('1000\n');

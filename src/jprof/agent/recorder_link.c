@@ -99,7 +99,7 @@ static void *serve(void *unused)
 
 int pi_recorder_link_serve(struct pi_err *err)
 {
-	return pi_thread_start(&thread, "jprof", serve, NULL, err);
+	return pi_thread_start(&thread, "pinspect", serve, NULL, err);
 }
 
 void pi_recorder_link_close(void)
