@@ -32,6 +32,7 @@ struct ring {
 struct event {
 	int fd;
 	uint16_t tag;
+	bool is_inherited;
 	uint64_t id;
 };
 
@@ -256,6 +257,7 @@ static int open_event(struct pi_perf_rings *rings, const struct ring *ring,
 		.fd = pi_perf_open(&request.attr, by_cgroup ? target->cgroup : target->tid,
 				   ring->cpu, by_cgroup ? PERF_FLAG_PID_CGROUP : 0),
 		.tag = request.tag,
+		.is_inherited = target->tid >= 0,
 	};
 
 	return event.fd < 0 ? event.fd : attach_event(rings, ring, event, target->root);
@@ -314,6 +316,18 @@ int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_reques
 		return -ENODEV;
 	rings->watches_threads |= target->tid >= 0;
 	return target->tid < 0 ? remember(rings, whole) : 0;
+}
+
+bool pi_perf_rings_set_period(struct pi_perf_rings *rings, uint16_t tag, uint64_t period)
+{
+	bool any = false;
+
+	for (size_t i = 0; i < rings->events.count && rings->standing.count > 0; i++) {
+		const struct event *event = &rings->events.items[i];
+		if (event->tag == tag && !event->is_inherited)
+			any |= ioctl(event->fd, PERF_EVENT_IOC_PERIOD, &period) == 0;
+	}
+	return any;
 }
 
 bool pi_perf_rings_add_cpu(struct pi_perf_rings *rings, int cpu)

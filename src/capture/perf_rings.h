@@ -54,6 +54,7 @@ enum pi_perf_type {
 	PI_PERF_SAMPLE,
 	PI_PERF_LOST,
 	PI_PERF_LOST_SIDE_BAND, /* what the pump makes of a loss in those rings */
+	PI_PERF_LOST_SWITCHES,	/* likewise, by the recorder */
 	PI_PERF_MAPPING,
 	PI_PERF_NAME,
 	PI_PERF_EXEC,
@@ -122,6 +123,9 @@ PI_MUST_CHECK int pi_perf_rings_watch(struct pi_perf_rings *rings,
 
 /* Extends what watches all CPUs to one that has come online. False if it stays unwatched. */
 PI_MUST_CHECK bool pi_perf_rings_add_cpu(struct pi_perf_rings *rings, int cpu);
+
+/* Of the events with this tag that are on the CPUs; inherited ones cannot follow. False if none. */
+bool pi_perf_rings_set_period(struct pi_perf_rings *rings, uint16_t tag, uint64_t period);
 
 /* How many descriptors its events take. */
 size_t pi_perf_rings_descriptors(const struct pi_perf_rings *rings);

@@ -62,6 +62,15 @@ struct pi_planned_event {
 	bool by_kernel;
 };
 
+/* The distance of its samples. wall takes more than it shows, so that they add little noise. */
+static inline uint64_t pi_planned_period(const struct pi_planned_event *planned)
+{
+	uint64_t interval = planned->interval;
+
+	return planned->kind == PI_EVENT_WALL ? PI_MIN(interval, PI_MAX(interval / 5, PI_MS))
+					      : interval;
+}
+
 struct pi_plan {
 	struct pi_planned_event events[PI_MAX_PLANNED];
 	size_t count;

@@ -14,6 +14,16 @@
 /* With many busy threads, ticks thin out so that they take at most this part of a CPU. */
 #define BUSY_FRACTION 4
 
+/*
+ * Waits that are shorter than a tick get so many times as many ticks, in a smaller part of a CPU. A
+ * recording that has had enough of those has enough polls at the usual rate.
+ */
+#define DETAIL 10
+#define DETAIL_BUSY_FRACTION 8
+#define SHORTEST_TICK_NS PI_MS
+#define DETAIL_NS (100 * PI_MS)
+#define DETAILED_TICKS 15000
+
 /* The kernel brings a running thread's books up to date at least this often. */
 #define LONGEST_LAG_NS PI_SECOND
 
@@ -35,6 +45,10 @@ void pi_roster_init(struct pi_roster *roster, const struct pi_plan *plan)
 		.began_ns = pi_now(),
 		.seed = pi_now(),
 	};
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].event == PI_CPU_TIME &&
+		    (plan->events[i].by_kernel || plan->events[i].by_timer))
+			roster->cpu_period_ns = pi_planned_period(&plan->events[i]);
 	if (!pi_roster_is_kept(roster))
 		roster->next_tick_ns = UINT64_MAX;
 }
@@ -44,7 +58,7 @@ static void release_member(struct pi_member *member)
 	pi_close(member->times_fd);
 	member->times_fd = -1;
 	member->ended = true;
-	pi_wall_forget_stack(&member->wall);
+	pi_wall_release(&member->wall);
 }
 
 void pi_roster_release(struct pi_roster *roster)
@@ -52,6 +66,7 @@ void pi_roster_release(struct pi_roster *roster)
 	for (size_t i = 0; i < roster->members.count; i++)
 		release_member(&roster->members.items[i]);
 	free(roster->members.items);
+	pi_wall_stacks_clear(&roster->stacks);
 	free(roster->stack_copy.items);
 	free(roster->cpus.items);
 	pi_map_clear(&roster->places);
@@ -105,7 +120,7 @@ static void add_member(struct pi_recorder *recorder, uint32_t pid, uint32_t tid,
 		pi_close(member.times_fd);
 		return;
 	}
-	pi_wall_begin(recorder, &member.wall);
+	pi_wall_begin(recorder, &member, born_ns != 0);
 	pi_sched_begin(&member.sched, born_ns != 0);
 	slot->number = roster->members.count++;
 	roster->members.items[slot->number] = member;
@@ -171,7 +186,7 @@ static bool look_at(struct pi_recorder *recorder, struct pi_member *member, uint
 					     times.turns - member->times.turns };
 	member->times = times;
 	enter_look(recorder, member, &look);
-	if (look.changed || (recorder->roster.wall_event >= 0 && !member->wall.resting))
+	if (look.changed || (recorder->roster.wall_event >= 0 && !member->wall.rests))
 		member->calm_looks = 0;
 	else if (member->calm_looks < UINT16_MAX)
 		member->calm_looks++;
@@ -242,8 +257,10 @@ void pi_roster_miss(struct pi_recorder *recorder, uint64_t count)
 	struct pi_roster *roster = &recorder->roster;
 
 	stir_all(roster);
-	for (size_t i = 0; i < roster->members.count; i++)
+	for (size_t i = 0; i < roster->members.count; i++) {
 		roster->members.items[i].sched.slept = true;
+		roster->members.items[i].wall.turns.may_have_missed = true;
+	}
 	if (roster->sched_event >= 0)
 		pi_recorder_lose(recorder, 0, (uint32_t)roster->sched_event, count);
 }
@@ -275,7 +292,13 @@ void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *r
 	} else if (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT) {
 		if (member)
 			member->calm_looks = 0;
+		recorder->watch.switches += record->type == PI_PERF_SWITCH_OUT;
+		if (member && recorder->roster.wall_event >= 0)
+			pi_wall_hear_switch(recorder, member, record);
 		pi_sched_hear_switch(recorder, member, record);
+	} else if (record->type == PI_PERF_SAMPLE && record->tag == PI_SWITCH_STACKS_TAG &&
+		   member) {
+		pi_wall_hear_stack(recorder, member, record);
 	}
 }
 
@@ -324,14 +347,32 @@ static void find_new_threads(struct pi_recorder *recorder, bool list_anyway)
 	}
 }
 
+static uint64_t usual_tick_ns(const struct pi_recorder *recorder)
+{
+	int wall = recorder->roster.wall_event;
+
+	return wall >= 0 ? recorder->plan.events[wall].interval : SCHED_TICK_NS;
+}
+
+void pi_roster_want_detail(struct pi_roster *roster, uint64_t length_ns)
+{
+	if (length_ns < 2 * PI_WALL_INTERVAL && roster->detailed_ticks < DETAILED_TICKS)
+		roster->detail_until_ns = roster->ticked_ns + DETAIL_NS;
+}
+
 static void plan_next_tick(struct pi_recorder *recorder, uint64_t start_ns, uint64_t cpu_ns)
 {
 	struct pi_roster *roster = &recorder->roster;
-	uint64_t interval = roster->wall_event >= 0
-				    ? recorder->plan.events[roster->wall_event].interval
-				    : SCHED_TICK_NS;
+	uint64_t usual = usual_tick_ns(recorder), interval = usual;
+
+	if (start_ns < roster->detail_until_ns && !recorder->watch.paces_switches) {
+		interval = PI_MAX(PI_MAX(usual / DETAIL, SHORTEST_TICK_NS),
+				  cpu_ns * DETAIL_BUSY_FRACTION);
+		interval = PI_MIN(interval, usual);
+		roster->detailed_ticks++;
+	}
 	/* Ticks at a fixed interval would keep step with periodic work. */
-	uint64_t wait = interval * 3 / 4 + pi_random(&roster->seed) % (interval / 2);
+	uint64_t wait = interval / 2 + pi_random(&roster->seed) % interval;
 
 	roster->ticked_ns = start_ns;
 	roster->next_tick_ns = start_ns + PI_MAX(wait, cpu_ns * BUSY_FRACTION);
@@ -372,8 +413,18 @@ static void tick(struct pi_recorder *recorder, size_t resting)
 
 void pi_roster_tick(struct pi_recorder *recorder)
 {
-	if (pi_now() >= recorder->roster.next_tick_ns)
-		tick(recorder, attention_of(recorder).resting_a_tick);
+	struct pi_roster *roster = &recorder->roster;
+	uint64_t now = pi_now();
+
+	if (now < roster->next_tick_ns)
+		return;
+
+	pi_watch_pace_switches(&recorder->watch, &recorder->plan, now);
+
+	bool is_usual = now - roster->all_looked_ns >= usual_tick_ns(recorder) / 2;
+	if (is_usual)
+		roster->all_looked_ns = now;
+	tick(recorder, is_usual ? attention_of(recorder).resting_a_tick : 0);
 }
 
 void pi_roster_flush(struct pi_recorder *recorder, enum pi_occasion occasion)
@@ -398,11 +449,14 @@ void pi_roster_flush(struct pi_recorder *recorder, enum pi_occasion occasion)
 		}
 		write_books(recorder, member, occasion == PI_LAST_TIME);
 	}
+	if (pi_wall_stacks_are_too_many(&roster->stacks))
+		pi_roster_forget_stacks(roster);
 }
 
 void pi_roster_forget_stacks(struct pi_roster *roster)
 {
 	for (size_t i = 0; i < roster->members.count; i++)
-		pi_wall_forget_stack(&roster->members.items[i].wall);
+		pi_wall_forget_stacks(&roster->members.items[i].wall);
+	pi_wall_stacks_clear(&roster->stacks);
 	stir_all(roster);
 }

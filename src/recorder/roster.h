@@ -28,7 +28,7 @@ struct pi_member {
 	uint16_t calm_looks; /* in a row that found nothing new */
 	uint64_t looked_ns;
 	struct pi_task_times times; /* as of then */
-	struct pi_wall_books wall;
+	struct pi_wall_thread wall;
 	struct pi_sched_books sched;
 };
 
@@ -56,6 +56,11 @@ struct pi_roster {
 	size_t next_in_turn;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
+	uint64_t cpu_period_ns;	  /* of the samples that give wall its running time */
+	uint64_t detail_until_ns; /* while ticks come faster */
+	uint64_t detailed_ticks;  /* so far */
+	uint64_t all_looked_ns;	  /* the last tick that took in resting threads */
+	struct pi_wall_stacks stacks;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };
@@ -79,6 +84,9 @@ void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *r
 
 /* So many context switches and interrupts did not fit in the kernel's rings. */
 void pi_roster_miss(struct pi_recorder *recorder, uint64_t count);
+
+/* A thread has waits of about this length that polls have missed. */
+void pi_roster_want_detail(struct pi_roster *roster, uint64_t length_ns);
 
 /* Looks at the threads if a tick is due. Call it after a drain. */
 void pi_roster_tick(struct pi_recorder *recorder);

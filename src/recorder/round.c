@@ -55,7 +55,11 @@ static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *s
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
 	if (record->type == PI_PERF_LOST) {
-		pi_recorder_lose(recorder, 0, record->tag, record->lost);
+		pi_watch_lose(recorder, record->tag, record->lost);
+		return;
+	}
+	if (record->type == PI_PERF_LOST_SWITCHES) {
+		pi_roster_miss(recorder, record->lost);
 		return;
 	}
 	if (record->type == PI_PERF_LOST_SIDE_BAND) {
@@ -81,7 +85,7 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		pi_tentative_settle(recorder, record->tid);
 	if (record->type == PI_PERF_FORK)
 		take_fork(recorder, record);
-	else if (record->type == PI_PERF_SAMPLE)
+	else if (record->type == PI_PERF_SAMPLE && record->tag != PI_SWITCH_STACKS_TAG)
 		pi_recorder_take_from_kernel(recorder, subject, record);
 	else if (record->type == PI_PERF_MAPPING)
 		pi_process_map(subject->process, &record->mapping);
@@ -155,9 +159,8 @@ static void gather(struct pi_recorder *recorder)
 	while (turns && (next = next_pending(recorder)) &&
 	       pi_perf_rings_next(turns, recorder->round_ns, &next->kernel)) {
 		if (next->kernel.type == PI_PERF_LOST)
-			pi_roster_miss(recorder, next->kernel.lost);
-		else
-			queue(recorder, NULL, next->kernel.time_ns);
+			next->kernel.type = PI_PERF_LOST_SWITCHES;
+		queue(recorder, NULL, next->kernel.time_ns);
 	}
 	gather_traced(recorder, recorder->watch.traced.syscalls, PI_EVENT_SYSCALLS);
 	gather_traced(recorder, recorder->watch.traced.faults, PI_EVENT_EXCEPTIONS);

@@ -22,7 +22,10 @@ void pi_recorder_add_unwound(struct pi_recorder *recorder, struct pi_record *rec
 	if (planned->kind != PI_EVENT_WALL)
 		pi_recorder_add_sample(recorder, record);
 	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0)
-		pi_wall_add_running(recorder, record, record->sample.weight * planned->interval);
+		pi_wall_add_running(recorder, record,
+				    record->sample.weight * (planned->by_kernel
+								     ? pi_watch_period(planned)
+								     : pi_planned_period(planned)));
 	recorder->frames.count = 0;
 }
 

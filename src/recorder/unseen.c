@@ -176,7 +176,7 @@ void pi_unseen_close(struct pi_recorder *recorder, struct pi_subject *subject)
 	pi_ledger_close(ledger, account);
 }
 
-static uint32_t add_frame(struct pi_names *names, const char *name)
+uint32_t pi_unseen_frame(struct pi_names *names, const char *name)
 {
 	struct pi_module module = { .path = pi_names_add_string(names, PI_UNSEEN_MODULE,
 								strlen(PI_UNSEEN_MODULE)) };
@@ -222,10 +222,10 @@ static void add_fill(void *context, const struct pi_fill *fill)
 
 	snprintf(program, sizeof(program), "[%s]", *name ? name : "unknown process");
 
-	uint32_t frames[] = { add_frame(names, program),
-			      add_frame(names, fill->cause == PI_UNSEEN_KERNEL
-						       ? PI_UNSEEN_KERNEL_FRAME
-						       : PI_UNSEEN_FRAME) };
+	uint32_t frames[] = { pi_unseen_frame(names, program),
+			      pi_unseen_frame(names, fill->cause == PI_UNSEEN_KERNEL
+							     ? PI_UNSEEN_KERNEL_FRAME
+							     : PI_UNSEEN_FRAME) };
 	if (frames[0] && frames[1])
 		pi_recorder_add_sample(
 			recorder, &(struct pi_record){

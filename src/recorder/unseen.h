@@ -43,6 +43,9 @@ void pi_unseen_fill(struct pi_recorder *recorder, enum pi_occasion occasion);
 bool pi_unseen_saw_exit(const struct pi_recorder *recorder, pid_t pid);
 bool pi_unseen_awaits_exit(const struct pi_recorder *recorder, pid_t pid);
 
+/* A marked frame of this name, or 0. */
+uint32_t pi_unseen_frame(struct pi_names *names, const char *name);
+
 void pi_unseen_release(struct pi_unseen *unseen);
 
 #endif

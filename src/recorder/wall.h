@@ -1,42 +1,95 @@
 /*
  * wall.h: wall-clock samples, taken without waking a thread.
  *
- * Running time comes from samples of CPU time, and time spent waiting for a CPU from the kernel's
- * books. A blocked thread's stack is read once, and stands until the thread has run again.
+ * Running time has the stacks of the samples of CPU time. With perf_event, wall_switches.c knows
+ * when each wait began and ended. Without it, wall_totals.c has only the totals of schedstat.
  */
 #ifndef PI_WALL_H
 #define PI_WALL_H
 
-#include "format/record.h"
-#include "target/unwind/walk.h"
+#include "capture/perf_rings.h"
+#include "recorder/wall_poll.h"
+#include "target/task.h"
 
-struct pi_recorder;
-struct pi_member;
 struct pi_look;
 
-struct pi_wall_books {
-	/* Where it is blocked. */
-	bool resting;
-	uint8_t state, status;
-	uint32_t depth;
-	uint32_t *frames;
+/* What wall_switches.c knows of a thread. */
+struct pi_wall_turns {
+	enum pi_activity {
+		PI_UNHEARD, /* no context switch has told us yet */
+		PI_ON_CPU,
+		PI_BLOCKED,
+		PI_PREEMPTED,
+	} activity;
+	uint64_t since_ns, spent_until_ns;
+	bool may_have_missed;
+	bool ran_unheard; /* by schedstat, at the last look */
 
-	/* Time that no sample stands for yet. What is left over counts towards the next. */
-	uint64_t blocked_ns, woken_ns; /* in that stack */
-	uint64_t running_ns, queued_ns;
+	const struct pi_wall_stack *next_stack; /* of the switch that is about to be told */
+	uint64_t next_stack_ns;
+	struct pi_poll poll; /* that the switches have yet to confirm; if from_ns is not 0 */
+	struct pi_wait_classes *classes;
 
-	/* By how much the kernel's books are ahead of our samples. */
-	int64_t blocked_owed_ns, running_owed_ns;
+	struct pi_task_times counted; /* as last read */
+	int64_t turns_ahead, queue_owed_ns;
+
+	/* Recent, to tell where time in the kernel goes that may not be sampled. */
+	double on_cpu_ns, sampled_ns, polls, polls_in_calls;
+	const struct pi_wall_stack *last_call, *last_near;
 };
 
-void pi_wall_begin(struct pi_recorder *recorder, struct pi_wall_books *books);
+/* What wall_totals.c knows of it. */
+struct pi_wall_totals {
+	int64_t blocked_owed_ns;
+	uint64_t runnable_owed_ns;
+	uint64_t rested_until_ns, rested_ns; /* the first is spent, and the second follows it */
+};
+
+struct pi_wall_thread {
+	const struct pi_wall_stack *stack; /* of the wait that it is in, or NULL */
+	uint8_t state;
+	bool rests; /* so it needs no look until it has run again */
+	struct pi_poll_memory memory;
+
+	uint64_t credits[PI_WALL_STATES]; /* of the paths that have none of their own */
+	uint64_t queued_ns;		  /* for the next sample of CPU time */
+	int64_t running_owed_ns;	  /* by which the kernel's count is ahead of the samples */
+	struct pi_wall_turns turns;
+	struct pi_wall_totals totals;
+};
+
+/* With `just_born`, the thread waits for its first turn. */
+void pi_wall_begin(struct pi_recorder *recorder, struct pi_member *member, bool just_born);
+void pi_wall_release(struct pi_wall_thread *thread);
 
 /* Takes a sample of CPU time that stands for `ns`. */
 void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns);
 
 void pi_wall_look(struct pi_recorder *recorder, struct pi_member *member,
 		  const struct pi_look *look);
+
+/* Spends the time so far, as far as its stacks are known; at the last time, all of it. */
 void pi_wall_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
-void pi_wall_forget_stack(struct pi_wall_books *books);
+
+/* Before the stacks are cleared. */
+void pi_wall_forget_stacks(struct pi_wall_thread *thread);
+
+/* wall_switches.c */
+
+/* The kernel's sample of a thread that is leaving its CPU. */
+void pi_wall_hear_stack(struct pi_recorder *recorder, struct pi_member *member,
+			const struct pi_perf_record *sample);
+void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
+			 const struct pi_perf_record *record);
+void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_member *member,
+			const struct pi_look *look);
+void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
+void pi_wall_turns_forget_stacks(struct pi_wall_turns *turns);
+
+/* wall_totals.c */
+
+void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
+			 const struct pi_look *look);
+void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "base/random.h"
 #include "capture/perf_decode.h"
 #include "capture/tracepoint.h"
 #include "recorder/recorder.h"
@@ -9,6 +10,14 @@
 
 /* For sizing the rings when the event is not a clock. */
 #define GUESSED_RATE 4000
+
+/*
+ * One in so many context switches has its stack taken, which is a prime so as not to keep step with
+ * a loop. On the CPUs that then follows the load, for about so many stacks a second on each.
+ */
+#define SWITCH_PERIOD 17
+#define SWITCH_STACKS_A_CPU 1000
+#define SWITCH_REVIEW_NS (50 * PI_MS)
 
 /* For the recording, and the files of the recorded processes. */
 #define OTHER_DESCRIPTORS 64
@@ -58,7 +67,7 @@ size_t pi_watch_descriptor_room(void)
 /* A period of whole milliseconds would keep step with the tick, and with the program's timers. */
 uint64_t pi_watch_period(const struct pi_planned_event *planned)
 {
-	uint64_t period = planned->interval;
+	uint64_t period = pi_planned_period(planned);
 
 	return planned->event == PI_CPU_TIME ? period + period / 307 : period;
 }
@@ -105,9 +114,14 @@ static bool wants_turns(const struct pi_plan *plan)
 	       (pi_plan_find(plan, PI_EVENT_SCHED) >= 0 || pi_plan_find(plan, PI_EVENT_WALL) >= 0);
 }
 
+static bool wants_switch_stacks(const struct pi_plan *plan)
+{
+	return plan->kernel_mode && wants_turns(plan) && pi_plan_find(plan, PI_EVENT_WALL) >= 0;
+}
+
 static uint64_t sample_rate(const struct pi_plan *plan)
 {
-	uint64_t rate = 0;
+	uint64_t rate = wants_switch_stacks(plan) ? SWITCH_STACKS_A_CPU : 0;
 
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].by_kernel)
@@ -161,7 +175,8 @@ int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 size_t pi_watch_events_a_thread(const struct pi_plan *plan)
 {
 	struct pi_cpus online = pi_cpus_online();
-	size_t events = 1 + wants_turns(plan) + (pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0) +
+	size_t events = 1 + wants_turns(plan) + wants_switch_stacks(plan) +
+			(pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0) +
 			(pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0 ? 2 : 0);
 
 	for (size_t i = 0; i < plan->count; i++)
@@ -237,7 +252,17 @@ static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
 		};
 		rc = pi_perf_rings_watch(watch->samples, &request, target);
 	}
-	return rc;
+	if (rc < 0 || !wants_switch_stacks(plan))
+		return rc;
+
+	struct pi_perf_request switches = {
+		.event = pi_perf_event_named("context-switches"),
+		.period = SWITCH_PERIOD,
+		.tag = PI_SWITCH_STACKS_TAG,
+		.user = true,
+		.kernel = true,
+	};
+	return pi_perf_rings_watch(watch->samples, &switches, target);
 }
 
 static void add_interrupts(struct pi_watch *watch, const struct pi_perf_target *target)
@@ -297,6 +322,41 @@ static void take_in_new_cpus(struct pi_watch *watch, struct pi_recorder *recorde
 	watch->online = online;
 }
 
+void pi_watch_pace_switches(struct pi_watch *watch, const struct pi_plan *plan, uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns - watch->switches_since_ns, seed = now_ns;
+
+	if (elapsed_ns < SWITCH_REVIEW_NS || !wants_switch_stacks(plan))
+		return;
+
+	uint64_t period = 1 + watch->switches * PI_SECOND / elapsed_ns /
+				      (SWITCH_STACKS_A_CPU * pi_cpus_count(&watch->online));
+	/* Slowly down, since a pause may be short; and never in step with a loop for long. */
+	period = PI_MAX(period, (watch->switch_period ?: SWITCH_PERIOD) / 8);
+	if (period > 1)
+		period += pi_random(&seed) % (period / 4 + 6);
+	while (period > 1 && (period % 2 == 0 || period % 3 == 0))
+		period++;
+	if (period != watch->switch_period)
+		watch->paces_switches =
+			pi_perf_rings_set_period(watch->samples, PI_SWITCH_STACKS_TAG, period);
+	watch->switch_period = period;
+	watch->switches = 0;
+	watch->switches_since_ns = now_ns;
+}
+
+void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
+{
+	const struct pi_plan *plan = &recorder->plan;
+
+	/* The kernel counts for the ring, and tells it with whichever event comes next. */
+	for (uint32_t i = 0; tag == PI_SWITCH_STACKS_TAG && i < plan->count; i++)
+		tag = plan->events[i].by_kernel ? i : tag;
+	/* wall has the time all the same, from the context switches. */
+	if (tag < plan->count && plan->events[tag].kind != PI_EVENT_WALL)
+		pi_recorder_lose(recorder, 0, tag, count);
+}
+
 void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
 {
 	if (watch->side_band)
@@ -312,7 +372,7 @@ void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
 
 	uint32_t tag = 0;
 	uint64_t lost = pi_perf_rings_untold_losses(watch->samples, &tag);
-	pi_recorder_lose(recorder, 0, tag, lost);
+	pi_watch_lose(recorder, tag, lost);
 
 	size_t copied = pi_perf_rings_stack_size(watch->samples);
 	if (copied < PI_PERF_STACK_SIZE && !watch->told_short_copies) {

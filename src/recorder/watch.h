@@ -15,6 +15,10 @@
 
 #define PI_WATCH_WAITS 4
 
+/* Of the samples that give wall the stacks of context switches. Other tags are events of the plan.
+ */
+#define PI_SWITCH_STACKS_TAG PI_MAX_PLANNED
+
 /* Zeroed, it watches nothing. */
 struct pi_watch {
 	struct pi_perf_rings *side_band; /* mappings, names, forks and exits; or NULL */
@@ -29,7 +33,10 @@ struct pi_watch {
 	bool told_no_interrupts, told_short_copies;
 	size_t expected_threads; /* to be added one by one; set it before opening */
 	size_t events_a_thread;
-	uint32_t roots; /* the targets so far */
+	uint64_t switches, switches_since_ns; /* that took a thread off its CPU */
+	uint64_t switch_period;
+	bool paces_switches; /* so that they give enough stacks at any load */
+	uint32_t roots;	     /* the targets so far */
 };
 
 /* Of the kernel's event, in the unit of the interval. */
@@ -60,6 +67,12 @@ PI_MUST_CHECK int pi_watch_add(struct pi_watch *watch, const struct pi_plan *pla
 
 /* Gives the records that were read back to the kernel. */
 void pi_watch_release(struct pi_watch *watch);
+
+/* Fits the samples of context switches to how many there have been. */
+void pi_watch_pace_switches(struct pi_watch *watch, const struct pi_plan *plan, uint64_t now_ns);
+
+/* So many samples did not fit in their rings. */
+void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count);
 
 /* Takes in the CPUs that have come online, and records all that was lost or left out. */
 void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder);

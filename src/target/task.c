@@ -64,11 +64,22 @@ uint64_t pi_task_own_cpu_ns(pid_t tid)
 
 int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
 {
-	char text[256];
-	ssize_t length = pi_procfs_read(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid);
+	uint64_t ignored;
 
+	return pi_task_resting_regs_since(pid, tid, regs, &ignored);
+}
+
+int pi_task_resting_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns)
+{
+	char text[256];
+
+	snprintf(text, sizeof(text), "/proc/%d/task/%d/syscall", pid, tid);
+	PI_CLEANUP(pi_close) int fd = open(text, O_RDONLY | O_CLOEXEC);
+	*time_ns = pi_now();
+	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof(text) - 1);
 	if (length < 0)
-		return length == -EACCES ? -EPERM : (int)length;
+		return errno == EACCES ? -EPERM : -errno;
+	text[length] = '\0';
 	/* It is "running", or ends with these two. */
 	char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
 	if (!sp)

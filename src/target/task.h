@@ -45,6 +45,9 @@ pid_t pi_live_thread(pid_t pid);
  */
 int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs);
 
+/* The same, and the time just before the kernel looked. */
+int pi_task_resting_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns);
+
 /* The CPU time of a thread of this process, or 0. */
 uint64_t pi_task_own_cpu_ns(pid_t tid);
 
