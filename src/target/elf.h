@@ -40,6 +40,12 @@ const char *pi_elf_build_id(const struct pi_elf *elf);
 /* Where a process starts to run this file. */
 uint64_t pi_elf_entry(const struct pi_elf *elf);
 
+/* Whether it is a program with a loader, or one at a fixed address, and not a library. */
+bool pi_elf_is_program(const struct pi_elf *elf);
+
+/* The addresses from its first executable byte to its last. False if it has none. */
+bool pi_elf_code_range(const struct pi_elf *elf, uint64_t *start, uint64_t *end);
+
 /* Whether Go's linker made it. */
 bool pi_elf_is_go(const struct pi_elf *elf);
 

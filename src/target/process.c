@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "target/hotspot/hotspot.h"
+#include "target/moved_code.h"
 #include "target/perf_map.h"
 #include "target/procfs.h"
 #include "target/unwind/calls.h"
@@ -95,7 +96,9 @@ static void replace_range(struct pi_process *process, uint64_t start, uint64_t e
 	process->last_hit = 0;
 }
 
-void pi_process_map(struct pi_process *process, const struct pi_mapping_info *info)
+/* The caller lets go of it. */
+static struct pi_mapping open_mapping(struct pi_process *process,
+				      const struct pi_mapping_info *info)
 {
 	struct pi_mapping mapping = {
 		info->start, info->end, info->offset,
@@ -106,6 +109,34 @@ void pi_process_map(struct pi_process *process, const struct pi_mapping_info *in
 	if (mapping.module && mapping.module->elf)
 		pi_elf_mapping_address(mapping.module->elf, info->offset, &address);
 	mapping.bias = info->start - address;
+	return mapping;
+}
+
+static bool is_of_elf(const struct pi_mapping *mapping)
+{
+	return mapping->module && mapping->module->elf;
+}
+
+/* Gives the mapping the file's module, if it holds that file's code. */
+static bool adopt(struct pi_process *process, struct pi_mapping *mapping,
+		  const struct pi_mapping *file)
+{
+	if (is_of_elf(mapping) || !pi_is_moved_code(process, mapping, file))
+		return false;
+	hold(file);
+	let_go(mapping);
+	mapping->module = file->module;
+	mapping->bias = file->bias;
+	return true;
+}
+
+void pi_process_map(struct pi_process *process, const struct pi_mapping_info *info)
+{
+	struct pi_mapping mapping = open_mapping(process, info);
+
+	for (size_t i = first_after(process, info->start);
+	     i < process->mappings.count && process->mappings.items[i].start < info->end; i++)
+		adopt(process, &mapping, &process->mappings.items[i]);
 	replace_range(process, info->start, info->end, &mapping);
 	let_go(&mapping);
 }
@@ -119,12 +150,14 @@ void pi_process_inherit(struct pi_process *child, const struct pi_process *paren
 	pi_jit_names_inherit(&child->jit_names, &parent->jit_names);
 }
 
-bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
+/* Gives the line's permissions, such as "r-xp", or NULL. */
+static const char *parse_line(char *line, struct pi_mapping_info *info)
 {
 	char *at = strchr(line, ' ');
+	const char *permissions = at ? at + 1 : NULL;
 
-	if (!at || strnlen(at, 6) < 6 || at[3] != 'x')
-		return false;
+	if (!at || strnlen(at, 6) < 6)
+		return NULL;
 	info->start = strtoull(line, &at, 16);
 	info->end = strtoull(at + 1, &at, 16);
 	info->offset = strtoull(at + 5, &at, 16);
@@ -133,7 +166,14 @@ bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
 	info->inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';
 	info->path = at + strspn(at, " ");
-	return true;
+	return permissions;
+}
+
+bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
+{
+	const char *permissions = parse_line(line, info);
+
+	return permissions && permissions[2] == 'x';
 }
 
 static bool is_known(const struct pi_process *process, const struct pi_mapping_info *info)
@@ -147,13 +187,29 @@ static bool is_known(const struct pi_process *process, const struct pi_mapping_i
 	       known->offset == info->offset && known->inode == info->inode;
 }
 
+/* Moved code lies next to what is left of its file. That may be only data, as `neighbour` is. */
+static void adopt_from(struct pi_process *process, uint64_t code,
+		       const struct pi_mapping_info *neighbour)
+{
+	size_t index = first_after(process, code);
+
+	if (!neighbour->inode || index == process->mappings.count ||
+	    is_of_elf(&process->mappings.items[index]))
+		return;
+
+	struct pi_mapping file = open_mapping(process, neighbour);
+	adopt(process, &process->mappings.items[index], &file);
+	let_go(&file);
+}
+
 /* False if the task has none, as when it has ended. */
 static bool read_maps(struct pi_process *process, bool prune)
 {
 	char path[32];
 	PI_CLEANUP(free) char *line = NULL;
-	size_t size = 0;
-	uint64_t done = 0;
+	PI_CLEANUP(free) char *previous_line = NULL;
+	size_t size = 0, previous_size = 0;
+	uint64_t done = 0, unnamed = 0;
 
 	snprintf(path, sizeof(path), "/proc/%d/maps", pi_memory_task(&process->memory));
 	FILE *maps = fopen(path, "re");
@@ -162,15 +218,27 @@ static bool read_maps(struct pi_process *process, bool prune)
 			process->memory.error = EPERM;
 		return false;
 	}
-	for (struct pi_mapping_info info; getline(&line, &size, maps) > 0;) {
-		if (!pi_parse_maps_line(line, &info))
+	for (struct pi_mapping_info info, previous = { 0 }; getline(&line, &size, maps) > 0;) {
+		const char *permissions = parse_line(line, &info);
+		if (!permissions)
 			continue;
-		if (prune)
-			replace_range(process, done, info.start, NULL);
-		/* After an unload, the same inode may be back with other contents. */
-		if (prune || !is_known(process, &info))
-			pi_process_map(process, &info);
-		done = info.end;
+		if (unnamed)
+			adopt_from(process, unnamed, &info);
+		unnamed = 0;
+		if (permissions[2] == 'x') {
+			if (prune)
+				replace_range(process, done, info.start, NULL);
+			/* After an unload, the same inode may be back with other contents. */
+			if (prune || !is_known(process, &info)) {
+				pi_process_map(process, &info);
+				adopt_from(process, unnamed = info.start, &previous);
+			}
+			done = info.end;
+		}
+		/* The path points into the line. */
+		previous = info;
+		PI_SWAP(line, previous_line);
+		PI_SWAP(size, previous_size);
 	}
 	fclose(maps);
 	return done != 0;

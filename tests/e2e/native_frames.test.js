@@ -4,6 +4,7 @@ import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import { java, jdks, needsKernel, needsPerf, pinspect, program, succeed, testEngines } from './harness.js';
 import { isWhole, record, weightOf } from './profile.js';
+import { recordRunning, whileRunning } from './running.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
   const profile = record({ engine }, [program('native_split'), '0.8']);
@@ -64,6 +65,18 @@ for (const scenario of ['quick-turns', 'slow-turns', 'turns-and-pauses']) {
 
 test('the kernel\'s copy of a stack comes to pass pages that were never touched', needsPerf, () => {
   record({ engine: 'outside' }, [program('unused_buffer')]).assertCalledThrough('run', 'with_buffer', 'work');
+});
+
+for (const way of ['quietly', 'protected']) {
+  testEngines(`code that was moved to anonymous memory keeps its names: ${way}`, (engine) => {
+    record({ engine }, [program('moved_code'), way]).assertCalledThrough('_start', 'main', 'hot');
+  });
+}
+
+test('also in a process that is running already', needsPerf, async () => {
+  await whileRunning([program('moved_code'), 'quietly', 'wait'], ({ programPid }) => {
+    recordRunning(programPid).assertCalledThrough('_start', 'main', 'hot');
+  });
 });
 
 testEngines('C++ and Rust names are demangled, and odd ones survive', (engine) => {

@@ -102,6 +102,34 @@ uint64_t pi_elf_entry(const struct pi_elf *elf)
 	return elf->own.entry;
 }
 
+bool pi_elf_is_program(const struct pi_elf *elf)
+{
+	uint64_t lowest = UINT64_MAX;
+	bool has_loader = false;
+
+	for (size_t i = 0; i < elf->own.segment_count; i++) {
+		const Elf64_Phdr *segment = &elf->own.segments[i];
+		has_loader |= segment->p_type == PT_INTERP;
+		if (segment->p_type == PT_LOAD)
+			lowest = PI_MIN(lowest, segment->p_vaddr);
+	}
+	return has_loader || (lowest != 0 && lowest != UINT64_MAX);
+}
+
+bool pi_elf_code_range(const struct pi_elf *elf, uint64_t *start, uint64_t *end)
+{
+	*start = UINT64_MAX;
+	*end = 0;
+	for (size_t i = 0; i < elf->own.segment_count; i++) {
+		const Elf64_Phdr *segment = &elf->own.segments[i];
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+			*start = PI_MIN(*start, segment->p_vaddr);
+			*end = PI_MAX(*end, segment->p_vaddr + segment->p_filesz);
+		}
+	}
+	return *start < *end;
+}
+
 bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t *address)
 {
 	uint64_t page_size = (uint64_t)getpagesize();
