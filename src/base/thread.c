@@ -4,9 +4,11 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define SHORTEST_SLICE_NS 100000
+#define PRECEDENCE 10
 
 /* As the kernel has it; older versions of glibc do not. */
 struct scheduling {
@@ -16,6 +18,14 @@ struct scheduling {
 	uint32_t priority;
 	uint64_t slice_ns, deadline_ns, period_ns;
 };
+
+void pi_thread_take_precedence(void)
+{
+	pi_thread_wake_promptly();
+	/* Only with CAP_SYS_NICE or a limit that permits it. The value is each thread's own. */
+	if (prctl(PR_GET_SECCOMP) == 0)
+		setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) - PRECEDENCE);
+}
 
 void pi_thread_wake_promptly(void)
 {

@@ -171,7 +171,7 @@ static void *run(void *context)
 	struct pi_perf_pump *pump = context;
 	uint64_t burst_ends_ns = 0;
 
-	pi_thread_wake_promptly();
+	pi_thread_take_precedence();
 	for (;;) {
 		bool polls = pi_now() < burst_ends_ns;
 		struct pollfd waits[] = {

@@ -239,7 +239,7 @@ static void *run(void *context)
 {
 	struct pi_jvm_help *help = context;
 
-	pi_thread_wake_promptly();
+	pi_thread_take_precedence();
 	while (take_signs(help))
 		wait_and_ring(help, advance_all(help));
 	return NULL;

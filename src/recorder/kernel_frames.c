@@ -7,6 +7,14 @@
 #define RESUME_BIT (UINT64_C(1) << 33)
 #define SIGNAL_BITS (INTERRUPT_BIT | RESUME_BIT)
 
+void pi_kernel_frames_open(struct pi_kernel_frames *kernel)
+{
+	kernel->symbols = pi_kernel_symbols_new();
+	/* After a boot the first look-up is slow, and would hold up a round that names wait for. */
+	if (kernel->symbols)
+		pi_kernel_symbols_find(kernel->symbols, 0);
+}
+
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel)
 {
 	pi_kernel_symbols_free(kernel->symbols);
@@ -29,10 +37,6 @@ static uint64_t signal_bits(const char *name)
 static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
 			   uint64_t address)
 {
-	if (!kernel->tried_symbols)
-		kernel->symbols = pi_kernel_symbols_new();
-	kernel->tried_symbols = true;
-
 	/* No address goes into the file: it would give away where the kernel lies. */
 	const char *name =
 		kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;

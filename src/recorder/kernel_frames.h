@@ -1,4 +1,4 @@
-/* kernel_frames.h: names the kernel's part of a stack. A zeroed struct is ready. */
+/* kernel_frames.h: names the kernel's part of a stack. A zeroed struct has no names. */
 #ifndef PI_KERNEL_FRAMES_H
 #define PI_KERNEL_FRAMES_H
 
@@ -6,10 +6,10 @@
 
 struct pi_kernel_frames {
 	struct pi_kernel_symbols *symbols;
-	bool tried_symbols;
 	struct pi_map frames; /* by address; clear it when the names change */
 };
 
+void pi_kernel_frames_open(struct pi_kernel_frames *kernel);
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel);
 
 /* Appends the frames of a call chain, innermost first. True if it is passing on a signal. */

@@ -69,7 +69,7 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 				.use_timer = planned->by_timer,
 				.perf_type = planned->event->type,
 				.perf_config = planned->event->config,
-				.interval = planned->interval,
+				.interval = pi_planned_period(planned),
 			};
 	}
 }
@@ -90,6 +90,8 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	if (!recorder->modules.names ||
 	    !(recorder->writer = pi_writer_new(fd, recorder->modules.names)))
 		return pi_fail(err, ENOMEM, "out of memory");
+	if (plan->kernel_mode && pi_plan_users_of(plan, NULL) < plan->count)
+		pi_kernel_frames_open(&recorder->kernel_frames);
 	fill_settings(plan, &recorder->settings);
 	if ((pi_plan_uses_agent(plan) ||
 	     (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && !plan->inside)) &&
@@ -248,8 +250,8 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 	const struct pi_plan *plan = &recorder->plan;
 
 	pi_presence_begin(&recorder->presence, plan);
-	/* A round that a JVM calls for must come before its collection ends. */
-	if (recorder->jvm_help)
+	/* A round that a JVM calls for must come before its collection ends, and a poll on time. */
+	if (recorder->jvm_help || recorder->roster.wall_event >= 0)
 		pi_thread_wake_promptly();
 	recorder->command = strdup(command);
 	recorder->renewed_ns = recorder->round_ns = recorder->start_ns ?: pi_now();

@@ -52,6 +52,15 @@ static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *s
 	return record->root < thread->root;
 }
 
+static void take_last_moments(struct pi_recorder *recorder, struct pi_perf_record sample)
+{
+	struct pi_subject *subject = pi_map_get(&recorder->subjects, sample.pid);
+
+	sample.tid = 0;
+	if (subject && sample.tag != PI_SWITCH_STACKS_TAG)
+		pi_recorder_take_from_kernel(recorder, subject, &sample);
+}
+
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
 	if (record->type == PI_PERF_LOST) {
@@ -73,6 +82,12 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		if (record->type != PI_PERF_EXEC && !recorder->missed_news_ns)
 			return;
 		recorder->before_exec = 0;
+	}
+
+	/* A thread gives up its id before its last instructions. */
+	if (record->type == PI_PERF_SAMPLE && (pid_t)record->tid < 0) {
+		take_last_moments(recorder, *record);
+		return;
 	}
 
 	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */

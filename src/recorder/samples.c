@@ -21,7 +21,7 @@ void pi_recorder_add_unwound(struct pi_recorder *recorder, struct pi_record *rec
 	record->sample.depth = (uint32_t)depth;
 	if (planned->kind != PI_EVENT_WALL)
 		pi_recorder_add_sample(recorder, record);
-	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0)
+	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0 && record->tid)
 		pi_wall_add_running(recorder, record,
 				    record->sample.weight * (planned->by_kernel
 								     ? pi_watch_period(planned)

@@ -37,6 +37,19 @@ static int64_t end_rest(struct pi_recorder *recorder, struct pi_member *member,
 	return blocked - (int64_t)certain;
 }
 
+static void spend_blocked(struct pi_recorder *recorder, struct pi_member *member,
+			  const struct pi_look *look, const struct pi_wall_stack *stack, uint8_t state)
+{
+	struct pi_wall_totals *totals = &member->wall.totals;
+	uint64_t owed = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);
+	uint64_t share = look->changed ? PI_MIN(owed, largest_debt(recorder, look)) : owed;
+
+	totals->blocked_owed_ns -= (int64_t)owed;
+	pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
+		      PI_AT(look->time_ns - share));
+	pi_wall_spend(recorder, member, stack, state, share, PI_AT(look->time_ns));
+}
+
 static void take_blocked(struct pi_recorder *recorder, struct pi_member *member,
 			 const struct pi_look *look, const struct pi_poll *poll)
 {
@@ -51,12 +64,7 @@ static void take_blocked(struct pi_recorder *recorder, struct pi_member *member,
 	thread->stack = poll->stack->confirmed ? poll->stack : &pi_unknown_stack;
 	thread->state = poll->state;
 
-	uint64_t owed = (uint64_t)PI_MAX(thread->totals.blocked_owed_ns, 0);
-	uint64_t share = look->changed ? PI_MIN(owed, largest_debt(recorder, look)) : owed;
-	thread->totals.blocked_owed_ns -= (int64_t)owed;
-	pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
-		      PI_AT(look->time_ns - share));
-	pi_wall_spend(recorder, member, thread->stack, thread->state, share, PI_AT(look->time_ns));
+	spend_blocked(recorder, member, look, thread->stack, thread->state);
 }
 
 void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
@@ -86,6 +94,9 @@ void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
 		totals->rested_until_ns = look->time_ns;
 		return;
 	}
+	/* The interrupt that wakes us also ends a short sleep that is nearly over. */
+	if (poll.stack && look->grown.turns > 0)
+		spend_blocked(recorder, member, look, poll.stack, poll.stack->state);
 	if (poll.stack)
 		pi_wall_spend(recorder, member, poll.stack, PI_STATE_RUNNABLE,
 			      totals->runnable_owed_ns, PI_AT(look->time_ns));

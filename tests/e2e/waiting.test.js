@@ -1,8 +1,11 @@
 // The events wall and sched, against what programs measure of themselves.
 import assert from 'node:assert/strict';
+import { chmodSync, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { test } from 'node:test';
-import { java, jdks, needsKernel, needsPerf, pinspect, program, run } from './harness.js';
-import { assertNear, isWhole, record, sum, weightOf } from './profile.js';
+import { java, jdks, needsKernel, needsPerf, pinspect, program, run, succeed } from './harness.js';
+import { assertNear, isWhole, Profile, record, sum, weightOf } from './profile.js';
+import { asNobody, needsRoot, publicFolder } from './running.js';
 
 const WALL_MS = 10;
 
@@ -61,6 +64,35 @@ testAllEngines('wall and sched split the time as the threads did, and wake none'
   profile.assertCalledThrough('run_thread', 'block', 'with_frame_pointer', 'read');
   assert.equal(profile.stacks('litter', 'with_frame_pointer').length, 0);
 });
+
+/** Each step of known_waits has its share of the thread's time by the program's own clock. */
+function assertWaits(steps, { user, seconds = 4, rivals = 0 }) {
+  const cwd = publicFolder('known_waits', 'spin');
+  const profile = new Profile({ event: 'wall', interval: '10ms' });
+  chmodSync(dirname(profile.file), 0o777);
+  // All on one CPU, where the rivals keep it waiting and the other tests are left alone.
+  const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'))[1];
+  const script = `for i in $(seq ${rivals}); do timeout ${seconds} ./spin 1000000 >/dev/null & done; exec "$@"`;
+  const command = [...(rivals ? ['taskset', '-c', cpu] : []), 'sh', '-c', script, 'sh', './known_waits', `${seconds}`, ...steps];
+  const { stdout } = succeed([...(user ? asNobody : []), 'bin/pinspect', ...profile.recording(command).slice(1)], { cwd });
+
+  const truth = [...stdout.matchAll(/^truth wall_ms:(.*) (\d+)$/gm)].map(([, frame, ms]) => [frame, Number(ms)]);
+  const all = sum(truth.map(([, ms]) => ms));
+  assert.equal(truth.length, steps.length);
+  for (const [frame, ms] of truth)
+    assertNear(WALL_MS * weightOf(profile.stacks('main', frame)) / all, ms / all, 0.03, `share of ${frame}${profile.describe()}\n`);
+}
+
+for (const [who, options] of [['root', needsKernel], ['an ordinary user', { ...needsPerf, ...needsRoot }]]) {
+  const user = who !== 'root';
+  test(`short waits keep their time beside a long one, for ${who}`, options, () => {
+    assertWaits(['sleep:50:50', 'futex:5000'], { user, seconds: 3 });
+  });
+
+  test(`a wait for a CPU belongs to the call that woke, for ${who}`, options, () => {
+    assertWaits(['sleep:500:2', 'compute:100', 'sleep:30000'], { user, seconds: 3, rivals: 2 });
+  });
+}
 
 testAllEngines('wall cuts no wait short', (engine) => {
   const profile = record({ engine, options: ['-e', 'cpu,wall', '-i', 'wall=1ms'] }, [program('waits')]);
