@@ -9,12 +9,12 @@
 
 #define BATCHES 101
 
-#define TIME(calls, expression)                                 \
-	({                                                      \
-		uint64_t start = pi_now();                      \
-		for (int i = 0; i < (calls); i++)               \
-			__asm__ volatile("" ::"r"(expression)); \
-		(double)(pi_now() - start) / (calls);           \
+#define TIME(calls, expression)                                           \
+	({                                                                \
+		uint64_t start = pi_clock_ns(CLOCK_MONOTONIC);            \
+		for (int i = 0; i < (calls); i++)                         \
+			__asm__ volatile("" ::"r"(expression));           \
+		(double)(pi_clock_ns(CLOCK_MONOTONIC) - start) / (calls); \
 	})
 
 static int ascending(const void *left, const void *right)

@@ -37,6 +37,7 @@ add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
   src/capture/agent/interpose/threads.c
   src/capture/agent/off_tick.c
   src/capture/agent/trigger.c
+  src/base/clock.c
   src/base/ring.c
   src/base/seccomp_filter.c
   src/capture/pool.c

@@ -27,9 +27,22 @@ static inline uint64_t pi_clock_ns(clockid_t clock)
 	return clock_gettime(clock, &time) == 0 ? pi_timespec_ns(time) : 0;
 }
 
+/* By how much a time namespace puts this process's CLOCK_MONOTONIC ahead of the kernel's own. */
+extern uint64_t pi_clock_offset_ns;
+
+/* It is found at the start. Call this in the child of a fork, which may be in another namespace. */
+void pi_clock_find_offset(void);
+
+/* The kernel's CLOCK_MONOTONIC, as in perf_event's records, whichever namespace we are in. */
 static inline uint64_t pi_now(void)
 {
-	return pi_clock_ns(CLOCK_MONOTONIC);
+	return pi_clock_ns(CLOCK_MONOTONIC) - pi_clock_offset_ns;
+}
+
+/* A time like that of pi_now(), for a call that waits until then by CLOCK_MONOTONIC. */
+static inline struct timespec pi_deadline(uint64_t ns)
+{
+	return pi_timespec(ns + pi_clock_offset_ns);
 }
 
 #endif

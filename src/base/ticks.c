@@ -46,7 +46,7 @@ uint64_t pi_ticks_measure_scale(void)
 		return 0;
 
 	struct moment first = read_both();
-	struct timespec until = pi_timespec(first.ns + BASELINE_NS);
+	struct timespec until = pi_deadline(first.ns + BASELINE_NS);
 	while (pi_now() < first.ns + BASELINE_NS)
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 

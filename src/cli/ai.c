@@ -150,7 +150,7 @@ static int measure(struct ai *ai, struct pi_err *err)
 		due_ns = (from_ns - due_ns > ai->interval_ns / 2 ? from_ns : due_ns) +
 			 ai->interval_ns;
 
-		struct timespec due = pi_timespec(due_ns);
+		struct timespec due = pi_deadline(due_ns);
 		while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL) == EINTR)
 			;
 		if ((rc = pi_cpu_times_update(&ai->times, err)) < 0)

@@ -189,7 +189,7 @@ static void back_off(struct outage *outage, const struct pi_pusher *pusher, cons
 
 static void sleep_until(uint64_t time_ns)
 {
-	struct timespec time = pi_timespec(time_ns);
+	struct timespec time = pi_deadline(time_ns);
 
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
 }

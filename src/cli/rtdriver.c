@@ -236,7 +236,7 @@ static bool take_steps(struct driver *driver)
 	for (size_t i = 0; i < driver->steps.count && !driver->leaves; i++) {
 		const struct step *step = &driver->steps.items[i];
 		struct timespec until =
-			pi_timespec((driver->absolute ? start : pi_now()) + step->delay_ns);
+			pi_deadline((driver->absolute ? start : pi_now()) + step->delay_ns);
 		while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
 			continue;
 		done &= step->runs ? run_program(step->text) : send_line(driver, step->text);

@@ -56,7 +56,7 @@ void em_tick(EM_Handle handle)
 /* False once the manager is being freed. */
 static bool await_tick(struct pi_em *em)
 {
-	struct timespec until = pi_timespec(pi_now() + EM_TICK_MS * PI_MS);
+	struct timespec until = pi_timespec(pi_clock_ns(CLOCK_MONOTONIC) + EM_TICK_MS * PI_MS);
 
 	pthread_mutex_lock(&em->lock);
 	while (!em->stopping && pthread_cond_timedwait(&em->changed, &em->lock, &until) == 0)

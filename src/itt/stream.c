@@ -197,6 +197,8 @@ static void after_fork_in_child(void)
 	pi_itt_standalone_forget();
 	if (pi_agent.journal && !pi_agent.sandboxed)
 		munmap(pi_agent.journal, sizeof(*pi_agent.journal));
+	if (!pi_agent.sandboxed)
+		pi_clock_find_offset();
 	pi_agent.journal = NULL;
 	pi_itt_thread = (struct pi_itt_thread){ .depth = pi_itt_thread.depth };
 	pi_itt_names_unlock();

@@ -75,7 +75,7 @@ test('the sampler imports only what is on its list', () => {
     __environ environ __errno_location __libc_stack_end __register_atfork __stack_chk_fail __stack_chk_guard
     dl_iterate_phdr dladdr dlopen dlsym getauxval getenv secure_getenv
     access close faccessat fcntl ftruncate getgid getppid getrlimit getuid madvise
-    memfd_create mmap munmap openat pread raise shmat shmctl shmget socket
+    memfd_create mmap munmap openat pread raise readlink shmat shmctl shmget socket
     pthread_attr_destroy pthread_attr_getstacksize pthread_attr_init pthread_getspecific
     pthread_key_create pthread_self pthread_setspecific
     sigaddset sigdelset sigemptyset sigfillset sigismember

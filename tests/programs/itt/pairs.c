@@ -29,7 +29,8 @@ int main(int argc, char **argv)
 
 	__itt_thread_set_name("pairs");
 
-	uint64_t start = pi_now(), cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t start = pi_clock_ns(CLOCK_MONOTONIC),
+		 cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	for (long done = 0; done < count; done += BATCH) {
 		for (int i = 0; i < BATCH && rate < 0; i++) {
 			floor_step(1);
@@ -39,11 +40,12 @@ int main(int argc, char **argv)
 			__itt_task_begin(domain, __itt_null, __itt_null, name);
 			__itt_task_end(domain);
 		}
-		while (rate > 0 && pi_now() - start < (done + BATCH) * PI_SECOND / rate)
+		while (rate > 0 &&
+		       pi_clock_ns(CLOCK_MONOTONIC) - start < (done + BATCH) * PI_SECOND / rate)
 			continue;
 	}
 	printf("%.2f ns a pair, %.0f pairs a second\n",
 	       (double)(pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) / (double)count,
-	       (double)count * 1e9 / (double)(pi_now() - start));
+	       (double)count * 1e9 / (double)(pi_clock_ns(CLOCK_MONOTONIC) - start));
 	return 0;
 }

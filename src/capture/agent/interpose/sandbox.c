@@ -34,6 +34,10 @@ static const long our_calls[] = {
 	SYS_pread64,
 	SYS_prlimit64,
 	SYS_process_vm_readv,
+#ifdef SYS_readlink
+	SYS_readlink,
+#endif
+	SYS_readlinkat,
 	SYS_rt_sigaction,
 	SYS_rt_sigprocmask,
 	SYS_rt_sigqueueinfo,

@@ -73,7 +73,7 @@ static void clear_due(void)
 /* False when it is to stop. */
 static bool await_tick(void)
 {
-	struct timespec until = pi_timespec(pi_now() + TICK_NS);
+	struct timespec until = pi_deadline(pi_now() + TICK_NS);
 
 	while (sem_clockwait(&stop_request, CLOCK_MONOTONIC, &until) < 0)
 		if (errno != EINTR)

@@ -33,7 +33,7 @@ static void JNICALL on_collected(jvmtiEnv *unused __attribute__((unused)))
 /* True if a collection has just ended. */
 static bool wait_for_reading(void)
 {
-	struct timespec until = pi_timespec(pi_now() + INTERVAL);
+	struct timespec until = pi_deadline(pi_now() + INTERVAL);
 	bool was_collected = sem_clockwait(&collected, CLOCK_MONOTONIC, &until) == 0;
 
 	while (sem_trywait(&collected) == 0)

@@ -103,7 +103,7 @@ void pi_idle_watch(jvmtiEnv *jvmti, JNIEnv *jni, const struct pi_idle_watch *wat
 
 	(*jvmti)->GetCurrentThread(jvmti, &sampler.self);
 	while (*watch->current_run == watch->run) {
-		struct timespec until = pi_timespec(last + interval);
+		struct timespec until = pi_deadline(last + interval);
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL);
 
 		uint64_t ticks = (pi_now() - last) / interval;
