@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/machine_id.h"
 #include "base/thread.h"
 #include "calls/profile.h"
 #include "recorder/jvm_launch.h"
@@ -201,7 +202,8 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 		.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
 			     recorder->command, system.nodename, system.release, PI_VERSION,
 			     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space,
-			     .full_commands = recorder->plan.commands == PI_COMMANDS_FULL },
+			     .full_commands = recorder->plan.commands == PI_COMMANDS_FULL,
+			     .machine = pi_machine_id() },
 	};
 	if (recorder->plan.rotates) {
 		/* JSON's numbers are exact up to 53 bits. */

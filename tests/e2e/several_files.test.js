@@ -144,3 +144,13 @@ test('machines of one name count apart', () => {
   const files = [1, 2, 2].map((machine) => makeRecording('-m', machine, 'f', 1000, 1));
   assert.match(succeed([pinspect, 'report', ...files]).stdout, /2 hosts/);
 });
+
+test('recordings of one machine have one id', () => {
+  const ids = [1, 2].map(() => {
+    const file = join(newFolder(), 'true.data');
+    succeed([pinspect, 'record', '-o', file, '--', 'true']);
+    return JSON.parse(succeed([pinspect, 'dump', '--json', file]).stdout.split('\n')[0]).machine;
+  });
+  assert.ok(Number.isSafeInteger(ids[0]) && ids[0] > 0);
+  assert.equal(ids[0], ids[1]);
+});
