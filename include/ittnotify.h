@@ -258,6 +258,25 @@ typedef enum {
 ITTNOTIFY_CALLS(ITTNOTIFY_DECLARE_VOID, ITTNOTIFY_DECLARE_DATA)
 ITTNOTIFY_DECLARE_VOID(formatted_metadata_add, structure,
 		       (const __itt_domain *domain, __itt_string_handle *format, ...), ())
+ITTNOTIFY_DECLARE_VOID(formatted_metadata_add_overlapped, structure,
+		       (const __itt_domain *domain, __itt_id task, __itt_string_handle *format,
+			...),
+		       ())
+
+typedef enum {
+	__itt_collection_uninitialized = 0,
+	__itt_collection_init_fail = 1,	       /* the collector could not be loaded */
+	__itt_collection_collector_absent = 2, /* none is named */
+	__itt_collection_collector_exists = 3,
+	__itt_collection_init_successful = 4
+} __itt_collection_state;
+
+/* Loads the collector if no call has, and tells how that went. */
+#ifdef INTEL_NO_ITTNOTIFY_API
+#define __itt_get_collection_state() __itt_collection_collector_absent
+#else
+ITTNOTIFY_OWN __itt_collection_state __itt_get_collection_state(void);
+#endif
 
 #ifdef INTEL_NO_ITTNOTIFY_API
 #define ITTNOTIFY_NAME(name) ((__itt_##name##_ptr__3_0_t)0)
@@ -462,9 +481,13 @@ static __inline__ int __itt_domain_is_on(const __itt_domain *domain)
 #define __itt_sync_releasing ITTNOTIFY_VOID(sync_releasing)
 #define __itt_sync_releasing_ptr ITTNOTIFY_NAME(sync_releasing)
 
-/* As printf; for the current task. */
+/* As printf; for the current task, or for the overlapped one whose id comes before the format. */
 #define __itt_formatted_metadata_add(d, ...) ITTNOTIFY_IN(formatted_metadata_add, d)(d, __VA_ARGS__)
 #define __itt_formatted_metadata_add_ptr ITTNOTIFY_NAME(formatted_metadata_add)
+#define __itt_formatted_metadata_add_overlapped(d, ...) \
+	ITTNOTIFY_IN(formatted_metadata_add_overlapped, d)(d, __VA_ARGS__)
+#define __itt_formatted_metadata_add_overlapped_ptr \
+	ITTNOTIFY_NAME(formatted_metadata_add_overlapped)
 
 /* An A form is the call itself. A W form converts its text to UTF-8; lengths count characters. */
 #pragma GCC diagnostic push

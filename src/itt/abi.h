@@ -49,7 +49,7 @@ struct pi_itt_client {
 	void *threads;
 	__itt_domain *domains;
 	__itt_string_handle *strings;
-	int state;
+	__itt_collection_state state;
 	struct ___itt_counter *counters;
 	unsigned collects_events;
 };

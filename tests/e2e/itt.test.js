@@ -46,6 +46,18 @@ test('without a collector, or with the calls compiled out, nothing happens', () 
   assert.deepEqual(readdirSync(cwd), []);
 });
 
+test('formatted metadata reaches its overlapped task, and the state tells whether anything collects', () => {
+  const recording = recordItt([program('itt_overlapped')]);
+  assert.equal(recording.stdout, '4\n');
+  const begun = JSON.parse(recording.read('export', '-f', 'chrome')).traceEvents.filter(({ ph }) => ph === 'b');
+  assert.deepEqual(begun.map(({ name, args }) => [name, args.metadata['%s %d']]),
+    [['first', 'request 1'], ['second', 'request 2']]);
+  for (const [library, state] of [['', '2\n'], ['/no/such.so', '1\n']]) {
+    const env = { ...process.env, INTEL_LIBITTNOTIFY64: library };
+    assert.equal(succeed([program('itt_overlapped')], { env }).stdout, state);
+  }
+});
+
 test('a clock domain lands within 10 µs, also after a reset, and so does a plain task', () => {
   const recording = recordItt([program('itt_clocks')]);
   const truths = recording.stdout.trimEnd().split('\n').map((line) => line.split(' ').map(Number));

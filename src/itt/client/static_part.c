@@ -38,20 +38,38 @@ ITTNOTIFY_CALLS(DEFINE_VOID, DEFINE_DATA)
 __itt_formatted_metadata_add_ptr__3_0_t __itt_formatted_metadata_add_ptr =
 	__itt_formatted_metadata_add_first;
 
-/* Its arguments cannot be passed on. */
+__itt_formatted_metadata_add_overlapped_ptr__3_0_t __itt_formatted_metadata_add_overlapped_ptr =
+	__itt_formatted_metadata_add_overlapped_first;
+
+/* The arguments of a first call cannot be passed on, so they go as text. */
+static void add_as_text(const __itt_domain *domain, __itt_id id, __itt_string_handle *format,
+			va_list arguments)
+{
+	char text[1024];
+
+	load();
+	if (format && format->strA && vsnprintf(text, sizeof(text), format->strA, arguments) >= 0)
+		__itt_metadata_str_add(domain, id, format, text, strlen(text));
+}
+
 void __itt_formatted_metadata_add_first(const __itt_domain *domain, __itt_string_handle *format,
 					...)
 {
-	char text[1024];
 	va_list arguments;
 
-	load();
-	if (!format || !format->strA)
-		return;
 	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format->strA, arguments);
+	add_as_text(domain, __itt_null, format, arguments);
 	va_end(arguments);
-	__itt_metadata_str_add(domain, __itt_null, format, text, strlen(text));
+}
+
+void __itt_formatted_metadata_add_overlapped_first(const __itt_domain *domain, __itt_id task,
+						   __itt_string_handle *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_as_text(domain, task, format, arguments);
+	va_end(arguments);
 }
 
 /* No lock, so that a fork cannot leave one taken. */
@@ -108,6 +126,7 @@ static __itt_string_handle *idle_string(const char *name)
 static struct pi_itt_entry entries[] = {
 	ITTNOTIFY_CALLS(ENTRY_VOID, ENTRY_DATA)
 	ENTRY_VOID(formatted_metadata_add, structure, (), ())
+	ENTRY_VOID(formatted_metadata_add_overlapped, structure, (), ())
 	{ 0 },
 };
 /* clang-format on */
@@ -158,9 +177,18 @@ static void load(void)
 	pthread_mutex_lock(&own.client.mutex);
 	if (!begun) {
 		begun = true;
+		own.client.state = library	   ? __itt_collection_init_successful
+				   : path && *path ? __itt_collection_init_fail
+						   : __itt_collection_collector_absent;
 		bind(library);
 		__atomic_store_n(&own.client.api_initialized, 1, __ATOMIC_RELEASE);
 	}
 	pthread_mutex_unlock(&own.client.mutex);
 	errno = saved_errno;
+}
+
+__itt_collection_state __itt_get_collection_state(void)
+{
+	load();
+	return own.client.state;
 }

@@ -1,5 +1,5 @@
 # The programs that make ITT calls: ours, and users of Debian's libraries.
-foreach(name calls clocks abuse server pairs jit)
+foreach(name calls clocks abuse server pairs jit overlapped)
   add_executable(itt_${name} ${name}.c)
   target_link_libraries(itt_${name} ittnotify)
 endforeach()
