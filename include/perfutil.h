@@ -5,9 +5,8 @@
  * others write hooks, and a later one saves them. `pinspect swtrace` and com.ibm.perfutil.Trace
  * control the same facility.
  *
- * Any thread with a stack of 128 KB may make any call; hooks and PttGetThreadTime() work on the
- * smallest. Hooks and the three trace queries are also async-signal-safe, and never wait for
- * another thread or process. No call changes errno.
+ * Any thread may make any call, however small its stack. Hooks and the three trace queries are also
+ * async-signal-safe, and never wait for another thread or process. No call changes errno.
  */
 #ifndef PERFUTIL_H
 #define PERFUTIL_H
@@ -139,7 +138,11 @@ int ITraceEnableList(const int *pids, int count);
 /* Turns tracing off, and leaves nothing enabled. */
 int ITraceDisable(void);
 
-/* The calling process is translated, which is fast; others are stepped. On while on succeeds. */
+/*
+ * The calling process is translated, which is fast. Others can only be stepped, and then die if the
+ * tracing process gets SIGKILL, so that takes PINSPECT_ITRACE_ENGINE=step in the environment.
+ * Without it a range has only the caller, and naming another process fails. On while on succeeds.
+ */
 int ITraceOn(void);
 int ITraceOff(void);
 

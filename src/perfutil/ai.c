@@ -61,15 +61,15 @@ static int terminate(struct pi_err *err)
 
 int AiInit(void)
 {
-	return PI_PERFUTIL_LOCKED_CALL(init(err));
+	return PI_PERFUTIL_LOCKED_CALL(init);
 }
 
 int AiGetCounters(int processor, AiCounters *counters)
 {
-	return PI_PERFUTIL_LOCKED_CALL(get(processor, counters, err));
+	return PI_PERFUTIL_LOCKED_CALL(get, processor, counters);
 }
 
 int AiTerminate(void)
 {
-	return PI_PERFUTIL_LOCKED_CALL(terminate(err));
+	return PI_PERFUTIL_LOCKED_CALL(terminate);
 }

@@ -57,9 +57,20 @@ static int check(const void *argument, struct pi_err *err)
 	return argument ? 0 : pi_fail(err, EINVAL, "an argument is NULL");
 }
 
+static int run_set(PerfCtrSet *set, bool on, struct pi_err *err)
+{
+	return check(set, err) ?: pi_meter_run(&set->meter, on, err);
+}
+
+static int close_set(PerfCtrSet *set, struct pi_err *err __attribute__((unused)))
+{
+	free_set(set);
+	return 0;
+}
+
 static int reset(PerfCtrSet *set, struct pi_err *err)
 {
-	int rc = pi_meter_read(&set->meter, err);
+	int rc = check(set, err) ?: pi_meter_read(&set->meter, err);
 
 	if (rc == 0)
 		pi_meter_reset(&set->meter);
@@ -68,7 +79,7 @@ static int reset(PerfCtrSet *set, struct pi_err *err)
 
 static int read_set(PerfCtrSet *set, PerfCtrValue values[], struct pi_err *err)
 {
-	int rc = pi_meter_read(&set->meter, err);
+	int rc = check(set, err) ?: check(values, err) ?: pi_meter_read(&set->meter, err);
 
 	for (size_t i = 0; rc == 0 && i < set->meter.parts.items[0].counters.count; i++) {
 		struct pi_count count = set->meter.totals[i];
@@ -80,30 +91,30 @@ static int read_set(PerfCtrSet *set, PerfCtrValue values[], struct pi_err *err)
 
 int PerfCtrOpen(int count, const char *const events[], int mode, PerfCtrSet **set)
 {
-	return PI_PERFUTIL_CALL(open_set(count, events, mode, set, err));
+	return PI_PERFUTIL_CALL(open_set, count, events, mode, set);
 }
 
 int PerfCtrStart(PerfCtrSet *set)
 {
-	return PI_PERFUTIL_CALL(check(set, err) ?: pi_meter_run(&set->meter, true, err));
+	return PI_PERFUTIL_CALL(run_set, set, true);
 }
 
 int PerfCtrStop(PerfCtrSet *set)
 {
-	return PI_PERFUTIL_CALL(check(set, err) ?: pi_meter_run(&set->meter, false, err));
+	return PI_PERFUTIL_CALL(run_set, set, false);
 }
 
 int PerfCtrReset(PerfCtrSet *set)
 {
-	return PI_PERFUTIL_CALL(check(set, err) ?: reset(set, err));
+	return PI_PERFUTIL_CALL(reset, set);
 }
 
 int PerfCtrRead(PerfCtrSet *set, PerfCtrValue values[])
 {
-	return PI_PERFUTIL_CALL(check(set, err) ?: check(values, err) ?: read_set(set, values, err));
+	return PI_PERFUTIL_CALL(read_set, set, values);
 }
 
 int PerfCtrClose(PerfCtrSet *set)
 {
-	return PI_PERFUTIL_CALL((free_set(set), (void)err, 0));
+	return PI_PERFUTIL_CALL(close_set, set);
 }

@@ -91,20 +91,20 @@ static int terminate(struct pi_err *err)
 
 int CpiInit(int scope, int mode)
 {
-	return PI_PERFUTIL_LOCKED_CALL(init(scope, mode, err));
+	return PI_PERFUTIL_LOCKED_CALL(init, scope, mode);
 }
 
 int CpiStart(void)
 {
-	return PI_PERFUTIL_LOCKED_CALL(start(err));
+	return PI_PERFUTIL_LOCKED_CALL(start);
 }
 
 int CpiGet(int processor, CpiData *data)
 {
-	return PI_PERFUTIL_LOCKED_CALL(get(processor, data, err));
+	return PI_PERFUTIL_LOCKED_CALL(get, processor, data);
 }
 
 int CpiTerminate(void)
 {
-	return PI_PERFUTIL_LOCKED_CALL(terminate(err));
+	return PI_PERFUTIL_LOCKED_CALL(terminate);
 }

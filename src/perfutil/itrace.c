@@ -55,7 +55,7 @@ static int init(struct pi_err *err)
 
 int ITraceInit(void)
 {
-	return PI_PERFUTIL_CALL(init(err));
+	return PI_PERFUTIL_CALL(init);
 }
 
 /* Before anything else, so that the work of ending the trace is not in it. */
@@ -67,19 +67,19 @@ static void stop_translating(void)
 int ITraceTerminate(void)
 {
 	stop_translating();
-	return PI_PERFUTIL_CALL(pi_itrace_terminate(err));
+	return PI_PERFUTIL_CALL(pi_itrace_terminate);
 }
 
 int ITraceDisable(void)
 {
 	stop_translating();
-	return PI_PERFUTIL_CALL(pi_itrace_disable(err));
+	return PI_PERFUTIL_CALL(pi_itrace_disable);
 }
 
 int ITraceOff(void)
 {
 	stop_translating();
-	return PI_PERFUTIL_CALL(pi_itrace_off(err));
+	return PI_PERFUTIL_CALL(pi_itrace_off);
 }
 
 static int enable_range(int first, int last, struct pi_err *err)
@@ -91,7 +91,7 @@ static int enable_range(int first, int last, struct pi_err *err)
 
 int ITraceEnableRange(int first, int last)
 {
-	return PI_PERFUTIL_CALL(enable_range(first, last, err));
+	return PI_PERFUTIL_CALL(enable_range, first, last);
 }
 
 int ITraceEnableGreater(int first)
@@ -137,7 +137,7 @@ static int enable_list(const int *pids, int count, struct pi_err *err)
 
 int ITraceEnableList(const int *pids, int count)
 {
-	return PI_PERFUTIL_CALL(enable_list(pids, count, err));
+	return PI_PERFUTIL_CALL(enable_list, pids, count);
 }
 
 int ITraceEnablePid(int pid)
@@ -152,12 +152,12 @@ int ITraceEnableCurrent(void)
 
 int ITraceEnableThread(void)
 {
-	return PI_PERFUTIL_CALL(pi_itrace_enable_thread(err));
+	return PI_PERFUTIL_CALL(pi_itrace_enable_thread);
 }
 
 int ITraceSetSkipCount(int count)
 {
-	return PI_PERFUTIL_CALL(pi_itrace_set_skip_count(count, err));
+	return PI_PERFUTIL_CALL(pi_itrace_set_skip_count, count);
 }
 
 static int translate_self(const struct pi_itrace_answer *answer, struct pi_err *err)
@@ -191,5 +191,5 @@ static int turn_on(struct pi_err *err)
 
 int ITraceOn(void)
 {
-	return PI_PERFUTIL_CALL(turn_on(err));
+	return PI_PERFUTIL_CALL(turn_on);
 }

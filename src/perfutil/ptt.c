@@ -198,14 +198,24 @@ static int turn_off(struct pi_err *err)
 		result_;              \
 	})
 
+static int init(int count, const char *const metrics[], int mode, struct pi_err *err)
+{
+	return LOCKED(turn_on(count, metrics, mode, err));
+}
+
+static int terminate(struct pi_err *err)
+{
+	return LOCKED(turn_off(err));
+}
+
 int PttInit(int count, const char *const metrics[], int mode)
 {
-	return PI_PERFUTIL_CALL(LOCKED(turn_on(count, metrics, mode, err)));
+	return PI_PERFUTIL_CALL(init, count, metrics, mode);
 }
 
 int PttTerminate(void)
 {
-	return PI_PERFUTIL_CALL(LOCKED(turn_off(err)));
+	return PI_PERFUTIL_CALL(terminate);
 }
 
 bool pi_ptt_is_on(void)
@@ -221,13 +231,11 @@ static bool is_current(const struct thread *thread)
 
 __attribute__((noinline)) static uint64_t first_time(void)
 {
-	struct pi_perfutil_call call;
+	/* An allocator may read the time, and looking for a large stack allocates. */
+	pi_perfutil_try_in_place(catch_up);
 
-	pi_perfutil_begin(&call);
-	catch_up(&call.err);
 	uint64_t ns =
 		own ? pi_thread_clock_read(&own->clock) : pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	pi_perfutil_end(&call, 0);
 	return PI_MAX(ns, final_ns);
 }
 
@@ -247,6 +255,11 @@ static int read_metrics(uint64_t *values, size_t room, size_t *count, struct pi_
 	return pi_thread_metrics_read(&own->metrics, &own->clock, values, err);
 }
 
+static int catch_up_and_read(uint64_t *values, size_t room, size_t *count, struct pi_err *err)
+{
+	return catch_up(err) ?: read_metrics(values, room, count, err);
+}
+
 int pi_ptt_get_metrics(uint64_t *values, size_t room, size_t *count)
 {
 	struct pi_err unused;
@@ -254,7 +267,7 @@ int pi_ptt_get_metrics(uint64_t *values, size_t room, size_t *count)
 	/* The wrapping of a call takes two system calls, so only a failure gets it. */
 	if (is_current(own) && own->rc == 0 && read_metrics(values, room, count, &unused) == 0)
 		return PERFUTIL_SUCCESS;
-	return PI_PERFUTIL_CALL(catch_up(err) ?: read_metrics(values, room, count, err));
+	return PI_PERFUTIL_CALL(catch_up_and_read, values, room, count);
 }
 
 int PttGetThreadMetrics(uint64_t values[])

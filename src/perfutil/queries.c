@@ -117,40 +117,44 @@ static int virtual_machine(struct pi_err *why)
 	X(IsDispatcherHooked, dispatcher_hooked, false)                    \
 	X(IsVirtualMachine, virtual_machine, false)
 
-/* The value of an expression, from a call that cannot fail. */
-#define UNDISTURBED(expression)                    \
-	({                                         \
-		struct pi_perfutil_call quiet;     \
-		pi_perfutil_begin(&quiet);         \
-		__auto_type value_ = (expression); \
-		pi_perfutil_end(&quiet, 0);        \
-		value_;                            \
-	})
-
 #define ENTRY(name, ask, explains) { #name, ask },
-#define DEFINITION(name, ask, explains)                                            \
-	int name(void)                                                             \
-	{                                                                          \
-		return (explains) ? PI_PERFUTIL_CALL(ask(err)) == PERFUTIL_SUCCESS \
-				  : UNDISTURBED(ask(&quiet.err)) == 0;             \
+#define DEFINITION(name, ask, explains)                                       \
+	int name(void)                                                        \
+	{                                                                     \
+		return (explains) ? PI_PERFUTIL_CALL(ask) == PERFUTIL_SUCCESS \
+				  : PI_PERFUTIL_ASK(ask) == 0;                \
 	}
 
 const struct pi_perfutil_query pi_perfutil_queries[] = { QUERIES(ENTRY){ 0 } };
 
 QUERIES(DEFINITION)
 
+static int process_is_marked(enum pi_mark mark, UINT32 pid, struct pi_err *why)
+{
+	return answer(ask_process(mark, pid), why, "it is measured", "it is not measured");
+}
+
+static int find_kernel_range(uintptr_t *start, struct pi_err *err __attribute__((unused)))
+{
+	*start = pi_kernel_range_start();
+	return 0;
+}
+
 int IsPttActiveForProcess(UINT32 pid)
 {
 	return pid == (UINT32)getpid() ? IsPttActiveForCurrentProcess()
-				       : UNDISTURBED(ask_process(PI_MARK_PTT, pid));
+				       : PI_PERFUTIL_ASK(process_is_marked, PI_MARK_PTT, pid) == 0;
 }
 
 int IsCallstackSamplingActiveForProcess(UINT32 pid)
 {
-	return UNDISTURBED(ask_process(PI_MARK_STACKS, pid));
+	return PI_PERFUTIL_ASK(process_is_marked, PI_MARK_STACKS, pid) == 0;
 }
 
 void *GetSystemAddressRangeStart(void)
 {
-	return (void *)UNDISTURBED(pi_kernel_range_start());
+	uintptr_t start = 0;
+
+	PI_PERFUTIL_ASK(find_kernel_range, &start);
+	return (void *)start; /* NOLINT(performance-no-int-to-ptr) */
 }

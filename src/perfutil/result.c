@@ -2,6 +2,7 @@
 
 #include <perfutil.h>
 #include <pthread.h>
+#include <signal.h>
 
 #include "state/swtrace/page.h"
 
@@ -93,7 +94,13 @@ static void keep_message(const struct pi_err *err)
 		*message = *err;
 }
 
-void pi_perfutil_begin(struct pi_perfutil_call *call)
+struct call {
+	struct pi_err err;
+	sigset_t mask;
+	int saved_errno, cancel_state;
+};
+
+static void begin(struct call *call)
 {
 	sigset_t set;
 
@@ -105,7 +112,7 @@ void pi_perfutil_begin(struct pi_perfutil_call *call)
 	pthread_sigmask(SIG_BLOCK, &set, &call->mask);
 }
 
-int pi_perfutil_end(struct pi_perfutil_call *call, int rc)
+static int end(struct call *call, int rc)
 {
 	if (rc == -EPIPE || rc == -EFBIG) {
 		sigset_t raised;
@@ -119,4 +126,32 @@ int pi_perfutil_end(struct pi_perfutil_call *call, int rc)
 	pthread_setcancelstate(call->cancel_state, NULL);
 	errno = call->saved_errno;
 	return pi_perfutil_result(rc);
+}
+
+int pi_perfutil_call(struct pi_work work)
+{
+	struct call call;
+
+	begin(&call);
+	return end(&call, pi_run_on_large_stack(&work, &call.err));
+}
+
+int pi_perfutil_ask(struct pi_work work)
+{
+	struct call call;
+
+	begin(&call);
+
+	int rc = pi_run_on_large_stack(&work, &call.err);
+	end(&call, 0);
+	return rc;
+}
+
+void pi_perfutil_try_in_place(int (*work)(struct pi_err *err))
+{
+	struct call call;
+
+	begin(&call);
+	work(&call.err);
+	end(&call, 0);
 }

@@ -2,32 +2,27 @@
 #ifndef PI_PERFUTIL_RESULT_H
 #define PI_PERFUTIL_RESULT_H
 
-#include <signal.h>
-
 #include "base/error.h"
+#include "perfutil/large_stack.h"
 
 /* The PERFUTIL_ constant for 0 or -errno. Async-signal-safe. */
 int pi_perfutil_result(int rc);
 
-struct pi_perfutil_call {
-	struct pi_err err;
-	sigset_t mask;
-	int saved_errno, cancel_state;
-};
+/* Gives the PERFUTIL_ constant, and keeps the message of a failure for PerfUtilLastError(). */
+int pi_perfutil_call(struct pi_work work);
 
-/* Until the end of the call the thread is not cancelled, and a failed write raises no signal. */
-void pi_perfutil_begin(struct pi_perfutil_call *call);
+/* Gives what the work gave, and keeps no message. */
+int pi_perfutil_ask(struct pi_work work);
 
-/* Keeps the message of a failure for PerfUtilLastError(). Gives the PERFUTIL_ constant. */
-int pi_perfutil_end(struct pi_perfutil_call *call, int rc);
+/*
+ * These call function(..., err), which takes integers and pointers, gives 0 or -errno, and explains
+ * a failure in `err`. It has a large stack, is not cancelled, and its failed writes raise no
+ * signal.
+ */
+#define PI_PERFUTIL_CALL(...) pi_perfutil_call(PI_WORK(__VA_ARGS__))
+#define PI_PERFUTIL_ASK(...) pi_perfutil_ask(PI_WORK(__VA_ARGS__))
 
-/* `work` gives 0 or -errno, and explains a failure in `err`. */
-#define PI_PERFUTIL_CALL(work)                  \
-	({                                      \
-		struct pi_perfutil_call call;   \
-		struct pi_err *err = &call.err; \
-		pi_perfutil_begin(&call);       \
-		pi_perfutil_end(&call, (work)); \
-	})
+/* For work that fits any stack, and whose failure nobody hears of. */
+void pi_perfutil_try_in_place(int (*work)(struct pi_err *err));
 
 #endif

@@ -1,6 +1,7 @@
 /* The RMSS calls of perfutil.h. */
 #include <perfutil.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/wait.h>
 
 #include "capture/rmss/run.h"
@@ -85,10 +86,14 @@ static int run(char *const argv[], uint64_t size, const sigset_t *mask, RmssResu
 
 int RmssEvict(const char *path)
 {
-	return PI_PERFUTIL_CALL(evict(path, err));
+	return PI_PERFUTIL_CALL(evict, path);
 }
 
 int RmssRun(const char *const argv[], uint64_t size, RmssResult *result)
 {
-	return PI_PERFUTIL_CALL(run((char *const *)argv, size, &call.mask, result, err));
+	sigset_t mask;
+
+	/* The call blocks some signals, which the command must not inherit. */
+	pthread_sigmask(SIG_BLOCK, NULL, &mask);
+	return PI_PERFUTIL_CALL(run, (char *const *)argv, size, &mask, result);
 }

@@ -40,17 +40,17 @@ int TraceInit(int size)
 
 int TraceInitMode(int size, int mode, const char *file)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_init(size, mode, file, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_init, size, mode, file);
 }
 
 int TraceTerminate(void)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_terminate(err));
+	return PI_PERFUTIL_CALL(pi_swtrace_terminate);
 }
 
 int TraceDiscard(void)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_discard(err));
+	return PI_PERFUTIL_CALL(pi_swtrace_discard);
 }
 
 int TraceEnable(int major)
@@ -67,32 +67,32 @@ static int enable(int major, unsigned metrics, struct pi_err *err)
 
 int TraceEnableMetrics(int major, int metrics)
 {
-	return PI_PERFUTIL_CALL(enable(major, (unsigned)metrics, err));
+	return PI_PERFUTIL_CALL(enable, major, (unsigned)metrics);
 }
 
 int TraceDisable(int major)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_set_major(major, 0, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_set_major, major, 0);
 }
 
 int TraceOn(void)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_set_on(true, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_set_on, true);
 }
 
 int TraceOff(void)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_set_on(false, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_set_on, false);
 }
 
 int TraceSuspend(void)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_set_suspended(true, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_set_suspended, true);
 }
 
 int TraceResume(void)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_set_suspended(false, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_set_suspended, false);
 }
 
 static unsigned current_state(void)
@@ -131,7 +131,7 @@ static int set_rate(int rate, struct pi_err *err)
 
 int SetProfilerRate(int rate)
 {
-	return PI_PERFUTIL_CALL(set_rate(rate, err));
+	return PI_PERFUTIL_CALL(set_rate, rate);
 }
 
 static int set_event(const char *name, int count, struct pi_err *err)
@@ -158,12 +158,12 @@ static int set_event(const char *name, int count, struct pi_err *err)
 
 int SetProfilerEvent(const char *event, int count)
 {
-	return PI_PERFUTIL_CALL(set_event(event, count, err));
+	return PI_PERFUTIL_CALL(set_event, event, count);
 }
 
 int TraceWriteBufferToFile(const char *file)
 {
-	return PI_PERFUTIL_CALL(pi_swtrace_save(file ? file : PI_SWTRACE_DEFAULT_FILE, err));
+	return PI_PERFUTIL_CALL(pi_swtrace_save, file ? file : PI_SWTRACE_DEFAULT_FILE);
 }
 
 /* The parentheses keep the header's macros away. */
