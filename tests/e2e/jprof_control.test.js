@@ -169,7 +169,8 @@ test('record -e calls counts the application, or the methods named', () => {
   const record = (...options) =>
     succeed([pinspect, 'record', '-o', file, ...options, '--', ...java(jdk, ...exact)], { env });
   assertExactCounts(record('-e', 'cpu,calls'), exported(file, '-e', 'calls'));
-  assert.ok(exported(file, '--metric', 'calls').every(({ name }) => name.startsWith('ExactCalls')));
+  assert.deepEqual(new Set(exported(file, '--metric', 'calls').map(({ name }) => /^ExactCalls|.*/.exec(name)[0])),
+    new Set(['ExactCalls']));
   assert.ok(total(exported(file, '-e', 'calls', '--metric', 'ns'), 'ExactCalls.work') > 1e6);
   record('-e', 'calls', '--counts-only', '--methods', 'ExactCalls.work+java.lang.Thread.start');
   assert.deepEqual([...new Set(exported(file).map(({ name }) => name))].sort(), ['ExactCalls.work', 'java.lang.Thread.start']);
