@@ -5,6 +5,8 @@
 
 #include "base/quantity.h"
 #include "cli/cli.h"
+#include "cli/record_messages.h"
+#include "state/itrace.h"
 
 bool pi_itrace_set_engine(struct pi_itrace_options *options, const char *name)
 {
@@ -34,10 +36,8 @@ int pi_itrace_set_limit(struct pi_itrace_options *options, const char *text)
 			      : pi_cli_usage_error("record", "--limit must be 1 or more");
 }
 
-static void tell_complete(const char *path, uint64_t instructions, const char *missed)
+static void tell_complete(const char *path, uint64_t instructions)
 {
-	if (missed)
-		pi_cli_message("no function named %s was entered", missed);
 	pi_cli_message("%" PRIu64 " instructions written to %s", instructions, path);
 }
 
@@ -47,6 +47,7 @@ int pi_itrace_check_options(struct pi_itrace_options *options,
 	const struct pi_plan *plan = &session->plan;
 
 	options->on_complete = tell_complete;
+	options->on_note = pi_record_tell_news;
 	if (!wanted)
 		return options->engine || options->window || options->limit
 			       ? pi_cli_usage_error("record", "--from, --limit and the engines "
@@ -63,7 +64,9 @@ int pi_itrace_check_options(struct pi_itrace_options *options,
 		return pi_cli_usage_error("record", "the engines of itrace are translate and step");
 	if (!session->command && session->targets.pids.count == 0)
 		return pi_cli_usage_error("record", "itrace needs a command or -p");
-	if (!session->command && options->engine == PI_ITRACE_TRANSLATE)
-		return pi_cli_usage_error("record", "a running process can only be stepped");
+	if (!session->command && options->engine != PI_ITRACE_STEP)
+		return pi_cli_usage_error("record",
+					  "a running process can only be stepped; --engine step "
+					  "does that, but " PI_STEPPING_RISK);
 	return PI_EXIT_OK;
 }

@@ -44,7 +44,7 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 
 void pi_record_tell_failure(const char *path, const char *cause)
 {
-	pi_cli_message("recording to %s stopped: %s; the program is not affected", path, cause);
+	pi_cli_message("recording to %s stopped: %s", path, cause);
 }
 
 void pi_record_tell_news(const char *text)
@@ -59,6 +59,5 @@ void pi_record_tell_kept(const char *path)
 
 void pi_record_tell_killed(const char *path)
 {
-	pi_cli_message("the recorder died, so recording to %s stopped; the program is not affected",
-		       path);
+	pi_cli_message("the recorder died, so recording to %s stopped", path);
 }

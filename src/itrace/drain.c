@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -36,13 +37,31 @@ static int hold_for_life(pthread_mutex_t *mutex)
 	return pthread_mutex_init(mutex, &attributes) ?: pthread_mutex_lock(mutex);
 }
 
+/* RLIMIT_FSIZE holds for shared memory too. */
+static uint32_t slots_that_fit(void)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+	uint32_t count = PI_ITRACE_SLOTS;
+
+	getrlimit(RLIMIT_FSIZE, &limit);
+	while (count > 0 && pi_itrace_pool_bytes(count) > limit.rlim_cur)
+		count--;
+	return count;
+}
+
 int pi_drain_new(struct pi_itrace_log *log, struct pi_drain **out, struct pi_err *err)
 {
 	PI_CLEANUP(free) struct pi_drain *drain = calloc(1, sizeof(*drain));
 	PI_CLEANUP(pi_close) int fd = memfd_create("pinspect-itrace", MFD_CLOEXEC);
 	struct stat space = { 0 };
+	uint32_t slots = slots_that_fit();
 
-	if (!drain || fd < 0 || ftruncate(fd, sizeof(*drain->pool)) < 0 ||
+	if (slots == 0)
+		return pi_fail(err, EFBIG,
+			       "the trace's shared memory needs a limit on file size (ulimit -f) "
+			       "of at least %zu KB",
+			       pi_itrace_pool_bytes(1) >> 10);
+	if (!drain || fd < 0 || ftruncate(fd, (off_t)pi_itrace_pool_bytes(slots)) < 0 ||
 	    (drain->pool = mmap(NULL, sizeof(*drain->pool), PROT_READ | PROT_WRITE, MAP_SHARED, fd,
 				0)) == MAP_FAILED)
 		return pi_fail(err, errno, "cannot make the trace's shared memory: %m");
@@ -52,6 +71,8 @@ int pi_drain_new(struct pi_itrace_log *log, struct pi_drain **out, struct pi_err
 	}
 	stat("/proc/self/ns/pid", &space);
 	drain->pool->pid_namespace = space.st_ino;
+	drain->pool->slot_count = drain->slot_count = slots;
+	drain->pool->owner = geteuid();
 	drain->pool->magic = PI_ITRACE_MAGIC;
 	drain->log = log;
 	snprintf(drain->path, sizeof(drain->path), "/proc/%d/fd/%d", getpid(), fd);
@@ -236,7 +257,7 @@ static void open_lane(struct pi_drain *drain, uint32_t index)
 
 static bool has_slot(const struct pi_drain *drain, pid_t tid)
 {
-	for (uint32_t i = 0; i < PI_MIN(drain->pool->slots_used, PI_ITRACE_SLOTS); i++)
+	for (uint32_t i = 0; i < PI_MIN(drain->pool->slots_used, drain->slot_count); i++)
 		if (drain->pool->slots[i].state == PI_SLOT_LIVE && drain->pool->slots[i].tid == tid)
 			return true;
 	return false;
@@ -283,7 +304,7 @@ void pi_drain_round(struct pi_drain *drain, bool may_wait)
 	bool checks_life = pi_now() - drain->checked_ns >= LIFE_CHECK_NS;
 	size_t bytes = 0;
 
-	for (uint32_t i = 0; i < PI_MIN(pool->slots_used, PI_ITRACE_SLOTS); i++) {
+	for (uint32_t i = 0; i < PI_MIN(pool->slots_used, drain->slot_count); i++) {
 		uint32_t state = pool->slots[i].state;
 		if (!drain->lanes[i] && (state == PI_SLOT_LIVE || state == PI_SLOT_ENDED))
 			open_lane(drain, i);
@@ -310,6 +331,28 @@ void pi_drain_round(struct pi_drain *drain, bool may_wait)
 	}
 }
 
+static void tell_missing_programs(struct pi_drain *drain)
+{
+	const struct pi_itrace_pool *pool = drain->pool;
+	/* The command itself arrives unannounced. */
+	int32_t missing = (int32_t)(pool->started + 1 - pool->arrived);
+
+	if (missing <= 0)
+		return;
+	if (pool->other_user)
+		pi_log_note(drain->log, 0,
+			    "The trace lacks %d of the programs that the command started: a change "
+			    "to user %u ended it for them. Run pinspect as that user, or use "
+			    "--engine step.",
+			    missing, pool->other_user);
+	else if (!drain->log->done)
+		pi_log_note(drain->log, 0,
+			    "The trace lacks %d of the programs that the command started: such a "
+			    "program is static, changes its user (setuid), was given another "
+			    "environment, or did not get to run.",
+			    missing);
+}
+
 void pi_drain_end(struct pi_drain *drain)
 {
 	if (!drain)
@@ -317,7 +360,7 @@ void pi_drain_end(struct pi_drain *drain)
 
 	struct pi_itrace_pool *pool = drain->pool;
 	pool->stopped = true;
-	for (uint32_t i = 0; i < PI_MIN(pool->slots_used, PI_ITRACE_SLOTS); i++) {
+	for (uint32_t i = 0; i < PI_MIN(pool->slots_used, drain->slot_count); i++) {
 		pool->slots[i].go = 0;
 		wake(&pool->slots[i].tail);
 	}
@@ -330,9 +373,11 @@ void pi_drain_end(struct pi_drain *drain)
 		pi_log_note(
 			drain->log, 0,
 			"%u threads or processes are missing from the trace: they were in "
-			"another PID namespace, or past the limit of %d threads, or were refused "
+			"another PID namespace, or past the limit of %u threads, or were refused "
 			"executable memory.",
-			pool->untraced, PI_ITRACE_SLOTS);
+			pool->untraced, drain->slot_count);
+	if (pool->follows_processes && drain->any_joined)
+		tell_missing_programs(drain);
 	if (pool->blinded)
 		pi_log_note(drain->log, 0,
 			    "The trace of %u of the threads ends early: the program could not open "

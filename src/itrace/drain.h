@@ -9,6 +9,7 @@ struct pi_drain {
 	struct pi_itrace_log *log;
 	struct pi_itrace_pool *pool;
 	int fd;
+	uint32_t slot_count;
 	char path[48];	/* by which other processes open the pool */
 	pid_t to_adopt; /* once it traces one of its threads, the others are sent in too */
 	bool any_joined;

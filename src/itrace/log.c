@@ -86,6 +86,8 @@ void pi_log_note(struct pi_itrace_log *log, pid_t pid, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	add(log, (struct pi_record){ PI_RECORD_NOTE, .pid = (uint32_t)pid, .note = { text } });
+	if (log->settings.on_note)
+		log->settings.on_note(text);
 }
 
 static int find_tick_signal(pid_t pid)

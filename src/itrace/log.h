@@ -11,6 +11,7 @@ struct pi_itrace_settings {
 	uint64_t limit;	    /* of instructions; 0 for none */
 	uint32_t event;
 	enum pi_command_policy commands;
+	void (*on_note)(const char *text); /* or NULL */
 };
 
 /* One program in one process. It lasts as long as it has threads. */

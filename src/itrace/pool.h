@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define PI_ITRACE_LIBRARY "libpinspect-itrace.so"
@@ -17,7 +18,7 @@
 /* The path of the pool, for a launched command. */
 #define PI_ITRACE_VARIABLE "PINSPECT_ITRACE"
 
-#define PI_ITRACE_MAGIC UINT64_C(0x3165636172746970)
+#define PI_ITRACE_MAGIC UINT64_C(0x3265636172746970)
 #define PI_ITRACE_SLOTS 1024
 #define PI_ITRACE_PAGE 4096
 
@@ -65,6 +66,8 @@ struct pi_itrace_pool {
 	bool follows_threads, follows_processes;
 	int32_t tick_signal; /* of our sampler, or 0 */
 	uint32_t skip_count;
+	uint32_t slot_count; /* the file ends after the rings of so many */
+	uint32_t owner;	     /* the user who, like root, can open it */
 
 	_Atomic uint32_t stopped;
 	_Atomic uint32_t bell; /* changes when there is work */
@@ -75,12 +78,21 @@ struct pi_itrace_pool {
 	_Atomic uint32_t blinded;  /* threads that left, since they could not read their mappings */
 	_Atomic uint64_t images;
 
+	/* Programs that traced threads have started, and those that then found the pool. */
+	_Atomic uint32_t started, arrived;
+	_Atomic uint32_t other_user; /* one who started a program and cannot open the pool; or 0 */
+
 	/* From the process that traces itself: where its other threads are to be sent. */
 	_Atomic uint64_t entrance;
 
 	struct pi_itrace_slot slots[PI_ITRACE_SLOTS];
 	_Alignas(PI_RING_CHUNK) uint8_t rings[PI_ITRACE_SLOTS][PI_RING_BYTES];
 };
+
+static inline size_t pi_itrace_pool_bytes(uint32_t slot_count)
+{
+	return offsetof(struct pi_itrace_pool, rings) + slot_count * PI_RING_BYTES;
+}
 
 /* The kernel marks a robust mutex, whose first word is its futex, when the owner dies. */
 static inline bool pi_itrace_is_stopped(const struct pi_itrace_pool *pool)

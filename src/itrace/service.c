@@ -78,6 +78,22 @@ static bool has_wide_range(const struct pi_itrace_state *state)
 	return false;
 }
 
+static bool steps_ranges(const struct pi_itrace_state *state)
+{
+	return state->may_step && has_wide_range(state);
+}
+
+static bool names_others(const struct pi_itrace_state *state)
+{
+	for (uint32_t i = 0; i < state->range_count; i++)
+		if (state->ranges[i].is_named && state->ranges[i].first != state->caller.pid)
+			return true;
+	for (uint32_t i = 0; i < state->thread_count; i++)
+		if (!translates(state, state->threads[i]))
+			return true;
+	return false;
+}
+
 static bool translates_caller(const struct pi_itrace_state *state)
 {
 	for (uint32_t i = 0; i < state->thread_count; i++)
@@ -90,9 +106,7 @@ static const char *engine_name(const struct pi_itrace_state *state)
 {
 	if (!translates_caller(state))
 		return "step";
-	return state->range_count + state->thread_count > 1 || has_wide_range(state)
-		       ? "translate and step"
-		       : "translate";
+	return names_others(state) || steps_ranges(state) ? "translate and step" : "translate";
 }
 
 static int begin(struct service *service, struct pi_itrace_answer *answer)
@@ -103,11 +117,15 @@ static int begin(struct service *service, struct pi_itrace_answer *answer)
 	struct pi_tracer *tracer = &service->tracer;
 	struct pi_err *err = &answer->err;
 
+	if (!state->may_step && (names_others(state) || !translates_caller(state)))
+		return pi_fail(err, EPERM,
+			       "what is enabled can only be stepped; " PI_ITRACE_ENGINE_VARIABLE
+			       "=step allows that, but " PI_STEPPING_RISK);
 	service->file = pi_runtime_file_open(service->dir, PI_SWTRACE_ITRACE_FILE,
 					     O_WRONLY | O_CREAT | O_APPEND, err);
 	int rc = service->file < 0 ? service->file
 				   : pi_tracer_begin(tracer, service->file, &settings, err);
-	if (rc == 0 && has_wide_range(state))
+	if (rc == 0 && steps_ranges(state))
 		rc = pi_scope_open(&service->scope, state->scope[0] ? state->scope : NULL, err);
 	if (rc == 0 && translates_caller(state) &&
 	    (rc = pi_drain_new(tracer->log, &tracer->drain, err)) == 0) {
@@ -116,10 +134,15 @@ static int begin(struct service *service, struct pi_itrace_answer *answer)
 		tracer->drain->to_adopt = translates_process(state) ? state->caller.pid : 0;
 		memcpy(answer->pool, tracer->drain->path, sizeof(tracer->drain->path));
 	}
+	if (rc == 0 && has_wide_range(state) && !state->may_step)
+		pi_log_note(tracer->log, 0,
+			    "Of the processes that were enabled, only the caller of ITraceOn is "
+			    "traced. With " PI_ITRACE_ENGINE_VARIABLE
+			    "=step the others are stepped.");
 	pi_tracer_catch_signals(tracer);
 	if (rc == 0)
 		rc = attach_named(service, err);
-	if (rc == 0 && has_wide_range(state))
+	if (rc == 0 && steps_ranges(state))
 		search_ranges(service);
 	return rc;
 }
@@ -149,7 +172,7 @@ static bool has_work(const struct service *service)
 {
 	const struct pi_drain *drain = service->tracer.drain;
 
-	return has_wide_range(&service->state) || service->tracer.stepper.threads.count > 0 ||
+	return steps_ranges(&service->state) || service->tracer.stepper.threads.count > 0 ||
 	       (drain && kill(service->state.caller.pid, 0) == 0);
 }
 
@@ -165,7 +188,7 @@ static int trace(struct service *service, struct pi_err *err)
 				return 0;
 			looked = now;
 		}
-		if (now - searched >= SEARCH_NS && has_wide_range(&service->state)) {
+		if (now - searched >= SEARCH_NS && steps_ranges(&service->state)) {
 			search_ranges(service);
 			searched = now;
 		}

@@ -13,11 +13,15 @@
 #include "recorder/preload.h"
 #include "state/itrace.h"
 
+/* For a tracer that has been called off, and may be waiting for the reader of a FIFO. */
+#define CANCEL_TIMEOUT_MS 1000
+
 const char *const pi_itrace_engine_names[PI_ITRACE_ENGINES] = { "auto", "translate", "step" };
 
 /* Shared between the two processes. */
 struct outcome {
 	_Atomic pid_t command;
+	_Atomic bool ready; /* the tracer waits for leave to begin */
 	int rc;
 	struct pi_err err;
 	struct pi_session_result result;
@@ -32,6 +36,7 @@ struct job {
 	struct pi_output_file file;
 	struct pi_tracer tracer;
 	struct pi_child child;
+	int leave[2]; /* a pipe to the tracer: a byte lets it begin, and its end calls that off */
 	bool translates;
 	char command[4096];
 };
@@ -52,8 +57,10 @@ static int choose_engine(struct job *job, struct pi_err *err)
 		return pi_fail(err, EPERM,
 			       "%s is setuid or setgid, and tracing would take that away",
 			       command[0]);
-	if (!job->translates && job->options->engine == PI_ITRACE_TRANSLATE)
-		return pi_fail(err, ENOTSUP, "%s cannot load the translator; try --engine step",
+	if (!job->translates)
+		return pi_fail(err, ENOTSUP,
+			       "%s cannot load the translator; --engine step can trace it, "
+			       "but " PI_STEPPING_RISK,
 			       command[0]);
 	return 0;
 }
@@ -86,6 +93,20 @@ static int prepare_translation(struct job *job, struct pi_err *err)
 	return pi_preload_add_library(PI_ITRACE_LIBRARY, err);
 }
 
+/*
+ * The terminal's signals reach a command only once it exists, and they are not for us from then on.
+ * So our parent answers for all that came earlier.
+ */
+static int ask_leave(struct job *job, struct pi_err *err)
+{
+	char byte;
+
+	setpgid(0, 0);
+	job->outcome->ready = true;
+	kill(getppid(), SIGCHLD);
+	return read(job->leave[0], &byte, 1) == 1 ? 0 : pi_fail(err, ECANCELED, "interrupted");
+}
+
 static int launch(struct job *job, struct pi_err *err)
 {
 	struct pi_stepper *stepper = &job->tracer.stepper;
@@ -96,7 +117,8 @@ static int launch(struct job *job, struct pi_err *err)
 	if (rc < 0)
 		return rc;
 	job->outcome->command = stepper->command = job->child.pid;
-	if (!job->translates)
+	rc = ask_leave(job, err);
+	if (rc == 0 && !job->translates)
 		rc = pi_stepper_attach(stepper, job->child.pid, job->child.pid, PI_STEP_AFTER_EXEC,
 				       err);
 	if (rc < 0) {
@@ -114,7 +136,7 @@ static int launch(struct job *job, struct pi_err *err)
 static int attach(struct job *job, struct pi_err *err)
 {
 	const pi_pid_list *pids = &job->session->targets.pids;
-	int rc = 0;
+	int rc = ask_leave(job, err);
 
 	for (size_t i = 0; i < pids->count && rc == 0; i++)
 		rc = pi_stepper_attach(&job->tracer.stepper, pids->items[i], pids->items[i],
@@ -151,7 +173,8 @@ static void trace(struct job *job)
 	       (rc = pi_tracer_round(&job->tracer, &err)) > 0)
 		continue;
 	if (job->translates && !job->tracer.drain->any_joined)
-		pi_log_note(log, 0, "The command did not start the translator; try --engine step.");
+		pi_log_note(log, 0,
+			    "The command did not start the translator; --engine step needs none.");
 	pi_tracer_end(&job->tracer);
 
 	bool ended = has_ended(job) && session->command;
@@ -161,8 +184,7 @@ static void trace(struct job *job)
 	if (rc < 0)
 		session->on_failure(session->path, err.msg);
 	else
-		job->options->on_complete(session->path, log->instructions,
-					  log->window_opened ? NULL : log->settings.window);
+		job->options->on_complete(session->path, log->instructions);
 }
 
 static void let_go_of_input_and_output(void)
@@ -186,8 +208,11 @@ static int work(struct job *job, pid_t parent, struct pi_err *err)
 
 	const struct pi_itrace_settings settings = {
 		pi_itrace_engine_names[job->translates ? PI_ITRACE_TRANSLATE : PI_ITRACE_STEP],
-		job->command, job->options->window, job->options->limit,
-		.commands = job->session->plan.commands
+		job->command,
+		job->options->window,
+		job->options->limit,
+		.commands = job->session->plan.commands,
+		.on_note = job->options->on_note
 	};
 	rc = pi_tracer_begin(&job->tracer, job->file.fd, &settings, err);
 	if (rc == 0 && getppid() != parent)
@@ -195,7 +220,6 @@ static int work(struct job *job, pid_t parent, struct pi_err *err)
 	if (rc == 0)
 		rc = job->session->command ? launch(job, err) : attach(job, err);
 	pi_tracer_catch_signals(&job->tracer);
-	setpgid(0, 0);
 	let_go_of_input_and_output();
 	if (rc == 0)
 		trace(job);
@@ -206,32 +230,117 @@ static int work(struct job *job, pid_t parent, struct pi_err *err)
 	return rc;
 }
 
+static bool would_end_command(const struct job *job, int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN &&
+	       !sigismember(&job->signals.mask, number);
+}
+
+static bool is_gone(pid_t child)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
+}
+
+/* Gives a signal that came before the tracer was ready, or 0. */
+static int wait_until_ready(const struct job *job, pid_t tracer, const sigset_t *signals)
+{
+	for (;;) {
+		/* Linux gives the lowest signal first, and SIGCHLD is the highest of ours. */
+		int number = sigwaitinfo(signals, NULL);
+		if (number == SIGCHLD && (job->outcome->ready || is_gone(tracer)))
+			return 0;
+		if (number > 0 && number != SIGCHLD &&
+		    (!job->session->command || would_end_command(job, number)))
+			return number;
+	}
+}
+
+static void call_off(const struct job *job, pid_t tracer, int number)
+{
+	for (int ms = 0; ms < CANCEL_TIMEOUT_MS && !is_gone(tracer); ms++)
+		usleep(1000);
+	kill(tracer, SIGKILL);
+	waitpid(tracer, NULL, 0);
+	job->outcome->rc = 0;
+	job->outcome->result = (struct pi_session_result){ .wait_status = W_EXITCODE(0, number) };
+}
+
+static void take_tracer_status(const struct job *job, int status)
+{
+	struct outcome *outcome = job->outcome;
+
+	if (!WIFSIGNALED(status))
+		return;
+	if (!outcome->ready)
+		outcome->rc =
+			pi_fail(&outcome->err, EIO, "the tracing process died before it began: %s",
+				strsignal(WTERMSIG(status)));
+	else if (job->options->engine == PI_ITRACE_STEP && WTERMSIG(status) == SIGKILL)
+		job->session->on_failure(job->session->path,
+					 "the tracing process was killed, so a program that it "
+					 "stepped may die of SIGTRAP");
+	else
+		job->session->on_killed(job->session->path);
+}
+
+/* False once there is nothing more to wait for. Zeroes *tracer when that has ended. */
+static bool reap(const struct job *job, pid_t *tracer)
+{
+	struct outcome *outcome = job->outcome;
+	int status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+		if (pid == outcome->command) {
+			outcome->command_ended = true;
+			outcome->result.wait_status = status;
+		} else if (pid == *tracer) {
+			*tracer = 0;
+			take_tracer_status(job, status);
+		}
+	}
+
+	bool awaits_command = outcome->rc == 0 && outcome->command && !outcome->command_ended;
+	if (pid < 0 && awaits_command)
+		outcome->rc =
+			pi_fail(&outcome->err, ECHILD,
+				"the command's exit status was lost with the tracing process");
+	return pid == 0 && (*tracer || awaits_command);
+}
+
 /* A command that outlives the tracer becomes our child. */
 static void wait_for_both(const struct job *job, pid_t tracer, const sigset_t *signals)
 {
-	struct outcome *outcome = job->outcome;
+	const struct outcome *outcome = job->outcome;
 	siginfo_t info;
-	int status;
 
-	while (tracer || (outcome->rc == 0 && outcome->command && !outcome->command_ended)) {
+	while (reap(job, &tracer)) {
 		int number = sigwaitinfo(signals, &info);
-		if (number > 0 && number != SIGCHLD && !job->session->command)
+		if (number < 0 || number == SIGCHLD)
+			continue;
+		if (!job->session->command)
 			kill(tracer, SIGTERM);
 		/* What the terminal sends reaches the command by itself. */
-		else if (number > 0 && number != SIGCHLD && info.si_code <= 0 && outcome->command &&
-			 !outcome->command_ended)
+		else if (info.si_code <= 0 && outcome->command && !outcome->command_ended)
 			kill(outcome->command, number);
-		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-			if (pid == outcome->command) {
-				outcome->command_ended = true;
-				outcome->result.wait_status = status;
-			} else if (pid == tracer) {
-				tracer = 0;
-				if (WIFSIGNALED(status))
-					job->session->on_killed(job->session->path);
-			}
-		}
 	}
+}
+
+static void supervise(const struct job *job, pid_t tracer, const sigset_t *signals)
+{
+	int early = wait_until_ready(job, tracer, signals);
+	bool begins = !early && write(job->leave[1], "", 1) == 1;
+
+	close(job->leave[1]);
+	let_go_of_input_and_output();
+	if (begins)
+		wait_for_both(job, tracer, signals);
+	else
+		call_off(job, tracer, early ?: SIGKILL);
 }
 
 int pi_itrace_session_run(const struct pi_session_options *session,
@@ -241,9 +350,9 @@ int pi_itrace_session_run(const struct pi_session_options *session,
 	static const int passed[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
 	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct job job = { session, options, outcome, .translates = false };
+	struct job job = { session, options, outcome, .leave = { -1, -1 } };
 	pid_t self = getpid();
-	sigset_t signals;
+	sigset_t signals, too_large;
 
 	*result = (struct pi_session_result){ 0 };
 	if (outcome == MAP_FAILED)
@@ -252,18 +361,24 @@ int pi_itrace_session_run(const struct pi_session_options *session,
 	for (size_t i = 0; i < PI_COUNT(passed); i++)
 		sigaddset(&signals, passed[i]);
 	sigprocmask(SIG_BLOCK, &signals, &job.signals.mask);
+	/* A write past RLIMIT_FSIZE then fails, and the command still inherits the usual action. */
+	sigemptyset(&too_large);
+	sigaddset(&too_large, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &too_large, NULL);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &job.signals.child_action);
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 
-	pid_t tracer = fork();
+	pid_t tracer = pipe2(job.leave, O_CLOEXEC) < 0 ? -1 : fork();
 	if (tracer == 0) {
+		close(job.leave[1]);
 		outcome->rc = work(&job, self, &outcome->err);
 		_exit(0);
 	}
 	if (tracer < 0)
 		outcome->rc = pi_fail(&outcome->err, errno, "cannot start a process: %m");
-	let_go_of_input_and_output();
-	wait_for_both(&job, PI_MAX(tracer, 0), &signals);
+	else
+		supervise(&job, tracer, &signals);
+	pi_close(job.leave[0]);
 
 	int rc = outcome->rc;
 	*result = outcome->result;

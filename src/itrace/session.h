@@ -20,10 +20,11 @@ extern const char *const pi_itrace_engine_names[PI_ITRACE_ENGINES];
 
 struct pi_itrace_options {
 	enum pi_itrace_engine engine;
-	const char *window; /* or NULL */
-	uint64_t limit;	    /* or 0 */
-	/* In place of the session's on_complete. `missed` is a function that was never entered. */
-	void (*on_complete)(const char *path, uint64_t instructions, const char *missed);
+	const char *window;		   /* or NULL */
+	uint64_t limit;			   /* or 0 */
+	void (*on_note)(const char *text); /* of something that the trace lacks */
+	/* In place of the session's on_complete. */
+	void (*on_complete)(const char *path, uint64_t instructions);
 };
 
 /* As pi_session_run(). Of the plan it uses the duration. */

@@ -93,8 +93,7 @@ static void begin_outage(struct pi_rotation *rotation, const struct pi_err *caus
 	rotation->cause = *cause;
 	pi_err_set(&what, "cannot write to %s: %s", rotation->folder.path, cause->msg);
 	rotation->told_outage = tell_trouble(rotation, what.msg,
-					     "samples count as lost until that is possible again, "
-					     "and the program is not affected");
+					     "samples count as lost until that is possible again");
 }
 
 /* Takes the result of a flush. */

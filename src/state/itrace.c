@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "state/runtime_dir.h"
@@ -251,6 +252,7 @@ int pi_itrace_on(struct pi_itrace_answer *answer, struct pi_err *err)
 	if (strlen(scope) >= sizeof(state->scope))
 		return pi_fail(err, EINVAL, "$PINSPECT_SCOPE is too long");
 	memcpy(state->scope, scope, strlen(scope) + 1);
+	state->may_step = strcasecmp(secure_getenv(PI_ITRACE_ENGINE_VARIABLE) ?: "", "step") == 0;
 	state->job = pi_now();
 	state->caller = (struct pi_itrace_thread){ getpid(), gettid() };
 	unlinkat(command.facility.dir, PI_ITRACE_ANSWER_FILE, 0);

@@ -10,6 +10,10 @@
 #define PI_ITRACE_DEFAULT_SKIP_COUNT 50
 #define PI_ITRACE_MAX_CHOICES 256
 
+/* Linux leaves the trap set when a tracer dies, so nothing is stepped unless the user says so. */
+#define PI_STEPPING_RISK "a stepped program dies if the tracing process gets SIGKILL"
+#define PI_ITRACE_ENGINE_VARIABLE "PINSPECT_ITRACE_ENGINE"
+
 /* The tracer is run as `pinspect swtrace` and this, and says here how it began. */
 #define PI_ITRACE_SERVE "--serve-itrace"
 #define PI_ITRACE_ANSWER_FILE "itrace1.answer"
@@ -33,6 +37,7 @@ struct pi_itrace_state {
 	struct pi_itrace_thread threads[PI_ITRACE_MAX_CHOICES];
 	struct pi_itrace_thread caller; /* of On */
 	char scope[1024];
+	uint32_t may_step;
 };
 
 struct pi_itrace_answer {

@@ -2,12 +2,12 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
-  inProject, jdks, messages, newFolder, pinspect, program, run, startUntilReady, succeed,
+  inProject, jdks, messages, needs, newFolder, pinspect, program, run, startUntilReady, succeed,
 } from './harness.js';
 import { engines, ownCount, pathsOf, sequenceOf, totalOf, trace, view } from './traces.js';
 
@@ -18,13 +18,25 @@ const text = inProject('LICENSE');
 const call = (engine, name, ...args) =>
   trace(['--engine', engine, '--from', name], [known, name, ...args]);
 
-function assertSameSequence(traces, lines = /^/) {
-  const [ours, reference] = traces.map(({ file }) => sequenceOf(file).filter((line) => lines.test(line)));
+/** Shows only the surroundings of the first difference. */
+function assertSameLines(ours, reference) {
   assert.notEqual(reference.length, 0);
   const at = reference.findIndex((line, i) => line !== ours[i]);
-  if (at >= 0) assert.deepEqual(ours.slice(at - 3, at + 3), reference.slice(at - 3, at + 3));
+  const around = (lines) => lines.slice(Math.max(at - 3, 0), at + 3).join('\n');
+  assert.equal(at, -1, `line ${at} differs:\n${around(ours)}\n\nfrom\n${around(reference)}`);
   assert.equal(ours.length, reference.length);
 }
+
+function assertSameSequence(traces, lines = /^/) {
+  assertSameLines(...traces.map(({ file }) => sequenceOf(file).filter((line) => lines.test(line))));
+}
+
+test('the comparison of two traces finds a difference at any place', () => {
+  const lines = [...'abcdefgh'];
+  for (const at of lines.keys()) {
+    assert.throws(() => assertSameLines(lines.map((line, i) => (i === at ? '?' : line)), lines));
+  }
+});
 
 for (const name of ['loop', 'branches', 'far_operands', 'repeats', 'far_branches', 'faults']) {
   test(`${name} has its known count, and the same sequence by both engines`, () => {
@@ -78,7 +90,7 @@ for (const engine of engines) {
   test(`a function that never runs is reported [${engine}]`, () => {
     const { status, stderr } = trace(['--engine', engine, '--from', 'absent'], [known, 'loop']);
     assert.equal(status, 0);
-    assert.equal(messages(stderr)[0], 'pinspect: no function named absent was entered');
+    assert.equal(messages(stderr)[0], 'pinspect: No function named absent was entered.');
   });
 }
 
@@ -97,7 +109,7 @@ for (const command of [['gzip', '-c'], ['sort']]) {
       traces.map(({ file }) => sequenceOf(file).filter((line) => line.startsWith(`${command[0]}+`)));
     const length = Math.min(ours.length, reference.length);
     assert.ok(length > 2000, `${length}`);
-    assert.equal(reference.slice(0, length).findIndex((line, i) => line !== ours[i]), -1);
+    assertSameLines(ours.slice(0, length), reference.slice(0, length));
   });
 }
 
@@ -115,6 +127,7 @@ test('exceptions, signals and longjmp: the same sequence, and the right paths', 
 
 test('every thread and child process is traced', () => {
   const perCall = ownCount(pathsOf(trace(['--from', 'after_catch'], [eventful]).file), 'after_catch');
+  assert.notEqual(perCall, 0);
   const threads = trace([], [eventful, 'threads', '100000']);
   assert.equal(ownCount(pathsOf(threads.file), 'after_catch'), perCall * 300_002);
 
@@ -137,8 +150,8 @@ test('a JVM is translated from its start, when it turns on the alignment check',
   assert.ok(ownCount(pathsOf(file), 'Interpreter') > 0);
 });
 
-test('a static program is stepped', () => {
-  const { file } = trace(['--limit', '500'], [program('spin_static'), '1']);
+test('a static program can be stepped', () => {
+  const { file } = trace(['--engine', 'step', '--limit', '500'], [program('spin_static'), '1']);
   assert.equal(totalOf(pathsOf(file)), 500);
   assert.match(sequenceOf(file)[0], /^_start\+0x0 /);
 });
@@ -226,7 +239,7 @@ for (const signal of ['SIGKILL', 'SIGINT']) {
   test(`a running process is stepped, and runs on when pinspect gets ${signal}`, async () => {
     const file = join(newFolder(), 'trace.data');
     const { programPid, finish } = await startUntilReady(busy);
-    const recorder = spawn(pinspect, ['record', '-o', file, '-e', 'itrace', '-p', `${programPid}`]);
+    const recorder = spawn(pinspect, ['record', '-o', file, '-e', 'itrace', '--engine', 'step', '-p', `${programPid}`]);
     const closed = once(recorder, 'close');
     await until(() => Number(field(programPid, 'voluntary_ctxt_switches')) > 2000);
     recorder.kill(signal);
@@ -242,7 +255,7 @@ for (const signal of ['SIGSEGV', 'SIGUSR1']) {
     // Many times, since the signal may find the thread at any point of a step.
     for (let i = 0; i < 40; i++) {
       const { programPid, finish } = await startUntilReady(busy);
-      const recorder = spawn(pinspect, ['record', '-e', 'itrace', '-p', `${programPid}`], { cwd: newFolder() });
+      const recorder = spawn(pinspect, ['record', '-e', 'itrace', '--engine', 'step', '-p', `${programPid}`], { cwd: newFolder() });
       const closed = once(recorder, 'close');
       await until(() => Number(field(programPid, 'voluntary_ctxt_switches')) > 500);
       const tracer = Number(field(programPid, 'TracerPid'));
@@ -280,6 +293,70 @@ test('a program that cannot open its mappings runs on, and the trace says that i
   assert.match(succeed([pinspect, 'info', file]).stdout, /threads\s+ends\s+early/);
 });
 
+test('the user is told when the tracing process of a stepped program is killed', async () => {
+  const { programPid, finish } = await startUntilReady([pinspect, 'record', '-o', join(newFolder(), 'trace.data'),
+    '-e', 'itrace', '--engine', 'step', '--from', 'absent', '--', 'sh', '-c', 'echo ready $$; read -r _']);
+  process.kill(Number(field(programPid, 'TracerPid')), 'SIGKILL');
+  assert.match((await finish()).stderr, /^pinspect: .* may die of SIGTRAP$/m);
+});
+
+test('under a limit on file size the command is traced, or the run fails with the cause', () => {
+  const limited = (bytes, ...command) => run(
+    ['prlimit', `--fsize=${bytes}`, pinspect, 'record', '-e', 'itrace', '--from', 'loop', '--', ...command],
+    { cwd: newFolder() });
+  for (const bytes of [1_024_000_000, 6 << 20]) {
+    const { status, stdout, stderr } = limited(bytes, known, 'loop', '50');
+    assert.equal(status, 0);
+    assert.match(stderr, new RegExp(`^pinspect: ${Number(stdout)} instructions written`));
+  }
+  const refused = limited(1 << 20, 'echo', 'ran');
+  assert.deepEqual([refused.status, refused.stdout], [1, '']);
+  assert.match(refused.stderr, /ulimit -f/);
+  assert.equal(limited(8 << 20, 'truncate', '-s', '9M', 'large').status, 153, 'the command keeps its SIGXFSZ');
+});
+
+/** Its tracing process is held up before the command starts, until `fifo` has a reader. */
+async function startHeldUp() {
+  const cwd = newFolder();
+  const fifo = join(cwd, 'fifo');
+  succeed(['mkfifo', fifo]);
+  const child = spawn(pinspect, ['record', '-o', fifo, '-e', 'itrace', '--', 'touch', 'ran'], { cwd, detached: true });
+  const closed = once(child, 'close');
+  const tracer = () => Number(readFileSync(`/proc/${child.pid}/task/${child.pid}/children`, 'utf8'));
+  await until(tracer);
+  return { pid: child.pid, tracer: tracer(), fifo, end: async () => [...await closed, existsSync(join(cwd, 'ran'))] };
+}
+
+test('Ctrl-C before the command starts ends the run', async () => {
+  for (const hasReader of [true, false]) {
+    const { pid, fifo, end } = await startHeldUp();
+    process.kill(-pid, 'SIGINT');
+    const reader = hasReader && spawn('cat', [fifo], { stdio: 'ignore' });
+    const result = await end();
+    if (reader) reader.kill();
+    assert.deepEqual(result, [null, 'SIGINT', false]);
+  }
+});
+
+test('a tracing process that dies before the command starts is a failure', async () => {
+  const { tracer, end } = await startHeldUp();
+  process.kill(tracer, 'SIGKILL');
+  assert.deepEqual(await end(), [1, null, false]);
+});
+
+test('a change of user that ends the trace is told', needs(process.getuid() === 0, 'only root can change its user'), () => {
+  const { file, stdout, stderr } = trace([], ['setpriv', '--reuid=65534', 'id', '-u']);
+  assert.equal(stdout, '65534\n');
+  assert.match(stderr, /^pinspect: The trace lacks 1 .* a change to user 65534 ended it/m);
+  assert.match(succeed([pinspect, 'info', file]).stdout, /user\s+65534/);
+});
+
+test('programs that the translator cannot follow are counted, and no others', () => {
+  const lacks = (script) => /lacks (\d+) of the programs/.exec(trace([], ['sh', '-c', script]).stderr)?.[1];
+  assert.equal(lacks(`${program('spin_static')} 1; env -i true; env true`), '2');
+  assert.equal(lacks('env true | cat; /bin/true; exec env true'), undefined);
+});
+
 test('what cannot be done is refused with the cause', () => {
   for (const [options, status, cause] of [
     ['-e itrace,cpu -- true', 2, /together with cpu/],
@@ -289,7 +366,9 @@ test('what cannot be done is refused with the cause', () => {
     ['-e itrace --engine translate -p 1', 2, /only be stepped/],
     ['-e itrace --limit 0 -- true', 2, /1 or more/],
     ['--from main -- true', 2, /need -e itrace/],
-    ['-e itrace -p 2147483647', 1, /cannot trace process 2147483647: No such process/],
+    ['-e itrace -p 2147483647', 2, /--engine step does that, but a stepped program dies/],
+    [`-e itrace -- ${program('spin_static')} 1`, 1, /--engine step can trace it, but a stepped program dies/],
+    ['-e itrace --engine step -p 2147483647', 1, /cannot trace process 2147483647: No such process/],
     ['-e itrace -- /absent', 127, /cannot run \/absent/],
     ['-e itrace --engine step -- /absent', 127, /cannot run \/absent/],
   ]) {

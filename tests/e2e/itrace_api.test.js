@@ -5,7 +5,8 @@ import { Facility, javaWithApi } from './facility.js';
 import { jdks, needs, pinspect, program, run, succeed } from './harness.js';
 import { ownCount, pathsOf, requestOptions, view } from './traces.js';
 
-const [INVALID, NOT_INITIALIZED, BUSY] = [1, 2, 4];
+const [INVALID, NOT_INITIALIZED, BUSY, PERMISSION] = [1, 2, 4, 6];
+const stepping = ['env', 'PINSPECT_ITRACE_ENGINE=step'];
 
 /** Gives each word's result, and the saved trace's name. */
 function calls(line, wrapper = []) {
@@ -59,8 +60,12 @@ test('Thread traces the caller alone, and On adds to the trace until Discard', (
 });
 
 test('Pid and List step other processes', () => {
-  assert.deepEqual(workOf(traced('child child child Pid=c0 On work release Off')), { own: 0, helper: 500 });
-  assert.deepEqual(workOf(traced('child child child List=c0,c2 On release Off')), { own: 0, helper: 1000 });
+  assert.deepEqual(workOf(traced('child child child Pid=c0 On work release Off', stepping)), { own: 0, helper: 500 });
+  assert.deepEqual(workOf(traced('child child child List=c0,c2 On release Off', stepping)), { own: 0, helper: 1000 });
+});
+
+test('no process is stepped unless the user asks for that', () => {
+  assert.deepEqual(calls('TraceInit Init child Pid=c0 On release').results.slice(-2), [PERMISSION, 0]);
 });
 
 test('threads and processes that have ended do not keep others from being traced', () => {
@@ -77,9 +82,15 @@ for (const [choice, expected] of [
   ['Range=c0,c1', { own: 0, helper: 1000 }],
 ]) {
   test(`${choice} chooses among the processes`, needsNamespace, () => {
-    assert.deepEqual(workOf(traced(`child child child ${choice} On work release Off`, alone)), expected);
+    assert.deepEqual(workOf(traced(`child child child ${choice} On work release Off`, [...stepping, ...alone])), expected);
   });
 }
+
+test('without stepping, All has the caller alone and says so', needsNamespace, () => {
+  const file = traced('child All On work release Off', alone);
+  assert.deepEqual(workOf(file), { own: 1000, helper: 0 });
+  assert.match(succeed([pinspect, 'info', file]).stdout, /PINSPECT_ITRACE_ENGINE=step/);
+});
 
 test('a full buffer ends the trace, and says so', () => {
   // The tracer looks at the size only now and then, so a short trace may end first.
@@ -94,7 +105,7 @@ test('only every Nth tick of the sampler reaches a traced thread', () => {
   const ticks = (skip) => {
     const { file } = calls(`TraceInit Init Skip=${skip} Thread On burn=100 Off Save`,
       [pinspect, 'record', '--engine', 'timer', '--']);
-    return ownCount(pathsOf(file), 'pi_trigger_of');
+    return ownCount(pathsOf(file), 'pi_triggers_take');
   };
   const [all, tenth] = [ticks(1), ticks(10)];
   assert.ok(tenth > 0 && tenth <= all / 3, `${all} and ${tenth}`);

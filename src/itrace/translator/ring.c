@@ -8,7 +8,7 @@ static const struct timespec nap = { .tv_nsec = 20000000 };
 
 static struct pi_itrace_slot *claim_slot(struct pi_itrace_pool *pool)
 {
-	for (uint32_t i = 0; i < PI_ITRACE_SLOTS; i++) {
+	for (uint32_t i = 0; i < pool->slot_count && i < PI_ITRACE_SLOTS; i++) {
 		uint32_t expected = PI_SLOT_FREE;
 		if (!atomic_compare_exchange_strong(&pool->slots[i].state, &expected,
 						    PI_SLOT_CLAIMED))

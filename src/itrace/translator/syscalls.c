@@ -82,6 +82,16 @@ static bool fork_process(struct pi_thread *thread)
 	return false;
 }
 
+/* So that the recorder can tell when the program does not arrive, and why. */
+static void announce_program(struct pi_itrace_pool *pool)
+{
+	uint32_t user = (uint32_t)pi_syscall(SYS_geteuid);
+
+	pool->started++;
+	if (user != pool->owner && user != 0)
+		pool->other_user = user;
+}
+
 static bool clone_task(struct pi_thread *thread, uint64_t flags, uint64_t stack)
 {
 	struct pi_itrace_pool *pool = thread->trace->pool;
@@ -89,6 +99,8 @@ static bool clone_task(struct pi_thread *thread, uint64_t flags, uint64_t stack)
 	if (!(flags & CLONE_VM) && !stack && !(flags & (CLONE_VFORK | CLONE_SETTLS)))
 		return fork_process(thread);
 	/* A child of vfork() would share our state, so it runs untraced until its exec. */
+	if (flags & CLONE_VFORK)
+		announce_program(pool);
 	thread->child_entry =
 		flags & CLONE_THREAD && pool->follows_threads ? pi_entrance : pi_bypass;
 	thread->child_pending = flags & CLONE_VM && !(flags & CLONE_VFORK);
@@ -113,6 +125,12 @@ bool pi_syscall_begin(struct pi_thread *thread)
 	const uint64_t *r = thread->regs;
 	struct clone_request request;
 
+	/* The thread is still here, so that failed. */
+	if (thread->called_exec)
+		thread->trace->pool->started--;
+	thread->called_exec = r[RAX] == SYS_execve || r[RAX] == SYS_execveat;
+	if (thread->called_exec)
+		announce_program(thread->trace->pool);
 	switch (r[RAX]) {
 	case SYS_rt_sigreturn:
 		return_from_signal(thread);

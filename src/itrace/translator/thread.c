@@ -271,7 +271,8 @@ static long map_pool(struct pi_trace *trace, long fd)
 {
 	struct stat status = { 0 };
 
-	if (pi_syscall(SYS_fstat, fd, &status) < 0 || status.st_size != sizeof(*trace->pool))
+	if (pi_syscall(SYS_fstat, fd, &status) < 0 ||
+	    (size_t)status.st_size < pi_itrace_pool_bytes(1))
 		return -EBADMSG;
 
 	long room = pi_syscall(SYS_mmap, 0, POOL_MAPPING, PROT_NONE, RESERVE, -1, 0);
@@ -285,6 +286,8 @@ static long map_pool(struct pi_trace *trace, long fd)
 			     MAP_SHARED | MAP_FIXED, fd, 0);
 	if (rc >= 0 && trace->pool->magic != PI_ITRACE_MAGIC)
 		rc = -EBADMSG;
+	if (rc >= 0)
+		trace->pool->arrived++;
 	if (rc >= 0 && pi_syscall(SYS_stat, "/proc/self/ns/pid", &status) == 0 &&
 	    status.st_ino != trace->pool->pid_namespace) {
 		trace->pool->untraced++;

@@ -90,6 +90,7 @@ struct pi_thread {
 	struct pi_translation *blocks;
 	uint32_t block_count, code_used;
 	_Atomic bool must_forget;
+	bool called_exec; /* as its last system call */
 
 	/* What a signal handler leaves for the dispatcher to log. */
 	uint32_t cut;

@@ -103,7 +103,7 @@ static void JNICALL on_start(jvmtiEnv *jvmti __attribute__((unused)), JNIEnv *jn
 	struct pi_err err;
 
 	if (make_ready(jni, &err) < 0)
-		pi_jprof_warn("%s; the program is not affected", err.msg);
+		pi_jprof_warn("%s; the program runs on", err.msg);
 }
 
 static void JNICALL on_death(jvmtiEnv *jvmti __attribute__((unused)), JNIEnv *jni)

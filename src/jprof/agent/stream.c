@@ -40,7 +40,7 @@ static void fail(int rc, const struct pi_err *err)
 		return;
 	failure = rc;
 	why = *err;
-	pi_jprof_warn("tracing stopped: %s; the program is not affected", err->msg);
+	pi_jprof_warn("tracing stopped: %s; the program runs on with its probes", err->msg);
 }
 
 static void deliver(struct pi_record record)
