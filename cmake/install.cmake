@@ -18,7 +18,7 @@ install(FILES ${PROJECT_BINARY_DIR}/lib/libjprof.so ${PROJECT_BINARY_DIR}/lib/li
   DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share)
-install(FILES README.md LICENSE DESTINATION share/doc/pinspect)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/pinspect)
 install(DIRECTORY docs DESTINATION share/doc/pinspect)
 install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 
