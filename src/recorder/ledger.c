@@ -15,6 +15,9 @@
 /* A total that is summed from clock ticks may lag by this much, and catch up later. */
 #define TOTAL_LAG_NS ((int64_t)(50 * PI_MS))
 
+/* A timer fires on a tick that finds its thread running. On a crowded CPU few ticks do. */
+#define SAMPLE_LAG_NS ((int64_t)(50 * PI_MS))
+
 /* Filled-in time is placed this exactly. */
 #define SLICE_NS (100 * PI_MS)
 
@@ -304,6 +307,20 @@ static bool is_negligible(const struct pi_ledger *ledger, int64_t gap_ns)
 	       excess * excess < NEGLIGIBLE_DEVIATIONS * NEGLIGIBLE_DEVIATIONS * variance;
 }
 
+/* The part of the gap that samples may yet explain. */
+static int64_t pending_ns(const struct pi_ledger *ledger)
+{
+	int64_t sum = 0, most = SAMPLE_LAG_NS + (int64_t)ledger->period_ns;
+
+	for (struct pi_map_slot *slot = NULL;
+	     ledger->samples_lag && (slot = pi_map_next(&ledger->open, slot));) {
+		const struct pi_account *account = slot->pointer;
+		if (account->gap_ns > 0)
+			sum += PI_MIN(account->gap_ns, most);
+	}
+	return sum;
+}
+
 void pi_ledger_settle(struct pi_ledger *ledger, uint64_t time_ns, pi_fill_sink *sink, void *context)
 {
 	struct pi_account rest = { .name = "other processes", .has_sampler = true };
@@ -316,7 +333,7 @@ void pi_ledger_settle(struct pi_ledger *ledger, uint64_t time_ns, pi_fill_sink *
 		sum += accounts.items[i]->gap_ns;
 
 	int64_t gap = ledger->total_is_exact ? shortfall : PI_MAX(shortfall, sum);
-	if (!is_negligible(ledger, gap)) {
+	if (!is_negligible(ledger, gap - pending_ns(ledger))) {
 		assign_uncounted(ledger, &rest, PI_MAX(gap - sum, 0));
 		pay(&(struct payment){ ledger, time_ns, sink, context }, &accounts, gap);
 		pi_ledger_write_off(ledger);

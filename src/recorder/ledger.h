@@ -58,7 +58,8 @@ struct pi_ledger {
 	bool is_by_chance; /* events on the CPUs sample others too, so our sum has noise as well */
 	bool total_is_exact;		/* else it is a lower bound */
 	uint64_t lost_ns, throttled_ns; /* that explain no gap yet */
-	bool stalled; /* so there may be losses that the kernel has yet to tell of */
+	bool samples_lag; /* a timer tells of a thread's last time at its next tick, or its end */
+	bool stalled;	  /* so there may be losses that the kernel has yet to tell of */
 
 	struct pi_map open; /* accounts, by pid */
 	PI_VECTOR(struct pi_account *) closed;

@@ -271,6 +271,7 @@ void pi_unseen_fill(struct pi_recorder *recorder, enum pi_occasion occasion)
 		ledger->stalled = false;
 	ledger->is_by_chance =
 		recorder->watch.samples && !recorder->inherits && !ledger->total_is_exact;
+	ledger->samples_lag = recorder->totals.by_timer && occasion == PI_FLUSH;
 	if (!unseen->has_total)
 		ledger->total_ns = ledger->explained_ns + ledger->lost_ns;
 	if (unseen->event >= 0)

@@ -142,6 +142,18 @@ static void time_of_unknown_processes_is_not_given_to_known_ones(void **state)
 	pi_ledger_release(&ledger);
 }
 
+static void time_that_a_timer_has_yet_to_tell_is_not_filled_in(void **state)
+{
+	struct pi_ledger ledger = { .period_ns = PI_MS, .samples_lag = true };
+
+	for (pid_t pid = 10; pid < 50; pid++)
+		use(&ledger, pid, 20000, 10, 700);
+	assert_int_equal(settle(&ledger, 700).records, 0);
+	ledger.samples_lag = false;
+	assert_int_equal(settle(&ledger, 800).coverage.samples[PI_UNSEEN_OTHER], 400);
+	pi_ledger_release(&ledger);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -152,6 +164,7 @@ int main(void)
 		cmocka_unit_test(an_old_surplus_does_not_hide_a_gap),
 		cmocka_unit_test(a_total_that_lags_once_invents_nothing),
 		cmocka_unit_test(time_of_unknown_processes_is_not_given_to_known_ones),
+		cmocka_unit_test(time_that_a_timer_has_yet_to_tell_is_not_filled_in),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
