@@ -150,7 +150,7 @@ static size_t take_other(struct pi_drain *drain, struct pi_drain_lane *lane, con
 		return 1;
 	case PI_WORD_FORGET:
 		if (lane->blocks.count > 0)
-			pi_process_read_maps(lane->thread->process->target, false);
+			pi_log_read_maps(drain->log, lane->thread->process->target);
 		lane->blocks.count = 0;
 		return 1;
 	default:
@@ -317,6 +317,8 @@ void pi_drain_round(struct pi_drain *drain, bool may_wait)
 	}
 	if (checks_life)
 		drain->checked_ns = pi_now();
+	if (drain->log->done)
+		pool->stopped = true;
 	if (drain->to_adopt && drain->any_joined && !pool->stopped) {
 		adopt_threads(drain, drain->to_adopt);
 		drain->to_adopt = 0;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "capture/settings.h"
 #include "recorder/command_line.h"
+#include "target/elf.h"
 #include "target/procfs.h"
 #include "target/task.h"
 
@@ -104,6 +105,22 @@ static int find_tick_signal(pid_t pid)
 	return 0;
 }
 
+void pi_log_read_maps(struct pi_itrace_log *log, struct pi_process *target)
+{
+	pi_process_read_maps(target, false);
+	/* Linux restarts no sequence in translated code, and every one that is stepped. */
+	for (size_t i = 0; i < target->mappings.count && !log->done; i++) {
+		const struct pi_loaded_module *module = target->mappings.items[i].module;
+		if (module && module->elf && pi_elf_has_rseq(module->elf)) {
+			pi_log_note(log, 0,
+				    "The trace ends early: %s has restartable sequences (rseq), "
+				    "which tracing would break.",
+				    module->path);
+			log->done = true;
+		}
+	}
+}
+
 static struct pi_traced_process *add_process(struct pi_itrace_log *log, pid_t pid)
 {
 	PI_CLEANUP(free) struct pi_traced_process *process = calloc(1, sizeof(*process));
@@ -112,7 +129,7 @@ static struct pi_traced_process *add_process(struct pi_itrace_log *log, pid_t pi
 
 	if (!process || !(process->target = pi_process_new(pid, &log->modules)))
 		return NULL;
-	pi_process_read_maps(process->target, false);
+	pi_log_read_maps(log, process->target);
 	process->tick_signal = find_tick_signal(pid);
 	pi_task_status(pid, pid, &status);
 	pi_command_line_of(pid, log->settings.commands, command);

@@ -18,7 +18,7 @@ struct pi_itrace_settings {
 struct pi_traced_process {
 	struct pi_process *target;
 	unsigned threads;
-	int tick_signal; /* of a sampler of ours in it, or 0 */
+	int tick_signal; /* that the user chose for a sampler of ours in it, or 0 */
 };
 
 struct pi_traced_thread {
@@ -57,6 +57,9 @@ PI_DEFINE_CLEANUP(struct pi_itrace_log *, pi_log_free)
 struct pi_traced_thread *pi_log_add_thread(struct pi_itrace_log *log,
 					   struct pi_traced_process *process, pid_t pid, pid_t tid);
 void pi_log_end_thread(struct pi_itrace_log *log, struct pi_traced_thread *thread);
+
+/* Reads the mappings again. If one has code that cannot be traced safely, the log is done. */
+void pi_log_read_maps(struct pi_itrace_log *log, struct pi_process *target);
 
 /* What is known of the process's memory may be out of date from here on. */
 void pi_log_look_again(struct pi_itrace_log *log, struct pi_traced_process *process);

@@ -114,7 +114,7 @@ static void retire(struct pi_stepper *stepper, struct stepped *stepped)
 	if (stepped->call == SYS_rt_sigreturn)
 		pi_log_mark(stepper->log, stepped->thread, PI_FLOW_RESUME);
 	if (stepped->call == SYS_mmap)
-		pi_process_read_maps(stepped->thread->process->target, false);
+		pi_log_read_maps(stepper->log, stepped->thread->process->target);
 }
 
 static void fetch(struct pi_stepper *stepper, struct stepped *stepped, uint64_t pc)
@@ -175,7 +175,7 @@ static uint64_t find_window(struct pi_stepper *stepper, struct pi_process *targe
 {
 	struct pi_symbol symbol;
 
-	pi_process_read_maps(target, false);
+	pi_log_read_maps(stepper->log, target);
 	for (size_t i = 0; i < target->mappings.count; i++) {
 		const struct pi_mapping *mapping = &target->mappings.items[i];
 		if (mapping->module && mapping->module->elf &&

@@ -49,6 +49,9 @@ bool pi_elf_code_range(const struct pi_elf *elf, uint64_t *start, uint64_t *end)
 /* Whether Go's linker made it. */
 bool pi_elf_is_go(const struct pi_elf *elf);
 
+/* Whether it lists restartable sequences, as TCMalloc and librseq do. */
+bool pi_elf_has_rseq(const struct pi_elf *elf);
+
 /* The address of the first byte of an executable mapping that starts at this file offset. */
 bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t *address);
 

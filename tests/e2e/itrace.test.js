@@ -87,6 +87,12 @@ for (const engine of engines) {
     assert.equal(ownCount(paths, 'after_catch') + ownCount(paths, '__cxa_begin_catch'), 0);
   });
 
+  test(`a program with restartable sequences runs untraced, and the user is told [${engine}]`, () => {
+    const { stdout, stderr } = trace(['--engine', engine], [program('restartable')]);
+    assert.equal(stdout, 'restarted\n');
+    assert.match(stderr, /restartable has restartable sequences/);
+  });
+
   test(`a function that never runs is reported [${engine}]`, () => {
     const { status, stderr } = trace(['--engine', engine, '--from', 'absent'], [known, 'loop']);
     assert.equal(status, 0);

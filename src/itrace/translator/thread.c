@@ -166,8 +166,9 @@ void pi_thread_adopt(struct pi_detour *detour)
 	uint64_t mask = pi_set_mask(UINT64_MAX);
 	pi_translator_lock();
 	struct pi_thread *thread = is_tracing() ? claim_region() : NULL;
+	bool is_first = false;
 	if (thread && join(thread)) {
-		if (traced_threads++ == 0)
+		if ((is_first = traced_threads++ == 0))
 			pi_signals_take_over();
 		pi_signals_find_stack(thread, (uintptr_t)detour);
 		thread->pc = detour->pc;
@@ -178,6 +179,9 @@ void pi_thread_adopt(struct pi_detour *detour)
 			thread->owner = 0;
 	}
 	pi_translator_unlock();
+	/* The recorder may find that this program must not be traced. */
+	if (is_first)
+		pi_ring_wait_for_recorder(thread);
 	pi_set_mask(mask);
 }
 

@@ -92,6 +92,11 @@ const char *pi_elf_build_id(const struct pi_elf *elf)
 	return elf->own.build_id;
 }
 
+bool pi_elf_has_rseq(const struct pi_elf *elf)
+{
+	return elf->own.parts[PI_ELF_RSEQ].size > 0;
+}
+
 bool pi_elf_is_go(const struct pi_elf *elf)
 {
 	return elf->own.is_go;

@@ -27,6 +27,7 @@ static const char *const section_names[PI_ELF_PARTS] = {
 	[PI_ELF_PLT_SEC] = ".plt.sec",
 	[PI_ELF_PLT_GOT] = ".plt.got",
 	[PI_ELF_IPLT] = ".iplt",
+	[PI_ELF_RSEQ] = "__rseq_cs",
 };
 
 bool pi_elf_part_entry(struct pi_elf_layout *layout, const struct pi_elf_part *table,

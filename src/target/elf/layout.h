@@ -32,6 +32,7 @@ enum pi_elf_part_name {
 	PI_ELF_PLT_SEC,
 	PI_ELF_PLT_GOT,
 	PI_ELF_IPLT,
+	PI_ELF_RSEQ,
 	PI_ELF_PARTS
 };
 
