@@ -64,7 +64,7 @@ struct pi_itrace_pool {
 	uint64_t pid_namespace;	  /* its inode; the pids of another would mean nothing */
 	pthread_mutex_t recorder; /* robust, and held for as long as the recorder lives */
 	bool follows_threads, follows_processes;
-	int32_t tick_signal; /* of our sampler, or 0 */
+	int32_t tick_signal; /* that the user chose for our sampler, or 0 */
 	uint32_t skip_count;
 	uint32_t slot_count; /* the file ends after the rings of so many */
 	uint32_t owner;	     /* the user who, like root, can open it */
@@ -102,7 +102,10 @@ static inline bool pi_itrace_is_stopped(const struct pi_itrace_pool *pool)
 
 static inline bool pi_is_sampling_tick(const siginfo_t *info, int tick_signal)
 {
-	return info->si_signo == tick_signal &&
+	/* Only our sampler sets a timer for one of the two signals that glibc reserves. */
+	bool is_reserved = info->si_signo == __SIGRTMIN || info->si_signo == __SIGRTMIN + 1;
+
+	return (info->si_signo == tick_signal || is_reserved) &&
 	       (info->si_code == SI_TIMER || info->si_code == POLL_IN || info->si_code == POLL_HUP);
 }
 

@@ -111,6 +111,13 @@ test('only every Nth tick of the sampler reaches a traced thread', () => {
   assert.ok(tenth > 0 && tenth <= all / 3, `${all} and ${tenth}`);
 });
 
+test('a sampled thread that keeps reading the clock survives its trace', () => {
+  for (let i = 0; i < 4; i++) {
+    const file = traced('Skip=0 Thread watch=100 On watch=100 Off', [pinspect, 'record', '--engine', 'timer', '--']);
+    assert.ok(workOf(file).own >= 1000);
+  }
+});
+
 for (const jdk of jdks) {
   for (const choice of ['thread', 'current']) {
     test(`a compiled method with a fault and a safepoint has a named trace [${choice}, ${jdk.name}]`, () => {

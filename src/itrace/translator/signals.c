@@ -305,6 +305,9 @@ const void *pi_signal_route(int number, siginfo_t *info, ucontext_t *context)
 			return deliver(thread, number, info, context);
 	} else if (recover_at_gate(thread, context)) {
 		pi_take_turn(thread, info);
+		/* A held tick of a real-time signal comes back by a stand-in. */
+		if (pi_is_sampling_tick(info, pool->tick_signal))
+			thread->tick_held = false;
 		return deliver(thread, number, info, context);
 	}
 	return hold(thread, number, info, context);

@@ -96,6 +96,20 @@ SEPARATE int burn(long milliseconds)
 	return 0;
 }
 
+/* The sampler traps the system calls of a thread that does this. */
+static int watch_clock(long milliseconds)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	do {
+		own_work();
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	} while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 <
+		 milliseconds);
+	return 0;
+}
+
 static void *serve_request(void *failed)
 {
 	*(int *)failed = ITraceEnableThread() || ITraceOn();
@@ -161,6 +175,7 @@ static int call(char *word)
 	ON("Skip", ITraceSetSkipCount(n[0]));
 	ON("work", (own_work(), 0));
 	ON("burn", burn(n[0]));
+	ON("watch", watch_clock(n[0]));
 	ON("helper", start_helper());
 	ON("join", write(wake[1], "", 1) != 1 || pthread_join(helper, NULL));
 	ON("child", start_child(&children[child_count++]));
