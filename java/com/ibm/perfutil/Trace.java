@@ -347,7 +347,8 @@ public final class Trace {
     public static native int ItraceDisable();
 
     /**
-     * Traces the instructions of what is enabled. This process is translated; others are stepped.
+     * Traces the instructions of what is enabled. This process is translated. Others are
+     * stepped, but only with {@code PINSPECT_ITRACE_ENGINE=step} in the environment.
      *
      * @return {@link #SUCCESS} or an error
      */
