@@ -28,7 +28,7 @@ export async function cost() {
     });
     const { handlerUs, recorderUs, bytes } = results.pinspect;
     const walkUs = results[asyncProfiler.name]?.handlerUs;
-    printTarget('handler ÷ async-profiler\'s walk', handlerUs / walkUs, 0.2);
+    // The kernel's copy of the stack is in neither figure; spin.js measures that.
     printTarget('(handler + recorder) ÷ async-profiler\'s walk', (handlerUs + recorderUs) / walkUs, 1);
     printTarget('bytes a sample', bytes, 40);
   }

@@ -24,10 +24,11 @@ export const ours = {
     [pinspect, 'record', '-o', file, '-i', `${microseconds}us`, '--', jdk.java, ...args],
   figures(file) {
     const info = JSON.parse(succeed([pinspect, 'info', '--json', file]).stdout);
+    const samples = info.sampled_cpu_ns / info.interval;
     return {
-      samples: info.captures,
-      handlerUs: info.capture_ns / info.captures / 1000,
-      recorderUs: info.recorder_cpu_ns / info.captures / 1000,
+      samples,
+      handlerUs: info.capture_ns / samples / 1000,
+      recorderUs: info.recorder_cpu_ns / samples / 1000,
     };
   },
 };

@@ -87,7 +87,6 @@ export async function rotation() {
     'program': ({ kept }) => 100 * kept.kernel_cpu_ns / kept.duration_ns,
     'recorder': (r) => r.recorder,
     'in the program': (r) => r.handler,
-    'µs a stack there': (r) => r.handler * r.kept.duration_ns / r.kept.captures / 1e5,
     'samples lost': ({ kept }) => kept.lost,
   });
   for (const [figure, title] of Object.entries(figures)) {
