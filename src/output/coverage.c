@@ -22,9 +22,10 @@ static const char *const explanations[PI_UNSEEN_CAUSES] = {
 	[PI_UNSEEN_THROTTLED] =
 		"the kernel throttled sampling; use a longer interval (-i), or raise "
 		"kernel.perf_event_max_sample_rate",
-	[PI_UNSEEN_NO_SAMPLER] = "the timer engine cannot enter static or Go programs, or those "
-				 "whose environment was cleared; allow perf_event, and use the "
-				 "default engine",
+	[PI_UNSEEN_NO_SAMPLER] =
+		"the timer engine cannot enter static or Go programs, or those "
+		"whose environment was cleared or whose seccomp filter forbids it; "
+		"allow perf_event, and use the default engine",
 };
 
 static const char timer_explanation[] =

@@ -4,6 +4,7 @@
 #include "recorder/recipe.h"
 
 #define DEEP_COPY ((size_t)60 << 10)
+#define MANY_CUT_STACKS 100
 
 void pi_recorder_add_unwound(struct pi_recorder *recorder, struct pi_record *record)
 {
@@ -46,6 +47,7 @@ void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_subject
 		.sample.weight = sample->weight,
 	};
 	pi_subject_announce(recorder, subject, record.tid, sample->thread_name, sample->time_ns);
+	pi_unseen_take_sample(recorder, &record);
 	record.sample.status = pi_unwind(pi_subject_process(recorder, subject), sample->regs,
 					 &sample->stack, &recorder->frames)
 				       .status;
@@ -73,14 +75,22 @@ static void add_truncated(struct pi_recorder *recorder, struct pi_subject *subje
 			  struct pi_record *record)
 {
 	size_t certain = recorder->frames.count;
+	bool is_deep = sample->sample.stack.pieces[0].size > DEEP_COPY;
 
 	/* Not for a page that was never touched, which the first reading of the stack mends. */
-	if (sample->sample.stack.pieces[0].size > DEEP_COPY ||
-	    pi_process_hotspot_at(subject->process, unwound->last.r[PI_PC]))
+	if (is_deep || pi_process_hotspot_at(subject->process, unwound->last.r[PI_PC]))
 		pi_thread_help_begin(recorder, subject, sample->tid);
 	enum pi_callers finish = pi_live_stack_finish(recorder, subject, sample, unwound);
 	if (finish != PI_CALLERS_UNKNOWN)
 		record->sample.status = PI_STACK_WHOLE;
+	else if (is_deep && !subject->link && !recorder->plan.attached &&
+		 ++subject->cut_stacks == MANY_CUT_STACKS)
+		pi_recorder_note(
+			recorder, subject->pid,
+			"Process %d (%s) has stacks that are deeper than the kernel copies "
+			"and change too fast to be read, so they are truncated. --engine "
+			"timer copies up to 2 MB.",
+			subject->pid, subject->name);
 	if (finish != PI_CALLERS_TENTATIVE ||
 	    !pi_tentative_hold(recorder, (struct pi_tentative_sample){
 						 .record = *record,
@@ -123,6 +133,7 @@ void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subjec
 		return;
 	}
 	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
+	pi_unseen_take_sample(recorder, &record);
 	if (sample->sample.kernel_depth == 0)
 		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
 	if (unwound.status == PI_STACK_TRUNCATED)

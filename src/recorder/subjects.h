@@ -26,6 +26,7 @@ struct pi_subject {
 	bool found_running; /* and its mappings have not been read yet */
 	bool listed;	    /* its threads are on the roster */
 	uint64_t thread_links;
+	uint64_t cut_stacks; /* deep ones, which stayed truncated */
 	uint64_t cpu_ns, written_cpu_ns;
 	uint64_t first_cpu_ns; /* used before we came */
 	uint64_t maps_read_ns, looked_for_jvm_ns;

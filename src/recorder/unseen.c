@@ -36,14 +36,18 @@ void pi_unseen_init(struct pi_recorder *recorder)
 	}
 }
 
-void pi_unseen_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
+void pi_unseen_take_sample(struct pi_recorder *recorder, const struct pi_record *sample)
 {
-	if ((int)sample->sample.event != recorder->unseen.event)
-		return;
-	pi_coverage_add(&recorder->totals.coverage, sample->sample.unseen, sample->sample.weight);
-	if (sample->sample.unseen == PI_SEEN)
+	if ((int)sample->sample.event == recorder->unseen.event)
 		pi_ledger_add_samples(&recorder->unseen.ledger, (pid_t)sample->pid,
 				      sample->sample.weight);
+}
+
+void pi_unseen_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
+{
+	if ((int)sample->sample.event == recorder->unseen.event)
+		pi_coverage_add(&recorder->totals.coverage, sample->sample.unseen,
+				sample->sample.weight);
 }
 
 void pi_unseen_lose(struct pi_recorder *recorder, uint32_t event, uint64_t weight)
@@ -258,10 +262,8 @@ void pi_unseen_fill(struct pi_recorder *recorder, enum pi_occasion occasion)
 {
 	struct pi_unseen *unseen = &recorder->unseen;
 	struct pi_ledger *ledger = &unseen->ledger;
-	/* The kernel tells of a loss with the next sample, and that names the cause. Samples that
-	 * are held back are not missing. */
-	bool waits = occasion == PI_FLUSH &&
-		     (unseen->awaits_losses || recorder->live_stacks.tentative.samples.count > 0);
+	/* The kernel tells of a loss with the next sample, and that names the cause. */
+	bool waits = occasion == PI_FLUSH && unseen->awaits_losses;
 
 	unseen->awaits_losses = false;
 	pi_unseen_count(recorder);

@@ -18,6 +18,9 @@ struct pi_unseen {
 
 void pi_unseen_init(struct pi_recorder *recorder);
 
+/* Call it as soon as a sample is taken, since it may be held back before it is added. */
+void pi_unseen_take_sample(struct pi_recorder *recorder, const struct pi_record *sample);
+
 /* Each takes the samples and losses of any event. */
 void pi_unseen_add_sample(struct pi_recorder *recorder, const struct pi_record *sample);
 void pi_unseen_lose(struct pi_recorder *recorder, uint32_t event, uint64_t weight);

@@ -60,6 +60,7 @@ for (const scenario of ['quick-turns', 'slow-turns', 'turns-and-pauses']) {
     const wrong = [...profile.stacks('first', 'under_second'), ...profile.stacks('second', 'under_first')];
     assert.ok(profile.total('under_first') > 200 && profile.total('under_second') > 200);
     assert.equal(weightOf(wrong.filter(isWhole)), 0, profile.describe(wrong));
+    if (scenario === 'quick-turns') assert.match(profile.read('info'), /--engine\s+timer/);
   });
 }
 

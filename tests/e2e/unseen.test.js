@@ -111,6 +111,11 @@ for (const scenario of ['threads', 'server']) {
   });
 }
 
+test('samples that wait for their callers are not also a gap', needsUserMode, () => {
+  const profile = recordAsNobody('deep_callers', 'buffer');
+  assertNear(profile.total() * 1e6 / profile.info().kernel_cpu_ns, 1, 0.1, 'shown over counted time');
+});
+
 testEngines('workers that are born while the recorder is stopped are sampled', (engine) => {
   const profile = record({ engine }, [program('short_lives'), 'late_workers']);
   profile.assertTimes(profile.truth);
