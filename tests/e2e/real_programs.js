@@ -44,11 +44,15 @@ export function recordWorkload(settings, jdk, name, flags) {
 // files have no names for those.
 const firstFrame = /^(_start$|java\+|_dl_|ld-linux|libc\.so|_*clone|thread_start)/;
 
+// A thread that has given up its memory has no user stack any more.
+const startsRight = ({ names }) => firstFrame.test(names[0]) || names.includes('do_exit');
+
 /** At most 0.2 % of the samples are lost or miss their thread's first frame, marked or not. */
 function assertWholeStacks(profiles) {
   const lost = sum(profiles.map((profile) => profile.info().lost));
-  const stacks = profiles.flatMap((profile) => profile.stacks());
-  const bad = stacks.filter((stack) => !isWhole(stack) || !firstFrame.test(stack.names[0]));
+  const stacks = profiles.flatMap((profile) => profile.stacks())
+    .filter(({ names }) => names.at(-1) !== '[not sampled]');
+  const bad = stacks.filter((stack) => !isWhole(stack) || !startsRight(stack));
   const all = weightOf(stacks) + lost;
   assert.ok(all > 0 && weightOf(bad) + lost <= 0.002 * all,
     `of ${all} samples, ${lost} are lost and ${weightOf(bad)} not whole${profiles[0].describe(bad)}`);

@@ -52,7 +52,10 @@ function assertPartsAddUp(profile) {
   const infos = parts.map((part) => part.info());
   const whole = profile.info();
   assert.ok(parts.length >= 2 && whole.complete && infos.every(({ complete }) => complete));
-  for (const total of ['samples', 'lost', 'kernel_cpu_ns', 'capture_ns', 'recorder_cpu_ns'])
+  // What is live is a state: the latest file's stands for all.
+  const samplesOf = ({ events }) => sum(events.filter(({ name }) => name !== 'live').map(({ samples }) => samples));
+  assert.equal(sum(infos.map(samplesOf)), samplesOf(whole), 'samples');
+  for (const total of ['lost', 'kernel_cpu_ns', 'capture_ns', 'recorder_cpu_ns'])
     assert.equal(sum(infos.map((info) => info[total] ?? 0)), whole[total], total);
   for (const [i, info] of infos.entries()) {
     assert.ok(i === 0 || info.start_realtime_ns > infos[i - 1].start_realtime_ns);
