@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "itrace/tracer.h"
@@ -125,6 +126,9 @@ static int launch(struct job *job, struct pi_err *err)
 		pi_child_cancel(&job->child);
 		return rc;
 	}
+	/* A signal before exec stops a seized child, and pi_child_release() would wait for ever. */
+	if (!job->translates && send(job->child.gate, "", 1, MSG_NOSIGNAL) == 1)
+		pi_stepper_await_exec(job->child.pid);
 	if ((rc = pi_child_release(&job->child)) < 0) {
 		job->outcome->result.exec_error = -rc;
 		return pi_fail(err, -rc, "cannot run %s: %s", job->session->command[0],

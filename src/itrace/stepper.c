@@ -493,6 +493,15 @@ int pi_stepper_attach(struct pi_stepper *stepper, pid_t pid, pid_t tid, enum pi_
 	return 0;
 }
 
+void pi_stepper_await_exec(pid_t pid)
+{
+	siginfo_t info;
+
+	while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT) == 0 &&
+	       info.si_code == CLD_TRAPPED && info.si_status >> 8 != PTRACE_EVENT_EXEC)
+		ptrace(PTRACE_CONT, pid, 0, info.si_status >> 8 ? 0L : (long)info.si_status);
+}
+
 /* A first thread that has ended reports nothing until the others have. */
 static void drop_the_dead(struct pi_stepper *stepper)
 {

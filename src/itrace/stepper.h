@@ -27,6 +27,9 @@ enum pi_stepped_part {
 PI_MUST_CHECK int pi_stepper_attach(struct pi_stepper *stepper, pid_t pid, pid_t tid,
 				    enum pi_stepped_part part, struct pi_err *err);
 
+/* For PI_STEP_AFTER_EXEC: passes signals on until the child has called exec or has ended. */
+void pi_stepper_await_exec(pid_t pid);
+
 /* Steps for a moment. A signal whose handler does not restart calls ends any wait. */
 void pi_stepper_round(struct pi_stepper *stepper);
 

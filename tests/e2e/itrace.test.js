@@ -344,6 +344,17 @@ test('Ctrl-C before the command starts ends the run', async () => {
   }
 });
 
+test('Ctrl-C is heeded at any moment of the start', async () => {
+  for (let i = 0; i < 60; i++) {
+    const child = spawn(pinspect, ['record', '-e', 'itrace', '--engine', engines[i % 2], '--', 'sleep', '20'],
+      { cwd: newFolder(), detached: true, stdio: 'ignore', timeout: 30_000, killSignal: 'SIGKILL' });
+    const closed = once(child, 'close');
+    await sleep(i / 4);
+    process.kill(-child.pid, 'SIGINT');
+    assert.deepEqual(await closed, [null, 'SIGINT']);
+  }
+});
+
 test('a tracing process that dies before the command starts is a failure', async () => {
   const { tracer, end } = await startHeldUp();
   process.kill(tracer, 'SIGKILL');
