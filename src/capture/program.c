@@ -135,7 +135,8 @@ static bool needs_libjli(int fd, const Elf64_Ehdr *header)
 	uint64_t strings = 0;
 
 	if (!find_segment(fd, header, PT_DYNAMIC, 0, &segment) ||
-	    pread(fd, entries, PI_MIN(sizeof(entries), segment.p_filesz), (off_t)segment.p_offset) < 0)
+	    pread(fd, entries, PI_MIN(sizeof(entries), segment.p_filesz), (off_t)segment.p_offset) <
+		    0)
 		return false;
 	for (size_t i = 0; i < PI_COUNT(entries); i++)
 		strings = entries[i].d_tag == DT_STRTAB ? entries[i].d_un.d_ptr : strings;
@@ -145,7 +146,8 @@ static bool needs_libjli(int fd, const Elf64_Ehdr *header)
 	for (size_t i = 0; i < PI_COUNT(entries); i++) {
 		char name[sizeof(LAUNCHER_LIBRARY)];
 		if (entries[i].d_tag == DT_NEEDED &&
-		    pread(fd, name, sizeof(name), (off_t)(strings + entries[i].d_un.d_val)) == sizeof(name) &&
+		    pread(fd, name, sizeof(name), (off_t)(strings + entries[i].d_un.d_val)) ==
+			    sizeof(name) &&
 		    memcmp(name, LAUNCHER_LIBRARY, sizeof(name)) == 0)
 			return true;
 	}

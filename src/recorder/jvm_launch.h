@@ -1,6 +1,6 @@
 /*
- * jvm_launch.h: gives the agent of alloc, lock and calls to each JVM that the command starts, through
- * capture/jvm_hook/, and names those that went without it.
+ * jvm_launch.h: gives the agent of alloc, lock and calls to each JVM that the command starts,
+ * through capture/jvm_hook/, and names those that went without it.
  */
 #ifndef PI_JVM_LAUNCH_H
 #define PI_JVM_LAUNCH_H

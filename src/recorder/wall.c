@@ -50,9 +50,11 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 		draw_credits(recorder, &(member = &stranger)->wall);
 
 	struct pi_wall_thread *thread = &member->wall;
-	/* The event's clock also runs for part of each context switch, which is in the waits too. */
+	/* The event's clock also runs for part of each context switch, which is in the waits too.
+	 */
 	if (thread->turns.activity == PI_ON_CPU && sample->time_ns > thread->turns.spent_until_ns) {
-		int64_t room = thread->running_owed_ns + SLACK * (int64_t)recorder->roster.cpu_period_ns +
+		int64_t room = thread->running_owed_ns +
+			       SLACK * (int64_t)recorder->roster.cpu_period_ns +
 			       (int64_t)(sample->time_ns - thread->turns.spent_until_ns);
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}

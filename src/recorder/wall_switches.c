@@ -117,7 +117,8 @@ static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns)
 	int octave = 63 - __builtin_clzll(length_ns | FINER);
 	uint64_t step = length_ns >> (octave - __builtin_ctz(FINER)) & (FINER - 1);
 
-	return (uint16_t)((uint64_t)octave * FINER + step + (turns->activity == PI_PREEMPTED ? 1000 : 0));
+	return (uint16_t)((uint64_t)octave * FINER + step +
+			  (turns->activity == PI_PREEMPTED ? 1000 : 0));
 }
 
 /* The stack for a wait of this class that ends now, or NULL. Takes note of one that was seen. */
@@ -144,7 +145,8 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		return thread->stack;
 	}
 	pi_roster_want_detail(&recorder->roster, length_ns);
-	if (twin->stack && twin->key == key && length_ns < LONG_WAIT_NS && end_ns - twin->seen_ns < STAND_IN_NS / 4) {
+	if (twin->stack && twin->key == key && length_ns < LONG_WAIT_NS &&
+	    end_ns - twin->seen_ns < STAND_IN_NS / 4) {
 		thread->state = twin->state;
 		return twin->stack;
 	}
@@ -240,10 +242,12 @@ static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
 		thread->state = poll.is_blocked ? poll.state : poll.stack->state;
 	}
 	if (turns->activity == PI_PREEMPTED && !thread->stack)
-		thread->stack = poll.stack
-					?: poll.near && !recorder->plan.kernel_mode && !pi_wall_poll_is_in_own_code(&thread->memory, &poll)
-					   ? poll.near
-					   : &in_own_code;
+		thread->stack =
+			poll.stack
+				?: poll.near && !recorder->plan.kernel_mode &&
+					   !pi_wall_poll_is_in_own_code(&thread->memory, &poll)
+				   ? poll.near
+				   : &in_own_code;
 	if (turns->activity == PI_BLOCKED || turns->activity == PI_UNHEARD ||
 	    recorder->plan.kernel_mode)
 		return;
@@ -327,7 +331,8 @@ void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 
 	if (!arrives && turns->next_stack &&
 	    record->time_ns - turns->next_stack_ns < SAME_SWITCH_NS) {
-		/* Copying the stack has delayed the switch, which would make the wait seem shorter. */
+		/* Copying the stack has delayed the switch, which would make the wait seem shorter.
+		 */
 		turns->since_ns = turns->next_stack_ns;
 		thread->stack = turns->next_stack;
 		thread->state = turns->next_stack->state;

@@ -38,7 +38,8 @@ static int64_t end_rest(struct pi_recorder *recorder, struct pi_member *member,
 }
 
 static void spend_blocked(struct pi_recorder *recorder, struct pi_member *member,
-			  const struct pi_look *look, const struct pi_wall_stack *stack, uint8_t state)
+			  const struct pi_look *look, const struct pi_wall_stack *stack,
+			  uint8_t state)
 {
 	struct pi_wall_totals *totals = &member->wall.totals;
 	uint64_t owed = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);

@@ -56,7 +56,7 @@ static void call_kernel(int number)
 static void then_waits(void)
 {
 	struct sigaction action = { .sa_handler = call_kernel }, seen;
-	for (double ms = 40; ms < 300; ms *= 2) {
+	for (int ms = 40; ms < 300; ms *= 2) {
 		for (double start = cpu_ms(); cpu_ms() - start < ms;)
 			second(now_ms() + 0.5);
 		CHECK(poll(NULL, 0, 6) == 0);

@@ -105,7 +105,8 @@ static int call_exec(const struct launch *launch, char *const envp[])
 		return (launch->how == EXECVPE ? next.execvpe : next.execve)(launch->path,
 									     launch->argv, envp);
 	if (next.execveat)
-		return next.execveat(launch->dirfd, launch->path, launch->argv, envp, launch->flags);
+		return next.execveat(launch->dirfd, launch->path, launch->argv, envp,
+				     launch->flags);
 	errno = (int)-pi_syscall(SYS_execveat, launch->dirfd, launch->path, launch->argv, envp,
 				 launch->flags);
 	return -1;
@@ -231,7 +232,8 @@ static void before_shell(void)
 {
 	find_next();
 
-	char *preload = library_path && environ ? environ[find_variable(environ, "LD_PRELOAD")] : NULL;
+	char *preload =
+		library_path && environ ? environ[find_variable(environ, "LD_PRELOAD")] : NULL;
 	if (find_us(preload) && !is_library_in_reach())
 		cut_us_out(preload);
 }

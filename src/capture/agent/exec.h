@@ -10,7 +10,8 @@
 /* Any function may be NULL. They also run in children of vfork(). */
 struct pi_exec_policy {
 	bool suits_go;
-	/* If set, a Java launcher gets the library and this variable even where they were taken out. */
+	/* If set, a Java launcher gets the library and this variable even where they were taken
+	 * out. */
 	const char *variable_for_java;
 	/* If so, no file is looked at, and the next program does not get the library. */
 	bool (*is_sandboxed)(void);
