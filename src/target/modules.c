@@ -12,7 +12,6 @@
 
 #define MEMORY_BUDGET ((size_t)20 << 20)
 #define MAX_UNUSED 128
-#define DELETED " (deleted)"
 
 static void forget_sites(struct pi_loaded_module *module)
 {
@@ -89,9 +88,8 @@ static struct pi_loaded_module *add_module(struct pi_modules *modules,
 
 	if (!module)
 		return NULL;
-	if (length > strlen(DELETED) &&
-	    strcmp(mapping->path + length - strlen(DELETED), DELETED) == 0)
-		length -= strlen(DELETED);
+	if (pi_mapping_is_deleted(mapping))
+		length -= strlen(PI_DELETED);
 	module->path = strndup(mapping->path, length);
 	module->device = mapping->device;
 	module->inode = mapping->inode;

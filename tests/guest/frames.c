@@ -138,6 +138,8 @@ FRAME void run_pathless(void)
 	while (cpu_ms() - start < 300)
 		plugin(1);
 	print_truth("run_pathless", cpu_ms() - start);
+	/* The emulated recorder may still be busy with its first files, and must find us alive. */
+	usleep(700000);
 }
 
 int main(int argc, char **argv)
