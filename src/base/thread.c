@@ -34,6 +34,8 @@ void pi_thread_wake_promptly(void)
 	/* A seccomp filter may kill for these calls. */
 	if (prctl(PR_GET_SECCOMP) != 0)
 		return;
+	/* Slack would let other threads' timers choose the moment. */
+	prctl(PR_SET_TIMERSLACK, 1L);
 	/* From Linux 6.12 on, a short slice runs sooner, and gets no more time for that. */
 	if (syscall(SYS_sched_getattr, 0, &own, sizeof(own), 0) == 0 && own.policy == SCHED_OTHER) {
 		own.slice_ns = SHORTEST_SLICE_NS;

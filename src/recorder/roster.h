@@ -59,6 +59,7 @@ struct pi_roster {
 	uint64_t cpu_period_ns;	  /* of the samples that give wall its running time */
 	uint64_t detail_until_ns; /* while ticks come faster */
 	uint64_t detailed_ticks;  /* so far */
+	uint64_t pooled_polls;	  /* by wall_totals.c */
 	uint64_t all_looked_ns;	  /* the last tick that took in resting threads */
 	struct pi_wall_stacks stacks;
 	pi_stack_copy stack_copy;

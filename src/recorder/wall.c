@@ -59,6 +59,8 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}
 	pi_wall_poll_hear_sample(&thread->memory, &stack);
+	if (!recorder->watch.turns)
+		pi_wall_totals_hear_sample(thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
 	thread->turns.sampled_ns += (double)ns;
 	pi_wall_spend(recorder, member, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
@@ -106,5 +108,9 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 	thread->rests = false;
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		thread->memory.sites[i].stack = NULL;
+	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
+		thread->queued_ns += thread->totals.queued[i].ns;
+		thread->totals.queued[i] = (struct pi_queued){ 0 };
+	}
 	pi_wall_turns_forget_stacks(&thread->turns);
 }

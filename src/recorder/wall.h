@@ -38,10 +38,21 @@ struct pi_wall_turns {
 	const struct pi_wall_stack *last_call, *last_near;
 };
 
+#define PI_QUEUED_PLACES 8
+
+/* Time in which a thread waited for a CPU, somewhere under the callers of `near`. */
+struct pi_queued {
+	const struct pi_wall_stack *near;
+	uint64_t ns;
+};
+
 /* What wall_totals.c knows of it. */
 struct pi_wall_totals {
 	int64_t blocked_owed_ns;
 	uint64_t runnable_owed_ns;
+	double recent_ns, recent_turns;
+	struct pi_unblocked own_code;
+	struct pi_queued queued[PI_QUEUED_PLACES];
 	uint64_t rested_until_ns, rested_ns; /* the first is spent, and the second follows it */
 };
 
@@ -88,6 +99,8 @@ void pi_wall_turns_forget_stacks(struct pi_wall_turns *turns);
 
 /* wall_totals.c */
 
+void pi_wall_totals_hear_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
+				uint64_t ns);
 void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
 			 const struct pi_look *look);
 void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);

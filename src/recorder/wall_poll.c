@@ -143,7 +143,7 @@ bool pi_wall_poll(struct pi_recorder *recorder, struct pi_member *member, struct
 	if (rc == -EPERM) {
 		subject->process->memory.error = EPERM;
 	} else if (regs.r[PI_SP]) {
-		poll->site = (struct pi_wait_site){ regs.r[PI_SP], regs.r[PI_PC], NULL };
+		poll->site = (struct pi_wait_site){ .sp = regs.r[PI_SP], .pc = regs.r[PI_PC] };
 		walked = unwind_blocked(recorder, subject, memory, poll);
 	}
 
@@ -176,8 +176,13 @@ void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_poll *p
 	while (at + 1 < PI_WAIT_SITES &&
 	       (memory->sites[at].sp != poll->site.sp || memory->sites[at].pc != poll->site.pc))
 		at++;
+
+	struct pi_wait_site site =
+		memory->sites[at].sp == poll->site.sp ? memory->sites[at] : poll->site;
+	site.pc = poll->site.pc;
+	site.stack = poll->stack;
 	memmove(memory->sites + 1, memory->sites, at * sizeof(*memory->sites));
-	memory->sites[0] = (struct pi_wait_site){ poll->site.sp, poll->site.pc, poll->stack };
+	memory->sites[0] = site;
 }
 
 void pi_wall_poll_hear_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample)

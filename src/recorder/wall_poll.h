@@ -13,9 +13,15 @@
 #define PI_WAIT_SITES 4
 #define PI_OWN_CALLS 16
 
+/* Recent time in one place: for which polls found a thread there, and for which it ran there. */
+struct pi_unblocked {
+	double polled_ns, ran_ns;
+};
+
 struct pi_wait_site {
 	uint64_t sp, pc;
 	const struct pi_wall_stack *stack; /* the latest there, or NULL */
+	struct pi_unblocked unblocked;
 };
 
 /* Zeroed, it knows nothing of its thread. */

@@ -66,9 +66,9 @@ testAllEngines('wall and sched split the time as the threads did, and wake none'
 });
 
 /** Each step of known_waits has its share of the thread's time by the program's own clock. */
-function assertWaits(steps, { user, seconds = 4, rivals = 0 }) {
+function assertWaits(steps, { user, seconds = 4, rivals = 0, engine, tolerance = 0.03 }) {
   const cwd = publicFolder('known_waits', 'spin');
-  const profile = new Profile({ event: 'wall', interval: '10ms' });
+  const profile = new Profile({ engine, event: 'wall', interval: '10ms' });
   chmodSync(dirname(profile.file), 0o777);
   // All on one CPU, where the rivals keep it waiting and the other tests are left alone.
   const cpu = /^Cpus_allowed_list:\s*(\d+)/m.exec(readFileSync('/proc/self/status', 'utf8'))[1];
@@ -80,7 +80,8 @@ function assertWaits(steps, { user, seconds = 4, rivals = 0 }) {
   const all = sum(truth.map(([, ms]) => ms));
   assert.equal(truth.length, steps.length);
   for (const [frame, ms] of truth)
-    assertNear(WALL_MS * weightOf(profile.stacks('main', frame)) / all, ms / all, 0.03, `share of ${frame}${profile.describe()}\n`);
+    assertNear(WALL_MS * weightOf(profile.stacks('main', frame)) / all, ms / all, tolerance, `share of ${frame}${profile.describe()}\n`);
+  return profile;
 }
 
 for (const [who, options] of [['root', needsKernel], ['an ordinary user', { ...needsPerf, ...needsRoot }]]) {
@@ -93,6 +94,11 @@ for (const [who, options] of [['root', needsKernel], ['an ordinary user', { ...n
     assertWaits(['sleep:500:2', 'compute:100', 'sleep:30000'], { user, seconds: 3, rivals: 2 });
   });
 }
+
+test('without perf_event, short waits keep most of their time, and a note says how it is known', () => {
+  const profile = assertWaits(['sleep:50:50', 'futex:5000'], { engine: 'timer', seconds: 3, tolerance: 0.1 });
+  assert.match(profile.read('info'), /shared\s+out\s+by\s+polling/);
+});
 
 testAllEngines('wall cuts no wait short', (engine) => {
   const profile = record({ engine, options: ['-e', 'cpu,wall', '-i', 'wall=1ms'] }, [program('waits')]);
