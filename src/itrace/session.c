@@ -165,6 +165,15 @@ static bool has_ended(struct job *job)
 	return job->outcome->command_ended = stepper->command_ended;
 }
 
+static const char *why_untranslated(struct job *job)
+{
+	if (!has_ended(job))
+		return "The recording ended before the command had started the translator.";
+	if (WIFSIGNALED(job->outcome->result.wait_status))
+		return "A signal ended the command before any of it was traced.";
+	return "The command did not start the translator; --engine step needs none.";
+}
+
 static void trace(struct job *job)
 {
 	const struct pi_session_options *session = job->session;
@@ -177,8 +186,7 @@ static void trace(struct job *job)
 	       (rc = pi_tracer_round(&job->tracer, &err)) > 0)
 		continue;
 	if (job->translates && !job->tracer.drain->any_joined)
-		pi_log_note(log, 0,
-			    "The command did not start the translator; --engine step needs none.");
+		pi_log_note(log, 0, "%s", why_untranslated(job));
 	pi_tracer_end(&job->tracer);
 
 	bool ended = has_ended(job) && session->command;
