@@ -28,6 +28,8 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 		pi_cli_message(
 			"%" PRIu64 " JVM%s ran " PI_WITHOUT_AGENT "; 'pinspect info' says why",
 			totals->jvms_without_agent, totals->jvms_without_agent > 1 ? "s" : "");
+	if (totals->lacks_allocations)
+		pi_cli_message("a JVM's allocations were not sampled; " PI_ALLOCATIONS_NEED);
 	if (totals->calls > 0)
 		pi_cli_message("%" PRIu64 " calls written to %s", totals->calls, path);
 	if (totals->calls > 0 && totals->samples + totals->lost + totals->traced == 0)

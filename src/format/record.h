@@ -93,6 +93,9 @@ enum pi_unit {
 /* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */
 #define PI_WITHOUT_AGENT "without our agent"
 
+/* Words of the note on a JVM that cannot sample allocations. */
+#define PI_ALLOCATIONS_NEED "that needs JDK 11 or later, and no other agent that samples them"
+
 /* Events of that unit, which give hook, syscall, page fault and mapping records. */
 #define PI_HOOKS_EVENT "hooks"
 #define PI_SYSCALLS_EVENT "syscalls"

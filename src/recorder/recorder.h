@@ -28,6 +28,7 @@ struct pi_totals {
 	/* Of a command, if an event needs the agent. */
 	uint64_t jvms_with_agent, jvms_without_agent;
 	bool lacks_jvm;
+	bool lacks_allocations; /* of a JVM that cannot sample them */
 };
 
 /* Something that waits its turn in a round. */

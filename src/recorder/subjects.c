@@ -266,8 +266,7 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_subject *subj
 		("it blocks and uses the sampling signal, which ended sampling in some threads; "
 		 "choose another with --signal"),
 		"sampling ended when it set a handler for our signal; choose another with --signal",
-		"its allocations were not sampled; that needs JDK 11 or later, and no other agent "
-		"that samples them",
+		("its allocations were not sampled; " PI_ALLOCATIONS_NEED),
 		"its waits for locks were not all sampled, since the JVM refused what that needs",
 		"live is too low, since only a million sampled objects are followed; choose a "
 		"longer interval",
@@ -298,6 +297,7 @@ static void account_link(struct pi_recorder *recorder, struct pi_subject *subjec
 				 growth(&seen->lost[at], pool->lost[at]));
 	report_trouble(recorder, subject, trouble & ~seen->trouble);
 	seen->trouble |= trouble;
+	recorder->totals.lacks_allocations |= (trouble & PI_TROUBLE_NO_ALLOCATIONS) != 0;
 	growth(&subject->cpu_ns, growth(&seen->final_cpu_ns, pool->final_cpu_ns));
 }
 
