@@ -149,6 +149,7 @@ static void put_node(struct pass *pass, const struct pi_call_tree *tree, struct 
 		pi_call_amounts(setup, &visit, amounts, removed);
 		ns = PI_MAX(pi_call_time(setup, amounts), sent[1]) - sent[1];
 		sent[1] += ns;
+		pass->changes->timed_calls += node->method & PI_TALLIED ? 0 : calls;
 		pass->kept_ns += sent[1];
 		pass->removed_ns += pi_call_time(setup, removed);
 	}
@@ -181,17 +182,34 @@ static void put_note(void *changes, const char *text)
 	pi_call_changes_mark(changes, PI_CHANGE_NOTE, text);
 }
 
+static uint64_t probe_ns(const struct pi_call_setup *setup, uint64_t calls)
+{
+	uint64_t amounts[PI_SOURCES];
+
+	for (int i = 0; i < PI_SOURCES; i++)
+		amounts[i] =
+			(uint64_t)((double)calls * (setup->costs[i].inner + setup->costs[i].outer));
+	return pi_call_time(setup, amounts);
+}
+
 static void put_notes(struct pass *pass)
 {
 	struct pi_call_changes *changes = pass->changes;
 	unsigned sources = pass->profile->setup->sources;
 	char text[160];
 
-	snprintf(text, sizeof(text),
-		 "Calibration subtracted %" PRIu64 " ms of probes, and left %" PRIu64 " ms of %s.",
-		 pass->removed_ns / PI_MS, pass->kept_ns / PI_MS,
-		 sources & PI_FROM(CPU_NS) ? "CPU time" : "time by the clock");
-	if (sources && pass->is_last)
+	/* Only the last pass sees every node, and so knows the sums. */
+	if (pass->is_last)
+		snprintf(text, sizeof(text),
+			 "Calibration subtracted %" PRIu64 " ms of probes, and left %" PRIu64
+			 " ms of %s in the whole run.",
+			 pass->removed_ns / PI_MS, pass->kept_ns / PI_MS,
+			 sources & PI_FROM(CPU_NS) ? "CPU time" : "time by the clock");
+	else if (sources)
+		snprintf(text, sizeof(text),
+			 "Calibration subtracted %" PRIu64 " ns of probes for each timed call.",
+			 probe_ns(pass->profile->setup, 1));
+	if (sources)
 		put_note(changes, text);
 	pi_call_notes(&(struct pi_call_notes){ pass->profile, changes->traits.items,
 					       changes->traits.count, changes->folds, put_note,
@@ -230,6 +248,7 @@ bool pi_call_changes_add(struct pi_call_changes *changes, const struct pi_call_p
 
 	if (changes->is_provisional && is_last) {
 		forget_sent(changes);
+		changes->timed_calls = 0;
 		pi_call_changes_mark(changes, PI_CHANGE_FINAL, NULL);
 	} else if (changes->is_provisional && !changes->has_begun) {
 		pi_call_changes_mark(changes, PI_CHANGE_PROVISIONAL, NULL);
@@ -242,6 +261,8 @@ bool pi_call_changes_add(struct pi_call_changes *changes, const struct pi_call_p
 			put_method(&pass, id);
 	for (size_t i = 0; i < profile->threads->count && !changes->failed; i++)
 		has_news |= put_thread(&pass, &profile->threads->items[i]);
+	if (has_news && profile->setup->sources)
+		PUT(changes, PI_CHANGE_COST, probe_ns(profile->setup, changes->timed_calls));
 	if (has_news || is_last)
 		put_notes(&pass);
 	pi_call_changes_mark(changes, PI_CHANGE_PASS_END, NULL);

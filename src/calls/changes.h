@@ -18,6 +18,7 @@ enum pi_change_kind {
 	PI_CHANGE_PROVISIONAL, /* the nodes that follow will be sent again */
 	PI_CHANGE_FINAL,       /* these replace them */
 	PI_CHANGE_NOTE,	       /* text: a pass has all notes that hold, or none */
+	PI_CHANGE_COST,	       /* ns that the probes of all timed calls so far have taken */
 	PI_CHANGE_PASS_END,
 	PI_CHANGE_END, /* nothing is missing */
 };
@@ -29,6 +30,7 @@ struct pi_call_changes {
 
 	PI_VECTOR(uint8_t) out; /* the caller takes the bytes away */
 	bool has_begun, failed, folds;
+	uint64_t timed_calls; /* that were sent */
 	uint64_t *sent; /* the figures of each node, at an index that follows from its offset */
 	size_t sent_size;
 	PI_VECTOR(uint32_t) traits; /* by method: those that were sent plus 1, or 0 */

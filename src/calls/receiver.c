@@ -241,7 +241,8 @@ static int take_item(struct pi_call_receiver *receiver, struct pi_cursor *in)
 	} shapes[PI_CHANGE_END + 1] = { [PI_CHANGE_METHOD] = { 2, 2 },
 					[PI_CHANGE_THREAD] = { 1, 1 },
 					[PI_CHANGE_NODE] = { 4, 0 },
-					[PI_CHANGE_NOTE] = { 0, 1 } };
+					[PI_CHANGE_NOTE] = { 0, 1 },
+					[PI_CHANGE_COST] = { 1, 0 } };
 	uint64_t kind = pi_cursor_varint(in), numbers[4] = { 0 };
 	struct shape shape = shapes[PI_MIN(kind, PI_CHANGE_END)];
 	const char *texts[2] = { "", "" };
@@ -266,6 +267,9 @@ static int take_item(struct pi_call_receiver *receiver, struct pi_cursor *in)
 		return take_node(receiver, numbers[0], numbers[1], numbers[2], numbers[3]) ?: 1;
 	case PI_CHANGE_NOTE:
 		return take_note(receiver, texts[0]) ?: 1;
+	case PI_CHANGE_COST:
+		receiver->probe_ns = PI_MAX(receiver->probe_ns, numbers[0]);
+		return 1;
 	default:
 		return take_mark(receiver, kind) ?: 1;
 	}

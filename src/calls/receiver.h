@@ -12,7 +12,7 @@ struct pi_call_receiver {
 	uint32_t pid, event;
 	uint64_t time_ns;
 
-	uint64_t calls, passes; /* so far */
+	uint64_t calls, passes, probe_ns; /* so far */
 	bool has_ended;
 
 	bool is_provisional, left_out_frames;

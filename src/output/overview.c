@@ -288,6 +288,18 @@ static void tell_collections(struct teller *teller)
 	end_fact(teller, "GC", false);
 }
 
+/* Timed probes are calibrated, and so are part of the cost. Those that only count are not. */
+static bool has_probes(const struct pi_summary *summary, bool timed)
+{
+	for (size_t i = 0; i < summary->event_count; i++) {
+		const struct pi_event_summary *event = &summary->events[i];
+		if (pi_is_exact(event) && strcmp(event->event.engine, "jprof") == 0 &&
+		    (event->event.interval != 0) == timed)
+			return true;
+	}
+	return false;
+}
+
 static void tell_cost(struct teller *teller)
 {
 	const struct pi_summary *summary = &teller->scan->summary;
@@ -300,12 +312,14 @@ static void tell_cost(struct teller *teller)
 	}
 	if (cost->capture_ns > 0 || !cost->uncounted) {
 		say(teller, "%s in the program", pi_duration_figure(cost->capture_ns).text);
-		if (cost->captures > 0)
+		if (cost->captures > 0 && !has_probes(summary, true))
 			say(teller, " (%s a stack)",
 			    pi_duration_figure(cost->capture_ns / cost->captures).text);
 		for (size_t i = 0; i < summary->event_count; i++)
 			if (pi_is_itt(&summary->events[i]))
 				say(teller, " besides its ITT calls");
+		if (has_probes(summary, false))
+			say(teller, " besides the probes that count");
 		say(teller, ", ");
 	}
 	say(teller, "%s in the recorder", pi_duration_figure(cost->recorder_cpu_ns).text);
@@ -506,14 +520,18 @@ void pi_print_overview(FILE *out, const struct pi_scan *scan, enum pi_overview_s
 	pi_overview(scan, scope, pi_print_fact, out);
 }
 
-static bool lacked_agent(const struct pi_summary *summary, const struct pi_event_summary *event)
+static bool has_note(const struct pi_summary *summary, const char *words)
 {
-	bool needs_agent = pi_is_exact(event) || strcmp(event->event.engine, "jvmti") == 0;
-
-	for (size_t i = 0; i < summary->note_count && needs_agent; i++)
-		if (strstr(summary->notes[i], PI_WITHOUT_AGENT))
+	for (size_t i = 0; i < summary->note_count; i++)
+		if (strstr(summary->notes[i], words))
 			return true;
 	return false;
+}
+
+static bool lacked_agent(const struct pi_summary *summary, const struct pi_event_summary *event)
+{
+	return (pi_is_exact(event) || strcmp(event->event.engine, "jvmti") == 0) &&
+	       has_note(summary, PI_WITHOUT_AGENT);
 }
 
 const char *pi_why_empty(const struct pi_scan *scan)
@@ -540,6 +558,10 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (lacked_agent(summary, event))
 		return "none was taken " PI_WITHOUT_AGENT
 		       " in a JVM; the recording's notes say why";
+	if ((strcmp(event->event.name, PI_ALLOC_EVENT) == 0 ||
+	     strcmp(event->event.name, PI_LIVE_EVENT) == 0) &&
+	    has_note(summary, PI_ALLOCATIONS_NEED))
+		return "the JVM's allocations were not sampled; " PI_ALLOCATIONS_NEED;
 	if (event->counts.lost > 0)
 		return "every sample was lost";
 	if (!pi_reader_health(scan->reader)->complete)

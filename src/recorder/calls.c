@@ -150,10 +150,12 @@ static bool receive(struct pi_recorder *recorder, struct pi_calls_link *link)
 			return size < 0 && errno == EAGAIN;
 
 		struct pi_cursor in = pi_cursor(link->buffer, link->used + (size_t)size);
+		uint64_t probe_ns = receiver->probe_ns;
 		recorder->totals.calls -= receiver->calls;
 		receiver->time_ns = pi_now();
 		int rc = pi_call_receiver_take(receiver, &in);
 		recorder->totals.calls += receiver->calls;
+		recorder->cost.capture_ns += receiver->probe_ns - probe_ns;
 		name_threads_again(recorder, link->pid);
 		link->used = in.left;
 		memmove(link->buffer, in.at, in.left);

@@ -6,7 +6,7 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allJdks, java, jdks, newFolder, pinspect, run, succeed } from './harness.js';
+import { allJdks, java, jdks, needs, newFolder, pinspect, run, succeed } from './harness.js';
 import { assertNear, sum } from './profile.js';
 import { needsRoot } from './running.js';
 
@@ -111,6 +111,59 @@ test('each rotated file has what is live, and together they count everything onc
   assertNear(liveIn(folder), 2 * KEPT, KEPT / 3, 'all files');
   assert.equal(callsIn(folder)['Abrupt.step'], 123);
   assert.equal(sum(files().map((file) => callsIn(file)['Abrupt.step'] ?? 0)), 123);
+});
+
+const UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9 };
+
+test('all rotated files have one calibration, and the probes in our cost, even after a kill', async (t) => {
+  const { file: folder, input, exited, pid } = await recordAbrupt(t, ['-e', 'calls', '--rotate', '1s'], 'folder');
+  const files = () => readdirSync(folder).filter((name) => name.endsWith('.data')).sort().map((name) => join(folder, name));
+  const steps = 3e6;
+  input.write(`${steps}\n`);
+  await eventually(() => callsIn(folder)['Abrupt.step'] === steps, 'the calls are there');
+  const count = files().length;
+  await eventually(() => files().length > count + 1, 'two more files');
+  process.kill(pid, 'SIGKILL');
+  await exited;
+  const reports = files().map((file) => run([pinspect, 'info', file]).stdout).join('');
+  const costs = [...reports.matchAll(/subtracted (\d+) ns of probes for each/g)].map(([, ns]) => Number(ns));
+  assert.ok(costs.length >= 3 && costs[0] > 0, reports);
+  assert.equal(new Set(costs).size, 1);
+  const [, figure, unit] = /^Our cost +([\d.]+) (\S+) in the program/m.exec(succeed([pinspect, 'report', folder]).stdout);
+  assert.ok(figure * UNITS[unit] >= 0.95 * steps * costs[0], `${figure} ${unit} for ${costs[0]} ns a call`);
+});
+
+test('the last rotated file has no time of calls that ended before it', async (t) => {
+  const { file: folder, input, exited } = await recordAbrupt(t, ['-e', 'calls', '--rotate', '1s'], 'folder');
+  const files = () => readdirSync(folder).filter((name) => name.endsWith('.data')).sort().map((name) => join(folder, name));
+  input.write('3000000\n');
+  await eventually(() => callsIn(folder)['Abrupt.step'] === 3e6, 'the calls are there');
+  const count = files().length;
+  await eventually(() => files().length > count + 1, 'two more files');
+  input.end();
+  await exited;
+  const times = succeed([pinspect, 'export', '-f', 'collapsed', '--metric', 'ns', files().at(-1)]).stdout;
+  assert.match(times, /Abrupt\.obey/);
+  assert.doesNotMatch(times, /Abrupt\.step/);
+});
+
+test('after the recording, running methods keep their place in stack traces', async (t) => {
+  const { recorder, input, pid } = await recordAbrupt(t, ['-e', 'calls']);
+  const isSending = () => /^pinspect$/m.test(run(['sh', '-c', `cat /proc/${pid}/task/*/comm`]).stdout);
+  let errors = '';
+  recorder.stderr.on('data', (text) => { errors += text; });
+  await eventually(isSending, 'the calls are sent');
+  recorder.kill('SIGKILL');
+  await eventually(() => !isSending(), 'the recording has ended');
+  input.end('5\nno number\n');
+  await eventually(() => errors.includes('Abrupt.main('), 'the exception is printed');
+  assert.match(errors, /Abrupt\.obey\(Abrupt\.java:\d+\)\s+at Abrupt\.main\(Abrupt\.java:\d+\)/);
+});
+
+test('alloc says which JDK it needs', needs(allJdks[0].version < 11, 'there is no JDK before 11'), () => {
+  const file = join(newFolder(), 'alloc.data');
+  assert.match(succeed([pinspect, 'record', '-o', file, '-e', 'alloc', '--', allJdks[0].java, '-version']).stderr, /needs JDK 11/);
+  assert.match(run([pinspect, 'report', file]).stdout, /needs JDK 11[^\n]*\n$/);
 });
 
 test('calls reach the recorder from another network namespace', needsRoot, () => {

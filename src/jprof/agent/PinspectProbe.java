@@ -36,6 +36,9 @@ public final class PinspectProbe {
     @Stable private static byte[] idle;
     private static final int IDLE_METHODS = 1 << 17;
 
+    /** Set after the end, for the probes that remain. */
+    private static volatile boolean isOff;
+
     private PinspectProbe() {}
 
     private static long offsetOfThreadId() {
@@ -67,7 +70,8 @@ public final class PinspectProbe {
     @ForceInline
     public static void counted(long token) {
         try {
-            U.putInt(null, BASE + (token >>> 32) + FLOW_AT, (int) token);
+            if (token != 0)
+                U.putInt(null, BASE + (token >>> 32) + FLOW_AT, (int) token);
         } catch (StackOverflowError e) {
         }
     }
@@ -175,20 +179,22 @@ public final class PinspectProbe {
     private static int flow() {
         long thread = U.getLong(Thread.currentThread(), THREAD_ID);
         int flow = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
-        return U.getLong(null, BASE + flow + FLOW_THREAD) == thread
-                ? flow
-                : Natives.flowOf(Thread.currentThread(), thread);
+        if (U.getLong(null, BASE + flow + FLOW_THREAD) == thread)
+            return flow;
+        return isOff ? 0 : Natives.flowOf(Thread.currentThread(), thread);
     }
 
     @ForceInline
     public static long time(int method) {
-        return Natives.enter(flow(), method);
+        int flow = flow();
+        return flow == 0 ? 0 : Natives.enter(flow, method);
     }
 
     @ForceInline
     public static void timed(long token) {
         try {
-            Natives.exit(token);
+            if (token != 0)
+                Natives.exit(token);
         } catch (StackOverflowError e) {
         }
     }

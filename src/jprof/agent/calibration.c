@@ -6,11 +6,12 @@
 
 /*
  * The time-stamp counter may advance in steps as long as a probe, so only the mean of a batch says
- * anything. The median of the last batches is then free of interrupts and of the JIT's warm-up.
+ * anything. The median of a round of batches is then free of interrupts. The cheapest round is free
+ * of the JIT's warm-up, and of the spells in which a neighbour on the core doubles the cost.
  */
 #define BATCH 500
-#define BATCHES 400
-#define KEPT 101
+#define BATCHES 25
+#define ROUNDS 16
 
 _Static_assert(2 * (BATCH + 2) * PI_LONGEST_EVENT < PI_LARGEST_BLOCK, "a batch fits a block");
 
@@ -71,15 +72,15 @@ static int ascending(const void *a, const void *b)
 	return (first > second) - (first < second);
 }
 
-static double median_cost(uint64_t sums[KEPT])
+static double median_cost(uint64_t sums[BATCHES])
 {
-	qsort(sums, KEPT, sizeof(*sums), ascending);
+	qsort(sums, BATCHES, sizeof(*sums), ascending);
 
-	uint64_t median = sums[KEPT / 2];
+	uint64_t median = sums[BATCHES / 2];
 	return (double)median / BATCH;
 }
 
-static bool measure(JNIEnv *jni, struct pi_flow *gauge, uint64_t kept[SIDES][PI_SOURCES][KEPT])
+static bool measure(JNIEnv *jni, struct pi_flow *gauge, uint64_t kept[SIDES][PI_SOURCES][BATCHES])
 {
 	uint64_t sums[SIDES][PI_SOURCES];
 
@@ -90,12 +91,12 @@ static bool measure(JNIEnv *jni, struct pi_flow *gauge, uint64_t kept[SIDES][PI_
 		take_sums(gauge, sums);
 		for (int side = 0; side < SIDES; side++)
 			for (int i = 0; i < PI_SOURCES; i++)
-				kept[side][i][batch % KEPT] = sums[side][i];
+				kept[side][i][batch] = sums[side][i];
 	}
 	return true;
 }
 
-/* Within a run the cheapest measurement is the one after the JIT's work. Runs are averaged. */
+/* Within a run the cheapest round counts. Runs are averaged. */
 static void improve(int source, struct pi_probe_cost fresh)
 {
 	struct pi_probe_cost *best = &measured[source], old = loaded[source];
@@ -110,28 +111,32 @@ static void improve(int source, struct pi_probe_cost fresh)
 					old.outer + share * (best->outer - old.outer), calls };
 }
 
+static void take_round(uint64_t kept[SIDES][PI_SOURCES][BATCHES])
+{
+	for (int source = 0, place = 0; source < PI_SOURCES; source++) {
+		if (!(pi_collection.setup.sources >> source & 1))
+			continue;
+		improve(source,
+			(struct pi_probe_cost){ median_cost(kept[INNER][place]),
+						median_cost(kept[OUTER][place]), BATCHES * BATCH });
+		place++;
+	}
+}
+
 void pi_calibrate(JNIEnv *jni)
 {
-	const struct pi_call_setup *setup = &pi_collection.setup;
-	uint64_t kept[SIDES][PI_SOURCES][KEPT];
+	uint64_t kept[SIDES][PI_SOURCES][BATCHES];
 
-	if (setup->metrics.count == 0 || pi_jprof.options->usestats)
+	if (pi_collection.setup.metrics.count == 0 || pi_jprof.options->usestats)
 		return;
 
 	struct pi_flow *gauge = pi_gauge_begin(jni);
 	if (!gauge)
 		return;
 
-	bool done = measure(jni, gauge, kept);
+	for (int round = 0; round < ROUNDS && measure(jni, gauge, kept); round++)
+		take_round(kept);
 	pi_gauge_end(gauge);
-	for (int source = 0, place = 0; source < PI_SOURCES && done; source++) {
-		if (!(setup->sources >> source & 1))
-			continue;
-		improve(source,
-			(struct pi_probe_cost){ median_cost(kept[INNER][place]),
-						median_cost(kept[OUTER][place]), KEPT * BATCH });
-		place++;
-	}
 }
 
 int pi_calibration_store(struct pi_err *err)

@@ -9,6 +9,7 @@
 
 static bool has_probes;
 static bool has_begun;	     /* and not ended */
+static bool has_sent;	     /* a pass to the recorder, since it began */
 static uint64_t begin_ticks; /* 0 until the first start */
 static unsigned written;
 
@@ -57,13 +58,24 @@ static void switch_probes(JNIEnv *jni, bool on)
 	pi_instrument_all(jni, on);
 }
 
+/* New costs would apply to the calls that were sent too, and the next pass get the difference. */
+static void calibrate(JNIEnv *jni)
+{
+	if (!has_sent)
+		pi_calibrate(jni);
+}
+
 static int start(JNIEnv *jni, struct pi_err *err)
 {
 	int rc = 0;
 
-	if (has_probes)
+	if (has_probes) {
+		if (pi_jprof.options->recording)
+			calibrate(jni);
 		return 0;
+	}
 	pi_flows_start();
+	pi_probes_set_off(jni, false);
 	if (!has_begun) {
 		pi_calibrate(jni);
 		begin_ticks = pi_jprof_ticks();
@@ -86,6 +98,7 @@ static int write_profile(const struct pi_call_profile *profile, struct pi_err *e
 static int send_changes(const struct pi_call_profile *profile,
 			struct pi_err *err __attribute__((unused)))
 {
+	has_sent = true;
 	pi_recorder_link_send(profile, false);
 	return 0;
 }
@@ -139,7 +152,7 @@ static int write_all(JNIEnv *jni, enum pi_call_action action, struct pi_err *err
 
 	if (rc == 0 && flows.count == 0)
 		explain_emptiness();
-	pi_calibrate(jni);
+	calibrate(jni);
 	if (rc == 0)
 		rc = pi_collection.streams ? pi_stream_mark(action, write_profile, err)
 					   : write_flows(&flows, write_profile, err);
@@ -156,7 +169,8 @@ static int end(JNIEnv *jni, struct pi_err *err)
 	if (rc < 0 && !pi_collection.streams && !pi_jprof.options->recording)
 		return rc;
 	pi_flows_clear(jni);
-	has_begun = false;
+	pi_probes_set_off(jni, true);
+	has_begun = has_sent = false;
 	return rc;
 }
 

@@ -4,6 +4,7 @@
 
 #include "classfile/rewrite.h"
 #include "jprof/agent/adaptive/adaptive.h"
+#include "jprof/agent/adaptive/tiers.h"
 #include "jprof/agent/natives.h"
 #include "jprof/agent/probes.h"
 #include "jprof/agent/retransform.h"
@@ -39,6 +40,7 @@ static const char *const classes_with_intrinsics[] = {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for adding methods */
 static jvmtiEnv *jvmti;
+static struct pi_map spared; /* hashes of the classes that keep their probes at the end */
 
 /* The class that is being rewritten. */
 struct subject {
@@ -255,14 +257,34 @@ int pi_instrument_open(struct pi_err *err)
 
 static bool wants(JNIEnv *jni, jobject loader, struct pi_utf name)
 {
-	return may_touch(pi_instrument_is_application(jni, loader), name);
+	return !pi_map_find(&spared, pi_tiers_class_hash(name)) &&
+	       may_touch(pi_instrument_is_application(jni, loader), name);
+}
+
+/*
+ * From JDK 11 on, a stack trace has "Unknown Source" for a frame that is older than its class's
+ * latest retransformation. So running classes keep their probes, unless those shut out the JIT.
+ */
+static void spare_running_classes(JNIEnv *jni)
+{
+	pi_list_running_classes(jni, jvmti, &spared);
+	for (uint32_t id = PI_FIRST_METHOD; id < pi_call_methods_end(&pi_collection.methods);
+	     id++) {
+		const struct pi_call_method *method = pi_call_method(&pi_collection.methods, id);
+		if (method->traits & PI_METHOD_OUTGROWN)
+			pi_map_remove(&spared, pi_tiers_class_hash(pi_utf(method->owner)));
+	}
 }
 
 void pi_instrument_all(JNIEnv *jni, bool on)
 {
+	/* After a late start, the frames that last have been through a retransformation already. */
+	if (!on && pi_jprof.options->recording && pi_jprof.options->start)
+		spare_running_classes(jni);
 	pi_retransform_loaded(
 		jni, &(struct pi_retransformer){ jvmti, wants, refuse_class, pi_natives_adopt },
 		on);
+	pi_map_clear(&spared);
 }
 
 void pi_instrument_again(JNIEnv *jni, bool (*chosen)(JNIEnv *, jobject, struct pi_utf))

@@ -14,6 +14,7 @@ static const char *const older_names[][2] = { { "jdk/internal/misc/", "sun/misc/
 static jvmtiEnv *jvmti;
 static jclass probe;
 static jmethodID exercise, current_flow, clear_idle;
+static jfieldID is_off;
 
 static bool rename_for_jdk8(struct pi_class_bytes *bytes)
 {
@@ -71,6 +72,7 @@ int pi_probes_define(JNIEnv *jni, struct pi_err *err)
 	/* This initialises the class, before anything that it calls for that has probes. */
 	if (class && (exercise = (*jni)->GetStaticMethodID(jni, class, "exercise", "(II)V")) &&
 	    (clear_idle = (*jni)->GetStaticMethodID(jni, class, "clearIdle", "()V")) &&
+	    (is_off = (*jni)->GetStaticFieldID(jni, class, "isOff", "Z")) &&
 	    (current_flow = (*jni)->GetStaticMethodID(jni, class, "flow", "()I")))
 		probe = (*jni)->NewGlobalRef(jni, class);
 	(*jni)->ExceptionClear(jni);
@@ -91,6 +93,11 @@ bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls)
 	bool threw = (*jni)->ExceptionCheck(jni);
 	(*jni)->ExceptionClear(jni);
 	return !threw;
+}
+
+void pi_probes_set_off(JNIEnv *jni, bool off)
+{
+	(*jni)->SetStaticBooleanField(jni, probe, is_off, off);
 }
 
 void pi_probes_clear_idle(JNIEnv *jni)

@@ -43,4 +43,7 @@ void pi_probe_finish(struct pi_flow *flow);
 
 void pi_probe_note_birth(uint32_t node);
 
+/* While they are off, probes that remain in a class do not leave Java. */
+void pi_probes_set_off(JNIEnv *jni, bool off);
+
 #endif

@@ -87,8 +87,13 @@ static void *serve(void *unused)
 
 	if (pi_jprof.options->start || run_command((char[]){ "start" }, &err) == 0) {
 		for (int ms = FIRST_TICK_MS; poll(&hangup, 1, ms) <= 0;
-		     ms = PI_MIN(2 * ms, TICK_MS))
+		     ms = PI_MIN(2 * ms, TICK_MS)) {
+			/* A second start calibrates again. JDK 8 compiles nothing during the first.
+			 */
+			if (ms == FIRST_TICK_MS)
+				(void)run_command((char[]){ "start" }, &err);
 			pi_jprof_tick();
+		}
 		/* It fails while the JVM is ending, which sends the last pass by itself. */
 		if (run_command((char[]){ "end" }, &err) < 0)
 			pi_jprof_tick();

@@ -1,6 +1,11 @@
 #include "jprof/agent/retransform.h"
 
+#include "jprof/agent/adaptive/tiers.h"
+
 #define SPARE_REFERENCES 16
+
+/* Of a deeper stack, the oldest frames are looked at, since they stay longest. */
+#define MOST_FRAMES 1024
 
 /* Sets *signature, for the caller to release, if it gives a name. */
 static struct pi_utf name_of(jvmtiEnv *jvmti, jclass class, char **signature)
@@ -82,4 +87,41 @@ void pi_retransform_loaded(JNIEnv *jni, const struct pi_retransformer *how, bool
 	for (jint i = 0; i < count; i++)
 		(*jni)->DeleteGlobalRef(jni, classes[i]);
 	pi_jprof_release(jvmti, classes);
+}
+
+static void list_classes_of(JNIEnv *jni, jvmtiEnv *jvmti, jthread thread, struct pi_map *hashes)
+{
+	jvmtiFrameInfo frames[MOST_FRAMES];
+	jint count;
+
+	if ((*jvmti)->GetStackTrace(jvmti, thread, -MOST_FRAMES, MOST_FRAMES, frames, &count) &&
+	    (*jvmti)->GetStackTrace(jvmti, thread, 0, MOST_FRAMES, frames, &count))
+		return;
+	for (jint i = 0; i < count; i++) {
+		jclass class;
+		char *signature;
+		if ((*jvmti)->GetMethodDeclaringClass(jvmti, frames[i].method, &class))
+			continue;
+		(void)pi_map_put(hashes, pi_tiers_class_hash(name_of(jvmti, class, &signature)));
+		pi_jprof_release(jvmti, signature);
+		(*jni)->DeleteLocalRef(jni, class);
+	}
+}
+
+void pi_list_running_classes(JNIEnv *jni, jvmtiEnv *jvmti, struct pi_map *hashes)
+{
+	jthread *threads = NULL;
+	jint count = 0;
+
+	if ((*jni)->PushLocalFrame(jni, SPARE_REFERENCES) < 0) {
+		(*jni)->ExceptionClear(jni);
+		return;
+	}
+	(*jvmti)->GetAllThreads(jvmti, &count, &threads);
+	(*jni)->EnsureLocalCapacity(jni, count + SPARE_REFERENCES);
+	(*jni)->ExceptionClear(jni);
+	for (jint i = 0; i < count; i++)
+		list_classes_of(jni, jvmti, threads[i], hashes);
+	pi_jprof_release(jvmti, threads);
+	(*jni)->PopLocalFrame(jni, NULL);
 }

@@ -2,6 +2,7 @@
 #ifndef PI_JPROF_RETRANSFORM_H
 #define PI_JPROF_RETRANSFORM_H
 
+#include "base/map.h"
 #include "jprof/agent/agent.h"
 
 struct pi_retransformer {
@@ -13,5 +14,8 @@ struct pi_retransformer {
 
 /* Turns the hook on or off first. Frames that are running stay as they are. */
 void pi_retransform_loaded(JNIEnv *jni, const struct pi_retransformer *how, bool on);
+
+/* Adds the hash of the name of each class that has a method on a platform thread's stack. */
+void pi_list_running_classes(JNIEnv *jni, jvmtiEnv *jvmti, struct pi_map *hashes);
 
 #endif
