@@ -193,6 +193,7 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 	struct utsname system = { 0 };
 	char pid_space[64];
 
+	recorder->file_began_ns = recorder->round_ns;
 	uname(&system);
 	find_pid_space(pid_space, sizeof(pid_space));
 

@@ -72,6 +72,7 @@ struct pi_recorder {
 
 	uint64_t start_ns; /* may be set before it begins, if its first records are older */
 	uint64_t round_ns;
+	uint64_t file_began_ns;
 	uint64_t renewed_ns; /* the table of names */
 	bool hurries;	     /* a process is about to lose the names that its samples need */
 	PI_VECTOR(struct pi_pending) pending;

@@ -39,7 +39,8 @@ void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_subject
 	}
 
 	struct pi_record record = {
-		.time_ns = sample->time_ns,
+		/* A thread that ends repeats its last sample, which may be old. */
+		.time_ns = PI_MAX(sample->time_ns, recorder->file_began_ns),
 		.pid = (uint32_t)subject->pid,
 		.tid = subject->link->same_pids ? sample->tid
 						: pi_subject_outer_tid(subject, sample->tid),

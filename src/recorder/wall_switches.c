@@ -121,14 +121,18 @@ static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns)
 			  (turns->activity == PI_PREEMPTED ? 1000 : 0));
 }
 
-/* The stack for a wait of this class that ends now, or NULL. Takes note of one that was seen. */
+/*
+ * The stack for a wait of this class that ends now, or NULL. Sets *seen_ns to the end of the wait
+ * that it is from. Takes note of one that was seen.
+ */
 static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 					      struct pi_member *member, struct class *class,
-					      uint64_t end_ns)
+					      uint64_t end_ns, uint64_t *seen_ns)
 {
 	struct pi_wall_thread *thread = &member->wall;
 	uint64_t length_ns = end_ns - thread->turns.since_ns;
 
+	*seen_ns = end_ns;
 	if (!class || thread->stack == &pi_unknown_stack)
 		return thread->stack;
 
@@ -148,9 +152,11 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 	if (twin->stack && twin->key == key && length_ns < LONG_WAIT_NS &&
 	    end_ns - twin->seen_ns < STAND_IN_NS / 4) {
 		thread->state = twin->state;
+		*seen_ns = twin->seen_ns;
 		return twin->stack;
 	}
 	thread->state = class->state;
+	*seen_ns = class->seen_ns;
 	return end_ns - class->seen_ns < STAND_IN_NS + STAND_IN_LENGTHS * length_ns &&
 			       (length_ns < LONG_WAIT_NS || class->examples >= EXAMPLES)
 		       ? class->stack
@@ -171,7 +177,15 @@ static void end_wait(struct pi_recorder *recorder, struct pi_member *member, uin
 		thread->state = PI_STATE_RUNNABLE;
 	}
 
-	const struct pi_wall_stack *stack = find_stack(recorder, member, class, end_ns);
+	uint64_t seen_ns;
+	const struct pi_wall_stack *stack = find_stack(recorder, member, class, end_ns, &seen_ns);
+	/* A thread is preempted anywhere, so another wait's stack is true only at that one's time.
+	 */
+	if (stack && seen_ns < end_ns && turns->activity == PI_PREEMPTED) {
+		spend(recorder, member, stack, PI_STATE_RUNNABLE, left_ns,
+		      PI_AT(PI_MAX(seen_ns - 1, recorder->file_began_ns)));
+		return;
+	}
 	if (!stack && class && length_ns < LONG_WAIT_NS) {
 		class->unseen_ns += left_ns;
 		class->unseen_until_ns = end_ns;

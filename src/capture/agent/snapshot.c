@@ -399,6 +399,7 @@ void pi_snapshot_repeat(int source, uint32_t weight)
 	/* The recorder skips a sample without weight. */
 	sample->weight = last_is_intact() ? weight : 0;
 	sample->source = (uint32_t)source;
-	sample->time_ns = pi_now();
+	/* The thread had this stack then, and no longer has it now. */
+	sample->time_ns = self.last_time_ns + 1;
 	pi_link_publish(sample, ring);
 }

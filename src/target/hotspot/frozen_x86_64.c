@@ -122,13 +122,18 @@ static bool add_chunks(struct pi_hotspot *jvm, const struct pi_frozen *frozen, s
 	return frozen->chunks > 0;
 }
 
-static bool is_yield(const struct pi_names *names, uint32_t frame)
+static bool is_of_continuation(const struct pi_names *names, uint32_t frame, const char *method)
 {
 	const struct pi_function *function =
 		pi_names_function(names, pi_names_frame(names, frame)->function);
 
-	return strcmp(pi_names_string(names, function->name), "yield0") == 0 &&
+	return strcmp(pi_names_string(names, function->name), method) == 0 &&
 	       strcmp(pi_names_string(names, function->owner), "jdk.internal.vm.Continuation") == 0;
+}
+
+static bool is_yield(const struct pi_names *names, uint32_t frame)
+{
+	return is_of_continuation(names, frame, "yield0");
 }
 
 /* At the end of a yield the stack's frames are in the heap already, and must not show twice. */
@@ -154,7 +159,10 @@ static bool add_frozen(struct pi_hotspot *jvm, struct pi_walk *walk)
 
 	if (add_chunks(jvm, frozen, walk) &&
 	    drop_repeats(pi_hotspot_names(jvm), walk->frames, first_frozen))
-		return frozen->whole;
+		/* A chunk that the collector is moving may have lost the link to its parent. */
+		return frozen->whole && walk->frames->count > 0 &&
+		       is_of_continuation(pi_hotspot_names(jvm),
+					  walk->frames->items[walk->frames->count - 1], "enter");
 	/* A copy that goes wrong was taken while it changed, so its start is in doubt too. */
 	if (walk->frames->count < PI_MAX_DEPTH)
 		walk->frames->count = first_frozen;
