@@ -36,6 +36,25 @@ void pi_wall_release(struct pi_wall_thread *thread)
 	free(pi_take(thread->turns.classes));
 }
 
+/*
+ * A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
+ * The thread has not moved meanwhile.
+ */
+static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_turns *turns,
+			   uint64_t time_ns)
+{
+	uint64_t period = recorder->roster.cpu_period_ns;
+	uint64_t from_ns = PI_MAX(turns->since_ns, turns->sample_ns);
+	bool is_first = turns->sample_ns == 0;
+
+	turns->sample_ns = time_ns;
+	if (is_first || turns->activity != PI_ON_CPU || !recorder->plan.kernel_mode ||
+	    recorder->watch.lost_in_round_ns == recorder->round_ns ||
+	    time_ns < from_ns + SLACK * period)
+		return 0;
+	return time_ns - from_ns - period;
+}
+
 void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns)
 {
 	struct pi_member *member = pi_roster_find(&recorder->roster, sample->tid);
@@ -50,6 +69,7 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 		draw_credits(recorder, &(member = &stranger)->wall);
 
 	struct pi_wall_thread *thread = &member->wall;
+	ns += stalled_ns(recorder, &thread->turns, sample->time_ns);
 	/* The event's clock also runs for part of each context switch, which is in the waits too.
 	 */
 	if (thread->turns.activity == PI_ON_CPU && sample->time_ns > thread->turns.spent_until_ns) {

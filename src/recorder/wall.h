@@ -22,6 +22,7 @@ struct pi_wall_turns {
 		PI_PREEMPTED,
 	} activity;
 	uint64_t since_ns, spent_until_ns;
+	uint64_t sample_ns; /* the time of its latest sample of CPU time */
 	bool may_have_missed;
 	bool ran_unheard; /* by schedstat, at the last look */
 

@@ -349,6 +349,8 @@ void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
 {
 	const struct pi_plan *plan = &recorder->plan;
 
+	if (count > 0)
+		recorder->watch.lost_in_round_ns = recorder->round_ns;
 	/* The kernel counts for the ring, and tells it with whichever event comes next. */
 	for (uint32_t i = 0; tag == PI_SWITCH_STACKS_TAG && i < plan->count; i++)
 		tag = plan->events[i].by_kernel ? i : tag;

@@ -34,6 +34,7 @@ struct pi_watch {
 	size_t expected_threads; /* to be added one by one; set it before opening */
 	size_t events_a_thread;
 	uint64_t switches, switches_since_ns; /* that took a thread off its CPU */
+	uint64_t lost_in_round_ns;	      /* the latest round that heard of lost samples */
 	uint64_t switch_period;
 	bool paces_switches; /* so that they give enough stacks at any load */
 	uint32_t roots;	     /* the targets so far */
