@@ -134,6 +134,8 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 	struct entry entry = { 0 };
 
 	while (pi_perf_rings_next(rings, until_ns, &entry.record)) {
+		if (entry.record.type == PI_PERF_SAMPLE)
+			entry.record.sample.moved_ns = until_ns;
 		if (entry.record.type == PI_PERF_LOST && rings == pump->side_band)
 			entry.record.type = PI_PERF_LOST_SIDE_BAND;
 		if (rings == pump->side_band && entry.record.type != PI_PERF_FORK &&

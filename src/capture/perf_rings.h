@@ -82,6 +82,7 @@ struct pi_perf_record {
 			size_t kernel_depth;
 			struct pi_regs regs; /* of user mode; none are known in a kernel thread */
 			struct pi_stack stack;
+			uint64_t moved_ns; /* when the pump took it from its ring */
 		} sample;
 		struct {
 			uint64_t pc, address;

@@ -365,7 +365,7 @@ static void plan_next_tick(struct pi_recorder *recorder, uint64_t start_ns, uint
 	struct pi_roster *roster = &recorder->roster;
 	uint64_t usual = usual_tick_ns(recorder), interval = usual;
 
-	if (start_ns < roster->detail_until_ns && !recorder->watch.paces_switches) {
+	if (start_ns < roster->detail_until_ns) {
 		interval = PI_MAX(PI_MAX(usual / DETAIL, SHORTEST_TICK_NS),
 				  cpu_ns * DETAIL_BUSY_FRACTION);
 		interval = PI_MIN(interval, usual);

@@ -22,12 +22,15 @@ struct pi_wall_turns {
 		PI_PREEMPTED,
 	} activity;
 	uint64_t since_ns, spent_until_ns;
+	uint64_t turn_ns;   /* the length of its last turn on a CPU */
 	uint64_t sample_ns; /* the time of its latest sample of CPU time */
 	bool may_have_missed;
+	/* When we first took a CPU after the sample that began its wait; 0 if none did. */
+	uint64_t undisturbed_until_ns;
 	bool ran_unheard; /* by schedstat, at the last look */
 
 	const struct pi_wall_stack *next_stack; /* of the switch that is about to be told */
-	uint64_t next_stack_ns;
+	uint64_t next_stack_ns, next_moved_ns;
 	struct pi_poll poll; /* that the switches have yet to confirm; if from_ns is not 0 */
 	struct pi_wait_classes *classes;
 

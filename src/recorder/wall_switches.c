@@ -19,6 +19,9 @@
 #define LONG_WAIT_NS (30 * PI_MS)
 #define EXAMPLES 3
 
+/* Our own work seldom makes a wait longer than this. */
+#define DISTURBED_WAIT_NS (4 * PI_MS)
+
 /* The kernel tells of a switch just after it has sampled it. */
 #define SAME_SWITCH_NS PI_MS
 
@@ -31,9 +34,14 @@ struct class
 	uint8_t state;
 };
 
-/* Waits in one place often have very nearly one length, which tells them from others of a class. */
+/*
+ * Waits in one place often have very nearly one length, which tells them from others of a class.
+ * So does the length of the turn before them, which our own work on that CPU does not change.
+ */
 #define FINER 8
-#define TWINS 32
+#define TWINS 61
+#define SHORTEST_TURN_NS (32 * PI_US)
+#define TURN_CLASSES 4
 
 struct twin {
 	const struct pi_wall_stack *stack;
@@ -112,13 +120,18 @@ static uint64_t queue_share(struct pi_member *member, uint64_t length_ns)
 	return (uint64_t)share;
 }
 
-static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns)
+/* With `is_fine` false, all lengths of an octave have one key. */
+static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns, bool is_fine)
 {
 	int octave = 63 - __builtin_clzll(length_ns | FINER);
-	uint64_t step = length_ns >> (octave - __builtin_ctz(FINER)) & (FINER - 1);
+	uint64_t step =
+		is_fine ? length_ns >> (octave - __builtin_ctz(FINER)) & (FINER - 1) : FINER;
+	uint64_t turn = 0;
 
-	return (uint16_t)((uint64_t)octave * FINER + step +
-			  (turns->activity == PI_PREEMPTED ? 1000 : 0));
+	while (turn + 1 < TURN_CLASSES && turns->turn_ns >= SHORTEST_TURN_NS << 2 * turn)
+		turn++;
+	return (uint16_t)((((uint64_t)octave * (FINER + 1) + step) * TURN_CLASSES + turn) * 2 +
+			  (turns->activity == PI_PREEMPTED));
 }
 
 /*
@@ -135,11 +148,19 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 	*seen_ns = end_ns;
 	if (!class || thread->stack == &pi_unknown_stack)
 		return thread->stack;
+	/* Our threads take a CPU to poll or to fetch a sample, which lengthens the very waits that
+	 * we see. Those are poor examples. */
+	if (thread->stack && recorder->watch.paces_switches && length_ns < DISTURBED_WAIT_NS &&
+	    end_ns > thread->turns.undisturbed_until_ns)
+		return thread->stack;
 
-	uint16_t key = twin_key(&thread->turns, length_ns);
-	struct twin *twin = &thread->turns.classes->twins[key % TWINS];
+	struct twin *twins = thread->turns.classes->twins;
+	const uint16_t keys[] = { twin_key(&thread->turns, length_ns, true),
+				  twin_key(&thread->turns, length_ns, false) };
 	if (thread->stack) {
-		*twin = (struct twin){ thread->stack, end_ns, key, thread->state };
+		for (size_t i = 0; i < PI_COUNT(keys); i++)
+			twins[keys[i] % TWINS] =
+				(struct twin){ thread->stack, end_ns, keys[i], thread->state };
 		spend(recorder, member, thread->stack, thread->state, class->unseen_ns,
 		      PI_AT(end_ns - 1));
 		*class = (struct class){ .stack = thread->stack,
@@ -148,12 +169,17 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 					 .state = thread->state };
 		return thread->stack;
 	}
-	pi_roster_want_detail(&recorder->roster, length_ns);
-	if (twin->stack && twin->key == key && length_ns < LONG_WAIT_NS &&
-	    end_ns - twin->seen_ns < STAND_IN_NS / 4) {
-		thread->state = twin->state;
-		*seen_ns = twin->seen_ns;
-		return twin->stack;
+	/* Samples of switches catch enough of the many short waits, but few of the long ones. */
+	if (!recorder->watch.paces_switches || length_ns >= PI_MS)
+		pi_roster_want_detail(&recorder->roster, length_ns);
+	for (size_t i = 0; i < PI_COUNT(keys) && length_ns < LONG_WAIT_NS; i++) {
+		const struct twin *twin = &twins[keys[i] % TWINS];
+		if (twin->stack && twin->key == keys[i] &&
+		    end_ns - twin->seen_ns < STAND_IN_NS / 2) {
+			thread->state = twin->state;
+			*seen_ns = twin->seen_ns;
+			return twin->stack;
+		}
 	}
 	thread->state = class->state;
 	*seen_ns = class->seen_ns;
@@ -240,6 +266,16 @@ static void spend_kernel_time(struct pi_recorder *recorder, struct pi_member *me
 		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
 }
 
+/* For a poll that found no call in which the thread has blocked. NULL if other waits tell more. */
+static const struct pi_wall_stack *preempted_near(const struct pi_recorder *recorder,
+						  const struct pi_wall_thread *thread,
+						  const struct pi_poll *poll)
+{
+	if (!poll->near || pi_wall_poll_is_in_own_code(&thread->memory, poll))
+		return &in_own_code;
+	return recorder->plan.kernel_mode ? NULL : poll->near;
+}
+
 /* The thread has not switched during the poll, nor since. */
 static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
 {
@@ -256,12 +292,7 @@ static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
 		thread->state = poll.is_blocked ? poll.state : poll.stack->state;
 	}
 	if (turns->activity == PI_PREEMPTED && !thread->stack)
-		thread->stack =
-			poll.stack
-				?: poll.near && !recorder->plan.kernel_mode &&
-					   !pi_wall_poll_is_in_own_code(&thread->memory, &poll)
-				   ? poll.near
-				   : &in_own_code;
+		thread->stack = poll.stack ?: preempted_near(recorder, thread, &poll);
 	if (turns->activity == PI_BLOCKED || turns->activity == PI_UNHEARD ||
 	    recorder->plan.kernel_mode)
 		return;
@@ -295,6 +326,7 @@ static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, 
 	thread->turns.activity = activity;
 	thread->turns.since_ns = thread->turns.spent_until_ns = time_ns;
 	thread->turns.may_have_missed = false;
+	thread->turns.undisturbed_until_ns = 0;
 	thread->stack = NULL;
 	thread->rests = false;
 }
@@ -312,6 +344,7 @@ void pi_wall_hear_stack(struct pi_recorder *recorder, struct pi_member *member,
 			  &sample->sample.stack, &recorder->frames);
 	member->wall.turns.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
 	member->wall.turns.next_stack_ns = sample->time_ns;
+	member->wall.turns.next_moved_ns = sample->sample.moved_ns;
 }
 
 void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
@@ -337,6 +370,8 @@ void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 		end_wait(recorder, member, record->time_ns, true);
 	else
 		count_running(thread, record->time_ns);
+
+	uint64_t began_ns = turns->since_ns;
 	change_to(thread,
 		  arrives	      ? PI_ON_CPU
 		  : record->preempted ? PI_PREEMPTED
@@ -348,9 +383,12 @@ void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 		/* Copying the stack has delayed the switch, which would make the wait seem shorter.
 		 */
 		turns->since_ns = turns->next_stack_ns;
+		turns->undisturbed_until_ns = turns->next_moved_ns;
 		thread->stack = turns->next_stack;
 		thread->state = turns->next_stack->state;
 	}
+	if (!arrives)
+		turns->turn_ns = turns->since_ns - PI_MIN(began_ns, turns->since_ns);
 	turns->next_stack = NULL;
 }
 
