@@ -38,7 +38,7 @@ struct pi_wall_turns {
 	int64_t turns_ahead, queue_owed_ns;
 
 	/* Recent, to tell where time in the kernel goes that may not be sampled. */
-	double on_cpu_ns, sampled_ns, polls, polls_in_calls;
+	double on_cpu_ns, sampled_ns, polls, polls_in_calls, polls_in_own_code;
 	const struct pi_wall_stack *last_call, *last_near;
 };
 

@@ -5,6 +5,7 @@
  * Neither catches every wait, and polls favour long ones. So a wait that was not seen takes the
  * stack of the thread's latest one that was, of the same kind and about the same length.
  */
+#include "base/random.h"
 #include "recorder/subjects.h"
 
 /* Each class of waits is twice as long as the one before. */
@@ -276,6 +277,21 @@ static const struct pi_wall_stack *preempted_near(const struct pi_recorder *reco
 	return recorder->plan.kernel_mode ? NULL : poll->near;
 }
 
+/* Where a thread does its own work, only the polls that its samples do not explain count. */
+static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread *thread,
+			     const struct pi_poll *poll)
+{
+	struct pi_wall_turns *turns = &thread->turns;
+
+	if (!poll->near || !pi_wall_poll_is_in_own_code(&thread->memory, poll))
+		return true;
+	turns->polls_in_own_code++;
+
+	double explained = turns->polls * turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1);
+	double draw = (double)(pi_random(&recorder->roster.seed) % 1000) / 1000;
+	return draw * turns->polls_in_own_code > explained;
+}
+
 /* The thread has not switched during the poll, nor since. */
 static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
 {
@@ -304,7 +320,7 @@ static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
 	turns->polls_in_calls += poll.stack != NULL;
 	if (poll.stack)
 		turns->last_call = poll.stack;
-	else
+	else if (may_be_in_kernel(recorder, thread, &poll) || !turns->last_near)
 		turns->last_near = poll.near;
 	spend_kernel_time(recorder, member, poll.to_ns);
 }
@@ -484,4 +500,5 @@ void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_member *member,
 	turns->sampled_ns /= 2;
 	turns->polls /= 2;
 	turns->polls_in_calls /= 2;
+	turns->polls_in_own_code /= 2;
 }
