@@ -34,11 +34,10 @@ struct pi_perf_pump {
 	int wanted, stop; /* eventfds */
 	struct pi_thread_handle thread;
 
-	pthread_mutex_t lock;		/* for the rings, the listener, and these four */
+	pthread_mutex_t lock;		/* for the rings, the listener, and these three */
 	_Atomic uint64_t hurry_ends_ns; /* from then on, we have heard of forks and exits only */
 	queue filling;
 	bool round_wanted;
-	uint64_t deleted_inode; /* the latest that was mapped */
 
 	queue reading;
 	size_t read;
@@ -116,17 +115,7 @@ bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record)
 	return true;
 }
 
-/* Such a file can be read only for as long as the process lives. */
-static bool maps_new_deleted_file(struct pi_perf_pump *pump, const struct pi_perf_record *record)
-{
-	if (record->type != PI_PERF_MAPPING || record->mapping.inode == pump->deleted_inode ||
-	    !pi_mapping_is_deleted(&record->mapping))
-		return false;
-	pump->deleted_inode = record->mapping.inode;
-	return true;
-}
-
-/* False if the rings had nothing. Sets *urgent if a record calls for a round. */
+/* False if the rings had nothing. Sets *urgent if the listener asks for a round. */
 static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_t until_ns,
 		 bool *urgent)
 {
@@ -142,7 +131,6 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 		    entry.record.type != PI_PERF_EXIT)
 			pump->hurry_ends_ns =
 				PI_MAX(pump->hurry_ends_ns, until_ns + CHURN_AFTER_NS);
-		*urgent |= maps_new_deleted_file(pump, &entry.record);
 		*urgent |= pump->listener.on_record &&
 			   pump->listener.on_record(pump->listener.context, &entry.record);
 		append(&pump->filling, &entry);

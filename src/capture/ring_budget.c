@@ -7,10 +7,10 @@
 
 /* On a machine with many CPUs, rings are no larger than usual even if all may be locked. */
 #define USUAL_RING (512 * KB)
-#define ALL_RINGS_OF_A_WISH (24 * KB * KB)
+#define ALL_RINGS_OF_A_WISH (64 * KB * KB)
 
 /* A ring holds this part of a second, which is how long the recorder may wait for a CPU. */
-#define RING_SECOND_FRACTION 16
+#define RING_SECOND_FRACTION 4
 
 /* So many full stack copies wake the reader, at most. */
 #define WAKING_SAMPLES 8

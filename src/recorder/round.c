@@ -10,6 +10,9 @@
 #define HURRIED_ROUND_NS (2 * PI_MS)
 #define SUBJECT_NS (50 * PI_US)
 
+/* The loader has mapped all of a library by then. */
+#define LOADING_NS (50 * PI_MS)
+
 #define PREFETCH_LIMIT (12 << 10)
 
 static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
@@ -50,6 +53,16 @@ static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *s
 		return false;
 	thread->root = PI_MAX(thread->root, record->root);
 	return record->root < thread->root;
+}
+
+/* A file without a path is read from memory, once, so its other segments must be there too. */
+static void take_mapping(struct pi_subject *subject, const struct pi_perf_record *record)
+{
+	uint64_t age_ns = pi_now() - record->time_ns;
+
+	if (age_ns < LOADING_NS && pi_mapping_is_deleted(&record->mapping))
+		usleep((useconds_t)((LOADING_NS - age_ns) / PI_US));
+	pi_process_map(subject->process, &record->mapping);
 }
 
 static void take_last_moments(struct pi_recorder *recorder, struct pi_perf_record sample)
@@ -103,7 +116,7 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 	else if (record->type == PI_PERF_SAMPLE && record->tag != PI_SWITCH_STACKS_TAG)
 		pi_recorder_take_from_kernel(recorder, subject, record);
 	else if (record->type == PI_PERF_MAPPING)
-		pi_process_map(subject->process, &record->mapping);
+		take_mapping(subject, record);
 	else if (record->type == PI_PERF_EXEC)
 		pi_subject_exec(recorder, subject, record->name);
 	else if (record->type == PI_PERF_NAME)

@@ -151,5 +151,6 @@ testEngines('our cost says what it leaves out', (engine) => {
 test('our cost includes our thread in a JVM', () => {
   const profile = record({ event: 'lock', interval: '1s' }, [jdks[0].java, '-cp', program('classes'), 'SleepVsSpin', '1']);
   const { captures, capture_ns: ns } = profile.info();
-  assert.ok(ns > 500e3 + captures * 100e3, `${ns} ns for ${captures} stacks`);
+  // Without that thread, it would be some microseconds for each stack.
+  assert.ok(ns > 100e3 + captures * 100e3, `${ns} ns for ${captures} stacks`);
 });
