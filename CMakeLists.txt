@@ -21,11 +21,11 @@ if("${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 
 endif()
 add_compile_options(-Wall -Wextra ${strict} -Wshadow -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
-include_directories(include src)
+include_directories(include src .)
 
-# The sources of some folders of src/, without those written for another CPU.
+# The sources of some folders, without those written for another CPU.
 function(folder_sources variable)
-  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.c" OUTPUT_VARIABLE patterns)
+  list(TRANSFORM ARGN REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   foreach(cpu x86_64 aarch64)
     if(NOT cpu STREQUAL CMAKE_SYSTEM_PROCESSOR)

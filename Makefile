@@ -1,4 +1,4 @@
-# A thin front for CMake and scripts/. docs/development.md describes each target.
+# A thin front for CMake and scripts/. docs/internals/development.md describes each target.
 JOBS ?= $(shell nproc)
 PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { pinspect, program, succeed } from '../tests/e2e/harness.js';
+import { pinspect, program, succeed } from '../tests/e2e/support/harness.js';
 import { workloadArguments, workloads } from '../tests/workloads/real.js';
 import { inFolder, jdk, median, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';

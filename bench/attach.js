@@ -1,6 +1,6 @@
 // How soon after its start `record -p` takes the first sample of a JVM.
 import { join } from 'node:path';
-import { java, pinspect, program, startUntilReady, succeed } from '../tests/e2e/harness.js';
+import { java, pinspect, program, startUntilReady, succeed } from '../tests/e2e/support/harness.js';
 import { interleave, jdk, rounds } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

@@ -1,6 +1,6 @@
 // What exact calls cost: a tiny method beside JFR and async-profiler, and the real workloads.
 import { join } from 'node:path';
-import { inProject, program, succeed } from '../tests/e2e/harness.js';
+import { inProject, program, succeed } from '../tests/e2e/support/harness.js';
 import { workloadArguments, workloads } from '../tests/workloads/real.js';
 import { interleave, jdk, rounds, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';

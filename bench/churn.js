@@ -1,7 +1,7 @@
 // The CPU time of 40,000 short threads, with all that profiling them costs.
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
-import { asNobody, publicFolder } from '../tests/e2e/running.js';
+import { asNobody, publicFolder } from '../tests/e2e/support/running.js';
 import { interleave, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

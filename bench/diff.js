@@ -1,7 +1,7 @@
 // How often `diff` raises a false alarm, and how often it finds a function that grew by 5 points.
 // The 100 trials are different draws from 15 recordings a side, so they are not independent.
 import { join } from 'node:path';
-import { pinspect, program, succeed } from '../tests/e2e/harness.js';
+import { pinspect, program, succeed } from '../tests/e2e/support/harness.js';
 import { workloadArguments } from '../tests/workloads/real.js';
 import { inFolder } from './measure.js';
 import { printTable, printTarget } from './print.js';

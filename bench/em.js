@@ -1,6 +1,6 @@
 // The execution manager: tiers together beside each alone, and the look-up of a code chunk.
 import assert from 'node:assert/strict';
-import { inProject, program, succeed } from '../tests/e2e/harness.js';
+import { inProject, program, succeed } from '../tests/e2e/support/harness.js';
 import { interleave, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 
@@ -11,7 +11,7 @@ export async function em() {
   const answers = {};
   function seconds(config, name) {
     const { stdout, cpu } = timed([inProject('build/examples/tiny'), `-Dem.properties=${config}`,
-      inProject(`examples/tiny/programs/${name}.tiny`)]);
+      inProject(`em/examples/tiny/programs/${name}.tiny`)]);
     assert.equal(stdout, answers[name] ??= stdout);
     return cpu;
   }

@@ -1,8 +1,8 @@
 // The time and memory that `hdump` takes, beside VisualVM's heap library.
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { java, pinspect, succeed } from '../tests/e2e/harness.js';
-import { visualVm, visualVmJar } from '../tests/heap/visualvm.js';
+import { java, pinspect, succeed } from '../tests/e2e/support/harness.js';
+import { visualVm, visualVmJar } from '../tests/e2e/read/visualvm.js';
 import { inFolder, interleave, jdk, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import {
   inProject, newFolder, pinspect, program, run, scratch, succeed,
-} from '../tests/e2e/harness.js';
+} from '../tests/e2e/support/harness.js';
 import { interleave, jdk, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

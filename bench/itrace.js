@@ -1,7 +1,7 @@
 // The cost of a full instruction trace of gzip, beside stepping and callgrind.
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { newFolder, pinspect } from '../tests/e2e/harness.js';
+import { newFolder, pinspect } from '../tests/e2e/support/harness.js';
 import { interleave, jdk, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

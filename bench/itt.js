@@ -1,7 +1,7 @@
 // The cost of an ITT task, while the recorder writes the file.
 import { statSync } from 'node:fs';
-import { collector } from '../tests/e2e/annotated.js';
-import { pinspect, program, succeed } from '../tests/e2e/harness.js';
+import { collector } from '../tests/e2e/support/annotated.js';
+import { pinspect, program, succeed } from '../tests/e2e/support/harness.js';
 import { interleave, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';
 import { recordingIn } from './profilers.js';

@@ -1,5 +1,5 @@
 // What sampling allocations and lock waits costs, at the same intervals as async-profiler.
-import { pinspect, program } from '../tests/e2e/harness.js';
+import { pinspect, program } from '../tests/e2e/support/harness.js';
 import { interleave, jdk, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 import { asyncLibrary, asyncProfiler, recordingIn } from './profilers.js';

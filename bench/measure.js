@@ -1,7 +1,7 @@
 // Taking measurements through the noise of a shared machine.
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { jdks, newFolder, scratch, succeed } from '../tests/e2e/harness.js';
+import { jdks, newFolder, scratch, succeed } from '../tests/e2e/support/harness.js';
 
 export const jdk = jdks.at(-1);
 export const rounds = Number(process.env.ROUNDS ?? 5);

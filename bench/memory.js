@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { program, succeed } from '../tests/e2e/harness.js';
+import { program, succeed } from '../tests/e2e/support/harness.js';
 import { javacArguments, workloadArguments } from '../tests/workloads/real.js';
 import { interleave, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';

@@ -2,8 +2,8 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { pinspect } from '../tests/e2e/harness.js';
-import { launchBrowser, settled } from '../tests/e2e/page.js';
+import { pinspect } from '../tests/e2e/support/harness.js';
+import { launchBrowser, settled } from '../tests/e2e/support/page.js';
 import { inFolder, interleave, median, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 import { asyncLibrary, asyncProfiler, ours } from './profilers.js';

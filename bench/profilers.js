@@ -4,7 +4,7 @@
 // figures(file, output) gives at least the number of stacks taken.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { pinspect, program, run, succeed } from '../tests/e2e/harness.js';
+import { pinspect, program, run, succeed } from '../tests/e2e/support/harness.js';
 import { jdk } from './measure.js';
 
 export const jfrTool = join(jdk.home, 'bin/jfr');

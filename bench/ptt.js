@@ -1,5 +1,5 @@
 // What it costs a thread to read its own CPU time.
-import { program, succeed } from '../tests/e2e/harness.js';
+import { program, succeed } from '../tests/e2e/support/harness.js';
 import { interleave } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

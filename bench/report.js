@@ -1,7 +1,7 @@
 // How fast a flat report of 1.2 million samples is: javac in a loop, sampled every 100 µs.
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { pinspect, program, succeed } from '../tests/e2e/harness.js';
+import { pinspect, program, succeed } from '../tests/e2e/support/harness.js';
 import { javacArguments } from '../tests/workloads/real.js';
 import { inFolder, interleave, jdk, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';

@@ -4,8 +4,8 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { java, newFolder, pinspect, run, startUntilReady, succeed } from '../tests/e2e/harness.js';
-import { until, withCgroup } from '../tests/e2e/running.js';
+import { java, newFolder, pinspect, run, startUntilReady, succeed } from '../tests/e2e/support/harness.js';
+import { until, withCgroup } from '../tests/e2e/support/running.js';
 import { jdk, median } from './measure.js';
 import { printTable, printTarget } from './print.js';
 

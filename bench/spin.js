@@ -1,5 +1,5 @@
 // The time that a spinning thread loses to a sample, interrupt and signal included.
-import { program, succeed } from '../tests/e2e/harness.js';
+import { program, succeed } from '../tests/e2e/support/harness.js';
 import { interleave, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';
 import { asyncProfiler, everyone, recordingIn } from './profilers.js';

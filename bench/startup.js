@@ -1,5 +1,5 @@
 // How much later a program begins, and ends, when it is profiled.
-import { pinspect, program, succeed } from '../tests/e2e/harness.js';
+import { pinspect, program, succeed } from '../tests/e2e/support/harness.js';
 import { interleave, rounds } from './measure.js';
 import { printTable, printTarget } from './print.js';
 import { everyone, recordingIn } from './profilers.js';

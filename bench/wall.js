@@ -1,5 +1,5 @@
 // The CPU time of wall-clock sampling, with 2,000 idle threads at 10 ms.
-import { pinspect, program } from '../tests/e2e/harness.js';
+import { pinspect, program } from '../tests/e2e/support/harness.js';
 import { interleave, jdk, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
 import { asyncLibrary, asyncProfiler, recordingIn } from './profilers.js';

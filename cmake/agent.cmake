@@ -14,50 +14,43 @@ function(guest_library target name exports)
 endfunction()
 
 # Each library has a copy of these.
-set(sampler_core agent attached frozen helper jvm libc link old_glibc reserved_signal
+set(sampler_core agent attached frozen helper jvm libc link reserved_signal
   shared_signal signals snapshot timers)
-list(TRANSFORM sampler_core REPLACE ".+" "src/capture/agent/\\0.c")
-add_library(sampler_core OBJECT ${sampler_core})
+list(TRANSFORM sampler_core REPLACE ".+" "src/agent/sampler/\\0.c")
+add_library(sampler_core OBJECT ${sampler_core} src/agent/old_glibc.c)
 
-# Every descendant of a command may load this, so each file is named. tests/e2e/library.test.js has
+# Every descendant of a command may load this, so each file is named. tests/e2e/agent/library.test.js has
 # the list of what it may import.
 add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
-  src/capture/agent/exec.c
-  src/capture/agent/interpose/actions.c
-  src/capture/agent/interpose/clocks.c
-  src/capture/agent/interpose/exec_policy.c
-  src/capture/agent/interpose/masks.c
-  src/capture/agent/interpose/memory_lock.c
-  src/capture/agent/interpose/process.c
-  src/capture/agent/interpose/relay.c
-  src/capture/agent/interpose/sandbox.c
-  src/capture/agent/interpose/signal_stack.c
-  src/capture/agent/interpose/stack_pool.c
-  src/capture/agent/interpose/system_calls.c
-  src/capture/agent/interpose/threads.c
-  src/capture/agent/off_tick.c
-  src/capture/agent/trigger.c
+  src/agent/sampler/exec.c
+  src/agent/sampler/interpose/actions.c
+  src/agent/sampler/interpose/clocks.c
+  src/agent/sampler/interpose/exec_policy.c
+  src/agent/sampler/interpose/masks.c
+  src/agent/sampler/interpose/memory_lock.c
+  src/agent/sampler/interpose/process.c
+  src/agent/sampler/interpose/relay.c
+  src/agent/sampler/interpose/sandbox.c
+  src/agent/sampler/interpose/signal_stack.c
+  src/agent/sampler/interpose/stack_pool.c
+  src/agent/sampler/interpose/system_calls.c
+  src/agent/sampler/interpose/threads.c
+  src/agent/sampler/off_tick.c
+  src/agent/sampler/trigger.c
   src/base/clock.c
   src/base/ring.c
-  src/base/seccomp_filter.c
-  src/capture/pool.c
-  src/capture/program.c
-  src/capture/settings.c)
-guest_library(sampler pinspect-sampler capture/agent/interpose/exports.map)
+  src/sys/seccomp_filter.c
+  src/protocol/pool.c
+  src/sys/program.c
+  src/protocol/settings.c)
+guest_library(sampler pinspect-sampler agent/sampler/interpose/exports.map)
 
-folder_sources(agent_sources jprof/agent perfutil)
-
-# An archive, so that the linker takes only what the agent uses.
-folder_sources(support_sources base classfile calls jprof format state target capture recorder)
-list(REMOVE_ITEM support_sources ${agent_sources})
-list(FILTER support_sources EXCLUDE REGEX "/src/capture/(agent|jvm_hook)/")
-add_library(agent_support STATIC ${support_sources})
-target_include_directories(agent_support PRIVATE ${PROJECT_BINARY_DIR}/generated)
-set_target_properties(agent_support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-
-add_library(agent SHARED $<TARGET_OBJECTS:sampler_core> src/capture/agent/mounts.c ${agent_sources})
-target_link_libraries(agent PRIVATE agent_support -l:libzstd.a)
-guest_library(agent pinspect capture/agent/exports.map)
+folder_sources(agent_sources src/agent/jprof src/agent/jvm_events src/agent/jvmti src/agent/perfutil
+  src/agent/itt src/agent/standalone)
+list(FILTER agent_sources EXCLUDE REGEX /itt/client/)
+add_library(agent SHARED $<TARGET_OBJECTS:sampler_core> ${agent_sources})
+target_link_libraries(agent PRIVATE common -l:libzstd.a)
+guest_library(agent pinspect agent/exports.map)
 
 # So that -lperfutil and #include <perfutil.h> work with build/ as the prefix.
 add_custom_command(TARGET agent POST_BUILD COMMAND ln -sf libpinspect.so lib/libperfutil.so)

@@ -1,10 +1,20 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
-folder_sources(core_sources classfile calls jprof base format state target capture recorder analysis output import heap annotate
-  itrace perfutil fleet)
-list(FILTER core_sources EXCLUDE REGEX "/src/[a-z]+/agent/|/jvm_hook/|/src/itrace/translator/|_jni\\.c$")
+# What the command shares with libpinspect.so. The library is never sanitised, so a sanitised
+# command has a copy of its own.
+folder_sources(common_sources src/base src/sys src/protocol src/format src/unwind src/classfile
+  src/calltree src/measure src/record src/agent/swtrace em/core)
+add_library(common STATIC ${common_sources})
+
+folder_sources(core_sources src/read src/agent/perfutil em/library)
+list(FILTER core_sources EXCLUDE REGEX "_jni\\.c$")
 add_library(core STATIC ${core_sources})
-target_link_libraries(core PUBLIC zstd z iberty m)
+if(PI_SANITIZE OR PI_FUZZ)
+  target_sources(core PRIVATE ${common_sources})
+else()
+  target_link_libraries(core PUBLIC common)
+endif()
+target_link_libraries(core PUBLIC ittnotify zstd z iberty m)
 
 # The names of the system calls, as the target's headers have them.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
@@ -13,7 +23,8 @@ string(REGEX MATCHALL "#define SYS_[a-z0-9_]+" syscalls "${macros}")
 list(TRANSFORM syscalls REPLACE "#define SYS_(.*)" "SYSCALL(\\1)\n")
 list(JOIN syscalls "" syscalls)
 file(CONFIGURE OUTPUT generated/syscalls.inc CONTENT "${syscalls}")
-target_include_directories(core PRIVATE ${PROJECT_BINARY_DIR}/generated)
+set_source_files_properties(src/sys/syscall_names.c PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
 # For `report --view annotate`. Other CPUs can do without, and then say what they cannot show.
 include(CheckSymbolExists)
@@ -41,7 +52,7 @@ if(PI_FUZZ)
   target_compile_options(core PUBLIC -fsanitize=fuzzer-no-link -Wno-missing-field-initializers)
 endif()
 
-folder_sources(cli_sources cli)
+folder_sources(cli_sources src/cli)
 add_executable(pinspect ${cli_sources})
 target_link_libraries(pinspect core pfm)
 set_target_properties(pinspect PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)

@@ -1,17 +1,13 @@
-# The execution manager: lib/libem.so, the copies in JProf and the unit tests, and its example.
+# The execution manager: lib/libem.so and its example.
 
 folder_sources(library_sources em/library)
-folder_sources(em_sources em)
-list(REMOVE_ITEM em_sources ${library_sources})
-target_sources(agent_support PRIVATE ${em_sources})
-target_sources(core PRIVATE ${em_sources} ${library_sources})
-target_link_libraries(core PRIVATE ittnotify)
+folder_sources(em_sources em/core)
 
-set(exports ${PROJECT_SOURCE_DIR}/src/em/library/exports.map)
+set(exports ${PROJECT_SOURCE_DIR}/em/library/exports.map)
 add_library(em SHARED ${library_sources})
 target_link_options(em PRIVATE LINKER:--version-script=${exports} LINKER:-z,now,-z,defs,-z,nodelete
   LINKER:--as-needed)
-target_link_libraries(em PRIVATE agent_support ittnotify)
+target_link_libraries(em PRIVATE common ittnotify)
 set_target_properties(em PROPERTIES LIBRARY_OUTPUT_DIRECTORY lib LINK_DEPENDS ${exports})
 link_for_old_glibc(em)
 add_dependencies(product em)
@@ -20,10 +16,10 @@ foreach(header em em_jit em_vm)
 endforeach()
 
 if(PI_TEST_PROGRAMS AND NOT CMAKE_CROSSCOMPILING)
-  add_subdirectory(examples/tiny tiny_example)
+  add_subdirectory(em/examples/tiny tiny_example)
 
   # ThreadSanitizer goes with no other sanitiser, so it has a program of its own.
-  add_executable(em_races tests/em/em_races_test.c ${em_sources} ${library_sources} src/base/arena.c
+  add_executable(em_races em/tests/em_races_test.c ${em_sources} ${library_sources} src/base/arena.c
     src/base/error.c src/base/map.c src/base/setting_line.c src/base/text.c src/base/vector.c)
   target_compile_options(em_races PRIVATE -fsanitize=thread -O1 -Wno-unused-parameter)
   target_link_libraries(em_races ittnotify cmocka -fsanitize=thread)

@@ -4,9 +4,9 @@ if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 
 enable_language(ASM)
-folder_sources(translator_sources itrace/translator)
-add_library(translator SHARED ${translator_sources} src/itrace/translator/gates_x86_64.S
-  src/itrace/instruction_x86_64.c)
+folder_sources(translator_sources src/agent/itrace)
+add_library(translator SHARED ${translator_sources} src/agent/itrace/gates_x86_64.S
+  src/protocol/itrace/instruction_x86_64.c)
 target_link_libraries(translator PRIVATE Zydis)
 # It also runs in threads that are only half set up.
 target_compile_options(translator PRIVATE -fno-stack-protector)

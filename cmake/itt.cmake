@@ -1,10 +1,6 @@
-# The ITT collector in libpinspect.so, and lib/libittnotify.a, which a program links to call it.
+# lib/libittnotify.a, which a program links to call an ITT collector.
 
-folder_sources(client_sources itt/client)
-folder_sources(collector_sources itt)
-list(REMOVE_ITEM collector_sources ${client_sources})
-target_sources(agent PRIVATE ${collector_sources})
-
+folder_sources(client_sources src/agent/itt/client)
 add_library(ittnotify STATIC ${client_sources})
 set_target_properties(ittnotify PROPERTIES ARCHIVE_OUTPUT_DIRECTORY lib)
 add_dependencies(product ittnotify)

@@ -2,14 +2,14 @@
 
 set(probe_folder ${PROJECT_BINARY_DIR}/probe_classes)
 set(probe_class ${probe_folder}/java/lang/PinspectProbe.class)
-file(GLOB probe_sources CONFIGURE_DEPENDS src/jprof/agent/*.java)
+file(GLOB_RECURSE probe_sources CONFIGURE_DEPENDS src/agent/*.java)
 
 # Without modules, javac lets a class be in java.lang and use the JDK's internals.
 add_custom_command(OUTPUT ${probe_class} DEPENDS ${probe_sources} COMMENT "Building the probes"
   COMMAND ${build_jdk}/bin/javac -source 8 -target 8 -XDignore.symbol.file -g:none
     -Xlint:all,-options -Werror -d ${probe_folder} ${probe_sources})
-set_source_files_properties(src/jprof/agent/probe_classes.c src/jprof/agent/java.c
-  src/jprof/agent/events/monitors.c PROPERTIES
+set_source_files_properties(src/agent/jprof/probes/probe_classes.c src/agent/jvmti/java.c
+  src/agent/jprof/events/monitors.c PROPERTIES
   COMPILE_DEFINITIONS PI_PROBE_FOLDER="${probe_folder}" OBJECT_DEPENDS ${probe_class})
 
 add_custom_command(TARGET agent POST_BUILD COMMAND ln -sf libpinspect.so lib/libjprof.so)

@@ -2,7 +2,7 @@
 #
 # glibc 2.34 moved libdl and libpthread into libc, and gave their functions new versions. Linking
 # first with empty stand-ins records the old files and versions, which every later glibc still has.
-# Functions that 2.28 lacks are in src/capture/agent/old_glibc.c. tests/e2e/library.test.js names
+# Functions that 2.28 lacks are in src/agent/old_glibc.c. tests/e2e/agent/library.test.js names
 # any that belongs in either place.
 
 set(stand_ins ${PROJECT_BINARY_DIR}/old_glibc)

@@ -1,8 +1,8 @@
 # The unit tests, the fuzzers, and the programs that the end-to-end tests profile.
 
-# tests/FOLDER/NAME_test.c is a cmocka program.
+# tests/unit/FOLDER/NAME_test.c is a cmocka program.
 enable_testing()
-file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS tests/*_test.c)
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS tests/unit/*_test.c em/tests/*_test.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
@@ -31,9 +31,8 @@ endforeach()
 if(PI_TEST_PROGRAMS)
   enable_language(CXX)
   add_subdirectory(tests/programs test_programs)
-  foreach(source fleet/simulated_hosts format/made_recording)
-    get_filename_component(name ${source} NAME)
-    add_executable(${name} tests/${source}.c)
+  foreach(name simulated_hosts made_recording)
+    add_executable(${name} tests/tools/${name}.c)
     target_link_libraries(${name} core)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs)
   endforeach()

@@ -1,4 +1,4 @@
-# Joins the files of web/ into the one page that src/output/html.c embeds.
+# Joins the files of web/ into the one page that src/read/html/html.c embeds.
 #
 # The modules become one script, main.js last, without their imports. So an import must fit on one
 # line and keep its names, and top-level names must differ between modules.
@@ -28,5 +28,5 @@ string(REPLACE [[<script type="module" src="main.js">]] "<script type=\"module\"
 set(page_file ${PROJECT_BINARY_DIR}/page.html)
 file(WRITE ${page_file}.new "${page}")
 configure_file(${page_file}.new ${page_file} COPYONLY)
-set_source_files_properties(src/output/html.c PROPERTIES
+set_source_files_properties(src/read/html/html.c PROPERTIES
   COMPILE_DEFINITIONS PI_PAGE_FILE="${page_file}" OBJECT_DEPENDS ${page_file})

@@ -1,6 +1,6 @@
 /*
  * em.h: the types and handles of the execution manager, which decides which compiler a method
- * gets and when. A runtime includes em_vm.h, and a compiler em_jit.h. See docs/em.md.
+ * gets and when. A runtime includes em_vm.h, and a compiler em_jit.h. See docs/reference/em.md.
  */
 #ifndef EM_H
 #define EM_H

@@ -36,7 +36,7 @@ remove_files() {
 	done <"$list"
 	rm "$list"
 	# Other folders are not ours alone.
-	for file in share/doc/pinspect{/docs,} share/pinspect lib/cmake/pinspect; do
+	for file in share/doc/pinspect{/docs{/*,},} share/pinspect lib/cmake/pinspect; do
 		[[ ! -d $root/$file ]] || rmdir --ignore-fail-on-non-empty "$root/$file"
 	done
 }

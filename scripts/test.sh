@@ -31,7 +31,7 @@ lint() {
 # unit_tests BUILD
 unit_tests() {
 	local name log=$scratch/log
-	find tests -name '*_test.c' -printf '%f\n' | sort | while read -r name; do
+	find tests em -name '*_test.c' -printf '%f\n' | sort | while read -r name; do
 		name=$1/tests/${name%.c}
 		if ! env -C "$(mktemp -dp "$scratch")" "$PWD/$name" </dev/null >"$log" 2>&1; then
 			cat "$log" >&2
@@ -66,8 +66,8 @@ prepare() {
 
 e2e() {
 	# Alone, because samples taken on kernel ticks are skewed on a CPU that is shared by turns.
-	e2e_tests build tests/e2e/truth.test.js
-	e2e_tests build tests/e2e/!(truth).test.js
+	e2e_tests build tests/e2e/record/truth.test.js
+	e2e_tests build tests/e2e/*/!(truth).test.js
 }
 
 sanitized() {
@@ -75,7 +75,7 @@ sanitized() {
 	export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 	unit_tests build/sanitized
 	# Those that reach most of the command's code in little time.
-	e2e_tests build/sanitized tests/e2e/{reading,several_files,imports,diff,annotate,usage,java_frames,native_frames,processes,faults,swtrace,ptt}.test.js
+	e2e_tests build/sanitized tests/e2e/*/@(reading|several_files|imports|diff|annotate|usage|java_frames|native_frames|processes|faults|swtrace|ptt).test.js
 }
 
 (($#)) || set -- lint unit e2e sanitized
@@ -97,7 +97,7 @@ for stage; do
 	unit) unit_tests build ;;
 	e2e) e2e ;;
 	sanitized) (sanitized) ;;
-	soak) e2e_tests build tests/e2e/soak.js ;;
+	soak) e2e_tests build tests/e2e/soak/soak.js ;;
 	guest) e2e_tests build tests/guest/*.test.js ;;
 	*) echo "test.sh: there is no stage named $stage" >&2 && exit 2 ;;
 	esac

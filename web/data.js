@@ -1,4 +1,4 @@
-// What src/output/html.c puts into the page, and how its packs are opened.
+// What src/read/html/html.c puts into the page, and how its packs are opened.
 
 /**
  * @typedef {{ topic: string, text: string, worrying: boolean }} Fact
@@ -72,7 +72,7 @@ function joinPlanes(planes, count, width) {
 }
 
 /**
- * The reverse of src/output/page/pack.c.
+ * The reverse of src/read/html/pack.c.
  * @param {string} pack
  * @returns {Promise<{ json: any, columns: Column[] }>}
  */

@@ -1,7 +1,7 @@
 // Puts the page together: its tabs, menus, filters and keys.
 import { button, byId, element } from './dom.js';
 import { FlameTab } from './flame_tab.js';
-import { TASK_KINDS } from './happenings.js';
+import { TASK_KINDS } from './timeline_events.js';
 import { Model, NO_FILTERS } from './model.js';
 import { STATES } from './profile.js';
 import { showSummary } from './summary.js';

@@ -1,11 +1,11 @@
 // What the page shows, as it follows from the data and from the settings, which live in the URL.
 import { unpack } from './data.js';
-import { groupBy, Happenings, windowsOf } from './happenings.js';
+import { groupBy, Happenings, windowsOf } from './timeline_events.js';
 import { CLASS_EVENTS, Profile, STATES, Sums } from './profile.js';
 import { formatShare, formatValue, matcherFor } from './wording.js';
 
 /** @import { PageData } from './data.js' */
-/** @import { Happening } from './happenings.js' */
+/** @import { Happening } from './timeline_events.js' */
 
 /**
  * Each is text, and empty by default.

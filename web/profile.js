@@ -1,4 +1,4 @@
-// The samples of one event, as src/output/page/stacks.c describes them, and sums over some of them.
+// The samples of one event, as src/read/html/stacks.c describes them, and sums over some of them.
 import { firstAtLeast } from './data.js';
 
 /** @import { Column, ViewData } from './data.js' */

@@ -1,6 +1,6 @@
 // The tabs that are tables: functions, lines, tasks, and the changes of a diff.
 import { button, byId, element, meter, nameElement, swatch } from './dom.js';
-import { groupBy, TASK_KINDS, timeIn } from './happenings.js';
+import { groupBy, TASK_KINDS, timeIn } from './timeline_events.js';
 import { colourOfText, homeOf, shadeOf } from './palette.js';
 import { showTable } from './table.js';
 import { formatCount, formatPoints, formatShare, formatTime, matcherFor, visible } from './wording.js';

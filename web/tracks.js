@@ -1,12 +1,12 @@
 // The rows of the timeline: what each holds, and how it is drawn.
 import { firstAtLeast } from './data.js';
 import { shortened } from './dom.js';
-import { groupBy, TASK_KINDS } from './happenings.js';
+import { groupBy, TASK_KINDS } from './timeline_events.js';
 import { colourOf, colourOfText, INK_COLOUR, SHADES, shadeOf, STATE_SHADES } from './palette.js';
 import { STATES } from './profile.js';
 import { visible } from './wording.js';
 
-/** @import { Happening, Happenings } from './happenings.js' */
+/** @import { Happening, Happenings } from './timeline_events.js' */
 /** @import { Profile, Series } from './profile.js' */
 
 /**

@@ -1,6 +1,6 @@
 /* arena.h: many small allocations that are all released together. A zeroed arena is empty. */
-#ifndef PI_ARENA_H
-#define PI_ARENA_H
+#ifndef PI_BASE_ARENA_H
+#define PI_BASE_ARENA_H
 
 #include <stddef.h>
 

@@ -1,6 +1,6 @@
 /* cancellation.h: keeps our open() or close() from ending a thread of the program. */
-#ifndef PI_CANCELLATION_H
-#define PI_CANCELLATION_H
+#ifndef PI_BASE_CANCELLATION_H
+#define PI_BASE_CANCELLATION_H
 
 #include <pthread.h>
 

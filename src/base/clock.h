@@ -1,6 +1,6 @@
 /* clock.h: the one clock of a recording. Async-signal-safe. */
-#ifndef PI_CLOCK_H
-#define PI_CLOCK_H
+#ifndef PI_BASE_CLOCK_H
+#define PI_BASE_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

@@ -1,6 +1,6 @@
 /* divisor.h: the greatest common divisor. That of 0 and n is n. */
-#ifndef PI_DIVISOR_H
-#define PI_DIVISOR_H
+#ifndef PI_BASE_DIVISOR_H
+#define PI_BASE_DIVISOR_H
 
 #include <stdint.h>
 

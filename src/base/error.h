@@ -1,6 +1,6 @@
 /* error.h: a failure's message for the person. The caller owns it, so failing never allocates. */
-#ifndef PI_ERROR_H
-#define PI_ERROR_H
+#ifndef PI_BASE_ERROR_H
+#define PI_BASE_ERROR_H
 
 #include <errno.h>
 

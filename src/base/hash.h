@@ -1,6 +1,6 @@
 /* hash.h: hashes for tables and checksums. */
-#ifndef PI_HASH_H
-#define PI_HASH_H
+#ifndef PI_BASE_HASH_H
+#define PI_BASE_HASH_H
 
 #include <stddef.h>
 #include <stdint.h>

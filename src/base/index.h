@@ -2,8 +2,8 @@
  * index.h: finds, by hash, the non-zero id of an item that the caller keeps in an array of its
  * own. A zeroed index is empty.
  */
-#ifndef PI_INDEX_H
-#define PI_INDEX_H
+#ifndef PI_BASE_INDEX_H
+#define PI_BASE_INDEX_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* machine.h: the number by which ELF files and the kernel know the CPU that we are built for. */
-#ifndef PI_MACHINE_H
-#define PI_MACHINE_H
+#ifndef PI_BASE_MACHINE_H
+#define PI_BASE_MACHINE_H
 
 #include <elf.h>
 

@@ -1,6 +1,6 @@
 /* map.h: a hash map from non-zero 64-bit keys to numbers or pointers. A zeroed map is empty. */
-#ifndef PI_MAP_H
-#define PI_MAP_H
+#ifndef PI_BASE_MAP_H
+#define PI_BASE_MAP_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* odds.h: for weighing samples that are drawn by size. It needs no libm. */
-#ifndef PI_ODDS_H
-#define PI_ODDS_H
+#ifndef PI_BASE_ODDS_H
+#define PI_BASE_ODDS_H
 
 /* 1 - exp(-x): the odds that a thing of x mean intervals holds at least one sample. */
 static inline double pi_odds_of_sample(double x)

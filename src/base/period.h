@@ -1,6 +1,6 @@
 /* period.h: a stretch of clock time, as people type it after --since and --until. */
-#ifndef PI_PERIOD_H
-#define PI_PERIOD_H
+#ifndef PI_BASE_PERIOD_H
+#define PI_BASE_PERIOD_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* quantity.h: numbers as people type them. Letter case and spaces do not matter. */
-#ifndef PI_QUANTITY_H
-#define PI_QUANTITY_H
+#ifndef PI_BASE_QUANTITY_H
+#define PI_BASE_QUANTITY_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* random.h: a fast generator (SplitMix64) for spreading samples. Async-signal-safe. */
-#ifndef PI_RANDOM_H
-#define PI_RANDOM_H
+#ifndef PI_BASE_RANDOM_H
+#define PI_BASE_RANDOM_H
 
 #include <stdint.h>
 

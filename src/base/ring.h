@@ -4,8 +4,8 @@
  * Any thread may write, one at a time: a writer that finds the ring taken or full goes elsewhere
  * and never waits. There is one reader, which trusts nothing in the ring. Async-signal-safe.
  */
-#ifndef PI_RING_H
-#define PI_RING_H
+#ifndef PI_BASE_RING_H
+#define PI_BASE_RING_H
 
 #include <stdatomic.h>
 #include <stdbool.h>

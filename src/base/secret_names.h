@@ -1,7 +1,7 @@
 /* secret_names.h: which names of options, properties, variables and headers promise a credential.
  */
-#ifndef PI_SECRET_NAMES_H
-#define PI_SECRET_NAMES_H
+#ifndef PI_BASE_SECRET_NAMES_H
+#define PI_BASE_SECRET_NAMES_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* secrets.h: masks what looks like a credential in a command line. */
-#ifndef PI_SECRETS_H
-#define PI_SECRETS_H
+#ifndef PI_BASE_SECRETS_H
+#define PI_BASE_SECRETS_H
 
 #include <stddef.h>
 

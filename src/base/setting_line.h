@@ -1,6 +1,6 @@
 /* setting_line.h: comments and quotes in a line of KEY=VALUE settings. */
-#ifndef PI_SETTING_LINE_H
-#define PI_SETTING_LINE_H
+#ifndef PI_BASE_SETTING_LINE_H
+#define PI_BASE_SETTING_LINE_H
 
 #include "base/error.h"
 #include "base/util.h"

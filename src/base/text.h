@@ -1,6 +1,6 @@
 /* text.h: making untrusted bytes into valid UTF-8, and showing them without harm. */
-#ifndef PI_TEXT_H
-#define PI_TEXT_H
+#ifndef PI_BASE_TEXT_H
+#define PI_BASE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,6 +1,6 @@
 /* thread.h: a named background thread that takes no signals. A zeroed handle has none. */
-#ifndef PI_THREAD_H
-#define PI_THREAD_H
+#ifndef PI_BASE_THREAD_H
+#define PI_BASE_THREAD_H
 
 #include <pthread.h>
 #include <stdbool.h>

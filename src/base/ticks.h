@@ -1,6 +1,6 @@
 /* ticks.h: pi_ticks(), the CPU's own counter, which costs a third of what pi_now() does. */
-#ifndef PI_TICKS_H
-#define PI_TICKS_H
+#ifndef PI_BASE_TICKS_H
+#define PI_BASE_TICKS_H
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 /* ticks_aarch64.h: the virtual count of the generic timer. */
-#ifndef PI_TICKS_AARCH64_H
-#define PI_TICKS_AARCH64_H
+#ifndef PI_BASE_TICKS_AARCH64_H
+#define PI_BASE_TICKS_AARCH64_H
 
 #include <stdint.h>
 

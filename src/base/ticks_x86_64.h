@@ -1,6 +1,6 @@
 /* ticks_x86_64.h: the time-stamp counter. */
-#ifndef PI_TICKS_X86_64_H
-#define PI_TICKS_X86_64_H
+#ifndef PI_BASE_TICKS_X86_64_H
+#define PI_BASE_TICKS_X86_64_H
 
 #include <stdint.h>
 

@@ -1,6 +1,6 @@
 /* util.h: the small macros that every folder uses. */
-#ifndef PI_UTIL_H
-#define PI_UTIL_H
+#ifndef PI_BASE_UTIL_H
+#define PI_BASE_UTIL_H
 
 #include <stdlib.h>
 #include <unistd.h>

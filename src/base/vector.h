@@ -1,6 +1,6 @@
 /* vector.h: growable arrays of any type. A zeroed vector is empty; free(items) releases it. */
-#ifndef PI_VECTOR_H
-#define PI_VECTOR_H
+#ifndef PI_BASE_VECTOR_H
+#define PI_BASE_VECTOR_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* cli.h: the subcommands, one a file. Each gets its own name as argv[0] and gives the exit status.
  */
-#ifndef PI_CLI_H
-#define PI_CLI_H
+#ifndef PI_CLI_CLI_H
+#define PI_CLI_CLI_H
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 /* chunk_reader.h: finds the intact chunks of a recording, and unpacks them into columns. */
-#ifndef PI_CHUNK_READER_H
-#define PI_CHUNK_READER_H
+#ifndef PI_FORMAT_CHUNK_READER_H
+#define PI_FORMAT_CHUNK_READER_H
 
 #include "base/cursor.h"
 #include "base/error.h"

@@ -1,6 +1,6 @@
 /* chunk_writer.h: compresses columns, and writes them as the chunks of segments. */
-#ifndef PI_CHUNK_WRITER_H
-#define PI_CHUNK_WRITER_H
+#ifndef PI_FORMAT_CHUNK_WRITER_H
+#define PI_FORMAT_CHUNK_WRITER_H
 
 #include "base/error.h"
 #include "base/util.h"

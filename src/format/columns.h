@@ -1,6 +1,6 @@
 /* columns.h: the columns of a chunk, while it is filled. A zeroed struct is empty. */
-#ifndef PI_COLUMNS_H
-#define PI_COLUMNS_H
+#ifndef PI_FORMAT_COLUMNS_H
+#define PI_FORMAT_COLUMNS_H
 
 #include <string.h>
 

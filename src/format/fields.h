@@ -2,8 +2,8 @@
  * fields.h: the fields of each record type, in stored order. The writer, the reader and `dump` all
  * work from this table. A release may add types, and fields at the end of a type.
  */
-#ifndef PI_FIELDS_H
-#define PI_FIELDS_H
+#ifndef PI_FORMAT_FIELDS_H
+#define PI_FORMAT_FIELDS_H
 
 #include <stddef.h>
 #include <stdint.h>

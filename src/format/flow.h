@@ -5,8 +5,8 @@
  * the same call. One choice bit says which of the two came, and any other step is a surprise.
  * Each record starts with nothing remembered.
  */
-#ifndef PI_FLOW_H
-#define PI_FLOW_H
+#ifndef PI_FORMAT_FLOW_H
+#define PI_FORMAT_FLOW_H
 
 #include "base/vector.h"
 #include "format/record.h"

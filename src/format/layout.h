@@ -1,6 +1,6 @@
-/* layout.h: the numbers that writer and reader agree on. docs/format.md explains them. */
-#ifndef PI_LAYOUT_H
-#define PI_LAYOUT_H
+/* layout.h: the numbers that writer and reader agree on. docs/reference/format.md explains them. */
+#ifndef PI_FORMAT_LAYOUT_H
+#define PI_FORMAT_LAYOUT_H
 
 #include <stdint.h>
 

@@ -2,8 +2,8 @@
  * merger.h: puts the records of several recordings on the clock of the first, and keeps apart the
  * processes that share a pid but not a machine. A zeroed merger is ready.
  */
-#ifndef PI_MERGER_H
-#define PI_MERGER_H
+#ifndef PI_FORMAT_MERGER_H
+#define PI_FORMAT_MERGER_H
 
 #include <stdbool.h>
 

@@ -5,8 +5,8 @@
  * is out. Strings are stored as valid UTF-8, and stay valid until the table is freed. Other
  * pointers that the table gives are valid until the next addition. Not thread-safe.
  */
-#ifndef PI_NAMES_H
-#define PI_NAMES_H
+#ifndef PI_FORMAT_NAMES_H
+#define PI_FORMAT_NAMES_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,8 +2,8 @@
  * part_name.h: what `record --rotate` calls its files, such as pinspect-20260314T150926.535Z.data.
  * The names sort by the time at which the files begin.
  */
-#ifndef PI_PART_NAME_H
-#define PI_PART_NAME_H
+#ifndef PI_FORMAT_PART_NAME_H
+#define PI_FORMAT_PART_NAME_H
 
 #include <stdbool.h>
 #include <stdint.h>

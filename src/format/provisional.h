@@ -2,8 +2,8 @@
  * provisional.h: adds up provisional records for the reader, which gives what is left of them as
  * samples after the last file. Zeroed, it is empty.
  */
-#ifndef PI_PROVISIONAL_H
-#define PI_PROVISIONAL_H
+#ifndef PI_FORMAT_PROVISIONAL_H
+#define PI_FORMAT_PROVISIONAL_H
 
 #include "base/map.h"
 #include "base/vector.h"

@@ -2,8 +2,8 @@
  * reader.h: gives the intact records of a recording, in one pass, and says what was not intact.
  * No byte of the file is trusted. Not thread-safe.
  */
-#ifndef PI_READER_H
-#define PI_READER_H
+#ifndef PI_FORMAT_READER_H
+#define PI_FORMAT_READER_H
 
 #include "base/error.h"
 #include "base/util.h"

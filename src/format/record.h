@@ -1,11 +1,11 @@
 /* record.h: what a recording holds. The values of the enums here are stored in files. */
-#ifndef PI_RECORD_H
-#define PI_RECORD_H
+#ifndef PI_FORMAT_RECORD_H
+#define PI_FORMAT_RECORD_H
 
 #include <stdint.h>
 
 #include "format/annotations.h"
-#include "format/unseen.h"
+#include "format/unsampled.h"
 
 #define PI_FORMAT_VERSION 1
 #define PI_MAX_EVENTS 16

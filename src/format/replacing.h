@@ -1,6 +1,6 @@
 /* replacing.h: keeps a recording from being written over a file of another kind. */
-#ifndef PI_REPLACING_H
-#define PI_REPLACING_H
+#ifndef PI_FORMAT_REPLACING_H
+#define PI_FORMAT_REPLACING_H
 
 #include "base/error.h"
 #include "base/util.h"

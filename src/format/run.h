@@ -1,6 +1,6 @@
 /* run.h: stores many small records of one thread, just as the writer would one by one. */
-#ifndef PI_RUN_H
-#define PI_RUN_H
+#ifndef PI_FORMAT_RUN_H
+#define PI_FORMAT_RUN_H
 
 #include "format/columns.h"
 #include "format/writer.h"

@@ -3,8 +3,8 @@
  * occurrences. It first learns of every event record, and then adapts the records in a second pass.
  * A zeroed scaler changes nothing, and a scaler can be copied.
  */
-#ifndef PI_SCALER_H
-#define PI_SCALER_H
+#ifndef PI_FORMAT_SCALER_H
+#define PI_FORMAT_SCALER_H
 
 #include <stdbool.h>
 

@@ -2,8 +2,8 @@
  * series.h: several recordings that are read as one, in the order in which they began. Each is read
  * as far as it went when it was added, so that every pass gives the same. A zeroed series is empty.
  */
-#ifndef PI_SERIES_H
-#define PI_SERIES_H
+#ifndef PI_FORMAT_SERIES_H
+#define PI_FORMAT_SERIES_H
 
 #include <sys/stat.h>
 

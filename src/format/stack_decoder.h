@@ -1,6 +1,6 @@
 /* stack_decoder.h: the reverse of stack_encoder.h. */
-#ifndef PI_STACK_DECODER_H
-#define PI_STACK_DECODER_H
+#ifndef PI_FORMAT_STACK_DECODER_H
+#define PI_FORMAT_STACK_DECODER_H
 
 #include "format/chunk_reader.h"
 #include "format/names.h"

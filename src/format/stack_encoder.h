@@ -2,8 +2,8 @@
  * stack_encoder.h: writes stacks as what cannot be predicted from the earlier ones of a segment,
  * and defines each frame, function and string where it is first used.
  */
-#ifndef PI_STACK_ENCODER_H
-#define PI_STACK_ENCODER_H
+#ifndef PI_FORMAT_STACK_ENCODER_H
+#define PI_FORMAT_STACK_ENCODER_H
 
 #include "format/columns.h"
 #include "format/names.h"

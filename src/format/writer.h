@@ -4,8 +4,8 @@
  * The writer starts a new segment by itself when its tables grow large, and repeats there the
  * session, the events and the names of the processes and threads that the segment uses.
  */
-#ifndef PI_WRITER_H
-#define PI_WRITER_H
+#ifndef PI_FORMAT_WRITER_H
+#define PI_FORMAT_WRITER_H
 
 #include "base/error.h"
 #include "base/util.h"

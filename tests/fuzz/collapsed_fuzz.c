@@ -1,5 +1,5 @@
 /* Imports any bytes as collapsed stacks. */
-#include "import/collapsed.h"
+#include "read/interchange/collapsed/read.h"
 
 #include "importing.h"
 

@@ -1,7 +1,7 @@
 /* Asks an arbitrary file for names and rules, and applies the rules to its own bytes as a stack. */
 #include <elf.h>
 
-#include "target/unwind/cfi.h"
+#include "unwind/dwarf/cfi.h"
 
 #define PROBES 48
 

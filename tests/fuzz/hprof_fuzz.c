@@ -1,7 +1,7 @@
 /* Reads any bytes as a heap dump, compares it with itself, and prints it in both forms. */
 #include <sys/mman.h>
 
-#include "heap/print.h"
+#include "read/heap/print.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

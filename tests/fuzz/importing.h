@@ -4,9 +4,9 @@
 
 #include <sys/mman.h>
 
-#include "analysis/scan.h"
-#include "import/builder.h"
-#include "import/stream.h"
+#include "read/interchange/builder.h"
+#include "read/interchange/stream.h"
+#include "read/query/scan.h"
 
 typedef int importer(struct pi_stream *stream, struct pi_builder *builder, struct pi_err *err);
 

@@ -1,5 +1,5 @@
 /* Imports any bytes as pprof. */
-#include "import/pprof.h"
+#include "read/interchange/pprof/read.h"
 
 #include "importing.h"
 

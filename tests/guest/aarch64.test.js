@@ -1,6 +1,6 @@
 // Native programs on aarch64: their shares, and whole stacks.
 import assert from 'node:assert/strict';
-import { assertNear, isWhole, sum, weightOf } from '../e2e/profile.js';
+import { assertNear, isWhole, sum, weightOf } from '../e2e/support/profile.js';
 import { testEnginesInGuest, testInGuest } from './guest.js';
 
 /** Every stack that ends in the last of these frames is whole, and ends in exactly them. */

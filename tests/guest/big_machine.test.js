@@ -1,6 +1,6 @@
 // Many CPUs, some of them offline; little locked memory; and cgroups as systemd has them with v1.
 import assert from 'node:assert/strict';
-import { assertNear, sum } from '../e2e/profile.js';
+import { assertNear, sum } from '../e2e/support/profile.js';
 import { hardware, testInGuest } from './guest.js';
 
 // CPUs 33 to 39 are possible, and never start unless a test starts them.

@@ -6,8 +6,8 @@
 #include <inttypes.h>
 
 #include "../programs/work.h"
-#include "target/unwind/cfi_aarch64.h"
-#include "target/unwind/inference_aarch64.h"
+#include "unwind/dwarf/cfi_aarch64.h"
+#include "unwind/dwarf/inference_aarch64.h"
 
 static uint32_t fetch(void *elf, uint64_t address)
 {

@@ -1,6 +1,6 @@
 // What must hold of the emulated counters at any speed of the guest's clock.
 import assert from 'node:assert/strict';
-import { assertNear } from '../e2e/profile.js';
+import { assertNear } from '../e2e/support/profile.js';
 import { testInGuest } from './guest.js';
 
 export const loop = 40e6;

@@ -1,6 +1,6 @@
 // Hardware counters, at one instruction a cycle, on a CPU model that libpfm4 knows.
 import assert from 'node:assert/strict';
-import { assertNear } from '../e2e/profile.js';
+import { assertNear } from '../e2e/support/profile.js';
 import { assertLoop, countOf, lines, loop, testCounters } from './counter_checks.js';
 import { hardware, testInGuest } from './guest.js';
 

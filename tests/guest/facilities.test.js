@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { newFolder } from '../e2e/harness.js';
-import { assertNear, truthOf } from '../e2e/profile.js';
+import { newFolder } from '../e2e/support/harness.js';
+import { assertNear, truthOf } from '../e2e/support/profile.js';
 import { lines, testCounters } from './counter_checks.js';
 import { hardware, testInGuest } from './guest.js';
 

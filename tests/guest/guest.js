@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { inProject, newFolder, succeed } from '../e2e/harness.js';
-import { Profile, truthOf } from '../e2e/profile.js';
+import { inProject, newFolder, succeed } from '../e2e/support/harness.js';
+import { Profile, truthOf } from '../e2e/support/profile.js';
 
 const arm64 = (path) => inProject(`build/arm64/${path}`);
 

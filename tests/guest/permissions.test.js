@@ -1,6 +1,6 @@
 // What a user gets under sysctls that no test may set on the host.
 import assert from 'node:assert/strict';
-import { assertNear } from '../e2e/profile.js';
+import { assertNear } from '../e2e/support/profile.js';
 import { testEnginesInGuest, testInGuest } from './guest.js';
 
 testInGuest('perf_event_paranoid 3: a user gets the timer engine, and is told why',

@@ -1,4 +1,4 @@
-# Another project, which uses an installed pinspect. tests/e2e/install.test.js builds it.
+# Another project, which uses an installed pinspect. tests/e2e/project/install.test.js builds it.
 cmake_minimum_required(VERSION 3.19)
 project(clients C)
 find_package(pinspect 0.1 REQUIRED)

@@ -1,0 +1,289 @@
+#include "agent/jprof/probes/probes.h"
+
+#include "agent/jprof/probes/runaway.h"
+#include "agent/jprof/probes/stream.h"
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define UNUSED __attribute__((unused))
+
+static struct pi_call_node *node_at(uint32_t offset)
+{
+	return pi_call_node(&pi_collection.space, offset);
+}
+
+static bool counts(const struct pi_flow *flow)
+{
+	return flow->at &&
+	       atomic_load_explicit(&flow->thread_id, memory_order_relaxed) != PI_NO_THREAD;
+}
+
+/* Two CPUs' counters may differ by a little. */
+static inline uint64_t advance_ticks(struct pi_flow *flow)
+{
+	int64_t passed = (int64_t)(pi_jprof_ticks() - flow->ticks);
+
+	passed = PI_MAX(passed, 0);
+	flow->ticks += (uint64_t)passed;
+	return (uint64_t)passed;
+}
+
+/* Starts the clocks again, so that what has passed is charged to no method. */
+__attribute__((noinline)) static void skip(struct pi_flow *flow)
+{
+	uint64_t amounts[PI_SOURCES] = { 0 };
+
+	if (pi_collection.streams && pi_stream_is_full(flow))
+		pi_stream_spill(flow);
+	if (pi_collection.setup.sources & PI_FROM(TICKS))
+		amounts[0] = advance_ticks(flow);
+	if (pi_collection.streams)
+		pi_stream_add(flow, PI_CALL_SKIP, 0, amounts);
+	if (pi_host && pi_host->flow == flow)
+		pi_jprof_clocks_advance(&pi_host->clocks, amounts);
+}
+
+/* The flow is new, or has come to another carrier. Time by the clock has gone on meanwhile. */
+__attribute__((noinline)) static struct pi_host *bind_clocks(struct pi_flow *flow)
+{
+	struct pi_host *host = pi_host_get();
+
+	if (!host)
+		return NULL;
+	if (!pi_jprof_clocks_restart(&host->clocks, pi_collection.setup.sources))
+		pi_collection.warning = "Some threads got no hardware counters; VERBOSE says why.";
+	host->flow = flow;
+	flow->host = host;
+	if (atomic_exchange(&flow->resumes, false))
+		skip(flow);
+	return host;
+}
+
+static inline struct pi_host *host_of(struct pi_flow *flow)
+{
+	struct pi_host *host = pi_host;
+
+	if (UNLIKELY(!host || host->flow != flow ||
+		     atomic_load_explicit(&flow->host, memory_order_relaxed) != host))
+		return bind_clocks(flow);
+	return host;
+}
+
+/* Adds what each source has advanced by since the flow's latest event. */
+static inline void charge(struct pi_flow *flow, uint64_t *amounts)
+{
+	struct pi_host *host = host_of(flow);
+
+	if (pi_collection.setup.sources & PI_FROM(TICKS))
+		*amounts++ += advance_ticks(flow);
+	if (host)
+		pi_jprof_clocks_advance(&host->clocks, amounts);
+}
+
+__attribute__((noinline)) static void stream(struct pi_flow *flow, enum pi_call_event_kind kind,
+					     uint32_t operand)
+{
+	uint64_t amounts[PI_SOURCES] = { 0 };
+
+	charge(flow, amounts);
+	pi_stream_add(flow, kind, operand, amounts);
+	if (UNLIKELY(pi_stream_is_full(flow)))
+		skip(flow);
+}
+
+static inline void move_to(struct pi_flow *flow, uint32_t at)
+{
+	if (pi_collection.streams)
+		stream(flow, PI_CALL_UNWIND, at - 1);
+	else if (pi_collection.setup.sources)
+		charge(flow, node_at(flow->at)->values);
+	flow->at = at;
+}
+
+void pi_probe_note_birth(uint32_t node)
+{
+	uint64_t *birth = &node_at(node)->values[(int)pi_collection.space.value_count - 1];
+
+	if (pi_collection.births && !*birth)
+		*birth = pi_jprof_ticks() - pi_jprof.first_tick;
+}
+
+__attribute__((noinline)) static uint32_t add_node(struct pi_flow *flow, uint32_t parent,
+						   uint32_t method)
+{
+	uint32_t node = pi_call_add(&pi_collection.space, &flow->thread.tree, parent, method);
+
+	pi_probe_note_birth(node);
+	if (pi_collection.setup.sources)
+		skip(flow);
+	return node;
+}
+
+static inline uint32_t child_of(struct pi_flow *flow, uint32_t parent, uint32_t method)
+{
+	return pi_call_find(&pi_collection.space, parent, method) ?: add_node(flow, parent, method);
+}
+
+/* Gives 0 if it has thrown, which it does only with `jni`. */
+__attribute__((noinline)) static uint32_t enter_new(JNIEnv *jni, struct pi_flow *flow,
+						    uint32_t parent, uint32_t method)
+{
+	if (!jni || !pi_is_runaway(flow, parent, method))
+		return add_node(flow, parent, method);
+	pi_end_runaway(jni);
+	return 0;
+}
+
+static inline uint64_t enter(JNIEnv *jni, uint32_t offset, uint32_t method)
+{
+	struct pi_flow *flow = pi_flow_at(offset);
+	uint32_t caller = flow->at;
+
+	if (UNLIKELY(!counts(flow)))
+		return 0;
+	if (pi_collection.streams) {
+		stream(flow, PI_CALL_ENTER, method);
+		pi_stream_remember(flow, caller - 1, method);
+		flow->at = caller + 1;
+	} else {
+		if (pi_collection.setup.sources)
+			charge(flow, node_at(caller)->values);
+
+		uint32_t node = pi_call_find(&pi_collection.space, caller, method);
+		if (UNLIKELY(!node) && !(node = enter_new(jni, flow, caller, method)))
+			return 0;
+		flow->at = node;
+		node_at(node)->calls++;
+	}
+	return (uint64_t)offset << 32 | caller;
+}
+
+static inline void leave(uint64_t token)
+{
+	struct pi_flow *flow = pi_flow_at((uint32_t)(token >> 32));
+
+	if (counts(flow))
+		move_to(flow, (uint32_t)token);
+}
+
+uint64_t pi_probe_enter(uint32_t flow, uint32_t method)
+{
+	return enter(NULL, flow, method);
+}
+
+void pi_probe_exit(uint64_t token)
+{
+	leave(token);
+}
+
+static const struct pi_call_method *method_at(const struct pi_flow *flow, uint32_t at)
+{
+	uint32_t id = !pi_collection.streams ? node_at(at)->method
+		      : at > 1		     ? pi_stream_recall(flow, at - 2)
+					     : 0;
+
+	return pi_call_method(&pi_collection.methods, id);
+}
+
+static bool may_be_chained(const struct pi_call_method *caller, const struct pi_call_method *callee)
+{
+	const char *base = caller->base;
+
+	return base && callee->traits & PI_METHOD_CONSTRUCTOR &&
+	       (strcmp(callee->owner, base) == 0 || strcmp(callee->owner, caller->owner) == 0);
+}
+
+/*
+ * No handler can cover a call of super() or this(), so the constructor that made it is left here
+ * too. If it was a plain `new` after all, that constructor's own probes put things right.
+ */
+static void JNICALL on_thrown(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
+{
+	struct pi_flow *flow = pi_flow_at((uint32_t)((uint64_t)token >> 32));
+	uint32_t at = (uint32_t)token;
+
+	if (!counts(flow))
+		return;
+	for (uint32_t callee = flow->at;
+	     callee != at && !flow->thread.tree.folds &&
+	     may_be_chained(method_at(flow, at), method_at(flow, callee));) {
+		callee = at;
+		at = pi_collection.streams ? at - 1 : node_at(at)->parent;
+	}
+	move_to(flow, at);
+}
+
+static void JNICALL on_caught(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token, jint method)
+{
+	struct pi_flow *flow = pi_flow_at((uint32_t)((uint64_t)token >> 32));
+	uint32_t caller = (uint32_t)token;
+
+	if (!counts(flow))
+		return;
+
+	uint32_t own =
+		pi_collection.streams ? caller + 1 : child_of(flow, caller, (uint32_t)method);
+	if (own != flow->at)
+		move_to(flow, own);
+}
+
+static jlong JNICALL on_enter(JNIEnv *jni, jclass class UNUSED, jint flow, jint method)
+{
+	return (jlong)enter(jni, (uint32_t)flow, (uint32_t)method);
+}
+
+static void JNICALL on_exit_probe(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
+{
+	leave((uint64_t)token);
+}
+
+static jint JNICALL on_new_thread(JNIEnv *jni, jclass class UNUSED, jthread thread, jlong id)
+{
+	return (jint)pi_flow_of(jni, thread, id);
+}
+
+static jlong JNICALL give_base(JNIEnv *jni UNUSED, jclass class UNUSED)
+{
+	return (jlong)pi_collection.space.base;
+}
+
+const JNINativeMethod pi_probe_natives[] = {
+	{ "base", "()J", give_base },	  { "flowOf", "(Ljava/lang/Thread;J)I", on_new_thread },
+	{ "enter", "(II)J", on_enter },	  { "exit", "(J)V", on_exit_probe },
+	{ "caught", "(JI)V", on_caught }, { "thrown", "(J)V", on_thrown },
+};
+const size_t pi_probe_native_count = PI_COUNT(pi_probe_natives);
+
+static struct pi_flow *running_flow(void)
+{
+	struct pi_flow *flow = pi_host ? pi_host->flow : NULL;
+
+	return flow && counts(flow) && flow->host == pi_host ? flow : NULL;
+}
+
+void pi_probe_pause(void)
+{
+	struct pi_flow *flow = running_flow();
+
+	if (flow)
+		move_to(flow, flow->at);
+}
+
+void pi_probe_resume(void)
+{
+	struct pi_flow *flow = running_flow();
+
+	if (flow)
+		skip(flow);
+}
+
+void pi_probe_mount(struct pi_flow *flow)
+{
+	if (counts(flow))
+		bind_clocks(flow);
+}
+
+void pi_probe_finish(struct pi_flow *flow)
+{
+	if (counts(flow))
+		move_to(flow, pi_collection.streams ? 1 : flow->thread.tree.root);
+}

@@ -1,0 +1,19 @@
+/*
+ * subscribers.h: who listens to the engines of this folder. There is one engine for each kind of
+ * event, so `record` and JProf can work in one JVM at the same time.
+ */
+#ifndef PI_AGENT_JVMTI_SUBSCRIBERS_H
+#define PI_AGENT_JVMTI_SUBSCRIBERS_H
+
+#include "agent/jprof/agent.h"
+#include "agent/jvmti/java.h"
+
+enum pi_face {
+	PI_FACE_RECORD,
+	PI_FACE_OBJECTINFO,
+	PI_FACE_SCS,
+	PI_FACE_JLM,
+	PI_FACES
+};
+
+#endif

@@ -1,0 +1,16 @@
+/* cpu.h: picks the CPU's part of the agent. */
+#ifndef PI_AGENT_SAMPLER_CPU_H
+#define PI_AGENT_SAMPLER_CPU_H
+
+#if defined(__x86_64__)
+#include "agent/sampler/cpu_x86_64.h"
+#else
+#include "agent/sampler/cpu_aarch64.h"
+#endif
+
+/* A system call that gives -errno and goes through nobody's wrapper, ours included. */
+#define pi_syscall(...) PI_SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define PI_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
+	pi_cpu_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+#endif

@@ -1,0 +1,115 @@
+#include "cli/read/formats.h"
+
+#include <strings.h>
+
+#include "cli/cli.h"
+#include "cli/read/destination.h"
+#include "read/html/html.h"
+#include "read/interchange/chrome/write.h"
+#include "read/interchange/collapsed/write.h"
+#include "read/interchange/jfr/write.h"
+#include "read/interchange/perfetto/write.h"
+#include "read/interchange/pprof/write.h"
+#include "read/interchange/speedscope/write.h"
+#include "read/views/itrace/reports.h"
+#include "read/views/summary/overview.h"
+
+static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_tree tree = { 0 };
+	int rc = pi_tree_build(&tree, scan, err);
+
+	if (rc == 0)
+		rc = pi_write_collapsed(out, scan, &tree, err);
+	pi_tree_clear(&tree);
+	return rc;
+}
+
+/* clang-format off */
+const struct pi_format pi_formats[] = {
+	{ "html", pi_write_html,
+	  PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS | PI_FORMAT_SUMS,
+	  { ".html", ".htm" }, "a report that needs no other file" },
+	{ "collapsed", write_collapsed, PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
+	  { ".collapsed", ".folded", ".txt" }, "a line for each stack: root;...;leaf value" },
+	{ "pprof", pi_write_pprof,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
+	  { ".pb.gz", ".pprof" }, "for go tool pprof" },
+	{ "jfr", pi_write_jfr,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC | PI_FORMAT_WHOLE_STACKS,
+	  { ".jfr" }, "for the JDK's jfr tool" },
+	{ "speedscope", pi_write_speedscope,
+	  PI_FORMAT_MODULES | PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
+	  { ".speedscope.json", ".speedscope" }, "each thread's stacks in order of time" },
+	{ "perfetto", pi_write_perfetto,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC |
+	  PI_FORMAT_REREADS | PI_FORMAT_WHOLE_STACKS,
+	  { ".pftrace", ".perfetto-trace", ".perfetto" }, "a trace with tasks, states and samples" },
+	{ "callgrind", pi_write_callgrind, 0,
+	  { ".callgrind" }, "an instruction trace's counts, for KCachegrind" },
+	{ "chrome", pi_write_chrome, PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
+	  { ".trace.json", ".json" }, "Trace Event JSON: tasks, flows, counters, hooks" },
+	{ 0 },
+};
+/* clang-format on */
+
+const struct pi_format *pi_format_named(const char *name)
+{
+	for (const struct pi_format *format = pi_formats; format->name; format++)
+		if (strcasecmp(name, format->name) == 0)
+			return format;
+	return NULL;
+}
+
+/* The longest extension that fits decides. */
+const struct pi_format *pi_format_of_path(const char *path)
+{
+	for (const char *dot = path; (dot = strchr(dot, '.')); dot++)
+		for (const struct pi_format *format = pi_formats; format->name; format++)
+			for (size_t i = 0; i < PI_COUNT(format->extensions); i++)
+				if (format->extensions[i] &&
+				    strcasecmp(dot, format->extensions[i]) == 0)
+					return format;
+	return NULL;
+}
+
+void pi_format_prepare(const struct pi_format *format, struct pi_query *query)
+{
+	query->detail.modules = format->traits & PI_FORMAT_MODULES;
+	query->stacks_optional = format->traits & PI_FORMAT_TIMELINE;
+	query->rereads = format->traits & PI_FORMAT_REREADS;
+}
+
+int pi_format_write(const struct pi_format *format, const struct pi_input *input, FILE *out)
+{
+	const struct pi_scan *scan = input->scan;
+	struct pi_err err;
+	int rc = format->write(out, input->scan, &err);
+	int status = pi_input_conclude(input, rc, &err);
+
+	if (rc == 0 && scan->samples == 0 && format->write != pi_write_chrome &&
+	    (!scan->event || pi_has_stacks(scan->event)))
+		pi_cli_message("no samples: %s", pi_why_empty(scan));
+	return status;
+}
+
+int pi_format_export(const struct pi_format *format, const struct pi_input *input, const char *path)
+{
+	struct pi_destination destination;
+	struct pi_err err;
+
+	if (pi_input_check_output(input, path, &err) < 0 ||
+	    pi_destination_open(&destination, path, &err) < 0) {
+		pi_cli_message("%s", err.msg);
+		return PI_EXIT_FAILURE;
+	}
+
+	int status = pi_format_write(format, input, destination.stream);
+	int rc = status == PI_EXIT_OK ? 0 : -ECANCELED;
+	destination.has_secrets = input->scan->summary.session.full_commands;
+	if (pi_destination_close(&destination, rc, &err) < 0 && rc == 0) {
+		pi_cli_message("%s", err.msg);
+		status = PI_EXIT_FAILURE;
+	}
+	return status;
+}

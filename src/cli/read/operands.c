@@ -1,0 +1,188 @@
+#include "cli/read/operands.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "calltree/player.h"
+#include "cli/cli.h"
+#include "format/part_name.h"
+#include "read/interchange/import.h"
+
+#define MAX_WARNINGS 8
+
+struct gathering {
+	struct pi_series *series;
+	const struct pi_query *query;
+	int *scratch;
+	size_t skipped;
+	bool alone; /* there is one file, so its failure is the command's */
+};
+
+static int copy_rest(int fd, const struct pi_head *head, int copy, struct pi_err *err)
+{
+	char block[1 << 16];
+	ssize_t size = (ssize_t)head->size;
+
+	memcpy(block, head->bytes, head->size);
+	for (; size > 0; size = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block))))
+		if (write(copy, block, (size_t)size) != size)
+			return pi_fail(err, errno, "write to a temporary file: %m");
+	return size < 0 ? pi_fail(err, errno, "%m") : 0;
+}
+
+int64_t pi_operand_convert(int fd, const struct pi_head *head, const struct pi_query *query,
+			   int *scratch, struct pi_err *err)
+{
+	/* Unnamed, so that nothing is left behind. */
+	if (*scratch < 0 && (*scratch = memfd_create("pinspect-input", MFD_CLOEXEC)) < 0)
+		return pi_fail(err, errno, "make a temporary file: %m");
+
+	off_t offset = lseek(*scratch, 0, SEEK_END);
+	int rc = pi_is_foreign(head) ? pi_import(fd, head, query->event, *scratch, err)
+				     : copy_rest(fd, head, *scratch, err);
+	return rc < 0 ? rc : offset;
+}
+
+static int add_open_file(struct gathering *gathering, const char *path, int fd, bool reopens,
+			 struct pi_err *err)
+{
+	PI_CLEANUP(pi_close)
+	int trees = gathering->query->as_stored ? -ENOMSG : pi_call_trace_replay(fd, err);
+	struct pi_head head;
+
+	if (trees < 0 && trees != -ENOMSG)
+		return trees;
+	if (trees >= 0)
+		fd = trees;
+
+	int rc = pi_head_read(&head, fd, err);
+	if (rc < 0)
+		return rc;
+	if (reopens && trees < 0 && !pi_is_foreign(&head))
+		return pi_series_add(gathering->series, path, fd, 0, false, err);
+
+	int64_t offset = pi_operand_convert(fd, &head, gathering->query, gathering->scratch, err);
+	return offset < 0 ? (int)offset
+			  : pi_series_add(gathering->series, path, *gathering->scratch,
+					  (uint64_t)offset, true, err);
+}
+
+static int add_file(struct gathering *gathering, const char *path, bool listed, struct pi_err *err)
+{
+	bool piped = strcmp(path, "-") == 0;
+	PI_CLEANUP(pi_close) int fd = piped ? dup(STDIN_FILENO) : pi_series_open_path(path);
+	struct stat file;
+
+	/* A shell's pattern may have named what --keep has deleted since. */
+	if (fd == -ENOENT && !listed && (gathering->alone || !pi_part_name_time(basename(path))))
+		return pi_fail(err, ENOENT, "%s: %s", path, strerror(ENOENT));
+	if (fd == -ENOENT && listed)
+		return 0;
+	if (piped)
+		path = "standard input";
+
+	int rc = fd < 0 ? pi_fail(err, -fd, "%s", strerror(-fd))
+			: add_open_file(gathering, path, fd,
+					!piped && fstat(fd, &file) == 0 && S_ISREG(file.st_mode),
+					err);
+	if (rc == -ENOMEM || (rc < 0 && gathering->alone && !listed))
+		return pi_wrap(err, rc, "%s", path);
+	if (rc < 0 && ++gathering->skipped <= MAX_WARNINGS)
+		pi_cli_message("warning: left out %s: %s", path, err->msg);
+	return 0;
+}
+
+static int add_folder(struct gathering *gathering, const char *path, struct pi_err *err)
+{
+	const char *slash = path[strlen(path) - 1] == '/' ? "" : "/";
+	DIR *folder = opendir(path);
+	size_t found = 0;
+	int rc = 0;
+
+	if (!folder)
+		return pi_fail(err, errno, "%s: %m", path);
+	for (struct dirent *entry; rc == 0 && (entry = readdir(folder));) {
+		PI_CLEANUP(free) char *file = NULL;
+		struct stat status;
+		if (!pi_is_recording_name(entry->d_name) ||
+		    (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
+		     !S_ISREG(status.st_mode)))
+			continue;
+		found++;
+		if (asprintf(&file, "%s%s%s", path, slash, entry->d_name) < 0) {
+			file = NULL;
+			rc = pi_fail(err, ENOMEM, "out of memory");
+		} else {
+			rc = add_file(gathering, file, true, err);
+		}
+	}
+	closedir(folder);
+	if (found == 0 && gathering->alone)
+		return pi_fail(err, ENOENT, "%s: this folder holds no recording (*" PI_FINISHED ")",
+			       path);
+	return rc;
+}
+
+static int check_kinds(const struct pi_series *series, const struct pi_query *query,
+		       struct pi_err *err)
+{
+	for (size_t i = 0; i < series->parts.count; i++) {
+		const struct pi_part *part = &series->parts.items[i];
+		if ((part->imported || !part->start_ns) && pi_period_is_set(&query->period))
+			return pi_fail(err, ENODATA, "%s has no times for --since and --until",
+				       part->path);
+		if (part->imported != series->parts.items[0].imported)
+			return pi_fail(
+				err, EINVAL,
+				"%s is another tool's file, and cannot be added to recordings",
+				(part->imported ? part : series->parts.items)->path);
+	}
+	return 0;
+}
+
+/* Collapsed stacks do not say what they count, so they cannot be added to the time of a pprof file.
+ */
+static void warn_of_other_events(const struct pi_series *series)
+{
+	const struct pi_part *first = series->parts.items;
+
+	for (const struct pi_part *part = first; part < first + series->parts.count; part++) {
+		if (!part->imported || strcmp(part->first_event, first->first_event) == 0)
+			continue;
+		pi_cli_message("warning: %s counts %s and %s counts %s, which do not add up; "
+			       "choose one with -e",
+			       first->path, first->first_event, part->path, part->first_event);
+		return;
+	}
+}
+
+int pi_operands_gather(struct pi_series *series, const char *const *paths, size_t count,
+		       const struct pi_query *query, int *scratch, struct pi_err *err)
+{
+	struct gathering gathering = { series, query, scratch, .alone = count == 1 };
+	struct stat file;
+	int rc = 0;
+
+	for (size_t i = 0; i < count && rc == 0; i++)
+		rc = stat(paths[i], &file) == 0 && S_ISDIR(file.st_mode) &&
+				     strcmp(paths[i], "-") != 0
+			     ? add_folder(&gathering, paths[i], err)
+			     : add_file(&gathering, paths[i], false, err);
+	series->left_out = gathering.skipped;
+	if (gathering.skipped > MAX_WARNINGS)
+		pi_cli_message("warning: left out %zu more files",
+			       gathering.skipped - MAX_WARNINGS);
+	if (rc == 0 && series->parts.count == 0)
+		rc = pi_fail(err, ENODATA, "%s",
+			     gathering.skipped ? "none of the files can be read"
+					       : "nothing has been recorded there yet");
+	if (rc == 0)
+		rc = check_kinds(series, query, err);
+	if (rc == 0 && !query->event)
+		warn_of_other_events(series);
+	if (rc == 0)
+		pi_series_settle(series, &query->period);
+	return rc;
+}

@@ -1,0 +1,358 @@
+#include "measure/ptt/exit_counters.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "sys/perf/ring_budget.h"
+
+/* Room for 680 threads to end between two drains. */
+#define RING_SIZE PI_MAX((size_t)32 << 10, (size_t)getpagesize())
+
+/*
+ * One event on one CPU; only such can be both inherited and mapped. Each has a ring of its own,
+ * since a thread reports to all of them at its end, and the kernel orders the reports of one only.
+ */
+struct source {
+	int fd;
+	size_t column;
+	struct perf_event_mmap_page *page;
+};
+
+/* How long each of a thread's events was on a counter. */
+struct running {
+	uint64_t ns[PI_PTT_COLUMNS];
+	uint64_t since_ns; /* without reports: the start of its turn on a CPU, or 0 */
+};
+
+struct report {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	struct pi_count count;
+	uint64_t time_ns;
+};
+
+struct news {
+	uint64_t time_ns;
+	pid_t pid, tid;
+	enum {
+		BORN,
+		SWITCHED_IN,
+		NAMED,
+		SWITCHED_OUT,
+		ENDED,
+		LOST,
+		COUNTED
+	} what;
+	union {
+		pid_t parent;
+		char name[PI_TASK_NAME_SIZE];
+		struct {
+			size_t column;
+			struct pi_count count;
+		};
+	};
+};
+
+struct pi_endings {
+	struct pi_thread_totals *totals;
+	PI_VECTOR(struct source) sources;
+	/* An event that is not inherited keeps the kernel from trading ours with the command's. */
+	struct pi_counters ballast;
+	PI_VECTOR(struct running) running; /* by place in the totals */
+	bool has_reports;
+	struct pi_perf_rings *tasks;
+	PI_VECTOR(struct news) news;
+};
+
+void pi_endings_free(struct pi_endings *endings)
+{
+	if (!endings)
+		return;
+	for (size_t i = 0; i < endings->sources.count; i++) {
+		if (endings->sources.items[i].page != MAP_FAILED)
+			munmap(endings->sources.items[i].page, (size_t)getpagesize() + RING_SIZE);
+		close(endings->sources.items[i].fd);
+	}
+	pi_counters_close(&endings->ballast);
+	free(endings->sources.items);
+	free(endings->running.items);
+	pi_perf_rings_free(endings->tasks);
+	free(endings->news.items);
+	free(endings);
+}
+
+PI_DEFINE_CLEANUP(struct pi_endings *, pi_endings_free)
+
+static int open_source(struct pi_endings *endings, size_t column, int cpu, struct pi_err *err)
+{
+	const struct pi_counter_plan *plan = endings->totals->plan;
+	struct perf_event_attr attr = pi_counter_attr(plan, &plan->events[column]);
+
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = attr.use_clockid = 1;
+	attr.clockid = CLOCK_MONOTONIC;
+	attr.inherit = attr.inherit_stat = attr.enable_on_exec = 1;
+	if (!pi_vector_reserve(&endings->sources, endings->sources.count + 1))
+		return pi_fail(err, ENOMEM, "out of memory");
+
+	int fd = pi_perf_open(&attr, 0, cpu, 0);
+	if (fd == -ENODEV) /* It is offline, or another kind of core. */
+		return 0;
+	if (fd < 0)
+		return pi_counter_explain(-fd, &plan->events[column], &attr, err);
+
+	void *page = mmap(NULL, (size_t)getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE,
+			  MAP_SHARED, fd, 0);
+	endings->sources.items[endings->sources.count++] = (struct source){ fd, column, page };
+	if (page == MAP_FAILED)
+		return pi_fail(
+			err, errno,
+			"cannot lock memory for perf_event's buffers (%m); raise `ulimit -l`");
+	return 0;
+}
+
+static bool kernel_sends_reports(const struct pi_endings *endings)
+{
+	pid_t child = fork();
+	bool any = false;
+
+	if (child == 0)
+		_exit(0);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	for (size_t i = 0; i < endings->sources.count; i++) {
+		struct perf_event_mmap_page *page = endings->sources.items[i].page;
+		any |= (page->data_tail = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE)) > 0;
+	}
+	return any;
+}
+
+bool pi_endings_have_metrics(const struct pi_endings *endings)
+{
+	return endings->has_reports;
+}
+
+int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out, struct pi_err *err)
+{
+	PI_CLEANUP(pi_endings_free) struct pi_endings *endings = calloc(1, sizeof(*endings));
+	struct pi_cpus cpus = pi_cpus_online();
+
+	if (!endings)
+		return pi_fail(err, ENOMEM, "out of memory");
+	endings->totals = totals;
+
+	int rc = pi_counters_open(&endings->ballast, totals->plan, PI_THREAD_TARGET(0), err);
+	for (size_t column = 0; column < totals->plan->count; column++)
+		PI_FOR_CPUS(cpu, &cpus)
+			rc = rc ?: open_source(endings, column, cpu, err);
+
+	struct pi_ring_wish wish = pi_wish_for_switches(&endings->tasks);
+	if (rc == 0)
+		rc = pi_ring_wishes_grant(&wish, 1, &cpus, err);
+	if (rc < 0)
+		return rc;
+	endings->has_reports = kernel_sends_reports(endings);
+
+	struct pi_perf_request news = { .event = &pi_perf_no_event,
+					.user = true,
+					.news = true,
+					.switches = !endings->has_reports };
+	rc = pi_perf_rings_watch(endings->tasks, &news,
+				 &(struct pi_perf_target){ .cgroup = -1, .from_exec = true });
+	if (rc < 0)
+		return pi_perf_explain(-rc, false, err);
+	*out = pi_take(endings);
+	return 0;
+}
+
+static bool gather_tasks(struct pi_endings *endings, uint64_t until_ns)
+{
+	struct pi_perf_record record;
+	bool fits = true;
+
+	while (fits && pi_perf_rings_next(endings->tasks, until_ns, &record)) {
+		struct news news = { .time_ns = record.time_ns,
+				     .pid = (pid_t)record.pid,
+				     .tid = (pid_t)record.tid };
+		if (record.type == PI_PERF_FORK) {
+			news.what = BORN;
+			news.parent = (pid_t)record.parent.tid;
+		} else if (record.type == PI_PERF_NAME || record.type == PI_PERF_EXEC) {
+			news.what = NAMED;
+			snprintf(news.name, sizeof(news.name), "%s", record.name);
+		} else if (endings->has_reports || record.type == PI_PERF_MAPPING) {
+			continue;
+		} else {
+			news.what = record.type == PI_PERF_SWITCH_IN	? SWITCHED_IN
+				    : record.type == PI_PERF_SWITCH_OUT ? SWITCHED_OUT
+				    : record.type == PI_PERF_EXIT	? ENDED
+									: LOST;
+		}
+		fits = pi_vector_push(&endings->news, news);
+	}
+	pi_perf_rings_release(endings->tasks);
+	return fits;
+}
+
+static bool gather_counts(struct pi_endings *endings, const struct source *source,
+			  uint64_t until_ns)
+{
+	struct perf_event_mmap_page *page = source->page;
+	const char *ring = (const char *)page + getpagesize();
+	/* Acquire: the kernel moves the head after it has written the records. */
+	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
+
+	for (struct report report; tail < head;
+	     tail += PI_MAX(report.header.size, sizeof(report.header))) {
+		size_t offset = tail % RING_SIZE,
+		       first = PI_MIN(sizeof(report), RING_SIZE - offset);
+		memcpy(mempcpy(&report, ring + offset, first), ring, sizeof(report) - first);
+		if (report.header.type != PERF_RECORD_READ)
+			continue;
+		if (report.time_ns > until_ns)
+			break;
+
+		struct news news = { .time_ns = report.time_ns,
+				     .pid = (pid_t)report.pid,
+				     .tid = (pid_t)report.tid,
+				     .what = COUNTED,
+				     .column = source->column,
+				     .count = report.count };
+		if (!pi_vector_push(&endings->news, news))
+			return false;
+	}
+	/* Release: we must be done reading before the kernel writes there again. */
+	__atomic_store_n(&page->data_tail, tail, __ATOMIC_RELEASE);
+	return true;
+}
+
+static int earlier_first(const void *left, const void *right)
+{
+	const struct news *a = left, *b = right;
+
+	return a->time_ns != b->time_ns ? (a->time_ns > b->time_ns ? 1 : -1)
+					: (int)a->what - (int)b->what;
+}
+
+static void add_to(uint64_t *value, uint64_t more)
+{
+	*value = (*value == PI_PTT_UNKNOWN ? 0 : *value) + more;
+}
+
+/* A thread that calls exec takes over the id, and so the row, of the first. */
+static void take_counts(struct pi_thread_total *thread, struct running *running,
+			const struct news *news)
+{
+	thread->ended = news->what == COUNTED || news->what == ENDED;
+	if (news->what == COUNTED) {
+		add_to(&thread->values[news->column], news->count.raw);
+		running->ns[news->column] += news->count.running_ns;
+	} else if (news->what == SWITCHED_IN) {
+		running->since_ns = news->time_ns;
+	} else if ((news->what == SWITCHED_OUT || news->what == ENDED) && running->since_ns) {
+		add_to(&thread->values[0], news->time_ns - running->since_ns);
+		running->since_ns = 0;
+	}
+}
+
+static bool apply(struct pi_endings *endings, const struct news *news)
+{
+	struct pi_thread_totals *totals = endings->totals;
+	struct pi_thread_total *thread =
+		news->what == BORN ? NULL : pi_totals_find(totals, news->tid);
+
+	/* Any turn may have ended meanwhile. Its time stays unattributed. */
+	for (size_t i = 0; news->what == LOST && i < endings->running.count; i++)
+		endings->running.items[i].since_ns = 0;
+	/* A process that has been reaped has lost its ids. */
+	if (news->what == LOST || news->tid <= 0)
+		return true;
+	if ((!thread && !(thread = pi_totals_add(totals, news->pid, news->tid))) ||
+	    !pi_vector_extend(&endings->running, totals->threads.count))
+		return false;
+
+	struct running *running = &endings->running.items[thread - totals->threads.items];
+	const struct pi_thread_total *parent =
+		news->what == BORN ? pi_totals_find(totals, news->parent) : NULL;
+	if (parent || news->what == NAMED)
+		memmove(thread->name, parent ? parent->name : news->name, sizeof(thread->name));
+	/* The command's first turn begins with its exec. */
+	if (news->what == NAMED && !running->since_ns && thread->values[0] == PI_PTT_UNKNOWN)
+		running->since_ns = news->time_ns;
+	take_counts(thread, running, news);
+	return true;
+}
+
+int pi_endings_drain(struct pi_endings *endings, struct pi_err *err)
+{
+	uint64_t until_ns = pi_now();
+	bool fits = gather_tasks(endings, until_ns);
+
+	for (size_t i = 0; fits && i < endings->sources.count; i++)
+		fits = gather_counts(endings, &endings->sources.items[i], until_ns);
+	if (endings->news.count > 0)
+		qsort(endings->news.items, endings->news.count, sizeof(struct news), earlier_first);
+	for (size_t i = 0; fits && i < endings->news.count; i++)
+		fits = apply(endings, &endings->news.items[i]);
+	endings->news.count = 0;
+	return fits ? 0 : pi_fail(err, ENOMEM, "out of memory");
+}
+
+/* CPU time never takes turns, so its running time is what the others should have had. */
+static void scale(const struct pi_counter_plan *plan, uint64_t *values,
+		  const struct running *running)
+{
+	for (size_t i = 1; i < plan->count; i++) {
+		struct pi_count count = { values[i], running->ns[0], running->ns[i] };
+		if (values[i] != PI_PTT_UNKNOWN && pi_event_is_hardware(&plan->events[i]))
+			values[i] = pi_count_is_missing(count) ? PI_PTT_UNKNOWN
+							       : pi_count_scaled(count);
+	}
+}
+
+static void take_metrics(const struct pi_thread_totals *totals,
+			 const struct pi_thread_totals *surveyed)
+{
+	for (size_t i = 0; i < surveyed->threads.count; i++) {
+		const struct pi_thread_total *seen = &surveyed->threads.items[i];
+		struct pi_thread_total *thread = pi_totals_find(totals, seen->tid);
+		if (thread)
+			memcpy(thread->values + 1, seen->values + 1,
+			       sizeof(seen->values) - sizeof(*seen->values));
+	}
+}
+
+int pi_endings_finish(struct pi_endings *endings, const struct pi_thread_totals *surveyed,
+		      struct pi_err *err)
+{
+	struct pi_thread_totals *totals = endings->totals;
+	struct running all = { 0 };
+	int rc = pi_endings_drain(endings, err);
+
+	if (rc < 0)
+		return rc;
+	for (size_t i = 0; i < totals->threads.count; i++) {
+		struct pi_thread_total *thread = &totals->threads.items[i];
+		if (thread->ended)
+			scale(totals->plan, thread->values, &endings->running.items[i]);
+		else
+			thread->ended = !pi_totals_read_proc(totals, thread);
+	}
+	take_metrics(totals, surveyed);
+	for (size_t i = 0; i < endings->sources.count; i++) {
+		const struct source *source = &endings->sources.items[i];
+		struct pi_count count;
+		if (read(source->fd, &count, sizeof(count)) != sizeof(count))
+			return pi_fail(err, errno, "read a counter: %m");
+		totals->all[source->column] += count.raw;
+		all.ns[source->column] += count.running_ns;
+	}
+	scale(totals->plan, totals->all, &all);
+	for (size_t i = 0; i < totals->plan->count; i++) {
+		uint64_t sum = pi_totals_sum(totals, i);
+		totals->all[i] = PI_MAX(totals->all[i], sum);
+	}
+	return 0;
+}

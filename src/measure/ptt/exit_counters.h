@@ -1,0 +1,32 @@
+/*
+ * exit_counters.h: exact totals of the threads of a command, however short. They inherit counters
+ * from us, and the kernel reports each one's counts when it ends.
+ *
+ * Many kernels, 6.1 among them, fail to send those reports. A thread's time then comes from its
+ * context switches, and its metrics have to come from a survey.
+ */
+#ifndef PI_MEASURE_PTT_EXIT_COUNTERS_H
+#define PI_MEASURE_PTT_EXIT_COUNTERS_H
+
+#include "measure/ptt/totals.h"
+
+struct pi_endings;
+
+/* Covers the children that the calling thread forks from now on, from their exec. */
+PI_MUST_CHECK int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out,
+				 struct pi_err *err);
+
+bool pi_endings_have_metrics(const struct pi_endings *endings);
+
+/* Accepts NULL. */
+void pi_endings_free(struct pi_endings *endings);
+
+/* Call it every PI_ENDINGS_PAUSE_NS. */
+#define PI_ENDINGS_PAUSE_NS (20 * PI_MS)
+PI_MUST_CHECK int pi_endings_drain(struct pi_endings *endings, struct pi_err *err);
+
+/* Completes the totals. Threads that still run get what /proc has. `surveyed` may be empty. */
+PI_MUST_CHECK int pi_endings_finish(struct pi_endings *endings,
+				    const struct pi_thread_totals *surveyed, struct pi_err *err);
+
+#endif

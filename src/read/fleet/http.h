@@ -1,0 +1,35 @@
+/*
+ * http.h: POST requests through libcurl. It brings thirty libraries, so it is loaded only here, and
+ * the other commands neither wait for it nor need it. Certificates are verified, and no redirect is
+ * followed.
+ */
+#ifndef PI_READ_FLEET_HTTP_H
+#define PI_READ_FLEET_HTTP_H
+
+#include "base/error.h"
+#include "read/fleet/rows.h"
+
+struct pi_http_settings {
+	const char *user, *password; /* or NULL */
+	const char *ca_file;	     /* or NULL for the system's authorities */
+	unsigned patience_s;	     /* with a server that neither reads nor writes */
+};
+
+struct pi_http;
+
+/* Copies the settings. */
+PI_MUST_CHECK int pi_http_new(const struct pi_http_settings *settings, struct pi_http **out,
+			      struct pi_err *err);
+
+/* Accepts NULL. */
+void pi_http_free(struct pi_http *http);
+
+/*
+ * Gives the status, and the answer in place of what `answer` held. Fails with -EAGAIN if another
+ * try may help. `header` is one line.
+ */
+PI_MUST_CHECK int pi_http_post(struct pi_http *http, const char *url, const char *header,
+			       const struct pi_bytes *body, struct pi_bytes *answer,
+			       struct pi_err *err);
+
+#endif

@@ -1,0 +1,36 @@
+#include "read/interchange/pprof/legacy.h"
+
+#include <string.h>
+
+#define BEGINNING(bytes, kind)                 \
+	{                                      \
+		bytes, sizeof(bytes) - 1, kind \
+	}
+
+const char *pi_legacy_pprof_kind(const struct pi_head *head)
+{
+	/* A CPU profile of gperftools begins with the words 0, 3 and 0, of 32 or 64 bits. */
+	static const struct {
+		const char *bytes;
+		size_t size;
+		const char *kind;
+	} beginnings[] = {
+		BEGINNING("\0\0\0\0\3\0\0\0\0\0\0\0", "CPU"),
+		BEGINNING("\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0", "CPU"),
+		BEGINNING("\0\0\0\0\0\0\0\3\0\0\0\0", "CPU"),
+		BEGINNING("\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3", "CPU"),
+		BEGINNING("heap profile:", "heap"),
+		BEGINNING("--- heapz ", "heap"),
+		BEGINNING("--- contention", "contention"),
+		BEGINNING("--- mutex:", "mutex"),
+		BEGINNING("--- threadz ", "thread"),
+		BEGINNING("goroutine profile: total", "goroutine"),
+		BEGINNING("threadcreate profile: total", "thread"),
+	};
+
+	for (size_t i = 0; i < PI_COUNT(beginnings); i++)
+		if (head->size >= beginnings[i].size &&
+		    memcmp(head->bytes, beginnings[i].bytes, beginnings[i].size) == 0)
+			return beginnings[i].kind;
+	return NULL;
+}

@@ -1,0 +1,46 @@
+#include "read/query/query.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "format/merger.h"
+
+const char *pi_metric_name(enum pi_metric metric)
+{
+	static const char *const names[PI_METRICS] = { "samples", "ns", "calls", "bytes",
+						       "instructions" };
+
+	return names[metric];
+}
+
+bool pi_patterns_match_name(const struct pi_patterns *patterns, const char *name)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (strcasecmp(patterns->items[i], name) == 0 ||
+		    fnmatch(patterns->items[i], name, FNM_CASEFOLD) == 0)
+			return true;
+	return patterns->count == 0;
+}
+
+bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name)
+{
+	char number[16], original[16];
+
+	if (pi_patterns_match_name(patterns, name))
+		return true;
+	snprintf(number, sizeof(number), "%" PRIu32, id);
+	snprintf(original, sizeof(original), "%" PRIu32, id % PI_PID_STEP);
+	for (size_t i = 0; i < patterns->count; i++)
+		if (strcmp(patterns->items[i], number) == 0 ||
+		    strcmp(patterns->items[i], original) == 0)
+			return true;
+	return false;
+}
+
+bool pi_query_has_filters(const struct pi_query *query)
+{
+	return query->threads.count || query->processes.count || query->from_ns || query->to_ns ||
+	       pi_period_is_set(&query->period) || query->states || pi_query_has_tasks(query);
+}

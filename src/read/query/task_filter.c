@@ -1,0 +1,337 @@
+#include "read/query/task_filter.h"
+
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "format/reader.h"
+#include "read/query/summary.h"
+
+#define MAX_WINDOWS ((size_t)1 << 26)
+
+typedef PI_VECTOR(struct pi_window) window_list;
+
+/* A time that a virtual thread spent on one carrier. */
+struct ride {
+	uint32_t tid;
+	struct pi_window when;
+};
+
+typedef PI_VECTOR(struct ride) ride_list;
+
+struct pass {
+	struct pi_task_filter *filter;
+	struct pi_tasks tasks;
+	struct pi_task_rows rows;
+	struct pi_map rides;   /* of each virtual thread, since its outermost task began */
+	struct pi_map carried; /* by thread: the key of its virtual thread's rides */
+	size_t windows;
+	bool has_itt;
+};
+
+/* Pointers differ from pass to pass, and texts do not. */
+static uint64_t limit_key(const struct pi_task_row *row)
+{
+	return pi_hash_bytes(row->name, strlen(row->name),
+			     pi_hash_bytes(row->domain, strlen(row->domain), row->kind));
+}
+
+static bool is_named(const struct pi_task_filter *filter, struct pi_task_row *row)
+{
+	const struct pi_task_choice *choice = &filter->choice;
+
+	if (!row->judged) {
+		uint64_t key = limit_key(row);
+		const struct pi_sum *limit = pi_tally_find(&filter->limits, &key, sizeof(key));
+		row->judged = true;
+		row->wanted = pi_patterns_match_name(&choice->names, row->name);
+		row->limit_ns = limit ? limit->value : choice->slower_than_ns;
+	}
+	return row->wanted;
+}
+
+bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_row *row,
+			  const struct pi_span *span)
+{
+	/* One that never ended is at least as slow as it looks; one whose end was lost need not be.
+	 */
+	return is_named(filter, row) && span->status != PI_SPAN_END_LOST &&
+	       (!filter->choice.only_slow || pi_span_length(span) > row->limit_ns);
+}
+
+static bool measure_span(void *context, struct pi_span *span)
+{
+	struct pass *pass = context;
+	struct pi_task_row *row = pi_task_row_of(&pass->rows, span);
+
+	return row && (!is_named(pass->filter, row) || pi_task_row_add(row, span));
+}
+
+static bool add_window(struct pass *pass, uint32_t pid, uint32_t tid, struct pi_window window)
+{
+	struct pi_map_slot *slot = pi_map_put(&pass->filter->windows, pi_thread_key(pid, tid));
+	window_list *list =
+		slot ? slot->pointer ?: (slot->pointer = calloc(1, sizeof(*list))) : NULL;
+
+	if (!list)
+		return false;
+	/* A task comes after those inside it. */
+	while (list->count > 0 && list->items[list->count - 1].start_ns >= window.start_ns &&
+	       list->items[list->count - 1].end_ns <= window.end_ns) {
+		list->count--;
+		pass->windows--;
+	}
+	return window.start_ns >= window.end_ns ||
+	       (++pass->windows <= MAX_WINDOWS && pi_vector_push(list, window));
+}
+
+static uint64_t fiber_key(uint32_t pid, uint64_t fiber)
+{
+	return pi_hash_mix(pid, pi_hash_mix(0, fiber)) | 1;
+}
+
+static bool add_mount(struct pass *pass, const struct pi_record *record)
+{
+	struct pi_map_slot *carrier =
+		pi_map_put(&pass->carried, pi_thread_key(record->pid, record->tid));
+
+	if (!carrier)
+		return false;
+
+	ride_list *rides = carrier->number ? pi_map_get(&pass->rides, carrier->number) : NULL;
+	struct ride *last = rides && rides->count > 0 ? &rides->items[rides->count - 1] : NULL;
+	if (last && last->tid == record->tid)
+		last->when.end_ns = PI_MIN(last->when.end_ns, record->time_ns);
+	carrier->number = record->mount.fiber ? fiber_key(record->pid, record->mount.fiber) : 0;
+	if (!carrier->number)
+		return true;
+
+	struct pi_map_slot *slot = pi_map_put(&pass->rides, carrier->number);
+	rides = slot ? slot->pointer ?: (slot->pointer = calloc(1, sizeof(*rides))) : NULL;
+	return rides &&
+	       pi_vector_push(rides, (struct ride){ record->tid, { record->time_ns, UINT64_MAX } });
+}
+
+static bool add_rides(struct pass *pass, const struct pi_span *span)
+{
+	const ride_list *rides = pi_map_get(&pass->rides, fiber_key(span->pid, span->fiber));
+
+	for (size_t i = rides ? rides->count : 0;
+	     i-- > 0 && rides->items[i].when.end_ns > span->start_ns;) {
+		const struct ride *ride = &rides->items[i];
+		struct pi_window both = { PI_MAX(ride->when.start_ns, span->start_ns),
+					  PI_MIN(ride->when.end_ns, span->end_ns) };
+		if (!add_window(pass, span->pid, ride->tid, both))
+			return false;
+	}
+	return true;
+}
+
+static void free_rides(ride_list *rides)
+{
+	if (rides)
+		free(rides->items);
+	free(rides);
+}
+
+static bool choose_span(void *context, struct pi_span *span)
+{
+	struct pass *pass = context;
+	struct pi_task_filter *filter = pass->filter;
+	struct pi_task_row *row = pi_task_row_of(&pass->rows, span);
+	bool done = row != NULL;
+
+	filter->named += row && is_named(filter, row);
+	if (row && pi_task_filter_takes(filter, row, span)) {
+		filter->chosen++;
+		filter->chosen_ns += PI_MIN(pi_span_length(span), UINT64_MAX - filter->chosen_ns);
+		done = span->fiber ? add_rides(pass, span)
+				   : add_window(pass, span->pid,
+						pi_span_is_process_wide(span) ? 0 : span->tid,
+						(struct pi_window){ span->start_ns, span->end_ns });
+	}
+	if (span->fiber && span->depth == 0) {
+		free_rides(pi_map_get(&pass->rides, fiber_key(span->pid, span->fiber)));
+		pi_map_remove(&pass->rides, fiber_key(span->pid, span->fiber));
+	}
+	return done;
+}
+
+static bool take_record(struct pass *pass, const struct pi_record *record)
+{
+	if (record->type == PI_RECORD_EVENT) {
+		pass->has_itt |= strcmp(record->event.name, PI_ITT_EVENT) == 0;
+		pass->filter->has_wall |= record->event.unit == PI_UNIT_WALL_NS;
+	}
+	if (record->type == PI_RECORD_MOUNT && pass->tasks.on_end == choose_span)
+		return add_mount(pass, record);
+	return pi_tasks_add(&pass->tasks, record);
+}
+
+static bool set_limits(struct pass *pass)
+{
+	struct pi_task_filter *filter = pass->filter;
+
+	filter->least_limit_ns = UINT64_MAX;
+	for (size_t i = 0; i < pass->rows.all.count; i++) {
+		const struct pi_task_row *row = &pass->rows.all.items[i];
+		uint64_t key = limit_key(row), limit_ns;
+		if (!row->wanted)
+			continue;
+		if (!pi_durations_percentile(&row->durations, filter->choice.percentile,
+					     &limit_ns) ||
+		    !pi_tally_add(&filter->limits, &key, sizeof(key), limit_ns))
+			return false;
+		filter->least_limit_ns = PI_MIN(filter->least_limit_ns, limit_ns);
+		filter->greatest_limit_ns = PI_MAX(filter->greatest_limit_ns, limit_ns);
+	}
+	return true;
+}
+
+static int refuse_names(const struct pass *pass, struct pi_err *err)
+{
+	char list[400] = "";
+	size_t used = 0, listed = PI_MIN(pass->rows.all.count, 5);
+
+	if (!pass->has_itt)
+		return pi_fail(err, ENODATA, "has no tasks; record with -e itt,cpu,wall");
+	if (listed == 0)
+		return pi_fail(err, ENODATA, "has no tasks: the program began none");
+	for (size_t i = 0; i < listed; i++)
+		used += snprintf(list + used, sizeof(list) - used, "%s%.60s", i ? ", " : "",
+				 pass->rows.all.items[i].name);
+	return pi_fail(err, ENODATA, "has no task '%.100s'; it has %s%s",
+		       pass->filter->choice.names.items[0], list,
+		       pass->rows.all.count > listed ? " and more" : "");
+}
+
+static void clear_pass(struct pass *pass)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&pass->rides, slot));)
+		free_rides(slot->pointer);
+	pi_map_clear(&pass->rides);
+	pi_map_clear(&pass->carried);
+	pi_task_rows_clear(&pass->rows);
+	pi_tasks_clear(&pass->tasks);
+}
+
+static int run_pass(struct pi_task_filter *filter, int fd, const struct pi_series *series,
+		    pi_span_sink *on_end, struct pi_err *err)
+{
+	if (!series && lseek(fd, 0, SEEK_SET) < 0)
+		return pi_fail(err, errno,
+			       "choosing tasks needs a file that can be read twice: %m");
+
+	PI_CLEANUP(pi_reader_free)
+	struct pi_reader *reader = series ? pi_reader_of_series(series) : pi_reader_new(fd);
+	if (!reader)
+		return pi_fail(err, ENOMEM, "out of memory");
+
+	struct pass pass = {
+		.filter = filter,
+		.tasks = { .names = pi_reader_names(reader), .on_end = on_end, .context = &pass },
+	};
+	struct pi_entry entry;
+	bool fits = true;
+	int rc = 0;
+	while (fits && (rc = pi_reader_next(reader, &entry, err)) > 0)
+		fits = take_record(&pass, &entry.record);
+	if (!fits || (rc == 0 && (!pi_tasks_finish(&pass.tasks) ||
+				  (on_end == measure_span && !set_limits(&pass)))))
+		rc = pi_fail(
+			err, ENOMEM,
+			"out of memory, or more than 67 million tasks chosen; try --slower-than");
+	else if (rc == 0 && on_end == choose_span && filter->named == 0)
+		rc = refuse_names(&pass, err);
+	clear_pass(&pass);
+	return rc;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct pi_window *a = left, *b = right;
+
+	return a->start_ns < b->start_ns ? -1 : a->start_ns > b->start_ns;
+}
+
+static void merge_windows(window_list *list)
+{
+	size_t last = 0;
+
+	if (list->count == 0)
+		return;
+	qsort(list->items, list->count, sizeof(*list->items), by_start);
+	for (size_t i = 1; i < list->count; i++) {
+		if (list->items[i].start_ns > list->items[last].end_ns)
+			list->items[++last] = list->items[i];
+		list->items[last].end_ns = PI_MAX(list->items[last].end_ns, list->items[i].end_ns);
+	}
+	list->count = last + 1;
+}
+
+int pi_task_filter_new(int fd, const struct pi_series *series, const struct pi_task_choice *choice,
+		       struct pi_task_filter **out, struct pi_err *err)
+{
+	struct pi_task_filter *filter = calloc(1, sizeof(*filter));
+	off_t offset = lseek(fd, 0, SEEK_CUR);
+
+	if (!filter)
+		return pi_fail(err, ENOMEM, "out of memory");
+	filter->choice = *choice;
+
+	int rc = choice->percentile > 0 ? run_pass(filter, fd, series, measure_span, err) : 0;
+	if (rc == 0)
+		rc = run_pass(filter, fd, series, choose_span, err);
+	lseek(fd, offset, SEEK_SET);
+	if (rc < 0) {
+		pi_task_filter_free(filter);
+		return rc;
+	}
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&filter->windows, slot));)
+		merge_windows(slot->pointer);
+	*out = filter;
+	return 0;
+}
+
+void pi_task_filter_free(struct pi_task_filter *filter)
+{
+	if (!filter)
+		return;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&filter->windows, slot));) {
+		if (slot->pointer)
+			free(((window_list *)slot->pointer)->items);
+		free(slot->pointer);
+	}
+	pi_map_clear(&filter->windows);
+	pi_tally_clear(&filter->limits);
+	free(filter);
+}
+
+/* The first that ends after the time, or NULL. */
+static const struct pi_window *first_after(const window_list *list, uint64_t time_ns)
+{
+	size_t low = 0, high = list ? list->count : 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		if (list->items[middle].end_ns > time_ns)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return list && low < list->count ? &list->items[low] : NULL;
+}
+
+bool pi_task_filter_window(const struct pi_task_filter *filter, uint32_t pid, uint32_t tid,
+			   uint64_t from_ns, struct pi_window *window)
+{
+	const struct pi_window *own =
+		first_after(pi_map_get(&filter->windows, pi_thread_key(pid, tid)), from_ns);
+	const struct pi_window *shared =
+		first_after(pi_map_get(&filter->windows, pi_thread_key(pid, 0)), from_ns);
+	const struct pi_window *next =
+		!own || (shared && shared->start_ns < own->start_ns) ? shared : own;
+
+	if (next)
+		*window = (struct pi_window){ PI_MAX(next->start_ns, from_ns), next->end_ns };
+	return next != NULL;
+}

@@ -1,0 +1,106 @@
+#include "read/views/profile/event_counts.h"
+
+#define LONGEST_NAME 4096
+
+static const struct {
+	const char *event;
+	enum pi_record_type type;
+} counted[] = {
+	{ PI_HOOKS_EVENT, PI_RECORD_HOOK },
+	{ PI_SYSCALLS_EVENT, PI_RECORD_SYSCALL },
+	{ PI_EXCEPTIONS_EVENT, PI_RECORD_PAGE_FAULT },
+	{ PI_MAPPINGS_EVENT, PI_RECORD_MAPPING },
+};
+
+enum pi_record_type pi_census_type(const struct pi_event_summary *event)
+{
+	for (size_t i = 0; event && !pi_has_stacks(event) && i < PI_COUNT(counted); i++)
+		if (strcmp(event->event.name, counted[i].event) == 0)
+			return counted[i].type;
+	return 0;
+}
+
+/* Gives the record's name, or NULL if it is of no type that is counted. */
+static const char *classify(const struct pi_record *record, struct pi_census_key *key)
+{
+	*key = (struct pi_census_key){ .type = record->type };
+	switch (record->type) {
+	case PI_RECORD_HOOK:
+		key->code = record->hook.major;
+		key->minor = record->hook.minor;
+		return "";
+	case PI_RECORD_SYSCALL:
+		key->code = (int32_t)record->syscall.number;
+		return record->syscall.name;
+	case PI_RECORD_PAGE_FAULT:
+		return "";
+	case PI_RECORD_MAPPING:
+		return record->mapping.path;
+	default:
+		return NULL;
+	}
+}
+
+bool pi_census_observe(void *context, const struct pi_record *record)
+{
+	struct pi_census *census = context;
+	const struct pi_scan *scan = census->scan;
+	const struct pi_query *query = &scan->query;
+	union {
+		struct pi_census_key key;
+		char room[sizeof(struct pi_census_key) + LONGEST_NAME + 1];
+	} row;
+	const char *name = classify(record, &row.key);
+
+	/* With no event yet, it may be this record's that the scan settles for. */
+	if (!name || (scan->event && pi_census_type(scan->event) != record->type))
+		return true;
+
+	const char *thread = pi_thread_name(&scan->summary, record->pid, record->tid);
+	const char *process = pi_process_name(&scan->summary, record->pid);
+	if (!pi_patterns_match(&query->threads, record->tid, thread) ||
+	    !pi_patterns_match(&query->processes, record->pid, process) ||
+	    !pi_query_has_time(query, pi_since_start(&scan->summary, record->time_ns)))
+		return true;
+	if (query->grouping != PI_GROUP_NONE) {
+		row.key.who = query->grouping == PI_GROUP_THREADS ? thread : process;
+		row.key.id = query->grouping == PI_GROUP_THREADS ? record->tid : record->pid;
+	}
+
+	char *end = mempcpy(row.room + sizeof(row.key), name, strnlen(name, LONGEST_NAME));
+	*end++ = '\0';
+	return pi_tally_add(&census->tally, row.room, (size_t)(end - row.room), 1) != NULL;
+}
+
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int compare_sums(const void *left, const void *right)
+{
+	const struct pi_sum *a = left, *b = right;
+	const struct pi_census_key *x = a->key, *y = b->key;
+	const int orders[] = { ORDER(b->value, a->value), ORDER(x->code, y->code),
+			       ORDER(x->minor, y->minor), ORDER(x->id, y->id) };
+
+	for (size_t i = 0; i < PI_COUNT(orders); i++)
+		if (orders[i] != 0)
+			return orders[i];
+	return strcmp(x->name, y->name);
+}
+
+void pi_census_finish(struct pi_census *census)
+{
+	enum pi_record_type type = pi_census_type(census->scan->event);
+	struct pi_sum *sums = census->tally.sums.items;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < census->tally.sums.count; i++) {
+		const struct pi_census_key *key = sums[i].key;
+		if (key->type != type)
+			continue;
+		census->total += sums[i].value;
+		sums[kept++] = sums[i];
+	}
+	census->tally.sums.count = kept;
+	if (kept > 0)
+		qsort(sums, kept, sizeof(*sums), compare_sums);
+}

@@ -1,0 +1,23 @@
+/* lock_table.h: for each class of lock, the stacks that waited most and those that held it. */
+#ifndef PI_READ_VIEWS_PROFILE_LOCK_TABLE_H
+#define PI_READ_VIEWS_PROFILE_LOCK_TABLE_H
+
+#include <stdio.h>
+
+#include "read/query/scan.h"
+
+/* Set the scan and zero the rest. */
+struct pi_lock_table {
+	struct pi_scan *scan;
+	struct pi_map places; /* from 1, by a hash of the lock, the role and the stack */
+	PI_VECTOR(struct pi_lock_row) rows;
+};
+
+/* An observer of the scan. It keeps nothing unless the scan's event is lock. */
+bool pi_lock_table_observe(struct pi_lock_table *table, const struct pi_record *record);
+
+/* Prints nothing if it is empty. */
+void pi_print_locks(FILE *out, struct pi_lock_table *table);
+void pi_lock_table_clear(struct pi_lock_table *table);
+
+#endif

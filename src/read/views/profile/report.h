@@ -1,0 +1,17 @@
+/* report.h: profiles as tables of text. A failed write shows in ferror(out). */
+#ifndef PI_READ_VIEWS_PROFILE_REPORT_H
+#define PI_READ_VIEWS_PROFILE_REPORT_H
+
+#include <stdio.h>
+
+#include "read/views/profile/flat.h"
+#include "read/views/profile/pruned_tree.h"
+
+/* At most `limit` rows of each group; 0 means all. */
+void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *flat, size_t limit);
+
+/* `inverted` says that the tree is one of callers, in which no node has a value of its own. */
+void pi_print_outline(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
+		      const struct pi_outline *outline, bool inverted);
+
+#endif

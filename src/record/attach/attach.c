@@ -1,0 +1,421 @@
+#include "record/attach/attach.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "record/attach/jvm_agent.h"
+
+/* A thread or process that begins while we attach to its creator is found by the next listing. */
+#define LISTINGS 3
+
+/* With thousands of threads, the first ones would fill the rings before we reach the last. */
+#define DRAIN_NS (20 * PI_MS)
+
+/* Each event takes over a kilobyte of the kernel's memory, and time to open. */
+#define MANY_EVENTS (1 << 15)
+#define TOO_MANY_EVENTS (1 << 18)
+
+#define FIRST_PID_NAMESPACE 0xEFFFFFFC
+
+static int find_family(struct pi_attachment *attachment, struct pi_err *err)
+{
+	const pi_pid_list *pids = &attachment->targets->pids;
+
+	if (!pi_vector_reserve(&attachment->ends, pids->count))
+		return pi_fail(err, ENOMEM, "out of memory");
+	for (size_t i = 0; i < pids->count; i++) {
+		pid_t pid = pids->items[i];
+		attachment->ends.items[attachment->ends.count++] =
+			(int)syscall(SYS_pidfd_open, pid, 0);
+		int rc = pi_family_add_named(&attachment->family, pid, err);
+		if (rc < 0)
+			return pi_wrap(err, rc, "cannot record process %d", pid);
+	}
+	return pi_family_add_descendants(&attachment->family, err);
+}
+
+/* The plan is decided anew with each, so that an error names the one that is at fault. */
+static int decide(const struct pi_family *family, const struct pi_plan *asked, bool crowded,
+		  struct pi_plan *plan, struct pi_err *err)
+{
+	struct pi_reach reach = { .readable = true, .jvm = true, .crowded = crowded };
+
+	for (size_t i = 0; i < family->members.count; i++) {
+		const struct pi_relative *relative = &family->members.items[i];
+		if (!relative->named && (!relative->is_jvm || relative->readable))
+			continue;
+		reach.jvm &= relative->has_jvm;
+		reach.readable &= relative->readable;
+		*plan = *asked;
+		int rc = pi_plan_decide_attached(plan, reach, err);
+		if (rc < 0)
+			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
+	}
+	return 0;
+}
+
+/* Opens the scope, if the family has a cgroup to itself and we may watch that on the CPUs. */
+static bool has_own_cgroup(struct pi_attachment *attachment)
+{
+	struct pi_scope *scope = &attachment->scope;
+	pi_pid_list pids = { 0 };
+
+	if (pi_scope_open_around(scope, attachment->targets->pids.items[0]) &&
+	    pi_perf_may_watch_cpus(scope->cgroup))
+		pi_scope_list(scope, &pids);
+
+	bool alone = pi_family_is(&attachment->family, &pids);
+	if (!alone)
+		pi_scope_close(scope);
+	free(pids.items);
+	return alone;
+}
+
+static int open_processes(struct pi_attachment *attachment, struct pi_plan *plan,
+			  struct pi_err *err)
+{
+	const struct pi_plan asked = *plan;
+	int rc = find_family(attachment, err)
+			 ?: decide(&attachment->family, &asked, false, plan, err);
+
+	if (rc < 0 || plan->engine != PI_ENGINE_OUTSIDE)
+		return rc;
+
+	size_t threads = pi_family_threads(&attachment->family);
+	size_t events = threads * pi_watch_events_a_thread(plan);
+	attachment->by_cpu = events > PI_MIN(pi_watch_descriptor_room(), MANY_EVENTS) &&
+			     has_own_cgroup(attachment);
+	if (attachment->by_cpu)
+		return 0;
+	attachment->threads = threads;
+	return events > TOO_MANY_EVENTS ? decide(&attachment->family, &asked, true, plan, err) : 0;
+}
+
+static int open_scope(struct pi_attachment *attachment, struct pi_plan *plan, struct pi_err *err)
+{
+	int rc = pi_scope_open(&attachment->scope, attachment->targets->cgroup, err);
+
+	if (rc < 0)
+		return rc;
+	plan->engine = PI_ENGINE_OUTSIDE;
+	rc = pi_plan_decide_attached(plan, (struct pi_reach){ .readable = true }, err);
+	if (rc < 0)
+		return pi_wrap(err, rc, "cannot record all processes");
+	attachment->by_cpu = pi_perf_may_watch_cpus(attachment->scope.cgroup);
+	return 0;
+}
+
+int pi_attachment_open(struct pi_attachment *attachment, const struct pi_targets *targets,
+		       struct pi_plan *plan, struct pi_err *err)
+{
+	*attachment = (struct pi_attachment){ .targets = targets, .scope.cgroup = -1 };
+	return targets->pids.count ? open_processes(attachment, plan, err)
+				   : open_scope(attachment, plan, err);
+}
+
+static int watch_new_threads(struct pi_recorder *recorder, pid_t pid, struct pi_map *watched,
+			     struct pi_err *err)
+{
+	pi_pid_list tids = { 0 };
+	int rc = 0;
+
+	pi_procfs_list(pid, &tids);
+	for (size_t i = 0; i < tids.count && rc == 0; i++) {
+		struct pi_perf_target target = { .tid = tids.items[i], .cgroup = -1 };
+		if (pi_map_find(watched, (uint64_t)target.tid))
+			continue;
+		rc = pi_recorder_watch(recorder, target, err);
+		if (rc == 0 &&
+		    !(pi_map_put(watched, (uint64_t)target.tid) && pi_subject_of(recorder, pid)))
+			rc = pi_fail(err, ENOMEM, "out of memory");
+		rc = rc == -ESRCH ? 0 : rc;
+		if (pi_now() - recorder->round_ns > DRAIN_NS)
+			pi_recorder_drain(recorder);
+	}
+	free(tids.items);
+	return rc;
+}
+
+static int watch_process(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
+{
+	struct pi_map watched = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0, before = SIZE_MAX; rc == 0 && i < LISTINGS && watched.count != before;
+	     i++) {
+		before = watched.count;
+		rc = watch_new_threads(recorder, pid, &watched, err);
+	}
+	pi_map_clear(&watched);
+	return rc;
+}
+
+static int enter_jvm(struct pi_recorder *recorder, struct pi_subject *subject, bool readable,
+		     struct pi_err *err)
+{
+	int rc = pi_calls_attach(recorder, subject->pid, err);
+
+	return rc == 0 && pi_plan_uses_agent(&recorder->plan)
+		       ? pi_jvm_agent_start(recorder, subject, readable, err)
+		       : rc;
+}
+
+static int watch_relative(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			  struct pi_relative *relative, struct pi_err *err)
+{
+	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
+			 ? watch_process(recorder, relative->pid, err)
+			 : 0;
+
+	if (relative->named || (rc != -EACCES && rc != -EPERM))
+		return rc;
+	pi_family_leave_out(&attachment->family, relative, err->msg);
+	return 0;
+}
+
+/* What came of the JVMs among the descendants. */
+struct entries {
+	size_t made;
+	int rc; /* of the latest that failed */
+	struct pi_err why;
+};
+
+/* Only the failure of a named process is ours too. */
+static int start_process(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			 struct pi_relative *relative, struct entries *entries, struct pi_err *err)
+{
+	pid_t pid = relative->pid;
+	struct pi_subject *subject = pi_subject_of(recorder, pid);
+
+	if (!subject)
+		return pi_fail(err, ENOMEM, "out of memory");
+	pi_memory_find_other_task(&subject->process->memory);
+
+	/* A named process without a JVM gets its turn, so that the refusal names the cause. */
+	if (relative->is_jvm || (relative->named && !relative->has_jvm)) {
+		int rc = enter_jvm(recorder, subject, relative->readable, err);
+		if (rc < 0 && relative->named)
+			return rc;
+		entries->made += rc == 0;
+		if (rc < 0) {
+			entries->why = *err;
+			entries->rc = pi_wrap(&entries->why, rc, "cannot record process %d", pid);
+			pi_recorder_note(
+				recorder, pid,
+				"Process %d lacks the events that need our library in it: %s.", pid,
+				err->msg);
+		}
+	}
+
+	int rc = watch_relative(attachment, recorder, relative, err);
+	/* Now, since nothing can be read once it has ended. */
+	pi_subject_process(recorder, subject);
+	return rc;
+}
+
+/* Those that a watched process has started have its events, and we have heard of them. */
+static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			    struct pi_err *err)
+{
+	struct pi_family *family = &attachment->family;
+	int rc = 0;
+
+	for (size_t listing = 1, found = 1; rc == 0 && listing < LISTINGS && found > 0; listing++) {
+		size_t next = family->members.count;
+		rc = pi_family_add_descendants(family, err);
+		if (next < family->members.count)
+			pi_recorder_drain(recorder);
+		for (found = 0; rc == 0 && next < family->members.count; next++) {
+			struct pi_relative *relative = &family->members.items[next];
+			if (!relative->recordable ||
+			    pi_map_find(&recorder->subjects, (uint64_t)relative->pid))
+				continue;
+			found++;
+			rc = watch_relative(attachment, recorder, relative, err);
+		}
+	}
+	return rc;
+}
+
+static void tell_of_left_out(struct pi_family *family, struct pi_recorder *recorder)
+{
+	const struct pi_plan *plan = &recorder->plan;
+	bool only_jvms = plan->engine == PI_ENGINE_TIMER && pi_plan_users_of(plan, PI_CPU_TIME) > 0;
+
+	for (size_t i = 0; only_jvms && i < family->members.count; i++) {
+		struct pi_relative *relative = &family->members.items[i];
+		/* A wrapper only waits for its JVM. */
+		if (relative->recordable && !relative->has_jvm)
+			pi_family_leave_out(
+				family, relative,
+				"it is not a JVM, so it can only be sampled from outside");
+	}
+	if (family->left_out == 1)
+		pi_recorder_note(recorder, 0, "A descendant was not sampled, %s.",
+				 family->why_left_out.msg);
+	else if (family->left_out > 1)
+		pi_recorder_note(recorder, 0, "%zu descendants were not sampled, such as %s.",
+				 family->left_out, family->why_left_out.msg);
+}
+
+static int start_family(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			struct pi_err *err)
+{
+	struct pi_family *family = &attachment->family;
+	struct pi_perf_target all = { .tid = -1, .cgroup = attachment->scope.cgroup };
+	struct entries entries = { 0 };
+
+	recorder->watch.expected_threads = attachment->threads;
+	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
+	for (size_t i = 0; rc == 0 && i < family->members.count; i++) {
+		struct pi_relative *relative = &family->members.items[i];
+		if (relative->recordable &&
+		    (rc = start_process(attachment, recorder, relative, &entries, err)) < 0)
+			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
+	}
+	if (rc == 0 && entries.rc < 0 && entries.made == 0) {
+		*err = entries.why;
+		return entries.rc;
+	}
+	if (rc == 0 && recorder->plan.engine == PI_ENGINE_OUTSIDE)
+		rc = start_latecomers(attachment, recorder, err);
+	tell_of_left_out(family, recorder);
+	return rc;
+}
+
+/* The time that all CPUs have worked since the machine started. */
+static uint64_t machine_busy_ns(void)
+{
+	static const bool is_work[] = { true, true, true, false, false, true, true };
+	char text[256], *at = text + strlen("cpu");
+	uint64_t ticks = 0;
+
+	if (pi_procfs_read(text, sizeof(text), "/proc/stat") < at - text)
+		return 0;
+	for (size_t i = 0; i < PI_COUNT(is_work); i++)
+		ticks += strtoull(at, &at, 10) * is_work[i];
+	return ticks * (PI_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			 struct pi_err *err)
+{
+	pi_pid_list pids = { 0 };
+	int rc = 0;
+
+	pi_scope_list(&attachment->scope, &pids);
+	for (size_t i = 0; i < pids.count && rc == 0; i++) {
+		pid_t pid = pids.items[i];
+		/* A child of a watched process has events already, of which we may not have heard.
+		 */
+		if (!attachment->by_cpu && !pi_map_find(&recorder->subjects, (uint64_t)pid) &&
+		    pi_map_find(&recorder->subjects, (uint64_t)pi_task_parent(pid)))
+			pi_recorder_drain(recorder);
+		if (pi_map_find(&recorder->subjects, (uint64_t)pid))
+			continue;
+		if (attachment->by_cpu)
+			pi_subject_of(recorder, pid);
+		else if (pid != recorder->own_pid &&
+			 !pi_keepers_have(&recorder->watch.keepers, pid))
+			rc = watch_process(recorder, pid, err);
+		rc = rc == -EACCES || rc == -EPERM ? 0 : rc;
+	}
+	free(pids.items);
+	return rc;
+}
+
+static bool sees_whole_machine(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/pid", &namespace) == 0 &&
+	       namespace.st_ino == FIRST_PID_NAMESPACE;
+}
+
+static int start_scope(struct pi_attachment *attachment, struct pi_recorder *recorder,
+		       struct pi_err *err)
+{
+	struct pi_perf_target all = { .tid = -1, .cgroup = attachment->scope.cgroup };
+
+	attachment->first_busy_ns = machine_busy_ns();
+	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
+	if (!attachment->by_cpu && pi_perf_may_watch_cpus(-1))
+		pi_recorder_note(recorder, 0,
+				 "The cgroup is " PI_SCOPE_LACKS_PERF_EVENT
+				 ", so each of its processes was "
+				 "attached to, and one that joined it was recorded from up to a "
+				 "second late.");
+	else if (!attachment->by_cpu)
+		pi_recorder_note(
+			recorder, 0,
+			"Whole CPUs may not be watched, so only this user's processes were "
+			"recorded, "
+			"and those that others started for it from up to a second late; `pinspect "
+			"doctor` shows what is permitted.");
+	else if (attachment->scope.cgroup < 0 && !sees_whole_machine())
+		pi_recorder_note(recorder, 0,
+				 "A PID namespace has no count of its CPU time, so the kernel's "
+				 "lacks the last "
+				 "second of each process that ended, and the gap can be negative; "
+				 "--cgroup has all.");
+	return rc < 0 ? rc : take_in_scope(attachment, recorder, err);
+}
+
+int pi_attachment_start(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			struct pi_err *err)
+{
+	return attachment->targets->pids.count ? start_family(attachment, recorder, err)
+					       : start_scope(attachment, recorder, err);
+}
+
+void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder *recorder)
+{
+	struct pi_err err;
+
+	/* On the CPUs, a process shows up when it runs. Only the roster wants one that does not. */
+	if (attachment->targets->pids.count ||
+	    (attachment->by_cpu && !pi_roster_is_kept(&recorder->roster)))
+		return;
+	if (take_in_scope(attachment, recorder, &err) < 0)
+		pi_recorder_note(recorder, PI_PASSING, "A new process was not recorded: %s.",
+				 err.msg);
+}
+
+bool pi_attachment_has_ended(const struct pi_attachment *attachment)
+{
+	for (size_t i = 0; i < attachment->ends.count; i++) {
+		struct pollfd end = { attachment->ends.items[i], POLLIN, 0 };
+		if (end.fd >= 0 ? poll(&end, 1, 0) <= 0
+				: pi_live_thread(attachment->targets->pids.items[i]) != 0)
+			return false;
+	}
+	return attachment->ends.count > 0;
+}
+
+uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
+			      const struct pi_recorder *recorder)
+{
+	const struct pi_plan *plan = &recorder->plan;
+
+	/* There, the events count idle time too. */
+	if (attachment->by_cpu && attachment->scope.cgroup < 0)
+		return sees_whole_machine() ? machine_busy_ns() - attachment->first_busy_ns : 0;
+	for (size_t i = 0; i < plan->count && recorder->watch.samples; i++)
+		if (plan->events[i].by_kernel && plan->events[i].event == PI_CPU_TIME)
+			return pi_perf_rings_total(recorder->watch.samples, (uint16_t)i);
+	return 0;
+}
+
+void pi_attachment_close(struct pi_attachment *attachment)
+{
+	if (!attachment->targets)
+		return;
+	for (size_t i = 0; i < attachment->ends.count; i++)
+		pi_close(attachment->ends.items[i]);
+	free(attachment->ends.items);
+	pi_family_clear(&attachment->family);
+	pi_scope_close(&attachment->scope);
+}

@@ -1,0 +1,11 @@
+/* jvm_agent.h: loads the sampler into a running JVM, and takes its pool. */
+#ifndef PI_RECORD_ATTACH_JVM_AGENT_H
+#define PI_RECORD_ATTACH_JVM_AGENT_H
+
+#include "record/core/targets.h"
+
+/* Gives the subject a link. Unless we may read the JVM already, the agent permits us to. */
+PI_MUST_CHECK int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_subject *subject,
+				     bool readable, struct pi_err *err);
+
+#endif

@@ -1,0 +1,43 @@
+/* process_tree.h: the processes that -p names, and their descendants. Finding them touches none. */
+#ifndef PI_RECORD_ATTACH_PROCESS_TREE_H
+#define PI_RECORD_ATTACH_PROCESS_TREE_H
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/util.h"
+#include "sys/procfs.h"
+#include "sys/task.h"
+
+struct pi_relative {
+	pid_t pid, parent;
+	bool named;
+	bool recordable; /* the rest is known only then */
+	bool readable;
+	bool is_jvm;
+	bool has_jvm; /* it is one, or has one among its descendants */
+};
+
+/* Zeroed, it is empty. */
+struct pi_family {
+	PI_VECTOR(struct pi_relative) members; /* the named ones first */
+	struct pi_map places;		       /* by pid */
+	size_t left_out;		       /* descendants that may not be recorded */
+	struct pi_err why_left_out;	       /* names the first */
+};
+
+/* Fails with the reason why it cannot be recorded. */
+PI_MUST_CHECK int pi_family_add_named(struct pi_family *family, pid_t pid, struct pi_err *err);
+
+/* Appends the descendants that are new, but never this process or its own. */
+PI_MUST_CHECK int pi_family_add_descendants(struct pi_family *family, struct pi_err *err);
+
+void pi_family_leave_out(struct pi_family *family, struct pi_relative *relative, const char *why);
+
+/* Whether these are just the processes that can be recorded. */
+bool pi_family_is(const struct pi_family *family, const pi_pid_list *pids);
+
+size_t pi_family_threads(const struct pi_family *family);
+
+void pi_family_clear(struct pi_family *family);
+
+#endif

@@ -1,0 +1,34 @@
+/* notes.h: what the reader of a profile should know. A note that still holds goes into each file.
+ */
+#ifndef PI_RECORD_CORE_NOTES_H
+#define PI_RECORD_CORE_NOTES_H
+
+#include <sys/types.h>
+
+/* A build of a thousand processes could give the same note for each. */
+#define PI_NOTES_A_FILE 20
+
+/* In place of a pid: the note is about something that is over. */
+#define PI_PASSING (-1)
+
+struct pi_recorder;
+
+/* Zeroed, it is empty. */
+struct pi_notes {
+	struct pi_note {
+		pid_t pid;
+		char *text;
+	} kept[PI_NOTES_A_FILE];
+	size_t count; /* in this file; one more than fit if some were left out */
+};
+
+/* It holds for as long as the process lives, or with pid 0 until the end. */
+__attribute__((format(printf, 3, 4))) void pi_recorder_note(struct pi_recorder *recorder, pid_t pid,
+							    const char *format, ...);
+
+/* At the start of a further file. */
+void pi_notes_repeat(struct pi_recorder *recorder);
+
+void pi_notes_clear(struct pi_notes *notes);
+
+#endif

@@ -1,0 +1,311 @@
+#include "record/core/plan.h"
+
+#include <strings.h>
+
+#include "format/record.h"
+#include "record/perf/event_set.h"
+#include "sys/perf/event_names.h"
+#include "sys/seccomp.h"
+#include "sys/task.h"
+
+#define ALLOC_INTERVAL (512 << 10)
+#define LOCK_INTERVAL (100 * PI_US)
+
+const char *const pi_engine_names[PI_ENGINES] = { "auto", "perf", "timer", "outside" };
+
+static const char *why_not_preloadable(enum pi_program_kind program)
+{
+	switch (program) {
+	case PI_PROGRAM_STATIC:
+		return "it is statically linked";
+	case PI_PROGRAM_FOREIGN:
+		return "it is built for another C library or CPU";
+	case PI_PROGRAM_GO:
+		return "it is written in Go";
+	case PI_PROGRAM_PRIVILEGED:
+		return "it is setuid or setgid";
+	default:
+		return NULL;
+	}
+}
+
+static bool find_unsampled(const char *name, struct pi_planned_event *planned)
+{
+	static const char *const names[PI_EVENT_KINDS] = {
+		[PI_EVENT_SCHED] = "sched",
+		[PI_EVENT_CALLS] = "calls",
+		[PI_EVENT_HOOKS] = PI_HOOKS_EVENT,
+		[PI_EVENT_SYSCALLS] = PI_SYSCALLS_EVENT,
+		[PI_EVENT_EXCEPTIONS] = PI_EXCEPTIONS_EVENT,
+		[PI_EVENT_MAPPINGS] = PI_MAPPINGS_EVENT,
+		[PI_EVENT_ITT] = PI_ITT_EVENT,
+	};
+
+	for (enum pi_event_kind kind = 0; kind < PI_EVENT_KINDS; kind++) {
+		if (names[kind] && strcasecmp(name, names[kind]) == 0) {
+			*planned = (struct pi_planned_event){ .kind = kind, .name = names[kind] };
+			return true;
+		}
+	}
+	return false;
+}
+
+static const struct pi_planned_event jvm_events[PI_JVM_SOURCES] = {
+	{ PI_EVENT_JVM, PI_ALLOC_EVENT, .interval = ALLOC_INTERVAL, .source = PI_SOURCE_ALLOC },
+	{ PI_EVENT_JVM, PI_LIVE_EVENT, .source = PI_SOURCE_LIVE },
+	{ PI_EVENT_JVM, PI_LOCK_EVENT, .interval = LOCK_INTERVAL, .source = PI_SOURCE_LOCK },
+	{ PI_EVENT_JVM, PI_HOLDERS_EVENT, .source = PI_SOURCE_HOLDERS },
+};
+
+bool pi_planned_companion(const struct pi_planned_event *planned,
+			  struct pi_planned_event *companion)
+{
+	if (planned->kind != PI_EVENT_JVM || !jvm_events[planned->source].interval)
+		return false;
+	*companion = jvm_events[planned->source + 1];
+	companion->interval = planned->interval;
+	return true;
+}
+
+/* A companion's name stands for the event that brings it. */
+static bool find_jvm_event(const char *name, struct pi_planned_event *planned)
+{
+	for (size_t i = 0; i < PI_JVM_SOURCES; i++) {
+		if (strcasecmp(name, jvm_events[i].name) == 0) {
+			*planned = jvm_events[jvm_events[i].interval ? i : i - 1];
+			return true;
+		}
+	}
+	return false;
+}
+
+bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
+{
+	const struct pi_perf_event *event = pi_perf_event_named(name);
+
+	if (event)
+		*planned = (struct pi_planned_event){ .name = event->name,
+						      .event = event,
+						      .interval = event->interval };
+	else if (strcasecmp(name, "wall") == 0)
+		*planned = (struct pi_planned_event){ .kind = PI_EVENT_WALL,
+						      .name = "wall",
+						      .event = PI_CPU_TIME,
+						      .interval = PI_WALL_INTERVAL };
+	else
+		return find_unsampled(name, planned) || find_jvm_event(name, planned);
+	return true;
+}
+
+int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].kind == kind)
+			return (int)i;
+	return -1;
+}
+
+size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		count += plan->events[i].event == event;
+	return count;
+}
+
+/* Whether the timer engine can do all of it. */
+static bool only_cpu_time(const struct pi_plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (pi_is_traced(plan->events[i].kind))
+			return false;
+	return pi_plan_users_of(plan, PI_CPU_TIME) + pi_plan_users_of(plan, NULL) == plan->count;
+}
+
+static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
+{
+	/* Beside cpu, wall takes its running threads from those samples. */
+	if (!planned->event ||
+	    (planned->kind == PI_EVENT_WALL && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
+		return;
+	planned->by_timer = plan->engine == PI_ENGINE_TIMER;
+	planned->by_kernel = !planned->by_timer;
+}
+
+static int probe_rings(struct pi_plan plan, struct pi_err *err)
+{
+	for (size_t i = 0; i < plan.count; i++)
+		share_out(&plan, &plan.events[i]);
+	return pi_watch_probe_rings(&plan, err);
+}
+
+static int probe_events(struct pi_plan *plan, struct pi_err *err)
+{
+	struct pi_err why_not_kernel;
+	int deadly = pi_seccomp_try(PI_CALLER_PERF_EVENT, err);
+
+	if (deadly < 0)
+		return deadly;
+	plan->kernel_mode = pi_perf_probe(PI_CPU_TIME, true, &why_not_kernel) == 0;
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pi_perf_event *event = plan->events[i].event ?: PI_CPU_TIME;
+		bool shown = event == PI_CPU_TIME && plan->kernel_mode;
+		int rc = shown ? 0 : pi_perf_probe(event, event->kernel_only, err);
+		if (rc < 0)
+			return only_cpu_time(plan)
+				       ? rc
+				       : pi_wrap(err, rc, "cannot %s %s",
+						 plan->events[i].event ? "sample" : "record",
+						 plan->events[i].name);
+	}
+	return probe_rings(*plan, err);
+}
+
+static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
+{
+	const char *obstacle = why_not_preloadable(program);
+	bool chosen = plan->engine != PI_ENGINE_AUTO;
+
+	/* The loader ignores LD_PRELOAD then, and the kernel drops the perf events of a task. */
+	if (program == PI_PROGRAM_PRIVILEGED)
+		return pi_fail(
+			err, ENOTSUP,
+			"the program cannot be sampled, because %s; record it as the user and "
+			"group that it runs as",
+			obstacle);
+	if (plan->engine == PI_ENGINE_TIMER)
+		return obstacle ? pi_fail(err, ENOTSUP,
+					  "the program cannot be preloaded, because %s; try "
+					  "--engine "
+					  "perf",
+					  obstacle)
+				: 0;
+
+	int rc = probe_events(plan, err);
+	if (rc == 0 && !chosen)
+		plan->engine = PI_ENGINE_PERF;
+	if (rc == 0 || !only_cpu_time(plan))
+		return rc;
+	if (chosen)
+		return pi_wrap(err, rc, "the %s engine is not available",
+			       pi_engine_names[plan->engine]);
+	if (obstacle)
+		return pi_wrap(
+			err, rc,
+			"the program cannot be preloaded, because %s, so it needs perf_event",
+			obstacle);
+	plan->engine = PI_ENGINE_TIMER;
+	plan->why_timer = *err;
+	plan->kernel_mode = false;
+	return 0;
+}
+
+static int complete(struct pi_plan *plan, struct pi_err *err)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		struct pi_planned_event *planned = &plan->events[i];
+		if ((planned->kind == PI_EVENT_WALL || planned->kind == PI_EVENT_SCHED) &&
+		    !pi_task_times_exist())
+			return pi_fail(err, ENOTSUP,
+				       "%s needs /proc/PID/schedstat, which this kernel lacks "
+				       "(CONFIG_SCHED_INFO)",
+				       planned->name);
+		int rc = pi_traced_probe(planned->kind, err);
+		if (rc < 0)
+			return pi_wrap(err, rc, "cannot record %s", planned->name);
+		share_out(plan, planned);
+	}
+	return 0;
+}
+
+int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi_err *err)
+{
+	int rc = choose_engine(plan, program, err);
+
+	if (rc == 0)
+		rc = complete(plan, err);
+	if (rc == 0 && plan->engine == PI_ENGINE_OUTSIDE && pi_plan_has_jvm_events(plan))
+		rc = pi_fail(err, ENOTSUP,
+			     "alloc and lock need our library in the program, and the outside "
+			     "engine loads nothing");
+	if (rc < 0 || !(pi_plan_preloads(plan) || pi_plan_has_jvm_events(plan)))
+		return rc;
+	/* The program inherits our filters. */
+	rc = pi_seccomp_try(PI_CALLER_PRELOADED, err);
+	return rc < 0 ? pi_wrap(err, rc, "only --engine outside is safe for the program") : 0;
+}
+
+static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
+{
+	bool needs_stacks = pi_plan_users_of(plan, NULL) < plan->count;
+	bool chosen = plan->engine != PI_ENGINE_AUTO;
+
+	if (plan->engine == PI_ENGINE_TIMER)
+		return reach.jvm || !needs_stacks
+			       ? 0
+			       : pi_fail(err, ENOTSUP,
+					 "it is not a JVM, or one that is still starting, so the "
+					 "timer engine cannot be loaded into it");
+
+	int rc = probe_events(plan, err);
+	bool may_load = !chosen && only_cpu_time(plan) && (reach.jvm || !needs_stacks);
+	/* Native frames come from files; Java frames and waiting stacks come from its memory. */
+	if (rc == 0 && !reach.readable && needs_stacks &&
+	    (may_load || pi_plan_find(plan, PI_EVENT_WALL) >= 0))
+		rc = pi_fail(
+			err, EPERM,
+			"its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
+			"pinspect CAP_SYS_PTRACE");
+	if (rc == 0 && reach.crowded && reach.jvm && may_load)
+		rc = pi_fail(
+			err, E2BIG,
+			"perf_event would need too many events for this many threads and CPUs");
+	if (rc < 0 && !may_load)
+		return chosen || reach.jvm || !only_cpu_time(plan)
+			       ? rc
+			       : pi_wrap(err, rc,
+					 "it is not a JVM, or one that is still starting, so it "
+					 "can "
+					 "only be sampled from outside");
+	plan->engine = rc == 0 ? PI_ENGINE_OUTSIDE : PI_ENGINE_TIMER;
+	if (rc < 0) {
+		plan->why_timer = *err;
+		plan->kernel_mode = false;
+	}
+	return 0;
+}
+
+int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
+{
+	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0)
+		return pi_fail(err, ENOTSUP,
+			       "itt needs a command, because a program looks for its collector "
+			       "only when it starts");
+
+	if (pi_plan_has_jvm_events(plan) && !reach.jvm)
+		return pi_fail(
+			err, ENOTSUP,
+			"alloc and lock are events of a JVM, and it is none or is still starting");
+
+	int rc = choose_attached_engine(plan, reach, err);
+
+	plan->attached = true;
+	return rc < 0 ? rc : complete(plan, err);
+}
+
+bool pi_plan_preloads(const struct pi_plan *plan)
+{
+	/* The sampler sees seccomp filters and mlockall() coming, on the ITT collector's behalf. */
+	bool guards = pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine == PI_ENGINE_PERF;
+
+	return !plan->attached && (plan->engine == PI_ENGINE_TIMER || guards);
+}
+
+bool pi_plan_uses_agent(const struct pi_plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].by_timer || plan->events[i].kind == PI_EVENT_JVM)
+			return true;
+	return pi_plan_preloads(plan) || pi_plan_helps_jvms(plan);
+}

@@ -1,0 +1,143 @@
+/* plan.h: turns what the user asked for into what this machine permits. */
+#ifndef PI_RECORD_CORE_PLAN_H
+#define PI_RECORD_CORE_PLAN_H
+
+#include "base/clock.h"
+#include "protocol/settings.h"
+#include "sys/perf/event.h"
+#include "sys/program.h"
+
+#define PI_MAX_PLANNED 12
+#define PI_WALL_INTERVAL (10 * PI_MS)
+
+enum pi_engine {
+	PI_ENGINE_AUTO,
+	PI_ENGINE_PERF,	 /* the kernel copies stacks, and a JVM gets help with those that it cannot
+			  */
+	PI_ENGINE_TIMER, /* a CPU timer of each thread raises a signal, whose handler copies */
+	PI_ENGINE_OUTSIDE, /* the kernel copies, and no process is changed */
+	PI_ENGINES
+};
+
+extern const char *const pi_engine_names[PI_ENGINES];
+
+/* Which generated code goes into the recording, to be disassembled later. */
+enum pi_code_policy {
+	PI_CODE_HOT,
+	PI_CODE_ALL, /* that has a sample */
+	PI_CODE_NONE,
+};
+
+/* How much of each process's command goes into the recording. */
+enum pi_command_policy {
+	PI_COMMANDS_MASKED,  /* all but what looks like a credential */
+	PI_COMMANDS_PROGRAM, /* the program, and a JVM's main class, jar or module */
+	PI_COMMANDS_FULL,
+};
+
+enum pi_event_kind {
+	PI_EVENT_SAMPLED,
+	PI_EVENT_WALL,	/* its perf event is CPU time, which gives the stacks of running threads */
+	PI_EVENT_SCHED, /* it has none, nor have those below */
+	PI_EVENT_HOOKS,
+	PI_EVENT_SYSCALLS,
+	PI_EVENT_EXCEPTIONS,
+	PI_EVENT_MAPPINGS,
+	PI_EVENT_CALLS,
+	PI_EVENT_ITT,
+	PI_EVENT_JVM,
+	PI_EVENT_KINDS
+};
+
+/* Its index in the plan is its id in the recording. */
+struct pi_planned_event {
+	enum pi_event_kind kind;
+	const char *name;
+	const struct pi_perf_event *event;
+	uint64_t interval;
+	enum pi_jvm_source source; /* if it is of that kind */
+
+	/* Filled in by pi_plan_decide(). */
+	bool by_timer;
+	bool by_kernel;
+};
+
+/* The distance of its samples. wall takes more than it shows, so that they add little noise. */
+static inline uint64_t pi_planned_period(const struct pi_planned_event *planned)
+{
+	uint64_t interval = planned->interval;
+
+	return planned->kind == PI_EVENT_WALL ? PI_MIN(interval, PI_MAX(interval / 5, PI_MS))
+					      : interval;
+}
+
+struct pi_plan {
+	struct pi_planned_event events[PI_MAX_PLANNED];
+	size_t count;
+	enum pi_engine engine;
+	enum pi_code_policy jit_code;
+	enum pi_command_policy commands;
+	int signal;	     /* 0: one that the process does not use */
+	const char *methods; /* for calls: a selection list, or NULL */
+	bool counts_only;
+	const char *adaptive; /* the full path of an .emconf, empty for the default, or NULL */
+	uint64_t duration_ns; /* 0: until the end */
+	bool itt_sync;
+	bool rotates;
+	bool inside; /* the recorder is a thread of the program */
+
+	/* For the trace facility's own recorder. */
+	bool without_switches, without_interrupts; /* of sched */
+	const struct pi_hook_pool *hook_pool;
+
+	/* Filled in by pi_plan_decide(). */
+	bool attached;		 /* to what was running already */
+	bool kernel_mode;	 /* perf_event may look into the kernel */
+	struct pi_err why_timer; /* if we chose it */
+};
+
+PI_MUST_CHECK int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program,
+				 struct pi_err *err);
+
+/* What decides how running processes can be reached. Each holds for all of them. */
+struct pi_reach {
+	bool readable;
+	bool jvm;     /* it is one, or has one among its descendants */
+	bool crowded; /* events for each of the threads would cost the kernel too much */
+};
+
+/* The timer engine then means that the agent is loaded into each JVM. */
+PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach,
+					  struct pi_err *err);
+
+/* Ignores letter case. False if there is no such event. */
+bool pi_planned_event_named(const char *name, struct pi_planned_event *planned);
+
+/* The index of the event of this kind, or -1. */
+int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind);
+
+/* How many of its events have this perf event. */
+size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event);
+
+static inline bool pi_plan_has_jvm_events(const struct pi_plan *plan)
+{
+	return pi_plan_find(plan, PI_EVENT_JVM) >= 0;
+}
+
+/* For alloc and lock, the event that comes with it: live or holders. False for any other. */
+bool pi_planned_companion(const struct pi_planned_event *planned,
+			  struct pi_planned_event *companion);
+
+/* Whether the sampler is preloaded into the command and its descendants. */
+bool pi_plan_preloads(const struct pi_plan *plan);
+
+/* Whether each JVM that the command starts gets the help of jvm_help.h. */
+static inline bool pi_plan_helps_jvms(const struct pi_plan *plan)
+{
+	return plan->engine == PI_ENGINE_PERF;
+}
+
+/* Whether any process will share a pool with the recorder. */
+bool pi_plan_uses_agent(const struct pi_plan *plan);
+
+#endif

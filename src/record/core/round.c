@@ -1,0 +1,261 @@
+/* One round of the recorder: all that waits is put in the order of time, unwound and added. */
+#include "base/clock.h"
+#include "record/core/samples.h"
+#include "record/sources/jvm/collections.h"
+
+/* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
+#define ROUND_NS (100 * PI_MS)
+
+/* Shorter than a collection that unloads classes, plus more than each process adds to a round. */
+#define HURRIED_ROUND_NS (2 * PI_MS)
+#define SUBJECT_NS (50 * PI_US)
+
+/* The loader has mapped all of a library by then. */
+#define LOADING_NS (50 * PI_MS)
+
+#define PREFETCH_LIMIT (12 << 10)
+
+static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
+{
+	struct pi_subject *parent = recorder->plan.attached && record->parent.pid
+					    ? pi_subject_of(recorder, (pid_t)record->parent.pid)
+					    : pi_map_get(&recorder->subjects, record->parent.pid);
+	struct pi_thread *creator =
+		parent ? pi_subject_thread(parent, record->parent.tid, NULL) : NULL;
+
+	if (record->pid == record->parent.pid) {
+		if (creator)
+			pi_subject_thread(parent, record->tid, creator->name);
+		return;
+	}
+
+	struct pi_subject *child = pi_subject_of(recorder, (pid_t)record->pid);
+	if (!child)
+		return;
+	pi_subject_restart(recorder, child);
+	pi_subject_exec(recorder, child, creator ? creator->name : "");
+	child->parent = (pid_t)record->parent.pid;
+	/* The roster hears of each of its threads. */
+	child->listed = recorder->hears_news;
+	if (parent)
+		pi_process_inherit(child->process, pi_subject_process(recorder, parent));
+}
+
+/* A thread that began while we attached may have events of its own and its creator's too. */
+static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *subject,
+			const struct pi_perf_record *record)
+{
+	struct pi_thread *thread = recorder->watch.roots > 1 && record->root
+					   ? pi_subject_thread(subject, record->tid, NULL)
+					   : NULL;
+
+	if (!thread)
+		return false;
+	thread->root = PI_MAX(thread->root, record->root);
+	return record->root < thread->root;
+}
+
+/* A file without a path is read from memory, once, so its other segments must be there too. */
+static void take_mapping(struct pi_subject *subject, const struct pi_perf_record *record)
+{
+	uint64_t age_ns = pi_now() - record->time_ns;
+
+	if (age_ns < LOADING_NS && pi_mapping_is_deleted(&record->mapping))
+		usleep((useconds_t)((LOADING_NS - age_ns) / PI_US));
+	pi_process_map(subject->process, &record->mapping);
+}
+
+static void take_last_moments(struct pi_recorder *recorder, struct pi_perf_record sample)
+{
+	struct pi_subject *subject = pi_map_get(&recorder->subjects, sample.pid);
+
+	sample.tid = 0;
+	if (subject && sample.tag != PI_SWITCH_STACKS_TAG)
+		pi_recorder_take_from_kernel(recorder, subject, &sample);
+}
+
+static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
+{
+	if (record->type == PI_PERF_LOST) {
+		pi_watch_lose(recorder, record->tag, record->lost);
+		return;
+	}
+	if (record->type == PI_PERF_LOST_SWITCHES) {
+		pi_roster_miss(recorder, record->lost);
+		return;
+	}
+	if (record->type == PI_PERF_LOST_SIDE_BAND) {
+		recorder->hears_news = false;
+		recorder->missed_news_ns = recorder->round_ns;
+		return;
+	}
+
+	/* Events on a cgroup cannot wait for the exec, as inherited ones do. */
+	if (recorder->before_exec && (pid_t)record->pid == recorder->before_exec) {
+		if (record->type != PI_PERF_EXEC && !recorder->missed_news_ns)
+			return;
+		recorder->before_exec = 0;
+	}
+
+	/* A thread gives up its id before its last instructions. */
+	if (record->type == PI_PERF_SAMPLE && (pid_t)record->tid < 0) {
+		take_last_moments(recorder, *record);
+		return;
+	}
+
+	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */
+	struct pi_subject *subject = (pid_t)record->pid > 0 && (pid_t)record->tid > 0
+					     ? pi_subject_of(recorder, (pid_t)record->pid)
+					     : NULL;
+	if (!subject || (record->type != PI_PERF_FORK && is_repeated(recorder, subject, record)))
+		return;
+	if (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC)
+		pi_tentative_settle(recorder, record->tid);
+	if (record->type == PI_PERF_FORK)
+		take_fork(recorder, record);
+	else if (record->type == PI_PERF_SAMPLE && record->tag != PI_SWITCH_STACKS_TAG)
+		pi_recorder_take_from_kernel(recorder, subject, record);
+	else if (record->type == PI_PERF_MAPPING)
+		take_mapping(subject, record);
+	else if (record->type == PI_PERF_EXEC)
+		pi_subject_exec(recorder, subject, record->name);
+	else if (record->type == PI_PERF_NAME)
+		pi_subject_thread(subject, record->tid, record->name);
+	pi_unseen_hear(recorder, record);
+	pi_thread_help_hear(recorder, subject, record);
+	pi_traced_hear(recorder, subject, record);
+	if (pi_roster_is_kept(&recorder->roster))
+		pi_roster_hear(recorder, record);
+	if (record->type == PI_PERF_EXIT)
+		pi_subject_forget_thread(recorder, subject, record->tid);
+}
+
+/* Room for one more, which counts once queue() is called. */
+static struct pi_pending *next_pending(struct pi_recorder *recorder)
+{
+	size_t count = recorder->pending.count;
+
+	if (!pi_vector_reserve(&recorder->pending, count + 1) ||
+	    !pi_vector_reserve(&recorder->turns, count + 1))
+		return NULL;
+	return &recorder->pending.items[count];
+}
+
+static void queue(struct pi_recorder *recorder, struct pi_subject *subject, uint64_t time_ns)
+{
+	size_t index = recorder->pending.count++;
+
+	recorder->pending.items[index].subject = subject;
+	recorder->turns.items[index] = (struct pi_turn){ time_ns, index };
+}
+
+static void gather_traced(struct pi_recorder *recorder, struct pi_perf_rings *rings,
+			  enum pi_event_kind kind)
+{
+	for (struct pi_pending *next;
+	     rings && (next = next_pending(recorder)) &&
+	     pi_perf_rings_next(rings, recorder->round_ns, &next->kernel);) {
+		if (next->kernel.type == PI_PERF_LOST)
+			pi_recorder_lose(recorder, 0, (uint32_t)pi_plan_find(&recorder->plan, kind),
+					 next->kernel.lost);
+		else
+			queue(recorder, NULL, next->kernel.time_ns);
+	}
+}
+
+static void gather(struct pi_recorder *recorder)
+{
+	uint64_t start = pi_now();
+	struct pi_pending *next;
+
+	recorder->pending.count = 0;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+		struct pi_subject *subject = slot->pointer;
+		if (!subject->link)
+			continue;
+		pi_link_begin_round(subject->link, start);
+		while ((next = next_pending(recorder)) && pi_link_next(subject->link, &next->agent))
+			queue(recorder, subject, next->agent.time_ns);
+	}
+	/* After the agents' samples, so that we have heard of every mapping that came before them.
+	 */
+	struct pi_perf_pump *pump = recorder->watch.pump;
+	struct pi_perf_rings *turns = recorder->watch.turns;
+	recorder->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
+	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
+		queue(recorder, NULL, next->kernel.time_ns);
+	while (turns && (next = next_pending(recorder)) &&
+	       pi_perf_rings_next(turns, recorder->round_ns, &next->kernel)) {
+		if (next->kernel.type == PI_PERF_LOST)
+			next->kernel.type = PI_PERF_LOST_SWITCHES;
+		queue(recorder, NULL, next->kernel.time_ns);
+	}
+	gather_traced(recorder, recorder->watch.traced.syscalls, PI_EVENT_SYSCALLS);
+	gather_traced(recorder, recorder->watch.traced.faults, PI_EVENT_EXCEPTIONS);
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct pi_turn *a = left, *b = right;
+
+	if (a->time_ns != b->time_ns)
+		return a->time_ns < b->time_ns ? -1 : 1;
+	return a->index < b->index ? -1 : 1;
+}
+
+/* The walk hops from frame to frame, and would wait for memory at each. */
+static void prefetch_stack(const struct pi_pending *pending)
+{
+	const struct pi_stack_piece *piece = pending->agent.stack.pieces;
+
+	for (size_t at = 0; pending->subject && at < PI_MIN(piece->size, PREFETCH_LIMIT); at += 64)
+		__builtin_prefetch(piece->bytes + at);
+}
+
+void pi_recorder_drain(struct pi_recorder *recorder)
+{
+	pi_hooks_begin_round(&recorder->hooks);
+	gather(recorder);
+	/* After the samples, so that we know the name of all code that they are in. */
+	pi_journals_drain(recorder);
+	if (recorder->pending.count > 1)
+		qsort(recorder->turns.items, recorder->pending.count, sizeof(struct pi_turn),
+		      by_time);
+	for (size_t i = 0; i < recorder->pending.count; i++) {
+		const struct pi_pending *pending =
+			&recorder->pending.items[recorder->turns.items[i].index];
+		prefetch_stack(pending);
+		pi_journals_name_code(recorder, recorder->turns.items[i].time_ns);
+		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
+		if (pending->subject)
+			pi_recorder_take_from_agent(recorder, pending->subject, &pending->agent);
+		else
+			take_kernel_record(recorder, &pending->kernel);
+	}
+	pi_hooks_end_round(recorder);
+	pi_journals_name_code(recorder, UINT64_MAX);
+	pi_watch_release(&recorder->watch);
+	pi_live_stacks_end_round(recorder);
+	pi_thread_help_end_round(recorder);
+	pi_unseen_end_round(recorder);
+	recorder->hurries = false;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+		struct pi_subject *subject = slot->pointer;
+		recorder->hurries |= subject->process->hurry_until_ns > recorder->round_ns;
+		pi_collections_add(recorder, subject);
+		if (subject->link)
+			pi_link_end_round(subject->link);
+		/* That lists the mappings of one that rests. */
+		if (subject->found_running && recorder->watch.traced.mappings)
+			pi_subject_process(recorder, subject);
+	}
+}
+
+uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder)
+{
+	uint64_t patience = PI_MIN(ROUND_NS, pi_hooks_patience_ns(&recorder->hooks));
+
+	return recorder->hurries
+		       ? PI_MIN(patience, HURRIED_ROUND_NS + recorder->subjects.count * SUBJECT_NS)
+		       : patience;
+}

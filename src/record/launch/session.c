@@ -1,0 +1,435 @@
+#include "record/launch/session.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "record/core/command_line.h"
+#include "record/core/targets.h"
+#include "record/launch/child.h"
+#include "record/launch/descendants.h"
+#include "record/launch/preload.h"
+#include "record/launch/supervisor.h"
+#include "record/launch/watchdog.h"
+#include "record/output/output_file.h"
+#include "record/sources/jvm/jvm_launch.h"
+
+/* With a round on top, kill -9 loses less than a second. */
+#define FLUSH_NS (700 * PI_MS)
+
+/* Calls are up to half a second old when they arrive. */
+#define CALLS_FLUSH_NS (200 * PI_MS)
+
+/*
+ * Each look at the processes may come too late for some CPU time. That stays a small part if they
+ * are close while the recording is young. With many processes, their cost sets the pace.
+ */
+#define SHORTEST_LOOK_NS (5 * PI_MS)
+#define LONGEST_LOOK_NS (100 * PI_MS)
+#define LOOKS_AN_AGE 25
+#define FREE_LOOKING_NS (20 * PI_MS)
+#define NS_FOR_EACH_LOOKED 500
+
+struct session {
+	const struct pi_session_options *options;
+	struct pi_output_file file;
+	struct pi_rotation rotation;  /* or that */
+	struct pi_recorder *recorder; /* NULL once the recording has ended */
+	struct pi_child child;
+	struct pi_descendants descendants;
+	struct pi_attachment attachment;
+	bool complete;
+	struct pi_witness witness;
+	int signals;
+	uint64_t next_flush_ns, deadline_ns;
+	uint64_t first_cgroup_cpu_ns;
+	uint64_t began_ns, next_look_ns, looking_cpu_ns;
+};
+
+/* Without them, our files would take their numbers. They close again in the command. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	pi_close(fd);
+}
+
+/* Whoever is at the other end of a pipe must see it close when the command closes it. */
+static void let_go_of_input_and_output(void)
+{
+	PI_CLEANUP(pi_close) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (nothing >= 0) {
+		dup2(nothing, STDIN_FILENO);
+		dup2(nothing, STDOUT_FILENO);
+	}
+}
+
+static void handle_signals(struct session *session)
+{
+	if (pi_signals_handle(session->signals, session->options->command ? &session->child : NULL))
+		session->deadline_ns = 0;
+}
+
+static void on_killed(void *context)
+{
+	struct session *session = context;
+
+	session->descendants.cgroup.scope.cgroup = -1;
+	pi_command_cgroup_remove(&session->descendants.cgroup);
+	if (session->recorder)
+		session->options->on_killed(session->options->path);
+}
+
+static void let_go_of_cgroup(struct session *session)
+{
+	struct pi_command_cgroup *cgroup = &session->descendants.cgroup;
+	struct pi_witness witness = session->witness;
+
+	session->witness = (struct pi_witness){ 0 };
+	/* A command that runs on may still need the cgroups that it has made in ours. */
+	if (!session->child.ended && pi_command_cgroup_has_children(cgroup))
+		session->witness = pi_witness_start(on_killed, session);
+	else
+		pi_command_cgroup_remove(cgroup);
+	pi_witness_dismiss(&witness);
+}
+
+static void let_go_of_recording(struct session *session)
+{
+	pi_rotation_close(&session->rotation, session->recorder);
+	pi_recorder_free(pi_take(session->recorder));
+	pi_output_file_close(&session->file);
+	let_go_of_cgroup(session);
+}
+
+static void end_recording(struct session *session, int rc, const struct pi_err *err)
+{
+	struct pi_totals totals = session->recorder->totals;
+
+	let_go_of_recording(session);
+	session->complete = rc == 0;
+	if (rc < 0)
+		session->options->on_failure(session->options->path, err->msg);
+	else
+		session->options->on_complete(session->options->path, &totals);
+}
+
+/* Of the cgroup that we are attached to, or 0. */
+static uint64_t cgroup_cpu_ns(const struct session *session)
+{
+	const struct pi_attachment *attachment = &session->attachment;
+
+	return attachment->by_cpu && attachment->scope.cgroup >= 0
+		       ? pi_cgroup_cpu_ns(attachment->scope.path)
+		       : 0;
+}
+
+static void count_cpu_time(struct session *session)
+{
+	if (session->options->command)
+		pi_descendants_count(&session->descendants, session->recorder,
+				     session->child.reaped_cpu_ns);
+	else if (session->first_cgroup_cpu_ns)
+		pi_unseen_set_total(session->recorder,
+				    PI_MAX(cgroup_cpu_ns(session), session->first_cgroup_cpu_ns) -
+					    session->first_cgroup_cpu_ns,
+				    true);
+}
+
+static int turn(struct session *session, struct pi_err *err)
+{
+	struct pi_recorder *recorder = session->recorder;
+	uint64_t cpu_ns =
+		session->options->command
+			? session->child.reaped_cpu_ns + pi_subjects_children_cpu_ns(recorder)
+			: pi_attachment_cpu_ns(&session->attachment, recorder);
+
+	count_cpu_time(session);
+	return pi_rotation_turn(&session->rotation, recorder, cpu_ns, err);
+}
+
+static int flush(struct session *session, struct pi_err *err)
+{
+	session->next_flush_ns = pi_now() + FLUSH_NS;
+	if (!session->options->command)
+		pi_attachment_refresh(&session->attachment, session->recorder);
+	count_cpu_time(session);
+	return session->options->plan.rotates
+		       ? pi_rotation_flush(&session->rotation, session->recorder, err)
+		       : pi_recorder_flush(session->recorder, err);
+}
+
+static int finish(struct session *session, struct pi_err *err)
+{
+	const struct pi_child *child = &session->child;
+	uint64_t cpu_ns = session->options->command
+				  ? child->reaped_cpu_ns
+				  : pi_attachment_cpu_ns(&session->attachment, session->recorder);
+
+	count_cpu_time(session);
+
+	/* There may be room by now, for the count of what was lost. */
+	int rc = session->rotation.outage_ns ? turn(session, err) : 0;
+	return rc < 0 ? rc
+		      : pi_recorder_finish(session->recorder,
+					   child->ended ? child->wait_status : -1, cpu_ns, err);
+}
+
+/* A shell, a wrapper such as env, and the loader end like this if they cannot start a program. */
+static bool failed_to_start(const struct pi_child *child)
+{
+	int status = WIFEXITED(child->wait_status) ? WEXITSTATUS(child->wait_status) : 0;
+
+	return child->ended && (status == 126 || status == 127);
+}
+
+/* Finds the processes, and reads their CPU clocks, which cannot be done once they are gone. */
+static void look(struct session *session)
+{
+	uint64_t now = pi_now(), first_cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t wait_ns = PI_MIN((now - session->began_ns) / LOOKS_AN_AGE, LONGEST_LOOK_NS);
+	struct pi_recorder *recorder = session->recorder;
+
+	if (session->options->command)
+		pi_descendants_look(&session->descendants, recorder);
+	pi_subjects_read_clocks(recorder);
+	session->looking_cpu_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_cpu_ns;
+	session->next_look_ns = now + PI_MAX(wait_ns, SHORTEST_LOOK_NS);
+	if (session->looking_cpu_ns > FREE_LOOKING_NS)
+		session->next_look_ns =
+			PI_MAX(session->next_look_ns,
+			       session->began_ns + (session->looking_cpu_ns - FREE_LOOKING_NS) *
+							   NS_FOR_EACH_LOOKED);
+	pi_recorder_drain(recorder);
+	pi_unseen_count(recorder);
+	pi_descendants_follow(&session->descendants, recorder);
+}
+
+static void do_round(struct session *session)
+{
+	uint64_t now = pi_now();
+	bool ends = session->child.ended || now >= session->deadline_ns ||
+		    pi_attachment_has_ended(&session->attachment);
+	bool looks = now >= session->next_look_ns;
+	struct pi_err err;
+
+	if (looks)
+		look(session);
+	if (session->file.old >= 0 && failed_to_start(&session->child)) {
+		let_go_of_recording(session);
+		session->options->on_kept(session->options->path);
+	} else if (session->file.old >= 0 && (ends || now >= session->next_flush_ns) &&
+		   pi_output_file_begin(&session->file, &err) < 0) {
+		end_recording(session, -EIO, &err);
+	} else if (ends) {
+		end_recording(session, finish(session, &err), &err);
+	} else if (now >= session->next_flush_ns) {
+		if (flush(session, &err) < 0)
+			end_recording(session, -EIO, &err);
+	} else if (pi_rotation_is_due(&session->rotation, session->recorder)) {
+		if (turn(session, &err) < 0)
+			end_recording(session, -EIO, &err);
+	} else if (!looks) {
+		pi_recorder_drain(session->recorder);
+	}
+	if (session->recorder)
+		pi_roster_tick(session->recorder);
+}
+
+static void wait_for_work(struct session *session)
+{
+	const struct pi_recorder *recorder = session->recorder;
+	struct pollfd waits[3 + PI_WATCH_WAITS] = {
+		{ session->signals, POLLIN, 0 },
+		{ recorder ? recorder->socket : -1, POLLIN, 0 },
+		{ recorder ? pi_calls_descriptor(&recorder->calls) : -1, POLLIN, 0 },
+	};
+	uint64_t now = pi_now();
+	uint64_t until = PI_MIN(session->next_flush_ns, session->deadline_ns);
+	if (recorder) {
+		until = PI_MIN(until, now + pi_recorder_patience_ns(recorder));
+		if (session->options->plan.rotates)
+			until = PI_MIN(until, session->rotation.due_ns);
+		until = PI_MIN(until, recorder->roster.next_tick_ns);
+		until = PI_MIN(until, session->next_look_ns);
+		pi_watch_fill_waits(&recorder->watch, waits + 3);
+	}
+	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
+
+	ppoll(waits, recorder ? PI_COUNT(waits) : 1, recorder ? &timeout : NULL, NULL);
+	if (waits[0].revents)
+		handle_signals(session);
+	if (waits[1].revents)
+		pi_recorder_accept(session->recorder);
+	if (waits[2].revents && pi_calls_serve(session->recorder))
+		session->next_flush_ns = PI_MIN(session->next_flush_ns, pi_now() + CALLS_FLUSH_NS);
+}
+
+static void describe(const struct session *session, FILE *text)
+{
+	const pi_pid_list *pids = &session->options->targets.pids;
+	const char *cgroup = session->attachment.scope.path;
+
+	if (session->options->command)
+		pi_command_line_print(&session->recorder->plan, session->options->command, text);
+	for (size_t i = 0; i < pids->count; i++)
+		fprintf(text, "%s%d",
+			i > 0		  ? ", "
+			: pids->count > 1 ? "processes "
+					  : "process ",
+			pids->items[i]);
+	if (!session->options->command && pids->count == 0)
+		fprintf(text, "all processes%s%s", cgroup[0] ? " in " : "", cgroup);
+}
+
+static void begin_recording(struct session *session)
+{
+	PI_CLEANUP(free) char *command = NULL;
+	size_t size;
+	FILE *text = open_memstream(&command, &size);
+
+	if (text) {
+		describe(session, text);
+		fclose(text);
+	}
+	pi_recorder_begin(session->recorder, command ? command : "");
+}
+
+static const char *why_not_run(const char *name, int error)
+{
+	char path[PATH_MAX];
+
+	if (error == ENOENT && pi_program_find(name, path))
+		return "its interpreter or loader is missing, or its #! line ends in CRLF";
+	return error == ENOENT && !strchr(name, '/') ? "command not found" : strerror(error);
+}
+
+static int open_recorder(struct session *session, const struct pi_plan *plan, struct pi_err *err)
+{
+	const struct pi_session_options *options = session->options;
+	int rc = plan->rotates ? pi_rotation_open(&session->rotation, options->path,
+						  &options->rotation, err)
+			       : pi_output_file_open(&session->file, options->path, err);
+
+	return rc < 0 ? rc
+		      : pi_recorder_new(
+				plan, plan->rotates ? session->rotation.file.fd : session->file.fd,
+				&session->recorder, err);
+}
+
+static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)
+{
+	char *const *command = session->options->command;
+	struct pi_plan plan = session->options->plan;
+	struct pi_inherited_signals inherited;
+	char path[PATH_MAX];
+
+	enum pi_program_kind program = pi_program_find(command[0], path)
+					       ? pi_program_kind(AT_FDCWD, path)
+					       : PI_PROGRAM_UNKNOWN;
+	int rc = pi_plan_decide(&plan, program, err);
+	if (rc == 0)
+		rc = open_recorder(session, &plan, err);
+	if (rc == 0 && pi_plan_preloads(&plan))
+		rc = pi_preload_set_environment(&session->recorder->settings, err);
+	if (rc == 0)
+		rc = pi_jvm_launch_set_environment(session->recorder, program, err);
+	if (rc == 0 && pi_plan_find(&plan, PI_EVENT_ITT) >= 0)
+		rc = pi_journals_set_environment(session->recorder, err);
+	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
+		rc = session->signals;
+	if (rc < 0)
+		return rc;
+
+	struct pi_descendants *descendants = &session->descendants;
+	if (pi_descendants_want_cgroup(&plan))
+		pi_command_cgroup_make(&descendants->cgroup);
+	rc = pi_child_fork_into(&session->child, &descendants->cgroup, command, &inherited, err);
+	if (rc < 0)
+		return rc;
+
+	session->witness = pi_witness_start(on_killed, session);
+	descendants->witness = session->witness.pid;
+	pi_raise_descriptor_limit();
+	rc = pi_descendants_watch(descendants, session->recorder, session->child.pid, err);
+	if (rc < 0) {
+		pi_child_cancel(&session->child);
+		return rc;
+	}
+	begin_recording(session);
+	result->exec_error = -pi_child_release(&session->child);
+	if (result->exec_error)
+		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
+			       why_not_run(command[0], result->exec_error));
+	/* Without news or an agent, nothing else would tell of it. */
+	if (pi_roster_is_kept(&session->recorder->roster) ||
+	    pi_plan_find(&session->options->plan, PI_EVENT_CALLS) >= 0)
+		pi_subject_of(session->recorder, session->child.pid);
+	let_go_of_input_and_output();
+	return 0;
+}
+
+static int attach(struct session *session, struct pi_err *err)
+{
+	struct pi_plan plan = session->options->plan;
+	struct pi_inherited_signals inherited;
+
+	pi_raise_descriptor_limit();
+	int rc = pi_attachment_open(&session->attachment, &session->options->targets, &plan, err);
+	if (rc == 0)
+		rc = open_recorder(session, &plan, err);
+	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
+		rc = session->signals;
+	if (rc < 0)
+		return rc;
+	begin_recording(session);
+	rc = pi_attachment_start(&session->attachment, session->recorder, err);
+	session->first_cgroup_cpu_ns = cgroup_cpu_ns(session);
+	if (rc == 0)
+		session->options->on_attached();
+	return rc;
+}
+
+int pi_session_run(const struct pi_session_options *options, struct pi_session_result *result,
+		   struct pi_err *err)
+{
+	struct session session = {
+		.options = options, .file.fd = -1, .file.old = -1, .signals = -1
+	};
+
+	*result = (struct pi_session_result){ 0 };
+	fill_standard_descriptors();
+	int rc = options->command ? launch(&session, result, err) : attach(&session, err);
+	if (rc == 0) {
+		/* From now, since a JVM may have taken seconds to answer. */
+		uint64_t duration_ns = options->plan.duration_ns;
+		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
+		session.began_ns = pi_now();
+		bool looks = session.recorder->unseen.event >= 0 || session.descendants.by_cgroup;
+		session.next_look_ns = looks ? session.began_ns + SHORTEST_LOOK_NS : UINT64_MAX;
+		if (options->command && pi_output_file_waits(&session.file))
+			session.next_flush_ns = pi_now() + FLUSH_NS;
+		else if (pi_output_file_begin(&session.file, err) < 0)
+			end_recording(&session, -EIO, err);
+		while (session.recorder || (options->command && !session.child.ended)) {
+			wait_for_work(&session);
+			if (session.recorder)
+				do_round(&session);
+		}
+		result->wait_status = session.child.wait_status;
+		result->complete = session.complete;
+	}
+	pi_rotation_close(&session.rotation, session.recorder);
+	pi_recorder_free(session.recorder);
+	pi_output_file_close(&session.file);
+	pi_descendants_release(&session.descendants);
+	pi_witness_dismiss(&session.witness);
+	pi_attachment_close(&session.attachment);
+	pi_close(session.signals);
+	return rc;
+}

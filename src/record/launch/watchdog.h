@@ -1,0 +1,23 @@
+/*
+ * watchdog.h: a tiny process that tidies up and says so if the recorder is killed. The recorder
+ * cannot, and the program's stderr is not ours to write to.
+ */
+#ifndef PI_RECORD_LAUNCH_WATCHDOG_H
+#define PI_RECORD_LAUNCH_WATCHDOG_H
+
+#include <sys/types.h>
+
+/* Zeroed, there is none. */
+struct pi_witness {
+	pid_t pid;
+	int line; /* closes when we die */
+};
+
+/*
+ * It calls `act(context)` if we die before pi_witness_dismiss(), with our memory as it is now, and
+ * no descriptor but stderr.
+ */
+struct pi_witness pi_witness_start(void (*act)(void *), void *context);
+void pi_witness_dismiss(struct pi_witness *witness);
+
+#endif

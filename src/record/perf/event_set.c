@@ -1,0 +1,412 @@
+#include "record/perf/event_set.h"
+
+#include <sys/resource.h>
+
+#include "base/random.h"
+#include "record/core/recorder.h"
+#include "record/launch/supervisor.h"
+#include "record/perf/decode.h"
+#include "sys/perf/tracepoint.h"
+
+/* For sizing the rings when the event is not a clock. */
+#define GUESSED_RATE 4000
+
+/*
+ * One in so many context switches has its stack taken, which is a prime so as not to keep step with
+ * a loop. On the CPUs that then follows the load, for about so many stacks a second on each.
+ */
+#define SWITCH_PERIOD 17
+#define SWITCH_STACKS_A_CPU 1000
+#define SWITCH_REVIEW_NS (50 * PI_MS)
+
+/* For the recording, and the files of the recorded processes. */
+#define OTHER_DESCRIPTORS 64
+
+/* The rings that the recorder reads by itself, then those that the pump reads. */
+enum {
+	DIRECT_RINGS = PI_WATCH_WAITS - 1,
+	ALL_RINGS = DIRECT_RINGS + 2
+};
+
+static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
+	[2 * PI_INTERRUPT_DEVICE] = "irq/irq_handler_entry",
+	"irq/irq_handler_exit",
+	/* Where the timer is a device, these two do not exist. */
+	[2 * PI_INTERRUPT_TIMER] = "irq_vectors/local_timer_entry",
+	"irq_vectors/local_timer_exit",
+	[2 * PI_INTERRUPT_SOFT] = "irq/softirq_entry",
+	"irq/softirq_exit",
+};
+
+/* NULL if it has none at that place. */
+static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place)
+{
+	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
+						 watch->traced.faults, watch->side_band,
+						 watch->samples };
+
+	return all[place];
+}
+
+static void for_rings(struct pi_watch *watch, size_t count, void (*act)(struct pi_perf_rings *))
+{
+	for (size_t i = 0; i < count; i++)
+		if (rings_at(watch, i))
+			act(rings_at(watch, i));
+}
+
+/* The other half is for the files of the recorded processes. */
+size_t pi_watch_descriptor_room(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur / 2;
+}
+
+/* A period of whole milliseconds would keep step with the tick, and with the program's timers. */
+uint64_t pi_watch_period(const struct pi_planned_event *planned)
+{
+	uint64_t period = pi_planned_period(planned);
+
+	return planned->event == PI_CPU_TIME ? period + period / 307 : period;
+}
+
+static void find_interrupts(struct pi_watch *watch)
+{
+	struct pi_err *why_not = &watch->why_no_interrupts;
+
+	if (pi_perf_probe(PI_CPU_TIME, true, why_not) < 0)
+		return;
+	PI_CLEANUP(pi_close) int tracefs = pi_tracefs_open(why_not);
+	if (tracefs < 0)
+		return;
+	for (size_t i = 0; i < PI_COUNT(interrupt_tracepoints); i++)
+		pi_tracepoint_find(tracefs, interrupt_tracepoints[i], &watch->interrupts[i]);
+	if (!watch->interrupts[0].name)
+		pi_err_set(why_not, "this kernel has no tracepoints for them");
+}
+
+/* They take several times as many descriptors as all else, which must not fail for their sake. */
+static void check_room_for_interrupts(struct pi_watch *watch)
+{
+	size_t needed = watch->expected_threads * pi_cpus_count(&watch->online) *
+			PI_COUNT(watch->interrupts);
+
+	if (!watch->why_no_interrupts.msg[0] && needed > pi_watch_descriptor_room())
+		pi_err_set(&watch->why_no_interrupts,
+			   "for %zu threads, that takes a `ulimit -Hn` of %zu",
+			   watch->expected_threads, 2 * needed);
+}
+
+int pi_watch_probe_interrupts(struct pi_err *err)
+{
+	struct pi_watch watch = { 0 };
+
+	find_interrupts(&watch);
+	*err = watch.why_no_interrupts;
+	return err->msg[0] ? -ENOTSUP : 0;
+}
+
+static bool wants_turns(const struct pi_plan *plan)
+{
+	return plan->engine != PI_ENGINE_TIMER &&
+	       (pi_plan_find(plan, PI_EVENT_SCHED) >= 0 || pi_plan_find(plan, PI_EVENT_WALL) >= 0);
+}
+
+static bool wants_switch_stacks(const struct pi_plan *plan)
+{
+	return plan->kernel_mode && wants_turns(plan) && pi_plan_find(plan, PI_EVENT_WALL) >= 0;
+}
+
+static uint64_t sample_rate(const struct pi_plan *plan)
+{
+	uint64_t rate = wants_switch_stacks(plan) ? SWITCH_STACKS_A_CPU : 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].by_kernel)
+			rate += plan->events[i].event == PI_CPU_TIME
+					? 1 + PI_SECOND / pi_watch_period(&plan->events[i])
+					: GUESSED_RATE;
+	return rate;
+}
+
+/* The samples come last, so that they are the last to shrink. */
+static size_t make_wishes(struct pi_watch *watch, const struct pi_plan *plan,
+			  struct pi_ring_wish wishes[ALL_RINGS])
+{
+	size_t count = pi_traced_wish(&watch->traced, plan, wishes);
+	uint64_t rate = sample_rate(plan);
+
+	if (wants_turns(plan))
+		wishes[count++] = pi_wish_for_switches(&watch->turns);
+	if (count > 0 || rate > 0 || pi_plan_find(plan, PI_EVENT_MAPPINGS) >= 0 ||
+	    pi_plan_helps_jvms(plan))
+		wishes[count++] = pi_wish_for_side_band(&watch->side_band);
+	if (rate > 0)
+		wishes[count++] = pi_wish_for_stacks(rate, &watch->samples);
+	watch->online = pi_cpus_online();
+	return count;
+}
+
+int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err)
+{
+	struct pi_watch watch = { 0 };
+	struct pi_ring_wish wishes[ALL_RINGS];
+	size_t count = make_wishes(&watch, plan, wishes);
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (count > 0 && count * pi_cpus_count(&watch.online) + pi_watch_events_a_thread(plan) +
+					 OTHER_DESCRIPTORS >
+				 limit.rlim_max)
+		return pi_perf_explain(EMFILE, false, err);
+	for (size_t i = 0; i < count; i++)
+		wishes[i].shape.size = wishes[i].least;
+
+	/* The limit is put back, since a command would inherit it. */
+	pi_raise_descriptor_limit();
+	int rc = pi_ring_wishes_grant(wishes, count, &watch.online, err);
+	pi_watch_close(&watch);
+	setrlimit(RLIMIT_NOFILE, &limit);
+	return rc;
+}
+
+size_t pi_watch_events_a_thread(const struct pi_plan *plan)
+{
+	struct pi_cpus online = pi_cpus_online();
+	size_t events = 1 + wants_turns(plan) + wants_switch_stacks(plan) +
+			(pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0) +
+			(pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0 ? 2 : 0);
+
+	for (size_t i = 0; i < plan->count; i++)
+		events += plan->events[i].by_kernel;
+	return events * pi_cpus_count(&online);
+}
+
+int pi_watch_open_rings(struct pi_watch *watch, const struct pi_plan *plan, struct pi_err *err)
+{
+	struct pi_ring_wish wishes[ALL_RINGS];
+	size_t count = make_wishes(watch, plan, wishes);
+
+	return pi_ring_wishes_grant(wishes, count, &watch->online, err);
+}
+
+int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
+		  struct pi_pump_listener listener, struct pi_err *err)
+{
+	int rc = pi_traced_open(&watch->traced, plan, err) ?: pi_watch_open_rings(watch, plan, err);
+
+	if (rc < 0 || !watch->side_band)
+		return rc;
+	if (watch->turns && pi_plan_find(plan, PI_EVENT_SCHED) >= 0 && !plan->without_interrupts) {
+		find_interrupts(watch);
+		check_room_for_interrupts(watch);
+	}
+	return pi_perf_pump_new(watch->side_band, watch->samples, listener, &watch->pump, err);
+}
+
+/* Hands the events so far to a keeper, if those of one more thread would be too many for us. */
+static int make_room(struct pi_watch *watch, const struct pi_plan *plan)
+{
+	size_t held = 0;
+	pi_fd_list fds = { 0 };
+	int rc = 0;
+
+	for (size_t i = 0; i < ALL_RINGS; i++)
+		held += rings_at(watch, i) ? pi_perf_rings_descriptors(rings_at(watch, i)) : 0;
+	if (!watch->events_a_thread)
+		watch->events_a_thread = pi_watch_events_a_thread(plan);
+	if (held == 0 || held + watch->events_a_thread <= pi_watch_descriptor_room())
+		return 0;
+	for (size_t i = 0; i < ALL_RINGS; i++)
+		if (rings_at(watch, i) && !pi_perf_rings_list(rings_at(watch, i), &fds))
+			rc = -ENOMEM;
+	if (rc == 0 && pi_keepers_add(&watch->keepers, &fds) < 0)
+		rc = -EMFILE;
+	if (rc == 0)
+		for_rings(watch, ALL_RINGS, pi_perf_rings_let_go);
+	free(fds.items);
+	return rc;
+}
+
+static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
+		       const struct pi_perf_target *target)
+{
+	static const struct pi_perf_request side_band = { .event = &pi_perf_no_event,
+							  .user = true,
+							  .news = true };
+	int rc = pi_perf_rings_watch(watch->side_band, &side_band, target);
+
+	for (size_t i = 0; rc == 0 && i < plan->count; i++) {
+		const struct pi_planned_event *planned = &plan->events[i];
+		if (!planned->by_kernel)
+			continue;
+		struct pi_perf_request request = {
+			.event = planned->event,
+			.period = pi_watch_period(planned),
+			.tag = (uint16_t)i,
+			.user = true,
+			.kernel = plan->kernel_mode,
+			.exit_counts = planned->event == PI_CPU_TIME,
+		};
+		rc = pi_perf_rings_watch(watch->samples, &request, target);
+	}
+	if (rc < 0 || !wants_switch_stacks(plan))
+		return rc;
+
+	struct pi_perf_request switches = {
+		.event = pi_perf_event_named("context-switches"),
+		.period = SWITCH_PERIOD,
+		.tag = PI_SWITCH_STACKS_TAG,
+		.user = true,
+		.kernel = true,
+	};
+	return pi_perf_rings_watch(watch->samples, &switches, target);
+}
+
+static void add_interrupts(struct pi_watch *watch, const struct pi_perf_target *target)
+{
+	for (size_t i = 0; i < PI_COUNT(watch->interrupts) && !watch->why_no_interrupts.msg[0];
+	     i++) {
+		struct pi_perf_request request = {
+			.event = &watch->interrupts[i],
+			.period = 1,
+			.tag = (uint16_t)i,
+			.user = true,
+			.kernel = true,
+		};
+		int rc = request.event->name ? pi_perf_rings_watch(watch->turns, &request, target)
+					     : 0;
+		if (rc < 0 && rc != -ESRCH)
+			pi_perf_explain(-rc, true, &watch->why_no_interrupts);
+	}
+}
+
+int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_perf_target target)
+{
+	static const struct pi_perf_request switches = { .event = &pi_perf_no_event,
+							 .user = true,
+							 .switches = true };
+
+	target.root = ++watch->roots;
+	int rc = watch->pump ? make_room(watch, plan) ?: add_samples(watch, plan, &target) : 0;
+	if (rc == 0 && watch->turns)
+		rc = pi_perf_rings_watch(watch->turns, &switches, &target);
+	if (rc == 0)
+		add_interrupts(watch, &target);
+	return rc < 0 ? rc : pi_traced_add(&watch->traced, plan, &target);
+}
+
+void pi_watch_release(struct pi_watch *watch)
+{
+	for_rings(watch, DIRECT_RINGS, pi_perf_rings_release);
+}
+
+static void take_in_new_cpus(struct pi_watch *watch, struct pi_recorder *recorder)
+{
+	struct pi_cpus online = pi_cpus_online();
+
+	PI_FOR_CPUS(cpu, &online) {
+		bool watched = true;
+		for (size_t i = 0; !pi_cpus_have(&watch->online, cpu) && i < ALL_RINGS; i++)
+			watched &= !rings_at(watch, i) ||
+				   pi_perf_rings_add_cpu(rings_at(watch, i), cpu);
+		if (!watched)
+			pi_recorder_note(
+				recorder, 0,
+				"CPU %d came online during the recording, and what ran there "
+				"was not sampled.",
+				cpu);
+	}
+	watch->online = online;
+}
+
+void pi_watch_pace_switches(struct pi_watch *watch, const struct pi_plan *plan, uint64_t now_ns)
+{
+	uint64_t elapsed_ns = now_ns - watch->switches_since_ns, seed = now_ns;
+
+	if (elapsed_ns < SWITCH_REVIEW_NS || !wants_switch_stacks(plan))
+		return;
+
+	uint64_t period = 1 + watch->switches * PI_SECOND / elapsed_ns /
+				      (SWITCH_STACKS_A_CPU * pi_cpus_count(&watch->online));
+	/* Slowly down, since a pause may be short; and never in step with a loop for long. */
+	period = PI_MAX(period, (watch->switch_period ?: SWITCH_PERIOD) / 8);
+	if (period > 1)
+		period += pi_random(&seed) % (period / 4 + 6);
+	while (period > 1 && (period % 2 == 0 || period % 3 == 0))
+		period++;
+	if (period != watch->switch_period)
+		watch->paces_switches =
+			pi_perf_rings_set_period(watch->samples, PI_SWITCH_STACKS_TAG, period);
+	watch->switch_period = period;
+	watch->switches = 0;
+	watch->switches_since_ns = now_ns;
+}
+
+void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
+{
+	const struct pi_plan *plan = &recorder->plan;
+
+	if (count > 0)
+		recorder->watch.lost_in_round_ns = recorder->round_ns;
+	/* The kernel counts for the ring, and tells it with whichever event comes next. */
+	for (uint32_t i = 0; tag == PI_SWITCH_STACKS_TAG && i < plan->count; i++)
+		tag = plan->events[i].by_kernel ? i : tag;
+	/* wall has the time all the same, from the context switches. */
+	if (tag < plan->count && plan->events[tag].kind != PI_EVENT_WALL)
+		pi_recorder_lose(recorder, 0, tag, count);
+}
+
+void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
+{
+	if (watch->side_band)
+		take_in_new_cpus(watch, recorder);
+	if (watch->why_no_interrupts.msg[0] && !watch->told_no_interrupts) {
+		watch->told_no_interrupts = true;
+		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
+				 watch->why_no_interrupts.msg);
+	}
+
+	if (!watch->samples)
+		return;
+
+	uint32_t tag = 0;
+	uint64_t lost = pi_perf_rings_untold_losses(watch->samples, &tag);
+	pi_watch_lose(recorder, tag, lost);
+
+	size_t copied = pi_perf_rings_stack_size(watch->samples);
+	if (copied < PI_PERF_STACK_SIZE && !watch->told_short_copies) {
+		watch->told_short_copies = true;
+		pi_recorder_note(
+			recorder, 0,
+			"The kernel copied only %zu KB of each stack, because little memory "
+			"could be locked, or this user's other recordings had "
+			"it; " PI_MORE_LOCKED_MEMORY ".",
+			copied >> 10);
+	}
+}
+
+void pi_watch_tidy(struct pi_watch *watch)
+{
+	for_rings(watch, ALL_RINGS, pi_perf_rings_tidy);
+}
+
+void pi_watch_close(struct pi_watch *watch)
+{
+	pi_perf_pump_free(watch->pump);
+	for_rings(watch, ALL_RINGS, pi_perf_rings_free);
+	pi_keepers_dismiss(&watch->keepers);
+	*watch = (struct pi_watch){ 0 };
+}
+
+void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_WAITS])
+{
+	for (size_t i = 0; i < DIRECT_RINGS; i++) {
+		const struct pi_perf_rings *rings = rings_at(watch, i);
+		waits[i] = (struct pollfd){ rings ? pi_perf_rings_fd(rings) : -1, POLLIN, 0 };
+	}
+	waits[DIRECT_RINGS] =
+		(struct pollfd){ watch->pump ? pi_perf_pump_fd(watch->pump) : -1, POLLIN, 0 };
+}

@@ -1,0 +1,28 @@
+/*
+ * fd_holders.h: child processes that do nothing but hold descriptors of perf events open.
+ *
+ * Attaching takes an event for each thread and CPU, which can be more than `ulimit -Hn` gives one
+ * process. An event writes to our rings whoever holds it. The keepers end when we do.
+ */
+#ifndef PI_RECORD_PERF_FD_HOLDERS_H
+#define PI_RECORD_PERF_FD_HOLDERS_H
+
+#include "record/perf/rings.h"
+#include "sys/procfs.h"
+
+/* Zeroed, there are none. */
+struct pi_keepers {
+	pi_pid_list pids;
+	int tether[2]; /* a pipe, for whose end they wait */
+	bool tethered;
+};
+
+/* Starts one with copies of these descriptors, which the caller may then close. 0 or -errno. */
+PI_MUST_CHECK int pi_keepers_add(struct pi_keepers *keepers, const pi_fd_list *fds);
+
+bool pi_keepers_have(const struct pi_keepers *keepers, pid_t pid);
+
+/* Returns when they have closed all. */
+void pi_keepers_dismiss(struct pi_keepers *keepers);
+
+#endif

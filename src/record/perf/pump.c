@@ -1,0 +1,275 @@
+#include "record/perf/pump.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "base/vector.h"
+
+/* A queue of this size asks for a round, and stays in the CPU's caches until then. */
+#define WAKING_QUEUE ((size_t)1 << 20)
+
+/* Beyond this, samples stay in the rings, where the kernel counts those that do not fit. */
+#define LONGEST_QUEUE ((size_t)32 << 20)
+
+/* Side-band records come in bursts, as a program starts. We poll until a burst has surely ended. */
+#define POLL_MS 2
+#define BURST_NS (10 * PI_MS)
+
+/* Threads that only come and go are in no hurry, if the ring has room for them meanwhile. */
+#define CHURN_POLL_MS 8
+#define CHURN_AFTER_NS (100 * PI_MS)
+#define CHURN_RING ((size_t)256 << 10)
+
+/* A record that could not wait is seldom the last of its kind. */
+#define URGENT_BURST_NS PI_SECOND
+
+/* Each record is followed by what it points to. */
+typedef PI_VECTOR(uint8_t) queue;
+
+struct pi_perf_pump {
+	struct pi_perf_rings *side_band, *samples;
+	struct pi_pump_listener listener;
+	int wanted, stop; /* eventfds */
+	struct pi_thread_handle thread;
+
+	pthread_mutex_t lock;		/* for the rings, the listener, and these three */
+	_Atomic uint64_t hurry_ends_ns; /* from then on, we have heard of forks and exits only */
+	queue filling;
+	bool round_wanted;
+
+	queue reading;
+	size_t read;
+};
+
+/* A text's size is known only while its pointer is valid, so the queue keeps sizes too. */
+struct entry {
+	struct pi_perf_record record;
+	size_t sizes[2];
+};
+
+static size_t pointers_of(struct pi_perf_record *record, const void **pointers[2])
+{
+	switch (record->type) {
+	case PI_PERF_SAMPLE:
+		pointers[0] = (const void **)&record->sample.kernel_pcs;
+		pointers[1] = (const void **)&record->sample.stack.pieces[0].bytes;
+		return 2;
+	case PI_PERF_MAPPING:
+		pointers[0] = (const void **)&record->mapping.path;
+		return 1;
+	case PI_PERF_NAME:
+	case PI_PERF_EXEC:
+		pointers[0] = (const void **)&record->name;
+		return 1;
+	default:
+		return 0;
+	}
+}
+
+static size_t size_of(const struct entry *entry)
+{
+	return sizeof(*entry) + PI_ALIGN_UP(entry->sizes[0], sizeof(uint64_t)) +
+	       PI_ALIGN_UP(entry->sizes[1], sizeof(uint64_t));
+}
+
+static void append(queue *to, struct entry *entry)
+{
+	struct pi_perf_record *record = &entry->record;
+	const void **pointers[2];
+	size_t count = pointers_of(record, pointers);
+
+	entry->sizes[0] = entry->sizes[1] = 0;
+	if (record->type == PI_PERF_SAMPLE) {
+		entry->sizes[0] = record->sample.kernel_depth * sizeof(uint64_t);
+		entry->sizes[1] = record->sample.stack.pieces[0].size;
+	} else if (count > 0) {
+		entry->sizes[0] = strlen(*pointers[0]) + 1;
+	}
+
+	size_t size = size_of(entry);
+	if (!pi_vector_reserve(to, to->count + size))
+		return;
+
+	uint8_t *at = mempcpy(to->items + to->count, entry, sizeof(*entry));
+	for (size_t i = 0; i < count; at += PI_ALIGN_UP(entry->sizes[i], sizeof(uint64_t)), i++)
+		if (entry->sizes[i] > 0)
+			memcpy(at, *pointers[i], entry->sizes[i]);
+	to->count += size;
+}
+
+bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record)
+{
+	if (pump->read == pump->reading.count)
+		return false;
+
+	const struct entry *entry = (const struct entry *)(pump->reading.items + pump->read);
+	const void **pointers[2];
+	*record = entry->record;
+	pump->read += sizeof(*entry);
+	for (size_t i = 0, count = pointers_of(record, pointers); i < count; i++) {
+		*pointers[i] = pump->reading.items + pump->read;
+		pump->read += PI_ALIGN_UP(entry->sizes[i], sizeof(uint64_t));
+	}
+	return true;
+}
+
+/* False if the rings had nothing. Sets *urgent if the listener asks for a round. */
+static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_t until_ns,
+		 bool *urgent)
+{
+	size_t before = pump->filling.count;
+	struct entry entry = { 0 };
+
+	while (pi_perf_rings_next(rings, until_ns, &entry.record)) {
+		if (entry.record.type == PI_PERF_SAMPLE)
+			entry.record.sample.moved_ns = until_ns;
+		if (entry.record.type == PI_PERF_LOST && rings == pump->side_band)
+			entry.record.type = PI_PERF_LOST_SIDE_BAND;
+		if (rings == pump->side_band && entry.record.type != PI_PERF_FORK &&
+		    entry.record.type != PI_PERF_EXIT)
+			pump->hurry_ends_ns =
+				PI_MAX(pump->hurry_ends_ns, until_ns + CHURN_AFTER_NS);
+		*urgent |= pump->listener.on_record &&
+			   pump->listener.on_record(pump->listener.context, &entry.record);
+		append(&pump->filling, &entry);
+	}
+	pi_perf_rings_release(rings);
+	return pump->filling.count > before;
+}
+
+/* Gives the time until which more records are likely to come, or 0. */
+static uint64_t pump_once(struct pi_perf_pump *pump)
+{
+	bool urgent = false;
+
+	pthread_mutex_lock(&pump->lock);
+	uint64_t now = pi_now();
+	bool heard = pump->filling.count < 2 * LONGEST_QUEUE &&
+		     move(pump, pump->side_band, now, &urgent);
+	if (pump->samples && pump->filling.count < LONGEST_QUEUE)
+		move(pump, pump->samples, now, &urgent);
+
+	bool wakes = !pump->round_wanted && (urgent || pump->filling.count >= WAKING_QUEUE);
+	pump->round_wanted |= wakes;
+	if (wakes)
+		eventfd_write(pump->wanted, 1);
+	if (urgent)
+		pump->hurry_ends_ns = PI_MAX(pump->hurry_ends_ns, now + URGENT_BURST_NS);
+	pthread_mutex_unlock(&pump->lock);
+	return urgent ? now + URGENT_BURST_NS : heard ? now + BURST_NS : 0;
+}
+
+static int poll_ms(const struct pi_perf_pump *pump)
+{
+	return pi_now() > pump->hurry_ends_ns && pi_perf_rings_size(pump->side_band) >= CHURN_RING
+		       ? CHURN_POLL_MS
+		       : POLL_MS;
+}
+
+static void *run(void *context)
+{
+	struct pi_perf_pump *pump = context;
+	uint64_t burst_ends_ns = 0;
+
+	pi_thread_take_precedence();
+	for (;;) {
+		bool polls = pi_now() < burst_ends_ns;
+		struct pollfd waits[] = {
+			{ pump->stop, POLLIN, 0 },
+			{ polls ? -1 : pi_perf_rings_fd(pump->side_band), POLLIN, 0 },
+			{ pump->samples ? pi_perf_rings_fd(pump->samples) : -1, POLLIN, 0 },
+		};
+		poll(waits, PI_COUNT(waits), polls ? poll_ms(pump) : -1);
+		if (waits[0].revents)
+			return NULL;
+		uint64_t until_ns = pump_once(pump) ?: waits[1].revents ? pi_now() + BURST_NS : 0;
+		burst_ends_ns = PI_MAX(burst_ends_ns, until_ns);
+	}
+}
+
+uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump)
+{
+	bool urgent = false;
+	eventfd_t ignored;
+
+	/* What a burst has left is given back. */
+	if (pump->reading.capacity > 4 * WAKING_QUEUE &&
+	    pump->reading.count < pump->reading.capacity / 4) {
+		free(pump->reading.items);
+		pump->reading = (queue){ 0 };
+	}
+	pump->reading.count = pump->read = 0;
+
+	pthread_mutex_lock(&pump->lock);
+	uint64_t now = pi_now();
+	move(pump, pump->side_band, now, &urgent);
+	if (pump->samples)
+		move(pump, pump->samples, now, &urgent);
+	PI_SWAP(pump->filling, pump->reading);
+	if (pump->round_wanted)
+		eventfd_read(pump->wanted, &ignored);
+	pump->round_wanted = false;
+	pthread_mutex_unlock(&pump->lock);
+	return now;
+}
+
+void pi_perf_pump_look_ahead(struct pi_perf_pump *pump,
+			     void (*visit)(void *context, const struct pi_perf_record *record),
+			     void *context)
+{
+	pump_once(pump);
+	pthread_mutex_lock(&pump->lock);
+	for (size_t at = 0; at < pump->filling.count;) {
+		const struct entry *entry = (const struct entry *)(pump->filling.items + at);
+		visit(context, &entry->record);
+		at += size_of(entry);
+	}
+	pthread_mutex_unlock(&pump->lock);
+}
+
+int pi_perf_pump_fd(const struct pi_perf_pump *pump)
+{
+	return pump->wanted;
+}
+
+void pi_perf_pump_free(struct pi_perf_pump *pump)
+{
+	if (!pump)
+		return;
+	eventfd_write(pump->stop, 1);
+	pi_thread_join(&pump->thread);
+	pi_close(pump->stop);
+	pi_close(pump->wanted);
+	free(pump->filling.items);
+	free(pump->reading.items);
+	free(pump);
+}
+
+PI_DEFINE_CLEANUP(struct pi_perf_pump *, pi_perf_pump_free)
+
+int pi_perf_pump_new(struct pi_perf_rings *side_band, struct pi_perf_rings *samples,
+		     struct pi_pump_listener listener, struct pi_perf_pump **out,
+		     struct pi_err *err)
+{
+	PI_CLEANUP(pi_perf_pump_free) struct pi_perf_pump *pump = malloc(sizeof(*pump));
+
+	if (!pump)
+		return pi_fail(err, ENOMEM, "out of memory");
+	*pump = (struct pi_perf_pump){
+		.side_band = side_band,
+		.samples = samples,
+		.listener = listener,
+		.wanted = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.stop = eventfd(0, EFD_CLOEXEC),
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+	if (pump->wanted < 0 || pump->stop < 0)
+		return pi_fail(err, errno, "eventfd: %m");
+
+	int rc = pi_thread_start(&pump->thread, "pinspect-pump", run, pump, err);
+	if (rc == 0)
+		*out = pi_take(pump);
+	return rc;
+}

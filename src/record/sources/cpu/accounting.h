@@ -1,0 +1,93 @@
+/*
+ * accounting.h: compares the samples of CPU time with the kernel's counts, and decides how much
+ * time to fill in, for which process, when and for what cause.
+ *
+ * One process's difference is mostly noise if it runs in short turns, but that noise cancels among
+ * them all. So the sum decides how much is filled in, and each one's difference only its share.
+ */
+#ifndef PI_RECORD_SOURCES_CPU_ACCOUNTING_H
+#define PI_RECORD_SOURCES_CPU_ACCOUNTING_H
+
+#include <sys/types.h>
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "format/unsampled.h"
+#include "sys/task.h"
+
+struct pi_gap_span {
+	uint64_t from_ns, to_ns, gap_ns;
+};
+
+/* Of one process. The caller fills in the first part. */
+struct pi_account {
+	pid_t pid; /* 0 for time that no known process explains */
+	char name[PI_TASK_NAME_SIZE];
+	bool announced;	   /* the recording has its name */
+	bool has_sampler;  /* always, but for the timer engine */
+	uint64_t tails_ns; /* what its threads ran after their last full period */
+	uint64_t born_ns, ended_ns, exit_counts_ns;
+	int threads; /* that run, if we saw it born */
+
+	uint64_t cpu_ns, counted_at_ns; /* the kernel's latest count */
+	uint64_t sampled_ns;		/* since then */
+	uint64_t unsampled_ns;		/* counted since its latest sample */
+	uint64_t last_step_ns;		/* between the last two counts */
+	int64_t gap_ns;
+	bool collects;	   /* the small closed accounts of its program */
+	uint64_t claim_ns; /* once it is closed: what it may have used beyond that count */
+	PI_VECTOR(struct pi_gap_span) spans; /* in which the gap grew */
+};
+
+struct pi_fill {
+	struct pi_account *account;
+	enum pi_unseen_cause cause;
+	uint32_t weight;
+	uint64_t time_ns;
+};
+
+typedef void pi_fill_sink(void *context, const struct pi_fill *fill);
+
+/* Set the first three in a zeroed one. The caller also keeps the second part up to date. */
+struct pi_ledger {
+	uint64_t period_ns;
+	bool user_only;
+	uint64_t settled_ns; /* when */
+
+	uint64_t total_ns; /* of all processes, also those that we never heard of; or 0 */
+	bool is_by_chance; /* events on the CPUs sample others too, so our sum has noise as well */
+	bool total_is_exact;		/* else it is a lower bound */
+	uint64_t lost_ns, throttled_ns; /* that explain no gap yet */
+	bool samples_lag; /* a timer tells of a thread's last time at its next tick, or its end */
+	bool stalled;	  /* so there may be losses that the kernel has yet to tell of */
+
+	struct pi_map open; /* accounts, by pid */
+	PI_VECTOR(struct pi_account *) closed;
+	uint64_t explained_ns; /* of the total: sampled, filled in or written off */
+	int64_t last_shortfall_ns;
+	uint64_t window_ns;		     /* sampled since the accounts were last even */
+	double remainders[PI_UNSEEN_CAUSES]; /* of rounding to whole samples */
+};
+
+/* Opens it if it is new. NULL when memory is out. */
+struct pi_account *pi_ledger_account(struct pi_ledger *ledger, pid_t pid);
+
+void pi_ledger_add_samples(struct pi_ledger *ledger, pid_t pid, uint64_t weight);
+
+/* Takes the process's CPU time so far. Its samples until then must have been added. */
+void pi_ledger_count(struct pi_ledger *ledger, struct pi_account *account, uint64_t cpu_ns,
+		     uint64_t time_ns);
+
+/* Its process has ended. Small accounts of one program are merged, and the pointer is invalid. */
+void pi_ledger_close(struct pi_ledger *ledger, struct pi_account *account);
+
+/* Gives the sink the samples that fill the gap, unless that is negligible. */
+void pi_ledger_settle(struct pi_ledger *ledger, uint64_t time_ns, pi_fill_sink *sink,
+		      void *context);
+
+/* Writes off what is left, so that none of it shows up in a later file. */
+void pi_ledger_write_off(struct pi_ledger *ledger);
+
+void pi_ledger_release(struct pi_ledger *ledger);
+
+#endif

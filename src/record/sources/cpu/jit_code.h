@@ -1,0 +1,32 @@
+/*
+ * jit_code.h: keeps generated code in the recording, since it is gone after the run. Each sample in
+ * such code says which piece it was in and where. A piece's bytes are written at most once.
+ */
+#ifndef PI_RECORD_SOURCES_CPU_JIT_CODE_H
+#define PI_RECORD_SOURCES_CPU_JIT_CODE_H
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "format/record.h"
+
+struct pi_process;
+struct pi_recorder;
+
+/* A zeroed one is empty. */
+struct pi_jit_code {
+	struct pi_map places; /* in `pieces`, from 1, by identity */
+	PI_VECTOR(struct pi_code_piece) pieces;
+	uint32_t numbered;
+	uint64_t samples, written_bytes;
+};
+
+void pi_jit_code_release(struct pi_jit_code *code);
+
+/*
+ * For a sample that was interrupted at `pc`, and whose stack is in the recorder's frames, innermost
+ * first. Sets its code and offset, and adds the code's record if the plan says that it is due.
+ */
+void pi_jit_code_mark(struct pi_recorder *recorder, struct pi_process *process, uint64_t pc,
+		      struct pi_record *sample);
+
+#endif

@@ -1,0 +1,437 @@
+/*
+ * A round takes the calls that were stamped before it began: whatever one of those follows from is
+ * then in the journal too. A thread's bare steps concern nobody else, and are copied in runs. The
+ * other calls of all threads are merged by their stamps.
+ */
+#include "record/sources/itt/journals.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "record/launch/preload.h"
+#include "record/sources/itt/journal_reader.h"
+
+/* Long enough to give the rate of stamps, and short enough to follow the clock's adjustments. */
+#define BASELINE_NS (50 * PI_MS)
+
+#define PREFETCH_BYTES 1024
+
+/* A block as the round found it. */
+struct visit {
+	uint64_t claim;
+	uint32_t tid, index, used;
+	bool closed;
+};
+
+/* One thread's blocks. */
+struct lane {
+	const struct visit *at, *end;
+	int64_t age; /* of its next call, in stamps */
+	struct pi_record base;
+};
+
+typedef PI_VECTOR(struct visit) visit_list;
+typedef PI_VECTOR(struct lane) lane_heap;
+
+static void wake_waiters(struct pi_journal *journal, uint32_t done)
+{
+	if (atomic_exchange(&journal->drains_done, done) != done)
+		syscall(SYS_futex, &journal->drains_done, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+static void let_go(struct pi_journal *journal, enum pi_journal_origin origin)
+{
+	journal->stopped = 1;
+	wake_waiters(journal, journal->drains_wanted);
+	if (origin != PI_JOURNAL_OWN)
+		munmap(journal, sizeof(*journal));
+}
+
+bool pi_journals_add(struct pi_subject *subject, struct pi_journal *journal,
+		     enum pi_journal_origin origin)
+{
+	struct pi_journal_reader *reader = subject ? calloc(1, sizeof(*reader)) : NULL;
+
+	if (!reader) {
+		let_go(journal, origin);
+		return false;
+	}
+	reader->journal = journal;
+	reader->origin = origin;
+	reader->subject = subject;
+	reader->next = subject->journals;
+	subject->journals = reader;
+	journal->recorder_pid = origin == PI_JOURNAL_SAME_PIDS ? getpid() : 0;
+	return true;
+}
+
+static void free_depths(pi_depths *open)
+{
+	if (open)
+		free(open->items);
+	free(open);
+}
+
+void pi_journals_free(struct pi_subject *subject)
+{
+	for (struct pi_journal_reader *reader; (reader = subject->journals); free(reader)) {
+		subject->journals = reader->next;
+		let_go(reader->journal, reader->origin);
+		for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&reader->depths, slot));)
+			free_depths(slot->pointer);
+		pi_map_clear(&reader->depths);
+		pi_map_clear(&reader->strings);
+	}
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->given_names, slot));)
+		free(slot->pointer);
+	pi_map_clear(&subject->given_names);
+}
+
+static void read_clocks(struct pi_journal_reader *reader)
+{
+	if (reader->older.ns == 0)
+		reader->older = reader->newer = reader->journal->opened;
+	reader->now = pi_journal_moment(reader->journal->stamps_are_ticks);
+	reader->ns_a_stamp = (uint64_t)(((unsigned __int128)(reader->now.ns - reader->older.ns)
+					 << PI_TICK_SCALE_SHIFT) /
+					PI_MAX(reader->now.stamp - reader->older.stamp, 1));
+	if (reader->now.ns - reader->newer.ns > BASELINE_NS) {
+		reader->older = reader->newer;
+		reader->newer = reader->now;
+	}
+}
+
+/* How long before the round a step was stamped. */
+static inline int64_t age_of(const struct pi_journal_reader *reader, uint64_t when)
+{
+	return (int64_t)((reader->now.stamp - (when >> PI_OP_BITS)) << PI_OP_BITS) >> PI_OP_BITS;
+}
+
+static inline uint64_t time_of(const struct pi_journal_reader *reader, int64_t age)
+{
+	return reader->now.ns - (uint64_t)((unsigned __int128)(uint64_t)age * reader->ns_a_stamp >>
+					   PI_TICK_SCALE_SHIFT);
+}
+
+static int by_thread_and_claim(const void *left, const void *right)
+{
+	const struct visit *a = left, *b = right;
+
+	if (a->tid != b->tid)
+		return a->tid < b->tid ? -1 : 1;
+	return a->claim < b->claim ? -1 : a->claim > b->claim;
+}
+
+static bool find_blocks(struct pi_journal *journal, visit_list *visits)
+{
+	/* A later claim is left for the next round: we may have passed its thread's block before.
+	 */
+	uint64_t claims = journal->claims;
+
+	for (uint32_t word = 0; word < PI_COUNT(journal->taken); word++) {
+		for (uint64_t bits = journal->taken[word]; bits; bits &= bits - 1) {
+			struct visit visit = { .index = word * 64 +
+							(uint32_t)__builtin_ctzll(bits) };
+			const struct pi_journal_block *block = &journal->blocks[visit.index];
+			visit.claim = journal->claim_of[visit.index];
+			if (visit.claim == 0 || visit.claim > claims)
+				continue;
+			visit.tid = (uint32_t)block->tid;
+			visit.closed = block->closed;
+			visit.used = block->used;
+			visit.used = PI_MIN(visit.used, PI_BLOCK_ROOM) & ~7u;
+			if (!pi_vector_push(visits, visit))
+				return false;
+		}
+	}
+	if (visits->count > 1)
+		qsort(visits->items, visits->count, sizeof(struct visit), by_thread_and_claim);
+	return true;
+}
+
+static void enter_lane(struct pi_journal_reader *reader, struct lane *lane, uint64_t time_ns)
+{
+	uint32_t tid = lane->at->tid;
+
+	lane->base.time_ns = time_ns;
+	if (lane->base.tid)
+		return;
+	lane->base.pid = (uint32_t)reader->subject->pid;
+	lane->base.tid = (reader->origin == PI_JOURNAL_OTHER_PIDS
+				  ? pi_subject_outer_tid(reader->subject, tid)
+				  : tid)
+				 ?: lane->base.pid;
+	pi_subject_announce(reader->recorder, reader->subject, lane->base.tid, NULL, time_ns);
+}
+
+static void add_steps(struct pi_journal_reader *reader, const struct lane *lane,
+		      struct pi_task_step *steps, size_t *count)
+{
+	reader->recorder->totals.traced += *count;
+	pi_writer_add_steps(reader->recorder->writer, lane->base.pid, lane->base.tid, steps,
+			    *count);
+	*count = 0;
+}
+
+/* Adds the block's bare steps from `at` on, and gives the place of what ends them. */
+static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, uint32_t at)
+{
+	const uint8_t *bytes = reader->journal->blocks[lane->at->index].bytes;
+	struct pi_task_step steps[PI_MAX_STEPS];
+	pi_depths *open = NULL;
+	size_t count = 0;
+	uint64_t named = 0;
+	uint32_t name = 0, domain = 0;
+
+	for (struct pi_journal_step step; at + sizeof(step) <= lane->at->used; at += sizeof(step)) {
+		/* Another CPU wrote these lines. */
+		__builtin_prefetch(bytes + at + PREFETCH_BYTES);
+		memcpy(&step, bytes + at, sizeof(step));
+		int64_t age = age_of(reader, step.when);
+		bool begins = (uint8_t)step.when == PI_OP_PUSH;
+		if (age <= 0 || (!begins && (uint8_t)step.when != PI_OP_POP))
+			break;
+
+		uint64_t time_ns = time_of(reader, age);
+		if (!open) {
+			enter_lane(reader, lane, time_ns);
+			if (!(open = pi_journal_depths(reader, lane->base.tid, 0)))
+				continue;
+		}
+
+		uint32_t depth = pi_step_depth(step.what);
+		uint32_t top = open->count > 0 ? open->items[open->count - 1] : 0;
+		if (begins && depth > top && open->count < open->capacity) {
+			open->items[open->count++] = depth;
+		} else if (!begins && depth == top && open->count > 0) {
+			open->count--;
+		} else {
+			add_steps(reader, lane, steps, &count);
+			lane->base.time_ns = time_ns;
+			if (!pi_journal_nest(reader, open, depth, begins, &lane->base, 0))
+				continue;
+		}
+		struct pi_task_step *added = &steps[count++];
+		*added = (struct pi_task_step){ .time_ns = time_ns, .begins = begins };
+		if (!begins)
+			continue;
+		/* A thread mostly begins what it began last. */
+		if ((step.what ^ named) & pi_step_what(0, PI_NAME_MASK, PI_NAME_MASK)) {
+			named = step.what;
+			name = pi_journal_string(reader, named);
+			domain = pi_journal_string(reader, named >> PI_NAME_BITS);
+		}
+		added->name = name;
+		added->domain = domain;
+	}
+	add_steps(reader, lane, steps, &count);
+	return at;
+}
+
+static void release_block(struct pi_journal_reader *reader, uint32_t index)
+{
+	reader->read[index] = 0;
+	reader->journal->claim_of[index] = 0;
+	reader->journal->taken[index / 64] &= ~(UINT64_C(1) << index % 64);
+}
+
+/* Goes on to the lane's next call that is not a bare step. False if this round has none. */
+static bool advance(struct pi_journal_reader *reader, struct lane *lane)
+{
+	for (; lane->at < lane->end; lane->at++) {
+		uint32_t index = lane->at->index,
+			 at = take_steps(reader, lane, reader->read[index]);
+		uint64_t when;
+		reader->read[index] = (uint16_t)at;
+		if (at + sizeof(struct pi_journal_step) <= lane->at->used) {
+			memcpy(&when, reader->journal->blocks[index].bytes + at, sizeof(when));
+			lane->age = age_of(reader, when);
+			/* Only what was overwritten can be far in the future; it must not stop us.
+			 */
+			if (lane->age > -(int64_t)UINT32_MAX * 64)
+				return lane->age > 0;
+			reader->read[index] = (uint16_t)lane->at->used;
+		}
+		if (lane->at->closed)
+			release_block(reader, index);
+	}
+	return false;
+}
+
+static void take_call(struct pi_journal_reader *reader, struct lane *lane)
+{
+	uint32_t index = lane->at->index, left = lane->at->used - reader->read[index];
+	const uint8_t *bytes = reader->journal->blocks[index].bytes + reader->read[index];
+	struct pi_journal_call call = { 0 };
+	char text[PI_JOURNAL_MAX_TEXT + 1];
+
+	memcpy(&call, bytes, PI_MIN(sizeof(call), left));
+	uint32_t size = sizeof(call) + PI_ALIGN_UP((uint32_t)call.text_size, 8);
+	reader->read[index] += PI_MIN(size, left);
+	if (size > left || call.text_size > PI_JOURNAL_MAX_TEXT)
+		return;
+	memcpy(text, bytes + sizeof(call), call.text_size);
+	text[call.text_size] = '\0';
+	enter_lane(reader, lane, time_of(reader, lane->age));
+
+	struct pi_record record = lane->base;
+	reader->recorder->totals.traced++;
+	pi_journal_take_call(reader, &call, text, &record);
+}
+
+/* The oldest call is at the top. */
+static void sift_down(lane_heap *lanes, size_t place)
+{
+	struct lane *items = lanes->items;
+
+	for (size_t child; (child = 2 * place + 1) < lanes->count; place = child) {
+		child += child + 1 < lanes->count && items[child + 1].age > items[child].age;
+		if (items[child].age <= items[place].age)
+			break;
+		struct lane above = items[place];
+		items[place] = items[child];
+		items[child] = above;
+	}
+}
+
+static void merge(struct pi_journal_reader *reader, const visit_list *visits)
+{
+	lane_heap lanes = { 0 };
+
+	if (visits->count == 0 || !pi_vector_reserve(&lanes, visits->count))
+		return;
+	for (const struct visit *next = visits->items, *end = next + visits->count; next < end;) {
+		struct lane lane = { .at = next };
+		while (next < end && next->tid == lane.at->tid)
+			next++;
+		lane.end = next;
+		if (advance(reader, &lane))
+			lanes.items[lanes.count++] = lane;
+	}
+	for (size_t place = lanes.count / 2; place-- > 0;)
+		sift_down(&lanes, place);
+	while (lanes.count > 0) {
+		take_call(reader, lanes.items);
+		if (!advance(reader, lanes.items))
+			lanes.items[0] = lanes.items[--lanes.count];
+		sift_down(&lanes, 0);
+	}
+	free(lanes.items);
+}
+
+static void forget_idle_threads(struct pi_map *depths)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(depths, slot));) {
+		/* Removing moves a later entry into this slot, so it is looked at again. */
+		while (slot->key && (!slot->pointer || ((pi_depths *)slot->pointer)->count == 0)) {
+			free_depths(slot->pointer);
+			pi_map_remove(depths, slot->key);
+		}
+	}
+}
+
+static void report_losses(struct pi_journal_reader *reader)
+{
+	struct pi_recorder *recorder = reader->recorder;
+	const struct pi_subject *subject = reader->subject;
+	uint64_t lost = reader->journal->lost;
+
+	if (lost > reader->lost) {
+		pi_recorder_lose(recorder, subject->pid,
+				 (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_ITT),
+				 lost - reader->lost);
+		reader->lost = lost;
+	}
+	if (reader->journal->out_of_names && !reader->told_out_of_names) {
+		reader->told_out_of_names = true;
+		pi_recorder_note(recorder, subject->pid,
+				 "Process %d (%s) made more than 32 MB of ITT names; the later "
+				 "ones show as [too many names].",
+				 subject->pid, subject->name);
+	}
+}
+
+static void drain(struct pi_recorder *recorder, struct pi_journal_reader *reader)
+{
+	uint32_t wanted = reader->journal->drains_wanted;
+	visit_list visits = { 0 };
+
+	reader->recorder = recorder;
+	reader->read_maps = false;
+	if (reader->names != recorder->modules.names)
+		pi_map_clear(&reader->strings);
+	reader->names = recorder->modules.names;
+	/* Before its first claim, the collector may still be filling in the journal's head. */
+	if (reader->journal->claims > 0) {
+		read_clocks(reader);
+		if (find_blocks(reader->journal, &visits))
+			merge(reader, &visits);
+	}
+	free(visits.items);
+	forget_idle_threads(&reader->depths);
+	report_losses(reader);
+	wake_waiters(reader->journal, wanted);
+}
+
+static int by_load_time(const void *left, const void *right)
+{
+	const struct pi_code_load *a = left, *b = right;
+
+	return a->time_ns < b->time_ns ? -1 : a->time_ns > b->time_ns;
+}
+
+void pi_journals_drain(struct pi_recorder *recorder)
+{
+	struct pi_code_loads *loads = &recorder->code_loads;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+		for (struct pi_journal_reader *reader =
+			     ((struct pi_subject *)slot->pointer)->journals;
+		     reader; reader = reader->next)
+			drain(recorder, reader);
+	if (loads->all.count > 1)
+		qsort(loads->all.items, loads->all.count, sizeof(struct pi_code_load),
+		      by_load_time);
+}
+
+void pi_journals_name_code(struct pi_recorder *recorder, uint64_t time_ns)
+{
+	struct pi_code_loads *loads = &recorder->code_loads;
+
+	while (loads->applied < loads->all.count &&
+	       loads->all.items[loads->applied].time_ns <= time_ns) {
+		struct pi_code_load *load = &loads->all.items[loads->applied++];
+		struct pi_subject *subject = pi_map_get(&recorder->subjects, (uint64_t)load->pid);
+		if (subject)
+			pi_jit_names_add(&subject->process->jit_names, load->address, load->size,
+					 load->name);
+		free(load->name);
+	}
+	if (time_ns == UINT64_MAX) {
+		free(loads->all.items);
+		*loads = (struct pi_code_loads){ 0 };
+	}
+}
+
+int pi_journals_set_environment(const struct pi_recorder *recorder, struct pi_err *err)
+{
+	const struct pi_plan *plan = &recorder->plan;
+	char library[PATH_MAX], text[80];
+	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err);
+
+	if (rc < 0)
+		return rc;
+	snprintf(text, sizeof(text), "%x,%" PRIx64 ",%" PRIx64 ",%x", PI_JOURNAL_PROTOCOL,
+		 recorder->settings.socket, recorder->settings.token,
+		 pi_plan_users_of(plan, NULL) < plan->count);
+	if (setenv(PI_JOURNAL_VARIABLE, text, 1) < 0 ||
+	    setenv("INTEL_LIBITTNOTIFY64", library, 1) < 0 ||
+	    setenv("INTEL_JIT_PROFILER64", library, 1) < 0 ||
+	    (plan->itt_sync && setenv("INTEL_ITTNOTIFY_GROUPS", "all", 1) < 0))
+		return pi_fail(err, ENOMEM, "out of memory");
+	return 0;
+}

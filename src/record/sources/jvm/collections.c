@@ -1,0 +1,109 @@
+#include "record/sources/jvm/collections.h"
+
+#include <stdio.h>
+
+#include "record/sources/jvm/continuations.h"
+#include "unwind/hotspot/collectors.h"
+
+#define LOOK_EVERY_NS (50 * PI_MS)
+
+static void place_last(struct pi_recorder *recorder, uint32_t pid, const struct pi_pauses *pauses)
+{
+	uint32_t name = pi_names_add_string(recorder->modules.names, pauses->collector,
+					    strlen(pauses->collector));
+
+	pi_writer_add(recorder->writer,
+		      &(struct pi_record){ .type = PI_RECORD_TASK_BEGIN,
+					   .time_ns = pauses->last_start_ns,
+					   .pid = pid,
+					   .task_begin = { .name = name, .kind = PI_TASK_GC } });
+	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_TASK_END,
+							     .time_ns = pauses->last_end_ns,
+							     .pid = pid,
+							     .task_end.kind = PI_TASK_GC });
+}
+
+static void add_pauses(struct pi_recorder *recorder, struct pi_subject *subject,
+		       const struct pi_pauses *pauses)
+{
+	uint32_t pid = (uint32_t)subject->pid;
+
+	/* A journal has every pause, so none may be placed twice. This may be its first. */
+	if (subject->journals && !subject->tells_pauses)
+		pi_journals_drain(recorder);
+	if (!subject->tells_pauses)
+		place_last(recorder, pid, pauses);
+	pi_writer_add(recorder->writer,
+		      &(struct pi_record){ .type = PI_RECORD_COLLECTIONS,
+					   .time_ns = pauses->last_end_ns,
+					   .pid = pid,
+					   .collections = { pauses->count, pauses->total_ns,
+							    pauses->collector } });
+}
+
+/* Samples of CPU time lead us to a JVM. Other events may have no stack, or hardly any. */
+static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_subject *subject)
+{
+	const struct pi_link *link = subject->link;
+
+	if (pi_plan_users_of(&recorder->plan, PI_CPU_TIME) > 0 || recorder->plan.inside ||
+	    subject->ended)
+		return false;
+	/* One that waits for this round may be about to end. */
+	return recorder->round_ns - subject->looked_for_jvm_ns >= LOOK_EVERY_NS ||
+	       (link && link->drains_wanted != link->pool->drains_done);
+}
+
+/* Its tables are filled as libjvm is loaded, and are whole by the time it has a code cache. */
+static bool has_jvm(pid_t pid)
+{
+	char path[32];
+	PI_CLEANUP(free) char *line = NULL;
+	size_t size = 0;
+	bool has_library = false, has_code = false;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
+
+	FILE *maps = fopen(path, "re");
+	while (maps && !(has_library && has_code) && getline(&line, &size, maps) > 0) {
+		has_library |= strstr(line, "/libjvm.so") != NULL;
+		has_code |= strstr(line, " rwxp ") != NULL;
+	}
+	if (maps)
+		fclose(maps);
+	return has_library && has_code;
+}
+
+/* The files of other programs are not opened. */
+static void look_for_jvm(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	subject->looked_for_jvm_ns = recorder->round_ns;
+	if (!has_jvm(subject->pid))
+		return;
+
+	struct pi_process *process = pi_subject_process(recorder, subject);
+	pi_process_read_maps(process, false);
+	pi_process_look_for_hotspot(process);
+	/* Such a note is about sampled stacks. */
+	if (process->is_seen_at_calls && !pi_plan_has_jvm_events(&recorder->plan))
+		process->note[0] = '\0';
+}
+
+void pi_collections_add(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	struct pi_pauses pauses;
+
+	/* Of a JVM that was running, the first look would tell of its whole past. */
+	if (recorder->plan.attached)
+		return;
+	if (!subject->process->hotspot && is_time_to_look(recorder, subject))
+		look_for_jvm(recorder, subject);
+	if (!subject->process->hotspot)
+		return;
+	pi_memory_forget(&subject->process->memory);
+	/* The first sample may be of a virtual thread. */
+	pi_link_offer_recipe(subject->link, subject->process);
+	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
+		if (pi_hotspot_pauses(subject->process->hotspot, i, &pauses))
+			add_pauses(recorder, subject, &pauses);
+}

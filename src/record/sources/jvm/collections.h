@@ -1,0 +1,10 @@
+/* collections.h: the pauses of each JVM's garbage collectors. */
+#ifndef PI_RECORD_SOURCES_JVM_COLLECTIONS_H
+#define PI_RECORD_SOURCES_JVM_COLLECTIONS_H
+
+#include "record/core/targets.h"
+
+/* Adds those that have ended since the last round. */
+void pi_collections_add(struct pi_recorder *recorder, struct pi_subject *subject);
+
+#endif

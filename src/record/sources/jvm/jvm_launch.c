@@ -1,0 +1,123 @@
+#include "record/sources/jvm/jvm_launch.h"
+
+#include <stdio.h>
+
+#include "protocol/attach_options.h"
+#include "record/launch/preload.h"
+
+#define SMALLEST_CODE_CACHE (128 << 10)
+
+static bool is_needed(const struct pi_plan *plan)
+{
+	return !plan->attached &&
+	       (pi_plan_has_jvm_events(plan) || pi_plan_find(plan, PI_EVENT_CALLS) >= 0);
+}
+
+int pi_jvm_launch_set_environment(const struct pi_recorder *recorder, enum pi_program_kind program,
+				  struct pi_err *err)
+{
+	const char *jprof = recorder->calls.options;
+	char settings[PI_SETTINGS_TEXT_SIZE] = "", *text;
+
+	if (!is_needed(&recorder->plan) || program == PI_PROGRAM_FOREIGN)
+		return 0;
+	if (pi_plan_has_jvm_events(&recorder->plan))
+		pi_settings_format(&recorder->settings, settings);
+	if (asprintf(&text, PI_LAUNCH_OPTION "%s:%s%s", settings, jprof ?: "",
+		     jprof ? ",START" : "") < 0)
+		return pi_fail(err, ENOMEM, "out of memory");
+
+	PI_CLEANUP(free) char *options = text;
+	return pi_preload_add_jvm_agent(options, err);
+}
+
+/* A JVM maps its code cache after it has loaded its agents, but a single page of code before. */
+static bool has_code_cache(const struct pi_process *process)
+{
+	for (size_t i = 0; i < process->mappings.count; i++) {
+		const struct pi_mapping *mapping = &process->mappings.items[i];
+		if (!mapping->module && mapping->end - mapping->start >= SMALLEST_CODE_CACHE)
+			return true;
+	}
+	return false;
+}
+
+static bool runs_jvm(const struct pi_recorder *recorder, const struct pi_subject *subject)
+{
+	const struct pi_mapping *jvm = pi_process_find_module(subject->process, "/libjvm.so");
+
+	if (!jvm || !has_code_cache(subject->process))
+		return false;
+
+	/* Between fork and exec, a JVM's child has its mappings. */
+	const struct pi_subject *parent =
+		pi_map_get(&recorder->subjects, (uint64_t)subject->parent);
+	const struct pi_mapping *parents =
+		parent ? pi_process_find_module(parent->process, "/libjvm.so") : NULL;
+	return !parents || parents->start != jvm->start;
+}
+
+static bool has_agent(const struct pi_recorder *recorder, const struct pi_subject *subject)
+{
+	if (recorder->calls.options &&
+	    !pi_map_find(&recorder->calls.connected, (uint64_t)subject->pid))
+		return false;
+	return !pi_plan_has_jvm_events(&recorder->plan) ||
+	       (subject->link && subject->link->pool->has_jvm_agent);
+}
+
+static const char *why_without_agent(const struct pi_process *process)
+{
+	if (!pi_process_find_module(process, "/" PI_JVM_HOOK_NAME))
+		return "it could not read our libraries, or LD_PRELOAD was cleared before a script "
+		       "or "
+		       "another launcher started it. Keep LD_PRELOAD and " PI_JVM_AGENT_VARIABLE
+		       ", and install pinspect where its user and its mounts can read it";
+	if (!pi_process_find_module(process, "/" PI_LIBRARY_NAME))
+		return "it was to write a class-data archive, which no agent may join, or it could "
+		       "not load " PI_LIBRARY_NAME ". Run it without such options as "
+		       "-XX:ArchiveClassesAtExit, and keep " PI_JVM_AGENT_VARIABLE;
+	return "the agent could not reach the recorder, as from another network namespace. Run "
+	       "pinspect in that namespace";
+}
+
+static void check_process(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	if (has_agent(recorder, subject)) {
+		recorder->totals.jvms_with_agent++;
+	} else if (runs_jvm(recorder, subject)) {
+		recorder->totals.jvms_without_agent++;
+		pi_recorder_note(recorder, subject->pid,
+				 "Process %d (%s) is a JVM " PI_WITHOUT_AGENT
+				 ", so its allocations, locks and calls are missing: %s, or record "
+				 "it with -p.",
+				 subject->pid, subject->name, why_without_agent(subject->process));
+	} else {
+		return;
+	}
+	subject->jvm_counted = true;
+	pi_map_remove(&recorder->calls.connected, (uint64_t)subject->pid);
+}
+
+void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_occasion occasion)
+{
+	struct pi_totals *totals = &recorder->totals;
+
+	if (!is_needed(&recorder->plan))
+		return;
+	/* The hello of a JVM whose mappings came in the last round may still wait. */
+	pi_recorder_accept(recorder);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+		if (!((struct pi_subject *)slot->pointer)->jvm_counted)
+			check_process(recorder, slot->pointer);
+	totals->lacks_jvm = totals->jvms_with_agent + totals->jvms_without_agent == 0;
+	if (occasion == PI_LAST_TIME && totals->lacks_jvm)
+		pi_recorder_note(
+			recorder, 0,
+			"The command started no JVM%s. The events alloc, lock and calls are "
+			"those of Java, and nothing is recorded for them " PI_WITHOUT_AGENT
+			" in one.",
+			recorder->hears_news ? ""
+					     : ", or none that could read our libraries and had "
+					       "them in LD_PRELOAD");
+}

@@ -1,0 +1,19 @@
+/*
+ * jvm_launch.h: gives the agent of alloc, lock and calls to each JVM that the command starts,
+ * through agent/jvm_hook/, and names those that went without it.
+ */
+#ifndef PI_RECORD_SOURCES_JVM_JVM_LAUNCH_H
+#define PI_RECORD_SOURCES_JVM_JVM_LAUNCH_H
+
+#include "record/core/targets.h"
+
+/* These do nothing unless the plan has such an event and a command. */
+
+/* Changes our own environment, for the command to inherit. */
+PI_MUST_CHECK int pi_jvm_launch_set_environment(const struct pi_recorder *recorder,
+						enum pi_program_kind program, struct pi_err *err);
+
+/* Call before the processes that have ended are retired. */
+void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_occasion occasion);
+
+#endif

@@ -1,0 +1,306 @@
+#include "record/sources/jvm/jvm_samples.h"
+
+#include "record/sources/jvm/continuations.h"
+
+/* A sampled object that is not known to have died. */
+struct object {
+	uint32_t tid, weight, depth;
+	uint8_t status;
+	bool survived;
+	uint32_t frames[];
+};
+
+/* Gives the length of the next text, without its NUL. The sender can still change the bytes. */
+static size_t take_text(struct pi_record_bytes *rest, const char **text)
+{
+	*text = (const char *)rest->bytes;
+
+	size_t length = strnlen(*text, rest->size), taken = PI_MIN(length + 1, rest->size);
+	rest->bytes += taken;
+	rest->size -= (uint32_t)taken;
+	return length;
+}
+
+static uint32_t take_string(struct pi_names *names, struct pi_record_bytes *rest)
+{
+	const char *text;
+	size_t length = take_text(rest, &text);
+
+	return length ? pi_names_add_string(names, text, length) : 0;
+}
+
+static uint32_t add_frame(struct pi_names *names, uint32_t owner, uint32_t name, uint32_t line)
+{
+	struct pi_function function = { .kind = owner ? PI_FUNCTION_JAVA : PI_FUNCTION_STUB,
+					.owner = owner,
+					.name = name };
+
+	return pi_names_add_frame(
+		names, (struct pi_frame){ .function = pi_names_add_function(names, function),
+					  .position = line });
+}
+
+static void read_frames(struct pi_names *names, struct pi_record_bytes rest, pi_frame_list *frames)
+{
+	while (rest.size > 0 && frames->count < PI_MAX_DEPTH) {
+		uint32_t owner = take_string(names, &rest), name = take_string(names, &rest),
+			 line = 0;
+		const char *digits;
+		for (size_t length = take_text(&rest, &digits); length > 0; length--)
+			line = line * 10 + (uint8_t)(*digits++ - '0');
+
+		uint32_t frame = add_frame(names, owner, name, line);
+		if (!frame || !pi_vector_push(frames, frame))
+			return;
+	}
+}
+
+static bool is_java(const struct pi_names *names, uint32_t frame)
+{
+	return pi_names_function(names, pi_names_frame(names, frame)->function)->kind ==
+	       PI_FUNCTION_JAVA;
+}
+
+/* So that a holder's stack is the same whether it came from the unwinder or from JVMTI. */
+static void keep_java_frames(const struct pi_names *names, pi_frame_list *frames)
+{
+	size_t kept = 1;
+
+	for (size_t i = 1; i < frames->count; i++)
+		if (is_java(names, frames->items[i]))
+			frames->items[kept++] = frames->items[i];
+	frames->count = kept;
+}
+
+/* The frames between the class and the first Java method are the JVM's way to us. */
+static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames)
+{
+	for (size_t i = 1; i < frames->count; i++) {
+		if (is_java(names, frames->items[i])) {
+			memmove(frames->items + 1, frames->items + i,
+				(frames->count - i) * sizeof(uint32_t));
+			frames->count -= i - 1;
+			return;
+		}
+	}
+}
+
+static void reverse(pi_frame_list *frames)
+{
+	for (size_t i = 0, j = frames->count - 1; i < j; i++, j--) {
+		uint32_t inner = frames->items[i];
+		frames->items[i] = frames->items[j];
+		frames->items[j] = inner;
+	}
+}
+
+static void keep_object(struct pi_subject *subject, uint32_t number, const struct pi_record *record)
+{
+	const struct pi_sample_record *sample = &record->sample;
+	size_t size = sample->depth * sizeof(uint32_t);
+	struct object *object = malloc(sizeof(*object) + size);
+	struct pi_map_slot *slot = object ? pi_map_put(&subject->objects, number) : NULL;
+
+	if (!slot) {
+		free(object);
+		return;
+	}
+	*object = (struct object){ record->tid, sample->weight, sample->depth, sample->status,
+				   false };
+	memcpy(object->frames, sample->frames, size);
+	free(slot->pointer);
+	slot->pointer = object;
+}
+
+static struct pi_record live_sample(const struct pi_recorder *recorder,
+				    const struct pi_subject *subject, const struct object *object)
+{
+	return (struct pi_record){
+		.type = PI_RECORD_SAMPLE,
+		.time_ns = recorder->round_ns,
+		.pid = (uint32_t)subject->pid,
+		.tid = object->tid,
+		.sample = { .event = (uint32_t)recorder->settings.jvm_sources[PI_SOURCE_LIVE].event,
+			    .weight = object->weight,
+			    .status = object->status,
+			    .depth = object->depth,
+			    .frames = object->frames },
+	};
+}
+
+/* So the file has what is live at any time, whenever it ends. */
+static void add_provisional(struct pi_recorder *recorder, const struct pi_subject *subject,
+			    enum pi_provisional_action action, const struct object *object)
+{
+	struct pi_record record = live_sample(recorder, subject, object);
+
+	record.type = PI_RECORD_PROVISIONAL;
+	record.provisional.action = (uint8_t)action;
+	pi_writer_add(recorder->writer, &record);
+}
+
+static void drop_provisional(struct pi_recorder *recorder, const struct pi_subject *subject)
+{
+	if (subject->objects.capacity > 0)
+		add_provisional(recorder, subject, PI_PROVISIONAL_DROP, &(struct object){ 0 });
+}
+
+static void take_fates(struct pi_recorder *recorder, struct pi_subject *subject,
+		       struct pi_record_bytes fates)
+{
+	uint32_t fate;
+
+	for (size_t at = 0; at + sizeof(fate) <= fates.size; at += sizeof(fate)) {
+		memcpy(&fate, fates.bytes + at, sizeof(fate));
+
+		struct object *object = pi_map_get(&subject->objects, fate & ~PI_FATE_SURVIVED);
+		if (object && fate & PI_FATE_SURVIVED) {
+			if (!object->survived)
+				add_provisional(recorder, subject, PI_PROVISIONAL_ADD, object);
+			object->survived = true;
+		} else if (object) {
+			if (object->survived)
+				add_provisional(recorder, subject, PI_PROVISIONAL_REMOVE, object);
+			free(object);
+			pi_map_remove(&subject->objects, fate);
+		}
+	}
+}
+
+static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
+		       const struct pi_agent_sample *sample, enum pi_jvm_source source)
+{
+	struct pi_names *names = recorder->modules.names;
+	pi_frame_list *frames = &recorder->frames;
+	struct pi_record_bytes rest = sample->remark;
+	struct pi_record record = {
+		.type = PI_RECORD_SAMPLE,
+		.time_ns = sample->time_ns,
+		.pid = (uint32_t)subject->pid,
+		.tid = subject->link->same_pids ? sample->tid
+						: pi_subject_outer_tid(subject, sample->tid),
+		.sample.event = (uint32_t)recorder->settings.jvm_sources[source].event,
+		.sample.weight = sample->weight,
+	};
+	uint32_t class = add_frame(names, 0, take_string(names, &rest), 0);
+
+	if (!class || !pi_vector_push(frames, class))
+		return;
+	pi_subject_announce(recorder, subject, record.tid,
+			    sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
+	if (rest.size > 0) {
+		read_frames(names, rest, frames);
+	} else {
+		record.sample.status = pi_unwind(pi_subject_process(recorder, subject),
+						 sample->regs, &sample->stack, frames)
+					       .status;
+		pi_link_offer_recipe(subject->link, subject->process);
+		drop_our_frames(names, frames);
+		if (source == PI_SOURCE_HOLDERS)
+			keep_java_frames(names, frames);
+	}
+	reverse(frames);
+	record.sample.frames = frames->items;
+	record.sample.depth = (uint32_t)frames->count;
+	pi_recorder_add_sample(recorder, &record);
+	if (sample->object)
+		keep_object(subject, sample->object, &record);
+	frames->count = 0;
+}
+
+void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subject,
+			 const struct pi_agent_sample *sample)
+{
+	uint32_t source = sample->source - PI_MAX_SOURCES;
+
+	if (source >= PI_JVM_SOURCES || !recorder->settings.jvm_sources[source].interval)
+		return;
+	if (source == PI_SOURCE_LIVE)
+		take_fates(recorder, subject, sample->remark);
+	else
+		take_stack(recorder, subject, sample, source);
+}
+
+void pi_jvm_samples_forget(struct pi_subject *subject)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->objects, slot));)
+		free(slot->pointer);
+	pi_map_clear(&subject->objects);
+}
+
+void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	drop_provisional(recorder, subject);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->objects, slot));) {
+		const struct object *object = slot->pointer;
+		struct pi_record record = live_sample(recorder, subject, object);
+		if (object->survived)
+			pi_recorder_add_sample(recorder, &record);
+	}
+	pi_jvm_samples_forget(subject);
+}
+
+void pi_jvm_samples_repeat(struct pi_recorder *recorder)
+{
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->subjects, at));) {
+		const struct pi_subject *subject = at->pointer;
+		drop_provisional(recorder, subject);
+		for (struct pi_map_slot *slot = NULL;
+		     (slot = pi_map_next(&subject->objects, slot));)
+			if (((const struct object *)slot->pointer)->survived)
+				add_provisional(recorder, subject, PI_PROVISIONAL_ADD,
+						slot->pointer);
+	}
+}
+
+static uint32_t move_string(const struct pi_names *from, struct pi_names *to, uint32_t id)
+{
+	const char *text = pi_names_string(from, id);
+
+	return id ? pi_names_add_string(to, text, strlen(text)) : 0;
+}
+
+static uint32_t move_frame(const struct pi_names *from, struct pi_names *to, uint32_t id)
+{
+	struct pi_frame frame = *pi_names_frame(from, id);
+	struct pi_function function = *pi_names_function(from, frame.function);
+	const struct pi_module *module = pi_names_module(from, function.module);
+
+	if (function.module)
+		function.module = pi_names_add_module(
+			to, (struct pi_module){ move_string(from, to, module->path),
+						move_string(from, to, module->build_id) });
+	function.owner = move_string(from, to, function.owner);
+	function.name = move_string(from, to, function.name);
+	frame.function = pi_names_add_function(to, function);
+	return pi_names_add_frame(to, frame);
+}
+
+static void move_object(struct object *object, const struct pi_names *from, struct pi_names *to,
+			pi_frame_list *moved)
+{
+	for (uint32_t i = 0; i < object->depth; i++) {
+		uint32_t id = object->frames[i];
+		if (!pi_vector_extend(moved, (size_t)id + 1) ||
+		    !(moved->items[id] = moved->items[id] ?: move_frame(from, to, id))) {
+			object->depth = 0;
+			object->status = PI_STACK_BROKEN;
+			return;
+		}
+		object->frames[i] = moved->items[id];
+	}
+}
+
+void pi_jvm_samples_switch_names(struct pi_recorder *recorder, const struct pi_names *from,
+				 struct pi_names *to)
+{
+	pi_frame_list moved = { 0 };
+
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->subjects, at));) {
+		struct pi_subject *subject = at->pointer;
+		for (struct pi_map_slot *slot = NULL;
+		     (slot = pi_map_next(&subject->objects, slot));)
+			move_object(slot->pointer, from, to, &moved);
+	}
+	free(moved.items);
+}

@@ -1,0 +1,41 @@
+#include "record/sources/jvm/own_threads.h"
+
+#include "base/clock.h"
+#include "record/core/targets.h"
+
+#define NAME "pinspect"
+
+/* They start with the JVM or when we attach, so searches become ever rarer. */
+static void search(struct pi_own_threads *own, pid_t pid, uint64_t now_ns)
+{
+	struct pi_task_status status;
+	pi_pid_list tids = { 0 };
+
+	own->first_search_ns = own->first_search_ns ?: now_ns;
+	own->next_search_ns = now_ns + 3 * (now_ns - own->first_search_ns) + 50 * PI_MS;
+	pi_procfs_list(pid, &tids);
+	for (size_t i = 0; i < tids.count; i++)
+		if (tids.items[i] != pid && pi_task_status(pid, tids.items[i], &status) &&
+		    strcmp(status.name, NAME) == 0)
+			pi_map_put(&own->cpu_ns, (uint64_t)tids.items[i]);
+	free(tids.items);
+}
+
+void pi_own_threads_count(struct pi_recorder *recorder, struct pi_subject *subject)
+{
+	struct pi_own_threads *own = &subject->own_threads;
+	struct pi_task_times times;
+
+	if (!subject->jvm_counted &&
+	    !(recorder->plan.attached && (subject->link || recorder->calls.options)))
+		return;
+	if (recorder->round_ns >= own->next_search_ns)
+		search(own, subject->pid, recorder->round_ns);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&own->cpu_ns, slot));) {
+		PI_CLEANUP(pi_close) int fd = pi_task_open_times(subject->pid, (pid_t)slot->key);
+		if (fd >= 0 && pi_task_times(fd, &times) && times.running_ns > slot->number) {
+			recorder->cost.capture_ns += times.running_ns - slot->number;
+			slot->number = times.running_ns;
+		}
+	}
+}

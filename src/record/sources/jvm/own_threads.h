@@ -1,0 +1,19 @@
+/* own_threads.h: the CPU time of the threads that our library runs in a JVM. */
+#ifndef PI_RECORD_SOURCES_JVM_OWN_THREADS_H
+#define PI_RECORD_SOURCES_JVM_OWN_THREADS_H
+
+#include "base/map.h"
+
+/* Zeroed, it knows of none. */
+struct pi_own_threads {
+	struct pi_map cpu_ns; /* by tid */
+	uint64_t next_search_ns, first_search_ns;
+};
+
+struct pi_recorder;
+struct pi_subject;
+
+/* Adds what they have used since the last call to the recording's cost. */
+void pi_own_threads_count(struct pi_recorder *recorder, struct pi_subject *subject);
+
+#endif

@@ -1,0 +1,41 @@
+/*
+ * thread_help.h: has a JVM's helper (agent/sampler/helper.h) sample the threads for which the
+ * kernel's copy falls short: those with deep stacks, and the carriers of virtual threads.
+ *
+ * Such a thread gets perf events of ours that signal it, in user mode only, so that no system call
+ * is cut short. They end with the recorder, and as soon as the thread has no more need of them.
+ */
+#ifndef PI_RECORD_SOURCES_JVM_THREAD_HELP_H
+#define PI_RECORD_SOURCES_JVM_THREAD_HELP_H
+
+#include "base/map.h"
+#include "record/perf/rings.h"
+
+struct pi_recorder;
+struct pi_subject;
+
+/* Zeroed, it helps nobody. */
+struct pi_thread_help {
+	struct pi_map threads; /* by tid */
+};
+
+/* Call it when the kernel's copy was not enough. Does nothing outside a JVM that has the helper. */
+void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t tid);
+
+/* Takes any of the kernel's records, in the order of time. */
+void pi_thread_help_hear(struct pi_recorder *recorder, struct pi_subject *subject,
+			 const struct pi_perf_record *record);
+
+/* Whether the helper's samples stand for the thread's user mode at the time of this one. */
+bool pi_thread_help_covers(const struct pi_recorder *recorder, const struct pi_perf_record *sample);
+
+/* Takes the stack of each sample that an agent has sent. */
+void pi_thread_help_count(struct pi_recorder *recorder, uint32_t tid, const struct pi_stack *stack);
+
+void pi_thread_help_end_round(struct pi_recorder *recorder);
+void pi_thread_help_release(struct pi_thread_help *help);
+
+/* Whether a thread of this name is likely to carry virtual threads. */
+bool pi_is_carriers_name(const char *name);
+
+#endif

@@ -1,0 +1,103 @@
+/*
+ * thread_table.h: every thread of the recorded processes, running or not, for wall and sched.
+ *
+ * The recorder looks at threads on ticks of its own, and learns from the kernel's books how each
+ * spent the time between two looks. A thread that rests is left alone until a context switch shows
+ * that it has run. Without such news, a few resting threads are looked at on each tick, by turns.
+ */
+#ifndef PI_RECORD_SOURCES_OFFCPU_THREAD_TABLE_H
+#define PI_RECORD_SOURCES_OFFCPU_THREAD_TABLE_H
+
+#include "record/core/plan.h"
+#include "record/sources/offcpu/sched.h"
+#include "record/sources/offcpu/wall.h"
+#include "unwind/blocked.h"
+
+/* On which the books are written. */
+enum pi_occasion {
+	PI_FLUSH,
+	PI_FILE_END, /* all that is known so far must go in, but another file follows */
+	PI_LAST_TIME,
+};
+
+struct pi_member {
+	uint32_t pid, tid;
+	int times_fd; /* -EMFILE if its file is opened for each look; else negative if it has ended
+		       */
+	bool ended;
+	uint16_t calm_looks; /* in a row that found nothing new */
+	uint64_t looked_ns;
+	struct pi_task_times times; /* as of then */
+	struct pi_wall_thread wall;
+	struct pi_sched_books sched;
+};
+
+/* What a thread did between two looks. */
+struct pi_look {
+	uint64_t time_ns;
+	uint64_t gap_ns;
+	uint64_t calm_ns; /* the first part of the gap, in which a resting thread went on resting */
+	uint64_t tick_ns; /* the time that what is seen now stands for */
+	struct pi_task_times grown;
+	bool changed;
+	bool may_take_stack;
+};
+
+/* The part of the gap that was spent neither running nor waiting for a CPU. It may be negative. */
+static inline int64_t pi_look_remainder(const struct pi_look *look)
+{
+	return (int64_t)(look->gap_ns - look->grown.running_ns - look->grown.runnable_ns);
+}
+
+struct pi_roster {
+	int wall_event, sched_event; /* -1 if not recorded */
+	PI_VECTOR(struct pi_member) members;
+	struct pi_map places; /* by tid */
+	size_t next_in_turn;
+	uint64_t began_ns, ticked_ns, next_tick_ns;
+	uint64_t seed;
+	uint64_t cpu_period_ns;	  /* of the samples that give wall its running time */
+	uint64_t detail_until_ns; /* while ticks come faster */
+	uint64_t detailed_ticks;  /* so far */
+	uint64_t pooled_polls;	  /* by wall_totals.c */
+	uint64_t all_looked_ns;	  /* the last tick that took in resting threads */
+	struct pi_wall_stacks stacks;
+	pi_stack_copy stack_copy;
+	PI_VECTOR(struct pi_cpu_interrupts) cpus;
+};
+
+void pi_roster_init(struct pi_roster *roster, const struct pi_plan *plan);
+void pi_roster_release(struct pi_roster *roster);
+
+static inline bool pi_roster_is_kept(const struct pi_roster *roster)
+{
+	return roster->wall_event >= 0 || roster->sched_event >= 0;
+}
+
+/* The kernel's books as they are now. False once the thread has ended. */
+bool pi_member_times(const struct pi_member *member, struct pi_task_times *times);
+
+/* Valid until the next addition or tick. NULL if the thread is not on the roster. */
+struct pi_member *pi_roster_find(struct pi_roster *roster, uint32_t tid);
+
+/* Takes any of the kernel's records, in the order of time. */
+void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *record);
+
+/* So many context switches and interrupts did not fit in the kernel's rings. */
+void pi_roster_miss(struct pi_recorder *recorder, uint64_t count);
+
+/* A thread has waits of about this length that polls have missed. */
+void pi_roster_want_detail(struct pi_roster *roster, uint64_t length_ns);
+
+/* Looks at the threads if a tick is due. Call it after a drain. */
+void pi_roster_tick(struct pi_recorder *recorder);
+
+/* Adds the records for the time so far. */
+void pi_roster_flush(struct pi_recorder *recorder, enum pi_occasion occasion);
+
+void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid);
+
+/* After a flush, lets go of all that refers to the table of names. */
+void pi_roster_forget_stacks(struct pi_roster *roster);
+
+#endif

@@ -1,0 +1,58 @@
+/*
+ * wall_poll.h: looks at a thread's stack without stopping or waking the thread.
+ *
+ * /proc tells the stack pointer and pc of a blocked thread only. One that has been woken and waits
+ * for a CPU, or that works in the kernel, is found by trying the places where it has blocked
+ * before: any other call would have overwritten a return address on the way there.
+ */
+#ifndef PI_RECORD_SOURCES_OFFCPU_WALL_POLL_H
+#define PI_RECORD_SOURCES_OFFCPU_WALL_POLL_H
+
+#include "record/sources/offcpu/wall_stacks.h"
+
+#define PI_WAIT_SITES 4
+#define PI_OWN_CALLS 16
+
+/* Recent time in one place: for which polls found a thread there, and for which it ran there. */
+struct pi_unblocked {
+	double polled_ns, ran_ns;
+};
+
+struct pi_wait_site {
+	uint64_t sp, pc;
+	const struct pi_wall_stack *stack; /* the latest there, or NULL */
+	struct pi_unblocked unblocked;
+};
+
+/* Zeroed, it knows nothing of its thread. */
+struct pi_poll_memory {
+	struct pi_wait_site sites[PI_WAIT_SITES]; /* the latest first */
+	uint32_t copy_size;
+	/* The frames at which its latest samples of CPU time left the way to those places. */
+	uint32_t own_calls[PI_OWN_CALLS];
+	unsigned samples;
+};
+
+/* It holds only if the thread did not switch between the two times. */
+struct pi_poll {
+	uint64_t from_ns, to_ns;
+	struct pi_wall_stack *stack; /* NULL unless it is in a system call that it has blocked in */
+	struct pi_wall_stack *near;  /* else perhaps the callers that it shares with such a call */
+	bool is_blocked;
+	uint8_t state;		  /* if it is */
+	struct pi_wait_site site; /* likewise */
+};
+
+/* False if the thread has ended. */
+bool pi_wall_poll(struct pi_recorder *recorder, struct pi_member *member, struct pi_poll *poll);
+
+/* Call it for a poll that is known to hold. */
+void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_poll *poll);
+
+/* Takes the stack of a sample of CPU time. */
+void pi_wall_poll_hear_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample);
+
+/* Of a poll with `near`: whether that call is one in which the thread does its own work. */
+bool pi_wall_poll_is_in_own_code(const struct pi_poll_memory *memory, const struct pi_poll *poll);
+
+#endif

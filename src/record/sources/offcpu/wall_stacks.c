@@ -1,0 +1,117 @@
+#include "record/sources/offcpu/wall_stacks.h"
+
+#include "base/hash.h"
+#include "base/random.h"
+#include "record/core/targets.h"
+
+#define STACKS_BUDGET ((size_t)8 << 20)
+#define MOST_CREDITS 100000
+
+/*
+ * A path that comes this often gets a credit of its own, which makes its total exact. Rarer ones
+ * share their thread's, since rounding each by itself would add more noise than it takes away.
+ */
+#define FREQUENT 4
+
+const struct pi_wall_stack pi_unknown_stack = { .status = PI_STACK_TRUNCATED,
+						.state = PI_STATE_SLEEPING };
+
+struct pi_wall_stack pi_wall_stack_of_sample(const struct pi_names *names,
+					     const struct pi_sample_record *sample)
+{
+	struct pi_wall_stack stack = { .frames = sample->frames,
+				       .depth = sample->depth,
+				       .status = sample->status,
+				       .state = PI_STATE_SLEEPING };
+
+	for (uint32_t i = 0; i < sample->depth; i++)
+		stack.path =
+			pi_hash_mix(stack.path, pi_names_frame(names, sample->frames[i])->function);
+	return stack;
+}
+
+struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_stack_status status,
+				       bool adds)
+{
+	struct pi_wall_stacks *stacks = &recorder->roster.stacks;
+	const uint32_t *inward = recorder->frames.items;
+	size_t depth = recorder->frames.count, size = depth * sizeof(*inward);
+	uint64_t key = pi_hash_bytes(depth ? (const void *)inward : "", size, status) | 1;
+	struct pi_wall_stack *stack = pi_map_get(&stacks->by_frames, key);
+
+	recorder->frames.count = 0;
+	if (stack || !adds)
+		return stack;
+	stack = pi_arena_alloc(&stacks->arena, sizeof(*stack) + size);
+
+	struct pi_map_slot *slot = stack ? pi_map_put(&stacks->by_frames, key) : NULL;
+	if (!slot)
+		return NULL;
+	uint32_t *frames = (uint32_t *)(stack + 1);
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = inward[depth - 1 - i];
+	*stack = pi_wall_stack_of_sample(recorder->modules.names,
+					 &(struct pi_sample_record){ .frames = frames,
+								     .depth = (uint32_t)depth,
+								     .status = status });
+	return slot->pointer = stack;
+}
+
+/* A slot counts the uses of a path up to FREQUENT, and from then on holds that plus its credit. */
+static uint64_t *credit_of(struct pi_roster *roster, struct pi_member *member, uint64_t path,
+			   uint8_t state, uint64_t interval, uint64_t *base)
+{
+	uint64_t key = pi_hash_mix(path, (uint64_t)member->tid << 8 | state) | 1;
+	struct pi_map_slot *slot = pi_map_put(&roster->stacks.credits, key);
+
+	if (slot && slot->number < FREQUENT && ++slot->number == FREQUENT)
+		slot->number += pi_random(&roster->seed) % interval;
+	*base = slot && slot->number >= FREQUENT ? FREQUENT : 0;
+	return *base ? &slot->number : &member->wall.credits[state];
+}
+
+void pi_wall_spend(struct pi_recorder *recorder, struct pi_member *member,
+		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
+		   struct pi_wall_time time)
+{
+	struct pi_roster *roster = &recorder->roster;
+	uint64_t interval = recorder->plan.events[roster->wall_event].interval, base;
+
+	if (ns == 0)
+		return;
+
+	uint64_t *credit = credit_of(roster, member, stack->path, state, interval, &base);
+	uint64_t total = *credit - base + ns;
+	*credit = base + total % interval;
+
+	struct pi_subject *subject =
+		total >= interval ? pi_map_get(&recorder->subjects, member->pid) : NULL;
+	if (!subject)
+		return;
+	struct pi_record record = {
+		.type = PI_RECORD_SAMPLE,
+		.time_ns = time.end_ns - (time.is_span ? total % interval : 0),
+		.pid = member->pid,
+		.tid = member->tid,
+		.sample = { .event = (uint32_t)roster->wall_event,
+			    .weight = (uint32_t)PI_MIN(total / interval, UINT32_MAX),
+			    .state = state,
+			    .status = stack->status,
+			    .depth = stack->depth,
+			    .frames = stack->frames },
+	};
+	pi_subject_announce(recorder, subject, record.tid, NULL, record.time_ns);
+	pi_recorder_add_sample(recorder, &record);
+}
+
+bool pi_wall_stacks_are_too_many(const struct pi_wall_stacks *stacks)
+{
+	return stacks->arena.total > STACKS_BUDGET || stacks->credits.count > MOST_CREDITS;
+}
+
+void pi_wall_stacks_clear(struct pi_wall_stacks *stacks)
+{
+	pi_map_clear(&stacks->by_frames);
+	pi_arena_clear(&stacks->arena);
+	pi_map_clear(&stacks->credits);
+}

@@ -1,0 +1,61 @@
+/* wall_stacks.h: the stacks that threads wait in, and the samples that their time becomes. */
+#ifndef PI_RECORD_SOURCES_OFFCPU_WALL_STACKS_H
+#define PI_RECORD_SOURCES_OFFCPU_WALL_STACKS_H
+
+#include "base/arena.h"
+#include "format/record.h"
+#include "unwind/walk.h"
+
+#define PI_WALL_STATES (PI_STATE_STOPPED + 1)
+
+struct pi_recorder;
+struct pi_member;
+
+struct pi_wall_stack {
+	uint64_t path;		/* a hash of its functions, whatever the positions in them */
+	const uint32_t *frames; /* root first */
+	uint32_t depth;
+	uint8_t status;
+	uint8_t state;	/* in which a thread was last seen there */
+	bool confirmed; /* a thread has been blocked there for a whole copy of its stack */
+};
+
+/* Zeroed, it is empty. */
+struct pi_wall_stacks {
+	struct pi_map by_frames;
+	struct pi_arena arena;
+	struct pi_map credits; /* by thread, path and state */
+};
+
+/* Time whose stack is not known. */
+extern const struct pi_wall_stack pi_unknown_stack;
+
+/*
+ * The stack of the recorder's list of frames, which is emptied. It lasts until the stacks are
+ * cleared. NULL if it is new and `adds` is false, or when memory is out.
+ */
+struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_stack_status status,
+				       bool adds);
+
+/* Borrows the sample's frames. */
+struct pi_wall_stack pi_wall_stack_of_sample(const struct pi_names *names,
+					     const struct pi_sample_record *sample);
+
+/* The thread was in a stack for all the time before this moment, or is only known to be at it. */
+struct pi_wall_time {
+	uint64_t end_ns;
+	bool is_span;
+};
+
+#define PI_UNTIL(ns) ((struct pi_wall_time){ ns, true })
+#define PI_AT(ns) ((struct pi_wall_time){ ns, false })
+
+/* The thread has spent `ns` in this way. Adds a sample for each whole interval. */
+void pi_wall_spend(struct pi_recorder *recorder, struct pi_member *member,
+		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
+		   struct pi_wall_time time);
+
+bool pi_wall_stacks_are_too_many(const struct pi_wall_stacks *stacks);
+void pi_wall_stacks_clear(struct pi_wall_stacks *stacks);
+
+#endif

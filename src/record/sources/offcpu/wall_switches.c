@@ -1,0 +1,504 @@
+/*
+ * Context switches tell exactly when each wait began and ended. Its stack comes from the kernel's
+ * sample of the switch, where that is permitted, or from a poll that falls inside it.
+ *
+ * Neither catches every wait, and polls favour long ones. So a wait that was not seen takes the
+ * stack of the thread's latest one that was, of the same kind and about the same length.
+ */
+#include "base/random.h"
+#include "record/core/targets.h"
+
+/* Each class of waits is twice as long as the one before. */
+#define SHORTEST_CLASS_NS (16 * PI_US)
+#define CLASSES 14
+
+/* A stack stands for other waits for this long, and for some more of their lengths. */
+#define STAND_IN_NS PI_SECOND
+#define STAND_IN_LENGTHS 20
+
+/* A long wait that was missed is too much to guess from fewer than so many others. */
+#define LONG_WAIT_NS (30 * PI_MS)
+#define EXAMPLES 3
+
+/* Our own work seldom makes a wait longer than this. */
+#define DISTURBED_WAIT_NS (4 * PI_MS)
+
+/* The kernel tells of a switch just after it has sampled it. */
+#define SAME_SWITCH_NS PI_MS
+
+struct class
+{
+	const struct pi_wall_stack *stack;
+	uint64_t seen_ns;
+	uint64_t unseen_ns, unseen_until_ns; /* of waits that have no stack yet */
+	uint32_t examples;
+	uint8_t state;
+};
+
+/*
+ * Waits in one place often have very nearly one length, which tells them from others of a class.
+ * So does the length of the turn before them, which our own work on that CPU does not change.
+ */
+#define FINER 8
+#define TWINS 61
+#define SHORTEST_TURN_NS (32 * PI_US)
+#define TURN_CLASSES 4
+
+struct twin {
+	const struct pi_wall_stack *stack;
+	uint64_t seen_ns;
+	uint16_t key;
+	uint8_t state;
+};
+
+struct pi_wait_classes {
+	struct class blocked[CLASSES], preempted[CLASSES];
+	struct twin twins[TWINS];
+};
+
+/* In place of a stack: the thread was preempted in its own code, which its next sample will show.
+ */
+static const struct pi_wall_stack in_own_code;
+
+void pi_wall_turns_forget_stacks(struct pi_wall_turns *turns)
+{
+	turns->next_stack = turns->last_call = turns->last_near = NULL;
+	turns->poll.from_ns = 0;
+	for (size_t i = 0; turns->classes && i < CLASSES; i++)
+		turns->classes->blocked[i].stack = turns->classes->preempted[i].stack = NULL;
+	if (turns->classes)
+		memset(turns->classes->twins, 0, sizeof(turns->classes->twins));
+}
+
+static struct class *class_of(struct pi_wall_turns *turns, uint64_t length_ns)
+{
+	size_t index = 0;
+
+	if (!turns->classes && !(turns->classes = calloc(1, sizeof(*turns->classes))))
+		return NULL;
+	while (index + 1 < CLASSES && length_ns >= SHORTEST_CLASS_NS << (index + 1))
+		index++;
+	return (turns->activity == PI_PREEMPTED ? turns->classes->preempted
+						: turns->classes->blocked) +
+	       index;
+}
+
+static void spend(struct pi_recorder *recorder, struct pi_member *member,
+		  const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
+		  struct pi_wall_time time)
+{
+	if (stack == &in_own_code)
+		member->wall.queued_ns += ns;
+	else
+		pi_wall_spend(recorder, member, stack, state, ns, time);
+}
+
+/*
+ * No record tells when a thread was woken. schedstat has the sum of its waits for a CPU, and what
+ * its preemptions leave of that is shared among its wake-ups.
+ */
+static uint64_t queue_share(struct pi_member *member, uint64_t length_ns)
+{
+	struct pi_wall_turns *turns = &member->wall.turns;
+	struct pi_task_times now;
+
+	if (turns->turns_ahead <= 0 && pi_member_times(member, &now)) {
+		if (now.turns >= turns->counted.turns &&
+		    now.runnable_ns >= turns->counted.runnable_ns) {
+			turns->turns_ahead = (int64_t)(now.turns - turns->counted.turns);
+			turns->queue_owed_ns +=
+				(int64_t)(now.runnable_ns - turns->counted.runnable_ns);
+		}
+		turns->counted = now;
+	}
+
+	int64_t share = turns->activity == PI_PREEMPTED
+				? (int64_t)length_ns
+				: PI_MAX(turns->queue_owed_ns, 0) / PI_MAX(turns->turns_ahead, 1);
+	share = PI_MIN(share, (int64_t)length_ns);
+	turns->queue_owed_ns -= share;
+	turns->turns_ahead--;
+	return (uint64_t)share;
+}
+
+/* With `is_fine` false, all lengths of an octave have one key. */
+static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns, bool is_fine)
+{
+	int octave = 63 - __builtin_clzll(length_ns | FINER);
+	uint64_t step =
+		is_fine ? length_ns >> (octave - __builtin_ctz(FINER)) & (FINER - 1) : FINER;
+	uint64_t turn = 0;
+
+	while (turn + 1 < TURN_CLASSES && turns->turn_ns >= SHORTEST_TURN_NS << 2 * turn)
+		turn++;
+	return (uint16_t)((((uint64_t)octave * (FINER + 1) + step) * TURN_CLASSES + turn) * 2 +
+			  (turns->activity == PI_PREEMPTED));
+}
+
+/*
+ * The stack for a wait of this class that ends now, or NULL. Sets *seen_ns to the end of the wait
+ * that it is from. Takes note of one that was seen.
+ */
+static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
+					      struct pi_member *member, struct class *class,
+					      uint64_t end_ns, uint64_t *seen_ns)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	uint64_t length_ns = end_ns - thread->turns.since_ns;
+
+	*seen_ns = end_ns;
+	if (!class || thread->stack == &pi_unknown_stack)
+		return thread->stack;
+	/* Our threads take a CPU to poll or to fetch a sample, which lengthens the very waits that
+	 * we see. Those are poor examples. */
+	if (thread->stack && recorder->watch.paces_switches && length_ns < DISTURBED_WAIT_NS &&
+	    end_ns > thread->turns.undisturbed_until_ns)
+		return thread->stack;
+
+	struct twin *twins = thread->turns.classes->twins;
+	const uint16_t keys[] = { twin_key(&thread->turns, length_ns, true),
+				  twin_key(&thread->turns, length_ns, false) };
+	if (thread->stack) {
+		for (size_t i = 0; i < PI_COUNT(keys); i++)
+			twins[keys[i] % TWINS] =
+				(struct twin){ thread->stack, end_ns, keys[i], thread->state };
+		spend(recorder, member, thread->stack, thread->state, class->unseen_ns,
+		      PI_AT(end_ns - 1));
+		*class = (struct class){ .stack = thread->stack,
+					 .seen_ns = end_ns,
+					 .examples = class->examples + 1,
+					 .state = thread->state };
+		return thread->stack;
+	}
+	/* Samples of switches catch enough of the many short waits, but few of the long ones. */
+	if (!recorder->watch.paces_switches || length_ns >= PI_MS)
+		pi_roster_want_detail(&recorder->roster, length_ns);
+	for (size_t i = 0; i < PI_COUNT(keys) && length_ns < LONG_WAIT_NS; i++) {
+		const struct twin *twin = &twins[keys[i] % TWINS];
+		if (twin->stack && twin->key == keys[i] &&
+		    end_ns - twin->seen_ns < STAND_IN_NS / 2) {
+			thread->state = twin->state;
+			*seen_ns = twin->seen_ns;
+			return twin->stack;
+		}
+	}
+	thread->state = class->state;
+	*seen_ns = class->seen_ns;
+	return end_ns - class->seen_ns < STAND_IN_NS + STAND_IN_LENGTHS * length_ns &&
+			       (length_ns < LONG_WAIT_NS || class->examples >= EXAMPLES)
+		       ? class->stack
+		       : NULL;
+}
+
+static void end_wait(struct pi_recorder *recorder, struct pi_member *member, uint64_t end_ns,
+		     bool has_turn)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_turns *turns = &thread->turns;
+	uint64_t length_ns = end_ns - turns->since_ns, left_ns = end_ns - turns->spent_until_ns;
+	uint64_t queued_ns = has_turn ? queue_share(member, length_ns) : 0;
+	struct class *class = class_of(turns, length_ns);
+
+	if (turns->activity == PI_PREEMPTED) {
+		queued_ns = left_ns;
+		thread->state = PI_STATE_RUNNABLE;
+	}
+
+	uint64_t seen_ns;
+	const struct pi_wall_stack *stack = find_stack(recorder, member, class, end_ns, &seen_ns);
+	/* A thread is preempted anywhere, so another wait's stack is true only at that one's time.
+	 */
+	if (stack && seen_ns < end_ns && turns->activity == PI_PREEMPTED) {
+		spend(recorder, member, stack, PI_STATE_RUNNABLE, left_ns,
+		      PI_AT(PI_MAX(seen_ns - 1, recorder->file_began_ns)));
+		return;
+	}
+	if (!stack && class && length_ns < LONG_WAIT_NS) {
+		class->unseen_ns += left_ns;
+		class->unseen_until_ns = end_ns;
+		return;
+	}
+	if (!stack) {
+		stack = turns->activity == PI_PREEMPTED ? &in_own_code : &pi_unknown_stack;
+		thread->state = PI_STATE_SLEEPING;
+	}
+	queued_ns = PI_MIN(queued_ns, left_ns);
+	spend(recorder, member, stack, thread->state, left_ns - queued_ns,
+	      PI_UNTIL(end_ns - queued_ns));
+	spend(recorder, member, stack, PI_STATE_RUNNABLE, queued_ns, PI_UNTIL(end_ns));
+}
+
+static void count_running(struct pi_wall_thread *thread, uint64_t until_ns)
+{
+	uint64_t ns = until_ns - thread->turns.spent_until_ns;
+
+	thread->running_owed_ns += (int64_t)ns;
+	thread->turns.on_cpu_ns += (double)ns;
+	thread->turns.spent_until_ns = until_ns;
+}
+
+/* Of the thread's recent time in the kernel, the part that polls have found in known calls. */
+static double share_in_calls(const struct pi_wall_turns *turns)
+{
+	double in_kernel = turns->polls * (1 - turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1));
+
+	return turns->last_call
+		       ? turns->polls_in_calls / PI_MAX(PI_MAX(in_kernel, turns->polls_in_calls), 1)
+		       : 0;
+}
+
+/* Where the kernel may not be sampled, what the samples lack of the running time was spent there.
+ */
+static void spend_kernel_time(struct pi_recorder *recorder, struct pi_member *member,
+			      uint64_t time_ns)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	const struct pi_wall_turns *turns = &thread->turns;
+	int64_t owed_ns = thread->running_owed_ns - (int64_t)recorder->roster.cpu_period_ns;
+
+	if (owed_ns <= 0 || !(turns->last_call || turns->last_near))
+		return;
+
+	uint64_t known_ns = (uint64_t)((double)owed_ns * share_in_calls(turns));
+	thread->running_owed_ns -= owed_ns;
+	pi_wall_spend(recorder, member, turns->last_call, PI_STATE_RUNNING, known_ns,
+		      PI_AT(time_ns));
+	pi_wall_spend(recorder, member, turns->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
+		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
+}
+
+/* For a poll that found no call in which the thread has blocked. NULL if other waits tell more. */
+static const struct pi_wall_stack *preempted_near(const struct pi_recorder *recorder,
+						  const struct pi_wall_thread *thread,
+						  const struct pi_poll *poll)
+{
+	if (!poll->near || pi_wall_poll_is_in_own_code(&thread->memory, poll))
+		return &in_own_code;
+	return recorder->plan.kernel_mode ? NULL : poll->near;
+}
+
+/* Where a thread does its own work, only the polls that its samples do not explain count. */
+static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread *thread,
+			     const struct pi_poll *poll)
+{
+	struct pi_wall_turns *turns = &thread->turns;
+
+	if (!poll->near || !pi_wall_poll_is_in_own_code(&thread->memory, poll))
+		return true;
+	turns->polls_in_own_code++;
+
+	double explained = turns->polls * turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1);
+	double draw = (double)(pi_random(&recorder->roster.seed) % 1000) / 1000;
+	return draw * turns->polls_in_own_code > explained;
+}
+
+/* The thread has not switched during the poll, nor since. */
+static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_turns *turns = &thread->turns;
+	struct pi_poll poll = turns->poll;
+
+	turns->poll.from_ns = 0;
+	if (turns->activity == PI_UNHEARD && poll.is_blocked)
+		turns->activity = PI_BLOCKED;
+	if (turns->activity == PI_BLOCKED && poll.stack) {
+		pi_wall_poll_confirm(&thread->memory, &poll);
+		thread->stack = poll.stack;
+		thread->state = poll.is_blocked ? poll.state : poll.stack->state;
+	}
+	if (turns->activity == PI_PREEMPTED && !thread->stack)
+		thread->stack = poll.stack ?: preempted_near(recorder, thread, &poll);
+	if (turns->activity == PI_BLOCKED || turns->activity == PI_UNHEARD ||
+	    recorder->plan.kernel_mode)
+		return;
+	/* A poll that takes the thread's CPU finds it as it ran, but a long wait is no sample of
+	 * that. */
+	if (turns->activity == PI_PREEMPTED && poll.from_ns - turns->since_ns > SAME_SWITCH_NS / 4)
+		return;
+	turns->polls++;
+	turns->polls_in_calls += poll.stack != NULL;
+	if (poll.stack)
+		turns->last_call = poll.stack;
+	else if (may_be_in_kernel(recorder, thread, &poll) || !turns->last_near)
+		turns->last_near = poll.near;
+	spend_kernel_time(recorder, member, poll.to_ns);
+}
+
+/* Switches were lost, so of the time since the last one we know only what samples tell. */
+static void skip_to(struct pi_recorder *recorder, struct pi_member *member, uint64_t time_ns)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	uint64_t ns = time_ns - thread->turns.spent_until_ns;
+	uint64_t sampled_ns = PI_MIN(ns, (uint64_t)PI_MAX(-thread->running_owed_ns, 0));
+
+	thread->running_owed_ns += (int64_t)sampled_ns;
+	pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_SLEEPING, ns - sampled_ns,
+		      PI_UNTIL(time_ns));
+}
+
+static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, uint64_t time_ns)
+{
+	thread->turns.activity = activity;
+	thread->turns.since_ns = thread->turns.spent_until_ns = time_ns;
+	thread->turns.may_have_missed = false;
+	thread->turns.undisturbed_until_ns = 0;
+	thread->stack = NULL;
+	thread->rests = false;
+}
+
+void pi_wall_hear_stack(struct pi_recorder *recorder, struct pi_member *member,
+			const struct pi_perf_record *sample)
+{
+	struct pi_subject *subject = pi_map_get(&recorder->subjects, member->pid);
+
+	if (!subject || !sample->sample.regs.known || sample->sample.stack.pieces[0].size == 0)
+		return;
+
+	struct pi_unwound unwound =
+		pi_unwind(pi_subject_process(recorder, subject), &sample->sample.regs,
+			  &sample->sample.stack, &recorder->frames);
+	member->wall.turns.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
+	member->wall.turns.next_stack_ns = sample->time_ns;
+	member->wall.turns.next_moved_ns = sample->sample.moved_ns;
+}
+
+void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
+			 const struct pi_perf_record *record)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_turns *turns = &thread->turns;
+	bool arrives = record->type == PI_PERF_SWITCH_IN;
+
+	/* The thread was listed after this. */
+	if (record->time_ns < turns->spent_until_ns)
+		return;
+	if (turns->poll.from_ns && turns->poll.to_ns < record->time_ns && !turns->may_have_missed)
+		take_poll(recorder, member);
+	else if (turns->poll.from_ns <= record->time_ns)
+		turns->poll.from_ns = 0;
+
+	if (turns->activity == PI_UNHEARD)
+		turns->activity = arrives ? PI_BLOCKED : PI_ON_CPU;
+	if (turns->may_have_missed || arrives == (turns->activity == PI_ON_CPU))
+		skip_to(recorder, member, record->time_ns);
+	else if (arrives)
+		end_wait(recorder, member, record->time_ns, true);
+	else
+		count_running(thread, record->time_ns);
+
+	uint64_t began_ns = turns->since_ns;
+	change_to(thread,
+		  arrives	      ? PI_ON_CPU
+		  : record->preempted ? PI_PREEMPTED
+				      : PI_BLOCKED,
+		  record->time_ns);
+
+	if (!arrives && turns->next_stack &&
+	    record->time_ns - turns->next_stack_ns < SAME_SWITCH_NS) {
+		/* Copying the stack has delayed the switch, which would make the wait seem shorter.
+		 */
+		turns->since_ns = turns->next_stack_ns;
+		turns->undisturbed_until_ns = turns->next_moved_ns;
+		thread->stack = turns->next_stack;
+		thread->state = turns->next_stack->state;
+	}
+	if (!arrives)
+		turns->turn_ns = turns->since_ns - PI_MIN(began_ns, turns->since_ns);
+	turns->next_stack = NULL;
+}
+
+void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_member *member,
+			const struct pi_look *look)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_turns *turns = &thread->turns;
+	uint64_t heard_ns =
+		PI_MAX(PI_MIN(recorder->round_ns, look->time_ns), turns->spent_until_ns);
+
+	if (!look->may_take_stack)
+		return;
+	if (turns->may_have_missed && look->changed) {
+		skip_to(recorder, member, heard_ns);
+		change_to(thread, PI_UNHEARD, heard_ns);
+		turns->poll.from_ns = 0;
+	}
+	turns->may_have_missed = false;
+	if (turns->poll.from_ns && turns->poll.to_ns <= heard_ns)
+		take_poll(recorder, member);
+	/* Any switch that explains its running time would have been told by now. */
+	if (turns->activity == PI_UNHEARD && turns->ran_unheard)
+		turns->activity = PI_ON_CPU;
+	turns->ran_unheard = turns->activity == PI_UNHEARD && look->grown.running_ns > 0;
+	if (turns->activity == PI_ON_CPU)
+		count_running(thread, heard_ns);
+	if (!recorder->plan.kernel_mode && thread->memory.sites[0].sp &&
+	    thread->running_owed_ns > 2 * (int64_t)recorder->roster.cpu_period_ns)
+		pi_roster_want_detail(&recorder->roster, 0);
+
+	if (thread->rests ||
+	    (recorder->plan.kernel_mode && turns->activity == PI_ON_CPU && look->grown.turns == 0))
+		return;
+	if (!pi_wall_poll(recorder, member, &turns->poll))
+		turns->poll.from_ns = 0;
+	thread->rests = turns->poll.from_ns && turns->poll.is_blocked;
+}
+
+/* Waits of a class that was never seen borrow from the next class, and else stay unknown. */
+static void spend_unseen(struct pi_recorder *recorder, struct pi_member *member,
+			 struct class classes[CLASSES], bool preempted)
+{
+	for (size_t i = 0; i < CLASSES; i++) {
+		struct class *class = &classes[i];
+		const struct class *near =
+			i + 1 < CLASSES && class[1].stack ? &class[1] : &classes[i - (i > 0)];
+		bool is_near = near->stack && near->seen_ns + STAND_IN_NS > class->unseen_until_ns;
+		spend(recorder, member,
+		      is_near	  ? near->stack
+		      : preempted ? &in_own_code
+				  : &pi_unknown_stack,
+		      preempted ? PI_STATE_RUNNABLE
+		      : is_near ? near->state
+				: PI_STATE_SLEEPING,
+		      class->unseen_ns, PI_AT(class->unseen_until_ns - 1));
+		class->unseen_ns = 0;
+	}
+}
+
+void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_turns *turns = &thread->turns;
+	uint64_t until_ns =
+		last_time ? PI_MIN(member->looked_ns, recorder->round_ns) : recorder->round_ns;
+
+	until_ns = PI_MAX(until_ns, turns->spent_until_ns);
+	/* Nothing will confirm a last poll, but the thread was blocked before it and is still. */
+	if (turns->poll.from_ns && !turns->may_have_missed &&
+	    (turns->poll.to_ns <= until_ns ||
+	     (last_time && turns->poll.is_blocked && turns->activity != PI_ON_CPU)))
+		take_poll(recorder, member);
+	if (turns->activity == PI_ON_CPU) {
+		count_running(thread, until_ns);
+	} else if (last_time && turns->activity == PI_UNHEARD) {
+		skip_to(recorder, member, until_ns);
+	} else if (last_time) {
+		end_wait(recorder, member, until_ns, false);
+	} else if (thread->stack && turns->activity == PI_BLOCKED && !turns->may_have_missed) {
+		spend(recorder, member, thread->stack, thread->state,
+		      until_ns - turns->spent_until_ns, PI_UNTIL(until_ns));
+		turns->spent_until_ns = until_ns;
+	}
+	if (turns->classes) {
+		spend_unseen(recorder, member, turns->classes->blocked, false);
+		spend_unseen(recorder, member, turns->classes->preempted, true);
+	}
+	spend_kernel_time(recorder, member, until_ns);
+
+	/* What the thread did a while ago says less about its calls than what it does now. */
+	turns->on_cpu_ns /= 2;
+	turns->sampled_ns /= 2;
+	turns->polls /= 2;
+	turns->polls_in_calls /= 2;
+	turns->polls_in_own_code /= 2;
+}

@@ -1,0 +1,259 @@
+/*
+ * Without context switches, schedstat tells how long a thread was blocked and how long it waited
+ * for a CPU between two looks. Each total goes to the next poll that finds the thread in that
+ * state.
+ *
+ * That fails for short turns, where a poll often finds a thread that has just been woken. Their
+ * totals go into one pool, of which each poll takes a part by the chance that the thread was not
+ * running.
+ */
+#include "record/core/targets.h"
+
+/* A stack that one poll has found stands for no more than this many ticks. */
+#define LARGEST_DEBT 50
+
+/* Sampling error that is not worth showing as time without a stack, as a part of running time. */
+#define RUNNING_TOLERANCE 50
+
+#define SHORT_TURN_NS (3 * PI_MS)
+#define RECENT_NS (300 * PI_MS)
+#define UNBLOCKED_MEMORY_NS PI_SECOND
+
+/* The pool holds the time of so many polls, which evens out the lag of schedstat. */
+#define POOLED_POLLS 4
+
+/* A poll disturbs the shortest turns and so sees too few, which makes them seem to be running. */
+#define LEAST_WEIGHT_IN_CALL 0.5
+
+#define POLLS_WORTH_A_NOTE 500
+
+static uint64_t largest_debt(const struct pi_recorder *recorder, const struct pi_look *look)
+{
+	return LARGEST_DEBT *
+	       PI_MAX(look->tick_ns, recorder->plan.events[recorder->roster.wall_event].interval);
+}
+
+/* The wait that it was seen in has ended since the last look. Gives the blocked time that is left.
+ */
+static int64_t end_rest(struct pi_recorder *recorder, struct pi_member *member,
+			const struct pi_look *look)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	int64_t blocked = pi_look_remainder(look);
+	uint64_t certain = (uint64_t)PI_MAX(PI_MIN((int64_t)look->calm_ns, blocked), 0);
+	uint64_t until_ns = look->time_ns - look->gap_ns + certain;
+
+	pi_wall_spend(recorder, member, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
+	/* With a single turn since, its wait for a CPU followed that wake-up. */
+	if (look->grown.turns == 1)
+		pi_wall_spend(recorder, member, thread->stack, PI_STATE_RUNNABLE,
+			      look->grown.runnable_ns, PI_AT(until_ns));
+	else
+		thread->totals.runnable_owed_ns += look->grown.runnable_ns;
+	return blocked - (int64_t)certain;
+}
+
+static void spend_blocked(struct pi_recorder *recorder, struct pi_member *member,
+			  const struct pi_look *look, const struct pi_wall_stack *stack,
+			  uint8_t state)
+{
+	struct pi_wall_totals *totals = &member->wall.totals;
+	uint64_t owed = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);
+	uint64_t share = look->changed ? PI_MIN(owed, largest_debt(recorder, look)) : owed;
+
+	totals->blocked_owed_ns -= (int64_t)owed;
+	pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
+		      PI_AT(look->time_ns - share));
+	pi_wall_spend(recorder, member, stack, state, share, PI_AT(look->time_ns));
+}
+
+static void note_blocked(struct pi_member *member, const struct pi_poll *poll)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_task_times times;
+
+	thread->rests =
+		pi_member_times(member, &times) && pi_task_times_equal(&times, &member->times);
+	if (thread->rests)
+		pi_wall_poll_confirm(&thread->memory, poll);
+	/* A copy of a stack that has moved is right if it is one that we know. */
+	thread->stack = poll->stack->confirmed ? poll->stack : &pi_unknown_stack;
+	thread->state = poll->state;
+}
+
+static struct pi_unblocked *unblocked_at(struct pi_wall_thread *thread,
+					 const struct pi_wall_stack *stack)
+{
+	for (size_t i = 0; stack && i < PI_WAIT_SITES; i++) {
+		struct pi_wait_site *site = &thread->memory.sites[i];
+		if (site->stack && site->stack->path == stack->path)
+			return &site->unblocked;
+	}
+	return &thread->totals.own_code;
+}
+
+/* A wait for a CPU goes to the next sample that has the callers which the poll has found. */
+static void await_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *near,
+			 uint64_t ns)
+{
+	struct pi_queued *queued = thread->totals.queued, *end = queued + PI_QUEUED_PLACES;
+
+	while (queued < end && queued->near && queued->near != near)
+		queued++;
+	if (near && queued < end)
+		*queued = (struct pi_queued){ near, queued->ns + ns };
+	else
+		thread->queued_ns += ns;
+}
+
+void pi_wall_totals_hear_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
+				uint64_t ns)
+{
+	struct pi_queued *queued = thread->totals.queued;
+
+	unblocked_at(thread, stack)->ran_ns += (double)ns;
+	for (size_t i = 0; i < PI_QUEUED_PLACES && queued[i].near; i++) {
+		uint32_t call = queued[i].near->depth - 2;
+		if (call < stack->depth && stack->frames[call] == queued[i].near->frames[call]) {
+			thread->queued_ns += queued[i].ns;
+			queued[i].ns = 0;
+		}
+	}
+}
+
+static void fade(struct pi_unblocked *unblocked, uint64_t gap_ns)
+{
+	double kept = (double)UNBLOCKED_MEMORY_NS / (double)(UNBLOCKED_MEMORY_NS + gap_ns);
+
+	unblocked->polled_ns *= kept;
+	unblocked->ran_ns *= kept;
+}
+
+static bool has_short_turns(struct pi_wall_thread *thread, const struct pi_look *look)
+{
+	struct pi_wall_totals *totals = &thread->totals;
+	double kept = (double)RECENT_NS / (double)(RECENT_NS + look->gap_ns);
+
+	fade(&totals->own_code, look->gap_ns);
+	for (size_t i = 0; i < PI_WAIT_SITES; i++)
+		fade(&thread->memory.sites[i].unblocked, look->gap_ns);
+	totals->recent_ns = totals->recent_ns * kept + (double)look->gap_ns;
+	totals->recent_turns = totals->recent_turns * kept + (double)look->grown.turns;
+	return totals->recent_turns > 2 * POOLED_POLLS &&
+	       totals->recent_ns < totals->recent_turns * SHORT_TURN_NS;
+}
+
+static void spend_from_pool(struct pi_recorder *recorder, struct pi_member *member,
+			    const struct pi_look *look, const struct pi_poll *poll)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_totals *totals = &thread->totals;
+	int64_t pool = totals->blocked_owed_ns + (int64_t)totals->runnable_owed_ns;
+	double weight = 1;
+
+	if (++recorder->roster.pooled_polls == POLLS_WORTH_A_NOTE)
+		pi_recorder_note(
+			recorder, 0,
+			"Without perf_event, short waits are shared out by polling, so their "
+			"functions' shares of wall can be off by several points. The default "
+			"engine measures each wait, where perf_event is permitted.");
+	if (!poll->is_blocked) {
+		struct pi_unblocked *unblocked = unblocked_at(thread, poll->stack);
+		unblocked->polled_ns += (double)look->gap_ns;
+		weight = PI_MAX(1 - unblocked->ran_ns / (unblocked->polled_ns + 1),
+				poll->stack ? LEAST_WEIGHT_IN_CALL : 0);
+	}
+
+	uint64_t ns = (uint64_t)((double)PI_MAX(pool, 0) * weight / POOLED_POLLS);
+	uint64_t blocked = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);
+	bool was_blocked = poll->is_blocked || (poll->stack && blocked > totals->runnable_owed_ns);
+	uint64_t runnable =
+		was_blocked ? ns - PI_MIN(ns, blocked) : PI_MIN(ns, totals->runnable_owed_ns);
+
+	totals->runnable_owed_ns -= runnable;
+	if (!poll->stack) {
+		await_sample(thread, poll->near, runnable);
+		return;
+	}
+
+	const struct pi_wall_stack *stack = poll->is_blocked ? thread->stack : poll->stack;
+	totals->blocked_owed_ns -= (int64_t)(ns - runnable);
+	pi_wall_spend(recorder, member, stack, poll->is_blocked ? poll->state : stack->state,
+		      ns - runnable, PI_AT(look->time_ns));
+	pi_wall_spend(recorder, member, stack, PI_STATE_RUNNABLE, runnable, PI_AT(look->time_ns));
+}
+
+static void spend_rest(struct pi_recorder *recorder, struct pi_member *member)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_totals *totals = &thread->totals;
+
+	totals->rested_until_ns += totals->rested_ns;
+	pi_wall_spend(recorder, member, thread->stack ?: &pi_unknown_stack, thread->state,
+		      totals->rested_ns, PI_UNTIL(totals->rested_until_ns));
+	totals->rested_ns = 0;
+}
+
+void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
+			 const struct pi_look *look)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_totals *totals = &thread->totals;
+	struct pi_poll poll;
+
+	bool pools = has_short_turns(thread, look);
+	if (thread->rests && !look->changed) {
+		totals->rested_ns += look->gap_ns;
+		return;
+	}
+	spend_rest(recorder, member);
+	totals->blocked_owed_ns +=
+		thread->rests ? end_rest(recorder, member, look) : pi_look_remainder(look);
+	totals->runnable_owed_ns += thread->rests ? 0 : look->grown.runnable_ns;
+	thread->running_owed_ns +=
+		(int64_t)(look->grown.running_ns - look->grown.running_ns / RUNNING_TOLERANCE);
+	thread->rests = false;
+	if (look->grown.turns > 0)
+		pi_roster_want_detail(&recorder->roster, look->gap_ns / look->grown.turns);
+	if (!look->may_take_stack || !pi_wall_poll(recorder, member, &poll))
+		return;
+	if (poll.is_blocked) {
+		note_blocked(member, &poll);
+		totals->rested_until_ns = look->time_ns;
+	}
+	if (pools) {
+		spend_from_pool(recorder, member, look, &poll);
+		return;
+	}
+	if (poll.is_blocked) {
+		spend_blocked(recorder, member, look, thread->stack, thread->state);
+		return;
+	}
+	/* The interrupt that wakes us also ends a short sleep that is nearly over. */
+	if (poll.stack && look->grown.turns > 0)
+		spend_blocked(recorder, member, look, poll.stack, poll.stack->state);
+	if (poll.stack)
+		pi_wall_spend(recorder, member, poll.stack, PI_STATE_RUNNABLE,
+			      totals->runnable_owed_ns, PI_AT(look->time_ns));
+	else
+		await_sample(thread, poll.near, totals->runnable_owed_ns);
+	totals->runnable_owed_ns = 0;
+}
+
+void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time)
+{
+	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_totals *totals = &thread->totals;
+
+	spend_rest(recorder, member);
+	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
+		pi_wall_spend(recorder, member, totals->queued[i].near, PI_STATE_RUNNABLE,
+			      totals->queued[i].ns, PI_AT(member->looked_ns));
+		totals->queued[i] = (struct pi_queued){ 0 };
+	}
+	if (last_time && totals->blocked_owed_ns > 0 && thread->stack)
+		pi_wall_spend(recorder, member, thread->stack, thread->state,
+			      (uint64_t)totals->blocked_owed_ns, PI_AT(member->looked_ns));
+	if (last_time)
+		thread->queued_ns += totals->runnable_owed_ns;
+}

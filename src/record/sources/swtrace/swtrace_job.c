@@ -1,0 +1,250 @@
+#include "record/sources/swtrace/swtrace_job.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+
+#include "measure/swtrace/save.h"
+#include "protocol/swtrace/recorder_process.h"
+#include "protocol/swtrace/tally.h"
+#include "record/attach/attach.h"
+#include "record/sources/swtrace/system_majors.h"
+#include "sys/runtime_dir.h"
+
+/* Also how often the size of the file is held against its limit. */
+#define FLUSH_NS (250 * PI_MS)
+
+struct job {
+	int dir, control;
+	int changes; /* tells of a write to the settings; without it, each round looks */
+	int file;
+	bool drops; /* the file was full, and is now /dev/null */
+	struct pi_system_tally tally;
+	uint64_t counted; /* of the recorder's records, in the tally */
+	struct pi_swtrace_settings settings;
+	uint32_t wanted, working; /* system majors */
+	struct pi_hook_pool pool;
+	struct pi_targets targets;
+	struct pi_attachment attachment;
+	struct pi_recorder *recorder;
+};
+
+static void end_job_cleanup(struct job *job)
+{
+	pi_recorder_free(job->recorder);
+	pi_attachment_close(&job->attachment);
+	pi_hook_pool_unmap(&job->pool);
+	pi_close(job->control);
+	pi_close(job->changes);
+	pi_close(job->file);
+}
+
+static int read_job(struct job *job, struct pi_err *err)
+{
+	char path[32];
+
+	job->control = pi_runtime_file_open(job->dir, PI_SWTRACE_CONTROL_FILE, O_RDONLY, err);
+	if (job->control < 0)
+		return job->control;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", job->control);
+	job->changes = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	inotify_add_watch(job->changes, path, IN_MODIFY);
+	if (!pi_swtrace_read_settings(job->control, &job->settings))
+		return pi_fail(err, EBADMSG, "the settings are damaged");
+	job->wanted = pi_swtrace_job_of(&job->settings).majors;
+	return 0;
+}
+
+static bool is_current(const struct job *job)
+{
+	struct pi_swtrace_settings now;
+	struct stat status;
+
+	/* With the runtime folder gone, nobody could ever end us. */
+	if (fstat(job->control, &status) < 0 || status.st_nlink == 0)
+		return false;
+	return !pi_swtrace_read_settings(job->control, &now) ||
+	       (now.job == job->settings.job && now.generation == job->settings.generation);
+}
+
+static int open_system_file(const struct job *job, struct pi_err *err)
+{
+	return pi_runtime_file_open(job->dir, PI_SWTRACE_SYSTEM_FILE, O_WRONLY | O_CREAT | O_APPEND,
+				    err);
+}
+
+static uint64_t file_size(const struct job *job)
+{
+	struct stat status;
+
+	return fstat(job->file, &status) == 0 ? (uint64_t)status.st_size : 0;
+}
+
+/* The recorder's writer goes on with the same descriptor. */
+static int switch_file(struct job *job, int opened, struct pi_err *err)
+{
+	PI_CLEANUP(pi_close) int fd = opened;
+
+	return dup3(fd, job->file, O_CLOEXEC) < 0 ? pi_fail(err, errno, "dup3: %m") : 0;
+}
+
+/* We go on recording, since that is the only way to count what is dropped. */
+static int drop_the_rest(struct job *job, struct pi_err *err)
+{
+	int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	job->drops = true;
+	return fd < 0 ? pi_fail(err, errno, "open /dev/null: %m") : switch_file(job, fd, err);
+}
+
+/* Drops the older half of what the system majors have. */
+static int wrap(struct job *job, struct pi_err *err)
+{
+	struct pi_system_tally *tally = &job->tally;
+
+	if (job->recorder)
+		pi_writer_switch_names(job->recorder->writer, job->recorder->modules.names);
+	if (renameat(job->dir, PI_SWTRACE_SYSTEM_FILE, job->dir, PI_SWTRACE_OLDER_SYSTEM_FILE) < 0)
+		return pi_fail(err, errno, "rename " PI_SWTRACE_SYSTEM_FILE ": %m");
+	tally->overwritten += tally->older;
+	tally->older = tally->newer;
+	tally->newer = 0;
+
+	int fd = open_system_file(job, err);
+	return fd < 0 ? fd : switch_file(job, fd, err);
+}
+
+static int make_room(struct job *job, struct pi_err *err)
+{
+	if (job->settings.mode == PI_SWTRACE_WRAP)
+		return file_size(job) < job->settings.size / 2 ? 0 : wrap(job, err);
+	return file_size(job) < job->settings.size ? 0 : drop_the_rest(job, err);
+}
+
+/* Call it when the recorder has nothing unwritten. */
+static int do_books(struct job *job, bool goes_on, struct pi_err *err)
+{
+	if (job->settings.mode == PI_SWTRACE_STREAM)
+		return 0;
+
+	struct pi_totals totals = job->recorder ? job->recorder->totals : (struct pi_totals){ 0 };
+	uint64_t records = totals.samples + totals.traced + totals.sched + totals.lost;
+	*(job->drops ? &job->tally.dropped : &job->tally.newer) += records - job->counted;
+	job->counted = records;
+
+	int rc = goes_on ? make_room(job, err) : 0;
+	return rc < 0 ? rc : pi_system_tally_write(job->dir, &job->tally, err);
+}
+
+/* Leaves out the majors that do not work here. With a recorder, tells it why. */
+static void probe_majors(struct job *job)
+{
+	for (int major = 0; major < PI_MAJORS; major++) {
+		struct pi_err why_not;
+		if (!pi_is_system_major(major) ||
+		    !(job->wanted & ~job->working & PI_MAJOR_BIT(major)))
+			continue;
+		if (pi_system_major_probe(major, &job->settings, &why_not) == 0)
+			job->working |= job->recorder ? 0 : PI_MAJOR_BIT(major);
+		else if (job->recorder)
+			pi_recorder_note(job->recorder, 0, "Major %d was not traced: %s.", major,
+					 why_not.msg);
+	}
+}
+
+static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err)
+{
+	if (job->settings.mode != PI_SWTRACE_STREAM) {
+		job->file = open_system_file(job, err);
+		job->tally = pi_system_tally_read(job->dir);
+		/* Now, since a job may be over before its first flush. */
+		return job->file < 0 ? job->file : do_books(job, true, err);
+	}
+	job->file = pi_swtrace_open_stream(job->settings.file, O_WRONLY | O_APPEND, err);
+	job->pool.generation = job->settings.generation;
+	plan->hook_pool = &job->pool;
+	pi_planned_event_named(PI_HOOKS_EVENT, &plan->events[plan->count++]);
+	return job->file < 0 ? job->file : pi_hook_pool_map(&job->pool, job->dir, err);
+}
+
+static int start(struct job *job, struct pi_err *err)
+{
+	struct pi_plan plan = { .engine = PI_ENGINE_OUTSIDE,
+				.attached = true,
+				.commands = PI_COMMANDS_PROGRAM };
+
+	probe_majors(job);
+	pi_plan_system_majors(&plan, job->working, &job->settings.tick);
+	job->targets.cgroup = job->settings.scope[0] ? job->settings.scope : NULL;
+
+	int rc = open_output(job, &plan, err);
+	if (rc == 0 && job->working)
+		rc = pi_attachment_open(&job->attachment, &job->targets, &plan, err);
+	if (rc == 0)
+		rc = pi_recorder_new(&plan, job->file, &job->recorder, err);
+	if (rc < 0)
+		return rc;
+	pi_recorder_begin(job->recorder, "swtrace");
+	probe_majors(job);
+	return job->working ? pi_attachment_start(&job->attachment, job->recorder, err) : 0;
+}
+
+static void wait_for_work(const struct job *job)
+{
+	const struct pi_recorder *recorder = job->recorder;
+	struct pollfd waits[1 + PI_WATCH_WAITS] = { { job->changes, POLLIN, 0 } };
+	uint64_t now = pi_now();
+	uint64_t until =
+		PI_MIN(now + pi_recorder_patience_ns(recorder), recorder->roster.next_tick_ns);
+	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
+	char events[256];
+
+	pi_watch_fill_waits(&recorder->watch, waits + 1);
+	ppoll(waits, PI_COUNT(waits), &timeout, NULL);
+	while (waits[0].revents && read(job->changes, events, sizeof(events)) > 0)
+		continue;
+}
+
+static int flush(struct job *job, struct pi_err *err)
+{
+	if (job->working)
+		pi_attachment_refresh(&job->attachment, job->recorder);
+
+	int rc = pi_recorder_flush(job->recorder, err);
+	return rc < 0 ? rc : do_books(job, true, err);
+}
+
+static int record(struct job *job, struct pi_err *err)
+{
+	for (uint64_t flushed_ns = pi_now(); is_current(job); wait_for_work(job)) {
+		if (pi_now() - flushed_ns < FLUSH_NS) {
+			pi_recorder_drain(job->recorder);
+		} else {
+			flushed_ns = pi_now();
+			int rc = flush(job, err);
+			if (rc < 0)
+				return rc;
+		}
+		pi_roster_tick(job->recorder);
+	}
+
+	int rc = pi_recorder_finish(
+		job->recorder, -1,
+		job->working ? pi_attachment_cpu_ns(&job->attachment, job->recorder) : 0, err);
+	return rc < 0 ? rc : do_books(job, false, err);
+}
+
+int pi_swtrace_do_job(int dir, int ready, struct pi_err *err)
+{
+	PI_CLEANUP(end_job)
+	struct job job = { .dir = dir, .control = -1, .changes = -1, .file = -1 };
+
+	int rc = read_job(&job, err);
+	if (rc == 0)
+		rc = start(&job, err);
+	if (rc < 0)
+		return rc;
+	close(ready);
+	return record(&job, err);
+}

@@ -1,0 +1,68 @@
+#include "record/sources/swtrace/system_majors.h"
+
+#include "record/perf/event_set.h"
+#include "sys/scope.h"
+#include "sys/task.h"
+
+static const char *event_of(int major, const struct pi_tprof_tick *tick)
+{
+	switch (major) {
+	case PI_MAJOR_EXCEPTION:
+		return PI_EXCEPTIONS_EVENT;
+	case PI_MAJOR_SYSCALL:
+		return PI_SYSCALLS_EVENT;
+	case PI_MAJOR_MODULE_MAP:
+		return PI_MAPPINGS_EVENT;
+	case PI_MAJOR_TPROF:
+		return tick->event[0] ? tick->event : PI_CPU_TIME->name;
+	default:
+		return "sched";
+	}
+}
+
+static int probe_scope(const struct pi_swtrace_settings *settings, struct pi_err *err)
+{
+	struct pi_scope scope;
+	int rc = pi_scope_open(&scope, settings->scope[0] ? settings->scope : NULL, err);
+
+	pi_scope_close(&scope);
+	return rc;
+}
+
+int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings, struct pi_err *err)
+{
+	struct pi_planned_event planned;
+
+	if (!pi_planned_event_named(event_of(major, &settings->tick), &planned))
+		return pi_fail(err, ENOTSUP, "the event %s is of another release of pinspect",
+			       settings->tick.event);
+
+	const struct pi_perf_event *event = planned.event ? planned.event : PI_CPU_TIME;
+	int rc = pi_perf_probe(event, event->kernel_only, err);
+	if (rc == 0)
+		rc = major == PI_MAJOR_INTERRUPT ? pi_watch_probe_interrupts(err)
+						 : pi_traced_probe(planned.kind, err);
+	if (rc == 0 && planned.kind == PI_EVENT_SCHED && !pi_task_times_exist())
+		rc = pi_fail(err, ENOTSUP, "this kernel lacks CONFIG_SCHED_INFO");
+	return rc < 0 ? rc : probe_scope(settings, err);
+}
+
+void pi_plan_system_majors(struct pi_plan *plan, uint32_t majors, const struct pi_tprof_tick *tick)
+{
+	/* Samples first, as the event that a report shows. */
+	static const int order[] = { PI_MAJOR_TPROF,   PI_MAJOR_DISPATCH,  PI_MAJOR_INTERRUPT,
+				     PI_MAJOR_SYSCALL, PI_MAJOR_EXCEPTION, PI_MAJOR_MODULE_MAP };
+
+	for (size_t i = 0; i < PI_COUNT(order); i++) {
+		struct pi_planned_event planned;
+		if (!(majors & PI_MAJOR_BIT(order[i])) ||
+		    !pi_planned_event_named(event_of(order[i], tick), &planned) ||
+		    pi_plan_find(plan, planned.kind) >= 0)
+			continue;
+		if (order[i] == PI_MAJOR_TPROF)
+			planned.interval = tick->interval;
+		plan->events[plan->count++] = planned;
+	}
+	plan->without_switches = !(majors & PI_MAJOR_BIT(PI_MAJOR_DISPATCH));
+	plan->without_interrupts = !(majors & PI_MAJOR_BIT(PI_MAJOR_INTERRUPT));
+}

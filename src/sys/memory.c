@@ -1,0 +1,126 @@
+#include "sys/memory.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/util.h"
+#include "sys/task.h"
+
+/* A call costs as much as copying some 8 KB, and what we follow tends to lie close together. */
+#define BLOCK ((size_t)2048)
+#define BLOCK_BITS 6
+
+struct pi_memory_cache {
+	struct {
+		uint64_t address;
+		uint32_t round;
+	} tags[1 << BLOCK_BITS];
+	uint8_t blocks[1 << BLOCK_BITS][BLOCK];
+};
+
+void pi_memory_release(struct pi_memory *memory)
+{
+	free(pi_take(memory->cache));
+}
+
+bool pi_memory_find_other_task(struct pi_memory *memory)
+{
+	pid_t tid = memory->has_ended ? 0 : pi_live_thread(memory->pid);
+
+	memory->has_ended = tid == 0;
+	if (tid == 0 || tid == pi_memory_task(memory))
+		return false;
+	memory->tid = tid;
+	if (memory->error == ESRCH)
+		memory->error = 0;
+	return true;
+}
+
+size_t pi_memory_gather(struct pi_memory *memory, const struct iovec *ranges, size_t count,
+			void *to, size_t size)
+{
+	ssize_t got;
+	int error;
+
+	do {
+		got = process_vm_readv(pi_memory_task(memory), &(struct iovec){ to, size }, 1,
+				       ranges, count, 0);
+		error = got < 0 ? errno : 0;
+	} while (error == ESRCH && pi_memory_find_other_task(memory));
+
+	/* That the process has ended since must not hide that it was never readable. */
+	if (error && error != EFAULT && memory->error != EPERM)
+		memory->error = error;
+	return got < 0 ? 0 : (size_t)got;
+}
+
+static bool read_directly(struct pi_memory *memory, uint64_t address, void *to, size_t size)
+{
+	return pi_memory_gather(memory, &(struct iovec){ (void *)address, size }, 1, to, size) ==
+	       size;
+}
+
+static const uint8_t *block_at(struct pi_memory *memory, uint64_t address)
+{
+	if (address == 0 ||
+	    (!memory->cache && !(memory->cache = calloc(1, sizeof(*memory->cache)))))
+		return NULL;
+
+	struct pi_memory_cache *cache = memory->cache;
+	size_t slot = address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - BLOCK_BITS);
+	if (cache->tags[slot].address != address || cache->tags[slot].round != memory->round) {
+		cache->tags[slot].address = 0;
+		if (!read_directly(memory, address, cache->blocks[slot], BLOCK))
+			return NULL;
+		cache->tags[slot].address = address;
+		cache->tags[slot].round = memory->round;
+	}
+	return cache->blocks[slot];
+}
+
+bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size)
+{
+	if (size > BLOCK)
+		return read_directly(memory, address, to, size);
+	for (uint8_t *at = to; size > 0;) {
+		size_t offset = address % BLOCK;
+		size_t part = PI_MIN(size, BLOCK - offset);
+		const uint8_t *block = block_at(memory, address - offset);
+		if (!block)
+			return false;
+		at = mempcpy(at, block + offset, part);
+		address += part;
+		size -= part;
+	}
+	return true;
+}
+
+uint64_t pi_memory_number(struct pi_memory *memory, uint64_t address, size_t size)
+{
+	uint64_t number = 0;
+
+	return pi_memory_read(memory, address, &number, size) ? number : 0;
+}
+
+void pi_memory_string(struct pi_memory *memory, uint64_t address, char *to, size_t size)
+{
+	size_t length = 0;
+
+	while (length + 1 < size) {
+		size_t part = PI_MIN(size - 1 - length, BLOCK - (address + length) % BLOCK);
+		if (!pi_memory_read(memory, address + length, to + length, part))
+			break;
+		if (memchr(to + length, '\0', part))
+			return;
+		length += part;
+	}
+	to[length] = '\0';
+}
+
+bool pi_memory_write(struct pi_memory *memory, uint64_t address, const void *from, size_t size)
+{
+	struct iovec ours = { (void *)from, size }, theirs = { (void *)address, size };
+
+	pi_memory_forget(memory);
+	return process_vm_writev(pi_memory_task(memory), &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}

@@ -1,0 +1,94 @@
+#include "sys/own_cgroup.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/util.h"
+#include "sys/procfs.h"
+
+static bool has_word(const char *list, const char *word)
+{
+	size_t length = strlen(word);
+
+	for (const char *at = list; (at = strstr(at, word)); at += length)
+		if ((at == list || strchr(" ,", at[-1])) && strchr(" ,\n", at[length]))
+			return true;
+	return false;
+}
+
+static bool find_name(const char *controller, char name[PATH_MAX], struct pi_own_cgroup *own)
+{
+	char text[8192], *rest = text;
+
+	pi_procfs_read(text, sizeof(text), "/proc/self/cgroup");
+	*name = '\0';
+	own->is_v2 = true;
+	for (char *line; own->is_v2 && (line = strsep(&rest, "\n"));) {
+		strsep(&line, ":");
+		const char *controllers = strsep(&line, ":");
+		if (line && (!*controllers || has_word(controllers, controller))) {
+			snprintf(name, PATH_MAX, "%s", line);
+			own->is_v2 = !*controllers;
+			own->is_comounted = strchr(controllers, ',') != NULL;
+		}
+	}
+	return *name;
+}
+
+/* A container mounts only a part of the hierarchy, which is its `root`. */
+static bool is_mounted_by(char *line, const char *name, const char *controller,
+			  struct pi_own_cgroup *own)
+{
+	char *kind = strstr(line, " - "), *fields[5];
+
+	for (size_t i = 0; i < PI_COUNT(fields); i++)
+		fields[i] = strsep(&line, " ");
+	if (!kind || !line ||
+	    (own->is_v2 ? strncmp(kind, " - cgroup2 ", 11) != 0
+			: strncmp(kind, " - cgroup ", 10) != 0 || !has_word(kind, controller)))
+		return false;
+
+	const char *root = fields[3];
+	size_t shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
+	return strncmp(name, root, shared) == 0 && strchr("/", name[shared]) &&
+	       snprintf(own->path, PATH_MAX, "%s%s", fields[4],
+			strcmp(name + shared, "/") == 0 ? "" : name + shared) < PATH_MAX;
+}
+
+static bool find_mount(const char *name, const char *controller, struct pi_own_cgroup *own)
+{
+	FILE *mounts = fopen("/proc/self/mountinfo", "re");
+	PI_CLEANUP(free) char *line = NULL;
+	bool found = false;
+
+	for (size_t size; mounts && !found && getline(&line, &size, mounts) > 0;)
+		found = is_mounted_by(line, name, controller, own);
+	if (mounts)
+		fclose(mounts);
+	return found;
+}
+
+bool pi_own_cgroup_find(const char *controller, struct pi_own_cgroup *own)
+{
+	char name[PATH_MAX];
+
+	return find_name(controller, name, own) && find_mount(name, controller, own);
+}
+
+bool pi_cgroup_lists(const char *folder, const char *file, const char *controller)
+{
+	char text[256];
+
+	pi_procfs_read(text, sizeof(text), "%s/%s", folder, file);
+	return has_word(text, controller);
+}
+
+uint64_t pi_cgroup_cpu_ns(const char *folder)
+{
+	static const char key[] = "usage_usec ";
+	char text[64];
+
+	pi_procfs_read(text, sizeof(text), "%s/cpu.stat", folder);
+	return strncmp(text, key, strlen(key)) == 0 ? strtoull(text + strlen(key), NULL, 10) * PI_US
+						    : 0;
+}

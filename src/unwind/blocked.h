@@ -1,0 +1,29 @@
+/*
+ * blocked.h: of a blocked thread, /proc tells only the pc and the stack pointer. Where no frame has
+ * saved the frame pointer by the time that one needs it, it is looked for on the stack.
+ */
+#ifndef PI_UNWIND_BLOCKED_H
+#define PI_UNWIND_BLOCKED_H
+
+#include "unwind/walk.h"
+
+static inline bool pi_walk_knows_fp(const struct pi_walk *walk)
+{
+	return walk->regs.known >> PI_FP & 1;
+}
+
+/* Sets it for the native frame that the walk is in. `mapping` is NULL if that has no rule. */
+bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *mapping,
+			   struct pi_walk *walk);
+
+typedef PI_VECTOR(uint8_t) pi_stack_copy;
+
+/*
+ * Copies a blocked thread's stack, and puts its frames in place of those in the list. False if
+ * `still_rests` denies that it did while we copied.
+ */
+bool pi_unwind_resting(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
+		       bool (*still_rests)(void *context), void *context, pi_frame_list *frames,
+		       enum pi_stack_status *status);
+
+#endif

@@ -1,0 +1,11 @@
+/* cfi_cpu.h: picks the CPU's part of unwinding by call frame information. */
+#ifndef PI_UNWIND_DWARF_CFI_CPU_H
+#define PI_UNWIND_DWARF_CFI_CPU_H
+
+#if defined(__x86_64__)
+#include "unwind/dwarf/cfi_x86_64.h"
+#else
+#include "unwind/dwarf/cfi_aarch64.h"
+#endif
+
+#endif

@@ -1,0 +1,53 @@
+/* blobs.h: the pieces of the code cache: compiled methods, the interpreter and stubs. */
+#ifndef PI_UNWIND_HOTSPOT_BLOBS_H
+#define PI_UNWIND_HOTSPOT_BLOBS_H
+
+#include "unwind/hotspot/vm.h"
+
+enum pi_blob_kind {
+	PI_BLOB_METHOD,
+	PI_BLOB_WRAPPER, /* around a native method */
+	PI_BLOB_INTERPRETER,
+	PI_BLOB_STUB,
+};
+
+struct pi_range {
+	uint64_t start, size;
+};
+
+struct pi_blob {
+	uint64_t checked_ns;
+	uint32_t frame_size; /* in bytes with the return address; 0 if it has no fixed size */
+	uint8_t kind;
+	uint8_t tier;
+	bool osr;
+	bool resumes;  /* these are the stubs that resume virtual threads */
+	bool replaced; /* something else is there now */
+
+	uint64_t start, end;
+	uint64_t code;
+	uint64_t name;
+	uint32_t data_offset;	/* from `start`; the instructions end there */
+	int32_t frame_complete; /* from `code`; negative if it never says */
+
+	/* Of a method or wrapper only. */
+	int32_t compile_id;
+	uint64_t method;
+	uint64_t verified_entry;
+	uint64_t deopt_handlers[2];
+	int32_t original_pc_offset;
+	struct pi_range pcs, scopes, metadata; /* in the JVM */
+	struct pi_debug_info *debug;	       /* our copy, once it is needed */
+};
+
+/* The blob that contains the address, or NULL. `suspect` checks it even if it seems fresh. */
+struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspect);
+
+static inline bool pi_blob_is_fresh(const struct pi_hotspot *jvm, const struct pi_blob *blob,
+				    bool suspect)
+{
+	return !blob->replaced && blob->checked_ns >= (suspect ? jvm->process->now_ns
+							       : jvm->code_freshness.trust_from_ns);
+}
+
+#endif

@@ -1,0 +1,88 @@
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "unwind/hotspot/freshness.h"
+
+enum {
+	COUNT,
+	TOTAL,
+	ENTRY,
+	EXIT,
+	COUNTERS
+};
+
+static void find_collector(struct pi_hotspot *jvm, unsigned index, struct pi_collector *collector)
+{
+	static const char *const names[] = { "invocations", "time", "lastEntryTime",
+					     "lastExitTime" };
+	char name[64];
+
+	snprintf(name, sizeof(name), "sun.gc.collector.%u.name", index);
+
+	uint64_t text = pi_hotspot_perf_counter(jvm, name);
+	if (!text)
+		return;
+	pi_memory_string(jvm->memory, text, collector->name, sizeof(collector->name));
+	for (int i = 0; i < COUNTERS; i++) {
+		snprintf(name, sizeof(name), "sun.gc.collector.%u.%s", index, names[i]);
+		collector->counters[i] = pi_hotspot_perf_counter(jvm, name);
+	}
+}
+
+/* The JVM's clock starts just before it notes the date, which it tells when it is ready. */
+static bool find_all(struct pi_hotspot *jvm, struct pi_collectors *collectors)
+{
+	if (!collectors->birth_counter)
+		collectors->birth_counter =
+			pi_hotspot_perf_counter(jvm, "sun.rt.createVmBeginTime");
+
+	uint64_t born_ms = collectors->birth_counter
+				   ? pi_memory_word(jvm->memory, collectors->birth_counter)
+				   : 0;
+	if (!born_ms)
+		return false;
+	collectors->epoch_ns = born_ms * PI_MS + PI_MS / 2 - pi_clock_ns(CLOCK_REALTIME) + pi_now();
+	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
+		find_collector(jvm, i, &collectors->items[i]);
+	return true;
+}
+
+static bool read_counters(struct pi_hotspot *jvm, const struct pi_collector *collector,
+			  uint64_t values[COUNTERS])
+{
+	struct iovec ranges[2 * COUNTERS];
+	uint64_t twice[2 * COUNTERS];
+
+	for (size_t i = 0; i < PI_COUNT(ranges); i++)
+		ranges[i] = (struct iovec){ (void *)collector->counters[i % COUNTERS],
+					    sizeof(uint64_t) };
+	if (pi_memory_gather(jvm->memory, ranges, PI_COUNT(ranges), twice, sizeof(twice)) !=
+	    sizeof(twice))
+		return false;
+	memcpy(values, twice, COUNTERS * sizeof(uint64_t));
+	return memcmp(twice, twice + COUNTERS, COUNTERS * sizeof(uint64_t)) == 0;
+}
+
+bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses *pauses)
+{
+	struct pi_collectors *collectors = &jvm->collectors;
+	struct pi_collector *collector = &collectors->items[index];
+	uint64_t values[COUNTERS];
+
+	if (!collectors->found && index == 0 && jvm->heap_count > 0)
+		collectors->found = find_all(jvm, collectors);
+	if (!collector->counters[COUNT] || !read_counters(jvm, collector, values) ||
+	    values[EXIT] < values[ENTRY] || values[COUNT] <= collector->count ||
+	    values[TOTAL] <= collector->pause_ns)
+		return false;
+	/* A JVM that was held up before it noted the date makes its pauses seem later. */
+	collectors->epoch_ns =
+		PI_MIN(collectors->epoch_ns, pi_now() - PI_MIN(values[EXIT], pi_now()));
+	*pauses = (struct pi_pauses){ collector->name, values[COUNT] - collector->count,
+				      values[TOTAL] - collector->pause_ns,
+				      collectors->epoch_ns + values[ENTRY],
+				      collectors->epoch_ns + values[EXIT] };
+	collector->count = values[COUNT];
+	collector->pause_ns = values[TOTAL];
+	return true;
+}

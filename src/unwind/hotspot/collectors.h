@@ -1,0 +1,32 @@
+/* collectors.h: a JVM's pauses, from the counters that it keeps for jstat. They cost it nothing. */
+#ifndef PI_UNWIND_HOTSPOT_COLLECTORS_H
+#define PI_UNWIND_HOTSPOT_COLLECTORS_H
+
+#include "unwind/hotspot/hotspot.h"
+
+#define PI_MAX_COLLECTORS 4
+
+struct pi_collector {
+	char name[48];
+	uint64_t counters[4];	  /* addresses */
+	uint64_t count, pause_ns; /* as of the last look */
+};
+
+/* Zeroed, nothing is known yet. */
+struct pi_collectors {
+	bool found;
+	uint64_t birth_counter;
+	uint64_t epoch_ns; /* when the JVM's clock was 0; right to a millisecond */
+	struct pi_collector items[PI_MAX_COLLECTORS];
+};
+
+struct pi_pauses {
+	const char *collector;
+	uint64_t count, total_ns;
+	uint64_t last_start_ns, last_end_ns;
+};
+
+/* False unless that collector has finished a pause since the last call, and is not in one. */
+bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses *pauses);
+
+#endif

@@ -1,0 +1,350 @@
+/* Steps out of compiled methods and stubs. */
+#include "unwind/hotspot/frames.h"
+
+#include "unwind/hotspot/callers_x86_64.h"
+#include "unwind/hotspot/freshness.h"
+#include "unwind/hotspot/frozen_x86_64.h"
+#include "unwind/hotspot/interpreter_x86_64.h"
+#include "unwind/hotspot/stubs.h"
+
+/* What a slow path may push: all registers, the AVX-512 ones included. */
+#define LARGEST_SPILL 4096
+
+enum {
+	PUSH_RBP = 0x55,
+	POP_RBP = 0x5d,
+	RET = 0xc3,
+	LEAVE = 0xc9,
+	CALL = 0xe8,
+	JUMP = 0xe9
+};
+
+/* How much of its frame a compiled method has on the stack, apart from the return address. */
+enum built {
+	NOTHING,
+	ONLY_RBP,
+	ALL_BUT_RBP,
+	ALL
+};
+
+#define STARTS(code, bytes) (memcmp((code), (bytes), sizeof(bytes) - 1) == 0)
+
+static bool is_stack_bang(const uint8_t *code)
+{
+	return STARTS(code, "\x89\x84\x24") && code[6] == 0xff;
+}
+
+static bool is_sub_rsp(const uint8_t *code)
+{
+	return STARTS(code, "\x48\x83\xec") || STARTS(code, "\x48\x81\xec");
+}
+
+static bool is_mov_rbp_rsp(const uint8_t *code)
+{
+	return STARTS(code, "\x48\x8b\xec");
+}
+
+/* cmp rsp, [r15 + poll], and the branch after it. Before JDK 16 it was a load from a page. */
+static bool is_return_poll(const uint8_t *code)
+{
+	if (STARTS(code, "\x49\x3b\xa7") || STARTS(code, "\x49\x3b\x67"))
+		return true;
+	if (STARTS(code, "\x0f\x87"))
+		return STARTS(code - 7, "\x49\x3b\xa7") || STARTS(code - 4, "\x49\x3b\x67");
+	if (STARTS(code, "\x41\x85\x02\xc3") || (STARTS(code, "\x85\x05") && code[6] == RET))
+		return true;
+	return code[-1] == POP_RBP && (STARTS(code, "\x4d\x8b\x97") || STARTS(code, "\x49\xba"));
+}
+
+/* lea r10, [the poll]; mov [r15 + saved pc], r10; jmp to the safepoint handler. */
+static bool is_return_poll_slow_path(const uint8_t *code)
+{
+	return STARTS(code + 10, "\x4d\x89\x97") || STARTS(code + 7, "\x4d\x89\x97") ||
+	       (STARTS(code, "\x4d\x89\x97") && code[7] == JUMP) ||
+	       (code[0] == JUMP && STARTS(code - 7, "\x4d\x89\x97"));
+}
+
+static bool has_made_room(struct pi_hotspot *jvm, const struct pi_blob *blob, uint64_t pc)
+{
+	uint8_t code[128];
+	size_t size = PI_MIN(pc - blob->verified_entry, sizeof(code) - 2);
+
+	if (pc < blob->verified_entry ||
+	    !pi_memory_read(jvm->memory, blob->verified_entry, code, size + 2))
+		return false;
+	for (size_t i = 0; i < size; i++)
+		if (is_sub_rsp(code + i))
+			return true;
+	return false;
+}
+
+/* By the instruction at pc, since an OSR entry or an exit can be anywhere in the method. */
+static enum built how_much_is_built(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc)
+{
+	const struct pi_blob *blob = site->blob;
+	const uint8_t *code = pi_site_code(jvm, site, pc);
+	bool entering = (int64_t)(pc - blob->code) < blob->frame_complete;
+
+	if (blob->frame_size == 0 || code[0] == RET || is_stack_bang(code) ||
+	    is_return_poll(code) ||
+	    (code[0] == PUSH_RBP && (is_sub_rsp(code + 1) || is_mov_rbp_rsp(code + 1))) ||
+	    (code[0] == JUMP && code[-1] == POP_RBP) ||
+	    (blob->kind == PI_BLOB_METHOD && is_return_poll_slow_path(code)))
+		return NOTHING;
+	if (code[0] == POP_RBP || is_mov_rbp_rsp(code) ||
+	    (is_sub_rsp(code) && (code[-1] == PUSH_RBP || is_mov_rbp_rsp(code - 3))))
+		return ONLY_RBP;
+	if (!entering)
+		return ALL;
+	if (STARTS(code, "\x48\x89\x6c\x24") || STARTS(code, "\x48\x89\xac\x24"))
+		return ALL_BUT_RBP;
+	return has_made_room(jvm, blob, pc) ? ALL : NOTHING;
+}
+
+/* What the next instructions take off the stack: a stub's arguments, or saved registers. */
+static uint64_t bytes_being_popped(const uint8_t *code)
+{
+	uint64_t bytes = 0;
+
+	for (const uint8_t *end = code + PI_CODE_WINDOW - 1; code < end && *code != POP_RBP;
+	     bytes += 8) {
+		code += *code == 0x41;
+		if ((*code++ & 0xf8) != 0x58)
+			break;
+	}
+	return bytes;
+}
+
+static bool try_built(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_blob *blob,
+		      enum built built)
+{
+	uint64_t sp = walk->regs.r[PI_SP];
+
+	switch (built) {
+	case NOTHING:
+		return pi_try_return_at(jvm, walk, sp);
+	case ONLY_RBP:
+		return pi_try_frame_below(jvm, walk, sp + 16);
+	case ALL_BUT_RBP:
+		return pi_try_return_at(jvm, walk, sp + blob->frame_size - 8);
+	default:
+		return blob->frame_size > 0 && pi_try_frame_below(jvm, walk, sp + blob->frame_size);
+	}
+}
+
+static bool try_frame_pointer(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t largest)
+{
+	uint64_t fp = walk->regs.r[PI_FP];
+
+	return fp - walk->regs.r[PI_SP] < largest && pi_try_frame_below(jvm, walk, fp + 16);
+}
+
+/* The return address is in rax while a method handle's linker or an adapter moves arguments. */
+static bool try_popped_return(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	const uint64_t *r = walk->regs.r;
+
+	return walk->interrupted &&
+	       pi_try_caller(jvm, walk, (struct pi_caller){ r[PI_RAX], r[PI_SP], r[PI_FP] });
+}
+
+static bool is_generated(struct pi_hotspot *jvm, const struct pi_walk *walk, uint64_t slot,
+			 uint64_t *pc)
+{
+	return pi_stack_word(walk->stack, slot, pc) && pi_hotspot_contains(jvm, *pc);
+}
+
+static enum pi_step failure_above(const struct pi_walk *walk, uint64_t size)
+{
+	uint64_t word;
+
+	return pi_stack_word(walk->stack, walk->regs.r[PI_SP] + size, &word) ? PI_STEP_FAILED
+									     : PI_STEP_NO_STACK;
+}
+
+static enum pi_step step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+				  struct pi_walk *walk)
+{
+	const struct pi_blob *blob = site->blob;
+	uint64_t top = walk->regs.r[PI_SP] + blob->frame_size;
+	struct pi_caller caller;
+
+	if (site->described && pi_caller_above(walk->stack, top, &caller) &&
+	    pi_hotspot_contains(jvm, caller.pc)) {
+		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
+		return PI_STEP_OK;
+	}
+	uint64_t popping = bytes_being_popped(pi_site_code(jvm, site, pc));
+	if (popping > 0 && pi_try_frame_below(jvm, walk, top + popping))
+		return PI_STEP_OK;
+	if (try_built(jvm, walk, blob, walk->interrupted ? how_much_is_built(jvm, site, pc) : ALL))
+		return PI_STEP_OK;
+	if (blob->kind == PI_BLOB_WRAPPER &&
+	    (try_built(jvm, walk, blob, NOTHING) ||
+	     try_frame_pointer(jvm, walk, blob->frame_size + LARGEST_SPILL) ||
+	     try_popped_return(jvm, walk)))
+		return PI_STEP_OK;
+	if (walk->interrupted &&
+	    (try_built(jvm, walk, blob, ALL) || try_built(jvm, walk, blob, NOTHING)))
+		return PI_STEP_OK;
+	/* Slow paths, such as a collector's barriers, push registers below the frame. */
+	for (uint64_t pushed = 8; pushed <= LARGEST_SPILL; pushed += 8)
+		if (is_generated(jvm, walk, top + pushed - 8, &caller.pc) &&
+		    pi_try_frame_below(jvm, walk, top + pushed))
+			return PI_STEP_OK;
+	return failure_above(walk, blob->frame_size);
+}
+
+/* Whether the call before a return address names a target in this routine. */
+static bool calls_into(struct pi_hotspot *jvm, uint64_t pc, const struct pi_stub *stub)
+{
+	struct pi_site *site = pi_site_at(jvm, pc, false);
+	const uint8_t *code = site ? pi_site_code(jvm, site, pc) : NULL;
+	uint64_t target = 0;
+	int32_t distance;
+
+	if (code && code[-5] == CALL) {
+		memcpy(&distance, code - 4, sizeof(distance));
+		target = pc + (uint64_t)(int64_t)distance;
+	} else if (code && STARTS(code - 13, "\x49\xba") && STARTS(code - 3, "\x41\xff\xd2")) {
+		memcpy(&target, code - 11, sizeof(target)); /* mov r10, target; call r10 */
+	}
+	return target >= stub->start && target < stub->end;
+}
+
+/* Above the stub's own frame pointer, that holds the caller's. */
+static bool try_slot(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t slot)
+{
+	struct pi_caller guess = { .sp = slot + 8, .fp = walk->regs.r[PI_FP] };
+
+	if (guess.fp >= walk->regs.r[PI_SP] && guess.fp < slot)
+		pi_stack_word(walk->stack, guess.fp, &guess.fp);
+	return pi_stack_word(walk->stack, slot, &guess.pc) && pi_try_caller(jvm, walk, guess);
+}
+
+/* Looks for the return address on the stack; with `stub`, only for that of a call to it. */
+static bool search_stack(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_stub *stub)
+{
+	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP], pc;
+	bool near = fp - sp < LARGEST_SPILL;
+
+	/*
+	 * If rbp is the stub's own, the slots below may be stale, so those above it go first. The
+	 * entry barrier has a word between the two.
+	 */
+	for (uint64_t slot = fp + 8; stub && near && slot <= fp + 16; slot += 8)
+		if (is_generated(jvm, walk, slot, &pc) && calls_into(jvm, pc, stub) &&
+		    try_slot(jvm, walk, slot))
+			return true;
+	for (uint64_t slot = sp; slot <= (near ? fp + 8 : sp + LARGEST_SPILL); slot += 8)
+		if (is_generated(jvm, walk, slot, &pc) && (!stub || calls_into(jvm, pc, stub)) &&
+		    try_slot(jvm, walk, slot))
+			return true;
+	return false;
+}
+
+static bool returns_to_native(struct pi_hotspot *jvm, uint64_t pc)
+{
+	return !pi_hotspot_contains(jvm, pc) && pi_process_is_return_address(jvm->process, pc);
+}
+
+/* The JVM's own code calls some stubs. Its registers may then point into any compiled method. */
+static bool try_native_caller(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	uint64_t sp = walk->regs.r[PI_SP], pc;
+
+	if (!walk->interrupted || !pi_stack_word(walk->stack, sp, &pc) ||
+	    !returns_to_native(jvm, pc))
+		return false;
+	pi_walk_return(walk, pc, sp + 8, walk->regs.r[PI_FP]);
+	return true;
+}
+
+/*
+ * Callers of a stub's own frame that no test of Java frames passes: the JVM's code, and the
+ * interpreter, to which frames return that deoptimisation has not filled yet.
+ */
+static bool try_other_callers(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	uint64_t fp = walk->regs.r[PI_FP];
+	struct pi_caller caller;
+
+	if (fp - walk->regs.r[PI_SP] >= LARGEST_SPILL ||
+	    !pi_caller_above(walk->stack, fp + 16, &caller) ||
+	    !(pi_in_interpreter(jvm, caller.pc) || returns_to_native(jvm, caller.pc)))
+		return false;
+	pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
+	return true;
+}
+
+/* An adapter keeps its caller's stack pointer in r13 while it lays out the arguments anew. */
+static bool try_adapter(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	const uint64_t *r = walk->regs.r;
+	struct pi_caller guess = { r[PI_RAX], r[PI_R13], r[PI_FP] };
+
+	if (!(walk->regs.known >> PI_R13 & 1) || r[PI_R13] - r[PI_SP] > LARGEST_SPILL)
+		return false;
+	if (walk->interrupted && pi_try_caller(jvm, walk, guess))
+		return true;
+	return (pi_stack_word(walk->stack, r[PI_SP], &guess.pc) &&
+		pi_try_caller(jvm, walk, guess)) ||
+	       pi_try_return_at(jvm, walk, r[PI_R13]);
+}
+
+static enum pi_step step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			      struct pi_walk *walk)
+{
+	const struct pi_blob *blob = site->blob;
+	struct pi_caller caller;
+
+	if (pc == jvm->call_stub_return) {
+		if (!pi_caller_above(walk->stack, walk->regs.r[PI_FP] + 16, &caller))
+			return failure_above(walk, LARGEST_SPILL);
+		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
+		return PI_STEP_OK;
+	}
+	if (!walk->interrupted && try_built(jvm, walk, blob, ALL))
+		return PI_STEP_OK;
+
+	struct pi_stub stub = pi_stub_at(jvm, blob, pc);
+	const uint8_t *code = pi_site_code(jvm, site, pc);
+	if (walk->interrupted && is_mov_rbp_rsp(code) && try_built(jvm, walk, blob, ONLY_RBP))
+		return PI_STEP_OK;
+	if (walk->interrupted && (code[0] == RET || code[0] == PUSH_RBP || pc == stub.start) &&
+	    try_built(jvm, walk, blob, NOTHING))
+		return PI_STEP_OK;
+	if (search_stack(jvm, walk, &stub) ||
+	    (walk->interrupted && blob->frame_size == 0 && try_built(jvm, walk, blob, NOTHING)) ||
+	    try_built(jvm, walk, blob, ALL) || try_native_caller(jvm, walk) ||
+	    try_adapter(jvm, walk) || try_popped_return(jvm, walk) ||
+	    try_frame_pointer(jvm, walk, LARGEST_SPILL) || try_other_callers(jvm, walk) ||
+	    search_stack(jvm, walk, NULL))
+		return PI_STEP_OK;
+	return PI_STEP_FAILED;
+}
+
+enum pi_step pi_hotspot_step(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	uint64_t pc = walk->regs.r[PI_PC];
+
+	if (pi_in_interpreter(jvm, pc))
+		return pi_step_interpreted(jvm, walk);
+
+	struct pi_site *site = walk->interrupted
+				       ? pi_site_at(jvm, pc, true)
+				       : pi_return_site(jvm, walk->stack, walk->regs.r[PI_SP], &pc);
+	if (!site) {
+		if (walk->interrupted)
+			pi_walk_add(walk, pi_freshness_lost_frame(jvm));
+		return PI_STEP_FAILED;
+	}
+	if (site->blob->kind == PI_BLOB_INTERPRETER)
+		return pi_step_interpreted(jvm, walk);
+	if (site->blob->resumes)
+		return pi_step_continuation(jvm, site, pc, walk);
+	if (!pi_site_add_frames(jvm, site, pc, walk))
+		return PI_STEP_NO_STACK;
+	return site->blob->kind == PI_BLOB_STUB ? step_stub(jvm, site, pc, walk)
+						: step_compiled(jvm, site, pc, walk);
+}

@@ -1,0 +1,135 @@
+#include "unwind/hotspot/hotspot.h"
+
+#include <stdio.h>
+
+#include "unwind/hotspot/continuations.h"
+#include "unwind/hotspot/flags.h"
+#include "unwind/hotspot/frames.h"
+#include "unwind/hotspot/freshness.h"
+
+void pi_hotspot_drop_cache(struct pi_hotspot *jvm)
+{
+	pi_arena_clear(&jvm->arena);
+	pi_map_clear(&jvm->sites);
+	pi_map_clear(&jvm->methods);
+	pi_map_clear(&jvm->classes);
+	pi_map_clear(&jvm->interpreted);
+	jvm->blobs.count = 0;
+}
+
+size_t pi_hotspot_cache_bytes(const struct pi_hotspot *jvm)
+{
+	return jvm->arena.total + (jvm->sites.capacity + jvm->methods.capacity +
+				   jvm->classes.capacity + jvm->interpreted.capacity) *
+					  sizeof(struct pi_map_slot);
+}
+
+void pi_hotspot_free(struct pi_hotspot *jvm)
+{
+	if (!jvm)
+		return;
+	pi_hotspot_drop_cache(jvm);
+	free(jvm->blobs.items);
+	free(jvm->stubs.items);
+	free(jvm->scratch.items);
+	free(jvm->method_entries.items);
+	free(jvm);
+}
+
+PI_DEFINE_CLEANUP(struct pi_hotspot *, pi_hotspot_free)
+
+static void add_heap(struct pi_hotspot *jvm, uint64_t address)
+{
+	const struct pi_layout *layout = &jvm->layout;
+	struct pi_memory *memory = jvm->memory;
+	struct pi_code_heap heap = {
+		.start = pi_memory_word(memory, address + layout->heap_memory + layout->space_low),
+		.end = pi_memory_word(memory, address + layout->heap_memory + layout->space_high),
+		.segment_map = pi_memory_word(memory, address + layout->heap_segment_map +
+							      layout->space_low),
+		.segment_shift =
+			(unsigned)pi_memory_number(memory, address + layout->heap_segment_shift, 4),
+	};
+
+	if (heap.start >= heap.end || heap.segment_shift > 16)
+		return;
+	jvm->low = jvm->heap_count ? PI_MIN(jvm->low, heap.start) : heap.start;
+	jvm->high = PI_MAX(jvm->high, heap.end);
+	jvm->heaps[jvm->heap_count++] = heap;
+}
+
+static void find_heaps(struct pi_hotspot *jvm)
+{
+	const struct pi_layout *layout = &jvm->layout;
+	struct pi_memory *memory = jvm->memory;
+
+	if (layout->heap_list == PI_ABSENT) {
+		add_heap(jvm, pi_memory_word(memory, layout->only_heap));
+		return;
+	}
+	uint64_t list = pi_memory_word(memory, layout->heap_list);
+	uint64_t count = pi_memory_number(memory, list + layout->array_length, 4);
+	uint64_t heaps = pi_memory_word(memory, list + layout->array_data);
+	for (uint64_t i = 0; i < count && i < PI_MAX_CODE_HEAPS; i++)
+		add_heap(jvm, pi_memory_word(memory, heaps + 8 * i));
+}
+
+struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *libjvm, uint64_t bias)
+{
+	PI_CLEANUP(pi_hotspot_free) struct pi_hotspot *jvm = calloc(1, sizeof(*jvm));
+	struct pi_err err;
+	struct pi_symbol symbol;
+
+	if (!jvm)
+		return NULL;
+	jvm->process = process;
+	jvm->memory = &process->memory;
+	int rc = pi_frames_supported(&err);
+	if (rc == 0)
+		rc = pi_layout_read(jvm->memory, libjvm, bias, &jvm->layout, &err);
+	if (rc == -EAGAIN)
+		return NULL;
+	if (rc < 0) {
+		snprintf(process->note, sizeof(process->note),
+			 "Its JVM shows native frames only: %.160s.", err.msg);
+		return pi_take(jvm);
+	}
+
+	jvm->version = (int)pi_memory_number(jvm->memory, jvm->layout.major_version, 4);
+	/* JDK 8 still counted HotSpot's own releases, and was the 25th. */
+	if (jvm->layout.only_heap != PI_ABSENT)
+		jvm->version = 8;
+	jvm->call_stub_return = pi_memory_word(jvm->memory, jvm->layout.call_stub_return);
+	find_heaps(jvm);
+	if (!jvm->call_stub_return || jvm->heap_count == 0)
+		return NULL;
+	if (pi_elf_find_symbol(libjvm, "_ZN12StubCodeDesc5_listE", &symbol))
+		jvm->stub_list = bias + symbol.address;
+	if (process->may_set_flags)
+		pi_hotspot_describe_all_code(jvm->memory, &jvm->layout);
+	if (!process->is_seen_at_calls && !pi_hotspot_flag(jvm, "DebugNonSafepoints", true))
+		snprintf(
+			process->note, sizeof(process->note),
+			"Its JVM runs without DebugNonSafepoints, so the time of an inlined method "
+			"may show in its caller. Start it with -XX:+UnlockDiagnosticVMOptions "
+			"-XX:+DebugNonSafepoints.");
+	pi_continuations_find(jvm, libjvm, bias);
+	pi_freshness_find_counters(jvm, libjvm, bias);
+	pi_hotspot_begin_round(jvm);
+	return pi_take(jvm);
+}
+
+void pi_hotspot_begin_round(struct pi_hotspot *jvm)
+{
+	pi_freshness_begin_round(jvm);
+}
+
+bool pi_hotspot_is_understood(const struct pi_hotspot *jvm)
+{
+	return jvm->heap_count > 0;
+}
+
+bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address)
+{
+	return address >= jvm->low && address < jvm->high;
+}

@@ -1,0 +1,151 @@
+#include "unwind/hotspot/scopes.h"
+
+#include "unwind/hotspot/methods.h"
+
+#define LARGEST_PART ((uint64_t)16 << 20)
+
+/* The scope of the instructions up to `end`, which for a call is its return address. */
+struct pc_range {
+	int32_t end;
+	uint32_t scope;
+};
+
+struct pi_debug_info {
+	const uint8_t *scopes;
+	const uint8_t *metadata;
+	size_t count;
+	struct pc_range ranges[];
+};
+
+static const struct pi_debug_info no_info;
+
+static size_t pack_ranges(const struct pi_layout *layout, const uint8_t *descriptors, size_t count,
+			  struct pc_range *ranges)
+{
+	size_t used = 0;
+
+	for (size_t i = 0; i < count; i++, descriptors += layout->pc_desc_size) {
+		memcpy(&ranges[used].end, descriptors + layout->pc_desc_pc, 4);
+		memcpy(&ranges[used].scope, descriptors + layout->pc_desc_scope, 4);
+		used += ranges[used].scope != 0;
+	}
+	return used;
+}
+
+static const struct pi_debug_info *debug_info(struct pi_hotspot *jvm, struct pi_blob *blob)
+{
+	const struct pi_layout *layout = &jvm->layout;
+
+	if (blob->debug)
+		return blob->debug;
+	if (blob->pcs.size == 0 || blob->pcs.size > LARGEST_PART ||
+	    blob->scopes.size > LARGEST_PART || blob->metadata.size > LARGEST_PART ||
+	    layout->pc_desc_size < 8 ||
+	    PI_MAX(layout->pc_desc_pc, layout->pc_desc_scope) > layout->pc_desc_size - 4)
+		return &no_info;
+
+	const struct iovec parts[] = {
+		{ (void *)blob->metadata.start, blob->metadata.size },
+		{ (void *)blob->scopes.start, blob->scopes.size },
+		{ (void *)blob->pcs.start, blob->pcs.size },
+	};
+	size_t kept = blob->metadata.size + blob->scopes.size, size = kept + blob->pcs.size;
+	size_t count = blob->pcs.size / layout->pc_desc_size;
+	if (!pi_vector_reserve(&jvm->scratch, size) ||
+	    pi_memory_gather(jvm->memory, parts, PI_COUNT(parts), jvm->scratch.items, size) != size)
+		return &no_info;
+
+	struct pi_debug_info *info =
+		pi_arena_alloc(&jvm->arena, sizeof(*info) + count * sizeof(struct pc_range) + kept);
+	if (!info)
+		return &no_info;
+	info->count = pack_ranges(layout, jvm->scratch.items + kept, count, info->ranges);
+	info->metadata = memcpy(&info->ranges[count], jvm->scratch.items, kept);
+	info->scopes = info->metadata + blob->metadata.size;
+	blob->debug = info;
+	return info;
+}
+
+/* The first range that ends at or after the address, or NULL. */
+static const struct pc_range *range_up_to(const struct pi_debug_info *info,
+					  const struct pi_blob *blob, uint64_t address)
+{
+	size_t low = 0, high = info->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (info->ranges[middle].end < (int64_t)(address - blob->code))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < info->count ? &info->ranges[low] : NULL;
+}
+
+bool pi_scopes_describe_return(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc)
+{
+	const struct pc_range *range = range_up_to(debug_info(jvm, blob), blob, pc);
+
+	return range && blob->code + (uint64_t)range->end == pc;
+}
+
+static uint32_t add_frame(struct pi_hotspot *jvm, const struct pi_blob *blob,
+			  const struct pi_method *method, uint32_t line, bool inlined)
+{
+	return pi_names_add_frame(pi_hotspot_names(jvm), (struct pi_frame){
+								 .function = method->function,
+								 .position = line,
+								 .tier = blob->tier,
+								 .inlined = inlined,
+								 .osr = blob->osr,
+							 });
+}
+
+/* A scope is its caller's offset, the method's index from 1, and the bci plus 1. */
+static size_t decode_scopes(struct pi_hotspot *jvm, const struct pi_blob *blob, uint32_t scope,
+			    uint32_t frames[PI_MAX_INLINED])
+{
+	const struct pi_debug_info *info = blob->debug;
+	size_t count = 0;
+
+	while (scope != 0) {
+		if (scope >= blob->scopes.size || count == PI_MAX_INLINED)
+			return 0;
+		struct pi_cursor stream =
+			pi_cursor(info->scopes + scope, blob->scopes.size - scope);
+		scope = pi_hotspot_number(jvm, &stream);
+		uint64_t index = (uint64_t)pi_hotspot_number(jvm, &stream) - 1;
+		int64_t bci = (int64_t)pi_hotspot_number(jvm, &stream) - 1;
+		if (stream.failed || index >= blob->metadata.size / 8)
+			return 0;
+
+		uint64_t address;
+		memcpy(&address, info->metadata + 8 * index, 8);
+		const struct pi_method *method = pi_method_at(jvm, address, false);
+		if (!method)
+			return 0;
+		frames[count++] =
+			add_frame(jvm, blob, method, pi_method_line(jvm, method, bci), scope != 0);
+	}
+	return count;
+}
+
+size_t pi_scopes_frames(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc, bool interrupted,
+			uint32_t frames[PI_MAX_INLINED])
+{
+	bool entering = (int64_t)(pc - blob->code) < blob->frame_complete;
+	const struct pc_range *range =
+		entering ? NULL : range_up_to(debug_info(jvm, blob), blob, pc + interrupted);
+	size_t count = range ? decode_scopes(jvm, blob, range->scope, frames) : 0;
+
+	if (count > 0)
+		return count;
+
+	/* The way in and the way out belong to the method itself. */
+	const struct pi_method *method = pi_method_at(jvm, blob->method, false);
+	if (!method)
+		return 0;
+	frames[0] = add_frame(jvm, blob, method,
+			      entering && !blob->osr ? pi_method_line(jvm, method, 0) : 0, false);
+	return 1;
+}

@@ -1,0 +1,27 @@
+/* sites.h: all that is known of one address in generated code, so that a step is one look-up. */
+#ifndef PI_UNWIND_HOTSPOT_SITES_H
+#define PI_UNWIND_HOTSPOT_SITES_H
+
+#include "unwind/hotspot/blobs.h"
+
+#define PI_CODE_WINDOW 16
+
+struct pi_site {
+	struct pi_blob *blob;
+	const uint32_t *frames; /* NULL until they are needed */
+	const uint8_t *code;	/* likewise */
+	uint16_t frame_count;
+	bool described; /* the compiler's own word that a call returns here */
+};
+
+/* NULL if there is no code. */
+struct pi_site *pi_site_at(struct pi_hotspot *jvm, uint64_t pc, bool interrupted);
+
+/* Adds the site's frames to the walk. False if there is no room for them. */
+bool pi_site_add_frames(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			struct pi_walk *walk);
+
+/* The bytes at pc, with PI_CODE_WINDOW on either side; zeros if they cannot be read. */
+const uint8_t *pi_site_code(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc);
+
+#endif

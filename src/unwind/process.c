@@ -1,0 +1,371 @@
+#include "unwind/process.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#include "sys/procfs.h"
+#include "unwind/calls.h"
+#include "unwind/hotspot/hotspot.h"
+#include "unwind/moved_code.h"
+#include "unwind/symbols/perf_map.h"
+
+struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules)
+{
+	struct pi_process *process = calloc(1, sizeof(*process));
+
+	if (process) {
+		process->memory.pid = pid;
+		process->modules = modules;
+	}
+	return process;
+}
+
+static void hold(const struct pi_mapping *mapping)
+{
+	if (mapping->module)
+		mapping->module->users++;
+}
+
+static void let_go(const struct pi_mapping *mapping)
+{
+	if (mapping->module)
+		mapping->module->users--;
+}
+
+void pi_process_free(struct pi_process *process)
+{
+	if (!process)
+		return;
+	for (size_t i = 0; i < process->mappings.count; i++)
+		let_go(&process->mappings.items[i]);
+	pi_hotspot_free(process->hotspot);
+	pi_perf_map_free(process->perf_map);
+	pi_jit_names_clear(&process->jit_names);
+	pi_memory_release(&process->memory);
+	free(process->mappings.items);
+	free(process);
+}
+
+/* The index of the first mapping that ends after the address. */
+static size_t first_after(const struct pi_process *process, uint64_t address)
+{
+	size_t low = 0, high = process->mappings.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (process->mappings.items[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Puts `with`, or nothing, in the range. What sticks out on either side stays. */
+static void replace_range(struct pi_process *process, uint64_t start, uint64_t end,
+			  const struct pi_mapping *with)
+{
+	if (start >= end || !pi_vector_reserve(&process->mappings, process->mappings.count + 2))
+		return;
+
+	struct pi_mapping *items = process->mappings.items;
+	struct pi_mapping parts[3];
+	size_t first = first_after(process, start), last = first, count = 0;
+	while (last < process->mappings.count && items[last].start < end)
+		last++;
+	if (first < last && items[first].start < start) {
+		parts[count] = items[first];
+		parts[count++].end = start;
+	}
+	if (with)
+		parts[count++] = *with;
+	if (first < last && items[last - 1].end > end) {
+		parts[count] = items[last - 1];
+		parts[count].offset += end - parts[count].start;
+		parts[count++].start = end;
+	}
+	for (size_t i = 0; i < count; i++)
+		hold(&parts[i]);
+	for (size_t i = first; i < last; i++)
+		let_go(&items[i]);
+	memmove(&items[first + count], &items[last],
+		(process->mappings.count - last) * sizeof(*items));
+	memcpy(&items[first], parts, count * sizeof(*items));
+	process->mappings.count = process->mappings.count - (last - first) + count;
+	process->last_hit = 0;
+}
+
+/* The caller lets go of it. */
+static struct pi_mapping open_mapping(struct pi_process *process,
+				      const struct pi_mapping_info *info)
+{
+	struct pi_mapping mapping = {
+		info->start, info->end, info->offset,
+		info->inode, 0,		pi_modules_open(process->modules, &process->memory, info)
+	};
+	uint64_t address = info->offset;
+
+	if (mapping.module && mapping.module->elf)
+		pi_elf_mapping_address(mapping.module->elf, info->offset, &address);
+	mapping.bias = info->start - address;
+	return mapping;
+}
+
+static bool is_of_elf(const struct pi_mapping *mapping)
+{
+	return mapping->module && mapping->module->elf;
+}
+
+/* Gives the mapping the file's module, if it holds that file's code. */
+static bool adopt(struct pi_process *process, struct pi_mapping *mapping,
+		  const struct pi_mapping *file)
+{
+	if (is_of_elf(mapping) || !pi_is_moved_code(process, mapping, file))
+		return false;
+	hold(file);
+	let_go(mapping);
+	mapping->module = file->module;
+	mapping->bias = file->bias;
+	return true;
+}
+
+void pi_process_map(struct pi_process *process, const struct pi_mapping_info *info)
+{
+	struct pi_mapping mapping = open_mapping(process, info);
+
+	for (size_t i = first_after(process, info->start);
+	     i < process->mappings.count && process->mappings.items[i].start < info->end; i++)
+		adopt(process, &mapping, &process->mappings.items[i]);
+	replace_range(process, info->start, info->end, &mapping);
+	let_go(&mapping);
+}
+
+void pi_process_inherit(struct pi_process *child, const struct pi_process *parent)
+{
+	for (size_t i = 0; i < parent->mappings.count; i++) {
+		const struct pi_mapping *mapping = &parent->mappings.items[i];
+		replace_range(child, mapping->start, mapping->end, mapping);
+	}
+	pi_jit_names_inherit(&child->jit_names, &parent->jit_names);
+}
+
+/* Gives the line's permissions, such as "r-xp", or NULL. */
+static const char *parse_line(char *line, struct pi_mapping_info *info)
+{
+	char *at = strchr(line, ' ');
+	const char *permissions = at ? at + 1 : NULL;
+
+	if (!at || strnlen(at, 6) < 6)
+		return NULL;
+	info->start = strtoull(line, &at, 16);
+	info->end = strtoull(at + 1, &at, 16);
+	info->offset = strtoull(at + 5, &at, 16);
+	unsigned major = (unsigned)strtoul(at, &at, 16);
+	info->device = makedev(major, (unsigned)strtoul(at + (*at == ':'), &at, 16));
+	info->inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	info->path = at + strspn(at, " ");
+	return permissions;
+}
+
+bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
+{
+	const char *permissions = parse_line(line, info);
+
+	return permissions && permissions[2] == 'x';
+}
+
+static bool is_known(const struct pi_process *process, const struct pi_mapping_info *info)
+{
+	size_t index = first_after(process, info->start);
+
+	if (index == process->mappings.count)
+		return false;
+	const struct pi_mapping *known = &process->mappings.items[index];
+	return known->start == info->start && known->end == info->end &&
+	       known->offset == info->offset && known->inode == info->inode;
+}
+
+/* Moved code lies next to what is left of its file. That may be only data, as `neighbour` is. */
+static void adopt_from(struct pi_process *process, uint64_t code,
+		       const struct pi_mapping_info *neighbour)
+{
+	size_t index = first_after(process, code);
+
+	if (!neighbour->inode || index == process->mappings.count ||
+	    is_of_elf(&process->mappings.items[index]))
+		return;
+
+	struct pi_mapping file = open_mapping(process, neighbour);
+	adopt(process, &process->mappings.items[index], &file);
+	let_go(&file);
+}
+
+/* False if the task has none, as when it has ended. */
+static bool read_maps(struct pi_process *process, bool prune)
+{
+	char path[32];
+	PI_CLEANUP(free) char *line = NULL;
+	PI_CLEANUP(free) char *previous_line = NULL;
+	size_t size = 0, previous_size = 0;
+	uint64_t done = 0, unnamed = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/maps", pi_memory_task(&process->memory));
+	FILE *maps = fopen(path, "re");
+	if (!maps) {
+		if (errno == EACCES || errno == EPERM)
+			process->memory.error = EPERM;
+		return false;
+	}
+	for (struct pi_mapping_info info, previous = { 0 }; getline(&line, &size, maps) > 0;) {
+		const char *permissions = parse_line(line, &info);
+		if (!permissions)
+			continue;
+		if (unnamed)
+			adopt_from(process, unnamed, &info);
+		unnamed = 0;
+		if (permissions[2] == 'x') {
+			if (prune)
+				replace_range(process, done, info.start, NULL);
+			/* After an unload, the same inode may be back with other contents. */
+			if (prune || !is_known(process, &info)) {
+				pi_process_map(process, &info);
+				adopt_from(process, unnamed = info.start, &previous);
+			}
+			done = info.end;
+		}
+		/* The path points into the line. */
+		previous = info;
+		PI_SWAP(line, previous_line);
+		PI_SWAP(size, previous_size);
+	}
+	fclose(maps);
+	return done != 0;
+}
+
+void pi_process_read_maps(struct pi_process *process, bool prune)
+{
+	while (!read_maps(process, prune) && pi_memory_find_other_task(&process->memory))
+		continue;
+}
+
+void pi_process_begin_round(struct pi_process *process, uint64_t now_ns)
+{
+	process->now_ns = now_ns;
+	process->hotspot_tried = false;
+	process->perf_map_fresh = false;
+	pi_memory_forget(&process->memory);
+	if (process->hotspot)
+		pi_hotspot_begin_round(process->hotspot);
+}
+
+static const struct pi_mapping *find_mapping(struct pi_process *process, uint64_t address)
+{
+	const struct pi_mapping *items = process->mappings.items;
+	size_t index = process->last_hit;
+
+	if (process->mappings.count == 0)
+		return NULL;
+	if (address < items[index].start || address >= items[index].end) {
+		index = first_after(process, address);
+		if (index == process->mappings.count || address < items[index].start)
+			return NULL;
+		process->last_hit = index;
+	}
+	return &items[index];
+}
+
+const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint64_t address)
+{
+	const struct pi_mapping *mapping = find_mapping(process, address);
+
+	if (mapping || !process->may_read_maps)
+		return mapping;
+	process->may_read_maps = false;
+	pi_process_read_maps(process, false);
+	return find_mapping(process, address);
+}
+
+const struct pi_mapping *pi_process_find_module(const struct pi_process *process, const char *name)
+{
+	for (size_t i = 0; i < process->mappings.count; i++) {
+		const struct pi_mapping *mapping = &process->mappings.items[i];
+		const char *own = mapping->module ? strrchr(mapping->module->path, '/') : NULL;
+		if (own && strncmp(own, name, strlen(name)) == 0 && mapping->module->elf)
+			return mapping;
+	}
+	return NULL;
+}
+
+void pi_process_look_for_hotspot(struct pi_process *process)
+{
+	const struct pi_mapping *libjvm =
+		process->hotspot ? NULL : pi_process_find_module(process, "/libjvm.so");
+
+	process->hotspot_tried = true;
+	if (libjvm)
+		process->hotspot = pi_hotspot_new(process, libjvm->module->elf, libjvm->bias);
+}
+
+struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address)
+{
+	if (!process->hotspot && !process->hotspot_tried) {
+		const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
+		if (mapping && !mapping->module)
+			pi_process_look_for_hotspot(process);
+	}
+	return process->hotspot && pi_hotspot_contains(process->hotspot, address) ? process->hotspot
+										  : NULL;
+}
+
+static struct pi_perf_map *open_perf_map(pid_t pid, pid_t task)
+{
+	char status[4096], path[64];
+	uid_t owner = geteuid();
+
+	/* The process names the file by its own idea of its pid, in its own /tmp. */
+	if (pi_procfs_read(status, sizeof(status), "/proc/%d/status", pid) > 0) {
+		const char *uid = pi_procfs_field(status, "Uid");
+		long inner = pi_procfs_innermost(status, "NSpid");
+		owner = uid ? (uid_t)strtoul(uid, NULL, 10) : owner;
+		snprintf(path, sizeof(path), "/proc/%d/root/tmp/perf-%ld.map", task,
+			 inner ? inner : pid);
+	} else {
+		snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+	}
+	return pi_perf_map_new(path, owner);
+}
+
+bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol)
+{
+	if (pi_jit_names_find(&process->jit_names, address, symbol))
+		return true;
+	if (!process->perf_map && !(process->perf_map = open_perf_map(
+					    process->memory.pid, pi_memory_task(&process->memory))))
+		return false;
+	if (!process->perf_map_fresh)
+		pi_perf_map_refresh(process->perf_map);
+	process->perf_map_fresh = true;
+	return pi_perf_map_find(process->perf_map, address, symbol);
+}
+
+bool pi_process_is_return_address(struct pi_process *process, uint64_t address)
+{
+	uint8_t before[PI_LONGEST_CALL];
+
+	return find_mapping(process, address - 1) &&
+	       pi_memory_read(&process->memory, address - sizeof(before), before, sizeof(before)) &&
+	       pi_follows_call(before + sizeof(before));
+}
+
+size_t pi_process_cache_bytes(const struct pi_process *process)
+{
+	return process->hotspot ? pi_hotspot_cache_bytes(process->hotspot) : 0;
+}
+
+void pi_process_drop_cache(struct pi_process *process)
+{
+	if (process->hotspot)
+		pi_hotspot_drop_cache(process->hotspot);
+}

@@ -1,0 +1,79 @@
+/* process.h: one program in one process: what is mapped where, and the VM or JIT inside it. */
+#ifndef PI_UNWIND_PROCESS_H
+#define PI_UNWIND_PROCESS_H
+
+#include "unwind/modules.h"
+#include "unwind/symbols/jit_names.h"
+
+/* Executable mappings only. */
+struct pi_mapping {
+	uint64_t start, end;
+	uint64_t offset, inode;
+	uint64_t bias;			 /* run-time address minus the file's */
+	struct pi_loaded_module *module; /* NULL for generated code */
+};
+
+struct pi_process {
+	struct pi_memory memory;
+	struct pi_modules *modules;
+	PI_VECTOR(struct pi_mapping) mappings; /* sorted */
+	size_t last_hit;
+	bool may_read_maps; /* when an address is in none of them */
+	uint64_t now_ns;
+	bool is_seen_at_calls; /* and never interrupted, so all inlining is described */
+	bool may_set_flags;    /* of a JVM: we have launched it */
+	bool with_descriptors; /* after the names of Java methods */
+
+	struct pi_hotspot *hotspot;
+	bool hotspot_tried;	 /* in this round */
+	uint64_t hurry_until_ns; /* till then, names may soon be gone */
+	struct pi_perf_map *perf_map;
+	bool perf_map_fresh;
+	struct pi_jit_names jit_names;
+
+	char note[256]; /* something that the user should be told; the recorder empties it */
+};
+
+/* It starts with no mappings. NULL when memory is out. */
+struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules);
+
+/* Accepts NULL. */
+void pi_process_free(struct pi_process *process);
+
+/* Replaces whatever was in that range. */
+void pi_process_map(struct pi_process *process, const struct pi_mapping_info *info);
+
+void pi_process_inherit(struct pi_process *child, const struct pi_process *parent);
+
+/* False unless that line of /proc/PID/maps is of executable memory. The path points into it. */
+bool pi_parse_maps_line(char *line, struct pi_mapping_info *info);
+
+/* Reads /proc. Mappings that have gone are kept, for samples that still wait, unless `prune`. */
+void pi_process_read_maps(struct pi_process *process, bool prune);
+
+/* Starts a round of samples, all of which were taken before `now_ns`. */
+void pi_process_begin_round(struct pi_process *process, uint64_t now_ns);
+
+/* Valid until the mappings change. NULL if no code is known there. */
+const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint64_t address);
+
+/* The first mapping of an ELF file whose name, with the slash before it, starts so; or NULL. */
+const struct pi_mapping *pi_process_find_module(const struct pi_process *process, const char *name);
+
+/* Sets `hotspot` if a JVM is among the known mappings, and is ready. */
+void pi_process_look_for_hotspot(struct pi_process *process);
+
+/* The JVM whose generated code this address is in, or NULL. */
+struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address);
+
+/* What iJIT or a perf map calls the generated code at this address. */
+bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol);
+
+/* Whether there is code at this address, with a call instruction before it. */
+bool pi_process_is_return_address(struct pi_process *process, uint64_t address);
+
+/* The memory of what was learnt about a VM's code, and a way to drop it and its names. */
+size_t pi_process_cache_bytes(const struct pi_process *process);
+void pi_process_drop_cache(struct pi_process *process);
+
+#endif

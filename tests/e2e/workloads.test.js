@@ -1,4 +1,0 @@
-// Real Java programs give the same output as unprofiled, and whole stacks.
-import { testWorkloads } from './real_programs.js';
-
-testWorkloads([]);
