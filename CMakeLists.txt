@@ -21,7 +21,9 @@ if("${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 
 endif()
 add_compile_options(-Wall -Wextra ${strict} -Wshadow -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
-include_directories(include src .)
+include_directories(include)
+# Not -I, by which src/sys/ would hide the system's headers.
+add_compile_options(-iquote${PROJECT_SOURCE_DIR}/src -iquote${PROJECT_SOURCE_DIR})
 
 # The sources of some folders, without those written for another CPU.
 function(folder_sources variable)

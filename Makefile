@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
 # $(call build,FOLDER,TARGET,CMAKE OPTIONS)
-build = cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
+build = CMAKE_GENERATOR=Ninja cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) --target $(2)
 
 .PHONY: all install uninstall package test test-build sanitized-build guest-build test-guest lint format

@@ -5,32 +5,32 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-struct pi_errand {
+struct pi_worker {
 	pthread_t thread;
 	bool is_running;
 };
 
 /* The errand is idle. If there can be no thread, the work is done at once. */
-static inline void pi_errand_start(struct pi_errand *errand, void *(*work)(void *), void *context)
+static inline void pi_worker_start(struct pi_worker *worker, void *(*work)(void *), void *context)
 {
-	errand->is_running = pthread_create(&errand->thread, NULL, work, context) == 0;
-	if (!errand->is_running)
+	worker->is_running = pthread_create(&worker->thread, NULL, work, context) == 0;
+	if (!worker->is_running)
 		work(context);
 }
 
 /* After this, or a yes from the next, what the work wrote may be read. */
-static inline void pi_errand_finish(struct pi_errand *errand)
+static inline void pi_worker_finish(struct pi_worker *worker)
 {
-	if (errand->is_running)
-		pthread_join(errand->thread, NULL);
-	errand->is_running = false;
+	if (worker->is_running)
+		pthread_join(worker->thread, NULL);
+	worker->is_running = false;
 }
 
-static inline bool pi_errand_is_idle(struct pi_errand *errand)
+static inline bool pi_worker_is_idle(struct pi_worker *worker)
 {
-	if (errand->is_running && pthread_tryjoin_np(errand->thread, NULL) == 0)
-		errand->is_running = false;
-	return !errand->is_running;
+	if (worker->is_running && pthread_tryjoin_np(worker->thread, NULL) == 0)
+		worker->is_running = false;
+	return !worker->is_running;
 }
 
 #endif

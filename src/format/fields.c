@@ -21,8 +21,8 @@ static const char *const units[] = { "cpu_ns", "wall_ns", "count",   "none",
 				     "calls",  "bytes",	  "wait_ns", NULL };
 static const char *const statuses[] = { "whole", "truncated", "broken", NULL };
 static const char *const states[] = { "running", "runnable", "sleeping", "disk", "stopped", NULL };
-static const char *const unseen_causes[] = { "none", "other",	  "kernel",	"short",
-					     "lost", "throttled", "no_sampler", NULL };
+static const char *const unsampled_causes[] = { "none", "other",     "kernel",	   "short",
+						"lost", "throttled", "no_sampler", NULL };
 static const char *const interrupts[] = { "device", "timer", "soft", NULL };
 static const char *const call_actions[] = { "begin", "flush", "end", NULL };
 static const char *const block_ends[] = { "other",    "call",	 "return", "jump",
@@ -70,11 +70,15 @@ static const struct pi_field thread_fields[] = {
 };
 
 static const struct pi_field sample_fields[] = {
-	FIELD(sample, weight, NUMBER, NULL),	    FIELD(sample, event, NUMBER, NULL),
-	FIELD(sample, status, ENUM, statuses),	    FIELD(sample, state, ENUM, states),
-	FIELD(sample, code, NUMBER, NULL),	    FIELD(sample, offset, NUMBER, NULL),
-	FIELD(sample, calls, NUMBER, NULL),	    FIELD(sample, ns, NUMBER, NULL),
-	FIELD(sample, unseen, ENUM, unseen_causes),
+	FIELD(sample, weight, NUMBER, NULL),
+	FIELD(sample, event, NUMBER, NULL),
+	FIELD(sample, status, ENUM, statuses),
+	FIELD(sample, state, ENUM, states),
+	FIELD(sample, code, NUMBER, NULL),
+	FIELD(sample, offset, NUMBER, NULL),
+	FIELD(sample, calls, NUMBER, NULL),
+	FIELD(sample, ns, NUMBER, NULL),
+	FIELD(sample, unsampled, ENUM, unsampled_causes),
 };
 
 static const struct pi_field lost_fields[] = {
@@ -360,8 +364,8 @@ bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *fi
 	    field->offset == offsetof(struct pi_record, session.pid_space))
 		return *pi_field_text(record, field) != '\0';
 	if (record->type == PI_RECORD_SAMPLE &&
-	    field->offset == offsetof(struct pi_record, sample.unseen))
-		return record->sample.unseen != PI_SEEN;
+	    field->offset == offsetof(struct pi_record, sample.unsampled))
+		return record->sample.unsampled != PI_SEEN;
 	if (record->type == PI_RECORD_SAMPLE &&
 	    field->offset >= offsetof(struct pi_record, sample.calls))
 		return record->sample.calls != 0 || record->sample.ns != 0;

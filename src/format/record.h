@@ -153,7 +153,7 @@ struct pi_sample_record {
 	uint32_t code;		/* the number of the generated code that it was taken in, or 0 */
 	uint32_t offset;	/* of the next instruction to run, in that code */
 	uint64_t calls, ns;	/* of a node: how often this path was called, and its own time */
-	uint8_t unseen;		/* enum pi_unseen_cause */
+	uint8_t unsampled;	/* enum pi_unsampled_cause */
 };
 
 enum pi_provisional_action {

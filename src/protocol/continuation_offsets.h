@@ -18,7 +18,7 @@ enum pi_reference_form {
 	PI_REFERENCE_SHIFTED, /* generational ZGC: a colour, which also tells the shift */
 };
 
-struct pi_frozen_recipe {
+struct pi_continuation_offsets {
 	uint64_t thread_vtable; /* of a JavaThread */
 	uint32_t thread_key;	/* the pthread key of the JVM's own object for a thread */
 	uint32_t thread_entry;	/* in a JavaThread: its innermost ContinuationEntry */

@@ -36,15 +36,15 @@
 /* Wakes the recorder. It is ignored by default, so a reused pid comes to no harm. */
 #define PI_BELL_SIGNAL SIGCHLD
 
-enum pi_trouble {
-	PI_TROUBLE_UNSAMPLED = 1,	 /* a thread got no timer or no signal stack */
-	PI_TROUBLE_SECCOMP = 2,		 /* sampling ended because of a filter */
-	PI_TROUBLE_SIGNAL_TAKEN = 4,	 /* a thread gave up the signal to the program */
-	PI_TROUBLE_HANDLER_REPLACED = 8, /* which ended an attached agent's sampling */
-	PI_TROUBLE_NO_ALLOCATIONS = 16,
-	PI_TROUBLE_NO_LOCKS = 32,
-	PI_TROUBLE_TOO_MANY_OBJECTS = 64,
-	PI_TROUBLE_FATES_LOST = 128,
+enum pi_agent_error {
+	PI_AGENT_ERROR_UNSAMPLED = 1,	     /* a thread got no timer or no signal stack */
+	PI_AGENT_ERROR_SECCOMP = 2,	     /* sampling ended because of a filter */
+	PI_AGENT_ERROR_SIGNAL_TAKEN = 4,     /* a thread gave up the signal to the program */
+	PI_AGENT_ERROR_HANDLER_REPLACED = 8, /* which ended an attached agent's sampling */
+	PI_AGENT_ERROR_NO_ALLOCATIONS = 16,
+	PI_AGENT_ERROR_NO_LOCKS = 32,
+	PI_AGENT_ERROR_TOO_MANY_OBJECTS = 64,
+	PI_AGENT_ERROR_LIVENESS_UPDATES_LOST = 128,
 };
 
 struct pi_pool {
@@ -54,8 +54,8 @@ struct pi_pool {
 	_Atomic uint32_t stopped;
 	_Atomic uint32_t drains_done; /* a futex: the last value of drains_wanted that was served */
 	_Atomic uint32_t knows_jvm;   /* its unwinder can give Java frames */
-	_Atomic uint32_t has_recipe;
-	struct pi_frozen_recipe recipe;
+	_Atomic uint32_t has_offsets;
+	struct pi_continuation_offsets offsets;
 
 	/* Written by the process. */
 	_Alignas(64) _Atomic uint32_t drains_wanted;
@@ -87,7 +87,7 @@ struct pi_pool_frozen {
  * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
  * collection.
  */
-#define PI_FATE_SURVIVED (1u << 31)
+#define PI_LIVENESS_SURVIVED (1u << 31)
 
 struct pi_pool_sample {
 	struct pi_ring_record record;
@@ -101,7 +101,7 @@ struct pi_pool_sample {
 		uint64_t address, size;
 	} pieces[2];
 	struct pi_pool_frozen frozen;
-	uint32_t remark_size;
+	uint32_t payload_size;
 	uint32_t object;			 /* its number, or 0 */
 	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* the remark, each piece, the frozen ones */
 };

@@ -62,14 +62,14 @@ uint64_t pi_task_own_cpu_ns(pid_t tid)
 	return tid > 0 && clock_gettime(clock, &used) == 0 ? pi_timespec_ns(used) : 0;
 }
 
-int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
+int pi_task_blocked_regs(pid_t pid, pid_t tid, struct pi_regs *regs)
 {
 	uint64_t ignored;
 
-	return pi_task_resting_regs_since(pid, tid, regs, &ignored);
+	return pi_task_blocked_regs_since(pid, tid, regs, &ignored);
 }
 
-int pi_task_resting_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns)
+int pi_task_blocked_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns)
 {
 	char text[256];
 

@@ -43,10 +43,10 @@ pid_t pi_live_thread(pid_t pid);
  * The pc and stack pointer of a blocked thread. Gives -EAGAIN if it is running, and -EPERM if we
  * may not trace it.
  */
-int pi_task_resting_regs(pid_t pid, pid_t tid, struct pi_regs *regs);
+int pi_task_blocked_regs(pid_t pid, pid_t tid, struct pi_regs *regs);
 
 /* The same, and the time just before the kernel looked. */
-int pi_task_resting_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns);
+int pi_task_blocked_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns);
 
 /* The CPU time of a thread of this process, or 0. */
 uint64_t pi_task_own_cpu_ns(pid_t tid);

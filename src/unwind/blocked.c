@@ -52,7 +52,7 @@ bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *
 	return false;
 }
 
-bool pi_unwind_resting(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
+bool pi_unwind_blocked(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
 		       bool (*still_rests)(void *context), void *context, pi_frame_list *frames,
 		       enum pi_stack_status *status)
 {

@@ -22,7 +22,7 @@ typedef PI_VECTOR(uint8_t) pi_stack_copy;
  * Copies a blocked thread's stack, and puts its frames in place of those in the list. False if
  * `still_rests` denies that it did while we copied.
  */
-bool pi_unwind_resting(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
+bool pi_unwind_blocked(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
 		       bool (*still_rests)(void *context), void *context, pi_frame_list *frames,
 		       enum pi_stack_status *status);
 

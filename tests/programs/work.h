@@ -37,15 +37,23 @@ __attribute__((always_inline)) static inline void compute(int steps)
 	}
 }
 
-/* Uses at least `ms` of CPU time in the caller's frame, and says how much. */
+/*
+ * Uses at least `ms` of CPU time in the caller's frame, and says for how much of it the thread ran.
+ * A hypervisor can stop a CPU without telling the kernel. The thread's clock then jumps over time
+ * in which no instruction ran and no timer could fire.
+ */
 __attribute__((always_inline)) static inline double burn(double ms)
 {
-	double start = cpu_ms(), used;
+	double start = cpu_ms(), used = 0, stalled = 0, shortest = 1e9;
 	do {
 		compute(50000);
-		used = cpu_ms() - start;
+		double step = cpu_ms() - start - used;
+		if (step > 5 && step > 20 * shortest)
+			stalled += step - shortest;
+		shortest = step > 0 && step < shortest ? step : shortest;
+		used += step;
 	} while (used < ms);
-	return used;
+	return used - stalled;
 }
 
 /* After a call, keeps it from becoming a jump that leaves no frame. */

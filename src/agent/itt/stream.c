@@ -13,7 +13,7 @@
 /* The recorder is woken after each megabyte. */
 #define BLOCKS_A_BELL 128
 #define LOSSES_A_BELL 65536
-#define PATIENCE_NS PI_SECOND
+#define TIMEOUT_NS PI_SECOND
 
 struct pi_itt_stream pi_itt_stream;
 PI_THREAD_LOCAL struct pi_itt_thread pi_itt_thread;
@@ -220,7 +220,7 @@ bool pi_itt_is_forking(void)
 static void wait_for_drain(void)
 {
 	uint32_t wanted = ++pi_agent.journal->drains_wanted;
-	uint64_t deadline = pi_now() + PATIENCE_NS;
+	uint64_t deadline = pi_now() + TIMEOUT_NS;
 	struct timespec nap = pi_timespec(20 * PI_MS);
 
 	for (uint32_t done; (int32_t)(wanted - (done = pi_agent.journal->drains_done)) > 0 &&

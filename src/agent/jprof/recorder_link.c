@@ -13,8 +13,8 @@
 #define TICK_MS 500
 
 /* What is not sent waits for the next tick, but after the last pass it is lost. */
-#define PATIENCE_MS 200
-#define LAST_PATIENCE_MS 5000
+#define TIMEOUT_MS 200
+#define LAST_TIMEOUT_MS 5000
 
 static struct pi_thread_handle thread;
 
@@ -45,7 +45,7 @@ int pi_recorder_link_open(const struct pi_jprof_options *options, struct pi_err 
 }
 
 /* True if nothing is left to send. */
-static bool drain(int patience_ms)
+static bool drain(int timeout_ms)
 {
 	while (sent < changes.out.count) {
 		ssize_t size = send(link_fd, changes.out.items + sent, changes.out.count - sent,
@@ -53,7 +53,7 @@ static bool drain(int patience_ms)
 		if (size > 0)
 			sent += (size_t)size;
 		else if (errno != EAGAIN ||
-			 poll(&(struct pollfd){ link_fd, POLLOUT, 0 }, 1, patience_ms) == 0)
+			 poll(&(struct pollfd){ link_fd, POLLOUT, 0 }, 1, timeout_ms) == 0)
 			return false;
 	}
 	sent = changes.out.count = 0;
@@ -62,12 +62,12 @@ static bool drain(int patience_ms)
 
 void pi_recorder_link_send(const struct pi_call_profile *profile, bool is_last)
 {
-	int patience_ms = is_last ? LAST_PATIENCE_MS : PATIENCE_MS;
+	int timeout_ms = is_last ? LAST_TIMEOUT_MS : TIMEOUT_MS;
 
 	pthread_mutex_lock(&lock);
-	if (link_fd >= 0 && drain(patience_ms)) {
+	if (link_fd >= 0 && drain(timeout_ms)) {
 		if (pi_call_changes_add(&changes, profile, is_last))
-			drain(patience_ms);
+			drain(timeout_ms);
 		else
 			shutdown(link_fd,
 				 SHUT_RDWR); /* so both sides end, and the recorder says so */

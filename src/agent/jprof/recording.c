@@ -3,7 +3,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "record/core/command_line.h"
+#include "sys/command_line.h"
 
 int pi_jprof_recording_begin(struct pi_jprof_recording *recording, int fd,
 			     const struct pi_record *event, struct pi_err *err)

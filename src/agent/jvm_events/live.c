@@ -7,7 +7,7 @@
 #include "agent/sampler/snapshot.h"
 
 #define MOST_FOLLOWED (1u << 20)
-#define FATES_A_MESSAGE 1024
+#define LIVENESS_UPDATES_A_MESSAGE 1024
 
 /* Smaller objects never have a region to themselves. */
 #define LARGE_OBJECT (512 << 10)
@@ -124,37 +124,39 @@ static void on_sample(const struct pi_allocation *allocation)
 	pi_java_class_name(allocation->jvmti, allocation->class, PI_AS_IN_SOURCE, name);
 	if (pi_snapshot_here(PI_SOURCE_ALLOC,
 			     pi_sampled_weight(allocation->bytes / (double)interval),
-			     (struct pi_remark){ name, strlen(name) + 1, number }) &&
+			     (struct pi_payload){ name, strlen(name) + 1, number }) &&
 	    number)
 		follow(allocation, number);
 	if (!has_room)
-		pi_agent.pool->trouble |= PI_TROUBLE_TOO_MANY_OBJECTS;
+		pi_agent.pool->trouble |= PI_AGENT_ERROR_TOO_MANY_OBJECTS;
 }
 
 /* Looks at up to a message's worth from `first` on. Gives the number that it looked at. */
 static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 {
-	uint32_t fates[FATES_A_MESSAGE];
-	size_t count = 0, end = PI_MIN(reviewed.count, first + FATES_A_MESSAGE);
+	uint32_t liveness_updates[LIVENESS_UPDATES_A_MESSAGE];
+	size_t count = 0, end = PI_MIN(reviewed.count, first + LIVENESS_UPDATES_A_MESSAGE);
 
 	for (size_t i = first; i < end; i++) {
 		struct followed followed = reviewed.items[i];
 		/* The witness first: a collection may come between the two looks. */
 		bool tested = followed.witness && (*jni)->IsSameObject(jni, followed.witness, NULL);
 		if (has_died(jni, &followed)) {
-			fates[count++] = followed.number;
+			liveness_updates[count++] = followed.number;
 			let_go(jni, &followed);
 			continue;
 		}
 		if (tested) {
-			fates[count++] = followed.number | PI_FATE_SURVIVED;
+			liveness_updates[count++] = followed.number | PI_LIVENESS_SURVIVED;
 			(*jni)->DeleteWeakGlobalRef(jni, pi_take(followed.witness));
 		}
 		reviewed.items[(*kept)++] = followed;
 	}
-	if (count > 0 && !pi_snapshot_tell(PI_SOURCE_LIVE, (uint32_t)gettid(), 1,
-					   (struct pi_remark){ fates, count * sizeof(*fates), 0 }))
-		pi_agent.pool->trouble |= PI_TROUBLE_FATES_LOST;
+	if (count > 0 &&
+	    !pi_snapshot_tell(
+		    PI_SOURCE_LIVE, (uint32_t)gettid(), 1,
+		    (struct pi_payload){ liveness_updates, count * sizeof(*liveness_updates), 0 }))
+		pi_agent.pool->trouble |= PI_AGENT_ERROR_LIVENESS_UPDATES_LOST;
 	return end - first;
 }
 
@@ -180,14 +182,14 @@ void pi_live_review(JNIEnv *jni)
 
 bool pi_live_start(JavaVM *vm)
 {
-	return pi_allocations_listen(vm, PI_FACE_RECORD,
+	return pi_allocations_listen(vm, PI_SUBSCRIBER_RECORD,
 				     pi_agent.settings.jvm_sources[PI_SOURCE_ALLOC].interval,
 				     on_sample);
 }
 
 void pi_live_stop(JNIEnv *jni)
 {
-	pi_allocations_leave(PI_FACE_RECORD);
+	pi_allocations_leave(PI_SUBSCRIBER_RECORD);
 	pthread_mutex_lock(&review_lock);
 	take_fresh();
 	while (reviewed.count > 0)

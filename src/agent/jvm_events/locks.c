@@ -115,13 +115,13 @@ static void forget(JNIEnv *jni, struct sighting *seen)
 }
 
 /* False unless the owner is a platform thread that rests all the while. */
-static bool copy_resting(JNIEnv *jni, struct sighting *seen)
+static bool copy_blocked(JNIEnv *jni, struct sighting *seen)
 {
 	uint64_t java_thread = pi_agent.pool->knows_jvm ? pi_java_address_of(jni, seen->owner) : 0;
 	pid_t tid = (pid_t)pi_jvm_system_id(java_thread);
 	uint64_t cpu_ns = pi_task_own_cpu_ns(tid);
 
-	if (!cpu_ns || pi_task_resting_regs(getpid(), tid, &seen->regs) < 0)
+	if (!cpu_ns || pi_task_blocked_regs(getpid(), tid, &seen->regs) < 0)
 		return false;
 
 	uint64_t sp = seen->regs.r[PI_SP], size = pi_jvm_stack_top(java_thread) - sp;
@@ -138,7 +138,7 @@ static bool copy_resting(JNIEnv *jni, struct sighting *seen)
 /* To copy the stack of one that runs would take a signal, which could cut a system call short. */
 static bool take_stack(JNIEnv *jni, struct sighting *seen)
 {
-	if (copy_resting(jni, seen))
+	if (copy_blocked(jni, seen))
 		return true;
 	seen->frames = pi_java_frames_of(jvmti, seen->owner);
 	return seen->frames.depth > 0;
@@ -208,7 +208,7 @@ static void tell_stack(JNIEnv *jni, enum pi_jvm_source source, uint32_t tid, job
 	if (seen->doubt || seen->frames.depth > MOST_FRAMES)
 		fprintf(out, "%c%s%c0%c", 0, seen->doubt ?: "[truncated]", 0, 0);
 	if (fclose(out) == 0)
-		pi_snapshot_of(source, tid, weight, (struct pi_remark){ text, size, 0 },
+		pi_snapshot_of(source, tid, weight, (struct pi_payload){ text, size, 0 },
 			       &seen->regs,
 			       seen->doubt ? (struct pi_stack_piece){ 0 } : seen->copy);
 }
@@ -247,7 +247,7 @@ void pi_locks_sample_holders(JNIEnv *jni, uint64_t elapsed_ns)
 static bool can_copy_stack(const struct pi_wait *wait)
 {
 	return pi_java_address_of(wait->jni, wait->thread) ||
-	       (!wait->is_monitor && pi_agent.pool->has_recipe);
+	       (!wait->is_monitor && pi_agent.pool->has_offsets);
 }
 
 /* The waiter may have the lock by now, so a wait that draws no sample must cost next to nothing. */
@@ -262,7 +262,7 @@ static void on_wait_over(const struct pi_wait *wait)
 	if (can_copy_stack(wait)) {
 		pi_java_type_of(jvmti, wait->jni, wait->lock, PI_AS_IN_SOURCE, name);
 		pi_snapshot_here(PI_SOURCE_LOCK, weight,
-				 (struct pi_remark){ name, strlen(name) + 1, 0 });
+				 (struct pi_payload){ name, strlen(name) + 1, 0 });
 		return;
 	}
 
@@ -278,5 +278,5 @@ bool pi_locks_start(jvmtiEnv *environment, JNIEnv *jni)
 							  .in_full = true };
 
 	jvmti = environment;
-	return pi_waits_listen(jni, PI_FACE_RECORD, &listener);
+	return pi_waits_listen(jni, PI_SUBSCRIBER_RECORD, &listener);
 }

@@ -13,7 +13,7 @@ static struct listener {
 	bool is_there;
 	_Atomic uint64_t interval;
 	pi_allocation_hook *_Atomic hook;
-} listeners[PI_FACES];
+} listeners[PI_SUBSCRIBERS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jvmtiEnv *jvmti;
@@ -35,7 +35,7 @@ static void JNICALL on_sample(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobjec
 	is_telling = true;
 
 	double jvm_odds = odds_at(jvm_interval, allocation.size);
-	for (const struct listener *each = listeners; each < listeners + PI_FACES; each++) {
+	for (const struct listener *each = listeners; each < listeners + PI_SUBSCRIBERS; each++) {
 		pi_allocation_hook *hook = each->hook;
 		if (!hook)
 			continue;
@@ -54,7 +54,7 @@ static void settle(void)
 	uint64_t shortest = UINT64_MAX;
 	bool is_heard = false;
 
-	for (const struct listener *each = listeners; each < listeners + PI_FACES; each++) {
+	for (const struct listener *each = listeners; each < listeners + PI_SUBSCRIBERS; each++) {
 		shortest = each->is_there ? PI_MIN(shortest, (uint64_t)each->interval) : shortest;
 		is_heard |= each->hook != NULL;
 	}
@@ -79,27 +79,27 @@ static bool take_capability(JavaVM *vm)
 	       (*jvmti)->AddCapabilities(jvmti, &capability) == 0;
 }
 
-bool pi_allocations_listen(JavaVM *vm, enum pi_face face, uint64_t interval,
+bool pi_allocations_listen(JavaVM *vm, enum pi_subscriber subscriber, uint64_t interval,
 			   pi_allocation_hook *hook)
 {
 	pthread_mutex_lock(&lock);
 	bool works = take_capability(vm);
 	if (works) {
-		listeners[face].is_there = true;
-		listeners[face].interval = interval;
-		listeners[face].hook = hook;
+		listeners[subscriber].is_there = true;
+		listeners[subscriber].interval = interval;
+		listeners[subscriber].hook = hook;
 		settle();
 	}
 	pthread_mutex_unlock(&lock);
 	return works;
 }
 
-void pi_allocations_leave(enum pi_face face)
+void pi_allocations_leave(enum pi_subscriber subscriber)
 {
 	pthread_mutex_lock(&lock);
-	if (listeners[face].is_there) {
-		listeners[face].is_there = false;
-		listeners[face].hook = NULL;
+	if (listeners[subscriber].is_there) {
+		listeners[subscriber].is_there = false;
+		listeners[subscriber].hook = NULL;
 		settle();
 	}
 	pthread_mutex_unlock(&lock);

@@ -23,8 +23,8 @@ typedef void pi_allocation_hook(const struct pi_allocation *allocation);
  * A thread draws its first interval when it starts, so a face that will listen later says so now,
  * with a NULL hook. False before JDK 11, and if another agent samples allocations.
  */
-PI_MUST_CHECK bool pi_allocations_listen(JavaVM *vm, enum pi_face face, uint64_t interval,
-					 pi_allocation_hook *hook);
-void pi_allocations_leave(enum pi_face face);
+PI_MUST_CHECK bool pi_allocations_listen(JavaVM *vm, enum pi_subscriber subscriber,
+					 uint64_t interval, pi_allocation_hook *hook);
+void pi_allocations_leave(enum pi_subscriber subscriber);
 
 #endif

@@ -8,12 +8,12 @@
 #include "agent/jprof/agent.h"
 #include "agent/jvmti/java.h"
 
-enum pi_face {
-	PI_FACE_RECORD,
-	PI_FACE_OBJECTINFO,
-	PI_FACE_SCS,
-	PI_FACE_JLM,
-	PI_FACES
+enum pi_subscriber {
+	PI_SUBSCRIBER_RECORD,
+	PI_SUBSCRIBER_OBJECTINFO,
+	PI_SUBSCRIBER_SCS,
+	PI_SUBSCRIBER_JLM,
+	PI_SUBSCRIBERS
 };
 
 #endif

@@ -17,15 +17,15 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static jvmtiEnv *jvmti;
-static const struct pi_wait_listener *_Atomic listeners[PI_FACES];
+static const struct pi_wait_listener *_Atomic listeners[PI_SUBSCRIBERS];
 static _Atomic bool in_full, has_seats_out;
 static _Atomic unsigned unmounted_waiters;
 
 static void tell(enum pi_wait_step step, struct pi_wait wait)
 {
 	wait.jvmti = jvmti;
-	for (enum pi_face face = 0; face < PI_FACES; face++) {
-		const struct pi_wait_listener *listener = listeners[face];
+	for (enum pi_subscriber subscriber = 0; subscriber < PI_SUBSCRIBERS; subscriber++) {
+		const struct pi_wait_listener *listener = listeners[subscriber];
 		if (listener && listener->hooks[step] && (wait.is_monitor || listener->in_full))
 			listener->hooks[step](&wait);
 	}
@@ -145,8 +145,8 @@ static void JNICALL on_mount(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread threa
 
 static bool is_wanted(enum pi_wait_step step)
 {
-	for (enum pi_face face = 0; face < PI_FACES; face++)
-		if (listeners[face] && listeners[face]->hooks[step])
+	for (enum pi_subscriber subscriber = 0; subscriber < PI_SUBSCRIBERS; subscriber++)
+		if (listeners[subscriber] && listeners[subscriber]->hooks[step])
 			return true;
 	return false;
 }
@@ -183,14 +183,15 @@ static bool open_environment(JNIEnv *jni)
 	       pi_java_environment(vm, &jvmti, &capabilities, &callbacks) == 0;
 }
 
-static bool listen_locked(JNIEnv *jni, enum pi_face face, const struct pi_wait_listener *listener)
+static bool listen_locked(JNIEnv *jni, enum pi_subscriber subscriber,
+			  const struct pi_wait_listener *listener)
 {
 	bool wants_all = false, hears_parks = true;
 
 	if (!open_environment(jni))
 		return false;
-	listeners[face] = listener;
-	for (enum pi_face each = 0; each < PI_FACES; each++)
+	listeners[subscriber] = listener;
+	for (enum pi_subscriber each = 0; each < PI_SUBSCRIBERS; each++)
 		wants_all |= listeners[each] && listeners[each]->in_full;
 	if (wants_all && !in_full) {
 		pi_java_learn_own_address(jvmti, jni);
@@ -204,10 +205,11 @@ static bool listen_locked(JNIEnv *jni, enum pi_face face, const struct pi_wait_l
 	return hears_parks;
 }
 
-bool pi_waits_listen(JNIEnv *jni, enum pi_face face, const struct pi_wait_listener *listener)
+bool pi_waits_listen(JNIEnv *jni, enum pi_subscriber subscriber,
+		     const struct pi_wait_listener *listener)
 {
 	pthread_mutex_lock(&lock);
-	bool works = listener == listeners[face] || listen_locked(jni, face, listener);
+	bool works = listener == listeners[subscriber] || listen_locked(jni, subscriber, listener);
 	pthread_mutex_unlock(&lock);
 	return works;
 }

@@ -28,7 +28,8 @@ struct pi_wait_listener {
 };
 
 /* Replaces the face's listener, which lasts for ever or is NULL. False if waits will be missed. */
-bool pi_waits_listen(JNIEnv *jni, enum pi_face face, const struct pi_wait_listener *listener);
+bool pi_waits_listen(JNIEnv *jni, enum pi_subscriber subscriber,
+		     const struct pi_wait_listener *listener);
 
 /*
  * Those who were waiting when the listener in full left give their seats back in their last

@@ -20,10 +20,10 @@
 #define REST_FOR_EACH_NS 100
 
 /* A JVM that was stuck serves the request of a recorder that has long given up. */
-#define RECORDER_PATIENCE_NS (5 * PI_SECOND)
+#define RECORDER_TIMEOUT_NS (5 * PI_SECOND)
 
 /* The recording before this one may have ended a moment ago. */
-#define PREDECESSOR_PATIENCE_NS (2 * PI_SECOND)
+#define PREDECESSOR_TIMEOUT_NS (2 * PI_SECOND)
 
 static struct {
 	_Atomic bool busy; /* from the start until all is undone */
@@ -88,7 +88,7 @@ static bool recorder_is_there(void)
 
 static void wait_for_recorder(void)
 {
-	uint64_t deadline = pi_now() + RECORDER_PATIENCE_NS;
+	uint64_t deadline = pi_now() + RECORDER_TIMEOUT_NS;
 
 	while (!pi_agent.pool->heartbeat_ns && pi_now() < deadline)
 		nap(PI_MS / 2);
@@ -100,7 +100,7 @@ static void follow_threads(void)
 
 	for (; recorder_is_there(); nap(LOOK_NS)) {
 		if (!pi_signals_are_handled()) {
-			pi_agent.pool->trouble |= PI_TROUBLE_HANDLER_REPLACED;
+			pi_agent.pool->trouble |= PI_AGENT_ERROR_HANDLER_REPLACED;
 			return;
 		}
 		if (pi_now() < next_look_ns)
@@ -206,7 +206,7 @@ static enum pi_attach_answer start_sampling(void)
 
 static bool take_turn(void)
 {
-	uint64_t deadline = pi_now() + PREDECESSOR_PATIENCE_NS;
+	uint64_t deadline = pi_now() + PREDECESSOR_TIMEOUT_NS;
 
 	while (atomic_exchange(&session.busy, true)) {
 		if (pi_now() > deadline)

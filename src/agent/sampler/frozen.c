@@ -44,34 +44,34 @@ static bool fetch(uint64_t address, void *to, size_t size)
 }
 
 /* The JVM clears the key before it frees the object, so one that was checked can be read. */
-static uint64_t mounted_entry(const struct pi_frozen_recipe *recipe, uint32_t tid)
+static uint64_t mounted_entry(const struct pi_continuation_offsets *offsets, uint32_t tid)
 {
-	const char *object = pthread_getspecific(recipe->thread_key);
+	const char *object = pthread_getspecific(offsets->thread_key);
 
 	self.tid = tid;
 	if (object != self.object) {
 		uint64_t vtable = 0;
 		self.object = object;
 		self.runs_java = fetch((uintptr_t)object, &vtable, sizeof(vtable)) &&
-				 vtable == recipe->thread_vtable;
+				 vtable == offsets->thread_vtable;
 	}
-	return self.runs_java ? *(const volatile uint64_t *)(object + recipe->thread_entry) : 0;
+	return self.runs_java ? *(const volatile uint64_t *)(object + offsets->thread_entry) : 0;
 }
 
-static size_t reference_size(const struct pi_frozen_recipe *recipe)
+static size_t reference_size(const struct pi_continuation_offsets *offsets)
 {
-	return recipe->form == PI_REFERENCE_NARROW ? sizeof(uint32_t) : sizeof(uint64_t);
+	return offsets->form == PI_REFERENCE_NARROW ? sizeof(uint32_t) : sizeof(uint64_t);
 }
 
-static struct reference decode(const struct pi_frozen_recipe *recipe, uint64_t raw,
+static struct reference decode(const struct pi_continuation_offsets *offsets, uint64_t raw,
 			       uint64_t stale_colours)
 {
 	struct reference reference = { raw, stale_colours && !(raw & stale_colours) };
 	unsigned colour = raw >> FIRST_COLOUR_BIT & COLOUR_BITS;
 
-	if (recipe->form == PI_REFERENCE_NARROW && raw)
-		reference.address = recipe->narrow_base + (raw << recipe->narrow_shift);
-	else if (recipe->form == PI_REFERENCE_SHIFTED)
+	if (offsets->form == PI_REFERENCE_NARROW && raw)
+		reference.address = offsets->narrow_base + (raw << offsets->narrow_shift);
+	else if (offsets->form == PI_REFERENCE_SHIFTED)
 		reference.address =
 			colour ? raw >> (FIRST_COLOUR_BIT + 1 + __builtin_ctz(colour)) : 0;
 	return reference;
@@ -87,15 +87,15 @@ static uint64_t field(const uint8_t *header, uint32_t offset, size_t size)
 }
 
 /* False if the chunk makes no sense, or is one too many. */
-static bool add_chunk(const struct pi_frozen_recipe *recipe, uint64_t chunk, const uint8_t *header,
-		      size_t room, struct pi_frozen_plan *plan)
+static bool add_chunk(const struct pi_continuation_offsets *offsets, uint64_t chunk,
+		      const uint8_t *header, size_t room, struct pi_frozen_plan *plan)
 {
-	uint64_t sp = field(header, recipe->chunk_sp, 4);
-	uint64_t bottom = field(header, recipe->chunk_bottom, 4);
+	uint64_t sp = field(header, offsets->chunk_sp, 4);
+	uint64_t bottom = field(header, offsets->chunk_bottom, 4);
 
 	if (sp == bottom)
 		return true;
-	if (sp < WORDS_BELOW_SP || sp > bottom || bottom > field(header, recipe->chunk_size, 4))
+	if (sp < WORDS_BELOW_SP || sp > bottom || bottom > field(header, offsets->chunk_size, 4))
 		return false;
 
 	uint64_t first = sp - WORDS_BELOW_SP;
@@ -103,70 +103,70 @@ static bool add_chunk(const struct pi_frozen_recipe *recipe, uint64_t chunk, con
 	if (plan->size + sizeof(uint64_t) + size > room)
 		return false;
 	plan->frames[plan->chunks++] =
-		(struct iovec){ (void *)(chunk + recipe->chunk_frames + 8 * first), size };
+		(struct iovec){ (void *)(chunk + offsets->chunk_frames + 8 * first), size };
 	plan->size += sizeof(uint64_t) + size;
 	return true;
 }
 
-static bool same_object(const struct pi_frozen_recipe *recipe, uint64_t a, uint64_t b)
+static bool same_object(const struct pi_continuation_offsets *offsets, uint64_t a, uint64_t b)
 {
-	return ((a ^ b) & recipe->identity_mask) == 0;
+	return ((a ^ b) & offsets->identity_mask) == 0;
 }
 
 /* True if it got to the last one. */
-static bool find_chunks(const struct pi_frozen_recipe *recipe, uint64_t continuation, size_t room,
-			struct pi_frozen_plan *plan)
+static bool find_chunks(const struct pi_continuation_offsets *offsets, uint64_t continuation,
+			size_t room, struct pi_frozen_plan *plan)
 {
-	size_t width = reference_size(recipe);
+	size_t width = reference_size(offsets);
 	uint64_t raw = 0, stale = 0, last_owner = continuation;
 	uint8_t header[PI_LARGEST_CHUNK_HEADER] = { 0 };
 
-	if (!fetch(continuation + recipe->tail, &raw, width) ||
-	    (recipe->stale_colours && !fetch(recipe->stale_colours, &stale, sizeof(stale))))
+	if (!fetch(continuation + offsets->tail, &raw, width) ||
+	    (offsets->stale_colours && !fetch(offsets->stale_colours, &stale, sizeof(stale))))
 		return false;
 
-	struct reference chunk = decode(recipe, raw, stale);
+	struct reference chunk = decode(offsets, raw, stale);
 	for (int i = 0; chunk.address && i < PI_MAX_CHUNKS; i++) {
-		if (!fetch(chunk.address, header, PI_MIN(recipe->chunk_frames, sizeof(header))))
+		if (!fetch(chunk.address, header, PI_MIN(offsets->chunk_frames, sizeof(header))))
 			return false;
 		/*
 		 * What a move left behind still serves, but not what has taken its place. The owner
 		 * tells them apart, which the chunks may know by its own address before a move.
 		 */
 		uint64_t owner =
-			decode(recipe, field(header, recipe->chunk_owner, width), 0).address;
-		if (!chunk.current && !same_object(recipe, owner, continuation) &&
-		    !same_object(recipe, owner, last_owner))
+			decode(offsets, field(header, offsets->chunk_owner, width), 0).address;
+		if (!chunk.current && !same_object(offsets, owner, continuation) &&
+		    !same_object(offsets, owner, last_owner))
 			return false;
-		if (!add_chunk(recipe, chunk.address, header, room, plan))
+		if (!add_chunk(offsets, chunk.address, header, room, plan))
 			return false;
 		last_owner = owner;
-		chunk = decode(recipe, field(header, recipe->chunk_parent, width), stale);
+		chunk = decode(offsets, field(header, offsets->chunk_parent, width), stale);
 	}
 	return !chunk.address;
 }
 
 void pi_frozen_find(struct pi_frozen_plan *plan, uint32_t tid, size_t room)
 {
-	const struct pi_frozen_recipe *recipe = &pi_agent.pool->recipe;
+	const struct pi_continuation_offsets *offsets = &pi_agent.pool->offsets;
 
 	plan->size = plan->chunks = 0;
 	plan->whole = false;
 	plan->entry = 0;
 	/* Acquire: the recorder writes the recipe first, and only once. */
-	if (!atomic_load_explicit(&pi_agent.pool->has_recipe, memory_order_acquire))
+	if (!atomic_load_explicit(&pi_agent.pool->has_offsets, memory_order_acquire))
 		return;
 
-	uint64_t entry_pc = *(const volatile uint64_t *)recipe->entry_pc_variable;
+	uint64_t entry_pc = *(const volatile uint64_t *)offsets->entry_pc_variable;
 	if (entry_pc)
-		plan->entry = mounted_entry(recipe, tid);
+		plan->entry = mounted_entry(offsets, tid);
 	if (!plan->entry)
 		return;
 
 	/* It is part of a frame of this thread. Mostly, all frames are back and return to it. */
 	const struct entry *entry = (const struct entry *)plan->entry;
 	if (entry->argument_words != 0 || ((const uint64_t *)entry)[-1] != entry_pc)
-		plan->whole = find_chunks(recipe, entry->continuation, room, plan);
+		plan->whole = find_chunks(offsets, entry->continuation, room, plan);
 }
 
 void pi_frozen_copy(const struct pi_frozen_plan *plan, struct pi_pool_sample *sample, uint8_t *to)

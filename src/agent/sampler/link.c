@@ -17,7 +17,7 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-#define PATIENCE_NS PI_SECOND
+#define TIMEOUT_NS PI_SECOND
 #define MAX_CONNECTIONS 64
 #define POPULATE_STEP ((size_t)128 << 10)
 
@@ -217,7 +217,7 @@ uint64_t pi_link_ring_bell(void)
 
 static bool recorder_is_late(uint64_t now)
 {
-	return now > pi_agent.pool->heartbeat_ns + PATIENCE_NS;
+	return now > pi_agent.pool->heartbeat_ns + TIMEOUT_NS;
 }
 
 bool pi_link_is_up(uint64_t now)
@@ -242,7 +242,7 @@ void pi_link_wait_for_round(void)
 {
 	struct pi_pool *pool = pi_agent.pool;
 	uint32_t wanted = ++pool->drains_wanted;
-	uint64_t deadline = pi_now() + PATIENCE_NS;
+	uint64_t deadline = pi_now() + TIMEOUT_NS;
 	struct timespec nap = pi_timespec(20 * PI_MS);
 
 	for (uint32_t done; (int32_t)(wanted - (done = pool->drains_done)) > 0;) {

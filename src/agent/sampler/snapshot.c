@@ -208,17 +208,17 @@ enum outcome {
 	LOST,
 };
 
-static uint8_t *put_remark(struct pi_pool_sample *sample, struct pi_remark remark)
+static uint8_t *put_payload(struct pi_pool_sample *sample, struct pi_payload payload)
 {
-	sample->remark_size = (uint32_t)remark.size;
-	sample->object = remark.object;
-	if (remark.size > 0)
-		pi_cpu_copy(sample->bytes, remark.bytes, remark.size);
-	return sample->bytes + PI_ALIGN_UP(remark.size, PI_RING_ALIGN);
+	sample->payload_size = (uint32_t)payload.size;
+	sample->object = payload.object;
+	if (payload.size > 0)
+		pi_cpu_copy(sample->bytes, payload.bytes, payload.size);
+	return sample->bytes + PI_ALIGN_UP(payload.size, PI_RING_ALIGN);
 }
 
 static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
-				 const ucontext_t *context, struct pi_remark remark)
+				 const ucontext_t *context, struct pi_payload payload)
 {
 	struct pi_pool *pool = pi_agent.pool;
 	struct piece pieces[2];
@@ -233,7 +233,7 @@ static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
 	if (weight == 0)
 		return STORED;
 	struct pi_pool_sample *sample = pi_link_claim(
-		sizeof(*sample) + PI_ALIGN_UP(remark.size, PI_RING_ALIGN) + size, &ring);
+		sizeof(*sample) + PI_ALIGN_UP(payload.size, PI_RING_ALIGN) + size, &ring);
 	if (!sample) {
 		pool->lost[source] += weight;
 		return LOST;
@@ -245,7 +245,7 @@ static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
 	memcpy(sample->thread_name, self.name, sizeof(self.name));
 	pi_context_regs(context, &sample->regs);
 
-	uint8_t *to = put_remark(sample, remark);
+	uint8_t *to = put_payload(sample, payload);
 	for (int i = 0; i < 2; i++) {
 		sample->pieces[i].address = pieces[i].address;
 		sample->pieces[i].size = pieces[i].size ? copy_piece(to, &pieces[i]) : 0;
@@ -271,16 +271,16 @@ static void conclude(enum outcome outcome, uint64_t start)
 
 static void take(int source, uint32_t weight, uint64_t start, const ucontext_t *context)
 {
-	conclude(weight > 0 ? store_sample(source, weight, start, context, (struct pi_remark){ 0 })
+	conclude(weight > 0 ? store_sample(source, weight, start, context, (struct pi_payload){ 0 })
 			    : STORED,
 		 start);
 }
 
-static enum outcome store_remark(int source, uint32_t tid, uint32_t weight, uint64_t now,
-				 struct pi_remark remark, const struct pi_regs *regs,
-				 struct pi_stack_piece copy)
+static enum outcome store_payload(int source, uint32_t tid, uint32_t weight, uint64_t now,
+				  struct pi_payload payload, const struct pi_regs *regs,
+				  struct pi_stack_piece copy)
 {
-	size_t size = PI_ALIGN_UP(remark.size, PI_RING_ALIGN) + copy.size;
+	size_t size = PI_ALIGN_UP(payload.size, PI_RING_ALIGN) + copy.size;
 	unsigned ring;
 	struct pi_pool_sample *sample =
 		size > PI_MAX_STACK_COPY ? NULL : pi_link_claim(sizeof(*sample) + size, &ring);
@@ -296,7 +296,7 @@ static enum outcome store_remark(int source, uint32_t tid, uint32_t weight, uint
 					   .source = (uint32_t)source,
 					   .regs = *regs,
 					   .pieces = { { copy.address, copy.size } } };
-	pi_cpu_copy(put_remark(sample, remark), copy.bytes, copy.size);
+	pi_cpu_copy(put_payload(sample, payload), copy.bytes, copy.size);
 	return pi_link_publish(sample, ring) ? FILLS_UP : STORED;
 }
 
@@ -335,7 +335,7 @@ static void find_own_stack(void)
 	pthread_attr_destroy(&attributes);
 }
 
-bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_remark remark)
+bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload)
 {
 	uint64_t start = pi_now();
 	ucontext_t context;
@@ -348,24 +348,26 @@ bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_rema
 	context.uc_stack = (stack_t){ 0 };
 
 	enum outcome outcome =
-		store_sample(PI_MAX_SOURCES + source, weight, start, &context, remark);
+		store_sample(PI_MAX_SOURCES + source, weight, start, &context, payload);
 	return leave(outcome, start);
 }
 
 bool pi_snapshot_of(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
-		    struct pi_remark remark, const struct pi_regs *regs, struct pi_stack_piece copy)
+		    struct pi_payload payload, const struct pi_regs *regs,
+		    struct pi_stack_piece copy)
 {
 	uint64_t start = pi_now();
 
 	return weight > 0 && enter(start) &&
-	       leave(store_remark(PI_MAX_SOURCES + source, tid, weight, start, remark, regs, copy),
+	       leave(store_payload(PI_MAX_SOURCES + source, tid, weight, start, payload, regs,
+				   copy),
 		     start);
 }
 
 bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
-		      struct pi_remark remark)
+		      struct pi_payload payload)
 {
-	return pi_snapshot_of(source, tid, weight, remark, &(struct pi_regs){ 0 },
+	return pi_snapshot_of(source, tid, weight, payload, &(struct pi_regs){ 0 },
 			      (struct pi_stack_piece){ 0 });
 }
 

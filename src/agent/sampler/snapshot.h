@@ -32,22 +32,22 @@ void pi_snapshot_sample(int source, uint32_t weight, const ucontext_t *context);
 void pi_snapshot_repeat(int source, uint32_t weight);
 
 /* As in struct pi_pool_sample. */
-struct pi_remark {
+struct pi_payload {
 	const void *bytes;
 	size_t size;
 	uint32_t object;
 };
 
 /* A sample of the calling thread's stack. False if it was not stored. */
-bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_remark remark);
+bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload);
 
 /* The same for a remark alone, about any thread. */
 bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
-		      struct pi_remark remark);
+		      struct pi_payload payload);
 
 /* The same with a copy of that thread's stack, from its stack pointer on. */
 bool pi_snapshot_of(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
-		    struct pi_remark remark, const struct pi_regs *regs,
+		    struct pi_payload payload, const struct pi_regs *regs,
 		    struct pi_stack_piece copy);
 
 #endif

@@ -15,13 +15,13 @@
 
 #include "agent/sampler/agent.h"
 #include "agent/sampler/libc.h"
-#include "record/core/command_line.h"
 #include "record/core/targets.h"
+#include "sys/command_line.h"
 #include "sys/procfs.h"
 
 #define ROUND_NS (100 * PI_MS)
 #define FLUSH_NS (700 * PI_MS)
-#define PATIENCE_NS (10 * PI_SECOND)
+#define TIMEOUT_NS (10 * PI_SECOND)
 #define MAX_FILES_A_PID 1000
 #define UNSHARE_RANGE 2 /* CLOSE_RANGE_UNSHARE */
 
@@ -122,8 +122,8 @@ static int record(int fd, struct pi_err *err)
 	recorder->start_ns = own.journal->opened.ns;
 	pi_recorder_begin(recorder, command);
 
-	struct pi_subject *subject = pi_subject_of(recorder, getpid());
-	rc = subject && pi_journals_add(subject, own.journal, PI_JOURNAL_OWN)
+	struct pi_target *target = pi_target_of(recorder, getpid());
+	rc = target && pi_journals_add(target, own.journal, PI_JOURNAL_OWN)
 		     ? run_rounds(recorder, err)
 		     : pi_fail(err, ENOMEM, "out of memory");
 	pi_recorder_free(recorder);
@@ -193,7 +193,7 @@ void pi_itt_standalone_wake(void)
 
 void pi_itt_standalone_finish(int exit_status)
 {
-	uint64_t deadline = pi_now() + PATIENCE_NS;
+	uint64_t deadline = pi_now() + TIMEOUT_NS;
 	struct timespec nap = pi_timespec(ROUND_NS);
 
 	own.wait_status = exit_status << 8;

@@ -30,8 +30,8 @@ struct ptt {
 	bool has_limit;
 
 	struct pi_thread_totals totals;
-	struct pi_endings *endings;	  /* or NULL */
-	struct pi_survey survey;	  /* there is none if it has no totals */
+	struct pi_exit_counters *endings; /* or NULL */
+	struct pi_proc_poll survey;	  /* there is none if it has no totals */
 	struct pi_thread_totals surveyed; /* its totals, if there are endings too */
 	uint64_t elapsed_ns;
 };
@@ -212,16 +212,16 @@ static int start(struct ptt *ptt, struct pi_err *err)
 	struct pi_err why_not;
 
 	ptt->totals.plan = ptt->surveyed.plan = &measurement->plan;
-	if (!is_child || pi_endings_new(&ptt->totals, &ptt->endings, &why_not) < 0)
+	if (!is_child || pi_exit_counters_new(&ptt->totals, &ptt->endings, &why_not) < 0)
 		ptt->survey.totals = &ptt->totals;
-	else if (measurement->plan.count > 1 && !pi_endings_have_metrics(ptt->endings))
+	else if (measurement->plan.count > 1 && !pi_exit_counters_have_metrics(ptt->endings))
 		ptt->survey.totals = &ptt->surveyed;
 
 	int rc = pi_measurement_prepare(measurement, err);
 	ptt->survey.pid = measurement->pid;
 	ptt->survey.is_child = is_child;
 	if (rc == 0 && ptt->survey.totals)
-		rc = pi_survey_look(&ptt->survey, err);
+		rc = pi_proc_poll_look(&ptt->survey, err);
 	if (rc < 0)
 		return rc;
 	if (is_child && !ptt->endings)
@@ -240,7 +240,7 @@ static uint64_t pause_ns(const struct ptt *ptt)
 {
 	uint64_t survey_ns = ptt->survey.totals ? ptt->survey.pause_ns : UINT64_MAX;
 
-	return ptt->endings ? PI_MIN(survey_ns, PI_ENDINGS_PAUSE_NS) : survey_ns;
+	return ptt->endings ? PI_MIN(survey_ns, PI_EXIT_COUNTERS_PAUSE_NS) : survey_ns;
 }
 
 static int measure(struct ptt *ptt, struct pi_err *err)
@@ -250,15 +250,15 @@ static int measure(struct ptt *ptt, struct pi_err *err)
 
 	while (rc == 0 && pi_measurement_wait(measurement, pi_now() + pause_ns(ptt))) {
 		if (ptt->survey.totals)
-			rc = pi_survey_look(&ptt->survey, err);
+			rc = pi_proc_poll_look(&ptt->survey, err);
 		if (rc == 0 && ptt->endings)
-			rc = pi_endings_drain(ptt->endings, err);
+			rc = pi_exit_counters_drain(ptt->endings, err);
 	}
 	ptt->elapsed_ns = pi_now() - measurement->start_ns;
 	if (rc == 0 && ptt->survey.totals)
-		rc = pi_survey_finish(&ptt->survey, err);
+		rc = pi_proc_poll_finish(&ptt->survey, err);
 	if (rc == 0 && ptt->endings)
-		rc = pi_endings_finish(ptt->endings, &ptt->surveyed, err);
+		rc = pi_exit_counters_finish(ptt->endings, &ptt->surveyed, err);
 	if (rc < 0)
 		return rc;
 	if (ptt->endings)
@@ -335,8 +335,8 @@ int pi_cmd_ptt(int argc, char **argv)
 		ptt.limit = DEFAULT_LIMIT;
 
 	int rc = measure(&ptt, &err);
-	pi_endings_free(ptt.endings);
-	pi_survey_clear(&ptt.survey);
+	pi_exit_counters_free(ptt.endings);
+	pi_proc_poll_clear(&ptt.survey);
 	pi_totals_clear(&ptt.totals);
 	pi_totals_clear(&ptt.surveyed);
 	return pi_measurement_conclude(&ptt.measurement, rc, &err);

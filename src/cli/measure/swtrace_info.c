@@ -33,7 +33,7 @@ static int gather(struct facts *facts, struct pi_err *err)
 	facts->settings = facility.settings;
 	facts->system = pi_system_tally_read(facility.dir);
 	if (!pi_swtrace_has_recorder(facility.dir))
-		pi_swtrace_recorder_trouble(facility.dir, &facts->trouble);
+		pi_swtrace_recorder_error(facility.dir, &facts->trouble);
 
 	PI_CLEANUP(pi_hook_pool_unmap)
 	struct pi_hook_pool pool = { .generation = facts->settings.generation };

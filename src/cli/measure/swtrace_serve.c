@@ -12,7 +12,7 @@
 #include "record/itrace/service.h"
 #include "record/sources/swtrace/swtrace_job.h"
 
-#define PATIENCE_MS 30000
+#define TIMEOUT_MS 30000
 
 /* We were started by some program, and must hold on to nothing of it. */
 static void shed_inheritance(void)
@@ -52,7 +52,7 @@ static int record(int dir, int ready)
 	if (lock >= 0)
 		rc = pi_swtrace_do_job(dir, ready, &err);
 	if (rc < 0)
-		pi_swtrace_tell_trouble(dir, err.msg);
+		pi_swtrace_report_error(dir, err.msg);
 	return rc < 0 ? PI_EXIT_FAILURE : PI_EXIT_OK;
 }
 
@@ -79,10 +79,10 @@ int pi_swtrace_serve(const char *role)
 	if (child == 0)
 		return record(PI_SWTRACE_SERVE_DIR, ready[1]);
 	if (child < 0) {
-		pi_swtrace_tell_trouble(PI_SWTRACE_SERVE_DIR, "it could not fork");
+		pi_swtrace_report_error(PI_SWTRACE_SERVE_DIR, "it could not fork");
 		return PI_EXIT_FAILURE;
 	}
 	close(ready[1]);
-	poll(&(struct pollfd){ ready[0], POLLIN, 0 }, 1, PATIENCE_MS);
+	poll(&(struct pollfd){ ready[0], POLLIN, 0 }, 1, TIMEOUT_MS);
 	return PI_EXIT_OK;
 }

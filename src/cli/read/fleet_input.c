@@ -7,7 +7,7 @@
 #include "read/fleet/fetch.h"
 
 /* The server is silent while it sums. */
-#define PATIENCE_S 600
+#define TIMEOUT_S 600
 
 int pi_fleet_refuse(const struct pi_query *query, const char *command, const char *option,
 		    const char *lacking)
@@ -90,7 +90,7 @@ int pi_fleet_open(struct pi_fleet_input *fleet, const struct pi_query *query, co
 		if (pi_address_add(&fleet->address, query->fleet.urls.items[i], &err) < 0)
 			return pi_cli_usage_error(command, "--from: %s", err.msg);
 	fleet->is_open = true;
-	if (pi_database_open(&fleet->database, &fleet->address, PATIENCE_S, &err) < 0 ||
+	if (pi_database_open(&fleet->database, &fleet->address, TIMEOUT_S, &err) < 0 ||
 	    pi_schema_read(&fleet->database, &schema, &err) < 0) {
 		pi_cli_message("%s", err.msg);
 		return PI_EXIT_FAILURE;

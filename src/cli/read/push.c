@@ -10,7 +10,7 @@
 #include "read/fleet/pusher.h"
 #include "read/text/figures.h"
 
-#define PATIENCE_S 60
+#define TIMEOUT_S 60
 #define DEFAULT_RETRY_S 30
 #define KEPT_BYTES (16 << 20)
 #define POLL_NS PI_SECOND
@@ -280,7 +280,7 @@ int pi_cmd_push(int argc, char **argv)
 	mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
 	mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 
-	int rc = pi_database_open(&database, &options.address, PATIENCE_S, &err);
+	int rc = pi_database_open(&database, &options.address, TIMEOUT_S, &err);
 	if (rc == 0 && options.kept.since)
 		rc = drop_days(&database, options.kept.since_ns, &err);
 	else if (rc == 0)

@@ -281,7 +281,7 @@ static bool print_header(const struct pi_scan *scan)
 
 /* What the events without stacks have in place of a profile. */
 struct sums {
-	struct pi_census census;
+	struct pi_event_counts census;
 	struct pi_task_report tasks;
 	struct pi_lock_table locks;
 };
@@ -290,7 +290,7 @@ static bool add_to_sums(void *context, const struct pi_record *record)
 {
 	struct sums *sums = context;
 
-	return pi_census_observe(&sums->census, record) &&
+	return pi_event_counts_observe(&sums->census, record) &&
 	       pi_lock_table_observe(&sums->locks, record) &&
 	       pi_task_report_observe(&sums->tasks, record);
 }
@@ -323,10 +323,10 @@ static int report_flat(const struct options *options, struct pi_scan *scan, stru
 		pi_print_schedule(stdout, scan, rows);
 	} else if (rc == 0 && pi_is_itt(scan->event)) {
 		rc = report_tasks(options, &sums.tasks, rows, err);
-	} else if (rc == 0 && pi_census_type(scan->event)) {
-		pi_census_finish(&sums.census);
+	} else if (rc == 0 && pi_event_counts_type(scan->event)) {
+		pi_event_counts_finish(&sums.census);
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
-		pi_print_census(stdout, &sums.census, rows);
+		pi_print_event_counts(stdout, &sums.census, rows);
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options->limit);
 		pi_print_locks(stdout, &sums.locks);
@@ -341,16 +341,16 @@ static int report_flat(const struct options *options, struct pi_scan *scan, stru
 static int print_tree(const struct options *options, const struct pi_scan *scan,
 		      const struct pi_tree *tree, struct pi_err *err)
 {
-	struct pi_outline_rules rules = { .least_percent = options->min_percent,
-					  .max_depth =
-						  (uint32_t)PI_MIN(options->depth, UINT32_MAX) };
-	struct pi_outline outline;
-	int rc = pi_outline_build(&outline, tree, &scan->labels, rules, err);
+	struct pi_pruned_tree_rules rules = { .least_percent = options->min_percent,
+					      .max_depth = (uint32_t)PI_MIN(options->depth,
+									    UINT32_MAX) };
+	struct pi_pruned_tree outline;
+	int rc = pi_pruned_tree_build(&outline, tree, &scan->labels, rules, err);
 
 	if (rc < 0)
 		return rc;
 	if (print_header(scan))
-		pi_print_outline(stdout, scan, tree, &outline, options->callers != NULL);
+		pi_print_pruned_tree(stdout, scan, tree, &outline, options->callers != NULL);
 	free(outline.branches);
 	return 0;
 }

@@ -9,7 +9,7 @@
 #include "cli/read/query_options.h"
 
 /* A browser that is not running yet stays in the foreground, so only a quick failure is seen. */
-#define PATIENCE_MS 1500
+#define TIMEOUT_MS 1500
 #define POLL_MS 10
 
 static int print_help(void)
@@ -70,7 +70,7 @@ static bool start_browser(const char *path)
 
 	if (posix_spawn(&pid, "/bin/sh", NULL, NULL, arguments, environ) != 0)
 		return false;
-	for (int waited = 0; waited < PATIENCE_MS && waitpid(pid, &status, WNOHANG) == 0;
+	for (int waited = 0; waited < TIMEOUT_MS && waitpid(pid, &status, WNOHANG) == 0;
 	     waited += POLL_MS)
 		usleep(POLL_MS * 1000);
 	return status == 0;

@@ -114,10 +114,10 @@ static void show_library(const char *subject, const char *name)
 
 static void show_locked_memory(const struct pi_plan *plan)
 {
-	struct pi_watch watch = { 0 };
+	struct pi_event_set watch = { 0 };
 	struct pi_err err;
 
-	if (pi_watch_open_rings(&watch, plan, &err) < 0)
+	if (pi_event_set_open_rings(&watch, plan, &err) < 0)
 		show("locked memory", false, "%s", err.msg);
 	else if (pi_perf_rings_stack_size(watch.samples) < PI_PERF_STACK_SIZE)
 		show("locked memory", false,
@@ -128,7 +128,7 @@ static void show_locked_memory(const struct pi_plan *plan)
 		     "room for %zu samples on each CPU, of which %zu are online",
 		     pi_perf_rings_size(watch.samples) / PI_PERF_LARGEST_RECORD,
 		     pi_cpus_count(&watch.online));
-	pi_watch_close(&watch);
+	pi_event_set_close(&watch);
 }
 
 /* Gives the engine that `record` would choose, or NULL. */
@@ -184,8 +184,8 @@ static void show_running(void)
 	struct pi_err err;
 	long yama = 0;
 	struct pi_plan plan = plan_for(PI_CPU_TIME->name, PI_ENGINE_OUTSIDE);
-	bool perf =
-		pi_plan_decide_attached(&plan, (struct pi_reach){ .readable = true }, &err) == 0;
+	bool perf = pi_plan_decide_attached(&plan, (struct pi_capabilities){ .readable = true },
+					    &err) == 0;
 
 	puts("\nWhat is running already");
 	show("one process (-p)", perf, "%s",
@@ -215,7 +215,7 @@ static void show_waiting(void)
 		show("sched", false, "%s", err.msg);
 	else if (sched.engine == PI_ENGINE_TIMER)
 		show("sched", true, "only each thread's totals: %s", sched.why_timer.msg);
-	else if (pi_watch_probe_interrupts(&err) < 0)
+	else if (pi_event_set_probe_interrupts(&err) < 0)
 		show("sched", true, "without interrupts: %s", err.msg);
 	else
 		show("sched", true, "with interrupts");

@@ -47,7 +47,7 @@ int pi_itrace_check_options(struct pi_itrace_options *options,
 	const struct pi_plan *plan = &session->plan;
 
 	options->on_complete = tell_complete;
-	options->on_note = pi_record_tell_news;
+	options->on_note = pi_record_tell_message;
 	if (!wanted)
 		return options->engine || options->window || options->limit
 			       ? pi_cli_usage_error("record", "--from, --limit and the engines "

@@ -17,7 +17,7 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 {
 	struct pi_gap_text why =
 		pi_explain_gap(&totals->coverage, totals->cpu_interval_ns, totals->by_timer);
-	uint64_t unseen = pi_coverage_unseen(&totals->coverage);
+	uint64_t unsampled = pi_coverage_unsampled(&totals->coverage);
 	char traced[48] = "", gap[sizeof(why) + 64] = "";
 
 	if (totals->lacks_jvm)
@@ -38,7 +38,8 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 		snprintf(traced, sizeof(traced), " and %" PRIu64 " other records", totals->traced);
 	if (why.text[0])
 		snprintf(gap, sizeof(gap), "; %.0f%% of the CPU time was not sampled: %s",
-			 pi_percent(unseen, unseen + totals->coverage.samples[PI_SEEN]), why.text);
+			 pi_percent(unsampled, unsampled + totals->coverage.samples[PI_SEEN]),
+			 why.text);
 	pi_cli_message("%" PRIu64 " samples%s written to %s (%" PRIu64 " lost, %" PRIu64
 		       " with a partial stack)%s",
 		       totals->samples, traced, path, totals->lost, totals->partial, gap);
@@ -49,7 +50,7 @@ void pi_record_tell_failure(const char *path, const char *cause)
 	pi_cli_message("recording to %s stopped: %s", path, cause);
 }
 
-void pi_record_tell_news(const char *text)
+void pi_record_tell_message(const char *text)
 {
 	pi_cli_message("%s", text);
 }

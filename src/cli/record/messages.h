@@ -7,7 +7,7 @@
 void pi_record_tell_attached(void);
 void pi_record_tell_complete(const char *path, const struct pi_totals *totals);
 void pi_record_tell_failure(const char *path, const char *cause);
-void pi_record_tell_news(const char *text);
+void pi_record_tell_message(const char *text);
 void pi_record_tell_kept(const char *path);
 void pi_record_tell_killed(const char *path);
 

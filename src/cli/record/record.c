@@ -429,7 +429,7 @@ int pi_cmd_record(int argc, char **argv)
 	};
 	struct request request = { .session = {
 					   .path = PI_DEFAULT_FILE,
-					   .rotation.on_news = pi_record_tell_news,
+					   .rotation.on_message = pi_record_tell_message,
 					   .on_attached = pi_record_tell_attached,
 					   .on_complete = pi_record_tell_complete,
 					   .on_failure = pi_record_tell_failure,

@@ -55,7 +55,7 @@ struct news {
 	};
 };
 
-struct pi_endings {
+struct pi_exit_counters {
 	struct pi_thread_totals *totals;
 	PI_VECTOR(struct source) sources;
 	/* An event that is not inherited keeps the kernel from trading ours with the command's. */
@@ -66,7 +66,7 @@ struct pi_endings {
 	PI_VECTOR(struct news) news;
 };
 
-void pi_endings_free(struct pi_endings *endings)
+void pi_exit_counters_free(struct pi_exit_counters *endings)
 {
 	if (!endings)
 		return;
@@ -83,9 +83,9 @@ void pi_endings_free(struct pi_endings *endings)
 	free(endings);
 }
 
-PI_DEFINE_CLEANUP(struct pi_endings *, pi_endings_free)
+PI_DEFINE_CLEANUP(struct pi_exit_counters *, pi_exit_counters_free)
 
-static int open_source(struct pi_endings *endings, size_t column, int cpu, struct pi_err *err)
+static int open_source(struct pi_exit_counters *endings, size_t column, int cpu, struct pi_err *err)
 {
 	const struct pi_counter_plan *plan = endings->totals->plan;
 	struct perf_event_attr attr = pi_counter_attr(plan, &plan->events[column]);
@@ -113,7 +113,7 @@ static int open_source(struct pi_endings *endings, size_t column, int cpu, struc
 	return 0;
 }
 
-static bool kernel_sends_reports(const struct pi_endings *endings)
+static bool kernel_sends_reports(const struct pi_exit_counters *endings)
 {
 	pid_t child = fork();
 	bool any = false;
@@ -129,14 +129,16 @@ static bool kernel_sends_reports(const struct pi_endings *endings)
 	return any;
 }
 
-bool pi_endings_have_metrics(const struct pi_endings *endings)
+bool pi_exit_counters_have_metrics(const struct pi_exit_counters *endings)
 {
 	return endings->has_reports;
 }
 
-int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out, struct pi_err *err)
+int pi_exit_counters_new(struct pi_thread_totals *totals, struct pi_exit_counters **out,
+			 struct pi_err *err)
 {
-	PI_CLEANUP(pi_endings_free) struct pi_endings *endings = calloc(1, sizeof(*endings));
+	PI_CLEANUP(pi_exit_counters_free)
+	struct pi_exit_counters *endings = calloc(1, sizeof(*endings));
 	struct pi_cpus cpus = pi_cpus_online();
 
 	if (!endings)
@@ -157,7 +159,7 @@ int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out, str
 
 	struct pi_perf_request news = { .event = &pi_perf_no_event,
 					.user = true,
-					.news = true,
+					.sideband = true,
 					.switches = !endings->has_reports };
 	rc = pi_perf_rings_watch(endings->tasks, &news,
 				 &(struct pi_perf_target){ .cgroup = -1, .from_exec = true });
@@ -167,7 +169,7 @@ int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out, str
 	return 0;
 }
 
-static bool gather_tasks(struct pi_endings *endings, uint64_t until_ns)
+static bool gather_tasks(struct pi_exit_counters *endings, uint64_t until_ns)
 {
 	struct pi_perf_record record;
 	bool fits = true;
@@ -196,7 +198,7 @@ static bool gather_tasks(struct pi_endings *endings, uint64_t until_ns)
 	return fits;
 }
 
-static bool gather_counts(struct pi_endings *endings, const struct source *source,
+static bool gather_counts(struct pi_exit_counters *endings, const struct source *source,
 			  uint64_t until_ns)
 {
 	struct perf_event_mmap_page *page = source->page;
@@ -257,7 +259,7 @@ static void take_counts(struct pi_thread_total *thread, struct running *running,
 	}
 }
 
-static bool apply(struct pi_endings *endings, const struct news *news)
+static bool apply(struct pi_exit_counters *endings, const struct news *news)
 {
 	struct pi_thread_totals *totals = endings->totals;
 	struct pi_thread_total *thread =
@@ -285,7 +287,7 @@ static bool apply(struct pi_endings *endings, const struct news *news)
 	return true;
 }
 
-int pi_endings_drain(struct pi_endings *endings, struct pi_err *err)
+int pi_exit_counters_drain(struct pi_exit_counters *endings, struct pi_err *err)
 {
 	uint64_t until_ns = pi_now();
 	bool fits = gather_tasks(endings, until_ns);
@@ -324,12 +326,12 @@ static void take_metrics(const struct pi_thread_totals *totals,
 	}
 }
 
-int pi_endings_finish(struct pi_endings *endings, const struct pi_thread_totals *surveyed,
-		      struct pi_err *err)
+int pi_exit_counters_finish(struct pi_exit_counters *endings,
+			    const struct pi_thread_totals *surveyed, struct pi_err *err)
 {
 	struct pi_thread_totals *totals = endings->totals;
 	struct running all = { 0 };
-	int rc = pi_endings_drain(endings, err);
+	int rc = pi_exit_counters_drain(endings, err);
 
 	if (rc < 0)
 		return rc;

@@ -10,23 +10,24 @@
 
 #include "measure/ptt/totals.h"
 
-struct pi_endings;
+struct pi_exit_counters;
 
 /* Covers the children that the calling thread forks from now on, from their exec. */
-PI_MUST_CHECK int pi_endings_new(struct pi_thread_totals *totals, struct pi_endings **out,
-				 struct pi_err *err);
+PI_MUST_CHECK int pi_exit_counters_new(struct pi_thread_totals *totals,
+				       struct pi_exit_counters **out, struct pi_err *err);
 
-bool pi_endings_have_metrics(const struct pi_endings *endings);
+bool pi_exit_counters_have_metrics(const struct pi_exit_counters *endings);
 
 /* Accepts NULL. */
-void pi_endings_free(struct pi_endings *endings);
+void pi_exit_counters_free(struct pi_exit_counters *endings);
 
-/* Call it every PI_ENDINGS_PAUSE_NS. */
-#define PI_ENDINGS_PAUSE_NS (20 * PI_MS)
-PI_MUST_CHECK int pi_endings_drain(struct pi_endings *endings, struct pi_err *err);
+/* Call it every PI_EXIT_COUNTERS_PAUSE_NS. */
+#define PI_EXIT_COUNTERS_PAUSE_NS (20 * PI_MS)
+PI_MUST_CHECK int pi_exit_counters_drain(struct pi_exit_counters *endings, struct pi_err *err);
 
 /* Completes the totals. Threads that still run get what /proc has. `surveyed` may be empty. */
-PI_MUST_CHECK int pi_endings_finish(struct pi_endings *endings,
-				    const struct pi_thread_totals *surveyed, struct pi_err *err);
+PI_MUST_CHECK int pi_exit_counters_finish(struct pi_exit_counters *endings,
+					  const struct pi_thread_totals *surveyed,
+					  struct pi_err *err);
 
 #endif

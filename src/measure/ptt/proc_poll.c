@@ -11,18 +11,18 @@
 /* A counter misses what a thread does before we find it. */
 #define SHORTEST_COUNTING_PAUSE_NS PI_MS
 
-struct pi_survey_member {
+struct pi_proc_poll_member {
 	size_t place; /* in the totals */
 	uint64_t before[PI_PTT_COLUMNS];
 	struct pi_counters counters;
 };
 
 /* Gives 0 also if the thread has ended meanwhile. */
-static int admit(struct pi_survey *survey, pid_t pid, pid_t tid, struct pi_err *err)
+static int admit(struct pi_proc_poll *survey, pid_t pid, pid_t tid, struct pi_err *err)
 {
 	struct pi_thread_totals *totals = survey->totals;
 	struct pi_counter_plan counted = pi_plan_without_usage(totals->plan);
-	struct pi_survey_member member = { .place = totals->threads.count };
+	struct pi_proc_poll_member member = { .place = totals->threads.count };
 	struct pi_thread_total *thread =
 		pi_vector_reserve(&survey->members, survey->members.count + 1)
 			? pi_totals_add(totals, pid, tid)
@@ -43,7 +43,7 @@ static int admit(struct pi_survey *survey, pid_t pid, pid_t tid, struct pi_err *
 	return rc == -ESRCH || survey->looks > 0 ? 0 : rc;
 }
 
-static void dismiss(struct pi_survey *survey, struct pi_survey_member *member)
+static void dismiss(struct pi_proc_poll *survey, struct pi_proc_poll_member *member)
 {
 	const struct pi_counter_plan *plan = survey->totals->plan;
 	uint64_t *values = survey->totals->threads.items[member->place].values;
@@ -62,12 +62,12 @@ static void dismiss(struct pi_survey *survey, struct pi_survey_member *member)
 	pi_counters_close(&member->counters);
 }
 
-static void revisit(struct pi_survey *survey)
+static void revisit(struct pi_proc_poll *survey)
 {
 	size_t kept = 0;
 
 	for (size_t i = 0; i < survey->members.count; i++) {
-		struct pi_survey_member *member = &survey->members.items[i];
+		struct pi_proc_poll_member *member = &survey->members.items[i];
 		struct pi_thread_total *thread = &survey->totals->threads.items[member->place];
 		thread->ended = !pi_totals_read_proc(survey->totals, thread);
 		if (thread->ended)
@@ -87,7 +87,7 @@ static void list_children(pid_t pid, pid_t tid, pi_pid_list *pids)
 		;
 }
 
-static int find_newcomers(struct pi_survey *survey, struct pi_err *err)
+static int find_newcomers(struct pi_proc_poll *survey, struct pi_err *err)
 {
 	pi_pid_list *pids = &survey->pids, *tids = &survey->tids;
 	int rc = 0;
@@ -113,7 +113,7 @@ static int find_newcomers(struct pi_survey *survey, struct pi_err *err)
 	return rc;
 }
 
-int pi_survey_look(struct pi_survey *survey, struct pi_err *err)
+int pi_proc_poll_look(struct pi_proc_poll *survey, struct pi_err *err)
 {
 	uint64_t start_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	clockid_t clock;
@@ -142,7 +142,7 @@ int pi_survey_look(struct pi_survey *survey, struct pi_err *err)
 }
 
 /* What the kernel has added up, for threads that we saw and those that we missed. */
-static uint64_t kernel_total(const struct pi_survey *survey, enum pi_usage_kind kind)
+static uint64_t kernel_total(const struct pi_proc_poll *survey, enum pi_usage_kind kind)
 {
 	struct rusage usage;
 
@@ -154,10 +154,10 @@ static uint64_t kernel_total(const struct pi_survey *survey, enum pi_usage_kind 
 		       : 0;
 }
 
-int pi_survey_finish(struct pi_survey *survey, struct pi_err *err)
+int pi_proc_poll_finish(struct pi_proc_poll *survey, struct pi_err *err)
 {
 	struct pi_thread_totals *totals = survey->totals;
-	int rc = pi_survey_look(survey, err);
+	int rc = pi_proc_poll_look(survey, err);
 
 	while (survey->members.count > 0)
 		dismiss(survey, &survey->members.items[--survey->members.count]);
@@ -169,7 +169,7 @@ int pi_survey_finish(struct pi_survey *survey, struct pi_err *err)
 	return rc;
 }
 
-void pi_survey_clear(struct pi_survey *survey)
+void pi_proc_poll_clear(struct pi_proc_poll *survey)
 {
 	for (size_t i = 0; i < survey->members.count; i++)
 		pi_counters_close(&survey->members.items[i].counters);

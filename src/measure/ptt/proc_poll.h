@@ -9,12 +9,12 @@
 #include "sys/procfs.h"
 
 /* Set the first three in a zeroed survey to begin. */
-struct pi_survey {
+struct pi_proc_poll {
 	struct pi_thread_totals *totals;
 	pid_t pid;
 	bool is_child; /* then its past counts too, and so do all our descendants */
 
-	PI_VECTOR(struct pi_survey_member) members; /* the threads that have not ended */
+	PI_VECTOR(struct pi_proc_poll_member) members; /* the threads that have not ended */
 	pi_pid_list pids, tids;
 	uint64_t looks;
 	uint64_t first_cpu_ns, latest_cpu_ns; /* of the process */
@@ -23,11 +23,11 @@ struct pi_survey {
 };
 
 /* Gives -ESRCH if the first look finds nothing. */
-PI_MUST_CHECK int pi_survey_look(struct pi_survey *survey, struct pi_err *err);
+PI_MUST_CHECK int pi_proc_poll_look(struct pi_proc_poll *survey, struct pi_err *err);
 
 /* Looks once more, and completes the totals. */
-PI_MUST_CHECK int pi_survey_finish(struct pi_survey *survey, struct pi_err *err);
+PI_MUST_CHECK int pi_proc_poll_finish(struct pi_proc_poll *survey, struct pi_err *err);
 
-void pi_survey_clear(struct pi_survey *survey);
+void pi_proc_poll_clear(struct pi_proc_poll *survey);
 
 #endif

@@ -15,7 +15,7 @@
 #define ASIDE PREFIX "aside"
 
 /* A killed process that waits for a disk goes in its own time. */
-#define PATIENCE_MS 30000
+#define TIMEOUT_MS 30000
 
 /* Gives 0 or -errno. */
 __attribute__((format(printf, 3, 4))) static int put(int dir, const char *name, const char *format,
@@ -191,7 +191,7 @@ void pi_cgroup_kill(const struct pi_cgroup *cgroup)
 {
 	pi_pid_list pids = { 0 };
 
-	for (int ms = 0; list_processes(cgroup->dir, &pids), pids.count > 0 && ms < PATIENCE_MS;
+	for (int ms = 0; list_processes(cgroup->dir, &pids), pids.count > 0 && ms < TIMEOUT_MS;
 	     ms++) {
 		for (size_t i = 0; i < pids.count; i++)
 			kill(pids.items[i], SIGKILL);
@@ -236,7 +236,7 @@ void pi_cgroup_remove(struct pi_cgroup *cgroup)
 	if (cgroup->dir >= 0) {
 		/* Unlike memory.max, this reclaims without reporting that memory is out. */
 		put(cgroup->dir, cgroup->place->is_v2 ? "memory.high" : "memory.force_empty", "0");
-		for (int ms = 0; !remove_tree(cgroup->parent, cgroup->name) && ms < PATIENCE_MS;
+		for (int ms = 0; !remove_tree(cgroup->parent, cgroup->name) && ms < TIMEOUT_MS;
 		     ms++)
 			usleep(1000);
 	}

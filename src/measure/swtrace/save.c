@@ -161,7 +161,7 @@ static int collect(struct snapshot *snapshot, const struct pi_swtrace *facility,
 	int rc = pi_hook_pool_map(&pool, facility->dir, err);
 	if (rc < 0)
 		return rc;
-	if (pi_swtrace_recorder_trouble(facility->dir, &trouble))
+	if (pi_swtrace_recorder_error(facility->dir, &trouble))
 		pi_err_set(&snapshot->note,
 			   "The recorder of the system majors or the stream stopped: %.900s.",
 			   trouble.msg);

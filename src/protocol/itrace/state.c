@@ -11,7 +11,7 @@
 #define STATE_FILE "itrace1.state"
 #define LOCK_FILE "itrace1.lock"
 
-#define PATIENCE_NS (60 * PI_SECOND)
+#define TIMEOUT_NS (60 * PI_SECOND)
 #define NAP_NS PI_MS
 
 struct command {
@@ -93,7 +93,7 @@ static int commit(const struct command *command, struct pi_err *err)
 /* Commits, and waits for the tracer to end. */
 static int stop(struct command *command, struct pi_err *err)
 {
-	uint64_t deadline = pi_now() + PATIENCE_NS;
+	uint64_t deadline = pi_now() + TIMEOUT_NS;
 	struct timespec nap = pi_timespec(NAP_NS);
 
 	command->state.job = 0;

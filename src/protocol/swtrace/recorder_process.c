@@ -14,7 +14,7 @@
 #include "base/clock.h"
 #include "sys/runtime_dir.h"
 
-#define PATIENCE_NS (20 * PI_SECOND)
+#define TIMEOUT_NS (20 * PI_SECOND)
 #define NAP_NS PI_MS
 
 const char *pi_swtrace_command;
@@ -53,7 +53,7 @@ bool pi_swtrace_has_recorder(int dir)
 	return fd >= 0 && fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-void pi_swtrace_tell_trouble(int dir, const char *text)
+void pi_swtrace_report_error(int dir, const char *text)
 {
 	PI_CLEANUP(pi_close)
 	int fd = pi_runtime_file_open(dir, PI_SWTRACE_RECORDER_FILE, O_WRONLY | O_CREAT | O_APPEND,
@@ -63,7 +63,7 @@ void pi_swtrace_tell_trouble(int dir, const char *text)
 		dprintf(fd, "%s", text);
 }
 
-bool pi_swtrace_recorder_trouble(int dir, struct pi_err *trouble)
+bool pi_swtrace_recorder_error(int dir, struct pi_err *trouble)
 {
 	PI_CLEANUP(pi_close)
 	int fd = pi_runtime_file_open(dir, PI_SWTRACE_RECORDER_FILE, O_RDONLY, NULL);
@@ -75,7 +75,7 @@ bool pi_swtrace_recorder_trouble(int dir, struct pi_err *trouble)
 
 int pi_swtrace_stop_recorder(struct pi_swtrace *facility, struct pi_err *err)
 {
-	uint64_t deadline = pi_now() + PATIENCE_NS;
+	uint64_t deadline = pi_now() + TIMEOUT_NS;
 	struct timespec nap = pi_timespec(NAP_NS);
 
 	facility->settings.job = deadline;
@@ -147,13 +147,13 @@ int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct pi_err *err)
 		return 0;
 
 	if (pi_swtrace_run_command(facility->dir, PI_SWTRACE_SERVE, err) < 0) {
-		pi_swtrace_tell_trouble(facility->dir, err->msg);
+		pi_swtrace_report_error(facility->dir, err->msg);
 		return job.streams ? -ENOTSUP : 0;
 	}
 	/* The program may have taken its exit status, so ask the lock. */
 	if (!job.streams || pi_swtrace_has_recorder(facility->dir))
 		return 0;
-	if (!pi_swtrace_recorder_trouble(facility->dir, err))
+	if (!pi_swtrace_recorder_error(facility->dir, err))
 		pi_err_set(err, "pinspect did not start to record");
 	return -EIO;
 }

@@ -53,14 +53,14 @@ PI_MUST_CHECK int pi_swtrace_stop_recorder(struct pi_swtrace *facility, struct p
 /*
  * Starts one if the settings have a job and there is none, and waits until it records. Only a
  * stream fails with it; otherwise hooks go on, and the cause is kept for
- * pi_swtrace_recorder_trouble().
+ * pi_swtrace_recorder_error().
  */
 PI_MUST_CHECK int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct pi_err *err);
 
 /* Adds a cause of failure. */
-void pi_swtrace_tell_trouble(int dir, const char *text);
+void pi_swtrace_report_error(int dir, const char *text);
 
 /* Gives the first cause since the last discard, or false. */
-bool pi_swtrace_recorder_trouble(int dir, struct pi_err *trouble);
+bool pi_swtrace_recorder_error(int dir, struct pi_err *trouble);
 
 #endif

@@ -8,7 +8,7 @@
 #include "protocol/swtrace/recorder_process.h"
 
 /* Longer than any command holds the lock, unless its process is stopped. */
-#define PATIENCE_NS (60 * PI_SECOND)
+#define TIMEOUT_NS (60 * PI_SECOND)
 #define NAP_NS (200 * PI_US)
 
 _Static_assert(sizeof(struct pi_swtrace_settings) <= PI_SWTRACE_PAGE_BYTES,
@@ -70,7 +70,7 @@ int pi_swtrace_commit(struct pi_swtrace *facility, struct pi_err *err)
 
 static int wait_for_lock(int control, struct pi_err *err)
 {
-	uint64_t deadline = pi_now() + PATIENCE_NS;
+	uint64_t deadline = pi_now() + TIMEOUT_NS;
 	struct timespec nap = pi_timespec(NAP_NS);
 
 	while (flock(control, LOCK_EX | LOCK_NB) < 0) {
@@ -102,7 +102,7 @@ int pi_swtrace_lock_any(struct pi_swtrace *facility, struct pi_err *err)
 		memset(settings, 0, sizeof(*settings));
 	/* Now, since this command may start another. A cause that the recorder gave comes first. */
 	if (pi_swtrace_needs_recorder(settings) && !pi_swtrace_has_recorder(facility->dir))
-		pi_swtrace_tell_trouble(facility->dir, "it was killed");
+		pi_swtrace_report_error(facility->dir, "it was killed");
 	publish(settings);
 	return 0;
 }

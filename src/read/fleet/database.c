@@ -86,7 +86,7 @@ static int read_password(const char *path, char **password, struct pi_err *err)
 }
 
 int pi_database_open(struct pi_database *database, const struct pi_address *address,
-		     unsigned patience_s, struct pi_err *err)
+		     unsigned timeout_s, struct pi_err *err)
 {
 	const char *path = setting("PINSPECT_PASSWORD_FILE");
 	const char *password = setting("PINSPECT_PASSWORD");
@@ -108,7 +108,7 @@ int pi_database_open(struct pi_database *database, const struct pi_address *addr
 		.user = setting("PINSPECT_USER") ?: (database->password ? "default" : NULL),
 		.password = database->password,
 		.ca_file = setting("PINSPECT_CA_FILE"),
-		.patience_s = patience_s,
+		.timeout_s = timeout_s,
 	};
 	return pi_http_new(&settings, &database->http, err);
 }

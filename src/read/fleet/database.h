@@ -23,7 +23,7 @@ struct pi_database {
 
 /* Borrows the address, and reads credentials as the environment says. Close it in any case. */
 PI_MUST_CHECK int pi_database_open(struct pi_database *database, const struct pi_address *address,
-				   unsigned patience_s, struct pi_err *err);
+				   unsigned timeout_s, struct pi_err *err);
 void pi_database_close(struct pi_database *database);
 
 /* Has the next statement that writes ask again which settings the server has. */

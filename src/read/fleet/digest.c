@@ -161,8 +161,9 @@ static bool add_sample(struct pi_digest *digest, const struct pi_entry *entry)
 		return lane != NULL;
 
 	/* CPU time has no thread states, which leaves their place to the cause of a gap. */
-	unsigned state = event->event.unit == PI_UNIT_CPU_NS ? pi_unseen_known_cause(sample->unseen)
-							     : pi_sample_state(sample);
+	unsigned state = event->event.unit == PI_UNIT_CPU_NS
+				 ? pi_unsampled_known_cause(sample->unsampled)
+				 : pi_sample_state(sample);
 	uint64_t stack = pi_stack_id(sample->depth ? lane->hashes.items[sample->depth - 1] : 0,
 				     PI_MIN(sample->status, PI_STACK_BROKEN), state);
 	if (pi_stack_has_frames(stack) &&

@@ -128,7 +128,7 @@ static int add_sample(struct fetch *fetch, uint32_t event, const struct pi_stack
 						.state = pi_stack_state(sum->stack) } };
 
 	if (fetch->totals.events[event].event.unit == PI_UNIT_CPU_NS)
-		PI_SWAP(record.sample.state, record.sample.unseen);
+		PI_SWAP(record.sample.state, record.sample.unsampled);
 	return pi_builder_add(&fetch->builder, record, sum->weight, err);
 }
 

@@ -94,7 +94,7 @@ static int configure(struct pi_http *http, const struct pi_http_settings *settin
 	       curl.setopt(handle, CURLOPT_USERAGENT, "pinspect/" PI_VERSION) ||
 	       curl.setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S) ||
 	       curl.setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L) ||
-	       curl.setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)settings->patience_s) ||
+	       curl.setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)settings->timeout_s) ||
 	       (settings->ca_file && curl.setopt(handle, CURLOPT_CAINFO, settings->ca_file)) ||
 	       (settings->user && curl.setopt(handle, CURLOPT_USERNAME, settings->user)) ||
 	       (settings->password && curl.setopt(handle, CURLOPT_PASSWORD, settings->password));

@@ -12,7 +12,7 @@
 struct pi_http_settings {
 	const char *user, *password; /* or NULL */
 	const char *ca_file;	     /* or NULL for the system's authorities */
-	unsigned patience_s;	     /* with a server that neither reads nor writes */
+	unsigned timeout_s;	     /* with a server that neither reads nor writes */
 };
 
 struct pi_http;

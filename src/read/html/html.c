@@ -216,18 +216,18 @@ int pi_write_html(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	struct writer writer = { .json.out = out, .shares = 1 };
 	struct pi_samples samples = new_samples(&writer);
 	struct pi_timeline timeline = { .threads = &writer.threads };
-	struct pi_happenings happenings = { .scan = scan,
-					    .on_end = pi_timeline_add,
-					    .context = &timeline };
+	struct pi_timeline_events timeline_events = { .scan = scan,
+						      .on_end = pi_timeline_add,
+						      .context = &timeline };
 
-	pi_happenings_begin(&happenings);
+	pi_timeline_events_begin(&timeline_events);
 
 	int rc = pi_samples_build(&samples, scan, err);
-	if (rc == 0 && !pi_happenings_finish(&happenings))
+	if (rc == 0 && !pi_timeline_events_finish(&timeline_events))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc == 0)
 		rc = put_recording(&writer, scan, &samples, &timeline, err);
-	pi_happenings_clear(&happenings);
+	pi_timeline_events_clear(&timeline_events);
 	pi_timeline_clear(&timeline);
 	pi_samples_clear(&samples);
 	pi_threads_clear(&writer.threads);

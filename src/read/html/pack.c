@@ -1,6 +1,6 @@
 #include "read/html/pack.h"
 
-#define LEAST_ERRAND (1 << 16)
+#define LEAST_WORKER (1 << 16)
 
 bool pi_pack_begin(struct pi_pack *pack)
 {
@@ -55,9 +55,9 @@ void pi_pack_end_column(struct pi_pack *pack)
 		for (size_t i = 0; plane && i < count; i++)
 			plane[i] = (uint8_t)(values[i] >> 8 * byte);
 	}
-	if (pack->waiting.bytes.count >= LEAST_ERRAND && pi_errand_is_idle(&pack->errand)) {
+	if (pack->waiting.bytes.count >= LEAST_WORKER && pi_worker_is_idle(&pack->worker)) {
 		PI_SWAP(pack->waiting, pack->taken);
-		pi_errand_start(&pack->errand, pack_taken, pack);
+		pi_worker_start(&pack->worker, pack_taken, pack);
 	}
 }
 
@@ -80,7 +80,7 @@ bool pi_pack_end(struct pi_pack *pack, struct pi_json *json, const char *key)
 	const struct pi_buffer *packed = &pack->gzip.packed;
 
 	end_text(pack);
-	pi_errand_finish(&pack->errand);
+	pi_worker_finish(&pack->worker);
 	PI_SWAP(pack->waiting, pack->taken);
 	pack_taken(pack);
 	pi_gzip_finish(&pack->gzip);

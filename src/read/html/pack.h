@@ -15,7 +15,7 @@ struct pi_pack {
 	size_t length;
 	PI_VECTOR(uint64_t) column;
 	struct pi_buffer waiting; /* for the errand to be free */
-	struct pi_errand errand;  /* packs `taken` into `gzip` */
+	struct pi_worker worker;  /* packs `taken` into `gzip` */
 	struct pi_buffer taken;
 	struct pi_gzip gzip;
 };

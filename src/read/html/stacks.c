@@ -24,7 +24,7 @@ struct placed {
 
 struct packer {
 	const struct pi_page_stacks *stacks;
-	struct pi_outline outline;
+	struct pi_pruned_tree outline;
 	struct pi_pack pack;
 	uint32_t *box_of_node;
 	struct pi_tally sites;
@@ -158,9 +158,9 @@ static void put_label(struct packer *packer, uint32_t id, uint32_t *count)
 		pi_json_string(json, NULL, pi_function_kind_name(label->kind));
 	else
 		pi_json_string(json, NULL,
-			       label->kind == PI_LABEL_GROUP	? "group"
-			       : label->kind == PI_LABEL_UNSEEN ? "unseen"
-								: "marker");
+			       label->kind == PI_LABEL_GROUP	   ? "group"
+			       : label->kind == PI_LABEL_UNSAMPLED ? "unseen"
+								   : "marker");
 	pi_json_string(json, NULL, label->module);
 	pi_json_close(json, ']');
 }
@@ -221,10 +221,10 @@ static void put_leaves_and_samples(struct packer *packer)
 int pi_put_page_stacks(struct pi_json *json, const struct pi_page_stacks *stacks,
 		       struct pi_err *err)
 {
-	struct pi_outline_rules rules = { .budget = stacks->box_budget, .by_name = true };
+	struct pi_pruned_tree_rules rules = { .budget = stacks->box_budget, .by_name = true };
 	struct packer packer = { .stacks = stacks };
 
-	int rc = pi_outline_build(&packer.outline, stacks->tree, stacks->labels, rules, err);
+	int rc = pi_pruned_tree_build(&packer.outline, stacks->tree, stacks->labels, rules, err);
 	if (rc < 0)
 		return rc;
 	pi_json_number(json, "omitted", packer.outline.omitted);

@@ -55,18 +55,19 @@ static char *append_name(char *out, const char *text)
 	return out + 1;
 }
 
-bool pi_timeline_add(void *context, const struct pi_happening *happening)
+bool pi_timeline_add(void *context, const struct pi_timeline_event *timeline_event)
 {
 	struct pi_timeline *timeline = context;
-	struct pi_timeline_part *part = &timeline->parts[happening->kind];
-	struct pi_timeline_item item = { .start_ns = happening->start_ns,
-					 .length_ns = happening->end_ns - happening->start_ns,
-					 .value = happening->value,
-					 .unfinished = happening->unfinished };
+	struct pi_timeline_part *part = &timeline->parts[timeline_event->kind];
+	struct pi_timeline_item item = { .start_ns = timeline_event->start_ns,
+					 .length_ns =
+						 timeline_event->end_ns - timeline_event->start_ns,
+					 .value = timeline_event->value,
+					 .unfinished = timeline_event->unfinished };
 	char key[1 + 2 * (LONGEST_NAME + 1)];
 
-	key[0] = (char)happening->kind;
-	char *end = append_name(append_name(key + 1, happening->domain), happening->name);
+	key[0] = (char)timeline_event->kind;
+	char *end = append_name(append_name(key + 1, timeline_event->domain), timeline_event->name);
 	const struct pi_sum *sum =
 		pi_tally_add(&timeline->names, key, (size_t)(end - key), item.length_ns);
 	if (!sum || !pi_vector_extend(&timeline->counts, timeline->names.sums.count))
@@ -76,11 +77,12 @@ bool pi_timeline_add(void *context, const struct pi_happening *happening)
 	part->seen++;
 	if (!is_kept(part, &item))
 		return true;
-	if (!pi_threads_number(timeline->threads, happening->pid, happening->tid, &item.thread) ||
+	if (!pi_threads_number(timeline->threads, timeline_event->pid, timeline_event->tid,
+			       &item.thread) ||
 	    !pi_vector_push(&part->items, item))
 		return false;
 	if (part->items.count > BUDGET)
-		thin(part, happening->kind < PI_HAPPENING_HOOK);
+		thin(part, timeline_event->kind < PI_TIMELINE_EVENT_HOOK);
 	return true;
 }
 
@@ -102,7 +104,7 @@ static void put_names(struct pi_json *json, const struct pi_timeline *timeline, 
 	uint32_t count = 0;
 
 	pi_json_open(json, "names", '[');
-	for (unsigned kind = 0; kind < PI_HAPPENING_KINDS; kind++) {
+	for (unsigned kind = 0; kind < PI_TIMELINE_EVENT_KINDS; kind++) {
 		for (size_t i = 0; i < timeline->parts[kind].items.count; i++) {
 			uint32_t name = timeline->parts[kind].items.items[i].name;
 			const struct pi_sum *sum = &timeline->names.sums.items[name];
@@ -124,11 +126,11 @@ static void put_names(struct pi_json *json, const struct pi_timeline *timeline, 
 static void put_part(struct pi_json *json, const struct pi_timeline_part *part, unsigned kind)
 {
 	pi_json_open(json, NULL, '{');
-	pi_json_string(json, "kind", pi_happening_kind_name(kind));
+	pi_json_string(json, "kind", pi_timeline_event_kind_name(kind));
 	pi_json_number(json, "seen", part->seen);
 	pi_json_number(json, "least", part->least_ns);
 	pi_json_open(json, "values", '[');
-	for (size_t i = 0; kind >= PI_HAPPENING_HOOK && i < part->items.count; i++) {
+	for (size_t i = 0; kind >= PI_TIMELINE_EVENT_HOOK && i < part->items.count; i++) {
 		uint64_t bits;
 		memcpy(&bits, &part->items.items[i].value, sizeof(bits));
 		pi_json_in_form(json, NULL, PI_NUMBER_REAL, bits);
@@ -164,7 +166,7 @@ bool pi_put_timeline(struct pi_json *json, const char *key, struct pi_timeline *
 	pi_json_open(&pack.json, NULL, '{');
 	put_names(&pack.json, timeline, places);
 	pi_json_open(&pack.json, "parts", '[');
-	for (unsigned kind = 0; kind < PI_HAPPENING_KINDS; kind++) {
+	for (unsigned kind = 0; kind < PI_TIMELINE_EVENT_KINDS; kind++) {
 		if (parts[kind].items.count == 0)
 			continue;
 		qsort(parts[kind].items.items, parts[kind].items.count,
@@ -173,7 +175,7 @@ bool pi_put_timeline(struct pi_json *json, const char *key, struct pi_timeline *
 	}
 	pi_json_close(&pack.json, ']');
 	pi_json_close(&pack.json, '}');
-	for (unsigned kind = 0; kind < PI_HAPPENING_KINDS; kind++)
+	for (unsigned kind = 0; kind < PI_TIMELINE_EVENT_KINDS; kind++)
 		if (parts[kind].items.count > 0)
 			put_columns(&pack, &parts[kind], places);
 	return pi_pack_end(&pack, json, key);
@@ -181,7 +183,7 @@ bool pi_put_timeline(struct pi_json *json, const char *key, struct pi_timeline *
 
 void pi_timeline_clear(struct pi_timeline *timeline)
 {
-	for (unsigned kind = 0; kind < PI_HAPPENING_KINDS; kind++)
+	for (unsigned kind = 0; kind < PI_TIMELINE_EVENT_KINDS; kind++)
 		free(timeline->parts[kind].items.items);
 	pi_tally_clear(&timeline->names);
 	free(timeline->counts.items);

@@ -19,11 +19,11 @@ struct pi_timeline {
 	struct pi_threads *threads;
 	struct pi_tally names; /* kind, domain and name; the sum is the time in all its spans */
 	PI_VECTOR(uint64_t) counts; /* by name */
-	struct pi_timeline_part parts[PI_HAPPENING_KINDS];
+	struct pi_timeline_part parts[PI_TIMELINE_EVENT_KINDS];
 };
 
-/* A pi_happening_sink. */
-bool pi_timeline_add(void *timeline, const struct pi_happening *happening);
+/* A pi_timeline_event_sink. */
+bool pi_timeline_add(void *timeline, const struct pi_timeline_event *timeline_event);
 
 /* False when memory is out. */
 bool pi_put_timeline(struct pi_json *json, const char *key, struct pi_timeline *timeline);

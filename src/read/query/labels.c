@@ -147,9 +147,9 @@ uint32_t pi_labels_add_frame(struct pi_labels *labels, uint32_t id)
 		.module = intern(labels, "%s", module_name(labels, function->module)),
 		.kind = function->kind,
 	};
-	if (pi_is_unseen_leaf(name) ||
-	    (label.module && strcmp(label.module, PI_UNSEEN_MODULE) == 0))
-		label.kind = PI_LABEL_UNSEEN;
+	if (pi_is_unsampled_leaf(name) ||
+	    (label.module && strcmp(label.module, PI_UNSAMPLED_MODULE) == 0))
+		label.kind = PI_LABEL_UNSAMPLED;
 	return labels->by_frame.items[id] = *latest = add_label(labels, label);
 }
 

@@ -13,7 +13,7 @@
 enum {
 	PI_LABEL_GROUP = PI_FUNCTION_KINDS, /* a thread or a process */
 	PI_LABEL_MARKER,		    /* [broken] and the like */
-	PI_LABEL_UNSEEN,		    /* the frames of time that was not sampled */
+	PI_LABEL_UNSAMPLED,		    /* the frames of time that was not sampled */
 };
 
 /* The strings are valid UTF-8, and live as long as the table. */

@@ -246,18 +246,18 @@ static int plant_all(struct pi_samples *samples, struct pi_scan *scan, struct pi
 {
 	struct planter planter = { .samples = samples };
 	struct pi_samples_batch batch = { 0 };
-	struct pi_errand errand = { 0 };
+	struct pi_worker worker = { 0 };
 	int rc;
 
 	do {
 		rc = fill_batch(samples, scan, &batch, err);
-		pi_errand_finish(&errand);
+		pi_worker_finish(&worker);
 		if (rc < 0 || planter.failed)
 			break;
 		PI_SWAP(batch, planter.batch);
-		pi_errand_start(&errand, plant_batch, &planter);
+		pi_worker_start(&worker, plant_batch, &planter);
 	} while (rc > 0);
-	pi_errand_finish(&errand);
+	pi_worker_finish(&worker);
 	clear_batch(&batch);
 	clear_batch(&planter.batch);
 	return planter.failed ? pi_tree_cannot_grow(&samples->tree, err) : rc;

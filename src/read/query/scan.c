@@ -298,7 +298,7 @@ static bool identify(struct pi_scan *scan, struct pi_lane *lane, const struct pi
 
 	bool by_thread = query->grouping == PI_GROUP_THREADS;
 	const char *name = by_thread ? thread : process;
-	if (by_thread && record->tid == 0 && (record->pid || record->sample.unseen != PI_SEEN))
+	if (by_thread && record->tid == 0 && (record->pid || record->sample.unsampled != PI_SEEN))
 		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[unknown thread]");
 	else if (query->sums)
 		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s]",

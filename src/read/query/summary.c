@@ -159,8 +159,8 @@ static int add_sample(struct pi_summary *summary, const struct pi_sample_record 
 
 	struct pi_event_summary *event = summary->event_by_id[sample->event];
 	event->states[pi_sample_state(sample)] += sample->weight;
-	pi_coverage_add(&event->coverage, sample->unseen, counts.samples);
-	if (sample->unseen == PI_SEEN)
+	pi_coverage_add(&event->coverage, sample->unsampled, counts.samples);
+	if (sample->unsampled == PI_SEEN)
 		event->sampled += counts.samples * event->event.interval;
 	return 0;
 }

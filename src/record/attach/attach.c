@@ -20,7 +20,7 @@
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC
 
-static int find_family(struct pi_attachment *attachment, struct pi_err *err)
+static int find_tree(struct pi_attachment *attachment, struct pi_err *err)
 {
 	const pi_pid_list *pids = &attachment->targets->pids;
 
@@ -30,21 +30,21 @@ static int find_family(struct pi_attachment *attachment, struct pi_err *err)
 		pid_t pid = pids->items[i];
 		attachment->ends.items[attachment->ends.count++] =
 			(int)syscall(SYS_pidfd_open, pid, 0);
-		int rc = pi_family_add_named(&attachment->family, pid, err);
+		int rc = pi_process_tree_add_named(&attachment->tree, pid, err);
 		if (rc < 0)
 			return pi_wrap(err, rc, "cannot record process %d", pid);
 	}
-	return pi_family_add_descendants(&attachment->family, err);
+	return pi_process_tree_add_descendants(&attachment->tree, err);
 }
 
 /* The plan is decided anew with each, so that an error names the one that is at fault. */
-static int decide(const struct pi_family *family, const struct pi_plan *asked, bool crowded,
+static int decide(const struct pi_process_tree *tree, const struct pi_plan *asked, bool crowded,
 		  struct pi_plan *plan, struct pi_err *err)
 {
-	struct pi_reach reach = { .readable = true, .jvm = true, .crowded = crowded };
+	struct pi_capabilities reach = { .readable = true, .jvm = true, .crowded = crowded };
 
-	for (size_t i = 0; i < family->members.count; i++) {
-		const struct pi_relative *relative = &family->members.items[i];
+	for (size_t i = 0; i < tree->members.count; i++) {
+		const struct pi_relative *relative = &tree->members.items[i];
 		if (!relative->named && (!relative->is_jvm || relative->readable))
 			continue;
 		reach.jvm &= relative->has_jvm;
@@ -67,7 +67,7 @@ static bool has_own_cgroup(struct pi_attachment *attachment)
 	    pi_perf_may_watch_cpus(scope->cgroup))
 		pi_scope_list(scope, &pids);
 
-	bool alone = pi_family_is(&attachment->family, &pids);
+	bool alone = pi_process_tree_is(&attachment->tree, &pids);
 	if (!alone)
 		pi_scope_close(scope);
 	free(pids.items);
@@ -78,20 +78,19 @@ static int open_processes(struct pi_attachment *attachment, struct pi_plan *plan
 			  struct pi_err *err)
 {
 	const struct pi_plan asked = *plan;
-	int rc = find_family(attachment, err)
-			 ?: decide(&attachment->family, &asked, false, plan, err);
+	int rc = find_tree(attachment, err) ?: decide(&attachment->tree, &asked, false, plan, err);
 
 	if (rc < 0 || plan->engine != PI_ENGINE_OUTSIDE)
 		return rc;
 
-	size_t threads = pi_family_threads(&attachment->family);
-	size_t events = threads * pi_watch_events_a_thread(plan);
-	attachment->by_cpu = events > PI_MIN(pi_watch_descriptor_room(), MANY_EVENTS) &&
+	size_t threads = pi_process_tree_threads(&attachment->tree);
+	size_t events = threads * pi_event_set_events_a_thread(plan);
+	attachment->by_cpu = events > PI_MIN(pi_event_set_descriptor_room(), MANY_EVENTS) &&
 			     has_own_cgroup(attachment);
 	if (attachment->by_cpu)
 		return 0;
 	attachment->threads = threads;
-	return events > TOO_MANY_EVENTS ? decide(&attachment->family, &asked, true, plan, err) : 0;
+	return events > TOO_MANY_EVENTS ? decide(&attachment->tree, &asked, true, plan, err) : 0;
 }
 
 static int open_scope(struct pi_attachment *attachment, struct pi_plan *plan, struct pi_err *err)
@@ -101,14 +100,14 @@ static int open_scope(struct pi_attachment *attachment, struct pi_plan *plan, st
 	if (rc < 0)
 		return rc;
 	plan->engine = PI_ENGINE_OUTSIDE;
-	rc = pi_plan_decide_attached(plan, (struct pi_reach){ .readable = true }, err);
+	rc = pi_plan_decide_attached(plan, (struct pi_capabilities){ .readable = true }, err);
 	if (rc < 0)
 		return pi_wrap(err, rc, "cannot record all processes");
 	attachment->by_cpu = pi_perf_may_watch_cpus(attachment->scope.cgroup);
 	return 0;
 }
 
-int pi_attachment_open(struct pi_attachment *attachment, const struct pi_targets *targets,
+int pi_attachment_open(struct pi_attachment *attachment, const struct pi_attach_targets *targets,
 		       struct pi_plan *plan, struct pi_err *err)
 {
 	*attachment = (struct pi_attachment){ .targets = targets, .scope.cgroup = -1 };
@@ -129,7 +128,7 @@ static int watch_new_threads(struct pi_recorder *recorder, pid_t pid, struct pi_
 			continue;
 		rc = pi_recorder_watch(recorder, target, err);
 		if (rc == 0 &&
-		    !(pi_map_put(watched, (uint64_t)target.tid) && pi_subject_of(recorder, pid)))
+		    !(pi_map_put(watched, (uint64_t)target.tid) && pi_target_of(recorder, pid)))
 			rc = pi_fail(err, ENOMEM, "out of memory");
 		rc = rc == -ESRCH ? 0 : rc;
 		if (pi_now() - recorder->round_ns > DRAIN_NS)
@@ -153,13 +152,13 @@ static int watch_process(struct pi_recorder *recorder, pid_t pid, struct pi_err 
 	return rc;
 }
 
-static int enter_jvm(struct pi_recorder *recorder, struct pi_subject *subject, bool readable,
+static int enter_jvm(struct pi_recorder *recorder, struct pi_target *target, bool readable,
 		     struct pi_err *err)
 {
-	int rc = pi_calls_attach(recorder, subject->pid, err);
+	int rc = pi_calls_attach(recorder, target->pid, err);
 
 	return rc == 0 && pi_plan_uses_agent(&recorder->plan)
-		       ? pi_jvm_agent_start(recorder, subject, readable, err)
+		       ? pi_jvm_agent_start(recorder, target, readable, err)
 		       : rc;
 }
 
@@ -172,7 +171,7 @@ static int watch_relative(struct pi_attachment *attachment, struct pi_recorder *
 
 	if (relative->named || (rc != -EACCES && rc != -EPERM))
 		return rc;
-	pi_family_leave_out(&attachment->family, relative, err->msg);
+	pi_process_tree_leave_out(&attachment->tree, relative, err->msg);
 	return 0;
 }
 
@@ -188,15 +187,15 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 			 struct pi_relative *relative, struct entries *entries, struct pi_err *err)
 {
 	pid_t pid = relative->pid;
-	struct pi_subject *subject = pi_subject_of(recorder, pid);
+	struct pi_target *target = pi_target_of(recorder, pid);
 
-	if (!subject)
+	if (!target)
 		return pi_fail(err, ENOMEM, "out of memory");
-	pi_memory_find_other_task(&subject->process->memory);
+	pi_memory_find_other_task(&target->process->memory);
 
 	/* A named process without a JVM gets its turn, so that the refusal names the cause. */
 	if (relative->is_jvm || (relative->named && !relative->has_jvm)) {
-		int rc = enter_jvm(recorder, subject, relative->readable, err);
+		int rc = enter_jvm(recorder, target, relative->readable, err);
 		if (rc < 0 && relative->named)
 			return rc;
 		entries->made += rc == 0;
@@ -212,7 +211,7 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 
 	int rc = watch_relative(attachment, recorder, relative, err);
 	/* Now, since nothing can be read once it has ended. */
-	pi_subject_process(recorder, subject);
+	pi_target_process(recorder, target);
 	return rc;
 }
 
@@ -220,18 +219,18 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder *recorder,
 			    struct pi_err *err)
 {
-	struct pi_family *family = &attachment->family;
+	struct pi_process_tree *tree = &attachment->tree;
 	int rc = 0;
 
 	for (size_t listing = 1, found = 1; rc == 0 && listing < LISTINGS && found > 0; listing++) {
-		size_t next = family->members.count;
-		rc = pi_family_add_descendants(family, err);
-		if (next < family->members.count)
+		size_t next = tree->members.count;
+		rc = pi_process_tree_add_descendants(tree, err);
+		if (next < tree->members.count)
 			pi_recorder_drain(recorder);
-		for (found = 0; rc == 0 && next < family->members.count; next++) {
-			struct pi_relative *relative = &family->members.items[next];
+		for (found = 0; rc == 0 && next < tree->members.count; next++) {
+			struct pi_relative *relative = &tree->members.items[next];
 			if (!relative->recordable ||
-			    pi_map_find(&recorder->subjects, (uint64_t)relative->pid))
+			    pi_map_find(&recorder->targets, (uint64_t)relative->pid))
 				continue;
 			found++;
 			rc = watch_relative(attachment, recorder, relative, err);
@@ -240,38 +239,38 @@ static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder
 	return rc;
 }
 
-static void tell_of_left_out(struct pi_family *family, struct pi_recorder *recorder)
+static void tell_of_left_out(struct pi_process_tree *tree, struct pi_recorder *recorder)
 {
 	const struct pi_plan *plan = &recorder->plan;
 	bool only_jvms = plan->engine == PI_ENGINE_TIMER && pi_plan_users_of(plan, PI_CPU_TIME) > 0;
 
-	for (size_t i = 0; only_jvms && i < family->members.count; i++) {
-		struct pi_relative *relative = &family->members.items[i];
+	for (size_t i = 0; only_jvms && i < tree->members.count; i++) {
+		struct pi_relative *relative = &tree->members.items[i];
 		/* A wrapper only waits for its JVM. */
 		if (relative->recordable && !relative->has_jvm)
-			pi_family_leave_out(
-				family, relative,
+			pi_process_tree_leave_out(
+				tree, relative,
 				"it is not a JVM, so it can only be sampled from outside");
 	}
-	if (family->left_out == 1)
+	if (tree->left_out == 1)
 		pi_recorder_note(recorder, 0, "A descendant was not sampled, %s.",
-				 family->why_left_out.msg);
-	else if (family->left_out > 1)
+				 tree->why_left_out.msg);
+	else if (tree->left_out > 1)
 		pi_recorder_note(recorder, 0, "%zu descendants were not sampled, such as %s.",
-				 family->left_out, family->why_left_out.msg);
+				 tree->left_out, tree->why_left_out.msg);
 }
 
-static int start_family(struct pi_attachment *attachment, struct pi_recorder *recorder,
-			struct pi_err *err)
+static int start_tree(struct pi_attachment *attachment, struct pi_recorder *recorder,
+		      struct pi_err *err)
 {
-	struct pi_family *family = &attachment->family;
+	struct pi_process_tree *tree = &attachment->tree;
 	struct pi_perf_target all = { .tid = -1, .cgroup = attachment->scope.cgroup };
 	struct entries entries = { 0 };
 
-	recorder->watch.expected_threads = attachment->threads;
+	recorder->perf.expected_threads = attachment->threads;
 	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
-	for (size_t i = 0; rc == 0 && i < family->members.count; i++) {
-		struct pi_relative *relative = &family->members.items[i];
+	for (size_t i = 0; rc == 0 && i < tree->members.count; i++) {
+		struct pi_relative *relative = &tree->members.items[i];
 		if (relative->recordable &&
 		    (rc = start_process(attachment, recorder, relative, &entries, err)) < 0)
 			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
@@ -282,7 +281,7 @@ static int start_family(struct pi_attachment *attachment, struct pi_recorder *re
 	}
 	if (rc == 0 && recorder->plan.engine == PI_ENGINE_OUTSIDE)
 		rc = start_latecomers(attachment, recorder, err);
-	tell_of_left_out(family, recorder);
+	tell_of_left_out(tree, recorder);
 	return rc;
 }
 
@@ -311,15 +310,15 @@ static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *r
 		pid_t pid = pids.items[i];
 		/* A child of a watched process has events already, of which we may not have heard.
 		 */
-		if (!attachment->by_cpu && !pi_map_find(&recorder->subjects, (uint64_t)pid) &&
-		    pi_map_find(&recorder->subjects, (uint64_t)pi_task_parent(pid)))
+		if (!attachment->by_cpu && !pi_map_find(&recorder->targets, (uint64_t)pid) &&
+		    pi_map_find(&recorder->targets, (uint64_t)pi_task_parent(pid)))
 			pi_recorder_drain(recorder);
-		if (pi_map_find(&recorder->subjects, (uint64_t)pid))
+		if (pi_map_find(&recorder->targets, (uint64_t)pid))
 			continue;
 		if (attachment->by_cpu)
-			pi_subject_of(recorder, pid);
+			pi_target_of(recorder, pid);
 		else if (pid != recorder->own_pid &&
-			 !pi_keepers_have(&recorder->watch.keepers, pid))
+			 !pi_fd_holders_have(&recorder->perf.fd_holders, pid))
 			rc = watch_process(recorder, pid, err);
 		rc = rc == -EACCES || rc == -EPERM ? 0 : rc;
 	}
@@ -367,7 +366,7 @@ static int start_scope(struct pi_attachment *attachment, struct pi_recorder *rec
 int pi_attachment_start(struct pi_attachment *attachment, struct pi_recorder *recorder,
 			struct pi_err *err)
 {
-	return attachment->targets->pids.count ? start_family(attachment, recorder, err)
+	return attachment->targets->pids.count ? start_tree(attachment, recorder, err)
 					       : start_scope(attachment, recorder, err);
 }
 
@@ -377,7 +376,7 @@ void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder 
 
 	/* On the CPUs, a process shows up when it runs. Only the roster wants one that does not. */
 	if (attachment->targets->pids.count ||
-	    (attachment->by_cpu && !pi_roster_is_kept(&recorder->roster)))
+	    (attachment->by_cpu && !pi_thread_table_is_kept(&recorder->thread_table)))
 		return;
 	if (take_in_scope(attachment, recorder, &err) < 0)
 		pi_recorder_note(recorder, PI_PASSING, "A new process was not recorded: %s.",
@@ -403,9 +402,9 @@ uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
 	/* There, the events count idle time too. */
 	if (attachment->by_cpu && attachment->scope.cgroup < 0)
 		return sees_whole_machine() ? machine_busy_ns() - attachment->first_busy_ns : 0;
-	for (size_t i = 0; i < plan->count && recorder->watch.samples; i++)
+	for (size_t i = 0; i < plan->count && recorder->perf.samples; i++)
 		if (plan->events[i].by_kernel && plan->events[i].event == PI_CPU_TIME)
-			return pi_perf_rings_total(recorder->watch.samples, (uint16_t)i);
+			return pi_perf_rings_total(recorder->perf.samples, (uint16_t)i);
 	return 0;
 }
 
@@ -416,6 +415,6 @@ void pi_attachment_close(struct pi_attachment *attachment)
 	for (size_t i = 0; i < attachment->ends.count; i++)
 		pi_close(attachment->ends.items[i]);
 	free(attachment->ends.items);
-	pi_family_clear(&attachment->family);
+	pi_process_tree_clear(&attachment->tree);
 	pi_scope_close(&attachment->scope);
 }

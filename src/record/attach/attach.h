@@ -6,14 +6,14 @@
 #include "record/core/recorder.h"
 #include "sys/scope.h"
 
-struct pi_targets {
+struct pi_attach_targets {
 	pi_pid_list pids;   /* with their descendants; if empty, all processes */
 	const char *cgroup; /* narrows all; or NULL */
 };
 
 struct pi_attachment {
-	const struct pi_targets *targets;
-	struct pi_family family;
+	const struct pi_attach_targets *targets;
+	struct pi_process_tree tree;
 	size_t threads; /* of the family, if each gets events */
 	struct pi_scope scope;
 	bool by_cpu;	     /* the events are on the CPUs, not on each thread */
@@ -23,7 +23,7 @@ struct pi_attachment {
 
 /* Checks the targets and decides the plan. It touches no process. Borrows `targets`. */
 PI_MUST_CHECK int pi_attachment_open(struct pi_attachment *attachment,
-				     const struct pi_targets *targets, struct pi_plan *plan,
+				     const struct pi_attach_targets *targets, struct pi_plan *plan,
 				     struct pi_err *err);
 
 /* Call it after pi_recorder_begin(). */

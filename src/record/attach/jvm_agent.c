@@ -12,7 +12,7 @@
 #include "sys/procfs.h"
 
 /* A JVM answers between collections, and a large heap's may take seconds. */
-#define PATIENCE_NS (10 * PI_SECOND)
+#define TIMEOUT_NS (10 * PI_SECOND)
 
 #define MEMFD "/memfd:"
 
@@ -106,46 +106,45 @@ static int load(pid_t pid, const struct pi_settings *settings, pid_t reader, str
 	snprintf(options, sizeof(options), PI_SAMPLER_OPTION "%d:%s", reader, text);
 	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err);
 	if (rc == 0)
-		rc = pi_attach_open(pid, PATIENCE_NS, &attach, err);
+		rc = pi_attach_open(pid, TIMEOUT_NS, &attach, err);
 	if (rc == 0)
 		rc = pi_attach_load(attach, library, options, &answer, err);
 	return rc < 0 || answer == PI_ATTACH_STARTED ? rc : explain(answer, err);
 }
 
 /* Before the first sample: virtual threads that run already would have no callers until then. */
-static void offer_recipe(struct pi_recorder *recorder, struct pi_subject *subject)
+static void offer_offsets(struct pi_recorder *recorder, struct pi_target *target)
 {
-	struct pi_process *process = pi_subject_process(recorder, subject);
+	struct pi_process *process = pi_target_process(recorder, target);
 
 	for (size_t i = 0; i < process->mappings.count && !process->hotspot_tried; i++)
 		pi_process_hotspot_at(process, process->mappings.items[i].start);
-	pi_link_offer_recipe(subject->link, process);
+	pi_link_offer_offsets(target->link, process);
 }
 
-int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_subject *subject, bool readable,
+int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_target *target, bool readable,
 		       struct pi_err *err)
 {
-	bool same_pids = shares_our_pids(subject->pid);
+	bool same_pids = shares_our_pids(target->pid);
 	char name[48];
 
-	if (subject->link)
+	if (target->link)
 		return 0;
-	if (is_being_recorded(subject->pid))
+	if (is_being_recorded(target->pid))
 		return explain(PI_ATTACH_BUSY, err);
-	int rc =
-		load(subject->pid, &recorder->settings, !readable && same_pids ? getpid() : 0, err);
+	int rc = load(target->pid, &recorder->settings, !readable && same_pids ? getpid() : 0, err);
 	if (rc < 0)
 		return rc;
 
 	snprintf(name, sizeof(name), MEMFD PI_ATTACHED_POOL_NAME, recorder->settings.token);
-	PI_CLEANUP(pi_close) int fd = open_pool(subject->pid, name);
+	PI_CLEANUP(pi_close) int fd = open_pool(target->pid, name);
 	struct pi_link *link = fd < 0 ? NULL : pi_link_hold(fd, same_pids);
 	if (!link)
 		return pi_fail(err, EIO,
 			       "the memory that it shares cannot be opened in /proc/%d/fd",
-			       subject->pid);
-	pi_subject_set_link(recorder, subject, link);
-	offer_recipe(recorder, subject);
+			       target->pid);
+	pi_target_set_link(recorder, target, link);
+	offer_offsets(recorder, target);
 	link->pool->heartbeat_ns = pi_now();
 	return 0;
 }

@@ -55,31 +55,30 @@ static int examine(struct pi_relative *relative, struct pi_err *err)
 	return 0;
 }
 
-static struct pi_relative *find(const struct pi_family *family, pid_t pid)
+static struct pi_relative *find(const struct pi_process_tree *tree, pid_t pid)
 {
-	const struct pi_map_slot *slot =
-		pid > 0 ? pi_map_find(&family->places, (uint64_t)pid) : NULL;
+	const struct pi_map_slot *slot = pid > 0 ? pi_map_find(&tree->places, (uint64_t)pid) : NULL;
 
-	return slot ? &family->members.items[slot->number] : NULL;
+	return slot ? &tree->members.items[slot->number] : NULL;
 }
 
 /* NULL when memory is out. */
-static struct pi_relative *add(struct pi_family *family, pid_t pid)
+static struct pi_relative *add(struct pi_process_tree *tree, pid_t pid)
 {
-	struct pi_map_slot *slot = pi_vector_reserve(&family->members, family->members.count + 1)
-					   ? pi_map_put(&family->places, (uint64_t)pid)
+	struct pi_map_slot *slot = pi_vector_reserve(&tree->members, tree->members.count + 1)
+					   ? pi_map_put(&tree->places, (uint64_t)pid)
 					   : NULL;
 
 	if (!slot)
 		return NULL;
-	slot->number = family->members.count++;
-	family->members.items[slot->number] = (struct pi_relative){ .pid = pid };
-	return &family->members.items[slot->number];
+	slot->number = tree->members.count++;
+	tree->members.items[slot->number] = (struct pi_relative){ .pid = pid };
+	return &tree->members.items[slot->number];
 }
 
-int pi_family_add_named(struct pi_family *family, pid_t pid, struct pi_err *err)
+int pi_process_tree_add_named(struct pi_process_tree *tree, pid_t pid, struct pi_err *err)
 {
-	struct pi_relative *relative = add(family, pid);
+	struct pi_relative *relative = add(tree, pid);
 
 	if (!relative)
 		return pi_fail(err, ENOMEM, "out of memory");
@@ -87,15 +86,16 @@ int pi_family_add_named(struct pi_family *family, pid_t pid, struct pi_err *err)
 	return examine(relative, err);
 }
 
-void pi_family_leave_out(struct pi_family *family, struct pi_relative *relative, const char *why)
+void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_relative *relative,
+			       const char *why)
 {
 	struct pi_task_status status = { 0 };
 
 	relative->recordable = false;
-	if (family->left_out++ > 0)
+	if (tree->left_out++ > 0)
 		return;
 	pi_task_status(relative->pid, relative->pid, &status);
-	pi_err_set(&family->why_left_out, "process %d (%s): %s", relative->pid, status.name, why);
+	pi_err_set(&tree->why_left_out, "process %d (%s): %s", relative->pid, status.name, why);
 }
 
 static int by_parent(const void *left, const void *right)
@@ -141,66 +141,66 @@ static size_t first_link_of(const link_list *links, pid_t parent)
 }
 
 /* False when memory is out. */
-static bool add_child(struct pi_family *family, struct link link)
+static bool add_child(struct pi_process_tree *tree, struct link link)
 {
-	struct pi_relative *child = find(family, link.child);
+	struct pi_relative *child = find(tree, link.child);
 	struct pi_err why;
 
-	if (!child && (child = add(family, link.child)) && examine(child, &why) == -EPERM)
-		pi_family_leave_out(family, child, why.msg);
+	if (!child && (child = add(tree, link.child)) && examine(child, &why) == -EPERM)
+		pi_process_tree_leave_out(tree, child, why.msg);
 	if (child)
 		child->parent = link.parent;
 	return child != NULL;
 }
 
-int pi_family_add_descendants(struct pi_family *family, struct pi_err *err)
+int pi_process_tree_add_descendants(struct pi_process_tree *tree, struct pi_err *err)
 {
 	link_list links = { 0 };
 	bool fits = list_links(&links);
 
-	for (size_t i = 0; fits && i < family->members.count; i++) {
-		pid_t parent = family->members.items[i].pid;
+	for (size_t i = 0; fits && i < tree->members.count; i++) {
+		pid_t parent = tree->members.items[i].pid;
 		for (size_t at = first_link_of(&links, parent);
 		     fits && at < links.count && links.items[at].parent == parent; at++)
-			fits = add_child(family, links.items[at]);
+			fits = add_child(tree, links.items[at]);
 	}
 	free(links.items);
-	for (size_t i = 0; i < family->members.count; i++)
-		for (struct pi_relative *up = &family->members.items[i];
-		     family->members.items[i].is_jvm && up && !up->has_jvm;
-		     up = find(family, up->parent))
+	for (size_t i = 0; i < tree->members.count; i++)
+		for (struct pi_relative *up = &tree->members.items[i];
+		     tree->members.items[i].is_jvm && up && !up->has_jvm;
+		     up = find(tree, up->parent))
 			up->has_jvm = true;
 	return fits ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
-bool pi_family_is(const struct pi_family *family, const pi_pid_list *pids)
+bool pi_process_tree_is(const struct pi_process_tree *tree, const pi_pid_list *pids)
 {
 	size_t recordable = 0;
 
 	for (size_t i = 0; i < pids->count; i++) {
-		const struct pi_relative *relative = find(family, pids->items[i]);
+		const struct pi_relative *relative = find(tree, pids->items[i]);
 		if (!relative || !relative->recordable)
 			return false;
 	}
-	for (size_t i = 0; i < family->members.count; i++)
-		recordable += family->members.items[i].recordable;
+	for (size_t i = 0; i < tree->members.count; i++)
+		recordable += tree->members.items[i].recordable;
 	return recordable == pids->count;
 }
 
-size_t pi_family_threads(const struct pi_family *family)
+size_t pi_process_tree_threads(const struct pi_process_tree *tree)
 {
 	pi_pid_list tids = { 0 };
 
-	for (size_t i = 0; i < family->members.count; i++)
-		if (family->members.items[i].recordable)
-			pi_procfs_list(family->members.items[i].pid, &tids);
+	for (size_t i = 0; i < tree->members.count; i++)
+		if (tree->members.items[i].recordable)
+			pi_procfs_list(tree->members.items[i].pid, &tids);
 	free(tids.items);
 	return tids.count;
 }
 
-void pi_family_clear(struct pi_family *family)
+void pi_process_tree_clear(struct pi_process_tree *tree)
 {
-	free(family->members.items);
-	pi_map_clear(&family->places);
-	*family = (struct pi_family){ 0 };
+	free(tree->members.items);
+	pi_map_clear(&tree->places);
+	*tree = (struct pi_process_tree){ 0 };
 }

@@ -18,7 +18,7 @@ struct pi_relative {
 };
 
 /* Zeroed, it is empty. */
-struct pi_family {
+struct pi_process_tree {
 	PI_VECTOR(struct pi_relative) members; /* the named ones first */
 	struct pi_map places;		       /* by pid */
 	size_t left_out;		       /* descendants that may not be recorded */
@@ -26,18 +26,20 @@ struct pi_family {
 };
 
 /* Fails with the reason why it cannot be recorded. */
-PI_MUST_CHECK int pi_family_add_named(struct pi_family *family, pid_t pid, struct pi_err *err);
+PI_MUST_CHECK int pi_process_tree_add_named(struct pi_process_tree *tree, pid_t pid,
+					    struct pi_err *err);
 
 /* Appends the descendants that are new, but never this process or its own. */
-PI_MUST_CHECK int pi_family_add_descendants(struct pi_family *family, struct pi_err *err);
+PI_MUST_CHECK int pi_process_tree_add_descendants(struct pi_process_tree *tree, struct pi_err *err);
 
-void pi_family_leave_out(struct pi_family *family, struct pi_relative *relative, const char *why);
+void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_relative *relative,
+			       const char *why);
 
 /* Whether these are just the processes that can be recorded. */
-bool pi_family_is(const struct pi_family *family, const pi_pid_list *pids);
+bool pi_process_tree_is(const struct pi_process_tree *tree, const pi_pid_list *pids);
 
-size_t pi_family_threads(const struct pi_family *family);
+size_t pi_process_tree_threads(const struct pi_process_tree *tree);
 
-void pi_family_clear(struct pi_family *family);
+void pi_process_tree_clear(struct pi_process_tree *tree);
 
 #endif

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 
 /* From a process's connection to its message. */
-#define PATIENCE_MS 5
+#define TIMEOUT_MS 5
 
 int pi_agents_listen(struct pi_settings *settings, struct pi_err *err)
 {
@@ -69,7 +69,7 @@ static ssize_t receive(int connection, struct pi_hello *hello, int *fd)
 		.msg_controllen = sizeof(control),
 	};
 
-	poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, PATIENCE_MS);
+	poll(&(struct pollfd){ connection, POLLIN, 0 }, 1, TIMEOUT_MS);
 	shutdown(connection, SHUT_RD);
 
 	ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
@@ -186,10 +186,11 @@ static bool check_sample(const struct pi_pool_sample *raw, uint32_t size,
 	memcpy(sample->thread_name, raw->thread_name, sizeof(sample->thread_name) - 1);
 
 	sample->object = raw->object;
-	sample->remark = (struct pi_record_bytes){ raw->bytes,
-						   *(const volatile uint32_t *)&raw->remark_size };
+	sample->payload =
+		(struct pi_record_bytes){ raw->bytes,
+					  *(const volatile uint32_t *)&raw->payload_size };
 
-	uint64_t used = PI_ALIGN_UP((uint64_t)sample->remark.size, PI_RING_ALIGN);
+	uint64_t used = PI_ALIGN_UP((uint64_t)sample->payload.size, PI_RING_ALIGN);
 	if (used > size - sizeof(*raw))
 		return false;
 	for (int i = 0; i < 2; i++) {

@@ -33,7 +33,7 @@ struct pi_agent_sample {
 	char thread_name[16];
 	const struct pi_regs *regs;
 	struct pi_stack stack;
-	struct pi_record_bytes remark;
+	struct pi_record_bytes payload;
 	uint32_t object;
 };
 

@@ -33,7 +33,7 @@ void pi_notes_repeat(struct pi_recorder *recorder)
 	recorder->notes = (struct pi_notes){ 0 };
 	for (const struct pi_note *note = old.kept; note < old.kept + PI_NOTES_A_FILE; note++)
 		if (note->text &&
-		    (note->pid == 0 || pi_map_find(&recorder->subjects, (uint64_t)note->pid)))
+		    (note->pid == 0 || pi_map_find(&recorder->targets, (uint64_t)note->pid)))
 			pi_recorder_note(recorder, note->pid, "%s", note->text);
 	pi_notes_clear(&old);
 }

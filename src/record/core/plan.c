@@ -137,7 +137,7 @@ static int probe_rings(struct pi_plan plan, struct pi_err *err)
 {
 	for (size_t i = 0; i < plan.count; i++)
 		share_out(&plan, &plan.events[i]);
-	return pi_watch_probe_rings(&plan, err);
+	return pi_event_set_probe_rings(&plan, err);
 }
 
 static int probe_events(struct pi_plan *plan, struct pi_err *err)
@@ -236,7 +236,8 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 	return rc < 0 ? pi_wrap(err, rc, "only --engine outside is safe for the program") : 0;
 }
 
-static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
+static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities reach,
+				  struct pi_err *err)
 {
 	bool needs_stacks = pi_plan_users_of(plan, NULL) < plan->count;
 	bool chosen = plan->engine != PI_ENGINE_AUTO;
@@ -276,7 +277,7 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_reach reach, s
 	return 0;
 }
 
-int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach, struct pi_err *err)
+int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities reach, struct pi_err *err)
 {
 	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0)
 		return pi_fail(err, ENOTSUP,

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "protocol/settings.h"
+#include "sys/command_line.h"
 #include "sys/perf/event.h"
 #include "sys/program.h"
 
@@ -26,13 +27,6 @@ enum pi_code_policy {
 	PI_CODE_HOT,
 	PI_CODE_ALL, /* that has a sample */
 	PI_CODE_NONE,
-};
-
-/* How much of each process's command goes into the recording. */
-enum pi_command_policy {
-	PI_COMMANDS_MASKED,  /* all but what looks like a credential */
-	PI_COMMANDS_PROGRAM, /* the program, and a JVM's main class, jar or module */
-	PI_COMMANDS_FULL,
 };
 
 enum pi_event_kind {
@@ -100,14 +94,14 @@ PI_MUST_CHECK int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind prog
 				 struct pi_err *err);
 
 /* What decides how running processes can be reached. Each holds for all of them. */
-struct pi_reach {
+struct pi_capabilities {
 	bool readable;
 	bool jvm;     /* it is one, or has one among its descendants */
 	bool crowded; /* events for each of the threads would cost the kernel too much */
 };
 
 /* The timer engine then means that the agent is loaded into each JVM. */
-PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_reach reach,
+PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities reach,
 					  struct pi_err *err);
 
 /* Ignores letter case. False if there is no such event. */

@@ -29,14 +29,14 @@ void pi_recorder_free(struct pi_recorder *recorder)
 		return;
 	pi_presence_end(&recorder->presence);
 	pi_close(recorder->socket);
-	pi_watch_close(&recorder->watch);
+	pi_event_set_close(&recorder->perf);
 	pi_jvm_help_free(recorder->jvm_help);
 	pi_thread_help_release(&recorder->thread_help);
 	pi_live_stacks_release(&recorder->live_stacks);
 	pi_hooks_close(&recorder->hooks);
-	pi_roster_release(&recorder->roster);
-	pi_subjects_free(recorder);
-	pi_unseen_release(&recorder->unseen);
+	pi_thread_table_release(&recorder->thread_table);
+	pi_targets_free(recorder);
+	pi_unsampled_release(&recorder->unsampled);
 	pi_kernel_frames_release(&recorder->kernel_frames);
 	pi_jit_code_release(&recorder->jit_code);
 	pi_modules_release(&recorder->modules);
@@ -85,8 +85,8 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 	recorder->plan = *plan;
 	recorder->socket = -1;
 	recorder->own_pid = getpid();
-	pi_unseen_init(recorder);
-	pi_roster_init(&recorder->roster, plan);
+	pi_unsampled_init(recorder);
+	pi_thread_table_init(&recorder->thread_table, plan);
 	recorder->modules.names = pi_names_new();
 	if (!recorder->modules.names ||
 	    !(recorder->writer = pi_writer_new(fd, recorder->modules.names)))
@@ -111,16 +111,16 @@ int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out
 int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target,
 		      struct pi_err *err)
 {
-	struct pi_watch *watch = &recorder->watch;
+	struct pi_event_set *watch = &recorder->perf;
 
 	if (watch->roots == 0) {
-		int rc = pi_watch_open(watch, &recorder->plan,
-				       pi_jvm_help_listener(recorder->jvm_help), err);
+		int rc = pi_event_set_open(watch, &recorder->plan,
+					   pi_jvm_help_listener(recorder->jvm_help), err);
 		if (rc < 0)
 			return rc;
-		recorder->hears_news = watch->side_band != NULL;
+		recorder->takes_sideband = watch->side_band != NULL;
 	}
-	int rc = pi_watch_add(watch, &recorder->plan, target);
+	int rc = pi_event_set_add(watch, &recorder->plan, target);
 	if (rc == 0)
 		pi_presence_watch(&recorder->presence, &recorder->plan, watch, &target);
 	recorder->inherits = target.tid >= 0;
@@ -132,7 +132,7 @@ void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, u
 	if (weight == 0)
 		return;
 	recorder->totals.lost += weight;
-	pi_unseen_lose(recorder, event, weight);
+	pi_unsampled_lose(recorder, event, weight);
 	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_LOST,
 							     .time_ns = recorder->round_ns,
 							     .pid = (uint32_t)pid,
@@ -142,7 +142,7 @@ void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, u
 void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
 {
 	pi_writer_add(recorder->writer, sample);
-	pi_unseen_add_sample(recorder, sample);
+	pi_unsampled_add_sample(recorder, sample);
 	recorder->totals.samples += sample->sample.weight;
 	if (sample->sample.status != PI_STACK_WHOLE)
 		recorder->totals.partial += sample->sample.weight;
@@ -227,15 +227,15 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 }
 
 /* Otherwise one overflow would have us read /proc for ever after. Once more makes up for it. */
-static void trust_news_again(struct pi_recorder *recorder)
+static void trust_sideband_again(struct pi_recorder *recorder)
 {
-	if (!recorder->plan.attached || !recorder->missed_news_ns ||
-	    recorder->round_ns - recorder->missed_news_ns < 2 * PI_SECOND)
+	if (!recorder->plan.attached || !recorder->missed_sideband_ns ||
+	    recorder->round_ns - recorder->missed_sideband_ns < 2 * PI_SECOND)
 		return;
-	recorder->missed_news_ns = 0;
-	recorder->hears_news = true;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
-		((struct pi_subject *)slot->pointer)->found_running = true;
+	recorder->missed_sideband_ns = 0;
+	recorder->takes_sideband = true;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+		((struct pi_target *)slot->pointer)->found_running = true;
 }
 
 void pi_recorder_go_on(struct pi_recorder *recorder, int fd)
@@ -243,7 +243,7 @@ void pi_recorder_go_on(struct pi_recorder *recorder, int fd)
 	begin_file(recorder, fd);
 	pi_notes_repeat(recorder);
 	pi_jvm_samples_repeat(recorder);
-	trust_news_again(recorder);
+	trust_sideband_again(recorder);
 	pi_jit_code_release(&recorder->jit_code);
 	recorder->jit_code = (struct pi_jit_code){ 0 };
 }
@@ -254,11 +254,11 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 
 	pi_presence_begin(&recorder->presence, plan);
 	/* A round that a JVM calls for must come before its collection ends, and a poll on time. */
-	if (recorder->jvm_help || recorder->roster.wall_event >= 0)
+	if (recorder->jvm_help || recorder->thread_table.wall_event >= 0)
 		pi_thread_wake_promptly();
 	recorder->command = strdup(command);
 	recorder->renewed_ns = recorder->round_ns = recorder->start_ns ?: pi_now();
-	recorder->unseen.ledger.settled_ns = recorder->round_ns;
+	recorder->unsampled.accounting.settled_ns = recorder->round_ns;
 	begin_file(recorder, -1);
 	for (uint32_t i = 0; i < plan->count; i++)
 		pi_writer_add(recorder->writer,
@@ -268,7 +268,7 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 	if (plan->why_timer.msg[0])
 		pi_recorder_note(recorder, 0, "The timer engine was used, because %s.",
 				 plan->why_timer.msg);
-	if (recorder->roster.sched_event >= 0 && plan->engine == PI_ENGINE_TIMER)
+	if (recorder->thread_table.sched_event >= 0 && plan->engine == PI_ENGINE_TIMER)
 		pi_recorder_note(
 			recorder, 0,
 			"Single context switches and interrupts need perf_event, so only each "
@@ -285,39 +285,39 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 	       (link = pi_agents_accept(recorder->socket, &recorder->settings, &hello, &pid))) {
 		/* All that happened under this pid before belongs to another program. */
 		pi_recorder_drain(recorder);
-		struct pi_subject *subject = pi_subject_of(recorder, pid);
+		struct pi_target *target = pi_target_of(recorder, pid);
 		if (link->journal) {
-			pi_journals_add(subject, link->journal,
+			pi_journals_add(target, link->journal,
 					link->same_pids ? PI_JOURNAL_SAME_PIDS
 							: PI_JOURNAL_OTHER_PIDS);
 			free(link);
 			continue;
 		}
-		if (!subject) {
+		if (!target) {
 			pi_link_free(link);
 			continue;
 		}
-		if (!recorder->hears_news) {
+		if (!recorder->takes_sideband) {
 			/* Its hooks came first. */
-			bool known = subject->announced && !subject->link && !hello.forked &&
-				     strcmp(subject->name, hello.name) == 0;
-			if (hello.forked || (subject->link && subject->link->pool->final_cpu_ns))
-				pi_subject_restart(recorder, subject);
-			pi_subject_exec(recorder, subject, hello.name);
-			subject->announced = known;
-			subject->parent = link->same_pids ? hello.parent : 0;
+			bool known = target->announced && !target->link && !hello.forked &&
+				     strcmp(target->name, hello.name) == 0;
+			if (hello.forked || (target->link && target->link->pool->final_cpu_ns))
+				pi_target_restart(recorder, target);
+			pi_target_exec(recorder, target, hello.name);
+			target->announced = known;
+			target->parent = link->same_pids ? hello.parent : 0;
 			/* Now, since nothing can be read once it has crashed. */
-			pi_process_read_maps(subject->process, true);
-			subject->maps_read_ns = recorder->round_ns;
+			pi_process_read_maps(target->process, true);
+			target->maps_read_ns = recorder->round_ns;
 		}
-		pi_subject_set_link(recorder, subject, link);
+		pi_target_set_link(recorder, target, link);
 	}
 }
 
 static void drop_caches(struct pi_recorder *recorder)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
-		pi_process_drop_cache(((struct pi_subject *)slot->pointer)->process);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+		pi_process_drop_cache(((struct pi_target *)slot->pointer)->process);
 }
 
 static void renew_names(struct pi_recorder *recorder)
@@ -329,7 +329,7 @@ static void renew_names(struct pi_recorder *recorder)
 	recorder->renewed_ns = recorder->round_ns;
 	pi_tentative_settle(recorder, 0);
 	drop_caches(recorder);
-	pi_roster_forget_stacks(&recorder->roster);
+	pi_thread_table_forget_stacks(&recorder->thread_table);
 	pi_map_clear(&recorder->kernel_frames.frames);
 	pi_jvm_samples_switch_names(recorder, old, names);
 	pi_calls_switch_names(&recorder->calls, names);
@@ -343,31 +343,31 @@ static void bound_memory(struct pi_recorder *recorder)
 	size_t cached = 0;
 
 	pi_modules_tidy(&recorder->modules);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
-		cached += pi_process_cache_bytes(((struct pi_subject *)slot->pointer)->process);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+		cached += pi_process_cache_bytes(((struct pi_target *)slot->pointer)->process);
 	if (cached > CODE_CACHES_BUDGET)
 		drop_caches(recorder);
 	if (pi_names_bytes(recorder->modules.names) > NAMES_BUDGET)
 		renew_names(recorder);
 }
 
-static void catch_up(struct pi_recorder *recorder, enum pi_occasion occasion)
+static void catch_up(struct pi_recorder *recorder, enum pi_flush_reason reason)
 {
 	/* In this order, a process that is seen to have ended has nothing left in any ring. */
-	pi_subjects_read_clocks(recorder);
+	pi_targets_read_clocks(recorder);
 	pi_recorder_accept(recorder);
 	recorder->hooks.thorough = true;
 	pi_recorder_drain(recorder);
-	if (occasion != PI_FLUSH ||
+	if (reason != PI_FLUSH ||
 	    pi_tentative_is_due(&recorder->live_stacks.tentative, recorder->round_ns))
 		pi_tentative_settle(recorder, 0);
 	pi_jvm_help_report(recorder);
 	pi_calls_serve(recorder);
-	pi_jvm_launch_check(recorder, occasion);
-	pi_roster_flush(recorder, occasion);
-	pi_subjects_account(recorder, occasion);
-	pi_watch_review(&recorder->watch, recorder);
-	pi_unseen_fill(recorder, occasion);
+	pi_jvm_launch_check(recorder, reason);
+	pi_thread_table_flush(recorder, reason);
+	pi_targets_account(recorder, reason);
+	pi_event_set_review(&recorder->perf, recorder);
+	pi_unsampled_fill(recorder, reason);
 }
 
 static uint32_t uncounted_cost(const struct pi_recorder *recorder)
@@ -405,21 +405,22 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 	catch_up(recorder, PI_FLUSH);
 	write_totals(recorder);
 	bound_memory(recorder);
-	if (recorder->plan.attached || recorder->watch.roots > 1)
-		pi_watch_tidy(&recorder->watch);
+	if (recorder->plan.attached || recorder->perf.roots > 1)
+		pi_event_set_tidy(&recorder->perf);
 	return pi_writer_flush(recorder->writer, err);
 }
 
 static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 		    struct pi_err *err)
 {
-	uint64_t known_ns = recorder->ended_cpu_ns, living_ns = pi_subjects_cpu_ns(recorder);
+	uint64_t known_ns = recorder->ended_cpu_ns, living_ns = pi_targets_cpu_ns(recorder);
 
 	if (recorder->plan.attached)
 		known_ns = recorder->any_ended ? known_ns + living_ns : cpu_ns;
-	else if (recorder->unseen.ledger.total_is_exact)
+	else if (recorder->unsampled.accounting.total_is_exact)
 		/* Unlike rusage, a cgroup's count has the children that nobody waited for. */
-		cpu_ns = PI_MAX(cpu_ns + living_ns, recorder->unseen.ledger.total_ns) - living_ns;
+		cpu_ns = PI_MAX(cpu_ns + living_ns, recorder->unsampled.accounting.total_ns) -
+			 living_ns;
 	/* The rest went to processes that we never heard of, and to the others' last moments. */
 	if (cpu_ns > known_ns + recorder->unheard_cpu_ns) {
 		recorder->nameless_cpu_ns += cpu_ns - known_ns - recorder->unheard_cpu_ns;

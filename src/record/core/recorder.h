@@ -33,7 +33,7 @@ struct pi_totals {
 
 /* Something that waits its turn in a round. */
 struct pi_pending {
-	struct pi_subject *subject; /* of an agent's sample; NULL for the kernel's record */
+	struct pi_target *target; /* of an agent's sample; NULL for the kernel's record */
 	union {
 		struct pi_agent_sample agent;
 		struct pi_perf_record kernel;
@@ -51,21 +51,22 @@ struct pi_recorder {
 	struct pi_modules modules; /* which hold the names */
 	struct pi_kernel_frames kernel_frames;
 	struct pi_jit_code jit_code;
-	struct pi_map subjects; /* by pid */
+	struct pi_map targets; /* by pid */
 
 	struct pi_settings settings;
 	int socket; /* -1 without agents */
-	struct pi_watch watch;
+	struct pi_event_set perf;
 	struct pi_jvm_help *jvm_help; /* or NULL */
 	struct pi_thread_help thread_help;
 	struct pi_live_stacks live_stacks;
-	struct pi_roster roster;
+	struct pi_thread_table thread_table;
 	struct pi_calls calls;
 	struct pi_hooks hooks;
 	struct pi_code_loads code_loads;
-	bool hears_news; /* the kernel tells us of each mapping and task, so /proc need not be read
-			  */
-	uint64_t missed_news_ns; /* when the kernel last lost some, or 0 */
+	bool takes_sideband; /* the kernel tells us of each mapping and task, so /proc need not be
+			      * read
+			      */
+	uint64_t missed_sideband_ns; /* when the kernel last lost some, or 0 */
 	pid_t own_pid;
 	bool inherits;	   /* each new thread gets events of its own */
 	pid_t before_exec; /* the command, while it still runs our code; or 0 */
@@ -79,7 +80,7 @@ struct pi_recorder {
 	PI_VECTOR(struct pi_turn) turns;
 	pi_frame_list frames;
 
-	struct pi_unseen unseen;
+	struct pi_unsampled unsampled;
 	struct pi_totals totals;
 	struct pi_cost_record cost; /* not yet written */
 	uint64_t own_cpu_ns;	    /* written */
@@ -115,7 +116,7 @@ void pi_recorder_accept(struct pi_recorder *recorder);
 void pi_recorder_drain(struct pi_recorder *recorder);
 
 /* How long the next round may wait. */
-uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder);
+uint64_t pi_recorder_timeout_ns(const struct pi_recorder *recorder);
 
 /* Drains, does the books, and writes everything out. */
 PI_MUST_CHECK int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err);

@@ -8,7 +8,7 @@
 
 /* Shorter than a collection that unloads classes, plus more than each process adds to a round. */
 #define HURRIED_ROUND_NS (2 * PI_MS)
-#define SUBJECT_NS (50 * PI_US)
+#define TARGET_NS (50 * PI_US)
 
 /* The loader has mapped all of a library by then. */
 #define LOADING_NS (50 * PI_MS)
@@ -17,36 +17,36 @@
 
 static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
-	struct pi_subject *parent = recorder->plan.attached && record->parent.pid
-					    ? pi_subject_of(recorder, (pid_t)record->parent.pid)
-					    : pi_map_get(&recorder->subjects, record->parent.pid);
+	struct pi_target *parent = recorder->plan.attached && record->parent.pid
+					   ? pi_target_of(recorder, (pid_t)record->parent.pid)
+					   : pi_map_get(&recorder->targets, record->parent.pid);
 	struct pi_thread *creator =
-		parent ? pi_subject_thread(parent, record->parent.tid, NULL) : NULL;
+		parent ? pi_target_thread(parent, record->parent.tid, NULL) : NULL;
 
 	if (record->pid == record->parent.pid) {
 		if (creator)
-			pi_subject_thread(parent, record->tid, creator->name);
+			pi_target_thread(parent, record->tid, creator->name);
 		return;
 	}
 
-	struct pi_subject *child = pi_subject_of(recorder, (pid_t)record->pid);
+	struct pi_target *child = pi_target_of(recorder, (pid_t)record->pid);
 	if (!child)
 		return;
-	pi_subject_restart(recorder, child);
-	pi_subject_exec(recorder, child, creator ? creator->name : "");
+	pi_target_restart(recorder, child);
+	pi_target_exec(recorder, child, creator ? creator->name : "");
 	child->parent = (pid_t)record->parent.pid;
 	/* The roster hears of each of its threads. */
-	child->listed = recorder->hears_news;
+	child->listed = recorder->takes_sideband;
 	if (parent)
-		pi_process_inherit(child->process, pi_subject_process(recorder, parent));
+		pi_process_inherit(child->process, pi_target_process(recorder, parent));
 }
 
 /* A thread that began while we attached may have events of its own and its creator's too. */
-static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *subject,
+static bool is_repeated(const struct pi_recorder *recorder, struct pi_target *target,
 			const struct pi_perf_record *record)
 {
-	struct pi_thread *thread = recorder->watch.roots > 1 && record->root
-					   ? pi_subject_thread(subject, record->tid, NULL)
+	struct pi_thread *thread = recorder->perf.roots > 1 && record->root
+					   ? pi_target_thread(target, record->tid, NULL)
 					   : NULL;
 
 	if (!thread)
@@ -56,43 +56,43 @@ static bool is_repeated(const struct pi_recorder *recorder, struct pi_subject *s
 }
 
 /* A file without a path is read from memory, once, so its other segments must be there too. */
-static void take_mapping(struct pi_subject *subject, const struct pi_perf_record *record)
+static void take_mapping(struct pi_target *target, const struct pi_perf_record *record)
 {
 	uint64_t age_ns = pi_now() - record->time_ns;
 
 	if (age_ns < LOADING_NS && pi_mapping_is_deleted(&record->mapping))
 		usleep((useconds_t)((LOADING_NS - age_ns) / PI_US));
-	pi_process_map(subject->process, &record->mapping);
+	pi_process_map(target->process, &record->mapping);
 }
 
 static void take_last_moments(struct pi_recorder *recorder, struct pi_perf_record sample)
 {
-	struct pi_subject *subject = pi_map_get(&recorder->subjects, sample.pid);
+	struct pi_target *target = pi_map_get(&recorder->targets, sample.pid);
 
 	sample.tid = 0;
-	if (subject && sample.tag != PI_SWITCH_STACKS_TAG)
-		pi_recorder_take_from_kernel(recorder, subject, &sample);
+	if (target && sample.tag != PI_SWITCH_STACKS_TAG)
+		pi_recorder_take_from_kernel(recorder, target, &sample);
 }
 
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
 	if (record->type == PI_PERF_LOST) {
-		pi_watch_lose(recorder, record->tag, record->lost);
+		pi_event_set_lose(recorder, record->tag, record->lost);
 		return;
 	}
 	if (record->type == PI_PERF_LOST_SWITCHES) {
-		pi_roster_miss(recorder, record->lost);
+		pi_thread_table_miss(recorder, record->lost);
 		return;
 	}
 	if (record->type == PI_PERF_LOST_SIDE_BAND) {
-		recorder->hears_news = false;
-		recorder->missed_news_ns = recorder->round_ns;
+		recorder->takes_sideband = false;
+		recorder->missed_sideband_ns = recorder->round_ns;
 		return;
 	}
 
 	/* Events on a cgroup cannot wait for the exec, as inherited ones do. */
 	if (recorder->before_exec && (pid_t)record->pid == recorder->before_exec) {
-		if (record->type != PI_PERF_EXEC && !recorder->missed_news_ns)
+		if (record->type != PI_PERF_EXEC && !recorder->missed_sideband_ns)
 			return;
 		recorder->before_exec = 0;
 	}
@@ -104,30 +104,30 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 	}
 
 	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */
-	struct pi_subject *subject = (pid_t)record->pid > 0 && (pid_t)record->tid > 0
-					     ? pi_subject_of(recorder, (pid_t)record->pid)
-					     : NULL;
-	if (!subject || (record->type != PI_PERF_FORK && is_repeated(recorder, subject, record)))
+	struct pi_target *target = (pid_t)record->pid > 0 && (pid_t)record->tid > 0
+					   ? pi_target_of(recorder, (pid_t)record->pid)
+					   : NULL;
+	if (!target || (record->type != PI_PERF_FORK && is_repeated(recorder, target, record)))
 		return;
 	if (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC)
 		pi_tentative_settle(recorder, record->tid);
 	if (record->type == PI_PERF_FORK)
 		take_fork(recorder, record);
 	else if (record->type == PI_PERF_SAMPLE && record->tag != PI_SWITCH_STACKS_TAG)
-		pi_recorder_take_from_kernel(recorder, subject, record);
+		pi_recorder_take_from_kernel(recorder, target, record);
 	else if (record->type == PI_PERF_MAPPING)
-		take_mapping(subject, record);
+		take_mapping(target, record);
 	else if (record->type == PI_PERF_EXEC)
-		pi_subject_exec(recorder, subject, record->name);
+		pi_target_exec(recorder, target, record->name);
 	else if (record->type == PI_PERF_NAME)
-		pi_subject_thread(subject, record->tid, record->name);
-	pi_unseen_hear(recorder, record);
-	pi_thread_help_hear(recorder, subject, record);
-	pi_traced_hear(recorder, subject, record);
-	if (pi_roster_is_kept(&recorder->roster))
-		pi_roster_hear(recorder, record);
+		pi_target_thread(target, record->tid, record->name);
+	pi_unsampled_on_record(recorder, record);
+	pi_thread_help_on_record(recorder, target, record);
+	pi_traced_on_record(recorder, target, record);
+	if (pi_thread_table_is_kept(&recorder->thread_table))
+		pi_thread_table_on_record(recorder, record);
 	if (record->type == PI_PERF_EXIT)
-		pi_subject_forget_thread(recorder, subject, record->tid);
+		pi_target_forget_thread(recorder, target, record->tid);
 }
 
 /* Room for one more, which counts once queue() is called. */
@@ -141,11 +141,11 @@ static struct pi_pending *next_pending(struct pi_recorder *recorder)
 	return &recorder->pending.items[count];
 }
 
-static void queue(struct pi_recorder *recorder, struct pi_subject *subject, uint64_t time_ns)
+static void queue(struct pi_recorder *recorder, struct pi_target *target, uint64_t time_ns)
 {
 	size_t index = recorder->pending.count++;
 
-	recorder->pending.items[index].subject = subject;
+	recorder->pending.items[index].target = target;
 	recorder->turns.items[index] = (struct pi_turn){ time_ns, index };
 }
 
@@ -169,18 +169,18 @@ static void gather(struct pi_recorder *recorder)
 	struct pi_pending *next;
 
 	recorder->pending.count = 0;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
-		struct pi_subject *subject = slot->pointer;
-		if (!subject->link)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
+		struct pi_target *target = slot->pointer;
+		if (!target->link)
 			continue;
-		pi_link_begin_round(subject->link, start);
-		while ((next = next_pending(recorder)) && pi_link_next(subject->link, &next->agent))
-			queue(recorder, subject, next->agent.time_ns);
+		pi_link_begin_round(target->link, start);
+		while ((next = next_pending(recorder)) && pi_link_next(target->link, &next->agent))
+			queue(recorder, target, next->agent.time_ns);
 	}
 	/* After the agents' samples, so that we have heard of every mapping that came before them.
 	 */
-	struct pi_perf_pump *pump = recorder->watch.pump;
-	struct pi_perf_rings *turns = recorder->watch.turns;
+	struct pi_perf_pump *pump = recorder->perf.pump;
+	struct pi_perf_rings *turns = recorder->perf.turns;
 	recorder->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
 	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
@@ -190,8 +190,8 @@ static void gather(struct pi_recorder *recorder)
 			next->kernel.type = PI_PERF_LOST_SWITCHES;
 		queue(recorder, NULL, next->kernel.time_ns);
 	}
-	gather_traced(recorder, recorder->watch.traced.syscalls, PI_EVENT_SYSCALLS);
-	gather_traced(recorder, recorder->watch.traced.faults, PI_EVENT_EXCEPTIONS);
+	gather_traced(recorder, recorder->perf.traced.syscalls, PI_EVENT_SYSCALLS);
+	gather_traced(recorder, recorder->perf.traced.faults, PI_EVENT_EXCEPTIONS);
 }
 
 static int by_time(const void *left, const void *right)
@@ -208,7 +208,7 @@ static void prefetch_stack(const struct pi_pending *pending)
 {
 	const struct pi_stack_piece *piece = pending->agent.stack.pieces;
 
-	for (size_t at = 0; pending->subject && at < PI_MIN(piece->size, PREFETCH_LIMIT); at += 64)
+	for (size_t at = 0; pending->target && at < PI_MIN(piece->size, PREFETCH_LIMIT); at += 64)
 		__builtin_prefetch(piece->bytes + at);
 }
 
@@ -227,35 +227,35 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		prefetch_stack(pending);
 		pi_journals_name_code(recorder, recorder->turns.items[i].time_ns);
 		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
-		if (pending->subject)
-			pi_recorder_take_from_agent(recorder, pending->subject, &pending->agent);
+		if (pending->target)
+			pi_recorder_take_from_agent(recorder, pending->target, &pending->agent);
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}
 	pi_hooks_end_round(recorder);
 	pi_journals_name_code(recorder, UINT64_MAX);
-	pi_watch_release(&recorder->watch);
+	pi_event_set_release(&recorder->perf);
 	pi_live_stacks_end_round(recorder);
 	pi_thread_help_end_round(recorder);
-	pi_unseen_end_round(recorder);
+	pi_unsampled_end_round(recorder);
 	recorder->hurries = false;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
-		struct pi_subject *subject = slot->pointer;
-		recorder->hurries |= subject->process->hurry_until_ns > recorder->round_ns;
-		pi_collections_add(recorder, subject);
-		if (subject->link)
-			pi_link_end_round(subject->link);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
+		struct pi_target *target = slot->pointer;
+		recorder->hurries |= target->process->hurry_until_ns > recorder->round_ns;
+		pi_collections_add(recorder, target);
+		if (target->link)
+			pi_link_end_round(target->link);
 		/* That lists the mappings of one that rests. */
-		if (subject->found_running && recorder->watch.traced.mappings)
-			pi_subject_process(recorder, subject);
+		if (target->found_running && recorder->perf.traced.mappings)
+			pi_target_process(recorder, target);
 	}
 }
 
-uint64_t pi_recorder_patience_ns(const struct pi_recorder *recorder)
+uint64_t pi_recorder_timeout_ns(const struct pi_recorder *recorder)
 {
-	uint64_t patience = PI_MIN(ROUND_NS, pi_hooks_patience_ns(&recorder->hooks));
+	uint64_t timeout = PI_MIN(ROUND_NS, pi_hooks_timeout_ns(&recorder->hooks));
 
 	return recorder->hurries
-		       ? PI_MIN(patience, HURRIED_ROUND_NS + recorder->subjects.count * SUBJECT_NS)
-		       : patience;
+		       ? PI_MIN(timeout, HURRIED_ROUND_NS + recorder->targets.count * TARGET_NS)
+		       : timeout;
 }

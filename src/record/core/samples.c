@@ -22,43 +22,43 @@ void pi_recorder_add_unwound(struct pi_recorder *recorder, struct pi_record *rec
 	record->sample.depth = (uint32_t)depth;
 	if (planned->kind != PI_EVENT_WALL)
 		pi_recorder_add_sample(recorder, record);
-	if (planned->event == PI_CPU_TIME && recorder->roster.wall_event >= 0 && record->tid)
+	if (planned->event == PI_CPU_TIME && recorder->thread_table.wall_event >= 0 && record->tid)
 		pi_wall_add_running(recorder, record,
 				    record->sample.weight * (planned->by_kernel
-								     ? pi_watch_period(planned)
+								     ? pi_event_set_period(planned)
 								     : pi_planned_period(planned)));
 	recorder->frames.count = 0;
 }
 
-void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
+void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_target *target,
 				 const struct pi_agent_sample *sample)
 {
 	if (sample->source >= recorder->settings.source_count) {
-		pi_jvm_samples_take(recorder, subject, sample);
+		pi_jvm_samples_take(recorder, target, sample);
 		return;
 	}
 
 	struct pi_record record = {
 		/* A thread that ends repeats its last sample, which may be old. */
 		.time_ns = PI_MAX(sample->time_ns, recorder->file_began_ns),
-		.pid = (uint32_t)subject->pid,
-		.tid = subject->link->same_pids ? sample->tid
-						: pi_subject_outer_tid(subject, sample->tid),
+		.pid = (uint32_t)target->pid,
+		.tid = target->link->same_pids ? sample->tid
+					       : pi_target_outer_tid(target, sample->tid),
 		.sample.event = (uint32_t)recorder->settings.sources[sample->source].event,
 		.sample.weight = sample->weight,
 	};
-	pi_subject_announce(recorder, subject, record.tid, sample->thread_name, sample->time_ns);
-	pi_unseen_take_sample(recorder, &record);
-	record.sample.status = pi_unwind(pi_subject_process(recorder, subject), sample->regs,
+	pi_target_announce(recorder, target, record.tid, sample->thread_name, sample->time_ns);
+	pi_unsampled_take_sample(recorder, &record);
+	record.sample.status = pi_unwind(pi_target_process(recorder, target), sample->regs,
 					 &sample->stack, &recorder->frames)
 				       .status;
-	pi_link_offer_recipe(subject->link, subject->process);
+	pi_link_offer_offsets(target->link, target->process);
 	pi_thread_help_count(recorder, record.tid, &sample->stack);
 	if (record.sample.status == PI_STACK_WHOLE &&
 	    pi_tentative_is_refuted(&recorder->live_stacks.tentative, &record,
 				    sample->regs->r[PI_SP], &recorder->frames))
 		pi_live_stacks_distrust(&recorder->live_stacks, record.pid);
-	pi_jit_code_mark(recorder, subject->process, sample->regs->r[PI_PC], &record);
+	pi_jit_code_mark(recorder, target->process, sample->regs->r[PI_PC], &record);
 	pi_recorder_add_unwound(recorder, &record);
 }
 
@@ -71,7 +71,7 @@ static bool has_user_stack(struct pi_process *process, const struct pi_perf_reco
 			       pi_process_mapping_at(process, regs->r[PI_PC]));
 }
 
-static void add_truncated(struct pi_recorder *recorder, struct pi_subject *subject,
+static void add_truncated(struct pi_recorder *recorder, struct pi_target *target,
 			  const struct pi_perf_record *sample, const struct pi_unwound *unwound,
 			  struct pi_record *record)
 {
@@ -79,19 +79,19 @@ static void add_truncated(struct pi_recorder *recorder, struct pi_subject *subje
 	bool is_deep = sample->sample.stack.pieces[0].size > DEEP_COPY;
 
 	/* Not for a page that was never touched, which the first reading of the stack mends. */
-	if (is_deep || pi_process_hotspot_at(subject->process, unwound->last.r[PI_PC]))
-		pi_thread_help_begin(recorder, subject, sample->tid);
-	enum pi_callers finish = pi_live_stack_finish(recorder, subject, sample, unwound);
+	if (is_deep || pi_process_hotspot_at(target->process, unwound->last.r[PI_PC]))
+		pi_thread_help_begin(recorder, target, sample->tid);
+	enum pi_callers finish = pi_live_stack_finish(recorder, target, sample, unwound);
 	if (finish != PI_CALLERS_UNKNOWN)
 		record->sample.status = PI_STACK_WHOLE;
-	else if (is_deep && !subject->link && !recorder->plan.attached &&
-		 ++subject->cut_stacks == MANY_CUT_STACKS)
+	else if (is_deep && !target->link && !recorder->plan.attached &&
+		 ++target->cut_stacks == MANY_CUT_STACKS)
 		pi_recorder_note(
-			recorder, subject->pid,
+			recorder, target->pid,
 			"Process %d (%s) has stacks that are deeper than the kernel copies "
 			"and change too fast to be read, so they are truncated. --engine "
 			"timer copies up to 2 MB.",
-			subject->pid, subject->name);
+			target->pid, target->name);
 	if (finish != PI_CALLERS_TENTATIVE ||
 	    !pi_tentative_hold(recorder, (struct pi_tentative_sample){
 						 .record = *record,
@@ -102,7 +102,7 @@ static void add_truncated(struct pi_recorder *recorder, struct pi_subject *subje
 		pi_recorder_add_unwound(recorder, record);
 }
 
-void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
+void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_target *target,
 				  const struct pi_perf_record *sample)
 {
 	bool helped = pi_thread_help_covers(recorder, sample);
@@ -110,7 +110,7 @@ void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subjec
 	if (helped && sample->sample.kernel_depth == 0)
 		return;
 
-	struct pi_process *process = pi_subject_process(recorder, subject);
+	struct pi_process *process = pi_target_process(recorder, target);
 	struct pi_record record = {
 		.time_ns = sample->time_ns,
 		.pid = sample->pid,
@@ -133,12 +133,12 @@ void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subjec
 		recorder->frames.count = 0;
 		return;
 	}
-	pi_subject_announce(recorder, subject, sample->tid, NULL, sample->time_ns);
-	pi_unseen_take_sample(recorder, &record);
+	pi_target_announce(recorder, target, sample->tid, NULL, sample->time_ns);
+	pi_unsampled_take_sample(recorder, &record);
 	if (sample->sample.kernel_depth == 0)
 		pi_jit_code_mark(recorder, process, sample->sample.regs.r[PI_PC], &record);
 	if (unwound.status == PI_STACK_TRUNCATED)
-		add_truncated(recorder, subject, sample, &unwound, &record);
+		add_truncated(recorder, target, sample, &unwound, &record);
 	else
 		pi_recorder_add_unwound(recorder, &record);
 }

@@ -4,9 +4,9 @@
 
 #include "record/core/targets.h"
 
-void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_subject *subject,
+void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_target *target,
 				 const struct pi_agent_sample *sample);
-void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_subject *subject,
+void pi_recorder_take_from_kernel(struct pi_recorder *recorder, struct pi_target *target,
 				  const struct pi_perf_record *sample);
 
 /* Adds it with the recorder's list of frames, innermost first, and empties that. */

@@ -19,10 +19,10 @@ static void show(struct pi_presence *presence, enum pi_mark mark, bool is_true)
 
 static void cover(struct pi_presence *presence, const struct pi_plan *plan, uint64_t ancestor)
 {
-	if (presence->family || !takes_stacks(plan))
+	if (presence->tree || !takes_stacks(plan))
 		return;
-	presence->family = ancestor | PI_MARK_DESCENDANTS;
-	pi_mark_set(PI_MARK_STACKS, presence->family);
+	presence->tree = ancestor | PI_MARK_DESCENDANTS;
+	pi_mark_set(PI_MARK_STACKS, presence->tree);
 }
 
 void pi_presence_begin(struct pi_presence *presence, const struct pi_plan *plan)
@@ -37,7 +37,7 @@ void pi_presence_begin(struct pi_presence *presence, const struct pi_plan *plan)
 }
 
 void pi_presence_watch(struct pi_presence *presence, const struct pi_plan *plan,
-		       const struct pi_watch *watch, const struct pi_perf_target *target)
+		       const struct pi_event_set *watch, const struct pi_perf_target *target)
 {
 	show(presence, PI_MARK_DISPATCHER, watch->turns && !plan->without_switches);
 	show(presence, PI_MARK_INTERRUPTS,
@@ -49,7 +49,7 @@ void pi_presence_watch(struct pi_presence *presence, const struct pi_plan *plan,
 void pi_presence_add_process(struct pi_presence *presence, const struct pi_plan *plan, pid_t pid)
 {
 	pi_presence_remove_process(presence, pid);
-	if (presence->family || !takes_stacks(plan))
+	if (presence->tree || !takes_stacks(plan))
 		return;
 
 	uint64_t identity = pi_identity_of(pid, NULL);
@@ -73,8 +73,8 @@ void pi_presence_end(struct pi_presence *presence)
 {
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&presence->identities, slot));)
 		pi_mark_clear(PI_MARK_STACKS, slot->number);
-	if (presence->family)
-		pi_mark_clear(PI_MARK_STACKS, presence->family);
+	if (presence->tree)
+		pi_mark_clear(PI_MARK_STACKS, presence->tree);
 	for (enum pi_mark mark = 0; presence->marks >> mark; mark++)
 		if (presence->marks >> mark & 1)
 			pi_mark_clear(mark, 0);

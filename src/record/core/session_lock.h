@@ -8,7 +8,7 @@
 
 struct pi_presence {
 	unsigned marks;		  /* a bit for each enum pi_mark that is set */
-	uint64_t family;	  /* whom the mark of stacks is about */
+	uint64_t tree;		  /* whom the mark of stacks is about */
 	struct pi_map identities; /* of the processes that have a mark of their own, by pid */
 };
 
@@ -16,7 +16,7 @@ void pi_presence_begin(struct pi_presence *presence, const struct pi_plan *plan)
 
 /* After the kernel has agreed to watch the target. */
 void pi_presence_watch(struct pi_presence *presence, const struct pi_plan *plan,
-		       const struct pi_watch *watch, const struct pi_perf_target *target);
+		       const struct pi_event_set *watch, const struct pi_perf_target *target);
 
 void pi_presence_add_process(struct pi_presence *presence, const struct pi_plan *plan, pid_t pid);
 void pi_presence_remove_process(struct pi_presence *presence, pid_t pid);

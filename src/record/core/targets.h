@@ -12,7 +12,7 @@ struct pi_thread {
 	uint64_t seen_ns;
 };
 
-struct pi_subject {
+struct pi_target {
 	pid_t pid, parent;
 	char name[PI_TASK_NAME_SIZE];
 	struct pi_process *process;
@@ -39,46 +39,45 @@ struct pi_subject {
 };
 
 /* Adds it if it is new. NULL when memory is out. */
-struct pi_subject *pi_subject_of(struct pi_recorder *recorder, pid_t pid);
+struct pi_target *pi_target_of(struct pi_recorder *recorder, pid_t pid);
 
 /* Its process, ready for the samples of this round. */
-struct pi_process *pi_subject_process(struct pi_recorder *recorder, struct pi_subject *subject);
+struct pi_process *pi_target_process(struct pi_recorder *recorder, struct pi_target *target);
 
 /* Our id for a thread that the agent knows by this one. */
-uint32_t pi_subject_outer_tid(struct pi_subject *subject, uint32_t tid);
+uint32_t pi_target_outer_tid(struct pi_target *target, uint32_t tid);
 
 /* It runs another program now, of which nothing is known. */
-void pi_subject_exec(struct pi_recorder *recorder, struct pi_subject *subject, const char *name);
+void pi_target_exec(struct pi_recorder *recorder, struct pi_target *target, const char *name);
 
 /* Takes over the link, and closes the books of the one before. */
-void pi_subject_set_link(struct pi_recorder *recorder, struct pi_subject *subject,
-			 struct pi_link *link);
+void pi_target_set_link(struct pi_recorder *recorder, struct pi_target *target,
+			struct pi_link *link);
 
 /* Adds the thread if it is new. A NULL name leaves the name as it is. NULL when memory is out. */
-struct pi_thread *pi_subject_thread(struct pi_subject *subject, uint32_t tid, const char *name);
+struct pi_thread *pi_target_thread(struct pi_target *target, uint32_t tid, const char *name);
 
 /* Adds the records that must come before a sample of this thread. */
-void pi_subject_announce(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t tid,
-			 const char *thread_name, uint64_t time_ns);
+void pi_target_announce(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid,
+			const char *thread_name, uint64_t time_ns);
 
-void pi_subject_forget_thread(struct pi_recorder *recorder, struct pi_subject *subject,
-			      uint32_t tid);
+void pi_target_forget_thread(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid);
 
 /* Closes its books, since its pid is another process's now. */
-void pi_subject_restart(struct pi_recorder *recorder, struct pi_subject *subject);
+void pi_target_restart(struct pi_recorder *recorder, struct pi_target *target);
 
 /* Reads each one's CPU time, and finds out which have ended. */
-void pi_subjects_read_clocks(struct pi_recorder *recorder);
+void pi_targets_read_clocks(struct pi_recorder *recorder);
 
 /* Records each one's CPU time, losses and troubles, and retires those that have ended. */
-void pi_subjects_account(struct pi_recorder *recorder, enum pi_occasion occasion);
+void pi_targets_account(struct pi_recorder *recorder, enum pi_flush_reason reason);
 
 /* What those that still run have used while we recorded. */
-uint64_t pi_subjects_cpu_ns(const struct pi_recorder *recorder);
+uint64_t pi_targets_cpu_ns(const struct pi_recorder *recorder);
 
 /* What the children have used for whom those that still run have waited. */
-uint64_t pi_subjects_children_cpu_ns(const struct pi_recorder *recorder);
+uint64_t pi_targets_children_cpu_ns(const struct pi_recorder *recorder);
 
-void pi_subjects_free(struct pi_recorder *recorder);
+void pi_targets_free(struct pi_recorder *recorder);
 
 #endif

@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "protocol/settings.h"
-#include "record/core/command_line.h"
+#include "sys/command_line.h"
 #include "sys/procfs.h"
 #include "sys/task.h"
 #include "unwind/elf/elf.h"

@@ -216,7 +216,7 @@ void pi_itrace_serve(int dir, int ready)
 	if (rc == 0 && answer.rc == 0)
 		rc = pi_log_finish(service.tracer.log, -1, &err);
 	if (rc < 0)
-		pi_swtrace_tell_trouble(dir, err.msg);
+		pi_swtrace_report_error(dir, err.msg);
 	pi_log_free(service.tracer.log);
 	pi_scope_close(&service.scope);
 	pi_close(service.file);

@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 
 #include "protocol/itrace/state.h"
-#include "record/core/command_line.h"
 #include "record/itrace/tracer.h"
 #include "record/launch/child.h"
 #include "record/launch/preload.h"
 #include "record/output/output_file.h"
+#include "sys/command_line.h"
 
 /* For a tracer that has been called off, and may be waiting for the reader of a FIFO. */
 #define CANCEL_TIMEOUT_MS 1000
@@ -74,7 +74,7 @@ static void describe_command(struct job *job)
 	if (!text)
 		return;
 	if (job->session->command)
-		pi_command_line_print(&job->session->plan, job->session->command, text);
+		pi_command_line_print(job->session->plan.commands, job->session->command, text);
 	for (size_t i = 0; i < pids->count; i++)
 		fprintf(text, "%s%d", i ? "," : "-p ", pids->items[i]);
 	fclose(text);

@@ -67,7 +67,7 @@ static pi_pid_list list_all(const struct pi_descendants *descendants)
 {
 	pi_pid_list pids = { 0 };
 
-	list_children(getpid(), descendants->witness, &pids);
+	list_children(getpid(), descendants->watchdog, &pids);
 	for (size_t i = 0; i < pids.count; i++)
 		list_children(pids.items[i], 0, &pids);
 	return pids;
@@ -81,9 +81,9 @@ static void list_missing(const struct pi_command_cgroup *cgroup, struct pi_recor
 	pi_scope_list(&cgroup->scope, missing);
 	while (missing->count > 0)
 		pi_map_put(&members, (uint64_t)missing->items[--missing->count]);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
 		if (!pi_map_find(&members, slot->key) &&
-		    !pi_unseen_saw_exit(recorder, (pid_t)slot->key))
+		    !pi_unsampled_saw_exit(recorder, (pid_t)slot->key))
 			(void)pi_vector_push(missing, (pid_t)slot->key);
 	pi_map_clear(&members);
 }
@@ -109,24 +109,24 @@ static void look_for_moves(struct pi_descendants *descendants, struct pi_recorde
 /* Makes up for the side-band records of a process that ran without events for a moment. */
 static void catch_up_with(struct pi_recorder *recorder, pid_t pid)
 {
-	struct pi_subject *subject = pi_subject_of(recorder, pid);
+	struct pi_target *target = pi_target_of(recorder, pid);
 	struct pi_task_status status;
 
-	if (!subject || !pi_task_status(pid, pid, &status))
+	if (!target || !pi_task_status(pid, pid, &status))
 		return;
 
-	const struct pi_thread *main_thread = pi_map_get(&subject->threads, (uint64_t)pid);
-	if (strcmp(status.name, main_thread ? main_thread->name : subject->name) != 0)
-		pi_subject_exec(recorder, subject, status.name);
-	subject->parent = subject->parent ?: pi_task_parent(pid);
+	const struct pi_thread *main_thread = pi_map_get(&target->threads, (uint64_t)pid);
+	if (strcmp(status.name, main_thread ? main_thread->name : target->name) != 0)
+		pi_target_exec(recorder, target, status.name);
+	target->parent = target->parent ?: pi_task_parent(pid);
 
-	bool had_jvm = pi_process_find_module(subject->process, LIBJVM) != NULL;
-	subject->found_running = true;
-	subject->process->now_ns = 0;
+	bool had_jvm = pi_process_find_module(target->process, LIBJVM) != NULL;
+	target->found_running = true;
+	target->process->now_ns = 0;
 
 	/* A JVM may have started in that moment. */
 	struct pi_pump_listener listener = pi_jvm_help_listener(recorder->jvm_help);
-	if (pi_process_find_module(pi_subject_process(recorder, subject), LIBJVM) && !had_jvm &&
+	if (pi_process_find_module(pi_target_process(recorder, target), LIBJVM) && !had_jvm &&
 	    listener.on_record)
 		listener.on_record(listener.context,
 				   &(struct pi_perf_record){ .type = PI_PERF_MAPPING,
@@ -184,12 +184,12 @@ static void switch_to_inherited(struct pi_descendants *descendants, struct pi_re
 	struct pi_err err, second;
 
 	descendants->by_cgroup = false;
-	pi_watch_close(&recorder->watch);
+	pi_event_set_close(&recorder->perf);
 	if (watch_each_thread(descendants, recorder, &err) == 0)
 		return;
 	pi_recorder_note(recorder, 0, "Processes that moved to other cgroups were not sampled: %s.",
 			 err.msg);
-	pi_watch_close(&recorder->watch);
+	pi_event_set_close(&recorder->perf);
 	if (watch_cgroup(descendants, recorder, &second) < 0)
 		pi_recorder_note(recorder, 0, "Nor were the others from then on: %s.", second.msg);
 }
@@ -201,7 +201,7 @@ static void take_in_all(const struct pi_descendants *descendants, struct pi_reco
 
 	pi_recorder_accept(recorder);
 	for (size_t i = 0; i < pids.count; i++)
-		pi_subject_of(recorder, pids.items[i]);
+		pi_target_of(recorder, pids.items[i]);
 	free(pids.items);
 }
 
@@ -217,8 +217,8 @@ void pi_descendants_follow(struct pi_descendants *descendants, struct pi_recorde
 {
 	if (!descendants->by_cgroup)
 		return;
-	for (size_t i = 0; i < descendants->gone.count && recorder->hears_news; i++)
-		if (pi_unseen_awaits_exit(recorder, descendants->gone.items[i]))
+	for (size_t i = 0; i < descendants->gone.count && recorder->takes_sideband; i++)
+		if (pi_unsampled_awaits_exit(recorder, descendants->gone.items[i]))
 			descendants->any_has_left = true;
 	if (descendants->any_has_left)
 		switch_to_inherited(descendants, recorder);
@@ -231,7 +231,7 @@ static uint64_t living_cpu_ns(struct pi_recorder *recorder)
 	struct pi_map children = { 0 };
 	struct pi_procfs_stat stat;
 
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));) {
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
 		struct pi_map_slot *known = pi_procfs_stat((pid_t)slot->key, 0, &stat)
 						    ? pi_map_put(&children, slot->key)
 						    : NULL;
@@ -239,11 +239,11 @@ static uint64_t living_cpu_ns(struct pi_recorder *recorder)
 			known->number = tick_ns * (uint64_t)(stat.fields[PI_STAT_CHILDREN_USER] +
 							     stat.fields[PI_STAT_CHILDREN_SYSTEM]);
 	}
-	pi_subjects_read_clocks(recorder);
+	pi_targets_read_clocks(recorder);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&children, slot));) {
-		const struct pi_subject *subject = pi_map_get(&recorder->subjects, slot->key);
-		if (!subject->ended)
-			total += subject->cpu_ns + slot->number;
+		const struct pi_target *target = pi_map_get(&recorder->targets, slot->key);
+		if (!target->ended)
+			total += target->cpu_ns + slot->number;
 	}
 	pi_map_clear(&children);
 	return total;
@@ -255,11 +255,11 @@ void pi_descendants_count(const struct pi_descendants *descendants, struct pi_re
 	uint64_t exact_ns =
 		descendants->by_cgroup ? pi_cgroup_cpu_ns(descendants->cgroup.scope.path) : 0;
 
-	if (recorder->unseen.event >= 0)
-		pi_unseen_set_total(recorder,
-				    exact_ns ? PI_MAX(exact_ns, reaped_ns)
-					     : reaped_ns + living_cpu_ns(recorder),
-				    exact_ns > 0);
+	if (recorder->unsampled.event >= 0)
+		pi_unsampled_set_total(recorder,
+				       exact_ns ? PI_MAX(exact_ns, reaped_ns)
+						: reaped_ns + living_cpu_ns(recorder),
+				       exact_ns > 0);
 }
 
 void pi_descendants_release(struct pi_descendants *descendants)

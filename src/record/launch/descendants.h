@@ -13,7 +13,7 @@ struct pi_descendants {
 	bool by_cgroup; /* the events are on it, and not inherited */
 	bool any_has_left;
 	pi_pid_list gone; /* at the latest look, before we had heard of their exits */
-	pid_t witness;	  /* our only other child */
+	pid_t watchdog;	  /* our only other child */
 };
 
 /* Whether the plan gains by events on a cgroup. */

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "record/core/command_line.h"
 #include "record/core/targets.h"
 #include "record/launch/child.h"
 #include "record/launch/descendants.h"
@@ -14,6 +13,7 @@
 #include "record/launch/watchdog.h"
 #include "record/output/output_file.h"
 #include "record/sources/jvm/jvm_launch.h"
+#include "sys/command_line.h"
 
 /* With a round on top, kill -9 loses less than a second. */
 #define FLUSH_NS (700 * PI_MS)
@@ -40,7 +40,7 @@ struct session {
 	struct pi_descendants descendants;
 	struct pi_attachment attachment;
 	bool complete;
-	struct pi_witness witness;
+	struct pi_watchdog watchdog;
 	int signals;
 	uint64_t next_flush_ns, deadline_ns;
 	uint64_t first_cgroup_cpu_ns;
@@ -88,15 +88,15 @@ static void on_killed(void *context)
 static void let_go_of_cgroup(struct session *session)
 {
 	struct pi_command_cgroup *cgroup = &session->descendants.cgroup;
-	struct pi_witness witness = session->witness;
+	struct pi_watchdog watchdog = session->watchdog;
 
-	session->witness = (struct pi_witness){ 0 };
+	session->watchdog = (struct pi_watchdog){ 0 };
 	/* A command that runs on may still need the cgroups that it has made in ours. */
 	if (!session->child.ended && pi_command_cgroup_has_children(cgroup))
-		session->witness = pi_witness_start(on_killed, session);
+		session->watchdog = pi_watchdog_start(on_killed, session);
 	else
 		pi_command_cgroup_remove(cgroup);
-	pi_witness_dismiss(&witness);
+	pi_watchdog_dismiss(&watchdog);
 }
 
 static void let_go_of_recording(struct session *session)
@@ -135,10 +135,11 @@ static void count_cpu_time(struct session *session)
 		pi_descendants_count(&session->descendants, session->recorder,
 				     session->child.reaped_cpu_ns);
 	else if (session->first_cgroup_cpu_ns)
-		pi_unseen_set_total(session->recorder,
-				    PI_MAX(cgroup_cpu_ns(session), session->first_cgroup_cpu_ns) -
-					    session->first_cgroup_cpu_ns,
-				    true);
+		pi_unsampled_set_total(
+			session->recorder,
+			PI_MAX(cgroup_cpu_ns(session), session->first_cgroup_cpu_ns) -
+				session->first_cgroup_cpu_ns,
+			true);
 }
 
 static int turn(struct session *session, struct pi_err *err)
@@ -146,7 +147,7 @@ static int turn(struct session *session, struct pi_err *err)
 	struct pi_recorder *recorder = session->recorder;
 	uint64_t cpu_ns =
 		session->options->command
-			? session->child.reaped_cpu_ns + pi_subjects_children_cpu_ns(recorder)
+			? session->child.reaped_cpu_ns + pi_targets_children_cpu_ns(recorder)
 			: pi_attachment_cpu_ns(&session->attachment, recorder);
 
 	count_cpu_time(session);
@@ -197,7 +198,7 @@ static void look(struct session *session)
 
 	if (session->options->command)
 		pi_descendants_look(&session->descendants, recorder);
-	pi_subjects_read_clocks(recorder);
+	pi_targets_read_clocks(recorder);
 	session->looking_cpu_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_cpu_ns;
 	session->next_look_ns = now + PI_MAX(wait_ns, SHORTEST_LOOK_NS);
 	if (session->looking_cpu_ns > FREE_LOOKING_NS)
@@ -206,7 +207,7 @@ static void look(struct session *session)
 			       session->began_ns + (session->looking_cpu_ns - FREE_LOOKING_NS) *
 							   NS_FOR_EACH_LOOKED);
 	pi_recorder_drain(recorder);
-	pi_unseen_count(recorder);
+	pi_unsampled_count(recorder);
 	pi_descendants_follow(&session->descendants, recorder);
 }
 
@@ -238,13 +239,13 @@ static void do_round(struct session *session)
 		pi_recorder_drain(session->recorder);
 	}
 	if (session->recorder)
-		pi_roster_tick(session->recorder);
+		pi_thread_table_tick(session->recorder);
 }
 
 static void wait_for_work(struct session *session)
 {
 	const struct pi_recorder *recorder = session->recorder;
-	struct pollfd waits[3 + PI_WATCH_WAITS] = {
+	struct pollfd waits[3 + PI_EVENT_SET_WAITS] = {
 		{ session->signals, POLLIN, 0 },
 		{ recorder ? recorder->socket : -1, POLLIN, 0 },
 		{ recorder ? pi_calls_descriptor(&recorder->calls) : -1, POLLIN, 0 },
@@ -252,12 +253,12 @@ static void wait_for_work(struct session *session)
 	uint64_t now = pi_now();
 	uint64_t until = PI_MIN(session->next_flush_ns, session->deadline_ns);
 	if (recorder) {
-		until = PI_MIN(until, now + pi_recorder_patience_ns(recorder));
+		until = PI_MIN(until, now + pi_recorder_timeout_ns(recorder));
 		if (session->options->plan.rotates)
 			until = PI_MIN(until, session->rotation.due_ns);
-		until = PI_MIN(until, recorder->roster.next_tick_ns);
+		until = PI_MIN(until, recorder->thread_table.next_tick_ns);
 		until = PI_MIN(until, session->next_look_ns);
-		pi_watch_fill_waits(&recorder->watch, waits + 3);
+		pi_event_set_fill_waits(&recorder->perf, waits + 3);
 	}
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
 
@@ -276,7 +277,8 @@ static void describe(const struct session *session, FILE *text)
 	const char *cgroup = session->attachment.scope.path;
 
 	if (session->options->command)
-		pi_command_line_print(&session->recorder->plan, session->options->command, text);
+		pi_command_line_print(session->recorder->plan.commands, session->options->command,
+				      text);
 	for (size_t i = 0; i < pids->count; i++)
 		fprintf(text, "%s%d",
 			i > 0		  ? ", "
@@ -353,8 +355,8 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	if (rc < 0)
 		return rc;
 
-	session->witness = pi_witness_start(on_killed, session);
-	descendants->witness = session->witness.pid;
+	session->watchdog = pi_watchdog_start(on_killed, session);
+	descendants->watchdog = session->watchdog.pid;
 	pi_raise_descriptor_limit();
 	rc = pi_descendants_watch(descendants, session->recorder, session->child.pid, err);
 	if (rc < 0) {
@@ -367,9 +369,9 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
 			       why_not_run(command[0], result->exec_error));
 	/* Without news or an agent, nothing else would tell of it. */
-	if (pi_roster_is_kept(&session->recorder->roster) ||
+	if (pi_thread_table_is_kept(&session->recorder->thread_table) ||
 	    pi_plan_find(&session->options->plan, PI_EVENT_CALLS) >= 0)
-		pi_subject_of(session->recorder, session->child.pid);
+		pi_target_of(session->recorder, session->child.pid);
 	let_go_of_input_and_output();
 	return 0;
 }
@@ -410,7 +412,8 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 		uint64_t duration_ns = options->plan.duration_ns;
 		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 		session.began_ns = pi_now();
-		bool looks = session.recorder->unseen.event >= 0 || session.descendants.by_cgroup;
+		bool looks =
+			session.recorder->unsampled.event >= 0 || session.descendants.by_cgroup;
 		session.next_look_ns = looks ? session.began_ns + SHORTEST_LOOK_NS : UINT64_MAX;
 		if (options->command && pi_output_file_waits(&session.file))
 			session.next_flush_ns = pi_now() + FLUSH_NS;
@@ -428,7 +431,7 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 	pi_recorder_free(session.recorder);
 	pi_output_file_close(&session.file);
 	pi_descendants_release(&session.descendants);
-	pi_witness_dismiss(&session.witness);
+	pi_watchdog_dismiss(&session.watchdog);
 	pi_attachment_close(&session.attachment);
 	pi_close(session.signals);
 	return rc;

@@ -9,8 +9,8 @@ struct pi_session_options {
 	struct pi_plan plan;
 	const char *path; /* a folder if it rotates */
 	struct pi_rotation_rules rotation;
-	char *const *command;	   /* or NULL, */
-	struct pi_targets targets; /* to record these */
+	char *const *command;		  /* or NULL, */
+	struct pi_attach_targets targets; /* to record these */
 
 	void (*on_attached)(void);
 	/* Exactly one of these is called once the recording has begun, perhaps before the end. */

@@ -23,27 +23,27 @@ static _Noreturn void watch(int line, void (*act)(void *), void *context)
 	_exit(0);
 }
 
-struct pi_witness pi_witness_start(void (*act)(void *), void *context)
+struct pi_watchdog pi_watchdog_start(void (*act)(void *), void *context)
 {
 	int line[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line) < 0)
-		return (struct pi_witness){ 0 };
+		return (struct pi_watchdog){ 0 };
 	pid_t pid = fork();
 	if (pid == 0)
 		watch(line[1], act, context);
 	close(line[1]);
 	if (pid < 0)
 		close(line[0]);
-	return (struct pi_witness){ PI_MAX(pid, 0), line[0] };
+	return (struct pi_watchdog){ PI_MAX(pid, 0), line[0] };
 }
 
-void pi_witness_dismiss(struct pi_witness *witness)
+void pi_watchdog_dismiss(struct pi_watchdog *watchdog)
 {
-	if (witness->pid == 0)
+	if (watchdog->pid == 0)
 		return;
-	send(witness->line, "", 1, MSG_NOSIGNAL);
-	close(witness->line);
-	waitpid(witness->pid, NULL, 0);
-	witness->pid = 0;
+	send(watchdog->line, "", 1, MSG_NOSIGNAL);
+	close(watchdog->line);
+	waitpid(watchdog->pid, NULL, 0);
+	watchdog->pid = 0;
 }

@@ -8,16 +8,16 @@
 #include <sys/types.h>
 
 /* Zeroed, there is none. */
-struct pi_witness {
+struct pi_watchdog {
 	pid_t pid;
 	int line; /* closes when we die */
 };
 
 /*
- * It calls `act(context)` if we die before pi_witness_dismiss(), with our memory as it is now, and
+ * It calls `act(context)` if we die before pi_watchdog_dismiss(), with our memory as it is now, and
  * no descriptor but stderr.
  */
-struct pi_witness pi_witness_start(void (*act)(void *), void *context);
-void pi_witness_dismiss(struct pi_witness *witness);
+struct pi_watchdog pi_watchdog_start(void (*act)(void *), void *context);
+void pi_watchdog_dismiss(struct pi_watchdog *watchdog);
 
 #endif

@@ -9,7 +9,7 @@
 /* A disk that is always nearly full must not fill the log as well. */
 #define QUIET_NS (60 * PI_SECOND)
 
-static bool tell_trouble(struct pi_rotation *rotation, const char *what, const char *outlook)
+static bool report_error(struct pi_rotation *rotation, const char *what, const char *outlook)
 {
 	char text[sizeof(struct pi_err) + 200];
 
@@ -17,7 +17,7 @@ static bool tell_trouble(struct pi_rotation *rotation, const char *what, const c
 		return false;
 	rotation->quiet_until_ns = pi_now() + QUIET_NS;
 	snprintf(text, sizeof(text), "%s; %s", what, outlook);
-	rotation->rules.on_news(text);
+	rotation->rules.on_message(text);
 	return true;
 }
 
@@ -51,7 +51,7 @@ static void finish_file(struct pi_rotation *rotation, const struct pi_recorder *
 	if (rotation->file.fd >= 0 &&
 	    pi_folder_finish(&rotation->folder, &rotation->file,
 			     recorder ? pi_writer_size(recorder->writer) : 0, &err) < 0)
-		tell_trouble(rotation, err.msg, "its samples may be missing");
+		report_error(rotation, err.msg, "its samples may be missing");
 }
 
 static void prune(struct pi_rotation *rotation, const struct pi_recorder *recorder)
@@ -60,7 +60,7 @@ static void prune(struct pi_rotation *rotation, const struct pi_recorder *record
 	struct pi_err err;
 
 	if (pi_folder_prune(&rotation->folder, rotation->rules.keep, pending, &err) < 0)
-		tell_trouble(rotation, err.msg, "the folder may outgrow --keep");
+		report_error(rotation, err.msg, "the folder may outgrow --keep");
 }
 
 void pi_rotation_close(struct pi_rotation *rotation, const struct pi_recorder *recorder)
@@ -92,7 +92,7 @@ static void begin_outage(struct pi_rotation *rotation, const struct pi_err *caus
 	rotation->outage_ns = pi_clock_ns(CLOCK_REALTIME);
 	rotation->cause = *cause;
 	pi_err_set(&what, "cannot write to %s: %s", rotation->folder.path, cause->msg);
-	rotation->told_outage = tell_trouble(rotation, what.msg,
+	rotation->told_outage = report_error(rotation, what.msg,
 					     "samples count as lost until that is possible again");
 }
 
@@ -109,7 +109,7 @@ static int absorb(struct pi_rotation *rotation, struct pi_recorder *recorder, in
 	}
 	if (rc == 0 && rotation->outage_ns) {
 		if (rotation->told_outage)
-			rotation->rules.on_news("files are being written again");
+			rotation->rules.on_message("files are being written again");
 		rotation->outage_ns = 0;
 	}
 	prune(rotation, recorder);
@@ -130,7 +130,7 @@ int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
 	rotation->stuck = pi_folder_add(&rotation->folder, &next, err) < 0;
 	if (rotation->stuck) {
 		if (rotation->file.fd >= 0)
-			tell_trouble(rotation, err->msg, "the present one goes on");
+			report_error(rotation, err->msg, "the present one goes on");
 		rotation->due_ns = pi_now() + RETRY_NS;
 		return 0;
 	}

@@ -9,7 +9,7 @@
 struct pi_rotation_rules {
 	struct pi_limit file; /* if it is not set, nothing rotates */
 	struct pi_limit keep;
-	void (*on_news)(
+	void (*on_message)(
 		const char *text); /* of a trouble that recording outlasts, and of its end */
 };
 

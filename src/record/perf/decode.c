@@ -110,8 +110,8 @@ static void decode_mapping(struct pi_cursor *body, struct pi_mapping_info *mappi
 	mapping->path = (const char *)body->at;
 }
 
-static bool decode_news(const struct perf_event_header *header, struct pi_cursor *body,
-			struct pi_perf_record *record)
+static bool decode_sideband(const struct perf_event_header *header, struct pi_cursor *body,
+			    struct pi_perf_record *record)
 {
 	switch (header->type) {
 	case PERF_RECORD_LOST:
@@ -180,5 +180,5 @@ bool pi_perf_decode(const struct perf_event_header *header, enum pi_perf_layout 
 	record->tid = trailer.tid;
 	record->time_ns = trailer.time_ns;
 	*id = trailer.id;
-	return decode_news(header, &body, record) && !body.failed;
+	return decode_sideband(header, &body, record) && !body.failed;
 }

@@ -24,7 +24,7 @@
 
 /* The rings that the recorder reads by itself, then those that the pump reads. */
 enum {
-	DIRECT_RINGS = PI_WATCH_WAITS - 1,
+	DIRECT_RINGS = PI_EVENT_SET_WAITS - 1,
 	ALL_RINGS = DIRECT_RINGS + 2
 };
 
@@ -39,7 +39,7 @@ static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 };
 
 /* NULL if it has none at that place. */
-static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place)
+static struct pi_perf_rings *rings_at(const struct pi_event_set *watch, size_t place)
 {
 	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
 						 watch->traced.faults, watch->side_band,
@@ -48,7 +48,7 @@ static struct pi_perf_rings *rings_at(const struct pi_watch *watch, size_t place
 	return all[place];
 }
 
-static void for_rings(struct pi_watch *watch, size_t count, void (*act)(struct pi_perf_rings *))
+static void for_rings(struct pi_event_set *watch, size_t count, void (*act)(struct pi_perf_rings *))
 {
 	for (size_t i = 0; i < count; i++)
 		if (rings_at(watch, i))
@@ -56,7 +56,7 @@ static void for_rings(struct pi_watch *watch, size_t count, void (*act)(struct p
 }
 
 /* The other half is for the files of the recorded processes. */
-size_t pi_watch_descriptor_room(void)
+size_t pi_event_set_descriptor_room(void)
 {
 	struct rlimit limit = { 0 };
 
@@ -65,14 +65,14 @@ size_t pi_watch_descriptor_room(void)
 }
 
 /* A period of whole milliseconds would keep step with the tick, and with the program's timers. */
-uint64_t pi_watch_period(const struct pi_planned_event *planned)
+uint64_t pi_event_set_period(const struct pi_planned_event *planned)
 {
 	uint64_t period = pi_planned_period(planned);
 
 	return planned->event == PI_CPU_TIME ? period + period / 307 : period;
 }
 
-static void find_interrupts(struct pi_watch *watch)
+static void find_interrupts(struct pi_event_set *watch)
 {
 	struct pi_err *why_not = &watch->why_no_interrupts;
 
@@ -88,20 +88,20 @@ static void find_interrupts(struct pi_watch *watch)
 }
 
 /* They take several times as many descriptors as all else, which must not fail for their sake. */
-static void check_room_for_interrupts(struct pi_watch *watch)
+static void check_room_for_interrupts(struct pi_event_set *watch)
 {
 	size_t needed = watch->expected_threads * pi_cpus_count(&watch->online) *
 			PI_COUNT(watch->interrupts);
 
-	if (!watch->why_no_interrupts.msg[0] && needed > pi_watch_descriptor_room())
+	if (!watch->why_no_interrupts.msg[0] && needed > pi_event_set_descriptor_room())
 		pi_err_set(&watch->why_no_interrupts,
 			   "for %zu threads, that takes a `ulimit -Hn` of %zu",
 			   watch->expected_threads, 2 * needed);
 }
 
-int pi_watch_probe_interrupts(struct pi_err *err)
+int pi_event_set_probe_interrupts(struct pi_err *err)
 {
-	struct pi_watch watch = { 0 };
+	struct pi_event_set watch = { 0 };
 
 	find_interrupts(&watch);
 	*err = watch.why_no_interrupts;
@@ -126,13 +126,13 @@ static uint64_t sample_rate(const struct pi_plan *plan)
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].by_kernel)
 			rate += plan->events[i].event == PI_CPU_TIME
-					? 1 + PI_SECOND / pi_watch_period(&plan->events[i])
+					? 1 + PI_SECOND / pi_event_set_period(&plan->events[i])
 					: GUESSED_RATE;
 	return rate;
 }
 
 /* The samples come last, so that they are the last to shrink. */
-static size_t make_wishes(struct pi_watch *watch, const struct pi_plan *plan,
+static size_t make_wishes(struct pi_event_set *watch, const struct pi_plan *plan,
 			  struct pi_ring_wish wishes[ALL_RINGS])
 {
 	size_t count = pi_traced_wish(&watch->traced, plan, wishes);
@@ -149,15 +149,15 @@ static size_t make_wishes(struct pi_watch *watch, const struct pi_plan *plan,
 	return count;
 }
 
-int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err)
+int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 {
-	struct pi_watch watch = { 0 };
+	struct pi_event_set watch = { 0 };
 	struct pi_ring_wish wishes[ALL_RINGS];
 	size_t count = make_wishes(&watch, plan, wishes);
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	if (count > 0 && count * pi_cpus_count(&watch.online) + pi_watch_events_a_thread(plan) +
+	if (count > 0 && count * pi_cpus_count(&watch.online) + pi_event_set_events_a_thread(plan) +
 					 OTHER_DESCRIPTORS >
 				 limit.rlim_max)
 		return pi_perf_explain(EMFILE, false, err);
@@ -167,12 +167,12 @@ int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 	/* The limit is put back, since a command would inherit it. */
 	pi_raise_descriptor_limit();
 	int rc = pi_ring_wishes_grant(wishes, count, &watch.online, err);
-	pi_watch_close(&watch);
+	pi_event_set_close(&watch);
 	setrlimit(RLIMIT_NOFILE, &limit);
 	return rc;
 }
 
-size_t pi_watch_events_a_thread(const struct pi_plan *plan)
+size_t pi_event_set_events_a_thread(const struct pi_plan *plan)
 {
 	struct pi_cpus online = pi_cpus_online();
 	size_t events = 1 + wants_turns(plan) + wants_switch_stacks(plan) +
@@ -184,7 +184,8 @@ size_t pi_watch_events_a_thread(const struct pi_plan *plan)
 	return events * pi_cpus_count(&online);
 }
 
-int pi_watch_open_rings(struct pi_watch *watch, const struct pi_plan *plan, struct pi_err *err)
+int pi_event_set_open_rings(struct pi_event_set *watch, const struct pi_plan *plan,
+			    struct pi_err *err)
 {
 	struct pi_ring_wish wishes[ALL_RINGS];
 	size_t count = make_wishes(watch, plan, wishes);
@@ -192,10 +193,11 @@ int pi_watch_open_rings(struct pi_watch *watch, const struct pi_plan *plan, stru
 	return pi_ring_wishes_grant(wishes, count, &watch->online, err);
 }
 
-int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
-		  struct pi_pump_listener listener, struct pi_err *err)
+int pi_event_set_open(struct pi_event_set *watch, const struct pi_plan *plan,
+		      struct pi_pump_listener listener, struct pi_err *err)
 {
-	int rc = pi_traced_open(&watch->traced, plan, err) ?: pi_watch_open_rings(watch, plan, err);
+	int rc = pi_traced_open(&watch->traced, plan, err)
+			 ?: pi_event_set_open_rings(watch, plan, err);
 
 	if (rc < 0 || !watch->side_band)
 		return rc;
@@ -207,7 +209,7 @@ int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
 }
 
 /* Hands the events so far to a keeper, if those of one more thread would be too many for us. */
-static int make_room(struct pi_watch *watch, const struct pi_plan *plan)
+static int make_room(struct pi_event_set *watch, const struct pi_plan *plan)
 {
 	size_t held = 0;
 	pi_fd_list fds = { 0 };
@@ -216,13 +218,13 @@ static int make_room(struct pi_watch *watch, const struct pi_plan *plan)
 	for (size_t i = 0; i < ALL_RINGS; i++)
 		held += rings_at(watch, i) ? pi_perf_rings_descriptors(rings_at(watch, i)) : 0;
 	if (!watch->events_a_thread)
-		watch->events_a_thread = pi_watch_events_a_thread(plan);
-	if (held == 0 || held + watch->events_a_thread <= pi_watch_descriptor_room())
+		watch->events_a_thread = pi_event_set_events_a_thread(plan);
+	if (held == 0 || held + watch->events_a_thread <= pi_event_set_descriptor_room())
 		return 0;
 	for (size_t i = 0; i < ALL_RINGS; i++)
 		if (rings_at(watch, i) && !pi_perf_rings_list(rings_at(watch, i), &fds))
 			rc = -ENOMEM;
-	if (rc == 0 && pi_keepers_add(&watch->keepers, &fds) < 0)
+	if (rc == 0 && pi_fd_holders_add(&watch->fd_holders, &fds) < 0)
 		rc = -EMFILE;
 	if (rc == 0)
 		for_rings(watch, ALL_RINGS, pi_perf_rings_let_go);
@@ -230,12 +232,12 @@ static int make_room(struct pi_watch *watch, const struct pi_plan *plan)
 	return rc;
 }
 
-static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
+static int add_samples(struct pi_event_set *watch, const struct pi_plan *plan,
 		       const struct pi_perf_target *target)
 {
 	static const struct pi_perf_request side_band = { .event = &pi_perf_no_event,
 							  .user = true,
-							  .news = true };
+							  .sideband = true };
 	int rc = pi_perf_rings_watch(watch->side_band, &side_band, target);
 
 	for (size_t i = 0; rc == 0 && i < plan->count; i++) {
@@ -244,7 +246,7 @@ static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
 			continue;
 		struct pi_perf_request request = {
 			.event = planned->event,
-			.period = pi_watch_period(planned),
+			.period = pi_event_set_period(planned),
 			.tag = (uint16_t)i,
 			.user = true,
 			.kernel = plan->kernel_mode,
@@ -265,7 +267,7 @@ static int add_samples(struct pi_watch *watch, const struct pi_plan *plan,
 	return pi_perf_rings_watch(watch->samples, &switches, target);
 }
 
-static void add_interrupts(struct pi_watch *watch, const struct pi_perf_target *target)
+static void add_interrupts(struct pi_event_set *watch, const struct pi_perf_target *target)
 {
 	for (size_t i = 0; i < PI_COUNT(watch->interrupts) && !watch->why_no_interrupts.msg[0];
 	     i++) {
@@ -283,7 +285,8 @@ static void add_interrupts(struct pi_watch *watch, const struct pi_perf_target *
 	}
 }
 
-int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_perf_target target)
+int pi_event_set_add(struct pi_event_set *watch, const struct pi_plan *plan,
+		     struct pi_perf_target target)
 {
 	static const struct pi_perf_request switches = { .event = &pi_perf_no_event,
 							 .user = true,
@@ -298,12 +301,12 @@ int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan, struct pi_p
 	return rc < 0 ? rc : pi_traced_add(&watch->traced, plan, &target);
 }
 
-void pi_watch_release(struct pi_watch *watch)
+void pi_event_set_release(struct pi_event_set *watch)
 {
 	for_rings(watch, DIRECT_RINGS, pi_perf_rings_release);
 }
 
-static void take_in_new_cpus(struct pi_watch *watch, struct pi_recorder *recorder)
+static void take_in_new_cpus(struct pi_event_set *watch, struct pi_recorder *recorder)
 {
 	struct pi_cpus online = pi_cpus_online();
 
@@ -322,7 +325,8 @@ static void take_in_new_cpus(struct pi_watch *watch, struct pi_recorder *recorde
 	watch->online = online;
 }
 
-void pi_watch_pace_switches(struct pi_watch *watch, const struct pi_plan *plan, uint64_t now_ns)
+void pi_event_set_pace_switches(struct pi_event_set *watch, const struct pi_plan *plan,
+				uint64_t now_ns)
 {
 	uint64_t elapsed_ns = now_ns - watch->switches_since_ns, seed = now_ns;
 
@@ -345,12 +349,12 @@ void pi_watch_pace_switches(struct pi_watch *watch, const struct pi_plan *plan, 
 	watch->switches_since_ns = now_ns;
 }
 
-void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
+void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
 {
 	const struct pi_plan *plan = &recorder->plan;
 
 	if (count > 0)
-		recorder->watch.lost_in_round_ns = recorder->round_ns;
+		recorder->perf.lost_in_round_ns = recorder->round_ns;
 	/* The kernel counts for the ring, and tells it with whichever event comes next. */
 	for (uint32_t i = 0; tag == PI_SWITCH_STACKS_TAG && i < plan->count; i++)
 		tag = plan->events[i].by_kernel ? i : tag;
@@ -359,7 +363,7 @@ void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
 		pi_recorder_lose(recorder, 0, tag, count);
 }
 
-void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
+void pi_event_set_review(struct pi_event_set *watch, struct pi_recorder *recorder)
 {
 	if (watch->side_band)
 		take_in_new_cpus(watch, recorder);
@@ -374,7 +378,7 @@ void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
 
 	uint32_t tag = 0;
 	uint64_t lost = pi_perf_rings_untold_losses(watch->samples, &tag);
-	pi_watch_lose(recorder, tag, lost);
+	pi_event_set_lose(recorder, tag, lost);
 
 	size_t copied = pi_perf_rings_stack_size(watch->samples);
 	if (copied < PI_PERF_STACK_SIZE && !watch->told_short_copies) {
@@ -388,20 +392,21 @@ void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder)
 	}
 }
 
-void pi_watch_tidy(struct pi_watch *watch)
+void pi_event_set_tidy(struct pi_event_set *watch)
 {
 	for_rings(watch, ALL_RINGS, pi_perf_rings_tidy);
 }
 
-void pi_watch_close(struct pi_watch *watch)
+void pi_event_set_close(struct pi_event_set *watch)
 {
 	pi_perf_pump_free(watch->pump);
 	for_rings(watch, ALL_RINGS, pi_perf_rings_free);
-	pi_keepers_dismiss(&watch->keepers);
-	*watch = (struct pi_watch){ 0 };
+	pi_fd_holders_dismiss(&watch->fd_holders);
+	*watch = (struct pi_event_set){ 0 };
 }
 
-void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_WAITS])
+void pi_event_set_fill_waits(const struct pi_event_set *watch,
+			     struct pollfd waits[PI_EVENT_SET_WAITS])
 {
 	for (size_t i = 0; i < DIRECT_RINGS; i++) {
 		const struct pi_perf_rings *rings = rings_at(watch, i);

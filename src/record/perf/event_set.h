@@ -13,21 +13,21 @@
 /* A kind of interrupt has two tracepoints: the tag of its entry is twice its kind. */
 #define PI_INTERRUPT_KINDS (PI_INTERRUPT_SOFT + 1)
 
-#define PI_WATCH_WAITS 4
+#define PI_EVENT_SET_WAITS 4
 
 /* Of the samples that give wall the stacks of context switches. Other tags are events of the plan.
  */
 #define PI_SWITCH_STACKS_TAG PI_MAX_PLANNED
 
 /* Zeroed, it watches nothing. */
-struct pi_watch {
+struct pi_event_set {
 	struct pi_perf_rings *side_band; /* mappings, names, forks and exits; or NULL */
 	struct pi_perf_rings *samples;	 /* or NULL */
 	struct pi_perf_pump *pump;	 /* which reads those two */
 	struct pi_perf_rings *turns;	 /* context switches and interrupts; or NULL */
 	struct pi_traced traced;
 	struct pi_cpus online; /* when we last looked */
-	struct pi_keepers keepers;
+	struct pi_fd_holders fd_holders;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
 	struct pi_err why_no_interrupts;
 	bool told_no_interrupts, told_short_copies;
@@ -41,47 +41,49 @@ struct pi_watch {
 };
 
 /* Of the kernel's event, in the unit of the interval. */
-uint64_t pi_watch_period(const struct pi_planned_event *planned);
+uint64_t pi_event_set_period(const struct pi_planned_event *planned);
 
 /* Whether interrupts can be recorded here. */
-PI_MUST_CHECK int pi_watch_probe_interrupts(struct pi_err *err);
+PI_MUST_CHECK int pi_event_set_probe_interrupts(struct pi_err *err);
 
 /* Whether there are descriptors and locked memory now for the smallest rings that would do. */
-PI_MUST_CHECK int pi_watch_probe_rings(const struct pi_plan *plan, struct pi_err *err);
+PI_MUST_CHECK int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi_err *err);
 
 /* How many events a thread takes on all CPUs, apart from those for interrupts. */
-size_t pi_watch_events_a_thread(const struct pi_plan *plan);
+size_t pi_event_set_events_a_thread(const struct pi_plan *plan);
 
 /* How many events the recorder holds by itself. More go to keepers. */
-size_t pi_watch_descriptor_room(void);
+size_t pi_event_set_descriptor_room(void);
 
 /* Opens the rings alone, as large as they can be now. */
-PI_MUST_CHECK int pi_watch_open_rings(struct pi_watch *watch, const struct pi_plan *plan,
-				      struct pi_err *err);
+PI_MUST_CHECK int pi_event_set_open_rings(struct pi_event_set *watch, const struct pi_plan *plan,
+					  struct pi_err *err);
 
-PI_MUST_CHECK int pi_watch_open(struct pi_watch *watch, const struct pi_plan *plan,
-				struct pi_pump_listener listener, struct pi_err *err);
+PI_MUST_CHECK int pi_event_set_open(struct pi_event_set *watch, const struct pi_plan *plan,
+				    struct pi_pump_listener listener, struct pi_err *err);
 
 /* Gives the target the next root number. Gives 0 or -errno. */
-PI_MUST_CHECK int pi_watch_add(struct pi_watch *watch, const struct pi_plan *plan,
-			       struct pi_perf_target target);
+PI_MUST_CHECK int pi_event_set_add(struct pi_event_set *watch, const struct pi_plan *plan,
+				   struct pi_perf_target target);
 
 /* Gives the records that were read back to the kernel. */
-void pi_watch_release(struct pi_watch *watch);
+void pi_event_set_release(struct pi_event_set *watch);
 
 /* Fits the samples of context switches to how many there have been. */
-void pi_watch_pace_switches(struct pi_watch *watch, const struct pi_plan *plan, uint64_t now_ns);
+void pi_event_set_pace_switches(struct pi_event_set *watch, const struct pi_plan *plan,
+				uint64_t now_ns);
 
 /* So many samples did not fit in their rings. */
-void pi_watch_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count);
+void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count);
 
 /* Takes in the CPUs that have come online, and records all that was lost or left out. */
-void pi_watch_review(struct pi_watch *watch, struct pi_recorder *recorder);
+void pi_event_set_review(struct pi_event_set *watch, struct pi_recorder *recorder);
 
-void pi_watch_tidy(struct pi_watch *watch);
-void pi_watch_close(struct pi_watch *watch);
+void pi_event_set_tidy(struct pi_event_set *watch);
+void pi_event_set_close(struct pi_event_set *watch);
 
 /* Each becomes readable when rings are filling up. */
-void pi_watch_fill_waits(const struct pi_watch *watch, struct pollfd waits[PI_WATCH_WAITS]);
+void pi_event_set_fill_waits(const struct pi_event_set *watch,
+			     struct pollfd waits[PI_EVENT_SET_WAITS]);
 
 #endif

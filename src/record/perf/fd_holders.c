@@ -19,17 +19,17 @@ static _Noreturn void keep(const bool *kept, int end, int tether)
 	_exit(0);
 }
 
-int pi_keepers_add(struct pi_keepers *keepers, const pi_fd_list *fds)
+int pi_fd_holders_add(struct pi_fd_holders *fd_holders, const pi_fd_list *fds)
 {
-	if (!keepers->tethered && pipe2(keepers->tether, O_CLOEXEC) < 0)
+	if (!fd_holders->tethered && pipe2(fd_holders->tether, O_CLOEXEC) < 0)
 		return -errno;
-	keepers->tethered = true;
+	fd_holders->tethered = true;
 
-	int tether = keepers->tether[0], end = tether + 1;
+	int tether = fd_holders->tether[0], end = tether + 1;
 	for (size_t i = 0; i < fds->count; i++)
 		end = PI_MAX(end, fds->items[i] + 1);
 	PI_CLEANUP(free) bool *kept = calloc((size_t)end, sizeof(*kept));
-	if (!kept || !pi_vector_reserve(&keepers->pids, keepers->pids.count + 1))
+	if (!kept || !pi_vector_reserve(&fd_holders->pids, fd_holders->pids.count + 1))
 		return -ENOMEM;
 	kept[tether] = true;
 	for (size_t i = 0; i < fds->count; i++)
@@ -40,24 +40,24 @@ int pi_keepers_add(struct pi_keepers *keepers, const pi_fd_list *fds)
 		keep(kept, end, tether);
 	if (pid < 0)
 		return -errno;
-	keepers->pids.items[keepers->pids.count++] = pid;
+	fd_holders->pids.items[fd_holders->pids.count++] = pid;
 	return 0;
 }
 
-bool pi_keepers_have(const struct pi_keepers *keepers, pid_t pid)
+bool pi_fd_holders_have(const struct pi_fd_holders *fd_holders, pid_t pid)
 {
-	for (size_t i = 0; i < keepers->pids.count; i++)
-		if (keepers->pids.items[i] == pid)
+	for (size_t i = 0; i < fd_holders->pids.count; i++)
+		if (fd_holders->pids.items[i] == pid)
 			return true;
 	return false;
 }
 
-void pi_keepers_dismiss(struct pi_keepers *keepers)
+void pi_fd_holders_dismiss(struct pi_fd_holders *fd_holders)
 {
-	for (size_t i = 0; keepers->tethered && i < PI_COUNT(keepers->tether); i++)
-		close(keepers->tether[i]);
-	for (size_t i = 0; i < keepers->pids.count; i++)
-		waitpid(keepers->pids.items[i], NULL, 0);
-	free(keepers->pids.items);
-	*keepers = (struct pi_keepers){ 0 };
+	for (size_t i = 0; fd_holders->tethered && i < PI_COUNT(fd_holders->tether); i++)
+		close(fd_holders->tether[i]);
+	for (size_t i = 0; i < fd_holders->pids.count; i++)
+		waitpid(fd_holders->pids.items[i], NULL, 0);
+	free(fd_holders->pids.items);
+	*fd_holders = (struct pi_fd_holders){ 0 };
 }

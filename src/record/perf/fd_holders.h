@@ -11,18 +11,18 @@
 #include "sys/procfs.h"
 
 /* Zeroed, there are none. */
-struct pi_keepers {
+struct pi_fd_holders {
 	pi_pid_list pids;
 	int tether[2]; /* a pipe, for whose end they wait */
 	bool tethered;
 };
 
 /* Starts one with copies of these descriptors, which the caller may then close. 0 or -errno. */
-PI_MUST_CHECK int pi_keepers_add(struct pi_keepers *keepers, const pi_fd_list *fds);
+PI_MUST_CHECK int pi_fd_holders_add(struct pi_fd_holders *fd_holders, const pi_fd_list *fds);
 
-bool pi_keepers_have(const struct pi_keepers *keepers, pid_t pid);
+bool pi_fd_holders_have(const struct pi_fd_holders *fd_holders, pid_t pid);
 
 /* Returns when they have closed all. */
-void pi_keepers_dismiss(struct pi_keepers *keepers);
+void pi_fd_holders_dismiss(struct pi_fd_holders *fd_holders);
 
 #endif

@@ -291,11 +291,11 @@ int pi_perf_rings_watch(struct pi_perf_rings *rings, const struct pi_perf_reques
 		.exclude_kernel = !request->kernel,
 		.exclude_hv = 1,
 		.exclude_idle = request->event == PI_CPU_TIME,
-		.mmap = request->news,
-		.mmap2 = request->news,
-		.comm = request->news,
-		.comm_exec = request->news,
-		.task = request->news,
+		.mmap = request->sideband,
+		.mmap2 = request->sideband,
+		.comm = request->sideband,
+		.comm_exec = request->sideband,
+		.task = request->sideband,
 		.context_switch = request->switches,
 	};
 

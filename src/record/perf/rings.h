@@ -37,7 +37,7 @@ struct pi_perf_request {
 	uint64_t period;
 	uint16_t tag;	   /* comes back in each sample */
 	bool user, kernel; /* the modes to sample in */
-	bool news;	   /* also report mappings, names, forks and exits */
+	bool sideband;	   /* also report mappings, names, forks and exits */
 	bool switches;	   /* also report context switches */
 	bool exit_counts;  /* also report each thread's count when it ends; not for a cgroup */
 };

@@ -76,41 +76,42 @@ static uint32_t int_variable(struct pi_hotspot *jvm, enum variable variable)
 }
 
 /* Gives what is missing, or NULL. */
-static const char *describe_references(struct pi_hotspot *jvm, struct pi_frozen_recipe *recipe)
+static const char *describe_references(struct pi_hotspot *jvm,
+				       struct pi_continuation_offsets *offsets)
 {
 	const struct pi_layout *layout = &jvm->layout;
 	const uint64_t *variables = jvm->continuations.variables;
 
-	recipe->identity_mask = UINT64_MAX;
+	offsets->identity_mask = UINT64_MAX;
 	if (pi_hotspot_flag(jvm, "UseCompressedOops", false)) {
 		if (layout->narrow_base == PI_ABSENT || layout->narrow_shift == PI_ABSENT)
 			return "CompressedOops::_base";
-		recipe->form = PI_REFERENCE_NARROW;
-		recipe->narrow_base = pi_memory_word(jvm->memory, layout->narrow_base);
-		recipe->narrow_shift =
+		offsets->form = PI_REFERENCE_NARROW;
+		offsets->narrow_base = pi_memory_word(jvm->memory, layout->narrow_base);
+		offsets->narrow_shift =
 			(uint32_t)pi_memory_number(jvm->memory, layout->narrow_shift, 4) % 32;
 	} else if (pi_hotspot_flag(jvm, "UseZGC", false)) {
 		/* The flag went with the older ZGC, which maps an object once for each colour. */
 		bool generational = pi_hotspot_flag(jvm, "ZGenerational", true);
 		enum variable colours = generational ? Z_STALE_COLOURS : OLD_Z_STALE_COLOURS;
-		recipe->stale_colours = variables[colours];
+		offsets->stale_colours = variables[colours];
 		if (generational)
-			recipe->form = PI_REFERENCE_SHIFTED;
+			offsets->form = PI_REFERENCE_SHIFTED;
 		else
-			recipe->identity_mask =
+			offsets->identity_mask =
 				pi_memory_word(jvm->memory, variables[OLD_Z_OFFSET_MASK]);
-		if (!recipe->stale_colours || !recipe->identity_mask)
+		if (!offsets->stale_colours || !offsets->identity_mask)
 			return symbols[colours];
 	}
 	return NULL;
 }
 
 /* Gives what is missing, or NULL. */
-static const char *write_recipe(struct pi_hotspot *jvm, struct pi_frozen_recipe *recipe)
+static const char *write_offsets(struct pi_hotspot *jvm, struct pi_continuation_offsets *offsets)
 {
 	const uint64_t *variables = jvm->continuations.variables;
 
-	*recipe = (struct pi_frozen_recipe){
+	*offsets = (struct pi_continuation_offsets){
 		.thread_vtable = variables[THREAD_VTABLE] + VTABLE_HEADER,
 		.thread_key = int_variable(jvm, THREAD_KEY),
 		.entry_pc_variable = variables[ENTRY_PC],
@@ -122,16 +123,16 @@ static const char *write_recipe(struct pi_hotspot *jvm, struct pi_frozen_recipe 
 		.chunk_size = int_variable(jvm, CHUNK_SIZE),
 		.chunk_frames = int_variable(jvm, CHUNK_FRAMES),
 	};
-	if (recipe->chunk_frames > PI_LARGEST_CHUNK_HEADER)
+	if (offsets->chunk_frames > PI_LARGEST_CHUNK_HEADER)
 		return "a StackChunk of a known size";
 	/* JDK 21 names this offset nowhere else. */
 	if (!pi_frames_entry_offset(jvm->memory, pi_memory_word(jvm->memory, variables[BARRIER]),
-				    &recipe->thread_entry))
+				    &offsets->thread_entry))
 		return "a return barrier of a known shape";
 	if (jvm->layout.thread_size == PI_ABSENT ||
-	    recipe->thread_entry + sizeof(uint64_t) > jvm->layout.thread_size)
+	    offsets->thread_entry + sizeof(uint64_t) > jvm->layout.thread_size)
 		return "JavaThread::_cont_entry";
-	return describe_references(jvm, recipe);
+	return describe_references(jvm, offsets);
 }
 
 /* The variables get their values one by one while the JVM starts. */
@@ -143,16 +144,16 @@ static bool is_set_up(struct pi_hotspot *jvm)
 	return pi_memory_word(jvm->memory, jvm->continuations.variables[BARRIER]) != 0;
 }
 
-const struct pi_frozen_recipe *pi_hotspot_recipe(struct pi_hotspot *jvm)
+const struct pi_continuation_offsets *pi_hotspot_offsets(struct pi_hotspot *jvm)
 {
 	struct pi_continuations *found = &jvm->continuations;
 
-	if (!found->missing && !found->recipe.entry_pc_variable) {
+	if (!found->missing && !found->offsets.entry_pc_variable) {
 		if (!found->variables[BARRIER] || !is_set_up(jvm))
 			return NULL;
-		found->missing = write_recipe(jvm, &found->recipe);
+		found->missing = write_offsets(jvm, &found->offsets);
 	}
-	return found->missing ? NULL : &found->recipe;
+	return found->missing ? NULL : &found->offsets;
 }
 
 bool pi_continuations_have_stubs_in(struct pi_hotspot *jvm, uint64_t start, uint64_t end)
@@ -172,7 +173,7 @@ uint64_t pi_continuations_entry_pc(struct pi_hotspot *jvm)
 {
 	struct pi_continuations *found = &jvm->continuations;
 
-	if (!found->entry_pc && pi_hotspot_recipe(jvm))
+	if (!found->entry_pc && pi_hotspot_offsets(jvm))
 		found->entry_pc = pi_memory_word(jvm->memory, found->variables[ENTRY_PC]);
 	return found->entry_pc;
 }

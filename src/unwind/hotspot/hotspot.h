@@ -26,7 +26,7 @@ bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address);
 enum pi_step pi_hotspot_step(struct pi_hotspot *jvm, struct pi_walk *walk);
 
 /* For virtual threads. NULL while the JVM starts, and for one that does not tell enough. */
-const struct pi_frozen_recipe *pi_hotspot_recipe(struct pi_hotspot *jvm);
+const struct pi_continuation_offsets *pi_hotspot_offsets(struct pi_hotspot *jvm);
 
 size_t pi_hotspot_cache_bytes(const struct pi_hotspot *jvm);
 void pi_hotspot_drop_cache(struct pi_hotspot *jvm);

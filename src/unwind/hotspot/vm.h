@@ -41,7 +41,7 @@ struct pi_continuations {
 	const char *missing; /* without which their frames in the heap cannot be found */
 	bool explained;
 	uint64_t entry_pc;
-	struct pi_frozen_recipe recipe; /* zeroed until it is written */
+	struct pi_continuation_offsets offsets; /* zeroed until it is written */
 };
 
 struct pi_hotspot {

@@ -14,8 +14,8 @@
 #define LONGEST_SYMBOL 8192
 /* A real symbol takes microseconds. Once all together have had their time, the rest stay mangled.
  */
-#define PATIENCE_US 50000
-#define TOTAL_PATIENCE_NS (10 * PI_SECOND)
+#define TIMEOUT_US 50000
+#define TOTAL_TIMEOUT_NS (10 * PI_SECOND)
 
 /*
  * A crafted symbol can make libiberty print without end, or loop without printing. It has no way
@@ -73,7 +73,7 @@ static bool demangle_in_time(const char *symbol, const char *suffix, struct sink
 	sigaction(SIGVTALRM, &(struct sigaction){ .sa_handler = time_out, .sa_flags = SA_NODEFER },
 		  NULL);
 	if (sigsetjmp(give_up, 0) == 0) {
-		set_cpu_timer(PATIENCE_US);
+		set_cpu_timer(TIMEOUT_US);
 		done = demangle(symbol, suffix, sink);
 	}
 	set_cpu_timer(0);
@@ -86,7 +86,7 @@ bool pi_demangle(const char *symbol, char *out, size_t size)
 	size_t length = strcspn(symbol, "@"); /* as in @plt */
 
 	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R') || length >= sizeof(bare) ||
-	    spent_ns > TOTAL_PATIENCE_NS)
+	    spent_ns > TOTAL_TIMEOUT_NS)
 		return false;
 	memcpy(bare, symbol, length);
 	bare[length] = '\0';

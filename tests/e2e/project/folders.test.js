@@ -1,38 +1,66 @@
-// A folder includes only from the folders before it.
+// Which folder may include which. docs/internals/architecture.md gives the reasons.
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname } from 'node:path';
 import { test } from 'node:test';
-import { fileURLToPath } from 'node:url';
+import { inProject } from '../support/harness.js';
 
-const src = fileURLToPath(new URL('../../../src', import.meta.url));
-const order = [
-  'base', 'format', 'em', 'classfile', 'calls',
-  'state', 'target', 'capture', 'recorder', 'analysis', 'output', 'import', 'heap', 'annotate',
-  'itrace', 'perfutil', 'itt', 'jprof', 'fleet', 'cli',
-];
+const shared = ['base', 'sys', 'format', 'protocol', 'unwind', 'classfile', 'calltree'];
 
-/** Analysis and output work on any machine's recording, so they know no live process. */
-function mayInclude(folder, other) {
-  const offline = ['analysis', 'output'].includes(folder);
-  if (offline && ['state', 'target', 'capture', 'recorder'].includes(other)) return false;
-  return order.slice(0, order.indexOf(folder) + 1).includes(other);
+/** What the files under a path may include, besides each other. The longest path decides. */
+const graph = {
+  base: [],
+  sys: ['base'],
+  format: ['base'],
+  classfile: ['base'],
+  em: ['base'],
+  protocol: ['base', 'sys', 'format'],
+  unwind: ['base', 'sys', 'format', 'protocol'],
+  calltree: ['base', 'sys', 'format', 'classfile', 'em/core'],
+  measure: ['base', 'sys', 'format', 'protocol', 'agent/swtrace/hook.h'],
+  agent: [...shared, 'em/core', 'measure/swtrace', 'measure/rmss'],
+  'agent/sampler': ['base', 'sys', 'protocol'],
+  'agent/jvm_hook': ['base', 'sys', 'protocol', 'agent/sampler/exec.h'],
+  'agent/itrace': ['base', 'protocol'],
+  // The recorder of a program that uses ITT without `pinspect record`.
+  'agent/standalone': [...shared, 'agent', 'record/core'],
+  record: [...shared, 'measure/swtrace'],
+  read: ['base', 'format', 'calltree', 'sys/machine_id.h', 'sys/private_file.h', 'unwind/elf', 'unwind/dwarf', 'unwind/symbols'],
+  cli: [...shared, 'measure', 'record', 'read', 'agent/perfutil/queries.h'],
+};
+
+const isUnder = (path, folder) => path === folder || path.startsWith(`${folder}/`);
+
+function mayInclude(file, header) {
+  const own = Object.keys(graph).filter((folder) => isUnder(file, folder)).sort((a, b) => b.length - a.length)[0];
+  return !header.includes('..') && [own, ...graph[own]].some((folder) => isUnder(header, folder));
 }
 
-test('every folder of src has a place in the order', () => {
-  assert.deepEqual(readdirSync(src).filter((folder) => !order.includes(folder)), []);
+/** The C files of the product, each by the path with which it is included. */
+const sources = [['src', ''], ['em/core', 'em/core/'], ['em/library', 'em/library/']].flatMap(([folder, prefix]) =>
+  readdirSync(inProject(folder), { recursive: true }).filter((name) => /\.[ch]$/.test(name))
+    .map((name) => ({ file: prefix + name, text: readFileSync(inProject(`${folder}/${name}`), 'utf8') })));
+
+test('every folder of src has a place in the graph', () => {
+  assert.deepEqual(readdirSync(inProject('src')).filter((folder) => !(folder in graph)), []);
 });
 
-test('a folder includes only from folders before it, by a path from src', () => {
-  const includes = readdirSync(src, { recursive: true })
-    .filter((file) => /\.[ch]$/.test(file))
-    .flatMap((file) =>
-      [...readFileSync(join(src, file), 'utf8').matchAll(/^\s*#\s*include "(.*)"/gm)]
-        .map(([, header]) => ({ file, header })));
+test('a file includes only what the graph allows, by its whole path', () => {
+  const includes = sources.flatMap(({ file, text }) =>
+    [...text.matchAll(/^\s*#\s*include "(.*)"/gm)].map(([, header]) => ({ file, header })));
   assert.notEqual(includes.length, 0);
-  const folderOf = (path) => path.split('/')[0];
-  assert.deepEqual(
-    includes.filter(({ file, header }) =>
-      header.includes('..') || !mayInclude(folderOf(file), folderOf(header))),
-    []);
+  assert.deepEqual(includes.filter(({ file, header }) => !mayInclude(file, header)), []);
+});
+
+test('agent code cannot include the recorder or the readers', () => {
+  assert.ok(mayInclude('agent/itt/tasks.c', 'protocol/journal.h'));
+  for (const file of ['agent/sampler/link.c', 'agent/jprof/agent.c', 'agent/itt/tasks.c'])
+    for (const header of ['record/core/recorder.h', 'read/query/scan.h', 'cli/cli.h'])
+      assert.ok(!mayInclude(file, header), `${file} may include ${header}`);
+});
+
+test('no folder is a heap of files', () => {
+  const counts = {};
+  for (const { file } of sources) counts[dirname(file)] = (counts[dirname(file)] ?? 0) + file.endsWith('.c');
+  assert.deepEqual(Object.entries(counts).filter(([, count]) => count > 22), []);
 });

@@ -133,7 +133,7 @@ test('all rotated files have one calibration, and the probes in our cost, even a
   assert.ok(figure * UNITS[unit] >= 0.95 * steps * costs[0], `${figure} ${unit} for ${costs[0]} ns a call`);
 });
 
-test('the last rotated file has no time of calls that ended before it', async (t) => {
+test('rotated files have no time of calls that ended before them', async (t) => {
   const { file: folder, input, exited } = await recordAbrupt(t, ['-e', 'calls', '--rotate', '1s'], 'folder');
   const files = () => readdirSync(folder).filter((name) => name.endsWith('.data')).sort().map((name) => join(folder, name));
   input.write('3000000\n');
@@ -142,7 +142,8 @@ test('the last rotated file has no time of calls that ended before it', async (t
   await eventually(() => files().length > count + 1, 'two more files');
   input.end();
   await exited;
-  const times = succeed([pinspect, 'export', '-f', 'collapsed', '--metric', 'ns', files().at(-1)]).stdout;
+  // The very last file may have begun after the JVM's last pass.
+  const times = succeed([pinspect, 'export', '-f', 'collapsed', '--metric', 'ns', ...files().slice(count + 1)]).stdout;
   assert.match(times, /Abrupt\.obey/);
   assert.doesNotMatch(times, /Abrupt\.step/);
 });

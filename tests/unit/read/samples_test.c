@@ -46,17 +46,19 @@ static void a_flood_leaves_the_longest_spans_and_exact_counts(void **state)
 	struct pi_timeline timeline = { .threads = &threads };
 
 	for (uint64_t i = 0; i < 100000; i++) {
-		struct pi_happening task = {
+		struct pi_timeline_event task = {
 			.tid = 1, .end_ns = i * 7919 % 100000, .name = "t", .domain = ""
 		};
-		struct pi_happening hook = { .kind = PI_HAPPENING_HOOK, .name = "h", .domain = "" };
+		struct pi_timeline_event hook = { .kind = PI_TIMELINE_EVENT_HOOK,
+						  .name = "h",
+						  .domain = "" };
 		assert_true(pi_timeline_add(&timeline, &task) && pi_timeline_add(&timeline, &hook));
 	}
 
 	const struct pi_timeline_part *tasks = &timeline.parts[PI_TASK_NESTED];
 	assert_in_range(tasks->items.count, 30000, 60000);
 	assert_int_equal(tasks->items.count, 100000 - tasks->least_ns);
-	assert_int_equal(timeline.parts[PI_HAPPENING_HOOK].items.count, 50000);
+	assert_int_equal(timeline.parts[PI_TIMELINE_EVENT_HOOK].items.count, 50000);
 	assert_int_equal(timeline.counts.items[0], 100000);
 	pi_timeline_clear(&timeline);
 	pi_threads_clear(&threads);

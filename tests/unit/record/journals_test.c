@@ -41,7 +41,7 @@ static void a_journal_that_the_program_overwrote_still_gives_a_sound_file(void *
 	assert_true(pi_planned_event_named("itt", plan.events));
 	assert_int_equal(pi_recorder_new(&plan, fd, &recorder, &err), 0);
 	pi_recorder_begin(recorder, "test");
-	assert_true(pi_journals_add(pi_subject_of(recorder, getpid()), journal, PI_JOURNAL_OWN));
+	assert_true(pi_journals_add(pi_target_of(recorder, getpid()), journal, PI_JOURNAL_OWN));
 	for (int round = 0; round < 200; round++) {
 		scribble(journal, &seed);
 		pi_recorder_drain(recorder);

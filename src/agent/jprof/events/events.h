@@ -10,8 +10,8 @@ extern const struct pi_jprof_part pi_jprof_objects, pi_jprof_jinsight, pi_jprof_
 	pi_jprof_collections, pi_jprof_locks;
 
 /* Listens for OBJECTINFO or SCS, with a NULL hook until their start. */
-PI_MUST_CHECK int pi_objects_listen(enum pi_face face, uint64_t interval, pi_allocation_hook *hook,
-				    struct pi_err *err);
+PI_MUST_CHECK int pi_objects_listen(enum pi_subscriber subscriber, uint64_t interval,
+				    pi_allocation_hook *hook, struct pi_err *err);
 
 /* Gives the class's name, unless MINALLOC or OBJECTCLASSES leave the object out. */
 bool pi_objects_select(const struct pi_allocation *allocation, char name[PI_CLASS_NAME_SIZE]);

@@ -171,7 +171,7 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 	pthread_mutex_lock(&lock);
 	int rc = action == PI_JPROF_EXIT && is_on ? dump(jni, err) : 0;
 	if (action == PI_JPROF_EXIT)
-		pi_stacks_stop(PI_FACE_JLM);
+		pi_stacks_stop(PI_SUBSCRIBER_JLM);
 	pthread_mutex_unlock(&lock);
 	return rc;
 }

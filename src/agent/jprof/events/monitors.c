@@ -428,16 +428,16 @@ void pi_monitors_count(JNIEnv *jni, bool on, bool with_times)
 	static const struct pi_wait_listener stopped = { .hooks[PI_WAIT_IS_OVER] = on_entry };
 
 	if (on)
-		pi_stacks_start(jni, PI_FACE_JLM);
+		pi_stacks_start(jni, PI_SUBSCRIBER_JLM);
 	counted_ticks = interval_ticks();
 	start_ticks = pi_jprof_ticks() - paused_ticks;
 	has_times = on ? with_times : has_times;
 	is_on = on;
-	pi_waits_listen(jni, PI_FACE_JLM, on ? &counting : &stopped);
+	pi_waits_listen(jni, PI_SUBSCRIBER_JLM, on ? &counting : &stopped);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, on);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_START, on);
 	if (!on)
-		pi_stacks_stop(PI_FACE_JLM);
+		pi_stacks_stop(PI_SUBSCRIBER_JLM);
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; !on && i < table.all.count; i++)
 		table.all.items[i]->hold_ticks +=

@@ -168,10 +168,10 @@ size_t pi_objects_path(uint32_t node, uint32_t *path, size_t room)
 	return PI_MIN(length, room);
 }
 
-int pi_objects_listen(enum pi_face face, uint64_t interval, pi_allocation_hook *hook,
+int pi_objects_listen(enum pi_subscriber subscriber, uint64_t interval, pi_allocation_hook *hook,
 		      struct pi_err *err)
 {
-	if (!pi_allocations_listen(pi_jprof.vm, face, interval, hook))
+	if (!pi_allocations_listen(pi_jprof.vm, subscriber, interval, hook))
 		return pi_fail(err, ENOTSUP,
 			       "OBJECTINFO and SCS=ALLOCATED_BYTES need JDK 11 or later, and no "
 			       "other agent that samples allocations");
@@ -186,7 +186,7 @@ static int open_objects(struct pi_err *err)
 		return 0;
 	return pi_jprof_environment(&jvmti, &(jvmtiCapabilities){ .can_tag_objects = 1 },
 				    &(jvmtiEventCallbacks){ 0 }, err)
-		       ?: pi_objects_listen(PI_FACE_OBJECTINFO, PI_EVERY_OBJECT, NULL, err);
+		       ?: pi_objects_listen(PI_SUBSCRIBER_OBJECTINFO, PI_EVERY_OBJECT, NULL, err);
 }
 
 static void forget_all(void)
@@ -209,7 +209,7 @@ static int start(JNIEnv *jni, struct pi_err *err)
 	pi_java_prepare(jni);
 	is_on = true;
 
-	int rc = pi_objects_listen(PI_FACE_OBJECTINFO, PI_EVERY_OBJECT, on_object, err);
+	int rc = pi_objects_listen(PI_SUBSCRIBER_OBJECTINFO, PI_EVERY_OBJECT, on_object, err);
 	is_on = rc == 0;
 	has_begun |= is_on;
 	return rc;
@@ -223,7 +223,7 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 		return start(jni, err);
 	if (action != PI_JPROF_FLUSH) {
 		is_on = false;
-		pi_allocations_leave(PI_FACE_OBJECTINFO);
+		pi_allocations_leave(PI_SUBSCRIBER_OBJECTINFO);
 	}
 	if (action == PI_JPROF_RESET || !has_begun)
 		return 0;

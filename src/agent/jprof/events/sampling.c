@@ -150,8 +150,8 @@ static int listen_to_objects(pi_allocation_hook *hook, struct pi_err *err)
 {
 	uint64_t interval = wanted()->interval;
 
-	return pi_objects_listen(PI_FACE_SCS, interval == 1 ? PI_EVERY_OBJECT : interval, hook,
-				 err);
+	return pi_objects_listen(PI_SUBSCRIBER_SCS, interval == 1 ? PI_EVERY_OBJECT : interval,
+				 hook, err);
 }
 
 static int open_sampling(struct pi_err *err)
@@ -184,7 +184,7 @@ static int start_source(JNIEnv *jni, struct pi_err *err)
 			       ? 0
 			       : pi_fail(err, EAGAIN, "SCS=IDLE cannot start its thread");
 	default:
-		return pi_waits_listen(jni, PI_FACE_SCS, &listeners[wanted()->event])
+		return pi_waits_listen(jni, PI_SUBSCRIBER_SCS, &listeners[wanted()->event])
 			       ? 0
 			       : pi_fail(err, ENOTSUP, "this JVM does not tell of its monitors");
 	}
@@ -195,16 +195,16 @@ static int switch_to(JNIEnv *jni, bool on, struct pi_err *err)
 	if (run_number % 2 == on)
 		return 0;
 	if (on)
-		pi_stacks_start(jni, PI_FACE_SCS);
+		pi_stacks_start(jni, PI_SUBSCRIBER_SCS);
 	run_number++;
 	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, 0);
 	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, pi_identity_of(getpid(), NULL));
 	if (on)
 		return start_source(jni, err);
-	pi_allocations_leave(PI_FACE_SCS);
-	pi_waits_listen(jni, PI_FACE_SCS, NULL);
+	pi_allocations_leave(PI_SUBSCRIBER_SCS);
+	pi_waits_listen(jni, PI_SUBSCRIBER_SCS, NULL);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_LOAD, false);
-	pi_stacks_stop(PI_FACE_SCS);
+	pi_stacks_stop(PI_SUBSCRIBER_SCS);
 	return 0;
 }
 

@@ -31,7 +31,7 @@ static pi_frame_list frames;
 static pi_stack_copy copy;
 static uint64_t unwound_count, asked_count;
 
-void pi_stacks_start(JNIEnv *jni, enum pi_face face)
+void pi_stacks_start(JNIEnv *jni, enum pi_subscriber subscriber)
 {
 	static atomic_flag is_known;
 
@@ -39,7 +39,7 @@ void pi_stacks_start(JNIEnv *jni, enum pi_face face)
 	if (!atomic_flag_test_and_set(&is_known))
 		may_read = pi_seccomp_spares(SYS_process_vm_readv, 0) > 0;
 	pthread_mutex_lock(&lock);
-	users |= 1u << face;
+	users |= 1u << subscriber;
 	pthread_mutex_unlock(&lock);
 }
 
@@ -170,14 +170,14 @@ static bool still_rests(void *context)
 	return pi_task_own_cpu_ns(rest->tid) == rest->cpu_ns;
 }
 
-static bool unwind_resting(pid_t tid, pi_java_stack *stack)
+static bool unwind_blocked(pid_t tid, pi_java_stack *stack)
 {
 	struct rest rest = { tid, pi_task_own_cpu_ns(tid) };
 	enum pi_stack_status status;
 	struct pi_regs regs;
 
-	return rest.cpu_ns && get_ready(false) && pi_task_resting_regs(getpid(), tid, &regs) == 0 &&
-	       pi_unwind_resting(process, &regs, &copy, still_rests, &rest, &frames, &status) &&
+	return rest.cpu_ns && get_ready(false) && pi_task_blocked_regs(getpid(), tid, &regs) == 0 &&
+	       pi_unwind_blocked(process, &regs, &copy, still_rests, &rest, &frames, &status) &&
 	       status == PI_STACK_WHOLE && take_frames(stack);
 }
 
@@ -225,7 +225,7 @@ static pi_java_stack take_stack(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, ui
 	if (may_read && thread && pi_java_address_of(jni, thread)) {
 		pthread_mutex_lock(&lock);
 		if (users)
-			is_whole = tid ? unwind_resting((pid_t)tid, &stack) : unwind_here(&stack);
+			is_whole = tid ? unwind_blocked((pid_t)tid, &stack) : unwind_here(&stack);
 		unwound_count += is_whole;
 		pthread_mutex_unlock(&lock);
 	}
@@ -260,11 +260,11 @@ static void close_unwinder(void)
 	copy = (pi_stack_copy){ 0 };
 }
 
-void pi_stacks_stop(enum pi_face face)
+void pi_stacks_stop(enum pi_subscriber subscriber)
 {
 	pthread_mutex_lock(&lock);
-	if (users == 1u << face)
+	if (users == 1u << subscriber)
 		close_unwinder();
-	users &= ~(1u << face);
+	users &= ~(1u << subscriber);
 	pthread_mutex_unlock(&lock);
 }

@@ -14,7 +14,7 @@ typedef PI_VECTOR(const char *) pi_java_stack;
 #define PI_METHOD_TYPE_SIZE 2
 
 /* Comes first. */
-void pi_stacks_start(JNIEnv *jni, enum pi_face face);
+void pi_stacks_start(JNIEnv *jni, enum pi_subscriber subscriber);
 
 /* As pi_java_thread_id(), or an id of that other kind where we may not read the JVM's. */
 uint32_t pi_stacks_thread_id(JNIEnv *jni, jthread thread);
@@ -26,6 +26,6 @@ pi_java_stack pi_stack_here(jvmtiEnv *jvmti, JNIEnv *jni, jthread self);
 pi_java_stack pi_stack_of(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, uint32_t tid);
 
 /* The last one closes the unwinder's files and frees its memory. Late stacks come from JVMTI. */
-void pi_stacks_stop(enum pi_face face);
+void pi_stacks_stop(enum pi_subscriber subscriber);
 
 #endif

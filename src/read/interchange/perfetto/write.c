@@ -86,7 +86,7 @@ struct track_key {
 };
 
 enum {
-	PROCESS_TRACK = PI_HAPPENING_KINDS,
+	PROCESS_TRACK = PI_TIMELINE_EVENT_KINDS,
 	THREAD_TRACK
 };
 
@@ -223,7 +223,7 @@ static uint64_t child_track(struct writer *writer, struct track_key key, const c
 	pi_proto_number(&writer->buffer, TRACK_UUID, uuid);
 	pi_proto_number(&writer->buffer, TRACK_PARENT, key.parent);
 	pi_proto_string(&writer->buffer, TRACK_NAME, name);
-	if (key.kind == PI_HAPPENING_COUNTER)
+	if (key.kind == PI_TIMELINE_EVENT_COUNTER)
 		nest.entry = pi_proto_begin(&writer->buffer, TRACK_COUNTER);
 	end(writer, nest);
 	return uuid;
@@ -231,64 +231,70 @@ static uint64_t child_track(struct writer *writer, struct track_key key, const c
 
 /* Slices on one track must nest, so those that overlap get further tracks of the same name. */
 static uint64_t free_lane(struct writer *writer, uint64_t owner,
-			  const struct pi_happening *happening)
+			  const struct pi_timeline_event *timeline_event)
 {
-	const char *name = pi_happening_kind_name(happening->kind);
+	const char *name = pi_timeline_event_kind_name(timeline_event->kind);
 
 	for (uint64_t lane = 0;; lane++) {
 		uint64_t which = lane < MAX_LANES ? lane : lane + writer->tracks.sums.count;
 		uint64_t uuid = child_track(
-			writer, (struct track_key){ owner, happening->kind, which }, name);
+			writer, (struct track_key){ owner, timeline_event->kind, which }, name);
 		if (uuid == 0)
 			return 0;
 
 		uint64_t *busy_until = &writer->tracks.sums.items[uuid - 1].value;
-		if (*busy_until <= happening->start_ns) {
-			*busy_until = happening->end_ns;
+		if (*busy_until <= timeline_event->start_ns) {
+			*busy_until = timeline_event->end_ns;
 			return uuid;
 		}
 	}
 }
 
-static uint64_t track_of(struct writer *writer, const struct pi_happening *happening)
+static uint64_t track_of(struct writer *writer, const struct pi_timeline_event *timeline_event)
 {
-	bool on_fiber = happening->kind == PI_TASK_NESTED && happening->fiber;
-	uint64_t owner = owner_track(writer, happening->pid, on_fiber ? 0 : happening->tid), which;
+	bool on_fiber = timeline_event->kind == PI_TASK_NESTED && timeline_event->fiber;
+	uint64_t owner = owner_track(writer, timeline_event->pid,
+				     on_fiber ? 0 : timeline_event->tid),
+		 which;
 	char name[1024];
 
 	if (on_fiber) {
-		snprintf(name, sizeof(name), "virtual thread %" PRIu64, happening->fiber);
-		return child_track(writer,
-				   (struct track_key){ owner, PI_TASK_NESTED, happening->fiber },
-				   name);
+		snprintf(name, sizeof(name), "virtual thread %" PRIu64, timeline_event->fiber);
+		return child_track(
+			writer, (struct track_key){ owner, PI_TASK_NESTED, timeline_event->fiber },
+			name);
 	}
-	if (happening->kind == PI_HAPPENING_COUNTER) {
-		snprintf(name, sizeof(name), "%.500s/%.500s", happening->domain, happening->name);
+	if (timeline_event->kind == PI_TIMELINE_EVENT_COUNTER) {
+		snprintf(name, sizeof(name), "%.500s/%.500s", timeline_event->domain,
+			 timeline_event->name);
 		number(writer, &writer->counters, name, strlen(name), &which);
-		return child_track(writer, (struct track_key){ owner, happening->kind, which },
-				   happening->name);
+		return child_track(writer, (struct track_key){ owner, timeline_event->kind, which },
+				   timeline_event->name);
 	}
-	if (happening->kind == PI_TASK_NESTED || happening->kind >= PI_HAPPENING_HOOK)
+	if (timeline_event->kind == PI_TASK_NESTED ||
+	    timeline_event->kind >= PI_TIMELINE_EVENT_HOOK)
 		return owner;
-	return free_lane(writer, owner, happening);
+	return free_lane(writer, owner, timeline_event);
 }
 
 static void put_event(struct writer *writer, uint64_t track, unsigned type,
-		      const struct pi_happening *happening)
+		      const struct pi_timeline_event *timeline_event)
 {
 	struct pi_buffer *buffer = &writer->buffer;
 	uint64_t name = 0, category = 0;
 
 	if (type == SLICE_BEGIN || type == INSTANT) {
-		name = intern(writer, &writer->event_names, INTERNED_EVENT_NAME, happening->name);
+		name = intern(writer, &writer->event_names, INTERNED_EVENT_NAME,
+			      timeline_event->name);
 		category = intern(writer, &writer->categories, INTERNED_CATEGORY,
-				  *happening->domain ? happening->domain
-						     : pi_happening_kind_name(happening->kind));
+				  *timeline_event->domain
+					  ? timeline_event->domain
+					  : pi_timeline_event_kind_name(timeline_event->kind));
 	}
 
-	struct nest nest =
-		begin_message(writer, PACKET_TRACK_EVENT,
-			      type == SLICE_END ? &happening->end_ns : &happening->start_ns);
+	struct nest nest = begin_message(writer, PACKET_TRACK_EVENT,
+					 type == SLICE_END ? &timeline_event->end_ns
+							   : &timeline_event->start_ns);
 	pi_proto_number(buffer, EVENT_TYPE, type);
 	pi_proto_number(buffer, EVENT_TRACK, track);
 	if (name) {
@@ -296,12 +302,12 @@ static void put_event(struct writer *writer, uint64_t track, unsigned type,
 		pi_proto_number(buffer, EVENT_CATEGORY, category);
 	}
 	if (type == COUNTER) {
-		pi_proto_double(buffer, EVENT_COUNTER_VALUE, happening->value);
-	} else if (!isnan(happening->value)) {
+		pi_proto_double(buffer, EVENT_COUNTER_VALUE, timeline_event->value);
+	} else if (!isnan(timeline_event->value)) {
 		nest.entry = pi_proto_begin(buffer, EVENT_ANNOTATION);
 		pi_proto_string(buffer, ANNOTATION_NAME, "value");
-		pi_proto_double(buffer, ANNOTATION_DOUBLE, happening->value);
-	} else if (type == SLICE_END && happening->unfinished) {
+		pi_proto_double(buffer, ANNOTATION_DOUBLE, timeline_event->value);
+	} else if (type == SLICE_END && timeline_event->unfinished) {
 		nest.entry = pi_proto_begin(buffer, EVENT_ANNOTATION);
 		pi_proto_string(buffer, ANNOTATION_NAME, "unfinished");
 		pi_proto_number(buffer, ANNOTATION_BOOL, 1);
@@ -310,26 +316,27 @@ static void put_event(struct writer *writer, uint64_t track, unsigned type,
 }
 
 /* A nested task's begin is written in its turn, which settles the order of equal times. */
-static bool on_begin(void *context, const struct pi_happening *happening)
+static bool on_begin(void *context, const struct pi_timeline_event *timeline_event)
 {
 	struct writer *writer = context;
 
-	put_event(writer, track_of(writer, happening), SLICE_BEGIN, happening);
+	put_event(writer, track_of(writer, timeline_event), SLICE_BEGIN, timeline_event);
 	return !writer->buffer.failed;
 }
 
-static bool on_end(void *context, const struct pi_happening *happening)
+static bool on_end(void *context, const struct pi_timeline_event *timeline_event)
 {
 	struct writer *writer = context;
-	uint64_t track = track_of(writer, happening);
+	uint64_t track = track_of(writer, timeline_event);
 
-	if (happening->kind >= PI_HAPPENING_HOOK) {
+	if (timeline_event->kind >= PI_TIMELINE_EVENT_HOOK) {
 		put_event(writer, track,
-			  happening->kind == PI_HAPPENING_COUNTER ? COUNTER : INSTANT, happening);
+			  timeline_event->kind == PI_TIMELINE_EVENT_COUNTER ? COUNTER : INSTANT,
+			  timeline_event);
 	} else {
-		if (happening->kind != PI_TASK_NESTED)
-			put_event(writer, track, SLICE_BEGIN, happening);
-		put_event(writer, track, SLICE_END, happening);
+		if (timeline_event->kind != PI_TASK_NESTED)
+			put_event(writer, track, SLICE_BEGIN, timeline_event);
+		put_event(writer, track, SLICE_END, timeline_event);
 	}
 	return !writer->buffer.failed;
 }
@@ -413,23 +420,23 @@ static int put_sample(struct writer *writer, const struct pi_path *path, struct 
 static int write_trace(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
 	struct writer writer = { .out = out, .scan = scan };
-	struct pi_happenings happenings = {
+	struct pi_timeline_events timeline_events = {
 		.scan = scan, .on_end = on_end, .on_begin = on_begin, .context = &writer
 	};
 	struct pi_path path;
 	int rc;
 
 	pi_proto_end(&writer.buffer, begin_packet(&writer, STATE_CLEARED));
-	pi_happenings_begin(&happenings);
+	pi_timeline_events_begin(&timeline_events);
 	while ((rc = pi_scan_next(scan, &path, err)) > 0)
 		if ((rc = put_sample(&writer, &path, err)) < 0)
 			break;
-	if (rc == 0 && (!pi_happenings_finish(&happenings) || writer.buffer.failed))
+	if (rc == 0 && (!pi_timeline_events_finish(&timeline_events) || writer.buffer.failed))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc == 0)
 		fwrite(writer.buffer.bytes.items, 1, writer.buffer.bytes.count, out);
 
-	pi_happenings_clear(&happenings);
+	pi_timeline_events_clear(&timeline_events);
 	pi_buffer_clear(&writer.buffer);
 	pi_samples_clear(&writer.stacks);
 	pi_tally_clear(&writer.tracks);

@@ -18,7 +18,7 @@ struct match {
 	uint32_t offset;
 	bool has_offset;
 	uint32_t own; /* the function's frame */
-	const struct pi_spot *spot;
+	const struct pi_sampled_instruction *spot;
 	uint64_t ticks;
 };
 
@@ -65,7 +65,7 @@ static struct pi_place java_place(struct pi_annotation *annotation, uint32_t id)
 static struct pi_places places_of(struct pi_annotation *annotation, const struct pi_body *body,
 				  const struct match *match)
 {
-	const struct pi_spot *spot = match->spot;
+	const struct pi_sampled_instruction *spot = match->spot;
 
 	if (pi_body_function(annotation, body)->kind != PI_FUNCTION_JAVA)
 		return pi_annotation_places(annotation, body, match->offset);
@@ -78,7 +78,7 @@ static bool add_match(struct pi_annotation *annotation, const struct pi_sum *sum
 		      match_list *matches)
 {
 	struct pi_labels *labels = &annotation->scan->labels;
-	const struct pi_spot *spot = sum->key;
+	const struct pi_sampled_instruction *spot = sum->key;
 	uint32_t at = 0;
 
 	while (at < spot->depth &&
@@ -136,7 +136,8 @@ static bool add_body(struct pi_annotation *annotation, const struct match *match
 	struct pi_body body = { .frame = match->spot->frames[0],
 				.pid = match->spot->pid,
 				.first_hit = annotation->hits.count,
-				.code = pi_spots_code(&annotation->spots, match->body.code) };
+				.code = pi_instruction_samples_code(&annotation->spots,
+								    match->body.code) };
 	const struct pi_function *function = pi_body_function(annotation, &body);
 
 	if (function->kind == PI_FUNCTION_NATIVE && function->module &&
@@ -248,7 +249,7 @@ static bool add_matches(struct pi_annotation *annotation, struct match *matches,
 int pi_annotation_build(struct pi_annotation *annotation, const char *wanted, struct pi_err *err)
 {
 	const struct pi_tally *ticks = &annotation->spots.ticks;
-	int rc = pi_spots_build(&annotation->spots, annotation->scan, err);
+	int rc = pi_instruction_samples_build(&annotation->spots, annotation->scan, err);
 
 	if (rc < 0 || annotation->scan->samples == 0)
 		return rc;
@@ -271,7 +272,7 @@ void pi_annotation_clear(struct pi_annotation *annotation)
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&annotation->binaries, slot));)
 		pi_binary_free(slot->pointer);
 	pi_map_clear(&annotation->binaries);
-	pi_spots_clear(&annotation->spots);
+	pi_instruction_samples_clear(&annotation->spots);
 	pi_names_free(annotation->strings);
 	free(annotation->bodies.items);
 	free(annotation->hits.items);

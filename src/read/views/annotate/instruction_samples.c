@@ -3,11 +3,11 @@
 #define MAX_INLINED 256
 #define MAX_CODE_BYTES ((size_t)1 << 30)
 
-static bool keep_code(struct pi_spots *spots, struct pi_code_record code)
+static bool keep_code(struct pi_instruction_samples *spots, struct pi_code_record code)
 {
 	struct pi_code_id id = { spots->recording, code.number };
 
-	if (code.data.size == 0 || pi_spots_code(spots, id))
+	if (code.data.size == 0 || pi_instruction_samples_code(spots, id))
 		return true;
 
 	void *copy = spots->bytes.total < MAX_CODE_BYTES
@@ -22,7 +22,7 @@ static bool keep_code(struct pi_spots *spots, struct pi_code_record code)
 
 static bool observe(void *context, const struct pi_record *record)
 {
-	struct pi_spots *spots = context;
+	struct pi_instruction_samples *spots = context;
 
 	/* After damage the same session comes again. */
 	if (record->type == PI_RECORD_SESSION && record->time_ns != spots->session_ns) {
@@ -32,12 +32,12 @@ static bool observe(void *context, const struct pi_record *record)
 	return record->type != PI_RECORD_CODE || keep_code(spots, record->code);
 }
 
-static bool add_path(struct pi_spots *spots, const struct pi_names *names,
+static bool add_path(struct pi_instruction_samples *spots, const struct pi_names *names,
 		     const struct pi_path *path)
 {
 	const struct pi_sample_record *sample = &path->record->sample;
-	uint32_t words[sizeof(struct pi_spot) / sizeof(uint32_t) + MAX_INLINED];
-	struct pi_spot spot = { .depth = 1 };
+	uint32_t words[sizeof(struct pi_sampled_instruction) / sizeof(uint32_t) + MAX_INLINED];
+	struct pi_sampled_instruction spot = { .depth = 1 };
 
 	if (sample->depth == 0)
 		return true;
@@ -58,7 +58,8 @@ static bool add_path(struct pi_spots *spots, const struct pi_names *names,
 	return pi_tally_add(&spots->ticks, words, sizeof(spot) + size, path->weight);
 }
 
-int pi_spots_build(struct pi_spots *spots, struct pi_scan *scan, struct pi_err *err)
+int pi_instruction_samples_build(struct pi_instruction_samples *spots, struct pi_scan *scan,
+				 struct pi_err *err)
 {
 	struct pi_path path;
 	int rc;
@@ -70,18 +71,19 @@ int pi_spots_build(struct pi_spots *spots, struct pi_scan *scan, struct pi_err *
 	return rc;
 }
 
-const struct pi_code_record *pi_spots_code(const struct pi_spots *spots, struct pi_code_id id)
+const struct pi_code_record *pi_instruction_samples_code(const struct pi_instruction_samples *spots,
+							 struct pi_code_id id)
 {
 	const struct pi_sum *place = pi_tally_find(&spots->ids, &id, sizeof(id));
 
 	return place ? &spots->code.items[place->value - 1] : NULL;
 }
 
-void pi_spots_clear(struct pi_spots *spots)
+void pi_instruction_samples_clear(struct pi_instruction_samples *spots)
 {
 	pi_tally_clear(&spots->ticks);
 	pi_tally_clear(&spots->ids);
 	free(spots->code.items);
 	pi_arena_clear(&spots->bytes);
-	*spots = (struct pi_spots){ 0 };
+	*spots = (struct pi_instruction_samples){ 0 };
 }

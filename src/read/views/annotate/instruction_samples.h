@@ -13,15 +13,15 @@ struct pi_code_id {
 	uint32_t recording, number;
 };
 
-struct pi_spot {
+struct pi_sampled_instruction {
 	struct pi_code_id code; /* zeros outside generated code, as are the next two */
 	uint32_t pid, offset;
 	uint32_t depth;
 	uint32_t frames[]; /* the function that has the code, then those inlined into it */
 };
 
-struct pi_spots {
-	struct pi_tally ticks; /* by struct pi_spot */
+struct pi_instruction_samples {
+	struct pi_tally ticks; /* by struct pi_sampled_instruction */
 	struct pi_tally ids;   /* the value of each is its place in `code`, from 1 */
 	PI_VECTOR(struct pi_code_record) code;
 	struct pi_arena bytes;
@@ -30,11 +30,13 @@ struct pi_spots {
 };
 
 /* Takes every path that the scan has left. */
-PI_MUST_CHECK int pi_spots_build(struct pi_spots *spots, struct pi_scan *scan, struct pi_err *err);
+PI_MUST_CHECK int pi_instruction_samples_build(struct pi_instruction_samples *spots,
+					       struct pi_scan *scan, struct pi_err *err);
 
 /* NULL if the recording lacks it. */
-const struct pi_code_record *pi_spots_code(const struct pi_spots *spots, struct pi_code_id id);
+const struct pi_code_record *pi_instruction_samples_code(const struct pi_instruction_samples *spots,
+							 struct pi_code_id id);
 
-void pi_spots_clear(struct pi_spots *spots);
+void pi_instruction_samples_clear(struct pi_instruction_samples *spots);
 
 #endif

@@ -304,7 +304,7 @@ static void print_title(const struct listing *listing, const struct pi_body *bod
 static const char *why_no_offsets(const struct pi_annotation *annotation,
 				  const struct pi_body *body)
 {
-	if (pi_is_unseen_leaf(annotation->name))
+	if (pi_is_unsampled_leaf(annotation->name))
 		return "it stands for CPU time that no sample caught";
 	if (pi_body_function(annotation, body)->kind == PI_FUNCTION_KERNEL)
 		return "a recording holds no address in the kernel";

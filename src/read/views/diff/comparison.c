@@ -88,7 +88,7 @@ static bool add_path(struct adder *adder, const struct pi_path *path)
 	adder->paths++;
 	/* Time that was filled in is measured, and no less exact than so many samples. */
 	adder->squares += (double)path->value * (double)path->value /
-			  (path->record->sample.unseen == PI_SEEN ? 1 : path->weight);
+			  (path->record->sample.unsampled == PI_SEEN ? 1 : path->weight);
 	for (uint32_t i = 0; i < path->depth; i++) {
 		value = &adder->run.values.items[adder->matches.items[path->labels[i]]];
 		value->total += value->last_path == adder->paths ? 0 : path->value;

@@ -12,7 +12,7 @@ static const struct {
 	{ PI_MAPPINGS_EVENT, PI_RECORD_MAPPING },
 };
 
-enum pi_record_type pi_census_type(const struct pi_event_summary *event)
+enum pi_record_type pi_event_counts_type(const struct pi_event_summary *event)
 {
 	for (size_t i = 0; event && !pi_has_stacks(event) && i < PI_COUNT(counted); i++)
 		if (strcmp(event->event.name, counted[i].event) == 0)
@@ -21,9 +21,9 @@ enum pi_record_type pi_census_type(const struct pi_event_summary *event)
 }
 
 /* Gives the record's name, or NULL if it is of no type that is counted. */
-static const char *classify(const struct pi_record *record, struct pi_census_key *key)
+static const char *classify(const struct pi_record *record, struct pi_event_counts_key *key)
 {
-	*key = (struct pi_census_key){ .type = record->type };
+	*key = (struct pi_event_counts_key){ .type = record->type };
 	switch (record->type) {
 	case PI_RECORD_HOOK:
 		key->code = record->hook.major;
@@ -41,19 +41,19 @@ static const char *classify(const struct pi_record *record, struct pi_census_key
 	}
 }
 
-bool pi_census_observe(void *context, const struct pi_record *record)
+bool pi_event_counts_observe(void *context, const struct pi_record *record)
 {
-	struct pi_census *census = context;
+	struct pi_event_counts *census = context;
 	const struct pi_scan *scan = census->scan;
 	const struct pi_query *query = &scan->query;
 	union {
-		struct pi_census_key key;
-		char room[sizeof(struct pi_census_key) + LONGEST_NAME + 1];
+		struct pi_event_counts_key key;
+		char room[sizeof(struct pi_event_counts_key) + LONGEST_NAME + 1];
 	} row;
 	const char *name = classify(record, &row.key);
 
 	/* With no event yet, it may be this record's that the scan settles for. */
-	if (!name || (scan->event && pi_census_type(scan->event) != record->type))
+	if (!name || (scan->event && pi_event_counts_type(scan->event) != record->type))
 		return true;
 
 	const char *thread = pi_thread_name(&scan->summary, record->pid, record->tid);
@@ -77,7 +77,7 @@ bool pi_census_observe(void *context, const struct pi_record *record)
 static int compare_sums(const void *left, const void *right)
 {
 	const struct pi_sum *a = left, *b = right;
-	const struct pi_census_key *x = a->key, *y = b->key;
+	const struct pi_event_counts_key *x = a->key, *y = b->key;
 	const int orders[] = { ORDER(b->value, a->value), ORDER(x->code, y->code),
 			       ORDER(x->minor, y->minor), ORDER(x->id, y->id) };
 
@@ -87,14 +87,14 @@ static int compare_sums(const void *left, const void *right)
 	return strcmp(x->name, y->name);
 }
 
-void pi_census_finish(struct pi_census *census)
+void pi_event_counts_finish(struct pi_event_counts *census)
 {
-	enum pi_record_type type = pi_census_type(census->scan->event);
+	enum pi_record_type type = pi_event_counts_type(census->scan->event);
 	struct pi_sum *sums = census->tally.sums.items;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < census->tally.sums.count; i++) {
-		const struct pi_census_key *key = sums[i].key;
+		const struct pi_event_counts_key *key = sums[i].key;
 		if (key->type != type)
 			continue;
 		census->total += sums[i].value;

@@ -6,7 +6,7 @@
 #include "read/query/tally.h"
 
 /* What the records of one row have in common. It has no padding. */
-struct pi_census_key {
+struct pi_event_counts_key {
 	const char *who; /* the name of the thread or process, if they are grouped */
 	uint32_t id;	 /* and its id */
 	uint32_t type;	 /* enum pi_record_type */
@@ -15,19 +15,19 @@ struct pi_census_key {
 	char name[]; /* of the system call or the mapped file */
 };
 
-/* Set `scan` in a zeroed struct, and make pi_census_observe() its observer. */
-struct pi_census {
+/* Set `scan` in a zeroed struct, and make pi_event_counts_observe() its observer. */
+struct pi_event_counts {
 	const struct pi_scan *scan;
-	struct pi_tally tally; /* by struct pi_census_key */
+	struct pi_tally tally; /* by struct pi_event_counts_key */
 	uint64_t total;	       /* once it is finished */
 };
 
 /* The type of record that is counted for the event, or 0. Accepts NULL. */
-enum pi_record_type pi_census_type(const struct pi_event_summary *event);
+enum pi_record_type pi_event_counts_type(const struct pi_event_summary *event);
 
-bool pi_census_observe(void *census, const struct pi_record *record);
+bool pi_event_counts_observe(void *census, const struct pi_record *record);
 
 /* Keeps the sums of the scan's event, the largest first. Nothing may be added afterwards. */
-void pi_census_finish(struct pi_census *census);
+void pi_event_counts_finish(struct pi_event_counts *census);
 
 #endif

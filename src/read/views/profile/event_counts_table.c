@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "read/text/figures.h"
 
-static void print_kind(FILE *out, const struct pi_census_key *key)
+static void print_kind(FILE *out, const struct pi_event_counts_key *key)
 {
 	if (key->type == PI_RECORD_HOOK)
 		fprintf(out, "major %" PRId32 ", minor %" PRId32, key->code, key->minor);
@@ -17,9 +17,9 @@ static void print_kind(FILE *out, const struct pi_census_key *key)
 		pi_print_safe(out, key->name);
 }
 
-static void print_row(FILE *out, const struct pi_census *census, const struct pi_sum *sum)
+static void print_row(FILE *out, const struct pi_event_counts *census, const struct pi_sum *sum)
 {
-	const struct pi_census_key *key = sum->key;
+	const struct pi_event_counts_key *key = sum->key;
 
 	fprintf(out, "%6.2f%% %13s  ", pi_percent(sum->value, census->total),
 		pi_count_figure(sum->value).text);
@@ -33,7 +33,7 @@ static void print_row(FILE *out, const struct pi_census *census, const struct pi
 	fputc('\n', out);
 }
 
-void pi_print_census(FILE *out, const struct pi_census *census, size_t limit)
+void pi_print_event_counts(FILE *out, const struct pi_event_counts *census, size_t limit)
 {
 	const struct pi_scan *scan = census->scan;
 	size_t count = census->tally.sums.count, shown = limit ? PI_MIN(limit, count) : count;

@@ -17,7 +17,7 @@ struct survivor {
 struct builder {
 	const struct pi_tree *tree;
 	const struct pi_labels *labels;
-	struct pi_outline_rules rules;
+	struct pi_pruned_tree_rules rules;
 	uint64_t least_total;
 	PI_VECTOR(struct survivor) survivors; /* in the tree's order, so parents come first */
 };
@@ -42,7 +42,7 @@ static uint64_t least_total_within(size_t budget, const uint64_t *totals, size_t
 /* Each total is replaced, once read, by the node's place among the survivors. */
 static bool prune(struct builder *builder, uint64_t *totals)
 {
-	const struct pi_outline_rules *rules = &builder->rules;
+	const struct pi_pruned_tree_rules *rules = &builder->rules;
 
 	if (!pi_vector_push(&builder->survivors,
 			    (struct survivor){ .branch.total = totals[0], .next_place = 1 }))
@@ -139,9 +139,9 @@ static struct pi_branch *arrange(struct builder *builder)
 	return branches;
 }
 
-int pi_outline_build(struct pi_outline *outline, const struct pi_tree *tree,
-		     const struct pi_labels *labels, struct pi_outline_rules rules,
-		     struct pi_err *err)
+int pi_pruned_tree_build(struct pi_pruned_tree *outline, const struct pi_tree *tree,
+			 const struct pi_labels *labels, struct pi_pruned_tree_rules rules,
+			 struct pi_err *err)
 {
 	PI_CLEANUP(free) uint64_t *totals = pi_tree_totals(tree);
 
@@ -158,9 +158,9 @@ int pi_outline_build(struct pi_outline *outline, const struct pi_tree *tree,
 	free(builder.survivors.items);
 	if (!branches)
 		return pi_fail(err, ENOMEM, "out of memory");
-	*outline = (struct pi_outline){ .branches = branches,
-					.count = builder.survivors.count,
-					.omitted = tree->nodes.count - builder.survivors.count,
-					.least_total = builder.least_total };
+	*outline = (struct pi_pruned_tree){ .branches = branches,
+					    .count = builder.survivors.count,
+					    .omitted = tree->nodes.count - builder.survivors.count,
+					    .least_total = builder.least_total };
 	return 0;
 }

@@ -12,14 +12,14 @@ struct pi_branch {
 };
 
 /* The root comes first, and each branch is followed by those below it. */
-struct pi_outline {
+struct pi_pruned_tree {
 	struct pi_branch *branches; /* the caller frees them */
 	size_t count;
 	size_t omitted;	      /* nodes */
 	uint64_t least_total; /* that a node needed */
 };
 
-struct pi_outline_rules {
+struct pi_pruned_tree_rules {
 	double least_percent; /* of the root */
 	uint32_t max_depth;   /* 0: any */
 	/* If not 0, small nodes go until about so many are left. None of 0.01 % or more goes. */
@@ -27,8 +27,8 @@ struct pi_outline_rules {
 	bool by_name; /* orders siblings; otherwise the largest is first */
 };
 
-PI_MUST_CHECK int pi_outline_build(struct pi_outline *outline, const struct pi_tree *tree,
-				   const struct pi_labels *labels, struct pi_outline_rules rules,
-				   struct pi_err *err);
+PI_MUST_CHECK int pi_pruned_tree_build(struct pi_pruned_tree *outline, const struct pi_tree *tree,
+				       const struct pi_labels *labels,
+				       struct pi_pruned_tree_rules rules, struct pi_err *err);
 
 #endif

@@ -105,7 +105,7 @@ static void print_label(const struct table *table, uint32_t id)
 
 	pi_print_safe(table->out, label->text);
 	/* Code without a symbol is already named for its module. */
-	if (*module && label->kind != PI_LABEL_UNSEEN &&
+	if (*module && label->kind != PI_LABEL_UNSAMPLED &&
 	    (strncmp(label->text, module, strlen(module)) != 0 ||
 	     label->text[strlen(module)] != '+')) {
 		pi_colour(table->out, PI_FAINT);
@@ -178,8 +178,8 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 	}
 }
 
-void pi_print_outline(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
-		      const struct pi_outline *outline, bool inverted)
+void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
+			  const struct pi_pruned_tree *outline, bool inverted)
 {
 	struct table table = begin_table(out, scan);
 

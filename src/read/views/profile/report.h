@@ -11,7 +11,7 @@
 void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *flat, size_t limit);
 
 /* `inverted` says that the tree is one of callers, in which no node has a value of its own. */
-void pi_print_outline(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
-		      const struct pi_outline *outline, bool inverted);
+void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
+			  const struct pi_pruned_tree *outline, bool inverted);
 
 #endif

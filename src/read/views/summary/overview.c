@@ -165,13 +165,13 @@ static void say_share(struct teller *teller, uint64_t count, uint64_t of, const 
 static void tell_counts(struct teller *teller, const struct pi_event_summary *event)
 {
 	const struct pi_counts *counts = &event->counts;
-	uint64_t unseen = pi_coverage_unseen(&event->coverage);
-	uint64_t due = counts->samples - unseen + counts->lost;
+	uint64_t unsampled = pi_coverage_unsampled(&event->coverage);
+	uint64_t due = counts->samples - unsampled + counts->lost;
 	uint64_t bad = counts->lost + counts->broken + counts->truncated;
 
 	say(teller, "%s", pi_count_figure(counts->samples).text);
-	if (unseen > 0)
-		say(teller, ", of which %s fill the gap", pi_count_figure(unseen).text);
+	if (unsampled > 0)
+		say(teller, ", of which %s fill the gap", pi_count_figure(unsampled).text);
 	say(teller, "; ");
 	say_share(teller, counts->lost, due, "lost");
 	say(teller, ", ");
@@ -499,7 +499,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 	if (scan->tasks)
 		tell_tasks(&teller);
 	/* A census has a total of its own, as have tasks. */
-	if (scan->event && !pi_is_itt(scan->event) && !pi_census_type(scan->event) &&
+	if (scan->event && !pi_is_itt(scan->event) && !pi_event_counts_type(scan->event) &&
 	    pi_query_has_filters(&scan->query))
 		tell_selection(&teller);
 	tell_notes(&teller);

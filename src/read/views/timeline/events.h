@@ -12,18 +12,18 @@
 
 /* A kind is one of these or that of a struct pi_span. */
 enum {
-	PI_HAPPENING_STATE = PI_SPAN_KINDS, /* named as by pi_state_name() */
-	PI_HAPPENING_SYSCALL,
-	PI_HAPPENING_INTERRUPT,
-	PI_HAPPENING_HOOK, /* this and those after it have no length */
-	PI_HAPPENING_MARKER,
-	PI_HAPPENING_PAGE_FAULT,
-	PI_HAPPENING_LOST,
-	PI_HAPPENING_COUNTER,
-	PI_HAPPENING_KINDS
+	PI_TIMELINE_EVENT_STATE = PI_SPAN_KINDS, /* named as by pi_state_name() */
+	PI_TIMELINE_EVENT_SYSCALL,
+	PI_TIMELINE_EVENT_INTERRUPT,
+	PI_TIMELINE_EVENT_HOOK, /* this and those after it have no length */
+	PI_TIMELINE_EVENT_MARKER,
+	PI_TIMELINE_EVENT_PAGE_FAULT,
+	PI_TIMELINE_EVENT_LOST,
+	PI_TIMELINE_EVENT_COUNTER,
+	PI_TIMELINE_EVENT_KINDS
 };
 
-struct pi_happening {
+struct pi_timeline_event {
 	unsigned kind;
 	uint32_t pid, tid;	   /* tid 0: of the whole process */
 	uint64_t fiber;		   /* a task's virtual thread, or 0 */
@@ -34,27 +34,27 @@ struct pi_happening {
 };
 
 /* False when memory is out. */
-typedef bool pi_happening_sink(void *context, const struct pi_happening *happening);
+typedef bool pi_timeline_event_sink(void *context, const struct pi_timeline_event *timeline_event);
 
-struct pi_happenings {
+struct pi_timeline_events {
 	struct pi_scan *scan;
-	pi_happening_sink *on_end;   /* for each, once it is over */
-	pi_happening_sink *on_begin; /* optional; for nested tasks only */
+	pi_timeline_event_sink *on_end;	  /* for each, once it is over */
+	pi_timeline_event_sink *on_begin; /* optional; for nested tasks only */
 	void *context;
 
 	struct pi_tasks tasks;
 	struct pi_map places; /* of the threads, from 1 */
-	PI_VECTOR(struct pi_happenings_thread) threads;
+	PI_VECTOR(struct pi_timeline_events_thread) threads;
 };
 
 /* Becomes the scan's observer. */
-void pi_happenings_begin(struct pi_happenings *happenings);
+void pi_timeline_events_begin(struct pi_timeline_events *timeline_events);
 
 /* Ends what is still open. False when memory is out. */
-bool pi_happenings_finish(struct pi_happenings *happenings);
+bool pi_timeline_events_finish(struct pi_timeline_events *timeline_events);
 
-void pi_happenings_clear(struct pi_happenings *happenings);
+void pi_timeline_events_clear(struct pi_timeline_events *timeline_events);
 
-const char *pi_happening_kind_name(unsigned kind);
+const char *pi_timeline_event_kind_name(unsigned kind);
 
 #endif

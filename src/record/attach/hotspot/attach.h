@@ -20,7 +20,7 @@ struct pi_attach;
  * is refused. No step of this call or a later one waits longer than `patience_ns`; then it fails
  * with -ETIMEDOUT.
  */
-PI_MUST_CHECK int pi_attach_open(pid_t pid, uint64_t patience_ns, struct pi_attach **out,
+PI_MUST_CHECK int pi_attach_open(pid_t pid, uint64_t timeout_ns, struct pi_attach **out,
 				 struct pi_err *err);
 
 /* Accepts NULL. */

@@ -15,14 +15,14 @@
 
 typedef PI_VECTOR(char) text_buffer;
 
-int pi_attach_open(pid_t pid, uint64_t patience_ns, struct pi_attach **out, struct pi_err *err)
+int pi_attach_open(pid_t pid, uint64_t timeout_ns, struct pi_attach **out, struct pi_err *err)
 {
 	PI_CLEANUP(pi_attach_free) struct pi_attach *attach = malloc(sizeof(*attach));
 
 	if (!attach)
 		return pi_fail(err, ENOMEM, "out of memory");
 	int rc = pi_peer_open(attach, pid, err);
-	attach->patience_ns = patience_ns;
+	attach->timeout_ns = timeout_ns;
 	if (rc == 0)
 		rc = pi_listener_start(attach, err);
 	if (rc == 0)
@@ -47,9 +47,9 @@ static int send_request(int fd, const char *command, const char *const arguments
 	return 0;
 }
 
-static int receive_answer(int fd, uint64_t patience_ns, text_buffer *answer, struct pi_err *err)
+static int receive_answer(int fd, uint64_t timeout_ns, text_buffer *answer, struct pi_err *err)
 {
-	uint64_t deadline = pi_now() + patience_ns;
+	uint64_t deadline = pi_now() + timeout_ns;
 
 	for (uint64_t now; (now = pi_now()) < deadline;) {
 		struct timespec timeout = pi_timespec(deadline - now);
@@ -69,7 +69,7 @@ static int receive_answer(int fd, uint64_t patience_ns, text_buffer *answer, str
 		answer->count += (size_t)got;
 	}
 	return pi_fail(err, ETIMEDOUT, "it has not answered within %.3g s; it may be stuck",
-		       (double)patience_ns / PI_SECOND);
+		       (double)timeout_ns / PI_SECOND);
 }
 
 /* Its words become part of a message of ours, on one line. */
@@ -94,7 +94,7 @@ static int ask(const struct pi_attach *attach, const char *command,
 	int rc = fd < 0 ? fd : send_request(fd, command, arguments, err);
 
 	if (rc == 0)
-		rc = receive_answer(fd, attach->patience_ns, &answer, err);
+		rc = receive_answer(fd, attach->timeout_ns, &answer, err);
 	PI_CLEANUP(free) char *text = answer.items;
 	if (rc != 0)
 		return rc;

@@ -32,13 +32,13 @@ static void name_file(char name[NAME_SIZE], const char *prefix, const struct pi_
 static int connect_to(const struct pi_attach *peer, int found)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct timespec patience = pi_timespec(peer->patience_ns);
-	struct timeval timeout = { patience.tv_sec, patience.tv_nsec / 1000 };
+	struct timespec timeout = pi_timespec(peer->timeout_ns);
+	struct timeval limit = { timeout.tv_sec, timeout.tv_nsec / 1000 };
 	PI_CLEANUP(pi_peer_leave) const struct pi_attach *as_peer = pi_peer_become(peer);
 	int fd = as_peer ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", found);
-	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
+	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) == 0 &&
 	    connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
 		return fd;
 	int code = errno;
@@ -156,7 +156,7 @@ static bool has_started(const struct pi_attach *peer)
 
 static int wait_until_started(const struct pi_attach *peer, struct pi_err *err)
 {
-	uint64_t deadline = pi_now() + PI_MIN(peer->patience_ns, BRIEF_NS);
+	uint64_t deadline = pi_now() + PI_MIN(peer->timeout_ns, BRIEF_NS);
 	char path[PATH_MAX];
 
 	for (;; usleep(10000)) {
@@ -201,7 +201,7 @@ static int check_threads(const struct pi_attach *peer, const struct threads *thr
 {
 	bool listens = threads->vm ? threads->listener : has_bound_socket(peer);
 	bool handles_quit = catches_quit(peer) && (threads->dispatcher || !threads->vm);
-	int rc = wait_for_socket(peer, listens ? PI_MIN(peer->patience_ns, BRIEF_NS) / 4 : 0, err);
+	int rc = wait_for_socket(peer, listens ? PI_MIN(peer->timeout_ns, BRIEF_NS) / 4 : 0, err);
 
 	if (rc != -ENOENT)
 		return rc;
@@ -240,7 +240,7 @@ static int send_quit(const struct pi_attach *peer, pid_t vm_thread, struct pi_er
 static int wait_for_other_tool(const struct pi_attach *peer, const char *folder, const char *name,
 			       struct pi_err *err)
 {
-	int rc = wait_for_socket(peer, PI_MIN(peer->patience_ns, BRIEF_NS), err);
+	int rc = wait_for_socket(peer, PI_MIN(peer->timeout_ns, BRIEF_NS), err);
 
 	if (rc != -ENOENT)
 		return rc;
@@ -281,11 +281,11 @@ static int knock(const struct pi_attach *peer, struct pi_err *err)
 	struct threads threads = find_threads(peer);
 	rc = check_threads(peer, &threads, err);
 	if (rc == 1 && (rc = send_quit(peer, threads.vm, err)) == 0)
-		if ((rc = wait_for_socket(peer, peer->patience_ns, err)) == -ENOENT)
+		if ((rc = wait_for_socket(peer, peer->timeout_ns, err)) == -ENOENT)
 			/* The file stays, for when it gets to the signal. */
 			return pi_fail(err, ETIMEDOUT,
 				       "it has not begun to listen within %.3g s; it may be stuck",
-				       (double)peer->patience_ns / PI_SECOND);
+				       (double)peer->timeout_ns / PI_SECOND);
 	unlinkat(peer->tmp, name, 0);
 	return rc;
 }

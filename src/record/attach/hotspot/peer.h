@@ -13,7 +13,7 @@ struct pi_attach {
 	gid_t gid, own_gid;
 	int proc; /* its folder in /proc, which stays with it if the pid is reused */
 	int root, tmp;
-	uint64_t patience_ns;
+	uint64_t timeout_ns;
 };
 
 /* Fills in all but the patience. */

@@ -11,10 +11,10 @@
 #include "record/core/targets.h"
 #include "record/launch/preload.h"
 
-#define ATTACH_PATIENCE_NS (10 * PI_SECOND)
+#define ATTACH_TIMEOUT_NS (10 * PI_SECOND)
 
 /* Retransforming a large program's classes takes a while. */
-#define ANSWER_PATIENCE_MS 120000
+#define ANSWER_TIMEOUT_MS 120000
 
 /* More than the largest item. */
 #define BUFFER_SIZE ((size_t)512 << 10)
@@ -122,19 +122,19 @@ static bool admit(struct pi_recorder *recorder, struct pi_calls_link *link)
 	pi_recorder_accept(recorder);
 	pi_recorder_drain(recorder);
 
-	struct pi_subject *subject = pi_subject_of(recorder, link->pid);
-	if (subject)
-		pi_subject_announce(recorder, subject, (uint32_t)link->pid, NULL, pi_now());
+	struct pi_target *target = pi_target_of(recorder, link->pid);
+	if (target)
+		pi_target_announce(recorder, target, (uint32_t)link->pid, NULL, pi_now());
 	return true;
 }
 
 /* The receiver has given them their Java names, which the other events do not use. */
 static void name_threads_again(struct pi_recorder *recorder, pid_t pid)
 {
-	const struct pi_subject *subject = pi_map_get(&recorder->subjects, (uint64_t)pid);
+	const struct pi_target *target = pi_map_get(&recorder->targets, (uint64_t)pid);
 
 	for (struct pi_map_slot *slot = NULL;
-	     subject && (slot = pi_map_next(&subject->threads, slot));)
+	     target && (slot = pi_map_next(&target->threads, slot));)
 		((struct pi_thread *)slot->pointer)->announced = false;
 }
 
@@ -205,7 +205,7 @@ bool pi_calls_serve(struct pi_recorder *recorder)
 static bool wait_and_serve(struct pi_recorder *recorder)
 {
 	int ready =
-		poll(&(struct pollfd){ recorder->calls.events, POLLIN, 0 }, 1, ANSWER_PATIENCE_MS);
+		poll(&(struct pollfd){ recorder->calls.events, POLLIN, 0 }, 1, ANSWER_TIMEOUT_MS);
 
 	pi_calls_serve(recorder);
 	return ready != 0;
@@ -217,7 +217,7 @@ static int load(const struct pi_calls *calls, pid_t pid, struct pi_err *err)
 	char library[PATH_MAX];
 	int answer = 0;
 	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err)
-			 ?: pi_attach_open(pid, ATTACH_PATIENCE_NS, &attach, err);
+			 ?: pi_attach_open(pid, ATTACH_TIMEOUT_NS, &attach, err);
 
 	if (rc == 0)
 		rc = pi_attach_load(attach, library, calls->options, &answer, err);

@@ -25,14 +25,14 @@
 #define MERGED_PERIODS 20
 #define MAX_CLOSED 1024
 
-struct pi_account *pi_ledger_account(struct pi_ledger *ledger, pid_t pid)
+struct pi_account *pi_accounting_account(struct pi_accounting *accounting, pid_t pid)
 {
-	struct pi_account *account = pi_map_get(&ledger->open, (uint64_t)pid);
+	struct pi_account *account = pi_map_get(&accounting->open, (uint64_t)pid);
 
 	if (account || !(account = calloc(1, sizeof(*account))))
 		return account;
 
-	struct pi_map_slot *slot = pi_map_put(&ledger->open, (uint64_t)pid);
+	struct pi_map_slot *slot = pi_map_put(&accounting->open, (uint64_t)pid);
 	if (!slot) {
 		free(account);
 		return NULL;
@@ -47,13 +47,13 @@ static void free_account(struct pi_account *account)
 	free(account);
 }
 
-void pi_ledger_add_samples(struct pi_ledger *ledger, pid_t pid, uint64_t weight)
+void pi_accounting_add_samples(struct pi_accounting *accounting, pid_t pid, uint64_t weight)
 {
-	struct pi_account *account = pi_ledger_account(ledger, pid);
-	uint64_t ns = weight * ledger->period_ns;
+	struct pi_account *account = pi_accounting_account(accounting, pid);
+	uint64_t ns = weight * accounting->period_ns;
 
-	ledger->explained_ns += ns;
-	ledger->window_ns += ns;
+	accounting->explained_ns += ns;
+	accounting->window_ns += ns;
 	if (account)
 		account->sampled_ns += ns;
 }
@@ -73,11 +73,11 @@ static void add_span(struct pi_account *account, struct pi_gap_span span)
 	(void)pi_vector_push(&account->spans, span);
 }
 
-void pi_ledger_count(struct pi_ledger *ledger, struct pi_account *account, uint64_t cpu_ns,
-		     uint64_t time_ns)
+void pi_accounting_count(struct pi_accounting *accounting, struct pi_account *account,
+			 uint64_t cpu_ns, uint64_t time_ns)
 {
 	uint64_t from_ns =
-		PI_MAX(PI_MAX(account->counted_at_ns, account->born_ns), ledger->settled_ns);
+		PI_MAX(PI_MAX(account->counted_at_ns, account->born_ns), accounting->settled_ns);
 
 	if (cpu_ns <= account->cpu_ns) {
 		account->counted_at_ns = account->sampled_ns ? account->counted_at_ns : time_ns;
@@ -97,9 +97,9 @@ void pi_ledger_count(struct pi_ledger *ledger, struct pi_account *account, uint6
 	account->sampled_ns = 0;
 }
 
-static bool is_small(const struct pi_ledger *ledger, const struct pi_account *account)
+static bool is_small(const struct pi_accounting *accounting, const struct pi_account *account)
 {
-	return account->gap_ns < (int64_t)(MERGED_PERIODS * ledger->period_ns);
+	return account->gap_ns < (int64_t)(MERGED_PERIODS * accounting->period_ns);
 }
 
 static void merge(struct pi_account *into, const struct pi_account *account)
@@ -111,13 +111,13 @@ static void merge(struct pi_account *into, const struct pi_account *account)
 		add_span(into, account->spans.items[i]);
 }
 
-void pi_ledger_close(struct pi_ledger *ledger, struct pi_account *account)
+void pi_accounting_close(struct pi_accounting *accounting, struct pi_account *account)
 {
-	pi_map_remove(&ledger->open, (uint64_t)account->pid);
+	pi_map_remove(&accounting->open, (uint64_t)account->pid);
 	account->claim_ns =
-		2 * PI_MAX(account->last_step_ns, account->sampled_ns) + ledger->period_ns;
-	for (size_t i = ledger->closed.count; is_small(ledger, account) && i-- > 0;) {
-		struct pi_account *other = ledger->closed.items[i];
+		2 * PI_MAX(account->last_step_ns, account->sampled_ns) + accounting->period_ns;
+	for (size_t i = accounting->closed.count; is_small(accounting, account) && i-- > 0;) {
+		struct pi_account *other = accounting->closed.items[i];
 		if (other->collects && other->has_sampler == account->has_sampler &&
 		    strcmp(other->name, account->name) == 0) {
 			merge(other, account);
@@ -125,8 +125,8 @@ void pi_ledger_close(struct pi_ledger *ledger, struct pi_account *account)
 			return;
 		}
 	}
-	account->collects = is_small(ledger, account);
-	if (ledger->closed.count == MAX_CLOSED || !pi_vector_push(&ledger->closed, account))
+	account->collects = is_small(accounting, account);
+	if (accounting->closed.count == MAX_CLOSED || !pi_vector_push(&accounting->closed, account))
 		free_account(account);
 }
 
@@ -135,42 +135,43 @@ typedef struct {
 	size_t count;
 } account_list;
 
-static bool list_accounts(struct pi_ledger *ledger, struct pi_account *rest, account_list *list)
+static bool list_accounts(struct pi_accounting *accounting, struct pi_account *rest,
+			  account_list *list)
 {
-	list->items =
-		calloc(ledger->open.count + ledger->closed.count + 1, sizeof(struct pi_account *));
+	list->items = calloc(accounting->open.count + accounting->closed.count + 1,
+			     sizeof(struct pi_account *));
 	if (!list->items)
 		return false;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&ledger->open, slot));)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&accounting->open, slot));)
 		list->items[list->count++] = slot->pointer;
-	for (size_t i = 0; i < ledger->closed.count; i++)
-		list->items[list->count++] = ledger->closed.items[i];
+	for (size_t i = 0; i < accounting->closed.count; i++)
+		list->items[list->count++] = accounting->closed.items[i];
 	list->items[list->count++] = rest;
 	return true;
 }
 
 /* What no count covers was used by the ended in their last moments, or by others unknown. */
-static void assign_uncounted(struct pi_ledger *ledger, struct pi_account *rest, int64_t ns)
+static void assign_uncounted(struct pi_accounting *accounting, struct pi_account *rest, int64_t ns)
 {
 	double claims = 0;
 
-	for (size_t i = 0; i < ledger->closed.count; i++)
-		claims += (double)ledger->closed.items[i]->claim_ns;
+	for (size_t i = 0; i < accounting->closed.count; i++)
+		claims += (double)accounting->closed.items[i]->claim_ns;
 	rest->gap_ns = ns;
-	for (size_t i = 0; i < ledger->closed.count; i++) {
-		struct pi_account *account = ledger->closed.items[i];
+	for (size_t i = 0; i < accounting->closed.count; i++) {
+		struct pi_account *account = accounting->closed.items[i];
 		int64_t share =
 			(int64_t)((double)account->claim_ns * PI_MIN((double)ns / claims, 1));
 		account->gap_ns += share;
 		rest->gap_ns -= share;
 		/* A thread's events end before its memory is freed. */
-		if (account->tails_ns > 0 && !ledger->user_only)
+		if (account->tails_ns > 0 && !accounting->user_only)
 			account->tails_ns += (uint64_t)share;
 	}
 }
 
 struct payment {
-	struct pi_ledger *ledger;
+	struct pi_accounting *accounting;
 	uint64_t time_ns;
 	pi_fill_sink *sink;
 	void *context;
@@ -191,15 +192,15 @@ static void fill_span(const struct payment *payment, struct pi_fill fill, struct
 }
 
 static void fill_account(const struct payment *payment, struct pi_account *account,
-			 enum pi_unseen_cause cause, double ns)
+			 enum pi_unsampled_cause cause, double ns)
 {
-	struct pi_ledger *ledger = payment->ledger;
+	struct pi_accounting *accounting = payment->accounting;
 	struct pi_fill fill = { .account = account, .cause = cause };
-	double periods = ns / (double)ledger->period_ns + ledger->remainders[cause];
+	double periods = ns / (double)accounting->period_ns + accounting->remainders[cause];
 	uint64_t weight = ns > 0 ? (uint64_t)periods : 0, filled = 0;
 	double all = 0, passed = 0;
 
-	ledger->remainders[cause] = periods - (double)weight;
+	accounting->remainders[cause] = periods - (double)weight;
 	for (size_t i = 0; i < account->spans.count; i++)
 		all += (double)account->spans.items[i].gap_ns;
 	for (size_t i = 0; i < account->spans.count; i++) {
@@ -208,18 +209,19 @@ static void fill_account(const struct payment *payment, struct pi_account *accou
 		fill_span(payment, fill, account->spans.items[i], due - filled);
 		filled = due;
 	}
-	fill_span(payment, fill, (struct pi_gap_span){ ledger->settled_ns, payment->time_ns, 0 },
+	fill_span(payment, fill,
+		  (struct pi_gap_span){ accounting->settled_ns, payment->time_ns, 0 },
 		  weight - filled);
 }
 
-static enum pi_unseen_cause usual_cause(const struct pi_ledger *ledger,
-					const struct pi_account *account)
+static enum pi_unsampled_cause usual_cause(const struct pi_accounting *accounting,
+					   const struct pi_account *account)
 {
 	if (!account->has_sampler)
-		return PI_UNSEEN_NO_SAMPLER;
-	if (ledger->stalled)
-		return PI_UNSEEN_LOST;
-	return ledger->user_only ? PI_UNSEEN_KERNEL : PI_UNSEEN_OTHER;
+		return PI_UNSAMPLED_NO_SAMPLER;
+	if (accounting->stalled)
+		return PI_UNSAMPLED_LOST;
+	return accounting->user_only ? PI_UNSAMPLED_KERNEL : PI_UNSAMPLED_OTHER;
 }
 
 /* Takes from the evidence for a cause what it can explain of `ns`. Gives that as a fraction. */
@@ -233,7 +235,7 @@ static double use_evidence(uint64_t *evidence_ns, double ns)
 
 static void pay(const struct payment *payment, const account_list *accounts, int64_t gap_ns)
 {
-	struct pi_ledger *ledger = payment->ledger;
+	struct pi_accounting *accounting = payment->accounting;
 	double positive = 0, beyond_tails = 0;
 
 	for (size_t i = 0; i < accounts->count; i++)
@@ -247,73 +249,73 @@ static void pay(const struct payment *payment, const account_list *accounts, int
 				(double)account->gap_ns * part - (double)account->tails_ns, 0);
 	}
 
-	double lost = use_evidence(&ledger->lost_ns, beyond_tails);
-	double throttled = use_evidence(&ledger->throttled_ns, beyond_tails * (1 - lost));
+	double lost = use_evidence(&accounting->lost_ns, beyond_tails);
+	double throttled = use_evidence(&accounting->throttled_ns, beyond_tails * (1 - lost));
 	for (size_t i = 0; i < accounts->count; i++) {
 		struct pi_account *account = accounts->items[i];
 		double ns = (double)PI_MAX(account->gap_ns, 0) * part;
 		const double parts[] = { use_evidence(&account->tails_ns, ns),
 					 account->has_sampler ? lost : 0,
 					 account->has_sampler ? throttled : 0, 1 };
-		const enum pi_unseen_cause causes[] = { PI_UNSEEN_SHORT, PI_UNSEEN_LOST,
-							PI_UNSEEN_THROTTLED,
-							usual_cause(ledger, account) };
+		const enum pi_unsampled_cause causes[] = { PI_UNSAMPLED_SHORT, PI_UNSAMPLED_LOST,
+							   PI_UNSAMPLED_THROTTLED,
+							   usual_cause(accounting, account) };
 		for (size_t j = 0; j < PI_COUNT(parts); j++) {
 			fill_account(payment, account, causes[j], ns * parts[j]);
 			ns *= 1 - parts[j];
 		}
 	}
-	ledger->explained_ns += (uint64_t)gap_ns;
+	accounting->explained_ns += (uint64_t)gap_ns;
 }
 
-static int64_t shortfall_of(const struct pi_ledger *ledger)
+static int64_t shortfall_of(const struct pi_accounting *accounting)
 {
-	return (int64_t)(ledger->total_ns - ledger->explained_ns);
+	return (int64_t)(accounting->total_ns - accounting->explained_ns);
 }
 
-static void even_out(struct pi_ledger *ledger)
+static void even_out(struct pi_accounting *accounting)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&ledger->open, slot));) {
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&accounting->open, slot));) {
 		struct pi_account *account = slot->pointer;
 		account->gap_ns = 0;
 		account->tails_ns = account->spans.count = 0;
 	}
-	while (ledger->closed.count > 0)
-		free_account(ledger->closed.items[--ledger->closed.count]);
-	ledger->window_ns = ledger->lost_ns = ledger->throttled_ns = 0;
+	while (accounting->closed.count > 0)
+		free_account(accounting->closed.items[--accounting->closed.count]);
+	accounting->window_ns = accounting->lost_ns = accounting->throttled_ns = 0;
 }
 
-void pi_ledger_write_off(struct pi_ledger *ledger)
+void pi_accounting_write_off(struct pi_accounting *accounting)
 {
-	int64_t shortfall = shortfall_of(ledger);
+	int64_t shortfall = shortfall_of(accounting);
 	/* A total that lacked a process only once, as it was being reaped, has caught up since. */
-	int64_t lasting = PI_MAX(shortfall, ledger->last_shortfall_ns) + TOTAL_LAG_NS;
+	int64_t lasting = PI_MAX(shortfall, accounting->last_shortfall_ns) + TOTAL_LAG_NS;
 
-	if (shortfall > 0 || ledger->total_is_exact)
-		ledger->explained_ns = ledger->total_ns;
+	if (shortfall > 0 || accounting->total_is_exact)
+		accounting->explained_ns = accounting->total_ns;
 	else if (lasting < 0)
-		ledger->explained_ns -= (uint64_t)-lasting;
-	even_out(ledger);
+		accounting->explained_ns -= (uint64_t)-lasting;
+	even_out(accounting);
 }
 
-static bool is_negligible(const struct pi_ledger *ledger, int64_t gap_ns)
+static bool is_negligible(const struct pi_accounting *accounting, int64_t gap_ns)
 {
-	double window = (double)ledger->window_ns, period = (double)ledger->period_ns;
+	double window = (double)accounting->window_ns, period = (double)accounting->period_ns;
 	double excess =
 		(double)gap_ns - window / NEGLIGIBLE_PART - NEGLIGIBLE_PERIODS * period - TICK_NS;
-	double variance = ledger->is_by_chance ? window * period : 0;
+	double variance = accounting->is_by_chance ? window * period : 0;
 
 	return excess <= 0 ||
 	       excess * excess < NEGLIGIBLE_DEVIATIONS * NEGLIGIBLE_DEVIATIONS * variance;
 }
 
 /* The part of the gap that samples may yet explain. */
-static int64_t pending_ns(const struct pi_ledger *ledger)
+static int64_t pending_ns(const struct pi_accounting *accounting)
 {
-	int64_t sum = 0, most = SAMPLE_LAG_NS + (int64_t)ledger->period_ns;
+	int64_t sum = 0, most = SAMPLE_LAG_NS + (int64_t)accounting->period_ns;
 
 	for (struct pi_map_slot *slot = NULL;
-	     ledger->samples_lag && (slot = pi_map_next(&ledger->open, slot));) {
+	     accounting->samples_lag && (slot = pi_map_next(&accounting->open, slot));) {
 		const struct pi_account *account = slot->pointer;
 		if (account->gap_ns > 0)
 			sum += PI_MIN(account->gap_ns, most);
@@ -321,36 +323,37 @@ static int64_t pending_ns(const struct pi_ledger *ledger)
 	return sum;
 }
 
-void pi_ledger_settle(struct pi_ledger *ledger, uint64_t time_ns, pi_fill_sink *sink, void *context)
+void pi_accounting_settle(struct pi_accounting *accounting, uint64_t time_ns, pi_fill_sink *sink,
+			  void *context)
 {
 	struct pi_account rest = { .name = "other processes", .has_sampler = true };
 	account_list accounts = { 0 };
-	int64_t sum = 0, shortfall = shortfall_of(ledger);
+	int64_t sum = 0, shortfall = shortfall_of(accounting);
 
-	if (!list_accounts(ledger, &rest, &accounts))
+	if (!list_accounts(accounting, &rest, &accounts))
 		return;
 	for (size_t i = 0; i < accounts.count; i++)
 		sum += accounts.items[i]->gap_ns;
 
-	int64_t gap = ledger->total_is_exact ? shortfall : PI_MAX(shortfall, sum);
-	if (!is_negligible(ledger, gap - pending_ns(ledger))) {
-		assign_uncounted(ledger, &rest, PI_MAX(gap - sum, 0));
-		pay(&(struct payment){ ledger, time_ns, sink, context }, &accounts, gap);
-		pi_ledger_write_off(ledger);
-	} else if (ledger->window_ns >= WINDOW_PERIODS * ledger->period_ns) {
-		pi_ledger_write_off(ledger);
+	int64_t gap = accounting->total_is_exact ? shortfall : PI_MAX(shortfall, sum);
+	if (!is_negligible(accounting, gap - pending_ns(accounting))) {
+		assign_uncounted(accounting, &rest, PI_MAX(gap - sum, 0));
+		pay(&(struct payment){ accounting, time_ns, sink, context }, &accounts, gap);
+		pi_accounting_write_off(accounting);
+	} else if (accounting->window_ns >= WINDOW_PERIODS * accounting->period_ns) {
+		pi_accounting_write_off(accounting);
 	}
 	free(accounts.items);
-	ledger->last_shortfall_ns = shortfall_of(ledger);
-	ledger->settled_ns = time_ns;
-	ledger->stalled = false;
+	accounting->last_shortfall_ns = shortfall_of(accounting);
+	accounting->settled_ns = time_ns;
+	accounting->stalled = false;
 }
 
-void pi_ledger_release(struct pi_ledger *ledger)
+void pi_accounting_release(struct pi_accounting *accounting)
 {
-	even_out(ledger);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&ledger->open, slot));)
+	even_out(accounting);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&accounting->open, slot));)
 		free_account(slot->pointer);
-	pi_map_clear(&ledger->open);
-	free(ledger->closed.items);
+	pi_map_clear(&accounting->open);
+	free(accounting->closed.items);
 }

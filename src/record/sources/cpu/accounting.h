@@ -41,7 +41,7 @@ struct pi_account {
 
 struct pi_fill {
 	struct pi_account *account;
-	enum pi_unseen_cause cause;
+	enum pi_unsampled_cause cause;
 	uint32_t weight;
 	uint64_t time_ns;
 };
@@ -49,7 +49,7 @@ struct pi_fill {
 typedef void pi_fill_sink(void *context, const struct pi_fill *fill);
 
 /* Set the first three in a zeroed one. The caller also keeps the second part up to date. */
-struct pi_ledger {
+struct pi_accounting {
 	uint64_t period_ns;
 	bool user_only;
 	uint64_t settled_ns; /* when */
@@ -65,29 +65,29 @@ struct pi_ledger {
 	PI_VECTOR(struct pi_account *) closed;
 	uint64_t explained_ns; /* of the total: sampled, filled in or written off */
 	int64_t last_shortfall_ns;
-	uint64_t window_ns;		     /* sampled since the accounts were last even */
-	double remainders[PI_UNSEEN_CAUSES]; /* of rounding to whole samples */
+	uint64_t window_ns;			/* sampled since the accounts were last even */
+	double remainders[PI_UNSAMPLED_CAUSES]; /* of rounding to whole samples */
 };
 
 /* Opens it if it is new. NULL when memory is out. */
-struct pi_account *pi_ledger_account(struct pi_ledger *ledger, pid_t pid);
+struct pi_account *pi_accounting_account(struct pi_accounting *accounting, pid_t pid);
 
-void pi_ledger_add_samples(struct pi_ledger *ledger, pid_t pid, uint64_t weight);
+void pi_accounting_add_samples(struct pi_accounting *accounting, pid_t pid, uint64_t weight);
 
 /* Takes the process's CPU time so far. Its samples until then must have been added. */
-void pi_ledger_count(struct pi_ledger *ledger, struct pi_account *account, uint64_t cpu_ns,
-		     uint64_t time_ns);
+void pi_accounting_count(struct pi_accounting *accounting, struct pi_account *account,
+			 uint64_t cpu_ns, uint64_t time_ns);
 
 /* Its process has ended. Small accounts of one program are merged, and the pointer is invalid. */
-void pi_ledger_close(struct pi_ledger *ledger, struct pi_account *account);
+void pi_accounting_close(struct pi_accounting *accounting, struct pi_account *account);
 
 /* Gives the sink the samples that fill the gap, unless that is negligible. */
-void pi_ledger_settle(struct pi_ledger *ledger, uint64_t time_ns, pi_fill_sink *sink,
-		      void *context);
+void pi_accounting_settle(struct pi_accounting *accounting, uint64_t time_ns, pi_fill_sink *sink,
+			  void *context);
 
 /* Writes off what is left, so that none of it shows up in a later file. */
-void pi_ledger_write_off(struct pi_ledger *ledger);
+void pi_accounting_write_off(struct pi_accounting *accounting);
 
-void pi_ledger_release(struct pi_ledger *ledger);
+void pi_accounting_release(struct pi_accounting *accounting);
 
 #endif

@@ -73,10 +73,10 @@ void pi_live_stacks_release(struct pi_live_stacks *stacks)
 	free(stacks->callers[1].items);
 }
 
-static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_subject *subject,
+static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_target *target,
 				uint32_t tid)
 {
-	const struct pi_process *process = subject->process;
+	const struct pi_process *process = target->process;
 	struct pi_map_slot *slot = pi_map_put(&stacks->threads, tid);
 	struct thread *thread = slot ? slot->pointer : NULL;
 
@@ -86,7 +86,7 @@ static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_s
 		free_thread(stacks, thread);
 	slot->pointer = thread = malloc(sizeof(*thread));
 	if (thread)
-		*thread = (struct thread){ .pid = (uint32_t)subject->pid,
+		*thread = (struct thread){ .pid = (uint32_t)target->pid,
 					   .tid = tid,
 					   .process = process,
 					   .size = FIRST_READING,
@@ -123,12 +123,12 @@ static void begin_round(struct pi_recorder *recorder, struct thread *thread)
 			thread->sightings.items[kept++] = thread->sightings.items[i];
 	thread->sightings.count = kept;
 	for (size_t i = 0; i < recorder->pending.count; i++)
-		if (!recorder->pending.items[i].subject)
+		if (!recorder->pending.items[i].target)
 			sight_in(thread, &recorder->pending.items[i].kernel);
 }
 
 /* Reading a page that was never touched maps zeros there, which lets the kernel's copies pass. */
-static bool read_stack(struct pi_recorder *recorder, struct pi_subject *subject,
+static bool read_stack(struct pi_recorder *recorder, struct pi_target *target,
 		       struct thread *thread, uint64_t address)
 {
 	struct pi_live_stacks *stacks = &recorder->live_stacks;
@@ -143,14 +143,14 @@ static bool read_stack(struct pi_recorder *recorder, struct pi_subject *subject,
 	stacks->bytes += reading->bytes.capacity - had;
 	thread->readings++;
 	reading->address = address;
-	reading->bytes.count = pi_memory_gather(&subject->process->memory,
+	reading->bytes.count = pi_memory_gather(&target->process->memory,
 						&(struct iovec){ (void *)address, thread->size }, 1,
 						reading->bytes.items, thread->size);
-	bool is_blocked = pi_task_resting_regs(subject->pid, (pid_t)thread->tid, &regs) == 0;
+	bool is_blocked = pi_task_blocked_regs(target->pid, (pid_t)thread->tid, &regs) == 0;
 	reading->time_ns = pi_now();
 	if (is_blocked)
 		sight(thread, reading->time_ns, regs.r[PI_SP]);
-	pi_perf_pump_look_ahead(recorder->watch.pump, sight_in, thread);
+	pi_perf_pump_look_ahead(recorder->perf.pump, sight_in, thread);
 	return reading->bytes.count > 0;
 }
 
@@ -225,18 +225,18 @@ static struct pi_unwound walk_in(struct pi_process *process, const struct cut *c
 }
 
 /* We do not know where the stack ends, so we read more only if the walk needs it. */
-static bool walk_after(struct pi_recorder *recorder, struct pi_subject *subject,
+static bool walk_after(struct pi_recorder *recorder, struct pi_target *target,
 		       struct thread *thread, const struct cut *cut, uint64_t *top)
 {
 	const struct reading *reading = &thread->after;
 	uint64_t from = cut->on_other_stack ? cut->sp : cut->sample->sample.stack.pieces[0].address;
 
 	if (!bytes_at(reading, lowest_needed(cut), 1) &&
-	    !read_stack(recorder, subject, thread, from))
+	    !read_stack(recorder, target, thread, from))
 		return false;
 	while (counts_for(thread, cut, reading)) {
 		struct pi_unwound walked =
-			walk_in(subject->process, cut, reading, recorder->live_stacks.callers);
+			walk_in(target->process, cut, reading, recorder->live_stacks.callers);
 		*top = walked.last.r[PI_SP];
 		if (walked.status != PI_STACK_TRUNCATED)
 			return walked.status == PI_STACK_WHOLE;
@@ -244,10 +244,10 @@ static bool walk_after(struct pi_recorder *recorder, struct pi_subject *subject,
 		 */
 		if (reading->bytes.count < thread->size || thread->size == LARGEST_READING ||
 		    (reading->address + reading->bytes.count - *top > FIRST_READING / 2 &&
-		     pi_process_hotspot_at(subject->process, walked.last.r[PI_PC])))
+		     pi_process_hotspot_at(target->process, walked.last.r[PI_PC])))
 			return false;
 		thread->size = PI_MIN(4 * thread->size, LARGEST_READING);
-		if (!read_stack(recorder, subject, thread, reading->address))
+		if (!read_stack(recorder, target, thread, reading->address))
 			return false;
 	}
 	return false;
@@ -271,18 +271,17 @@ void pi_live_stacks_distrust(struct pi_live_stacks *stacks, uint32_t pid)
 }
 
 /* Gives the callers, or NULL. */
-static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi_subject *subject,
+static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi_target *target,
 					 struct thread *thread, const struct cut *cut)
 {
 	pi_frame_list *after = &recorder->live_stacks.callers[0], *before = after + 1;
 	uint64_t top = 0;
-	bool has_after = walk_after(recorder, subject, thread, cut, &top);
+	bool has_after = walk_after(recorder, target, thread, cut, &top);
 
 	if (!counts_for(thread, cut, &thread->before))
 		return has_after ? after : NULL;
 	if (!has_after || !same_bytes(thread, cut->sp, top)) {
-		if (walk_in(subject->process, cut, &thread->before, before).status !=
-		    PI_STACK_WHOLE)
+		if (walk_in(target->process, cut, &thread->before, before).status != PI_STACK_WHOLE)
 			return has_after ? after : NULL;
 		if (!has_after)
 			return before;
@@ -306,7 +305,7 @@ static bool is_in_go(struct pi_process *process, uint64_t pc)
 	       pi_elf_is_go(mapping->module->elf);
 }
 
-enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subject,
+enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_target *target,
 				     const struct pi_perf_record *sample,
 				     const struct pi_unwound *unwound)
 {
@@ -315,16 +314,16 @@ enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_sub
 	struct cut cut = { sample, unwound, unwound->last.r[PI_SP], false };
 
 	cut.on_other_stack = cut.sp - copy->address > copy->size;
-	if (is_in_go(subject->process, unwound->last.r[PI_PC]))
+	if (is_in_go(target->process, unwound->last.r[PI_PC]))
 		return PI_CALLERS_UNKNOWN;
 
-	struct thread *thread = thread_of(&recorder->live_stacks, subject, sample->tid);
+	struct thread *thread = thread_of(&recorder->live_stacks, target, sample->tid);
 	if (!thread)
 		return PI_CALLERS_UNKNOWN;
 	if (thread->round_ns != recorder->round_ns)
 		begin_round(recorder, thread);
 
-	const pi_frame_list *callers = find_callers(recorder, subject, thread, &cut);
+	const pi_frame_list *callers = find_callers(recorder, target, thread, &cut);
 	size_t depth = unwound->depth + (callers ? callers->count : 0);
 	if (!callers || pi_map_find(&recorder->live_stacks.probations, sample->pid) ||
 	    depth > PI_MAX_DEPTH || !pi_vector_reserve(frames, depth))
@@ -348,7 +347,7 @@ static bool end_round(struct pi_recorder *recorder, struct thread *thread)
 	thread->agreed = false;
 	for (size_t i = 0; thread->round_ns != recorder->round_ns && i < recorder->pending.count;
 	     i++)
-		if (!recorder->pending.items[i].subject)
+		if (!recorder->pending.items[i].target)
 			sight_in(thread, &recorder->pending.items[i].kernel);
 	return recorder->round_ns - thread->round_ns < IDLE_NS;
 }

@@ -14,7 +14,7 @@
 #include "record/sources/cpu/tentative.h"
 
 struct pi_recorder;
-struct pi_subject;
+struct pi_target;
 
 /* Zeroed, it is empty. */
 struct pi_live_stacks {
@@ -32,7 +32,7 @@ enum pi_callers {
 };
 
 /* Completes the recorder's list of frames. */
-enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_subject *subject,
+enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_target *target,
 				     const struct pi_perf_record *sample,
 				     const struct pi_unwound *unwound);
 

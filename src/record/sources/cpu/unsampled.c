@@ -17,66 +17,67 @@
 /* Exit counts include what a hypervisor took, which would add up in a long life. */
 #define SHORT_LIFE_NS PI_SECOND
 
-void pi_unseen_init(struct pi_recorder *recorder)
+void pi_unsampled_init(struct pi_recorder *recorder)
 {
 	const struct pi_plan *plan = &recorder->plan;
-	struct pi_unseen *unseen = &recorder->unseen;
+	struct pi_unsampled *unsampled = &recorder->unsampled;
 
-	unseen->event = -1;
+	unsampled->event = -1;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
 		if (planned->kind != PI_EVENT_SAMPLED || planned->event != PI_CPU_TIME)
 			continue;
-		unseen->event = (int)i;
-		unseen->ledger.period_ns =
-			planned->by_kernel ? pi_watch_period(planned) : planned->interval;
-		unseen->ledger.user_only = planned->by_kernel && !plan->kernel_mode;
+		unsampled->event = (int)i;
+		unsampled->accounting.period_ns =
+			planned->by_kernel ? pi_event_set_period(planned) : planned->interval;
+		unsampled->accounting.user_only = planned->by_kernel && !plan->kernel_mode;
 		recorder->totals.cpu_interval_ns = planned->interval;
 		recorder->totals.by_timer = planned->by_timer;
 	}
 }
 
-void pi_unseen_take_sample(struct pi_recorder *recorder, const struct pi_record *sample)
+void pi_unsampled_take_sample(struct pi_recorder *recorder, const struct pi_record *sample)
 {
-	if ((int)sample->sample.event == recorder->unseen.event)
-		pi_ledger_add_samples(&recorder->unseen.ledger, (pid_t)sample->pid,
-				      sample->sample.weight);
+	if ((int)sample->sample.event == recorder->unsampled.event)
+		pi_accounting_add_samples(&recorder->unsampled.accounting, (pid_t)sample->pid,
+					  sample->sample.weight);
 }
 
-void pi_unseen_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
+void pi_unsampled_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
 {
-	if ((int)sample->sample.event == recorder->unseen.event)
-		pi_coverage_add(&recorder->totals.coverage, sample->sample.unseen,
+	if ((int)sample->sample.event == recorder->unsampled.event)
+		pi_coverage_add(&recorder->totals.coverage, sample->sample.unsampled,
 				sample->sample.weight);
 }
 
-void pi_unseen_lose(struct pi_recorder *recorder, uint32_t event, uint64_t weight)
+void pi_unsampled_lose(struct pi_recorder *recorder, uint32_t event, uint64_t weight)
 {
-	struct pi_unseen *unseen = &recorder->unseen;
-	uint64_t ns = (int)event == unseen->event ? weight * unseen->ledger.period_ns : 0;
-	uint64_t presumed_ns = PI_MIN(ns, unseen->presumed_lost_ns);
+	struct pi_unsampled *unsampled = &recorder->unsampled;
+	uint64_t ns = (int)event == unsampled->event ? weight * unsampled->accounting.period_ns : 0;
+	uint64_t presumed_ns = PI_MIN(ns, unsampled->presumed_lost_ns);
 
-	unseen->presumed_lost_ns -= presumed_ns;
-	unseen->ledger.lost_ns += ns - presumed_ns;
+	unsampled->presumed_lost_ns -= presumed_ns;
+	unsampled->accounting.lost_ns += ns - presumed_ns;
 }
 
-static void hear_throttling(struct pi_unseen *unseen, const struct pi_perf_record *record)
+static void hear_throttling(struct pi_unsampled *unsampled, const struct pi_perf_record *record)
 {
-	struct pi_map_slot *since = pi_map_put(&unseen->throttled_since, record->cpu + 1);
+	struct pi_map_slot *since = pi_map_put(&unsampled->throttled_since, record->cpu + 1);
 
 	if (!since)
 		return;
 	if (since->number)
-		unseen->ledger.throttled_ns +=
+		unsampled->accounting.throttled_ns +=
 			PI_MIN(record->time_ns - since->number, LONGEST_THROTTLE_NS);
 	since->number = record->type == PI_PERF_THROTTLE ? record->time_ns : 0;
 }
 
-void pi_unseen_hear(struct pi_recorder *recorder, const struct pi_perf_record *record)
+void pi_unsampled_on_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
-	struct pi_unseen *unseen = &recorder->unseen;
-	struct pi_account *account = pi_ledger_account(&unseen->ledger, (pid_t)record->pid);
-	bool is_ours = (int)record->tag == unseen->event;
+	struct pi_unsampled *unsampled = &recorder->unsampled;
+	struct pi_account *account =
+		pi_accounting_account(&unsampled->accounting, (pid_t)record->pid);
+	bool is_ours = (int)record->tag == unsampled->event;
 
 	if (!account)
 		return;
@@ -90,100 +91,102 @@ void pi_unseen_hear(struct pi_recorder *recorder, const struct pi_perf_record *r
 			account->ended_ns = record->time_ns;
 	} else if (record->type == PI_PERF_EXIT_COUNT && is_ours) {
 		account->exit_counts_ns += record->count;
-		account->tails_ns += record->count % unseen->ledger.period_ns;
+		account->tails_ns += record->count % unsampled->accounting.period_ns;
 	} else if ((record->type == PI_PERF_THROTTLE || record->type == PI_PERF_UNTHROTTLE) &&
 		   is_ours) {
-		hear_throttling(unseen, record);
+		hear_throttling(unsampled, record);
 	}
 }
 
-bool pi_unseen_saw_exit(const struct pi_recorder *recorder, pid_t pid)
+bool pi_unsampled_saw_exit(const struct pi_recorder *recorder, pid_t pid)
 {
-	const struct pi_account *account = pi_map_get(&recorder->unseen.ledger.open, (uint64_t)pid);
+	const struct pi_account *account =
+		pi_map_get(&recorder->unsampled.accounting.open, (uint64_t)pid);
 
 	return account && account->ended_ns;
 }
 
-bool pi_unseen_awaits_exit(const struct pi_recorder *recorder, pid_t pid)
+bool pi_unsampled_awaits_exit(const struct pi_recorder *recorder, pid_t pid)
 {
-	const struct pi_account *account = pi_map_get(&recorder->unseen.ledger.open, (uint64_t)pid);
+	const struct pi_account *account =
+		pi_map_get(&recorder->unsampled.accounting.open, (uint64_t)pid);
 
 	return account && account->born_ns && !account->ended_ns;
 }
 
-void pi_unseen_end_round(struct pi_recorder *recorder)
+void pi_unsampled_end_round(struct pi_recorder *recorder)
 {
-	struct pi_unseen *unseen = &recorder->unseen;
+	struct pi_unsampled *unsampled = &recorder->unsampled;
 
-	if (unseen->heard_ns && recorder->round_ns - unseen->heard_ns > STALL_NS)
-		unseen->awaits_losses = unseen->ledger.stalled = true;
-	unseen->heard_ns = recorder->round_ns;
+	if (unsampled->heard_ns && recorder->round_ns - unsampled->heard_ns > STALL_NS)
+		unsampled->awaits_losses = unsampled->accounting.stalled = true;
+	unsampled->heard_ns = recorder->round_ns;
 }
 
 /* Without our library, a program does not tell its name, nor that it has replaced another. */
-static void look_up_name(struct pi_subject *subject)
+static void look_up_name(struct pi_target *target)
 {
 	struct pi_task_status status;
 
-	if (pi_task_status(subject->pid, subject->pid, &status) &&
-	    strcmp(status.name, subject->name) != 0) {
-		memcpy(subject->name, status.name, sizeof(subject->name));
-		subject->announced = false;
+	if (pi_task_status(target->pid, target->pid, &status) &&
+	    strcmp(status.name, target->name) != 0) {
+		memcpy(target->name, status.name, sizeof(target->name));
+		target->announced = false;
 	}
 }
 
-static void count(struct pi_recorder *recorder, struct pi_subject *subject)
+static void count(struct pi_recorder *recorder, struct pi_target *target)
 {
-	struct pi_ledger *ledger = &recorder->unseen.ledger;
-	struct pi_account *account = pi_ledger_account(ledger, subject->pid);
+	struct pi_accounting *accounting = &recorder->unsampled.accounting;
+	struct pi_account *account = pi_accounting_account(accounting, target->pid);
 
 	if (!account)
 		return;
-	pi_ledger_count(ledger, account, subject->cpu_ns - subject->first_cpu_ns,
-			account->ended_ns ?: recorder->round_ns);
+	pi_accounting_count(accounting, account, target->cpu_ns - target->first_cpu_ns,
+			    account->ended_ns ?: recorder->round_ns);
 	account->has_sampler =
-		recorder->plan.events[recorder->unseen.event].by_kernel ||
-		(subject->link && account->unsampled_ns < SILENCE_NS + 2 * ledger->period_ns);
-	if (!account->has_sampler && !subject->ended)
-		look_up_name(subject);
+		recorder->plan.events[recorder->unsampled.event].by_kernel ||
+		(target->link && account->unsampled_ns < SILENCE_NS + 2 * accounting->period_ns);
+	if (!account->has_sampler && !target->ended)
+		look_up_name(target);
 }
 
-void pi_unseen_count(struct pi_recorder *recorder)
+void pi_unsampled_count(struct pi_recorder *recorder)
 {
 	for (struct pi_map_slot *slot = NULL;
-	     recorder->unseen.event >= 0 && (slot = pi_map_next(&recorder->subjects, slot));)
+	     recorder->unsampled.event >= 0 && (slot = pi_map_next(&recorder->targets, slot));)
 		count(recorder, slot->pointer);
 }
 
-void pi_unseen_set_total(struct pi_recorder *recorder, uint64_t cpu_ns, bool is_exact)
+void pi_unsampled_set_total(struct pi_recorder *recorder, uint64_t cpu_ns, bool is_exact)
 {
-	struct pi_ledger *ledger = &recorder->unseen.ledger;
+	struct pi_accounting *accounting = &recorder->unsampled.accounting;
 
-	recorder->unseen.has_total = true;
-	ledger->total_ns = PI_MAX(ledger->total_ns, cpu_ns);
-	ledger->total_is_exact = is_exact;
+	recorder->unsampled.has_total = true;
+	accounting->total_ns = PI_MAX(accounting->total_ns, cpu_ns);
+	accounting->total_is_exact = is_exact;
 }
 
-void pi_unseen_close(struct pi_recorder *recorder, struct pi_subject *subject)
+void pi_unsampled_close(struct pi_recorder *recorder, struct pi_target *target)
 {
-	struct pi_ledger *ledger = &recorder->unseen.ledger;
-	struct pi_account *account = pi_map_get(&ledger->open, (uint64_t)subject->pid);
+	struct pi_accounting *accounting = &recorder->unsampled.accounting;
+	struct pi_account *account = pi_map_get(&accounting->open, (uint64_t)target->pid);
 
 	if (!account)
 		return;
 	if (account->ended_ns && account->ended_ns - account->born_ns < SHORT_LIFE_NS)
-		subject->cpu_ns = PI_MAX(subject->cpu_ns, account->exit_counts_ns);
-	if (recorder->unseen.event >= 0)
-		count(recorder, subject);
-	memcpy(account->name, subject->name, sizeof(account->name));
-	account->announced = subject->announced;
-	pi_ledger_close(ledger, account);
+		target->cpu_ns = PI_MAX(target->cpu_ns, account->exit_counts_ns);
+	if (recorder->unsampled.event >= 0)
+		count(recorder, target);
+	memcpy(account->name, target->name, sizeof(account->name));
+	account->announced = target->announced;
+	pi_accounting_close(accounting, account);
 }
 
-uint32_t pi_unseen_frame(struct pi_names *names, const char *name)
+uint32_t pi_unsampled_frame(struct pi_names *names, const char *name)
 {
-	struct pi_module module = { .path = pi_names_add_string(names, PI_UNSEEN_MODULE,
-								strlen(PI_UNSEEN_MODULE)) };
+	struct pi_module module = { .path = pi_names_add_string(names, PI_UNSAMPLED_MODULE,
+								strlen(PI_UNSAMPLED_MODULE)) };
 	struct pi_function function = { .kind = PI_FUNCTION_STUB,
 					.module = pi_names_add_module(names, module),
 					.name = pi_names_add_string(names, name, strlen(name)) };
@@ -196,14 +199,14 @@ uint32_t pi_unseen_frame(struct pi_names *names, const char *name)
 static const char *announce(struct pi_recorder *recorder, const struct pi_fill *fill, uint32_t *pid)
 {
 	struct pi_account *account = fill->account;
-	struct pi_subject *subject = pi_map_get(&recorder->subjects, (uint64_t)account->pid);
+	struct pi_target *target = pi_map_get(&recorder->targets, (uint64_t)account->pid);
 
-	*pid = subject ? 0 : (uint32_t)account->pid;
-	if (subject &&
-	    account == pi_map_get(&recorder->unseen.ledger.open, (uint64_t)account->pid)) {
+	*pid = target ? 0 : (uint32_t)account->pid;
+	if (target &&
+	    account == pi_map_get(&recorder->unsampled.accounting.open, (uint64_t)account->pid)) {
 		*pid = (uint32_t)account->pid;
-		pi_subject_announce(recorder, subject, 0, "", fill->time_ns);
-		return subject->name;
+		pi_target_announce(recorder, target, 0, "", fill->time_ns);
+		return target->name;
 	}
 	if (*pid && !account->announced)
 		pi_writer_add(
@@ -226,64 +229,64 @@ static void add_fill(void *context, const struct pi_fill *fill)
 
 	snprintf(program, sizeof(program), "[%s]", *name ? name : "unknown process");
 
-	uint32_t frames[] = { pi_unseen_frame(names, program),
-			      pi_unseen_frame(names, fill->cause == PI_UNSEEN_KERNEL
-							     ? PI_UNSEEN_KERNEL_FRAME
-							     : PI_UNSEEN_FRAME) };
+	uint32_t frames[] = { pi_unsampled_frame(names, program),
+			      pi_unsampled_frame(names, fill->cause == PI_UNSAMPLED_KERNEL
+								? PI_UNSAMPLED_KERNEL_FRAME
+								: PI_UNSAMPLED_FRAME) };
 	if (frames[0] && frames[1])
 		pi_recorder_add_sample(
 			recorder, &(struct pi_record){
 					  .type = PI_RECORD_SAMPLE,
 					  .time_ns = fill->time_ns,
 					  .pid = pid,
-					  .sample = { .event = (uint32_t)recorder->unseen.event,
+					  .sample = { .event = (uint32_t)recorder->unsampled.event,
 						      .weight = fill->weight,
-						      .unseen = fill->cause,
+						      .unsampled = fill->cause,
 						      .depth = PI_COUNT(frames),
 						      .frames = frames },
 				  });
-	if (pid && !pi_map_find(&recorder->subjects, pid))
+	if (pid && !pi_map_find(&recorder->targets, pid))
 		pi_writer_forget(recorder->writer, pid, 0);
 }
 
 static void settle(struct pi_recorder *recorder)
 {
-	struct pi_ledger *ledger = &recorder->unseen.ledger;
-	const uint64_t *filled = &recorder->totals.coverage.samples[PI_UNSEEN_LOST];
-	uint64_t before = *filled, reported_ns = ledger->lost_ns;
+	struct pi_accounting *accounting = &recorder->unsampled.accounting;
+	const uint64_t *filled = &recorder->totals.coverage.samples[PI_UNSAMPLED_LOST];
+	uint64_t before = *filled, reported_ns = accounting->lost_ns;
 
-	pi_ledger_settle(ledger, recorder->round_ns, add_fill, recorder);
+	pi_accounting_settle(accounting, recorder->round_ns, add_fill, recorder);
 
-	uint64_t filled_ns = (*filled - before) * ledger->period_ns;
-	recorder->unseen.presumed_lost_ns += filled_ns - PI_MIN(filled_ns, reported_ns);
+	uint64_t filled_ns = (*filled - before) * accounting->period_ns;
+	recorder->unsampled.presumed_lost_ns += filled_ns - PI_MIN(filled_ns, reported_ns);
 }
 
-void pi_unseen_fill(struct pi_recorder *recorder, enum pi_occasion occasion)
+void pi_unsampled_fill(struct pi_recorder *recorder, enum pi_flush_reason reason)
 {
-	struct pi_unseen *unseen = &recorder->unseen;
-	struct pi_ledger *ledger = &unseen->ledger;
+	struct pi_unsampled *unsampled = &recorder->unsampled;
+	struct pi_accounting *accounting = &unsampled->accounting;
 	/* The kernel tells of a loss with the next sample, and that names the cause. */
-	bool waits = occasion == PI_FLUSH && unseen->awaits_losses;
+	bool waits = reason == PI_FLUSH && unsampled->awaits_losses;
 
-	unseen->awaits_losses = false;
-	pi_unseen_count(recorder);
+	unsampled->awaits_losses = false;
+	pi_unsampled_count(recorder);
 	if (waits)
 		return;
-	if (ledger->lost_ns > 0 && ledger->user_only)
-		ledger->stalled = false;
-	ledger->is_by_chance =
-		recorder->watch.samples && !recorder->inherits && !ledger->total_is_exact;
-	ledger->samples_lag = recorder->totals.by_timer && occasion == PI_FLUSH;
-	if (!unseen->has_total)
-		ledger->total_ns = ledger->explained_ns + ledger->lost_ns;
-	if (unseen->event >= 0)
+	if (accounting->lost_ns > 0 && accounting->user_only)
+		accounting->stalled = false;
+	accounting->is_by_chance =
+		recorder->perf.samples && !recorder->inherits && !accounting->total_is_exact;
+	accounting->samples_lag = recorder->totals.by_timer && reason == PI_FLUSH;
+	if (!unsampled->has_total)
+		accounting->total_ns = accounting->explained_ns + accounting->lost_ns;
+	if (unsampled->event >= 0)
 		settle(recorder);
-	if (unseen->event < 0 || occasion != PI_FLUSH)
-		pi_ledger_write_off(ledger);
+	if (unsampled->event < 0 || reason != PI_FLUSH)
+		pi_accounting_write_off(accounting);
 }
 
-void pi_unseen_release(struct pi_unseen *unseen)
+void pi_unsampled_release(struct pi_unsampled *unsampled)
 {
-	pi_ledger_release(&unseen->ledger);
-	pi_map_clear(&unseen->throttled_since);
+	pi_accounting_release(&unsampled->accounting);
+	pi_map_clear(&unsampled->throttled_since);
 }

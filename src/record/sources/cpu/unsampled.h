@@ -7,9 +7,9 @@
 #include "record/sources/cpu/accounting.h"
 #include "record/sources/offcpu/thread_table.h"
 
-struct pi_unseen {
+struct pi_unsampled {
 	int event; /* that samples CPU time, or -1 */
-	struct pi_ledger ledger;
+	struct pi_accounting accounting;
 	struct pi_map throttled_since; /* by CPU + 1 */
 	uint64_t heard_ns;	       /* the latest round */
 	uint64_t presumed_lost_ns;     /* filled in before the kernel told of it */
@@ -17,39 +17,39 @@ struct pi_unseen {
 	bool has_total;
 };
 
-void pi_unseen_init(struct pi_recorder *recorder);
+void pi_unsampled_init(struct pi_recorder *recorder);
 
 /* Call it as soon as a sample is taken, since it may be held back before it is added. */
-void pi_unseen_take_sample(struct pi_recorder *recorder, const struct pi_record *sample);
+void pi_unsampled_take_sample(struct pi_recorder *recorder, const struct pi_record *sample);
 
 /* Each takes the samples and losses of any event. */
-void pi_unseen_add_sample(struct pi_recorder *recorder, const struct pi_record *sample);
-void pi_unseen_lose(struct pi_recorder *recorder, uint32_t event, uint64_t weight);
+void pi_unsampled_add_sample(struct pi_recorder *recorder, const struct pi_record *sample);
+void pi_unsampled_lose(struct pi_recorder *recorder, uint32_t event, uint64_t weight);
 
-void pi_unseen_hear(struct pi_recorder *recorder, const struct pi_perf_record *record);
+void pi_unsampled_on_record(struct pi_recorder *recorder, const struct pi_perf_record *record);
 
 /* At the end of each round. */
-void pi_unseen_end_round(struct pi_recorder *recorder);
+void pi_unsampled_end_round(struct pi_recorder *recorder);
 
 /* After the subjects' clocks were read, and then the rings drained. */
-void pi_unseen_count(struct pi_recorder *recorder);
+void pi_unsampled_count(struct pi_recorder *recorder);
 
 /* The CPU time of all that is recorded. Unless it is exact, it may be too low. */
-void pi_unseen_set_total(struct pi_recorder *recorder, uint64_t cpu_ns, bool is_exact);
+void pi_unsampled_set_total(struct pi_recorder *recorder, uint64_t cpu_ns, bool is_exact);
 
 /* The process has ended. This may raise its CPU time to what its threads counted at their exits. */
-void pi_unseen_close(struct pi_recorder *recorder, struct pi_subject *subject);
+void pi_unsampled_close(struct pi_recorder *recorder, struct pi_target *target);
 
 /* Counts likewise, and adds samples for the time that was missed since the last call. */
-void pi_unseen_fill(struct pi_recorder *recorder, enum pi_occasion occasion);
+void pi_unsampled_fill(struct pi_recorder *recorder, enum pi_flush_reason reason);
 
 /* Both are false for a process whose birth we did not see. */
-bool pi_unseen_saw_exit(const struct pi_recorder *recorder, pid_t pid);
-bool pi_unseen_awaits_exit(const struct pi_recorder *recorder, pid_t pid);
+bool pi_unsampled_saw_exit(const struct pi_recorder *recorder, pid_t pid);
+bool pi_unsampled_awaits_exit(const struct pi_recorder *recorder, pid_t pid);
 
 /* A marked frame of this name, or 0. */
-uint32_t pi_unseen_frame(struct pi_names *names, const char *name);
+uint32_t pi_unsampled_frame(struct pi_names *names, const char *name);
 
-void pi_unseen_release(struct pi_unseen *unseen);
+void pi_unsampled_release(struct pi_unsampled *unsampled);
 
 #endif

@@ -51,7 +51,7 @@ bool pi_journal_nest(struct pi_journal_reader *reader, pi_depths *open, uint32_t
 
 static uint32_t name_function(struct pi_journal_reader *reader, uint64_t address)
 {
-	struct pi_process *process = pi_subject_process(reader->recorder, reader->subject);
+	struct pi_process *process = pi_target_process(reader->recorder, reader->target);
 	struct pi_names *names = process->modules->names;
 	char text[PI_JOURNAL_MAX_TEXT];
 
@@ -79,26 +79,26 @@ static uint32_t name_function(struct pi_journal_reader *reader, uint64_t address
 static void name_thread(struct pi_journal_reader *reader, const struct pi_record *record,
 			const char *name)
 {
-	struct pi_subject *subject = reader->subject;
-	struct pi_thread *thread = pi_subject_thread(subject, record->tid, NULL);
-	struct pi_map_slot *slot = pi_map_put(&subject->given_names, record->tid);
+	struct pi_target *target = reader->target;
+	struct pi_thread *thread = pi_target_thread(target, record->tid, NULL);
+	struct pi_map_slot *slot = pi_map_put(&target->given_names, record->tid);
 
 	if (!slot || !thread)
 		return;
 	free(slot->pointer);
 	slot->pointer = *name ? strdup(name) : NULL;
 	if (!slot->pointer) {
-		pi_map_remove(&subject->given_names, record->tid);
+		pi_map_remove(&target->given_names, record->tid);
 		return;
 	}
 	thread->announced = false;
-	pi_subject_announce(reader->recorder, subject, record->tid, NULL, record->time_ns);
+	pi_target_announce(reader->recorder, target, record->tid, NULL, record->time_ns);
 }
 
 static void queue_load(struct pi_journal_reader *reader, const struct pi_journal_call *call,
 		       const char *name, uint64_t time_ns)
 {
-	struct pi_code_load load = { time_ns, call->value, call->code_size, reader->subject->pid,
+	struct pi_code_load load = { time_ns, call->value, call->code_size, reader->target->pid,
 				     strdup(name) };
 
 	if (load.name && !pi_vector_push(&reader->recorder->code_loads.all, load))
@@ -123,7 +123,7 @@ static bool translate(struct pi_journal_reader *reader, const struct pi_journal_
 	case PI_OP_BEGIN:
 	case PI_OP_BEGIN_FUNCTION:
 		name = by_function ? name_function(reader, call->value) : name;
-		reader->subject->tells_pauses |= kind == PI_TASK_GC;
+		reader->target->tells_pauses |= kind == PI_TASK_GC;
 		record->type = PI_RECORD_TASK_BEGIN;
 		record->task_begin =
 			(struct pi_task_begin_record){ name,  domain,	kind,	    by_function,

@@ -12,7 +12,7 @@ struct pi_journal_reader {
 	struct pi_journal *journal;
 	enum pi_journal_origin origin;
 	struct pi_recorder *recorder;
-	struct pi_subject *subject;
+	struct pi_target *target;
 
 	/* Stamps become times along the line from `older` to `now`. */
 	struct pi_moment older, newer, now;

@@ -51,10 +51,10 @@ static void let_go(struct pi_journal *journal, enum pi_journal_origin origin)
 		munmap(journal, sizeof(*journal));
 }
 
-bool pi_journals_add(struct pi_subject *subject, struct pi_journal *journal,
+bool pi_journals_add(struct pi_target *target, struct pi_journal *journal,
 		     enum pi_journal_origin origin)
 {
-	struct pi_journal_reader *reader = subject ? calloc(1, sizeof(*reader)) : NULL;
+	struct pi_journal_reader *reader = target ? calloc(1, sizeof(*reader)) : NULL;
 
 	if (!reader) {
 		let_go(journal, origin);
@@ -62,9 +62,9 @@ bool pi_journals_add(struct pi_subject *subject, struct pi_journal *journal,
 	}
 	reader->journal = journal;
 	reader->origin = origin;
-	reader->subject = subject;
-	reader->next = subject->journals;
-	subject->journals = reader;
+	reader->target = target;
+	reader->next = target->journals;
+	target->journals = reader;
 	journal->recorder_pid = origin == PI_JOURNAL_SAME_PIDS ? getpid() : 0;
 	return true;
 }
@@ -76,19 +76,19 @@ static void free_depths(pi_depths *open)
 	free(open);
 }
 
-void pi_journals_free(struct pi_subject *subject)
+void pi_journals_free(struct pi_target *target)
 {
-	for (struct pi_journal_reader *reader; (reader = subject->journals); free(reader)) {
-		subject->journals = reader->next;
+	for (struct pi_journal_reader *reader; (reader = target->journals); free(reader)) {
+		target->journals = reader->next;
 		let_go(reader->journal, reader->origin);
 		for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&reader->depths, slot));)
 			free_depths(slot->pointer);
 		pi_map_clear(&reader->depths);
 		pi_map_clear(&reader->strings);
 	}
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->given_names, slot));)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->given_names, slot));)
 		free(slot->pointer);
-	pi_map_clear(&subject->given_names);
+	pi_map_clear(&target->given_names);
 }
 
 static void read_clocks(struct pi_journal_reader *reader)
@@ -160,12 +160,12 @@ static void enter_lane(struct pi_journal_reader *reader, struct lane *lane, uint
 	lane->base.time_ns = time_ns;
 	if (lane->base.tid)
 		return;
-	lane->base.pid = (uint32_t)reader->subject->pid;
-	lane->base.tid = (reader->origin == PI_JOURNAL_OTHER_PIDS
-				  ? pi_subject_outer_tid(reader->subject, tid)
-				  : tid)
-				 ?: lane->base.pid;
-	pi_subject_announce(reader->recorder, reader->subject, lane->base.tid, NULL, time_ns);
+	lane->base.pid = (uint32_t)reader->target->pid;
+	lane->base.tid =
+		(reader->origin == PI_JOURNAL_OTHER_PIDS ? pi_target_outer_tid(reader->target, tid)
+							 : tid)
+			?: lane->base.pid;
+	pi_target_announce(reader->recorder, reader->target, lane->base.tid, NULL, time_ns);
 }
 
 static void add_steps(struct pi_journal_reader *reader, const struct lane *lane,
@@ -337,21 +337,21 @@ static void forget_idle_threads(struct pi_map *depths)
 static void report_losses(struct pi_journal_reader *reader)
 {
 	struct pi_recorder *recorder = reader->recorder;
-	const struct pi_subject *subject = reader->subject;
+	const struct pi_target *target = reader->target;
 	uint64_t lost = reader->journal->lost;
 
 	if (lost > reader->lost) {
-		pi_recorder_lose(recorder, subject->pid,
+		pi_recorder_lose(recorder, target->pid,
 				 (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_ITT),
 				 lost - reader->lost);
 		reader->lost = lost;
 	}
 	if (reader->journal->out_of_names && !reader->told_out_of_names) {
 		reader->told_out_of_names = true;
-		pi_recorder_note(recorder, subject->pid,
+		pi_recorder_note(recorder, target->pid,
 				 "Process %d (%s) made more than 32 MB of ITT names; the later "
 				 "ones show as [too many names].",
-				 subject->pid, subject->name);
+				 target->pid, target->name);
 	}
 }
 
@@ -388,9 +388,9 @@ void pi_journals_drain(struct pi_recorder *recorder)
 {
 	struct pi_code_loads *loads = &recorder->code_loads;
 
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
 		for (struct pi_journal_reader *reader =
-			     ((struct pi_subject *)slot->pointer)->journals;
+			     ((struct pi_target *)slot->pointer)->journals;
 		     reader; reader = reader->next)
 			drain(recorder, reader);
 	if (loads->all.count > 1)
@@ -405,9 +405,9 @@ void pi_journals_name_code(struct pi_recorder *recorder, uint64_t time_ns)
 	while (loads->applied < loads->all.count &&
 	       loads->all.items[loads->applied].time_ns <= time_ns) {
 		struct pi_code_load *load = &loads->all.items[loads->applied++];
-		struct pi_subject *subject = pi_map_get(&recorder->subjects, (uint64_t)load->pid);
-		if (subject)
-			pi_jit_names_add(&subject->process->jit_names, load->address, load->size,
+		struct pi_target *target = pi_map_get(&recorder->targets, (uint64_t)load->pid);
+		if (target)
+			pi_jit_names_add(&target->process->jit_names, load->address, load->size,
 					 load->name);
 		free(load->name);
 	}

@@ -8,7 +8,7 @@
 #include "protocol/journal.h"
 
 struct pi_recorder;
-struct pi_subject;
+struct pi_target;
 struct pi_journal_reader;
 
 enum pi_journal_origin {
@@ -31,11 +31,11 @@ struct pi_code_loads {
 };
 
 /* Takes over the journal, even if it fails. A process has one for each copy of the collector. */
-bool pi_journals_add(struct pi_subject *subject, struct pi_journal *journal,
+bool pi_journals_add(struct pi_target *target, struct pi_journal *journal,
 		     enum pi_journal_origin origin);
 
 /* Tells the subject's collectors to stop. */
-void pi_journals_free(struct pi_subject *subject);
+void pi_journals_free(struct pi_target *target);
 
 /* Adds all calls made so far, of every process. */
 void pi_journals_drain(struct pi_recorder *recorder);

@@ -23,15 +23,15 @@ static void place_last(struct pi_recorder *recorder, uint32_t pid, const struct 
 							     .task_end.kind = PI_TASK_GC });
 }
 
-static void add_pauses(struct pi_recorder *recorder, struct pi_subject *subject,
+static void add_pauses(struct pi_recorder *recorder, struct pi_target *target,
 		       const struct pi_pauses *pauses)
 {
-	uint32_t pid = (uint32_t)subject->pid;
+	uint32_t pid = (uint32_t)target->pid;
 
 	/* A journal has every pause, so none may be placed twice. This may be its first. */
-	if (subject->journals && !subject->tells_pauses)
+	if (target->journals && !target->tells_pauses)
 		pi_journals_drain(recorder);
-	if (!subject->tells_pauses)
+	if (!target->tells_pauses)
 		place_last(recorder, pid, pauses);
 	pi_writer_add(recorder->writer,
 		      &(struct pi_record){ .type = PI_RECORD_COLLECTIONS,
@@ -42,15 +42,15 @@ static void add_pauses(struct pi_recorder *recorder, struct pi_subject *subject,
 }
 
 /* Samples of CPU time lead us to a JVM. Other events may have no stack, or hardly any. */
-static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_subject *subject)
+static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_target *target)
 {
-	const struct pi_link *link = subject->link;
+	const struct pi_link *link = target->link;
 
 	if (pi_plan_users_of(&recorder->plan, PI_CPU_TIME) > 0 || recorder->plan.inside ||
-	    subject->ended)
+	    target->ended)
 		return false;
 	/* One that waits for this round may be about to end. */
-	return recorder->round_ns - subject->looked_for_jvm_ns >= LOOK_EVERY_NS ||
+	return recorder->round_ns - target->looked_for_jvm_ns >= LOOK_EVERY_NS ||
 	       (link && link->drains_wanted != link->pool->drains_done);
 }
 
@@ -75,13 +75,13 @@ static bool has_jvm(pid_t pid)
 }
 
 /* The files of other programs are not opened. */
-static void look_for_jvm(struct pi_recorder *recorder, struct pi_subject *subject)
+static void look_for_jvm(struct pi_recorder *recorder, struct pi_target *target)
 {
-	subject->looked_for_jvm_ns = recorder->round_ns;
-	if (!has_jvm(subject->pid))
+	target->looked_for_jvm_ns = recorder->round_ns;
+	if (!has_jvm(target->pid))
 		return;
 
-	struct pi_process *process = pi_subject_process(recorder, subject);
+	struct pi_process *process = pi_target_process(recorder, target);
 	pi_process_read_maps(process, false);
 	pi_process_look_for_hotspot(process);
 	/* Such a note is about sampled stacks. */
@@ -89,21 +89,21 @@ static void look_for_jvm(struct pi_recorder *recorder, struct pi_subject *subjec
 		process->note[0] = '\0';
 }
 
-void pi_collections_add(struct pi_recorder *recorder, struct pi_subject *subject)
+void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target)
 {
 	struct pi_pauses pauses;
 
 	/* Of a JVM that was running, the first look would tell of its whole past. */
 	if (recorder->plan.attached)
 		return;
-	if (!subject->process->hotspot && is_time_to_look(recorder, subject))
-		look_for_jvm(recorder, subject);
-	if (!subject->process->hotspot)
+	if (!target->process->hotspot && is_time_to_look(recorder, target))
+		look_for_jvm(recorder, target);
+	if (!target->process->hotspot)
 		return;
-	pi_memory_forget(&subject->process->memory);
+	pi_memory_forget(&target->process->memory);
 	/* The first sample may be of a virtual thread. */
-	pi_link_offer_recipe(subject->link, subject->process);
+	pi_link_offer_offsets(target->link, target->process);
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
-		if (pi_hotspot_pauses(subject->process->hotspot, i, &pauses))
-			add_pauses(recorder, subject, &pauses);
+		if (pi_hotspot_pauses(target->process->hotspot, i, &pauses))
+			add_pauses(recorder, target, &pauses);
 }

@@ -2,16 +2,16 @@
 
 #include "unwind/hotspot/hotspot.h"
 
-void pi_link_offer_recipe(struct pi_link *link, struct pi_process *process)
+void pi_link_offer_offsets(struct pi_link *link, struct pi_process *process)
 {
-	if (!link || !process->hotspot || link->pool->has_recipe)
+	if (!link || !process->hotspot || link->pool->has_offsets)
 		return;
 	link->pool->knows_jvm = pi_hotspot_is_understood(process->hotspot);
 
-	const struct pi_frozen_recipe *recipe = pi_hotspot_recipe(process->hotspot);
-	if (recipe) {
-		link->pool->recipe = *recipe;
+	const struct pi_continuation_offsets *offsets = pi_hotspot_offsets(process->hotspot);
+	if (offsets) {
+		link->pool->offsets = *offsets;
 		/* Release: an agent that sees the flag sees the whole recipe. */
-		atomic_store_explicit(&link->pool->has_recipe, 1, memory_order_release);
+		atomic_store_explicit(&link->pool->has_offsets, 1, memory_order_release);
 	}
 }

@@ -6,6 +6,6 @@
 #include "unwind/process.h"
 
 /* Does so once, as soon as unwinding has come upon the JVM. Call it within a round. */
-void pi_link_offer_recipe(struct pi_link *link, struct pi_process *process);
+void pi_link_offer_offsets(struct pi_link *link, struct pi_process *process);
 
 #endif

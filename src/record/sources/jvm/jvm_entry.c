@@ -16,7 +16,7 @@ static uint64_t futex_wait_of(pid_t pid, pid_t tid)
 	struct pi_regs regs;
 
 	pi_procfs_read(call, sizeof(call), "/proc/%d/task/%d/syscall", pid, tid);
-	return strtol(call, NULL, 10) == SYS_futex && pi_task_resting_regs(pid, tid, &regs) == 0
+	return strtol(call, NULL, 10) == SYS_futex && pi_task_blocked_regs(pid, tid, &regs) == 0
 		       ? regs.r[PI_SP]
 		       : 0;
 }

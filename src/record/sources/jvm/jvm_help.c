@@ -314,10 +314,10 @@ void pi_jvm_help_report(struct pi_recorder *recorder)
 	pthread_mutex_lock(&help->lock);
 	for (size_t i = 0; i < help->complaints.count; i++) {
 		const struct complaint *complaint = &help->complaints.items[i];
-		const struct pi_subject *subject =
-			pi_map_get(&recorder->subjects, (uint64_t)complaint->pid);
+		const struct pi_target *target =
+			pi_map_get(&recorder->targets, (uint64_t)complaint->pid);
 		pi_recorder_note(recorder, complaint->pid, "Process %d (%s): %s%s", complaint->pid,
-				 subject ? subject->name : "java", complaint->text,
+				 target ? target->name : "java", complaint->text,
 				 strchr(complaint->text, '\0')[-1] == '.' ? "" : ".");
 	}
 	help->complaints.count = 0;

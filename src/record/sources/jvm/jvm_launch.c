@@ -42,28 +42,27 @@ static bool has_code_cache(const struct pi_process *process)
 	return false;
 }
 
-static bool runs_jvm(const struct pi_recorder *recorder, const struct pi_subject *subject)
+static bool runs_jvm(const struct pi_recorder *recorder, const struct pi_target *target)
 {
-	const struct pi_mapping *jvm = pi_process_find_module(subject->process, "/libjvm.so");
+	const struct pi_mapping *jvm = pi_process_find_module(target->process, "/libjvm.so");
 
-	if (!jvm || !has_code_cache(subject->process))
+	if (!jvm || !has_code_cache(target->process))
 		return false;
 
 	/* Between fork and exec, a JVM's child has its mappings. */
-	const struct pi_subject *parent =
-		pi_map_get(&recorder->subjects, (uint64_t)subject->parent);
+	const struct pi_target *parent = pi_map_get(&recorder->targets, (uint64_t)target->parent);
 	const struct pi_mapping *parents =
 		parent ? pi_process_find_module(parent->process, "/libjvm.so") : NULL;
 	return !parents || parents->start != jvm->start;
 }
 
-static bool has_agent(const struct pi_recorder *recorder, const struct pi_subject *subject)
+static bool has_agent(const struct pi_recorder *recorder, const struct pi_target *target)
 {
 	if (recorder->calls.options &&
-	    !pi_map_find(&recorder->calls.connected, (uint64_t)subject->pid))
+	    !pi_map_find(&recorder->calls.connected, (uint64_t)target->pid))
 		return false;
 	return !pi_plan_has_jvm_events(&recorder->plan) ||
-	       (subject->link && subject->link->pool->has_jvm_agent);
+	       (target->link && target->link->pool->has_jvm_agent);
 }
 
 static const char *why_without_agent(const struct pi_process *process)
@@ -81,25 +80,25 @@ static const char *why_without_agent(const struct pi_process *process)
 	       "pinspect in that namespace";
 }
 
-static void check_process(struct pi_recorder *recorder, struct pi_subject *subject)
+static void check_process(struct pi_recorder *recorder, struct pi_target *target)
 {
-	if (has_agent(recorder, subject)) {
+	if (has_agent(recorder, target)) {
 		recorder->totals.jvms_with_agent++;
-	} else if (runs_jvm(recorder, subject)) {
+	} else if (runs_jvm(recorder, target)) {
 		recorder->totals.jvms_without_agent++;
-		pi_recorder_note(recorder, subject->pid,
+		pi_recorder_note(recorder, target->pid,
 				 "Process %d (%s) is a JVM " PI_WITHOUT_AGENT
 				 ", so its allocations, locks and calls are missing: %s, or record "
 				 "it with -p.",
-				 subject->pid, subject->name, why_without_agent(subject->process));
+				 target->pid, target->name, why_without_agent(target->process));
 	} else {
 		return;
 	}
-	subject->jvm_counted = true;
-	pi_map_remove(&recorder->calls.connected, (uint64_t)subject->pid);
+	target->jvm_counted = true;
+	pi_map_remove(&recorder->calls.connected, (uint64_t)target->pid);
 }
 
-void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_occasion occasion)
+void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_flush_reason reason)
 {
 	struct pi_totals *totals = &recorder->totals;
 
@@ -107,17 +106,18 @@ void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_occasion occasion
 		return;
 	/* The hello of a JVM whose mappings came in the last round may still wait. */
 	pi_recorder_accept(recorder);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->subjects, slot));)
-		if (!((struct pi_subject *)slot->pointer)->jvm_counted)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+		if (!((struct pi_target *)slot->pointer)->jvm_counted)
 			check_process(recorder, slot->pointer);
 	totals->lacks_jvm = totals->jvms_with_agent + totals->jvms_without_agent == 0;
-	if (occasion == PI_LAST_TIME && totals->lacks_jvm)
+	if (reason == PI_LAST_TIME && totals->lacks_jvm)
 		pi_recorder_note(
 			recorder, 0,
 			"The command started no JVM%s. The events alloc, lock and calls are "
 			"those of Java, and nothing is recorded for them " PI_WITHOUT_AGENT
 			" in one.",
-			recorder->hears_news ? ""
-					     : ", or none that could read our libraries and had "
-					       "them in LD_PRELOAD");
+			recorder->takes_sideband
+				? ""
+				: ", or none that could read our libraries and had "
+				  "them in LD_PRELOAD");
 }

@@ -14,6 +14,6 @@ PI_MUST_CHECK int pi_jvm_launch_set_environment(const struct pi_recorder *record
 						enum pi_program_kind program, struct pi_err *err);
 
 /* Call before the processes that have ended are retired. */
-void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_occasion occasion);
+void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_flush_reason reason);
 
 #endif

@@ -94,12 +94,12 @@ static void reverse(pi_frame_list *frames)
 	}
 }
 
-static void keep_object(struct pi_subject *subject, uint32_t number, const struct pi_record *record)
+static void keep_object(struct pi_target *target, uint32_t number, const struct pi_record *record)
 {
 	const struct pi_sample_record *sample = &record->sample;
 	size_t size = sample->depth * sizeof(uint32_t);
 	struct object *object = malloc(sizeof(*object) + size);
-	struct pi_map_slot *slot = object ? pi_map_put(&subject->objects, number) : NULL;
+	struct pi_map_slot *slot = object ? pi_map_put(&target->objects, number) : NULL;
 
 	if (!slot) {
 		free(object);
@@ -113,12 +113,12 @@ static void keep_object(struct pi_subject *subject, uint32_t number, const struc
 }
 
 static struct pi_record live_sample(const struct pi_recorder *recorder,
-				    const struct pi_subject *subject, const struct object *object)
+				    const struct pi_target *target, const struct object *object)
 {
 	return (struct pi_record){
 		.type = PI_RECORD_SAMPLE,
 		.time_ns = recorder->round_ns,
-		.pid = (uint32_t)subject->pid,
+		.pid = (uint32_t)target->pid,
 		.tid = object->tid,
 		.sample = { .event = (uint32_t)recorder->settings.jvm_sources[PI_SOURCE_LIVE].event,
 			    .weight = object->weight,
@@ -129,56 +129,58 @@ static struct pi_record live_sample(const struct pi_recorder *recorder,
 }
 
 /* So the file has what is live at any time, whenever it ends. */
-static void add_provisional(struct pi_recorder *recorder, const struct pi_subject *subject,
+static void add_provisional(struct pi_recorder *recorder, const struct pi_target *target,
 			    enum pi_provisional_action action, const struct object *object)
 {
-	struct pi_record record = live_sample(recorder, subject, object);
+	struct pi_record record = live_sample(recorder, target, object);
 
 	record.type = PI_RECORD_PROVISIONAL;
 	record.provisional.action = (uint8_t)action;
 	pi_writer_add(recorder->writer, &record);
 }
 
-static void drop_provisional(struct pi_recorder *recorder, const struct pi_subject *subject)
+static void drop_provisional(struct pi_recorder *recorder, const struct pi_target *target)
 {
-	if (subject->objects.capacity > 0)
-		add_provisional(recorder, subject, PI_PROVISIONAL_DROP, &(struct object){ 0 });
+	if (target->objects.capacity > 0)
+		add_provisional(recorder, target, PI_PROVISIONAL_DROP, &(struct object){ 0 });
 }
 
-static void take_fates(struct pi_recorder *recorder, struct pi_subject *subject,
-		       struct pi_record_bytes fates)
+static void take_liveness_updates(struct pi_recorder *recorder, struct pi_target *target,
+				  struct pi_record_bytes liveness_updates)
 {
-	uint32_t fate;
+	uint32_t liveness;
 
-	for (size_t at = 0; at + sizeof(fate) <= fates.size; at += sizeof(fate)) {
-		memcpy(&fate, fates.bytes + at, sizeof(fate));
+	for (size_t at = 0; at + sizeof(liveness) <= liveness_updates.size;
+	     at += sizeof(liveness)) {
+		memcpy(&liveness, liveness_updates.bytes + at, sizeof(liveness));
 
-		struct object *object = pi_map_get(&subject->objects, fate & ~PI_FATE_SURVIVED);
-		if (object && fate & PI_FATE_SURVIVED) {
+		struct object *object =
+			pi_map_get(&target->objects, liveness & ~PI_LIVENESS_SURVIVED);
+		if (object && liveness & PI_LIVENESS_SURVIVED) {
 			if (!object->survived)
-				add_provisional(recorder, subject, PI_PROVISIONAL_ADD, object);
+				add_provisional(recorder, target, PI_PROVISIONAL_ADD, object);
 			object->survived = true;
 		} else if (object) {
 			if (object->survived)
-				add_provisional(recorder, subject, PI_PROVISIONAL_REMOVE, object);
+				add_provisional(recorder, target, PI_PROVISIONAL_REMOVE, object);
 			free(object);
-			pi_map_remove(&subject->objects, fate);
+			pi_map_remove(&target->objects, liveness);
 		}
 	}
 }
 
-static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
+static void take_stack(struct pi_recorder *recorder, struct pi_target *target,
 		       const struct pi_agent_sample *sample, enum pi_jvm_source source)
 {
 	struct pi_names *names = recorder->modules.names;
 	pi_frame_list *frames = &recorder->frames;
-	struct pi_record_bytes rest = sample->remark;
+	struct pi_record_bytes rest = sample->payload;
 	struct pi_record record = {
 		.type = PI_RECORD_SAMPLE,
 		.time_ns = sample->time_ns,
-		.pid = (uint32_t)subject->pid,
-		.tid = subject->link->same_pids ? sample->tid
-						: pi_subject_outer_tid(subject, sample->tid),
+		.pid = (uint32_t)target->pid,
+		.tid = target->link->same_pids ? sample->tid
+					       : pi_target_outer_tid(target, sample->tid),
 		.sample.event = (uint32_t)recorder->settings.jvm_sources[source].event,
 		.sample.weight = sample->weight,
 	};
@@ -186,15 +188,15 @@ static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
 
 	if (!class || !pi_vector_push(frames, class))
 		return;
-	pi_subject_announce(recorder, subject, record.tid,
-			    sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
+	pi_target_announce(recorder, target, record.tid,
+			   sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
 	if (rest.size > 0) {
 		read_frames(names, rest, frames);
 	} else {
-		record.sample.status = pi_unwind(pi_subject_process(recorder, subject),
-						 sample->regs, &sample->stack, frames)
+		record.sample.status = pi_unwind(pi_target_process(recorder, target), sample->regs,
+						 &sample->stack, frames)
 					       .status;
-		pi_link_offer_recipe(subject->link, subject->process);
+		pi_link_offer_offsets(target->link, target->process);
 		drop_our_frames(names, frames);
 		if (source == PI_SOURCE_HOLDERS)
 			keep_java_frames(names, frames);
@@ -204,11 +206,11 @@ static void take_stack(struct pi_recorder *recorder, struct pi_subject *subject,
 	record.sample.depth = (uint32_t)frames->count;
 	pi_recorder_add_sample(recorder, &record);
 	if (sample->object)
-		keep_object(subject, sample->object, &record);
+		keep_object(target, sample->object, &record);
 	frames->count = 0;
 }
 
-void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subject,
+void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_target *target,
 			 const struct pi_agent_sample *sample)
 {
 	uint32_t source = sample->source - PI_MAX_SOURCES;
@@ -216,39 +218,38 @@ void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subjec
 	if (source >= PI_JVM_SOURCES || !recorder->settings.jvm_sources[source].interval)
 		return;
 	if (source == PI_SOURCE_LIVE)
-		take_fates(recorder, subject, sample->remark);
+		take_liveness_updates(recorder, target, sample->payload);
 	else
-		take_stack(recorder, subject, sample, source);
+		take_stack(recorder, target, sample, source);
 }
 
-void pi_jvm_samples_forget(struct pi_subject *subject)
+void pi_jvm_samples_forget(struct pi_target *target)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->objects, slot));)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));)
 		free(slot->pointer);
-	pi_map_clear(&subject->objects);
+	pi_map_clear(&target->objects);
 }
 
-void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_subject *subject)
+void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_target *target)
 {
-	drop_provisional(recorder, subject);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&subject->objects, slot));) {
+	drop_provisional(recorder, target);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));) {
 		const struct object *object = slot->pointer;
-		struct pi_record record = live_sample(recorder, subject, object);
+		struct pi_record record = live_sample(recorder, target, object);
 		if (object->survived)
 			pi_recorder_add_sample(recorder, &record);
 	}
-	pi_jvm_samples_forget(subject);
+	pi_jvm_samples_forget(target);
 }
 
 void pi_jvm_samples_repeat(struct pi_recorder *recorder)
 {
-	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->subjects, at));) {
-		const struct pi_subject *subject = at->pointer;
-		drop_provisional(recorder, subject);
-		for (struct pi_map_slot *slot = NULL;
-		     (slot = pi_map_next(&subject->objects, slot));)
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->targets, at));) {
+		const struct pi_target *target = at->pointer;
+		drop_provisional(recorder, target);
+		for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));)
 			if (((const struct object *)slot->pointer)->survived)
-				add_provisional(recorder, subject, PI_PROVISIONAL_ADD,
+				add_provisional(recorder, target, PI_PROVISIONAL_ADD,
 						slot->pointer);
 	}
 }
@@ -296,10 +297,9 @@ void pi_jvm_samples_switch_names(struct pi_recorder *recorder, const struct pi_n
 {
 	pi_frame_list moved = { 0 };
 
-	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->subjects, at));) {
-		struct pi_subject *subject = at->pointer;
-		for (struct pi_map_slot *slot = NULL;
-		     (slot = pi_map_next(&subject->objects, slot));)
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->targets, at));) {
+		struct pi_target *target = at->pointer;
+		for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));)
 			move_object(slot->pointer, from, to, &moved);
 	}
 	free(moved.items);

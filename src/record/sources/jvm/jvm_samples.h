@@ -4,12 +4,12 @@
 
 #include "record/core/targets.h"
 
-void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_subject *subject,
+void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_target *target,
 			 const struct pi_agent_sample *sample);
 
 /* Adds the samples of its objects that are still live, and forgets them. */
-void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_subject *subject);
-void pi_jvm_samples_forget(struct pi_subject *subject);
+void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_target *target);
+void pi_jvm_samples_forget(struct pi_target *target);
 
 /* At the start of a further file: tells again what is live. */
 void pi_jvm_samples_repeat(struct pi_recorder *recorder);

@@ -21,18 +21,18 @@ static void search(struct pi_own_threads *own, pid_t pid, uint64_t now_ns)
 	free(tids.items);
 }
 
-void pi_own_threads_count(struct pi_recorder *recorder, struct pi_subject *subject)
+void pi_own_threads_count(struct pi_recorder *recorder, struct pi_target *target)
 {
-	struct pi_own_threads *own = &subject->own_threads;
+	struct pi_own_threads *own = &target->own_threads;
 	struct pi_task_times times;
 
-	if (!subject->jvm_counted &&
-	    !(recorder->plan.attached && (subject->link || recorder->calls.options)))
+	if (!target->jvm_counted &&
+	    !(recorder->plan.attached && (target->link || recorder->calls.options)))
 		return;
 	if (recorder->round_ns >= own->next_search_ns)
-		search(own, subject->pid, recorder->round_ns);
+		search(own, target->pid, recorder->round_ns);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&own->cpu_ns, slot));) {
-		PI_CLEANUP(pi_close) int fd = pi_task_open_times(subject->pid, (pid_t)slot->key);
+		PI_CLEANUP(pi_close) int fd = pi_task_open_times(target->pid, (pid_t)slot->key);
 		if (fd >= 0 && pi_task_times(fd, &times) && times.running_ns > slot->number) {
 			recorder->cost.capture_ns += times.running_ns - slot->number;
 			slot->number = times.running_ns;

@@ -11,9 +11,9 @@ struct pi_own_threads {
 };
 
 struct pi_recorder;
-struct pi_subject;
+struct pi_target;
 
 /* Adds what they have used since the last call to the recording's cost. */
-void pi_own_threads_count(struct pi_recorder *recorder, struct pi_subject *subject);
+void pi_own_threads_count(struct pi_recorder *recorder, struct pi_target *target);
 
 #endif

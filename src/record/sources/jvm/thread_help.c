@@ -119,10 +119,10 @@ static void start(const struct pi_settings *settings, struct thread *thread, pid
 	thread->from_ns = pi_now();
 }
 
-void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t tid)
+void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid)
 {
 	struct pi_map *threads = &recorder->thread_help.threads;
-	int signal = subject->link ? (int)subject->link->pool->helper_signal : 0;
+	int signal = target->link ? (int)target->link->pool->helper_signal : 0;
 
 	if (signal <= 0 || signal >= SIGRTMIN || signal == SIGKILL || signal == SIGSTOP ||
 	    !pi_plan_helps_jvms(&recorder->plan) || pi_map_find(threads, tid))
@@ -135,15 +135,15 @@ void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_subject *subje
 		return;
 	}
 	slot->pointer = thread;
-	*thread = (struct thread){ .pid = subject->pid, .samples_left = TRIAL_SAMPLES };
-	pi_link_offer_recipe(subject->link, subject->process);
-	if (takes_signal(subject->pid, (pid_t)tid, signal))
+	*thread = (struct thread){ .pid = target->pid, .samples_left = TRIAL_SAMPLES };
+	pi_link_offer_offsets(target->link, target->process);
+	if (takes_signal(target->pid, (pid_t)tid, signal))
 		start(&recorder->settings, thread, (pid_t)tid, signal);
 	thread->forget_ns = thread->event_count ? UINT64_MAX : pi_now() + RETRY_NS;
 }
 
-void pi_thread_help_hear(struct pi_recorder *recorder, struct pi_subject *subject,
-			 const struct pi_perf_record *record)
+void pi_thread_help_on_record(struct pi_recorder *recorder, struct pi_target *target,
+			      const struct pi_perf_record *record)
 {
 	struct thread *thread = pi_map_get(&recorder->thread_help.threads, record->tid);
 
@@ -151,15 +151,15 @@ void pi_thread_help_hear(struct pi_recorder *recorder, struct pi_subject *subjec
 		stop(thread);
 	/* One that has had a deep thread is likely to start more. */
 	if (record->type == PI_PERF_FORK && recorder->jvm_help &&
-	    pi_jvm_help_expects_deep_threads(recorder->jvm_help, subject->pid))
-		pi_thread_help_begin(recorder, subject, record->tid);
+	    pi_jvm_help_expects_deep_threads(recorder->jvm_help, target->pid))
+		pi_thread_help_begin(recorder, target, record->tid);
 	/* Ahead of its first sample, whose frames in the heap no later reading could supply. */
-	if (record->type == PI_PERF_NAME && subject->link && pi_is_carriers_name(record->name)) {
-		struct pi_process *process = pi_subject_process(recorder, subject);
+	if (record->type == PI_PERF_NAME && target->link && pi_is_carriers_name(record->name)) {
+		struct pi_process *process = pi_target_process(recorder, target);
 		pi_process_look_for_hotspot(process);
-		pi_link_offer_recipe(subject->link, process);
-		if (subject->link->pool->has_recipe)
-			pi_thread_help_begin(recorder, subject, record->tid);
+		pi_link_offer_offsets(target->link, process);
+		if (target->link->pool->has_offsets)
+			pi_thread_help_begin(recorder, target, record->tid);
 	}
 }
 
@@ -201,9 +201,9 @@ void pi_thread_help_end_round(struct pi_recorder *recorder)
 			pi_map_remove(threads, slot->key);
 		}
 		struct thread *thread = slot->key ? slot->pointer : NULL;
-		const struct pi_subject *subject =
-			thread ? pi_map_get(&recorder->subjects, (uint64_t)thread->pid) : NULL;
-		if (thread && (thread->samples_left == 0 || !subject || !subject->link))
+		const struct pi_target *target =
+			thread ? pi_map_get(&recorder->targets, (uint64_t)thread->pid) : NULL;
+		if (thread && (thread->samples_left == 0 || !target || !target->link))
 			stop(thread);
 	}
 }

@@ -12,7 +12,7 @@
 #include "record/perf/rings.h"
 
 struct pi_recorder;
-struct pi_subject;
+struct pi_target;
 
 /* Zeroed, it helps nobody. */
 struct pi_thread_help {
@@ -20,11 +20,11 @@ struct pi_thread_help {
 };
 
 /* Call it when the kernel's copy was not enough. Does nothing outside a JVM that has the helper. */
-void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_subject *subject, uint32_t tid);
+void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid);
 
 /* Takes any of the kernel's records, in the order of time. */
-void pi_thread_help_hear(struct pi_recorder *recorder, struct pi_subject *subject,
-			 const struct pi_perf_record *record);
+void pi_thread_help_on_record(struct pi_recorder *recorder, struct pi_target *target,
+			      const struct pi_perf_record *record);
 
 /* Whether the helper's samples stand for the thread's user mode at the time of this one. */
 bool pi_thread_help_covers(const struct pi_recorder *recorder, const struct pi_perf_record *sample);

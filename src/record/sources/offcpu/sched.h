@@ -6,10 +6,10 @@
 #include "sys/task.h"
 
 struct pi_recorder;
-struct pi_member;
+struct pi_thread_entry;
 struct pi_look;
 
-struct pi_sched_books {
+struct pi_sched_schedstat {
 	struct pi_times_record unwritten;
 	int64_t unexplained_ns; /* by the kernel's books, in a thread that did not sleep */
 
@@ -26,18 +26,18 @@ struct pi_cpu_interrupts {
 	uint64_t nested_ns; /* in the soft one */
 };
 
-void pi_sched_begin(struct pi_sched_books *books, bool just_born);
+void pi_sched_begin(struct pi_sched_schedstat *schedstat, bool just_born);
 
 /* `member` is NULL for a thread that has moved into a watched cgroup and is not listed yet. */
-void pi_sched_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
-			  const struct pi_perf_record *record);
-void pi_sched_hear_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record);
+void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			const struct pi_perf_record *record);
+void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record);
 
 /* What its switches tell of the time since the last look. They count a wake-up's wait as sleep. */
-struct pi_task_times pi_sched_times_heard(struct pi_member *member, uint64_t until_ns);
+struct pi_task_times pi_sched_times_heard(struct pi_thread_entry *entry, uint64_t until_ns);
 
-void pi_sched_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_sched_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		   const struct pi_look *look);
-void pi_sched_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
+void pi_sched_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
 
 #endif

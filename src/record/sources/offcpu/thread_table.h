@@ -14,13 +14,13 @@
 #include "unwind/blocked.h"
 
 /* On which the books are written. */
-enum pi_occasion {
+enum pi_flush_reason {
 	PI_FLUSH,
 	PI_FILE_END, /* all that is known so far must go in, but another file follows */
 	PI_LAST_TIME,
 };
 
-struct pi_member {
+struct pi_thread_entry {
 	uint32_t pid, tid;
 	int times_fd; /* -EMFILE if its file is opened for each look; else negative if it has ended
 		       */
@@ -29,7 +29,7 @@ struct pi_member {
 	uint64_t looked_ns;
 	struct pi_task_times times; /* as of then */
 	struct pi_wall_thread wall;
-	struct pi_sched_books sched;
+	struct pi_sched_schedstat sched;
 };
 
 /* What a thread did between two looks. */
@@ -49,9 +49,9 @@ static inline int64_t pi_look_remainder(const struct pi_look *look)
 	return (int64_t)(look->gap_ns - look->grown.running_ns - look->grown.runnable_ns);
 }
 
-struct pi_roster {
+struct pi_thread_table {
 	int wall_event, sched_event; /* -1 if not recorded */
-	PI_VECTOR(struct pi_member) members;
+	PI_VECTOR(struct pi_thread_entry) entries;
 	struct pi_map places; /* by tid */
 	size_t next_in_turn;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
@@ -66,38 +66,38 @@ struct pi_roster {
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };
 
-void pi_roster_init(struct pi_roster *roster, const struct pi_plan *plan);
-void pi_roster_release(struct pi_roster *roster);
+void pi_thread_table_init(struct pi_thread_table *thread_table, const struct pi_plan *plan);
+void pi_thread_table_release(struct pi_thread_table *thread_table);
 
-static inline bool pi_roster_is_kept(const struct pi_roster *roster)
+static inline bool pi_thread_table_is_kept(const struct pi_thread_table *thread_table)
 {
-	return roster->wall_event >= 0 || roster->sched_event >= 0;
+	return thread_table->wall_event >= 0 || thread_table->sched_event >= 0;
 }
 
 /* The kernel's books as they are now. False once the thread has ended. */
-bool pi_member_times(const struct pi_member *member, struct pi_task_times *times);
+bool pi_thread_entry_times(const struct pi_thread_entry *entry, struct pi_task_times *times);
 
 /* Valid until the next addition or tick. NULL if the thread is not on the roster. */
-struct pi_member *pi_roster_find(struct pi_roster *roster, uint32_t tid);
+struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *thread_table, uint32_t tid);
 
 /* Takes any of the kernel's records, in the order of time. */
-void pi_roster_hear(struct pi_recorder *recorder, const struct pi_perf_record *record);
+void pi_thread_table_on_record(struct pi_recorder *recorder, const struct pi_perf_record *record);
 
 /* So many context switches and interrupts did not fit in the kernel's rings. */
-void pi_roster_miss(struct pi_recorder *recorder, uint64_t count);
+void pi_thread_table_miss(struct pi_recorder *recorder, uint64_t count);
 
 /* A thread has waits of about this length that polls have missed. */
-void pi_roster_want_detail(struct pi_roster *roster, uint64_t length_ns);
+void pi_thread_table_want_detail(struct pi_thread_table *thread_table, uint64_t length_ns);
 
 /* Looks at the threads if a tick is due. Call it after a drain. */
-void pi_roster_tick(struct pi_recorder *recorder);
+void pi_thread_table_tick(struct pi_recorder *recorder);
 
 /* Adds the records for the time so far. */
-void pi_roster_flush(struct pi_recorder *recorder, enum pi_occasion occasion);
+void pi_thread_table_flush(struct pi_recorder *recorder, enum pi_flush_reason reason);
 
-void pi_roster_end_process(struct pi_recorder *recorder, uint32_t pid);
+void pi_thread_table_end_process(struct pi_recorder *recorder, uint32_t pid);
 
 /* After a flush, lets go of all that refers to the table of names. */
-void pi_roster_forget_stacks(struct pi_roster *roster);
+void pi_thread_table_forget_stacks(struct pi_thread_table *thread_table);
 
 #endif

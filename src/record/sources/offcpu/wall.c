@@ -9,26 +9,26 @@
 /* From a random start, rounding down to whole intervals is fair to short threads. */
 static void draw_credits(struct pi_recorder *recorder, struct pi_wall_thread *thread)
 {
-	uint64_t interval = recorder->plan.events[recorder->roster.wall_event].interval;
+	uint64_t interval = recorder->plan.events[recorder->thread_table.wall_event].interval;
 
 	for (size_t i = 0; i < PI_COUNT(thread->credits); i++)
-		thread->credits[i] = pi_random(&recorder->roster.seed) % interval;
+		thread->credits[i] = pi_random(&recorder->thread_table.seed) % interval;
 }
 
-void pi_wall_begin(struct pi_recorder *recorder, struct pi_member *member, bool just_born)
+void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool just_born)
 {
-	if (recorder->roster.wall_event < 0)
+	if (recorder->thread_table.wall_event < 0)
 		return;
-	draw_credits(recorder, &member->wall);
-	if (!recorder->watch.turns)
+	draw_credits(recorder, &entry->wall);
+	if (!recorder->perf.turns)
 		return;
-	member->wall.turns = (struct pi_wall_turns){
+	entry->wall.turns = (struct pi_wall_turns){
 		.activity = just_born ? PI_PREEMPTED : PI_UNHEARD,
-		.since_ns = member->looked_ns,
-		.spent_until_ns = member->looked_ns,
-		.counted = member->times,
+		.since_ns = entry->looked_ns,
+		.spent_until_ns = entry->looked_ns,
+		.counted = entry->times,
 	};
-	member->wall.stack = just_born ? &pi_unknown_stack : NULL;
+	entry->wall.stack = just_born ? &pi_unknown_stack : NULL;
 }
 
 void pi_wall_release(struct pi_wall_thread *thread)
@@ -43,13 +43,13 @@ void pi_wall_release(struct pi_wall_thread *thread)
 static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_turns *turns,
 			   uint64_t time_ns)
 {
-	uint64_t period = recorder->roster.cpu_period_ns;
+	uint64_t period = recorder->thread_table.cpu_period_ns;
 	uint64_t from_ns = PI_MAX(turns->since_ns, turns->sample_ns);
 	bool is_first = turns->sample_ns == 0;
 
 	turns->sample_ns = time_ns;
 	if (is_first || turns->activity != PI_ON_CPU || !recorder->plan.kernel_mode ||
-	    recorder->watch.lost_in_round_ns == recorder->round_ns ||
+	    recorder->perf.lost_in_round_ns == recorder->round_ns ||
 	    time_ns < from_ns + SLACK * period)
 		return 0;
 	return time_ns - from_ns - period;
@@ -57,69 +57,69 @@ static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_tu
 
 void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns)
 {
-	struct pi_member *member = pi_roster_find(&recorder->roster, sample->tid);
-	struct pi_member stranger = { .pid = sample->pid, .tid = sample->tid };
+	struct pi_thread_entry *entry = pi_thread_table_find(&recorder->thread_table, sample->tid);
+	struct pi_thread_entry stranger = { .pid = sample->pid, .tid = sample->tid };
 	struct pi_wall_stack stack =
 		pi_wall_stack_of_sample(recorder->modules.names, &sample->sample);
 
 	/* Attaching to many threads takes a while, in which those that wait are not yet counted. */
-	if (!member && recorder->plan.attached && !recorder->roster.ticked_ns)
+	if (!entry && recorder->plan.attached && !recorder->thread_table.ticked_ns)
 		return;
-	if (!member)
-		draw_credits(recorder, &(member = &stranger)->wall);
+	if (!entry)
+		draw_credits(recorder, &(entry = &stranger)->wall);
 
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	ns += stalled_ns(recorder, &thread->turns, sample->time_ns);
 	/* The event's clock also runs for part of each context switch, which is in the waits too.
 	 */
 	if (thread->turns.activity == PI_ON_CPU && sample->time_ns > thread->turns.spent_until_ns) {
 		int64_t room = thread->running_owed_ns +
-			       SLACK * (int64_t)recorder->roster.cpu_period_ns +
+			       SLACK * (int64_t)recorder->thread_table.cpu_period_ns +
 			       (int64_t)(sample->time_ns - thread->turns.spent_until_ns);
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}
-	pi_wall_poll_hear_sample(&thread->memory, &stack);
-	if (!recorder->watch.turns)
-		pi_wall_totals_hear_sample(thread, &stack, ns);
+	pi_wall_poll_on_sample(&thread->memory, &stack);
+	if (!recorder->perf.turns)
+		pi_wall_totals_on_sample(thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
 	thread->turns.sampled_ns += (double)ns;
-	pi_wall_spend(recorder, member, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
+	pi_wall_spend(recorder, entry, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
 	/* A thread is taken off its CPU where it runs, so these are the stacks that it waits in. */
-	pi_wall_spend(recorder, member, &stack, PI_STATE_RUNNABLE, thread->queued_ns,
+	pi_wall_spend(recorder, entry, &stack, PI_STATE_RUNNABLE, thread->queued_ns,
 		      PI_AT(sample->time_ns));
 	thread->queued_ns = 0;
 }
 
-void pi_wall_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		  const struct pi_look *look)
 {
-	(recorder->watch.turns ? pi_wall_turns_look : pi_wall_totals_look)(recorder, member, look);
+	(recorder->perf.turns ? pi_wall_turns_look : pi_wall_totals_look)(recorder, entry, look);
 }
 
-void pi_wall_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time)
+void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	/* The timer engine samples on the kernel's ticks, which may be 10 ms apart. */
-	uint64_t period = recorder->watch.turns
-				  ? recorder->roster.cpu_period_ns
-				  : PI_MAX(recorder->roster.cpu_period_ns, 10 * PI_MS);
+	uint64_t period = recorder->perf.turns
+				  ? recorder->thread_table.cpu_period_ns
+				  : PI_MAX(recorder->thread_table.cpu_period_ns, 10 * PI_MS);
 
-	(recorder->watch.turns ? pi_wall_turns_write : pi_wall_totals_write)(recorder, member,
-									     last_time);
+	(recorder->perf.turns ? pi_wall_turns_write : pi_wall_totals_write)(recorder, entry,
+									    last_time);
 
 	/* Where only threads have events, the last of a thread's time has no sample, at least. */
-	bool is_owed = last_time && recorder->watch.turns && recorder->inherits;
+	bool is_owed = last_time && recorder->perf.turns && recorder->inherits;
 	int64_t unsampled = thread->running_owed_ns - (is_owed ? 0 : SLACK * (int64_t)period);
 	if (unsampled > 0) {
 		thread->running_owed_ns -= unsampled;
-		pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_RUNNING,
+		pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_RUNNING,
 			      (uint64_t)unsampled,
-			      PI_AT(PI_MIN(member->looked_ns, recorder->round_ns)));
+			      PI_AT(PI_MIN(entry->looked_ns, recorder->round_ns)));
 	}
 	if (last_time)
-		pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_RUNNABLE,
+		pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_RUNNABLE,
 			      thread->queued_ns,
-			      PI_AT(PI_MIN(member->looked_ns, recorder->round_ns)));
+			      PI_AT(PI_MIN(entry->looked_ns, recorder->round_ns)));
 }
 
 void pi_wall_forget_stacks(struct pi_wall_thread *thread)

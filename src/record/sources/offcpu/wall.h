@@ -74,17 +74,17 @@ struct pi_wall_thread {
 };
 
 /* With `just_born`, the thread waits for its first turn. */
-void pi_wall_begin(struct pi_recorder *recorder, struct pi_member *member, bool just_born);
+void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool just_born);
 void pi_wall_release(struct pi_wall_thread *thread);
 
 /* Takes a sample of CPU time that stands for `ns`. */
 void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns);
 
-void pi_wall_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		  const struct pi_look *look);
 
 /* Spends the time so far, as far as its stacks are known; at the last time, all of it. */
-void pi_wall_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
+void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
 
 /* Before the stacks are cleared. */
 void pi_wall_forget_stacks(struct pi_wall_thread *thread);
@@ -92,21 +92,23 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread);
 /* wall_switches.c */
 
 /* The kernel's sample of a thread that is leaving its CPU. */
-void pi_wall_hear_stack(struct pi_recorder *recorder, struct pi_member *member,
-			const struct pi_perf_record *sample);
-void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
-			 const struct pi_perf_record *record);
-void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		      const struct pi_perf_record *sample);
+void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		       const struct pi_perf_record *record);
+void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			const struct pi_look *look);
-void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
+void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			 bool last_time);
 void pi_wall_turns_forget_stacks(struct pi_wall_turns *turns);
 
 /* wall_totals.c */
 
-void pi_wall_totals_hear_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
-				uint64_t ns);
-void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
+			      uint64_t ns);
+void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			 const struct pi_look *look);
-void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time);
+void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			  bool last_time);
 
 #endif

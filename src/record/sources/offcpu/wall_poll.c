@@ -12,7 +12,7 @@
 static struct pi_stack copy_stack(struct pi_recorder *recorder, struct pi_process *process,
 				  uint64_t sp, size_t size)
 {
-	pi_stack_copy *copy = &recorder->roster.stack_copy;
+	pi_stack_copy *copy = &recorder->thread_table.stack_copy;
 	size_t copied =
 		pi_vector_reserve(copy, size)
 			? pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size }, 1,
@@ -34,15 +34,15 @@ static enum pi_stack_status unwind_from(struct pi_recorder *recorder, struct pi_
 }
 
 /* We do not know where the stack ends, so we copy more only if the walk needs it. */
-static enum pi_stack_status unwind_blocked(struct pi_recorder *recorder, struct pi_subject *subject,
+static enum pi_stack_status unwind_blocked(struct pi_recorder *recorder, struct pi_target *target,
 					   struct pi_poll_memory *memory, struct pi_poll *poll)
 {
 	for (size_t size = PI_MAX(memory->copy_size, FIRST_COPY);; size *= 4) {
-		struct pi_stack stack = copy_stack(recorder, subject->process, poll->site.sp, size);
+		struct pi_stack stack = copy_stack(recorder, target->process, poll->site.sp, size);
 		poll->to_ns = pi_now();
 
 		enum pi_stack_status status = unwind_from(
-			recorder, pi_subject_process(recorder, subject), poll->site, &stack);
+			recorder, pi_target_process(recorder, target), poll->site, &stack);
 		if (status == PI_STACK_WHOLE)
 			memory->copy_size = (uint32_t)size;
 		if (status != PI_STACK_TRUNCATED || stack.pieces[0].size < size ||
@@ -69,13 +69,12 @@ static struct pi_wall_stack *shared_callers(struct pi_recorder *recorder,
 		return NULL;
 	memmove(frames->items + 1, frames->items + frames->count - count,
 		count * sizeof(*frames->items));
-	frames->items[0] = pi_unseen_frame(names, PI_UNSEEN_KERNEL_FRAME);
+	frames->items[0] = pi_unsampled_frame(names, PI_UNSAMPLED_KERNEL_FRAME);
 	frames->count = count + 1;
 	return frames->items[0] ? pi_wall_stack_of(recorder, PI_STACK_WHOLE, true) : NULL;
 }
 
-static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder,
-					     struct pi_subject *subject,
+static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder, struct pi_target *target,
 					     const struct pi_poll_memory *memory,
 					     struct pi_poll *poll)
 {
@@ -91,12 +90,12 @@ static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder,
 	poll->from_ns = pi_now();
 	struct pi_stack stack = { 0 };
 	if (lowest)
-		stack = copy_stack(recorder, subject->process, lowest,
+		stack = copy_stack(recorder, target->process, lowest,
 				   highest - lowest + memory->copy_size);
 	poll->to_ns = pi_now();
 	for (size_t i = 0; i < PI_WAIT_SITES && sites[i].sp; i++) {
 		enum pi_stack_status status = unwind_from(
-			recorder, pi_subject_process(recorder, subject), sites[i], &stack);
+			recorder, pi_target_process(recorder, target), sites[i], &stack);
 		size_t depth = recorder->frames.count;
 		struct pi_wall_stack *known = pi_wall_stack_of(recorder, status, false);
 		if (status != PI_STACK_WHOLE)
@@ -122,40 +121,40 @@ static bool state_of(char letter, uint8_t *state)
 	return !strchr("RZX", letter);
 }
 
-bool pi_wall_poll(struct pi_recorder *recorder, struct pi_member *member, struct pi_poll *poll)
+bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry, struct pi_poll *poll)
 {
-	struct pi_subject *subject = pi_map_get(&recorder->subjects, member->pid);
-	struct pi_poll_memory *memory = &member->wall.memory;
+	struct pi_target *target = pi_map_get(&recorder->targets, entry->pid);
+	struct pi_poll_memory *memory = &entry->wall.memory;
 	enum pi_stack_status walked = PI_STACK_TRUNCATED;
 	struct pi_task_status status;
 	struct pi_regs regs;
 
 	*poll = (struct pi_poll){ 0 };
-	int rc = pi_task_resting_regs_since((pid_t)member->pid, (pid_t)member->tid, &regs,
+	int rc = pi_task_blocked_regs_since((pid_t)entry->pid, (pid_t)entry->tid, &regs,
 					    &poll->from_ns);
-	if (subject && rc == -EAGAIN) {
-		poll->stack = find_known_site(recorder, subject, memory, poll);
+	if (target && rc == -EAGAIN) {
+		poll->stack = find_known_site(recorder, target, memory, poll);
 		return true;
 	}
-	if (!subject || (rc < 0 && rc != -EPERM))
+	if (!target || (rc < 0 && rc != -EPERM))
 		return false;
 	poll->to_ns = pi_now();
 	if (rc == -EPERM) {
-		subject->process->memory.error = EPERM;
+		target->process->memory.error = EPERM;
 	} else if (regs.r[PI_SP]) {
 		poll->site = (struct pi_wait_site){ .sp = regs.r[PI_SP], .pc = regs.r[PI_PC] };
-		walked = unwind_blocked(recorder, subject, memory, poll);
+		walked = unwind_blocked(recorder, target, memory, poll);
 	}
 
 	/* A short wait is over by now, and then has the state that was seen there before. */
-	bool exists = pi_task_status((pid_t)member->pid, (pid_t)member->tid, &status);
+	bool exists = pi_task_status((pid_t)entry->pid, (pid_t)entry->tid, &status);
 	bool still_blocked = exists && state_of(status.state, &poll->state);
 	poll->stack = pi_wall_stack_of(recorder,
 				       exists && status.of_kernel ? PI_STACK_WHOLE : walked, true);
 	if (!exists || !poll->stack || strchr("ZX", status.state) ||
 	    (rc == -EPERM && !still_blocked))
 		return false;
-	pi_subject_thread(subject, member->tid, status.name);
+	pi_target_thread(target, entry->tid, status.name);
 	poll->is_blocked = true;
 	if (!still_blocked)
 		poll->state = poll->stack->state;
@@ -185,7 +184,7 @@ void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_poll *p
 	memory->sites[0] = site;
 }
 
-void pi_wall_poll_hear_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample)
+void pi_wall_poll_on_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample)
 {
 	uint32_t deepest = 0;
 

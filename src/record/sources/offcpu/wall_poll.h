@@ -44,13 +44,14 @@ struct pi_poll {
 };
 
 /* False if the thread has ended. */
-bool pi_wall_poll(struct pi_recorder *recorder, struct pi_member *member, struct pi_poll *poll);
+bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		  struct pi_poll *poll);
 
 /* Call it for a poll that is known to hold. */
 void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_poll *poll);
 
 /* Takes the stack of a sample of CPU time. */
-void pi_wall_poll_hear_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample);
+void pi_wall_poll_on_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample);
 
 /* Of a poll with `near`: whether that call is one in which the thread does its own work. */
 bool pi_wall_poll_is_in_own_code(const struct pi_poll_memory *memory, const struct pi_poll *poll);

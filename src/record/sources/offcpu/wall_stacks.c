@@ -33,7 +33,7 @@ struct pi_wall_stack pi_wall_stack_of_sample(const struct pi_names *names,
 struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_stack_status status,
 				       bool adds)
 {
-	struct pi_wall_stacks *stacks = &recorder->roster.stacks;
+	struct pi_wall_stacks *stacks = &recorder->thread_table.stacks;
 	const uint32_t *inward = recorder->frames.items;
 	size_t depth = recorder->frames.count, size = depth * sizeof(*inward);
 	uint64_t key = pi_hash_bytes(depth ? (const void *)inward : "", size, status) | 1;
@@ -58,49 +58,49 @@ struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_sta
 }
 
 /* A slot counts the uses of a path up to FREQUENT, and from then on holds that plus its credit. */
-static uint64_t *credit_of(struct pi_roster *roster, struct pi_member *member, uint64_t path,
-			   uint8_t state, uint64_t interval, uint64_t *base)
+static uint64_t *credit_of(struct pi_thread_table *thread_table, struct pi_thread_entry *entry,
+			   uint64_t path, uint8_t state, uint64_t interval, uint64_t *base)
 {
-	uint64_t key = pi_hash_mix(path, (uint64_t)member->tid << 8 | state) | 1;
-	struct pi_map_slot *slot = pi_map_put(&roster->stacks.credits, key);
+	uint64_t key = pi_hash_mix(path, (uint64_t)entry->tid << 8 | state) | 1;
+	struct pi_map_slot *slot = pi_map_put(&thread_table->stacks.credits, key);
 
 	if (slot && slot->number < FREQUENT && ++slot->number == FREQUENT)
-		slot->number += pi_random(&roster->seed) % interval;
+		slot->number += pi_random(&thread_table->seed) % interval;
 	*base = slot && slot->number >= FREQUENT ? FREQUENT : 0;
-	return *base ? &slot->number : &member->wall.credits[state];
+	return *base ? &slot->number : &entry->wall.credits[state];
 }
 
-void pi_wall_spend(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		   struct pi_wall_time time)
 {
-	struct pi_roster *roster = &recorder->roster;
-	uint64_t interval = recorder->plan.events[roster->wall_event].interval, base;
+	struct pi_thread_table *thread_table = &recorder->thread_table;
+	uint64_t interval = recorder->plan.events[thread_table->wall_event].interval, base;
 
 	if (ns == 0)
 		return;
 
-	uint64_t *credit = credit_of(roster, member, stack->path, state, interval, &base);
+	uint64_t *credit = credit_of(thread_table, entry, stack->path, state, interval, &base);
 	uint64_t total = *credit - base + ns;
 	*credit = base + total % interval;
 
-	struct pi_subject *subject =
-		total >= interval ? pi_map_get(&recorder->subjects, member->pid) : NULL;
-	if (!subject)
+	struct pi_target *target =
+		total >= interval ? pi_map_get(&recorder->targets, entry->pid) : NULL;
+	if (!target)
 		return;
 	struct pi_record record = {
 		.type = PI_RECORD_SAMPLE,
 		.time_ns = time.end_ns - (time.is_span ? total % interval : 0),
-		.pid = member->pid,
-		.tid = member->tid,
-		.sample = { .event = (uint32_t)roster->wall_event,
+		.pid = entry->pid,
+		.tid = entry->tid,
+		.sample = { .event = (uint32_t)thread_table->wall_event,
 			    .weight = (uint32_t)PI_MIN(total / interval, UINT32_MAX),
 			    .state = state,
 			    .status = stack->status,
 			    .depth = stack->depth,
 			    .frames = stack->frames },
 	};
-	pi_subject_announce(recorder, subject, record.tid, NULL, record.time_ns);
+	pi_target_announce(recorder, target, record.tid, NULL, record.time_ns);
 	pi_recorder_add_sample(recorder, &record);
 }
 

@@ -9,7 +9,7 @@
 #define PI_WALL_STATES (PI_STATE_STOPPED + 1)
 
 struct pi_recorder;
-struct pi_member;
+struct pi_thread_entry;
 
 struct pi_wall_stack {
 	uint64_t path;		/* a hash of its functions, whatever the positions in them */
@@ -51,7 +51,7 @@ struct pi_wall_time {
 #define PI_AT(ns) ((struct pi_wall_time){ ns, false })
 
 /* The thread has spent `ns` in this way. Adds a sample for each whole interval. */
-void pi_wall_spend(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		   struct pi_wall_time time);
 

@@ -30,7 +30,7 @@ struct class
 {
 	const struct pi_wall_stack *stack;
 	uint64_t seen_ns;
-	uint64_t unseen_ns, unseen_until_ns; /* of waits that have no stack yet */
+	uint64_t unsampled_ns, unsampled_until_ns; /* of waits that have no stack yet */
 	uint32_t examples;
 	uint8_t state;
 };
@@ -83,26 +83,26 @@ static struct class *class_of(struct pi_wall_turns *turns, uint64_t length_ns)
 	       index;
 }
 
-static void spend(struct pi_recorder *recorder, struct pi_member *member,
+static void spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		  const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		  struct pi_wall_time time)
 {
 	if (stack == &in_own_code)
-		member->wall.queued_ns += ns;
+		entry->wall.queued_ns += ns;
 	else
-		pi_wall_spend(recorder, member, stack, state, ns, time);
+		pi_wall_spend(recorder, entry, stack, state, ns, time);
 }
 
 /*
  * No record tells when a thread was woken. schedstat has the sum of its waits for a CPU, and what
  * its preemptions leave of that is shared among its wake-ups.
  */
-static uint64_t queue_share(struct pi_member *member, uint64_t length_ns)
+static uint64_t queue_share(struct pi_thread_entry *entry, uint64_t length_ns)
 {
-	struct pi_wall_turns *turns = &member->wall.turns;
+	struct pi_wall_turns *turns = &entry->wall.turns;
 	struct pi_task_times now;
 
-	if (turns->turns_ahead <= 0 && pi_member_times(member, &now)) {
+	if (turns->turns_ahead <= 0 && pi_thread_entry_times(entry, &now)) {
 		if (now.turns >= turns->counted.turns &&
 		    now.runnable_ns >= turns->counted.runnable_ns) {
 			turns->turns_ahead = (int64_t)(now.turns - turns->counted.turns);
@@ -140,10 +140,10 @@ static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns, 
  * that it is from. Takes note of one that was seen.
  */
 static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
-					      struct pi_member *member, struct class *class,
+					      struct pi_thread_entry *entry, struct class *class,
 					      uint64_t end_ns, uint64_t *seen_ns)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	uint64_t length_ns = end_ns - thread->turns.since_ns;
 
 	*seen_ns = end_ns;
@@ -151,7 +151,7 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		return thread->stack;
 	/* Our threads take a CPU to poll or to fetch a sample, which lengthens the very waits that
 	 * we see. Those are poor examples. */
-	if (thread->stack && recorder->watch.paces_switches && length_ns < DISTURBED_WAIT_NS &&
+	if (thread->stack && recorder->perf.paces_switches && length_ns < DISTURBED_WAIT_NS &&
 	    end_ns > thread->turns.undisturbed_until_ns)
 		return thread->stack;
 
@@ -162,7 +162,7 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		for (size_t i = 0; i < PI_COUNT(keys); i++)
 			twins[keys[i] % TWINS] =
 				(struct twin){ thread->stack, end_ns, keys[i], thread->state };
-		spend(recorder, member, thread->stack, thread->state, class->unseen_ns,
+		spend(recorder, entry, thread->stack, thread->state, class->unsampled_ns,
 		      PI_AT(end_ns - 1));
 		*class = (struct class){ .stack = thread->stack,
 					 .seen_ns = end_ns,
@@ -171,8 +171,8 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		return thread->stack;
 	}
 	/* Samples of switches catch enough of the many short waits, but few of the long ones. */
-	if (!recorder->watch.paces_switches || length_ns >= PI_MS)
-		pi_roster_want_detail(&recorder->roster, length_ns);
+	if (!recorder->perf.paces_switches || length_ns >= PI_MS)
+		pi_thread_table_want_detail(&recorder->thread_table, length_ns);
 	for (size_t i = 0; i < PI_COUNT(keys) && length_ns < LONG_WAIT_NS; i++) {
 		const struct twin *twin = &twins[keys[i] % TWINS];
 		if (twin->stack && twin->key == keys[i] &&
@@ -190,13 +190,13 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		       : NULL;
 }
 
-static void end_wait(struct pi_recorder *recorder, struct pi_member *member, uint64_t end_ns,
+static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t end_ns,
 		     bool has_turn)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_turns *turns = &thread->turns;
 	uint64_t length_ns = end_ns - turns->since_ns, left_ns = end_ns - turns->spent_until_ns;
-	uint64_t queued_ns = has_turn ? queue_share(member, length_ns) : 0;
+	uint64_t queued_ns = has_turn ? queue_share(entry, length_ns) : 0;
 	struct class *class = class_of(turns, length_ns);
 
 	if (turns->activity == PI_PREEMPTED) {
@@ -205,17 +205,17 @@ static void end_wait(struct pi_recorder *recorder, struct pi_member *member, uin
 	}
 
 	uint64_t seen_ns;
-	const struct pi_wall_stack *stack = find_stack(recorder, member, class, end_ns, &seen_ns);
+	const struct pi_wall_stack *stack = find_stack(recorder, entry, class, end_ns, &seen_ns);
 	/* A thread is preempted anywhere, so another wait's stack is true only at that one's time.
 	 */
 	if (stack && seen_ns < end_ns && turns->activity == PI_PREEMPTED) {
-		spend(recorder, member, stack, PI_STATE_RUNNABLE, left_ns,
+		spend(recorder, entry, stack, PI_STATE_RUNNABLE, left_ns,
 		      PI_AT(PI_MAX(seen_ns - 1, recorder->file_began_ns)));
 		return;
 	}
 	if (!stack && class && length_ns < LONG_WAIT_NS) {
-		class->unseen_ns += left_ns;
-		class->unseen_until_ns = end_ns;
+		class->unsampled_ns += left_ns;
+		class->unsampled_until_ns = end_ns;
 		return;
 	}
 	if (!stack) {
@@ -223,9 +223,9 @@ static void end_wait(struct pi_recorder *recorder, struct pi_member *member, uin
 		thread->state = PI_STATE_SLEEPING;
 	}
 	queued_ns = PI_MIN(queued_ns, left_ns);
-	spend(recorder, member, stack, thread->state, left_ns - queued_ns,
+	spend(recorder, entry, stack, thread->state, left_ns - queued_ns,
 	      PI_UNTIL(end_ns - queued_ns));
-	spend(recorder, member, stack, PI_STATE_RUNNABLE, queued_ns, PI_UNTIL(end_ns));
+	spend(recorder, entry, stack, PI_STATE_RUNNABLE, queued_ns, PI_UNTIL(end_ns));
 }
 
 static void count_running(struct pi_wall_thread *thread, uint64_t until_ns)
@@ -249,21 +249,21 @@ static double share_in_calls(const struct pi_wall_turns *turns)
 
 /* Where the kernel may not be sampled, what the samples lack of the running time was spent there.
  */
-static void spend_kernel_time(struct pi_recorder *recorder, struct pi_member *member,
+static void spend_kernel_time(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			      uint64_t time_ns)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	const struct pi_wall_turns *turns = &thread->turns;
-	int64_t owed_ns = thread->running_owed_ns - (int64_t)recorder->roster.cpu_period_ns;
+	int64_t owed_ns = thread->running_owed_ns - (int64_t)recorder->thread_table.cpu_period_ns;
 
 	if (owed_ns <= 0 || !(turns->last_call || turns->last_near))
 		return;
 
 	uint64_t known_ns = (uint64_t)((double)owed_ns * share_in_calls(turns));
 	thread->running_owed_ns -= owed_ns;
-	pi_wall_spend(recorder, member, turns->last_call, PI_STATE_RUNNING, known_ns,
+	pi_wall_spend(recorder, entry, turns->last_call, PI_STATE_RUNNING, known_ns,
 		      PI_AT(time_ns));
-	pi_wall_spend(recorder, member, turns->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
+	pi_wall_spend(recorder, entry, turns->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
 		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
 }
 
@@ -288,14 +288,14 @@ static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread
 	turns->polls_in_own_code++;
 
 	double explained = turns->polls * turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1);
-	double draw = (double)(pi_random(&recorder->roster.seed) % 1000) / 1000;
+	double draw = (double)(pi_random(&recorder->thread_table.seed) % 1000) / 1000;
 	return draw * turns->polls_in_own_code > explained;
 }
 
 /* The thread has not switched during the poll, nor since. */
-static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
+static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_turns *turns = &thread->turns;
 	struct pi_poll poll = turns->poll;
 
@@ -322,18 +322,18 @@ static void take_poll(struct pi_recorder *recorder, struct pi_member *member)
 		turns->last_call = poll.stack;
 	else if (may_be_in_kernel(recorder, thread, &poll) || !turns->last_near)
 		turns->last_near = poll.near;
-	spend_kernel_time(recorder, member, poll.to_ns);
+	spend_kernel_time(recorder, entry, poll.to_ns);
 }
 
 /* Switches were lost, so of the time since the last one we know only what samples tell. */
-static void skip_to(struct pi_recorder *recorder, struct pi_member *member, uint64_t time_ns)
+static void skip_to(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	uint64_t ns = time_ns - thread->turns.spent_until_ns;
 	uint64_t sampled_ns = PI_MIN(ns, (uint64_t)PI_MAX(-thread->running_owed_ns, 0));
 
 	thread->running_owed_ns += (int64_t)sampled_ns;
-	pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_SLEEPING, ns - sampled_ns,
+	pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_SLEEPING, ns - sampled_ns,
 		      PI_UNTIL(time_ns));
 }
 
@@ -347,26 +347,26 @@ static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, 
 	thread->rests = false;
 }
 
-void pi_wall_hear_stack(struct pi_recorder *recorder, struct pi_member *member,
-			const struct pi_perf_record *sample)
+void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		      const struct pi_perf_record *sample)
 {
-	struct pi_subject *subject = pi_map_get(&recorder->subjects, member->pid);
+	struct pi_target *target = pi_map_get(&recorder->targets, entry->pid);
 
-	if (!subject || !sample->sample.regs.known || sample->sample.stack.pieces[0].size == 0)
+	if (!target || !sample->sample.regs.known || sample->sample.stack.pieces[0].size == 0)
 		return;
 
 	struct pi_unwound unwound =
-		pi_unwind(pi_subject_process(recorder, subject), &sample->sample.regs,
+		pi_unwind(pi_target_process(recorder, target), &sample->sample.regs,
 			  &sample->sample.stack, &recorder->frames);
-	member->wall.turns.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
-	member->wall.turns.next_stack_ns = sample->time_ns;
-	member->wall.turns.next_moved_ns = sample->sample.moved_ns;
+	entry->wall.turns.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
+	entry->wall.turns.next_stack_ns = sample->time_ns;
+	entry->wall.turns.next_moved_ns = sample->sample.moved_ns;
 }
 
-void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
-			 const struct pi_perf_record *record)
+void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		       const struct pi_perf_record *record)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_turns *turns = &thread->turns;
 	bool arrives = record->type == PI_PERF_SWITCH_IN;
 
@@ -374,16 +374,16 @@ void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 	if (record->time_ns < turns->spent_until_ns)
 		return;
 	if (turns->poll.from_ns && turns->poll.to_ns < record->time_ns && !turns->may_have_missed)
-		take_poll(recorder, member);
+		take_poll(recorder, entry);
 	else if (turns->poll.from_ns <= record->time_ns)
 		turns->poll.from_ns = 0;
 
 	if (turns->activity == PI_UNHEARD)
 		turns->activity = arrives ? PI_BLOCKED : PI_ON_CPU;
 	if (turns->may_have_missed || arrives == (turns->activity == PI_ON_CPU))
-		skip_to(recorder, member, record->time_ns);
+		skip_to(recorder, entry, record->time_ns);
 	else if (arrives)
-		end_wait(recorder, member, record->time_ns, true);
+		end_wait(recorder, entry, record->time_ns, true);
 	else
 		count_running(thread, record->time_ns);
 
@@ -408,10 +408,10 @@ void pi_wall_hear_switch(struct pi_recorder *recorder, struct pi_member *member,
 	turns->next_stack = NULL;
 }
 
-void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			const struct pi_look *look)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_turns *turns = &thread->turns;
 	uint64_t heard_ns =
 		PI_MAX(PI_MIN(recorder->round_ns, look->time_ns), turns->spent_until_ns);
@@ -419,13 +419,13 @@ void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_member *member,
 	if (!look->may_take_stack)
 		return;
 	if (turns->may_have_missed && look->changed) {
-		skip_to(recorder, member, heard_ns);
+		skip_to(recorder, entry, heard_ns);
 		change_to(thread, PI_UNHEARD, heard_ns);
 		turns->poll.from_ns = 0;
 	}
 	turns->may_have_missed = false;
 	if (turns->poll.from_ns && turns->poll.to_ns <= heard_ns)
-		take_poll(recorder, member);
+		take_poll(recorder, entry);
 	/* Any switch that explains its running time would have been told by now. */
 	if (turns->activity == PI_UNHEARD && turns->ran_unheard)
 		turns->activity = PI_ON_CPU;
@@ -433,67 +433,69 @@ void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_member *member,
 	if (turns->activity == PI_ON_CPU)
 		count_running(thread, heard_ns);
 	if (!recorder->plan.kernel_mode && thread->memory.sites[0].sp &&
-	    thread->running_owed_ns > 2 * (int64_t)recorder->roster.cpu_period_ns)
-		pi_roster_want_detail(&recorder->roster, 0);
+	    thread->running_owed_ns > 2 * (int64_t)recorder->thread_table.cpu_period_ns)
+		pi_thread_table_want_detail(&recorder->thread_table, 0);
 
 	if (thread->rests ||
 	    (recorder->plan.kernel_mode && turns->activity == PI_ON_CPU && look->grown.turns == 0))
 		return;
-	if (!pi_wall_poll(recorder, member, &turns->poll))
+	if (!pi_wall_poll(recorder, entry, &turns->poll))
 		turns->poll.from_ns = 0;
 	thread->rests = turns->poll.from_ns && turns->poll.is_blocked;
 }
 
 /* Waits of a class that was never seen borrow from the next class, and else stay unknown. */
-static void spend_unseen(struct pi_recorder *recorder, struct pi_member *member,
-			 struct class classes[CLASSES], bool preempted)
+static void spend_unsampled(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			    struct class classes[CLASSES], bool preempted)
 {
 	for (size_t i = 0; i < CLASSES; i++) {
 		struct class *class = &classes[i];
 		const struct class *near =
 			i + 1 < CLASSES && class[1].stack ? &class[1] : &classes[i - (i > 0)];
-		bool is_near = near->stack && near->seen_ns + STAND_IN_NS > class->unseen_until_ns;
-		spend(recorder, member,
+		bool is_near =
+			near->stack && near->seen_ns + STAND_IN_NS > class->unsampled_until_ns;
+		spend(recorder, entry,
 		      is_near	  ? near->stack
 		      : preempted ? &in_own_code
 				  : &pi_unknown_stack,
 		      preempted ? PI_STATE_RUNNABLE
 		      : is_near ? near->state
 				: PI_STATE_SLEEPING,
-		      class->unseen_ns, PI_AT(class->unseen_until_ns - 1));
-		class->unseen_ns = 0;
+		      class->unsampled_ns, PI_AT(class->unsampled_until_ns - 1));
+		class->unsampled_ns = 0;
 	}
 }
 
-void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time)
+void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			 bool last_time)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_turns *turns = &thread->turns;
 	uint64_t until_ns =
-		last_time ? PI_MIN(member->looked_ns, recorder->round_ns) : recorder->round_ns;
+		last_time ? PI_MIN(entry->looked_ns, recorder->round_ns) : recorder->round_ns;
 
 	until_ns = PI_MAX(until_ns, turns->spent_until_ns);
 	/* Nothing will confirm a last poll, but the thread was blocked before it and is still. */
 	if (turns->poll.from_ns && !turns->may_have_missed &&
 	    (turns->poll.to_ns <= until_ns ||
 	     (last_time && turns->poll.is_blocked && turns->activity != PI_ON_CPU)))
-		take_poll(recorder, member);
+		take_poll(recorder, entry);
 	if (turns->activity == PI_ON_CPU) {
 		count_running(thread, until_ns);
 	} else if (last_time && turns->activity == PI_UNHEARD) {
-		skip_to(recorder, member, until_ns);
+		skip_to(recorder, entry, until_ns);
 	} else if (last_time) {
-		end_wait(recorder, member, until_ns, false);
+		end_wait(recorder, entry, until_ns, false);
 	} else if (thread->stack && turns->activity == PI_BLOCKED && !turns->may_have_missed) {
-		spend(recorder, member, thread->stack, thread->state,
+		spend(recorder, entry, thread->stack, thread->state,
 		      until_ns - turns->spent_until_ns, PI_UNTIL(until_ns));
 		turns->spent_until_ns = until_ns;
 	}
 	if (turns->classes) {
-		spend_unseen(recorder, member, turns->classes->blocked, false);
-		spend_unseen(recorder, member, turns->classes->preempted, true);
+		spend_unsampled(recorder, entry, turns->classes->blocked, false);
+		spend_unsampled(recorder, entry, turns->classes->preempted, true);
 	}
-	spend_kernel_time(recorder, member, until_ns);
+	spend_kernel_time(recorder, entry, until_ns);
 
 	/* What the thread did a while ago says less about its calls than what it does now. */
 	turns->on_cpu_ns /= 2;

@@ -30,50 +30,51 @@
 static uint64_t largest_debt(const struct pi_recorder *recorder, const struct pi_look *look)
 {
 	return LARGEST_DEBT *
-	       PI_MAX(look->tick_ns, recorder->plan.events[recorder->roster.wall_event].interval);
+	       PI_MAX(look->tick_ns,
+		      recorder->plan.events[recorder->thread_table.wall_event].interval);
 }
 
 /* The wait that it was seen in has ended since the last look. Gives the blocked time that is left.
  */
-static int64_t end_rest(struct pi_recorder *recorder, struct pi_member *member,
+static int64_t end_rest(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			const struct pi_look *look)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	int64_t blocked = pi_look_remainder(look);
 	uint64_t certain = (uint64_t)PI_MAX(PI_MIN((int64_t)look->calm_ns, blocked), 0);
 	uint64_t until_ns = look->time_ns - look->gap_ns + certain;
 
-	pi_wall_spend(recorder, member, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
+	pi_wall_spend(recorder, entry, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
 	/* With a single turn since, its wait for a CPU followed that wake-up. */
 	if (look->grown.turns == 1)
-		pi_wall_spend(recorder, member, thread->stack, PI_STATE_RUNNABLE,
+		pi_wall_spend(recorder, entry, thread->stack, PI_STATE_RUNNABLE,
 			      look->grown.runnable_ns, PI_AT(until_ns));
 	else
 		thread->totals.runnable_owed_ns += look->grown.runnable_ns;
 	return blocked - (int64_t)certain;
 }
 
-static void spend_blocked(struct pi_recorder *recorder, struct pi_member *member,
+static void spend_blocked(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			  const struct pi_look *look, const struct pi_wall_stack *stack,
 			  uint8_t state)
 {
-	struct pi_wall_totals *totals = &member->wall.totals;
+	struct pi_wall_totals *totals = &entry->wall.totals;
 	uint64_t owed = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);
 	uint64_t share = look->changed ? PI_MIN(owed, largest_debt(recorder, look)) : owed;
 
 	totals->blocked_owed_ns -= (int64_t)owed;
-	pi_wall_spend(recorder, member, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
+	pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
 		      PI_AT(look->time_ns - share));
-	pi_wall_spend(recorder, member, stack, state, share, PI_AT(look->time_ns));
+	pi_wall_spend(recorder, entry, stack, state, share, PI_AT(look->time_ns));
 }
 
-static void note_blocked(struct pi_member *member, const struct pi_poll *poll)
+static void note_blocked(struct pi_thread_entry *entry, const struct pi_poll *poll)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_task_times times;
 
 	thread->rests =
-		pi_member_times(member, &times) && pi_task_times_equal(&times, &member->times);
+		pi_thread_entry_times(entry, &times) && pi_task_times_equal(&times, &entry->times);
 	if (thread->rests)
 		pi_wall_poll_confirm(&thread->memory, poll);
 	/* A copy of a stack that has moved is right if it is one that we know. */
@@ -106,8 +107,8 @@ static void await_sample(struct pi_wall_thread *thread, const struct pi_wall_sta
 		thread->queued_ns += ns;
 }
 
-void pi_wall_totals_hear_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
-				uint64_t ns)
+void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
+			      uint64_t ns)
 {
 	struct pi_queued *queued = thread->totals.queued;
 
@@ -143,15 +144,15 @@ static bool has_short_turns(struct pi_wall_thread *thread, const struct pi_look 
 	       totals->recent_ns < totals->recent_turns * SHORT_TURN_NS;
 }
 
-static void spend_from_pool(struct pi_recorder *recorder, struct pi_member *member,
+static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			    const struct pi_look *look, const struct pi_poll *poll)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 	int64_t pool = totals->blocked_owed_ns + (int64_t)totals->runnable_owed_ns;
 	double weight = 1;
 
-	if (++recorder->roster.pooled_polls == POLLS_WORTH_A_NOTE)
+	if (++recorder->thread_table.pooled_polls == POLLS_WORTH_A_NOTE)
 		pi_recorder_note(
 			recorder, 0,
 			"Without perf_event, short waits are shared out by polling, so their "
@@ -178,26 +179,26 @@ static void spend_from_pool(struct pi_recorder *recorder, struct pi_member *memb
 
 	const struct pi_wall_stack *stack = poll->is_blocked ? thread->stack : poll->stack;
 	totals->blocked_owed_ns -= (int64_t)(ns - runnable);
-	pi_wall_spend(recorder, member, stack, poll->is_blocked ? poll->state : stack->state,
+	pi_wall_spend(recorder, entry, stack, poll->is_blocked ? poll->state : stack->state,
 		      ns - runnable, PI_AT(look->time_ns));
-	pi_wall_spend(recorder, member, stack, PI_STATE_RUNNABLE, runnable, PI_AT(look->time_ns));
+	pi_wall_spend(recorder, entry, stack, PI_STATE_RUNNABLE, runnable, PI_AT(look->time_ns));
 }
 
-static void spend_rest(struct pi_recorder *recorder, struct pi_member *member)
+static void spend_rest(struct pi_recorder *recorder, struct pi_thread_entry *entry)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 
 	totals->rested_until_ns += totals->rested_ns;
-	pi_wall_spend(recorder, member, thread->stack ?: &pi_unknown_stack, thread->state,
+	pi_wall_spend(recorder, entry, thread->stack ?: &pi_unknown_stack, thread->state,
 		      totals->rested_ns, PI_UNTIL(totals->rested_until_ns));
 	totals->rested_ns = 0;
 }
 
-void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
+void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			 const struct pi_look *look)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 	struct pi_poll poll;
 
@@ -206,54 +207,56 @@ void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_member *member,
 		totals->rested_ns += look->gap_ns;
 		return;
 	}
-	spend_rest(recorder, member);
+	spend_rest(recorder, entry);
 	totals->blocked_owed_ns +=
-		thread->rests ? end_rest(recorder, member, look) : pi_look_remainder(look);
+		thread->rests ? end_rest(recorder, entry, look) : pi_look_remainder(look);
 	totals->runnable_owed_ns += thread->rests ? 0 : look->grown.runnable_ns;
 	thread->running_owed_ns +=
 		(int64_t)(look->grown.running_ns - look->grown.running_ns / RUNNING_TOLERANCE);
 	thread->rests = false;
 	if (look->grown.turns > 0)
-		pi_roster_want_detail(&recorder->roster, look->gap_ns / look->grown.turns);
-	if (!look->may_take_stack || !pi_wall_poll(recorder, member, &poll))
+		pi_thread_table_want_detail(&recorder->thread_table,
+					    look->gap_ns / look->grown.turns);
+	if (!look->may_take_stack || !pi_wall_poll(recorder, entry, &poll))
 		return;
 	if (poll.is_blocked) {
-		note_blocked(member, &poll);
+		note_blocked(entry, &poll);
 		totals->rested_until_ns = look->time_ns;
 	}
 	if (pools) {
-		spend_from_pool(recorder, member, look, &poll);
+		spend_from_pool(recorder, entry, look, &poll);
 		return;
 	}
 	if (poll.is_blocked) {
-		spend_blocked(recorder, member, look, thread->stack, thread->state);
+		spend_blocked(recorder, entry, look, thread->stack, thread->state);
 		return;
 	}
 	/* The interrupt that wakes us also ends a short sleep that is nearly over. */
 	if (poll.stack && look->grown.turns > 0)
-		spend_blocked(recorder, member, look, poll.stack, poll.stack->state);
+		spend_blocked(recorder, entry, look, poll.stack, poll.stack->state);
 	if (poll.stack)
-		pi_wall_spend(recorder, member, poll.stack, PI_STATE_RUNNABLE,
+		pi_wall_spend(recorder, entry, poll.stack, PI_STATE_RUNNABLE,
 			      totals->runnable_owed_ns, PI_AT(look->time_ns));
 	else
 		await_sample(thread, poll.near, totals->runnable_owed_ns);
 	totals->runnable_owed_ns = 0;
 }
 
-void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_member *member, bool last_time)
+void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			  bool last_time)
 {
-	struct pi_wall_thread *thread = &member->wall;
+	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 
-	spend_rest(recorder, member);
+	spend_rest(recorder, entry);
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
-		pi_wall_spend(recorder, member, totals->queued[i].near, PI_STATE_RUNNABLE,
-			      totals->queued[i].ns, PI_AT(member->looked_ns));
+		pi_wall_spend(recorder, entry, totals->queued[i].near, PI_STATE_RUNNABLE,
+			      totals->queued[i].ns, PI_AT(entry->looked_ns));
 		totals->queued[i] = (struct pi_queued){ 0 };
 	}
 	if (last_time && totals->blocked_owed_ns > 0 && thread->stack)
-		pi_wall_spend(recorder, member, thread->stack, thread->state,
-			      (uint64_t)totals->blocked_owed_ns, PI_AT(member->looked_ns));
+		pi_wall_spend(recorder, entry, thread->stack, thread->state,
+			      (uint64_t)totals->blocked_owed_ns, PI_AT(entry->looked_ns));
 	if (last_time)
 		thread->queued_ns += totals->runnable_owed_ns;
 }

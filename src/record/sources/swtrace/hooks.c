@@ -15,7 +15,7 @@
 #define FOLDER_PREFIX "record-hooks-"
 
 /* One thread cannot fill a buffer of the default size sooner. */
-#define PATIENCE_NS (5 * PI_MS)
+#define TIMEOUT_NS (5 * PI_MS)
 
 static DIR *open_listing(int parent, const char *name)
 {
@@ -83,21 +83,21 @@ static int make_folder(struct pi_hooks *hooks, struct pi_err *err)
 static bool announce(void *context, const struct pi_block_owner *owner, uint64_t time_ns)
 {
 	struct pi_recorder *recorder = context;
-	struct pi_subject *subject = NULL;
+	struct pi_target *target = NULL;
 
 	/* A command's hooks may reach us before its agent's greeting does. */
 	if (owner->pid_space == recorder->hooks.pid_space)
-		subject = recorder->socket >= 0 && !recorder->plan.attached && (pid_t)owner->pid > 0
-				  ? pi_subject_of(recorder, (pid_t)owner->pid)
-				  : pi_map_get(&recorder->subjects, owner->pid);
-	if (subject)
-		pi_subject_announce(recorder, subject, owner->tid,
-				    pi_map_get(&subject->threads, owner->tid) &&
-						    recorder->hears_news
-					    ? NULL
-					    : owner->thread_name,
-				    time_ns);
-	return subject != NULL;
+		target = recorder->socket >= 0 && !recorder->plan.attached && (pid_t)owner->pid > 0
+				 ? pi_target_of(recorder, (pid_t)owner->pid)
+				 : pi_map_get(&recorder->targets, owner->pid);
+	if (target)
+		pi_target_announce(recorder, target, owner->tid,
+				   pi_map_get(&target->threads, owner->tid) &&
+						   recorder->takes_sideband
+					   ? NULL
+					   : owner->thread_name,
+				   time_ns);
+	return target != NULL;
 }
 
 int pi_hooks_open(struct pi_recorder *recorder, struct pi_err *err)
@@ -159,11 +159,11 @@ void pi_hooks_end_round(struct pi_recorder *recorder)
 	hooks->thorough = hooks->out_of_memory = false;
 }
 
-uint64_t pi_hooks_patience_ns(const struct pi_hooks *hooks)
+uint64_t pi_hooks_timeout_ns(const struct pi_hooks *hooks)
 {
 	const struct pi_hook_pool *pool = hooks->pool;
 
 	if (!pool)
 		return PI_SECOND;
-	return pool->header->head - pool->header->reusable > pool->count / 8 ? 0 : PATIENCE_NS;
+	return pool->header->head - pool->header->reusable > pool->count / 8 ? 0 : TIMEOUT_NS;
 }

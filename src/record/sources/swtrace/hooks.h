@@ -32,6 +32,6 @@ void pi_hooks_begin_round(struct pi_hooks *hooks);
 void pi_hooks_end_round(struct pi_recorder *recorder);
 
 /* How long the next round may wait, for the buffer's sake. */
-uint64_t pi_hooks_patience_ns(const struct pi_hooks *hooks);
+uint64_t pi_hooks_timeout_ns(const struct pi_hooks *hooks);
 
 #endif

@@ -25,7 +25,7 @@ struct job {
 	struct pi_swtrace_settings settings;
 	uint32_t wanted, working; /* system majors */
 	struct pi_hook_pool pool;
-	struct pi_targets targets;
+	struct pi_attach_targets targets;
 	struct pi_attachment attachment;
 	struct pi_recorder *recorder;
 };
@@ -123,7 +123,7 @@ static int make_room(struct job *job, struct pi_err *err)
 }
 
 /* Call it when the recorder has nothing unwritten. */
-static int do_books(struct job *job, bool goes_on, struct pi_err *err)
+static int do_schedstat(struct job *job, bool goes_on, struct pi_err *err)
 {
 	if (job->settings.mode == PI_SWTRACE_STREAM)
 		return 0;
@@ -159,7 +159,7 @@ static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err
 		job->file = open_system_file(job, err);
 		job->tally = pi_system_tally_read(job->dir);
 		/* Now, since a job may be over before its first flush. */
-		return job->file < 0 ? job->file : do_books(job, true, err);
+		return job->file < 0 ? job->file : do_schedstat(job, true, err);
 	}
 	job->file = pi_swtrace_open_stream(job->settings.file, O_WRONLY | O_APPEND, err);
 	job->pool.generation = job->settings.generation;
@@ -193,14 +193,14 @@ static int start(struct job *job, struct pi_err *err)
 static void wait_for_work(const struct job *job)
 {
 	const struct pi_recorder *recorder = job->recorder;
-	struct pollfd waits[1 + PI_WATCH_WAITS] = { { job->changes, POLLIN, 0 } };
+	struct pollfd waits[1 + PI_EVENT_SET_WAITS] = { { job->changes, POLLIN, 0 } };
 	uint64_t now = pi_now();
 	uint64_t until =
-		PI_MIN(now + pi_recorder_patience_ns(recorder), recorder->roster.next_tick_ns);
+		PI_MIN(now + pi_recorder_timeout_ns(recorder), recorder->thread_table.next_tick_ns);
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
 	char events[256];
 
-	pi_watch_fill_waits(&recorder->watch, waits + 1);
+	pi_event_set_fill_waits(&recorder->perf, waits + 1);
 	ppoll(waits, PI_COUNT(waits), &timeout, NULL);
 	while (waits[0].revents && read(job->changes, events, sizeof(events)) > 0)
 		continue;
@@ -212,7 +212,7 @@ static int flush(struct job *job, struct pi_err *err)
 		pi_attachment_refresh(&job->attachment, job->recorder);
 
 	int rc = pi_recorder_flush(job->recorder, err);
-	return rc < 0 ? rc : do_books(job, true, err);
+	return rc < 0 ? rc : do_schedstat(job, true, err);
 }
 
 static int record(struct job *job, struct pi_err *err)
@@ -226,13 +226,13 @@ static int record(struct job *job, struct pi_err *err)
 			if (rc < 0)
 				return rc;
 		}
-		pi_roster_tick(job->recorder);
+		pi_thread_table_tick(job->recorder);
 	}
 
 	int rc = pi_recorder_finish(
 		job->recorder, -1,
 		job->working ? pi_attachment_cpu_ns(&job->attachment, job->recorder) : 0, err);
-	return rc < 0 ? rc : do_books(job, false, err);
+	return rc < 0 ? rc : do_schedstat(job, false, err);
 }
 
 int pi_swtrace_do_job(int dir, int ready, struct pi_err *err)

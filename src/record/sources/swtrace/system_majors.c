@@ -40,7 +40,7 @@ int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings,
 	const struct pi_perf_event *event = planned.event ? planned.event : PI_CPU_TIME;
 	int rc = pi_perf_probe(event, event->kernel_only, err);
 	if (rc == 0)
-		rc = major == PI_MAJOR_INTERRUPT ? pi_watch_probe_interrupts(err)
+		rc = major == PI_MAJOR_INTERRUPT ? pi_event_set_probe_interrupts(err)
 						 : pi_traced_probe(planned.kind, err);
 	if (rc == 0 && planned.kind == PI_EVENT_SCHED && !pi_task_times_exist())
 		rc = pi_fail(err, ENOTSUP, "this kernel lacks CONFIG_SCHED_INFO");

@@ -120,21 +120,21 @@ static void describe_mapping(const struct pi_mapping_info *info, struct pi_recor
 					    info->path[0] ? info->path : "//anon" };
 }
 
-static void add(struct pi_recorder *recorder, struct pi_subject *subject,
+static void add(struct pi_recorder *recorder, struct pi_target *target,
 		const struct pi_record *record)
 {
 	/* Our own doings would make more for us to do. */
-	if (subject->pid == recorder->own_pid)
+	if (target->pid == recorder->own_pid)
 		return;
-	pi_subject_announce(recorder, subject, record->tid, NULL, record->time_ns);
+	pi_target_announce(recorder, target, record->tid, NULL, record->time_ns);
 	pi_writer_add(recorder->writer, record);
 	recorder->totals.traced++;
 }
 
-void pi_traced_hear(struct pi_recorder *recorder, struct pi_subject *subject,
-		    const struct pi_perf_record *hit)
+void pi_traced_on_record(struct pi_recorder *recorder, struct pi_target *target,
+			 const struct pi_perf_record *hit)
 {
-	const struct pi_traced *traced = &recorder->watch.traced;
+	const struct pi_traced *traced = &recorder->perf.traced;
 	struct pi_record record = { .time_ns = hit->time_ns, .pid = hit->pid, .tid = hit->tid };
 
 	if (hit->type == PI_PERF_MAPPING && traced->mappings) {
@@ -146,27 +146,27 @@ void pi_traced_hear(struct pi_recorder *recorder, struct pi_subject *subject,
 	} else if (hit->type != PI_PERF_DETAIL || !describe_syscall(traced, hit, &record)) {
 		return;
 	}
-	add(recorder, subject, &record);
+	add(recorder, target, &record);
 }
 
-void pi_traced_list_mappings(struct pi_recorder *recorder, struct pi_subject *subject)
+void pi_traced_list_mappings(struct pi_recorder *recorder, struct pi_target *target)
 {
 	struct pi_record record = { .time_ns = recorder->round_ns,
-				    .pid = (uint32_t)subject->pid,
-				    .tid = (uint32_t)subject->pid };
+				    .pid = (uint32_t)target->pid,
+				    .tid = (uint32_t)target->pid };
 	PI_CLEANUP(free) char *line = NULL;
 	size_t size = 0;
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", subject->process->memory.pid);
-	FILE *maps = recorder->watch.traced.mappings ? fopen(path, "re") : NULL;
+	snprintf(path, sizeof(path), "/proc/%d/maps", target->process->memory.pid);
+	FILE *maps = recorder->perf.traced.mappings ? fopen(path, "re") : NULL;
 	if (!maps)
 		return;
 	for (struct pi_mapping_info info; getline(&line, &size, maps) > 0;) {
 		if (!pi_parse_maps_line(line, &info))
 			continue;
 		describe_mapping(&info, &record);
-		add(recorder, subject, &record);
+		add(recorder, target, &record);
 	}
 	fclose(maps);
 }

@@ -6,7 +6,7 @@
 #include "sys/perf/ring_budget.h"
 
 struct pi_recorder;
-struct pi_subject;
+struct pi_target;
 
 /* Zeroed, it traces nothing. Each kind has rings of its own, so that a loss is known to be its. */
 struct pi_traced {
@@ -37,10 +37,10 @@ PI_MUST_CHECK int pi_traced_add(struct pi_traced *traced, const struct pi_plan *
 				const struct pi_perf_target *target);
 
 /* Takes any of the kernel's records, in the order of time. */
-void pi_traced_hear(struct pi_recorder *recorder, struct pi_subject *subject,
-		    const struct pi_perf_record *record);
+void pi_traced_on_record(struct pi_recorder *recorder, struct pi_target *target,
+			 const struct pi_perf_record *record);
 
 /* Adds the mappings of a process that was running before we came. */
-void pi_traced_list_mappings(struct pi_recorder *recorder, struct pi_subject *subject);
+void pi_traced_list_mappings(struct pi_recorder *recorder, struct pi_target *target);
 
 #endif

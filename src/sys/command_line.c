@@ -1,10 +1,12 @@
-#include "record/core/command_line.h"
+#include "sys/command_line.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/secret_names.h"
 #include "base/secrets.h"
+#include "base/util.h"
 #include "sys/procfs.h"
 
 /* The kernel's usual limit. A main class comes after the class path, however long that is. */
@@ -107,11 +109,11 @@ bool pi_command_line_of(pid_t pid, enum pi_command_policy policy, char text[PI_C
 	return true;
 }
 
-void pi_command_line_print(const struct pi_plan *plan, char *const words[], FILE *to)
+void pi_command_line_print(enum pi_command_policy policy, char *const words[], FILE *to)
 {
 	size_t size = 1, length = 0;
 
-	if (plan->commands == PI_COMMANDS_FULL) {
+	if (policy == PI_COMMANDS_FULL) {
 		for (char *const *word = words; *word; word++)
 			fprintf(to, word[1] ? "%s " : "%s", *word);
 		return;
