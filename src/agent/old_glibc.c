@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "agent/sampler/cpu.h"
+#include "agent/cpu.h"
 #include "agent/sampler/libc.h"
 #include "base/clock.h"
 

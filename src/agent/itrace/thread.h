@@ -9,8 +9,8 @@
 
 #include <sys/syscall.h>
 
+#include "agent/cpu.h"
 #include "agent/itrace/layout.h"
-#include "agent/sampler/cpu.h"
 #include "base/util.h"
 #include "protocol/itrace/instruction.h"
 #include "protocol/itrace/pool.h"

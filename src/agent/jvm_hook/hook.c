@@ -5,7 +5,6 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "agent/sampler/agent.h"
 #include "agent/sampler/exec.h"
 #include "base/util.h"
 #include "protocol/attach_options.h"

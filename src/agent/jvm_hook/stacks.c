@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "agent/jvm_hook/hook.h"
-#include "agent/sampler/agent.h"
 #include "base/util.h"
 #include "protocol/attach_options.h"
 #include "protocol/stack_room.h"

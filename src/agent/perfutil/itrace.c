@@ -11,8 +11,8 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include "agent/cpu.h"
 #include "agent/perfutil/result.h"
-#include "agent/sampler/cpu.h"
 #include "base/machine.h"
 #include "protocol/itrace/pool.h"
 #include "protocol/itrace/state.h"

@@ -7,10 +7,9 @@
 
 #include <sys/syscall.h>
 
-#include "agent/sampler/cpu.h"
+#include "agent/cpu.h"
+#include "base/util.h"
 #include "protocol/pool.h"
-
-#define PI_EXPORT __attribute__((visibility("default")))
 
 /* The other TLS models may allocate at first use, which a signal handler must not. */
 #define PI_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))

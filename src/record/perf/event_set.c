@@ -5,7 +5,7 @@
 #include "base/random.h"
 #include "record/core/recorder.h"
 #include "record/launch/supervisor.h"
-#include "record/perf/decode.h"
+#include "sys/perf/decode.h"
 #include "sys/perf/tracepoint.h"
 
 /* For sizing the rings when the event is not a clock. */

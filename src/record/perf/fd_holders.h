@@ -7,7 +7,7 @@
 #ifndef PI_RECORD_PERF_FD_HOLDERS_H
 #define PI_RECORD_PERF_FD_HOLDERS_H
 
-#include "record/perf/rings.h"
+#include "sys/perf/rings.h"
 #include "sys/procfs.h"
 
 /* Zeroed, there are none. */

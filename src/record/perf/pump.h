@@ -7,7 +7,7 @@
 #ifndef PI_RECORD_PERF_PUMP_H
 #define PI_RECORD_PERF_PUMP_H
 
-#include "record/perf/rings.h"
+#include "sys/perf/rings.h"
 
 struct pi_perf_pump;
 

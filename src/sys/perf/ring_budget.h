@@ -7,7 +7,7 @@
 #ifndef PI_SYS_PERF_RING_BUDGET_H
 #define PI_SYS_PERF_RING_BUDGET_H
 
-#include "record/perf/rings.h"
+#include "sys/perf/rings.h"
 
 #define PI_MORE_LOCKED_MEMORY "raise `ulimit -l` or kernel.perf_event_mlock_kb"
 

@@ -19,9 +19,9 @@ const graph = {
   calltree: ['base', 'sys', 'format', 'classfile', 'em/core'],
   measure: ['base', 'sys', 'format', 'protocol', 'agent/swtrace/hook.h'],
   agent: [...shared, 'em/core', 'measure/swtrace', 'measure/rmss'],
-  'agent/sampler': ['base', 'sys', 'protocol'],
+  'agent/sampler': ['base', 'sys', 'protocol', 'agent/cpu.h'],
   'agent/jvm_hook': ['base', 'sys', 'protocol', 'agent/sampler/exec.h'],
-  'agent/itrace': ['base', 'protocol'],
+  'agent/itrace': ['base', 'protocol', 'agent/cpu.h'],
   // The recorder of a program that uses ITT without `pinspect record`.
   'agent/standalone': [...shared, 'agent', 'record/core'],
   record: [...shared, 'measure/swtrace'],

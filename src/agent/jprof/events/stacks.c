@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <sys/syscall.h>
 
-#include "agent/sampler/cpu.h"
+#include "agent/cpu.h"
 #include "base/clock.h"
 #include "sys/seccomp.h"
 #include "sys/task.h"

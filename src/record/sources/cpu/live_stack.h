@@ -10,8 +10,8 @@
 #ifndef PI_RECORD_SOURCES_CPU_LIVE_STACK_H
 #define PI_RECORD_SOURCES_CPU_LIVE_STACK_H
 
-#include "record/perf/rings.h"
 #include "record/sources/cpu/tentative.h"
+#include "sys/perf/rings.h"
 
 struct pi_recorder;
 struct pi_target;

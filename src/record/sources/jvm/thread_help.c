@@ -5,8 +5,8 @@
 
 #include "record/attach/hotspot/peer.h"
 #include "record/core/targets.h"
-#include "record/perf/decode.h"
 #include "record/sources/jvm/continuations.h"
+#include "sys/perf/decode.h"
 #include "sys/procfs.h"
 #include "sys/seccomp.h"
 

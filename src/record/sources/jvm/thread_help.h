@@ -9,7 +9,7 @@
 #define PI_RECORD_SOURCES_JVM_THREAD_HELP_H
 
 #include "base/map.h"
-#include "record/perf/rings.h"
+#include "sys/perf/rings.h"
 
 struct pi_recorder;
 struct pi_target;

@@ -7,8 +7,8 @@
 #ifndef PI_RECORD_SOURCES_OFFCPU_WALL_H
 #define PI_RECORD_SOURCES_OFFCPU_WALL_H
 
-#include "record/perf/rings.h"
 #include "record/sources/offcpu/wall_poll.h"
+#include "sys/perf/rings.h"
 #include "sys/task.h"
 
 struct pi_look;

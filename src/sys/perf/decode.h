@@ -1,8 +1,8 @@
 /* decode.h: the layout of the records that we ask the kernel for. */
-#ifndef PI_RECORD_PERF_DECODE_H
-#define PI_RECORD_PERF_DECODE_H
+#ifndef PI_SYS_PERF_DECODE_H
+#define PI_SYS_PERF_DECODE_H
 
-#include "record/perf/rings.h"
+#include "sys/perf/rings.h"
 
 /* The most that the kernel copies. */
 #define PI_PERF_STACK_SIZE 65528

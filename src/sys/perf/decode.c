@@ -1,4 +1,4 @@
-#include "record/perf/decode.h"
+#include "sys/perf/decode.h"
 
 #include <sys/sysmacros.h>
 #include <time.h>

@@ -1,4 +1,4 @@
-#include "record/perf/rings.h"
+#include "sys/perf/rings.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 
 #include "base/map.h"
-#include "record/perf/decode.h"
+#include "sys/perf/decode.h"
 
 /* With fewer in a ring, samples would be lost whenever the reader had to wait for a CPU. */
 #define FEWEST_SAMPLES 4

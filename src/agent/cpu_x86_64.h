@@ -1,6 +1,6 @@
 /* cpu_x86_64.h: system calls and signal contexts on x86-64. */
-#ifndef PI_AGENT_SAMPLER_CPU_X86_64_H
-#define PI_AGENT_SAMPLER_CPU_X86_64_H
+#ifndef PI_AGENT_CPU_X86_64_H
+#define PI_AGENT_CPU_X86_64_H
 
 #include <sys/syscall.h>
 #include <ucontext.h>

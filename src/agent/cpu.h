@@ -1,11 +1,11 @@
 /* cpu.h: picks the CPU's part of the agent. */
-#ifndef PI_AGENT_SAMPLER_CPU_H
-#define PI_AGENT_SAMPLER_CPU_H
+#ifndef PI_AGENT_CPU_H
+#define PI_AGENT_CPU_H
 
 #if defined(__x86_64__)
-#include "agent/sampler/cpu_x86_64.h"
+#include "agent/cpu_x86_64.h"
 #else
-#include "agent/sampler/cpu_aarch64.h"
+#include "agent/cpu_aarch64.h"
 #endif
 
 /* A system call that gives -errno and goes through nobody's wrapper, ours included. */

@@ -1,6 +1,6 @@
 /* cpu_aarch64.h: system calls and signal contexts on aarch64. */
-#ifndef PI_AGENT_SAMPLER_CPU_AARCH64_H
-#define PI_AGENT_SAMPLER_CPU_AARCH64_H
+#ifndef PI_AGENT_CPU_AARCH64_H
+#define PI_AGENT_CPU_AARCH64_H
 
 #include <sys/syscall.h>
 #include <ucontext.h>

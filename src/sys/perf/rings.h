@@ -2,8 +2,8 @@
  * rings.h: samples that the kernel takes by itself, with a copy of up to 64 KB of stack, and
  * its news of mappings and tasks. There is one ring for each CPU.
  */
-#ifndef PI_RECORD_PERF_RINGS_H
-#define PI_RECORD_PERF_RINGS_H
+#ifndef PI_SYS_PERF_RINGS_H
+#define PI_SYS_PERF_RINGS_H
 
 #include "base/vector.h"
 #include "sys/cpus.h"
