@@ -104,7 +104,7 @@ function selvesWhere({ sums, profile: { sites, labels } }, test) {
 /** @type {Finder} */
 function hottestFunctions(selection) {
   const { labels } = selection.profile;
-  const selves = selection.sums.selves().map((value, label) => (labels[label].kind === 'unseen' ? 0 : value));
+  const selves = selection.sums.selves().map((value, label) => (labels[label].kind === 'unsampled' ? 0 : value));
   const [first] = largest(selves.keys(), (label) => selves[label]);
   if (first === undefined || selection.profile.endsInClasses) return undefined;
   const share = selves[first] / selection.sums.all;
@@ -121,7 +121,7 @@ function hottestPath(selection) {
   const { sums, profile: { labels } } = selection;
   const path = [];
   for (let node = new CallNode(sums); ;) {
-    const [next] = largest(node.children(), ({ label, total }) => (labels[label].kind === 'unseen' ? 0 : total));
+    const [next] = largest(node.children(), ({ label, total }) => (labels[label].kind === 'unsampled' ? 0 : total));
     if (!next || (path.length > 0 && next.total < Math.max(0.1 * sums.all, 0.2 * node.total))) break;
     path.push(node = next);
   }

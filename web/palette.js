@@ -20,7 +20,7 @@ export const SHADES = {
   kernel: { name: 'Kernel', hue: 2, saturation: 84, lightness: 77 },
   class: { name: 'Class', hue: 292, saturation: 56, lightness: 80 },
   marker: { name: 'Incomplete stack', hue: 20, saturation: 8, lightness: 70 },
-  unseen: { name: 'Not sampled', hue: 220, saturation: 4, lightness: 78 },
+  unsampled: { name: 'Not sampled', hue: 220, saturation: 4, lightness: 78 },
   group: { name: '', hue: 220, saturation: 18, lightness: 84 },
 };
 

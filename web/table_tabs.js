@@ -56,7 +56,7 @@ function hotLines(selection, isWanted) {
     const [{ label, site }] = parts;
     const [{ kind }, position] = [labels[label], sites.position[site]];
     const place = kind === 'java' ? `line ${position || 'unknown'}` : `+0x${position.toString(16)}`;
-    return { label, mode: sites.mode[site], place: ['other', 'marker', 'unseen'].includes(kind) ? '' : place,
+    return { label, mode: sites.mode[site], place: ['other', 'marker', 'unsampled'].includes(kind) ? '' : place,
       value: parts.reduce((sum, { value }) => sum + value, 0) };
   }).sort((a, b) => b.value - a.value);
 }

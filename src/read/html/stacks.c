@@ -159,7 +159,7 @@ static void put_label(struct packer *packer, uint32_t id, uint32_t *count)
 	else
 		pi_json_string(json, NULL,
 			       label->kind == PI_LABEL_GROUP	   ? "group"
-			       : label->kind == PI_LABEL_UNSAMPLED ? "unseen"
+			       : label->kind == PI_LABEL_UNSAMPLED ? "unsampled"
 								   : "marker");
 	pi_json_string(json, NULL, label->module);
 	pi_json_close(json, ']');

@@ -4,7 +4,7 @@
 
 #include <zlib.h>
 
-#include "read/interchange/buffer.h"
+#include "base/buffer.h"
 
 /* A zeroed one is ready. */
 struct pi_gzip {

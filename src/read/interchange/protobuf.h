@@ -2,7 +2,7 @@
 #ifndef PI_READ_INTERCHANGE_PROTOBUF_H
 #define PI_READ_INTERCHANGE_PROTOBUF_H
 
-#include "read/interchange/buffer.h"
+#include "base/buffer.h"
 
 static inline void pi_proto_number(struct pi_buffer *buffer, unsigned field, uint64_t value)
 {

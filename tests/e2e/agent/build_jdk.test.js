@@ -7,7 +7,7 @@ import { inProject, jdks, run } from '../support/harness.js';
 
 test('the library is built with the headers of the oldest JDK', () => {
   const commands = JSON.parse(readFileSync(inProject('build/compile_commands.json'), 'utf8'));
-  const { command } = commands.find(({ file }) => file.endsWith('/src/jprof/agent/java.c'));
+  const { command } = commands.find(({ file }) => file.endsWith('/src/agent/jvmti/java.c'));
   const header = readFileSync(`${/-isystem (\S+)\/linux /.exec(command)[1]}/jvmti.h`, 'utf8');
   assert.equal(Number(/version: (\d+)\./.exec(header)[1]), jdks[0].version);
 });

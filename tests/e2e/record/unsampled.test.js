@@ -62,8 +62,8 @@ test('time that was not sampled has its process and its moment in every reader',
 
   const { pid } = profile.records('process').find(({ name }) => name === 'spin_static');
   const own = profile.records('sample').filter((sample) => sample.pid === pid);
-  for (const { unseen, tid, frames } of own) {
-    assert.deepEqual([unseen, tid, ...frames.map(({ name }) => name)],
+  for (const { unsampled, tid, frames } of own) {
+    assert.deepEqual([unsampled, tid, ...frames.map(({ name }) => name)],
       ['no_sampler', 0, '[spin_static]', '[not sampled]']);
   }
   const weight = sum(own.map((sample) => sample.weight));
@@ -107,7 +107,7 @@ for (const scenario of ['threads', 'server']) {
     const [[, brief]] = profile.truth;
     assert.ok(profile.total('[short_lives]', UNSEEN) + profile.total('brief') > 0.9 * brief, profile.describe());
     assertExplained(profile, /ended before their next sample/);
-    assert.ok(profile.records('sample').filter(({ unseen }) => unseen).length < 50 * profile.info().duration_ns / 1e9 + 20);
+    assert.ok(profile.records('sample').filter(({ unsampled }) => unsampled).length < 50 * profile.info().duration_ns / 1e9 + 20);
   });
 }
 

@@ -2,7 +2,7 @@
 #ifndef PI_READ_INTERCHANGE_JFR_TYPES_H
 #define PI_READ_INTERCHANGE_JFR_TYPES_H
 
-#include "read/interchange/buffer.h"
+#include "base/buffer.h"
 
 enum pi_jfr_type {
 	PI_JFR_METADATA,

@@ -1,6 +1,6 @@
 /* buffer.h: bytes of a binary format, before they are written. A zeroed buffer is empty. */
-#ifndef PI_READ_INTERCHANGE_BUFFER_H
-#define PI_READ_INTERCHANGE_BUFFER_H
+#ifndef PI_BASE_BUFFER_H
+#define PI_BASE_BUFFER_H
 
 #include "base/text.h"
 #include "base/util.h"
