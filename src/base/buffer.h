@@ -2,9 +2,26 @@
 #ifndef PI_BASE_BUFFER_H
 #define PI_BASE_BUFFER_H
 
+#include <string.h>
+
 #include "base/text.h"
 #include "base/util.h"
-#include "format/columns.h"
+#include "base/vector.h"
+
+#define PI_MAX_VARINT 10
+
+typedef PI_VECTOR(uint8_t) pi_bytes;
+
+/* Unsigned LEB128. Gives its length. */
+static inline size_t pi_store_varint(uint8_t *out, uint64_t value)
+{
+	size_t size = 0;
+
+	for (; value >= 0x80; value >>= 7)
+		out[size++] = (uint8_t)(value | 0x80);
+	out[size++] = (uint8_t)value;
+	return size;
+}
 
 struct pi_buffer {
 	pi_bytes bytes;

@@ -154,7 +154,8 @@ static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi
  * The call itself may overflow the stack, and the program's handler must still run. So it has a
  * handler of its own, for anything: looking up a class would need more stack.
  */
-static void emit_caught(struct pi_code *code, struct pi_site *site, struct pi_class_bytes *out)
+static void emit_caught(struct pi_code *code, struct pi_probe_site *site,
+			struct pi_class_bytes *out)
 {
 	size_t start = out->count - site->label;
 
@@ -193,7 +194,7 @@ static void emit_instructions(struct pi_code *code, struct pi_class_bytes *out)
 	if (code->probes.locks)
 		emit_own_monitor(code, out);
 	for (uint32_t offset = 0; offset < code->size; offset += code->sites[offset].length) {
-		struct pi_site *site = &code->sites[offset];
+		struct pi_probe_site *site = &code->sites[offset];
 		site->label = (uint32_t)(out->count - start);
 		emit_probes_before(code, offset, out);
 		site->moved = (uint32_t)(out->count - start);
@@ -222,7 +223,7 @@ static void emit_handler(struct pi_class_bytes *out, uint32_t from, uint32_t to,
 /* Those of probes come first. Our others come last, so they get only what leaves the method. */
 static void emit_handlers(struct pi_code *code, struct pi_class_bytes *out)
 {
-	const struct pi_site *sites = code->sites;
+	const struct pi_probe_site *sites = code->sites;
 	size_t start = out->count;
 
 	pi_emit16(out, 0);
@@ -334,7 +335,7 @@ const char *pi_code_rewrite(struct pi_code *code, struct pi_class_bytes *out)
 	if (code->refusal)
 		return code->refusal;
 
-	PI_CLEANUP(free) struct pi_site *sites = calloc(code->size + 1, sizeof(*sites));
+	PI_CLEANUP(free) struct pi_probe_site *sites = calloc(code->size + 1, sizeof(*sites));
 	if (!sites)
 		return "out of memory";
 	code->sites = sites;

@@ -45,7 +45,7 @@ enum pi_cover {
 };
 
 /* What is known of one offset in the old code. */
-struct pi_site {
+struct pi_probe_site {
 	uint32_t length;	/* of the instruction that starts here, or 0 */
 	uint32_t label;		/* in the new code: where jumps to it go, before any probe */
 	uint32_t moved;		/* in the new code: the instruction itself */
@@ -67,7 +67,7 @@ struct pi_code {
 	struct pi_cursor handlers, attributes, stack_map;
 	uint16_t attribute_count;
 
-	struct pi_site *sites;	       /* size + 1 */
+	struct pi_probe_site *sites;   /* size + 1 */
 	uint32_t exits[PI_COVER_NONE]; /* in the new code: the handlers that we add, or 0 */
 	const char *refusal;	       /* the first reason why it cannot be rewritten */
 };
@@ -80,7 +80,7 @@ static inline void pi_code_refuse(struct pi_code *code, const char *why)
 }
 
 /* The site of an instruction, or of the end. Any other offset is a reason to refuse. */
-static inline struct pi_site *pi_code_site(struct pi_code *code, int64_t offset)
+static inline struct pi_probe_site *pi_code_site(struct pi_code *code, int64_t offset)
 {
 	if (offset >= 0 && offset <= code->size &&
 	    (offset == code->size || code->sites[offset].length))

@@ -187,7 +187,7 @@ void pi_code_emit_frames(struct pi_code *code, struct pi_class_bytes *out)
 
 	pi_emit16(out, 0);
 	for (; pi_frames_next(&frames); count++) {
-		const struct pi_site *site = &code->sites[frames.offset];
+		const struct pi_probe_site *site = &code->sites[frames.offset];
 		uint32_t label = site->label;
 		if (frames.same_locals && follows_its_own) {
 			pi_emit8(out, frames.stack.count ? ONE_ITEM_EXTENDED : SAME_EXTENDED);

@@ -4,29 +4,14 @@
 
 #include <string.h>
 
-#include "base/vector.h"
+#include "base/buffer.h"
 #include "format/layout.h"
-
-#define PI_MAX_VARINT 10
-
-typedef PI_VECTOR(uint8_t) pi_bytes;
 
 struct pi_columns {
 	pi_bytes column[PI_COLUMNS];
 	uint64_t stack_work;
 	bool failed; /* memory ran out; stays set */
 };
-
-/* Unsigned LEB128. Gives its length. */
-static inline size_t pi_store_varint(uint8_t *out, uint64_t value)
-{
-	size_t size = 0;
-
-	for (; value >= 0x80; value >>= 7)
-		out[size++] = (uint8_t)(value | 0x80);
-	out[size++] = (uint8_t)value;
-	return size;
-}
 
 static inline void pi_put_number(struct pi_columns *columns, enum pi_column which, uint64_t value)
 {

@@ -11,7 +11,7 @@
 #define USER_CODE 0x33
 #define USER_DATA 0x2b
 
-static void begin_step(struct pi_thread *thread)
+static void begin_step(struct pi_translated_thread *thread)
 {
 	const uint64_t frame[] = { thread->pc, USER_CODE, thread->flags | PI_TRAP_FLAG,
 				   thread->regs[RSP], USER_DATA };
@@ -26,7 +26,7 @@ static void begin_step(struct pi_thread *thread)
 	thread->next = pi_gate(thread, pi_gate_step);
 }
 
-static void log_step(struct pi_thread *thread)
+static void log_step(struct pi_translated_thread *thread)
 {
 	uint64_t from = thread->stepped_from, moved = thread->pc - from;
 	uint8_t bytes[PI_LONGEST_INSTRUCTION] = { 0 };
@@ -40,7 +40,7 @@ static void log_step(struct pi_thread *thread)
 	thread->stepped_from = 0;
 }
 
-static void log_interruption(struct pi_thread *thread)
+static void log_interruption(struct pi_translated_thread *thread)
 {
 	if (thread->stepped_from)
 		log_step(thread);
@@ -52,7 +52,7 @@ static void log_interruption(struct pi_thread *thread)
 	thread->signalled = false;
 }
 
-static void go_to_block(struct pi_thread *thread)
+static void go_to_block(struct pi_translated_thread *thread)
 {
 	const struct pi_translation *block = pi_cache_find(thread, thread->pc);
 
@@ -77,7 +77,7 @@ static void go_to_block(struct pi_thread *thread)
 	thread->next = thread->code + block->entry;
 }
 
-void pi_dispatch(struct pi_thread *thread)
+void pi_dispatch(struct pi_translated_thread *thread)
 {
 	if (thread->reason == PI_LEFT_SYSCALL && pi_syscall_begin(thread))
 		return;

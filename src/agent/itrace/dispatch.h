@@ -5,6 +5,6 @@
 #include "agent/itrace/thread.h"
 
 /* Runs on its own stack, with the program's state in `thread`. Sets `next`, or does not return. */
-void pi_dispatch(struct pi_thread *thread);
+void pi_dispatch(struct pi_translated_thread *thread);
 
 #endif

@@ -14,7 +14,7 @@ enum {
 };
 
 struct emitter {
-	struct pi_thread *thread;
+	struct pi_translated_thread *thread;
 	uint8_t *at;
 	struct {
 		uint8_t *distance;

@@ -16,7 +16,7 @@
 #define PI_AT_CODE 0x60000
 #define PI_AT_BLOCKS 0x2060000
 
-/* In struct pi_thread. */
+/* In struct pi_translated_thread. */
 #define PI_THREAD_FLAGS 128
 #define PI_THREAD_PC 136
 #define PI_THREAD_NEXT 144

@@ -13,18 +13,18 @@ void pi_signal_self(int number, const siginfo_t *info)
 		   info);
 }
 
-static bool has_room(const struct pi_thread *thread)
+static bool has_room(const struct pi_translated_thread *thread)
 {
 	return thread->postponed_count < PI_MAX_POSTPONED - 1;
 }
 
-static void keep(struct pi_thread *thread, const siginfo_t *info)
+static void keep(struct pi_translated_thread *thread, const siginfo_t *info)
 {
 	if (info->si_errno != STAND_IN)
 		thread->postponed[thread->postponed_count++] = *info;
 }
 
-void pi_postpone(struct pi_thread *thread, const siginfo_t *info)
+void pi_postpone(struct pi_translated_thread *thread, const siginfo_t *info)
 {
 	siginfo_t again = *info;
 
@@ -40,7 +40,7 @@ void pi_postpone(struct pi_thread *thread, const siginfo_t *info)
 	pi_signal_self(info->si_signo, &again);
 }
 
-void pi_take_turn(struct pi_thread *thread, siginfo_t *info)
+void pi_take_turn(struct pi_translated_thread *thread, siginfo_t *info)
 {
 	if (info->si_signo < FIRST_QUEUED_SIGNAL || thread->postponed_count == 0)
 		return;
@@ -59,7 +59,7 @@ void pi_take_turn(struct pi_thread *thread, siginfo_t *info)
 	pi_set_mask(mask);
 }
 
-void pi_return_postponed(struct pi_thread *thread)
+void pi_return_postponed(struct pi_translated_thread *thread)
 {
 	const struct timespec at_once = { 0 };
 	siginfo_t info = { 0 };

@@ -35,7 +35,7 @@ static void take_character(struct line *line, char c)
 	}
 }
 
-static bool find_mapping(struct pi_thread *thread, uint64_t address, struct line *line)
+static bool find_mapping(struct pi_translated_thread *thread, uint64_t address, struct line *line)
 {
 	long fd = pi_syscall(SYS_open, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
 	char text[2048] = "";
@@ -55,7 +55,7 @@ static bool find_mapping(struct pi_thread *thread, uint64_t address, struct line
 	return done && address >= line->numbers[START];
 }
 
-const struct pi_range *pi_range_at(struct pi_thread *thread, uint64_t address)
+const struct pi_mapped_range *pi_range_at(struct pi_translated_thread *thread, uint64_t address)
 {
 	struct line line;
 
@@ -65,7 +65,7 @@ const struct pi_range *pi_range_at(struct pi_thread *thread, uint64_t address)
 	if (!find_mapping(thread, address, &line) || !line.readable || !line.executable)
 		return NULL;
 	/* The dispatcher has the thread forget everything before the table is full. */
-	thread->ranges[thread->range_count] = (struct pi_range){
+	thread->ranges[thread->range_count] = (struct pi_mapped_range){
 		line.numbers[START],
 		line.numbers[END],
 		.changes = line.writable || line.shared || line.numbers[INODE] == 0,
@@ -73,7 +73,7 @@ const struct pi_range *pi_range_at(struct pi_thread *thread, uint64_t address)
 	return &thread->ranges[thread->range_count++];
 }
 
-bool pi_ranges_overlap(const struct pi_thread *thread, uint64_t start, uint64_t size)
+bool pi_ranges_overlap(const struct pi_translated_thread *thread, uint64_t start, uint64_t size)
 {
 	for (uint32_t i = 0; i < thread->range_count; i++)
 		if (thread->ranges[i].start < start + size && start < thread->ranges[i].end)

@@ -21,7 +21,7 @@ static struct pi_itrace_slot *claim_slot(struct pi_itrace_pool *pool)
 	return NULL;
 }
 
-bool pi_ring_open(struct pi_thread *thread, struct pi_itrace_pool *pool, uint64_t image)
+bool pi_ring_open(struct pi_translated_thread *thread, struct pi_itrace_pool *pool, uint64_t image)
 {
 	struct pi_itrace_slot *slot = claim_slot(pool);
 
@@ -50,7 +50,7 @@ static void ring_bell(struct pi_itrace_pool *pool)
 		pi_syscall(SYS_futex, &pool->bell, FUTEX_WAKE, 1);
 }
 
-void pi_ring_close(struct pi_thread *thread)
+void pi_ring_close(struct pi_translated_thread *thread)
 {
 	pi_ring_wait_for_recorder(thread);
 	thread->slot->state = PI_SLOT_ENDED;
@@ -59,13 +59,13 @@ void pi_ring_close(struct pi_thread *thread)
 		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
-static void advance(struct pi_thread *thread, uint64_t cursor)
+static void advance(struct pi_translated_thread *thread, uint64_t cursor)
 {
 	/* Release: the recorder reads the words up to the cursor. */
 	atomic_store_explicit(&thread->slot->cursor, cursor, memory_order_release);
 }
 
-void pi_ring_prepare(struct pi_thread *thread)
+void pi_ring_prepare(struct pi_translated_thread *thread)
 {
 	struct pi_itrace_pool *pool = thread->trace->pool;
 	struct pi_itrace_slot *slot = thread->slot;
@@ -89,7 +89,7 @@ void pi_ring_prepare(struct pi_thread *thread)
 }
 
 /* Keeps the words within one chunk. */
-static void put_words(struct pi_thread *thread, const uint32_t *words, size_t count)
+static void put_words(struct pi_translated_thread *thread, const uint32_t *words, size_t count)
 {
 	size_t size = count * sizeof(*words);
 	uint64_t cursor = thread->slot->cursor;
@@ -105,12 +105,12 @@ static void put_words(struct pi_thread *thread, const uint32_t *words, size_t co
 	advance(thread, cursor + size);
 }
 
-void pi_ring_put(struct pi_thread *thread, uint32_t word)
+void pi_ring_put(struct pi_translated_thread *thread, uint32_t word)
 {
 	put_words(thread, &word, 1);
 }
 
-void pi_ring_define(struct pi_thread *thread, uint32_t number, uint64_t address,
+void pi_ring_define(struct pi_translated_thread *thread, uint32_t number, uint64_t address,
 		    const uint8_t *bytes, uint32_t size)
 {
 	uint32_t words[4 + PI_MAX_BLOCK_BYTES / 4 + 1] = { PI_WORD_DEFINE + size, number,
@@ -121,7 +121,7 @@ void pi_ring_define(struct pi_thread *thread, uint32_t number, uint64_t address,
 	put_words(thread, words, 4 + (size + 3) / 4);
 }
 
-void pi_ring_wait_for_recorder(struct pi_thread *thread)
+void pi_ring_wait_for_recorder(struct pi_translated_thread *thread)
 {
 	struct pi_itrace_pool *pool = thread->trace->pool;
 	uint32_t ticket = ++pool->asked;

@@ -105,7 +105,7 @@ long pi_signals_change(long number, const void *action, void *before, uint64_t m
 	return rc;
 }
 
-static void note_stack(struct pi_thread *thread, const stack_t *stack, uint64_t sp)
+static void note_stack(struct pi_translated_thread *thread, const stack_t *stack, uint64_t sp)
 {
 	if (sp - (uintptr_t)stack->ss_sp >= stack->ss_size)
 		return;
@@ -114,7 +114,7 @@ static void note_stack(struct pi_thread *thread, const stack_t *stack, uint64_t 
 	thread->on_signal_stack = true;
 }
 
-void pi_signals_find_stack(struct pi_thread *thread, uint64_t sp)
+void pi_signals_find_stack(struct pi_translated_thread *thread, uint64_t sp)
 {
 	stack_t stack = { 0 };
 
@@ -134,7 +134,7 @@ static void block(int number)
 	pi_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &bit, NULL, sizeof(bit));
 }
 
-static const void *hold(struct pi_thread *thread, int number, const siginfo_t *info,
+static const void *hold(struct pi_translated_thread *thread, int number, const siginfo_t *info,
 			ucontext_t *context)
 {
 	block(number);
@@ -146,7 +146,8 @@ static const void *hold(struct pi_thread *thread, int number, const siginfo_t *i
 }
 
 /* Where the program wants the signal to go. */
-static const void *destination(struct pi_thread *thread, int number, const siginfo_t *info)
+static const void *destination(struct pi_translated_thread *thread, int number,
+			       const siginfo_t *info)
 {
 	static const struct action by_default = { 0 };
 	struct action action = actions[number];
@@ -168,13 +169,13 @@ static const void *destination(struct pi_thread *thread, int number, const sigin
 	return NULL;
 }
 
-static bool is_in_gate(const struct pi_thread *thread, uint64_t pc, const uint8_t *from,
+static bool is_in_gate(const struct pi_translated_thread *thread, uint64_t pc, const uint8_t *from,
 		       const uint8_t *to)
 {
 	return pc >= (uintptr_t)pi_gate(thread, from) && pc < (uintptr_t)pi_gate(thread, to);
 }
 
-static void end_step(struct pi_thread *thread, ucontext_t *context)
+static void end_step(struct pi_translated_thread *thread, ucontext_t *context)
 {
 	thread->stepping = false;
 	context->uc_mcontext.gregs[REG_EFL] &= ~PI_TRAP_FLAG;
@@ -183,7 +184,7 @@ static void end_step(struct pi_thread *thread, ucontext_t *context)
 }
 
 /* Each of the next two makes the context the program's, if it can. */
-static bool recover_at_gate(struct pi_thread *thread, ucontext_t *context)
+static bool recover_at_gate(struct pi_translated_thread *thread, ucontext_t *context)
 {
 	greg_t *regs = context->uc_mcontext.gregs;
 	uint64_t pc = (uint64_t)regs[REG_RIP];
@@ -212,7 +213,7 @@ static bool recover_at_gate(struct pi_thread *thread, ucontext_t *context)
 	return true;
 }
 
-static bool recover_fault(struct pi_thread *thread, const struct pi_translation *block,
+static bool recover_fault(struct pi_translated_thread *thread, const struct pi_translation *block,
 			  ucontext_t *context)
 {
 	greg_t *regs = context->uc_mcontext.gregs;
@@ -222,7 +223,7 @@ static bool recover_fault(struct pi_thread *thread, const struct pi_translation 
 		uint32_t done = block->count;
 		while (block->places[done].code > offset)
 			done--;
-		const struct pi_place *place = &block->places[done];
+		const struct pi_translated_place *place = &block->places[done];
 		if (place->borrowed >= 0 && offset > place->code)
 			regs[context_index[place->borrowed]] =
 				(greg_t)thread->regs[place->borrowed];
@@ -238,7 +239,7 @@ static bool recover_fault(struct pi_thread *thread, const struct pi_translation 
 	return true;
 }
 
-static const void *deliver(struct pi_thread *thread, int number, const siginfo_t *info,
+static const void *deliver(struct pi_translated_thread *thread, int number, const siginfo_t *info,
 			   ucontext_t *context)
 {
 	const struct action action = actions[number];
@@ -260,7 +261,7 @@ static const void *deliver(struct pi_thread *thread, int number, const siginfo_t
 	return pi_gate(thread, pi_gate_enter);
 }
 
-static const void *route_fault(struct pi_thread *thread, int number, siginfo_t *info,
+static const void *route_fault(struct pi_translated_thread *thread, int number, siginfo_t *info,
 			       ucontext_t *context)
 {
 	greg_t *regs = context->uc_mcontext.gregs;
@@ -288,7 +289,7 @@ static const void *route_fault(struct pi_thread *thread, int number, siginfo_t *
 
 const void *pi_signal_route(int number, siginfo_t *info, ucontext_t *context)
 {
-	struct pi_thread *thread = pi_thread_self();
+	struct pi_translated_thread *thread = pi_thread_self();
 
 	if (!thread)
 		return destination(NULL, number, info) ?: pi_return;

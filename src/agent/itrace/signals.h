@@ -19,7 +19,7 @@ void pi_signals_take_over(void);
 void pi_signals_give_back(void);
 
 /* For a thread that may have been adopted in the middle of a handler. */
-void pi_signals_find_stack(struct pi_thread *thread, uint64_t sp);
+void pi_signals_find_stack(struct pi_translated_thread *thread, uint64_t sp);
 
 /* The program's rt_sigaction. */
 long pi_signals_change(long number, const void *action, void *before, uint64_t mask_size);

@@ -34,13 +34,13 @@ size_t pi_copy_safely(void *to, const void *from, size_t size)
 	return size;
 }
 
-void pi_syscall_undo(struct pi_thread *thread)
+void pi_syscall_undo(struct pi_translated_thread *thread)
 {
 	thread->pc -= PI_SYSCALL_LENGTH;
 	thread->cut = 1;
 }
 
-static bool finish(struct pi_thread *thread, long result)
+static bool finish(struct pi_translated_thread *thread, long result)
 {
 	thread->regs[RAX] = (uint64_t)result;
 	thread->regs[RCX] = thread->pc;
@@ -48,20 +48,20 @@ static bool finish(struct pi_thread *thread, long result)
 	return false;
 }
 
-static long make_call(const struct pi_thread *thread)
+static long make_call(const struct pi_translated_thread *thread)
 {
 	const uint64_t *r = thread->regs;
 
 	return pi_syscall(r[RAX], r[RDI], r[RSI], r[RDX], r[R10], r[R8], r[R9]);
 }
 
-static bool send_to(struct pi_thread *thread, const uint8_t *gate)
+static bool send_to(struct pi_translated_thread *thread, const uint8_t *gate)
 {
 	thread->next = pi_gate(thread, gate);
 	return true;
 }
 
-static bool change_memory(struct pi_thread *thread)
+static bool change_memory(struct pi_translated_thread *thread)
 {
 	uint64_t start = thread->regs[RDI], size = thread->regs[RSI];
 
@@ -73,7 +73,7 @@ static bool change_memory(struct pi_thread *thread)
 	return finish(thread, result);
 }
 
-static bool fork_process(struct pi_thread *thread)
+static bool fork_process(struct pi_translated_thread *thread)
 {
 	pi_thread_mask(thread);
 	finish(thread, make_call(thread));
@@ -92,7 +92,7 @@ static void announce_program(struct pi_itrace_pool *pool)
 		pool->other_user = user;
 }
 
-static bool clone_task(struct pi_thread *thread, uint64_t flags, uint64_t stack)
+static bool clone_task(struct pi_translated_thread *thread, uint64_t flags, uint64_t stack)
 {
 	struct pi_itrace_pool *pool = thread->trace->pool;
 
@@ -107,7 +107,7 @@ static bool clone_task(struct pi_thread *thread, uint64_t flags, uint64_t stack)
 	return send_to(thread, pi_gate_clone);
 }
 
-static _Noreturn void return_from_signal(struct pi_thread *thread)
+static _Noreturn void return_from_signal(struct pi_translated_thread *thread)
 {
 	ucontext_t *frame = pi_pointer(thread->regs[RSP]);
 	greg_t *regs = frame->uc_mcontext.gregs;
@@ -120,7 +120,7 @@ static _Noreturn void return_from_signal(struct pi_thread *thread)
 	pi_return_from_signal(frame);
 }
 
-bool pi_syscall_begin(struct pi_thread *thread)
+bool pi_syscall_begin(struct pi_translated_thread *thread)
 {
 	const uint64_t *r = thread->regs;
 	struct clone_request request;

@@ -18,7 +18,8 @@
 #define POOL_MAPPING (sizeof(struct pi_itrace_pool) + PI_RING_CHUNK)
 #define RESERVE (MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE)
 
-#define AGREES(field, offset) _Static_assert(offsetof(struct pi_thread, field) == (offset), #field)
+#define AGREES(field, offset) \
+	_Static_assert(offsetof(struct pi_translated_thread, field) == (offset), #field)
 AGREES(flags, PI_THREAD_FLAGS);
 AGREES(pc, PI_THREAD_PC);
 AGREES(next, PI_THREAD_NEXT);
@@ -32,14 +33,15 @@ AGREES(masked, PI_THREAD_MASKED);
 AGREES(on_signal_stack, PI_THREAD_ON_SIGNAL_STACK);
 AGREES(child_pending, PI_THREAD_CHILD_PENDING);
 AGREES(step_frame, PI_THREAD_STEP_FRAME);
-_Static_assert(PI_AT_THREAD + sizeof(struct pi_thread) <= PI_AT_VECTORS, "the thread's room");
+_Static_assert(PI_AT_THREAD + sizeof(struct pi_translated_thread) <= PI_AT_VECTORS,
+	       "the thread's room");
 
 /* The linker's bounds of this library. */
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char __etext[] __attribute__((visibility("hidden")));
 
 /* Regions are used again but never unmapped, so a signal handler may look through them. */
-static struct pi_thread *threads[PI_ITRACE_SLOTS];
+static struct pi_translated_thread *threads[PI_ITRACE_SLOTS];
 static _Atomic unsigned thread_count;
 
 /* A thread that sleeps in a system call keeps its trace, so several can be mapped. */
@@ -60,7 +62,7 @@ void pi_translator_unlock(void)
 	atomic_flag_clear(&locked);
 }
 
-void pi_thread_mask(struct pi_thread *thread)
+void pi_thread_mask(struct pi_translated_thread *thread)
 {
 	if (!thread->masked)
 		thread->mask = pi_set_mask(UINT64_MAX);
@@ -68,7 +70,7 @@ void pi_thread_mask(struct pi_thread *thread)
 	thread->mask &= ~atomic_exchange(&thread->held, 0);
 }
 
-struct pi_thread *pi_thread_self(void)
+struct pi_translated_thread *pi_thread_self(void)
 {
 	long tid = pi_syscall(SYS_gettid);
 
@@ -78,12 +80,12 @@ struct pi_thread *pi_thread_self(void)
 	return NULL;
 }
 
-static uint8_t *region_of(struct pi_thread *thread)
+static uint8_t *region_of(struct pi_translated_thread *thread)
 {
 	return (uint8_t *)thread - PI_AT_THREAD;
 }
 
-static struct pi_thread *new_region(void)
+static struct pi_translated_thread *new_region(void)
 {
 	long address =
 		pi_syscall(SYS_mmap, 0, REGION_BYTES, PROT_READ | PROT_WRITE, RESERVE, -1, 0);
@@ -98,11 +100,11 @@ static struct pi_thread *new_region(void)
 	}
 	pi_syscall(SYS_madvise, region, REGION_BYTES, MADV_NOHUGEPAGE);
 	memcpy(region + PI_AT_CODE, pi_gates, (uintptr_t)pi_gates_end - (uintptr_t)pi_gates);
-	return (struct pi_thread *)(region + PI_AT_THREAD);
+	return (struct pi_translated_thread *)(region + PI_AT_THREAD);
 }
 
 /* Under the lock, as are the next four. */
-static struct pi_thread *claim_region(void)
+static struct pi_translated_thread *claim_region(void)
 {
 	unsigned index = 0;
 
@@ -114,9 +116,9 @@ static struct pi_thread *claim_region(void)
 		thread_count++;
 	}
 
-	struct pi_thread *thread = threads[index];
+	struct pi_translated_thread *thread = threads[index];
 	uint8_t *region = region_of(thread);
-	memset(thread, 0, offsetof(struct pi_thread, ranges));
+	memset(thread, 0, offsetof(struct pi_translated_thread, ranges));
 	thread->owner = 1;
 	thread->dispatch = pi_dispatch;
 	thread->slot = (struct pi_itrace_slot *)(region + PI_AT_SLOT);
@@ -138,7 +140,7 @@ static bool is_tracing(void)
 	return current && !pi_itrace_is_stopped(current->pool);
 }
 
-static bool join(struct pi_thread *thread)
+static bool join(struct pi_translated_thread *thread)
 {
 	if (!pi_ring_open(thread, current->pool, image))
 		return false;
@@ -149,7 +151,7 @@ static bool join(struct pi_thread *thread)
 	return true;
 }
 
-static void leave(struct pi_thread *thread)
+static void leave(struct pi_translated_thread *thread)
 {
 	if (thread->trace)
 		pi_ring_close(thread);
@@ -165,7 +167,7 @@ void pi_thread_adopt(struct pi_detour *detour)
 
 	uint64_t mask = pi_set_mask(UINT64_MAX);
 	pi_translator_lock();
-	struct pi_thread *thread = is_tracing() ? claim_region() : NULL;
+	struct pi_translated_thread *thread = is_tracing() ? claim_region() : NULL;
 	bool is_first = false;
 	if (thread && join(thread)) {
 		if ((is_first = traced_threads++ == 0))
@@ -185,7 +187,7 @@ void pi_thread_adopt(struct pi_detour *detour)
 	pi_set_mask(mask);
 }
 
-bool pi_thread_rejoin(struct pi_thread *thread)
+bool pi_thread_rejoin(struct pi_translated_thread *thread)
 {
 	pi_thread_mask(thread);
 	pi_translator_lock();
@@ -196,7 +198,7 @@ bool pi_thread_rejoin(struct pi_thread *thread)
 }
 
 /* Of the parent's threads only `kept`, which may be NULL, is left. */
-static void forget_parent(struct pi_thread *kept)
+static void forget_parent(struct pi_translated_thread *kept)
 {
 	for (unsigned i = 0; i < thread_count; i++) {
 		let_go(pi_take(threads[i]->trace));
@@ -208,7 +210,7 @@ static void forget_parent(struct pi_thread *kept)
 	pi_translator_unlock();
 }
 
-bool pi_thread_after_fork(struct pi_thread *thread)
+bool pi_thread_after_fork(struct pi_translated_thread *thread)
 {
 	forget_parent(thread);
 	thread->postponed_count = 0;
@@ -222,7 +224,7 @@ bool pi_thread_after_fork(struct pi_thread *thread)
 	return false;
 }
 
-static void retire(struct pi_thread *thread)
+static void retire(struct pi_translated_thread *thread)
 {
 	pi_thread_mask(thread);
 	pi_return_postponed(thread);
@@ -239,7 +241,7 @@ static void retire(struct pi_thread *thread)
 		   REGION_BYTES - PI_AT_CODE - PI_ITRACE_PAGE, MADV_DONTNEED);
 }
 
-_Noreturn void pi_thread_depart(struct pi_thread *thread)
+_Noreturn void pi_thread_depart(struct pi_translated_thread *thread)
 {
 	struct pi_detour *detour =
 		pi_pointer(thread->regs[RSP] - PI_RED_ZONE_BYTES - sizeof(*detour));
@@ -251,7 +253,7 @@ _Noreturn void pi_thread_depart(struct pi_thread *thread)
 	pi_depart(detour, region_of(thread) + PI_AT_VECTORS, &thread->owner, thread->mask);
 }
 
-_Noreturn void pi_thread_exit(struct pi_thread *thread, uint64_t status)
+_Noreturn void pi_thread_exit(struct pi_translated_thread *thread, uint64_t status)
 {
 	retire(thread);
 	pi_exit_thread(&thread->owner, status);
@@ -261,7 +263,7 @@ void pi_threads_forget_range(uint64_t start, uint64_t size)
 {
 	pi_translator_lock();
 	for (unsigned i = 0; i < thread_count; i++) {
-		struct pi_thread *thread = threads[i];
+		struct pi_translated_thread *thread = threads[i];
 		if (thread->trace && pi_ranges_overlap(thread, start, size)) {
 			thread->must_forget = true;
 			thread->slot->go = 0;

@@ -37,13 +37,13 @@ enum {
 #define PI_MAX_RANGES 768
 #define PI_MAX_POSTPONED 65536
 
-struct pi_range {
+struct pi_mapped_range {
 	uint64_t start, end;
 	bool changes; /* without a system call, so its blocks check their bytes */
 };
 
 /* Where an instruction's translation starts, and which register it keeps in `regs` meanwhile. */
-struct pi_place {
+struct pi_translated_place {
 	uint16_t code;
 	uint8_t source;
 	int8_t borrowed; /* or -1 */
@@ -57,7 +57,8 @@ struct pi_translation {
 	uint32_t stale; /* its way out when the source has changed */
 	uint32_t older; /* the number of the block before it in its entry of the table, or 0 */
 	uint32_t count;
-	struct pi_place places[PI_BLOCK_INSTRUCTIONS + 1]; /* code from `entry`; one for the end */
+	struct pi_translated_place
+		places[PI_BLOCK_INSTRUCTIONS + 1]; /* code from `entry`; one for the end */
 };
 
 /* One mapping of a pool. */
@@ -67,13 +68,13 @@ struct pi_trace {
 	int users;
 };
 
-struct pi_thread {
+struct pi_translated_thread {
 	uint64_t regs[REGISTERS];
 	uint64_t flags, pc;
 	const uint8_t *next;   /* where the dispatcher sends it */
 	uint64_t mask;	       /* the program's, while `masked` */
 	_Atomic uint64_t held; /* signals that we blocked until the state is the program's */
-	void (*dispatch)(struct pi_thread *thread);
+	void (*dispatch)(struct pi_translated_thread *thread);
 	const uint8_t *child_entry;
 	uint32_t reason;
 	uint32_t link; /* the offset of the branch that was not linked yet */
@@ -105,7 +106,7 @@ struct pi_thread {
 	uint32_t postponed_count;
 	bool is_blind; /* its mappings could not be read */
 	uint32_t range_count;
-	struct pi_range ranges[PI_MAX_RANGES]; /* of executable memory */
+	struct pi_mapped_range ranges[PI_MAX_RANGES]; /* of executable memory */
 };
 
 /* The registers of a thread that is on its way in or out. */
@@ -128,7 +129,7 @@ _Noreturn void pi_return_from_signal(void *frame);
 #pragma GCC visibility pop
 
 /* The thread's own copy of a gate. */
-static inline const uint8_t *pi_gate(const struct pi_thread *thread, const uint8_t *gate)
+static inline const uint8_t *pi_gate(const struct pi_translated_thread *thread, const uint8_t *gate)
 {
 	return thread->code + ((uintptr_t)gate - (uintptr_t)pi_gates);
 }
@@ -148,23 +149,23 @@ static inline uint64_t pi_set_mask(uint64_t mask)
 }
 
 /* The calling thread if it is traced, else NULL. */
-struct pi_thread *pi_thread_self(void);
+struct pi_translated_thread *pi_thread_self(void);
 
 /* For pi_entrance: changes the detour's pc so that the thread goes on traced, if it can. */
 void pi_thread_adopt(struct pi_detour *detour);
 
 /* Blocks every signal until the dispatcher is left, and ends the holding of any. */
-void pi_thread_mask(struct pi_thread *thread);
+void pi_thread_mask(struct pi_translated_thread *thread);
 
 /* Moves to the trace that has begun since its own ended. False if there is none for it. */
-bool pi_thread_rejoin(struct pi_thread *thread);
+bool pi_thread_rejoin(struct pi_translated_thread *thread);
 
 /* In the child of a fork. False if it is not to be traced. */
-bool pi_thread_after_fork(struct pi_thread *thread);
+bool pi_thread_after_fork(struct pi_translated_thread *thread);
 
 /* Lets the thread run on untraced, or ends it. */
-_Noreturn void pi_thread_depart(struct pi_thread *thread);
-_Noreturn void pi_thread_exit(struct pi_thread *thread, uint64_t status);
+_Noreturn void pi_thread_depart(struct pi_translated_thread *thread);
+_Noreturn void pi_thread_exit(struct pi_translated_thread *thread, uint64_t status);
 
 /* Has every thread forget its translations if it has any from this memory. */
 void pi_threads_forget_range(uint64_t start, uint64_t size);

@@ -64,7 +64,7 @@ static void jump_to(struct emitter *e, uint64_t target)
 
 static void emit_exits(struct emitter *e)
 {
-	struct pi_thread *thread = e->thread;
+	struct pi_translated_thread *thread = e->thread;
 
 	for (unsigned i = 0; i < e->exit_count; i++) {
 		const struct pi_translation *known = pi_cache_find(thread, e->exits[i].target);
@@ -111,7 +111,7 @@ static void emit_comparison(struct emitter *e, const struct source *source, cons
 
 static void emit_head(struct emitter *e, const struct source *source, struct pi_translation *block)
 {
-	struct pi_thread *thread = e->thread;
+	struct pi_translated_thread *thread = e->thread;
 	uint32_t *bucket = &thread->table[source->address & TABLE_MASK];
 	uint32_t number = (uint32_t)(block - thread->blocks);
 
@@ -341,7 +341,7 @@ static bool is_known(const ZydisDecodedInstruction *instruction)
 }
 
 /* Works on a copy, since another thread may be patching the code. */
-static void read_source(struct source *source, const struct pi_range *range)
+static void read_source(struct source *source, const struct pi_mapped_range *range)
 {
 	uint64_t page_left = PI_ITRACE_PAGE - source->address % PI_ITRACE_PAGE;
 	uint64_t most = PI_MIN(range->end - source->address, sizeof(source->bytes));
@@ -372,9 +372,9 @@ static void read_source(struct source *source, const struct pi_range *range)
 	}
 }
 
-const struct pi_translation *pi_translate(struct pi_thread *thread, uint64_t address)
+const struct pi_translation *pi_translate(struct pi_translated_thread *thread, uint64_t address)
 {
-	const struct pi_range *range = pi_range_at(thread, address);
+	const struct pi_mapped_range *range = pi_range_at(thread, address);
 
 	if (!range)
 		return NULL;
@@ -391,7 +391,7 @@ const struct pi_translation *pi_translate(struct pi_thread *thread, uint64_t add
 
 	const uint8_t *entry = thread->code + block->entry;
 	for (uint32_t i = 0, offset = 0; i < source.count; i++) {
-		struct pi_place *place = &block->places[i];
+		struct pi_translated_place *place = &block->places[i];
 		place->code = (uint16_t)(e.at - entry);
 		place->source = (uint8_t)offset;
 		offset += source.decoded[i].instruction.length;
@@ -399,7 +399,7 @@ const struct pi_translation *pi_translate(struct pi_thread *thread, uint64_t add
 			&e, &source.decoded[i], source.bytes + place->source, address + offset);
 	}
 	block->places[source.count] =
-		(struct pi_place){ (uint16_t)(e.at - entry), (uint8_t)source.size, -1 };
+		(struct pi_translated_place){ (uint16_t)(e.at - entry), (uint8_t)source.size, -1 };
 	if (pi_instruction_end(&source.decoded[source.count - 1].instruction) == PI_END_OTHER)
 		jump_to(&e, address + source.size);
 	emit_exits(&e);
@@ -408,7 +408,7 @@ const struct pi_translation *pi_translate(struct pi_thread *thread, uint64_t add
 	return block;
 }
 
-void pi_cache_forget(struct pi_thread *thread)
+void pi_cache_forget(struct pi_translated_thread *thread)
 {
 	pi_syscall(SYS_madvise, thread->table, PI_AT_CODE - PI_AT_TABLE, MADV_DONTNEED);
 	/* That leaves locked memory as it is. */
@@ -419,14 +419,15 @@ void pi_cache_forget(struct pi_thread *thread)
 	pi_ring_put(thread, PI_WORD_FORGET);
 }
 
-bool pi_cache_is_full(const struct pi_thread *thread)
+bool pi_cache_is_full(const struct pi_translated_thread *thread)
 {
 	return thread->block_count + 1 >= PI_STEPPED_BLOCK ||
 	       thread->range_count == PI_MAX_RANGES ||
 	       thread->code_used + LARGEST_TRANSLATION > PI_AT_BLOCKS - PI_AT_CODE;
 }
 
-const struct pi_translation *pi_cache_find(const struct pi_thread *thread, uint64_t address)
+const struct pi_translation *pi_cache_find(const struct pi_translated_thread *thread,
+					   uint64_t address)
 {
 	uint32_t probe = thread->table[address & TABLE_MASK], number = 0;
 
@@ -437,7 +438,8 @@ const struct pi_translation *pi_cache_find(const struct pi_thread *thread, uint6
 	return number ? &thread->blocks[number] : NULL;
 }
 
-const struct pi_translation *pi_cache_holder(const struct pi_thread *thread, uint64_t offset)
+const struct pi_translation *pi_cache_holder(const struct pi_translated_thread *thread,
+					     uint64_t offset)
 {
 	uint32_t low = 0, high = thread->block_count;
 
@@ -453,12 +455,13 @@ const struct pi_translation *pi_cache_holder(const struct pi_thread *thread, uin
 	return low ? &thread->blocks[low] : NULL;
 }
 
-void pi_cache_link(struct pi_thread *thread, uint32_t link, const struct pi_translation *block)
+void pi_cache_link(struct pi_translated_thread *thread, uint32_t link,
+		   const struct pi_translation *block)
 {
 	set_distance(thread->code + link, thread->code + block->entry);
 }
 
-void pi_cache_retire(struct pi_thread *thread, const struct pi_translation *block)
+void pi_cache_retire(struct pi_translated_thread *thread, const struct pi_translation *block)
 {
 	struct emitter e = { thread, thread->code + block->entry, .exit_count = 0 };
 

@@ -67,7 +67,7 @@ struct pi_heap_layout {
 struct pi_heap_graph {
 	uint64_t time_ms;
 	struct pi_heap_layout layout;
-	struct pi_numbering numbering;
+	struct pi_object_numbering numbering;
 	struct pi_heap_object *objects;
 	uint32_t end; /* one past the last object */
 	PI_VECTOR(uint32_t) edges;

@@ -19,8 +19,8 @@ static unsigned count_bits(uint64_t bits)
 	return (unsigned)(bits * UINT64_C(0x0101010101010101) >> 56);
 }
 
-static inline struct pi_id_page *find_page(const struct pi_numbering *numbering, uint64_t key,
-					   size_t *near)
+static inline struct pi_id_page *find_page(const struct pi_object_numbering *numbering,
+					   uint64_t key, size_t *near)
 {
 	if (*near >= numbering->pages.count || numbering->pages.items[*near].key != key) {
 		const struct pi_map_slot *slot = pi_map_find(&numbering->by_key, key);
@@ -31,7 +31,7 @@ static inline struct pi_id_page *find_page(const struct pi_numbering *numbering,
 	return &numbering->pages.items[*near];
 }
 
-bool pi_numbering_add(struct pi_numbering *numbering, uint64_t id, size_t *near)
+bool pi_numbering_add(struct pi_object_numbering *numbering, uint64_t id, size_t *near)
 {
 	uint64_t place = place_of(id), key = place / PAGE_BITS + 1;
 	struct pi_id_page *page = find_page(numbering, key, near);
@@ -50,7 +50,7 @@ bool pi_numbering_add(struct pi_numbering *numbering, uint64_t id, size_t *near)
 	return true;
 }
 
-void pi_numbering_seal(struct pi_numbering *numbering)
+void pi_numbering_seal(struct pi_object_numbering *numbering)
 {
 	uint32_t next = 1;
 
@@ -64,7 +64,7 @@ void pi_numbering_seal(struct pi_numbering *numbering)
 	}
 }
 
-uint32_t pi_numbering_find(const struct pi_numbering *numbering, uint64_t id, size_t *near)
+uint32_t pi_numbering_find(const struct pi_object_numbering *numbering, uint64_t id, size_t *near)
 {
 	uint64_t place = place_of(id), word = place % PAGE_BITS / 64;
 	uint64_t bit = UINT64_C(1) << place % 64;
@@ -76,7 +76,7 @@ uint32_t pi_numbering_find(const struct pi_numbering *numbering, uint64_t id, si
 	return page->first + page->before[word] + count_bits(page->bits[word] & (bit - 1));
 }
 
-uint64_t pi_numbering_id(const struct pi_numbering *numbering, uint32_t number)
+uint64_t pi_numbering_id(const struct pi_object_numbering *numbering, uint32_t number)
 {
 	const struct pi_id_page *page = numbering->pages.items;
 
@@ -96,9 +96,9 @@ uint64_t pi_numbering_id(const struct pi_numbering *numbering, uint32_t number)
 	return place << 3 | place >> 61;
 }
 
-void pi_numbering_clear(struct pi_numbering *numbering)
+void pi_numbering_clear(struct pi_object_numbering *numbering)
 {
 	free(numbering->pages.items);
 	pi_map_clear(&numbering->by_key);
-	*numbering = (struct pi_numbering){ 0 };
+	*numbering = (struct pi_object_numbering){ 0 };
 }

@@ -17,7 +17,7 @@ struct pi_id_page {
 	uint64_t bits[PI_PAGE_WORDS];
 };
 
-struct pi_numbering {
+struct pi_object_numbering {
 	PI_VECTOR(struct pi_id_page) pages;
 	struct pi_map by_key;
 	uint64_t count;
@@ -27,15 +27,15 @@ struct pi_numbering {
  * `near` belongs to the caller and starts as 0. It makes a call cheap whose id is close to the last
  * one's. False when memory is out.
  */
-bool pi_numbering_add(struct pi_numbering *numbering, uint64_t id, size_t *near);
+bool pi_numbering_add(struct pi_object_numbering *numbering, uint64_t id, size_t *near);
 
 /* Comes after all additions, of which there are fewer than 2^32, and before the calls below. */
-void pi_numbering_seal(struct pi_numbering *numbering);
+void pi_numbering_seal(struct pi_object_numbering *numbering);
 
 /* 0 if there is no such object. */
-uint32_t pi_numbering_find(const struct pi_numbering *numbering, uint64_t id, size_t *near);
-uint64_t pi_numbering_id(const struct pi_numbering *numbering, uint32_t number);
+uint32_t pi_numbering_find(const struct pi_object_numbering *numbering, uint64_t id, size_t *near);
+uint64_t pi_numbering_id(const struct pi_object_numbering *numbering, uint32_t number);
 
-void pi_numbering_clear(struct pi_numbering *numbering);
+void pi_numbering_clear(struct pi_object_numbering *numbering);
 
 #endif

@@ -34,7 +34,7 @@ void pi_instance_forget_id(struct pi_instances *instances, uint32_t pid,
 	pi_map_remove(&instances->by_id, key_of(pid, id));
 }
 
-static bool place(struct pi_instances *instances, uint32_t number, struct pi_span *span)
+static bool place(struct pi_instances *instances, uint32_t number, struct pi_task_span *span)
 {
 	if (number == 0)
 		return false;
@@ -50,13 +50,13 @@ static bool place(struct pi_instances *instances, uint32_t number, struct pi_spa
 	return true;
 }
 
-uint32_t pi_instance_of(struct pi_instances *instances, struct pi_span *span)
+uint32_t pi_instance_of(struct pi_instances *instances, struct pi_task_span *span)
 {
 	return span->tag || place(instances, add_instance(instances), span) ? (uint32_t)span->tag
 									    : 0;
 }
 
-bool pi_instance_begin(struct pi_instances *instances, struct pi_span *span)
+bool pi_instance_begin(struct pi_instances *instances, struct pi_task_span *span)
 {
 	if (pi_instance_is_set(&span->id)) {
 		uint32_t number = pi_instance_named(instances, span->pid, &span->id);

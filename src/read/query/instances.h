@@ -48,10 +48,10 @@ uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid,
 
 /* Notes that a span, or a moment in the form of one, has begun, and sets its tag to its instance.
  */
-bool pi_instance_begin(struct pi_instances *instances, struct pi_span *span);
+bool pi_instance_begin(struct pi_instances *instances, struct pi_task_span *span);
 
 /* The span's instance, which a span without an id gets only now. */
-uint32_t pi_instance_of(struct pi_instances *instances, struct pi_span *span);
+uint32_t pi_instance_of(struct pi_instances *instances, struct pi_task_span *span);
 
 void pi_instance_forget_id(struct pi_instances *instances, uint32_t pid,
 			   const struct pi_instance *id);

@@ -50,7 +50,7 @@ static bool is_named(const struct pi_task_filter *filter, struct pi_task_row *ro
 }
 
 bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_row *row,
-			  const struct pi_span *span)
+			  const struct pi_task_span *span)
 {
 	/* One that never ended is at least as slow as it looks; one whose end was lost need not be.
 	 */
@@ -58,7 +58,7 @@ bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_ro
 	       (!filter->choice.only_slow || pi_span_length(span) > row->limit_ns);
 }
 
-static bool measure_span(void *context, struct pi_span *span)
+static bool measure_span(void *context, struct pi_task_span *span)
 {
 	struct pass *pass = context;
 	struct pi_task_row *row = pi_task_row_of(&pass->rows, span);
@@ -111,7 +111,7 @@ static bool add_mount(struct pass *pass, const struct pi_record *record)
 	       pi_vector_push(rides, (struct ride){ record->tid, { record->time_ns, UINT64_MAX } });
 }
 
-static bool add_rides(struct pass *pass, const struct pi_span *span)
+static bool add_rides(struct pass *pass, const struct pi_task_span *span)
 {
 	const ride_list *rides = pi_map_get(&pass->rides, fiber_key(span->pid, span->fiber));
 
@@ -133,7 +133,7 @@ static void free_rides(ride_list *rides)
 	free(rides);
 }
 
-static bool choose_span(void *context, struct pi_span *span)
+static bool choose_span(void *context, struct pi_task_span *span)
 {
 	struct pass *pass = context;
 	struct pi_task_filter *filter = pass->filter;

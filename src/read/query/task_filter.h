@@ -39,7 +39,7 @@ void pi_task_filter_free(struct pi_task_filter *filter);
 
 /* Whether the span is one of the chosen. `row` is its own, of any pass. */
 bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_row *row,
-			  const struct pi_span *span);
+			  const struct pi_task_span *span);
 
 /* What is left from `from_ns` on of the thread's next window. False if it has no more. */
 bool pi_task_filter_window(const struct pi_task_filter *filter, uint32_t pid, uint32_t tid,

@@ -13,7 +13,7 @@
 #define IDLE_STACKS 256
 
 /* Open spans that one kind of end would close, the latest last. */
-typedef PI_VECTOR(struct pi_span) span_stack;
+typedef PI_VECTOR(struct pi_task_span) span_stack;
 
 struct process {
 	struct pi_map stacks;	  /* by key_of() */
@@ -85,7 +85,7 @@ static void free_stack(span_stack *stack)
 	free(stack);
 }
 
-static bool push(struct pi_tasks *tasks, span_stack *stack, struct pi_span span)
+static bool push(struct pi_tasks *tasks, span_stack *stack, struct pi_task_span span)
 {
 	/* Most stacks of the kinds that pair by id never hold a second span. */
 	if (stack && !stack->items && (stack->items = malloc(sizeof(span))))
@@ -101,7 +101,7 @@ static bool push(struct pi_tasks *tasks, span_stack *stack, struct pi_span span)
 
 static bool pop(struct pi_tasks *tasks, span_stack *stack, uint64_t end_ns, uint8_t status)
 {
-	struct pi_span *span = &stack->items[--stack->count];
+	struct pi_task_span *span = &stack->items[--stack->count];
 
 	tasks->open--;
 	span->status = status;
@@ -144,15 +144,15 @@ static bool add_begin(struct pi_tasks *tasks, struct process *process,
 
 	return begin->kind > PI_TASK_GC ||
 	       push(tasks, find_or_add(&process->stacks, key, sizeof(span_stack)),
-		    (struct pi_span){ .name = name && !*name ? keep(tasks, "[unnamed]") : name,
-				      .domain = text_of(tasks, begin->domain, false),
-				      .kind = begin->kind,
-				      .pid = record->pid,
-				      .tid = record->tid,
-				      .fiber = begin->fiber,
-				      .start_ns = record->time_ns,
-				      .id = begin->id,
-				      .parent = begin->parent });
+		    (struct pi_task_span){ .name = name && !*name ? keep(tasks, "[unnamed]") : name,
+					   .domain = text_of(tasks, begin->domain, false),
+					   .kind = begin->kind,
+					   .pid = record->pid,
+					   .tid = record->tid,
+					   .fiber = begin->fiber,
+					   .start_ns = record->time_ns,
+					   .id = begin->id,
+					   .parent = begin->parent });
 }
 
 static bool add_end(struct pi_tasks *tasks, struct process *process, const struct pi_record *record)
@@ -202,12 +202,12 @@ static bool begin_sync(struct pi_tasks *tasks, struct process *process,
 		name = keep(tasks, address);
 	}
 	return push(tasks, stack,
-		    (struct pi_span){ .name = name,
-				      .domain = keep(tasks, ""),
-				      .kind = kind,
-				      .pid = record->pid,
-				      .tid = record->tid,
-				      .start_ns = record->time_ns });
+		    (struct pi_task_span){ .name = name,
+					   .domain = keep(tasks, ""),
+					   .kind = kind,
+					   .pid = record->pid,
+					   .tid = record->tid,
+					   .start_ns = record->time_ns });
 }
 
 static bool add_sync(struct pi_tasks *tasks, struct process *process,
@@ -317,7 +317,7 @@ bool pi_tasks_finish(struct pi_tasks *tasks)
 	return true;
 }
 
-struct pi_span *pi_tasks_innermost(const struct pi_tasks *tasks, uint32_t pid, uint32_t tid)
+struct pi_task_span *pi_tasks_innermost(const struct pi_tasks *tasks, uint32_t pid, uint32_t tid)
 {
 	const struct process *process = pi_map_get(&tasks->processes, pid + UINT64_C(1));
 	const span_stack *stack = process ? pi_map_get(&process->stacks, tid + UINT64_C(1)) : NULL;

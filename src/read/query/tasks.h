@@ -25,7 +25,7 @@ enum pi_span_status {
 	PI_SPAN_UNFINISHED, /* it was open when its program or the recording ended, at end_ns */
 };
 
-struct pi_span {
+struct pi_task_span {
 	/* Never NULL. Equal texts have equal pointers, which last until the tasks are cleared. */
 	const char *name, *domain;
 	uint8_t kind, status;
@@ -39,7 +39,7 @@ struct pi_span {
 };
 
 /* A span is valid during the call. False when memory is out. */
-typedef bool pi_span_sink(void *context, struct pi_span *span);
+typedef bool pi_span_sink(void *context, struct pi_task_span *span);
 
 struct pi_tasks {
 	const struct pi_names *names; /* the reader's */
@@ -63,7 +63,7 @@ bool pi_tasks_add(struct pi_tasks *tasks, const struct pi_record *record);
 bool pi_tasks_finish(struct pi_tasks *tasks);
 
 /* The thread's innermost open task, valid until the next record, or NULL. */
-struct pi_span *pi_tasks_innermost(const struct pi_tasks *tasks, uint32_t pid, uint32_t tid);
+struct pi_task_span *pi_tasks_innermost(const struct pi_tasks *tasks, uint32_t pid, uint32_t tid);
 
 /* A string of a record, in the form that spans have. NULL when memory is out. */
 const char *pi_tasks_text(struct pi_tasks *tasks, uint32_t string);
@@ -73,13 +73,13 @@ void pi_tasks_clear(struct pi_tasks *tasks);
 /* task, overlapped, region, frame, event, gc, wait or hold. */
 const char *pi_span_kind_name(unsigned kind);
 
-static inline uint64_t pi_span_length(const struct pi_span *span)
+static inline uint64_t pi_span_length(const struct pi_task_span *span)
 {
 	return span->end_ns - span->start_ns;
 }
 
 /* Frames, regions and pauses concern all threads. */
-static inline bool pi_span_is_process_wide(const struct pi_span *span)
+static inline bool pi_span_is_process_wide(const struct pi_task_span *span)
 {
 	return span->kind == PI_TASK_REGION || span->kind == PI_TASK_FRAME ||
 	       span->kind == PI_TASK_GC;

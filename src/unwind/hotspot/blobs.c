@@ -38,9 +38,9 @@ static uint64_t place(const struct header *header, uint64_t address_at, uint64_t
 	return header->address + (uint64_t)(int64_t)int_field(header, offset_at);
 }
 
-static struct pi_range between(uint64_t start, uint64_t end)
+static struct pi_code_range between(uint64_t start, uint64_t end)
 {
-	return (struct pi_range){ start, end > start ? end - start : 0 };
+	return (struct pi_code_range){ start, end > start ? end - start : 0 };
 }
 
 static void locate_debug_info(const struct pi_layout *layout, const struct header *header,

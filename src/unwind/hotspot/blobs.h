@@ -11,7 +11,7 @@ enum pi_blob_kind {
 	PI_BLOB_STUB,
 };
 
-struct pi_range {
+struct pi_code_range {
 	uint64_t start, size;
 };
 
@@ -36,8 +36,8 @@ struct pi_blob {
 	uint64_t verified_entry;
 	uint64_t deopt_handlers[2];
 	int32_t original_pc_offset;
-	struct pi_range pcs, scopes, metadata; /* in the JVM */
-	struct pi_debug_info *debug;	       /* our copy, once it is needed */
+	struct pi_code_range pcs, scopes, metadata; /* in the JVM */
+	struct pi_debug_info *debug;		    /* our copy, once it is needed */
 };
 
 /* The blob that contains the address, or NULL. `suspect` checks it even if it seems fresh. */

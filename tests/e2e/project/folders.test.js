@@ -64,3 +64,9 @@ test('no folder is a heap of files', () => {
   for (const { file } of sources) counts[dirname(file)] = (counts[dirname(file)] ?? 0) + file.endsWith('.c');
   assert.deepEqual(Object.entries(counts).filter(([, count]) => count > 22), []);
 });
+
+test('no struct tag is defined twice', () => {
+  const tags = sources.flatMap(({ text }) => text.match(/^struct pi_\w+(?= \{)/gm) ?? []);
+  assert.notEqual(tags.length, 0);
+  assert.deepEqual(tags.filter((tag, index) => tags.indexOf(tag) !== index), []);
+});

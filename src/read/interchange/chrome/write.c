@@ -33,7 +33,7 @@ static void write_id(struct pi_json *json, const char *key, const struct pi_inst
 		pi_json_string(json, key, text);
 }
 
-static void write_arguments(struct chrome *chrome, const struct pi_span *span)
+static void write_arguments(struct chrome *chrome, const struct pi_task_span *span)
 {
 	struct pi_json *json = &chrome->trace.json;
 	const struct pi_known_instance *instance =
@@ -58,7 +58,7 @@ static void write_arguments(struct chrome *chrome, const struct pi_span *span)
 	pi_json_close(json, '}');
 }
 
-static void conclude_instance(struct chrome *chrome, const struct pi_span *span, bool shown)
+static void conclude_instance(struct chrome *chrome, const struct pi_task_span *span, bool shown)
 {
 	struct pi_known_instance *instance =
 		span->tag ? pi_instance_at(&chrome->instances, span->tag) : NULL;
@@ -72,7 +72,7 @@ static void conclude_instance(struct chrome *chrome, const struct pi_span *span,
 }
 
 /* Only nested tasks are sure to nest, as the slices of a thread must. */
-static void write_span(struct chrome *chrome, const struct pi_span *span)
+static void write_span(struct chrome *chrome, const struct pi_task_span *span)
 {
 	struct pi_trace_events *trace = &chrome->trace;
 	struct pi_track track = track_of(span->pid, span->tid, span->fiber);
@@ -104,12 +104,12 @@ static bool is_shown(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uin
 	return pi_scan_selects(scan, pid, tid, PI_MAX(start_ns, PI_MIN(end_ns, from_ns)));
 }
 
-static bool begin_span(void *context, struct pi_span *span)
+static bool begin_span(void *context, struct pi_task_span *span)
 {
 	return pi_instance_begin(&((struct chrome *)context)->instances, span);
 }
 
-static bool end_span(void *context, struct pi_span *span)
+static bool end_span(void *context, struct pi_task_span *span)
 {
 	struct chrome *chrome = context;
 	const struct pi_task_filter *filter = chrome->scan->tasks;
@@ -140,8 +140,8 @@ static void open_instant(struct chrome *chrome, const char *category, const char
 }
 
 /* A marker or a group, whose `moment` has all but its place and time. */
-static bool add_moment(struct chrome *chrome, const struct pi_record *record, struct pi_span moment,
-		       unsigned scope)
+static bool add_moment(struct chrome *chrome, const struct pi_record *record,
+		       struct pi_task_span moment, unsigned scope)
 {
 	bool shown = pi_scan_selects_moment(chrome->scan, record);
 
@@ -165,7 +165,7 @@ static bool add_moment(struct chrome *chrome, const struct pi_record *record, st
 static bool find_instance(struct chrome *chrome, const struct pi_record *record,
 			  const struct pi_instance *id, uint32_t *number)
 {
-	struct pi_span *current = pi_tasks_innermost(&chrome->tasks, record->pid, record->tid);
+	struct pi_task_span *current = pi_tasks_innermost(&chrome->tasks, record->pid, record->tid);
 
 	*number = pi_instance_is_set(id) ? pi_instance_named(&chrome->instances, record->pid, id)
 		  : current		 ? pi_instance_of(&chrome->instances, current)
@@ -215,10 +215,11 @@ static bool add_entity(struct chrome *chrome, const struct pi_record *record)
 		pi_instance_forget_id(&chrome->instances, record->pid, &entity->id);
 	return entity->action != PI_ENTITY_GROUP ||
 	       add_moment(chrome, record,
-			  (struct pi_span){ .name = pi_tasks_text(&chrome->tasks, entity->name),
-					    .domain = pi_tasks_text(&chrome->tasks, entity->domain),
-					    .id = entity->id,
-					    .parent = entity->parent },
+			  (struct pi_task_span){
+				  .name = pi_tasks_text(&chrome->tasks, entity->name),
+				  .domain = pi_tasks_text(&chrome->tasks, entity->domain),
+				  .id = entity->id,
+				  .parent = entity->parent },
 			  PI_SCOPE_THREAD);
 }
 
@@ -309,13 +310,13 @@ static bool add_record(struct chrome *chrome, const struct pi_record *record)
 
 	switch (record->type) {
 	case PI_RECORD_MARKER:
-		return add_moment(
-			chrome, record,
-			(struct pi_span){ .name = pi_tasks_text(&chrome->tasks, marker->name),
+		return add_moment(chrome, record,
+				  (struct pi_task_span){
+					  .name = pi_tasks_text(&chrome->tasks, marker->name),
 					  .domain = pi_tasks_text(&chrome->tasks, marker->domain),
 					  .fiber = marker->fiber,
 					  .id = marker->id },
-			marker->scope);
+				  marker->scope);
 	case PI_RECORD_ENTITY:
 		return add_entity(chrome, record);
 	case PI_RECORD_METADATA:

@@ -29,14 +29,14 @@ static uint32_t add_string(struct pi_annotation *annotation, const char *text)
 	return text ? pi_names_add_string(annotation->strings, text, strlen(text)) : 0;
 }
 
-static struct pi_place native_place(struct pi_annotation *annotation,
-				    const struct pi_source_line *line)
+static struct pi_source_place native_place(struct pi_annotation *annotation,
+					   const struct pi_source_line *line)
 {
 	char path[2 * PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s%s%s", line->folder, *line->folder ? "/" : "", line->file);
-	return (struct pi_place){ add_string(annotation, line->inlined),
-				  add_string(annotation, path), line->line };
+	return (struct pi_source_place){ add_string(annotation, line->inlined),
+					 add_string(annotation, path), line->line };
 }
 
 struct pi_places pi_annotation_places(struct pi_annotation *annotation, const struct pi_body *body,
@@ -52,14 +52,15 @@ struct pi_places pi_annotation_places(struct pi_annotation *annotation, const st
 				   native_place(annotation, &inner) };
 }
 
-static struct pi_place java_place(struct pi_annotation *annotation, uint32_t id)
+static struct pi_source_place java_place(struct pi_annotation *annotation, uint32_t id)
 {
 	struct pi_labels *labels = &annotation->scan->labels;
 	const struct pi_frame *frame = pi_names_frame(labels->names, id);
 
-	return (struct pi_place){ .function = add_string(annotation,
-							 pi_function_name(labels, frame->function)),
-				  .line = frame->position };
+	return (struct pi_source_place){
+		.function = add_string(annotation, pi_function_name(labels, frame->function)),
+		.line = frame->position
+	};
 }
 
 static struct pi_places places_of(struct pi_annotation *annotation, const struct pi_body *body,
@@ -191,7 +192,7 @@ static int by_ticks(const void *left, const void *right)
 	return (a->first_hit > b->first_hit) - (a->first_hit < b->first_hit);
 }
 
-static int compare_places(const struct pi_place *a, const struct pi_place *b)
+static int compare_places(const struct pi_source_place *a, const struct pi_source_place *b)
 {
 	return a->line != b->line ? (a->line > b->line) - (a->line < b->line)
 				  : memcmp(a, b, sizeof(*a));
@@ -217,11 +218,12 @@ static bool sort_lines(struct pi_annotation *annotation)
 	bool grown = true;
 
 	for (size_t i = 0; grown && i < count; i++)
-		grown = pi_tally_add(&own, &lines[i].places.own, sizeof(struct pi_place),
+		grown = pi_tally_add(&own, &lines[i].places.own, sizeof(struct pi_source_place),
 				     lines[i].ticks);
 	for (size_t i = 0; grown && i < count; i++)
 		lines[i].own_ticks =
-			pi_tally_find(&own, &lines[i].places.own, sizeof(struct pi_place))->value;
+			pi_tally_find(&own, &lines[i].places.own, sizeof(struct pi_source_place))
+				->value;
 	qsort(lines, count, sizeof(*lines), by_own_ticks);
 	pi_tally_clear(&own);
 	return grown;

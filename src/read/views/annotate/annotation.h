@@ -6,15 +6,15 @@
 #include "read/views/annotate/instruction_samples.h"
 
 /* A line of source. All zeros if it is unknown. */
-struct pi_place {
+struct pi_source_place {
 	uint32_t function; /* a string: a Java method, or a native function that was inlined */
 	uint32_t file;	   /* a string, for native code */
 	uint32_t line;
 };
 
 struct pi_places {
-	struct pi_place own;   /* in the annotated function */
-	struct pi_place inner; /* the same, unless the code was inlined there */
+	struct pi_source_place own;   /* in the annotated function */
+	struct pi_source_place inner; /* the same, unless the code was inlined there */
 };
 
 /* An instruction that has ticks. */

@@ -15,8 +15,8 @@ struct pi_binary_identity {
 };
 
 struct pi_binary {
-	struct pi_elf *elf;	  /* NULL if the file is not at hand; `problem` then says why */
-	struct pi_source *source; /* likewise */
+	struct pi_elf *elf; /* NULL if the file is not at hand; `problem` then says why */
+	struct pi_source_lines *source; /* likewise */
 	struct pi_err problem;
 	uint64_t modified_ns;
 	struct pi_elf_layout own, debug;

@@ -48,7 +48,7 @@ static void print_ticks(const struct listing *listing, uint64_t ticks)
 			pi_count_figure(ticks).text);
 }
 
-static void print_place(const struct listing *listing, const struct pi_place *place)
+static void print_place(const struct listing *listing, const struct pi_source_place *place)
 {
 	const char *function = pi_names_string(listing->annotation->strings, place->function);
 	const char *file = pi_names_string(listing->annotation->strings, place->file);
@@ -66,7 +66,7 @@ static void print_place(const struct listing *listing, const struct pi_place *pl
 
 static void print_line(struct listing *listing, const struct pi_line *line, bool is_own)
 {
-	const struct pi_place *place = is_own ? &line->places.own : &line->places.inner;
+	const struct pi_source_place *place = is_own ? &line->places.own : &line->places.inner;
 	const char *file = pi_names_string(listing->annotation->strings, place->file);
 	char text[100];
 
@@ -81,7 +81,7 @@ static void print_line(struct listing *listing, const struct pi_line *line, bool
 	fputc('\n', listing->out);
 }
 
-static bool same_place(const struct pi_place *a, const struct pi_place *b)
+static bool same_place(const struct pi_source_place *a, const struct pi_source_place *b)
 {
 	return memcmp(a, b, sizeof(*a)) == 0;
 }

@@ -8,16 +8,16 @@
 
 #define MAX_NESTING 256
 
-struct pi_source {
+struct pi_source_lines {
 	Dwarf *dwarf;
 	/* Those of the latest address, since the next is mostly beside it. */
 	Dwarf_Die unit, function;
 	bool has_unit, has_function;
 };
 
-struct pi_source *pi_source_open(int fd, struct pi_err *err)
+struct pi_source_lines *pi_source_open(int fd, struct pi_err *err)
 {
-	struct pi_source *source = calloc(1, sizeof(*source));
+	struct pi_source_lines *source = calloc(1, sizeof(*source));
 
 	if (source && (source->dwarf = dwarf_begin(fd, DWARF_C_READ)))
 		return source;
@@ -29,14 +29,14 @@ struct pi_source *pi_source_open(int fd, struct pi_err *err)
 	return NULL;
 }
 
-void pi_source_free(struct pi_source *source)
+void pi_source_free(struct pi_source_lines *source)
 {
 	if (source)
 		dwarf_end(source->dwarf);
 	free(source);
 }
 
-static bool find_unit(struct pi_source *source, uint64_t address)
+static bool find_unit(struct pi_source_lines *source, uint64_t address)
 {
 	if (source->has_unit && dwarf_haspc(&source->unit, address) > 0)
 		return true;
@@ -50,7 +50,7 @@ static bool find_unit(struct pi_source *source, uint64_t address)
 }
 
 struct search {
-	struct pi_source *source;
+	struct pi_source_lines *source;
 	uint64_t address;
 };
 
@@ -65,7 +65,7 @@ static int consider_function(Dwarf_Die *function, void *context)
 	return DWARF_CB_ABORT;
 }
 
-static bool find_function(struct pi_source *source, uint64_t address)
+static bool find_function(struct pi_source_lines *source, uint64_t address)
 {
 	if (source->has_function && dwarf_haspc(&source->function, address) > 0)
 		return true;
@@ -107,7 +107,7 @@ static void find_call(Dwarf_Die *unit, Dwarf_Die *inlined, struct pi_source_line
 		*call = line_in(unit, file, line);
 }
 
-bool pi_source_find(struct pi_source *source, uint64_t address, struct pi_source_line *own,
+bool pi_source_find(struct pi_source_lines *source, uint64_t address, struct pi_source_line *own,
 		    struct pi_source_line *inner)
 {
 	Dwarf_Line *row =
@@ -135,18 +135,18 @@ bool pi_source_find(struct pi_source *source, uint64_t address, struct pi_source
 
 #else
 
-struct pi_source *pi_source_open(int fd __attribute__((unused)), struct pi_err *err)
+struct pi_source_lines *pi_source_open(int fd __attribute__((unused)), struct pi_err *err)
 {
 	pi_err_set(err, "this pinspect was built without elfutils' libdw");
 	return NULL;
 }
 
-void pi_source_free(struct pi_source *source)
+void pi_source_free(struct pi_source_lines *source)
 {
 	free(source);
 }
 
-bool pi_source_find(struct pi_source *source __attribute__((unused)),
+bool pi_source_find(struct pi_source_lines *source __attribute__((unused)),
 		    uint64_t address __attribute__((unused)),
 		    struct pi_source_line *own __attribute__((unused)),
 		    struct pi_source_line *inner __attribute__((unused)))

@@ -61,7 +61,7 @@ double pi_student_limit(double probability, unsigned freedom)
 	return high;
 }
 
-static double share_in(const struct pi_run *run, uint32_t label, bool by_total)
+static double share_in(const struct pi_diff_run *run, uint32_t label, bool by_total)
 {
 	if (label >= run->values.count)
 		return 0;
@@ -72,7 +72,7 @@ static double share_in(const struct pi_run *run, uint32_t label, bool by_total)
 
 static struct shares shares_of(const struct judge *judge, uint32_t label, bool by_total)
 {
-	const struct pi_run *runs = judge->comparison->runs.items;
+	const struct pi_diff_run *runs = judge->comparison->runs.items;
 	size_t count = judge->comparison->runs.count;
 	struct shares shares = { 0 };
 
@@ -172,7 +172,7 @@ static double standard_error(const struct judge *judge, uint32_t label, const st
 
 static void judge_whole(const struct judge *judge, double probability)
 {
-	const struct pi_run *runs = judge->comparison->runs.items;
+	const struct pi_diff_run *runs = judge->comparison->runs.items;
 	struct pi_changes *changes = judge->changes;
 	struct pi_change *whole = &changes->whole;
 	double scatter = 0;
@@ -236,7 +236,7 @@ int pi_changes_find(struct pi_changes *changes, const struct pi_comparison *comp
 {
 	struct judge judge = { comparison, changes,
 			       .freedom = (unsigned)comparison->runs.count - 2 };
-	const struct pi_run *runs = comparison->runs.items;
+	const struct pi_diff_run *runs = comparison->runs.items;
 
 	*changes = (struct pi_changes){ .rules = rules };
 	for (size_t i = 0; i < comparison->runs.count; i++)

@@ -10,7 +10,7 @@
 struct adder {
 	struct pi_comparison *comparison;
 	const struct pi_scan *scan;
-	struct pi_run run;
+	struct pi_diff_run run;
 	PI_VECTOR(uint32_t) matches; /* the comparison's label for each of the scan's */
 	uint64_t paths;
 	double squares;		    /* of the values */
@@ -119,7 +119,7 @@ static int check_event(struct pi_comparison *comparison, const struct pi_scan *s
 /* Groups differ in their hosts and in how long those ran, so they compare by the minute. */
 static void conclude_sums(struct adder *adder, const struct pi_sums *sums)
 {
-	struct pi_run *run = &adder->run;
+	struct pi_diff_run *run = &adder->run;
 
 	adder->comparison->of_fleet = true;
 	run->members = (double)sums->hosts;
@@ -168,7 +168,7 @@ static bool add_to_side(struct adder *adder)
 static void conclude(struct adder *adder)
 {
 	const struct pi_scan *scan = adder->scan;
-	struct pi_run *run = &adder->run;
+	struct pi_diff_run *run = &adder->run;
 
 	run->period = scan->query.period;
 	run->samples = scan->samples;

@@ -19,7 +19,7 @@ struct pi_run_value {
 	uint64_t last_path; /* that counted for the total */
 };
 
-struct pi_run {
+struct pi_diff_run {
 	enum pi_side side;
 	const char *name;
 	struct pi_period period;
@@ -37,7 +37,7 @@ struct pi_comparison {
 	enum pi_metric metric;
 	bool of_fleet; /* a run is a group of hosts, and its amount that of a recorded minute */
 	struct pi_labels labels;
-	PI_VECTOR(struct pi_run) runs;
+	PI_VECTOR(struct pi_diff_run) runs;
 	struct pi_tree tree;
 	PI_VECTOR(uint64_t) selves[PI_SIDES]; /* by node; may be shorter than the tree */
 	double worth[PI_SIDES];		      /* of a value of 1 in those */

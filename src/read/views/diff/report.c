@@ -157,7 +157,7 @@ static void put_runs(struct pi_json *json, const struct pi_comparison *compariso
 {
 	pi_json_open(json, side_names[side], '[');
 	for (size_t i = 0; i < comparison->runs.count; i++) {
-		const struct pi_run *run = &comparison->runs.items[i];
+		const struct pi_diff_run *run = &comparison->runs.items[i];
 		if (run->side != side)
 			continue;
 		pi_json_open(json, NULL, '{');

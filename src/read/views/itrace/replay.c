@@ -171,7 +171,7 @@ const char *pi_replay_module(const struct pi_replay *replay, const struct pi_cod
 			       pi_names_module(replay->names, function->module)->path);
 }
 
-static struct pi_source *source_of(struct pi_replay *replay, uint32_t id)
+static struct pi_source_lines *source_of(struct pi_replay *replay, uint32_t id)
 {
 	const struct pi_summary *summary = &replay->scan->summary;
 	const struct pi_module *module = pi_names_module(replay->names, id);
@@ -214,7 +214,7 @@ static void find_places(struct pi_replay *replay, struct pi_replayed_block *repl
 {
 	const struct pi_code_block *block = &replayed->block;
 	struct pi_function function = *pi_names_function(replay->names, block->function);
-	struct pi_source *source =
+	struct pi_source_lines *source =
 		block->kind == PI_FUNCTION_NATIVE ? source_of(replay, function.module) : NULL;
 	struct pi_cursor lines = pi_cursor(replayed->lines.bytes, replayed->lines.size);
 	const char *java = lines.left ? java_path(replay, pi_replay_function(replay, block)) : NULL;

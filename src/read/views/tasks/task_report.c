@@ -21,7 +21,7 @@ static bool is_less(struct pi_counter_value a, struct pi_counter_value b)
 	return a.form == PI_NUMBER_SIGNED ? (int64_t)a.bits < (int64_t)b.bits : a.bits < b.bits;
 }
 
-static bool add_span(void *context, struct pi_span *span)
+static bool add_span(void *context, struct pi_task_span *span)
 {
 	struct pi_task_report *report = context;
 	const struct pi_scan *scan = report->scan;

@@ -5,7 +5,7 @@
 
 #define MAX_ROWS (1u << 23)
 
-struct pi_task_row *pi_task_row_of(struct pi_task_rows *rows, const struct pi_span *span)
+struct pi_task_row *pi_task_row_of(struct pi_task_rows *rows, const struct pi_task_span *span)
 {
 	uint64_t hash =
 		pi_hash_mix((uintptr_t)span->name, (uintptr_t)span->domain << 8 | span->kind);
@@ -32,7 +32,7 @@ static void add_saturating(uint64_t *total, uint64_t amount)
 	*total += PI_MIN(amount, UINT64_MAX - *total);
 }
 
-bool pi_task_row_add(struct pi_task_row *row, const struct pi_span *span)
+bool pi_task_row_add(struct pi_task_row *row, const struct pi_task_span *span)
 {
 	uint64_t length = pi_span_length(span);
 

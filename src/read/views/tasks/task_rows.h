@@ -24,10 +24,10 @@ struct pi_task_rows {
 };
 
 /* Adds it if it is new. Valid until the next call. NULL when memory is out. */
-struct pi_task_row *pi_task_row_of(struct pi_task_rows *rows, const struct pi_span *span);
+struct pi_task_row *pi_task_row_of(struct pi_task_rows *rows, const struct pi_task_span *span);
 
 /* False when memory is out. */
-bool pi_task_row_add(struct pi_task_row *row, const struct pi_span *span);
+bool pi_task_row_add(struct pi_task_row *row, const struct pi_task_span *span);
 
 void pi_task_rows_clear(struct pi_task_rows *rows);
 

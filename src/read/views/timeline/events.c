@@ -69,7 +69,7 @@ static bool tell(const struct pi_timeline_events *timeline_events,
 }
 
 static struct pi_timeline_event from_span(const struct pi_timeline_events *timeline_events,
-					  const struct pi_span *span)
+					  const struct pi_task_span *span)
 {
 	struct pi_timeline_event made =
 		timeline_event_at(timeline_events, span->kind, span->start_ns, span->end_ns);
@@ -84,7 +84,7 @@ static struct pi_timeline_event from_span(const struct pi_timeline_events *timel
 }
 
 /* It is selected here, so that a thread's new name cannot part a begin from its end. */
-static bool begin_span(void *context, struct pi_span *span)
+static bool begin_span(void *context, struct pi_task_span *span)
 {
 	const struct pi_timeline_events *timeline_events = context;
 	struct pi_timeline_event made = from_span(timeline_events, span);
@@ -94,7 +94,7 @@ static bool begin_span(void *context, struct pi_span *span)
 	       timeline_events->on_begin(timeline_events->context, &made);
 }
 
-static bool end_span(void *context, struct pi_span *span)
+static bool end_span(void *context, struct pi_task_span *span)
 {
 	const struct pi_timeline_events *timeline_events = context;
 	struct pi_timeline_event made = from_span(timeline_events, span);

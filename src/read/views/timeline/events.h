@@ -10,7 +10,7 @@
 #include "read/query/scan.h"
 #include "read/query/tasks.h"
 
-/* A kind is one of these or that of a struct pi_span. */
+/* A kind is one of these or that of a struct pi_task_span. */
 enum {
 	PI_TIMELINE_EVENT_STATE = PI_SPAN_KINDS, /* named as by pi_state_name() */
 	PI_TIMELINE_EVENT_SYSCALL,
