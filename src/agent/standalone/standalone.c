@@ -59,7 +59,7 @@ static int take_own_descriptors(struct pi_err *err)
 	return 0;
 }
 
-/* A program that this process ran before, or an earlier process, may have had our pid. */
+/* The name may be taken by an earlier process with our pid, or by this one before an exec. */
 static int create_file(char path[PATH_MAX + 64], struct pi_err *err)
 {
 	for (int turn = 1;; turn++) {
@@ -109,7 +109,7 @@ static int run_rounds(struct pi_recorder *recorder, struct pi_err *err)
 
 static int record(int fd, struct pi_err *err)
 {
-	/* The outside engine is the one that has no agents to listen for. */
+	/* The outside engine listens for no agents. */
 	struct pi_plan plan = { .count = 1, .engine = PI_ENGINE_OUTSIDE, .inside = true };
 	struct pi_recorder *recorder;
 	char command[PI_COMMAND_LINE_SIZE];
@@ -168,7 +168,7 @@ bool pi_itt_standalone_start(struct pi_journal *journal)
 	sigset_t all, old;
 	pthread_t thread;
 
-	/* Now, since the program may go elsewhere. Its children write to the same folder. */
+	/* The folder is resolved now, since the program may chdir. Its children write there too. */
 	folder = folder && *folder ? folder : ".";
 	if (!own.folder[0] && !realpath(folder, own.folder))
 		snprintf(own.folder, sizeof(own.folder), "%s", folder);

@@ -5,19 +5,20 @@
 
 #include "protocol/journal.h"
 
-/* NULL when memory is out. */
+/* Returns NULL when memory is out. */
 struct pi_journal *pi_itt_standalone_new(void);
 
-/* Does not wait for the recorder, since the caller may hold the loader's lock. */
+/* Starts the recorder's thread without waiting for it, since the caller may hold the loader's
+ * lock. */
 bool pi_itt_standalone_start(struct pi_journal *journal);
 
-/* Async-signal-safe. */
+/* Asks for a round. Async-signal-safe. */
 void pi_itt_standalone_wake(void);
 
 /* Completes the file. */
 void pi_itt_standalone_finish(int exit_status);
 
-/* In the child of a fork, which has no such thread. */
+/* Resets the state in the child of a fork, which has no recorder thread. */
 void pi_itt_standalone_forget(void);
 
 #endif

@@ -83,7 +83,7 @@ static struct pi_plan plan_for(const char *event, enum pi_engine engine)
 	return plan;
 }
 
-/* As `record` decides for a command. */
+/* Decides the plan as `record` does for a command. */
 static int decide(struct pi_plan *plan, struct pi_err *err)
 {
 	char path[PATH_MAX];
@@ -131,7 +131,7 @@ static void show_locked_memory(const struct pi_plan *plan)
 	pi_event_set_close(&watch);
 }
 
-/* Gives the engine that `record` would choose, or NULL. */
+/* Returns the name of the engine that `record` would choose, or NULL. */
 static const char *show_engines(void)
 {
 	struct pi_plan plan = plan_for(PI_CPU_TIME->name, PI_ENGINE_AUTO);
@@ -231,7 +231,7 @@ static void show_events(bool has_engine)
 	show(PI_ITT_EVENT, true, "%s", "the tasks and counters that a program describes");
 	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
 		struct pi_plan plan = plan_for(event->name, PI_ENGINE_AUTO);
-		/* The first gives the reason without the event's name. */
+		/* The probe comes first, because its message lacks the event's name. */
 		if (pi_perf_probe(event, event->kernel_only, &err) == 0 &&
 		    decide(&plan, &err) == 0) {
 			show(event->name, true, "one sample in %llu by default",

@@ -9,7 +9,7 @@
 PI_MUST_CHECK int pi_cli_find_event(const char *name, const struct pi_perf_event **event,
 				    struct pi_err *err);
 
-/* Prints them all to standard output, and whether this user can count each generic one. */
+/* Prints all events to standard output, and whether this user can count each generic one. */
 void pi_cli_list_events(bool as_json);
 
 #endif

@@ -77,7 +77,7 @@ int pi_intervals_add(struct pi_intervals *intervals, char *text)
 	return parse_interval(interval, equals + 1);
 }
 
-/* A bare time is cpu's if that is recorded: wall beside it takes no stacks that often. */
+/* An interval without an event's name goes to cpu if that is recorded, not to wall or lock. */
 static bool is_meant(const struct pi_plan *plan, const struct pi_planned_event *planned,
 		     const struct pi_interval *interval)
 {

@@ -12,10 +12,10 @@ struct pi_event_code {
 	uint64_t config, config1;
 };
 
-/* Gives -ENOENT, and no message, if this CPU has no event of that name. */
+/* Returns -ENOENT, and no message, if this CPU has no event of that name. */
 int pi_pfm_encode(const char *name, struct pi_event_code *code, struct pi_err *err);
 
-/* Calls `visit` for each of this CPU's events, and for each with each of its unit masks. */
+/* Calls `visit` for each of this CPU's events, alone and with each of its unit masks. */
 void pi_pfm_each(void (*visit)(void *context, const char *name, const char *description),
 		 void *context);
 

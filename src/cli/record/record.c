@@ -203,7 +203,8 @@ static int set_jit_code(struct pi_plan *plan, const char *name)
 	return pi_cli_usage_error("record", "--jit-code: '%s' is not hot, all or none", name);
 }
 
-/* Not the real-time signals: they queue, and the kernel sends a deadly SIGIO when too many do. */
+/* Real-time signals are left out: they queue, and the kernel sends a fatal SIGIO when too many
+ * do. */
 static int set_signal(struct pi_plan *plan, const char *text)
 {
 	static const struct {

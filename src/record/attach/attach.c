@@ -37,7 +37,7 @@ static int find_tree(struct pi_attachment *attachment, struct pi_err *err)
 	return pi_process_tree_add_descendants(&attachment->tree, err);
 }
 
-/* The plan is decided anew with each, so that an error names the one that is at fault. */
+/* The plan is decided anew with each process, so that an error names the one at fault. */
 static int decide(const struct pi_process_tree *tree, const struct pi_plan *asked, bool crowded,
 		  struct pi_plan *plan, struct pi_err *err)
 {
@@ -57,7 +57,7 @@ static int decide(const struct pi_process_tree *tree, const struct pi_plan *aske
 	return 0;
 }
 
-/* Opens the scope, if the family has a cgroup to itself and we may watch that on the CPUs. */
+/* Opens the scope, if the tree has a cgroup to itself and we may open CPU events on that cgroup. */
 static bool has_own_cgroup(struct pi_attachment *attachment)
 {
 	struct pi_scope *scope = &attachment->scope;
@@ -175,14 +175,14 @@ static int watch_relative(struct pi_attachment *attachment, struct pi_recorder *
 	return 0;
 }
 
-/* What came of the JVMs among the descendants. */
+/* The results of entering the JVMs among the descendants. */
 struct entries {
 	size_t made;
-	int rc; /* of the latest that failed */
+	int rc; /* of the latest failure */
 	struct pi_err why;
 };
 
-/* Only the failure of a named process is ours too. */
+/* Fails only for a process that the user named. A descendant's failure becomes a note. */
 static int start_process(struct pi_attachment *attachment, struct pi_recorder *recorder,
 			 struct pi_relative *relative, struct entries *entries, struct pi_err *err)
 {
@@ -193,7 +193,7 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 		return pi_fail(err, ENOMEM, "out of memory");
 	pi_memory_find_other_task(&target->process->memory);
 
-	/* A named process without a JVM gets its turn, so that the refusal names the cause. */
+	/* A named process without a JVM is tried too, so that the refusal names the cause. */
 	if (relative->is_jvm || (relative->named && !relative->has_jvm)) {
 		int rc = enter_jvm(recorder, target, relative->readable, err);
 		if (rc < 0 && relative->named)
@@ -210,12 +210,12 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 	}
 
 	int rc = watch_relative(attachment, recorder, relative, err);
-	/* Now, since nothing can be read once it has ended. */
+	/* The mappings are read now, since they are gone once the process has ended. */
 	pi_target_process(recorder, target);
 	return rc;
 }
 
-/* Those that a watched process has started have its events, and we have heard of them. */
+/* Attaches to the descendants that began meanwhile and have not inherited events. */
 static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder *recorder,
 			    struct pi_err *err)
 {
@@ -308,8 +308,8 @@ static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *r
 	pi_scope_list(&attachment->scope, &pids);
 	for (size_t i = 0; i < pids.count && rc == 0; i++) {
 		pid_t pid = pids.items[i];
-		/* A child of a watched process has events already, of which we may not have heard.
-		 */
+		/* A child of a recorded process has inherited events; its fork record may still be
+		 * in a ring. */
 		if (!attachment->by_cpu && !pi_map_find(&recorder->targets, (uint64_t)pid) &&
 		    pi_map_find(&recorder->targets, (uint64_t)pi_task_parent(pid)))
 			pi_recorder_drain(recorder);
@@ -374,7 +374,8 @@ void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder 
 {
 	struct pi_err err;
 
-	/* On the CPUs, a process shows up when it runs. Only the roster wants one that does not. */
+	/* With events on the CPUs, a process shows up when it runs. Only off-CPU events need idle
+	 * ones. */
 	if (attachment->targets->pids.count ||
 	    (attachment->by_cpu && !pi_thread_table_is_kept(&recorder->thread_table)))
 		return;
@@ -399,7 +400,7 @@ uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
 {
 	const struct pi_plan *plan = &recorder->plan;
 
-	/* There, the events count idle time too. */
+	/* Events on whole CPUs count idle time too. */
 	if (attachment->by_cpu && attachment->scope.cgroup < 0)
 		return sees_whole_machine() ? machine_busy_ns() - attachment->first_busy_ns : 0;
 	for (size_t i = 0; i < plan->count && recorder->perf.samples; i++)

@@ -14,10 +14,10 @@ struct pi_attach_targets {
 struct pi_attachment {
 	const struct pi_attach_targets *targets;
 	struct pi_process_tree tree;
-	size_t threads; /* of the family, if each gets events */
+	size_t threads; /* of the tree, if each gets events */
 	struct pi_scope scope;
 	bool by_cpu;	     /* the events are on the CPUs, not on each thread */
-	PI_VECTOR(int) ends; /* for each pid, a descriptor that tells of its end, or -1 */
+	PI_VECTOR(int) ends; /* a pidfd for each named process, or -1 */
 	uint64_t first_busy_ns;
 };
 
@@ -26,21 +26,21 @@ PI_MUST_CHECK int pi_attachment_open(struct pi_attachment *attachment,
 				     const struct pi_attach_targets *targets, struct pi_plan *plan,
 				     struct pi_err *err);
 
-/* Call it after pi_recorder_begin(). */
+/* Opens the events and enters the JVMs. Call it after pi_recorder_begin(). */
 PI_MUST_CHECK int pi_attachment_start(struct pi_attachment *attachment,
 				      struct pi_recorder *recorder, struct pi_err *err);
 
-/* Takes in the processes of the scope that did not descend from one that we watch. */
+/* Adds the processes of the scope that did not descend from a recorded one. */
 void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder *recorder);
 
 /* Whether all the processes that were named have ended. */
 bool pi_attachment_has_ended(const struct pi_attachment *attachment);
 
-/* The CPU time of all that was watched, or 0 if the kernel did not count it. */
+/* The CPU time of all recorded processes, or 0 if the kernel did not count it. */
 uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
 			      const struct pi_recorder *recorder);
 
-/* Accepts a zeroed one. */
+/* Accepts a zeroed attachment. */
 void pi_attachment_close(struct pi_attachment *attachment);
 
 #endif

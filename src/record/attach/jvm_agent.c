@@ -24,7 +24,7 @@ static bool leads_to(int folder, const char *link, const char *prefix)
 	       strncmp(target, prefix, strlen(prefix)) == 0;
 }
 
-/* The process could put a device under that number at any moment, so we hold it and look again. */
+/* The process could put a device under that number at any moment, so we hold it and check again. */
 static int open_if_leads_to(int folder, const char *link, const char *prefix)
 {
 	char path[32];
@@ -36,7 +36,8 @@ static int open_if_leads_to(int folder, const char *link, const char *prefix)
 	return leads_to(AT_FDCWD, path, prefix) ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
-/* Opens the first of its descriptors whose file has a name that starts so. Gives -1 for none. */
+/* Opens the first of the process's descriptors whose file name has this prefix. Returns -1 for
+ * none. */
 static int open_pool(pid_t pid, const char *prefix)
 {
 	char path[32];
@@ -52,7 +53,8 @@ static int open_pool(pid_t pid, const char *prefix)
 	return fd;
 }
 
-/* The agent would say so too, but the other recorder may have loaded another copy of it. */
+/* The agent would refuse too, but the other recorder may have loaded another copy of the
+ * library. */
 static bool is_being_recorded(pid_t pid)
 {
 	PI_CLEANUP(pi_close) int fd = open_pool(pid, MEMFD PI_POOL_NAME "-");
@@ -112,7 +114,7 @@ static int load(pid_t pid, const struct pi_settings *settings, pid_t reader, str
 	return rc < 0 || answer == PI_ATTACH_STARTED ? rc : explain(answer, err);
 }
 
-/* Before the first sample: virtual threads that run already would have no callers until then. */
+/* Virtual threads that run already have no callers until the agent has the offsets. */
 static void offer_offsets(struct pi_recorder *recorder, struct pi_target *target)
 {
 	struct pi_process *process = pi_target_process(recorder, target);

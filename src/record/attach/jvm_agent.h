@@ -4,7 +4,7 @@
 
 #include "record/core/targets.h"
 
-/* Gives the subject a link. Unless we may read the JVM already, the agent permits us to. */
+/* Gives the target a link. If we may not read the JVM's memory, the agent permits it. */
 PI_MUST_CHECK int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_target *target,
 				     bool readable, struct pi_err *err);
 

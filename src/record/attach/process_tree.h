@@ -1,4 +1,5 @@
-/* process_tree.h: the processes that -p names, and their descendants. Finding them touches none. */
+/* process_tree.h: the processes that -p names, and their descendants. Finding them disturbs
+ * none. */
 #ifndef PI_RECORD_ATTACH_PROCESS_TREE_H
 #define PI_RECORD_ATTACH_PROCESS_TREE_H
 
@@ -11,31 +12,31 @@
 struct pi_relative {
 	pid_t pid, parent;
 	bool named;
-	bool recordable; /* the rest is known only then */
+	bool recordable; /* the fields below are valid only if so */
 	bool readable;
 	bool is_jvm;
-	bool has_jvm; /* it is one, or has one among its descendants */
+	bool has_jvm; /* it is a JVM, or has one among its descendants */
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed tree is empty. */
 struct pi_process_tree {
 	PI_VECTOR(struct pi_relative) members; /* the named ones first */
-	struct pi_map places;		       /* by pid */
+	struct pi_map places;		       /* indexes into `members`, by pid */
 	size_t left_out;		       /* descendants that may not be recorded */
-	struct pi_err why_left_out;	       /* names the first */
+	struct pi_err why_left_out;	       /* names the first of them */
 };
 
-/* Fails with the reason why it cannot be recorded. */
+/* Fails with the reason why the process cannot be recorded. */
 PI_MUST_CHECK int pi_process_tree_add_named(struct pi_process_tree *tree, pid_t pid,
 					    struct pi_err *err);
 
-/* Appends the descendants that are new, but never this process or its own. */
+/* Appends the descendants that are new, but never the recorder or its children. */
 PI_MUST_CHECK int pi_process_tree_add_descendants(struct pi_process_tree *tree, struct pi_err *err);
 
 void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_relative *relative,
 			       const char *why);
 
-/* Whether these are just the processes that can be recorded. */
+/* Whether `pids` are exactly the tree's recordable processes. */
 bool pi_process_tree_is(const struct pi_process_tree *tree, const pi_pid_list *pids);
 
 size_t pi_process_tree_threads(const struct pi_process_tree *tree);

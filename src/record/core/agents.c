@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* From a process's connection to its message. */
+/* How long an agent may take from connecting to sending its hello. */
 #define TIMEOUT_MS 5
 
 int pi_agents_listen(struct pi_settings *settings, struct pi_err *err)
@@ -55,7 +55,7 @@ static void *map_shm(int id, pid_t creator, size_t size)
 	return shmat(id, NULL, 0);
 }
 
-/* Gives the message's size. A sender that is too late gets an error, and connects again. */
+/* Returns the message's size. A sender that is too late gets an error, and connects again. */
 static ssize_t receive(int connection, struct pi_hello *hello, int *fd)
 {
 	union {
@@ -100,8 +100,8 @@ struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
 		int connection = accept4(socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 		PI_CLEANUP(pi_close) int fd = -1;
 		ssize_t size = connection < 0 ? -1 : receive(connection, hello, &fd);
-		/* Also for a silent one: anybody can connect, and must not keep us from our rounds.
-		 */
+		/* A silent connection ends the loop too: anybody can connect, and must not delay
+		 * our rounds. */
 		if (size <= 0)
 			return NULL;
 		*pid = pid_of_peer(connection);
@@ -160,7 +160,7 @@ void pi_link_free(struct pi_link *link)
 
 void pi_link_begin_round(struct pi_link *link, uint64_t now_ns)
 {
-	/* These come before the rings are looked at, so that no request or bell is missed. */
+	/* These come before the rings are read, so that no request or wake-up is missed. */
 	link->pool->heartbeat_ns = now_ns;
 	link->pool->bell_rung = 0;
 	link->drains_wanted = link->pool->drains_wanted;

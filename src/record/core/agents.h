@@ -8,7 +8,7 @@
 #include "protocol/journal.h"
 #include "protocol/pool.h"
 
-/* The totals of a pool as of our last look. */
+/* A pool's totals as last read. */
 struct pi_pool_totals {
 	uint64_t captures, capture_ns, final_cpu_ns;
 	uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
@@ -18,10 +18,10 @@ struct pi_pool_totals {
 struct pi_link {
 	struct pi_pool *pool;
 	struct pi_journal
-		*journal; /* in place of it: the caller takes this, and free()s the link */
+		*journal; /* in place of a pool; the caller takes it over and free()s the link */
 	struct pi_ring_reader readers[PI_RINGS];
 	unsigned current_ring;
-	uint32_t drains_wanted; /* when this round began */
+	uint32_t drains_wanted; /* as read when this round began */
 	bool same_pids;		/* the process is in our PID namespace */
 	struct pi_pool_totals seen;
 };
@@ -37,10 +37,10 @@ struct pi_agent_sample {
 	uint32_t object;
 };
 
-/* Chooses the socket's name and the token, and gives the socket, or -errno. */
+/* Chooses the socket's name and the token. Returns the listening socket, or -errno. */
 PI_MUST_CHECK int pi_agents_listen(struct pi_settings *settings, struct pi_err *err);
 
-/* The next process that has started, with its pid as we see it. NULL if none waits. */
+/* Accepts the next agent, and sets *pid to its process as we see it. Returns NULL if none waits. */
 struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
 				 struct pi_hello *hello, pid_t *pid);
 
@@ -50,7 +50,7 @@ struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
  */
 struct pi_link *pi_link_hold(int fd, bool same_pids);
 
-/* Tells the process to stop sampling, and lets go of its pool. Accepts NULL. */
+/* Tells the agent to stop sampling, and unmaps its pool. Accepts NULL. */
 void pi_link_free(struct pi_link *link);
 
 void pi_link_begin_round(struct pi_link *link, uint64_t now_ns);

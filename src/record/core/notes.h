@@ -8,12 +8,12 @@
 /* A build of a thousand processes could give the same note for each. */
 #define PI_NOTES_A_FILE 20
 
-/* In place of a pid: the note is about something that is over. */
+/* In place of a pid: the note is about something that is over, and is not repeated. */
 #define PI_PASSING (-1)
 
 struct pi_recorder;
 
-/* Zeroed, it is empty. */
+/* A zeroed list is empty. */
 struct pi_notes {
 	struct pi_note {
 		pid_t pid;
@@ -22,11 +22,11 @@ struct pi_notes {
 	size_t count; /* in this file; one more than fit if some were left out */
 };
 
-/* It holds for as long as the process lives, or with pid 0 until the end. */
+/* Adds a note that holds while the process lives, or with pid 0 until the recording ends. */
 __attribute__((format(printf, 3, 4))) void pi_recorder_note(struct pi_recorder *recorder, pid_t pid,
 							    const char *format, ...);
 
-/* At the start of a further file. */
+/* Repeats the notes that still hold, at the start of a further file. */
 void pi_notes_repeat(struct pi_recorder *recorder);
 
 void pi_notes_clear(struct pi_notes *notes);

@@ -114,7 +114,7 @@ size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *
 	return count;
 }
 
-/* Whether the timer engine can do all of it. */
+/* Whether the timer engine can record every event of the plan. */
 static bool only_cpu_time(const struct pi_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
@@ -125,7 +125,7 @@ static bool only_cpu_time(const struct pi_plan *plan)
 
 static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
 {
-	/* Beside cpu, wall takes its running threads from those samples. */
+	/* Beside cpu, wall takes the stacks of running threads from cpu's samples. */
 	if (!planned->event ||
 	    (planned->kind == PI_EVENT_WALL && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
 		return;
@@ -167,7 +167,8 @@ static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, str
 	const char *obstacle = why_not_preloadable(program);
 	bool chosen = plan->engine != PI_ENGINE_AUTO;
 
-	/* The loader ignores LD_PRELOAD then, and the kernel drops the perf events of a task. */
+	/* The loader ignores LD_PRELOAD for a setuid program, and the kernel drops its perf
+	 * events. */
 	if (program == PI_PROGRAM_PRIVILEGED)
 		return pi_fail(
 			err, ENOTSUP,
@@ -251,7 +252,8 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities r
 
 	int rc = probe_events(plan, err);
 	bool may_load = !chosen && only_cpu_time(plan) && (reach.jvm || !needs_stacks);
-	/* Native frames come from files; Java frames and waiting stacks come from its memory. */
+	/* Native frames come from files; Java frames and off-CPU stacks come from the process's
+	 * memory. */
 	if (rc == 0 && !reach.readable && needs_stacks &&
 	    (may_load || pi_plan_find(plan, PI_EVENT_WALL) >= 0))
 		rc = pi_fail(

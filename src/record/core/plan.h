@@ -25,7 +25,7 @@ extern const char *const pi_engine_names[PI_ENGINES];
 /* Which generated code goes into the recording, to be disassembled later. */
 enum pi_code_policy {
 	PI_CODE_HOT,
-	PI_CODE_ALL, /* that has a sample */
+	PI_CODE_ALL, /* all that has a sample */
 	PI_CODE_NONE,
 };
 
@@ -43,7 +43,7 @@ enum pi_event_kind {
 	PI_EVENT_KINDS
 };
 
-/* Its index in the plan is its id in the recording. */
+/* An event's index in the plan is its id in the recording. */
 struct pi_planned_event {
 	enum pi_event_kind kind;
 	const char *name;
@@ -56,7 +56,8 @@ struct pi_planned_event {
 	bool by_kernel;
 };
 
-/* The distance of its samples. wall takes more than it shows, so that they add little noise. */
+/* The period of the event's samples. wall takes more than it shows, so that they add little
+ * noise. */
 static inline uint64_t pi_planned_period(const struct pi_planned_event *planned)
 {
 	uint64_t interval = planned->interval;
@@ -80,37 +81,37 @@ struct pi_plan {
 	bool rotates;
 	bool inside; /* the recorder is a thread of the program */
 
-	/* For the trace facility's own recorder. */
+	/* Set only by the trace facility's own recorder. */
 	bool without_switches, without_interrupts; /* of sched */
 	const struct pi_hook_pool *hook_pool;
 
 	/* Filled in by pi_plan_decide(). */
-	bool attached;		 /* to what was running already */
+	bool attached;		 /* to processes that were running already */
 	bool kernel_mode;	 /* perf_event may look into the kernel */
-	struct pi_err why_timer; /* if we chose it */
+	struct pi_err why_timer; /* if the timer engine was our choice */
 };
 
 PI_MUST_CHECK int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program,
 				 struct pi_err *err);
 
-/* What decides how running processes can be reached. Each holds for all of them. */
+/* What decides how running processes can be sampled. Each field holds for all of them. */
 struct pi_capabilities {
 	bool readable;
-	bool jvm;     /* it is one, or has one among its descendants */
+	bool jvm;     /* each is a JVM, or has one among its descendants */
 	bool crowded; /* events for each of the threads would cost the kernel too much */
 };
 
-/* The timer engine then means that the agent is loaded into each JVM. */
+/* For running processes, the timer engine means that the agent is loaded into each JVM. */
 PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities reach,
 					  struct pi_err *err);
 
-/* Ignores letter case. False if there is no such event. */
+/* Fills in the event of this name, in any letter case. Returns false if there is none. */
 bool pi_planned_event_named(const char *name, struct pi_planned_event *planned);
 
 /* The index of the event of this kind, or -1. */
 int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind);
 
-/* How many of its events have this perf event. */
+/* How many of the plan's events use this perf event. */
 size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event);
 
 static inline bool pi_plan_has_jvm_events(const struct pi_plan *plan)

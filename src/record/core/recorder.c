@@ -13,14 +13,12 @@
 #include "record/sources/jvm/jvm_samples.h"
 #include "sys/machine_id.h"
 
-/* With the modules' own budget, these keep the recorder's memory flat. */
+/* With the modules' own budget, these limits keep the recorder's memory flat. */
 #define NAMES_BUDGET ((size_t)12 << 20)
 #define CODE_CACHES_BUDGET ((size_t)24 << 20)
 
-/*
- * Under rotation, what was learned is dropped with the first file that ends after this long. Memory
- * then follows the code that runs, and not all that ever did.
- */
+/* Under rotation, cached names are dropped with the first file that ends after this long. Memory
+ * then follows the code that runs, and not all that ever did. */
 #define NAMES_LIFETIME_NS (50 * PI_SECOND)
 
 void pi_recorder_free(struct pi_recorder *recorder)
@@ -175,7 +173,7 @@ static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_
 	return event;
 }
 
-/* Where two recordings have the same, a pid means the same in both. */
+/* A pid means the same process in two recordings that have the same pid space. */
 static void find_pid_space(char *text, size_t size)
 {
 	PI_CLEANUP(pi_close) int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
@@ -226,7 +224,7 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 	recorder->totals.lost += missed;
 }
 
-/* Otherwise one overflow would have us read /proc for ever after. Once more makes up for it. */
+/* Without this, one overflow of the side-band ring would have us read /proc for ever after. */
 static void trust_sideband_again(struct pi_recorder *recorder)
 {
 	if (!recorder->plan.attached || !recorder->missed_sideband_ns ||
@@ -253,7 +251,8 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 	const struct pi_plan *plan = &recorder->plan;
 
 	pi_presence_begin(&recorder->presence, plan);
-	/* A round that a JVM calls for must come before its collection ends, and a poll on time. */
+	/* A round that a JVM asks for must come before its collection ends, and a poll must be on
+	 * time. */
 	if (recorder->jvm_help || recorder->thread_table.wall_event >= 0)
 		pi_thread_wake_promptly();
 	recorder->command = strdup(command);
@@ -283,7 +282,7 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 
 	while (recorder->socket >= 0 &&
 	       (link = pi_agents_accept(recorder->socket, &recorder->settings, &hello, &pid))) {
-		/* All that happened under this pid before belongs to another program. */
+		/* All earlier records of this pid belong to another program. */
 		pi_recorder_drain(recorder);
 		struct pi_target *target = pi_target_of(recorder, pid);
 		if (link->journal) {
@@ -298,7 +297,7 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 			continue;
 		}
 		if (!recorder->takes_sideband) {
-			/* Its hooks came first. */
+			/* The process's trace hooks may have announced it already. */
 			bool known = target->announced && !target->link && !hello.forked &&
 				     strcmp(target->name, hello.name) == 0;
 			if (hello.forked || (target->link && target->link->pool->final_cpu_ns))
@@ -306,7 +305,8 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 			pi_target_exec(recorder, target, hello.name);
 			target->announced = known;
 			target->parent = link->same_pids ? hello.parent : 0;
-			/* Now, since nothing can be read once it has crashed. */
+			/* The mappings are read now, since they are gone once the process has
+			 * crashed. */
 			pi_process_read_maps(target->process, true);
 			target->maps_read_ns = recorder->round_ns;
 		}
@@ -421,7 +421,7 @@ static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_
 		/* Unlike rusage, a cgroup's count has the children that nobody waited for. */
 		cpu_ns = PI_MAX(cpu_ns + living_ns, recorder->unsampled.accounting.total_ns) -
 			 living_ns;
-	/* The rest went to processes that we never heard of, and to the others' last moments. */
+	/* The rest went to processes that we never saw, and to the last moments of the others. */
 	if (cpu_ns > known_ns + recorder->unheard_cpu_ns) {
 		recorder->nameless_cpu_ns += cpu_ns - known_ns - recorder->unheard_cpu_ns;
 		recorder->unheard_cpu_ns = cpu_ns - known_ns;

@@ -1,16 +1,17 @@
-/* One round of the recorder: all that waits is put in the order of time, unwound and added. */
+/* One round of the recorder: all waiting records are sorted by time, unwound and added. */
 #include "base/clock.h"
 #include "record/core/samples.h"
 #include "record/sources/jvm/collections.h"
 
-/* Longer rounds cost less for each sample. A process that needs one sooner rings the bell. */
+/* Longer rounds cost less for each sample. A process that needs one sooner wakes us. */
 #define ROUND_NS (100 * PI_MS)
 
-/* Shorter than a collection that unloads classes, plus more than each process adds to a round. */
+/* Fast polling: rounds shorter than a collection that unloads classes, plus more than each process
+ * adds to a round. */
 #define HURRIED_ROUND_NS (2 * PI_MS)
 #define TARGET_NS (50 * PI_US)
 
-/* The loader has mapped all of a library by then. */
+/* After this long, the loader has mapped all segments of a library. */
 #define LOADING_NS (50 * PI_MS)
 
 #define PREFETCH_LIMIT (12 << 10)
@@ -35,7 +36,7 @@ static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record 
 	pi_target_restart(recorder, child);
 	pi_target_exec(recorder, child, creator ? creator->name : "");
 	child->parent = (pid_t)record->parent.pid;
-	/* The roster hears of each of its threads. */
+	/* Side-band records will tell the thread table of each of the child's threads. */
 	child->listed = recorder->takes_sideband;
 	if (parent)
 		pi_process_inherit(child->process, pi_target_process(recorder, parent));
@@ -130,7 +131,7 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 		pi_target_forget_thread(recorder, target, record->tid);
 }
 
-/* Room for one more, which counts once queue() is called. */
+/* Returns room for one more record, which counts once queue() is called. */
 static struct pi_pending *next_pending(struct pi_recorder *recorder)
 {
 	size_t count = recorder->pending.count;
@@ -177,8 +178,8 @@ static void gather(struct pi_recorder *recorder)
 		while ((next = next_pending(recorder)) && pi_link_next(target->link, &next->agent))
 			queue(recorder, target, next->agent.time_ns);
 	}
-	/* After the agents' samples, so that we have heard of every mapping that came before them.
-	 */
+	/* The kernel's records come after the agents' samples, so that we have every earlier
+	 * mapping. */
 	struct pi_perf_pump *pump = recorder->perf.pump;
 	struct pi_perf_rings *turns = recorder->perf.turns;
 	recorder->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();

@@ -39,7 +39,7 @@ void pi_recorder_take_from_agent(struct pi_recorder *recorder, struct pi_target 
 	}
 
 	struct pi_record record = {
-		/* A thread that ends repeats its last sample, which may be old. */
+		/* An ending thread repeats its last sample, which may be older than the file. */
 		.time_ns = PI_MAX(sample->time_ns, recorder->file_began_ns),
 		.pid = (uint32_t)target->pid,
 		.tid = target->link->same_pids ? sample->tid
@@ -78,7 +78,8 @@ static void add_truncated(struct pi_recorder *recorder, struct pi_target *target
 	size_t certain = recorder->frames.count;
 	bool is_deep = sample->sample.stack.pieces[0].size > DEEP_COPY;
 
-	/* Not for a page that was never touched, which the first reading of the stack mends. */
+	/* A copy that ended at an untouched page needs no helper: the first snapshot of the stack
+	 * maps it. */
 	if (is_deep || pi_process_hotspot_at(target->process, unwound->last.r[PI_PC]))
 		pi_thread_help_begin(recorder, target, sample->tid);
 	enum pi_callers finish = pi_live_stack_finish(recorder, target, sample, unwound);

@@ -31,7 +31,8 @@ void pi_presence_begin(struct pi_presence *presence, const struct pi_plan *plan)
 
 	show(presence, PI_MARK_TPROF, pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0);
 	show(presence, PI_MARK_STACKS, takes_stacks(plan));
-	/* This holds for a new process before we hear of it, and orphans come to us. */
+	/* A lock on our descendants covers a new process before we see it, and orphans come to
+	 * us. */
 	if (own)
 		cover(presence, plan, own);
 }

@@ -1,5 +1,4 @@
-/* session_lock.h: the marks by which PerfUtil's queries know of a recording. Zeroed, it has none.
- */
+/* session_lock.h: the locks by which PerfUtil's queries know of a recording. */
 #ifndef PI_RECORD_CORE_SESSION_LOCK_H
 #define PI_RECORD_CORE_SESSION_LOCK_H
 
@@ -7,14 +6,14 @@
 #include "record/perf/event_set.h"
 
 struct pi_presence {
-	unsigned marks;		  /* a bit for each enum pi_mark that is set */
-	uint64_t tree;		  /* whom the mark of stacks is about */
-	struct pi_map identities; /* of the processes that have a mark of their own, by pid */
+	unsigned marks;		  /* a bit for each kind of lock that is held */
+	uint64_t tree;		  /* the root of the processes whose stacks are sampled */
+	struct pi_map identities; /* by pid: the processes that have a lock of their own */
 };
 
 void pi_presence_begin(struct pi_presence *presence, const struct pi_plan *plan);
 
-/* After the kernel has agreed to watch the target. */
+/* Call it after the kernel has accepted events for the target. */
 void pi_presence_watch(struct pi_presence *presence, const struct pi_plan *plan,
 		       const struct pi_event_set *watch, const struct pi_perf_target *target);
 

@@ -10,7 +10,8 @@
 /* A thread that is silent for this long is forgotten; it may have ended. */
 #define THREAD_MEMORY_NS (20 * PI_SECOND)
 
-/* Catches a library that went without our dlclose() seeing it. */
+/* The mappings are read again after this long, for a library that was unmapped without
+ * dlclose(). */
 #define MAPS_LIFETIME_NS (2 * PI_SECOND)
 
 /* The kernel's id of a process's CPU clock: clock_getcpuclockid() would cost another call. */
@@ -76,7 +77,7 @@ struct pi_target *pi_target_of(struct pi_recorder *recorder, pid_t pid)
 	slot->pointer = target;
 	pi_presence_add_process(&recorder->presence, &recorder->plan, pid);
 
-	/* If it is new, we are about to hear so. */
+	/* If the process is new after all, its fork record follows. */
 	struct timespec used;
 	target->found_running = recorder->plan.attached;
 	if (target->found_running && clock_gettime(CPU_CLOCK_OF(pid), &used) == 0)
@@ -133,7 +134,7 @@ uint32_t pi_target_outer_tid(struct pi_target *target, uint32_t tid)
 	}
 	free(tids.items);
 
-	/* One that has ended keeps the only id that we know. */
+	/* A thread that has ended keeps the only id that we know. */
 	struct pi_map_slot *slot = pi_map_put(&target->outer_tids, tid);
 	if (slot && !slot->number)
 		slot->number = tid;
@@ -358,7 +359,7 @@ void pi_target_forget_thread(struct pi_recorder *recorder, struct pi_target *tar
 static void forget_silent_threads(struct pi_recorder *recorder, struct pi_target *target)
 {
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->threads, slot));) {
-		/* Removing moves a later entry into this slot, so it is looked at again. */
+		/* Removing moves a later entry into this slot, so the slot is checked again. */
 		while (slot->key &&
 		       ((struct pi_thread *)slot->pointer)->seen_ns + THREAD_MEMORY_NS <
 			       recorder->round_ns)
@@ -419,7 +420,7 @@ void pi_targets_account(struct pi_recorder *recorder, enum pi_flush_reason reaso
 		if (target->sampled || reason != PI_FLUSH)
 			write_usage(recorder, target);
 		forget_silent_threads(recorder, target);
-		/* Ids are used again. */
+		/* Thread ids are reused. */
 		pi_map_clear(&target->outer_tids);
 	}
 }

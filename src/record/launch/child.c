@@ -42,7 +42,7 @@ int pi_child_fork_into(struct pi_child *child, struct pi_command_cgroup *cgroup,
 {
 	int gate[2];
 
-	/* Orphans then stay our descendants, which is what Yama asks of a process that we read. */
+	/* Orphans then stay our descendants, which Yama requires of a process that we read. */
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return pi_fail(err, errno, "socketpair: %m");

@@ -13,10 +13,10 @@
 
 struct pi_child {
 	pid_t pid;
-	int gate; /* it waits here before exec, and answers if that fails */
+	int gate; /* the child waits on it before exec, and answers if exec fails */
 	bool ended;
 	int wait_status;
-	uint64_t reaped_cpu_ns; /* of it and of the orphans that came to us */
+	uint64_t reaped_cpu_ns; /* of the child and of the orphans that came to us */
 };
 
 /* What the command must inherit instead of our own handling of signals. */
@@ -29,18 +29,18 @@ struct pi_inherited_signals {
 PI_MUST_CHECK int pi_child_fork(struct pi_child *child, char *const argv[],
 				const struct pi_inherited_signals *signals, struct pi_err *err);
 
-/* The same in the cgroup. One that it cannot enter is removed, and it then starts in our own. */
+/* Starts the process in the cgroup. If it cannot enter, the cgroup is removed and ours is used. */
 PI_MUST_CHECK int pi_child_fork_into(struct pi_child *child, struct pi_command_cgroup *cgroup,
 				     char *const argv[], const struct pi_inherited_signals *signals,
 				     struct pi_err *err);
 
-/* Lets it call exec. Gives the negated errno if that failed; the process is gone then. */
+/* Lets the child call exec. Returns the negated errno if that failed; the process is gone then. */
 PI_MUST_CHECK int pi_child_release(struct pi_child *child);
 
-/* Ends one that was never released. */
+/* Ends a child that was never released. */
 void pi_child_cancel(struct pi_child *child);
 
-/* Collects every descendant that has ended. */
+/* Reaps every descendant that has ended. */
 void pi_child_reap(struct pi_child *child);
 
 #endif

@@ -65,7 +65,7 @@ bool pi_command_cgroup_would_differ(const struct pi_own_cgroup *own)
 	       (is_delegated(own->path) && lists_any(own->path, "cgroup.controllers"));
 }
 
-/* A recorder that was killed together with its witness has left an empty one. */
+/* A recorder that was killed together with its watchdog has left an empty cgroup. */
 static void remove_stale(const char *parent, const char *prefix)
 {
 	DIR *folder = opendir(parent);
@@ -129,7 +129,8 @@ pid_t pi_command_cgroup_fork(const struct pi_command_cgroup *cgroup)
 				   .cgroup = (uint64_t)cgroup->scope.cgroup };
 	pid_t pid = cgroup->is_v2 ? (pid_t)syscall(SYS_clone3, &args, sizeof(args)) : -1;
 
-	/* Before Linux 5.7, and in v1, it has to be moved. That waits for an RCU grace period. */
+	/* Before Linux 5.7, and in v1, the child has to be moved, which waits for an RCU grace
+	 * period. */
 	if (pid >= 0 || (pid = fork()) <= 0 || move_into(cgroup->scope.cgroup, "cgroup.procs", pid))
 		return pid;
 	kill(pid, SIGKILL);
@@ -177,7 +178,7 @@ static void move_all_out(const char *path)
 	pi_scope_close(&scope);
 }
 
-/* It goes by the path, since the witness has closed the descriptor. */
+/* Only the path is used, since the watchdog has closed the descriptor. */
 void pi_command_cgroup_remove(struct pi_command_cgroup *cgroup)
 {
 	const char *path = cgroup->scope.path;

@@ -11,14 +11,15 @@
 #include "sys/scope.h"
 
 struct pi_command_cgroup {
-	struct pi_scope scope; /* its path is empty if there is none */
+	struct pi_scope scope; /* its path is empty if there is no cgroup */
 	bool is_v2;
 };
 
 /* Whether a command would see other limits below this cgroup than in it, or could do less. */
 bool pi_command_cgroup_would_differ(const struct pi_own_cgroup *own);
 
-/* False if it would differ, or if we may not make and watch one. */
+/* Returns false if the command's limits would differ, or if we may not make a cgroup and sample
+ * it. */
 bool pi_command_cgroup_make(struct pi_command_cgroup *cgroup);
 
 static inline bool pi_command_cgroup_exists(const struct pi_command_cgroup *cgroup)
@@ -32,10 +33,11 @@ pid_t pi_command_cgroup_fork(const struct pi_command_cgroup *cgroup);
 /* Whether the process runs in a cgroup that is neither this one nor below it. */
 bool pi_command_cgroup_was_left_by(const struct pi_command_cgroup *cgroup, pid_t pid);
 
-/* Whether the command has made cgroups in it. */
+/* Whether the command has made cgroups below this one. */
 bool pi_command_cgroup_has_children(const struct pi_command_cgroup *cgroup);
 
-/* Moves its processes to our own cgroup, and removes it with all below it. Accepts a zeroed one. */
+/* Moves the cgroup's processes to our own, and removes it with all below it. Accepts a zeroed
+ * one. */
 void pi_command_cgroup_remove(struct pi_command_cgroup *cgroup);
 
 #endif

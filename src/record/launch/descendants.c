@@ -62,7 +62,8 @@ static void list_children(pid_t pid, pid_t except, pi_pid_list *children)
 	free(tids.items);
 }
 
-/* All are below us, since orphans come to us. The caller frees the items. */
+/* Lists all descendants, which includes orphans since they come to us. The caller frees the
+ * items. */
 static pi_pid_list list_all(const struct pi_descendants *descendants)
 {
 	pi_pid_list pids = { 0 };
@@ -88,7 +89,8 @@ static void list_missing(const struct pi_command_cgroup *cgroup, struct pi_recor
 	pi_map_clear(&members);
 }
 
-/* The kernel does not report a move. The process is just missing, and never seen to exit. */
+/* The kernel does not report a move to another cgroup. The process is just missing, with no
+ * exit. */
 static void look_for_moves(struct pi_descendants *descendants, struct pi_recorder *recorder)
 {
 	pi_pid_list *missing = &descendants->gone;
@@ -124,7 +126,7 @@ static void catch_up_with(struct pi_recorder *recorder, pid_t pid)
 	target->found_running = true;
 	target->process->now_ns = 0;
 
-	/* A JVM may have started in that moment. */
+	/* A JVM may have started while the process had no events. */
 	struct pi_pump_listener listener = pi_jvm_help_listener(recorder->jvm_help);
 	if (pi_process_find_module(pi_target_process(recorder, target), LIBJVM) && !had_jvm &&
 	    listener.on_record)
@@ -148,7 +150,7 @@ static int watch_threads(struct pi_recorder *recorder, pid_t pid, struct pi_map 
 		if (!pi_map_find(watched, (uint64_t)target.tid) &&
 		    pi_map_put(watched, (uint64_t)target.tid))
 			rc = pi_recorder_watch(recorder, target, err);
-		/* It has ended, or has become another user's. */
+		/* The thread has ended, or has become another user's. */
 		rc = rc == -ESRCH || rc == -EACCES ? 0 : rc;
 	}
 	free(tids.items);
@@ -175,10 +177,8 @@ static int watch_each_thread(const struct pi_descendants *descendants, struct pi
 	return rc;
 }
 
-/*
- * A command that has moved one process will move others, which may be gone before we look again.
- * So all of them get inherited events, which follow a thread wherever it goes.
- */
+/* A command that has moved one process will move others, which may be gone before the next poll. So
+ * all of them get inherited events, which follow a thread wherever it goes. */
 static void switch_to_inherited(struct pi_descendants *descendants, struct pi_recorder *recorder)
 {
 	struct pi_err err, second;
@@ -194,7 +194,7 @@ static void switch_to_inherited(struct pi_descendants *descendants, struct pi_re
 		pi_recorder_note(recorder, 0, "Nor were the others from then on: %s.", second.msg);
 }
 
-/* Those without our library never announce themselves, but their CPU clocks can be read. */
+/* Processes without our library never announce themselves, but their CPU clocks can be read. */
 static void take_in_all(const struct pi_descendants *descendants, struct pi_recorder *recorder)
 {
 	pi_pid_list pids = list_all(descendants);

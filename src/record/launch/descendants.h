@@ -10,9 +10,9 @@
 
 struct pi_descendants {
 	struct pi_command_cgroup cgroup;
-	bool by_cgroup; /* the events are on it, and not inherited */
+	bool by_cgroup; /* the events are on the cgroup, and not inherited */
 	bool any_has_left;
-	pi_pid_list gone; /* at the latest look, before we had heard of their exits */
+	pi_pid_list gone; /* missing at the latest poll, with no exit record yet */
 	pid_t watchdog;	  /* our only other child */
 };
 
@@ -24,17 +24,19 @@ PI_MUST_CHECK int pi_descendants_watch(struct pi_descendants *descendants,
 				       struct pi_recorder *recorder, pid_t command,
 				       struct pi_err *err);
 
-/* Before a round: looks for processes that we would miss. */
+/* Looks for processes that we would miss. Call it before a round. */
 void pi_descendants_look(struct pi_descendants *descendants, struct pi_recorder *recorder);
 
-/* After that round: opens events for them, if they need any. */
+/* Opens events for the processes that the poll has found, if they need any. Call it after that
+ * round. */
 void pi_descendants_follow(struct pi_descendants *descendants, struct pi_recorder *recorder);
 
-/* Tells the recorder what all have used. `reaped_ns` is the time of those that we waited for. */
+/* Tells the recorder the CPU time of all descendants. `reaped_ns` is that of those we waited
+ * for. */
 void pi_descendants_count(const struct pi_descendants *descendants, struct pi_recorder *recorder,
 			  uint64_t reaped_ns);
 
-/* Also removes the cgroup. Accepts a zeroed one. */
+/* Also removes the cgroup. Accepts a zeroed struct. */
 void pi_descendants_release(struct pi_descendants *descendants);
 
 #endif

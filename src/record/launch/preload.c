@@ -8,10 +8,10 @@
 #include "protocol/attach_options.h"
 #include "sys/runtime_dir.h"
 
-/* The loader splits LD_PRELOAD at these, and has no way to quote them. */
+/* The loader splits LD_PRELOAD at these characters, and has no way to quote them. */
 #define SEPARATORS ": "
 
-/* The path of -agentpath ends at this. */
+/* The path of -agentpath ends at this character. */
 #define AGENT_PATH_END "="
 
 int pi_preload_find_library(const char *name, char path[PATH_MAX], struct pi_err *err)
@@ -60,7 +60,7 @@ static const char *value_of(const char *variable)
 	return value ? value : "";
 }
 
-/* Reaches a library whose path has one of those characters through a link in our runtime folder. */
+/* Reaches a library whose path has an `unfit` character through a link in our runtime folder. */
 static int link_plainly(const char *library, char path[PATH_MAX], const char *unfit,
 			struct pi_err *err)
 {
@@ -92,7 +92,7 @@ static int find_plainly(const char *name, char path[PATH_MAX], const char *unfit
 	return rc == 0 && strpbrk(path, unfit) ? link_plainly(name, path, unfit, err) : rc;
 }
 
-/* Otherwise a program that is built with AddressSanitizer refuses to start behind us. */
+/* Without this option, a program built with AddressSanitizer refuses to start after our library. */
 static int allow_sanitizer(struct pi_err *err)
 {
 	return prepend("ASAN_OPTIONS", "verify_asan_link_order=0", value_of("ASAN_OPTIONS"), err);

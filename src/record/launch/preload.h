@@ -16,7 +16,7 @@ PI_MUST_CHECK int pi_preload_find_library(const char *name, char path[PATH_MAX],
 PI_MUST_CHECK int pi_preload_set_environment(const struct pi_settings *settings,
 					     struct pi_err *err);
 
-/* The same for another library of that folder, which takes no settings. */
+/* Preloads another of our libraries, which takes no settings. */
 PI_MUST_CHECK int pi_preload_add_library(const char *name, struct pi_err *err);
 
 /* Each JVM that is started from now on loads the library as an agent, with these options. */

@@ -21,10 +21,8 @@
 /* Calls are up to half a second old when they arrive. */
 #define CALLS_FLUSH_NS (200 * PI_MS)
 
-/*
- * Each look at the processes may come too late for some CPU time. That stays a small part if they
- * are close while the recording is young. With many processes, their cost sets the pace.
- */
+/* A poll of the processes may come too late for some CPU time. That stays a small part if polls are
+ * frequent while the recording is young. With many processes, their cost sets the pace. */
 #define SHORTEST_LOOK_NS (5 * PI_MS)
 #define LONGEST_LOOK_NS (100 * PI_MS)
 #define LOOKS_AN_AGE 25
@@ -34,7 +32,7 @@
 struct session {
 	const struct pi_session_options *options;
 	struct pi_output_file file;
-	struct pi_rotation rotation;  /* or that */
+	struct pi_rotation rotation;  /* used in place of `file` under --rotate */
 	struct pi_recorder *recorder; /* NULL once the recording has ended */
 	struct pi_child child;
 	struct pi_descendants descendants;
@@ -47,7 +45,7 @@ struct session {
 	uint64_t began_ns, next_look_ns, looking_cpu_ns;
 };
 
-/* Without them, our files would take their numbers. They close again in the command. */
+/* If 0, 1 or 2 were closed, our files would take those numbers. They close again in the command. */
 static void fill_standard_descriptors(void)
 {
 	int fd;
@@ -119,7 +117,7 @@ static void end_recording(struct session *session, int rc, const struct pi_err *
 		session->options->on_complete(session->options->path, &totals);
 }
 
-/* Of the cgroup that we are attached to, or 0. */
+/* The CPU time of the cgroup that we are attached to, or 0. */
 static uint64_t cgroup_cpu_ns(const struct session *session)
 {
 	const struct pi_attachment *attachment = &session->attachment;
@@ -174,7 +172,7 @@ static int finish(struct session *session, struct pi_err *err)
 
 	count_cpu_time(session);
 
-	/* There may be room by now, for the count of what was lost. */
+	/* The disk may have room by now, for the count of what was lost. */
 	int rc = session->rotation.outage_ns ? turn(session, err) : 0;
 	return rc < 0 ? rc
 		      : pi_recorder_finish(session->recorder,
@@ -368,7 +366,7 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	if (result->exec_error)
 		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
 			       why_not_run(command[0], result->exec_error));
-	/* Without news or an agent, nothing else would tell of it. */
+	/* Without side-band records or an agent, nothing else would tell us of the command. */
 	if (pi_thread_table_is_kept(&session->recorder->thread_table) ||
 	    pi_plan_find(&session->options->plan, PI_EVENT_CALLS) >= 0)
 		pi_target_of(session->recorder, session->child.pid);
@@ -408,7 +406,7 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 	fill_standard_descriptors();
 	int rc = options->command ? launch(&session, result, err) : attach(&session, err);
 	if (rc == 0) {
-		/* From now, since a JVM may have taken seconds to answer. */
+		/* The duration counts from now, since a JVM may have taken seconds to answer. */
 		uint64_t duration_ns = options->plan.duration_ns;
 		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 		session.began_ns = pi_now();

@@ -9,15 +9,16 @@ struct pi_session_options {
 	struct pi_plan plan;
 	const char *path; /* a folder if it rotates */
 	struct pi_rotation_rules rotation;
-	char *const *command;		  /* or NULL, */
-	struct pi_attach_targets targets; /* to record these */
+	char *const *command;		  /* or NULL */
+	struct pi_attach_targets targets; /* recorded if there is no command */
 
 	void (*on_attached)(void);
-	/* Exactly one of these is called once the recording has begun, perhaps before the end. */
+	/* Exactly one of these four is called once the recording has begun, perhaps before the
+	 * end. */
 	void (*on_complete)(const char *path, const struct pi_totals *totals);
 	void (*on_failure)(const char *path, const char *cause);
 	void (*on_kept)(const char *path);   /* the command did not start */
-	void (*on_killed)(const char *path); /* in another process */
+	void (*on_killed)(const char *path); /* called in the watchdog's process */
 };
 
 struct pi_session_result {
@@ -26,7 +27,7 @@ struct pi_session_result {
 	int exec_error;	 /* an errno, if the command could not be run */
 };
 
-/* Fails only if the recording did not begin. It takes over the process's signals and stdio. */
+/* Fails only if the recording did not begin. Takes over the process's signals and stdio. */
 PI_MUST_CHECK int pi_session_run(const struct pi_session_options *options,
 				 struct pi_session_result *result, struct pi_err *err);
 

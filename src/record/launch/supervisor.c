@@ -23,7 +23,7 @@ int pi_signals_take_over(struct pi_inherited_signals *inherited, struct pi_err *
 	for (size_t i = 0; i < PI_COUNT(left_alone); i++)
 		sigdelset(&set, left_alone[i]);
 	sigprocmask(SIG_BLOCK, &set, &inherited->mask);
-	/* If it were ignored, the kernel would throw the command's status away. */
+	/* If SIGCHLD were ignored, the kernel would throw the command's status away. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &inherited->child_action);
 	int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	return fd < 0 ? pi_fail(err, errno, "signalfd: %m") : fd;

@@ -13,7 +13,8 @@ static _Noreturn void watch(int line, void (*act)(void *), void *context)
 {
 	char goodbye;
 
-	/* It must not keep the recording's lock, the perf events or the program's pipes alive. */
+	/* The watchdog must not keep the recording's lock, the perf events or the program's pipes
+	 * alive. */
 	dup2(line, STDIN_FILENO);
 	close(STDOUT_FILENO);
 	closefrom(STDERR_FILENO + 1);

@@ -7,16 +7,14 @@
 
 #include <sys/types.h>
 
-/* Zeroed, there is none. */
+/* A zeroed struct has no process. */
 struct pi_watchdog {
 	pid_t pid;
 	int line; /* closes when we die */
 };
 
-/*
- * It calls `act(context)` if we die before pi_watchdog_dismiss(), with our memory as it is now, and
- * no descriptor but stderr.
- */
+/* The watchdog calls `act(context)` if we die before pi_watchdog_dismiss(), with our memory as it
+ * is now, and no descriptor but stderr. */
 struct pi_watchdog pi_watchdog_start(void (*act)(void *), void *context);
 void pi_watchdog_dismiss(struct pi_watchdog *watchdog);
 

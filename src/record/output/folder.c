@@ -27,7 +27,7 @@ static int by_name(const void *left, const void *right)
 	return (a->name_ns > b->name_ns) - (a->name_ns < b->name_ns);
 }
 
-/* Oldest first. The caller frees the items, also after a failure. */
+/* Lists the files, oldest first. The caller frees the items, also after a failure. */
 static int list(const struct pi_folder *folder, listing *files, struct pi_err *err)
 {
 	int fd = openat(folder->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC), rc = 0;
@@ -77,7 +77,7 @@ static int adopt_orphans(struct pi_folder *folder, struct pi_err *err)
 		PI_CLEANUP(pi_close)
 		int fd = openat(folder->fd, pi_part_name(file->name_ns, false).text,
 				O_RDONLY | O_CLOEXEC);
-		/* If this fails, it still counts as finished. */
+		/* If the rename fails, the file still counts as finished. */
 		if (fd >= 0 && !pi_is_being_written(fd))
 			give_final_name(folder, file->name_ns, file->size);
 	}
@@ -94,7 +94,7 @@ static int take(struct pi_folder *folder, struct pi_err *err)
 	folder->created = fd >= 0;
 	if (!folder->created && fd != -EEXIST)
 		return pi_fail(err, -fd, "cannot make the folder %s: %m", path);
-	/* One that is there keeps its mode and owner, since it may be /tmp. */
+	/* An existing folder keeps its mode and owner, since it may be /tmp. */
 	if (!folder->created)
 		fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 && errno == ENOTDIR)
@@ -132,7 +132,7 @@ void pi_folder_close(struct pi_folder *folder)
 	folder->path = NULL;
 }
 
-/* Somebody has removed it, or moved it away. */
+/* Whether somebody has removed the folder, or moved it away. */
 static bool is_gone(const struct pi_folder *folder)
 {
 	struct stat ours, named;
@@ -180,7 +180,8 @@ int pi_folder_finish(struct pi_folder *folder, struct pi_folder_file *file, uint
 	return 0;
 }
 
-/* Of a file that is not the newest. A copy has a later time of change than its last record. */
+/* When a file other than the newest expires. A copied file's mtime is later than its last
+ * record. */
 static uint64_t expiry_of(const struct entry *file, struct pi_limit keep)
 {
 	return keep.ns ? PI_MIN(file->changed_ns, file[1].name_ns) + keep.ns : UINT64_MAX;

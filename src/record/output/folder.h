@@ -11,7 +11,7 @@
 #include "base/util.h"
 #include "format/part_name.h"
 
-/* Whichever is reached first; 0 is no limit. */
+/* A limit of time and one of size. The first that is reached counts; 0 is no limit. */
 struct pi_limit {
 	uint64_t ns, bytes;
 };
@@ -25,7 +25,7 @@ struct pi_folder {
 	const char *path; /* NULL while it is closed */
 	int fd;
 	bool created;	    /* by us */
-	uint64_t newest_ns; /* in any name */
+	uint64_t newest_ns; /* the latest time in any file's name */
 	/* What the latest pruning left of finished files, and when the first of them expires. */
 	uint64_t bytes, expiry_ns;
 };
@@ -42,14 +42,14 @@ struct pi_folder_file {
  */
 PI_MUST_CHECK int pi_folder_open(struct pi_folder *folder, const char *path, struct pi_err *err);
 
-/* One that we made is removed if it is empty. */
+/* Removes the folder if we made it and it is empty. */
 void pi_folder_close(struct pi_folder *folder);
 
 /* The file is locked before it has its name. */
 PI_MUST_CHECK int pi_folder_add(struct pi_folder *folder, struct pi_folder_file *file,
 				struct pi_err *err);
 
-/* Cuts it to `size`, renames and closes it. With size 0 it is removed. */
+/* Truncates the file to `size`, renames and closes it. With size 0 it is removed. */
 PI_MUST_CHECK int pi_folder_finish(struct pi_folder *folder, struct pi_folder_file *file,
 				   uint64_t size, struct pi_err *err);
 

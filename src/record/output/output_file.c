@@ -33,7 +33,7 @@ static int lock(const struct pi_output_file *file, int fd, struct pi_err *err)
 {
 	struct stat ours, named;
 
-	/* Another recorder may also have renamed it since we opened it. */
+	/* Another recorder may also have renamed the file since we opened it. */
 	if ((flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) || fstat(fd, &ours) < 0 ||
 	    fstatat(file->place.folder, file->place.name, &named, 0) < 0 ||
 	    ours.st_ino != named.st_ino)
@@ -128,7 +128,7 @@ int pi_output_file_open(struct pi_output_file *file, const char *path, struct pi
 	return rc;
 }
 
-/* The command has been running meanwhile, so what is there is checked again. */
+/* The command has been running meanwhile, so the existing file is checked again. */
 static int move_aside(const struct pi_output_file *file, struct pi_err *err)
 {
 	const struct pi_place *place = &file->place;
@@ -149,12 +149,12 @@ static int move_aside(const struct pi_output_file *file, struct pi_err *err)
 	return 0;
 }
 
-/* Gives a descriptor of the file to write, or -errno. */
+/* Returns a descriptor of the file to write, or -errno. */
 static int take_place(const struct pi_output_file *file, struct pi_err *err)
 {
 	if (file->in_place) {
 		pi_make_private(file->old);
-		/* After `-o /dev/stdout >>FILE`, which joins recordings. */
+		/* `-o /dev/stdout >>FILE` appends, which joins recordings. */
 		lseek(file->old, 0, SEEK_END);
 
 		int fd = fcntl(file->old, F_DUPFD_CLOEXEC, 0);

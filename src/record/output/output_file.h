@@ -15,8 +15,8 @@ struct pi_output_file {
 	const char *path; /* NULL while it is closed */
 	struct pi_place place;
 	int fd;
-	int old;       /* what is there, while `fd` is a stand-in in memory; else -1 */
-	bool in_place; /* that is written to, not replaced */
+	int old;       /* the existing file, while `fd` is a memfd that stands in; else -1 */
+	bool in_place; /* the existing file is written to, not replaced */
 	bool created;  /* by us, and not yet begun */
 };
 
@@ -25,14 +25,13 @@ struct pi_output_file {
 PI_MUST_CHECK int pi_output_file_open(struct pi_output_file *file, const char *path,
 				      struct pi_err *err);
 
-/* Whether a file was there, which stays as it is until we begin. What is written waits in memory.
- */
+/* Whether an existing file is being kept until we begin. Output waits in memory meanwhile. */
 static inline bool pi_output_file_waits(const struct pi_output_file *file)
 {
 	return file->old >= 0;
 }
 
-/* Puts the new file in its place, and moves in what has waited. */
+/* Puts the new file in its place, and copies in the output that has waited. */
 PI_MUST_CHECK int pi_output_file_begin(struct pi_output_file *file, struct pi_err *err);
 
 /* A file that we made and never began is removed. */

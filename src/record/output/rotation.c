@@ -21,7 +21,7 @@ static bool report_error(struct pi_rotation *rotation, const char *what, const c
 	return true;
 }
 
-/* Files keep their rhythm, unless one ended early or we were held up. */
+/* Files end at regular times, unless one ended early or we were held up. */
 static void plan_next_turn(struct pi_rotation *rotation)
 {
 	uint64_t now = pi_now(), length = rotation->rules.file.ns;
@@ -34,8 +34,7 @@ int pi_rotation_open(struct pi_rotation *rotation, const char *path,
 		     const struct pi_rotation_rules *rules, struct pi_err *err)
 {
 	*rotation = (struct pi_rotation){ .rules = *rules, .file.fd = -1 };
-	/* Otherwise a file could be deleted as soon as it is finished, before anyone has read it.
-	 */
+	/* A larger file could be deleted as soon as it is finished, before anyone has read it. */
 	if (rules->keep.bytes)
 		rotation->rules.file.bytes =
 			PI_MIN(rules->file.bytes ?: UINT64_MAX, rules->keep.bytes / 2);
@@ -68,7 +67,7 @@ void pi_rotation_close(struct pi_rotation *rotation, const struct pi_recorder *r
 	if (!rotation->folder.path)
 		return;
 	finish_file(rotation, recorder);
-	/* A command that never started has no right to delete anything. */
+	/* A command that never started must not delete anything. */
 	if (recorder && pi_writer_size(recorder->writer) > 0)
 		prune(rotation, recorder);
 	pi_folder_close(&rotation->folder);
@@ -96,7 +95,7 @@ static void begin_outage(struct pi_rotation *rotation, const struct pi_err *caus
 					     "samples count as lost until that is possible again");
 }
 
-/* Takes the result of a flush. */
+/* Turns a flush that failed on the file into an outage, and ends the outage after a good one. */
 static int absorb(struct pi_rotation *rotation, struct pi_recorder *recorder, int rc,
 		  const struct pi_err *err)
 {
@@ -149,7 +148,8 @@ int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
 				 "was sampled meanwhile counts as lost here.",
 				 pi_clock_text(rotation->outage_ns).text, rotation->cause.msg);
 	plan_next_turn(rotation);
-	/* At once, so that readers can tell where the previous file ends. */
+	/* The new file is flushed at once, so that readers can tell where the previous file
+	 * ends. */
 	return rc < 0 ? rc
 		      : absorb(rotation, recorder, pi_writer_flush(recorder->writer, err), err);
 }

@@ -10,17 +10,17 @@ struct pi_rotation_rules {
 	struct pi_limit file; /* if it is not set, nothing rotates */
 	struct pi_limit keep;
 	void (*on_message)(
-		const char *text); /* of a trouble that recording outlasts, and of its end */
+		const char *text); /* reports an error that recording survives, and its end */
 };
 
-/* Zeroed, it is closed. */
+/* A zeroed rotation is closed. */
 struct pi_rotation {
 	struct pi_rotation_rules rules;
 	struct pi_folder folder;
 	struct pi_folder_file file; /* without a descriptor during an outage */
 	uint64_t due_ns;	    /* the end of this file, or during an outage the next try */
-	uint64_t outage_ns;	    /* since 1970: when the one that goes on began, or 0 */
-	struct pi_err cause;	    /* of that */
+	uint64_t outage_ns;	    /* since 1970: when the current outage began, or 0 */
+	struct pi_err cause;	    /* of the outage */
 	uint64_t quiet_until_ns;
 	bool told_outage;
 	bool stuck; /* no new file could be made at the last try */
@@ -40,7 +40,7 @@ bool pi_rotation_is_due(const struct pi_rotation *rotation, const struct pi_reco
 PI_MUST_CHECK int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
 				   uint64_t cpu_ns, struct pi_err *err);
 
-/* In place of pi_recorder_flush(). Fails only if the recording must end. */
+/* Flushes in place of pi_recorder_flush(). Fails only if the recording must end. */
 PI_MUST_CHECK int pi_rotation_flush(struct pi_rotation *rotation, struct pi_recorder *recorder,
 				    struct pi_err *err);
 

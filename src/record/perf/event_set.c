@@ -8,18 +8,17 @@
 #include "sys/perf/decode.h"
 #include "sys/perf/tracepoint.h"
 
-/* For sizing the rings when the event is not a clock. */
+/* The rate by which rings are sized if the event is not a clock. */
 #define GUESSED_RATE 4000
 
-/*
- * One in so many context switches has its stack taken, which is a prime so as not to keep step with
- * a loop. On the CPUs that then follows the load, for about so many stacks a second on each.
- */
+/* One in SWITCH_PERIOD context switches has its stack taken, a prime so as not to keep step with a
+ * loop. With events on the CPUs the period then follows the load, for about SWITCH_STACKS_A_CPU
+ * stacks a second on each. */
 #define SWITCH_PERIOD 17
 #define SWITCH_STACKS_A_CPU 1000
 #define SWITCH_REVIEW_NS (50 * PI_MS)
 
-/* For the recording, and the files of the recorded processes. */
+/* Descriptors kept free for the recording, and for the files of the recorded processes. */
 #define OTHER_DESCRIPTORS 64
 
 /* The rings that the recorder reads by itself, then those that the pump reads. */
@@ -31,14 +30,14 @@ enum {
 static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 	[2 * PI_INTERRUPT_DEVICE] = "irq/irq_handler_entry",
 	"irq/irq_handler_exit",
-	/* Where the timer is a device, these two do not exist. */
+	/* Where the timer is a device, its two tracepoints do not exist. */
 	[2 * PI_INTERRUPT_TIMER] = "irq_vectors/local_timer_entry",
 	"irq_vectors/local_timer_exit",
 	[2 * PI_INTERRUPT_SOFT] = "irq/softirq_entry",
 	"irq/softirq_exit",
 };
 
-/* NULL if it has none at that place. */
+/* Returns NULL if the set has no rings at that place. */
 static struct pi_perf_rings *rings_at(const struct pi_event_set *watch, size_t place)
 {
 	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
@@ -55,7 +54,7 @@ static void for_rings(struct pi_event_set *watch, size_t count, void (*act)(stru
 			act(rings_at(watch, i));
 }
 
-/* The other half is for the files of the recorded processes. */
+/* Half of the limit is left for the files of the recorded processes. */
 size_t pi_event_set_descriptor_room(void)
 {
 	struct rlimit limit = { 0 };
@@ -87,7 +86,8 @@ static void find_interrupts(struct pi_event_set *watch)
 		pi_err_set(why_not, "this kernel has no tracepoints for them");
 }
 
-/* They take several times as many descriptors as all else, which must not fail for their sake. */
+/* Interrupts take several times as many descriptors as all else, which must not fail for their
+ * sake. */
 static void check_room_for_interrupts(struct pi_event_set *watch)
 {
 	size_t needed = watch->expected_threads * pi_cpus_count(&watch->online) *
@@ -208,7 +208,7 @@ int pi_event_set_open(struct pi_event_set *watch, const struct pi_plan *plan,
 	return pi_perf_pump_new(watch->side_band, watch->samples, listener, &watch->pump, err);
 }
 
-/* Hands the events so far to a keeper, if those of one more thread would be too many for us. */
+/* Hands the events so far to an fd holder, if those of one more thread would be too many for us. */
 static int make_room(struct pi_event_set *watch, const struct pi_plan *plan)
 {
 	size_t held = 0;
@@ -335,7 +335,8 @@ void pi_event_set_pace_switches(struct pi_event_set *watch, const struct pi_plan
 
 	uint64_t period = 1 + watch->switches * PI_SECOND / elapsed_ns /
 				      (SWITCH_STACKS_A_CPU * pi_cpus_count(&watch->online));
-	/* Slowly down, since a pause may be short; and never in step with a loop for long. */
+	/* The period falls slowly, since a pause may be short, and never keeps step with a loop for
+	 * long. */
 	period = PI_MAX(period, (watch->switch_period ?: SWITCH_PERIOD) / 8);
 	if (period > 1)
 		period += pi_random(&seed) % (period / 4 + 6);
@@ -355,7 +356,8 @@ void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t coun
 
 	if (count > 0)
 		recorder->perf.lost_in_round_ns = recorder->round_ns;
-	/* The kernel counts for the ring, and tells it with whichever event comes next. */
+	/* The kernel counts losses for the ring, and reports them with whichever event comes
+	 * next. */
 	for (uint32_t i = 0; tag == PI_SWITCH_STACKS_TAG && i < plan->count; i++)
 		tag = plan->events[i].by_kernel ? i : tag;
 	/* wall has the time all the same, from the context switches. */

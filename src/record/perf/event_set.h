@@ -15,32 +15,32 @@
 
 #define PI_EVENT_SET_WAITS 4
 
-/* Of the samples that give wall the stacks of context switches. Other tags are events of the plan.
- */
+/* The tag of the samples that give wall its stacks at context switches. Other tags are event
+ * ids. */
 #define PI_SWITCH_STACKS_TAG PI_MAX_PLANNED
 
-/* Zeroed, it watches nothing. */
+/* A zeroed set has no events. */
 struct pi_event_set {
 	struct pi_perf_rings *side_band; /* mappings, names, forks and exits; or NULL */
 	struct pi_perf_rings *samples;	 /* or NULL */
-	struct pi_perf_pump *pump;	 /* which reads those two */
+	struct pi_perf_pump *pump;	 /* reads those two */
 	struct pi_perf_rings *turns;	 /* context switches and interrupts; or NULL */
 	struct pi_traced traced;
-	struct pi_cpus online; /* when we last looked */
+	struct pi_cpus online; /* as last read */
 	struct pi_fd_holders fd_holders;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
 	struct pi_err why_no_interrupts;
 	bool told_no_interrupts, told_short_copies;
-	size_t expected_threads; /* to be added one by one; set it before opening */
+	size_t expected_threads; /* that will be added one by one; set it before opening */
 	size_t events_a_thread;
 	uint64_t switches, switches_since_ns; /* that took a thread off its CPU */
-	uint64_t lost_in_round_ns;	      /* the latest round that heard of lost samples */
+	uint64_t lost_in_round_ns;	      /* the latest round in which samples were lost */
 	uint64_t switch_period;
-	bool paces_switches; /* so that they give enough stacks at any load */
-	uint32_t roots;	     /* the targets so far */
+	bool paces_switches; /* the period of the samples of switches follows the load */
+	uint32_t roots;	     /* the number of targets so far */
 };
 
-/* Of the kernel's event, in the unit of the interval. */
+/* The period of the kernel's event, in the unit of the interval. */
 uint64_t pi_event_set_period(const struct pi_planned_event *planned);
 
 /* Whether interrupts can be recorded here. */
@@ -52,7 +52,7 @@ PI_MUST_CHECK int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi
 /* How many events a thread takes on all CPUs, apart from those for interrupts. */
 size_t pi_event_set_events_a_thread(const struct pi_plan *plan);
 
-/* How many events the recorder holds by itself. More go to keepers. */
+/* How many events the recorder holds by itself. Further ones go to fd holders. */
 size_t pi_event_set_descriptor_room(void);
 
 /* Opens the rings alone, as large as they can be now. */
@@ -62,7 +62,7 @@ PI_MUST_CHECK int pi_event_set_open_rings(struct pi_event_set *watch, const stru
 PI_MUST_CHECK int pi_event_set_open(struct pi_event_set *watch, const struct pi_plan *plan,
 				    struct pi_pump_listener listener, struct pi_err *err);
 
-/* Gives the target the next root number. Gives 0 or -errno. */
+/* Opens the plan's events for a target, which gets the next root number. Returns 0 or -errno. */
 PI_MUST_CHECK int pi_event_set_add(struct pi_event_set *watch, const struct pi_plan *plan,
 				   struct pi_perf_target target);
 
@@ -73,16 +73,16 @@ void pi_event_set_release(struct pi_event_set *watch);
 void pi_event_set_pace_switches(struct pi_event_set *watch, const struct pi_plan *plan,
 				uint64_t now_ns);
 
-/* So many samples did not fit in their rings. */
+/* Records that `count` samples did not fit in their rings. */
 void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count);
 
-/* Takes in the CPUs that have come online, and records all that was lost or left out. */
+/* Adds the CPUs that have come online, and records all that was lost or left out. */
 void pi_event_set_review(struct pi_event_set *watch, struct pi_recorder *recorder);
 
 void pi_event_set_tidy(struct pi_event_set *watch);
 void pi_event_set_close(struct pi_event_set *watch);
 
-/* Each becomes readable when rings are filling up. */
+/* Each of the descriptors becomes readable when rings are filling up. */
 void pi_event_set_fill_waits(const struct pi_event_set *watch,
 			     struct pollfd waits[PI_EVENT_SET_WAITS]);
 

@@ -10,19 +10,19 @@
 /* A queue of this size asks for a round, and stays in the CPU's caches until then. */
 #define WAKING_QUEUE ((size_t)1 << 20)
 
-/* Beyond this, samples stay in the rings, where the kernel counts those that do not fit. */
+/* Beyond this size, samples stay in the rings, where the kernel counts those that do not fit. */
 #define LONGEST_QUEUE ((size_t)32 << 20)
 
 /* Side-band records come in bursts, as a program starts. We poll until a burst has surely ended. */
 #define POLL_MS 2
 #define BURST_NS (10 * PI_MS)
 
-/* Threads that only come and go are in no hurry, if the ring has room for them meanwhile. */
+/* Forks and exits alone are polled for less often, if the ring has room for them meanwhile. */
 #define CHURN_POLL_MS 8
 #define CHURN_AFTER_NS (100 * PI_MS)
 #define CHURN_RING ((size_t)256 << 10)
 
-/* A record that could not wait is seldom the last of its kind. */
+/* An urgent record is seldom the last of its kind. */
 #define URGENT_BURST_NS PI_SECOND
 
 /* Each record is followed by what it points to. */
@@ -34,8 +34,8 @@ struct pi_perf_pump {
 	int wanted, stop; /* eventfds */
 	struct pi_thread_handle thread;
 
-	pthread_mutex_t lock;		/* for the rings, the listener, and these three */
-	_Atomic uint64_t hurry_ends_ns; /* from then on, we have heard of forks and exits only */
+	pthread_mutex_t lock;		/* for the rings, the listener, and the three fields below */
+	_Atomic uint64_t hurry_ends_ns; /* from then on, only forks and exits have come */
 	queue filling;
 	bool round_wanted;
 
@@ -115,7 +115,7 @@ bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record)
 	return true;
 }
 
-/* False if the rings had nothing. Sets *urgent if the listener asks for a round. */
+/* Returns false if the rings had nothing. Sets *urgent if the listener asks for a round. */
 static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_t until_ns,
 		 bool *urgent)
 {
@@ -139,7 +139,7 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 	return pump->filling.count > before;
 }
 
-/* Gives the time until which more records are likely to come, or 0. */
+/* Returns the time until which more records are likely to come, or 0. */
 static uint64_t pump_once(struct pi_perf_pump *pump)
 {
 	bool urgent = false;
@@ -194,7 +194,7 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump)
 	bool urgent = false;
 	eventfd_t ignored;
 
-	/* What a burst has left is given back. */
+	/* Memory that only a burst needed is freed. */
 	if (pump->reading.capacity > 4 * WAKING_QUEUE &&
 	    pump->reading.count < pump->reading.capacity / 4) {
 		free(pump->reading.items);

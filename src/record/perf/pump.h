@@ -11,8 +11,8 @@
 
 struct pi_perf_pump;
 
-/* Calls come from either thread, one at a time. One gives true to ask for a round now. Zeroed, it
- * hears nothing. */
+/* `on_record` is called from either thread, one call at a time, and returns true to ask for a round
+ * now. It may be NULL. */
 struct pi_pump_listener {
 	bool (*on_record)(void *context, const struct pi_perf_record *record);
 	void *context;
@@ -26,16 +26,16 @@ PI_MUST_CHECK int pi_perf_pump_new(struct pi_perf_rings *side_band, struct pi_pe
 /* Accepts NULL. */
 void pi_perf_pump_free(struct pi_perf_pump *pump);
 
-/* Readable when a round is wanted. */
+/* Returns a descriptor that is readable when a round is wanted. */
 int pi_perf_pump_fd(const struct pi_perf_pump *pump);
 
-/* Takes all records up to now for pi_perf_pump_next(), and gives that time. */
+/* Takes all records up to now for pi_perf_pump_next(), and returns that time. */
 uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump);
 
 /* The record's pointers are valid until the next round begins. */
 bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record);
 
-/* Shows the records that have come since this round began, without what they point to. */
+/* Visits the records that have come since this round began, without what they point to. */
 void pi_perf_pump_look_ahead(struct pi_perf_pump *pump,
 			     void (*visit)(void *context, const struct pi_perf_record *record),
 			     void *context);

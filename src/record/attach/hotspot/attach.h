@@ -14,12 +14,9 @@
 
 struct pi_attach;
 
-/*
- * Makes the JVM listen, if it does not yet. That takes a SIGQUIT, which is sent only if it can
+/* Makes the JVM listen, if it does not yet. That takes a SIGQUIT, which is sent only if it can
  * neither kill the process nor make it print its threads. A JVM whose seccomp filter might kill it
- * is refused. No step of this call or a later one waits longer than `patience_ns`; then it fails
- * with -ETIMEDOUT.
- */
+ * is refused. Each step of this call or a later one fails with -ETIMEDOUT after `timeout_ns`. */
 PI_MUST_CHECK int pi_attach_open(pid_t pid, uint64_t timeout_ns, struct pi_attach **out,
 				 struct pi_err *err);
 

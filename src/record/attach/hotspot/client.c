@@ -72,7 +72,7 @@ static int receive_answer(int fd, uint64_t timeout_ns, text_buffer *answer, stru
 		       (double)timeout_ns / PI_SECOND);
 }
 
-/* Its words become part of a message of ours, on one line. */
+/* The JVM's answer becomes part of our message, which has one line. */
 static const char *as_one_line(char *text)
 {
 	size_t length = strlen(text);
@@ -85,7 +85,7 @@ static const char *as_one_line(char *text)
 	return length ? text : "it gives no reason";
 }
 
-/* An answer is a line with a status, and then the output. Gives -EREMOTEIO for a status but 0. */
+/* An answer is a line with a status, and then the output. Returns -EREMOTEIO for a status but 0. */
 static int ask(const struct pi_attach *attach, const char *command,
 	       const char *const arguments[ARGUMENTS], char **output, struct pi_err *err)
 {

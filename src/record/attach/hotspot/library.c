@@ -23,7 +23,7 @@ static bool may_execute_from(int fd)
 	return fstatvfs(fd, &mount) == 0 && !(mount.f_flag & ST_NOEXEC);
 }
 
-/* By this name the loader would give it what it has loaded before, even if we are newer. */
+/* Whether the JVM has loaded an older file of this path, which its loader would return again. */
 static bool has_predecessor(const struct pi_attach *peer, const char *library)
 {
 	char path[PATH_MAX];

@@ -12,7 +12,7 @@ struct pi_placed_library {
 PI_MUST_CHECK int pi_library_place(const struct pi_attach *peer, const char *library,
 				   struct pi_placed_library *placed, struct pi_err *err);
 
-/* Removes the copy, if there is one, unless it is to be kept. */
+/* Removes the copy of the library, if there is one, unless `keep` is set. */
 void pi_library_release(const struct pi_attach *peer, struct pi_placed_library *placed, bool keep);
 
 #endif

@@ -14,7 +14,7 @@
 #include "record/attach/hotspot/options.h"
 #include "record/attach/hotspot/sandbox.h"
 
-/* For a JVM to finish starting, or to finish what another tool has asked of it. */
+/* How long a JVM gets to finish starting, or to finish another tool's request. */
 #define BRIEF_NS (2 * PI_SECOND)
 
 #define NAME_SIZE 32
@@ -76,7 +76,7 @@ int pi_listener_connect(const struct pi_attach *peer, struct pi_err *err)
 		       name);
 }
 
-/* Gives -ENOENT if it still does not listen by then. */
+/* Returns -ENOENT if the JVM still does not listen after `wait_ns`. */
 static int wait_for_socket(const struct pi_attach *peer, uint64_t wait_ns, struct pi_err *err)
 {
 	uint64_t start = pi_now();
@@ -118,7 +118,7 @@ static struct threads find_threads(const struct pi_attach *peer)
 	return threads;
 }
 
-/* The kernel remembers a socket's path after the file is gone. In doubt this is true. */
+/* The kernel remembers a socket's path after the file is gone. In doubt the answer is true. */
 static bool has_bound_socket(const struct pi_attach *peer)
 {
 	char name[NAME_SIZE], path[NAME_SIZE];
@@ -195,7 +195,7 @@ static int check_options(const struct pi_attach *peer, struct pi_err *err)
 	return 0;
 }
 
-/* 0 if it turns out to listen after all, and 1 if a SIGQUIT will make it. */
+/* Returns 0 if the JVM listens after all, and 1 if a SIGQUIT will make it listen. */
 static int check_threads(const struct pi_attach *peer, const struct threads *threads,
 			 struct pi_err *err)
 {
@@ -228,7 +228,8 @@ static int send_quit(const struct pi_attach *peer, pid_t vm_thread, struct pi_er
 	char path[NAME_SIZE], status[16384];
 
 	snprintf(path, sizeof(path), "task/%d/status", vm_thread);
-	/* Through its own folder, so that a process that has got its pid since is not found. */
+	/* The peer's own /proc folder is used, so that a process that has reused its pid is not
+	 * found. */
 	bool takes_it = vm_thread && pi_peer_read(peer, path, status, sizeof(status)) &&
 			!pi_status_has_signal(status, "SigBlk", SIGQUIT);
 	long rc = takes_it ? tgkill(peer->pid, vm_thread, SIGQUIT)
@@ -277,12 +278,13 @@ static int knock(const struct pi_attach *peer, struct pi_err *err)
 			       "its /tmp, where its socket must be, cannot be written: %s",
 			       strerror(-rc));
 
-	/* Only now: until we had the file, another tool could have started the listener. */
+	/* The threads are listed only now: until we held the trigger file, another tool could have
+	 * started the listener. */
 	struct threads threads = find_threads(peer);
 	rc = check_threads(peer, &threads, err);
 	if (rc == 1 && (rc = send_quit(peer, threads.vm, err)) == 0)
 		if ((rc = wait_for_socket(peer, peer->timeout_ns, err)) == -ENOENT)
-			/* The file stays, for when it gets to the signal. */
+			/* The trigger file stays, for when the JVM handles the signal. */
 			return pi_fail(err, ETIMEDOUT,
 				       "it has not begun to listen within %.3g s; it may be stuck",
 				       (double)peer->timeout_ns / PI_SECOND);

@@ -7,7 +7,7 @@
 /* See pi_attach_open(). */
 PI_MUST_CHECK int pi_listener_start(const struct pi_attach *peer, struct pi_err *err);
 
-/* Gives a socket whose other end is this very process, or -errno: -ENOENT if it has none. */
+/* Returns a socket whose other end is the peer itself, or -errno: -ENOENT if it does not listen. */
 PI_MUST_CHECK int pi_listener_connect(const struct pi_attach *peer, struct pi_err *err);
 
 #endif

@@ -7,7 +7,7 @@
 
 #define FLAG "DisableAttachMechanism"
 
-/* In the head of hsperfdata. */
+/* The layout of hsperfdata's header. */
 #define COUNTERS_MAGIC "\xca\xfe\xc0\xc0"
 #define ACCESSIBLE_AT 7
 #define FIRST_ENTRY_AT 24
@@ -21,7 +21,7 @@ struct counter_entry {
 	uint32_t data_at;
 };
 
-/* Gives the bytes read: 0, or at least the head. */
+/* Returns the number of bytes read: 0, or at least the header. */
 static size_t read_counters(const struct pi_attach *peer, char *bytes, size_t size)
 {
 	char path[PATH_MAX];
@@ -29,7 +29,7 @@ static size_t read_counters(const struct pi_attach *peer, char *bytes, size_t si
 
 	if (!pi_peer_find_mapping(peer, "/hsperfdata_", path, &deleted) || deleted)
 		return 0;
-	/* A monitoring tool maps those of other JVMs too. */
+	/* A monitoring tool maps the counters of other JVMs too. */
 	if (strtol(strrchr(path, '/') + 1, NULL, 10) != peer->inner_pid)
 		return 0;
 

@@ -10,11 +10,10 @@ enum pi_verdict {
 	PI_NO
 };
 
-/* From its counters in hsperfdata, which it may not have. */
+/* Asks the JVM's counters in hsperfdata, which it may not have. */
 enum pi_verdict pi_peer_has_started(const struct pi_attach *peer);
 
-/* Whether it runs with -XX:+DisableAttachMechanism. Ask again if it had not read its options yet.
- */
+/* Whether the JVM runs with -XX:+DisableAttachMechanism. Unknown until it has read its options. */
 enum pi_verdict pi_peer_disables_attach(const struct pi_attach *peer);
 
 #endif

@@ -160,7 +160,7 @@ int pi_reopen_regular(int found)
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-/* Not seteuid() and setegid(), which would change the recorder's other threads too. */
+/* glibc's seteuid() and setegid() would change the recorder's other threads too. */
 static bool set_effective(long call, unsigned id)
 {
 	return syscall(call, -1L, (long)id, -1L) == 0;
@@ -176,7 +176,7 @@ const struct pi_attach *pi_peer_become(const struct pi_attach *peer)
 
 void pi_peer_leave(const struct pi_attach *peer)
 {
-	/* The saved ids allow this. Were it to fail, we would go on as somebody else. */
+	/* The saved ids allow the change back. If it failed, we would go on as another user. */
 	if (peer && !(set_effective(SYS_setresuid, peer->own_uid) &&
 		      set_effective(SYS_setresgid, peer->own_gid)))
 		abort();

@@ -1,4 +1,4 @@
-/* peer.h: the process at the other end: who it is, and its files as it sees them. */
+/* peer.h: the process that we attach to: its identity, and its files as it sees them. */
 #ifndef PI_RECORD_ATTACH_HOTSPOT_PEER_H
 #define PI_RECORD_ATTACH_HOTSPOT_PEER_H
 
@@ -16,32 +16,31 @@ struct pi_attach {
 	uint64_t timeout_ns;
 };
 
-/* Fills in all but the patience. */
+/* Fills in all but the timeout. */
 PI_MUST_CHECK int pi_peer_open(struct pi_attach *peer, pid_t pid, struct pi_err *err);
 
-/* Fails if it has ended or is stopped. */
+/* Fails if the peer has ended or is stopped. */
 PI_MUST_CHECK int pi_peer_check_running(const struct pi_attach *peer, struct pi_err *err);
 
-/* A file of its folder in /proc, cut to fit. Gives the length, and "" if it cannot be read. */
+/* Reads a file of the peer's /proc folder, cut to fit. Returns the length, or 0 with an empty
+ * text. */
 size_t pi_peer_read(const struct pi_attach *peer, const char *name, char *text, size_t size);
 
 /* Whether a signal is in a mask of a status file, such as SigCgt. */
 bool pi_status_has_signal(const char *status, const char *mask, int signal);
 
-/* The first of its mapped files whose path holds `part`. Sets *deleted, if that is not NULL. */
+/* Finds the peer's first mapped file whose path contains `part`. `deleted` may be NULL. */
 bool pi_peer_find_mapping(const struct pi_attach *peer, const char *part, char path[PATH_MAX],
 			  bool *deleted);
 
-/* An O_PATH descriptor for one of its absolute paths, or -1. No link leads out of its root. */
+/* Opens an absolute path of the peer with O_PATH, or returns -1. No link leads out of its root. */
 int pi_peer_find(const struct pi_attach *peer, const char *path);
 
 /* Opens what an O_PATH descriptor stands for, if that is a regular file. Gives -1 otherwise. */
 int pi_reopen_regular(int found);
 
-/*
- * Takes on its user and group until pi_peer_leave(), which accepts NULL. Old JVMs answer nobody
- * else, and in a folder that it controls we then can do nothing that it could not.
- */
+/* Takes on the peer's user and group until pi_peer_leave(), which accepts NULL. Old JVMs answer
+ * nobody else, and in a folder that the peer controls we then can do nothing that it could not. */
 const struct pi_attach *pi_peer_become(const struct pi_attach *peer);
 void pi_peer_leave(const struct pi_attach *peer);
 

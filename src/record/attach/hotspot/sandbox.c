@@ -25,7 +25,7 @@ static long most_filters_in(pid_t pid)
 	return most;
 }
 
-/* Filters cannot be dropped, so whoever has as many as the container's first process added none. */
+/* Filters cannot be dropped, so a process with as many as the container's first has added none. */
 static bool has_our_filters(const struct pi_attach *peer, long filters)
 {
 	struct stat ours, theirs;

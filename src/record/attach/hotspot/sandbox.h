@@ -5,7 +5,7 @@
 
 #include "record/attach/hotspot/peer.h"
 
-/* Set to 1, it is the user's word that the filter kills for nothing that we need. */
+/* By setting this to 1, the user vouches that the JVM's filter kills for no call that we need. */
 #define PI_TRUST_SECCOMP_VARIABLE "PINSPECT_TRUST_SECCOMP"
 
 /* Fails with -EPERM unless the JVM is known to be safe. Does nothing to the JVM. */

@@ -16,20 +16,20 @@
 /* Retransforming a large program's classes takes a while. */
 #define ANSWER_TIMEOUT_MS 120000
 
-/* More than the largest item. */
+/* Larger than the largest message. */
 #define BUFFER_SIZE ((size_t)512 << 10)
 
-/* Samples must not wait for long. It is more than a JVM that has died can have left in its socket.
- */
+/* Samples must not wait for long. This many reads take more than a dead JVM can have left in its
+ * socket. */
 #define READS_A_TURN 4
 
-/* Anybody can connect, so only so many may wait without having given the token. */
+/* Anybody can connect, so only this many connections may wait without having given the token. */
 #define MOST_STRANGERS 64
 
 struct pi_calls_link {
 	int fd;
 	pid_t pid;
-	uint8_t *buffer; /* NULL until it has given the token */
+	uint8_t *buffer; /* NULL until the JVM has given the token */
 	size_t used;
 	struct pi_call_receiver receiver;
 };
@@ -118,7 +118,7 @@ static bool admit(struct pi_recorder *recorder, struct pi_calls_link *link)
 		.pid = (uint32_t)link->pid,
 		.event = (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_CALLS),
 	};
-	/* First all that came before under this pid. */
+	/* Earlier records of this pid go first. */
 	pi_recorder_accept(recorder);
 	pi_recorder_drain(recorder);
 
@@ -128,7 +128,7 @@ static bool admit(struct pi_recorder *recorder, struct pi_calls_link *link)
 	return true;
 }
 
-/* The receiver has given them their Java names, which the other events do not use. */
+/* The receiver has given the threads their Java names, which the other events do not use. */
 static void name_threads_again(struct pi_recorder *recorder, pid_t pid)
 {
 	const struct pi_target *target = pi_map_get(&recorder->targets, (uint64_t)pid);
@@ -201,7 +201,7 @@ bool pi_calls_serve(struct pi_recorder *recorder)
 	return recorder->totals.calls != before;
 }
 
-/* False if nothing has happened for too long. */
+/* Returns false after a timeout. */
 static bool wait_and_serve(struct pi_recorder *recorder)
 {
 	int ready =
@@ -249,7 +249,7 @@ int pi_calls_attach(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
 	if (rc < 0)
 		return rc;
 	pi_calls_serve(recorder);
-	/* Its first pass comes after the start. */
+	/* JProf's first pass over its trees comes after its probes are in. */
 	while ((link = find_link(&recorder->calls, pid)) && link->receiver.passes == 0)
 		if (!wait_and_serve(recorder))
 			return pi_fail(err, ETIMEDOUT, "JProf does not answer in it");

@@ -9,7 +9,7 @@
 #define TICK_NS (5 * PI_MS)
 #define NEGLIGIBLE_DEVIATIONS 4
 
-/* A negligible gap is written off after so many samples, or it could hide a later one. */
+/* A negligible gap is written off after this many samples, or it could hide a later one. */
 #define WINDOW_PERIODS 500
 
 /* A total that is summed from clock ticks may lag by this much, and catch up later. */
@@ -18,7 +18,7 @@
 /* A timer fires on a tick that finds its thread running. On a crowded CPU few ticks do. */
 #define SAMPLE_LAG_NS ((int64_t)(50 * PI_MS))
 
-/* Filled-in time is placed this exactly. */
+/* The precision with which filled-in time is placed. */
 #define SLICE_NS (100 * PI_MS)
 
 /* A process with a larger gap keeps its own account when it ends. */
@@ -150,7 +150,8 @@ static bool list_accounts(struct pi_accounting *accounting, struct pi_account *r
 	return true;
 }
 
-/* What no count covers was used by the ended in their last moments, or by others unknown. */
+/* Time that no count covers was used by ended processes in their last moments, or by unknown
+ * ones. */
 static void assign_uncounted(struct pi_accounting *accounting, struct pi_account *rest, int64_t ns)
 {
 	double claims = 0;
@@ -224,7 +225,7 @@ static enum pi_unsampled_cause usual_cause(const struct pi_accounting *accountin
 	return accounting->user_only ? PI_UNSAMPLED_KERNEL : PI_UNSAMPLED_OTHER;
 }
 
-/* Takes from the evidence for a cause what it can explain of `ns`. Gives that as a fraction. */
+/* Takes from the evidence for a cause what it can explain of `ns`. Returns that as a fraction. */
 static double use_evidence(uint64_t *evidence_ns, double ns)
 {
 	double used = PI_MIN((double)*evidence_ns, PI_MAX(ns, 0));

@@ -1,10 +1,9 @@
-/*
- * accounting.h: compares the samples of CPU time with the kernel's counts, and decides how much
+/* accounting.h: compares the samples of CPU time with the kernel's counts, and decides how much
  * time to fill in, for which process, when and for what cause.
  *
- * One process's difference is mostly noise if it runs in short turns, but that noise cancels among
- * them all. So the sum decides how much is filled in, and each one's difference only its share.
- */
+ * One process's difference is mostly noise if it runs in short time slices, but that noise cancels
+ * among all processes. So the sum decides how much is filled in, and each one's difference only its
+ * share. */
 #ifndef PI_RECORD_SOURCES_CPU_ACCOUNTING_H
 #define PI_RECORD_SOURCES_CPU_ACCOUNTING_H
 
@@ -19,7 +18,7 @@ struct pi_gap_span {
 	uint64_t from_ns, to_ns, gap_ns;
 };
 
-/* Of one process. The caller fills in the first part. */
+/* The account of one process. The caller fills in the fields above the blank line. */
 struct pi_account {
 	pid_t pid; /* 0 for time that no known process explains */
 	char name[PI_TASK_NAME_SIZE];
@@ -27,15 +26,15 @@ struct pi_account {
 	bool has_sampler;  /* always, but for the timer engine */
 	uint64_t tails_ns; /* what its threads ran after their last full period */
 	uint64_t born_ns, ended_ns, exit_counts_ns;
-	int threads; /* that run, if we saw it born */
+	int threads; /* that run, if we saw its fork */
 
 	uint64_t cpu_ns, counted_at_ns; /* the kernel's latest count */
-	uint64_t sampled_ns;		/* since then */
+	uint64_t sampled_ns;		/* since that count */
 	uint64_t unsampled_ns;		/* counted since its latest sample */
 	uint64_t last_step_ns;		/* between the last two counts */
 	int64_t gap_ns;
 	bool collects;	   /* the small closed accounts of its program */
-	uint64_t claim_ns; /* once it is closed: what it may have used beyond that count */
+	uint64_t claim_ns; /* once closed: what the process may have used beyond its last count */
 	PI_VECTOR(struct pi_gap_span) spans; /* in which the gap grew */
 };
 
@@ -48,18 +47,20 @@ struct pi_fill {
 
 typedef void pi_fill_sink(void *context, const struct pi_fill *fill);
 
-/* Set the first three in a zeroed one. The caller also keeps the second part up to date. */
+/* Set `period_ns`, `user_only` and `settled_ns` in a zeroed struct. The caller keeps the fields
+ * from `total_ns` to `stalled` up to date. */
 struct pi_accounting {
 	uint64_t period_ns;
 	bool user_only;
-	uint64_t settled_ns; /* when */
+	uint64_t settled_ns; /* the time of the last settlement */
 
-	uint64_t total_ns; /* of all processes, also those that we never heard of; or 0 */
+	uint64_t total_ns; /* of all processes, also those that we never saw; or 0 */
 	bool is_by_chance; /* events on the CPUs sample others too, so our sum has noise as well */
 	bool total_is_exact;		/* else it is a lower bound */
 	uint64_t lost_ns, throttled_ns; /* that explain no gap yet */
-	bool samples_lag; /* a timer tells of a thread's last time at its next tick, or its end */
-	bool stalled;	  /* so there may be losses that the kernel has yet to tell of */
+	bool samples_lag; /* a timer reports a thread's last time at its next tick, or at its end */
+	/* The recorder was held up, so there may be losses that the kernel has yet to report. */
+	bool stalled;
 
 	struct pi_map open; /* accounts, by pid */
 	PI_VECTOR(struct pi_account *) closed;
@@ -69,7 +70,7 @@ struct pi_accounting {
 	double remainders[PI_UNSAMPLED_CAUSES]; /* of rounding to whole samples */
 };
 
-/* Opens it if it is new. NULL when memory is out. */
+/* Finds the process's account, or opens it. Returns NULL when memory is out. */
 struct pi_account *pi_accounting_account(struct pi_accounting *accounting, pid_t pid);
 
 void pi_accounting_add_samples(struct pi_accounting *accounting, pid_t pid, uint64_t weight);
@@ -78,14 +79,15 @@ void pi_accounting_add_samples(struct pi_accounting *accounting, pid_t pid, uint
 void pi_accounting_count(struct pi_accounting *accounting, struct pi_account *account,
 			 uint64_t cpu_ns, uint64_t time_ns);
 
-/* Its process has ended. Small accounts of one program are merged, and the pointer is invalid. */
+/* Closes the account of a process that has ended, which invalidates the pointer. Small accounts of
+ * one program are merged. */
 void pi_accounting_close(struct pi_accounting *accounting, struct pi_account *account);
 
-/* Gives the sink the samples that fill the gap, unless that is negligible. */
+/* Passes the sink the samples that fill the gap, unless the gap is negligible. */
 void pi_accounting_settle(struct pi_accounting *accounting, uint64_t time_ns, pi_fill_sink *sink,
 			  void *context);
 
-/* Writes off what is left, so that none of it shows up in a later file. */
+/* Writes off the remaining gap, so that none of it shows up in a later file. */
 void pi_accounting_write_off(struct pi_accounting *accounting);
 
 void pi_accounting_release(struct pi_accounting *accounting);

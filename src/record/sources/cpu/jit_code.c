@@ -5,20 +5,21 @@
 #include "record/core/recorder.h"
 #include "unwind/hotspot/code.h"
 
-/* A piece is hot after this many samples, and one more for so many of its bytes. */
+/* A piece is hot after HOT_SAMPLES samples, and one more for each HOT_BYTES of its size. */
 #define HOT_SAMPLES 4
 #define HOT_BYTES 256
 
-/* However much is hot, the code in a recording stays near this. */
+/* However much is hot, the code in a recording stays near FIRST_BYTES plus BYTES_A_SAMPLE for each
+ * sample. */
 #define FIRST_BYTES (32 << 10)
 #define BYTES_A_SAMPLE 12
 
-/* Then we start afresh, and code that is still in use gets a second number. */
+/* Beyond this many pieces we start afresh, and code that is still in use gets a second number. */
 #define MAX_PIECES (1 << 16)
 
 struct pi_code_piece {
 	uint64_t start;
-	uint32_t size; /* 0 if it cannot be kept */
+	uint32_t size; /* 0 if the code cannot be kept */
 	uint32_t number;
 	uint32_t samples;
 	bool written;

@@ -12,9 +12,9 @@
 struct pi_process;
 struct pi_recorder;
 
-/* A zeroed one is empty. */
+/* A zeroed struct is empty. */
 struct pi_jit_code {
-	struct pi_map places; /* in `pieces`, from 1, by identity */
+	struct pi_map places; /* indexes into `pieces`, from 1, by identity */
 	PI_VECTOR(struct pi_code_piece) pieces;
 	uint32_t numbered;
 	uint64_t samples, written_bytes;
@@ -22,10 +22,8 @@ struct pi_jit_code {
 
 void pi_jit_code_release(struct pi_jit_code *code);
 
-/*
- * For a sample that was interrupted at `pc`, and whose stack is in the recorder's frames, innermost
- * first. Sets its code and offset, and adds the code's record if the plan says that it is due.
- */
+/* Sets the code and offset of a sample that was interrupted at `pc`, and whose stack is in the
+ * recording's frames, innermost first. Adds the code's record if the plan says that it is due. */
 void pi_jit_code_mark(struct pi_recorder *recorder, struct pi_process *process, uint64_t pc,
 		      struct pi_record *sample);
 

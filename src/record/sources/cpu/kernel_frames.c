@@ -2,7 +2,7 @@
 
 #include "unwind/symbols/kernel_symbols.h"
 
-/* On aarch64 no one function stands for passing a signal, but these two together do. */
+/* On aarch64 no one function stands for delivering a signal, but these two together do. */
 #define INTERRUPT_BIT (UINT64_C(1) << 32)
 #define RESUME_BIT (UINT64_C(1) << 33)
 #define SIGNAL_BITS (INTERRUPT_BIT | RESUME_BIT)
@@ -10,7 +10,8 @@
 void pi_kernel_frames_open(struct pi_kernel_frames *kernel)
 {
 	kernel->symbols = pi_kernel_symbols_new();
-	/* After a boot the first look-up is slow, and would hold up a round that names wait for. */
+	/* After a boot the first look-up is slow, and would delay a round while JIT names
+	 * expire. */
 	if (kernel->symbols)
 		pi_kernel_symbols_find(kernel->symbols, 0);
 }
@@ -33,7 +34,7 @@ static uint64_t signal_bits(const char *name)
 	return strcmp(name, "do_notify_resume") == 0 ? RESUME_BIT : 0;
 }
 
-/* The frame, with those of SIGNAL_BITS that apply; 0 without memory. */
+/* Returns the frame, with those of SIGNAL_BITS that apply, or 0 when memory is out. */
 static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
 			   uint64_t address)
 {
@@ -72,7 +73,7 @@ bool pi_frames_in_handler(const struct pi_names *names, const pi_frame_list *fra
 			pi_names_function(names, pi_names_frame(names, frames->items[i])->function);
 		if (function->kind == PI_FUNCTION_JAVA)
 			break;
-		/* Under any name of the library, and that of a copy. */
+		/* The library is matched under any of its names, and that of a copy. */
 		if (function->module &&
 		    strstr(pi_names_string(names, pi_names_module(names, function->module)->path),
 			   "/libpinspect"))

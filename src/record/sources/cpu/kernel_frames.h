@@ -1,4 +1,4 @@
-/* kernel_frames.h: names the kernel's part of a stack. A zeroed struct has no names. */
+/* kernel_frames.h: symbolizes the kernel's part of a stack. A zeroed struct has no symbols. */
 #ifndef PI_RECORD_SOURCES_CPU_KERNEL_FRAMES_H
 #define PI_RECORD_SOURCES_CPU_KERNEL_FRAMES_H
 
@@ -12,7 +12,8 @@ struct pi_kernel_frames {
 void pi_kernel_frames_open(struct pi_kernel_frames *kernel);
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel);
 
-/* Appends the frames of a call chain, innermost first. True if it is passing on a signal. */
+/* Appends the frames of a call chain, innermost first. Returns whether it is delivering a
+ * signal. */
 bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,
 			  const uint64_t *pcs, size_t depth, pi_frame_list *frames);
 

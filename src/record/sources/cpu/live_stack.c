@@ -8,7 +8,7 @@
 #define ALL_READINGS ((size_t)24 << 20)
 #define READINGS_A_ROUND 6
 
-/* So much of the end of the kernel's copy must be unchanged, if frames are smaller than that. */
+/* This much of the end of the kernel's copy must be unchanged, if frames are smaller than that. */
 #define OVERLAP ((size_t)8 << 10)
 
 /* A callee keeps its return address below its caller's frame; interpreted locals lie between. */
@@ -17,7 +17,7 @@
 /* How far a handler's stack pointer may move on its signal stack. */
 #define SIGNAL_STACK ((uint64_t)256 << 10)
 
-/* After two readings have disagreed, so many rounds must agree again. */
+/* After two snapshots have disagreed, this many rounds must agree again. */
 #define PROBATION 32
 
 #define IDLE_NS (2 * PI_SECOND)
@@ -36,13 +36,13 @@ struct thread {
 	uint32_t pid, tid;
 	const struct pi_process *process; /* changes with exec */
 	struct reading before, after;
-	PI_VECTOR(struct sighting) sightings; /* since the earlier reading */
+	PI_VECTOR(struct sighting) sightings; /* since the earlier snapshot */
 	size_t size;			      /* to read */
-	uint64_t round_ns;		      /* of the later reading */
-	unsigned readings;		      /* in that round */
+	uint64_t round_ns;		      /* of the later snapshot */
+	unsigned readings;		      /* taken in that round */
 	uint64_t first_ns;
 	bool agreed;   /* in this round */
-	bool is_blind; /* a sighting could not be kept */
+	bool is_blind; /* a stack pointer could not be kept */
 };
 
 /* A sample, and where its walk ended. */
@@ -172,7 +172,7 @@ static bool stayed_below(const struct thread *thread, const struct cut *cut,
 	return !thread->is_blind;
 }
 
-/* NULL unless the reading has all of that range. */
+/* Returns NULL unless the snapshot has all of that range. */
 static const uint8_t *bytes_at(const struct reading *reading, uint64_t address, size_t size)
 {
 	uint64_t offset = address - reading->address;
@@ -182,7 +182,7 @@ static const uint8_t *bytes_at(const struct reading *reading, uint64_t address, 
 		       : NULL;
 }
 
-/* The part of the copy that a reading must repeat: none where it ends in a large buffer. */
+/* The part of the kernel's copy that a snapshot must repeat: none if it ends in a large buffer. */
 static size_t overlap_of(const struct cut *cut)
 {
 	const struct pi_stack_piece *copy = cut->sample->sample.stack.pieces;
@@ -270,7 +270,7 @@ void pi_live_stacks_distrust(struct pi_live_stacks *stacks, uint32_t pid)
 	pi_tentative_refute(&stacks->tentative, pid);
 }
 
-/* Gives the callers, or NULL. */
+/* Returns the callers beyond the cut, or NULL. */
 static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi_target *target,
 					 struct thread *thread, const struct cut *cut)
 {
@@ -296,7 +296,7 @@ static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi
 	return after;
 }
 
-/* Its runtime switches stacks in ways that no reading follows. */
+/* Go's runtime switches stacks in ways that no snapshot follows. */
 static bool is_in_go(struct pi_process *process, uint64_t pc)
 {
 	const struct pi_mapping *mapping = pi_process_mapping_at(process, pc);
@@ -335,7 +335,7 @@ enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_tar
 								       : PI_CALLERS_TENTATIVE;
 }
 
-/* False once the thread is to be forgotten. */
+/* Returns false once the thread is to be forgotten. */
 static bool end_round(struct pi_recorder *recorder, struct thread *thread)
 {
 	struct pi_map *probations = &recorder->live_stacks.probations;

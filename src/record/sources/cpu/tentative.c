@@ -33,7 +33,8 @@ bool pi_tentative_is_refuted(const struct pi_tentative *tentative, const struct 
 		const struct pi_tentative_sample *held = &tentative->samples.items[i];
 		if (held->record.tid != sample->tid || held->record.sample.status != PI_STACK_WHOLE)
 			continue;
-		/* The latest stands for all, since they agree. The cut frame may have moved on. */
+		/* The latest sample stands for all, since they agree. The frame at the cut may have
+		 * moved on. */
 		size_t count = held->callers - 1;
 		return sp <= held->cut_sp && sample->time_ns - held->record.time_ns < REFUTING_NS &&
 		       (frames->count < count || memcmp(frames->items + frames->count - count,

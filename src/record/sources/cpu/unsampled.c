@@ -8,7 +8,7 @@
 /* Rounds come every 100 ms. With none for this long, the rings have probably overflowed. */
 #define STALL_NS (500 * PI_MS)
 
-/* Throttling ends at the next tick, but the kernel tells of it only when the event runs again. */
+/* Throttling ends at the next tick, but the kernel reports that only when the event runs again. */
 #define LONGEST_THROTTLE_NS (10 * PI_MS)
 
 /* A process that uses this much CPU time without a sample has no timer any more. */
@@ -123,7 +123,7 @@ void pi_unsampled_end_round(struct pi_recorder *recorder)
 	unsampled->heard_ns = recorder->round_ns;
 }
 
-/* Without our library, a program does not tell its name, nor that it has replaced another. */
+/* Without our library, a program reports neither its name nor an exec. */
 static void look_up_name(struct pi_target *target)
 {
 	struct pi_task_status status;
@@ -195,7 +195,7 @@ uint32_t pi_unsampled_frame(struct pi_names *names, const char *name)
 		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
 }
 
-/* Gives the program's name. Sets *pid to 0 if its own has gone to another process since. */
+/* Returns the program's name. Sets *pid to 0 if another process has reused that pid since. */
 static const char *announce(struct pi_recorder *recorder, const struct pi_fill *fill, uint32_t *pid)
 {
 	struct pi_account *account = fill->account;
@@ -265,7 +265,7 @@ void pi_unsampled_fill(struct pi_recorder *recorder, enum pi_flush_reason reason
 {
 	struct pi_unsampled *unsampled = &recorder->unsampled;
 	struct pi_accounting *accounting = &unsampled->accounting;
-	/* The kernel tells of a loss with the next sample, and that names the cause. */
+	/* The kernel reports a loss with the next sample, and only that report names the cause. */
 	bool waits = reason == PI_FLUSH && unsampled->awaits_losses;
 
 	unsampled->awaits_losses = false;

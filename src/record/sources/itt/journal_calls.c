@@ -55,7 +55,7 @@ static uint32_t name_function(struct pi_journal_reader *reader, uint64_t address
 	struct pi_names *names = process->modules->names;
 	char text[PI_JOURNAL_MAX_TEXT];
 
-	/* The kernel's news of its library may come later in this round. */
+	/* The mmap record of the function's library may come later in this round. */
 	if (!pi_process_mapping_at(process, address) && !reader->read_maps) {
 		reader->read_maps = true;
 		pi_process_read_maps(process, false);
@@ -105,7 +105,7 @@ static void queue_load(struct pi_journal_reader *reader, const struct pi_journal
 		free(load.name);
 }
 
-/* False if the call gives no record. */
+/* Returns false if the call gives no record. */
 static bool translate(struct pi_journal_reader *reader, const struct pi_journal_call *call,
 		      const char *text, struct pi_record *record)
 {

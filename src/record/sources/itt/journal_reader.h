@@ -18,7 +18,7 @@ struct pi_journal_reader {
 	struct pi_moment older, newer, now;
 	uint64_t ns_a_stamp; /* shifted by PI_TICK_SCALE_SHIFT */
 
-	const struct pi_names *names; /* to which `strings` refers */
+	const struct pi_names *names; /* the table to which `strings` refers */
 	struct pi_map strings;	      /* by a name's number */
 	struct pi_map depths;	      /* by tid, or by fiber with the top bit set */
 	uint64_t lost;
@@ -35,7 +35,7 @@ static inline uint32_t pi_step_depth(uint64_t what)
 
 uint32_t pi_journal_add_string(struct pi_journal_reader *reader, uint32_t number);
 
-/* The string for the name in the low bits. */
+/* Returns the string for the name in the low bits of `what`. */
 static inline uint32_t pi_journal_string(struct pi_journal_reader *reader, uint64_t what)
 {
 	uint32_t number = what & PI_NAME_MASK;
@@ -47,14 +47,12 @@ static inline uint32_t pi_journal_string(struct pi_journal_reader *reader, uint6
 /* NULL when memory is out. */
 pi_depths *pi_journal_depths(struct pi_journal_reader *reader, uint32_t tid, uint64_t fiber);
 
-/*
- * Takes a begin or an end at this depth, and first ends the tasks whose own ends were lost. False
- * if it is to be left out. `base` has the thread and the time.
- */
+/* Takes a begin or an end at this depth, and first ends the tasks whose own ends were lost. Returns
+ * false if it is to be left out. `base` has the thread and the time. */
 bool pi_journal_nest(struct pi_journal_reader *reader, pi_depths *open, uint32_t depth, bool begins,
 		     const struct pi_record *base, uint64_t fiber);
 
-/* `record` has the thread and the time. */
+/* Adds the record for a call. `record` has the thread and the time. */
 void pi_journal_take_call(struct pi_journal_reader *reader, const struct pi_journal_call *call,
 			  const char *text, struct pi_record *record);
 

@@ -1,8 +1,6 @@
-/*
- * A round takes the calls that were stamped before it began: whatever one of those follows from is
- * then in the journal too. A thread's bare steps concern nobody else, and are copied in runs. The
- * other calls of all threads are merged by their stamps.
- */
+/* A round takes the calls that were stamped before it began: whatever such a call follows from is
+ * then in the journal too. A thread's bare steps concern no other thread, and are copied in runs.
+ * The other calls of all threads are merged by their stamps. */
 #include "record/sources/itt/journals.h"
 
 #include <inttypes.h>
@@ -15,7 +13,7 @@
 #include "record/launch/preload.h"
 #include "record/sources/itt/journal_reader.h"
 
-/* Long enough to give the rate of stamps, and short enough to follow the clock's adjustments. */
+/* A baseline this long gives the rate of stamps, and still follows the clock's adjustments. */
 #define BASELINE_NS (50 * PI_MS)
 
 #define PREFETCH_BYTES 1024
@@ -27,7 +25,7 @@ struct visit {
 	bool closed;
 };
 
-/* One thread's blocks. */
+/* A cursor over one thread's blocks. */
 struct lane {
 	const struct visit *at, *end;
 	int64_t age; /* of its next call, in stamps */
@@ -128,8 +126,8 @@ static int by_thread_and_claim(const void *left, const void *right)
 
 static bool find_blocks(struct pi_journal *journal, visit_list *visits)
 {
-	/* A later claim is left for the next round: we may have passed its thread's block before.
-	 */
+	/* A later claim is left for the next round: we may have passed its thread's earlier
+	 * block. */
 	uint64_t claims = journal->claims;
 
 	for (uint32_t word = 0; word < PI_COUNT(journal->taken); word++) {
@@ -177,7 +175,7 @@ static void add_steps(struct pi_journal_reader *reader, const struct lane *lane,
 	*count = 0;
 }
 
-/* Adds the block's bare steps from `at` on, and gives the place of what ends them. */
+/* Adds the block's bare steps from `at` on, and returns the offset of what ends them. */
 static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, uint32_t at)
 {
 	const uint8_t *bytes = reader->journal->blocks[lane->at->index].bytes;
@@ -188,7 +186,7 @@ static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, 
 	uint32_t name = 0, domain = 0;
 
 	for (struct pi_journal_step step; at + sizeof(step) <= lane->at->used; at += sizeof(step)) {
-		/* Another CPU wrote these lines. */
+		/* Another CPU wrote these cache lines. */
 		__builtin_prefetch(bytes + at + PREFETCH_BYTES);
 		memcpy(&step, bytes + at, sizeof(step));
 		int64_t age = age_of(reader, step.when);
@@ -239,7 +237,7 @@ static void release_block(struct pi_journal_reader *reader, uint32_t index)
 	reader->journal->taken[index / 64] &= ~(UINT64_C(1) << index % 64);
 }
 
-/* Goes on to the lane's next call that is not a bare step. False if this round has none. */
+/* Moves to the thread's next call that is not a bare step. Returns false if this round has none. */
 static bool advance(struct pi_journal_reader *reader, struct lane *lane)
 {
 	for (; lane->at < lane->end; lane->at++) {
@@ -250,8 +248,8 @@ static bool advance(struct pi_journal_reader *reader, struct lane *lane)
 		if (at + sizeof(struct pi_journal_step) <= lane->at->used) {
 			memcpy(&when, reader->journal->blocks[index].bytes + at, sizeof(when));
 			lane->age = age_of(reader, when);
-			/* Only what was overwritten can be far in the future; it must not stop us.
-			 */
+			/* Only an overwritten stamp can be far in the future, and it must not stop
+			 * us. */
 			if (lane->age > -(int64_t)UINT32_MAX * 64)
 				return lane->age > 0;
 			reader->read[index] = (uint16_t)lane->at->used;
@@ -283,7 +281,7 @@ static void take_call(struct pi_journal_reader *reader, struct lane *lane)
 	pi_journal_take_call(reader, &call, text, &record);
 }
 
-/* The oldest call is at the top. */
+/* Restores the heap, which has the oldest call at the top. */
 static void sift_down(lane_heap *lanes, size_t place)
 {
 	struct lane *items = lanes->items;
@@ -326,7 +324,7 @@ static void merge(struct pi_journal_reader *reader, const visit_list *visits)
 static void forget_idle_threads(struct pi_map *depths)
 {
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(depths, slot));) {
-		/* Removing moves a later entry into this slot, so it is looked at again. */
+		/* Removing moves a later entry into this slot, so the slot is checked again. */
 		while (slot->key && (!slot->pointer || ((pi_depths *)slot->pointer)->count == 0)) {
 			free_depths(slot->pointer);
 			pi_map_remove(depths, slot->key);
@@ -365,7 +363,7 @@ static void drain(struct pi_recorder *recorder, struct pi_journal_reader *reader
 	if (reader->names != recorder->modules.names)
 		pi_map_clear(&reader->strings);
 	reader->names = recorder->modules.names;
-	/* Before its first claim, the collector may still be filling in the journal's head. */
+	/* Before its first claim, the collector may still be filling in the journal's header. */
 	if (reader->journal->claims > 0) {
 		read_clocks(reader);
 		if (find_blocks(reader->journal, &visits))

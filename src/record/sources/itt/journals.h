@@ -34,7 +34,7 @@ struct pi_code_loads {
 bool pi_journals_add(struct pi_target *target, struct pi_journal *journal,
 		     enum pi_journal_origin origin);
 
-/* Tells the subject's collectors to stop. */
+/* Tells the target's collectors to stop. */
 void pi_journals_free(struct pi_target *target);
 
 /* Adds all calls made so far, of every process. */

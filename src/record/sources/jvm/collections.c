@@ -28,7 +28,8 @@ static void add_pauses(struct pi_recorder *recorder, struct pi_target *target,
 {
 	uint32_t pid = (uint32_t)target->pid;
 
-	/* A journal has every pause, so none may be placed twice. This may be its first. */
+	/* A journal has every pause, and none may be added twice. This pause may be the journal's
+	 * first. */
 	if (target->journals && !target->tells_pauses)
 		pi_journals_drain(recorder);
 	if (!target->tells_pauses)
@@ -49,12 +50,13 @@ static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_
 	if (pi_plan_users_of(&recorder->plan, PI_CPU_TIME) > 0 || recorder->plan.inside ||
 	    target->ended)
 		return false;
-	/* One that waits for this round may be about to end. */
+	/* A process that waits for this round may be about to end. */
 	return recorder->round_ns - target->looked_for_jvm_ns >= LOOK_EVERY_NS ||
 	       (link && link->drains_wanted != link->pool->drains_done);
 }
 
-/* Its tables are filled as libjvm is loaded, and are whole by the time it has a code cache. */
+/* A JVM's tables are filled as libjvm is loaded, and are complete by the time it has a code
+ * cache. */
 static bool has_jvm(pid_t pid)
 {
 	char path[32];
@@ -74,7 +76,7 @@ static bool has_jvm(pid_t pid)
 	return has_library && has_code;
 }
 
-/* The files of other programs are not opened. */
+/* Only a JVM's files are opened. */
 static void look_for_jvm(struct pi_recorder *recorder, struct pi_target *target)
 {
 	target->looked_for_jvm_ns = recorder->round_ns;
@@ -84,7 +86,7 @@ static void look_for_jvm(struct pi_recorder *recorder, struct pi_target *target)
 	struct pi_process *process = pi_target_process(recorder, target);
 	pi_process_read_maps(process, false);
 	pi_process_look_for_hotspot(process);
-	/* Such a note is about sampled stacks. */
+	/* The process's note is about sampled stacks, and there are none. */
 	if (process->is_seen_at_calls && !pi_plan_has_jvm_events(&recorder->plan))
 		process->note[0] = '\0';
 }
@@ -93,7 +95,7 @@ void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target)
 {
 	struct pi_pauses pauses;
 
-	/* Of a JVM that was running, the first look would tell of its whole past. */
+	/* For a JVM that was running, the first reading would report its whole past. */
 	if (recorder->plan.attached)
 		return;
 	if (!target->process->hotspot && is_time_to_look(recorder, target))

@@ -4,7 +4,7 @@
 
 #include "record/core/targets.h"
 
-/* Adds those that have ended since the last round. */
+/* Adds the pauses that have ended since the last round. */
 void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target);
 
 #endif

@@ -11,7 +11,7 @@ void pi_link_offer_offsets(struct pi_link *link, struct pi_process *process)
 	const struct pi_continuation_offsets *offsets = pi_hotspot_offsets(process->hotspot);
 	if (offsets) {
 		link->pool->offsets = *offsets;
-		/* Release: an agent that sees the flag sees the whole recipe. */
+		/* Release: an agent that sees the flag sees all the offsets. */
 		atomic_store_explicit(&link->pool->has_offsets, 1, memory_order_release);
 	}
 }

@@ -53,8 +53,7 @@ static uint64_t address_in(const struct pi_mapping *mapping, const char *name)
 
 static int find_dlopen(struct pi_remote_call *call, struct pi_process *process, struct pi_err *err)
 {
-	/* Until glibc 2.34 the files had its version in their names, and dlopen() was in its own.
-	 */
+	/* Until glibc 2.34 the files had the version in their names, and dlopen() was in libdl. */
 	const struct pi_mapping *libc = pi_process_find_module(process, "/libc.so.6")
 						?: pi_process_find_module(process, "/libc-2.");
 	const struct pi_mapping *libdl = pi_process_find_module(process, "/libdl");

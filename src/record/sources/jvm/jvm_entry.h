@@ -10,14 +10,14 @@
 #include "record/attach/hotspot/library.h"
 #include "record/sources/jvm/remote_call.h"
 
-/* Zeroed, it has not begun. */
+/* A zeroed entry has not begun. */
 struct pi_jvm_entry {
 	struct pi_attach *peer; /* while the library is being loaded */
 	struct pi_placed_library library;
 	struct pi_remote_call call;
 };
 
-/* Does what can be done without waiting. Gives -EAGAIN until it has succeeded or failed. */
+/* Does what can be done without waiting. Returns -EAGAIN until it has succeeded or failed. */
 PI_MUST_CHECK int pi_jvm_entry_advance(struct pi_jvm_entry *entry, struct pi_process *process,
 				       const char *library, const char *settings,
 				       struct pi_err *err);

@@ -20,7 +20,7 @@
 /* A JVM that has used this much CPU time may have compiled some of the program. */
 #define LATE_NS (100 * PI_MS)
 
-/* One that has used this much and is still not ready will never be. */
+/* A JVM that has used this much CPU time and is still not ready will never be. */
 #define HOPELESS_NS (3 * PI_SECOND)
 
 /* A collection takes longer than this, and wakes the VM thread several times. */
@@ -31,7 +31,7 @@
 /* The kernel's id of a process's CPU clock. */
 #define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
-/* What the pump has heard of: libjvm in a process, or with a tid the start of its VM thread. */
+/* A message from the pump: libjvm is in a process, or with a tid, its VM thread has started. */
 struct sign {
 	pid_t pid, tid;
 	uint64_t time_ns;
@@ -55,7 +55,7 @@ struct pi_jvm_help {
 	struct pi_err why_no_helper;
 	char library[PATH_MAX], settings[PI_SETTINGS_TEXT_SIZE];
 
-	/* The thread's own. */
+	/* Only the thread uses these. */
 	struct pi_thread_handle thread;
 	struct pi_modules modules;
 	PI_VECTOR(struct starting) starting;
@@ -64,7 +64,7 @@ struct pi_jvm_help {
 	uint64_t quiet_until_ns;
 
 	int changed;	      /* an eventfd */
-	pthread_mutex_t lock; /* for the rest */
+	pthread_mutex_t lock; /* for the fields below */
 	bool ends;
 	PI_VECTOR(struct sign) signs;
 	struct pi_map deep; /* by pid: until when we expect deep threads */
@@ -82,7 +82,7 @@ static void complain(struct pi_jvm_help *help, pid_t pid, const char *what, cons
 	pthread_mutex_unlock(&help->lock);
 }
 
-/* False while libjvm is still being loaded. */
+/* Returns false while libjvm is still being loaded. */
 static bool prepare(struct pi_jvm_help *help, struct starting *jvm, uint64_t used_ns)
 {
 	struct pi_process *process = jvm->process;
@@ -108,7 +108,7 @@ static bool prepare(struct pi_jvm_help *help, struct starting *jvm, uint64_t use
 	return true;
 }
 
-/* False once there is nothing more to do for it. */
+/* Returns false once there is nothing more to do for this JVM. */
 static bool advance(struct pi_jvm_help *help, struct starting *jvm)
 {
 	pid_t pid = jvm->process->memory.pid;
@@ -146,7 +146,7 @@ static void release(struct starting *jvm)
 	pi_process_free(jvm->process);
 }
 
-/* Gives the time until the next try. */
+/* Returns the time until the next try. */
 static uint64_t advance_all(struct pi_jvm_help *help)
 {
 	uint64_t nap_ns = LONGEST_NAP_NS;
@@ -187,7 +187,8 @@ static void take_in(struct pi_jvm_help *help, struct sign sign)
 		pi_process_free(jvm.process);
 }
 
-/* False when the thread is to end. Opening an alarm may take long, so the pump is not kept out. */
+/* Returns false when the thread is to end. Opening an alarm may take long, so the lock is not
+ * held. */
 static bool take_signs(struct pi_jvm_help *help)
 {
 	eventfd_t ignored;
@@ -371,7 +372,7 @@ int pi_jvm_help_new(const struct pi_plan *plan, const struct pi_settings *settin
 			   &help->why_no_helper) == 0)
 		help->why_no_helper.msg[0] = '\0';
 
-	/* All of it serves Java frames. */
+	/* All this help serves Java frames, which some CPUs lack. */
 	int rc = pi_frames_supported(&ignored) == 0
 			 ? pi_thread_start(&help->thread, "pinspect-jvms", run, help, err)
 			 : 0;

@@ -7,7 +7,7 @@
 
 #include "record/core/targets.h"
 
-/* These do nothing unless the plan has such an event and a command. */
+/* Both functions do nothing unless the plan has such an event and a command. */
 
 /* Changes our own environment, for the command to inherit. */
 PI_MUST_CHECK int pi_jvm_launch_set_environment(const struct pi_recorder *recorder,

@@ -10,7 +10,7 @@ struct object {
 	uint32_t frames[];
 };
 
-/* Gives the length of the next text, without its NUL. The sender can still change the bytes. */
+/* Returns the length of the next text, without its NUL. The sender can still change the bytes. */
 static size_t take_text(struct pi_record_bytes *rest, const char **text)
 {
 	*text = (const char *)rest->bytes;
@@ -61,7 +61,7 @@ static bool is_java(const struct pi_names *names, uint32_t frame)
 	       PI_FUNCTION_JAVA;
 }
 
-/* So that a holder's stack is the same whether it came from the unwinder or from JVMTI. */
+/* Makes a holder's stack the same whether it came from the unwinder or from JVMTI. */
 static void keep_java_frames(const struct pi_names *names, pi_frame_list *frames)
 {
 	size_t kept = 1;
@@ -72,7 +72,7 @@ static void keep_java_frames(const struct pi_names *names, pi_frame_list *frames
 	frames->count = kept;
 }
 
-/* The frames between the class and the first Java method are the JVM's way to us. */
+/* The frames between the class and the first Java method are the JVM's calls into our agent. */
 static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames)
 {
 	for (size_t i = 1; i < frames->count; i++) {
@@ -128,7 +128,7 @@ static struct pi_record live_sample(const struct pi_recorder *recorder,
 	};
 }
 
-/* So the file has what is live at any time, whenever it ends. */
+/* With provisional records, the file has what is live whenever it ends. */
 static void add_provisional(struct pi_recorder *recorder, const struct pi_target *target,
 			    enum pi_provisional_action action, const struct object *object)
 {

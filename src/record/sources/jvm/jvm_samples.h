@@ -7,7 +7,7 @@
 void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_target *target,
 			 const struct pi_agent_sample *sample);
 
-/* Adds the samples of its objects that are still live, and forgets them. */
+/* Adds the samples of the target's objects that are still live, and forgets them. */
 void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_target *target);
 void pi_jvm_samples_forget(struct pi_target *target);
 

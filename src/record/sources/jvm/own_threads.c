@@ -5,7 +5,7 @@
 
 #define NAME "pinspect"
 
-/* They start with the JVM or when we attach, so searches become ever rarer. */
+/* Our threads start with the JVM or when we attach, so searches become ever rarer. */
 static void search(struct pi_own_threads *own, pid_t pid, uint64_t now_ns)
 {
 	struct pi_task_status status;

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 
-/* Zeroed, it knows of none. */
+/* A zeroed struct knows of no threads. */
 struct pi_own_threads {
 	struct pi_map cpu_ns; /* by tid */
 	uint64_t next_search_ns, first_search_ns;
@@ -13,7 +13,7 @@ struct pi_own_threads {
 struct pi_recorder;
 struct pi_target;
 
-/* Adds what they have used since the last call to the recording's cost. */
+/* Adds what our threads in the target have used since the last call to the recording's cost. */
 void pi_own_threads_count(struct pi_recorder *recorder, struct pi_target *target);
 
 #endif

@@ -22,7 +22,7 @@ struct pi_remote_call {
 /* The address of libc's code that returns from a signal handler, or 0. */
 uint64_t pi_remote_find_restorer(const struct pi_mapping *libc);
 
-/* Does not wait for the function. Gives -EAGAIN if the thread has moved, or another -errno. */
+/* Does not wait for the function. Returns -EAGAIN if the thread has moved, or another -errno. */
 PI_MUST_CHECK int pi_remote_call(struct pi_memory *memory, const struct pi_remote_call *call);
 
 #endif

@@ -22,7 +22,7 @@
 
 #define NAP_NS (20 * PI_US)
 
-/* All that goes on the thread's stack. A function begins with `restorer` at an odd word. */
+/* What goes on the thread's stack. At a function's entry the return address is at an odd word. */
 struct frame {
 	uint64_t padding;
 	uint64_t restorer;
@@ -38,7 +38,7 @@ uint64_t pi_remote_find_restorer(const struct pi_mapping *libc)
 	struct pi_symbol near;
 	uint8_t bytes[4096];
 
-	/* It has no exported name, but lies just before the function that installs it. */
+	/* The code has no exported name, but lies just before the function that installs it. */
 	if (!pi_elf_find_symbol(libc->module->elf, "__libc_sigaction", &near) ||
 	    !pi_elf_read(libc->module->elf, near.address - sizeof(bytes), bytes, sizeof(bytes)))
 		return 0;
@@ -56,7 +56,8 @@ static bool has_shadow_stack(pid_t tid)
 	return strstr(status, "shstk") != NULL;
 }
 
-/* By polling, since another thread of ours waits for all children. False if it has ended. */
+/* Polls, since another thread of ours waits for all children. Returns false if the thread has
+ * ended. */
 static bool await_stop(pid_t tid, siginfo_t *stop)
 {
 	struct timespec nap = pi_timespec(NAP_NS);

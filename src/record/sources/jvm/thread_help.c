@@ -10,7 +10,7 @@
 #include "sys/procfs.h"
 #include "sys/seccomp.h"
 
-/* Help ends after so many samples in a row that did not need it; sooner if none ever did. */
+/* Help ends after this many samples in a row that did not need it; sooner if none ever did. */
 #define TRIAL_SAMPLES 100
 #define SPARE_SAMPLES 2000
 
@@ -78,7 +78,8 @@ static int open_event(const struct pi_settings *settings, size_t index, pid_t ti
 		.remove_on_exec = 1, /* the next program would die of the signal */
 	};
 
-	/* Neither in step with the kernel's own samples, nor with the program's timers. */
+	/* The period keeps step neither with the kernel's own samples nor with the program's
+	 * timers. */
 	if (pi_source_is_cpu_time(source))
 		attr.sample_period -= source->interval / 307;
 	int fd = pi_perf_open(&attr, tid, -1, 0);
@@ -149,11 +150,12 @@ void pi_thread_help_on_record(struct pi_recorder *recorder, struct pi_target *ta
 
 	if (thread && (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC))
 		stop(thread);
-	/* One that has had a deep thread is likely to start more. */
+	/* A JVM that has had a thread with a deep stack is likely to start more. */
 	if (record->type == PI_PERF_FORK && recorder->jvm_help &&
 	    pi_jvm_help_expects_deep_threads(recorder->jvm_help, target->pid))
 		pi_thread_help_begin(recorder, target, record->tid);
-	/* Ahead of its first sample, whose frames in the heap no later reading could supply. */
+	/* Help must begin before the first sample, whose frames in the heap cannot be read
+	 * later. */
 	if (record->type == PI_PERF_NAME && target->link && pi_is_carriers_name(record->name)) {
 		struct pi_process *process = pi_target_process(recorder, target);
 		pi_process_look_for_hotspot(process);
@@ -194,7 +196,7 @@ void pi_thread_help_end_round(struct pi_recorder *recorder)
 	struct pi_map *threads = &recorder->thread_help.threads;
 
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(threads, slot));) {
-		/* Removing moves a later entry into this slot, so it is looked at again. */
+		/* Removing moves a later entry into this slot, so the slot is checked again. */
 		while (slot->key &&
 		       ((struct thread *)slot->pointer)->forget_ns < recorder->round_ns) {
 			free(slot->pointer);

@@ -14,12 +14,13 @@
 struct pi_recorder;
 struct pi_target;
 
-/* Zeroed, it helps nobody. */
+/* A zeroed struct helps no thread. */
 struct pi_thread_help {
 	struct pi_map threads; /* by tid */
 };
 
-/* Call it when the kernel's copy was not enough. Does nothing outside a JVM that has the helper. */
+/* Starts helping a thread whose kernel copy fell short. Does nothing unless its JVM has the
+ * helper. */
 void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid);
 
 /* Takes any of the kernel's records, in the order of time. */

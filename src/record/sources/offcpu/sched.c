@@ -2,7 +2,7 @@
 
 #include "record/core/targets.h"
 
-/* The books lag by a thread's current turn. More than this was taken by a hypervisor. */
+/* schedstat lags by a thread's current time slice. More than this was taken by a hypervisor. */
 #define LONGEST_TURN_NS ((int64_t)(100 * PI_MS))
 
 void pi_sched_begin(struct pi_sched_schedstat *schedstat, bool just_born)

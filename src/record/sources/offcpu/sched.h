@@ -11,9 +11,9 @@ struct pi_look;
 
 struct pi_sched_schedstat {
 	struct pi_times_record unwritten;
-	int64_t unexplained_ns; /* by the kernel's books, in a thread that did not sleep */
+	int64_t unexplained_ns; /* by schedstat, in a thread that did not sleep */
 
-	/* By its context switches, since the last look. */
+	/* From the thread's context switches since the last poll. */
 	uint8_t state;
 	bool slept;
 	uint64_t switched_ns;
@@ -23,17 +23,17 @@ struct pi_sched_schedstat {
 /* The interrupts under way on a CPU. */
 struct pi_cpu_interrupts {
 	uint64_t entered_ns[PI_INTERRUPT_KINDS];
-	uint64_t nested_ns; /* in the soft one */
+	uint64_t nested_ns; /* in the soft interrupt */
 };
 
 void pi_sched_begin(struct pi_sched_schedstat *schedstat, bool just_born);
 
-/* `member` is NULL for a thread that has moved into a watched cgroup and is not listed yet. */
+/* `entry` is NULL for a thread that has moved into a recorded cgroup and is not listed yet. */
 void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			const struct pi_perf_record *record);
 void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record);
 
-/* What its switches tell of the time since the last look. They count a wake-up's wait as sleep. */
+/* The thread's times since the last poll, by its switches. They count a wake-up's wait as sleep. */
 struct pi_task_times pi_sched_times_heard(struct pi_thread_entry *entry, uint64_t until_ns);
 
 void pi_sched_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,

@@ -8,28 +8,26 @@
 #include "record/core/targets.h"
 #include "sys/procfs.h"
 
-/* Without wall, only times are wanted, and the kernel keeps those between looks. */
+/* Without wall, only totals are wanted, and schedstat keeps those between polls. */
 #define SCHED_TICK_NS (50 * PI_MS)
 
 /* With many busy threads, ticks thin out so that they take at most this part of a CPU. */
 #define BUSY_FRACTION 4
 
-/*
- * Waits that are shorter than a tick get so many times as many ticks, in a smaller part of a CPU. A
- * recording that has had enough of those has enough polls at the usual rate.
- */
+/* Waits that are shorter than a tick get DETAIL times as many ticks, in a smaller part of a CPU. A
+ * recording that has had DETAILED_TICKS of those has enough polls at the usual rate. */
 #define DETAIL 10
 #define DETAIL_BUSY_FRACTION 8
 #define SHORTEST_TICK_NS PI_MS
 #define DETAIL_NS (100 * PI_MS)
 #define DETAILED_TICKS 15000
 
-/* The kernel brings a running thread's books up to date at least this often. */
+/* The kernel updates a running thread's schedstat at least this often. */
 #define LONGEST_LAG_NS PI_SECOND
 
 struct attention {
-	uint16_t calm_looks;   /* after which a resting thread is left alone */
-	size_t blocked_a_tick; /* how many of those are looked at all the same */
+	uint16_t calm_looks;   /* after which an idle thread is left alone */
+	size_t blocked_a_tick; /* how many idle threads are polled all the same */
 };
 
 static struct attention attention_of(const struct pi_recorder *recorder)
@@ -79,7 +77,7 @@ struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *thread_tabl
 	return slot ? &thread_table->entries.items[slot->number] : NULL;
 }
 
-/* Holding the file makes a look cheaper, but must leave descriptors for what cannot do without. */
+/* Holding schedstat open makes a poll cheaper, but must leave descriptors for other uses. */
 static int hold_times(uint32_t pid, uint32_t tid)
 {
 	int fd = pi_task_open_times((pid_t)pid, (pid_t)tid);
@@ -111,7 +109,7 @@ static void add_entry(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, 
 		.looked_ns = born_ns ?: pi_now(),
 	};
 
-	/* A new one that has ended already still has its context switches to tell. */
+	/* A new thread that has ended already still has context switches to account for. */
 	struct pi_map_slot *slot = NULL;
 	if ((born_ns || pi_thread_entry_times(&entry, &entry.times)) &&
 	    pi_vector_reserve(&thread_table->entries, thread_table->entries.count + 1))
@@ -157,7 +155,7 @@ static void write_schedstat(struct pi_recorder *recorder, struct pi_thread_entry
 		pi_sched_write(recorder, entry, last_time);
 }
 
-/* A thread that calls exec() takes over the first one's id, and its file shows other books. */
+/* A thread that calls exec() takes over the first one's id, whose schedstat then jumps. */
 static bool are_anothers(const struct pi_thread_entry *entry, const struct pi_task_times *times,
 			 uint64_t gap_ns)
 {
@@ -194,7 +192,7 @@ static bool look_at(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 	return true;
 }
 
-/* The kernel's books are gone, so its context switches stand in for them. */
+/* An ended thread has no schedstat, so its context switches stand in for it. */
 static void end_entry(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns)
 {
 	struct pi_look look = look_up_to(recorder, entry, time_ns);
@@ -202,7 +200,7 @@ static void end_entry(struct pi_recorder *recorder, struct pi_thread_entry *entr
 	if (recorder->perf.turns) {
 		look.grown = pi_sched_times_heard(entry, look.time_ns);
 	} else {
-		/* All we know is that it ended since the last look. */
+		/* All we know is that the thread ended since the last poll. */
 		look.gap_ns /= 2;
 		look.calm_ns /= 2;
 		look.time_ns = entry->looked_ns + look.gap_ns;
@@ -229,7 +227,7 @@ static void remove_ended(struct pi_thread_table *thread_table)
 	}
 }
 
-/* False if it had none. */
+/* Returns false if the process had no entries. */
 static bool end_entries_of(struct pi_recorder *recorder, uint32_t pid, uint64_t time_ns)
 {
 	size_t before = recorder->thread_table.places.count;
@@ -279,7 +277,7 @@ void pi_thread_table_on_record(struct pi_recorder *recorder, const struct pi_per
 	struct pi_thread_entry *entry = pi_thread_table_find(&recorder->thread_table, record->tid);
 
 	if (record->type == PI_PERF_FORK || record->type == PI_PERF_EXIT) {
-		/* A listing may have found it before its news came. */
+		/* A listing may have found the thread before its fork record came. */
 		if (entry && (record->type == PI_PERF_EXIT || entry->pid != record->pid))
 			end_entry(recorder, entry, record->time_ns);
 		if (record->type == PI_PERF_FORK &&
@@ -396,14 +394,14 @@ static void tick(struct pi_recorder *recorder, size_t blocked)
 		bool in_turn = (i >= first ? i - first : i + count - first) < blocked;
 		if ((entry->calm_looks >= calm_looks && !in_turn) || entry->ended)
 			continue;
-		/* News of its end is on the way, with the context switches before it. */
+		/* The thread's exit record is on the way, with the context switches before it. */
 		if (look_at(recorder, entry, pi_now(), tick_ns) ||
 		    (recorder->takes_sideband && entry->looked_ns + PI_SECOND > start_ns))
 			continue;
 		end_entry(recorder, entry, start_ns);
 		any_ended = true;
 	}
-	/* The number of threads does not show one that took another's place. */
+	/* The number of threads does not show a thread that took another's place. */
 	if (any_ended)
 		find_new_threads(recorder, true);
 	thread_table->next_in_turn = first + blocked;
@@ -444,7 +442,7 @@ void pi_thread_table_flush(struct pi_recorder *recorder, enum pi_flush_reason re
 		struct pi_thread_entry *entry = &thread_table->entries.items[i];
 		if (entry->ended)
 			continue;
-		/* No news is as good as a look. */
+		/* A thread with no context switch has not changed, so it needs no poll. */
 		if (recorder->perf.turns && entry->calm_looks > 0 &&
 		    entry->sched.state == PI_STATE_SLEEPING) {
 			struct pi_look look = look_up_to(recorder, entry, thread_table->ticked_ns);

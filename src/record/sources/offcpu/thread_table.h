@@ -1,10 +1,8 @@
-/*
- * thread_table.h: every thread of the recorded processes, running or not, for wall and sched.
+/* thread_table.h: every thread of the recorded processes, on a CPU or off, for wall and sched.
  *
- * The recorder looks at threads on ticks of its own, and learns from the kernel's books how each
- * spent the time between two looks. A thread that rests is left alone until a context switch shows
- * that it has run. Without such news, a few resting threads are looked at on each tick, by turns.
- */
+ * The recorder polls threads on ticks of its own, and learns from schedstat how each spent the time
+ * between two polls. An idle thread is left alone until a context switch shows that it has run.
+ * Without records of switches, each tick polls a few idle threads, round-robin. */
 #ifndef PI_RECORD_SOURCES_OFFCPU_THREAD_TABLE_H
 #define PI_RECORD_SOURCES_OFFCPU_THREAD_TABLE_H
 
@@ -22,22 +20,22 @@ enum pi_flush_reason {
 
 struct pi_thread_entry {
 	uint32_t pid, tid;
-	int times_fd; /* -EMFILE if its file is opened for each look; else negative if it has ended
-		       */
+	/* -EMFILE if schedstat is opened for each poll; else negative if the thread has ended. */
+	int times_fd;
 	bool ended;
-	uint16_t calm_looks; /* in a row that found nothing new */
+	uint16_t calm_looks; /* in a row that found no change */
 	uint64_t looked_ns;
-	struct pi_task_times times; /* as of then */
+	struct pi_task_times times; /* as of that poll */
 	struct pi_wall_thread wall;
 	struct pi_sched_schedstat sched;
 };
 
-/* What a thread did between two looks. */
+/* What a thread did between two polls. */
 struct pi_look {
 	uint64_t time_ns;
 	uint64_t gap_ns;
-	uint64_t calm_ns; /* the first part of the gap, in which a resting thread went on resting */
-	uint64_t tick_ns; /* the time that what is seen now stands for */
+	uint64_t calm_ns; /* the first part of the gap, in which an idle thread stayed idle */
+	uint64_t tick_ns; /* the time that this poll stands for */
 	struct pi_task_times grown;
 	bool changed;
 	bool may_take_stack;
@@ -52,15 +50,15 @@ static inline int64_t pi_look_remainder(const struct pi_look *look)
 struct pi_thread_table {
 	int wall_event, sched_event; /* -1 if not recorded */
 	PI_VECTOR(struct pi_thread_entry) entries;
-	struct pi_map places; /* by tid */
+	struct pi_map places; /* indexes into `entries`, by tid */
 	size_t next_in_turn;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
 	uint64_t cpu_period_ns;	  /* of the samples that give wall its running time */
 	uint64_t detail_until_ns; /* while ticks come faster */
-	uint64_t detailed_ticks;  /* so far */
+	uint64_t detailed_ticks;  /* the number of fast ticks so far */
 	uint64_t pooled_polls;	  /* by wall_totals.c */
-	uint64_t all_looked_ns;	  /* the last tick that took in resting threads */
+	uint64_t all_looked_ns;	  /* the last tick that polled idle threads */
 	struct pi_wall_stacks stacks;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
@@ -74,10 +72,11 @@ static inline bool pi_thread_table_is_kept(const struct pi_thread_table *thread_
 	return thread_table->wall_event >= 0 || thread_table->sched_event >= 0;
 }
 
-/* The kernel's books as they are now. False once the thread has ended. */
+/* Reads the thread's schedstat. Returns false once the thread has ended. */
 bool pi_thread_entry_times(const struct pi_thread_entry *entry, struct pi_task_times *times);
 
-/* Valid until the next addition or tick. NULL if the thread is not on the roster. */
+/* The entry is valid until the next addition or tick. Returns NULL if the thread is not in the
+ * table. */
 struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *thread_table, uint32_t tid);
 
 /* Takes any of the kernel's records, in the order of time. */
@@ -86,7 +85,7 @@ void pi_thread_table_on_record(struct pi_recorder *recorder, const struct pi_per
 /* So many context switches and interrupts did not fit in the kernel's rings. */
 void pi_thread_table_miss(struct pi_recorder *recorder, uint64_t count);
 
-/* A thread has waits of about this length that polls have missed. */
+/* Asks for faster ticks, because polls have missed a thread's waits of about this length. */
 void pi_thread_table_want_detail(struct pi_thread_table *thread_table, uint64_t length_ns);
 
 /* Looks at the threads if a tick is due. Call it after a drain. */

@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "record/core/targets.h"
 
-/* By so many periods a thread's samples may lag behind its running time, or stray from it. */
+/* A thread's samples may lag behind its running time, or stray from it, by this many periods. */
 #define SLACK 8
 
 /* From a random start, rounding down to whole intervals is fair to short threads. */
@@ -62,7 +62,8 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 	struct pi_wall_stack stack =
 		pi_wall_stack_of_sample(recorder->modules.names, &sample->sample);
 
-	/* Attaching to many threads takes a while, in which those that wait are not yet counted. */
+	/* Attaching to many threads takes a while, in which the blocked ones are not yet
+	 * counted. */
 	if (!entry && recorder->plan.attached && !recorder->thread_table.ticked_ns)
 		return;
 	if (!entry)

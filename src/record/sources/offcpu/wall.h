@@ -1,9 +1,8 @@
-/*
- * wall.h: wall-clock samples, taken without waking a thread.
+/* wall.h: wall-clock samples, taken without waking a thread.
  *
- * Running time has the stacks of the samples of CPU time. With perf_event, wall_switches.c knows
- * when each wait began and ended. Without it, wall_totals.c has only the totals of schedstat.
- */
+ * On-CPU time has the stacks of the samples of CPU time. With perf_event, wall_switches.c knows
+ * when each off-CPU wait began and ended. Without it, wall_totals.c has only the totals of
+ * schedstat. */
 #ifndef PI_RECORD_SOURCES_OFFCPU_WALL_H
 #define PI_RECORD_SOURCES_OFFCPU_WALL_H
 
@@ -16,28 +15,29 @@ struct pi_look;
 /* What wall_switches.c knows of a thread. */
 struct pi_wall_turns {
 	enum pi_activity {
-		PI_UNHEARD, /* no context switch has told us yet */
+		PI_UNHEARD, /* no context switch has come yet */
 		PI_ON_CPU,
 		PI_BLOCKED,
 		PI_PREEMPTED,
 	} activity;
 	uint64_t since_ns, spent_until_ns;
-	uint64_t turn_ns;   /* the length of its last turn on a CPU */
+	uint64_t turn_ns;   /* the length of its last time slice */
 	uint64_t sample_ns; /* the time of its latest sample of CPU time */
 	bool may_have_missed;
-	/* When we first took a CPU after the sample that began its wait; 0 if none did. */
+	/* When we first took a CPU after the sample that began the wait; 0 if no sample began
+	 * it. */
 	uint64_t undisturbed_until_ns;
-	bool ran_unheard; /* by schedstat, at the last look */
+	bool ran_unheard; /* schedstat grew at the last poll, with no context switch */
 
-	const struct pi_wall_stack *next_stack; /* of the switch that is about to be told */
+	const struct pi_wall_stack *next_stack; /* of the switch whose record comes next */
 	uint64_t next_stack_ns, next_moved_ns;
-	struct pi_poll poll; /* that the switches have yet to confirm; if from_ns is not 0 */
+	struct pi_poll poll; /* not yet confirmed by the switches; valid if from_ns is not 0 */
 	struct pi_wait_classes *classes;
 
 	struct pi_task_times counted; /* as last read */
 	int64_t turns_ahead, queue_owed_ns;
 
-	/* Recent, to tell where time in the kernel goes that may not be sampled. */
+	/* Decaying sums, which place the kernel time that may not be sampled. */
 	double on_cpu_ns, sampled_ns, polls, polls_in_calls, polls_in_own_code;
 	const struct pi_wall_stack *last_call, *last_near;
 };
@@ -50,20 +50,21 @@ struct pi_queued {
 	uint64_t ns;
 };
 
-/* What wall_totals.c knows of it. */
+/* What wall_totals.c knows of a thread. */
 struct pi_wall_totals {
 	int64_t blocked_owed_ns;
 	uint64_t runnable_owed_ns;
 	double recent_ns, recent_turns;
 	struct pi_unblocked own_code;
 	struct pi_queued queued[PI_QUEUED_PLACES];
-	uint64_t rested_until_ns, rested_ns; /* the first is spent, and the second follows it */
+	/* Idle time is spent up to the first, and the second follows it. */
+	uint64_t rested_until_ns, rested_ns;
 };
 
 struct pi_wall_thread {
 	const struct pi_wall_stack *stack; /* of the wait that it is in, or NULL */
 	uint8_t state;
-	bool rests; /* so it needs no look until it has run again */
+	bool rests; /* blocked at a known stack, so it needs no poll until it has run again */
 	struct pi_poll_memory memory;
 
 	uint64_t credits[PI_WALL_STATES]; /* of the paths that have none of their own */
@@ -73,7 +74,7 @@ struct pi_wall_thread {
 	struct pi_wall_totals totals;
 };
 
-/* With `just_born`, the thread waits for its first turn. */
+/* With `just_born`, the thread waits for its first time slice. */
 void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool just_born);
 void pi_wall_release(struct pi_wall_thread *thread);
 
@@ -83,15 +84,15 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 void pi_wall_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		  const struct pi_look *look);
 
-/* Spends the time so far, as far as its stacks are known; at the last time, all of it. */
+/* Records the thread's time so far, as far as its stacks are known; at the last time, all of it. */
 void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
 
-/* Before the stacks are cleared. */
+/* Call it before the table's stacks are cleared. */
 void pi_wall_forget_stacks(struct pi_wall_thread *thread);
 
 /* wall_switches.c */
 
-/* The kernel's sample of a thread that is leaving its CPU. */
+/* Takes the kernel's sample of a thread that is leaving its CPU. */
 void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		      const struct pi_perf_record *sample);
 void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,

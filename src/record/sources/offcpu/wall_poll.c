@@ -2,7 +2,7 @@
 
 #include "record/core/targets.h"
 
-/* Short, since a copy counts only if the thread stays still for it. */
+/* The first copy is short, since it counts only if the thread stays still for it. */
 #define FIRST_COPY ((size_t)8 << 10)
 #define LARGEST_COPY ((size_t)8 << 20)
 
@@ -112,7 +112,7 @@ static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder, struc
 	return NULL;
 }
 
-/* False for a thread that runs or has ended. */
+/* Returns false for a thread that runs or has ended. */
 static bool state_of(char letter, uint8_t *state)
 {
 	*state = letter == 'D'			  ? PI_STATE_DISK
@@ -146,7 +146,8 @@ bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry, s
 		walked = unwind_blocked(recorder, target, memory, poll);
 	}
 
-	/* A short wait is over by now, and then has the state that was seen there before. */
+	/* A short wait is over by now, and then gets the state that was seen at its stack
+	 * before. */
 	bool exists = pi_task_status((pid_t)entry->pid, (pid_t)entry->tid, &status);
 	bool still_blocked = exists && state_of(status.state, &poll->state);
 	poll->stack = pi_wall_stack_of(recorder,

@@ -57,7 +57,8 @@ struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_sta
 	return slot->pointer = stack;
 }
 
-/* A slot counts the uses of a path up to FREQUENT, and from then on holds that plus its credit. */
+/* A slot counts the uses of a path up to FREQUENT, and from then on holds FREQUENT plus its
+ * credit. */
 static uint64_t *credit_of(struct pi_thread_table *thread_table, struct pi_thread_entry *entry,
 			   uint64_t path, uint8_t state, uint64_t interval, uint64_t *base)
 {

@@ -20,7 +20,7 @@ struct pi_wall_stack {
 	bool confirmed; /* a thread has been blocked there for a whole copy of its stack */
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed table is empty. */
 struct pi_wall_stacks {
 	struct pi_map by_frames;
 	struct pi_arena arena;
@@ -30,10 +30,8 @@ struct pi_wall_stacks {
 /* Time whose stack is not known. */
 extern const struct pi_wall_stack pi_unknown_stack;
 
-/*
- * The stack of the recorder's list of frames, which is emptied. It lasts until the stacks are
- * cleared. NULL if it is new and `adds` is false, or when memory is out.
- */
+/* Interns the recording's list of frames, and empties it. The stack lasts until the table is
+ * cleared. Returns NULL if it is new and `adds` is false, or when memory is out. */
 struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_stack_status status,
 				       bool adds);
 
@@ -41,7 +39,8 @@ struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_sta
 struct pi_wall_stack pi_wall_stack_of_sample(const struct pi_names *names,
 					     const struct pi_sample_record *sample);
 
-/* The thread was in a stack for all the time before this moment, or is only known to be at it. */
+/* A moment at which a thread was in a stack, or with `is_span` the end of a time that it spent
+ * there. */
 struct pi_wall_time {
 	uint64_t end_ns;
 	bool is_span;
@@ -50,7 +49,8 @@ struct pi_wall_time {
 #define PI_UNTIL(ns) ((struct pi_wall_time){ ns, true })
 #define PI_AT(ns) ((struct pi_wall_time){ ns, false })
 
-/* The thread has spent `ns` in this way. Adds a sample for each whole interval. */
+/* Accounts `ns` of the thread's time to a stack and state, and adds a sample for each whole
+ * interval. */
 void pi_wall_spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		   struct pi_wall_time time);

@@ -16,14 +16,14 @@
 #define STAND_IN_NS PI_SECOND
 #define STAND_IN_LENGTHS 20
 
-/* A long wait that was missed is too much to guess from fewer than so many others. */
+/* A long wait that was missed is guessed only from at least EXAMPLES others. */
 #define LONG_WAIT_NS (30 * PI_MS)
 #define EXAMPLES 3
 
 /* Our own work seldom makes a wait longer than this. */
 #define DISTURBED_WAIT_NS (4 * PI_MS)
 
-/* The kernel tells of a switch just after it has sampled it. */
+/* The kernel reports a switch just after it has sampled it. */
 #define SAME_SWITCH_NS PI_MS
 
 struct class
@@ -35,10 +35,8 @@ struct class
 	uint8_t state;
 };
 
-/*
- * Waits in one place often have very nearly one length, which tells them from others of a class.
- * So does the length of the turn before them, which our own work on that CPU does not change.
- */
+/* Waits in one place often have very nearly one length, which tells them from others of a class. So
+ * does the length of the time slice before them, which our own work on that CPU does not change. */
 #define FINER 8
 #define TWINS 61
 #define SHORTEST_TURN_NS (32 * PI_US)
@@ -135,10 +133,8 @@ static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns, 
 			  (turns->activity == PI_PREEMPTED));
 }
 
-/*
- * The stack for a wait of this class that ends now, or NULL. Sets *seen_ns to the end of the wait
- * that it is from. Takes note of one that was seen.
- */
+/* Returns the stack for a wait of this class that ends now, or NULL. Sets *seen_ns to the end of
+ * the wait that the stack is from. Remembers a wait whose stack was seen. */
 static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 					      struct pi_thread_entry *entry, struct class *class,
 					      uint64_t end_ns, uint64_t *seen_ns)
@@ -150,7 +146,7 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 	if (!class || thread->stack == &pi_unknown_stack)
 		return thread->stack;
 	/* Our threads take a CPU to poll or to fetch a sample, which lengthens the very waits that
-	 * we see. Those are poor examples. */
+	 * we see. Such waits are poor examples. */
 	if (thread->stack && recorder->perf.paces_switches && length_ns < DISTURBED_WAIT_NS &&
 	    end_ns > thread->turns.undisturbed_until_ns)
 		return thread->stack;
@@ -237,7 +233,7 @@ static void count_running(struct pi_wall_thread *thread, uint64_t until_ns)
 	thread->turns.spent_until_ns = until_ns;
 }
 
-/* Of the thread's recent time in the kernel, the part that polls have found in known calls. */
+/* The part of the thread's recent kernel time that polls have found in known calls. */
 static double share_in_calls(const struct pi_wall_turns *turns)
 {
 	double in_kernel = turns->polls * (1 - turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1));
@@ -267,7 +263,8 @@ static void spend_kernel_time(struct pi_recorder *recorder, struct pi_thread_ent
 		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
 }
 
-/* For a poll that found no call in which the thread has blocked. NULL if other waits tell more. */
+/* The stack for a poll that found no call in which the thread has blocked. NULL if other waits tell
+ * more. */
 static const struct pi_wall_stack *preempted_near(const struct pi_recorder *recorder,
 						  const struct pi_wall_thread *thread,
 						  const struct pi_poll *poll)
@@ -292,7 +289,7 @@ static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread
 	return draw * turns->polls_in_own_code > explained;
 }
 
-/* The thread has not switched during the poll, nor since. */
+/* Uses the pending poll, during and since which the thread has not switched. */
 static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry)
 {
 	struct pi_wall_thread *thread = &entry->wall;
@@ -370,7 +367,7 @@ void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *ent
 	struct pi_wall_turns *turns = &thread->turns;
 	bool arrives = record->type == PI_PERF_SWITCH_IN;
 
-	/* The thread was listed after this. */
+	/* The thread was listed after this switch. */
 	if (record->time_ns < turns->spent_until_ns)
 		return;
 	if (turns->poll.from_ns && turns->poll.to_ns < record->time_ns && !turns->may_have_missed)
@@ -426,7 +423,7 @@ void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_thread_entry *en
 	turns->may_have_missed = false;
 	if (turns->poll.from_ns && turns->poll.to_ns <= heard_ns)
 		take_poll(recorder, entry);
-	/* Any switch that explains its running time would have been told by now. */
+	/* Any switch that explains the thread's running time would have come by now. */
 	if (turns->activity == PI_UNHEARD && turns->ran_unheard)
 		turns->activity = PI_ON_CPU;
 	turns->ran_unheard = turns->activity == PI_UNHEARD && look->grown.running_ns > 0;

@@ -1,12 +1,10 @@
-/*
- * Without context switches, schedstat tells how long a thread was blocked and how long it waited
- * for a CPU between two looks. Each total goes to the next poll that finds the thread in that
+/* Without context switches, schedstat tells how long a thread was blocked and how long it waited
+ * for a CPU between two polls. Each total goes to the next poll that finds the thread in that
  * state.
  *
- * That fails for short turns, where a poll often finds a thread that has just been woken. Their
- * totals go into one pool, of which each poll takes a part by the chance that the thread was not
- * running.
- */
+ * That fails for short time slices, where a poll often finds a thread that has just been woken.
+ * Their totals go into one pool, of which each poll takes a part by the chance that the thread was
+ * not running. */
 #include "record/core/targets.h"
 
 /* A stack that one poll has found stands for no more than this many ticks. */
@@ -19,10 +17,11 @@
 #define RECENT_NS (300 * PI_MS)
 #define UNBLOCKED_MEMORY_NS PI_SECOND
 
-/* The pool holds the time of so many polls, which evens out the lag of schedstat. */
+/* The pool holds the time of this many polls, which evens out the lag of schedstat. */
 #define POOLED_POLLS 4
 
-/* A poll disturbs the shortest turns and so sees too few, which makes them seem to be running. */
+/* A poll disturbs the shortest time slices and so sees too few, which makes them seem to be
+ * running. */
 #define LEAST_WEIGHT_IN_CALL 0.5
 
 #define POLLS_WORTH_A_NOTE 500
@@ -34,8 +33,7 @@ static uint64_t largest_debt(const struct pi_recorder *recorder, const struct pi
 		      recorder->plan.events[recorder->thread_table.wall_event].interval);
 }
 
-/* The wait that it was seen in has ended since the last look. Gives the blocked time that is left.
- */
+/* Ends the wait in which an idle thread was last seen. Returns the blocked time that is left. */
 static int64_t end_rest(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			const struct pi_look *look)
 {
@@ -45,7 +43,7 @@ static int64_t end_rest(struct pi_recorder *recorder, struct pi_thread_entry *en
 	uint64_t until_ns = look->time_ns - look->gap_ns + certain;
 
 	pi_wall_spend(recorder, entry, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
-	/* With a single turn since, its wait for a CPU followed that wake-up. */
+	/* With a single time slice since, the thread's wait for a CPU followed that wake-up. */
 	if (look->grown.turns == 1)
 		pi_wall_spend(recorder, entry, thread->stack, PI_STATE_RUNNABLE,
 			      look->grown.runnable_ns, PI_AT(until_ns));

@@ -11,10 +11,10 @@
 #include "record/core/targets.h"
 #include "sys/runtime_dir.h"
 
-/* Then comes the pid of its `record`. */
+/* A command's own folder has this prefix, and then the pid of its `record`. */
 #define FOLDER_PREFIX "record-hooks-"
 
-/* One thread cannot fill a buffer of the default size sooner. */
+/* One thread cannot fill a buffer of the default size in less time than this. */
 #define TIMEOUT_NS (5 * PI_MS)
 
 static DIR *open_listing(int parent, const char *name)
@@ -41,7 +41,7 @@ static void remove_unless_recorded(int parent, const char *name)
 	closedir(listing);
 }
 
-/* A `record` that was killed has left its buffer behind. */
+/* Removes the buffers that a killed `record` has left behind. */
 static void sweep(int dir)
 {
 	DIR *listing = open_listing(dir, ".");
@@ -79,13 +79,13 @@ static int make_folder(struct pi_hooks *hooks, struct pi_err *err)
 		       : pi_fail(err, ENOMEM, "out of memory");
 }
 
-/* The recorder has more to say of a process that it knows. */
+/* Announces a known process through the recorder, which has more to say of it. */
 static bool announce(void *context, const struct pi_block_owner *owner, uint64_t time_ns)
 {
 	struct pi_recorder *recorder = context;
 	struct pi_target *target = NULL;
 
-	/* A command's hooks may reach us before its agent's greeting does. */
+	/* A command's hooks may reach us before its agent's hello does. */
 	if (owner->pid_space == recorder->hooks.pid_space)
 		target = recorder->socket >= 0 && !recorder->plan.attached && (pid_t)owner->pid > 0
 				 ? pi_target_of(recorder, (pid_t)owner->pid)

@@ -12,16 +12,16 @@
 #include "record/sources/swtrace/system_majors.h"
 #include "sys/runtime_dir.h"
 
-/* Also how often the size of the file is held against its limit. */
+/* The size of the file is checked against its limit at each flush. */
 #define FLUSH_NS (250 * PI_MS)
 
 struct job {
 	int dir, control;
-	int changes; /* tells of a write to the settings; without it, each round looks */
+	int changes; /* an inotify descriptor for the settings, or -1 */
 	int file;
 	bool drops; /* the file was full, and is now /dev/null */
 	struct pi_system_tally tally;
-	uint64_t counted; /* of the recorder's records, in the tally */
+	uint64_t counted; /* the recorder's records that are in the tally */
 	struct pi_swtrace_settings settings;
 	uint32_t wanted, working; /* system majors */
 	struct pi_hook_pool pool;
@@ -81,7 +81,7 @@ static uint64_t file_size(const struct job *job)
 	return fstat(job->file, &status) == 0 ? (uint64_t)status.st_size : 0;
 }
 
-/* The recorder's writer goes on with the same descriptor. */
+/* Puts another file behind the descriptor that the recorder writes to. */
 static int switch_file(struct job *job, int opened, struct pi_err *err)
 {
 	PI_CLEANUP(pi_close) int fd = opened;
@@ -122,7 +122,7 @@ static int make_room(struct job *job, struct pi_err *err)
 	return file_size(job) < job->settings.size ? 0 : drop_the_rest(job, err);
 }
 
-/* Call it when the recorder has nothing unwritten. */
+/* Updates the tally of records. Call it when the recorder has nothing unwritten. */
 static int do_schedstat(struct job *job, bool goes_on, struct pi_err *err)
 {
 	if (job->settings.mode == PI_SWTRACE_STREAM)
@@ -137,7 +137,7 @@ static int do_schedstat(struct job *job, bool goes_on, struct pi_err *err)
 	return rc < 0 ? rc : pi_system_tally_write(job->dir, &job->tally, err);
 }
 
-/* Leaves out the majors that do not work here. With a recorder, tells it why. */
+/* Leaves out the majors that do not work here. Once there is a recorder, adds a note for each. */
 static void probe_majors(struct job *job)
 {
 	for (int major = 0; major < PI_MAJORS; major++) {
@@ -158,7 +158,7 @@ static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err
 	if (job->settings.mode != PI_SWTRACE_STREAM) {
 		job->file = open_system_file(job, err);
 		job->tally = pi_system_tally_read(job->dir);
-		/* Now, since a job may be over before its first flush. */
+		/* The tally is written now, since a job may be over before its first flush. */
 		return job->file < 0 ? job->file : do_schedstat(job, true, err);
 	}
 	job->file = pi_swtrace_open_stream(job->settings.file, O_WRONLY | O_APPEND, err);

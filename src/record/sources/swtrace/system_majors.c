@@ -49,7 +49,7 @@ int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings,
 
 void pi_plan_system_majors(struct pi_plan *plan, uint32_t majors, const struct pi_tprof_tick *tick)
 {
-	/* Samples first, as the event that a report shows. */
+	/* Samples come first, since a report shows the first event. */
 	static const int order[] = { PI_MAJOR_TPROF,   PI_MAJOR_DISPATCH,  PI_MAJOR_INTERRUPT,
 				     PI_MAJOR_SYSCALL, PI_MAJOR_EXCEPTION, PI_MAJOR_MODULE_MAP };
 
