@@ -61,7 +61,7 @@ struct pi_pool {
 	_Alignas(64) _Atomic uint32_t drains_wanted;
 	_Atomic uint32_t bell_rung; /* cleared by the recorder */
 	_Atomic uint32_t unloads;   /* dlclose() calls that have finished */
-	_Atomic uint32_t trouble;
+	_Atomic uint32_t error_flags;
 	_Atomic uint32_t helper_signal; /* that the handler of agent/helper.h answers; or 0 */
 	_Atomic uint32_t has_jvm_agent; /* that of alloc and lock */
 	_Atomic uint64_t captures, capture_ns;

@@ -11,7 +11,7 @@
 #define FILE_NAME "marks"
 
 /* Each kind of mark has a range of so many bytes. The file itself stays empty. */
-#define RANGE (2 * PI_MARK_DESCENDANTS)
+#define RANGE (2 * PI_LOCK_DESCENDANTS)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -22,9 +22,9 @@ static struct {
 	void *mapping; /* keeps the locks if the program closes descriptors that it does not know */
 } own = { .fd = -1, .mapping = MAP_FAILED };
 
-static uint64_t place_of(enum pi_mark mark, uint64_t whom)
+static uint64_t place_of(enum pi_session_lock kind, uint64_t whom)
 {
-	return (mark + 1) * RANGE + whom;
+	return (kind + 1) * RANGE + whom;
 }
 
 static struct flock bytes(short type, uint64_t start, uint64_t length)
@@ -116,7 +116,7 @@ static void watch_forks(void)
 	pthread_atfork(lock, unlock, after_fork);
 }
 
-void pi_marks_watch_forks(void)
+void pi_session_locks_watch_forks(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -125,22 +125,22 @@ void pi_marks_watch_forks(void)
 
 static void enter(void)
 {
-	pi_marks_watch_forks();
+	pi_session_locks_watch_forks();
 	lock();
 }
 
-void pi_mark_set(enum pi_mark mark, uint64_t whom)
+void pi_session_lock_take(enum pi_session_lock kind, uint64_t whom)
 {
 	enter();
-	struct pi_map_slot *slot = pi_map_put(&own.depths, place_of(mark, whom));
+	struct pi_map_slot *slot = pi_map_put(&own.depths, place_of(kind, whom));
 	if (slot && slot->number++ == 0)
 		publish(F_RDLCK, slot->key);
 	unlock();
 }
 
-void pi_mark_clear(enum pi_mark mark, uint64_t whom)
+void pi_session_lock_release(enum pi_session_lock kind, uint64_t whom)
 {
-	uint64_t place = place_of(mark, whom);
+	uint64_t place = place_of(kind, whom);
 
 	enter();
 	struct pi_map_slot *slot = pi_map_find(&own.depths, place);
@@ -167,12 +167,12 @@ static bool any_is_set(uint64_t start, uint64_t length)
 	return found;
 }
 
-bool pi_mark_is_set(enum pi_mark mark, uint64_t whom)
+bool pi_session_lock_is_held(enum pi_session_lock kind, uint64_t whom)
 {
-	return any_is_set(place_of(mark, whom), 1);
+	return any_is_set(place_of(kind, whom), 1);
 }
 
-bool pi_mark_is_set_for_anybody(enum pi_mark mark)
+bool pi_session_lock_is_held_for_anybody(enum pi_session_lock kind)
 {
-	return any_is_set(place_of(mark, 0), RANGE);
+	return any_is_set(place_of(kind, 0), RANGE);
 }

@@ -9,29 +9,29 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum pi_mark {
-	PI_MARK_TPROF,
-	PI_MARK_STACKS,
-	PI_MARK_AI,
-	PI_MARK_PTT,
-	PI_MARK_INTERRUPTS,
-	PI_MARK_DISPATCHER,
+enum pi_session_lock {
+	PI_LOCK_TPROF,
+	PI_LOCK_STACKS,
+	PI_LOCK_AI,
+	PI_LOCK_PTT,
+	PI_LOCK_INTERRUPTS,
+	PI_LOCK_DISPATCHER,
 };
 
 /*
  * Whom a mark is about: 0 for nobody in particular, or a process's identity. With this bit it is
  * about that process's descendants instead; the bit alone means every process.
  */
-#define PI_MARK_DESCENDANTS (UINT64_C(1) << 56)
+#define PI_LOCK_DESCENDANTS (UINT64_C(1) << 56)
 
 /* Marks nest. Without a usable runtime folder, only this process sees them. */
-void pi_mark_set(enum pi_mark mark, uint64_t whom);
-void pi_mark_clear(enum pi_mark mark, uint64_t whom);
+void pi_session_lock_take(enum pi_session_lock kind, uint64_t whom);
+void pi_session_lock_release(enum pi_session_lock kind, uint64_t whom);
 
-bool pi_mark_is_set(enum pi_mark mark, uint64_t whom);
-bool pi_mark_is_set_for_anybody(enum pi_mark mark);
+bool pi_session_lock_is_held(enum pi_session_lock kind, uint64_t whom);
+bool pi_session_lock_is_held_for_anybody(enum pi_session_lock kind);
 
 /* Whoever sets marks under a lock, or in a fork handler, calls this before pthread_atfork(). */
-void pi_marks_watch_forks(void);
+void pi_session_locks_watch_forks(void);
 
 #endif

@@ -29,7 +29,7 @@ bool pi_task_times(int fd, struct pi_task_times *times)
 	text[length] = '\0';
 	times->running_ns = strtoull(at, &at, 10);
 	times->runnable_ns = strtoull(at, &at, 10);
-	times->turns = strtoull(at, &at, 10);
+	times->timeslices = strtoull(at, &at, 10);
 	return true;
 }
 
@@ -38,7 +38,7 @@ bool pi_task_times_exist(void)
 	PI_CLEANUP(pi_close) int fd = pi_task_open_times(getpid(), getpid());
 	struct pi_task_times times;
 
-	return fd >= 0 && pi_task_times(fd, &times) && times.turns > 0;
+	return fd >= 0 && pi_task_times(fd, &times) && times.timeslices > 0;
 }
 
 bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status)

@@ -11,7 +11,7 @@
 /* Exact while the thread is blocked. Otherwise its current turn, on a CPU or waiting, may lack. */
 struct pi_task_times {
 	uint64_t running_ns, runnable_ns;
-	uint64_t turns; /* on a CPU */
+	uint64_t timeslices; /* on a CPU */
 };
 
 /* A descriptor for pi_task_times(), which stays with this thread if its id is reused; or -errno. */
@@ -25,7 +25,7 @@ bool pi_task_times_exist(void);
 
 static inline bool pi_task_times_equal(const struct pi_task_times *a, const struct pi_task_times *b)
 {
-	return a->running_ns == b->running_ns && a->turns == b->turns;
+	return a->running_ns == b->running_ns && a->timeslices == b->timeslices;
 }
 
 struct pi_task_status {

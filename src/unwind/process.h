@@ -25,8 +25,8 @@ struct pi_process {
 	bool with_descriptors; /* after the names of Java methods */
 
 	struct pi_hotspot *hotspot;
-	bool hotspot_tried;	 /* in this round */
-	uint64_t hurry_until_ns; /* till then, names may soon be gone */
+	bool hotspot_tried;		/* in this round */
+	uint64_t fast_polling_until_ns; /* till then, names may soon be gone */
 	struct pi_perf_map *perf_map;
 	bool perf_map_fresh;
 	struct pi_jit_names jit_names;

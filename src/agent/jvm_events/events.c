@@ -111,9 +111,9 @@ static void start(JNIEnv *jni)
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
 			runs && wants(PI_SOURCE_ALLOC));
 	if (wants(PI_SOURCE_ALLOC) && !(runs && pi_live_start(java_vm)))
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_NO_ALLOCATIONS;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_ALLOCATIONS;
 	if (wants(PI_SOURCE_LOCK) && !(runs && pi_locks_start(jvmti, jni)))
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_NO_LOCKS;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_LOCKS;
 	pi_jprof_enable(jvmti, JVMTI_EVENT_VM_DEATH, true);
 	pthread_mutex_unlock(&lock);
 }
@@ -157,8 +157,8 @@ static bool open_environment(JavaVM *vm)
 	pi_agent.pool->has_jvm_agent = true;
 	if (pi_java_environment(vm, &jvmti, &capabilities, &callbacks) == 0)
 		return true;
-	pi_agent.pool->trouble |= (wants(PI_SOURCE_ALLOC) ? PI_AGENT_ERROR_NO_ALLOCATIONS : 0) |
-				  (wants(PI_SOURCE_LOCK) ? PI_AGENT_ERROR_NO_LOCKS : 0);
+	pi_agent.pool->error_flags |= (wants(PI_SOURCE_ALLOC) ? PI_AGENT_ERROR_NO_ALLOCATIONS : 0) |
+				      (wants(PI_SOURCE_LOCK) ? PI_AGENT_ERROR_NO_LOCKS : 0);
 	return false;
 }
 

@@ -128,7 +128,7 @@ static void on_sample(const struct pi_allocation *allocation)
 	    number)
 		follow(allocation, number);
 	if (!has_room)
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_TOO_MANY_OBJECTS;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_TOO_MANY_OBJECTS;
 }
 
 /* Looks at up to a message's worth from `first` on. Gives the number that it looked at. */
@@ -156,7 +156,7 @@ static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 	    !pi_snapshot_tell(
 		    PI_SOURCE_LIVE, (uint32_t)gettid(), 1,
 		    (struct pi_payload){ liveness_updates, count * sizeof(*liveness_updates), 0 }))
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_LIVENESS_UPDATES_LOST;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_LIVENESS_UPDATES_LOST;
 	return end - first;
 }
 

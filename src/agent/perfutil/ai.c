@@ -17,7 +17,7 @@ static int init(struct pi_err *err)
 	int rc = pi_cpu_times_update(&times, err);
 	if (rc == 0) {
 		owner = getpid();
-		pi_mark_set(PI_MARK_AI, 0);
+		pi_session_lock_take(PI_LOCK_AI, 0);
 	}
 	return rc;
 }
@@ -53,7 +53,7 @@ static int terminate(struct pi_err *err)
 
 	if (rc == 0) {
 		owner = 0;
-		pi_mark_clear(PI_MARK_AI, 0);
+		pi_session_lock_release(PI_LOCK_AI, 0);
 		pi_cpu_times_clear(&times);
 	}
 	return rc;

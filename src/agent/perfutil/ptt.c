@@ -72,7 +72,7 @@ static void end_thread(void *pointer)
 static void mark(void)
 {
 	ptt.identity = pi_identity_of(getpid(), NULL);
-	pi_mark_set(PI_MARK_PTT, ptt.identity);
+	pi_session_lock_take(PI_LOCK_PTT, ptt.identity);
 }
 
 static void after_fork(void)
@@ -91,7 +91,7 @@ static void after_fork(void)
 
 static void prepare(void)
 {
-	pi_marks_watch_forks();
+	pi_session_locks_watch_forks();
 	ptt.has_key = pthread_atfork(lock, unlock, after_fork) == 0 &&
 		      pthread_key_create(&ptt.key, end_thread) == 0;
 }
@@ -183,7 +183,7 @@ static int turn_off(struct pi_err *err)
 {
 	if (!ptt.on)
 		return pi_fail(err, PI_NOT_INITIALIZED, "PTT is off");
-	pi_mark_clear(PI_MARK_PTT, ptt.identity);
+	pi_session_lock_release(PI_LOCK_PTT, ptt.identity);
 	ptt.on = false;
 	ptt.generation++;
 	set_up_thread(err);

@@ -20,9 +20,9 @@ static int answer(bool yes, struct pi_err *why, const char *if_so, const char *i
 	return yes ? 0 : -ENOTSUP;
 }
 
-static int ask_mark(enum pi_mark mark, const char *users, struct pi_err *why)
+static int ask_mark(enum pi_session_lock mark, const char *users, struct pi_err *why)
 {
-	bool yes = pi_mark_is_set_for_anybody(mark);
+	bool yes = pi_session_lock_is_held_for_anybody(mark);
 
 	pi_err_set(why, "%s %s is running", yes ? "a" : "no", users);
 	return yes ? 0 : -ENOTSUP;
@@ -30,45 +30,46 @@ static int ask_mark(enum pi_mark mark, const char *users, struct pi_err *why)
 
 static int tprof_active(struct pi_err *why)
 {
-	return ask_mark(PI_MARK_TPROF, "recording of CPU time or of an event", why);
+	return ask_mark(PI_LOCK_TPROF, "recording of CPU time or of an event", why);
 }
 
 static int ai_active(struct pi_err *why)
 {
-	return ask_mark(PI_MARK_AI, "`pinspect ai` or caller of AiInit", why);
+	return ask_mark(PI_LOCK_AI, "`pinspect ai` or caller of AiInit", why);
 }
 
 static int ptt_active(struct pi_err *why)
 {
-	return ask_mark(PI_MARK_PTT, "`pinspect ptt` or caller of PttInit", why);
+	return ask_mark(PI_LOCK_PTT, "`pinspect ptt` or caller of PttInit", why);
 }
 
 static int stacks_active(struct pi_err *why)
 {
-	return ask_mark(PI_MARK_STACKS, "recording of stacks", why);
+	return ask_mark(PI_LOCK_STACKS, "recording of stacks", why);
 }
 
 static int interrupts_hooked(struct pi_err *why)
 {
-	return ask_mark(PI_MARK_INTERRUPTS, "recording of interrupts", why);
+	return ask_mark(PI_LOCK_INTERRUPTS, "recording of interrupts", why);
 }
 
 static int dispatcher_hooked(struct pi_err *why)
 {
-	return ask_mark(PI_MARK_DISPATCHER, "recording of context switches", why);
+	return ask_mark(PI_LOCK_DISPATCHER, "recording of context switches", why);
 }
 
-static int ask_process(enum pi_mark mark, UINT32 pid)
+static int ask_process(enum pi_session_lock mark, UINT32 pid)
 {
 	pid_t parent;
 	uint64_t identity = pid <= INT32_MAX ? pi_identity_of((pid_t)pid, &parent) : 0;
 
-	if (!identity || !pi_mark_is_set_for_anybody(mark))
+	if (!identity || !pi_session_lock_is_held_for_anybody(mark))
 		return false;
-	if (pi_mark_is_set(mark, identity) || pi_mark_is_set(mark, PI_MARK_DESCENDANTS))
+	if (pi_session_lock_is_held(mark, identity) ||
+	    pi_session_lock_is_held(mark, PI_LOCK_DESCENDANTS))
 		return true;
 	for (int i = 0; i < MOST_ANCESTORS && (identity = pi_identity_of(parent, &parent)); i++)
-		if (pi_mark_is_set(mark, identity | PI_MARK_DESCENDANTS))
+		if (pi_session_lock_is_held(mark, identity | PI_LOCK_DESCENDANTS))
 			return true;
 	return false;
 }
@@ -76,7 +77,7 @@ static int ask_process(enum pi_mark mark, UINT32 pid)
 static int ptt_active_here(struct pi_err *why)
 {
 	/* Without /proc a process has no identity, but it still knows what it does itself. */
-	return answer(pi_ptt_is_on() || ask_process(PI_MARK_PTT, (UINT32)getpid()), why,
+	return answer(pi_ptt_is_on() || ask_process(PI_LOCK_PTT, (UINT32)getpid()), why,
 		      "this process is measured", "this process is not measured");
 }
 
@@ -129,7 +130,7 @@ const struct pi_perfutil_query pi_perfutil_queries[] = { QUERIES(ENTRY){ 0 } };
 
 QUERIES(DEFINITION)
 
-static int process_is_marked(enum pi_mark mark, UINT32 pid, struct pi_err *why)
+static int process_is_marked(enum pi_session_lock mark, UINT32 pid, struct pi_err *why)
 {
 	return answer(ask_process(mark, pid), why, "it is measured", "it is not measured");
 }
@@ -143,12 +144,12 @@ static int find_kernel_range(uintptr_t *start, struct pi_err *err __attribute__(
 int IsPttActiveForProcess(UINT32 pid)
 {
 	return pid == (UINT32)getpid() ? IsPttActiveForCurrentProcess()
-				       : PI_PERFUTIL_ASK(process_is_marked, PI_MARK_PTT, pid) == 0;
+				       : PI_PERFUTIL_ASK(process_is_marked, PI_LOCK_PTT, pid) == 0;
 }
 
 int IsCallstackSamplingActiveForProcess(UINT32 pid)
 {
-	return PI_PERFUTIL_ASK(process_is_marked, PI_MARK_STACKS, pid) == 0;
+	return PI_PERFUTIL_ASK(process_is_marked, PI_LOCK_STACKS, pid) == 0;
 }
 
 void *GetSystemAddressRangeStart(void)

@@ -20,7 +20,7 @@ void pi_session_unlock(void)
 
 static void watch_forks(void)
 {
-	pi_marks_watch_forks();
+	pi_session_locks_watch_forks();
 	pthread_atfork(lock, pi_session_unlock, pi_session_unlock);
 }
 

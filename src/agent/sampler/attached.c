@@ -100,7 +100,7 @@ static void follow_threads(void)
 
 	for (; recorder_is_there(); nap(LOOK_NS)) {
 		if (!pi_signals_are_handled()) {
-			pi_agent.pool->trouble |= PI_AGENT_ERROR_HANDLER_REPLACED;
+			pi_agent.pool->error_flags |= PI_AGENT_ERROR_HANDLER_REPLACED;
 			return;
 		}
 		if (pi_now() < next_look_ns)

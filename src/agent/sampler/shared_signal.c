@@ -93,7 +93,7 @@ static void leave_pending(int number, siginfo_t *info, ucontext_t *context)
 	if (pi_syscall(SYS_getpid) == owner)
 		pi_shared_signal_on_give_up();
 	if (pi_agent_is_recording())
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_SIGNAL_TAKEN;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_SIGNAL_TAKEN;
 
 	/* A sample that came due in this handler would reach the program in place of its signal. */
 	bool another = take_pending(number, &next);

@@ -75,7 +75,7 @@ static int open_timer(pid_t tid, size_t source)
 	}
 	/* It is no trouble if the thread has ended meanwhile. */
 	if (pi_clock_ns(CPU_CLOCK_OF(tid)))
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_UNSAMPLED;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 	return -1;
 }
 
@@ -93,7 +93,7 @@ static void carry_over(pid_t tid, const struct list *old, size_t *done, struct l
 	size_t at = *done;
 
 	if (new->count == MAX_THREADS) {
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_UNSAMPLED;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 		return;
 	}
 	while (at < old->count && old->threads[at].tid != tid)
@@ -129,7 +129,7 @@ void pi_timers_update(void)
 	PI_CLEANUP(pi_close) int folder = open("/proc/self/task", O_RDONLY | O_CLOEXEC);
 
 	if (folder < 0 || (!lists && !map_lists())) {
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_UNSAMPLED;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 		return;
 	}
 

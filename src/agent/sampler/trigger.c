@@ -74,7 +74,7 @@ static void start_at(uint64_t cpu_ns)
 			.credit = random_up_to(interval) - 1,
 		};
 		if (source->use_timer && !open_timer(&triggers[i], tid, i))
-			pi_agent.pool->trouble |= PI_AGENT_ERROR_UNSAMPLED;
+			pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 	}
 }
 

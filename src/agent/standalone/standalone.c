@@ -28,7 +28,7 @@
 static struct {
 	struct pi_journal *journal;
 	char folder[PATH_MAX];
-	_Atomic uint32_t bells, finishing, finished; /* the first and the last are futexes */
+	_Atomic uint32_t wakeups, finishing, finished; /* the first and the last are futexes */
 	_Atomic int wait_status;
 	struct pi_err failure;
 } own;
@@ -62,13 +62,13 @@ static int take_own_descriptors(struct pi_err *err)
 /* The name may be taken by an earlier process with our pid, or by this one before an exec. */
 static int create_file(char path[PATH_MAX + 64], struct pi_err *err)
 {
-	for (int turn = 1;; turn++) {
+	for (int attempt = 1;; attempt++) {
 		int length = sprintf(path, "%s/pinspect.%d", own.folder, getpid());
-		sprintf(path + length, turn > 1 ? ".%d.data" : ".data", turn);
+		sprintf(path + length, attempt > 1 ? ".%d.data" : ".data", attempt);
 		int fd = pi_private_create(AT_FDCWD, path);
 		if (fd >= 0)
 			return fd;
-		if (errno != EEXIST || turn == MAX_FILES_A_PID)
+		if (errno != EEXIST || attempt == MAX_FILES_A_PID)
 			return pi_fail(err, errno, "%s: %m", path);
 	}
 }
@@ -93,7 +93,7 @@ static int run_rounds(struct pi_recorder *recorder, struct pi_err *err)
 	uint64_t next_flush_ns = 0;
 	int rc = 0;
 
-	for (uint32_t bells; bells = own.bells, rc == 0 && !own.finishing;) {
+	for (uint32_t wakeups; wakeups = own.wakeups, rc == 0 && !own.finishing;) {
 		if (pi_now() < next_flush_ns) {
 			pi_recorder_drain(recorder);
 		} else {
@@ -102,7 +102,7 @@ static int run_rounds(struct pi_recorder *recorder, struct pi_err *err)
 			if (program_has_ended())
 				break;
 		}
-		pi_syscall(SYS_futex, &own.bells, FUTEX_WAIT_PRIVATE, bells, &nap);
+		pi_syscall(SYS_futex, &own.wakeups, FUTEX_WAIT_PRIVATE, wakeups, &nap);
 	}
 	return rc < 0 ? rc : pi_recorder_finish(recorder, own.wait_status, 0, err);
 }
@@ -145,7 +145,7 @@ static void *run_recorder(void *unused)
 	return unused;
 }
 
-static void *keep_recorder(void *unused)
+static void *supervise_recorder(void *unused)
 {
 	pthread_t thread;
 
@@ -176,7 +176,7 @@ bool pi_itt_standalone_start(struct pi_journal *journal)
 	own.wait_status = -1;
 	sigfillset(&all);
 	pi_libc()->pthread_sigmask(SIG_SETMASK, &all, &old);
-	bool started = pi_libc()->pthread_create(&thread, NULL, keep_recorder, NULL) == 0;
+	bool started = pi_libc()->pthread_create(&thread, NULL, supervise_recorder, NULL) == 0;
 	pi_libc()->pthread_sigmask(SIG_SETMASK, &old, NULL);
 	if (started)
 		pthread_detach(thread);
@@ -187,8 +187,8 @@ bool pi_itt_standalone_start(struct pi_journal *journal)
 
 void pi_itt_standalone_wake(void)
 {
-	own.bells++;
-	pi_syscall(SYS_futex, &own.bells, FUTEX_WAKE_PRIVATE, 1);
+	own.wakeups++;
+	pi_syscall(SYS_futex, &own.wakeups, FUTEX_WAKE_PRIVATE, 1);
 }
 
 void pi_itt_standalone_finish(int exit_status)

@@ -215,7 +215,7 @@ int pi_cmd_ai(int argc, char **argv)
 	int status = take_arguments(&ai, argc - optind, argv + optind);
 	if (status != PI_PROCEED)
 		return status;
-	pi_mark_set(PI_MARK_AI, 0);
+	pi_session_lock_take(PI_LOCK_AI, 0);
 
 	int rc = measure(&ai, &err);
 	if (rc < 0)

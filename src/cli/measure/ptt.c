@@ -231,8 +231,9 @@ static int start(struct ptt *ptt, struct pi_err *err)
 		pi_cli_message("this kernel does not report a thread's counts at its end, so part "
 			       "of the metrics stays unattributed");
 	/* The mark lasts until we end. */
-	pi_mark_set(PI_MARK_PTT, is_child ? pi_identity_of(getpid(), NULL) | PI_MARK_DESCENDANTS
-					  : measurement->identity);
+	pi_session_lock_take(PI_LOCK_PTT,
+			     is_child ? pi_identity_of(getpid(), NULL) | PI_LOCK_DESCENDANTS
+				      : measurement->identity);
 	return pi_measurement_start(measurement, err);
 }
 

@@ -114,21 +114,21 @@ static void show_library(const char *subject, const char *name)
 
 static void show_locked_memory(const struct pi_plan *plan)
 {
-	struct pi_event_set watch = { 0 };
+	struct pi_event_set set = { 0 };
 	struct pi_err err;
 
-	if (pi_event_set_open_rings(&watch, plan, &err) < 0)
+	if (pi_event_set_open_rings(&set, plan, &err) < 0)
 		show("locked memory", false, "%s", err.msg);
-	else if (pi_perf_rings_stack_size(watch.samples) < PI_PERF_STACK_SIZE)
+	else if (pi_perf_rings_stack_size(set.samples) < PI_PERF_STACK_SIZE)
 		show("locked memory", false,
 		     "what is left has room for only %zu KB of each stack; " PI_MORE_LOCKED_MEMORY,
-		     pi_perf_rings_stack_size(watch.samples) >> 10);
+		     pi_perf_rings_stack_size(set.samples) >> 10);
 	else
 		show("locked memory", true,
 		     "room for %zu samples on each CPU, of which %zu are online",
-		     pi_perf_rings_size(watch.samples) / PI_PERF_LARGEST_RECORD,
-		     pi_cpus_count(&watch.online));
-	pi_event_set_close(&watch);
+		     pi_perf_rings_size(set.samples) / PI_PERF_LARGEST_RECORD,
+		     pi_cpus_count(&set.online));
+	pi_event_set_close(&set);
 }
 
 /* Returns the name of the engine that `record` would choose, or NULL. */

@@ -156,15 +156,15 @@ static int collect(struct snapshot *snapshot, const struct pi_swtrace *facility,
 	const struct pi_swtrace_settings *settings = &facility->settings;
 	PI_CLEANUP(pi_hook_pool_unmap)
 	struct pi_hook_pool pool = { .generation = settings->generation };
-	struct pi_err trouble;
+	struct pi_err error_flags;
 
 	int rc = pi_hook_pool_map(&pool, facility->dir, err);
 	if (rc < 0)
 		return rc;
-	if (pi_swtrace_recorder_error(facility->dir, &trouble))
+	if (pi_swtrace_recorder_error(facility->dir, &error_flags))
 		pi_err_set(&snapshot->note,
 			   "The recorder of the system majors or the stream stopped: %.900s.",
-			   trouble.msg);
+			   error_flags.msg);
 	if (settings->mode == PI_SWTRACE_STREAM)
 		return complete_stream(snapshot, settings->file, &pool, err);
 	snapshot->tally = pi_system_tally_read(facility->dir);

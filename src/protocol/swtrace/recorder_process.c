@@ -63,13 +63,13 @@ void pi_swtrace_report_error(int dir, const char *text)
 		dprintf(fd, "%s", text);
 }
 
-bool pi_swtrace_recorder_error(int dir, struct pi_err *trouble)
+bool pi_swtrace_recorder_error(int dir, struct pi_err *error_flags)
 {
 	PI_CLEANUP(pi_close)
 	int fd = pi_runtime_file_open(dir, PI_SWTRACE_RECORDER_FILE, O_RDONLY, NULL);
-	ssize_t size = fd < 0 ? 0 : read(fd, trouble->msg, sizeof(trouble->msg) - 1);
+	ssize_t size = fd < 0 ? 0 : read(fd, error_flags->msg, sizeof(error_flags->msg) - 1);
 
-	trouble->msg[PI_MAX(size, 0)] = '\0';
+	error_flags->msg[PI_MAX(size, 0)] = '\0';
 	return size > 0;
 }
 

@@ -61,6 +61,6 @@ PI_MUST_CHECK int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct 
 void pi_swtrace_report_error(int dir, const char *text);
 
 /* Gives the first cause since the last discard, or false. */
-bool pi_swtrace_recorder_error(int dir, struct pi_err *trouble);
+bool pi_swtrace_recorder_error(int dir, struct pi_err *error_flags);
 
 #endif

@@ -41,18 +41,18 @@ static int find_tree(struct pi_attachment *attachment, struct pi_err *err)
 static int decide(const struct pi_process_tree *tree, const struct pi_plan *asked, bool crowded,
 		  struct pi_plan *plan, struct pi_err *err)
 {
-	struct pi_capabilities reach = { .readable = true, .jvm = true, .crowded = crowded };
+	struct pi_capabilities capabilities = { .readable = true, .jvm = true, .crowded = crowded };
 
 	for (size_t i = 0; i < tree->members.count; i++) {
-		const struct pi_relative *relative = &tree->members.items[i];
-		if (!relative->named && (!relative->is_jvm || relative->readable))
+		const struct pi_tree_process *member = &tree->members.items[i];
+		if (!member->named && (!member->is_jvm || member->readable))
 			continue;
-		reach.jvm &= relative->has_jvm;
-		reach.readable &= relative->readable;
+		capabilities.jvm &= member->has_jvm;
+		capabilities.readable &= member->readable;
 		*plan = *asked;
-		int rc = pi_plan_decide_attached(plan, reach, err);
+		int rc = pi_plan_decide_attached(plan, capabilities, err);
 		if (rc < 0)
-			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
+			return pi_wrap(err, rc, "cannot record process %d", member->pid);
 	}
 	return 0;
 }
@@ -162,16 +162,16 @@ static int enter_jvm(struct pi_recorder *recorder, struct pi_target *target, boo
 		       : rc;
 }
 
-static int watch_relative(struct pi_attachment *attachment, struct pi_recorder *recorder,
-			  struct pi_relative *relative, struct pi_err *err)
+static int watch_member(struct pi_attachment *attachment, struct pi_recorder *recorder,
+			struct pi_tree_process *member, struct pi_err *err)
 {
 	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
-			 ? watch_process(recorder, relative->pid, err)
+			 ? watch_process(recorder, member->pid, err)
 			 : 0;
 
-	if (relative->named || (rc != -EACCES && rc != -EPERM))
+	if (member->named || (rc != -EACCES && rc != -EPERM))
 		return rc;
-	pi_process_tree_leave_out(&attachment->tree, relative, err->msg);
+	pi_process_tree_leave_out(&attachment->tree, member, err->msg);
 	return 0;
 }
 
@@ -184,9 +184,10 @@ struct entries {
 
 /* Fails only for a process that the user named. A descendant's failure becomes a note. */
 static int start_process(struct pi_attachment *attachment, struct pi_recorder *recorder,
-			 struct pi_relative *relative, struct entries *entries, struct pi_err *err)
+			 struct pi_tree_process *member, struct entries *entries,
+			 struct pi_err *err)
 {
-	pid_t pid = relative->pid;
+	pid_t pid = member->pid;
 	struct pi_target *target = pi_target_of(recorder, pid);
 
 	if (!target)
@@ -194,9 +195,9 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 	pi_memory_find_other_task(&target->process->memory);
 
 	/* A named process without a JVM is tried too, so that the refusal names the cause. */
-	if (relative->is_jvm || (relative->named && !relative->has_jvm)) {
-		int rc = enter_jvm(recorder, target, relative->readable, err);
-		if (rc < 0 && relative->named)
+	if (member->is_jvm || (member->named && !member->has_jvm)) {
+		int rc = enter_jvm(recorder, target, member->readable, err);
+		if (rc < 0 && member->named)
 			return rc;
 		entries->made += rc == 0;
 		if (rc < 0) {
@@ -209,7 +210,7 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 		}
 	}
 
-	int rc = watch_relative(attachment, recorder, relative, err);
+	int rc = watch_member(attachment, recorder, member, err);
 	/* The mappings are read now, since they are gone once the process has ended. */
 	pi_target_process(recorder, target);
 	return rc;
@@ -228,12 +229,12 @@ static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder
 		if (next < tree->members.count)
 			pi_recorder_drain(recorder);
 		for (found = 0; rc == 0 && next < tree->members.count; next++) {
-			struct pi_relative *relative = &tree->members.items[next];
-			if (!relative->recordable ||
-			    pi_map_find(&recorder->targets, (uint64_t)relative->pid))
+			struct pi_tree_process *member = &tree->members.items[next];
+			if (!member->recordable ||
+			    pi_map_find(&recorder->targets, (uint64_t)member->pid))
 				continue;
 			found++;
-			rc = watch_relative(attachment, recorder, relative, err);
+			rc = watch_member(attachment, recorder, member, err);
 		}
 	}
 	return rc;
@@ -245,11 +246,11 @@ static void tell_of_left_out(struct pi_process_tree *tree, struct pi_recorder *r
 	bool only_jvms = plan->engine == PI_ENGINE_TIMER && pi_plan_users_of(plan, PI_CPU_TIME) > 0;
 
 	for (size_t i = 0; only_jvms && i < tree->members.count; i++) {
-		struct pi_relative *relative = &tree->members.items[i];
+		struct pi_tree_process *member = &tree->members.items[i];
 		/* A wrapper only waits for its JVM. */
-		if (relative->recordable && !relative->has_jvm)
+		if (member->recordable && !member->has_jvm)
 			pi_process_tree_leave_out(
-				tree, relative,
+				tree, member,
 				"it is not a JVM, so it can only be sampled from outside");
 	}
 	if (tree->left_out == 1)
@@ -270,10 +271,10 @@ static int start_tree(struct pi_attachment *attachment, struct pi_recorder *reco
 	recorder->perf.expected_threads = attachment->threads;
 	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
 	for (size_t i = 0; rc == 0 && i < tree->members.count; i++) {
-		struct pi_relative *relative = &tree->members.items[i];
-		if (relative->recordable &&
-		    (rc = start_process(attachment, recorder, relative, &entries, err)) < 0)
-			return pi_wrap(err, rc, "cannot record process %d", relative->pid);
+		struct pi_tree_process *member = &tree->members.items[i];
+		if (member->recordable &&
+		    (rc = start_process(attachment, recorder, member, &entries, err)) < 0)
+			return pi_wrap(err, rc, "cannot record process %d", member->pid);
 	}
 	if (rc == 0 && entries.rc < 0 && entries.made == 0) {
 		*err = entries.why;
@@ -380,7 +381,7 @@ void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder 
 	    (attachment->by_cpu && !pi_thread_table_is_kept(&recorder->thread_table)))
 		return;
 	if (take_in_scope(attachment, recorder, &err) < 0)
-		pi_recorder_note(recorder, PI_PASSING, "A new process was not recorded: %s.",
+		pi_recorder_note(recorder, PI_NOT_REPEATED, "A new process was not recorded: %s.",
 				 err.msg);
 }
 

@@ -19,9 +19,9 @@ static bool is_readable(pid_t pid)
 	return process_vm_readv(pid, &ours, 1, &nowhere, 1, 0) >= 0 || errno != EPERM;
 }
 
-static int examine(struct pi_relative *relative, struct pi_err *err)
+static int examine(struct pi_tree_process *member, struct pi_err *err)
 {
-	pid_t pid = relative->pid;
+	pid_t pid = member->pid;
 	char status[4096], path[32];
 	PI_CLEANUP(free) char *line = NULL;
 	size_t size = 0;
@@ -49,13 +49,13 @@ static int examine(struct pi_relative *relative, struct pi_err *err)
 	while (!jvm && getline(&line, &size, maps) > 0)
 		jvm = strstr(line, "/libjvm.so") != NULL;
 	fclose(maps);
-	relative->recordable = true;
-	relative->readable = is_readable(tid);
-	relative->is_jvm = jvm;
+	member->recordable = true;
+	member->readable = is_readable(tid);
+	member->is_jvm = jvm;
 	return 0;
 }
 
-static struct pi_relative *find(const struct pi_process_tree *tree, pid_t pid)
+static struct pi_tree_process *find(const struct pi_process_tree *tree, pid_t pid)
 {
 	const struct pi_map_slot *slot = pid > 0 ? pi_map_find(&tree->places, (uint64_t)pid) : NULL;
 
@@ -63,7 +63,7 @@ static struct pi_relative *find(const struct pi_process_tree *tree, pid_t pid)
 }
 
 /* NULL when memory is out. */
-static struct pi_relative *add(struct pi_process_tree *tree, pid_t pid)
+static struct pi_tree_process *add(struct pi_process_tree *tree, pid_t pid)
 {
 	struct pi_map_slot *slot = pi_vector_reserve(&tree->members, tree->members.count + 1)
 					   ? pi_map_put(&tree->places, (uint64_t)pid)
@@ -72,30 +72,30 @@ static struct pi_relative *add(struct pi_process_tree *tree, pid_t pid)
 	if (!slot)
 		return NULL;
 	slot->number = tree->members.count++;
-	tree->members.items[slot->number] = (struct pi_relative){ .pid = pid };
+	tree->members.items[slot->number] = (struct pi_tree_process){ .pid = pid };
 	return &tree->members.items[slot->number];
 }
 
 int pi_process_tree_add_named(struct pi_process_tree *tree, pid_t pid, struct pi_err *err)
 {
-	struct pi_relative *relative = add(tree, pid);
+	struct pi_tree_process *member = add(tree, pid);
 
-	if (!relative)
+	if (!member)
 		return pi_fail(err, ENOMEM, "out of memory");
-	relative->named = true;
-	return examine(relative, err);
+	member->named = true;
+	return examine(member, err);
 }
 
-void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_relative *relative,
+void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_tree_process *member,
 			       const char *why)
 {
 	struct pi_task_status status = { 0 };
 
-	relative->recordable = false;
+	member->recordable = false;
 	if (tree->left_out++ > 0)
 		return;
-	pi_task_status(relative->pid, relative->pid, &status);
-	pi_err_set(&tree->why_left_out, "process %d (%s): %s", relative->pid, status.name, why);
+	pi_task_status(member->pid, member->pid, &status);
+	pi_err_set(&tree->why_left_out, "process %d (%s): %s", member->pid, status.name, why);
 }
 
 static int by_parent(const void *left, const void *right)
@@ -143,7 +143,7 @@ static size_t first_link_of(const link_list *links, pid_t parent)
 /* False when memory is out. */
 static bool add_child(struct pi_process_tree *tree, struct link link)
 {
-	struct pi_relative *child = find(tree, link.child);
+	struct pi_tree_process *child = find(tree, link.child);
 	struct pi_err why;
 
 	if (!child && (child = add(tree, link.child)) && examine(child, &why) == -EPERM)
@@ -166,7 +166,7 @@ int pi_process_tree_add_descendants(struct pi_process_tree *tree, struct pi_err 
 	}
 	free(links.items);
 	for (size_t i = 0; i < tree->members.count; i++)
-		for (struct pi_relative *up = &tree->members.items[i];
+		for (struct pi_tree_process *up = &tree->members.items[i];
 		     tree->members.items[i].is_jvm && up && !up->has_jvm;
 		     up = find(tree, up->parent))
 			up->has_jvm = true;
@@ -178,8 +178,8 @@ bool pi_process_tree_is(const struct pi_process_tree *tree, const pi_pid_list *p
 	size_t recordable = 0;
 
 	for (size_t i = 0; i < pids->count; i++) {
-		const struct pi_relative *relative = find(tree, pids->items[i]);
-		if (!relative || !relative->recordable)
+		const struct pi_tree_process *member = find(tree, pids->items[i]);
+		if (!member || !member->recordable)
 			return false;
 	}
 	for (size_t i = 0; i < tree->members.count; i++)

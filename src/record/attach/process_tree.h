@@ -9,7 +9,7 @@
 #include "sys/procfs.h"
 #include "sys/task.h"
 
-struct pi_relative {
+struct pi_tree_process {
 	pid_t pid, parent;
 	bool named;
 	bool recordable; /* the fields below are valid only if so */
@@ -20,10 +20,10 @@ struct pi_relative {
 
 /* A zeroed tree is empty. */
 struct pi_process_tree {
-	PI_VECTOR(struct pi_relative) members; /* the named ones first */
-	struct pi_map places;		       /* indexes into `members`, by pid */
-	size_t left_out;		       /* descendants that may not be recorded */
-	struct pi_err why_left_out;	       /* names the first of them */
+	PI_VECTOR(struct pi_tree_process) members; /* the named ones first */
+	struct pi_map places;			   /* indexes into `members`, by pid */
+	size_t left_out;			   /* descendants that may not be recorded */
+	struct pi_err why_left_out;		   /* names the first of them */
 };
 
 /* Fails with the reason why the process cannot be recorded. */
@@ -33,7 +33,7 @@ PI_MUST_CHECK int pi_process_tree_add_named(struct pi_process_tree *tree, pid_t 
 /* Appends the descendants that are new, but never the recorder or its children. */
 PI_MUST_CHECK int pi_process_tree_add_descendants(struct pi_process_tree *tree, struct pi_err *err);
 
-void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_relative *relative,
+void pi_process_tree_leave_out(struct pi_process_tree *tree, struct pi_tree_process *member,
 			       const char *why);
 
 /* Whether `pids` are exactly the tree's recordable processes. */

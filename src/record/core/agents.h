@@ -12,7 +12,7 @@
 struct pi_pool_totals {
 	uint64_t captures, capture_ns, final_cpu_ns;
 	uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
-	uint32_t unloads, trouble;
+	uint32_t unloads, error_flags;
 };
 
 struct pi_link {

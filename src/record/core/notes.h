@@ -9,7 +9,7 @@
 #define PI_NOTES_A_FILE 20
 
 /* In place of a pid: the note is about something that is over, and is not repeated. */
-#define PI_PASSING (-1)
+#define PI_NOT_REPEATED (-1)
 
 struct pi_recorder;
 

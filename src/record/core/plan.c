@@ -237,35 +237,35 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 	return rc < 0 ? pi_wrap(err, rc, "only --engine outside is safe for the program") : 0;
 }
 
-static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities reach,
+static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities capabilities,
 				  struct pi_err *err)
 {
 	bool needs_stacks = pi_plan_users_of(plan, NULL) < plan->count;
 	bool chosen = plan->engine != PI_ENGINE_AUTO;
 
 	if (plan->engine == PI_ENGINE_TIMER)
-		return reach.jvm || !needs_stacks
+		return capabilities.jvm || !needs_stacks
 			       ? 0
 			       : pi_fail(err, ENOTSUP,
 					 "it is not a JVM, or one that is still starting, so the "
 					 "timer engine cannot be loaded into it");
 
 	int rc = probe_events(plan, err);
-	bool may_load = !chosen && only_cpu_time(plan) && (reach.jvm || !needs_stacks);
+	bool may_load = !chosen && only_cpu_time(plan) && (capabilities.jvm || !needs_stacks);
 	/* Native frames come from files; Java frames and off-CPU stacks come from the process's
 	 * memory. */
-	if (rc == 0 && !reach.readable && needs_stacks &&
+	if (rc == 0 && !capabilities.readable && needs_stacks &&
 	    (may_load || pi_plan_find(plan, PI_EVENT_WALL) >= 0))
 		rc = pi_fail(
 			err, EPERM,
 			"its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
 			"pinspect CAP_SYS_PTRACE");
-	if (rc == 0 && reach.crowded && reach.jvm && may_load)
+	if (rc == 0 && capabilities.crowded && capabilities.jvm && may_load)
 		rc = pi_fail(
 			err, E2BIG,
 			"perf_event would need too many events for this many threads and CPUs");
 	if (rc < 0 && !may_load)
-		return chosen || reach.jvm || !only_cpu_time(plan)
+		return chosen || capabilities.jvm || !only_cpu_time(plan)
 			       ? rc
 			       : pi_wrap(err, rc,
 					 "it is not a JVM, or one that is still starting, so it "
@@ -279,19 +279,20 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities r
 	return 0;
 }
 
-int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities reach, struct pi_err *err)
+int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabilities,
+			    struct pi_err *err)
 {
 	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0)
 		return pi_fail(err, ENOTSUP,
 			       "itt needs a command, because a program looks for its collector "
 			       "only when it starts");
 
-	if (pi_plan_has_jvm_events(plan) && !reach.jvm)
+	if (pi_plan_has_jvm_events(plan) && !capabilities.jvm)
 		return pi_fail(
 			err, ENOTSUP,
 			"alloc and lock are events of a JVM, and it is none or is still starting");
 
-	int rc = choose_attached_engine(plan, reach, err);
+	int rc = choose_attached_engine(plan, capabilities, err);
 
 	plan->attached = true;
 	return rc < 0 ? rc : complete(plan, err);

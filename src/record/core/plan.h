@@ -102,7 +102,7 @@ struct pi_capabilities {
 };
 
 /* For running processes, the timer engine means that the agent is loaded into each JVM. */
-PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities reach,
+PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabilities,
 					  struct pi_err *err);
 
 /* Fills in the event of this name, in any letter case. Returns false if there is none. */

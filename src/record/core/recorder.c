@@ -25,7 +25,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 {
 	if (!recorder)
 		return;
-	pi_presence_end(&recorder->presence);
+	pi_session_locks_end(&recorder->locks);
 	pi_close(recorder->socket);
 	pi_event_set_close(&recorder->perf);
 	pi_jvm_help_free(recorder->jvm_help);
@@ -44,7 +44,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	pi_notes_clear(&recorder->notes);
 	free(recorder->command);
 	free(recorder->pending.items);
-	free(recorder->turns.items);
+	free(recorder->sort_keys.items);
 	free(recorder->frames.items);
 	free(recorder);
 }
@@ -120,7 +120,7 @@ int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target
 	}
 	int rc = pi_event_set_add(watch, &recorder->plan, target);
 	if (rc == 0)
-		pi_presence_watch(&recorder->presence, &recorder->plan, watch, &target);
+		pi_session_locks_watch(&recorder->locks, &recorder->plan, watch, &target);
 	recorder->inherits = target.tid >= 0;
 	return rc < 0 ? pi_perf_explain(-rc, recorder->plan.kernel_mode, err) : 0;
 }
@@ -236,7 +236,7 @@ static void trust_sideband_again(struct pi_recorder *recorder)
 		((struct pi_target *)slot->pointer)->found_running = true;
 }
 
-void pi_recorder_go_on(struct pi_recorder *recorder, int fd)
+void pi_recorder_begin_file(struct pi_recorder *recorder, int fd)
 {
 	begin_file(recorder, fd);
 	pi_notes_repeat(recorder);
@@ -250,7 +250,7 @@ void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
 {
 	const struct pi_plan *plan = &recorder->plan;
 
-	pi_presence_begin(&recorder->presence, plan);
+	pi_session_locks_begin(&recorder->locks, plan);
 	/* A round that a JVM asks for must come before its collection ends, and a poll must be on
 	 * time. */
 	if (recorder->jvm_help || recorder->thread_table.wall_event >= 0)
@@ -385,17 +385,17 @@ static void write_totals(struct pi_recorder *recorder)
 	uint64_t own_cpu_ns = pi_clock_ns(recorder->plan.inside ? CLOCK_THREAD_CPUTIME_ID
 								: CLOCK_PROCESS_CPUTIME_ID);
 
-	if (recorder->nameless_cpu_ns > 0)
+	if (recorder->unnamed_cpu_ns > 0)
 		pi_writer_add(recorder->writer,
 			      &(struct pi_record){ .type = PI_RECORD_USAGE,
 						   .time_ns = recorder->round_ns,
-						   .usage = { recorder->nameless_cpu_ns } });
+						   .usage = { recorder->unnamed_cpu_ns } });
 	recorder->cost.uncounted = uncounted_cost(recorder);
 	recorder->cost.recorder_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
 	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_COST,
 							     .time_ns = recorder->round_ns,
 							     .cost = recorder->cost });
-	recorder->nameless_cpu_ns = 0;
+	recorder->unnamed_cpu_ns = 0;
 	recorder->own_cpu_ns = own_cpu_ns;
 	recorder->cost = (struct pi_cost_record){ 0 };
 }
@@ -422,9 +422,9 @@ static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_
 		cpu_ns = PI_MAX(cpu_ns + living_ns, recorder->unsampled.accounting.total_ns) -
 			 living_ns;
 	/* The rest went to processes that we never saw, and to the last moments of the others. */
-	if (cpu_ns > known_ns + recorder->unheard_cpu_ns) {
-		recorder->nameless_cpu_ns += cpu_ns - known_ns - recorder->unheard_cpu_ns;
-		recorder->unheard_cpu_ns = cpu_ns - known_ns;
+	if (cpu_ns > known_ns + recorder->unknown_cpu_ns) {
+		recorder->unnamed_cpu_ns += cpu_ns - known_ns - recorder->unknown_cpu_ns;
+		recorder->unknown_cpu_ns = cpu_ns - known_ns;
 	}
 	/* Compressing the last chunk is part of our cost. */
 	int rc = pi_writer_flush(recorder->writer, err);
@@ -437,7 +437,7 @@ static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_
 	return pi_writer_flush(recorder->writer, err);
 }
 
-int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err)
+int pi_recorder_end_file(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err)
 {
 	catch_up(recorder, PI_FILE_END);
 	pi_calls_add_notes(&recorder->calls);

@@ -40,7 +40,7 @@ struct pi_pending {
 	};
 };
 
-struct pi_turn {
+struct pi_sort_key {
 	uint64_t time_ns;
 	size_t index;
 };
@@ -75,9 +75,9 @@ struct pi_recorder {
 	uint64_t round_ns;
 	uint64_t file_began_ns;
 	uint64_t renewed_ns; /* the table of names */
-	bool hurries;	     /* a process is about to lose the names that its samples need */
+	bool polls_fast;     /* a process is about to lose the names that its samples need */
 	PI_VECTOR(struct pi_pending) pending;
-	PI_VECTOR(struct pi_turn) turns;
+	PI_VECTOR(struct pi_sort_key) sort_keys;
 	pi_frame_list frames;
 
 	struct pi_unsampled unsampled;
@@ -85,14 +85,14 @@ struct pi_recorder {
 	struct pi_cost_record cost; /* not yet written */
 	uint64_t own_cpu_ns;	    /* written */
 	uint64_t ended_cpu_ns;	    /* of the processes that have ended, and written */
-	uint64_t nameless_cpu_ns;   /* of those that had no sample; not yet written */
+	uint64_t unnamed_cpu_ns;    /* of those that had no sample; not yet written */
 	bool any_ended;
-	uint64_t unheard_cpu_ns; /* what the kernel counted beyond all that we heard of; written */
+	uint64_t unknown_cpu_ns; /* what the kernel counted beyond all that we heard of; written */
 	struct pi_notes notes;
 	char *command;
 	uint64_t run; /* as in a session record */
 	uint32_t part;
-	struct pi_presence presence;
+	struct pi_session_locks locks;
 };
 
 /* Borrows `fd`, and writes nothing to it before the first flush. */
@@ -132,11 +132,11 @@ PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_stat
  * Completes the file, though the recording will go on. `cpu_ns` is as above, but of a command it
  * includes the children that its processes have waited for.
  */
-PI_MUST_CHECK int pi_recorder_cut(struct pi_recorder *recorder, uint64_t cpu_ns,
-				  struct pi_err *err);
+PI_MUST_CHECK int pi_recorder_end_file(struct pi_recorder *recorder, uint64_t cpu_ns,
+				       struct pi_err *err);
 
 /* After that: begins the next file. Borrows `fd`. */
-void pi_recorder_go_on(struct pi_recorder *recorder, int fd);
+void pi_recorder_begin_file(struct pi_recorder *recorder, int fd);
 
 /* Adds a finished sample, whose thread has been announced. */
 void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample);

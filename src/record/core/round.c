@@ -8,7 +8,7 @@
 
 /* Fast polling: rounds shorter than a collection that unloads classes, plus more than each process
  * adds to a round. */
-#define HURRIED_ROUND_NS (2 * PI_MS)
+#define FAST_ROUND_NS (2 * PI_MS)
 #define TARGET_NS (50 * PI_US)
 
 /* After this long, the loader has mapped all segments of a library. */
@@ -137,7 +137,7 @@ static struct pi_pending *next_pending(struct pi_recorder *recorder)
 	size_t count = recorder->pending.count;
 
 	if (!pi_vector_reserve(&recorder->pending, count + 1) ||
-	    !pi_vector_reserve(&recorder->turns, count + 1))
+	    !pi_vector_reserve(&recorder->sort_keys, count + 1))
 		return NULL;
 	return &recorder->pending.items[count];
 }
@@ -147,7 +147,7 @@ static void queue(struct pi_recorder *recorder, struct pi_target *target, uint64
 	size_t index = recorder->pending.count++;
 
 	recorder->pending.items[index].target = target;
-	recorder->turns.items[index] = (struct pi_turn){ time_ns, index };
+	recorder->sort_keys.items[index] = (struct pi_sort_key){ time_ns, index };
 }
 
 static void gather_traced(struct pi_recorder *recorder, struct pi_perf_rings *rings,
@@ -181,12 +181,12 @@ static void gather(struct pi_recorder *recorder)
 	/* The kernel's records come after the agents' samples, so that we have every earlier
 	 * mapping. */
 	struct pi_perf_pump *pump = recorder->perf.pump;
-	struct pi_perf_rings *turns = recorder->perf.turns;
+	struct pi_perf_rings *sort_keys = recorder->perf.switch_rings;
 	recorder->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
 	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
-	while (turns && (next = next_pending(recorder)) &&
-	       pi_perf_rings_next(turns, recorder->round_ns, &next->kernel)) {
+	while (sort_keys && (next = next_pending(recorder)) &&
+	       pi_perf_rings_next(sort_keys, recorder->round_ns, &next->kernel)) {
 		if (next->kernel.type == PI_PERF_LOST)
 			next->kernel.type = PI_PERF_LOST_SWITCHES;
 		queue(recorder, NULL, next->kernel.time_ns);
@@ -197,7 +197,7 @@ static void gather(struct pi_recorder *recorder)
 
 static int by_time(const void *left, const void *right)
 {
-	const struct pi_turn *a = left, *b = right;
+	const struct pi_sort_key *a = left, *b = right;
 
 	if (a->time_ns != b->time_ns)
 		return a->time_ns < b->time_ns ? -1 : 1;
@@ -220,14 +220,14 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 	/* After the samples, so that we know the name of all code that they are in. */
 	pi_journals_drain(recorder);
 	if (recorder->pending.count > 1)
-		qsort(recorder->turns.items, recorder->pending.count, sizeof(struct pi_turn),
-		      by_time);
+		qsort(recorder->sort_keys.items, recorder->pending.count,
+		      sizeof(struct pi_sort_key), by_time);
 	for (size_t i = 0; i < recorder->pending.count; i++) {
 		const struct pi_pending *pending =
-			&recorder->pending.items[recorder->turns.items[i].index];
+			&recorder->pending.items[recorder->sort_keys.items[i].index];
 		prefetch_stack(pending);
-		pi_journals_name_code(recorder, recorder->turns.items[i].time_ns);
-		pi_hook_log_add_until(&recorder->hooks.log, recorder->turns.items[i].time_ns);
+		pi_journals_name_code(recorder, recorder->sort_keys.items[i].time_ns);
+		pi_hook_log_add_until(&recorder->hooks.log, recorder->sort_keys.items[i].time_ns);
 		if (pending->target)
 			pi_recorder_take_from_agent(recorder, pending->target, &pending->agent);
 		else
@@ -239,10 +239,10 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 	pi_live_stacks_end_round(recorder);
 	pi_thread_help_end_round(recorder);
 	pi_unsampled_end_round(recorder);
-	recorder->hurries = false;
+	recorder->polls_fast = false;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
 		struct pi_target *target = slot->pointer;
-		recorder->hurries |= target->process->hurry_until_ns > recorder->round_ns;
+		recorder->polls_fast |= target->process->fast_polling_until_ns > recorder->round_ns;
 		pi_collections_add(recorder, target);
 		if (target->link)
 			pi_link_end_round(target->link);
@@ -256,7 +256,7 @@ uint64_t pi_recorder_timeout_ns(const struct pi_recorder *recorder)
 {
 	uint64_t timeout = PI_MIN(ROUND_NS, pi_hooks_timeout_ns(&recorder->hooks));
 
-	return recorder->hurries
-		       ? PI_MIN(timeout, HURRIED_ROUND_NS + recorder->targets.count * TARGET_NS)
+	return recorder->polls_fast
+		       ? PI_MIN(timeout, FAST_ROUND_NS + recorder->targets.count * TARGET_NS)
 		       : timeout;
 }

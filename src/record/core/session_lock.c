@@ -9,76 +9,75 @@ static bool takes_stacks(const struct pi_plan *plan)
 	       pi_plan_find(plan, PI_EVENT_WALL) >= 0 || pi_plan_has_jvm_events(plan);
 }
 
-static void show(struct pi_presence *presence, enum pi_mark mark, bool is_true)
+static void take(struct pi_session_locks *locks, enum pi_session_lock kind, bool is_true)
 {
-	if (!is_true || presence->marks & 1u << mark)
+	if (!is_true || locks->held & 1u << kind)
 		return;
-	presence->marks |= 1u << mark;
-	pi_mark_set(mark, 0);
+	locks->held |= 1u << kind;
+	pi_session_lock_take(kind, 0);
 }
 
-static void cover(struct pi_presence *presence, const struct pi_plan *plan, uint64_t ancestor)
+static void cover(struct pi_session_locks *locks, const struct pi_plan *plan, uint64_t ancestor)
 {
-	if (presence->tree || !takes_stacks(plan))
+	if (locks->tree || !takes_stacks(plan))
 		return;
-	presence->tree = ancestor | PI_MARK_DESCENDANTS;
-	pi_mark_set(PI_MARK_STACKS, presence->tree);
+	locks->tree = ancestor | PI_LOCK_DESCENDANTS;
+	pi_session_lock_take(PI_LOCK_STACKS, locks->tree);
 }
 
-void pi_presence_begin(struct pi_presence *presence, const struct pi_plan *plan)
+void pi_session_locks_begin(struct pi_session_locks *locks, const struct pi_plan *plan)
 {
 	uint64_t own = plan->attached ? 0 : pi_identity_of(getpid(), NULL);
 
-	show(presence, PI_MARK_TPROF, pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0);
-	show(presence, PI_MARK_STACKS, takes_stacks(plan));
+	take(locks, PI_LOCK_TPROF, pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0);
+	take(locks, PI_LOCK_STACKS, takes_stacks(plan));
 	/* A lock on our descendants covers a new process before we see it, and orphans come to
 	 * us. */
 	if (own)
-		cover(presence, plan, own);
+		cover(locks, plan, own);
 }
 
-void pi_presence_watch(struct pi_presence *presence, const struct pi_plan *plan,
-		       const struct pi_event_set *watch, const struct pi_perf_target *target)
+void pi_session_locks_watch(struct pi_session_locks *locks, const struct pi_plan *plan,
+			    const struct pi_event_set *set, const struct pi_perf_target *target)
 {
-	show(presence, PI_MARK_DISPATCHER, watch->turns && !plan->without_switches);
-	show(presence, PI_MARK_INTERRUPTS,
-	     watch->interrupts[0].name && !watch->why_no_interrupts.msg[0]);
+	take(locks, PI_LOCK_DISPATCHER, set->switch_rings && !plan->without_switches);
+	take(locks, PI_LOCK_INTERRUPTS, set->interrupts[0].name && !set->why_no_interrupts.msg[0]);
 	if (target->tid < 0 && target->cgroup < 0)
-		cover(presence, plan, 0);
+		cover(locks, plan, 0);
 }
 
-void pi_presence_add_process(struct pi_presence *presence, const struct pi_plan *plan, pid_t pid)
+void pi_session_locks_add_process(struct pi_session_locks *locks, const struct pi_plan *plan,
+				  pid_t pid)
 {
-	pi_presence_remove_process(presence, pid);
-	if (presence->tree || !takes_stacks(plan))
+	pi_session_locks_remove_process(locks, pid);
+	if (locks->tree || !takes_stacks(plan))
 		return;
 
 	uint64_t identity = pi_identity_of(pid, NULL);
-	struct pi_map_slot *slot =
-		identity ? pi_map_put(&presence->identities, (uint64_t)pid) : NULL;
+	struct pi_map_slot *slot = identity ? pi_map_put(&locks->identities, (uint64_t)pid) : NULL;
 	if (slot)
-		pi_mark_set(PI_MARK_STACKS, slot->number = identity);
+		pi_session_lock_take(PI_LOCK_STACKS, slot->number = identity);
 }
 
-void pi_presence_remove_process(struct pi_presence *presence, pid_t pid)
+void pi_session_locks_remove_process(struct pi_session_locks *locks, pid_t pid)
 {
-	const struct pi_map_slot *slot = pi_map_find(&presence->identities, (uint64_t)pid);
+	const struct pi_map_slot *slot = pi_map_find(&locks->identities, (uint64_t)pid);
 
 	if (slot) {
-		pi_mark_clear(PI_MARK_STACKS, slot->number);
-		pi_map_remove(&presence->identities, (uint64_t)pid);
+		pi_session_lock_release(PI_LOCK_STACKS, slot->number);
+		pi_map_remove(&locks->identities, (uint64_t)pid);
 	}
 }
 
-void pi_presence_end(struct pi_presence *presence)
+void pi_session_locks_end(struct pi_session_locks *locks)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&presence->identities, slot));)
-		pi_mark_clear(PI_MARK_STACKS, slot->number);
-	if (presence->tree)
-		pi_mark_clear(PI_MARK_STACKS, presence->tree);
-	for (enum pi_mark mark = 0; presence->marks >> mark; mark++)
-		if (presence->marks >> mark & 1)
-			pi_mark_clear(mark, 0);
-	pi_map_clear(&presence->identities);
-	*presence = (struct pi_presence){ 0 };
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&locks->identities, slot));)
+		pi_session_lock_release(PI_LOCK_STACKS, slot->number);
+	if (locks->tree)
+		pi_session_lock_release(PI_LOCK_STACKS, locks->tree);
+	for (enum pi_session_lock kind = 0; locks->held >> kind; kind++)
+		if (locks->held >> kind & 1)
+			pi_session_lock_release(kind, 0);
+	pi_map_clear(&locks->identities);
+	*locks = (struct pi_session_locks){ 0 };
 }

@@ -75,7 +75,7 @@ struct pi_target *pi_target_of(struct pi_recorder *recorder, pid_t pid)
 		return NULL;
 	}
 	slot->pointer = target;
-	pi_presence_add_process(&recorder->presence, &recorder->plan, pid);
+	pi_session_locks_add_process(&recorder->locks, &recorder->plan, pid);
 
 	/* If the process is new after all, its fork record follows. */
 	struct timespec used;
@@ -257,7 +257,7 @@ static uint64_t growth(uint64_t *seen, uint64_t total)
 	return *seen - before;
 }
 
-static void report_trouble(struct pi_recorder *recorder, struct pi_target *target, uint32_t fresh)
+static void report_errors(struct pi_recorder *recorder, struct pi_target *target, uint32_t fresh)
 {
 	static const char *const explanations[] = {
 		"some threads were not sampled, since its limits left no room for their timers or "
@@ -270,7 +270,7 @@ static void report_trouble(struct pi_recorder *recorder, struct pi_target *targe
 		"its waits for locks were not all sampled, since the JVM refused what that needs",
 		"live is too low, since only a million sampled objects are followed; choose a "
 		"longer interval",
-		"live is not exact, since news of some objects was lost",
+		"live is not exact, since updates on some objects were lost",
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)
@@ -283,7 +283,7 @@ static void account_link(struct pi_recorder *recorder, struct pi_target *target)
 {
 	struct pi_pool *pool = target->link->pool;
 	struct pi_pool_totals *seen = &target->link->seen;
-	uint32_t trouble = pool->trouble;
+	uint32_t error_flags = pool->error_flags;
 
 	recorder->cost.captures += growth(&seen->captures, pool->captures);
 	recorder->cost.capture_ns += growth(&seen->capture_ns, pool->capture_ns);
@@ -295,9 +295,9 @@ static void account_link(struct pi_recorder *recorder, struct pi_target *target)
 		pi_recorder_lose(recorder, target->pid,
 				 (uint32_t)recorder->settings.jvm_sources[i].event,
 				 growth(&seen->lost[at], pool->lost[at]));
-	report_trouble(recorder, target, trouble & ~seen->trouble);
-	seen->trouble |= trouble;
-	recorder->totals.lacks_allocations |= (trouble & PI_AGENT_ERROR_NO_ALLOCATIONS) != 0;
+	report_errors(recorder, target, error_flags & ~seen->error_flags);
+	seen->error_flags |= error_flags;
+	recorder->totals.lacks_allocations |= (error_flags & PI_AGENT_ERROR_NO_ALLOCATIONS) != 0;
 	growth(&target->cpu_ns, growth(&seen->final_cpu_ns, pool->final_cpu_ns));
 }
 
@@ -315,7 +315,7 @@ static void write_usage(struct pi_recorder *recorder, struct pi_target *target)
 	uint64_t used = growth(&target->written_cpu_ns, target->cpu_ns);
 
 	if (!target->sampled)
-		recorder->nameless_cpu_ns += used;
+		recorder->unnamed_cpu_ns += used;
 	else if (used > 0)
 		pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_USAGE,
 								     .time_ns = recorder->round_ns,
@@ -325,7 +325,7 @@ static void write_usage(struct pi_recorder *recorder, struct pi_target *target)
 
 void pi_target_restart(struct pi_recorder *recorder, struct pi_target *target)
 {
-	pi_presence_add_process(&recorder->presence, &recorder->plan, target->pid);
+	pi_session_locks_add_process(&recorder->locks, &recorder->plan, target->pid);
 	if (target->link)
 		account_link(recorder, target);
 	pi_jvm_samples_finish(recorder, target);
@@ -344,7 +344,7 @@ static void retire(struct pi_recorder *recorder, struct pi_target *target)
 {
 	recorder->any_ended = true;
 	pi_target_restart(recorder, target);
-	pi_presence_remove_process(&recorder->presence, target->pid);
+	pi_session_locks_remove_process(&recorder->locks, target->pid);
 	pi_map_remove(&recorder->targets, (uint64_t)target->pid);
 	free_target(target);
 }

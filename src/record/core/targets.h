@@ -29,7 +29,7 @@ struct pi_target {
 	uint64_t cut_stacks; /* deep stacks that stayed truncated */
 	uint64_t cpu_ns, written_cpu_ns;
 	uint64_t first_cpu_ns; /* used before the recording began */
-	uint64_t maps_read_ns, looked_for_jvm_ns;
+	uint64_t maps_read_ns, searched_for_jvm_ns;
 	struct pi_map objects;	  /* by number: sampled objects that may be live */
 	struct pi_map outer_tids; /* our ids, by a thread's id in its own PID namespace */
 	struct pi_own_threads own_threads;

@@ -205,7 +205,7 @@ static void take_in_all(const struct pi_descendants *descendants, struct pi_reco
 	free(pids.items);
 }
 
-void pi_descendants_look(struct pi_descendants *descendants, struct pi_recorder *recorder)
+void pi_descendants_poll(struct pi_descendants *descendants, struct pi_recorder *recorder)
 {
 	if (descendants->by_cgroup)
 		look_for_moves(descendants, recorder);

@@ -25,7 +25,7 @@ PI_MUST_CHECK int pi_descendants_watch(struct pi_descendants *descendants,
 				       struct pi_err *err);
 
 /* Looks for processes that we would miss. Call it before a round. */
-void pi_descendants_look(struct pi_descendants *descendants, struct pi_recorder *recorder);
+void pi_descendants_poll(struct pi_descendants *descendants, struct pi_recorder *recorder);
 
 /* Opens events for the processes that the poll has found, if they need any. Call it after that
  * round. */

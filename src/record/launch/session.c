@@ -23,11 +23,11 @@
 
 /* A poll of the processes may come too late for some CPU time. That stays a small part if polls are
  * frequent while the recording is young. With many processes, their cost sets the pace. */
-#define SHORTEST_LOOK_NS (5 * PI_MS)
-#define LONGEST_LOOK_NS (100 * PI_MS)
-#define LOOKS_AN_AGE 25
-#define FREE_LOOKING_NS (20 * PI_MS)
-#define NS_FOR_EACH_LOOKED 500
+#define SHORTEST_POLL_NS (5 * PI_MS)
+#define LONGEST_POLL_NS (100 * PI_MS)
+#define POLLS_AN_AGE 25
+#define FREE_POLLING_NS (20 * PI_MS)
+#define NS_FOR_EACH_POLLED 500
 
 struct session {
 	const struct pi_session_options *options;
@@ -42,7 +42,7 @@ struct session {
 	int signals;
 	uint64_t next_flush_ns, deadline_ns;
 	uint64_t first_cgroup_cpu_ns;
-	uint64_t began_ns, next_look_ns, looking_cpu_ns;
+	uint64_t began_ns, next_poll_ns, polling_cpu_ns;
 };
 
 /* If 0, 1 or 2 were closed, our files would take those numbers. They close again in the command. */
@@ -140,7 +140,7 @@ static void count_cpu_time(struct session *session)
 			true);
 }
 
-static int turn(struct session *session, struct pi_err *err)
+static int rotate(struct session *session, struct pi_err *err)
 {
 	struct pi_recorder *recorder = session->recorder;
 	uint64_t cpu_ns =
@@ -149,7 +149,7 @@ static int turn(struct session *session, struct pi_err *err)
 			: pi_attachment_cpu_ns(&session->attachment, recorder);
 
 	count_cpu_time(session);
-	return pi_rotation_turn(&session->rotation, recorder, cpu_ns, err);
+	return pi_rotation_rotate(&session->rotation, recorder, cpu_ns, err);
 }
 
 static int flush(struct session *session, struct pi_err *err)
@@ -173,7 +173,7 @@ static int finish(struct session *session, struct pi_err *err)
 	count_cpu_time(session);
 
 	/* The disk may have room by now, for the count of what was lost. */
-	int rc = session->rotation.outage_ns ? turn(session, err) : 0;
+	int rc = session->rotation.outage_ns ? rotate(session, err) : 0;
 	return rc < 0 ? rc
 		      : pi_recorder_finish(session->recorder,
 					   child->ended ? child->wait_status : -1, cpu_ns, err);
@@ -188,22 +188,22 @@ static bool failed_to_start(const struct pi_child *child)
 }
 
 /* Finds the processes, and reads their CPU clocks, which cannot be done once they are gone. */
-static void look(struct session *session)
+static void poll_processes(struct session *session)
 {
 	uint64_t now = pi_now(), first_cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t wait_ns = PI_MIN((now - session->began_ns) / LOOKS_AN_AGE, LONGEST_LOOK_NS);
+	uint64_t wait_ns = PI_MIN((now - session->began_ns) / POLLS_AN_AGE, LONGEST_POLL_NS);
 	struct pi_recorder *recorder = session->recorder;
 
 	if (session->options->command)
-		pi_descendants_look(&session->descendants, recorder);
+		pi_descendants_poll(&session->descendants, recorder);
 	pi_targets_read_clocks(recorder);
-	session->looking_cpu_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_cpu_ns;
-	session->next_look_ns = now + PI_MAX(wait_ns, SHORTEST_LOOK_NS);
-	if (session->looking_cpu_ns > FREE_LOOKING_NS)
-		session->next_look_ns =
-			PI_MAX(session->next_look_ns,
-			       session->began_ns + (session->looking_cpu_ns - FREE_LOOKING_NS) *
-							   NS_FOR_EACH_LOOKED);
+	session->polling_cpu_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_cpu_ns;
+	session->next_poll_ns = now + PI_MAX(wait_ns, SHORTEST_POLL_NS);
+	if (session->polling_cpu_ns > FREE_POLLING_NS)
+		session->next_poll_ns =
+			PI_MAX(session->next_poll_ns,
+			       session->began_ns + (session->polling_cpu_ns - FREE_POLLING_NS) *
+							   NS_FOR_EACH_POLLED);
 	pi_recorder_drain(recorder);
 	pi_unsampled_count(recorder);
 	pi_descendants_follow(&session->descendants, recorder);
@@ -214,11 +214,11 @@ static void do_round(struct session *session)
 	uint64_t now = pi_now();
 	bool ends = session->child.ended || now >= session->deadline_ns ||
 		    pi_attachment_has_ended(&session->attachment);
-	bool looks = now >= session->next_look_ns;
+	bool polls = now >= session->next_poll_ns;
 	struct pi_err err;
 
-	if (looks)
-		look(session);
+	if (polls)
+		poll_processes(session);
 	if (session->file.old >= 0 && failed_to_start(&session->child)) {
 		let_go_of_recording(session);
 		session->options->on_kept(session->options->path);
@@ -231,9 +231,9 @@ static void do_round(struct session *session)
 		if (flush(session, &err) < 0)
 			end_recording(session, -EIO, &err);
 	} else if (pi_rotation_is_due(&session->rotation, session->recorder)) {
-		if (turn(session, &err) < 0)
+		if (rotate(session, &err) < 0)
 			end_recording(session, -EIO, &err);
-	} else if (!looks) {
+	} else if (!polls) {
 		pi_recorder_drain(session->recorder);
 	}
 	if (session->recorder)
@@ -255,7 +255,7 @@ static void wait_for_work(struct session *session)
 		if (session->options->plan.rotates)
 			until = PI_MIN(until, session->rotation.due_ns);
 		until = PI_MIN(until, recorder->thread_table.next_tick_ns);
-		until = PI_MIN(until, session->next_look_ns);
+		until = PI_MIN(until, session->next_poll_ns);
 		pi_event_set_fill_waits(&recorder->perf, waits + 3);
 	}
 	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
@@ -410,9 +410,9 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 		uint64_t duration_ns = options->plan.duration_ns;
 		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
 		session.began_ns = pi_now();
-		bool looks =
+		bool polls =
 			session.recorder->unsampled.event >= 0 || session.descendants.by_cgroup;
-		session.next_look_ns = looks ? session.began_ns + SHORTEST_LOOK_NS : UINT64_MAX;
+		session.next_poll_ns = polls ? session.began_ns + SHORTEST_POLL_NS : UINT64_MAX;
 		if (options->command && pi_output_file_waits(&session.file))
 			session.next_flush_ns = pi_now() + FLUSH_NS;
 		else if (pi_output_file_begin(&session.file, err) < 0)

@@ -22,7 +22,7 @@ static bool report_error(struct pi_rotation *rotation, const char *what, const c
 }
 
 /* Files end at regular times, unless one ended early or we were held up. */
-static void plan_next_turn(struct pi_rotation *rotation)
+static void plan_next_file(struct pi_rotation *rotation)
 {
 	uint64_t now = pi_now(), length = rotation->rules.file.ns;
 	bool on_time = now - rotation->due_ns < length / 2;
@@ -38,7 +38,7 @@ int pi_rotation_open(struct pi_rotation *rotation, const char *path,
 	if (rules->keep.bytes)
 		rotation->rules.file.bytes =
 			PI_MIN(rules->file.bytes ?: UINT64_MAX, rules->keep.bytes / 2);
-	plan_next_turn(rotation);
+	plan_next_file(rotation);
 	return pi_folder_open(&rotation->folder, path, err)
 		       ?: pi_folder_add(&rotation->folder, &rotation->file, err);
 }
@@ -121,8 +121,8 @@ int pi_rotation_flush(struct pi_rotation *rotation, struct pi_recorder *recorder
 	return absorb(rotation, recorder, pi_recorder_flush(recorder, err), err);
 }
 
-int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder, uint64_t cpu_ns,
-		     struct pi_err *err)
+int pi_rotation_rotate(struct pi_rotation *rotation, struct pi_recorder *recorder, uint64_t cpu_ns,
+		       struct pi_err *err)
 {
 	struct pi_folder_file next;
 
@@ -134,20 +134,20 @@ int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
 		return 0;
 	}
 
-	int rc = pi_recorder_cut(recorder, cpu_ns, err);
+	int rc = pi_recorder_end_file(recorder, cpu_ns, err);
 	if (rc < 0 && pi_writer_lost_file(recorder->writer)) {
 		begin_outage(rotation, err);
 		rc = 0;
 	}
 	finish_file(rotation, recorder);
 	rotation->file = next;
-	pi_recorder_go_on(recorder, next.fd);
+	pi_recorder_begin_file(recorder, next.fd);
 	if (rotation->outage_ns)
-		pi_recorder_note(recorder, PI_PASSING,
+		pi_recorder_note(recorder, PI_NOT_REPEATED,
 				 "Nothing could be written from %s until this file began: %s. What "
 				 "was sampled meanwhile counts as lost here.",
 				 pi_clock_text(rotation->outage_ns).text, rotation->cause.msg);
-	plan_next_turn(rotation);
+	plan_next_file(rotation);
 	/* The new file is flushed at once, so that readers can tell where the previous file
 	 * ends. */
 	return rc < 0 ? rc

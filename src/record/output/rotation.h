@@ -35,10 +35,10 @@ void pi_rotation_close(struct pi_rotation *rotation, const struct pi_recorder *r
 
 bool pi_rotation_is_due(const struct pi_rotation *rotation, const struct pi_recorder *recorder);
 
-/* Goes on in a new file. `cpu_ns` is as for pi_recorder_cut(). Fails only if the recording must
- * end. */
-PI_MUST_CHECK int pi_rotation_turn(struct pi_rotation *rotation, struct pi_recorder *recorder,
-				   uint64_t cpu_ns, struct pi_err *err);
+/* Goes on in a new file. `cpu_ns` is as for pi_recorder_end_file(). Fails only if the recording
+ * must end. */
+PI_MUST_CHECK int pi_rotation_rotate(struct pi_rotation *rotation, struct pi_recorder *recorder,
+				     uint64_t cpu_ns, struct pi_err *err);
 
 /* Flushes in place of pi_recorder_flush(). Fails only if the recording must end. */
 PI_MUST_CHECK int pi_rotation_flush(struct pi_rotation *rotation, struct pi_recorder *recorder,

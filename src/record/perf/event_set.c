@@ -38,20 +38,19 @@ static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 };
 
 /* Returns NULL if the set has no rings at that place. */
-static struct pi_perf_rings *rings_at(const struct pi_event_set *watch, size_t place)
+static struct pi_perf_rings *rings_at(const struct pi_event_set *set, size_t place)
 {
-	struct pi_perf_rings *all[ALL_RINGS] = { watch->turns, watch->traced.syscalls,
-						 watch->traced.faults, watch->side_band,
-						 watch->samples };
+	struct pi_perf_rings *all[ALL_RINGS] = { set->switch_rings, set->traced.syscalls,
+						 set->traced.faults, set->side_band, set->samples };
 
 	return all[place];
 }
 
-static void for_rings(struct pi_event_set *watch, size_t count, void (*act)(struct pi_perf_rings *))
+static void for_rings(struct pi_event_set *set, size_t count, void (*act)(struct pi_perf_rings *))
 {
 	for (size_t i = 0; i < count; i++)
-		if (rings_at(watch, i))
-			act(rings_at(watch, i));
+		if (rings_at(set, i))
+			act(rings_at(set, i));
 }
 
 /* Half of the limit is left for the files of the recorded processes. */
@@ -71,9 +70,9 @@ uint64_t pi_event_set_period(const struct pi_planned_event *planned)
 	return planned->event == PI_CPU_TIME ? period + period / 307 : period;
 }
 
-static void find_interrupts(struct pi_event_set *watch)
+static void find_interrupts(struct pi_event_set *set)
 {
-	struct pi_err *why_not = &watch->why_no_interrupts;
+	struct pi_err *why_not = &set->why_no_interrupts;
 
 	if (pi_perf_probe(PI_CPU_TIME, true, why_not) < 0)
 		return;
@@ -81,34 +80,34 @@ static void find_interrupts(struct pi_event_set *watch)
 	if (tracefs < 0)
 		return;
 	for (size_t i = 0; i < PI_COUNT(interrupt_tracepoints); i++)
-		pi_tracepoint_find(tracefs, interrupt_tracepoints[i], &watch->interrupts[i]);
-	if (!watch->interrupts[0].name)
+		pi_tracepoint_find(tracefs, interrupt_tracepoints[i], &set->interrupts[i]);
+	if (!set->interrupts[0].name)
 		pi_err_set(why_not, "this kernel has no tracepoints for them");
 }
 
 /* Interrupts take several times as many descriptors as all else, which must not fail for their
  * sake. */
-static void check_room_for_interrupts(struct pi_event_set *watch)
+static void check_room_for_interrupts(struct pi_event_set *set)
 {
-	size_t needed = watch->expected_threads * pi_cpus_count(&watch->online) *
-			PI_COUNT(watch->interrupts);
+	size_t needed =
+		set->expected_threads * pi_cpus_count(&set->online) * PI_COUNT(set->interrupts);
 
-	if (!watch->why_no_interrupts.msg[0] && needed > pi_event_set_descriptor_room())
-		pi_err_set(&watch->why_no_interrupts,
+	if (!set->why_no_interrupts.msg[0] && needed > pi_event_set_descriptor_room())
+		pi_err_set(&set->why_no_interrupts,
 			   "for %zu threads, that takes a `ulimit -Hn` of %zu",
-			   watch->expected_threads, 2 * needed);
+			   set->expected_threads, 2 * needed);
 }
 
 int pi_event_set_probe_interrupts(struct pi_err *err)
 {
-	struct pi_event_set watch = { 0 };
+	struct pi_event_set set = { 0 };
 
-	find_interrupts(&watch);
-	*err = watch.why_no_interrupts;
+	find_interrupts(&set);
+	*err = set.why_no_interrupts;
 	return err->msg[0] ? -ENOTSUP : 0;
 }
 
-static bool wants_turns(const struct pi_plan *plan)
+static bool wants_switches(const struct pi_plan *plan)
 {
 	return plan->engine != PI_ENGINE_TIMER &&
 	       (pi_plan_find(plan, PI_EVENT_SCHED) >= 0 || pi_plan_find(plan, PI_EVENT_WALL) >= 0);
@@ -116,7 +115,7 @@ static bool wants_turns(const struct pi_plan *plan)
 
 static bool wants_switch_stacks(const struct pi_plan *plan)
 {
-	return plan->kernel_mode && wants_turns(plan) && pi_plan_find(plan, PI_EVENT_WALL) >= 0;
+	return plan->kernel_mode && wants_switches(plan) && pi_plan_find(plan, PI_EVENT_WALL) >= 0;
 }
 
 static uint64_t sample_rate(const struct pi_plan *plan)
@@ -132,32 +131,32 @@ static uint64_t sample_rate(const struct pi_plan *plan)
 }
 
 /* The samples come last, so that they are the last to shrink. */
-static size_t make_wishes(struct pi_event_set *watch, const struct pi_plan *plan,
+static size_t make_wishes(struct pi_event_set *set, const struct pi_plan *plan,
 			  struct pi_ring_wish wishes[ALL_RINGS])
 {
-	size_t count = pi_traced_wish(&watch->traced, plan, wishes);
+	size_t count = pi_traced_wish(&set->traced, plan, wishes);
 	uint64_t rate = sample_rate(plan);
 
-	if (wants_turns(plan))
-		wishes[count++] = pi_wish_for_switches(&watch->turns);
+	if (wants_switches(plan))
+		wishes[count++] = pi_wish_for_switches(&set->switch_rings);
 	if (count > 0 || rate > 0 || pi_plan_find(plan, PI_EVENT_MAPPINGS) >= 0 ||
 	    pi_plan_helps_jvms(plan))
-		wishes[count++] = pi_wish_for_side_band(&watch->side_band);
+		wishes[count++] = pi_wish_for_side_band(&set->side_band);
 	if (rate > 0)
-		wishes[count++] = pi_wish_for_stacks(rate, &watch->samples);
-	watch->online = pi_cpus_online();
+		wishes[count++] = pi_wish_for_stacks(rate, &set->samples);
+	set->online = pi_cpus_online();
 	return count;
 }
 
 int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 {
-	struct pi_event_set watch = { 0 };
+	struct pi_event_set set = { 0 };
 	struct pi_ring_wish wishes[ALL_RINGS];
-	size_t count = make_wishes(&watch, plan, wishes);
+	size_t count = make_wishes(&set, plan, wishes);
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	if (count > 0 && count * pi_cpus_count(&watch.online) + pi_event_set_events_a_thread(plan) +
+	if (count > 0 && count * pi_cpus_count(&set.online) + pi_event_set_events_a_thread(plan) +
 					 OTHER_DESCRIPTORS >
 				 limit.rlim_max)
 		return pi_perf_explain(EMFILE, false, err);
@@ -166,8 +165,8 @@ int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 
 	/* The limit is put back, since a command would inherit it. */
 	pi_raise_descriptor_limit();
-	int rc = pi_ring_wishes_grant(wishes, count, &watch.online, err);
-	pi_event_set_close(&watch);
+	int rc = pi_ring_wishes_grant(wishes, count, &set.online, err);
+	pi_event_set_close(&set);
 	setrlimit(RLIMIT_NOFILE, &limit);
 	return rc;
 }
@@ -175,7 +174,7 @@ int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 size_t pi_event_set_events_a_thread(const struct pi_plan *plan)
 {
 	struct pi_cpus online = pi_cpus_online();
-	size_t events = 1 + wants_turns(plan) + wants_switch_stacks(plan) +
+	size_t events = 1 + wants_switches(plan) + wants_switch_stacks(plan) +
 			(pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0) +
 			(pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0 ? 2 : 0);
 
@@ -184,61 +183,61 @@ size_t pi_event_set_events_a_thread(const struct pi_plan *plan)
 	return events * pi_cpus_count(&online);
 }
 
-int pi_event_set_open_rings(struct pi_event_set *watch, const struct pi_plan *plan,
+int pi_event_set_open_rings(struct pi_event_set *set, const struct pi_plan *plan,
 			    struct pi_err *err)
 {
 	struct pi_ring_wish wishes[ALL_RINGS];
-	size_t count = make_wishes(watch, plan, wishes);
+	size_t count = make_wishes(set, plan, wishes);
 
-	return pi_ring_wishes_grant(wishes, count, &watch->online, err);
+	return pi_ring_wishes_grant(wishes, count, &set->online, err);
 }
 
-int pi_event_set_open(struct pi_event_set *watch, const struct pi_plan *plan,
+int pi_event_set_open(struct pi_event_set *set, const struct pi_plan *plan,
 		      struct pi_pump_listener listener, struct pi_err *err)
 {
-	int rc = pi_traced_open(&watch->traced, plan, err)
-			 ?: pi_event_set_open_rings(watch, plan, err);
+	int rc = pi_traced_open(&set->traced, plan, err) ?: pi_event_set_open_rings(set, plan, err);
 
-	if (rc < 0 || !watch->side_band)
+	if (rc < 0 || !set->side_band)
 		return rc;
-	if (watch->turns && pi_plan_find(plan, PI_EVENT_SCHED) >= 0 && !plan->without_interrupts) {
-		find_interrupts(watch);
-		check_room_for_interrupts(watch);
+	if (set->switch_rings && pi_plan_find(plan, PI_EVENT_SCHED) >= 0 &&
+	    !plan->without_interrupts) {
+		find_interrupts(set);
+		check_room_for_interrupts(set);
 	}
-	return pi_perf_pump_new(watch->side_band, watch->samples, listener, &watch->pump, err);
+	return pi_perf_pump_new(set->side_band, set->samples, listener, &set->pump, err);
 }
 
 /* Hands the events so far to an fd holder, if those of one more thread would be too many for us. */
-static int make_room(struct pi_event_set *watch, const struct pi_plan *plan)
+static int make_room(struct pi_event_set *set, const struct pi_plan *plan)
 {
 	size_t held = 0;
 	pi_fd_list fds = { 0 };
 	int rc = 0;
 
 	for (size_t i = 0; i < ALL_RINGS; i++)
-		held += rings_at(watch, i) ? pi_perf_rings_descriptors(rings_at(watch, i)) : 0;
-	if (!watch->events_a_thread)
-		watch->events_a_thread = pi_event_set_events_a_thread(plan);
-	if (held == 0 || held + watch->events_a_thread <= pi_event_set_descriptor_room())
+		held += rings_at(set, i) ? pi_perf_rings_descriptors(rings_at(set, i)) : 0;
+	if (!set->events_a_thread)
+		set->events_a_thread = pi_event_set_events_a_thread(plan);
+	if (held == 0 || held + set->events_a_thread <= pi_event_set_descriptor_room())
 		return 0;
 	for (size_t i = 0; i < ALL_RINGS; i++)
-		if (rings_at(watch, i) && !pi_perf_rings_list(rings_at(watch, i), &fds))
+		if (rings_at(set, i) && !pi_perf_rings_list(rings_at(set, i), &fds))
 			rc = -ENOMEM;
-	if (rc == 0 && pi_fd_holders_add(&watch->fd_holders, &fds) < 0)
+	if (rc == 0 && pi_fd_holders_add(&set->fd_holders, &fds) < 0)
 		rc = -EMFILE;
 	if (rc == 0)
-		for_rings(watch, ALL_RINGS, pi_perf_rings_let_go);
+		for_rings(set, ALL_RINGS, pi_perf_rings_let_go);
 	free(fds.items);
 	return rc;
 }
 
-static int add_samples(struct pi_event_set *watch, const struct pi_plan *plan,
+static int add_samples(struct pi_event_set *set, const struct pi_plan *plan,
 		       const struct pi_perf_target *target)
 {
 	static const struct pi_perf_request side_band = { .event = &pi_perf_no_event,
 							  .user = true,
 							  .sideband = true };
-	int rc = pi_perf_rings_watch(watch->side_band, &side_band, target);
+	int rc = pi_perf_rings_watch(set->side_band, &side_band, target);
 
 	for (size_t i = 0; rc == 0 && i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
@@ -252,7 +251,7 @@ static int add_samples(struct pi_event_set *watch, const struct pi_plan *plan,
 			.kernel = plan->kernel_mode,
 			.exit_counts = planned->event == PI_CPU_TIME,
 		};
-		rc = pi_perf_rings_watch(watch->samples, &request, target);
+		rc = pi_perf_rings_watch(set->samples, &request, target);
 	}
 	if (rc < 0 || !wants_switch_stacks(plan))
 		return rc;
@@ -264,57 +263,57 @@ static int add_samples(struct pi_event_set *watch, const struct pi_plan *plan,
 		.user = true,
 		.kernel = true,
 	};
-	return pi_perf_rings_watch(watch->samples, &switches, target);
+	return pi_perf_rings_watch(set->samples, &switches, target);
 }
 
-static void add_interrupts(struct pi_event_set *watch, const struct pi_perf_target *target)
+static void add_interrupts(struct pi_event_set *set, const struct pi_perf_target *target)
 {
-	for (size_t i = 0; i < PI_COUNT(watch->interrupts) && !watch->why_no_interrupts.msg[0];
-	     i++) {
+	for (size_t i = 0; i < PI_COUNT(set->interrupts) && !set->why_no_interrupts.msg[0]; i++) {
 		struct pi_perf_request request = {
-			.event = &watch->interrupts[i],
+			.event = &set->interrupts[i],
 			.period = 1,
 			.tag = (uint16_t)i,
 			.user = true,
 			.kernel = true,
 		};
-		int rc = request.event->name ? pi_perf_rings_watch(watch->turns, &request, target)
-					     : 0;
+		int rc = request.event->name
+				 ? pi_perf_rings_watch(set->switch_rings, &request, target)
+				 : 0;
 		if (rc < 0 && rc != -ESRCH)
-			pi_perf_explain(-rc, true, &watch->why_no_interrupts);
+			pi_perf_explain(-rc, true, &set->why_no_interrupts);
 	}
 }
 
-int pi_event_set_add(struct pi_event_set *watch, const struct pi_plan *plan,
+int pi_event_set_add(struct pi_event_set *set, const struct pi_plan *plan,
 		     struct pi_perf_target target)
 {
 	static const struct pi_perf_request switches = { .event = &pi_perf_no_event,
 							 .user = true,
 							 .switches = true };
 
-	target.root = ++watch->roots;
-	int rc = watch->pump ? make_room(watch, plan) ?: add_samples(watch, plan, &target) : 0;
-	if (rc == 0 && watch->turns)
-		rc = pi_perf_rings_watch(watch->turns, &switches, &target);
+	target.root = ++set->roots;
+	int rc = set->pump ? make_room(set, plan) ?: add_samples(set, plan, &target) : 0;
+	if (rc == 0 && set->switch_rings)
+		rc = pi_perf_rings_watch(set->switch_rings, &switches, &target);
 	if (rc == 0)
-		add_interrupts(watch, &target);
-	return rc < 0 ? rc : pi_traced_add(&watch->traced, plan, &target);
+		add_interrupts(set, &target);
+	return rc < 0 ? rc : pi_traced_add(&set->traced, plan, &target);
 }
 
-void pi_event_set_release(struct pi_event_set *watch)
+void pi_event_set_release(struct pi_event_set *set)
 {
-	for_rings(watch, DIRECT_RINGS, pi_perf_rings_release);
+	for_rings(set, DIRECT_RINGS, pi_perf_rings_release);
 }
 
-static void take_in_new_cpus(struct pi_event_set *watch, struct pi_recorder *recorder)
+static void take_in_new_cpus(struct pi_event_set *set, struct pi_recorder *recorder)
 {
 	struct pi_cpus online = pi_cpus_online();
 
 	PI_FOR_CPUS(cpu, &online) {
 		bool watched = true;
-		for (size_t i = 0; !pi_cpus_have(&watch->online, cpu) && i < ALL_RINGS; i++)
-			watched &= !rings_at(watch, i) ||
-				   pi_perf_rings_add_cpu(rings_at(watch, i), cpu);
+		for (size_t i = 0; !pi_cpus_have(&set->online, cpu) && i < ALL_RINGS; i++)
+			watched &=
+				!rings_at(set, i) || pi_perf_rings_add_cpu(rings_at(set, i), cpu);
 		if (!watched)
 			pi_recorder_note(
 				recorder, 0,
@@ -322,32 +321,32 @@ static void take_in_new_cpus(struct pi_event_set *watch, struct pi_recorder *rec
 				"was not sampled.",
 				cpu);
 	}
-	watch->online = online;
+	set->online = online;
 }
 
-void pi_event_set_pace_switches(struct pi_event_set *watch, const struct pi_plan *plan,
+void pi_event_set_pace_switches(struct pi_event_set *set, const struct pi_plan *plan,
 				uint64_t now_ns)
 {
-	uint64_t elapsed_ns = now_ns - watch->switches_since_ns, seed = now_ns;
+	uint64_t elapsed_ns = now_ns - set->switches_since_ns, seed = now_ns;
 
 	if (elapsed_ns < SWITCH_REVIEW_NS || !wants_switch_stacks(plan))
 		return;
 
-	uint64_t period = 1 + watch->switches * PI_SECOND / elapsed_ns /
-				      (SWITCH_STACKS_A_CPU * pi_cpus_count(&watch->online));
+	uint64_t period = 1 + set->switches * PI_SECOND / elapsed_ns /
+				      (SWITCH_STACKS_A_CPU * pi_cpus_count(&set->online));
 	/* The period falls slowly, since a pause may be short, and never keeps step with a loop for
 	 * long. */
-	period = PI_MAX(period, (watch->switch_period ?: SWITCH_PERIOD) / 8);
+	period = PI_MAX(period, (set->switch_period ?: SWITCH_PERIOD) / 8);
 	if (period > 1)
 		period += pi_random(&seed) % (period / 4 + 6);
 	while (period > 1 && (period % 2 == 0 || period % 3 == 0))
 		period++;
-	if (period != watch->switch_period)
-		watch->paces_switches =
-			pi_perf_rings_set_period(watch->samples, PI_SWITCH_STACKS_TAG, period);
-	watch->switch_period = period;
-	watch->switches = 0;
-	watch->switches_since_ns = now_ns;
+	if (period != set->switch_period)
+		set->paces_switches =
+			pi_perf_rings_set_period(set->samples, PI_SWITCH_STACKS_TAG, period);
+	set->switch_period = period;
+	set->switches = 0;
+	set->switches_since_ns = now_ns;
 }
 
 void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
@@ -365,26 +364,26 @@ void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t coun
 		pi_recorder_lose(recorder, 0, tag, count);
 }
 
-void pi_event_set_review(struct pi_event_set *watch, struct pi_recorder *recorder)
+void pi_event_set_review(struct pi_event_set *set, struct pi_recorder *recorder)
 {
-	if (watch->side_band)
-		take_in_new_cpus(watch, recorder);
-	if (watch->why_no_interrupts.msg[0] && !watch->told_no_interrupts) {
-		watch->told_no_interrupts = true;
+	if (set->side_band)
+		take_in_new_cpus(set, recorder);
+	if (set->why_no_interrupts.msg[0] && !set->told_no_interrupts) {
+		set->told_no_interrupts = true;
 		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
-				 watch->why_no_interrupts.msg);
+				 set->why_no_interrupts.msg);
 	}
 
-	if (!watch->samples)
+	if (!set->samples)
 		return;
 
 	uint32_t tag = 0;
-	uint64_t lost = pi_perf_rings_untold_losses(watch->samples, &tag);
+	uint64_t lost = pi_perf_rings_untold_losses(set->samples, &tag);
 	pi_event_set_lose(recorder, tag, lost);
 
-	size_t copied = pi_perf_rings_stack_size(watch->samples);
-	if (copied < PI_PERF_STACK_SIZE && !watch->told_short_copies) {
-		watch->told_short_copies = true;
+	size_t copied = pi_perf_rings_stack_size(set->samples);
+	if (copied < PI_PERF_STACK_SIZE && !set->told_short_copies) {
+		set->told_short_copies = true;
 		pi_recorder_note(
 			recorder, 0,
 			"The kernel copied only %zu KB of each stack, because little memory "
@@ -394,26 +393,26 @@ void pi_event_set_review(struct pi_event_set *watch, struct pi_recorder *recorde
 	}
 }
 
-void pi_event_set_tidy(struct pi_event_set *watch)
+void pi_event_set_tidy(struct pi_event_set *set)
 {
-	for_rings(watch, ALL_RINGS, pi_perf_rings_tidy);
+	for_rings(set, ALL_RINGS, pi_perf_rings_tidy);
 }
 
-void pi_event_set_close(struct pi_event_set *watch)
+void pi_event_set_close(struct pi_event_set *set)
 {
-	pi_perf_pump_free(watch->pump);
-	for_rings(watch, ALL_RINGS, pi_perf_rings_free);
-	pi_fd_holders_dismiss(&watch->fd_holders);
-	*watch = (struct pi_event_set){ 0 };
+	pi_perf_pump_free(set->pump);
+	for_rings(set, ALL_RINGS, pi_perf_rings_free);
+	pi_fd_holders_dismiss(&set->fd_holders);
+	*set = (struct pi_event_set){ 0 };
 }
 
-void pi_event_set_fill_waits(const struct pi_event_set *watch,
+void pi_event_set_fill_waits(const struct pi_event_set *set,
 			     struct pollfd waits[PI_EVENT_SET_WAITS])
 {
 	for (size_t i = 0; i < DIRECT_RINGS; i++) {
-		const struct pi_perf_rings *rings = rings_at(watch, i);
+		const struct pi_perf_rings *rings = rings_at(set, i);
 		waits[i] = (struct pollfd){ rings ? pi_perf_rings_fd(rings) : -1, POLLIN, 0 };
 	}
 	waits[DIRECT_RINGS] =
-		(struct pollfd){ watch->pump ? pi_perf_pump_fd(watch->pump) : -1, POLLIN, 0 };
+		(struct pollfd){ set->pump ? pi_perf_pump_fd(set->pump) : -1, POLLIN, 0 };
 }

@@ -21,10 +21,10 @@
 
 /* A zeroed set has no events. */
 struct pi_event_set {
-	struct pi_perf_rings *side_band; /* mappings, names, forks and exits; or NULL */
-	struct pi_perf_rings *samples;	 /* or NULL */
-	struct pi_perf_pump *pump;	 /* reads those two */
-	struct pi_perf_rings *turns;	 /* context switches and interrupts; or NULL */
+	struct pi_perf_rings *side_band;    /* mappings, names, forks and exits; or NULL */
+	struct pi_perf_rings *samples;	    /* or NULL */
+	struct pi_perf_pump *pump;	    /* reads those two */
+	struct pi_perf_rings *switch_rings; /* context switches and interrupts; or NULL */
 	struct pi_traced traced;
 	struct pi_cpus online; /* as last read */
 	struct pi_fd_holders fd_holders;
@@ -56,34 +56,34 @@ size_t pi_event_set_events_a_thread(const struct pi_plan *plan);
 size_t pi_event_set_descriptor_room(void);
 
 /* Opens the rings alone, as large as they can be now. */
-PI_MUST_CHECK int pi_event_set_open_rings(struct pi_event_set *watch, const struct pi_plan *plan,
+PI_MUST_CHECK int pi_event_set_open_rings(struct pi_event_set *set, const struct pi_plan *plan,
 					  struct pi_err *err);
 
-PI_MUST_CHECK int pi_event_set_open(struct pi_event_set *watch, const struct pi_plan *plan,
+PI_MUST_CHECK int pi_event_set_open(struct pi_event_set *set, const struct pi_plan *plan,
 				    struct pi_pump_listener listener, struct pi_err *err);
 
 /* Opens the plan's events for a target, which gets the next root number. Returns 0 or -errno. */
-PI_MUST_CHECK int pi_event_set_add(struct pi_event_set *watch, const struct pi_plan *plan,
+PI_MUST_CHECK int pi_event_set_add(struct pi_event_set *set, const struct pi_plan *plan,
 				   struct pi_perf_target target);
 
 /* Gives the records that were read back to the kernel. */
-void pi_event_set_release(struct pi_event_set *watch);
+void pi_event_set_release(struct pi_event_set *set);
 
 /* Fits the samples of context switches to how many there have been. */
-void pi_event_set_pace_switches(struct pi_event_set *watch, const struct pi_plan *plan,
+void pi_event_set_pace_switches(struct pi_event_set *set, const struct pi_plan *plan,
 				uint64_t now_ns);
 
 /* Records that `count` samples did not fit in their rings. */
 void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count);
 
 /* Adds the CPUs that have come online, and records all that was lost or left out. */
-void pi_event_set_review(struct pi_event_set *watch, struct pi_recorder *recorder);
+void pi_event_set_review(struct pi_event_set *set, struct pi_recorder *recorder);
 
-void pi_event_set_tidy(struct pi_event_set *watch);
-void pi_event_set_close(struct pi_event_set *watch);
+void pi_event_set_tidy(struct pi_event_set *set);
+void pi_event_set_close(struct pi_event_set *set);
 
 /* Each of the descriptors becomes readable when rings are filling up. */
-void pi_event_set_fill_waits(const struct pi_event_set *watch,
+void pi_event_set_fill_waits(const struct pi_event_set *set,
 			     struct pollfd waits[PI_EVENT_SET_WAITS]);
 
 #endif

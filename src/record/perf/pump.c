@@ -34,8 +34,8 @@ struct pi_perf_pump {
 	int wanted, stop; /* eventfds */
 	struct pi_thread_handle thread;
 
-	pthread_mutex_t lock;		/* for the rings, the listener, and the three fields below */
-	_Atomic uint64_t hurry_ends_ns; /* from then on, only forks and exits have come */
+	pthread_mutex_t lock; /* for the rings, the listener, and the three fields below */
+	_Atomic uint64_t fast_until_ns; /* from then on, only forks and exits have come */
 	queue filling;
 	bool round_wanted;
 
@@ -129,8 +129,8 @@ static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_
 			entry.record.type = PI_PERF_LOST_SIDE_BAND;
 		if (rings == pump->side_band && entry.record.type != PI_PERF_FORK &&
 		    entry.record.type != PI_PERF_EXIT)
-			pump->hurry_ends_ns =
-				PI_MAX(pump->hurry_ends_ns, until_ns + CHURN_AFTER_NS);
+			pump->fast_until_ns =
+				PI_MAX(pump->fast_until_ns, until_ns + CHURN_AFTER_NS);
 		*urgent |= pump->listener.on_record &&
 			   pump->listener.on_record(pump->listener.context, &entry.record);
 		append(&pump->filling, &entry);
@@ -146,8 +146,8 @@ static uint64_t pump_once(struct pi_perf_pump *pump)
 
 	pthread_mutex_lock(&pump->lock);
 	uint64_t now = pi_now();
-	bool heard = pump->filling.count < 2 * LONGEST_QUEUE &&
-		     move(pump, pump->side_band, now, &urgent);
+	bool has_side_band = pump->filling.count < 2 * LONGEST_QUEUE &&
+			     move(pump, pump->side_band, now, &urgent);
 	if (pump->samples && pump->filling.count < LONGEST_QUEUE)
 		move(pump, pump->samples, now, &urgent);
 
@@ -156,14 +156,14 @@ static uint64_t pump_once(struct pi_perf_pump *pump)
 	if (wakes)
 		eventfd_write(pump->wanted, 1);
 	if (urgent)
-		pump->hurry_ends_ns = PI_MAX(pump->hurry_ends_ns, now + URGENT_BURST_NS);
+		pump->fast_until_ns = PI_MAX(pump->fast_until_ns, now + URGENT_BURST_NS);
 	pthread_mutex_unlock(&pump->lock);
-	return urgent ? now + URGENT_BURST_NS : heard ? now + BURST_NS : 0;
+	return urgent ? now + URGENT_BURST_NS : has_side_band ? now + BURST_NS : 0;
 }
 
 static int poll_ms(const struct pi_perf_pump *pump)
 {
-	return pi_now() > pump->hurry_ends_ns && pi_perf_rings_size(pump->side_band) >= CHURN_RING
+	return pi_now() > pump->fast_until_ns && pi_perf_rings_size(pump->side_band) >= CHURN_RING
 		       ? CHURN_POLL_MS
 		       : POLL_MS;
 }

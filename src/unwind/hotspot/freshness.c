@@ -90,8 +90,8 @@ void pi_freshness_begin_round(struct pi_hotspot *jvm)
 
 	update(jvm, &jvm->code_freshness);
 	update(jvm, &jvm->class_freshness);
-	if (process->now_ns < process->hurry_until_ns && jvm->class_freshness.counters[0])
-		process->hurry_until_ns = jvm->class_freshness.moved_ns + HURRY_NS;
+	if (process->now_ns < process->fast_polling_until_ns && jvm->class_freshness.counters[0])
+		process->fast_polling_until_ns = jvm->class_freshness.moved_ns + HURRY_NS;
 }
 
 uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm)
@@ -99,11 +99,11 @@ uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm)
 	struct pi_process *process = jvm->process;
 
 	if (process->now_ns - jvm->class_freshness.moved_ns < SETTLING_NS) {
-		if (!process->hurry_until_ns && jvm->class_freshness.counters[0])
+		if (!process->fast_polling_until_ns && jvm->class_freshness.counters[0])
 			snprintf(process->note, sizeof(process->note),
 				 "Its JVM unloaded classes before their names were read, so some "
 				 "Java frames show as [unknown].");
-		process->hurry_until_ns = process->now_ns + HURRY_NS;
+		process->fast_polling_until_ns = process->now_ns + HURRY_NS;
 	}
 	return pi_stub_frame(jvm, 0);
 }

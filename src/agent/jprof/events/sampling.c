@@ -197,8 +197,9 @@ static int switch_to(JNIEnv *jni, bool on, struct pi_err *err)
 	if (on)
 		pi_stacks_start(jni, PI_SUBSCRIBER_SCS);
 	run_number++;
-	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, 0);
-	(on ? pi_mark_set : pi_mark_clear)(PI_MARK_STACKS, pi_identity_of(getpid(), NULL));
+	(on ? pi_session_lock_take : pi_session_lock_release)(PI_LOCK_STACKS, 0);
+	(on ? pi_session_lock_take : pi_session_lock_release)(PI_LOCK_STACKS,
+							      pi_identity_of(getpid(), NULL));
 	if (on)
 		return start_source(jni, err);
 	pi_allocations_leave(PI_SUBSCRIBER_SCS);

@@ -75,7 +75,7 @@ void pi_sandbox_before_filter(bool strict, const struct sock_fprog *filter)
 		return;
 	pi_off_tick_suspend();
 	pi_triggers_stop();
-	pi_agent.pool->trouble |= PI_AGENT_ERROR_SECCOMP;
+	pi_agent.pool->error_flags |= PI_AGENT_ERROR_SECCOMP;
 	pi_link_wait_for_drain();
 	pi_agent.sandboxed = true;
 }

@@ -49,7 +49,7 @@ static void start_timers(bool is_new)
 	if (pi_signal_stack_open())
 		pi_triggers_enter_thread(is_new);
 	else
-		pi_agent.pool->trouble |= PI_AGENT_ERROR_UNSAMPLED;
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 }
 
 static void enter_thread(bool is_new)
@@ -116,7 +116,7 @@ static struct start *prepare_start(const pthread_attr_t *attr, void *routine, vo
 			return start;
 		}
 	}
-	pi_agent.pool->trouble |= PI_AGENT_ERROR_UNSAMPLED;
+	pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 	return NULL;
 }
 

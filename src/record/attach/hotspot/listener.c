@@ -262,7 +262,7 @@ static int create_trigger(const struct pi_attach *peer, const char *name)
 }
 
 /* While the trigger file exists, SIGQUIT means "listen" and not "print your threads". */
-static int knock(const struct pi_attach *peer, struct pi_err *err)
+static int request_listener(const struct pi_attach *peer, struct pi_err *err)
 {
 	char name[NAME_SIZE], in_cwd[NAME_SIZE + 4];
 
@@ -306,5 +306,5 @@ int pi_listener_start(const struct pi_attach *peer, struct pi_err *err)
 	if (rc != -ENOENT)
 		return rc;
 	rc = check_options(peer, err);
-	return rc < 0 ? rc : knock(peer, err);
+	return rc < 0 ? rc : request_listener(peer, err);
 }

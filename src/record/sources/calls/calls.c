@@ -21,10 +21,10 @@
 
 /* Samples must not wait for long. This many reads take more than a dead JVM can have left in its
  * socket. */
-#define READS_A_TURN 4
+#define READS_A_ROUND 4
 
 /* Anybody can connect, so only this many connections may wait without having given the token. */
-#define MOST_STRANGERS 64
+#define MOST_UNAUTHENTICATED 64
 
 struct pi_calls_link {
 	int fd;
@@ -143,7 +143,7 @@ static bool receive(struct pi_recorder *recorder, struct pi_calls_link *link)
 {
 	struct pi_call_receiver *receiver = &link->receiver;
 
-	for (int i = 0; i < READS_A_TURN; i++) {
+	for (int i = 0; i < READS_A_ROUND; i++) {
 		ssize_t size =
 			recv(link->fd, link->buffer + link->used, BUFFER_SIZE - link->used, 0);
 		if (size <= 0)
@@ -173,7 +173,7 @@ static void end_link(struct pi_recorder *recorder, size_t index, const char *why
 		pi_call_receiver_add_notes(&link->receiver);
 	if (link->buffer && !link->receiver.has_ended)
 		pi_recorder_note(
-			recorder, PI_PASSING,
+			recorder, PI_NOT_REPEATED,
 			"The last calls of process %d are missing, so its counts are lower "
 			"bounds: %s.",
 			link->pid, why_incomplete);
@@ -184,7 +184,7 @@ bool pi_calls_serve(struct pi_recorder *recorder)
 {
 	struct pi_calls *calls = &recorder->calls;
 	uint64_t before = recorder->totals.calls;
-	size_t strangers = 0;
+	size_t unauthenticated = 0;
 
 	if (!calls->options)
 		return false;
@@ -193,7 +193,8 @@ bool pi_calls_serve(struct pi_recorder *recorder)
 	for (size_t i = calls->links.count; i-- > 0;) {
 		struct pi_calls_link *link = calls->links.items[i];
 		if (!(link->buffer || admit(recorder, link)) ||
-		    !(link->buffer ? receive(recorder, link) : ++strangers <= MOST_STRANGERS))
+		    !(link->buffer ? receive(recorder, link)
+				   : ++unauthenticated <= MOST_UNAUTHENTICATED))
 			end_link(recorder, i,
 				 "it was killed, crashed or left without shutting its JVM down, "
 				 "which loses up to a second of them");

@@ -290,12 +290,12 @@ void pi_accounting_write_off(struct pi_accounting *accounting)
 {
 	int64_t shortfall = shortfall_of(accounting);
 	/* A total that lacked a process only once, as it was being reaped, has caught up since. */
-	int64_t lasting = PI_MAX(shortfall, accounting->last_shortfall_ns) + TOTAL_LAG_NS;
+	int64_t persistent = PI_MAX(shortfall, accounting->last_shortfall_ns) + TOTAL_LAG_NS;
 
 	if (shortfall > 0 || accounting->total_is_exact)
 		accounting->explained_ns = accounting->total_ns;
-	else if (lasting < 0)
-		accounting->explained_ns -= (uint64_t)-lasting;
+	else if (persistent < 0)
+		accounting->explained_ns -= (uint64_t)-persistent;
 	even_out(accounting);
 }
 

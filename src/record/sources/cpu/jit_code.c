@@ -26,7 +26,7 @@ struct pi_code_piece {
 };
 
 /* Where a sample was. */
-struct spot {
+struct location {
 	struct pi_process *process;
 	struct pi_hotspot *jvm; /* NULL for the code of a perf map */
 	uint64_t pc;
@@ -49,12 +49,12 @@ static uint64_t perf_map_identity(const struct pi_recorder *recorder, uint64_t p
 	return pi_hash_mix(pc - frame->position, frame->function) | 1;
 }
 
-static struct pi_code_piece measure(const struct spot *spot, uint32_t number)
+static struct pi_code_piece measure(const struct location *location, uint32_t number)
 {
 	struct pi_symbol range;
-	bool found =
-		spot->jvm ? pi_hotspot_code_range(spot->jvm, spot->pc, &range.address, &range.size)
-			  : pi_process_jit_symbol(spot->process, spot->pc, &range);
+	bool found = location->jvm ? pi_hotspot_code_range(location->jvm, location->pc,
+							   &range.address, &range.size)
+				   : pi_process_jit_symbol(location->process, location->pc, &range);
 
 	if (!found || range.size > PI_MAX_CODE)
 		return (struct pi_code_piece){ 0 };
@@ -64,9 +64,9 @@ static struct pi_code_piece measure(const struct spot *spot, uint32_t number)
 }
 
 /* NULL when memory is out. */
-static struct pi_code_piece *find_piece(struct pi_jit_code *code, const struct spot *spot)
+static struct pi_code_piece *find_piece(struct pi_jit_code *code, const struct location *location)
 {
-	uint64_t key = pi_hash_mix(spot->identity, (uint64_t)spot->process->memory.pid);
+	uint64_t key = pi_hash_mix(location->identity, (uint64_t)location->process->memory.pid);
 
 	if (code->pieces.count >= MAX_PIECES) {
 		pi_map_clear(&code->places);
@@ -78,13 +78,13 @@ static struct pi_code_piece *find_piece(struct pi_jit_code *code, const struct s
 		if (!slot)
 			return NULL;
 		if (slot->number == 0) {
-			if (!pi_vector_push(&code->pieces, measure(spot, ++code->numbered)))
+			if (!pi_vector_push(&code->pieces, measure(location, ++code->numbered)))
 				return NULL;
 			slot->number = code->pieces.count;
 		}
 
 		struct pi_code_piece *piece = &code->pieces.items[slot->number - 1];
-		if (piece->size == 0 || spot->pc - piece->start < piece->size)
+		if (piece->size == 0 || location->pc - piece->start < piece->size)
 			return piece;
 	}
 }
@@ -95,14 +95,16 @@ static bool is_hot(const struct pi_jit_code *code, const struct pi_code_piece *p
 	       code->written_bytes < FIRST_BYTES + BYTES_A_SAMPLE * code->samples;
 }
 
-static void write_piece(struct pi_recorder *recorder, const struct spot *spot,
+static void write_piece(struct pi_recorder *recorder, const struct location *location,
 			struct pi_code_piece *piece, const struct pi_record *sample)
 {
 	PI_CLEANUP(free) uint8_t *bytes = malloc(piece->size);
 
 	piece->samples = 0;
-	if (!bytes || !pi_memory_read(&spot->process->memory, piece->start, bytes, piece->size) ||
-	    (spot->jvm && !pi_hotspot_code_remains(spot->jvm, spot->pc, spot->identity)))
+	if (!bytes ||
+	    !pi_memory_read(&location->process->memory, piece->start, bytes, piece->size) ||
+	    (location->jvm &&
+	     !pi_hotspot_code_remains(location->jvm, location->pc, location->identity)))
 		return;
 	piece->written = true;
 	recorder->jit_code.written_bytes += piece->size;
@@ -122,24 +124,24 @@ void pi_jit_code_mark(struct pi_recorder *recorder, struct pi_process *process, 
 {
 	struct pi_jit_code *code = &recorder->jit_code;
 	enum pi_code_policy policy = recorder->plan.jit_code;
-	struct spot spot = { .process = process, .pc = pc };
+	struct location location = { .process = process, .pc = pc };
 
 	code->samples++;
 	if (policy == PI_CODE_NONE || recorder->frames.count == 0)
 		return;
 	if (process->hotspot && pi_hotspot_contains(process->hotspot, pc)) {
-		spot.jvm = process->hotspot;
-		spot.identity = pi_hotspot_code_identity(spot.jvm, pc);
+		location.jvm = process->hotspot;
+		location.identity = pi_hotspot_code_identity(location.jvm, pc);
 	} else if (process->perf_map) {
-		spot.identity = perf_map_identity(recorder, pc);
+		location.identity = perf_map_identity(recorder, pc);
 	}
 
-	struct pi_code_piece *piece = spot.identity ? find_piece(code, &spot) : NULL;
+	struct pi_code_piece *piece = location.identity ? find_piece(code, &location) : NULL;
 	if (!piece || piece->size == 0)
 		return;
 	sample->sample.code = piece->number;
 	sample->sample.offset = (uint32_t)(pc - piece->start);
 	piece->samples += sample->sample.weight;
 	if (!piece->written && (policy == PI_CODE_ALL || is_hot(code, piece)))
-		write_piece(recorder, &spot, piece, sample);
+		write_piece(recorder, &location, piece, sample);
 }

@@ -3,10 +3,10 @@
 #include "record/core/targets.h"
 #include "sys/procfs.h"
 
-#define FIRST_READING ((size_t)128 << 10)
-#define LARGEST_READING ((size_t)8 << 20)
-#define ALL_READINGS ((size_t)24 << 20)
-#define READINGS_A_ROUND 6
+#define FIRST_SNAPSHOT ((size_t)128 << 10)
+#define LARGEST_SNAPSHOT ((size_t)8 << 20)
+#define ALL_SNAPSHOTS ((size_t)24 << 20)
+#define SNAPSHOTS_A_ROUND 6
 
 /* This much of the end of the kernel's copy must be unchanged, if frames are smaller than that. */
 #define OVERLAP ((size_t)8 << 10)
@@ -22,24 +22,24 @@
 
 #define IDLE_NS (2 * PI_SECOND)
 
-struct reading {
+struct snapshot {
 	uint64_t time_ns, address;
 	PI_VECTOR(uint8_t) bytes;
 };
 
 /* Where the stack pointer was at a sample, or while the thread was blocked. */
-struct sighting {
+struct seen_sp {
 	uint64_t time_ns, sp;
 };
 
 struct thread {
 	uint32_t pid, tid;
 	const struct pi_process *process; /* changes with exec */
-	struct reading before, after;
-	PI_VECTOR(struct sighting) sightings; /* since the earlier snapshot */
-	size_t size;			      /* to read */
-	uint64_t round_ns;		      /* of the later snapshot */
-	unsigned readings;		      /* taken in that round */
+	struct snapshot before, after;
+	PI_VECTOR(struct seen_sp) seen_sps; /* since the earlier snapshot */
+	size_t size;			    /* to read */
+	uint64_t round_ns;		    /* of the later snapshot */
+	unsigned snapshots;		    /* taken in that round */
 	uint64_t first_ns;
 	bool agreed;   /* in this round */
 	bool is_blind; /* a stack pointer could not be kept */
@@ -58,7 +58,7 @@ static void free_thread(struct pi_live_stacks *stacks, struct thread *thread)
 	stacks->bytes -= thread->before.bytes.capacity + thread->after.bytes.capacity;
 	free(thread->before.bytes.items);
 	free(thread->after.bytes.items);
-	free(thread->sightings.items);
+	free(thread->seen_sps.items);
 	free(thread);
 }
 
@@ -89,25 +89,25 @@ static struct thread *thread_of(struct pi_live_stacks *stacks, const struct pi_t
 		*thread = (struct thread){ .pid = (uint32_t)target->pid,
 					   .tid = tid,
 					   .process = process,
-					   .size = FIRST_READING,
+					   .size = FIRST_SNAPSHOT,
 					   .first_ns = pi_now() };
 	else
 		pi_map_remove(&stacks->threads, tid);
 	return thread;
 }
 
-static void sight(struct thread *thread, uint64_t time_ns, uint64_t sp)
+static void note_sp(struct thread *thread, uint64_t time_ns, uint64_t sp)
 {
-	thread->is_blind |= !pi_vector_push(&thread->sightings, (struct sighting){ time_ns, sp });
+	thread->is_blind |= !pi_vector_push(&thread->seen_sps, (struct seen_sp){ time_ns, sp });
 }
 
-static void sight_in(void *context, const struct pi_perf_record *record)
+static void note_sp_of(void *context, const struct pi_perf_record *record)
 {
 	struct thread *thread = context;
 
 	if (record->type == PI_PERF_SAMPLE && record->tid == thread->tid &&
 	    record->sample.regs.known)
-		sight(thread, record->time_ns, record->sample.regs.r[PI_SP]);
+		note_sp(thread, record->time_ns, record->sample.regs.r[PI_SP]);
 }
 
 static void begin_round(struct pi_recorder *recorder, struct thread *thread)
@@ -117,14 +117,14 @@ static void begin_round(struct pi_recorder *recorder, struct thread *thread)
 	PI_SWAP(thread->before, thread->after);
 	thread->after.bytes.count = 0;
 	thread->round_ns = recorder->round_ns;
-	thread->readings = 0;
-	for (size_t i = 0; i < thread->sightings.count; i++)
-		if (thread->sightings.items[i].time_ns >= thread->before.time_ns)
-			thread->sightings.items[kept++] = thread->sightings.items[i];
-	thread->sightings.count = kept;
+	thread->snapshots = 0;
+	for (size_t i = 0; i < thread->seen_sps.count; i++)
+		if (thread->seen_sps.items[i].time_ns >= thread->before.time_ns)
+			thread->seen_sps.items[kept++] = thread->seen_sps.items[i];
+	thread->seen_sps.count = kept;
 	for (size_t i = 0; i < recorder->pending.count; i++)
 		if (!recorder->pending.items[i].target)
-			sight_in(thread, &recorder->pending.items[i].kernel);
+			note_sp_of(thread, &recorder->pending.items[i].kernel);
 }
 
 /* Reading a page that was never touched maps zeros there, which lets the kernel's copies pass. */
@@ -132,40 +132,40 @@ static bool read_stack(struct pi_recorder *recorder, struct pi_target *target,
 		       struct thread *thread, uint64_t address)
 {
 	struct pi_live_stacks *stacks = &recorder->live_stacks;
-	struct reading *reading = &thread->after;
-	size_t had = reading->bytes.capacity;
+	struct snapshot *snapshot = &thread->after;
+	size_t had = snapshot->bytes.capacity;
 	struct pi_regs regs;
 
-	if (thread->readings == READINGS_A_ROUND ||
-	    (thread->size > had && stacks->bytes + thread->size > ALL_READINGS) ||
-	    !pi_vector_reserve(&reading->bytes, thread->size))
+	if (thread->snapshots == SNAPSHOTS_A_ROUND ||
+	    (thread->size > had && stacks->bytes + thread->size > ALL_SNAPSHOTS) ||
+	    !pi_vector_reserve(&snapshot->bytes, thread->size))
 		return false;
-	stacks->bytes += reading->bytes.capacity - had;
-	thread->readings++;
-	reading->address = address;
-	reading->bytes.count = pi_memory_gather(&target->process->memory,
-						&(struct iovec){ (void *)address, thread->size }, 1,
-						reading->bytes.items, thread->size);
+	stacks->bytes += snapshot->bytes.capacity - had;
+	thread->snapshots++;
+	snapshot->address = address;
+	snapshot->bytes.count = pi_memory_gather(&target->process->memory,
+						 &(struct iovec){ (void *)address, thread->size },
+						 1, snapshot->bytes.items, thread->size);
 	bool is_blocked = pi_task_blocked_regs(target->pid, (pid_t)thread->tid, &regs) == 0;
-	reading->time_ns = pi_now();
+	snapshot->time_ns = pi_now();
 	if (is_blocked)
-		sight(thread, reading->time_ns, regs.r[PI_SP]);
-	pi_perf_pump_look_ahead(recorder->perf.pump, sight_in, thread);
-	return reading->bytes.count > 0;
+		note_sp(thread, snapshot->time_ns, regs.r[PI_SP]);
+	pi_perf_pump_look_ahead(recorder->perf.pump, note_sp_of, thread);
+	return snapshot->bytes.count > 0;
 }
 
 static bool stayed_below(const struct thread *thread, const struct cut *cut,
-			 const struct reading *reading)
+			 const struct snapshot *snapshot)
 {
-	uint64_t from = PI_MIN(reading->time_ns, cut->sample->time_ns);
-	uint64_t until = PI_MAX(reading->time_ns, cut->sample->time_ns);
+	uint64_t from = PI_MIN(snapshot->time_ns, cut->sample->time_ns);
+	uint64_t until = PI_MAX(snapshot->time_ns, cut->sample->time_ns);
 	uint64_t copied = cut->sample->sample.stack.pieces[0].address;
 
-	for (size_t i = 0; i < thread->sightings.count; i++) {
-		const struct sighting *seen = &thread->sightings.items[i];
+	for (size_t i = 0; i < thread->seen_sps.count; i++) {
+		const struct seen_sp *seen = &thread->seen_sps.items[i];
 		bool left = cut->on_other_stack
 				    ? seen->sp - (copied - SIGNAL_STACK) > 2 * SIGNAL_STACK
-				    : cut->sp - seen->sp > LARGEST_READING;
+				    : cut->sp - seen->sp > LARGEST_SNAPSHOT;
 		if (left && seen->time_ns >= from && seen->time_ns <= until)
 			return false;
 	}
@@ -173,12 +173,12 @@ static bool stayed_below(const struct thread *thread, const struct cut *cut,
 }
 
 /* Returns NULL unless the snapshot has all of that range. */
-static const uint8_t *bytes_at(const struct reading *reading, uint64_t address, size_t size)
+static const uint8_t *bytes_at(const struct snapshot *snapshot, uint64_t address, size_t size)
 {
-	uint64_t offset = address - reading->address;
+	uint64_t offset = address - snapshot->address;
 
-	return offset < reading->bytes.count && size <= reading->bytes.count - offset
-		       ? reading->bytes.items + offset
+	return offset < snapshot->bytes.count && size <= snapshot->bytes.count - offset
+		       ? snapshot->bytes.items + offset
 		       : NULL;
 }
 
@@ -203,22 +203,22 @@ static uint64_t lowest_needed(const struct cut *cut)
 }
 
 static bool counts_for(const struct thread *thread, const struct cut *cut,
-		       const struct reading *reading)
+		       const struct snapshot *snapshot)
 {
 	const struct pi_stack_piece *copy = cut->sample->sample.stack.pieces;
 	size_t overlap = overlap_of(cut);
-	const uint8_t *end = bytes_at(reading, copy->address + copy->size - overlap, overlap);
+	const uint8_t *end = bytes_at(snapshot, copy->address + copy->size - overlap, overlap);
 
-	return bytes_at(reading, lowest_needed(cut), 1) && stayed_below(thread, cut, reading) &&
+	return bytes_at(snapshot, lowest_needed(cut), 1) && stayed_below(thread, cut, snapshot) &&
 	       (overlap == 0 ||
 		(end && memcmp(end, copy->bytes + copy->size - overlap, overlap) == 0));
 }
 
 static struct pi_unwound walk_in(struct pi_process *process, const struct cut *cut,
-				 const struct reading *reading, pi_frame_list *callers)
+				 const struct snapshot *snapshot, pi_frame_list *callers)
 {
-	struct pi_stack stack = { .pieces = { { reading->address, reading->bytes.count,
-						reading->bytes.items } } };
+	struct pi_stack stack = { .pieces = { { snapshot->address, snapshot->bytes.count,
+						snapshot->bytes.items } } };
 
 	callers->count = 0;
 	return pi_unwind_further(process, cut->unwound, &stack, callers);
@@ -228,26 +228,26 @@ static struct pi_unwound walk_in(struct pi_process *process, const struct cut *c
 static bool walk_after(struct pi_recorder *recorder, struct pi_target *target,
 		       struct thread *thread, const struct cut *cut, uint64_t *top)
 {
-	const struct reading *reading = &thread->after;
+	const struct snapshot *snapshot = &thread->after;
 	uint64_t from = cut->on_other_stack ? cut->sp : cut->sample->sample.stack.pieces[0].address;
 
-	if (!bytes_at(reading, lowest_needed(cut), 1) &&
+	if (!bytes_at(snapshot, lowest_needed(cut), 1) &&
 	    !read_stack(recorder, target, thread, from))
 		return false;
-	while (counts_for(thread, cut, reading)) {
+	while (counts_for(thread, cut, snapshot)) {
 		struct pi_unwound walked =
-			walk_in(target->process, cut, reading, recorder->live_stacks.callers);
+			walk_in(target->process, cut, snapshot, recorder->live_stacks.callers);
 		*top = walked.last.r[PI_SP];
 		if (walked.status != PI_STACK_TRUNCATED)
 			return walked.status == PI_STACK_WHOLE;
 		/* Java's frames are small, so a walk that ends far inside lacks those in the heap.
 		 */
-		if (reading->bytes.count < thread->size || thread->size == LARGEST_READING ||
-		    (reading->address + reading->bytes.count - *top > FIRST_READING / 2 &&
+		if (snapshot->bytes.count < thread->size || thread->size == LARGEST_SNAPSHOT ||
+		    (snapshot->address + snapshot->bytes.count - *top > FIRST_SNAPSHOT / 2 &&
 		     pi_process_hotspot_at(target->process, walked.last.r[PI_PC])))
 			return false;
-		thread->size = PI_MIN(4 * thread->size, LARGEST_READING);
-		if (!read_stack(recorder, target, thread, reading->address))
+		thread->size = PI_MIN(4 * thread->size, LARGEST_SNAPSHOT);
+		if (!read_stack(recorder, target, thread, snapshot->address))
 			return false;
 	}
 	return false;
@@ -348,7 +348,7 @@ static bool end_round(struct pi_recorder *recorder, struct thread *thread)
 	for (size_t i = 0; thread->round_ns != recorder->round_ns && i < recorder->pending.count;
 	     i++)
 		if (!recorder->pending.items[i].target)
-			sight_in(thread, &recorder->pending.items[i].kernel);
+			note_sp_of(thread, &recorder->pending.items[i].kernel);
 	return recorder->round_ns - thread->round_ns < IDLE_NS;
 }
 

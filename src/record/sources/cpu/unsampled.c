@@ -60,7 +60,7 @@ void pi_unsampled_lose(struct pi_recorder *recorder, uint32_t event, uint64_t we
 	unsampled->accounting.lost_ns += ns - presumed_ns;
 }
 
-static void hear_throttling(struct pi_unsampled *unsampled, const struct pi_perf_record *record)
+static void on_throttling(struct pi_unsampled *unsampled, const struct pi_perf_record *record)
 {
 	struct pi_map_slot *since = pi_map_put(&unsampled->throttled_since, record->cpu + 1);
 
@@ -94,7 +94,7 @@ void pi_unsampled_on_record(struct pi_recorder *recorder, const struct pi_perf_r
 		account->tails_ns += record->count % unsampled->accounting.period_ns;
 	} else if ((record->type == PI_PERF_THROTTLE || record->type == PI_PERF_UNTHROTTLE) &&
 		   is_ours) {
-		hear_throttling(unsampled, record);
+		on_throttling(unsampled, record);
 	}
 }
 
@@ -118,9 +118,9 @@ void pi_unsampled_end_round(struct pi_recorder *recorder)
 {
 	struct pi_unsampled *unsampled = &recorder->unsampled;
 
-	if (unsampled->heard_ns && recorder->round_ns - unsampled->heard_ns > STALL_NS)
+	if (unsampled->last_round_ns && recorder->round_ns - unsampled->last_round_ns > STALL_NS)
 		unsampled->awaits_losses = unsampled->accounting.stalled = true;
-	unsampled->heard_ns = recorder->round_ns;
+	unsampled->last_round_ns = recorder->round_ns;
 }
 
 /* Without our library, a program reports neither its name nor an exec. */

@@ -10,7 +10,7 @@ struct pi_unsampled {
 	int event; /* the id of the event that samples CPU time, or -1 */
 	struct pi_accounting accounting;
 	struct pi_map throttled_since; /* by CPU + 1 */
-	uint64_t heard_ns;	       /* the time of the latest round */
+	uint64_t last_round_ns;	       /* the time of the latest round */
 	uint64_t presumed_lost_ns;     /* filled in before the kernel reported it */
 	bool awaits_losses;
 	bool has_total;

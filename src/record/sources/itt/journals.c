@@ -26,14 +26,14 @@ struct visit {
 };
 
 /* A cursor over one thread's blocks. */
-struct lane {
+struct cursor {
 	const struct visit *at, *end;
 	int64_t age; /* of its next call, in stamps */
 	struct pi_record base;
 };
 
 typedef PI_VECTOR(struct visit) visit_list;
-typedef PI_VECTOR(struct lane) lane_heap;
+typedef PI_VECTOR(struct cursor) cursor_heap;
 
 static void wake_waiters(struct pi_journal *journal, uint32_t done)
 {
@@ -151,41 +151,42 @@ static bool find_blocks(struct pi_journal *journal, visit_list *visits)
 	return true;
 }
 
-static void enter_lane(struct pi_journal_reader *reader, struct lane *lane, uint64_t time_ns)
+static void enter_thread(struct pi_journal_reader *reader, struct cursor *cursor, uint64_t time_ns)
 {
-	uint32_t tid = lane->at->tid;
+	uint32_t tid = cursor->at->tid;
 
-	lane->base.time_ns = time_ns;
-	if (lane->base.tid)
+	cursor->base.time_ns = time_ns;
+	if (cursor->base.tid)
 		return;
-	lane->base.pid = (uint32_t)reader->target->pid;
-	lane->base.tid =
+	cursor->base.pid = (uint32_t)reader->target->pid;
+	cursor->base.tid =
 		(reader->origin == PI_JOURNAL_OTHER_PIDS ? pi_target_outer_tid(reader->target, tid)
 							 : tid)
-			?: lane->base.pid;
-	pi_target_announce(reader->recorder, reader->target, lane->base.tid, NULL, time_ns);
+			?: cursor->base.pid;
+	pi_target_announce(reader->recorder, reader->target, cursor->base.tid, NULL, time_ns);
 }
 
-static void add_steps(struct pi_journal_reader *reader, const struct lane *lane,
+static void add_steps(struct pi_journal_reader *reader, const struct cursor *cursor,
 		      struct pi_task_step *steps, size_t *count)
 {
 	reader->recorder->totals.traced += *count;
-	pi_writer_add_steps(reader->recorder->writer, lane->base.pid, lane->base.tid, steps,
+	pi_writer_add_steps(reader->recorder->writer, cursor->base.pid, cursor->base.tid, steps,
 			    *count);
 	*count = 0;
 }
 
 /* Adds the block's bare steps from `at` on, and returns the offset of what ends them. */
-static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, uint32_t at)
+static uint32_t take_steps(struct pi_journal_reader *reader, struct cursor *cursor, uint32_t at)
 {
-	const uint8_t *bytes = reader->journal->blocks[lane->at->index].bytes;
+	const uint8_t *bytes = reader->journal->blocks[cursor->at->index].bytes;
 	struct pi_task_step steps[PI_MAX_STEPS];
 	pi_depths *open = NULL;
 	size_t count = 0;
 	uint64_t named = 0;
 	uint32_t name = 0, domain = 0;
 
-	for (struct pi_journal_step step; at + sizeof(step) <= lane->at->used; at += sizeof(step)) {
+	for (struct pi_journal_step step; at + sizeof(step) <= cursor->at->used;
+	     at += sizeof(step)) {
 		/* Another CPU wrote these cache lines. */
 		__builtin_prefetch(bytes + at + PREFETCH_BYTES);
 		memcpy(&step, bytes + at, sizeof(step));
@@ -196,8 +197,8 @@ static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, 
 
 		uint64_t time_ns = time_of(reader, age);
 		if (!open) {
-			enter_lane(reader, lane, time_ns);
-			if (!(open = pi_journal_depths(reader, lane->base.tid, 0)))
+			enter_thread(reader, cursor, time_ns);
+			if (!(open = pi_journal_depths(reader, cursor->base.tid, 0)))
 				continue;
 		}
 
@@ -208,9 +209,9 @@ static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, 
 		} else if (!begins && depth == top && open->count > 0) {
 			open->count--;
 		} else {
-			add_steps(reader, lane, steps, &count);
-			lane->base.time_ns = time_ns;
-			if (!pi_journal_nest(reader, open, depth, begins, &lane->base, 0))
+			add_steps(reader, cursor, steps, &count);
+			cursor->base.time_ns = time_ns;
+			if (!pi_journal_nest(reader, open, depth, begins, &cursor->base, 0))
 				continue;
 		}
 		struct pi_task_step *added = &steps[count++];
@@ -226,7 +227,7 @@ static uint32_t take_steps(struct pi_journal_reader *reader, struct lane *lane, 
 		added->name = name;
 		added->domain = domain;
 	}
-	add_steps(reader, lane, steps, &count);
+	add_steps(reader, cursor, steps, &count);
 	return at;
 }
 
@@ -238,31 +239,31 @@ static void release_block(struct pi_journal_reader *reader, uint32_t index)
 }
 
 /* Moves to the thread's next call that is not a bare step. Returns false if this round has none. */
-static bool advance(struct pi_journal_reader *reader, struct lane *lane)
+static bool advance(struct pi_journal_reader *reader, struct cursor *cursor)
 {
-	for (; lane->at < lane->end; lane->at++) {
-		uint32_t index = lane->at->index,
-			 at = take_steps(reader, lane, reader->read[index]);
+	for (; cursor->at < cursor->end; cursor->at++) {
+		uint32_t index = cursor->at->index,
+			 at = take_steps(reader, cursor, reader->read[index]);
 		uint64_t when;
 		reader->read[index] = (uint16_t)at;
-		if (at + sizeof(struct pi_journal_step) <= lane->at->used) {
+		if (at + sizeof(struct pi_journal_step) <= cursor->at->used) {
 			memcpy(&when, reader->journal->blocks[index].bytes + at, sizeof(when));
-			lane->age = age_of(reader, when);
+			cursor->age = age_of(reader, when);
 			/* Only an overwritten stamp can be far in the future, and it must not stop
 			 * us. */
-			if (lane->age > -(int64_t)UINT32_MAX * 64)
-				return lane->age > 0;
-			reader->read[index] = (uint16_t)lane->at->used;
+			if (cursor->age > -(int64_t)UINT32_MAX * 64)
+				return cursor->age > 0;
+			reader->read[index] = (uint16_t)cursor->at->used;
 		}
-		if (lane->at->closed)
+		if (cursor->at->closed)
 			release_block(reader, index);
 	}
 	return false;
 }
 
-static void take_call(struct pi_journal_reader *reader, struct lane *lane)
+static void take_call(struct pi_journal_reader *reader, struct cursor *cursor)
 {
-	uint32_t index = lane->at->index, left = lane->at->used - reader->read[index];
+	uint32_t index = cursor->at->index, left = cursor->at->used - reader->read[index];
 	const uint8_t *bytes = reader->journal->blocks[index].bytes + reader->read[index];
 	struct pi_journal_call call = { 0 };
 	char text[PI_JOURNAL_MAX_TEXT + 1];
@@ -274,23 +275,23 @@ static void take_call(struct pi_journal_reader *reader, struct lane *lane)
 		return;
 	memcpy(text, bytes + sizeof(call), call.text_size);
 	text[call.text_size] = '\0';
-	enter_lane(reader, lane, time_of(reader, lane->age));
+	enter_thread(reader, cursor, time_of(reader, cursor->age));
 
-	struct pi_record record = lane->base;
+	struct pi_record record = cursor->base;
 	reader->recorder->totals.traced++;
 	pi_journal_take_call(reader, &call, text, &record);
 }
 
 /* Restores the heap, which has the oldest call at the top. */
-static void sift_down(lane_heap *lanes, size_t place)
+static void sift_down(cursor_heap *cursors, size_t place)
 {
-	struct lane *items = lanes->items;
+	struct cursor *items = cursors->items;
 
-	for (size_t child; (child = 2 * place + 1) < lanes->count; place = child) {
-		child += child + 1 < lanes->count && items[child + 1].age > items[child].age;
+	for (size_t child; (child = 2 * place + 1) < cursors->count; place = child) {
+		child += child + 1 < cursors->count && items[child + 1].age > items[child].age;
 		if (items[child].age <= items[place].age)
 			break;
-		struct lane above = items[place];
+		struct cursor above = items[place];
 		items[place] = items[child];
 		items[child] = above;
 	}
@@ -298,27 +299,27 @@ static void sift_down(lane_heap *lanes, size_t place)
 
 static void merge(struct pi_journal_reader *reader, const visit_list *visits)
 {
-	lane_heap lanes = { 0 };
+	cursor_heap cursors = { 0 };
 
-	if (visits->count == 0 || !pi_vector_reserve(&lanes, visits->count))
+	if (visits->count == 0 || !pi_vector_reserve(&cursors, visits->count))
 		return;
 	for (const struct visit *next = visits->items, *end = next + visits->count; next < end;) {
-		struct lane lane = { .at = next };
-		while (next < end && next->tid == lane.at->tid)
+		struct cursor cursor = { .at = next };
+		while (next < end && next->tid == cursor.at->tid)
 			next++;
-		lane.end = next;
-		if (advance(reader, &lane))
-			lanes.items[lanes.count++] = lane;
+		cursor.end = next;
+		if (advance(reader, &cursor))
+			cursors.items[cursors.count++] = cursor;
 	}
-	for (size_t place = lanes.count / 2; place-- > 0;)
-		sift_down(&lanes, place);
-	while (lanes.count > 0) {
-		take_call(reader, lanes.items);
-		if (!advance(reader, lanes.items))
-			lanes.items[0] = lanes.items[--lanes.count];
-		sift_down(&lanes, 0);
+	for (size_t place = cursors.count / 2; place-- > 0;)
+		sift_down(&cursors, place);
+	while (cursors.count > 0) {
+		take_call(reader, cursors.items);
+		if (!advance(reader, cursors.items))
+			cursors.items[0] = cursors.items[--cursors.count];
+		sift_down(&cursors, 0);
 	}
-	free(lanes.items);
+	free(cursors.items);
 }
 
 static void forget_idle_threads(struct pi_map *depths)

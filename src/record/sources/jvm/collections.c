@@ -5,7 +5,7 @@
 #include "record/sources/jvm/continuations.h"
 #include "unwind/hotspot/collectors.h"
 
-#define LOOK_EVERY_NS (50 * PI_MS)
+#define SEARCH_EVERY_NS (50 * PI_MS)
 
 static void place_last(struct pi_recorder *recorder, uint32_t pid, const struct pi_pauses *pauses)
 {
@@ -43,7 +43,7 @@ static void add_pauses(struct pi_recorder *recorder, struct pi_target *target,
 }
 
 /* Samples of CPU time lead us to a JVM. Other events may have no stack, or hardly any. */
-static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_target *target)
+static bool is_time_to_search(const struct pi_recorder *recorder, const struct pi_target *target)
 {
 	const struct pi_link *link = target->link;
 
@@ -51,7 +51,7 @@ static bool is_time_to_look(const struct pi_recorder *recorder, const struct pi_
 	    target->ended)
 		return false;
 	/* A process that waits for this round may be about to end. */
-	return recorder->round_ns - target->looked_for_jvm_ns >= LOOK_EVERY_NS ||
+	return recorder->round_ns - target->searched_for_jvm_ns >= SEARCH_EVERY_NS ||
 	       (link && link->drains_wanted != link->pool->drains_done);
 }
 
@@ -79,7 +79,7 @@ static bool has_jvm(pid_t pid)
 /* Only a JVM's files are opened. */
 static void look_for_jvm(struct pi_recorder *recorder, struct pi_target *target)
 {
-	target->looked_for_jvm_ns = recorder->round_ns;
+	target->searched_for_jvm_ns = recorder->round_ns;
 	if (!has_jvm(target->pid))
 		return;
 
@@ -98,7 +98,7 @@ void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target)
 	/* For a JVM that was running, the first reading would report its whole past. */
 	if (recorder->plan.attached)
 		return;
-	if (!target->process->hotspot && is_time_to_look(recorder, target))
+	if (!target->process->hotspot && is_time_to_search(recorder, target))
 		look_for_jvm(recorder, target);
 	if (!target->process->hotspot)
 		return;

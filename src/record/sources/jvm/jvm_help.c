@@ -32,7 +32,7 @@
 #define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
 /* A message from the pump: libjvm is in a process, or with a tid, its VM thread has started. */
-struct sign {
+struct message {
 	pid_t pid, tid;
 	uint64_t time_ns;
 };
@@ -40,12 +40,12 @@ struct sign {
 /* A JVM that the thread is working on. */
 struct starting {
 	struct pi_process *process;
-	uint64_t heard_ns;
+	uint64_t mapped_ns;
 	bool has_layout;
 	struct pi_jvm_entry entry;
 };
 
-struct complaint {
+struct warning {
 	pid_t pid;
 	char text[sizeof(struct pi_err) + 200];
 };
@@ -66,19 +66,19 @@ struct pi_jvm_help {
 	int changed;	      /* an eventfd */
 	pthread_mutex_t lock; /* for the fields below */
 	bool ends;
-	PI_VECTOR(struct sign) signs;
+	PI_VECTOR(struct message) messages;
 	struct pi_map deep; /* by pid: until when we expect deep threads */
-	PI_VECTOR(struct complaint) complaints;
+	PI_VECTOR(struct warning) warnings;
 };
 
-static void complain(struct pi_jvm_help *help, pid_t pid, const char *what, const char *why)
+static void warn(struct pi_jvm_help *help, pid_t pid, const char *what, const char *why)
 {
-	struct complaint complaint = { pid, "" };
+	struct warning warning = { pid, "" };
 
-	snprintf(complaint.text, sizeof(complaint.text), "%s%s", what, why);
+	snprintf(warning.text, sizeof(warning.text), "%s%s", what, why);
 	pthread_mutex_lock(&help->lock);
-	if (help->complaints.count < PI_NOTES_A_FILE)
-		(void)pi_vector_push(&help->complaints, complaint);
+	if (help->warnings.count < PI_NOTES_A_FILE)
+		(void)pi_vector_push(&help->warnings, warning);
 	pthread_mutex_unlock(&help->lock);
 }
 
@@ -101,10 +101,10 @@ static bool prepare(struct pi_jvm_help *help, struct starting *jvm, uint64_t use
 	if (result == PI_FLAG_UNREACHABLE)
 		return false;
 	if (result == PI_FLAG_SET && used_ns > LATE_NS)
-		complain(help, process->memory.pid,
-			 "The recorder was held up while its JVM started, so the time of a method "
-			 "that was inlined early may show in its caller.",
-			 "");
+		warn(help, process->memory.pid,
+		     "The recorder was held up while its JVM started, so the time of a method "
+		     "that was inlined early may show in its caller.",
+		     "");
 	return true;
 }
 
@@ -114,7 +114,7 @@ static bool advance(struct pi_jvm_help *help, struct starting *jvm)
 	pid_t pid = jvm->process->memory.pid;
 	uint64_t cpu_ns = pi_clock_ns(CPU_CLOCK_OF(pid));
 	/* A program may have run for long before it loaded libjvm. */
-	uint64_t used_ns = PI_MIN(cpu_ns, pi_now() - jvm->heard_ns);
+	uint64_t used_ns = PI_MIN(cpu_ns, pi_now() - jvm->mapped_ns);
 	struct pi_err err = help->why_no_helper;
 
 	if (cpu_ns == 0 || jvm->process->memory.error)
@@ -132,11 +132,11 @@ static bool advance(struct pi_jvm_help *help, struct starting *jvm)
 	if (rc == -EAGAIN && used_ns < HOPELESS_NS)
 		return true;
 	if (rc < 0 && rc != -ESRCH && pi_clock_ns(CPU_CLOCK_OF(pid)))
-		complain(help, pid,
-			 "Its JVM could not be helped, so stacks that are deep or of virtual "
-			 "threads "
-			 "may be truncated, and its last methods may lack names: ",
-			 err.msg);
+		warn(help, pid,
+		     "Its JVM could not be helped, so stacks that are deep or of virtual "
+		     "threads "
+		     "may be truncated, and its last methods may lack names: ",
+		     err.msg);
 	return false;
 }
 
@@ -155,7 +155,7 @@ static uint64_t advance_all(struct pi_jvm_help *help)
 	for (size_t i = 0; i < help->starting.count; i++) {
 		struct starting *jvm = &help->starting.items[i];
 		if (advance(help, jvm)) {
-			nap_ns = PI_MIN(nap_ns, (pi_now() - jvm->heard_ns) / 10);
+			nap_ns = PI_MIN(nap_ns, (pi_now() - jvm->mapped_ns) / 10);
 			help->starting.items[kept++] = *jvm;
 		} else {
 			release(jvm);
@@ -167,42 +167,42 @@ static uint64_t advance_all(struct pi_jvm_help *help)
 	return PI_MAX(nap_ns, SHORTEST_NAP_NS);
 }
 
-static void take_in(struct pi_jvm_help *help, struct sign sign)
+static void take_in(struct pi_jvm_help *help, struct message message)
 {
 	struct pi_switch_alarm alarm;
 
-	if (sign.tid) {
-		if (pi_switch_alarm_open(&alarm, sign.tid) &&
+	if (message.tid) {
+		if (pi_switch_alarm_open(&alarm, message.tid) &&
 		    !pi_vector_push(&help->vm_threads, alarm))
 			pi_switch_alarm_close(&alarm);
 		return;
 	}
 	for (size_t i = 0; i < help->starting.count; i++)
-		if (help->starting.items[i].process->memory.pid == sign.pid)
+		if (help->starting.items[i].process->memory.pid == message.pid)
 			return;
 
-	struct starting jvm = { .process = pi_process_new(sign.pid, &help->modules),
-				.heard_ns = sign.time_ns };
+	struct starting jvm = { .process = pi_process_new(message.pid, &help->modules),
+				.mapped_ns = message.time_ns };
 	if (jvm.process && !pi_vector_push(&help->starting, jvm))
 		pi_process_free(jvm.process);
 }
 
 /* Returns false when the thread is to end. Opening an alarm may take long, so the lock is not
  * held. */
-static bool take_signs(struct pi_jvm_help *help)
+static bool take_messages(struct pi_jvm_help *help)
 {
 	eventfd_t ignored;
 
 	eventfd_read(help->changed, &ignored);
 	for (;;) {
 		pthread_mutex_lock(&help->lock);
-		bool goes_on = !help->ends, has_sign = help->signs.count > 0;
-		struct sign sign =
-			has_sign ? help->signs.items[--help->signs.count] : (struct sign){ 0 };
+		bool goes_on = !help->ends, has_message = help->messages.count > 0;
+		struct message message = has_message ? help->messages.items[--help->messages.count]
+						     : (struct message){ 0 };
 		pthread_mutex_unlock(&help->lock);
-		if (!goes_on || !has_sign)
+		if (!goes_on || !has_message)
 			return goes_on;
-		take_in(help, sign);
+		take_in(help, message);
 	}
 }
 
@@ -241,15 +241,15 @@ static void *run(void *context)
 	struct pi_jvm_help *help = context;
 
 	pi_thread_take_precedence();
-	while (take_signs(help))
+	while (take_messages(help))
 		wait_and_ring(help, advance_all(help));
 	return NULL;
 }
 
-static void pass_on(struct pi_jvm_help *help, struct sign sign)
+static void pass_on(struct pi_jvm_help *help, struct message message)
 {
 	pthread_mutex_lock(&help->lock);
-	if (pi_vector_push(&help->signs, sign))
+	if (pi_vector_push(&help->messages, message))
 		eventfd_write(help->changed, 1);
 	pthread_mutex_unlock(&help->lock);
 }
@@ -282,11 +282,11 @@ static bool on_record(void *context, const struct pi_perf_record *record)
 	switch (record->type) {
 	case PI_PERF_MAPPING:
 		if (strcmp(strrchr(record->mapping.path, '/') ?: "", "/libjvm.so") == 0)
-			pass_on(help, (struct sign){ pid, 0, record->time_ns });
+			pass_on(help, (struct message){ pid, 0, record->time_ns });
 		return false;
 	case PI_PERF_NAME:
 		if (strcmp(record->name, "VM Thread") == 0)
-			pass_on(help, (struct sign){ pid, (pid_t)record->tid, record->time_ns });
+			pass_on(help, (struct message){ pid, (pid_t)record->tid, record->time_ns });
 		return pi_is_carriers_name(record->name);
 	case PI_PERF_FORK:
 		return pi_jvm_help_expects_deep_threads(help, pid);
@@ -313,15 +313,15 @@ void pi_jvm_help_report(struct pi_recorder *recorder)
 	if (!help)
 		return;
 	pthread_mutex_lock(&help->lock);
-	for (size_t i = 0; i < help->complaints.count; i++) {
-		const struct complaint *complaint = &help->complaints.items[i];
+	for (size_t i = 0; i < help->warnings.count; i++) {
+		const struct warning *warning = &help->warnings.items[i];
 		const struct pi_target *target =
-			pi_map_get(&recorder->targets, (uint64_t)complaint->pid);
-		pi_recorder_note(recorder, complaint->pid, "Process %d (%s): %s%s", complaint->pid,
-				 target ? target->name : "java", complaint->text,
-				 strchr(complaint->text, '\0')[-1] == '.' ? "" : ".");
+			pi_map_get(&recorder->targets, (uint64_t)warning->pid);
+		pi_recorder_note(recorder, warning->pid, "Process %d (%s): %s%s", warning->pid,
+				 target ? target->name : "java", warning->text,
+				 strchr(warning->text, '\0')[-1] == '.' ? "" : ".");
 	}
-	help->complaints.count = 0;
+	help->warnings.count = 0;
 	pthread_mutex_unlock(&help->lock);
 }
 
@@ -342,10 +342,10 @@ void pi_jvm_help_free(struct pi_jvm_help *help)
 		pi_switch_alarm_close(&help->vm_threads.items[i]);
 	free(help->vm_threads.items);
 	free(help->waits.items);
-	free(help->signs.items);
+	free(help->messages.items);
 	pi_map_clear(&help->deep);
 	pi_close(help->changed);
-	free(help->complaints.items);
+	free(help->warnings.items);
 	free(help);
 }
 

@@ -3,12 +3,12 @@
 #include "record/core/targets.h"
 
 /* schedstat lags by a thread's current time slice. More than this was taken by a hypervisor. */
-#define LONGEST_TURN_NS ((int64_t)(100 * PI_MS))
+#define LONGEST_TIMESLICE_NS ((int64_t)(100 * PI_MS))
 
-void pi_sched_begin(struct pi_sched_schedstat *schedstat, bool just_born)
+void pi_sched_begin(struct pi_sched_thread *sched, bool just_born)
 {
-	schedstat->state = just_born ? PI_STATE_RUNNABLE : PI_STATE_SLEEPING;
-	schedstat->slept = !just_born;
+	sched->state = just_born ? PI_STATE_RUNNABLE : PI_STATE_SLEEPING;
+	sched->slept = !just_born;
 }
 
 static void add(struct pi_recorder *recorder, const struct pi_record *record)
@@ -22,16 +22,16 @@ static void add(struct pi_recorder *recorder, const struct pi_record *record)
 	recorder->totals.sched++;
 }
 
-struct pi_task_times pi_sched_times_heard(struct pi_thread_entry *entry, uint64_t until_ns)
+struct pi_task_times pi_sched_times_by_switches(struct pi_thread_entry *entry, uint64_t until_ns)
 {
-	struct pi_sched_schedstat *schedstat = &entry->sched;
-	uint64_t since_ns = PI_MAX(schedstat->switched_ns, entry->looked_ns);
+	struct pi_sched_thread *sched = &entry->sched;
+	uint64_t since_ns = PI_MAX(sched->switched_ns, entry->polled_ns);
 	uint64_t spent_ns = until_ns > since_ns ? until_ns - since_ns : 0;
 
-	schedstat->heard.running_ns += schedstat->state == PI_STATE_RUNNING ? spent_ns : 0;
-	schedstat->heard.runnable_ns += schedstat->state == PI_STATE_RUNNABLE ? spent_ns : 0;
-	schedstat->switched_ns = until_ns;
-	return schedstat->heard;
+	sched->by_switches.running_ns += sched->state == PI_STATE_RUNNING ? spent_ns : 0;
+	sched->by_switches.runnable_ns += sched->state == PI_STATE_RUNNABLE ? spent_ns : 0;
+	sched->switched_ns = until_ns;
+	return sched->by_switches;
 }
 
 void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
@@ -42,12 +42,12 @@ void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *en
 							  : PI_STATE_SLEEPING;
 
 	if (entry) {
-		struct pi_sched_schedstat *schedstat = &entry->sched;
-		pi_sched_times_heard(entry, record->time_ns);
-		schedstat->state = state;
-		schedstat->slept |= state == PI_STATE_SLEEPING;
-		schedstat->heard.turns +=
-			state == PI_STATE_RUNNING && record->time_ns > entry->looked_ns;
+		struct pi_sched_thread *sched = &entry->sched;
+		pi_sched_times_by_switches(entry, record->time_ns);
+		sched->state = state;
+		sched->slept |= state == PI_STATE_SLEEPING;
+		sched->by_switches.timeslices +=
+			state == PI_STATE_RUNNING && record->time_ns > entry->polled_ns;
 	}
 	if (recorder->thread_table.sched_event >= 0 && !recorder->plan.without_switches)
 		add(recorder, &(struct pi_record){
@@ -87,40 +87,40 @@ void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_re
 					   .interrupt = { duration_ns, record->cpu, kind } });
 }
 
-static void explain(struct pi_sched_schedstat *schedstat, uint64_t *as, int64_t leaving)
+static void explain(struct pi_sched_thread *sched, uint64_t *as, int64_t leaving)
 {
-	if (schedstat->unexplained_ns > leaving) {
-		*as += (uint64_t)(schedstat->unexplained_ns - leaving);
-		schedstat->unexplained_ns = leaving;
+	if (sched->unexplained_ns > leaving) {
+		*as += (uint64_t)(sched->unexplained_ns - leaving);
+		sched->unexplained_ns = leaving;
 	}
 }
 
-void pi_sched_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-		   const struct pi_look *look)
+void pi_sched_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		       const struct pi_thread_delta *delta)
 {
-	struct pi_sched_schedstat *schedstat = &entry->sched;
+	struct pi_sched_thread *sched = &entry->sched;
 
-	schedstat->unwritten.running_ns += look->grown.running_ns;
-	schedstat->unwritten.runnable_ns += look->grown.runnable_ns;
-	schedstat->unwritten.switches += look->grown.turns;
-	schedstat->unexplained_ns += pi_look_remainder(look);
-	if (schedstat->slept || !recorder->perf.turns)
-		explain(schedstat, &schedstat->unwritten.blocked_ns, 0);
+	sched->unwritten.running_ns += delta->grown.running_ns;
+	sched->unwritten.runnable_ns += delta->grown.runnable_ns;
+	sched->unwritten.switches += delta->grown.timeslices;
+	sched->unexplained_ns += pi_delta_blocked_ns(delta);
+	if (sched->slept || !recorder->perf.switch_rings)
+		explain(sched, &sched->unwritten.blocked_ns, 0);
 	else
-		explain(schedstat, &schedstat->unwritten.runnable_ns, LONGEST_TURN_NS);
-	schedstat->slept = schedstat->state == PI_STATE_SLEEPING;
+		explain(sched, &sched->unwritten.runnable_ns, LONGEST_TIMESLICE_NS);
+	sched->slept = sched->state == PI_STATE_SLEEPING;
 }
 
 void pi_sched_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
 {
-	struct pi_sched_schedstat *schedstat = &entry->sched;
-	struct pi_times_record *times = &schedstat->unwritten;
+	struct pi_sched_thread *sched = &entry->sched;
+	struct pi_times_record *times = &sched->unwritten;
 
 	if (last_time)
-		explain(schedstat, &times->runnable_ns, 0);
+		explain(sched, &times->runnable_ns, 0);
 	if (times->running_ns + times->runnable_ns + times->blocked_ns > 0)
 		add(recorder, &(struct pi_record){ .type = PI_RECORD_TIMES,
-						   .time_ns = entry->looked_ns,
+						   .time_ns = entry->polled_ns,
 						   .pid = entry->pid,
 						   .tid = entry->tid,
 						   .times = *times });

@@ -7,9 +7,9 @@
 
 struct pi_recorder;
 struct pi_thread_entry;
-struct pi_look;
+struct pi_thread_delta;
 
-struct pi_sched_schedstat {
+struct pi_sched_thread {
 	struct pi_times_record unwritten;
 	int64_t unexplained_ns; /* by schedstat, in a thread that did not sleep */
 
@@ -17,7 +17,7 @@ struct pi_sched_schedstat {
 	uint8_t state;
 	bool slept;
 	uint64_t switched_ns;
-	struct pi_task_times heard;
+	struct pi_task_times by_switches;
 };
 
 /* The interrupts under way on a CPU. */
@@ -26,7 +26,7 @@ struct pi_cpu_interrupts {
 	uint64_t nested_ns; /* in the soft interrupt */
 };
 
-void pi_sched_begin(struct pi_sched_schedstat *schedstat, bool just_born);
+void pi_sched_begin(struct pi_sched_thread *sched, bool just_born);
 
 /* `entry` is NULL for a thread that has moved into a recorded cgroup and is not listed yet. */
 void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
@@ -34,10 +34,10 @@ void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *en
 void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record);
 
 /* The thread's times since the last poll, by its switches. They count a wake-up's wait as sleep. */
-struct pi_task_times pi_sched_times_heard(struct pi_thread_entry *entry, uint64_t until_ns);
+struct pi_task_times pi_sched_times_by_switches(struct pi_thread_entry *entry, uint64_t until_ns);
 
-void pi_sched_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-		   const struct pi_look *look);
+void pi_sched_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		       const struct pi_thread_delta *delta);
 void pi_sched_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
 
 #endif

@@ -25,14 +25,15 @@
 /* The kernel updates a running thread's schedstat at least this often. */
 #define LONGEST_LAG_NS PI_SECOND
 
-struct attention {
-	uint16_t calm_looks;   /* after which an idle thread is left alone */
-	size_t blocked_a_tick; /* how many idle threads are polled all the same */
+struct poll_policy {
+	uint16_t idle_polls; /* after which an idle thread is left alone */
+	size_t idle_a_tick;  /* how many idle threads are polled all the same */
 };
 
-static struct attention attention_of(const struct pi_recorder *recorder)
+static struct poll_policy poll_policy_of(const struct pi_recorder *recorder)
 {
-	return recorder->perf.turns ? (struct attention){ 1, 4 } : (struct attention){ 20, 64 };
+	return recorder->perf.switch_rings ? (struct poll_policy){ 1, 4 }
+					   : (struct poll_policy){ 20, 64 };
 }
 
 void pi_thread_table_init(struct pi_thread_table *thread_table, const struct pi_plan *plan)
@@ -67,18 +68,18 @@ void pi_thread_table_release(struct pi_thread_table *thread_table)
 	pi_wall_stacks_clear(&thread_table->stacks);
 	free(thread_table->stack_copy.items);
 	free(thread_table->cpus.items);
-	pi_map_clear(&thread_table->places);
+	pi_map_clear(&thread_table->by_tid);
 }
 
 struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *thread_table, uint32_t tid)
 {
-	const struct pi_map_slot *slot = pi_map_find(&thread_table->places, tid);
+	const struct pi_map_slot *slot = pi_map_find(&thread_table->by_tid, tid);
 
 	return slot ? &thread_table->entries.items[slot->number] : NULL;
 }
 
 /* Holding schedstat open makes a poll cheaper, but must leave descriptors for other uses. */
-static int hold_times(uint32_t pid, uint32_t tid)
+static int open_schedstat(uint32_t pid, uint32_t tid)
 {
 	int fd = pi_task_open_times((pid_t)pid, (pid_t)tid);
 	struct rlimit limit;
@@ -105,15 +106,15 @@ static void add_entry(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, 
 	struct pi_thread_entry entry = {
 		.pid = pid,
 		.tid = tid,
-		.times_fd = hold_times(pid, tid),
-		.looked_ns = born_ns ?: pi_now(),
+		.times_fd = open_schedstat(pid, tid),
+		.polled_ns = born_ns ?: pi_now(),
 	};
 
 	/* A new thread that has ended already still has context switches to account for. */
 	struct pi_map_slot *slot = NULL;
 	if ((born_ns || pi_thread_entry_times(&entry, &entry.times)) &&
 	    pi_vector_reserve(&thread_table->entries, thread_table->entries.count + 1))
-		slot = pi_map_put(&thread_table->places, tid);
+		slot = pi_map_put(&thread_table->by_tid, tid);
 	if (!slot) {
 		pi_close(entry.times_fd);
 		return;
@@ -124,30 +125,29 @@ static void add_entry(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, 
 	thread_table->entries.items[slot->number] = entry;
 }
 
-static struct pi_look look_up_to(const struct pi_recorder *recorder,
-				 const struct pi_thread_entry *entry, uint64_t time_ns)
+static struct pi_thread_delta delta_until(const struct pi_recorder *recorder,
+					  const struct pi_thread_entry *entry, uint64_t time_ns)
 {
 	uint64_t ticked_ns = PI_MIN(recorder->thread_table.ticked_ns, time_ns);
-	struct pi_look look = { .time_ns = PI_MAX(time_ns, entry->looked_ns) };
+	struct pi_thread_delta delta = { .time_ns = PI_MAX(time_ns, entry->polled_ns) };
 
-	look.gap_ns = look.time_ns - entry->looked_ns;
-	look.calm_ns = ticked_ns > entry->looked_ns ? ticked_ns - entry->looked_ns : 0;
-	return look;
+	delta.gap_ns = delta.time_ns - entry->polled_ns;
+	delta.idle_ns = ticked_ns > entry->polled_ns ? ticked_ns - entry->polled_ns : 0;
+	return delta;
 }
 
-static void enter_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-		       const struct pi_look *look)
+static void apply_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			const struct pi_thread_delta *delta)
 {
-	entry->looked_ns = look->time_ns;
-	entry->sched.heard = (struct pi_task_times){ 0 };
+	entry->polled_ns = delta->time_ns;
+	entry->sched.by_switches = (struct pi_task_times){ 0 };
 	if (recorder->thread_table.wall_event >= 0)
-		pi_wall_look(recorder, entry, look);
+		pi_wall_on_delta(recorder, entry, delta);
 	if (recorder->thread_table.sched_event >= 0)
-		pi_sched_look(recorder, entry, look);
+		pi_sched_on_delta(recorder, entry, delta);
 }
 
-static void write_schedstat(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			    bool last_time)
+static void write_times(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
 {
 	if (recorder->thread_table.wall_event >= 0)
 		pi_wall_write(recorder, entry, last_time);
@@ -156,59 +156,59 @@ static void write_schedstat(struct pi_recorder *recorder, struct pi_thread_entry
 }
 
 /* A thread that calls exec() takes over the first one's id, whose schedstat then jumps. */
-static bool are_anothers(const struct pi_thread_entry *entry, const struct pi_task_times *times,
-			 uint64_t gap_ns)
+static bool is_other_threads(const struct pi_thread_entry *entry, const struct pi_task_times *times,
+			     uint64_t gap_ns)
 {
 	const struct pi_task_times *before = &entry->times;
 
 	return times->running_ns < before->running_ns || times->runnable_ns < before->runnable_ns ||
-	       times->turns < before->turns ||
+	       times->timeslices < before->timeslices ||
 	       (entry->tid == entry->pid &&
 		times->running_ns - before->running_ns > gap_ns + LONGEST_LAG_NS);
 }
 
-static bool look_at(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns,
-		    uint64_t tick_ns)
+static bool poll_thread(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			uint64_t time_ns, uint64_t tick_ns)
 {
-	struct pi_look look = look_up_to(recorder, entry, time_ns);
+	struct pi_thread_delta delta = delta_until(recorder, entry, time_ns);
 	struct pi_task_times times;
 
 	if (!pi_thread_entry_times(entry, &times))
 		return false;
-	look.tick_ns = tick_ns;
-	look.may_take_stack = true;
-	look.changed = !pi_task_times_equal(&times, &entry->times);
-	if (are_anothers(entry, &times, look.gap_ns))
+	delta.tick_ns = tick_ns;
+	delta.may_take_stack = true;
+	delta.changed = !pi_task_times_equal(&times, &entry->times);
+	if (is_other_threads(entry, &times, delta.gap_ns))
 		entry->times = times;
-	look.grown = (struct pi_task_times){ times.running_ns - entry->times.running_ns,
-					     times.runnable_ns - entry->times.runnable_ns,
-					     times.turns - entry->times.turns };
+	delta.grown = (struct pi_task_times){ times.running_ns - entry->times.running_ns,
+					      times.runnable_ns - entry->times.runnable_ns,
+					      times.timeslices - entry->times.timeslices };
 	entry->times = times;
-	enter_look(recorder, entry, &look);
-	if (look.changed || (recorder->thread_table.wall_event >= 0 && !entry->wall.rests))
-		entry->calm_looks = 0;
-	else if (entry->calm_looks < UINT16_MAX)
-		entry->calm_looks++;
+	apply_delta(recorder, entry, &delta);
+	if (delta.changed || (recorder->thread_table.wall_event >= 0 && !entry->wall.is_idle))
+		entry->idle_polls = 0;
+	else if (entry->idle_polls < UINT16_MAX)
+		entry->idle_polls++;
 	return true;
 }
 
 /* An ended thread has no schedstat, so its context switches stand in for it. */
 static void end_entry(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns)
 {
-	struct pi_look look = look_up_to(recorder, entry, time_ns);
+	struct pi_thread_delta delta = delta_until(recorder, entry, time_ns);
 
-	if (recorder->perf.turns) {
-		look.grown = pi_sched_times_heard(entry, look.time_ns);
+	if (recorder->perf.switch_rings) {
+		delta.grown = pi_sched_times_by_switches(entry, delta.time_ns);
 	} else {
 		/* All we know is that the thread ended since the last poll. */
-		look.gap_ns /= 2;
-		look.calm_ns /= 2;
-		look.time_ns = entry->looked_ns + look.gap_ns;
+		delta.gap_ns /= 2;
+		delta.idle_ns /= 2;
+		delta.time_ns = entry->polled_ns + delta.gap_ns;
 	}
-	look.changed = true;
-	enter_look(recorder, entry, &look);
-	write_schedstat(recorder, entry, true);
-	pi_map_remove(&recorder->thread_table.places, entry->tid);
+	delta.changed = true;
+	apply_delta(recorder, entry, &delta);
+	write_times(recorder, entry, true);
+	pi_map_remove(&recorder->thread_table.by_tid, entry->tid);
 	release_entry(entry);
 }
 
@@ -223,21 +223,21 @@ static void remove_ended(struct pi_thread_table *thread_table)
 		}
 		entries[i] = entries[--thread_table->entries.count];
 		if (!entries[i].ended)
-			pi_map_find(&thread_table->places, entries[i].tid)->number = i;
+			pi_map_find(&thread_table->by_tid, entries[i].tid)->number = i;
 	}
 }
 
 /* Returns false if the process had no entries. */
 static bool end_entries_of(struct pi_recorder *recorder, uint32_t pid, uint64_t time_ns)
 {
-	size_t before = recorder->thread_table.places.count;
+	size_t before = recorder->thread_table.by_tid.count;
 
 	for (size_t i = 0; i < recorder->thread_table.entries.count; i++) {
 		struct pi_thread_entry *entry = &recorder->thread_table.entries.items[i];
 		if (entry->pid == pid && !entry->ended)
 			end_entry(recorder, entry, time_ns);
 	}
-	return recorder->thread_table.places.count < before;
+	return recorder->thread_table.by_tid.count < before;
 }
 
 void pi_thread_table_end_process(struct pi_recorder *recorder, uint32_t pid)
@@ -245,29 +245,29 @@ void pi_thread_table_end_process(struct pi_recorder *recorder, uint32_t pid)
 	end_entries_of(recorder, pid, recorder->round_ns);
 }
 
-static void stir_all(struct pi_thread_table *thread_table)
+static void mark_all_active(struct pi_thread_table *thread_table)
 {
 	for (size_t i = 0; i < thread_table->entries.count; i++)
-		thread_table->entries.items[i].calm_looks = 0;
+		thread_table->entries.items[i].idle_polls = 0;
 }
 
 void pi_thread_table_miss(struct pi_recorder *recorder, uint64_t count)
 {
 	struct pi_thread_table *thread_table = &recorder->thread_table;
 
-	stir_all(thread_table);
+	mark_all_active(thread_table);
 	for (size_t i = 0; i < thread_table->entries.count; i++) {
 		thread_table->entries.items[i].sched.slept = true;
-		thread_table->entries.items[i].wall.turns.may_have_missed = true;
+		thread_table->entries.items[i].wall.switches.may_have_missed = true;
 	}
 	if (thread_table->sched_event >= 0)
 		pi_recorder_lose(recorder, 0, (uint32_t)thread_table->sched_event, count);
 }
 
 /* If another thread called exec(), the first has ended, and the caller goes on under its id. */
-static void hear_exec(struct pi_recorder *recorder, const struct pi_perf_record *record)
+static void on_exec(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
-	if (!pi_map_find(&recorder->thread_table.places, record->tid) &&
+	if (!pi_map_find(&recorder->thread_table.by_tid, record->tid) &&
 	    end_entries_of(recorder, record->pid, record->time_ns))
 		add_entry(recorder, record->pid, record->tid, 0);
 }
@@ -284,14 +284,14 @@ void pi_thread_table_on_record(struct pi_recorder *recorder, const struct pi_per
 		    !pi_thread_table_find(&recorder->thread_table, record->tid))
 			add_entry(recorder, record->pid, record->tid, record->time_ns);
 	} else if (record->type == PI_PERF_EXEC) {
-		hear_exec(recorder, record);
+		on_exec(recorder, record);
 	} else if (record->pid == (uint32_t)recorder->own_pid) {
 		/* Each of our own switches would make work, and so more of them. */
 	} else if (record->type == PI_PERF_HIT) {
 		pi_sched_on_interrupt(recorder, record);
 	} else if (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT) {
 		if (entry)
-			entry->calm_looks = 0;
+			entry->idle_polls = 0;
 		recorder->perf.switches += record->type == PI_PERF_SWITCH_OUT;
 		if (entry && recorder->thread_table.wall_event >= 0)
 			pi_wall_on_switch(recorder, entry, record);
@@ -383,20 +383,20 @@ static void tick(struct pi_recorder *recorder, size_t blocked)
 	struct pi_thread_table *thread_table = &recorder->thread_table;
 	uint64_t start_ns = pi_now(), cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	uint64_t tick_ns = thread_table->ticked_ns ? start_ns - thread_table->ticked_ns : 0;
-	uint16_t calm_looks = attention_of(recorder).calm_looks;
+	uint16_t idle_polls = poll_policy_of(recorder).idle_polls;
 	bool any_ended = false;
 
 	find_new_threads(recorder, false);
 	size_t count = thread_table->entries.count,
-	       first = count ? thread_table->next_in_turn % count : 0;
+	       first = count ? thread_table->next_idle % count : 0;
 	for (size_t i = 0; i < count; i++) {
 		struct pi_thread_entry *entry = &thread_table->entries.items[i];
-		bool in_turn = (i >= first ? i - first : i + count - first) < blocked;
-		if ((entry->calm_looks >= calm_looks && !in_turn) || entry->ended)
+		bool is_due = (i >= first ? i - first : i + count - first) < blocked;
+		if ((entry->idle_polls >= idle_polls && !is_due) || entry->ended)
 			continue;
 		/* The thread's exit record is on the way, with the context switches before it. */
-		if (look_at(recorder, entry, pi_now(), tick_ns) ||
-		    (recorder->takes_sideband && entry->looked_ns + PI_SECOND > start_ns))
+		if (poll_thread(recorder, entry, pi_now(), tick_ns) ||
+		    (recorder->takes_sideband && entry->polled_ns + PI_SECOND > start_ns))
 			continue;
 		end_entry(recorder, entry, start_ns);
 		any_ended = true;
@@ -404,8 +404,8 @@ static void tick(struct pi_recorder *recorder, size_t blocked)
 	/* The number of threads does not show a thread that took another's place. */
 	if (any_ended)
 		find_new_threads(recorder, true);
-	thread_table->next_in_turn = first + blocked;
-	if (thread_table->places.count < thread_table->entries.count)
+	thread_table->next_idle = first + blocked;
+	if (thread_table->by_tid.count < thread_table->entries.count)
 		remove_ended(thread_table);
 	/* The first tick takes every thread's stack, which later ones need not. */
 	plan_next_tick(recorder, start_ns,
@@ -422,10 +422,10 @@ void pi_thread_table_tick(struct pi_recorder *recorder)
 
 	pi_event_set_pace_switches(&recorder->perf, &recorder->plan, now);
 
-	bool is_usual = now - thread_table->all_looked_ns >= usual_tick_ns(recorder) / 2;
+	bool is_usual = now - thread_table->all_polled_ns >= usual_tick_ns(recorder) / 2;
 	if (is_usual)
-		thread_table->all_looked_ns = now;
-	tick(recorder, is_usual ? attention_of(recorder).blocked_a_tick : 0);
+		thread_table->all_polled_ns = now;
+	tick(recorder, is_usual ? poll_policy_of(recorder).idle_a_tick : 0);
 }
 
 void pi_thread_table_flush(struct pi_recorder *recorder, enum pi_flush_reason reason)
@@ -443,12 +443,13 @@ void pi_thread_table_flush(struct pi_recorder *recorder, enum pi_flush_reason re
 		if (entry->ended)
 			continue;
 		/* A thread with no context switch has not changed, so it needs no poll. */
-		if (recorder->perf.turns && entry->calm_looks > 0 &&
+		if (recorder->perf.switch_rings && entry->idle_polls > 0 &&
 		    entry->sched.state == PI_STATE_SLEEPING) {
-			struct pi_look look = look_up_to(recorder, entry, thread_table->ticked_ns);
-			enter_look(recorder, entry, &look);
+			struct pi_thread_delta delta =
+				delta_until(recorder, entry, thread_table->ticked_ns);
+			apply_delta(recorder, entry, &delta);
 		}
-		write_schedstat(recorder, entry, reason == PI_LAST_TIME);
+		write_times(recorder, entry, reason == PI_LAST_TIME);
 	}
 	if (pi_wall_stacks_are_too_many(&thread_table->stacks))
 		pi_thread_table_forget_stacks(thread_table);
@@ -459,5 +460,5 @@ void pi_thread_table_forget_stacks(struct pi_thread_table *thread_table)
 	for (size_t i = 0; i < thread_table->entries.count; i++)
 		pi_wall_forget_stacks(&thread_table->entries.items[i].wall);
 	pi_wall_stacks_clear(&thread_table->stacks);
-	stir_all(thread_table);
+	mark_all_active(thread_table);
 }

@@ -23,18 +23,18 @@ struct pi_thread_entry {
 	/* -EMFILE if schedstat is opened for each poll; else negative if the thread has ended. */
 	int times_fd;
 	bool ended;
-	uint16_t calm_looks; /* in a row that found no change */
-	uint64_t looked_ns;
+	uint16_t idle_polls; /* in a row that found no change */
+	uint64_t polled_ns;
 	struct pi_task_times times; /* as of that poll */
 	struct pi_wall_thread wall;
-	struct pi_sched_schedstat sched;
+	struct pi_sched_thread sched;
 };
 
 /* What a thread did between two polls. */
-struct pi_look {
+struct pi_thread_delta {
 	uint64_t time_ns;
 	uint64_t gap_ns;
-	uint64_t calm_ns; /* the first part of the gap, in which an idle thread stayed idle */
+	uint64_t idle_ns; /* the first part of the gap, in which an idle thread stayed idle */
 	uint64_t tick_ns; /* the time that this poll stands for */
 	struct pi_task_times grown;
 	bool changed;
@@ -42,23 +42,23 @@ struct pi_look {
 };
 
 /* The part of the gap that was spent neither running nor waiting for a CPU. It may be negative. */
-static inline int64_t pi_look_remainder(const struct pi_look *look)
+static inline int64_t pi_delta_blocked_ns(const struct pi_thread_delta *delta)
 {
-	return (int64_t)(look->gap_ns - look->grown.running_ns - look->grown.runnable_ns);
+	return (int64_t)(delta->gap_ns - delta->grown.running_ns - delta->grown.runnable_ns);
 }
 
 struct pi_thread_table {
 	int wall_event, sched_event; /* -1 if not recorded */
 	PI_VECTOR(struct pi_thread_entry) entries;
-	struct pi_map places; /* indexes into `entries`, by tid */
-	size_t next_in_turn;
+	struct pi_map by_tid; /* indexes into `entries`, by tid */
+	size_t next_idle;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
 	uint64_t cpu_period_ns;	  /* of the samples that give wall its running time */
 	uint64_t detail_until_ns; /* while ticks come faster */
 	uint64_t detailed_ticks;  /* the number of fast ticks so far */
 	uint64_t pooled_polls;	  /* by wall_totals.c */
-	uint64_t all_looked_ns;	  /* the last tick that polled idle threads */
+	uint64_t all_polled_ns;	  /* the last tick that polled idle threads */
 	struct pi_wall_stacks stacks;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;

@@ -20,12 +20,12 @@ void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, 
 	if (recorder->thread_table.wall_event < 0)
 		return;
 	draw_credits(recorder, &entry->wall);
-	if (!recorder->perf.turns)
+	if (!recorder->perf.switch_rings)
 		return;
-	entry->wall.turns = (struct pi_wall_turns){
-		.activity = just_born ? PI_PREEMPTED : PI_UNHEARD,
-		.since_ns = entry->looked_ns,
-		.spent_until_ns = entry->looked_ns,
+	entry->wall.switches = (struct pi_wall_switches){
+		.activity = just_born ? PI_PREEMPTED : PI_NO_SWITCH_YET,
+		.since_ns = entry->polled_ns,
+		.spent_until_ns = entry->polled_ns,
 		.counted = entry->times,
 	};
 	entry->wall.stack = just_born ? &pi_unknown_stack : NULL;
@@ -33,22 +33,22 @@ void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, 
 
 void pi_wall_release(struct pi_wall_thread *thread)
 {
-	free(pi_take(thread->turns.classes));
+	free(pi_take(thread->switches.classes));
 }
 
 /*
  * A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
  * The thread has not moved meanwhile.
  */
-static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_turns *turns,
+static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_switches *switches,
 			   uint64_t time_ns)
 {
 	uint64_t period = recorder->thread_table.cpu_period_ns;
-	uint64_t from_ns = PI_MAX(turns->since_ns, turns->sample_ns);
-	bool is_first = turns->sample_ns == 0;
+	uint64_t from_ns = PI_MAX(switches->since_ns, switches->sample_ns);
+	bool is_first = switches->sample_ns == 0;
 
-	turns->sample_ns = time_ns;
-	if (is_first || turns->activity != PI_ON_CPU || !recorder->plan.kernel_mode ||
+	switches->sample_ns = time_ns;
+	if (is_first || switches->activity != PI_ON_CPU || !recorder->plan.kernel_mode ||
 	    recorder->perf.lost_in_round_ns == recorder->round_ns ||
 	    time_ns < from_ns + SLACK * period)
 		return 0;
@@ -58,7 +58,7 @@ static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_tu
 void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns)
 {
 	struct pi_thread_entry *entry = pi_thread_table_find(&recorder->thread_table, sample->tid);
-	struct pi_thread_entry stranger = { .pid = sample->pid, .tid = sample->tid };
+	struct pi_thread_entry unlisted = { .pid = sample->pid, .tid = sample->tid };
 	struct pi_wall_stack stack =
 		pi_wall_stack_of_sample(recorder->modules.names, &sample->sample);
 
@@ -67,23 +67,24 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 	if (!entry && recorder->plan.attached && !recorder->thread_table.ticked_ns)
 		return;
 	if (!entry)
-		draw_credits(recorder, &(entry = &stranger)->wall);
+		draw_credits(recorder, &(entry = &unlisted)->wall);
 
 	struct pi_wall_thread *thread = &entry->wall;
-	ns += stalled_ns(recorder, &thread->turns, sample->time_ns);
+	ns += stalled_ns(recorder, &thread->switches, sample->time_ns);
 	/* The event's clock also runs for part of each context switch, which is in the waits too.
 	 */
-	if (thread->turns.activity == PI_ON_CPU && sample->time_ns > thread->turns.spent_until_ns) {
+	if (thread->switches.activity == PI_ON_CPU &&
+	    sample->time_ns > thread->switches.spent_until_ns) {
 		int64_t room = thread->running_owed_ns +
 			       SLACK * (int64_t)recorder->thread_table.cpu_period_ns +
-			       (int64_t)(sample->time_ns - thread->turns.spent_until_ns);
+			       (int64_t)(sample->time_ns - thread->switches.spent_until_ns);
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}
 	pi_wall_poll_on_sample(&thread->memory, &stack);
-	if (!recorder->perf.turns)
+	if (!recorder->perf.switch_rings)
 		pi_wall_totals_on_sample(thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
-	thread->turns.sampled_ns += (double)ns;
+	thread->switches.sampled_ns += (double)ns;
 	pi_wall_spend(recorder, entry, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
 	/* A thread is taken off its CPU where it runs, so these are the stacks that it waits in. */
 	pi_wall_spend(recorder, entry, &stack, PI_STATE_RUNNABLE, thread->queued_ns,
@@ -91,47 +92,48 @@ void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *s
 	thread->queued_ns = 0;
 }
 
-void pi_wall_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-		  const struct pi_look *look)
+void pi_wall_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		      const struct pi_thread_delta *delta)
 {
-	(recorder->perf.turns ? pi_wall_turns_look : pi_wall_totals_look)(recorder, entry, look);
+	(recorder->perf.switch_rings ? pi_wall_switches_on_delta
+				     : pi_wall_totals_on_delta)(recorder, entry, delta);
 }
 
 void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	/* The timer engine samples on the kernel's ticks, which may be 10 ms apart. */
-	uint64_t period = recorder->perf.turns
+	uint64_t period = recorder->perf.switch_rings
 				  ? recorder->thread_table.cpu_period_ns
 				  : PI_MAX(recorder->thread_table.cpu_period_ns, 10 * PI_MS);
 
-	(recorder->perf.turns ? pi_wall_turns_write : pi_wall_totals_write)(recorder, entry,
-									    last_time);
+	(recorder->perf.switch_rings ? pi_wall_switches_write
+				     : pi_wall_totals_write)(recorder, entry, last_time);
 
 	/* Where only threads have events, the last of a thread's time has no sample, at least. */
-	bool is_owed = last_time && recorder->perf.turns && recorder->inherits;
+	bool is_owed = last_time && recorder->perf.switch_rings && recorder->inherits;
 	int64_t unsampled = thread->running_owed_ns - (is_owed ? 0 : SLACK * (int64_t)period);
 	if (unsampled > 0) {
 		thread->running_owed_ns -= unsampled;
 		pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_RUNNING,
 			      (uint64_t)unsampled,
-			      PI_AT(PI_MIN(entry->looked_ns, recorder->round_ns)));
+			      PI_AT(PI_MIN(entry->polled_ns, recorder->round_ns)));
 	}
 	if (last_time)
 		pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_RUNNABLE,
 			      thread->queued_ns,
-			      PI_AT(PI_MIN(entry->looked_ns, recorder->round_ns)));
+			      PI_AT(PI_MIN(entry->polled_ns, recorder->round_ns)));
 }
 
 void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 {
 	thread->stack = NULL;
-	thread->rests = false;
+	thread->is_idle = false;
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		thread->memory.sites[i].stack = NULL;
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
 		thread->queued_ns += thread->totals.queued[i].ns;
 		thread->totals.queued[i] = (struct pi_queued){ 0 };
 	}
-	pi_wall_turns_forget_stacks(&thread->turns);
+	pi_wall_switches_forget_stacks(&thread->switches);
 }

@@ -10,32 +10,33 @@
 #include "sys/perf/rings.h"
 #include "sys/task.h"
 
-struct pi_look;
+struct pi_thread_delta;
 
 /* What wall_switches.c knows of a thread. */
-struct pi_wall_turns {
+struct pi_wall_switches {
 	enum pi_activity {
-		PI_UNHEARD, /* no context switch has come yet */
+		PI_NO_SWITCH_YET, /* no context switch has come yet */
 		PI_ON_CPU,
 		PI_BLOCKED,
 		PI_PREEMPTED,
 	} activity;
 	uint64_t since_ns, spent_until_ns;
-	uint64_t turn_ns;   /* the length of its last time slice */
-	uint64_t sample_ns; /* the time of its latest sample of CPU time */
+	uint64_t timeslice_ns; /* the length of its last time slice */
+	uint64_t sample_ns;    /* the time of its latest sample of CPU time */
 	bool may_have_missed;
 	/* When we first took a CPU after the sample that began the wait; 0 if no sample began
 	 * it. */
 	uint64_t undisturbed_until_ns;
-	bool ran_unheard; /* schedstat grew at the last poll, with no context switch */
+	bool ran_without_switch; /* schedstat grew at the last poll, with no context switch */
 
 	const struct pi_wall_stack *next_stack; /* of the switch whose record comes next */
 	uint64_t next_stack_ns, next_moved_ns;
-	struct pi_poll poll; /* not yet confirmed by the switches; valid if from_ns is not 0 */
+	struct pi_stack_poll
+		poll; /* not yet confirmed by the switches; valid if from_ns is not 0 */
 	struct pi_wait_classes *classes;
 
 	struct pi_task_times counted; /* as last read */
-	int64_t turns_ahead, queue_owed_ns;
+	int64_t timeslices_ahead, queue_owed_ns;
 
 	/* Decaying sums, which place the kernel time that may not be sampled. */
 	double on_cpu_ns, sampled_ns, polls, polls_in_calls, polls_in_own_code;
@@ -54,23 +55,23 @@ struct pi_queued {
 struct pi_wall_totals {
 	int64_t blocked_owed_ns;
 	uint64_t runnable_owed_ns;
-	double recent_ns, recent_turns;
+	double recent_ns, recent_timeslices;
 	struct pi_unblocked own_code;
 	struct pi_queued queued[PI_QUEUED_PLACES];
 	/* Idle time is spent up to the first, and the second follows it. */
-	uint64_t rested_until_ns, rested_ns;
+	uint64_t idle_until_ns, idle_ns;
 };
 
 struct pi_wall_thread {
 	const struct pi_wall_stack *stack; /* of the wait that it is in, or NULL */
 	uint8_t state;
-	bool rests; /* blocked at a known stack, so it needs no poll until it has run again */
+	bool is_idle; /* blocked at a known stack, so it needs no poll until it has run again */
 	struct pi_poll_memory memory;
 
 	uint64_t credits[PI_WALL_STATES]; /* of the paths that have none of their own */
 	uint64_t queued_ns;		  /* for the next sample of CPU time */
 	int64_t running_owed_ns;	  /* by which the kernel's count is ahead of the samples */
-	struct pi_wall_turns turns;
+	struct pi_wall_switches switches;
 	struct pi_wall_totals totals;
 };
 
@@ -81,8 +82,8 @@ void pi_wall_release(struct pi_wall_thread *thread);
 /* Takes a sample of CPU time that stands for `ns`. */
 void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns);
 
-void pi_wall_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-		  const struct pi_look *look);
+void pi_wall_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		      const struct pi_thread_delta *delta);
 
 /* Records the thread's time so far, as far as its stacks are known; at the last time, all of it. */
 void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
@@ -97,18 +98,18 @@ void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entr
 		      const struct pi_perf_record *sample);
 void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		       const struct pi_perf_record *record);
-void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			const struct pi_look *look);
-void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			 bool last_time);
-void pi_wall_turns_forget_stacks(struct pi_wall_turns *turns);
+void pi_wall_switches_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			       const struct pi_thread_delta *delta);
+void pi_wall_switches_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			    bool last_time);
+void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches);
 
 /* wall_totals.c */
 
 void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
 			      uint64_t ns);
-void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			 const struct pi_look *look);
+void pi_wall_totals_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			     const struct pi_thread_delta *delta);
 void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 			  bool last_time);
 

@@ -35,7 +35,8 @@ static enum pi_stack_status unwind_from(struct pi_recorder *recorder, struct pi_
 
 /* We do not know where the stack ends, so we copy more only if the walk needs it. */
 static enum pi_stack_status unwind_blocked(struct pi_recorder *recorder, struct pi_target *target,
-					   struct pi_poll_memory *memory, struct pi_poll *poll)
+					   struct pi_poll_memory *memory,
+					   struct pi_stack_poll *poll)
 {
 	for (size_t size = PI_MAX(memory->copy_size, FIRST_COPY);; size *= 4) {
 		struct pi_stack stack = copy_stack(recorder, target->process, poll->site.sp, size);
@@ -76,7 +77,7 @@ static struct pi_wall_stack *shared_callers(struct pi_recorder *recorder,
 
 static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder, struct pi_target *target,
 					     const struct pi_poll_memory *memory,
-					     struct pi_poll *poll)
+					     struct pi_stack_poll *poll)
 {
 	const struct pi_wait_site *sites = memory->sites;
 	uint64_t lowest = sites[0].sp, highest = lowest;
@@ -121,7 +122,8 @@ static bool state_of(char letter, uint8_t *state)
 	return !strchr("RZX", letter);
 }
 
-bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry, struct pi_poll *poll)
+bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+		  struct pi_stack_poll *poll)
 {
 	struct pi_target *target = pi_map_get(&recorder->targets, entry->pid);
 	struct pi_poll_memory *memory = &entry->wall.memory;
@@ -129,7 +131,7 @@ bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry, s
 	struct pi_task_status status;
 	struct pi_regs regs;
 
-	*poll = (struct pi_poll){ 0 };
+	*poll = (struct pi_stack_poll){ 0 };
 	int rc = pi_task_blocked_regs_since((pid_t)entry->pid, (pid_t)entry->tid, &regs,
 					    &poll->from_ns);
 	if (target && rc == -EAGAIN) {
@@ -162,7 +164,7 @@ bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry, s
 	return true;
 }
 
-void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_poll *poll)
+void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_stack_poll *poll)
 {
 	size_t at = 0;
 
@@ -201,7 +203,8 @@ void pi_wall_poll_on_sample(struct pi_poll_memory *memory, const struct pi_wall_
 		memory->own_calls[memory->samples++ % PI_OWN_CALLS] = sample->frames[deepest];
 }
 
-bool pi_wall_poll_is_in_own_code(const struct pi_poll_memory *memory, const struct pi_poll *poll)
+bool pi_wall_poll_is_in_own_code(const struct pi_poll_memory *memory,
+				 const struct pi_stack_poll *poll)
 {
 	uint32_t call = poll->near->frames[poll->near->depth - 2];
 

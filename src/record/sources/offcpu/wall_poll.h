@@ -33,11 +33,11 @@ struct pi_poll_memory {
 };
 
 /* A polled stack is valid only if the thread did not switch between the two times. */
-struct pi_poll {
+struct pi_stack_poll {
 	uint64_t from_ns, to_ns;
 	/* NULL unless the thread is in a system call in which it has blocked. */
 	struct pi_wall_stack *stack;
-	struct pi_wall_stack *near;  /* else perhaps the callers that it shares with such a call */
+	struct pi_wall_stack *near; /* else perhaps the callers that it shares with such a call */
 	bool is_blocked;
 	uint8_t state;		  /* if it is blocked */
 	struct pi_wait_site site; /* if it is blocked */
@@ -45,15 +45,16 @@ struct pi_poll {
 
 /* Returns false if the thread has ended. */
 bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-		  struct pi_poll *poll);
+		  struct pi_stack_poll *poll);
 
 /* Remembers the place of a poll that is known to be valid. */
-void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_poll *poll);
+void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_stack_poll *poll);
 
 /* Takes the stack of a sample of CPU time. */
 void pi_wall_poll_on_sample(struct pi_poll_memory *memory, const struct pi_wall_stack *sample);
 
 /* For a poll with `near`: whether the thread does its own work in that call. */
-bool pi_wall_poll_is_in_own_code(const struct pi_poll_memory *memory, const struct pi_poll *poll);
+bool pi_wall_poll_is_in_own_code(const struct pi_poll_memory *memory,
+				 const struct pi_stack_poll *poll);
 
 #endif

@@ -38,11 +38,11 @@ struct class
 /* Waits in one place often have very nearly one length, which tells them from others of a class. So
  * does the length of the time slice before them, which our own work on that CPU does not change. */
 #define FINER 8
-#define TWINS 61
-#define SHORTEST_TURN_NS (32 * PI_US)
-#define TURN_CLASSES 4
+#define SIMILAR_WAITS 61
+#define SHORTEST_TIMESLICE_NS (32 * PI_US)
+#define TIMESLICE_CLASSES 4
 
-struct twin {
+struct similar_wait {
 	const struct pi_wall_stack *stack;
 	uint64_t seen_ns;
 	uint16_t key;
@@ -51,33 +51,33 @@ struct twin {
 
 struct pi_wait_classes {
 	struct class blocked[CLASSES], preempted[CLASSES];
-	struct twin twins[TWINS];
+	struct similar_wait similar[SIMILAR_WAITS];
 };
 
 /* In place of a stack: the thread was preempted in its own code, which its next sample will show.
  */
 static const struct pi_wall_stack in_own_code;
 
-void pi_wall_turns_forget_stacks(struct pi_wall_turns *turns)
+void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches)
 {
-	turns->next_stack = turns->last_call = turns->last_near = NULL;
-	turns->poll.from_ns = 0;
-	for (size_t i = 0; turns->classes && i < CLASSES; i++)
-		turns->classes->blocked[i].stack = turns->classes->preempted[i].stack = NULL;
-	if (turns->classes)
-		memset(turns->classes->twins, 0, sizeof(turns->classes->twins));
+	switches->next_stack = switches->last_call = switches->last_near = NULL;
+	switches->poll.from_ns = 0;
+	for (size_t i = 0; switches->classes && i < CLASSES; i++)
+		switches->classes->blocked[i].stack = switches->classes->preempted[i].stack = NULL;
+	if (switches->classes)
+		memset(switches->classes->similar, 0, sizeof(switches->classes->similar));
 }
 
-static struct class *class_of(struct pi_wall_turns *turns, uint64_t length_ns)
+static struct class *class_of(struct pi_wall_switches *switches, uint64_t length_ns)
 {
 	size_t index = 0;
 
-	if (!turns->classes && !(turns->classes = calloc(1, sizeof(*turns->classes))))
+	if (!switches->classes && !(switches->classes = calloc(1, sizeof(*switches->classes))))
 		return NULL;
 	while (index + 1 < CLASSES && length_ns >= SHORTEST_CLASS_NS << (index + 1))
 		index++;
-	return (turns->activity == PI_PREEMPTED ? turns->classes->preempted
-						: turns->classes->blocked) +
+	return (switches->activity == PI_PREEMPTED ? switches->classes->preempted
+						   : switches->classes->blocked) +
 	       index;
 }
 
@@ -97,40 +97,46 @@ static void spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
  */
 static uint64_t queue_share(struct pi_thread_entry *entry, uint64_t length_ns)
 {
-	struct pi_wall_turns *turns = &entry->wall.turns;
+	struct pi_wall_switches *switches = &entry->wall.switches;
 	struct pi_task_times now;
 
-	if (turns->turns_ahead <= 0 && pi_thread_entry_times(entry, &now)) {
-		if (now.turns >= turns->counted.turns &&
-		    now.runnable_ns >= turns->counted.runnable_ns) {
-			turns->turns_ahead = (int64_t)(now.turns - turns->counted.turns);
-			turns->queue_owed_ns +=
-				(int64_t)(now.runnable_ns - turns->counted.runnable_ns);
+	if (switches->timeslices_ahead <= 0 && pi_thread_entry_times(entry, &now)) {
+		if (now.timeslices >= switches->counted.timeslices &&
+		    now.runnable_ns >= switches->counted.runnable_ns) {
+			switches->timeslices_ahead =
+				(int64_t)(now.timeslices - switches->counted.timeslices);
+			switches->queue_owed_ns +=
+				(int64_t)(now.runnable_ns - switches->counted.runnable_ns);
 		}
-		turns->counted = now;
+		switches->counted = now;
 	}
 
-	int64_t share = turns->activity == PI_PREEMPTED
+	int64_t share = switches->activity == PI_PREEMPTED
 				? (int64_t)length_ns
-				: PI_MAX(turns->queue_owed_ns, 0) / PI_MAX(turns->turns_ahead, 1);
+				: PI_MAX(switches->queue_owed_ns, 0) /
+					  PI_MAX(switches->timeslices_ahead, 1);
 	share = PI_MIN(share, (int64_t)length_ns);
-	turns->queue_owed_ns -= share;
-	turns->turns_ahead--;
+	switches->queue_owed_ns -= share;
+	switches->timeslices_ahead--;
 	return (uint64_t)share;
 }
 
 /* With `is_fine` false, all lengths of an octave have one key. */
-static uint16_t twin_key(const struct pi_wall_turns *turns, uint64_t length_ns, bool is_fine)
+static uint16_t similarity_key(const struct pi_wall_switches *switches, uint64_t length_ns,
+			       bool is_fine)
 {
 	int octave = 63 - __builtin_clzll(length_ns | FINER);
 	uint64_t step =
 		is_fine ? length_ns >> (octave - __builtin_ctz(FINER)) & (FINER - 1) : FINER;
-	uint64_t turn = 0;
+	uint64_t timeslice = 0;
 
-	while (turn + 1 < TURN_CLASSES && turns->turn_ns >= SHORTEST_TURN_NS << 2 * turn)
-		turn++;
-	return (uint16_t)((((uint64_t)octave * (FINER + 1) + step) * TURN_CLASSES + turn) * 2 +
-			  (turns->activity == PI_PREEMPTED));
+	while (timeslice + 1 < TIMESLICE_CLASSES &&
+	       switches->timeslice_ns >= SHORTEST_TIMESLICE_NS << 2 * timeslice)
+		timeslice++;
+	return (uint16_t)((((uint64_t)octave * (FINER + 1) + step) * TIMESLICE_CLASSES +
+			   timeslice) *
+				  2 +
+			  (switches->activity == PI_PREEMPTED));
 }
 
 /* Returns the stack for a wait of this class that ends now, or NULL. Sets *seen_ns to the end of
@@ -140,7 +146,7 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 					      uint64_t end_ns, uint64_t *seen_ns)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	uint64_t length_ns = end_ns - thread->turns.since_ns;
+	uint64_t length_ns = end_ns - thread->switches.since_ns;
 
 	*seen_ns = end_ns;
 	if (!class || thread->stack == &pi_unknown_stack)
@@ -148,16 +154,17 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 	/* Our threads take a CPU to poll or to fetch a sample, which lengthens the very waits that
 	 * we see. Such waits are poor examples. */
 	if (thread->stack && recorder->perf.paces_switches && length_ns < DISTURBED_WAIT_NS &&
-	    end_ns > thread->turns.undisturbed_until_ns)
+	    end_ns > thread->switches.undisturbed_until_ns)
 		return thread->stack;
 
-	struct twin *twins = thread->turns.classes->twins;
-	const uint16_t keys[] = { twin_key(&thread->turns, length_ns, true),
-				  twin_key(&thread->turns, length_ns, false) };
+	struct similar_wait *similar = thread->switches.classes->similar;
+	const uint16_t keys[] = { similarity_key(&thread->switches, length_ns, true),
+				  similarity_key(&thread->switches, length_ns, false) };
 	if (thread->stack) {
 		for (size_t i = 0; i < PI_COUNT(keys); i++)
-			twins[keys[i] % TWINS] =
-				(struct twin){ thread->stack, end_ns, keys[i], thread->state };
+			similar[keys[i] % SIMILAR_WAITS] =
+				(struct similar_wait){ thread->stack, end_ns, keys[i],
+						       thread->state };
 		spend(recorder, entry, thread->stack, thread->state, class->unsampled_ns,
 		      PI_AT(end_ns - 1));
 		*class = (struct class){ .stack = thread->stack,
@@ -170,12 +177,12 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 	if (!recorder->perf.paces_switches || length_ns >= PI_MS)
 		pi_thread_table_want_detail(&recorder->thread_table, length_ns);
 	for (size_t i = 0; i < PI_COUNT(keys) && length_ns < LONG_WAIT_NS; i++) {
-		const struct twin *twin = &twins[keys[i] % TWINS];
-		if (twin->stack && twin->key == keys[i] &&
-		    end_ns - twin->seen_ns < STAND_IN_NS / 2) {
-			thread->state = twin->state;
-			*seen_ns = twin->seen_ns;
-			return twin->stack;
+		const struct similar_wait *similar_wait = &similar[keys[i] % SIMILAR_WAITS];
+		if (similar_wait->stack && similar_wait->key == keys[i] &&
+		    end_ns - similar_wait->seen_ns < STAND_IN_NS / 2) {
+			thread->state = similar_wait->state;
+			*seen_ns = similar_wait->seen_ns;
+			return similar_wait->stack;
 		}
 	}
 	thread->state = class->state;
@@ -187,15 +194,16 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 }
 
 static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t end_ns,
-		     bool has_turn)
+		     bool got_cpu)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	struct pi_wall_turns *turns = &thread->turns;
-	uint64_t length_ns = end_ns - turns->since_ns, left_ns = end_ns - turns->spent_until_ns;
-	uint64_t queued_ns = has_turn ? queue_share(entry, length_ns) : 0;
-	struct class *class = class_of(turns, length_ns);
+	struct pi_wall_switches *switches = &thread->switches;
+	uint64_t length_ns = end_ns - switches->since_ns,
+		 left_ns = end_ns - switches->spent_until_ns;
+	uint64_t queued_ns = got_cpu ? queue_share(entry, length_ns) : 0;
+	struct class *class = class_of(switches, length_ns);
 
-	if (turns->activity == PI_PREEMPTED) {
+	if (switches->activity == PI_PREEMPTED) {
 		queued_ns = left_ns;
 		thread->state = PI_STATE_RUNNABLE;
 	}
@@ -204,7 +212,7 @@ static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry
 	const struct pi_wall_stack *stack = find_stack(recorder, entry, class, end_ns, &seen_ns);
 	/* A thread is preempted anywhere, so another wait's stack is true only at that one's time.
 	 */
-	if (stack && seen_ns < end_ns && turns->activity == PI_PREEMPTED) {
+	if (stack && seen_ns < end_ns && switches->activity == PI_PREEMPTED) {
 		spend(recorder, entry, stack, PI_STATE_RUNNABLE, left_ns,
 		      PI_AT(PI_MAX(seen_ns - 1, recorder->file_began_ns)));
 		return;
@@ -215,7 +223,7 @@ static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry
 		return;
 	}
 	if (!stack) {
-		stack = turns->activity == PI_PREEMPTED ? &in_own_code : &pi_unknown_stack;
+		stack = switches->activity == PI_PREEMPTED ? &in_own_code : &pi_unknown_stack;
 		thread->state = PI_STATE_SLEEPING;
 	}
 	queued_ns = PI_MIN(queued_ns, left_ns);
@@ -226,21 +234,22 @@ static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry
 
 static void count_running(struct pi_wall_thread *thread, uint64_t until_ns)
 {
-	uint64_t ns = until_ns - thread->turns.spent_until_ns;
+	uint64_t ns = until_ns - thread->switches.spent_until_ns;
 
 	thread->running_owed_ns += (int64_t)ns;
-	thread->turns.on_cpu_ns += (double)ns;
-	thread->turns.spent_until_ns = until_ns;
+	thread->switches.on_cpu_ns += (double)ns;
+	thread->switches.spent_until_ns = until_ns;
 }
 
 /* The part of the thread's recent kernel time that polls have found in known calls. */
-static double share_in_calls(const struct pi_wall_turns *turns)
+static double share_in_calls(const struct pi_wall_switches *switches)
 {
-	double in_kernel = turns->polls * (1 - turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1));
+	double in_kernel =
+		switches->polls * (1 - switches->sampled_ns / PI_MAX(switches->on_cpu_ns, 1));
 
-	return turns->last_call
-		       ? turns->polls_in_calls / PI_MAX(PI_MAX(in_kernel, turns->polls_in_calls), 1)
-		       : 0;
+	return switches->last_call ? switches->polls_in_calls /
+					     PI_MAX(PI_MAX(in_kernel, switches->polls_in_calls), 1)
+				   : 0;
 }
 
 /* Where the kernel may not be sampled, what the samples lack of the running time was spent there.
@@ -249,17 +258,17 @@ static void spend_kernel_time(struct pi_recorder *recorder, struct pi_thread_ent
 			      uint64_t time_ns)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	const struct pi_wall_turns *turns = &thread->turns;
+	const struct pi_wall_switches *switches = &thread->switches;
 	int64_t owed_ns = thread->running_owed_ns - (int64_t)recorder->thread_table.cpu_period_ns;
 
-	if (owed_ns <= 0 || !(turns->last_call || turns->last_near))
+	if (owed_ns <= 0 || !(switches->last_call || switches->last_near))
 		return;
 
-	uint64_t known_ns = (uint64_t)((double)owed_ns * share_in_calls(turns));
+	uint64_t known_ns = (uint64_t)((double)owed_ns * share_in_calls(switches));
 	thread->running_owed_ns -= owed_ns;
-	pi_wall_spend(recorder, entry, turns->last_call, PI_STATE_RUNNING, known_ns,
+	pi_wall_spend(recorder, entry, switches->last_call, PI_STATE_RUNNING, known_ns,
 		      PI_AT(time_ns));
-	pi_wall_spend(recorder, entry, turns->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
+	pi_wall_spend(recorder, entry, switches->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
 		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
 }
 
@@ -267,7 +276,7 @@ static void spend_kernel_time(struct pi_recorder *recorder, struct pi_thread_ent
  * more. */
 static const struct pi_wall_stack *preempted_near(const struct pi_recorder *recorder,
 						  const struct pi_wall_thread *thread,
-						  const struct pi_poll *poll)
+						  const struct pi_stack_poll *poll)
 {
 	if (!poll->near || pi_wall_poll_is_in_own_code(&thread->memory, poll))
 		return &in_own_code;
@@ -276,49 +285,50 @@ static const struct pi_wall_stack *preempted_near(const struct pi_recorder *reco
 
 /* Where a thread does its own work, only the polls that its samples do not explain count. */
 static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread *thread,
-			     const struct pi_poll *poll)
+			     const struct pi_stack_poll *poll)
 {
-	struct pi_wall_turns *turns = &thread->turns;
+	struct pi_wall_switches *switches = &thread->switches;
 
 	if (!poll->near || !pi_wall_poll_is_in_own_code(&thread->memory, poll))
 		return true;
-	turns->polls_in_own_code++;
+	switches->polls_in_own_code++;
 
-	double explained = turns->polls * turns->sampled_ns / PI_MAX(turns->on_cpu_ns, 1);
+	double explained = switches->polls * switches->sampled_ns / PI_MAX(switches->on_cpu_ns, 1);
 	double draw = (double)(pi_random(&recorder->thread_table.seed) % 1000) / 1000;
-	return draw * turns->polls_in_own_code > explained;
+	return draw * switches->polls_in_own_code > explained;
 }
 
 /* Uses the pending poll, during and since which the thread has not switched. */
 static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	struct pi_wall_turns *turns = &thread->turns;
-	struct pi_poll poll = turns->poll;
+	struct pi_wall_switches *switches = &thread->switches;
+	struct pi_stack_poll poll = switches->poll;
 
-	turns->poll.from_ns = 0;
-	if (turns->activity == PI_UNHEARD && poll.is_blocked)
-		turns->activity = PI_BLOCKED;
-	if (turns->activity == PI_BLOCKED && poll.stack) {
+	switches->poll.from_ns = 0;
+	if (switches->activity == PI_NO_SWITCH_YET && poll.is_blocked)
+		switches->activity = PI_BLOCKED;
+	if (switches->activity == PI_BLOCKED && poll.stack) {
 		pi_wall_poll_confirm(&thread->memory, &poll);
 		thread->stack = poll.stack;
 		thread->state = poll.is_blocked ? poll.state : poll.stack->state;
 	}
-	if (turns->activity == PI_PREEMPTED && !thread->stack)
+	if (switches->activity == PI_PREEMPTED && !thread->stack)
 		thread->stack = poll.stack ?: preempted_near(recorder, thread, &poll);
-	if (turns->activity == PI_BLOCKED || turns->activity == PI_UNHEARD ||
+	if (switches->activity == PI_BLOCKED || switches->activity == PI_NO_SWITCH_YET ||
 	    recorder->plan.kernel_mode)
 		return;
 	/* A poll that takes the thread's CPU finds it as it ran, but a long wait is no sample of
 	 * that. */
-	if (turns->activity == PI_PREEMPTED && poll.from_ns - turns->since_ns > SAME_SWITCH_NS / 4)
+	if (switches->activity == PI_PREEMPTED &&
+	    poll.from_ns - switches->since_ns > SAME_SWITCH_NS / 4)
 		return;
-	turns->polls++;
-	turns->polls_in_calls += poll.stack != NULL;
+	switches->polls++;
+	switches->polls_in_calls += poll.stack != NULL;
 	if (poll.stack)
-		turns->last_call = poll.stack;
-	else if (may_be_in_kernel(recorder, thread, &poll) || !turns->last_near)
-		turns->last_near = poll.near;
+		switches->last_call = poll.stack;
+	else if (may_be_in_kernel(recorder, thread, &poll) || !switches->last_near)
+		switches->last_near = poll.near;
 	spend_kernel_time(recorder, entry, poll.to_ns);
 }
 
@@ -326,7 +336,7 @@ static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entr
 static void skip_to(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	uint64_t ns = time_ns - thread->turns.spent_until_ns;
+	uint64_t ns = time_ns - thread->switches.spent_until_ns;
 	uint64_t sampled_ns = PI_MIN(ns, (uint64_t)PI_MAX(-thread->running_owed_ns, 0));
 
 	thread->running_owed_ns += (int64_t)sampled_ns;
@@ -336,12 +346,12 @@ static void skip_to(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 
 static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, uint64_t time_ns)
 {
-	thread->turns.activity = activity;
-	thread->turns.since_ns = thread->turns.spent_until_ns = time_ns;
-	thread->turns.may_have_missed = false;
-	thread->turns.undisturbed_until_ns = 0;
+	thread->switches.activity = activity;
+	thread->switches.since_ns = thread->switches.spent_until_ns = time_ns;
+	thread->switches.may_have_missed = false;
+	thread->switches.undisturbed_until_ns = 0;
 	thread->stack = NULL;
-	thread->rests = false;
+	thread->is_idle = false;
 }
 
 void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entry,
@@ -355,90 +365,92 @@ void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entr
 	struct pi_unwound unwound =
 		pi_unwind(pi_target_process(recorder, target), &sample->sample.regs,
 			  &sample->sample.stack, &recorder->frames);
-	entry->wall.turns.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
-	entry->wall.turns.next_stack_ns = sample->time_ns;
-	entry->wall.turns.next_moved_ns = sample->sample.moved_ns;
+	entry->wall.switches.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
+	entry->wall.switches.next_stack_ns = sample->time_ns;
+	entry->wall.switches.next_moved_ns = sample->sample.moved_ns;
 }
 
 void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		       const struct pi_perf_record *record)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	struct pi_wall_turns *turns = &thread->turns;
+	struct pi_wall_switches *switches = &thread->switches;
 	bool arrives = record->type == PI_PERF_SWITCH_IN;
 
 	/* The thread was listed after this switch. */
-	if (record->time_ns < turns->spent_until_ns)
+	if (record->time_ns < switches->spent_until_ns)
 		return;
-	if (turns->poll.from_ns && turns->poll.to_ns < record->time_ns && !turns->may_have_missed)
+	if (switches->poll.from_ns && switches->poll.to_ns < record->time_ns &&
+	    !switches->may_have_missed)
 		take_poll(recorder, entry);
-	else if (turns->poll.from_ns <= record->time_ns)
-		turns->poll.from_ns = 0;
+	else if (switches->poll.from_ns <= record->time_ns)
+		switches->poll.from_ns = 0;
 
-	if (turns->activity == PI_UNHEARD)
-		turns->activity = arrives ? PI_BLOCKED : PI_ON_CPU;
-	if (turns->may_have_missed || arrives == (turns->activity == PI_ON_CPU))
+	if (switches->activity == PI_NO_SWITCH_YET)
+		switches->activity = arrives ? PI_BLOCKED : PI_ON_CPU;
+	if (switches->may_have_missed || arrives == (switches->activity == PI_ON_CPU))
 		skip_to(recorder, entry, record->time_ns);
 	else if (arrives)
 		end_wait(recorder, entry, record->time_ns, true);
 	else
 		count_running(thread, record->time_ns);
 
-	uint64_t began_ns = turns->since_ns;
+	uint64_t began_ns = switches->since_ns;
 	change_to(thread,
 		  arrives	      ? PI_ON_CPU
 		  : record->preempted ? PI_PREEMPTED
 				      : PI_BLOCKED,
 		  record->time_ns);
 
-	if (!arrives && turns->next_stack &&
-	    record->time_ns - turns->next_stack_ns < SAME_SWITCH_NS) {
+	if (!arrives && switches->next_stack &&
+	    record->time_ns - switches->next_stack_ns < SAME_SWITCH_NS) {
 		/* Copying the stack has delayed the switch, which would make the wait seem shorter.
 		 */
-		turns->since_ns = turns->next_stack_ns;
-		turns->undisturbed_until_ns = turns->next_moved_ns;
-		thread->stack = turns->next_stack;
-		thread->state = turns->next_stack->state;
+		switches->since_ns = switches->next_stack_ns;
+		switches->undisturbed_until_ns = switches->next_moved_ns;
+		thread->stack = switches->next_stack;
+		thread->state = switches->next_stack->state;
 	}
 	if (!arrives)
-		turns->turn_ns = turns->since_ns - PI_MIN(began_ns, turns->since_ns);
-	turns->next_stack = NULL;
+		switches->timeslice_ns = switches->since_ns - PI_MIN(began_ns, switches->since_ns);
+	switches->next_stack = NULL;
 }
 
-void pi_wall_turns_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			const struct pi_look *look)
+void pi_wall_switches_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			       const struct pi_thread_delta *delta)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	struct pi_wall_turns *turns = &thread->turns;
-	uint64_t heard_ns =
-		PI_MAX(PI_MIN(recorder->round_ns, look->time_ns), turns->spent_until_ns);
+	struct pi_wall_switches *switches = &thread->switches;
+	uint64_t drained_ns =
+		PI_MAX(PI_MIN(recorder->round_ns, delta->time_ns), switches->spent_until_ns);
 
-	if (!look->may_take_stack)
+	if (!delta->may_take_stack)
 		return;
-	if (turns->may_have_missed && look->changed) {
-		skip_to(recorder, entry, heard_ns);
-		change_to(thread, PI_UNHEARD, heard_ns);
-		turns->poll.from_ns = 0;
+	if (switches->may_have_missed && delta->changed) {
+		skip_to(recorder, entry, drained_ns);
+		change_to(thread, PI_NO_SWITCH_YET, drained_ns);
+		switches->poll.from_ns = 0;
 	}
-	turns->may_have_missed = false;
-	if (turns->poll.from_ns && turns->poll.to_ns <= heard_ns)
+	switches->may_have_missed = false;
+	if (switches->poll.from_ns && switches->poll.to_ns <= drained_ns)
 		take_poll(recorder, entry);
 	/* Any switch that explains the thread's running time would have come by now. */
-	if (turns->activity == PI_UNHEARD && turns->ran_unheard)
-		turns->activity = PI_ON_CPU;
-	turns->ran_unheard = turns->activity == PI_UNHEARD && look->grown.running_ns > 0;
-	if (turns->activity == PI_ON_CPU)
-		count_running(thread, heard_ns);
+	if (switches->activity == PI_NO_SWITCH_YET && switches->ran_without_switch)
+		switches->activity = PI_ON_CPU;
+	switches->ran_without_switch =
+		switches->activity == PI_NO_SWITCH_YET && delta->grown.running_ns > 0;
+	if (switches->activity == PI_ON_CPU)
+		count_running(thread, drained_ns);
 	if (!recorder->plan.kernel_mode && thread->memory.sites[0].sp &&
 	    thread->running_owed_ns > 2 * (int64_t)recorder->thread_table.cpu_period_ns)
 		pi_thread_table_want_detail(&recorder->thread_table, 0);
 
-	if (thread->rests ||
-	    (recorder->plan.kernel_mode && turns->activity == PI_ON_CPU && look->grown.turns == 0))
+	if (thread->is_idle || (recorder->plan.kernel_mode && switches->activity == PI_ON_CPU &&
+				delta->grown.timeslices == 0))
 		return;
-	if (!pi_wall_poll(recorder, entry, &turns->poll))
-		turns->poll.from_ns = 0;
-	thread->rests = turns->poll.from_ns && turns->poll.is_blocked;
+	if (!pi_wall_poll(recorder, entry, &switches->poll))
+		switches->poll.from_ns = 0;
+	thread->is_idle = switches->poll.from_ns && switches->poll.is_blocked;
 }
 
 /* Waits of a class that was never seen borrow from the next class, and else stay unknown. */
@@ -463,41 +475,42 @@ static void spend_unsampled(struct pi_recorder *recorder, struct pi_thread_entry
 	}
 }
 
-void pi_wall_turns_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			 bool last_time)
+void pi_wall_switches_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			    bool last_time)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	struct pi_wall_turns *turns = &thread->turns;
+	struct pi_wall_switches *switches = &thread->switches;
 	uint64_t until_ns =
-		last_time ? PI_MIN(entry->looked_ns, recorder->round_ns) : recorder->round_ns;
+		last_time ? PI_MIN(entry->polled_ns, recorder->round_ns) : recorder->round_ns;
 
-	until_ns = PI_MAX(until_ns, turns->spent_until_ns);
+	until_ns = PI_MAX(until_ns, switches->spent_until_ns);
 	/* Nothing will confirm a last poll, but the thread was blocked before it and is still. */
-	if (turns->poll.from_ns && !turns->may_have_missed &&
-	    (turns->poll.to_ns <= until_ns ||
-	     (last_time && turns->poll.is_blocked && turns->activity != PI_ON_CPU)))
+	if (switches->poll.from_ns && !switches->may_have_missed &&
+	    (switches->poll.to_ns <= until_ns ||
+	     (last_time && switches->poll.is_blocked && switches->activity != PI_ON_CPU)))
 		take_poll(recorder, entry);
-	if (turns->activity == PI_ON_CPU) {
+	if (switches->activity == PI_ON_CPU) {
 		count_running(thread, until_ns);
-	} else if (last_time && turns->activity == PI_UNHEARD) {
+	} else if (last_time && switches->activity == PI_NO_SWITCH_YET) {
 		skip_to(recorder, entry, until_ns);
 	} else if (last_time) {
 		end_wait(recorder, entry, until_ns, false);
-	} else if (thread->stack && turns->activity == PI_BLOCKED && !turns->may_have_missed) {
+	} else if (thread->stack && switches->activity == PI_BLOCKED &&
+		   !switches->may_have_missed) {
 		spend(recorder, entry, thread->stack, thread->state,
-		      until_ns - turns->spent_until_ns, PI_UNTIL(until_ns));
-		turns->spent_until_ns = until_ns;
+		      until_ns - switches->spent_until_ns, PI_UNTIL(until_ns));
+		switches->spent_until_ns = until_ns;
 	}
-	if (turns->classes) {
-		spend_unsampled(recorder, entry, turns->classes->blocked, false);
-		spend_unsampled(recorder, entry, turns->classes->preempted, true);
+	if (switches->classes) {
+		spend_unsampled(recorder, entry, switches->classes->blocked, false);
+		spend_unsampled(recorder, entry, switches->classes->preempted, true);
 	}
 	spend_kernel_time(recorder, entry, until_ns);
 
 	/* What the thread did a while ago says less about its calls than what it does now. */
-	turns->on_cpu_ns /= 2;
-	turns->sampled_ns /= 2;
-	turns->polls /= 2;
-	turns->polls_in_calls /= 2;
-	turns->polls_in_own_code /= 2;
+	switches->on_cpu_ns /= 2;
+	switches->sampled_ns /= 2;
+	switches->polls /= 2;
+	switches->polls_in_calls /= 2;
+	switches->polls_in_own_code /= 2;
 }

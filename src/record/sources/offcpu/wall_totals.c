@@ -13,7 +13,7 @@
 /* Sampling error that is not worth showing as time without a stack, as a part of running time. */
 #define RUNNING_TOLERANCE 50
 
-#define SHORT_TURN_NS (3 * PI_MS)
+#define SHORT_TIMESLICE_NS (3 * PI_MS)
 #define RECENT_NS (300 * PI_MS)
 #define UNBLOCKED_MEMORY_NS PI_SECOND
 
@@ -26,54 +26,55 @@
 
 #define POLLS_WORTH_A_NOTE 500
 
-static uint64_t largest_debt(const struct pi_recorder *recorder, const struct pi_look *look)
+static uint64_t largest_debt(const struct pi_recorder *recorder,
+			     const struct pi_thread_delta *delta)
 {
 	return LARGEST_DEBT *
-	       PI_MAX(look->tick_ns,
+	       PI_MAX(delta->tick_ns,
 		      recorder->plan.events[recorder->thread_table.wall_event].interval);
 }
 
 /* Ends the wait in which an idle thread was last seen. Returns the blocked time that is left. */
-static int64_t end_rest(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			const struct pi_look *look)
+static int64_t end_idle(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			const struct pi_thread_delta *delta)
 {
 	struct pi_wall_thread *thread = &entry->wall;
-	int64_t blocked = pi_look_remainder(look);
-	uint64_t certain = (uint64_t)PI_MAX(PI_MIN((int64_t)look->calm_ns, blocked), 0);
-	uint64_t until_ns = look->time_ns - look->gap_ns + certain;
+	int64_t blocked = pi_delta_blocked_ns(delta);
+	uint64_t certain = (uint64_t)PI_MAX(PI_MIN((int64_t)delta->idle_ns, blocked), 0);
+	uint64_t until_ns = delta->time_ns - delta->gap_ns + certain;
 
 	pi_wall_spend(recorder, entry, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
 	/* With a single time slice since, the thread's wait for a CPU followed that wake-up. */
-	if (look->grown.turns == 1)
+	if (delta->grown.timeslices == 1)
 		pi_wall_spend(recorder, entry, thread->stack, PI_STATE_RUNNABLE,
-			      look->grown.runnable_ns, PI_AT(until_ns));
+			      delta->grown.runnable_ns, PI_AT(until_ns));
 	else
-		thread->totals.runnable_owed_ns += look->grown.runnable_ns;
+		thread->totals.runnable_owed_ns += delta->grown.runnable_ns;
 	return blocked - (int64_t)certain;
 }
 
 static void spend_blocked(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			  const struct pi_look *look, const struct pi_wall_stack *stack,
+			  const struct pi_thread_delta *delta, const struct pi_wall_stack *stack,
 			  uint8_t state)
 {
 	struct pi_wall_totals *totals = &entry->wall.totals;
 	uint64_t owed = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);
-	uint64_t share = look->changed ? PI_MIN(owed, largest_debt(recorder, look)) : owed;
+	uint64_t share = delta->changed ? PI_MIN(owed, largest_debt(recorder, delta)) : owed;
 
 	totals->blocked_owed_ns -= (int64_t)owed;
 	pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
-		      PI_AT(look->time_ns - share));
-	pi_wall_spend(recorder, entry, stack, state, share, PI_AT(look->time_ns));
+		      PI_AT(delta->time_ns - share));
+	pi_wall_spend(recorder, entry, stack, state, share, PI_AT(delta->time_ns));
 }
 
-static void note_blocked(struct pi_thread_entry *entry, const struct pi_poll *poll)
+static void note_blocked(struct pi_thread_entry *entry, const struct pi_stack_poll *poll)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_task_times times;
 
-	thread->rests =
+	thread->is_idle =
 		pi_thread_entry_times(entry, &times) && pi_task_times_equal(&times, &entry->times);
-	if (thread->rests)
+	if (thread->is_idle)
 		pi_wall_poll_confirm(&thread->memory, poll);
 	/* A copy of a stack that has moved is right if it is one that we know. */
 	thread->stack = poll->stack->confirmed ? poll->stack : &pi_unknown_stack;
@@ -128,22 +129,23 @@ static void fade(struct pi_unblocked *unblocked, uint64_t gap_ns)
 	unblocked->ran_ns *= kept;
 }
 
-static bool has_short_turns(struct pi_wall_thread *thread, const struct pi_look *look)
+static bool has_short_timeslices(struct pi_wall_thread *thread, const struct pi_thread_delta *delta)
 {
 	struct pi_wall_totals *totals = &thread->totals;
-	double kept = (double)RECENT_NS / (double)(RECENT_NS + look->gap_ns);
+	double kept = (double)RECENT_NS / (double)(RECENT_NS + delta->gap_ns);
 
-	fade(&totals->own_code, look->gap_ns);
+	fade(&totals->own_code, delta->gap_ns);
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
-		fade(&thread->memory.sites[i].unblocked, look->gap_ns);
-	totals->recent_ns = totals->recent_ns * kept + (double)look->gap_ns;
-	totals->recent_turns = totals->recent_turns * kept + (double)look->grown.turns;
-	return totals->recent_turns > 2 * POOLED_POLLS &&
-	       totals->recent_ns < totals->recent_turns * SHORT_TURN_NS;
+		fade(&thread->memory.sites[i].unblocked, delta->gap_ns);
+	totals->recent_ns = totals->recent_ns * kept + (double)delta->gap_ns;
+	totals->recent_timeslices =
+		totals->recent_timeslices * kept + (double)delta->grown.timeslices;
+	return totals->recent_timeslices > 2 * POOLED_POLLS &&
+	       totals->recent_ns < totals->recent_timeslices * SHORT_TIMESLICE_NS;
 }
 
 static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			    const struct pi_look *look, const struct pi_poll *poll)
+			    const struct pi_thread_delta *delta, const struct pi_stack_poll *poll)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
@@ -158,7 +160,7 @@ static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry
 			"engine measures each wait, where perf_event is permitted.");
 	if (!poll->is_blocked) {
 		struct pi_unblocked *unblocked = unblocked_at(thread, poll->stack);
-		unblocked->polled_ns += (double)look->gap_ns;
+		unblocked->polled_ns += (double)delta->gap_ns;
 		weight = PI_MAX(1 - unblocked->ran_ns / (unblocked->polled_ns + 1),
 				poll->stack ? LEAST_WEIGHT_IN_CALL : 0);
 	}
@@ -178,63 +180,63 @@ static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry
 	const struct pi_wall_stack *stack = poll->is_blocked ? thread->stack : poll->stack;
 	totals->blocked_owed_ns -= (int64_t)(ns - runnable);
 	pi_wall_spend(recorder, entry, stack, poll->is_blocked ? poll->state : stack->state,
-		      ns - runnable, PI_AT(look->time_ns));
-	pi_wall_spend(recorder, entry, stack, PI_STATE_RUNNABLE, runnable, PI_AT(look->time_ns));
+		      ns - runnable, PI_AT(delta->time_ns));
+	pi_wall_spend(recorder, entry, stack, PI_STATE_RUNNABLE, runnable, PI_AT(delta->time_ns));
 }
 
-static void spend_rest(struct pi_recorder *recorder, struct pi_thread_entry *entry)
+static void spend_idle(struct pi_recorder *recorder, struct pi_thread_entry *entry)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 
-	totals->rested_until_ns += totals->rested_ns;
+	totals->idle_until_ns += totals->idle_ns;
 	pi_wall_spend(recorder, entry, thread->stack ?: &pi_unknown_stack, thread->state,
-		      totals->rested_ns, PI_UNTIL(totals->rested_until_ns));
-	totals->rested_ns = 0;
+		      totals->idle_ns, PI_UNTIL(totals->idle_until_ns));
+	totals->idle_ns = 0;
 }
 
-void pi_wall_totals_look(struct pi_recorder *recorder, struct pi_thread_entry *entry,
-			 const struct pi_look *look)
+void pi_wall_totals_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+			     const struct pi_thread_delta *delta)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
-	struct pi_poll poll;
+	struct pi_stack_poll poll;
 
-	bool pools = has_short_turns(thread, look);
-	if (thread->rests && !look->changed) {
-		totals->rested_ns += look->gap_ns;
+	bool pools = has_short_timeslices(thread, delta);
+	if (thread->is_idle && !delta->changed) {
+		totals->idle_ns += delta->gap_ns;
 		return;
 	}
-	spend_rest(recorder, entry);
+	spend_idle(recorder, entry);
 	totals->blocked_owed_ns +=
-		thread->rests ? end_rest(recorder, entry, look) : pi_look_remainder(look);
-	totals->runnable_owed_ns += thread->rests ? 0 : look->grown.runnable_ns;
+		thread->is_idle ? end_idle(recorder, entry, delta) : pi_delta_blocked_ns(delta);
+	totals->runnable_owed_ns += thread->is_idle ? 0 : delta->grown.runnable_ns;
 	thread->running_owed_ns +=
-		(int64_t)(look->grown.running_ns - look->grown.running_ns / RUNNING_TOLERANCE);
-	thread->rests = false;
-	if (look->grown.turns > 0)
+		(int64_t)(delta->grown.running_ns - delta->grown.running_ns / RUNNING_TOLERANCE);
+	thread->is_idle = false;
+	if (delta->grown.timeslices > 0)
 		pi_thread_table_want_detail(&recorder->thread_table,
-					    look->gap_ns / look->grown.turns);
-	if (!look->may_take_stack || !pi_wall_poll(recorder, entry, &poll))
+					    delta->gap_ns / delta->grown.timeslices);
+	if (!delta->may_take_stack || !pi_wall_poll(recorder, entry, &poll))
 		return;
 	if (poll.is_blocked) {
 		note_blocked(entry, &poll);
-		totals->rested_until_ns = look->time_ns;
+		totals->idle_until_ns = delta->time_ns;
 	}
 	if (pools) {
-		spend_from_pool(recorder, entry, look, &poll);
+		spend_from_pool(recorder, entry, delta, &poll);
 		return;
 	}
 	if (poll.is_blocked) {
-		spend_blocked(recorder, entry, look, thread->stack, thread->state);
+		spend_blocked(recorder, entry, delta, thread->stack, thread->state);
 		return;
 	}
 	/* The interrupt that wakes us also ends a short sleep that is nearly over. */
-	if (poll.stack && look->grown.turns > 0)
-		spend_blocked(recorder, entry, look, poll.stack, poll.stack->state);
+	if (poll.stack && delta->grown.timeslices > 0)
+		spend_blocked(recorder, entry, delta, poll.stack, poll.stack->state);
 	if (poll.stack)
 		pi_wall_spend(recorder, entry, poll.stack, PI_STATE_RUNNABLE,
-			      totals->runnable_owed_ns, PI_AT(look->time_ns));
+			      totals->runnable_owed_ns, PI_AT(delta->time_ns));
 	else
 		await_sample(thread, poll.near, totals->runnable_owed_ns);
 	totals->runnable_owed_ns = 0;
@@ -246,15 +248,15 @@ void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_thread_entry *
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 
-	spend_rest(recorder, entry);
+	spend_idle(recorder, entry);
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
 		pi_wall_spend(recorder, entry, totals->queued[i].near, PI_STATE_RUNNABLE,
-			      totals->queued[i].ns, PI_AT(entry->looked_ns));
+			      totals->queued[i].ns, PI_AT(entry->polled_ns));
 		totals->queued[i] = (struct pi_queued){ 0 };
 	}
 	if (last_time && totals->blocked_owed_ns > 0 && thread->stack)
 		pi_wall_spend(recorder, entry, thread->stack, thread->state,
-			      (uint64_t)totals->blocked_owed_ns, PI_AT(entry->looked_ns));
+			      (uint64_t)totals->blocked_owed_ns, PI_AT(entry->polled_ns));
 	if (last_time)
 		thread->queued_ns += totals->runnable_owed_ns;
 }

@@ -155,7 +155,8 @@ void pi_hooks_end_round(struct pi_recorder *recorder)
 	recorder->totals.lost += hooks->log.lost;
 	hooks->log.hooks = hooks->log.lost = 0;
 	if (hooks->out_of_memory)
-		pi_recorder_note(recorder, PI_PASSING, "Memory ran out, so hooks are missing.");
+		pi_recorder_note(recorder, PI_NOT_REPEATED,
+				 "Memory ran out, so hooks are missing.");
 	hooks->thorough = hooks->out_of_memory = false;
 }
 

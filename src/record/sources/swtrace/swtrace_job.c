@@ -123,7 +123,7 @@ static int make_room(struct job *job, struct pi_err *err)
 }
 
 /* Updates the tally of records. Call it when the recorder has nothing unwritten. */
-static int do_schedstat(struct job *job, bool goes_on, struct pi_err *err)
+static int update_tally(struct job *job, bool goes_on, struct pi_err *err)
 {
 	if (job->settings.mode == PI_SWTRACE_STREAM)
 		return 0;
@@ -159,7 +159,7 @@ static int open_output(struct job *job, struct pi_plan *plan, struct pi_err *err
 		job->file = open_system_file(job, err);
 		job->tally = pi_system_tally_read(job->dir);
 		/* The tally is written now, since a job may be over before its first flush. */
-		return job->file < 0 ? job->file : do_schedstat(job, true, err);
+		return job->file < 0 ? job->file : update_tally(job, true, err);
 	}
 	job->file = pi_swtrace_open_stream(job->settings.file, O_WRONLY | O_APPEND, err);
 	job->pool.generation = job->settings.generation;
@@ -212,7 +212,7 @@ static int flush(struct job *job, struct pi_err *err)
 		pi_attachment_refresh(&job->attachment, job->recorder);
 
 	int rc = pi_recorder_flush(job->recorder, err);
-	return rc < 0 ? rc : do_schedstat(job, true, err);
+	return rc < 0 ? rc : update_tally(job, true, err);
 }
 
 static int record(struct job *job, struct pi_err *err)
@@ -232,7 +232,7 @@ static int record(struct job *job, struct pi_err *err)
 	int rc = pi_recorder_finish(
 		job->recorder, -1,
 		job->working ? pi_attachment_cpu_ns(&job->attachment, job->recorder) : 0, err);
-	return rc < 0 ? rc : do_schedstat(job, false, err);
+	return rc < 0 ? rc : update_tally(job, false, err);
 }
 
 int pi_swtrace_do_job(int dir, int ready, struct pi_err *err)
