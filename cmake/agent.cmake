@@ -41,6 +41,7 @@ add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
   src/base/ring.c
   src/sys/seccomp_filter.c
   src/protocol/pool.c
+  src/sys/maps.c
   src/sys/program.c
   src/protocol/settings.c)
 guest_library(sampler pinspect-sampler agent/sampler/interpose/exports.map)

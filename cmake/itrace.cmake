@@ -5,7 +5,7 @@ endif()
 
 enable_language(ASM)
 folder_sources(translator_sources src/agent/itrace)
-add_library(translator SHARED ${translator_sources} src/agent/itrace/gates_x86_64.S
+add_library(translator SHARED ${translator_sources} src/agent/itrace/gates_x86_64.S src/sys/maps.c
   src/protocol/itrace/instruction_x86_64.c)
 target_link_libraries(translator PRIVATE Zydis)
 # It also runs in threads that are only half set up.

@@ -2,6 +2,9 @@
 #ifndef PI_AGENT_CPU_H
 #define PI_AGENT_CPU_H
 
+#include <sys/syscall.h>
+#include <sys/types.h>
+
 #if defined(__x86_64__)
 #include "agent/cpu_x86_64.h"
 #else
@@ -12,5 +15,11 @@
 #define pi_syscall(...) PI_SYSCALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 #define PI_SYSCALL_PADDED(number, a, b, c, d, e, f, ...) \
 	pi_cpu_syscall(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* read(), past every wrapper and without errno. */
+static inline ssize_t pi_raw_read(int fd, void *to, size_t size)
+{
+	return pi_syscall(SYS_read, fd, to, size);
+}
 
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define PI_EXPORT __attribute__((visibility("default")))
+#define PI_UNUSED __attribute__((unused))
 #define PI_MUST_CHECK __attribute__((warn_unused_result))
 #define PI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PI_MIN(a, b) ((a) < (b) ? (a) : (b))

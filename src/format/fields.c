@@ -55,7 +55,7 @@ static const struct pi_field event_fields[] = {
 	FIELD(event, id, NUMBER, NULL),		FIELD(event, unit, ENUM, units),
 	FIELD(event, user_only, FLAG, NULL),	FIELD(event, interval, NUMBER, NULL),
 	FIELD(event, name, TEXT, NULL),		FIELD(event, engine, TEXT, NULL),
-	FIELD(event, decimals, OPTIONAL, NULL),
+	FIELD(event, decimals, OPTIONAL, NULL), FIELD(event, traits, OPTIONAL, NULL),
 };
 
 static const struct pi_field process_fields[] = {

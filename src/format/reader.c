@@ -4,6 +4,7 @@
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "format/event_traits.h"
 #include "format/fields.h"
 #include "format/merger.h"
 #include "format/provisional.h"
@@ -222,6 +223,8 @@ static int decode_body(struct pi_reader *reader, const struct pi_record_layout *
 			return -EBADMSG;
 		}
 	}
+	if (record->type == PI_RECORD_EVENT && !record->event.traits)
+		record->event.traits = pi_implied_traits(&record->event);
 	return !body.failed && pi_record_is_valid(record) ? 0 : -EBADMSG;
 }
 

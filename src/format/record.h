@@ -84,11 +84,23 @@ enum pi_unit {
 	PI_UNIT_WAIT_NS, /* a sample's time is the end of the wait */
 };
 
-/* A JVM's events. The last frame of each sample is the class of the object or the lock. */
-#define PI_ALLOC_EVENT "alloc"
-#define PI_LIVE_EVENT "live" /* those of alloc that survived collections until the end */
-#define PI_LOCK_EVENT "lock"
-#define PI_HOLDERS_EVENT "holders" /* the same waits, by the stack of the lock's owner */
+/* What an event holds. Readers go by these bits, and never by the event's name. */
+enum pi_event_trait {
+	PI_TRAIT_STACKS = 1 << 0, /* it has samples */
+	PI_TRAIT_CLASS_LEAF =
+		1 << 1, /* a sample's last frame is the class of an object or a lock */
+	PI_TRAIT_ALLOCATIONS = 1 << 2,
+	PI_TRAIT_SURVIVORS = 1 << 3, /* only the allocations that were still live at the end */
+	PI_TRAIT_LOCK_WAITS = 1 << 4,
+	PI_TRAIT_LOCK_HOLDERS = 1 << 5, /* the same waits, by the stack of the lock's owner */
+	PI_TRAIT_TASKS = 1 << 6,	/* ITT's records */
+	PI_TRAIT_SCHEDULING = 1 << 7,	/* switch, interrupt and times records */
+	PI_TRAIT_INSTRUCTIONS = 1 << 8, /* block and flow records */
+	PI_TRAIT_HOOKS = 1 << 9,
+	PI_TRAIT_SYSCALLS = 1 << 10,
+	PI_TRAIT_PAGE_FAULTS = 1 << 11,
+	PI_TRAIT_MAPPINGS = 1 << 12,
+};
 
 /* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */
 #define PI_WITHOUT_AGENT "without our agent"
@@ -96,11 +108,7 @@ enum pi_unit {
 /* Words of the note on a JVM that cannot sample allocations. */
 #define PI_ALLOCATIONS_NEED "that needs JDK 11 or later, and no other agent that samples them"
 
-/* Events of that unit, which give hook, syscall, page fault and mapping records. */
 #define PI_HOOKS_EVENT "hooks"
-#define PI_SYSCALLS_EVENT "syscalls"
-#define PI_EXCEPTIONS_EVENT "exceptions"
-#define PI_MAPPINGS_EVENT "mappings"
 
 /* The engine of an event from another tool's file. */
 #define PI_IMPORTED_ENGINE "imported"
@@ -114,6 +122,7 @@ struct pi_event_record {
 	const char *name;
 	const char *engine;
 	uint8_t decimals; /* of imported counts with fractions: a weight of 1 is 10^-decimals */
+	uint32_t traits;  /* enum pi_event_trait */
 };
 
 /* A process started, or went on as another program. */

@@ -13,9 +13,10 @@
 #include "base/clock.h"
 #include "base/ticks.h"
 #include "format/annotations.h"
+#include "protocol/drains.h"
 
 /* Changes with anything in this file. */
-#define PI_JOURNAL_PROTOCOL 1
+#define PI_JOURNAL_PROTOCOL 2
 
 /* The protocol, the recorder's socket and token, and whether it takes stacks: in hex, with commas.
  */
@@ -86,12 +87,11 @@ struct pi_journal {
 	/* Written by the recorder. */
 	_Atomic int32_t recorder_pid; /* 0 where the process could not reach it by that number */
 	_Atomic uint32_t stopped;
-	_Atomic uint32_t drains_done; /* a futex: the last value of drains_wanted that was served */
 
 	/* Written by the process. */
 	_Alignas(64) uint32_t stamps_are_ticks; /* or else nanoseconds */
 	struct pi_moment opened;
-	_Atomic uint32_t drains_wanted;
+	struct pi_drains drains;
 	_Atomic uint32_t out_of_names;
 	_Atomic uint64_t claims, lost;
 

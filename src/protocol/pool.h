@@ -15,11 +15,12 @@
 
 #include "base/ring.h"
 #include "protocol/continuation_offsets.h"
+#include "protocol/drains.h"
 #include "protocol/settings.h"
 #include "sys/thread_state.h"
 
 /* Changes with anything in this file, in the settings or in struct pi_agent. */
-#define PI_POOL_PROTOCOL 8
+#define PI_POOL_PROTOCOL 9
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -52,13 +53,12 @@ struct pi_pool {
 	_Atomic uint64_t heartbeat_ns;
 	_Atomic int32_t recorder_pid; /* 0 where the process could not reach it by that number */
 	_Atomic uint32_t stopped;
-	_Atomic uint32_t drains_done; /* a futex: the last value of drains_wanted that was served */
-	_Atomic uint32_t knows_jvm;   /* its unwinder can give Java frames */
+	_Atomic uint32_t knows_jvm; /* its unwinder can give Java frames */
 	_Atomic uint32_t has_offsets;
 	struct pi_continuation_offsets offsets;
 
 	/* Written by the process. */
-	_Alignas(64) _Atomic uint32_t drains_wanted;
+	_Alignas(64) struct pi_drains drains;
 	_Atomic uint32_t bell_rung; /* cleared by the recorder */
 	_Atomic uint32_t unloads;   /* dlclose() calls that have finished */
 	_Atomic uint32_t error_flags;

@@ -9,8 +9,9 @@
 struct pi_mapping_info {
 	uint64_t start, end;
 	uint64_t offset;
-	uint64_t device, inode; /* 0 if there is no file */
-	const char *path;	/* as the process would open it */
+	uint64_t device, inode;			     /* 0 if there is no file */
+	bool readable, writable, executable, shared; /* only from /proc */
+	const char *path;			     /* as the process would open it */
 };
 
 /* How the kernel ends the path of a file that has no name any more. */

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/sysmacros.h>
 
+#include "sys/maps.h"
 #include "sys/procfs.h"
 #include "unwind/calls.h"
 #include "unwind/hotspot/hotspot.h"
@@ -150,32 +150,6 @@ void pi_process_inherit(struct pi_process *child, const struct pi_process *paren
 	pi_jit_names_inherit(&child->jit_names, &parent->jit_names);
 }
 
-/* Gives the line's permissions, such as "r-xp", or NULL. */
-static const char *parse_line(char *line, struct pi_mapping_info *info)
-{
-	char *at = strchr(line, ' ');
-	const char *permissions = at ? at + 1 : NULL;
-
-	if (!at || strnlen(at, 6) < 6)
-		return NULL;
-	info->start = strtoull(line, &at, 16);
-	info->end = strtoull(at + 1, &at, 16);
-	info->offset = strtoull(at + 5, &at, 16);
-	unsigned major = (unsigned)strtoul(at, &at, 16);
-	info->device = makedev(major, (unsigned)strtoul(at + (*at == ':'), &at, 16));
-	info->inode = strtoull(at, &at, 10);
-	at[strcspn(at, "\n")] = '\0';
-	info->path = at + strspn(at, " ");
-	return permissions;
-}
-
-bool pi_parse_maps_line(char *line, struct pi_mapping_info *info)
-{
-	const char *permissions = parse_line(line, info);
-
-	return permissions && permissions[2] == 'x';
-}
-
 static bool is_known(const struct pi_process *process, const struct pi_mapping_info *info)
 {
 	size_t index = first_after(process, info->start);
@@ -205,27 +179,17 @@ static void adopt_from(struct pi_process *process, uint64_t code,
 /* False if the task has none, as when it has ended. */
 static bool read_maps(struct pi_process *process, bool prune)
 {
-	char path[32];
-	PI_CLEANUP(free) char *line = NULL;
-	PI_CLEANUP(free) char *previous_line = NULL;
-	size_t size = 0, previous_size = 0;
+	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_of(pi_memory_task(&process->memory));
+	char previous_path[PATH_MAX];
 	uint64_t done = 0, unnamed = 0;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pi_memory_task(&process->memory));
-	FILE *maps = fopen(path, "re");
-	if (!maps) {
-		if (errno == EACCES || errno == EPERM)
-			process->memory.error = EPERM;
-		return false;
-	}
-	for (struct pi_mapping_info info, previous = { 0 }; getline(&line, &size, maps) > 0;) {
-		const char *permissions = parse_line(line, &info);
-		if (!permissions)
-			continue;
+	if (maps.fd < 0 && (errno == EACCES || errno == EPERM))
+		process->memory.error = EPERM;
+	for (struct pi_mapping_info info, previous = { 0 }; pi_maps_next(&maps, &info);) {
 		if (unnamed)
 			adopt_from(process, unnamed, &info);
 		unnamed = 0;
-		if (permissions[2] == 'x') {
+		if (info.executable) {
 			if (prune)
 				replace_range(process, done, info.start, NULL);
 			/* After an unload, the same inode may be back with other contents. */
@@ -235,12 +199,9 @@ static bool read_maps(struct pi_process *process, bool prune)
 			}
 			done = info.end;
 		}
-		/* The path points into the line. */
 		previous = info;
-		PI_SWAP(line, previous_line);
-		PI_SWAP(size, previous_size);
+		previous.path = memcpy(previous_path, info.path, strlen(info.path) + 1);
 	}
-	fclose(maps);
 	return done != 0;
 }
 

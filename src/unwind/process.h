@@ -45,9 +45,6 @@ void pi_process_map(struct pi_process *process, const struct pi_mapping_info *in
 
 void pi_process_inherit(struct pi_process *child, const struct pi_process *parent);
 
-/* False unless that line of /proc/PID/maps is of executable memory. The path points into it. */
-bool pi_parse_maps_line(char *line, struct pi_mapping_info *info);
-
 /* Reads /proc. Mappings that have gone are kept, for samples that still wait, unless `prune`. */
 void pi_process_read_maps(struct pi_process *process, bool prune);
 

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "agent/drain_wait.h"
+
 /* Between looks at whether the recorder still lives. */
 static const struct timespec nap = { .tv_nsec = 20000000 };
 
@@ -121,13 +123,13 @@ void pi_ring_define(struct pi_translated_thread *thread, uint32_t number, uint64
 	put_words(thread, words, 4 + (size + 3) / 4);
 }
 
+static bool wake_recorder(void *pool)
+{
+	ring_bell(pool);
+	return !pi_itrace_is_stopped(pool);
+}
+
 void pi_ring_wait_for_recorder(struct pi_translated_thread *thread)
 {
-	struct pi_itrace_pool *pool = thread->trace->pool;
-	uint32_t ticket = ++pool->asked;
-
-	ring_bell(pool);
-	for (uint32_t served;
-	     (int32_t)((served = pool->served) - ticket) < 0 && !pi_itrace_is_stopped(pool);)
-		pi_syscall(SYS_futex, &pool->served, FUTEX_WAIT, served, &nap);
+	pi_drain_and_wait(&thread->trace->pool->drains, wake_recorder, thread->trace->pool);
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "agent/drain_wait.h"
 #include "agent/itt/names.h"
 #include "agent/sampler/link.h"
 #include "agent/standalone/standalone.h"
@@ -216,16 +217,17 @@ bool pi_itt_is_forking(void)
 	return pi_itt_thread.forks_from != 0;
 }
 
+static bool wake_recorder(void *deadline_ns)
+{
+	return !pi_agent.journal->stopped && pi_now() < *(const uint64_t *)deadline_ns &&
+	       ring_bell();
+}
+
 /* The recorder names the process, and the functions of its tasks, by looking into it. */
 static void wait_for_drain(void)
 {
-	uint32_t wanted = ++pi_agent.journal->drains_wanted;
-	uint64_t deadline = pi_now() + TIMEOUT_NS;
-	struct timespec nap = pi_timespec(20 * PI_MS);
-
-	for (uint32_t done; (int32_t)(wanted - (done = pi_agent.journal->drains_done)) > 0 &&
-			    !pi_agent.journal->stopped && pi_now() < deadline && ring_bell();)
-		pi_syscall(SYS_futex, &pi_agent.journal->drains_done, FUTEX_WAIT, done, &nap);
+	pi_drain_and_wait(&pi_agent.journal->drains, wake_recorder,
+			  &(uint64_t){ pi_now() + TIMEOUT_NS });
 }
 
 static void finish(int status, void *unused __attribute__((unused)))

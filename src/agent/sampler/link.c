@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/shm.h>
 
+#include "agent/drain_wait.h"
 #include "agent/sampler/agent.h"
 #include "base/clock.h"
 #include "base/util.h"
@@ -238,20 +239,18 @@ static bool has_samples(struct pi_pool *pool)
 	return false;
 }
 
+static bool wake_recorder(void *deadline_ns)
+{
+	uint64_t now = pi_now();
+
+	return now <= *(const uint64_t *)deadline_ns && !recorder_is_late(now) &&
+	       !pi_agent.pool->stopped && signal_recorder(PI_BELL_SIGNAL);
+}
+
 void pi_link_wait_for_round(void)
 {
-	struct pi_pool *pool = pi_agent.pool;
-	uint32_t wanted = ++pool->drains_wanted;
-	uint64_t deadline = pi_now() + TIMEOUT_NS;
-	struct timespec nap = pi_timespec(20 * PI_MS);
-
-	for (uint32_t done; (int32_t)(wanted - (done = pool->drains_done)) > 0;) {
-		uint64_t now = pi_now();
-		if (now > deadline || recorder_is_late(now) || pool->stopped ||
-		    !signal_recorder(PI_BELL_SIGNAL))
-			return;
-		pi_syscall(SYS_futex, &pool->drains_done, FUTEX_WAIT, done, &nap);
-	}
+	pi_drain_and_wait(&pi_agent.pool->drains, wake_recorder,
+			  &(uint64_t){ pi_now() + TIMEOUT_NS });
 }
 
 void pi_link_wait_for_drain(void)

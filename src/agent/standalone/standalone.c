@@ -15,11 +15,13 @@
 
 #include "agent/sampler/agent.h"
 #include "agent/sampler/libc.h"
+#include "record/core/loop.h"
 #include "record/core/targets.h"
+#include "record/sources/itt/journals.h"
 #include "sys/command_line.h"
 #include "sys/procfs.h"
 
-#define ROUND_NS (100 * PI_MS)
+#define NAP_NS (100 * PI_MS)
 #define FLUSH_NS (700 * PI_MS)
 #define TIMEOUT_NS (10 * PI_SECOND)
 #define MAX_FILES_A_PID 1000
@@ -87,24 +89,19 @@ static bool program_has_ended(void)
 	       strtol(threads, NULL, 10) <= 3;
 }
 
+static int step(void *recorder, bool is_readable PI_UNUSED, bool flushes, struct pi_err *err)
+{
+	if (own.finishing)
+		return 1;
+	return flushes ? pi_recorder_flush(recorder, err) ?: program_has_ended() : 0;
+}
+
 static int run_rounds(struct pi_recorder *recorder, struct pi_err *err)
 {
-	struct timespec nap = pi_timespec(ROUND_NS);
-	uint64_t next_flush_ns = 0;
-	int rc = 0;
+	struct pi_loop loop = { FLUSH_NS, { -1, UINT64_MAX }, &own.wakeups, step, recorder };
 
-	for (uint32_t wakeups; wakeups = own.wakeups, rc == 0 && !own.finishing;) {
-		if (pi_now() < next_flush_ns) {
-			pi_recorder_drain(recorder);
-		} else {
-			next_flush_ns = pi_now() + FLUSH_NS;
-			rc = pi_recorder_flush(recorder, err);
-			if (program_has_ended())
-				break;
-		}
-		pi_syscall(SYS_futex, &own.wakeups, FUTEX_WAIT_PRIVATE, wakeups, &nap);
-	}
-	return rc < 0 ? rc : pi_recorder_finish(recorder, own.wait_status, 0, err);
+	return pi_recorder_run(recorder, &loop, err)
+		       ?: pi_recorder_finish(recorder, own.wait_status, 0, err);
 }
 
 static int record(int fd, struct pi_err *err)
@@ -119,10 +116,9 @@ static int record(int fd, struct pi_err *err)
 	if (rc < 0)
 		return rc;
 	pi_command_line_of(0, PI_COMMANDS_MASKED, command);
-	recorder->start_ns = own.journal->opened.ns;
-	pi_recorder_begin(recorder, command);
+	pi_recorder_begin(recorder, command, own.journal->opened.ns);
 
-	struct pi_target *target = pi_target_of(recorder, getpid());
+	struct pi_target *target = pi_target_of(pi_recorder_recording(recorder), getpid());
 	rc = target && pi_journals_add(target, own.journal, PI_JOURNAL_OWN)
 		     ? run_rounds(recorder, err)
 		     : pi_fail(err, ENOMEM, "out of memory");
@@ -194,7 +190,7 @@ void pi_itt_standalone_wake(void)
 void pi_itt_standalone_finish(int exit_status)
 {
 	uint64_t deadline = pi_now() + TIMEOUT_NS;
-	struct timespec nap = pi_timespec(ROUND_NS);
+	struct timespec nap = pi_timespec(NAP_NS);
 
 	own.wait_status = exit_status << 8;
 	own.finishing = 1;

@@ -10,7 +10,7 @@
 #include "cli/measure/swtrace.h"
 #include "protocol/swtrace/recorder_process.h"
 #include "record/itrace/service.h"
-#include "record/sources/swtrace/swtrace_job.h"
+#include "record/launch/swtrace_job.h"
 
 #define TIMEOUT_MS 30000
 

@@ -31,9 +31,7 @@ int pi_record_find_event(const char *name, struct pi_planned_event *planned)
 		return pi_cli_usage_error("record", "%s", err.msg);
 	if (event->config1)
 		return pi_cli_usage_error("record", "%s can be counted, but not sampled", name);
-	*planned = (struct pi_planned_event){ .name = event->name,
-					      .event = event,
-					      .interval = event->interval };
+	*planned = pi_planned_perf_event(event);
 	return PI_EXIT_OK;
 }
 
@@ -83,9 +81,9 @@ static bool is_meant(const struct pi_plan *plan, const struct pi_planned_event *
 {
 	if (interval->event)
 		return strcmp(interval->event, planned->name) == 0;
-	if (planned->kind == PI_EVENT_JVM && planned->source == PI_SOURCE_LOCK)
+	if (planned->source->unit == PI_UNIT_WAIT_NS)
 		return pi_plan_users_of(plan, PI_CPU_TIME) == 0;
-	return planned->kind != PI_EVENT_WALL || pi_plan_users_of(plan, PI_CPU_TIME) == 1;
+	return planned->source != &pi_wall_source || pi_plan_users_of(plan, PI_CPU_TIME) == 1;
 }
 
 static int apply_interval(struct pi_plan *plan, const struct pi_interval *interval)
@@ -97,7 +95,8 @@ static int apply_interval(struct pi_plan *plan, const struct pi_interval *interv
 		struct pi_planned_event *planned = &plan->events[i];
 		if (!planned->interval || !is_meant(plan, planned, interval))
 			continue;
-		bool is_time = planned->event == PI_CPU_TIME || planned->source == PI_SOURCE_LOCK;
+		bool is_time =
+			planned->event == PI_CPU_TIME || planned->source->unit == PI_UNIT_WAIT_NS;
 		planned->interval =
 			(is_time ? interval->time_ns : interval->count) ?: planned->interval;
 		*(is_time ? &time_used : &count_used) = true;

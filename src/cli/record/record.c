@@ -1,5 +1,6 @@
 #include <ctype.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -233,11 +234,11 @@ static int set_signal(struct pi_plan *plan, const char *text)
 static int complete_jvm_events(struct request *request)
 {
 	struct pi_plan *plan = &request->session.plan;
-	struct pi_planned_event companion;
 
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
-		if (!pi_planned_companion(planned, &companion))
+		const struct pi_event_source *companion = planned->source->companion;
+		if (!companion)
 			continue;
 		if (request->all)
 			return pi_cli_usage_error("record", "%s needs a command or -p, not -a",
@@ -245,14 +246,17 @@ static int complete_jvm_events(struct request *request)
 		if (plan->engine == PI_ENGINE_OUTSIDE)
 			return pi_cli_usage_error("record", "the outside engine cannot sample %s",
 						  planned->name);
-		if (planned->source == PI_SOURCE_ALLOC &&
+		if (planned->source->unit == PI_UNIT_BYTES &&
 		    (planned->interval < FEWEST_BYTES || planned->interval > MOST_BYTES))
 			return pi_cli_usage_error("record",
-						  "the interval of alloc is not between 1k and 1G");
+						  "the interval of %s is not between 1k and 1G",
+						  planned->name);
 		if (plan->count == PI_MAX_PLANNED)
 			return pi_cli_usage_error("record", "at most %d events fit in a recording",
 						  PI_MAX_PLANNED);
-		plan->events[plan->count++] = companion;
+		plan->events[plan->count++] =
+			(struct pi_planned_event){ companion, companion->name,
+						   .interval = planned->interval };
 	}
 	return PI_EXIT_OK;
 }
@@ -279,7 +283,8 @@ static int complete_plan(struct request *request)
 		return status;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
-		if (plan->engine == PI_ENGINE_TIMER && pi_is_traced(planned->kind))
+		if (plan->engine == PI_ENGINE_TIMER && !planned->event &&
+		    planned->source->needs & PI_NEEDS_PERF_EVENT)
 			return pi_cli_usage_error("record", "the timer engine cannot record %s",
 						  planned->name);
 		if (!planned->event || planned->event == PI_CPU_TIME)
@@ -293,7 +298,7 @@ static int complete_plan(struct request *request)
 			return pi_cli_usage_error("record", "the interval of %s must be %d or more",
 						  planned->name, SMALLEST_HARDWARE_COUNT);
 	}
-	bool has_calls = pi_plan_find(plan, PI_EVENT_CALLS) >= 0;
+	bool has_calls = pi_plan_find(plan, &pi_calls_source) >= 0;
 	if (!has_calls && (plan->methods || plan->counts_only))
 		return pi_cli_usage_error("record", "--methods and --counts-only need -e calls");
 	if (plan->adaptive && (!has_calls || plan->counts_only))
@@ -301,7 +306,7 @@ static int complete_plan(struct request *request)
 					  "--adaptive needs -e calls, without --counts-only");
 	if (has_calls && request->all)
 		return pi_cli_usage_error("record", "calls needs a command or -p, not -a");
-	if (plan->itt_sync && pi_plan_find(plan, PI_EVENT_ITT) < 0)
+	if (plan->itt_sync && pi_plan_find(plan, &pi_itt_source) < 0)
 		return pi_cli_usage_error("record", "--itt-sync needs -e itt");
 	if (request->chose_signal && (plan->engine == PI_ENGINE_OUTSIDE || request->all))
 		return pi_cli_usage_error("record", "the outside engine uses no signal");

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/hash.h"
+#include "sys/maps.h"
 #include "sys/program.h"
 
 void pi_files_add(struct pi_files *files, const char *path)
@@ -61,18 +62,11 @@ void pi_files_add_command(struct pi_files *files, char *const argv[])
 
 static void add_mapped(struct pi_files *files, pid_t pid)
 {
-	char line[PATH_MAX + 128];
+	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_of(pid);
 
-	snprintf(line, sizeof(line), "/proc/%d/maps", pid);
-	FILE *maps = fopen(line, "re");
-	if (!maps)
-		return;
-	while (fgets(line, sizeof(line), maps)) {
-		char *path = strchr(line, '/');
-		if (path)
-			pi_files_add(files, strsep(&path, "\n"));
-	}
-	fclose(maps);
+	for (struct pi_mapping_info mapping; pi_maps_next(&maps, &mapping);)
+		if (mapping.path[0] == '/')
+			pi_files_add(files, mapping.path);
 }
 
 static void add_open(struct pi_files *files, pid_t pid)

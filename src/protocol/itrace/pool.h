@@ -13,6 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "protocol/drains.h"
+
 #define PI_ITRACE_LIBRARY "libpinspect-itrace.so"
 
 /* The path of the pool, for a launched command. */
@@ -72,7 +74,7 @@ struct pi_itrace_pool {
 	_Atomic uint32_t stopped;
 	_Atomic uint32_t bell; /* changes when there is work */
 	_Atomic uint32_t recorder_sleeps;
-	_Atomic uint32_t asked, served; /* rounds that a thread waits for */
+	struct pi_drains drains;
 	_Atomic uint32_t slots_used;
 	_Atomic uint32_t untraced; /* threads and processes that could not be followed */
 	_Atomic uint32_t blinded;  /* threads that left, since they could not read their mappings */

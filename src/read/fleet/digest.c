@@ -42,7 +42,7 @@ struct pi_digest_lane {
 bool pi_digest_takes(const struct pi_event_summary *event)
 {
 	return pi_has_stacks(event) && !pi_is_exact(event) && *event->event.name &&
-	       event->event.interval > 0 && strcmp(event->event.name, PI_ITRACE_EVENT) != 0;
+	       event->event.interval > 0 && !(event->event.traits & PI_TRAIT_INSTRUCTIONS);
 }
 
 bool pi_digest_ends_at(const struct pi_digest *digest, const struct pi_record *record)

@@ -56,8 +56,7 @@ void pi_samples_thin(struct pi_samples *samples, size_t limit);
 /* The last frame of each of its samples is the class of an object or a lock. */
 static inline bool pi_ends_in_classes(const struct pi_event_summary *event)
 {
-	return event && !pi_is_imported(event) &&
-	       (pi_counts_bytes(event) || event->event.unit == PI_UNIT_WAIT_NS);
+	return event && !pi_is_imported(event) && event->event.traits & PI_TRAIT_CLASS_LEAF;
 }
 
 /* The label of a node in a tree by frame. The scan has labelled every frame in it. */

@@ -137,7 +137,7 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 		return pi_fail(err, ENODATA,
 			       "the event %s has no thread states; --state needs -e wall",
 			       event->name);
-	if (query->metric == PI_METRIC_INSTRUCTIONS && strcmp(event->name, PI_ITRACE_EVENT) == 0)
+	if (query->metric == PI_METRIC_INSTRUCTIONS && (event->traits & PI_TRAIT_INSTRUCTIONS))
 		return 0;
 	if (pi_is_exact(scan->event))
 		return check_exact(query, event, err);
@@ -158,7 +158,7 @@ static bool is_wanted(const struct pi_scan *scan, const struct pi_event_summary 
 	if (query->event)
 		return strcasecmp(query->event, event->event.name) == 0;
 	if (query->metric == PI_METRIC_INSTRUCTIONS)
-		return strcmp(event->event.name, PI_ITRACE_EVENT) == 0;
+		return event->event.traits & PI_TRAIT_INSTRUCTIONS;
 	if (query->metric == PI_METRIC_BYTES)
 		return pi_counts_bytes(event);
 	if (query->metric == PI_METRIC_CALLS)

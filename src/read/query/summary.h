@@ -116,12 +116,12 @@ static inline bool pi_is_exact(const struct pi_event_summary *event)
 
 static inline bool pi_is_sched(const struct pi_event_summary *event)
 {
-	return event && !pi_has_stacks(event) && strcmp(event->event.name, "sched") == 0;
+	return event && !pi_has_stacks(event) && (event->event.traits & PI_TRAIT_SCHEDULING);
 }
 
 static inline bool pi_is_itt(const struct pi_event_summary *event)
 {
-	return event && !pi_has_stacks(event) && strcmp(event->event.name, PI_ITT_EVENT) == 0;
+	return event && !pi_has_stacks(event) && (event->event.traits & PI_TRAIT_TASKS);
 }
 
 void pi_summary_clear(struct pi_summary *summary);

@@ -159,7 +159,7 @@ static bool choose_span(void *context, struct pi_task_span *span)
 static bool take_record(struct pass *pass, const struct pi_record *record)
 {
 	if (record->type == PI_RECORD_EVENT) {
-		pass->has_itt |= strcmp(record->event.name, PI_ITT_EVENT) == 0;
+		pass->has_itt |= (record->event.traits & PI_TRAIT_TASKS) != 0;
 		pass->filter->has_wall |= record->event.unit == PI_UNIT_WALL_NS;
 	}
 	if (record->type == PI_RECORD_MOUNT && pass->tasks.on_end == choose_span)

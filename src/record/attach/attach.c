@@ -115,7 +115,7 @@ int pi_attachment_open(struct pi_attachment *attachment, const struct pi_attach_
 				   : open_scope(attachment, plan, err);
 }
 
-static int watch_new_threads(struct pi_recorder *recorder, pid_t pid, struct pi_map *watched,
+static int watch_new_threads(struct pi_recording *recording, pid_t pid, struct pi_map *watched,
 			     struct pi_err *err)
 {
 	pi_pid_list tids = { 0 };
@@ -126,19 +126,19 @@ static int watch_new_threads(struct pi_recorder *recorder, pid_t pid, struct pi_
 		struct pi_perf_target target = { .tid = tids.items[i], .cgroup = -1 };
 		if (pi_map_find(watched, (uint64_t)target.tid))
 			continue;
-		rc = pi_recorder_watch(recorder, target, err);
+		rc = pi_recording_watch(recording, target, err);
 		if (rc == 0 &&
-		    !(pi_map_put(watched, (uint64_t)target.tid) && pi_target_of(recorder, pid)))
+		    !(pi_map_put(watched, (uint64_t)target.tid) && pi_target_of(recording, pid)))
 			rc = pi_fail(err, ENOMEM, "out of memory");
 		rc = rc == -ESRCH ? 0 : rc;
-		if (pi_now() - recorder->round_ns > DRAIN_NS)
-			pi_recorder_drain(recorder);
+		if (pi_now() - recording->round_ns > DRAIN_NS)
+			pi_recorder_drain(recording->recorder);
 	}
 	free(tids.items);
 	return rc;
 }
 
-static int watch_process(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
+static int watch_process(struct pi_recording *recording, pid_t pid, struct pi_err *err)
 {
 	struct pi_map watched = { 0 };
 	int rc = 0;
@@ -146,27 +146,31 @@ static int watch_process(struct pi_recorder *recorder, pid_t pid, struct pi_err 
 	for (size_t i = 0, before = SIZE_MAX; rc == 0 && i < LISTINGS && watched.count != before;
 	     i++) {
 		before = watched.count;
-		rc = watch_new_threads(recorder, pid, &watched, err);
+		rc = watch_new_threads(recording, pid, &watched, err);
 	}
 	pi_map_clear(&watched);
 	return rc;
 }
 
-static int enter_jvm(struct pi_recorder *recorder, struct pi_target *target, bool readable,
+static int enter_jvm(struct pi_recording *recording, struct pi_target *target, bool readable,
 		     struct pi_err *err)
 {
-	int rc = pi_calls_attach(recorder, target->pid, err);
+	int rc = 0;
 
-	return rc == 0 && pi_plan_uses_agent(&recorder->plan)
-		       ? pi_jvm_agent_start(recorder, target, readable, err)
+	for (size_t i = 0; i < recording->source_count && rc == 0; i++) {
+		const struct pi_open_source *source = &recording->sources[i];
+		rc = source->ops->attach ? source->ops->attach(source->state, target->pid, err) : 0;
+	}
+	return rc == 0 && pi_plan_uses_agent(&recording->plan)
+		       ? pi_jvm_agent_start(recording, target, readable, err)
 		       : rc;
 }
 
-static int watch_member(struct pi_attachment *attachment, struct pi_recorder *recorder,
+static int watch_member(struct pi_attachment *attachment, struct pi_recording *recording,
 			struct pi_tree_process *member, struct pi_err *err)
 {
-	int rc = recorder->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
-			 ? watch_process(recorder, member->pid, err)
+	int rc = recording->plan.engine == PI_ENGINE_OUTSIDE && !attachment->by_cpu
+			 ? watch_process(recording, member->pid, err)
 			 : 0;
 
 	if (member->named || (rc != -EACCES && rc != -EPERM))
@@ -183,12 +187,12 @@ struct entries {
 };
 
 /* Fails only for a process that the user named. A descendant's failure becomes a note. */
-static int start_process(struct pi_attachment *attachment, struct pi_recorder *recorder,
+static int start_process(struct pi_attachment *attachment, struct pi_recording *recording,
 			 struct pi_tree_process *member, struct entries *entries,
 			 struct pi_err *err)
 {
 	pid_t pid = member->pid;
-	struct pi_target *target = pi_target_of(recorder, pid);
+	struct pi_target *target = pi_target_of(recording, pid);
 
 	if (!target)
 		return pi_fail(err, ENOMEM, "out of memory");
@@ -196,28 +200,28 @@ static int start_process(struct pi_attachment *attachment, struct pi_recorder *r
 
 	/* A named process without a JVM is tried too, so that the refusal names the cause. */
 	if (member->is_jvm || (member->named && !member->has_jvm)) {
-		int rc = enter_jvm(recorder, target, member->readable, err);
+		int rc = enter_jvm(recording, target, member->readable, err);
 		if (rc < 0 && member->named)
 			return rc;
 		entries->made += rc == 0;
 		if (rc < 0) {
 			entries->why = *err;
 			entries->rc = pi_wrap(&entries->why, rc, "cannot record process %d", pid);
-			pi_recorder_note(
-				recorder, pid,
+			pi_recording_note(
+				recording, pid,
 				"Process %d lacks the events that need our library in it: %s.", pid,
 				err->msg);
 		}
 	}
 
-	int rc = watch_member(attachment, recorder, member, err);
+	int rc = watch_member(attachment, recording, member, err);
 	/* The mappings are read now, since they are gone once the process has ended. */
-	pi_target_process(recorder, target);
+	pi_target_process(recording, target);
 	return rc;
 }
 
 /* Attaches to the descendants that began meanwhile and have not inherited events. */
-static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder *recorder,
+static int start_latecomers(struct pi_attachment *attachment, struct pi_recording *recording,
 			    struct pi_err *err)
 {
 	struct pi_process_tree *tree = &attachment->tree;
@@ -227,22 +231,22 @@ static int start_latecomers(struct pi_attachment *attachment, struct pi_recorder
 		size_t next = tree->members.count;
 		rc = pi_process_tree_add_descendants(tree, err);
 		if (next < tree->members.count)
-			pi_recorder_drain(recorder);
+			pi_recorder_drain(recording->recorder);
 		for (found = 0; rc == 0 && next < tree->members.count; next++) {
 			struct pi_tree_process *member = &tree->members.items[next];
 			if (!member->recordable ||
-			    pi_map_find(&recorder->targets, (uint64_t)member->pid))
+			    pi_map_find(&recording->targets, (uint64_t)member->pid))
 				continue;
 			found++;
-			rc = watch_member(attachment, recorder, member, err);
+			rc = watch_member(attachment, recording, member, err);
 		}
 	}
 	return rc;
 }
 
-static void tell_of_left_out(struct pi_process_tree *tree, struct pi_recorder *recorder)
+static void tell_of_left_out(struct pi_process_tree *tree, struct pi_recording *recording)
 {
-	const struct pi_plan *plan = &recorder->plan;
+	const struct pi_plan *plan = &recording->plan;
 	bool only_jvms = plan->engine == PI_ENGINE_TIMER && pi_plan_users_of(plan, PI_CPU_TIME) > 0;
 
 	for (size_t i = 0; only_jvms && i < tree->members.count; i++) {
@@ -254,35 +258,35 @@ static void tell_of_left_out(struct pi_process_tree *tree, struct pi_recorder *r
 				"it is not a JVM, so it can only be sampled from outside");
 	}
 	if (tree->left_out == 1)
-		pi_recorder_note(recorder, 0, "A descendant was not sampled, %s.",
-				 tree->why_left_out.msg);
+		pi_recording_note(recording, 0, "A descendant was not sampled, %s.",
+				  tree->why_left_out.msg);
 	else if (tree->left_out > 1)
-		pi_recorder_note(recorder, 0, "%zu descendants were not sampled, such as %s.",
-				 tree->left_out, tree->why_left_out.msg);
+		pi_recording_note(recording, 0, "%zu descendants were not sampled, such as %s.",
+				  tree->left_out, tree->why_left_out.msg);
 }
 
-static int start_tree(struct pi_attachment *attachment, struct pi_recorder *recorder,
+static int start_tree(struct pi_attachment *attachment, struct pi_recording *recording,
 		      struct pi_err *err)
 {
 	struct pi_process_tree *tree = &attachment->tree;
 	struct pi_perf_target all = { .tid = -1, .cgroup = attachment->scope.cgroup };
 	struct entries entries = { 0 };
 
-	recorder->perf.expected_threads = attachment->threads;
-	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
+	recording->perf.expected_threads = attachment->threads;
+	int rc = attachment->by_cpu ? pi_recording_watch(recording, all, err) : 0;
 	for (size_t i = 0; rc == 0 && i < tree->members.count; i++) {
 		struct pi_tree_process *member = &tree->members.items[i];
 		if (member->recordable &&
-		    (rc = start_process(attachment, recorder, member, &entries, err)) < 0)
+		    (rc = start_process(attachment, recording, member, &entries, err)) < 0)
 			return pi_wrap(err, rc, "cannot record process %d", member->pid);
 	}
 	if (rc == 0 && entries.rc < 0 && entries.made == 0) {
 		*err = entries.why;
 		return entries.rc;
 	}
-	if (rc == 0 && recorder->plan.engine == PI_ENGINE_OUTSIDE)
-		rc = start_latecomers(attachment, recorder, err);
-	tell_of_left_out(tree, recorder);
+	if (rc == 0 && recording->plan.engine == PI_ENGINE_OUTSIDE)
+		rc = start_latecomers(attachment, recording, err);
+	tell_of_left_out(tree, recording);
 	return rc;
 }
 
@@ -300,7 +304,7 @@ static uint64_t machine_busy_ns(void)
 	return ticks * (PI_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *recorder,
+static int take_in_scope(struct pi_attachment *attachment, struct pi_recording *recording,
 			 struct pi_err *err)
 {
 	pi_pid_list pids = { 0 };
@@ -311,16 +315,16 @@ static int take_in_scope(struct pi_attachment *attachment, struct pi_recorder *r
 		pid_t pid = pids.items[i];
 		/* A child of a recorded process has inherited events; its fork record may still be
 		 * in a ring. */
-		if (!attachment->by_cpu && !pi_map_find(&recorder->targets, (uint64_t)pid) &&
-		    pi_map_find(&recorder->targets, (uint64_t)pi_task_parent(pid)))
-			pi_recorder_drain(recorder);
-		if (pi_map_find(&recorder->targets, (uint64_t)pid))
+		if (!attachment->by_cpu && !pi_map_find(&recording->targets, (uint64_t)pid) &&
+		    pi_map_find(&recording->targets, (uint64_t)pi_task_parent(pid)))
+			pi_recorder_drain(recording->recorder);
+		if (pi_map_find(&recording->targets, (uint64_t)pid))
 			continue;
 		if (attachment->by_cpu)
-			pi_target_of(recorder, pid);
-		else if (pid != recorder->own_pid &&
-			 !pi_fd_holders_have(&recorder->perf.fd_holders, pid))
-			rc = watch_process(recorder, pid, err);
+			pi_target_of(recording, pid);
+		else if (pid != recording->own_pid &&
+			 !pi_fd_holders_have(&recording->perf.fd_holders, pid))
+			rc = watch_process(recording, pid, err);
 		rc = rc == -EACCES || rc == -EPERM ? 0 : rc;
 	}
 	free(pids.items);
@@ -335,54 +339,54 @@ static bool sees_whole_machine(void)
 	       namespace.st_ino == FIRST_PID_NAMESPACE;
 }
 
-static int start_scope(struct pi_attachment *attachment, struct pi_recorder *recorder,
+static int start_scope(struct pi_attachment *attachment, struct pi_recording *recording,
 		       struct pi_err *err)
 {
 	struct pi_perf_target all = { .tid = -1, .cgroup = attachment->scope.cgroup };
 
 	attachment->first_busy_ns = machine_busy_ns();
-	int rc = attachment->by_cpu ? pi_recorder_watch(recorder, all, err) : 0;
+	int rc = attachment->by_cpu ? pi_recording_watch(recording, all, err) : 0;
 	if (!attachment->by_cpu && pi_perf_may_watch_cpus(-1))
-		pi_recorder_note(recorder, 0,
-				 "The cgroup is " PI_SCOPE_LACKS_PERF_EVENT
-				 ", so each of its processes was "
-				 "attached to, and one that joined it was recorded from up to a "
-				 "second late.");
+		pi_recording_note(recording, 0,
+				  "The cgroup is " PI_SCOPE_LACKS_PERF_EVENT
+				  ", so each of its processes was "
+				  "attached to, and one that joined it was recorded from up to a "
+				  "second late.");
 	else if (!attachment->by_cpu)
-		pi_recorder_note(
-			recorder, 0,
+		pi_recording_note(
+			recording, 0,
 			"Whole CPUs may not be watched, so only this user's processes were "
 			"recorded, "
 			"and those that others started for it from up to a second late; `pinspect "
 			"doctor` shows what is permitted.");
 	else if (attachment->scope.cgroup < 0 && !sees_whole_machine())
-		pi_recorder_note(recorder, 0,
-				 "A PID namespace has no count of its CPU time, so the kernel's "
-				 "lacks the last "
-				 "second of each process that ended, and the gap can be negative; "
-				 "--cgroup has all.");
-	return rc < 0 ? rc : take_in_scope(attachment, recorder, err);
+		pi_recording_note(recording, 0,
+				  "A PID namespace has no count of its CPU time, so the kernel's "
+				  "lacks the last "
+				  "second of each process that ended, and the gap can be negative; "
+				  "--cgroup has all.");
+	return rc < 0 ? rc : take_in_scope(attachment, recording, err);
 }
 
-int pi_attachment_start(struct pi_attachment *attachment, struct pi_recorder *recorder,
+int pi_attachment_start(struct pi_attachment *attachment, struct pi_recording *recording,
 			struct pi_err *err)
 {
-	return attachment->targets->pids.count ? start_tree(attachment, recorder, err)
-					       : start_scope(attachment, recorder, err);
+	return attachment->targets->pids.count ? start_tree(attachment, recording, err)
+					       : start_scope(attachment, recording, err);
 }
 
-void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder *recorder)
+void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recording *recording)
 {
 	struct pi_err err;
 
 	/* With events on the CPUs, a process shows up when it runs. Only off-CPU events need idle
 	 * ones. */
 	if (attachment->targets->pids.count ||
-	    (attachment->by_cpu && !pi_thread_table_is_kept(&recorder->thread_table)))
+	    (attachment->by_cpu && !pi_plan_needs(&recording->plan, PI_NEEDS_ALL_THREADS)))
 		return;
-	if (take_in_scope(attachment, recorder, &err) < 0)
-		pi_recorder_note(recorder, PI_NOT_REPEATED, "A new process was not recorded: %s.",
-				 err.msg);
+	if (take_in_scope(attachment, recording, &err) < 0)
+		pi_recording_note(recording, PI_NOT_REPEATED, "A new process was not recorded: %s.",
+				  err.msg);
 }
 
 bool pi_attachment_has_ended(const struct pi_attachment *attachment)
@@ -397,16 +401,16 @@ bool pi_attachment_has_ended(const struct pi_attachment *attachment)
 }
 
 uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
-			      const struct pi_recorder *recorder)
+			      const struct pi_recording *recording)
 {
-	const struct pi_plan *plan = &recorder->plan;
+	const struct pi_plan *plan = &recording->plan;
 
 	/* Events on whole CPUs count idle time too. */
 	if (attachment->by_cpu && attachment->scope.cgroup < 0)
 		return sees_whole_machine() ? machine_busy_ns() - attachment->first_busy_ns : 0;
-	for (size_t i = 0; i < plan->count && recorder->perf.samples; i++)
+	for (size_t i = 0; i < plan->count && recording->perf.samples; i++)
 		if (plan->events[i].by_kernel && plan->events[i].event == PI_CPU_TIME)
-			return pi_perf_rings_total(recorder->perf.samples, (uint16_t)i);
+			return pi_perf_rings_total(recording->perf.samples, (uint16_t)i);
 	return 0;
 }
 

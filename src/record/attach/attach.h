@@ -28,17 +28,17 @@ PI_MUST_CHECK int pi_attachment_open(struct pi_attachment *attachment,
 
 /* Opens the events and enters the JVMs. Call it after pi_recorder_begin(). */
 PI_MUST_CHECK int pi_attachment_start(struct pi_attachment *attachment,
-				      struct pi_recorder *recorder, struct pi_err *err);
+				      struct pi_recording *recording, struct pi_err *err);
 
 /* Adds the processes of the scope that did not descend from a recorded one. */
-void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recorder *recorder);
+void pi_attachment_refresh(struct pi_attachment *attachment, struct pi_recording *recording);
 
 /* Whether all the processes that were named have ended. */
 bool pi_attachment_has_ended(const struct pi_attachment *attachment);
 
 /* The CPU time of all recorded processes, or 0 if the kernel did not count it. */
 uint64_t pi_attachment_cpu_ns(const struct pi_attachment *attachment,
-			      const struct pi_recorder *recorder);
+			      const struct pi_recording *recording);
 
 /* Accepts a zeroed attachment. */
 void pi_attachment_close(struct pi_attachment *attachment);

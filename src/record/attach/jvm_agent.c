@@ -115,16 +115,16 @@ static int load(pid_t pid, const struct pi_settings *settings, pid_t reader, str
 }
 
 /* Virtual threads that run already have no callers until the agent has the offsets. */
-static void offer_offsets(struct pi_recorder *recorder, struct pi_target *target)
+static void offer_offsets(struct pi_recording *recording, struct pi_target *target)
 {
-	struct pi_process *process = pi_target_process(recorder, target);
+	struct pi_process *process = pi_target_process(recording, target);
 
 	for (size_t i = 0; i < process->mappings.count && !process->hotspot_tried; i++)
 		pi_process_hotspot_at(process, process->mappings.items[i].start);
 	pi_link_offer_offsets(target->link, process);
 }
 
-int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_target *target, bool readable,
+int pi_jvm_agent_start(struct pi_recording *recording, struct pi_target *target, bool readable,
 		       struct pi_err *err)
 {
 	bool same_pids = shares_our_pids(target->pid);
@@ -134,19 +134,20 @@ int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_target *target, b
 		return 0;
 	if (is_being_recorded(target->pid))
 		return explain(PI_ATTACH_BUSY, err);
-	int rc = load(target->pid, &recorder->settings, !readable && same_pids ? getpid() : 0, err);
+	int rc =
+		load(target->pid, &recording->settings, !readable && same_pids ? getpid() : 0, err);
 	if (rc < 0)
 		return rc;
 
-	snprintf(name, sizeof(name), MEMFD PI_ATTACHED_POOL_NAME, recorder->settings.token);
+	snprintf(name, sizeof(name), MEMFD PI_ATTACHED_POOL_NAME, recording->settings.token);
 	PI_CLEANUP(pi_close) int fd = open_pool(target->pid, name);
 	struct pi_link *link = fd < 0 ? NULL : pi_link_hold(fd, same_pids);
 	if (!link)
 		return pi_fail(err, EIO,
 			       "the memory that it shares cannot be opened in /proc/%d/fd",
 			       target->pid);
-	pi_target_set_link(recorder, target, link);
-	offer_offsets(recorder, target);
+	pi_target_set_link(recording, target, link);
+	offer_offsets(recording, target);
 	link->pool->heartbeat_ns = pi_now();
 	return 0;
 }

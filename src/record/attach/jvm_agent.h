@@ -5,7 +5,7 @@
 #include "record/core/targets.h"
 
 /* Gives the target a link. If we may not read the JVM's memory, the agent permits it. */
-PI_MUST_CHECK int pi_jvm_agent_start(struct pi_recorder *recorder, struct pi_target *target,
+PI_MUST_CHECK int pi_jvm_agent_start(struct pi_recording *recording, struct pi_target *target,
 				     bool readable, struct pi_err *err);
 
 #endif

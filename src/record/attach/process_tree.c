@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/uio.h>
 
+#include "sys/maps.h"
 #include "sys/task.h"
 
 struct link {
@@ -22,9 +23,7 @@ static bool is_readable(pid_t pid)
 static int examine(struct pi_tree_process *member, struct pi_err *err)
 {
 	pid_t pid = member->pid;
-	char status[4096], path[32];
-	PI_CLEANUP(free) char *line = NULL;
-	size_t size = 0;
+	char status[4096];
 	bool jvm = false;
 
 	if (pi_procfs_read(status, sizeof(status), "/proc/%d/status", pid) <= 0)
@@ -39,16 +38,14 @@ static int examine(struct pi_tree_process *member, struct pi_err *err)
 	if (!tid)
 		return pi_fail(err, ESRCH, "it has ended, and waits for its parent");
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
-	FILE *maps = fopen(path, "re");
-	if (!maps)
+	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_of(tid);
+	if (maps.fd < 0)
 		return pi_fail(
 			err, EPERM,
 			"it is another user's, or has privileges that we lack; run pinspect as "
 			"its user or as root");
-	while (!jvm && getline(&line, &size, maps) > 0)
-		jvm = strstr(line, "/libjvm.so") != NULL;
-	fclose(maps);
+	for (struct pi_mapping_info mapping; !jvm && pi_maps_next(&maps, &mapping);)
+		jvm = strstr(mapping.path, "/libjvm.so") != NULL;
 	member->recordable = true;
 	member->readable = is_readable(tid);
 	member->is_jvm = jvm;

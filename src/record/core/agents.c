@@ -2,13 +2,11 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 /* How long an agent may take from connecting to sending its hello. */
 #define TIMEOUT_MS 5
@@ -142,18 +140,12 @@ struct pi_link *pi_link_hold(int fd, bool same_pids)
 	return pi_take(link);
 }
 
-static void wake_waiters(struct pi_link *link, uint32_t done)
-{
-	if (atomic_exchange(&link->pool->drains_done, done) != done)
-		syscall(SYS_futex, &link->pool->drains_done, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
 void pi_link_free(struct pi_link *link)
 {
 	if (!link)
 		return;
 	link->pool->stopped = 1;
-	wake_waiters(link, link->pool->drains_wanted);
+	pi_drains_serve(&link->pool->drains, link->pool->drains.wanted);
 	munmap(link->pool, PI_POOL_SIZE);
 	free(link);
 }
@@ -163,7 +155,7 @@ void pi_link_begin_round(struct pi_link *link, uint64_t now_ns)
 	/* These come before the rings are read, so that no request or wake-up is missed. */
 	link->pool->heartbeat_ns = now_ns;
 	link->pool->bell_rung = 0;
-	link->drains_wanted = link->pool->drains_wanted;
+	link->drains_wanted = link->pool->drains.wanted;
 	link->current_ring = 0;
 	for (unsigned i = 0; i < PI_RINGS; i++) {
 		struct pi_ring ring = pi_pool_ring(link->pool, i);
@@ -229,5 +221,5 @@ void pi_link_end_round(struct pi_link *link)
 		struct pi_ring ring = pi_pool_ring(link->pool, i);
 		pi_ring_release(&ring, &link->readers[i]);
 	}
-	wake_waiters(link, link->drains_wanted);
+	pi_drains_serve(&link->pool->drains, link->drains_wanted);
 }

@@ -3,11 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "record/core/recorder.h"
+#include "record/core/recording.h"
 
-void pi_recorder_note(struct pi_recorder *recorder, pid_t pid, const char *format, ...)
+void pi_recording_note(struct pi_recording *recording, pid_t pid, const char *format, ...)
 {
-	struct pi_notes *notes = &recorder->notes;
+	struct pi_notes *notes = &recording->notes;
 	char text[1200] = "Further notes were left out.";
 	va_list args;
 
@@ -20,21 +20,21 @@ void pi_recorder_note(struct pi_recorder *recorder, pid_t pid, const char *forma
 		notes->kept[notes->count] = (struct pi_note){ pid, strdup(text) };
 	}
 	notes->count++;
-	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_NOTE,
-							     .time_ns = pi_now(),
-							     .pid = (uint32_t)PI_MAX(pid, 0),
-							     .note = { text } });
+	pi_writer_add(recording->writer, &(struct pi_record){ .type = PI_RECORD_NOTE,
+							      .time_ns = pi_now(),
+							      .pid = (uint32_t)PI_MAX(pid, 0),
+							      .note = { text } });
 }
 
-void pi_notes_repeat(struct pi_recorder *recorder)
+void pi_notes_repeat(struct pi_recording *recording)
 {
-	struct pi_notes old = recorder->notes;
+	struct pi_notes old = recording->notes;
 
-	recorder->notes = (struct pi_notes){ 0 };
+	recording->notes = (struct pi_notes){ 0 };
 	for (const struct pi_note *note = old.kept; note < old.kept + PI_NOTES_A_FILE; note++)
 		if (note->text &&
-		    (note->pid == 0 || pi_map_find(&recorder->targets, (uint64_t)note->pid)))
-			pi_recorder_note(recorder, note->pid, "%s", note->text);
+		    (note->pid == 0 || pi_map_find(&recording->targets, (uint64_t)note->pid)))
+			pi_recording_note(recording, note->pid, "%s", note->text);
 	pi_notes_clear(&old);
 }
 

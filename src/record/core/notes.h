@@ -11,7 +11,7 @@
 /* In place of a pid: the note is about something that is over, and is not repeated. */
 #define PI_NOT_REPEATED (-1)
 
-struct pi_recorder;
+struct pi_recording;
 
 /* A zeroed list is empty. */
 struct pi_notes {
@@ -23,11 +23,11 @@ struct pi_notes {
 };
 
 /* Adds a note that holds while the process lives, or with pid 0 until the recording ends. */
-__attribute__((format(printf, 3, 4))) void pi_recorder_note(struct pi_recorder *recorder, pid_t pid,
-							    const char *format, ...);
+__attribute__((format(printf, 3, 4))) void pi_recording_note(struct pi_recording *recording,
+							     pid_t pid, const char *format, ...);
 
 /* Repeats the notes that still hold, at the start of a further file. */
-void pi_notes_repeat(struct pi_recorder *recorder);
+void pi_notes_repeat(struct pi_recording *recording);
 
 void pi_notes_clear(struct pi_notes *notes);
 

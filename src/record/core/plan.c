@@ -2,14 +2,9 @@
 
 #include <strings.h>
 
-#include "format/record.h"
 #include "record/perf/event_set.h"
 #include "sys/perf/event_names.h"
 #include "sys/seccomp.h"
-#include "sys/task.h"
-
-#define ALLOC_INTERVAL (512 << 10)
-#define LOCK_INTERVAL (100 * PI_US)
 
 const char *const pi_engine_names[PI_ENGINES] = { "auto", "perf", "timer", "outside" };
 
@@ -29,54 +24,18 @@ static const char *why_not_preloadable(enum pi_program_kind program)
 	}
 }
 
-static bool find_unsampled(const char *name, struct pi_planned_event *planned)
+struct pi_planned_event pi_planned_perf_event(const struct pi_perf_event *event)
 {
-	static const char *const names[PI_EVENT_KINDS] = {
-		[PI_EVENT_SCHED] = "sched",
-		[PI_EVENT_CALLS] = "calls",
-		[PI_EVENT_HOOKS] = PI_HOOKS_EVENT,
-		[PI_EVENT_SYSCALLS] = PI_SYSCALLS_EVENT,
-		[PI_EVENT_EXCEPTIONS] = PI_EXCEPTIONS_EVENT,
-		[PI_EVENT_MAPPINGS] = PI_MAPPINGS_EVENT,
-		[PI_EVENT_ITT] = PI_ITT_EVENT,
-	};
-
-	for (enum pi_event_kind kind = 0; kind < PI_EVENT_KINDS; kind++) {
-		if (names[kind] && strcasecmp(name, names[kind]) == 0) {
-			*planned = (struct pi_planned_event){ .kind = kind, .name = names[kind] };
-			return true;
-		}
-	}
-	return false;
+	return (struct pi_planned_event){ .source = event == PI_CPU_TIME ? &pi_cpu_source
+									 : &pi_counter_source,
+					  .name = event->name,
+					  .event = event,
+					  .interval = event->interval };
 }
 
-static const struct pi_planned_event jvm_events[PI_JVM_SOURCES] = {
-	{ PI_EVENT_JVM, PI_ALLOC_EVENT, .interval = ALLOC_INTERVAL, .source = PI_SOURCE_ALLOC },
-	{ PI_EVENT_JVM, PI_LIVE_EVENT, .source = PI_SOURCE_LIVE },
-	{ PI_EVENT_JVM, PI_LOCK_EVENT, .interval = LOCK_INTERVAL, .source = PI_SOURCE_LOCK },
-	{ PI_EVENT_JVM, PI_HOLDERS_EVENT, .source = PI_SOURCE_HOLDERS },
-};
-
-bool pi_planned_companion(const struct pi_planned_event *planned,
-			  struct pi_planned_event *companion)
+static bool is_named(const struct pi_event_source *source, const char *name)
 {
-	if (planned->kind != PI_EVENT_JVM || !jvm_events[planned->source].interval)
-		return false;
-	*companion = jvm_events[planned->source + 1];
-	companion->interval = planned->interval;
-	return true;
-}
-
-/* A companion's name stands for the event that brings it. */
-static bool find_jvm_event(const char *name, struct pi_planned_event *planned)
-{
-	for (size_t i = 0; i < PI_JVM_SOURCES; i++) {
-		if (strcasecmp(name, jvm_events[i].name) == 0) {
-			*planned = jvm_events[jvm_events[i].interval ? i : i - 1];
-			return true;
-		}
-	}
-	return false;
+	return source && source->name && strcasecmp(name, source->name) == 0;
 }
 
 bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
@@ -84,25 +43,46 @@ bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
 	const struct pi_perf_event *event = pi_perf_event_named(name);
 
 	if (event)
-		*planned = (struct pi_planned_event){ .name = event->name,
-						      .event = event,
-						      .interval = event->interval };
-	else if (strcasecmp(name, "wall") == 0)
-		*planned = (struct pi_planned_event){ .kind = PI_EVENT_WALL,
-						      .name = "wall",
-						      .event = PI_CPU_TIME,
-						      .interval = PI_WALL_INTERVAL };
-	else
-		return find_unsampled(name, planned) || find_jvm_event(name, planned);
-	return true;
+		*planned = pi_planned_perf_event(event);
+	for (size_t i = 0; !event && pi_event_sources[i]; i++) {
+		const struct pi_event_source *source = pi_event_sources[i];
+		if (!is_named(source, name) && !is_named(source->companion, name))
+			continue;
+		*planned = (struct pi_planned_event){
+			.source = source,
+			.name = source->name,
+			.event = source->needs & PI_NEEDS_SAMPLER ? PI_CPU_TIME : NULL,
+			.interval = source->interval,
+		};
+		return true;
+	}
+	return event != NULL;
 }
 
-int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind)
+int pi_planned_probe(const struct pi_planned_event *planned, struct pi_err *err)
+{
+	const struct pi_event_source *source = planned->source;
+	struct pi_perf_event traced[PI_MAX_TRACED_EVENTS];
+
+	if (source->find_traced && source->find_traced(traced, err) < 0)
+		return -ENOTSUP;
+	return source->probe ? source->probe(err) : 0;
+}
+
+int pi_plan_find(const struct pi_plan *plan, const struct pi_event_source *source)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].kind == kind)
+		if (plan->events[i].source == source)
 			return (int)i;
 	return -1;
+}
+
+const struct pi_planned_event *pi_plan_needs(const struct pi_plan *plan, unsigned needs)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].source->needs & needs)
+			return &plan->events[i];
+	return NULL;
 }
 
 size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event)
@@ -114,20 +94,16 @@ size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *
 	return count;
 }
 
-/* Whether the timer engine can record every event of the plan. */
-static bool only_cpu_time(const struct pi_plan *plan)
+static bool fits_timer(const struct pi_plan *plan)
 {
-	for (size_t i = 0; i < plan->count; i++)
-		if (pi_is_traced(plan->events[i].kind))
-			return false;
-	return pi_plan_users_of(plan, PI_CPU_TIME) + pi_plan_users_of(plan, NULL) == plan->count;
+	return !pi_plan_needs(plan, PI_NEEDS_PERF_EVENT);
 }
 
 static void share_out(struct pi_plan *plan, struct pi_planned_event *planned)
 {
 	/* Beside cpu, wall takes the stacks of running threads from cpu's samples. */
 	if (!planned->event ||
-	    (planned->kind == PI_EVENT_WALL && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
+	    (planned->source == &pi_wall_source && pi_plan_users_of(plan, PI_CPU_TIME) > 1))
 		return;
 	planned->by_timer = plan->engine == PI_ENGINE_TIMER;
 	planned->by_kernel = !planned->by_timer;
@@ -153,7 +129,7 @@ static int probe_events(struct pi_plan *plan, struct pi_err *err)
 		bool shown = event == PI_CPU_TIME && plan->kernel_mode;
 		int rc = shown ? 0 : pi_perf_probe(event, event->kernel_only, err);
 		if (rc < 0)
-			return only_cpu_time(plan)
+			return fits_timer(plan)
 				       ? rc
 				       : pi_wrap(err, rc, "cannot %s %s",
 						 plan->events[i].event ? "sample" : "record",
@@ -186,7 +162,7 @@ static int choose_engine(struct pi_plan *plan, enum pi_program_kind program, str
 	int rc = probe_events(plan, err);
 	if (rc == 0 && !chosen)
 		plan->engine = PI_ENGINE_PERF;
-	if (rc == 0 || !only_cpu_time(plan))
+	if (rc == 0 || !fits_timer(plan))
 		return rc;
 	if (chosen)
 		return pi_wrap(err, rc, "the %s engine is not available",
@@ -206,13 +182,7 @@ static int complete(struct pi_plan *plan, struct pi_err *err)
 {
 	for (size_t i = 0; i < plan->count; i++) {
 		struct pi_planned_event *planned = &plan->events[i];
-		if ((planned->kind == PI_EVENT_WALL || planned->kind == PI_EVENT_SCHED) &&
-		    !pi_task_times_exist())
-			return pi_fail(err, ENOTSUP,
-				       "%s needs /proc/PID/schedstat, which this kernel lacks "
-				       "(CONFIG_SCHED_INFO)",
-				       planned->name);
-		int rc = pi_traced_probe(planned->kind, err);
+		int rc = pi_planned_probe(planned, err);
 		if (rc < 0)
 			return pi_wrap(err, rc, "cannot record %s", planned->name);
 		share_out(plan, planned);
@@ -251,11 +221,11 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities c
 					 "timer engine cannot be loaded into it");
 
 	int rc = probe_events(plan, err);
-	bool may_load = !chosen && only_cpu_time(plan) && (capabilities.jvm || !needs_stacks);
+	bool may_load = !chosen && fits_timer(plan) && (capabilities.jvm || !needs_stacks);
 	/* Native frames come from files; Java frames and off-CPU stacks come from the process's
 	 * memory. */
 	if (rc == 0 && !capabilities.readable && needs_stacks &&
-	    (may_load || pi_plan_find(plan, PI_EVENT_WALL) >= 0))
+	    (may_load || pi_plan_find(plan, &pi_wall_source) >= 0))
 		rc = pi_fail(
 			err, EPERM,
 			"its memory may not be read; set kernel.yama.ptrace_scope to 0, or give "
@@ -265,7 +235,7 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities c
 			err, E2BIG,
 			"perf_event would need too many events for this many threads and CPUs");
 	if (rc < 0 && !may_load)
-		return chosen || capabilities.jvm || !only_cpu_time(plan)
+		return chosen || capabilities.jvm || !fits_timer(plan)
 			       ? rc
 			       : pi_wrap(err, rc,
 					 "it is not a JVM, or one that is still starting, so it "
@@ -282,11 +252,13 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities c
 int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabilities,
 			    struct pi_err *err)
 {
-	if (pi_plan_find(plan, PI_EVENT_ITT) >= 0)
-		return pi_fail(err, ENOTSUP,
-			       "itt needs a command, because a program looks for its collector "
-			       "only when it starts");
+	const struct pi_planned_event *early = pi_plan_needs(plan, PI_NEEDS_COMMAND);
 
+	if (early)
+		return pi_fail(err, ENOTSUP,
+			       "%s needs a command, because a program looks for its collector only "
+			       "when it starts",
+			       early->name);
 	if (pi_plan_has_jvm_events(plan) && !capabilities.jvm)
 		return pi_fail(
 			err, ENOTSUP,
@@ -301,7 +273,7 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabil
 bool pi_plan_preloads(const struct pi_plan *plan)
 {
 	/* The sampler sees seccomp filters and mlockall() coming, on the ITT collector's behalf. */
-	bool guards = pi_plan_find(plan, PI_EVENT_ITT) >= 0 && plan->engine == PI_ENGINE_PERF;
+	bool guards = pi_plan_find(plan, &pi_itt_source) >= 0 && plan->engine == PI_ENGINE_PERF;
 
 	return !plan->attached && (plan->engine == PI_ENGINE_TIMER || guards);
 }
@@ -309,7 +281,7 @@ bool pi_plan_preloads(const struct pi_plan *plan)
 bool pi_plan_uses_agent(const struct pi_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		if (plan->events[i].by_timer || plan->events[i].kind == PI_EVENT_JVM)
+		if (plan->events[i].by_timer)
 			return true;
-	return pi_plan_preloads(plan) || pi_plan_helps_jvms(plan);
+	return pi_plan_has_jvm_events(plan) || pi_plan_preloads(plan) || pi_plan_helps_jvms(plan);
 }

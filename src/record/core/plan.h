@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "protocol/settings.h"
+#include "record/core/source.h"
 #include "sys/command_line.h"
 #include "sys/perf/event.h"
 #include "sys/program.h"
@@ -29,32 +30,23 @@ enum pi_code_policy {
 	PI_CODE_NONE,
 };
 
-enum pi_event_kind {
-	PI_EVENT_SAMPLED,
-	PI_EVENT_WALL,	/* its perf event is CPU time, which gives the stacks of running threads */
-	PI_EVENT_SCHED, /* it has none, nor have those below */
-	PI_EVENT_HOOKS,
-	PI_EVENT_SYSCALLS,
-	PI_EVENT_EXCEPTIONS,
-	PI_EVENT_MAPPINGS,
-	PI_EVENT_CALLS,
-	PI_EVENT_ITT,
-	PI_EVENT_JVM,
-	PI_EVENT_KINDS
-};
-
 /* An event's index in the plan is its id in the recording. */
 struct pi_planned_event {
-	enum pi_event_kind kind;
+	const struct pi_event_source *source;
 	const char *name;
-	const struct pi_perf_event *event;
+	const struct pi_perf_event *event; /* by which it takes stacks; or NULL */
 	uint64_t interval;
-	enum pi_jvm_source source; /* if it is of that kind */
 
 	/* Filled in by pi_plan_decide(). */
 	bool by_timer;
 	bool by_kernel;
 };
+
+/* Whether the samples of its perf event are the event itself, as wall's are not. */
+static inline bool pi_planned_is_on_cpu(const struct pi_planned_event *planned)
+{
+	return planned->event && planned->source != &pi_wall_source;
+}
 
 /* The period of the event's samples. wall takes more than it shows, so that they add little
  * noise. */
@@ -62,8 +54,8 @@ static inline uint64_t pi_planned_period(const struct pi_planned_event *planned)
 {
 	uint64_t interval = planned->interval;
 
-	return planned->kind == PI_EVENT_WALL ? PI_MIN(interval, PI_MAX(interval / 5, PI_MS))
-					      : interval;
+	return planned->source == &pi_wall_source ? PI_MIN(interval, PI_MAX(interval / 5, PI_MS))
+						  : interval;
 }
 
 struct pi_plan {
@@ -105,23 +97,27 @@ struct pi_capabilities {
 PI_MUST_CHECK int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabilities,
 					  struct pi_err *err);
 
+struct pi_planned_event pi_planned_perf_event(const struct pi_perf_event *event);
+
 /* Fills in the event of this name, in any letter case. Returns false if there is none. */
 bool pi_planned_event_named(const char *name, struct pi_planned_event *planned);
 
-/* The index of the event of this kind, or -1. */
-int pi_plan_find(const struct pi_plan *plan, enum pi_event_kind kind);
+/* The id of the first event of this source, or -1. */
+int pi_plan_find(const struct pi_plan *plan, const struct pi_event_source *source);
+
+/* The first event with one of these needs, or NULL. */
+const struct pi_planned_event *pi_plan_needs(const struct pi_plan *plan, unsigned needs);
 
 /* How many of the plan's events use this perf event. */
 size_t pi_plan_users_of(const struct pi_plan *plan, const struct pi_perf_event *event);
 
 static inline bool pi_plan_has_jvm_events(const struct pi_plan *plan)
 {
-	return pi_plan_find(plan, PI_EVENT_JVM) >= 0;
+	return pi_plan_needs(plan, PI_NEEDS_JVM_SAMPLER) != NULL;
 }
 
-/* For alloc and lock, the event that comes with it: live or holders. False for any other. */
-bool pi_planned_companion(const struct pi_planned_event *planned,
-			  struct pi_planned_event *companion);
+/* Fails if this machine cannot record the event under any engine. */
+PI_MUST_CHECK int pi_planned_probe(const struct pi_planned_event *planned, struct pi_err *err);
 
 /* Whether the sampler is preloaded into the command and its descendants. */
 bool pi_plan_preloads(const struct pi_plan *plan);

@@ -1,4 +1,4 @@
-#include "record/core/recorder.h"
+#include "record/core/recorder_state.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,9 +8,10 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/thread.h"
-#include "calltree/profile.h"
+#include "record/launch/preload.h"
+#include "record/sources/itt/journals.h"
+#include "record/sources/jvm/jvm_help.h"
 #include "record/sources/jvm/jvm_launch.h"
-#include "record/sources/jvm/jvm_samples.h"
 #include "sys/machine_id.h"
 
 /* With the modules' own budget, these limits keep the recorder's memory flat. */
@@ -25,27 +26,24 @@ void pi_recorder_free(struct pi_recorder *recorder)
 {
 	if (!recorder)
 		return;
-	pi_session_locks_end(&recorder->locks);
+
+	struct pi_recording *recording = &recorder->recording;
+	pi_session_locks_end(&recording->locks);
 	pi_close(recorder->socket);
-	pi_event_set_close(&recorder->perf);
-	pi_jvm_help_free(recorder->jvm_help);
-	pi_thread_help_release(&recorder->thread_help);
-	pi_live_stacks_release(&recorder->live_stacks);
-	pi_hooks_close(&recorder->hooks);
-	pi_thread_table_release(&recorder->thread_table);
-	pi_targets_free(recorder);
+	pi_event_set_close(&recording->perf);
+	pi_jvm_help_free(recording->jvm_help);
+	pi_sampler_release(&recorder->sampler);
+	PI_EACH_SOURCE(recording, close);
+	pi_targets_free(recording);
 	pi_unsampled_release(&recorder->unsampled);
-	pi_kernel_frames_release(&recorder->kernel_frames);
-	pi_jit_code_release(&recorder->jit_code);
-	pi_modules_release(&recorder->modules);
-	pi_writer_free(recorder->writer);
-	pi_calls_close(&recorder->calls);
-	pi_names_free(recorder->modules.names);
-	pi_notes_clear(&recorder->notes);
+	pi_modules_release(&recording->modules);
+	pi_writer_free(recording->writer);
+	pi_names_free(recording->modules.names);
+	pi_notes_clear(&recording->notes);
+	free(recording->frames.items);
 	free(recorder->command);
 	free(recorder->pending.items);
 	free(recorder->sort_keys.items);
-	free(recorder->frames.items);
 	free(recorder);
 }
 
@@ -57,8 +55,8 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 	settings->signal = (uint64_t)plan->signal;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
-		if (planned->kind == PI_EVENT_JVM)
-			settings->jvm_sources[planned->source] =
+		if (planned->source->needs & PI_NEEDS_JVM_SAMPLER)
+			settings->jvm_sources[planned->source->jvm_source] =
 				(struct pi_jvm_setting){ i, planned->interval };
 		bool helped = planned->by_kernel && !planned->event->kernel_only &&
 			      pi_plan_helps_jvms(plan) && settings->source_count < PI_MAX_SOURCES;
@@ -73,103 +71,105 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 	}
 }
 
+static int open_sources(struct pi_recording *recording, struct pi_err *err)
+{
+	int rc = 0;
+
+	for (const struct pi_event_source *const *source = pi_event_sources; *source && rc == 0;
+	     source++) {
+		const struct pi_source_ops *ops = (*source)->ops;
+		if (!ops || pi_plan_find(&recording->plan, *source) < 0 ||
+		    pi_recording_state_of(recording, *source))
+			continue;
+
+		void *state = ops->open ? NULL : recording;
+		rc = ops->open ? ops->open(recording, &state, err) : 0;
+		if (state)
+			recording->sources[recording->source_count++] =
+				(struct pi_open_source){ ops, state };
+	}
+	return rc;
+}
+
 int pi_recorder_new(const struct pi_plan *plan, int fd, struct pi_recorder **out,
 		    struct pi_err *err)
 {
 	PI_CLEANUP(pi_recorder_free) struct pi_recorder *recorder = calloc(1, sizeof(*recorder));
-
 	if (!recorder)
 		return pi_fail(err, ENOMEM, "out of memory");
-	recorder->plan = *plan;
+
+	struct pi_recording *recording = &recorder->recording;
+	*recording = (struct pi_recording){ .recorder = recorder,
+					    .plan = *plan,
+					    .own_pid = getpid(),
+					    .unsampled = &recorder->unsampled };
 	recorder->socket = -1;
-	recorder->own_pid = getpid();
-	pi_unsampled_init(recorder);
-	pi_thread_table_init(&recorder->thread_table, plan);
-	recorder->modules.names = pi_names_new();
-	if (!recorder->modules.names ||
-	    !(recorder->writer = pi_writer_new(fd, recorder->modules.names)))
+	pi_unsampled_init(&recorder->unsampled, recording);
+	pi_sampler_init(&recorder->sampler, recording);
+	recording->modules.names = pi_names_new();
+	if (!recording->modules.names ||
+	    !(recording->writer = pi_writer_new(fd, recording->modules.names)))
 		return pi_fail(err, ENOMEM, "out of memory");
-	if (plan->kernel_mode && pi_plan_users_of(plan, NULL) < plan->count)
-		pi_kernel_frames_open(&recorder->kernel_frames);
-	fill_settings(plan, &recorder->settings);
+	fill_settings(plan, &recording->settings);
 	if ((pi_plan_uses_agent(plan) ||
-	     (pi_plan_find(plan, PI_EVENT_ITT) >= 0 && !plan->inside)) &&
-	    (recorder->socket = pi_agents_listen(&recorder->settings, err)) < 0)
+	     (pi_plan_find(plan, &pi_itt_source) >= 0 && !plan->inside)) &&
+	    (recorder->socket = pi_agents_listen(&recording->settings, err)) < 0)
 		return recorder->socket;
 
-	int rc = pi_hooks_open(recorder, err) ?: pi_calls_open(recorder, err);
+	int rc = open_sources(recording, err);
 	if (rc == 0 && pi_plan_helps_jvms(plan))
-		rc = pi_jvm_help_new(plan, &recorder->settings, &recorder->jvm_help, err);
+		rc = pi_jvm_help_new(plan, &recording->settings, &recording->jvm_help, err);
 	if (rc < 0)
 		return rc;
 	*out = pi_take(recorder);
 	return 0;
 }
 
-int pi_recorder_watch(struct pi_recorder *recorder, struct pi_perf_target target,
-		      struct pi_err *err)
+struct pi_recording *pi_recorder_recording(struct pi_recorder *recorder)
 {
-	struct pi_event_set *watch = &recorder->perf;
+	return &recorder->recording;
+}
 
-	if (watch->roots == 0) {
-		int rc = pi_event_set_open(watch, &recorder->plan,
-					   pi_jvm_help_listener(recorder->jvm_help), err);
-		if (rc < 0)
-			return rc;
-		recorder->takes_sideband = watch->side_band != NULL;
-	}
-	int rc = pi_event_set_add(watch, &recorder->plan, target);
+int pi_recorder_set_environment(struct pi_recorder *recorder, enum pi_program_kind program,
+				struct pi_err *err)
+{
+	struct pi_recording *recording = &recorder->recording;
+	int rc = pi_plan_preloads(&recording->plan)
+			 ? pi_preload_set_environment(&recording->settings, err)
+			 : 0;
+
 	if (rc == 0)
-		pi_session_locks_watch(&recorder->locks, &recorder->plan, watch, &target);
-	recorder->inherits = target.tid >= 0;
-	return rc < 0 ? pi_perf_explain(-rc, recorder->plan.kernel_mode, err) : 0;
+		rc = pi_jvm_launch_set_environment(recording, program, err);
+	for (size_t i = 0; i < recording->source_count && rc == 0; i++) {
+		const struct pi_open_source *source = &recording->sources[i];
+		rc = source->ops->set_environment ? source->ops->set_environment(source->state, err)
+						  : 0;
+	}
+	return rc;
 }
 
-void pi_recorder_lose(struct pi_recorder *recorder, pid_t pid, uint32_t event, uint64_t weight)
+void pi_recorder_await_exec(struct pi_recorder *recorder, pid_t pid)
 {
-	if (weight == 0)
-		return;
-	recorder->totals.lost += weight;
-	pi_unsampled_lose(recorder, event, weight);
-	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_LOST,
-							     .time_ns = recorder->round_ns,
-							     .pid = (uint32_t)pid,
-							     .lost = { event, weight } });
-}
-
-void pi_recorder_add_sample(struct pi_recorder *recorder, const struct pi_record *sample)
-{
-	pi_writer_add(recorder->writer, sample);
-	pi_unsampled_add_sample(recorder, sample);
-	recorder->totals.samples += sample->sample.weight;
-	if (sample->sample.status != PI_STACK_WHOLE)
-		recorder->totals.partial += sample->sample.weight;
+	recorder->before_exec = pid;
 }
 
 static struct pi_event_record describe_event(const struct pi_plan *plan, uint32_t id)
 {
 	const struct pi_planned_event *planned = &plan->events[id];
+	const struct pi_event_source *source = planned->source;
 	struct pi_event_record event = {
 		.id = id,
-		.unit = planned->kind == PI_EVENT_WALL ? PI_UNIT_WALL_NS : PI_UNIT_NONE,
+		.unit = source->unit,
+		.traits = source->traits,
+		.user_only = pi_planned_is_on_cpu(planned) && plan->engine != PI_ENGINE_TIMER &&
+			     !plan->kernel_mode,
 		.interval = planned->interval,
 		.name = planned->name,
-		.engine =
-			planned->kind == PI_EVENT_HOOKS ? "swtrace" : pi_engine_names[plan->engine],
+		.engine = source->engine ?: pi_engine_names[plan->engine],
 	};
 
-	if (planned->kind == PI_EVENT_CALLS) {
-		event = pi_calls_event(!plan->counts_only, 0).event;
-		event.id = id;
-	}
-	if (planned->kind == PI_EVENT_JVM) {
-		event.unit = planned->source < PI_SOURCE_LOCK ? PI_UNIT_BYTES : PI_UNIT_WAIT_NS;
-		event.engine = "jvmti";
-	}
-	if (planned->kind == PI_EVENT_SAMPLED) {
-		event.unit = planned->event == PI_CPU_TIME ? PI_UNIT_CPU_NS : PI_UNIT_COUNT;
-		event.user_only = plan->engine != PI_ENGINE_TIMER && !plan->kernel_mode;
-	}
+	if (source->describe)
+		source->describe(plan, &event);
 	return event;
 }
 
@@ -188,23 +188,24 @@ static void find_pid_space(char *text, size_t size)
 
 static void begin_file(struct pi_recorder *recorder, int further_fd)
 {
+	struct pi_recording *recording = &recorder->recording;
 	struct utsname system = { 0 };
 	char pid_space[64];
 
-	recorder->file_began_ns = recorder->round_ns;
+	recording->file_began_ns = recording->round_ns;
 	uname(&system);
 	find_pid_space(pid_space, sizeof(pid_space));
 
 	struct pi_record session = {
 		.type = PI_RECORD_SESSION,
-		.time_ns = recorder->round_ns,
-		.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recorder->round_ns),
+		.time_ns = recording->round_ns,
+		.session = { pi_clock_ns(CLOCK_REALTIME) - (pi_now() - recording->round_ns),
 			     recorder->command, system.nodename, system.release, PI_VERSION,
 			     (uint32_t)sysconf(_SC_NPROCESSORS_ONLN), pid_space,
-			     .full_commands = recorder->plan.commands == PI_COMMANDS_FULL,
+			     .full_commands = recording->plan.commands == PI_COMMANDS_FULL,
 			     .machine = pi_machine_id() },
 	};
-	if (recorder->plan.rotates) {
+	if (recording->plan.rotates) {
 		/* JSON's numbers are exact up to 53 bits. */
 		recorder->run = recorder->run
 					?: pi_hash_bytes(pid_space, strlen(pid_space),
@@ -215,76 +216,77 @@ static void begin_file(struct pi_recorder *recorder, int further_fd)
 		session.session.part = ++recorder->part;
 	}
 	if (further_fd < 0) {
-		pi_writer_add(recorder->writer, &session);
+		pi_writer_add(recording->writer, &session);
 		return;
 	}
 
-	uint64_t missed = pi_writer_switch_file(recorder->writer, further_fd, &session);
-	recorder->totals.samples -= missed;
-	recorder->totals.lost += missed;
+	uint64_t missed = pi_writer_switch_file(recording->writer, further_fd, &session);
+	recording->totals.samples -= missed;
+	recording->totals.lost += missed;
 }
 
 /* Without this, one overflow of the side-band ring would have us read /proc for ever after. */
 static void trust_sideband_again(struct pi_recorder *recorder)
 {
-	if (!recorder->plan.attached || !recorder->missed_sideband_ns ||
-	    recorder->round_ns - recorder->missed_sideband_ns < 2 * PI_SECOND)
+	struct pi_recording *recording = &recorder->recording;
+
+	if (!recording->plan.attached || !recorder->missed_sideband_ns ||
+	    recording->round_ns - recorder->missed_sideband_ns < 2 * PI_SECOND)
 		return;
 	recorder->missed_sideband_ns = 0;
-	recorder->takes_sideband = true;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+	recording->takes_sideband = true;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));)
 		((struct pi_target *)slot->pointer)->found_running = true;
 }
 
 void pi_recorder_begin_file(struct pi_recorder *recorder, int fd)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	begin_file(recorder, fd);
-	pi_notes_repeat(recorder);
-	pi_jvm_samples_repeat(recorder);
+	pi_notes_repeat(recording);
+	PI_EACH_SOURCE(recording, begin_file, false);
 	trust_sideband_again(recorder);
-	pi_jit_code_release(&recorder->jit_code);
-	recorder->jit_code = (struct pi_jit_code){ 0 };
+	pi_jit_code_clear(&recorder->sampler.jit_code);
 }
 
-void pi_recorder_begin(struct pi_recorder *recorder, const char *command)
+void pi_recorder_begin(struct pi_recorder *recorder, const char *command, uint64_t start_ns)
 {
-	const struct pi_plan *plan = &recorder->plan;
+	struct pi_recording *recording = &recorder->recording;
+	const struct pi_plan *plan = &recording->plan;
 
-	pi_session_locks_begin(&recorder->locks, plan);
+	pi_session_locks_begin(&recording->locks, plan);
 	/* A round that a JVM asks for must come before its collection ends, and a poll must be on
 	 * time. */
-	if (recorder->jvm_help || recorder->thread_table.wall_event >= 0)
+	if (recording->jvm_help || pi_plan_find(plan, &pi_wall_source) >= 0)
 		pi_thread_wake_promptly();
 	recorder->command = strdup(command);
-	recorder->renewed_ns = recorder->round_ns = recorder->start_ns ?: pi_now();
-	recorder->unsampled.accounting.settled_ns = recorder->round_ns;
+	recorder->renewed_ns = recording->round_ns = start_ns;
+	recorder->unsampled.accounting.settled_ns = recording->round_ns;
 	begin_file(recorder, -1);
 	for (uint32_t i = 0; i < plan->count; i++)
-		pi_writer_add(recorder->writer,
+		pi_writer_add(recording->writer,
 			      &(struct pi_record){ .type = PI_RECORD_EVENT,
-						   .time_ns = recorder->round_ns,
+						   .time_ns = recording->round_ns,
 						   .event = describe_event(plan, i) });
 	if (plan->why_timer.msg[0])
-		pi_recorder_note(recorder, 0, "The timer engine was used, because %s.",
-				 plan->why_timer.msg);
-	if (recorder->thread_table.sched_event >= 0 && plan->engine == PI_ENGINE_TIMER)
-		pi_recorder_note(
-			recorder, 0,
-			"Single context switches and interrupts need perf_event, so only each "
-			"thread's totals were recorded.");
+		pi_recording_note(recording, 0, "The timer engine was used, because %s.",
+				  plan->why_timer.msg);
+	PI_EACH_SOURCE(recording, begin_file, true);
 }
 
 void pi_recorder_accept(struct pi_recorder *recorder)
 {
+	struct pi_recording *recording = &recorder->recording;
 	struct pi_hello hello;
 	struct pi_link *link;
 	pid_t pid;
 
 	while (recorder->socket >= 0 &&
-	       (link = pi_agents_accept(recorder->socket, &recorder->settings, &hello, &pid))) {
+	       (link = pi_agents_accept(recorder->socket, &recording->settings, &hello, &pid))) {
 		/* All earlier records of this pid belong to another program. */
 		pi_recorder_drain(recorder);
-		struct pi_target *target = pi_target_of(recorder, pid);
+		struct pi_target *target = pi_target_of(recording, pid);
 		if (link->journal) {
 			pi_journals_add(target, link->journal,
 					link->same_pids ? PI_JOURNAL_SAME_PIDS
@@ -296,152 +298,158 @@ void pi_recorder_accept(struct pi_recorder *recorder)
 			pi_link_free(link);
 			continue;
 		}
-		if (!recorder->takes_sideband) {
+		if (!recording->takes_sideband) {
 			/* The process's trace hooks may have announced it already. */
 			bool known = target->announced && !target->link && !hello.forked &&
 				     strcmp(target->name, hello.name) == 0;
 			if (hello.forked || (target->link && target->link->pool->final_cpu_ns))
-				pi_target_restart(recorder, target);
-			pi_target_exec(recorder, target, hello.name);
+				pi_target_restart(recording, target);
+			pi_target_exec(recording, target, hello.name);
 			target->announced = known;
 			target->parent = link->same_pids ? hello.parent : 0;
 			/* The mappings are read now, since they are gone once the process has
 			 * crashed. */
 			pi_process_read_maps(target->process, true);
-			target->maps_read_ns = recorder->round_ns;
+			target->maps_read_ns = recording->round_ns;
 		}
-		pi_target_set_link(recorder, target, link);
+		pi_target_set_link(recording, target, link);
 	}
 }
 
 static void drop_caches(struct pi_recorder *recorder)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+	struct pi_recording *recording = &recorder->recording;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));)
 		pi_process_drop_cache(((struct pi_target *)slot->pointer)->process);
 }
 
 static void renew_names(struct pi_recorder *recorder)
 {
-	struct pi_names *old = recorder->modules.names, *names = pi_names_new();
+	struct pi_recording *recording = &recorder->recording;
+	struct pi_names *old = recording->modules.names, *names = pi_names_new();
 
 	if (!names)
 		return;
-	recorder->renewed_ns = recorder->round_ns;
-	pi_tentative_settle(recorder, 0);
+	recorder->renewed_ns = recording->round_ns;
+	pi_sampler_forget_names(&recorder->sampler);
 	drop_caches(recorder);
-	pi_thread_table_forget_stacks(&recorder->thread_table);
-	pi_map_clear(&recorder->kernel_frames.frames);
-	pi_jvm_samples_switch_names(recorder, old, names);
-	pi_calls_switch_names(&recorder->calls, names);
-	pi_modules_switch_names(&recorder->modules, names);
-	pi_writer_switch_names(recorder->writer, names);
+	PI_EACH_SOURCE(recording, switch_names, old, names);
+	pi_modules_switch_names(&recording->modules, names);
+	pi_writer_switch_names(recording->writer, names);
 	pi_names_free(old);
 }
 
 static void bound_memory(struct pi_recorder *recorder)
 {
+	struct pi_recording *recording = &recorder->recording;
 	size_t cached = 0;
 
-	pi_modules_tidy(&recorder->modules);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+	pi_modules_tidy(&recording->modules);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));)
 		cached += pi_process_cache_bytes(((struct pi_target *)slot->pointer)->process);
 	if (cached > CODE_CACHES_BUDGET)
 		drop_caches(recorder);
-	if (pi_names_bytes(recorder->modules.names) > NAMES_BUDGET)
+	if (pi_names_bytes(recording->modules.names) > NAMES_BUDGET)
 		renew_names(recorder);
 }
 
 static void catch_up(struct pi_recorder *recorder, enum pi_flush_reason reason)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	/* In this order, a process that is seen to have ended has nothing left in any ring. */
-	pi_targets_read_clocks(recorder);
+	pi_targets_read_clocks(recording);
 	pi_recorder_accept(recorder);
-	recorder->hooks.thorough = true;
-	pi_recorder_drain(recorder);
-	if (reason != PI_FLUSH ||
-	    pi_tentative_is_due(&recorder->live_stacks.tentative, recorder->round_ns))
-		pi_tentative_settle(recorder, 0);
-	pi_jvm_help_report(recorder);
-	pi_calls_serve(recorder);
-	pi_jvm_launch_check(recorder, reason);
-	pi_thread_table_flush(recorder, reason);
-	pi_targets_account(recorder, reason);
-	pi_event_set_review(&recorder->perf, recorder);
-	pi_unsampled_fill(recorder, reason);
+	pi_recorder_do_round(recorder, true);
+	pi_sampler_flush(&recorder->sampler, reason);
+	pi_jvm_help_report(recording);
+	PI_EACH_SOURCE(recording, flush, reason);
+	pi_jvm_launch_check(recording, reason);
+	pi_targets_account(recording, reason);
+	pi_event_set_review(&recording->perf, recording);
+	pi_unsampled_fill(&recorder->unsampled, reason);
 }
 
 static uint32_t uncounted_cost(const struct pi_recorder *recorder)
 {
-	const struct pi_plan *plan = &recorder->plan;
+	const struct pi_recording *recording = &recorder->recording;
+	const struct pi_plan *plan = &recording->plan;
 
 	if (pi_plan_users_of(plan, NULL) == plan->count)
 		return 0;
 	return PI_UNCOUNTED_SAMPLES |
-	       (recorder->inherits || plan->engine == PI_ENGINE_TIMER ? PI_UNCOUNTED_THREADS : 0);
+	       (recording->inherits || plan->engine == PI_ENGINE_TIMER ? PI_UNCOUNTED_THREADS : 0);
 }
 
 static void write_totals(struct pi_recorder *recorder)
 {
-	uint64_t own_cpu_ns = pi_clock_ns(recorder->plan.inside ? CLOCK_THREAD_CPUTIME_ID
-								: CLOCK_PROCESS_CPUTIME_ID);
+	struct pi_recording *recording = &recorder->recording;
+	uint64_t own_cpu_ns = pi_clock_ns(recording->plan.inside ? CLOCK_THREAD_CPUTIME_ID
+								 : CLOCK_PROCESS_CPUTIME_ID);
 
-	if (recorder->unnamed_cpu_ns > 0)
-		pi_writer_add(recorder->writer,
+	if (recording->unnamed_cpu_ns > 0)
+		pi_writer_add(recording->writer,
 			      &(struct pi_record){ .type = PI_RECORD_USAGE,
-						   .time_ns = recorder->round_ns,
-						   .usage = { recorder->unnamed_cpu_ns } });
-	recorder->cost.uncounted = uncounted_cost(recorder);
-	recorder->cost.recorder_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
-	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_COST,
-							     .time_ns = recorder->round_ns,
-							     .cost = recorder->cost });
-	recorder->unnamed_cpu_ns = 0;
+						   .time_ns = recording->round_ns,
+						   .usage = { recording->unnamed_cpu_ns } });
+	recording->cost.uncounted = uncounted_cost(recorder);
+	recording->cost.recorder_cpu_ns = own_cpu_ns - recorder->own_cpu_ns;
+	pi_writer_add(recording->writer, &(struct pi_record){ .type = PI_RECORD_COST,
+							      .time_ns = recording->round_ns,
+							      .cost = recording->cost });
+	recording->unnamed_cpu_ns = 0;
 	recorder->own_cpu_ns = own_cpu_ns;
-	recorder->cost = (struct pi_cost_record){ 0 };
+	recording->cost = (struct pi_cost_record){ 0 };
 }
 
 int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	catch_up(recorder, PI_FLUSH);
 	write_totals(recorder);
 	bound_memory(recorder);
-	if (recorder->plan.attached || recorder->perf.roots > 1)
-		pi_event_set_tidy(&recorder->perf);
-	return pi_writer_flush(recorder->writer, err);
+	if (recording->plan.attached || recording->perf.roots > 1)
+		pi_event_set_tidy(&recording->perf);
+	return pi_writer_flush(recording->writer, err);
 }
 
 static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 		    struct pi_err *err)
 {
-	uint64_t known_ns = recorder->ended_cpu_ns, living_ns = pi_targets_cpu_ns(recorder);
+	struct pi_recording *recording = &recorder->recording;
+	uint64_t known_ns = recording->ended_cpu_ns, living_ns = pi_targets_cpu_ns(recording);
 
-	if (recorder->plan.attached)
-		known_ns = recorder->any_ended ? known_ns + living_ns : cpu_ns;
+	if (recording->plan.attached)
+		known_ns = recording->any_ended ? known_ns + living_ns : cpu_ns;
 	else if (recorder->unsampled.accounting.total_is_exact)
 		/* Unlike rusage, a cgroup's count has the children that nobody waited for. */
 		cpu_ns = PI_MAX(cpu_ns + living_ns, recorder->unsampled.accounting.total_ns) -
 			 living_ns;
 	/* The rest went to processes that we never saw, and to the last moments of the others. */
 	if (cpu_ns > known_ns + recorder->unknown_cpu_ns) {
-		recorder->unnamed_cpu_ns += cpu_ns - known_ns - recorder->unknown_cpu_ns;
+		recording->unnamed_cpu_ns += cpu_ns - known_ns - recorder->unknown_cpu_ns;
 		recorder->unknown_cpu_ns = cpu_ns - known_ns;
 	}
 	/* Compressing the last chunk is part of our cost. */
-	int rc = pi_writer_flush(recorder->writer, err);
+	int rc = pi_writer_flush(recording->writer, err);
 	if (rc < 0)
 		return rc;
 	write_totals(recorder);
-	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_END,
-							     .time_ns = recorder->round_ns,
-							     .end = { wait_status } });
-	return pi_writer_flush(recorder->writer, err);
+	pi_writer_add(recording->writer, &(struct pi_record){ .type = PI_RECORD_END,
+							      .time_ns = recording->round_ns,
+							      .end = { wait_status } });
+	return pi_writer_flush(recording->writer, err);
 }
 
 int pi_recorder_end_file(struct pi_recorder *recorder, uint64_t cpu_ns, struct pi_err *err)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	catch_up(recorder, PI_FILE_END);
-	pi_calls_add_notes(&recorder->calls);
-	if (recorder->round_ns - recorder->renewed_ns >= NAMES_LIFETIME_NS)
+	PI_EACH_SOURCE(recording, end_file, PI_FILE_END);
+	if (recording->round_ns - recorder->renewed_ns >= NAMES_LIFETIME_NS)
 		renew_names(recorder);
 	return end_file(recorder, -1, cpu_ns, err);
 }
@@ -449,7 +457,9 @@ int pi_recorder_end_file(struct pi_recorder *recorder, uint64_t cpu_ns, struct p
 int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 		       struct pi_err *err)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	catch_up(recorder, PI_LAST_TIME);
-	pi_calls_finish(recorder);
+	PI_EACH_SOURCE(recording, end_file, PI_LAST_TIME);
 	return end_file(recorder, wait_status, cpu_ns, err);
 }

@@ -1,26 +1,18 @@
 /* One round of the recorder: all waiting records are sorted by time, unwound and added. */
 #include "base/clock.h"
-#include "record/core/samples.h"
+#include "record/core/recorder_state.h"
 #include "record/sources/jvm/collections.h"
-
-/* Longer rounds cost less for each sample. A process that needs one sooner wakes us. */
-#define ROUND_NS (100 * PI_MS)
-
-/* Fast polling: rounds shorter than a collection that unloads classes, plus more than each process
- * adds to a round. */
-#define FAST_ROUND_NS (2 * PI_MS)
-#define TARGET_NS (50 * PI_US)
 
 /* After this long, the loader has mapped all segments of a library. */
 #define LOADING_NS (50 * PI_MS)
 
 #define PREFETCH_LIMIT (12 << 10)
 
-static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record *record)
+static void take_fork(struct pi_recording *recording, const struct pi_perf_record *record)
 {
-	struct pi_target *parent = recorder->plan.attached && record->parent.pid
-					   ? pi_target_of(recorder, (pid_t)record->parent.pid)
-					   : pi_map_get(&recorder->targets, record->parent.pid);
+	struct pi_target *parent = recording->plan.attached && record->parent.pid
+					   ? pi_target_of(recording, (pid_t)record->parent.pid)
+					   : pi_map_get(&recording->targets, record->parent.pid);
 	struct pi_thread *creator =
 		parent ? pi_target_thread(parent, record->parent.tid, NULL) : NULL;
 
@@ -30,23 +22,23 @@ static void take_fork(struct pi_recorder *recorder, const struct pi_perf_record 
 		return;
 	}
 
-	struct pi_target *child = pi_target_of(recorder, (pid_t)record->pid);
+	struct pi_target *child = pi_target_of(recording, (pid_t)record->pid);
 	if (!child)
 		return;
-	pi_target_restart(recorder, child);
-	pi_target_exec(recorder, child, creator ? creator->name : "");
+	pi_target_restart(recording, child);
+	pi_target_exec(recording, child, creator ? creator->name : "");
 	child->parent = (pid_t)record->parent.pid;
 	/* Side-band records will tell the thread table of each of the child's threads. */
-	child->listed = recorder->takes_sideband;
+	child->listed = recording->takes_sideband;
 	if (parent)
-		pi_process_inherit(child->process, pi_target_process(recorder, parent));
+		pi_process_inherit(child->process, pi_target_process(recording, parent));
 }
 
 /* A thread that began while we attached may have events of its own and its creator's too. */
-static bool is_repeated(const struct pi_recorder *recorder, struct pi_target *target,
+static bool is_repeated(const struct pi_recording *recording, struct pi_target *target,
 			const struct pi_perf_record *record)
 {
-	struct pi_thread *thread = recorder->perf.roots > 1 && record->root
+	struct pi_thread *thread = recording->perf.roots > 1 && record->root
 					   ? pi_target_thread(target, record->tid, NULL)
 					   : NULL;
 
@@ -68,26 +60,29 @@ static void take_mapping(struct pi_target *target, const struct pi_perf_record *
 
 static void take_last_moments(struct pi_recorder *recorder, struct pi_perf_record sample)
 {
-	struct pi_target *target = pi_map_get(&recorder->targets, sample.pid);
+	struct pi_recording *recording = &recorder->recording;
+	struct pi_target *target = pi_map_get(&recording->targets, sample.pid);
 
 	sample.tid = 0;
 	if (target && sample.tag != PI_SWITCH_STACKS_TAG)
-		pi_recorder_take_from_kernel(recorder, target, &sample);
+		pi_sampler_take_from_kernel(&recorder->sampler, target, &sample);
 }
 
 static void take_kernel_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	if (record->type == PI_PERF_LOST) {
-		pi_event_set_lose(recorder, record->tag, record->lost);
+		pi_event_set_lose(recording, record->tag, record->lost);
 		return;
 	}
 	if (record->type == PI_PERF_LOST_SWITCHES) {
-		pi_thread_table_miss(recorder, record->lost);
+		PI_EACH_SOURCE(recording, on_lost_switches, record->lost);
 		return;
 	}
 	if (record->type == PI_PERF_LOST_SIDE_BAND) {
-		recorder->takes_sideband = false;
-		recorder->missed_sideband_ns = recorder->round_ns;
+		recording->takes_sideband = false;
+		recorder->missed_sideband_ns = recording->round_ns;
 		return;
 	}
 
@@ -106,29 +101,27 @@ static void take_kernel_record(struct pi_recorder *recorder, const struct pi_per
 
 	/* The kernel has no id for the idle task, nor for one outside our PID namespace. */
 	struct pi_target *target = (pid_t)record->pid > 0 && (pid_t)record->tid > 0
-					   ? pi_target_of(recorder, (pid_t)record->pid)
+					   ? pi_target_of(recording, (pid_t)record->pid)
 					   : NULL;
-	if (!target || (record->type != PI_PERF_FORK && is_repeated(recorder, target, record)))
+	if (!target || (record->type != PI_PERF_FORK && is_repeated(recording, target, record)))
 		return;
 	if (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC)
-		pi_tentative_settle(recorder, record->tid);
+		pi_tentative_settle(&recorder->sampler.live_stacks.tentative, record->tid);
 	if (record->type == PI_PERF_FORK)
-		take_fork(recorder, record);
+		take_fork(recording, record);
 	else if (record->type == PI_PERF_SAMPLE && record->tag != PI_SWITCH_STACKS_TAG)
-		pi_recorder_take_from_kernel(recorder, target, record);
+		pi_sampler_take_from_kernel(&recorder->sampler, target, record);
 	else if (record->type == PI_PERF_MAPPING)
 		take_mapping(target, record);
 	else if (record->type == PI_PERF_EXEC)
-		pi_target_exec(recorder, target, record->name);
+		pi_target_exec(recording, target, record->name);
 	else if (record->type == PI_PERF_NAME)
 		pi_target_thread(target, record->tid, record->name);
-	pi_unsampled_on_record(recorder, record);
-	pi_thread_help_on_record(recorder, target, record);
-	pi_traced_on_record(recorder, target, record);
-	if (pi_thread_table_is_kept(&recorder->thread_table))
-		pi_thread_table_on_record(recorder, record);
+	pi_unsampled_on_record(&recorder->unsampled, record);
+	pi_thread_help_on_record(&recorder->sampler.thread_help, target, record);
+	PI_EACH_SOURCE(recording, on_record, target, record);
 	if (record->type == PI_PERF_EXIT)
-		pi_target_forget_thread(recorder, target, record->tid);
+		pi_target_forget_thread(recording, target, record->tid);
 }
 
 /* Returns room for one more record, which counts once queue() is called. */
@@ -150,15 +143,15 @@ static void queue(struct pi_recorder *recorder, struct pi_target *target, uint64
 	recorder->sort_keys.items[index] = (struct pi_sort_key){ time_ns, index };
 }
 
-static void gather_traced(struct pi_recorder *recorder, struct pi_perf_rings *rings,
-			  enum pi_event_kind kind)
+static void gather_traced(struct pi_recorder *recorder, const struct pi_trace *trace)
 {
+	struct pi_recording *recording = &recorder->recording;
+
 	for (struct pi_pending *next;
-	     rings && (next = next_pending(recorder)) &&
-	     pi_perf_rings_next(rings, recorder->round_ns, &next->kernel);) {
+	     trace->rings && (next = next_pending(recorder)) &&
+	     pi_perf_rings_next(trace->rings, recording->round_ns, &next->kernel);) {
 		if (next->kernel.type == PI_PERF_LOST)
-			pi_recorder_lose(recorder, 0, (uint32_t)pi_plan_find(&recorder->plan, kind),
-					 next->kernel.lost);
+			pi_recording_lose(recording, 0, trace->event, next->kernel.lost);
 		else
 			queue(recorder, NULL, next->kernel.time_ns);
 	}
@@ -166,11 +159,12 @@ static void gather_traced(struct pi_recorder *recorder, struct pi_perf_rings *ri
 
 static void gather(struct pi_recorder *recorder)
 {
+	struct pi_recording *recording = &recorder->recording;
 	uint64_t start = pi_now();
 	struct pi_pending *next;
 
 	recorder->pending.count = 0;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
 		struct pi_target *target = slot->pointer;
 		if (!target->link)
 			continue;
@@ -180,19 +174,19 @@ static void gather(struct pi_recorder *recorder)
 	}
 	/* The kernel's records come after the agents' samples, so that we have every earlier
 	 * mapping. */
-	struct pi_perf_pump *pump = recorder->perf.pump;
-	struct pi_perf_rings *sort_keys = recorder->perf.switch_rings;
-	recorder->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
+	struct pi_perf_pump *pump = recording->perf.pump;
+	struct pi_perf_rings *switches = recording->perf.switch_rings;
+	recording->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
 	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
-	while (sort_keys && (next = next_pending(recorder)) &&
-	       pi_perf_rings_next(sort_keys, recorder->round_ns, &next->kernel)) {
+	while (switches && (next = next_pending(recorder)) &&
+	       pi_perf_rings_next(switches, recording->round_ns, &next->kernel)) {
 		if (next->kernel.type == PI_PERF_LOST)
 			next->kernel.type = PI_PERF_LOST_SWITCHES;
 		queue(recorder, NULL, next->kernel.time_ns);
 	}
-	gather_traced(recorder, recorder->perf.traced.syscalls, PI_EVENT_SYSCALLS);
-	gather_traced(recorder, recorder->perf.traced.faults, PI_EVENT_EXCEPTIONS);
+	for (size_t i = 0; i < PI_MAX_TRACES; i++)
+		gather_traced(recorder, &recording->perf.traces[i]);
 }
 
 static int by_time(const void *left, const void *right)
@@ -213,12 +207,13 @@ static void prefetch_stack(const struct pi_pending *pending)
 		__builtin_prefetch(piece->bytes + at);
 }
 
-void pi_recorder_drain(struct pi_recorder *recorder)
+void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
 {
-	pi_hooks_begin_round(&recorder->hooks);
+	struct pi_recording *recording = &recorder->recording;
+
+	PI_EACH_SOURCE(recording, begin_round, flushes);
 	gather(recorder);
-	/* After the samples, so that we know the name of all code that they are in. */
-	pi_journals_drain(recorder);
+	PI_EACH_SOURCE(recording, drain);
 	if (recorder->pending.count > 1)
 		qsort(recorder->sort_keys.items, recorder->pending.count,
 		      sizeof(struct pi_sort_key), by_time);
@@ -226,37 +221,38 @@ void pi_recorder_drain(struct pi_recorder *recorder)
 		const struct pi_pending *pending =
 			&recorder->pending.items[recorder->sort_keys.items[i].index];
 		prefetch_stack(pending);
-		pi_journals_name_code(recorder, recorder->sort_keys.items[i].time_ns);
-		pi_hook_log_add_until(&recorder->hooks.log, recorder->sort_keys.items[i].time_ns);
+		PI_EACH_SOURCE(recording, advance, recorder->sort_keys.items[i].time_ns);
 		if (pending->target)
-			pi_recorder_take_from_agent(recorder, pending->target, &pending->agent);
+			pi_sampler_take_from_agent(&recorder->sampler, pending->target,
+						   &pending->agent);
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}
-	pi_hooks_end_round(recorder);
-	pi_journals_name_code(recorder, UINT64_MAX);
-	pi_event_set_release(&recorder->perf);
-	pi_live_stacks_end_round(recorder);
-	pi_thread_help_end_round(recorder);
-	pi_unsampled_end_round(recorder);
+	PI_EACH_SOURCE(recording, end_round);
+	pi_event_set_release(&recording->perf);
+	pi_sampler_end_round(&recorder->sampler);
+	pi_unsampled_end_round(&recorder->unsampled);
 	recorder->polls_fast = false;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
 		struct pi_target *target = slot->pointer;
-		recorder->polls_fast |= target->process->fast_polling_until_ns > recorder->round_ns;
-		pi_collections_add(recorder, target);
+		recorder->polls_fast |=
+			target->process->fast_polling_until_ns > recording->round_ns;
+		pi_collections_add(recording, target);
 		if (target->link)
 			pi_link_end_round(target->link);
-		/* That lists the mappings of one that rests. */
-		if (target->found_running && recorder->perf.traced.mappings)
-			pi_target_process(recorder, target);
 	}
 }
 
-uint64_t pi_recorder_timeout_ns(const struct pi_recorder *recorder)
+void pi_recorder_drain(struct pi_recorder *recorder)
 {
-	uint64_t timeout = PI_MIN(ROUND_NS, pi_hooks_timeout_ns(&recorder->hooks));
+	pi_recorder_do_round(recorder, false);
+}
 
-	return recorder->polls_fast
-		       ? PI_MIN(timeout, FAST_ROUND_NS + recorder->targets.count * TARGET_NS)
-		       : timeout;
+void pi_recorder_visit_round(const struct pi_recorder *recorder,
+			     void (*visit)(void *context, const struct pi_perf_record *record),
+			     void *context)
+{
+	for (size_t i = 0; i < recorder->pending.count; i++)
+		if (!recorder->pending.items[i].target)
+			visit(context, &recorder->pending.items[i].kernel);
 }

@@ -5,8 +5,7 @@
 
 static bool takes_stacks(const struct pi_plan *plan)
 {
-	return pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0 ||
-	       pi_plan_find(plan, PI_EVENT_WALL) >= 0 || pi_plan_has_jvm_events(plan);
+	return pi_plan_needs(plan, PI_NEEDS_SAMPLER | PI_NEEDS_JVM_SAMPLER) != NULL;
 }
 
 static void take(struct pi_session_locks *locks, enum pi_session_lock kind, bool is_true)
@@ -29,7 +28,9 @@ void pi_session_locks_begin(struct pi_session_locks *locks, const struct pi_plan
 {
 	uint64_t own = plan->attached ? 0 : pi_identity_of(getpid(), NULL);
 
-	take(locks, PI_LOCK_TPROF, pi_plan_find(plan, PI_EVENT_SAMPLED) >= 0);
+	take(locks, PI_LOCK_TPROF,
+	     pi_plan_find(plan, &pi_cpu_source) >= 0 ||
+		     pi_plan_find(plan, &pi_counter_source) >= 0);
 	take(locks, PI_LOCK_STACKS, takes_stacks(plan));
 	/* A lock on our descendants covers a new process before we see it, and orphans come to
 	 * us. */

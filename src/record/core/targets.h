@@ -2,8 +2,10 @@
 #ifndef PI_RECORD_CORE_TARGETS_H
 #define PI_RECORD_CORE_TARGETS_H
 
+#include "record/core/agents.h"
 #include "record/core/recorder.h"
 #include "record/sources/jvm/own_threads.h"
+#include "sys/task.h"
 
 struct pi_thread {
 	char name[PI_TASK_NAME_SIZE];
@@ -23,6 +25,7 @@ struct pi_target {
 	bool ended;
 	bool told_unreadable;
 	bool jvm_counted;   /* by jvm_launch.h */
+	bool has_jprof;	    /* which has connected, and is yet to be counted */
 	bool found_running; /* its mappings are yet to be read */
 	bool listed;	    /* its threads are in the thread table */
 	uint64_t thread_links;
@@ -39,45 +42,50 @@ struct pi_target {
 };
 
 /* Finds the target, or adds it. Returns NULL when memory is out. */
-struct pi_target *pi_target_of(struct pi_recorder *recorder, pid_t pid);
+struct pi_target *pi_target_of(struct pi_recording *recording, pid_t pid);
 
 /* Returns the target's process, ready for the samples of this round. */
-struct pi_process *pi_target_process(struct pi_recorder *recorder, struct pi_target *target);
+struct pi_process *pi_target_process(struct pi_recording *recording, struct pi_target *target);
 
 /* Translates a thread's id in the target's PID namespace into ours. */
 uint32_t pi_target_outer_tid(struct pi_target *target, uint32_t tid);
 
 /* Forgets the target's program, since it has called exec(). */
-void pi_target_exec(struct pi_recorder *recorder, struct pi_target *target, const char *name);
+void pi_target_exec(struct pi_recording *recording, struct pi_target *target, const char *name);
 
 /* Takes over the link, and records the last totals of the previous one. */
-void pi_target_set_link(struct pi_recorder *recorder, struct pi_target *target,
+void pi_target_set_link(struct pi_recording *recording, struct pi_target *target,
 			struct pi_link *link);
 
 /* Finds the thread, or adds it. A NULL name keeps its name. Returns NULL when memory is out. */
 struct pi_thread *pi_target_thread(struct pi_target *target, uint32_t tid, const char *name);
 
 /* Adds the records that must come before a sample of this thread. */
-void pi_target_announce(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid,
+void pi_target_announce(struct pi_recording *recording, struct pi_target *target, uint32_t tid,
 			const char *thread_name, uint64_t time_ns);
 
-void pi_target_forget_thread(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid);
+/* Adds a record that is not a sample, after announcing its thread. */
+void pi_target_add_traced(struct pi_recording *recording, struct pi_target *target,
+			  const struct pi_record *record);
+
+void pi_target_forget_thread(struct pi_recording *recording, struct pi_target *target,
+			     uint32_t tid);
 
 /* Writes the target's last records and resets it, since its pid is another process's now. */
-void pi_target_restart(struct pi_recorder *recorder, struct pi_target *target);
+void pi_target_restart(struct pi_recording *recording, struct pi_target *target);
 
 /* Reads each target's CPU time, and finds out which have ended. */
-void pi_targets_read_clocks(struct pi_recorder *recorder);
+void pi_targets_read_clocks(struct pi_recording *recording);
 
 /* Records each target's CPU time, losses and errors, and removes those that have ended. */
-void pi_targets_account(struct pi_recorder *recorder, enum pi_flush_reason reason);
+void pi_targets_account(struct pi_recording *recording, enum pi_flush_reason reason);
 
 /* The CPU time that the targets which still run have used during the recording. */
-uint64_t pi_targets_cpu_ns(const struct pi_recorder *recorder);
+uint64_t pi_targets_cpu_ns(const struct pi_recording *recording);
 
 /* The CPU time of the children that those targets have waited for. */
-uint64_t pi_targets_children_cpu_ns(const struct pi_recorder *recorder);
+uint64_t pi_targets_children_cpu_ns(const struct pi_recording *recording);
 
-void pi_targets_free(struct pi_recorder *recorder);
+void pi_targets_free(struct pi_recording *recording);
 
 #endif

@@ -300,7 +300,7 @@ static bool is_dead(const struct pi_traced_thread *thread)
 void pi_drain_round(struct pi_drain *drain, bool may_wait)
 {
 	struct pi_itrace_pool *pool = drain->pool;
-	uint32_t bell = pool->bell, asked = pool->asked;
+	uint32_t bell = pool->bell, ticket = pool->drains.wanted;
 	bool checks_life = pi_now() - drain->checked_ns >= LIFE_CHECK_NS;
 	size_t bytes = 0;
 
@@ -323,8 +323,7 @@ void pi_drain_round(struct pi_drain *drain, bool may_wait)
 		adopt_threads(drain, drain->to_adopt);
 		drain->to_adopt = 0;
 	}
-	if (atomic_exchange(&pool->served, asked) != asked)
-		wake(&pool->served);
+	pi_drains_serve(&pool->drains, ticket);
 	if (may_wait && bytes < PI_RING_BYTES / 4 && !drain->log->done) {
 		struct timespec idle = pi_timespec(IDLE_NS);
 		pool->recorder_sleeps = true;
@@ -367,7 +366,7 @@ void pi_drain_end(struct pi_drain *drain)
 		wake(&pool->slots[i].tail);
 	}
 	pi_drain_round(drain, false);
-	wake(&pool->served);
+	wake(&pool->drains.done);
 	for (uint32_t i = 0; i < PI_ITRACE_SLOTS; i++)
 		if (drain->lanes[i])
 			close_lane(drain, i);

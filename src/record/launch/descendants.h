@@ -21,19 +21,19 @@ bool pi_descendants_want_cgroup(const struct pi_plan *plan);
 
 /* Opens the events for a command that has yet to call exec. */
 PI_MUST_CHECK int pi_descendants_watch(struct pi_descendants *descendants,
-				       struct pi_recorder *recorder, pid_t command,
+				       struct pi_recording *recording, pid_t command,
 				       struct pi_err *err);
 
 /* Looks for processes that we would miss. Call it before a round. */
-void pi_descendants_poll(struct pi_descendants *descendants, struct pi_recorder *recorder);
+void pi_descendants_poll(struct pi_descendants *descendants, struct pi_recording *recording);
 
 /* Opens events for the processes that the poll has found, if they need any. Call it after that
  * round. */
-void pi_descendants_follow(struct pi_descendants *descendants, struct pi_recorder *recorder);
+void pi_descendants_follow(struct pi_descendants *descendants, struct pi_recording *recording);
 
 /* Tells the recorder the CPU time of all descendants. `reaped_ns` is that of those we waited
  * for. */
-void pi_descendants_count(const struct pi_descendants *descendants, struct pi_recorder *recorder,
+void pi_descendants_count(const struct pi_descendants *descendants, struct pi_recording *recording,
 			  uint64_t reaped_ns);
 
 /* Also removes the cgroup. Accepts a zeroed struct. */

@@ -5,21 +5,18 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "record/core/loop.h"
 #include "record/core/targets.h"
 #include "record/launch/child.h"
 #include "record/launch/descendants.h"
-#include "record/launch/preload.h"
 #include "record/launch/supervisor.h"
 #include "record/launch/watchdog.h"
 #include "record/output/output_file.h"
-#include "record/sources/jvm/jvm_launch.h"
+#include "record/sources/cpu/unsampled.h"
 #include "sys/command_line.h"
 
 /* With a round on top, kill -9 loses less than a second. */
 #define FLUSH_NS (700 * PI_MS)
-
-/* Calls are up to half a second old when they arrive. */
-#define CALLS_FLUSH_NS (200 * PI_MS)
 
 /* A poll of the processes may come too late for some CPU time. That stays a small part if polls are
  * frequent while the recording is young. With many processes, their cost sets the pace. */
@@ -32,15 +29,18 @@
 struct session {
 	const struct pi_session_options *options;
 	struct pi_output_file file;
-	struct pi_rotation rotation;  /* used in place of `file` under --rotate */
-	struct pi_recorder *recorder; /* NULL once the recording has ended */
+	struct pi_rotation rotation;	/* used in place of `file` under --rotate */
+	struct pi_recorder *recorder;	/* NULL once the recording has ended */
+	struct pi_recording *recording; /* the recorder's */
+	struct pi_loop loop;
+	bool keeps_old_file; /* since the command did not start */
 	struct pi_child child;
 	struct pi_descendants descendants;
 	struct pi_attachment attachment;
 	bool complete;
 	struct pi_watchdog watchdog;
 	int signals;
-	uint64_t next_flush_ns, deadline_ns;
+	uint64_t deadline_ns;
 	uint64_t first_cgroup_cpu_ns;
 	uint64_t began_ns, next_poll_ns, polling_cpu_ns;
 };
@@ -105,18 +105,6 @@ static void let_go_of_recording(struct session *session)
 	let_go_of_cgroup(session);
 }
 
-static void end_recording(struct session *session, int rc, const struct pi_err *err)
-{
-	struct pi_totals totals = session->recorder->totals;
-
-	let_go_of_recording(session);
-	session->complete = rc == 0;
-	if (rc < 0)
-		session->options->on_failure(session->options->path, err->msg);
-	else
-		session->options->on_complete(session->options->path, &totals);
-}
-
 /* The CPU time of the cgroup that we are attached to, or 0. */
 static uint64_t cgroup_cpu_ns(const struct session *session)
 {
@@ -130,11 +118,11 @@ static uint64_t cgroup_cpu_ns(const struct session *session)
 static void count_cpu_time(struct session *session)
 {
 	if (session->options->command)
-		pi_descendants_count(&session->descendants, session->recorder,
+		pi_descendants_count(&session->descendants, session->recording,
 				     session->child.reaped_cpu_ns);
 	else if (session->first_cgroup_cpu_ns)
 		pi_unsampled_set_total(
-			session->recorder,
+			session->recording->unsampled,
 			PI_MAX(cgroup_cpu_ns(session), session->first_cgroup_cpu_ns) -
 				session->first_cgroup_cpu_ns,
 			true);
@@ -143,10 +131,10 @@ static void count_cpu_time(struct session *session)
 static int rotate(struct session *session, struct pi_err *err)
 {
 	struct pi_recorder *recorder = session->recorder;
-	uint64_t cpu_ns =
-		session->options->command
-			? session->child.reaped_cpu_ns + pi_targets_children_cpu_ns(recorder)
-			: pi_attachment_cpu_ns(&session->attachment, recorder);
+	uint64_t cpu_ns = session->options->command
+				  ? session->child.reaped_cpu_ns +
+					    pi_targets_children_cpu_ns(session->recording)
+				  : pi_attachment_cpu_ns(&session->attachment, session->recording);
 
 	count_cpu_time(session);
 	return pi_rotation_rotate(&session->rotation, recorder, cpu_ns, err);
@@ -154,9 +142,8 @@ static int rotate(struct session *session, struct pi_err *err)
 
 static int flush(struct session *session, struct pi_err *err)
 {
-	session->next_flush_ns = pi_now() + FLUSH_NS;
 	if (!session->options->command)
-		pi_attachment_refresh(&session->attachment, session->recorder);
+		pi_attachment_refresh(&session->attachment, session->recording);
 	count_cpu_time(session);
 	return session->options->plan.rotates
 		       ? pi_rotation_flush(&session->rotation, session->recorder, err)
@@ -168,7 +155,7 @@ static int finish(struct session *session, struct pi_err *err)
 	const struct pi_child *child = &session->child;
 	uint64_t cpu_ns = session->options->command
 				  ? child->reaped_cpu_ns
-				  : pi_attachment_cpu_ns(&session->attachment, session->recorder);
+				  : pi_attachment_cpu_ns(&session->attachment, session->recording);
 
 	count_cpu_time(session);
 
@@ -195,8 +182,8 @@ static void poll_processes(struct session *session)
 	struct pi_recorder *recorder = session->recorder;
 
 	if (session->options->command)
-		pi_descendants_poll(&session->descendants, recorder);
-	pi_targets_read_clocks(recorder);
+		pi_descendants_poll(&session->descendants, session->recording);
+	pi_targets_read_clocks(session->recording);
 	session->polling_cpu_ns += pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - first_cpu_ns;
 	session->next_poll_ns = now + PI_MAX(wait_ns, SHORTEST_POLL_NS);
 	if (session->polling_cpu_ns > FREE_POLLING_NS)
@@ -205,68 +192,81 @@ static void poll_processes(struct session *session)
 			       session->began_ns + (session->polling_cpu_ns - FREE_POLLING_NS) *
 							   NS_FOR_EACH_POLLED);
 	pi_recorder_drain(recorder);
-	pi_unsampled_count(recorder);
-	pi_descendants_follow(&session->descendants, recorder);
+	pi_unsampled_count(session->recording->unsampled);
+	pi_descendants_follow(&session->descendants, session->recording);
 }
 
-static void do_round(struct session *session)
+static void plan_wakeup(struct session *session)
 {
+	uint64_t until_ns = PI_MIN(session->deadline_ns, session->next_poll_ns);
+
+	if (session->options->plan.rotates)
+		until_ns = PI_MIN(until_ns, session->rotation.due_ns);
+	session->loop.wakeup = (struct pi_wakeup){ session->signals, until_ns };
+}
+
+static int step(void *context, bool has_signals, bool flushes, struct pi_err *err)
+{
+	struct session *session = context;
+	int rc = 0;
+
+	if (has_signals)
+		handle_signals(session);
+
 	uint64_t now = pi_now();
 	bool ends = session->child.ended || now >= session->deadline_ns ||
 		    pi_attachment_has_ended(&session->attachment);
-	bool polls = now >= session->next_poll_ns;
-	struct pi_err err;
-
-	if (polls)
+	if (now >= session->next_poll_ns)
 		poll_processes(session);
-	if (session->file.old >= 0 && failed_to_start(&session->child)) {
-		let_go_of_recording(session);
-		session->options->on_kept(session->options->path);
-	} else if (session->file.old >= 0 && (ends || now >= session->next_flush_ns) &&
-		   pi_output_file_begin(&session->file, &err) < 0) {
-		end_recording(session, -EIO, &err);
-	} else if (ends) {
-		end_recording(session, finish(session, &err), &err);
-	} else if (now >= session->next_flush_ns) {
-		if (flush(session, &err) < 0)
-			end_recording(session, -EIO, &err);
-	} else if (pi_rotation_is_due(&session->rotation, session->recorder)) {
-		if (rotate(session, &err) < 0)
-			end_recording(session, -EIO, &err);
-	} else if (!polls) {
-		pi_recorder_drain(session->recorder);
+	if (pi_output_file_waits(&session->file)) {
+		session->keeps_old_file = failed_to_start(&session->child);
+		if (session->keeps_old_file)
+			return 1;
+		if ((ends || flushes) && (rc = pi_output_file_begin(&session->file, err)) < 0)
+			return rc;
 	}
-	if (session->recorder)
-		pi_thread_table_tick(session->recorder);
+	if (ends)
+		return finish(session, err) ?: 1;
+	if (flushes)
+		rc = flush(session, err);
+	else if (pi_rotation_is_due(&session->rotation, session->recorder))
+		rc = rotate(session, err);
+	plan_wakeup(session);
+	return rc;
 }
 
-static void wait_for_work(struct session *session)
+static void record(struct session *session)
 {
-	const struct pi_recorder *recorder = session->recorder;
-	struct pollfd waits[3 + PI_EVENT_SET_WAITS] = {
-		{ session->signals, POLLIN, 0 },
-		{ recorder ? recorder->socket : -1, POLLIN, 0 },
-		{ recorder ? pi_calls_descriptor(&recorder->calls) : -1, POLLIN, 0 },
-	};
-	uint64_t now = pi_now();
-	uint64_t until = PI_MIN(session->next_flush_ns, session->deadline_ns);
-	if (recorder) {
-		until = PI_MIN(until, now + pi_recorder_timeout_ns(recorder));
-		if (session->options->plan.rotates)
-			until = PI_MIN(until, session->rotation.due_ns);
-		until = PI_MIN(until, recorder->thread_table.next_tick_ns);
-		until = PI_MIN(until, session->next_poll_ns);
-		pi_event_set_fill_waits(&recorder->perf, waits + 3);
-	}
-	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
+	const struct pi_session_options *options = session->options;
+	bool polls = session->recording->unsampled->event >= 0 || session->descendants.by_cgroup;
+	struct pi_err err;
+	int rc = 0;
 
-	ppoll(waits, recorder ? PI_COUNT(waits) : 1, recorder ? &timeout : NULL, NULL);
-	if (waits[0].revents)
-		handle_signals(session);
-	if (waits[1].revents)
-		pi_recorder_accept(session->recorder);
-	if (waits[2].revents && pi_calls_serve(session->recorder))
-		session->next_flush_ns = PI_MIN(session->next_flush_ns, pi_now() + CALLS_FLUSH_NS);
+	/* The duration counts from now, since a JVM may have taken seconds to answer. */
+	session->began_ns = pi_now();
+	session->deadline_ns = options->plan.duration_ns
+				       ? session->began_ns + options->plan.duration_ns
+				       : UINT64_MAX;
+	session->next_poll_ns = polls ? session->began_ns + SHORTEST_POLL_NS : UINT64_MAX;
+	session->loop =
+		(struct pi_loop){ .flush_every_ns = FLUSH_NS, .step = step, .context = session };
+	plan_wakeup(session);
+	if (options->command && pi_output_file_waits(&session->file))
+		session->recording->next_flush_ns = session->began_ns + FLUSH_NS;
+	else
+		rc = pi_output_file_begin(&session->file, &err);
+	if (rc == 0)
+		rc = pi_recorder_run(session->recorder, &session->loop, &err);
+
+	struct pi_totals totals = session->recording->totals;
+	let_go_of_recording(session);
+	session->complete = rc == 0 && !session->keeps_old_file;
+	if (session->complete)
+		options->on_complete(options->path, &totals);
+	else if (rc < 0)
+		options->on_failure(options->path, err.msg);
+	else
+		options->on_kept(options->path);
 }
 
 static void describe(const struct session *session, FILE *text)
@@ -275,7 +275,7 @@ static void describe(const struct session *session, FILE *text)
 	const char *cgroup = session->attachment.scope.path;
 
 	if (session->options->command)
-		pi_command_line_print(session->recorder->plan.commands, session->options->command,
+		pi_command_line_print(session->recording->plan.commands, session->options->command,
 				      text);
 	for (size_t i = 0; i < pids->count; i++)
 		fprintf(text, "%s%d",
@@ -297,7 +297,7 @@ static void begin_recording(struct session *session)
 		describe(session, text);
 		fclose(text);
 	}
-	pi_recorder_begin(session->recorder, command ? command : "");
+	pi_recorder_begin(session->recorder, command ?: "", pi_now());
 }
 
 static const char *why_not_run(const char *name, int error)
@@ -316,10 +316,13 @@ static int open_recorder(struct session *session, const struct pi_plan *plan, st
 						  &options->rotation, err)
 			       : pi_output_file_open(&session->file, options->path, err);
 
-	return rc < 0 ? rc
-		      : pi_recorder_new(
-				plan, plan->rotates ? session->rotation.file.fd : session->file.fd,
-				&session->recorder, err);
+	if (rc == 0)
+		rc = pi_recorder_new(plan,
+				     plan->rotates ? session->rotation.file.fd : session->file.fd,
+				     &session->recorder, err);
+	if (rc == 0)
+		session->recording = pi_recorder_recording(session->recorder);
+	return rc;
 }
 
 static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)
@@ -335,12 +338,8 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	int rc = pi_plan_decide(&plan, program, err);
 	if (rc == 0)
 		rc = open_recorder(session, &plan, err);
-	if (rc == 0 && pi_plan_preloads(&plan))
-		rc = pi_preload_set_environment(&session->recorder->settings, err);
 	if (rc == 0)
-		rc = pi_jvm_launch_set_environment(session->recorder, program, err);
-	if (rc == 0 && pi_plan_find(&plan, PI_EVENT_ITT) >= 0)
-		rc = pi_journals_set_environment(session->recorder, err);
+		rc = pi_recorder_set_environment(session->recorder, program, err);
 	if (rc == 0 && (session->signals = pi_signals_take_over(&inherited, err)) < 0)
 		rc = session->signals;
 	if (rc < 0)
@@ -356,7 +355,7 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	session->watchdog = pi_watchdog_start(on_killed, session);
 	descendants->watchdog = session->watchdog.pid;
 	pi_raise_descriptor_limit();
-	rc = pi_descendants_watch(descendants, session->recorder, session->child.pid, err);
+	rc = pi_descendants_watch(descendants, session->recording, session->child.pid, err);
 	if (rc < 0) {
 		pi_child_cancel(&session->child);
 		return rc;
@@ -367,9 +366,9 @@ static int launch(struct session *session, struct pi_session_result *result, str
 		return pi_fail(err, result->exec_error, "cannot run %s: %s", command[0],
 			       why_not_run(command[0], result->exec_error));
 	/* Without side-band records or an agent, nothing else would tell us of the command. */
-	if (pi_thread_table_is_kept(&session->recorder->thread_table) ||
-	    pi_plan_find(&session->options->plan, PI_EVENT_CALLS) >= 0)
-		pi_target_of(session->recorder, session->child.pid);
+	if (pi_plan_needs(&plan, PI_NEEDS_ALL_THREADS) ||
+	    pi_plan_find(&session->options->plan, &pi_calls_source) >= 0)
+		pi_target_of(session->recording, session->child.pid);
 	let_go_of_input_and_output();
 	return 0;
 }
@@ -388,7 +387,7 @@ static int attach(struct session *session, struct pi_err *err)
 	if (rc < 0)
 		return rc;
 	begin_recording(session);
-	rc = pi_attachment_start(&session->attachment, session->recorder, err);
+	rc = pi_attachment_start(&session->attachment, session->recording, err);
 	session->first_cgroup_cpu_ns = cgroup_cpu_ns(session);
 	if (rc == 0)
 		session->options->on_attached();
@@ -406,22 +405,10 @@ int pi_session_run(const struct pi_session_options *options, struct pi_session_r
 	fill_standard_descriptors();
 	int rc = options->command ? launch(&session, result, err) : attach(&session, err);
 	if (rc == 0) {
-		/* The duration counts from now, since a JVM may have taken seconds to answer. */
-		uint64_t duration_ns = options->plan.duration_ns;
-		session.deadline_ns = duration_ns ? pi_now() + duration_ns : UINT64_MAX;
-		session.began_ns = pi_now();
-		bool polls =
-			session.recorder->unsampled.event >= 0 || session.descendants.by_cgroup;
-		session.next_poll_ns = polls ? session.began_ns + SHORTEST_POLL_NS : UINT64_MAX;
-		if (options->command && pi_output_file_waits(&session.file))
-			session.next_flush_ns = pi_now() + FLUSH_NS;
-		else if (pi_output_file_begin(&session.file, err) < 0)
-			end_recording(&session, -EIO, err);
-		while (session.recorder || (options->command && !session.child.ended)) {
-			wait_for_work(&session);
-			if (session.recorder)
-				do_round(&session);
-		}
+		record(&session);
+		while (options->command && !session.child.ended)
+			if (poll(&(struct pollfd){ session.signals, POLLIN, 0 }, 1, -1) > 0)
+				handle_signals(&session);
 		result->wait_status = session.child.wait_status;
 		result->complete = session.complete;
 	}

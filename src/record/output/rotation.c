@@ -9,6 +9,11 @@
 /* A disk that is always nearly full must not fill the log as well. */
 #define QUIET_NS (60 * PI_SECOND)
 
+static struct pi_writer *writer_of(struct pi_recorder *recorder)
+{
+	return pi_recorder_recording(recorder)->writer;
+}
+
 static bool report_error(struct pi_rotation *rotation, const char *what, const char *outlook)
 {
 	char text[sizeof(struct pi_err) + 200];
@@ -43,43 +48,43 @@ int pi_rotation_open(struct pi_rotation *rotation, const char *path,
 		       ?: pi_folder_add(&rotation->folder, &rotation->file, err);
 }
 
-static void finish_file(struct pi_rotation *rotation, const struct pi_recorder *recorder)
+static void finish_file(struct pi_rotation *rotation, struct pi_recorder *recorder)
 {
 	struct pi_err err;
 
 	if (rotation->file.fd >= 0 &&
 	    pi_folder_finish(&rotation->folder, &rotation->file,
-			     recorder ? pi_writer_size(recorder->writer) : 0, &err) < 0)
+			     recorder ? pi_writer_size(writer_of(recorder)) : 0, &err) < 0)
 		report_error(rotation, err.msg, "its samples may be missing");
 }
 
-static void prune(struct pi_rotation *rotation, const struct pi_recorder *recorder)
+static void prune(struct pi_rotation *rotation, struct pi_recorder *recorder)
 {
-	uint64_t pending = rotation->file.fd >= 0 ? pi_writer_size(recorder->writer) : 0;
+	uint64_t pending = rotation->file.fd >= 0 ? pi_writer_size(writer_of(recorder)) : 0;
 	struct pi_err err;
 
 	if (pi_folder_prune(&rotation->folder, rotation->rules.keep, pending, &err) < 0)
 		report_error(rotation, err.msg, "the folder may outgrow --keep");
 }
 
-void pi_rotation_close(struct pi_rotation *rotation, const struct pi_recorder *recorder)
+void pi_rotation_close(struct pi_rotation *rotation, struct pi_recorder *recorder)
 {
 	if (!rotation->folder.path)
 		return;
 	finish_file(rotation, recorder);
 	/* A command that never started must not delete anything. */
-	if (recorder && pi_writer_size(recorder->writer) > 0)
+	if (recorder && pi_writer_size(writer_of(recorder)) > 0)
 		prune(rotation, recorder);
 	pi_folder_close(&rotation->folder);
 }
 
-bool pi_rotation_is_due(const struct pi_rotation *rotation, const struct pi_recorder *recorder)
+bool pi_rotation_is_due(const struct pi_rotation *rotation, struct pi_recorder *recorder)
 {
 	uint64_t most = rotation->rules.file.bytes;
 
 	return rotation->folder.path && (pi_now() >= rotation->due_ns ||
 					 (most && rotation->file.fd >= 0 && !rotation->stuck &&
-					  pi_writer_size(recorder->writer) >= most));
+					  pi_writer_size(writer_of(recorder)) >= most));
 }
 
 static void begin_outage(struct pi_rotation *rotation, const struct pi_err *cause)
@@ -99,7 +104,7 @@ static void begin_outage(struct pi_rotation *rotation, const struct pi_err *caus
 static int absorb(struct pi_rotation *rotation, struct pi_recorder *recorder, int rc,
 		  const struct pi_err *err)
 {
-	if (rc < 0 && !pi_writer_lost_file(recorder->writer))
+	if (rc < 0 && !pi_writer_lost_file(writer_of(recorder)))
 		return rc;
 	if (rc < 0 && rotation->file.fd >= 0) {
 		begin_outage(rotation, err);
@@ -135,7 +140,7 @@ int pi_rotation_rotate(struct pi_rotation *rotation, struct pi_recorder *recorde
 	}
 
 	int rc = pi_recorder_end_file(recorder, cpu_ns, err);
-	if (rc < 0 && pi_writer_lost_file(recorder->writer)) {
+	if (rc < 0 && pi_writer_lost_file(writer_of(recorder))) {
 		begin_outage(rotation, err);
 		rc = 0;
 	}
@@ -143,13 +148,14 @@ int pi_rotation_rotate(struct pi_rotation *rotation, struct pi_recorder *recorde
 	rotation->file = next;
 	pi_recorder_begin_file(recorder, next.fd);
 	if (rotation->outage_ns)
-		pi_recorder_note(recorder, PI_NOT_REPEATED,
-				 "Nothing could be written from %s until this file began: %s. What "
-				 "was sampled meanwhile counts as lost here.",
-				 pi_clock_text(rotation->outage_ns).text, rotation->cause.msg);
+		pi_recording_note(
+			pi_recorder_recording(recorder), PI_NOT_REPEATED,
+			"Nothing could be written from %s until this file began: %s. What "
+			"was sampled meanwhile counts as lost here.",
+			pi_clock_text(rotation->outage_ns).text, rotation->cause.msg);
 	plan_next_file(rotation);
 	/* The new file is flushed at once, so that readers can tell where the previous file
 	 * ends. */
 	return rc < 0 ? rc
-		      : absorb(rotation, recorder, pi_writer_flush(recorder->writer, err), err);
+		      : absorb(rotation, recorder, pi_writer_flush(writer_of(recorder), err), err);
 }

@@ -31,9 +31,9 @@ PI_MUST_CHECK int pi_rotation_open(struct pi_rotation *rotation, const char *pat
 				   const struct pi_rotation_rules *rules, struct pi_err *err);
 
 /* Finishes the file as far as it was written. */
-void pi_rotation_close(struct pi_rotation *rotation, const struct pi_recorder *recorder);
+void pi_rotation_close(struct pi_rotation *rotation, struct pi_recorder *recorder);
 
-bool pi_rotation_is_due(const struct pi_rotation *rotation, const struct pi_recorder *recorder);
+bool pi_rotation_is_due(const struct pi_rotation *rotation, struct pi_recorder *recorder);
 
 /* Goes on in a new file. `cpu_ns` is as for pi_recorder_end_file(). Fails only if the recording
  * must end. */

@@ -3,7 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/random.h"
-#include "record/core/recorder.h"
+#include "record/core/recording.h"
 #include "record/launch/supervisor.h"
 #include "sys/perf/decode.h"
 #include "sys/perf/tracepoint.h"
@@ -40,10 +40,9 @@ static const char *const interrupt_tracepoints[2 * PI_INTERRUPT_KINDS] = {
 /* Returns NULL if the set has no rings at that place. */
 static struct pi_perf_rings *rings_at(const struct pi_event_set *set, size_t place)
 {
-	struct pi_perf_rings *all[ALL_RINGS] = { set->switch_rings, set->traced.syscalls,
-						 set->traced.faults, set->side_band, set->samples };
+	struct pi_perf_rings *others[] = { set->switch_rings, set->side_band, set->samples };
 
-	return all[place];
+	return place < PI_MAX_TRACES ? set->traces[place].rings : others[place - PI_MAX_TRACES];
 }
 
 static void for_rings(struct pi_event_set *set, size_t count, void (*act)(struct pi_perf_rings *))
@@ -109,13 +108,13 @@ int pi_event_set_probe_interrupts(struct pi_err *err)
 
 static bool wants_switches(const struct pi_plan *plan)
 {
-	return plan->engine != PI_ENGINE_TIMER &&
-	       (pi_plan_find(plan, PI_EVENT_SCHED) >= 0 || pi_plan_find(plan, PI_EVENT_WALL) >= 0);
+	return plan->engine != PI_ENGINE_TIMER && pi_plan_needs(plan, PI_NEEDS_ALL_THREADS);
 }
 
 static bool wants_switch_stacks(const struct pi_plan *plan)
 {
-	return plan->kernel_mode && wants_switches(plan) && pi_plan_find(plan, PI_EVENT_WALL) >= 0;
+	return plan->kernel_mode && wants_switches(plan) &&
+	       pi_plan_find(plan, &pi_wall_source) >= 0;
 }
 
 static uint64_t sample_rate(const struct pi_plan *plan)
@@ -130,16 +129,32 @@ static uint64_t sample_rate(const struct pi_plan *plan)
 	return rate;
 }
 
+static size_t wish_for_traces(struct pi_event_set *set, const struct pi_plan *plan,
+			      struct pi_ring_wish *wishes)
+{
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < plan->count && count < PI_MAX_TRACES; i++) {
+		if (!plan->events[i].source->find_traced)
+			continue;
+		set->traces[count].event = i;
+		wishes[count] = pi_wish_for_details(plan->events[i].source->ring_size,
+						    &set->traces[count].rings);
+		count++;
+	}
+	return count;
+}
+
 /* The samples come last, so that they are the last to shrink. */
 static size_t make_wishes(struct pi_event_set *set, const struct pi_plan *plan,
 			  struct pi_ring_wish wishes[ALL_RINGS])
 {
-	size_t count = pi_traced_wish(&set->traced, plan, wishes);
+	size_t count = wish_for_traces(set, plan, wishes);
 	uint64_t rate = sample_rate(plan);
 
 	if (wants_switches(plan))
 		wishes[count++] = pi_wish_for_switches(&set->switch_rings);
-	if (count > 0 || rate > 0 || pi_plan_find(plan, PI_EVENT_MAPPINGS) >= 0 ||
+	if (count > 0 || rate > 0 || pi_plan_needs(plan, PI_NEEDS_SIDE_BAND) ||
 	    pi_plan_helps_jvms(plan))
 		wishes[count++] = pi_wish_for_side_band(&set->side_band);
 	if (rate > 0)
@@ -174,12 +189,11 @@ int pi_event_set_probe_rings(const struct pi_plan *plan, struct pi_err *err)
 size_t pi_event_set_events_a_thread(const struct pi_plan *plan)
 {
 	struct pi_cpus online = pi_cpus_online();
-	size_t events = 1 + wants_switches(plan) + wants_switch_stacks(plan) +
-			(pi_plan_find(plan, PI_EVENT_EXCEPTIONS) >= 0) +
-			(pi_plan_find(plan, PI_EVENT_SYSCALLS) >= 0 ? 2 : 0);
+	size_t events = 1 + wants_switches(plan) + wants_switch_stacks(plan);
 
 	for (size_t i = 0; i < plan->count; i++)
-		events += plan->events[i].by_kernel;
+		events += plan->events[i].source->find_traced ? PI_MAX_TRACED_EVENTS
+							      : plan->events[i].by_kernel;
 	return events * pi_cpus_count(&online);
 }
 
@@ -192,14 +206,26 @@ int pi_event_set_open_rings(struct pi_event_set *set, const struct pi_plan *plan
 	return pi_ring_wishes_grant(wishes, count, &set->online, err);
 }
 
+static int find_traced(struct pi_event_set *set, const struct pi_plan *plan, struct pi_err *err)
+{
+	for (size_t i = 0; i < PI_MAX_TRACES && set->traces[i].rings; i++) {
+		struct pi_trace *trace = &set->traces[i];
+		int count = plan->events[trace->event].source->find_traced(trace->events, err);
+		if (count < 0)
+			return count;
+		trace->count = (size_t)count;
+	}
+	return 0;
+}
+
 int pi_event_set_open(struct pi_event_set *set, const struct pi_plan *plan,
 		      struct pi_pump_listener listener, struct pi_err *err)
 {
-	int rc = pi_traced_open(&set->traced, plan, err) ?: pi_event_set_open_rings(set, plan, err);
+	int rc = pi_event_set_open_rings(set, plan, err) ?: find_traced(set, plan, err);
 
 	if (rc < 0 || !set->side_band)
 		return rc;
-	if (set->switch_rings && pi_plan_find(plan, PI_EVENT_SCHED) >= 0 &&
+	if (set->switch_rings && pi_plan_find(plan, &pi_sched_source) >= 0 &&
 	    !plan->without_interrupts) {
 		find_interrupts(set);
 		check_room_for_interrupts(set);
@@ -284,6 +310,24 @@ static void add_interrupts(struct pi_event_set *set, const struct pi_perf_target
 	}
 }
 
+static int add_trace(const struct pi_trace *trace, const struct pi_plan *plan,
+		     const struct pi_perf_target *target)
+{
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < trace->count; i++) {
+		struct pi_perf_request request = {
+			.event = &trace->events[i],
+			.period = 1,
+			.tag = pi_traced_tag((int)trace->event, i),
+			.user = true,
+			.kernel = plan->kernel_mode,
+		};
+		rc = pi_perf_rings_watch(trace->rings, &request, target);
+	}
+	return rc;
+}
+
 int pi_event_set_add(struct pi_event_set *set, const struct pi_plan *plan,
 		     struct pi_perf_target target)
 {
@@ -297,7 +341,9 @@ int pi_event_set_add(struct pi_event_set *set, const struct pi_plan *plan,
 		rc = pi_perf_rings_watch(set->switch_rings, &switches, &target);
 	if (rc == 0)
 		add_interrupts(set, &target);
-	return rc < 0 ? rc : pi_traced_add(&set->traced, plan, &target);
+	for (size_t i = 0; rc == 0 && i < PI_MAX_TRACES; i++)
+		rc = add_trace(&set->traces[i], plan, &target);
+	return rc;
 }
 
 void pi_event_set_release(struct pi_event_set *set)
@@ -305,7 +351,7 @@ void pi_event_set_release(struct pi_event_set *set)
 	for_rings(set, DIRECT_RINGS, pi_perf_rings_release);
 }
 
-static void take_in_new_cpus(struct pi_event_set *set, struct pi_recorder *recorder)
+static void take_in_new_cpus(struct pi_event_set *set, struct pi_recording *recording)
 {
 	struct pi_cpus online = pi_cpus_online();
 
@@ -315,8 +361,8 @@ static void take_in_new_cpus(struct pi_event_set *set, struct pi_recorder *recor
 			watched &=
 				!rings_at(set, i) || pi_perf_rings_add_cpu(rings_at(set, i), cpu);
 		if (!watched)
-			pi_recorder_note(
-				recorder, 0,
+			pi_recording_note(
+				recording, 0,
 				"CPU %d came online during the recording, and what ran there "
 				"was not sampled.",
 				cpu);
@@ -349,29 +395,29 @@ void pi_event_set_pace_switches(struct pi_event_set *set, const struct pi_plan *
 	set->switches_since_ns = now_ns;
 }
 
-void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count)
+void pi_event_set_lose(struct pi_recording *recording, uint32_t tag, uint64_t count)
 {
-	const struct pi_plan *plan = &recorder->plan;
+	const struct pi_plan *plan = &recording->plan;
 
 	if (count > 0)
-		recorder->perf.lost_in_round_ns = recorder->round_ns;
+		recording->perf.lost_in_round_ns = recording->round_ns;
 	/* The kernel counts losses for the ring, and reports them with whichever event comes
 	 * next. */
 	for (uint32_t i = 0; tag == PI_SWITCH_STACKS_TAG && i < plan->count; i++)
 		tag = plan->events[i].by_kernel ? i : tag;
 	/* wall has the time all the same, from the context switches. */
-	if (tag < plan->count && plan->events[tag].kind != PI_EVENT_WALL)
-		pi_recorder_lose(recorder, 0, tag, count);
+	if (tag < plan->count && plan->events[tag].source != &pi_wall_source)
+		pi_recording_lose(recording, 0, tag, count);
 }
 
-void pi_event_set_review(struct pi_event_set *set, struct pi_recorder *recorder)
+void pi_event_set_review(struct pi_event_set *set, struct pi_recording *recording)
 {
 	if (set->side_band)
-		take_in_new_cpus(set, recorder);
+		take_in_new_cpus(set, recording);
 	if (set->why_no_interrupts.msg[0] && !set->told_no_interrupts) {
 		set->told_no_interrupts = true;
-		pi_recorder_note(recorder, 0, "Interrupts were not recorded: %s.",
-				 set->why_no_interrupts.msg);
+		pi_recording_note(recording, 0, "Interrupts were not recorded: %s.",
+				  set->why_no_interrupts.msg);
 	}
 
 	if (!set->samples)
@@ -379,13 +425,13 @@ void pi_event_set_review(struct pi_event_set *set, struct pi_recorder *recorder)
 
 	uint32_t tag = 0;
 	uint64_t lost = pi_perf_rings_untold_losses(set->samples, &tag);
-	pi_event_set_lose(recorder, tag, lost);
+	pi_event_set_lose(recording, tag, lost);
 
 	size_t copied = pi_perf_rings_stack_size(set->samples);
 	if (copied < PI_PERF_STACK_SIZE && !set->told_short_copies) {
 		set->told_short_copies = true;
-		pi_recorder_note(
-			recorder, 0,
+		pi_recording_note(
+			recording, 0,
 			"The kernel copied only %zu KB of each stack, because little memory "
 			"could be locked, or this user's other recordings had "
 			"it; " PI_MORE_LOCKED_MEMORY ".",

@@ -8,16 +8,27 @@
 #include "record/core/plan.h"
 #include "record/perf/fd_holders.h"
 #include "record/perf/pump.h"
-#include "record/sources/syscalls/traced.h"
+#include "sys/perf/ring_budget.h"
 
 /* A kind of interrupt has two tracepoints: the tag of its entry is twice its kind. */
 #define PI_INTERRUPT_KINDS (PI_INTERRUPT_SOFT + 1)
 
-#define PI_EVENT_SET_WAITS 4
+#define PI_MAX_TRACES 4
+#define PI_EVENT_SET_WAITS (PI_MAX_TRACES + 2)
 
 /* The tag of the samples that give wall its stacks at context switches. Other tags are event
  * ids. */
 #define PI_SWITCH_STACKS_TAG PI_MAX_PLANNED
+
+struct pi_recording;
+
+/* The perf events of a source that has `find_traced`. */
+struct pi_trace {
+	struct pi_perf_rings *rings; /* NULL if the place is unused */
+	uint32_t event;
+	struct pi_perf_event events[PI_MAX_TRACED_EVENTS];
+	size_t count;
+};
 
 /* A zeroed set has no events. */
 struct pi_event_set {
@@ -25,7 +36,7 @@ struct pi_event_set {
 	struct pi_perf_rings *samples;	    /* or NULL */
 	struct pi_perf_pump *pump;	    /* reads those two */
 	struct pi_perf_rings *switch_rings; /* context switches and interrupts; or NULL */
-	struct pi_traced traced;
+	struct pi_trace traces[PI_MAX_TRACES];
 	struct pi_cpus online; /* as last read */
 	struct pi_fd_holders fd_holders;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];
@@ -74,10 +85,10 @@ void pi_event_set_pace_switches(struct pi_event_set *set, const struct pi_plan *
 				uint64_t now_ns);
 
 /* Records that `count` samples did not fit in their rings. */
-void pi_event_set_lose(struct pi_recorder *recorder, uint32_t tag, uint64_t count);
+void pi_event_set_lose(struct pi_recording *recording, uint32_t tag, uint64_t count);
 
 /* Adds the CPUs that have come online, and records all that was lost or left out. */
-void pi_event_set_review(struct pi_event_set *set, struct pi_recorder *recorder);
+void pi_event_set_review(struct pi_event_set *set, struct pi_recording *recording);
 
 void pi_event_set_tidy(struct pi_event_set *set);
 void pi_event_set_close(struct pi_event_set *set);

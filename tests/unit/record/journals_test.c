@@ -3,6 +3,7 @@
 #include "../format/recording.h"
 #include "format/reader.h"
 #include "record/core/targets.h"
+#include "record/sources/itt/journals.h"
 
 static void scribble(struct pi_journal *journal, uint64_t *seed)
 {
@@ -40,8 +41,9 @@ static void a_journal_that_the_program_overwrote_still_gives_a_sound_file(void *
 	memset(journal->names + sizeof(journal->names) - 8192, 0xff, 8192);
 	assert_true(pi_planned_event_named("itt", plan.events));
 	assert_int_equal(pi_recorder_new(&plan, fd, &recorder, &err), 0);
-	pi_recorder_begin(recorder, "test");
-	assert_true(pi_journals_add(pi_target_of(recorder, getpid()), journal, PI_JOURNAL_OWN));
+	pi_recorder_begin(recorder, "test", pi_now());
+	assert_true(pi_journals_add(pi_target_of(pi_recorder_recording(recorder), getpid()),
+				    journal, PI_JOURNAL_OWN));
 	for (int round = 0; round < 200; round++) {
 		scribble(journal, &seed);
 		pi_recorder_drain(recorder);

@@ -8,26 +8,22 @@
 #include <sys/uio.h>
 
 #include "agent/jprof/dumps/core.h"
+#include "sys/maps.h"
 
 /* Only what is used of these gets memory. */
-#define MAPS_SIZE (32u << 20)
+#define PATHS_SIZE (32u << 20)
 #define MOST_AREAS (PN_XNUM - 2)
 #define COPY_SIZE (1u << 20)
 
 extern const Elf64_Ehdr __ehdr_start;
-
-struct area {
-	uint64_t start, end, offset;
-	const char *permissions, *name;
-};
 
 struct core {
 	_Alignas(8) char buffer[COPY_SIZE];
 	int fd, proc_dir, memory, rc;
 	uint64_t at, page;
 	size_t count;
-	struct area areas[MOST_AREAS];
-	char maps[MAPS_SIZE];
+	struct pi_mapping_info areas[MOST_AREAS];
+	char paths[PATHS_SIZE];
 };
 
 /* After a failure, nothing more is written. */
@@ -54,37 +50,32 @@ static size_t read_file(struct core *core, const char *name, char *out, size_t r
 
 static int list_areas(struct core *core)
 {
-	size_t size = read_file(core, "maps", core->maps, sizeof(core->maps) - 1);
+	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_at(core->proc_dir, "maps");
+	char *path = core->paths;
 
-	if (size == 0 || size == sizeof(core->maps) - 1)
-		return size ? -E2BIG : -EACCES;
-	for (char *rest = core->maps, *line; rest && *(line = strsep(&rest, "\n"));) {
-		struct area area = { .start = strtoull(line, &line, 16) };
-		area.end = strtoull(line + 1, &line, 16);
-		area.permissions = line + 1;
-		area.offset = strtoull(line + strlen(" rwxp"), &line, 16);
-		strtoull(strchrnul(line + 1, ' '), &line, 10);
-		area.name = line + strspn(line, " ");
-		if (area.start == (uintptr_t)core)
-			area.permissions = "---p";
-		if (core->count == MOST_AREAS)
+	for (struct pi_mapping_info area; pi_maps_next(&maps, &area);) {
+		size_t size = strlen(area.path) + 1;
+		if (core->count == MOST_AREAS || size > (size_t)(core->paths + PATHS_SIZE - path))
 			return -E2BIG;
+		if (area.start == (uintptr_t)core)
+			area.readable = area.writable = false;
+		area.path = memcpy(path, area.path, size);
+		path += size;
 		core->areas[core->count++] = area;
 	}
-	return 0;
+	return core->count > 0 ? 0 : -EACCES;
 }
 
 /* Code and shared files can be read from their files, and reading a device may have effects. */
-static uint64_t stored_size(const struct area *area)
+static uint64_t stored_size(const struct pi_mapping_info *area)
 {
-	bool is_file = area->name[0] == '/';
-	bool is_memory = !strncmp(area->name, "/memfd:", 7) || !strncmp(area->name, "/dev/zero", 9);
-	bool is_shared = area->permissions[3] == 's';
+	bool is_file = area->path[0] == '/';
+	bool is_memory = !strncmp(area->path, "/memfd:", 7) || !strncmp(area->path, "/dev/zero", 9);
 
-	if (area->permissions[0] != 'r' || !strncmp(area->name, "[vvar", 5) ||
-	    (!is_memory && (is_shared || !strncmp(area->name, "/dev/", 5))))
+	if (!area->readable || !strncmp(area->path, "[vvar", 5) ||
+	    (!is_memory && (area->shared || !strncmp(area->path, "/dev/", 5))))
 		return 0;
-	if (is_file && !is_memory && area->permissions[2] == 'x' && area->permissions[1] != 'w')
+	if (is_file && !is_memory && area->executable && !area->writable)
 		return area->offset == 0 ? (uint64_t)getpagesize() : 0;
 	return area->end - area->start;
 }
@@ -134,24 +125,24 @@ static void put_process(struct core *core)
 
 static void put_files(struct core *core)
 {
-	const struct area *end = core->areas + core->count;
+	const struct pi_mapping_info *end = core->areas + core->count;
 	uint64_t head[] = { 0, core->page };
 	size_t size = sizeof(head);
 
-	for (const struct area *area = core->areas; area < end; area++)
-		if (area->name[0] == '/') {
+	for (const struct pi_mapping_info *area = core->areas; area < end; area++)
+		if (area->path[0] == '/') {
 			head[0]++;
-			size += 3 * sizeof(uint64_t) + strlen(area->name) + 1;
+			size += 3 * sizeof(uint64_t) + strlen(area->path) + 1;
 		}
 	begin_note(core, NT_FILE, size);
 	put(core, head, sizeof(head));
-	for (const struct area *area = core->areas; area < end; area++)
-		if (area->name[0] == '/')
+	for (const struct pi_mapping_info *area = core->areas; area < end; area++)
+		if (area->path[0] == '/')
 			put(core, (uint64_t[]){ area->start, area->end, area->offset / core->page },
 			    3 * sizeof(uint64_t));
-	for (const struct area *area = core->areas; area < end; area++)
-		if (area->name[0] == '/')
-			put(core, area->name, strlen(area->name) + 1);
+	for (const struct pi_mapping_info *area = core->areas; area < end; area++)
+		if (area->path[0] == '/')
+			put(core, area->path, strlen(area->path) + 1);
 }
 
 static bool is_blank(const char *bytes, size_t size)
@@ -198,12 +189,12 @@ static void put_headers(struct core *core, uint64_t notes, uint64_t notes_end)
 	core->at = 0;
 	put(core, &header, sizeof(header));
 	put(core, &segment, sizeof(segment));
-	for (const struct area *area = core->areas; area < core->areas + core->count; area++) {
-		const char *may = area->permissions;
+	for (const struct pi_mapping_info *area = core->areas; area < core->areas + core->count;
+	     area++) {
 		segment = (Elf64_Phdr){
 			.p_type = PT_LOAD,
-			.p_flags = (may[0] == 'r') * PF_R | (may[1] == 'w') * PF_W |
-				   (may[2] == 'x') * PF_X,
+			.p_flags = (area->readable) * PF_R | (area->writable) * PF_W |
+				   (area->executable) * PF_X,
 			.p_offset = offset,
 			.p_vaddr = area->start,
 			.p_filesz = stored_size(area),
@@ -225,7 +216,8 @@ static int put_all(struct core *core, const struct pi_stopped_thread *threads, s
 		put_thread(core, threads[i].tid);
 	put_files(core);
 	put_headers(core, notes, PI_ALIGN_UP(core->at, 4));
-	for (const struct area *area = core->areas; area < core->areas + core->count; area++)
+	for (const struct pi_mapping_info *area = core->areas; area < core->areas + core->count;
+	     area++)
 		put_memory(core, area->start, area->start + stored_size(area));
 	return core->rc ?: ftruncate(core->fd, (off_t)core->at) < 0 ? -errno : 0;
 }

@@ -132,9 +132,8 @@ static int open_file(struct pi_err *err)
 {
 	static const struct pi_event_record events[] = {
 		{ CALLS, PI_UNIT_NONE, .name = PI_ITT_EVENT, .engine = "jprof" },
-		{ ALLOCATED, PI_UNIT_BYTES, .interval = 1, .name = PI_ALLOC_EVENT,
-		  .engine = "jprof" },
-		{ LIVE, PI_UNIT_BYTES, .interval = 1, .name = PI_LIVE_EVENT, .engine = "jprof" },
+		{ ALLOCATED, PI_UNIT_BYTES, .interval = 1, .name = "alloc", .engine = "jprof" },
+		{ LIVE, PI_UNIT_BYTES, .interval = 1, .name = "live", .engine = "jprof" },
 	};
 	struct pi_record record = { .type = PI_RECORD_EVENT,
 				    .time_ns = pi_now(),

@@ -6,6 +6,7 @@
 #include "agent/sampler/agent.h"
 #include "agent/sampler/interpose/stack_pool.h"
 #include "agent/sampler/libc.h"
+#include "sys/maps.h"
 
 /* mlock() also fails for a guard page, so a call that brings no page in tests the limit. */
 static bool lock_range(uintptr_t start, uintptr_t end, int flags)
@@ -22,29 +23,14 @@ static bool lock_range(uintptr_t start, uintptr_t end, int flags)
 	return true;
 }
 
-/* Each line of the file starts with "START-END ". */
-static bool lock_mappings(long maps, int flags)
+static bool lock_mappings(long fd, int flags)
 {
-	uintptr_t range[2] = { 0 };
-	unsigned field = 0;
-	char text[512] = "";
-	long size;
+	struct pi_maps maps = { .fd = (int)fd, .read = pi_raw_read };
 
-	while ((size = pi_syscall(SYS_read, maps, text, sizeof(text))) > 0) {
-		for (const char *c = text; c < text + size; c++) {
-			if (*c == '\n') {
-				if (!lock_range(range[0], range[1], flags))
-					return false;
-				range[0] = range[1] = field = 0;
-			} else if (*c == '-' || *c == ' ') {
-				field++;
-			} else if (field < 2) {
-				range[field] = range[field] << 4 |
-					       (uintptr_t)(*c <= '9' ? *c - '0' : *c - 'a' + 10);
-			}
-		}
-	}
-	return size == 0;
+	for (struct pi_mapping_info mapping; pi_maps_next(&maps, &mapping);)
+		if (!lock_range(mapping.start, mapping.end, flags))
+			return false;
+	return !maps.failed;
 }
 
 PI_EXPORT int mlockall(int flags)

@@ -3,19 +3,19 @@
 #define LONGEST_NAME 4096
 
 static const struct {
-	const char *event;
+	enum pi_event_trait trait;
 	enum pi_record_type type;
 } counted[] = {
-	{ PI_HOOKS_EVENT, PI_RECORD_HOOK },
-	{ PI_SYSCALLS_EVENT, PI_RECORD_SYSCALL },
-	{ PI_EXCEPTIONS_EVENT, PI_RECORD_PAGE_FAULT },
-	{ PI_MAPPINGS_EVENT, PI_RECORD_MAPPING },
+	{ PI_TRAIT_HOOKS, PI_RECORD_HOOK },
+	{ PI_TRAIT_SYSCALLS, PI_RECORD_SYSCALL },
+	{ PI_TRAIT_PAGE_FAULTS, PI_RECORD_PAGE_FAULT },
+	{ PI_TRAIT_MAPPINGS, PI_RECORD_MAPPING },
 };
 
 enum pi_record_type pi_event_counts_type(const struct pi_event_summary *event)
 {
 	for (size_t i = 0; event && !pi_has_stacks(event) && i < PI_COUNT(counted); i++)
-		if (strcmp(event->event.name, counted[i].event) == 0)
+		if (event->event.traits & counted[i].trait)
 			return counted[i].type;
 	return 0;
 }

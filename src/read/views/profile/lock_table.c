@@ -63,12 +63,12 @@ bool pi_lock_table_observe(struct pi_lock_table *table, const struct pi_record *
 	const struct pi_sample_record *sample = &record->sample;
 
 	if (record->type != PI_RECORD_SAMPLE || sample->depth == 0 || !scan->event ||
-	    strcmp(scan->event->event.name, PI_LOCK_EVENT) != 0 ||
+	    !(scan->event->event.traits & PI_TRAIT_LOCK_WAITS) ||
 	    pi_query_has_filters(&scan->query))
 		return true;
 
 	const struct pi_event_summary *event = scan->summary.event_by_id[sample->event];
-	if (event != scan->event && strcmp(event->event.name, PI_HOLDERS_EVENT) != 0)
+	if (event != scan->event && !(event->event.traits & PI_TRAIT_LOCK_HOLDERS))
 		return true;
 
 	struct pi_lock_row row = { .lock = name_of(scan, sample->frames[sample->depth - 1]),

@@ -24,7 +24,7 @@ struct table {
 
 static const char *unit_name(const struct pi_scan *scan)
 {
-	if (scan->event && strcmp(scan->event->event.name, PI_ITRACE_EVENT) == 0)
+	if (scan->event && (scan->event->event.traits & PI_TRAIT_INSTRUCTIONS))
 		return pi_metric_name(PI_METRIC_INSTRUCTIONS);
 	return scan->query.metric == PI_METRIC_NS ? "time" : pi_metric_name(scan->query.metric);
 }

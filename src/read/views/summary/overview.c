@@ -123,7 +123,7 @@ static void tell_fleet(struct teller *teller)
 
 static bool is_itrace(const struct pi_event_record *event)
 {
-	return strcmp(event->name, PI_ITRACE_EVENT) == 0;
+	return event->traits & PI_TRAIT_INSTRUCTIONS;
 }
 
 static void tell_event(struct teller *teller, const struct pi_event_record *event)
@@ -530,7 +530,7 @@ static bool has_note(const struct pi_summary *summary, const char *words)
 
 static bool lacked_agent(const struct pi_summary *summary, const struct pi_event_summary *event)
 {
-	return (pi_is_exact(event) || strcmp(event->event.engine, "jvmti") == 0) &&
+	return (pi_is_exact(event) || event->event.traits & PI_TRAIT_CLASS_LEAF) &&
 	       has_note(summary, PI_WITHOUT_AGENT);
 }
 
@@ -558,9 +558,7 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (lacked_agent(summary, event))
 		return "none was taken " PI_WITHOUT_AGENT
 		       " in a JVM; the recording's notes say why";
-	if ((strcmp(event->event.name, PI_ALLOC_EVENT) == 0 ||
-	     strcmp(event->event.name, PI_LIVE_EVENT) == 0) &&
-	    has_note(summary, PI_ALLOCATIONS_NEED))
+	if ((event->event.traits & PI_TRAIT_ALLOCATIONS) && has_note(summary, PI_ALLOCATIONS_NEED))
 		return "the JVM's allocations were not sampled; " PI_ALLOCATIONS_NEED;
 	if (event->counts.lost > 0)
 		return "every sample was lost";
@@ -571,9 +569,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (pi_has_states(event))
 		return "no thread was there for a whole interval; run the program for longer, or "
 		       "record with a shorter interval (-i)";
-	if (strcmp(event->event.name, PI_LIVE_EVENT) == 0)
+	if (event->event.traits & PI_TRAIT_SURVIVORS)
 		return "no sampled object survived a garbage collection and lived until the end";
-	if (strcmp(event->event.name, PI_LOCK_EVENT) == 0)
+	if (event->event.traits & PI_TRAIT_LOCK_WAITS)
 		return "no Java thread's wait for a lock ended; a wait that goes on, as in a "
 		       "deadlock, shows in 'pinspect report -e holders'";
 	if (event->event.unit == PI_UNIT_WAIT_NS)

@@ -7,9 +7,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "sys/maps.h"
 #include "sys/procfs.h"
-
-#define DELETED " (deleted)"
 
 size_t pi_peer_read(const struct pi_attach *peer, const char *name, char *text, size_t size)
 {
@@ -100,26 +99,18 @@ void pi_attach_free(struct pi_attach *attach)
 bool pi_peer_find_mapping(const struct pi_attach *peer, const char *part, char path[PATH_MAX],
 			  bool *deleted)
 {
-	PI_CLEANUP(free) char *line = NULL;
-	int fd = openat(peer->proc, "maps", O_RDONLY | O_CLOEXEC);
-	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
-	const char *found = NULL;
+	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_at(peer->proc, "maps");
 
-	if (!maps) {
-		pi_close(fd);
-		return false;
+	for (struct pi_mapping_info mapping; pi_maps_next(&maps, &mapping);) {
+		if (!strstr(mapping.path, part))
+			continue;
+		size_t mark = pi_mapping_is_deleted(&mapping) ? strlen(PI_DELETED) : 0;
+		if (deleted)
+			*deleted = mark > 0;
+		snprintf(path, PATH_MAX, "%.*s", (int)(strlen(mapping.path) - mark), mapping.path);
+		return true;
 	}
-	for (size_t size = 0; !found && getline(&line, &size, maps) > 0;)
-		found = strstr(line, part) ? strchr(line, '/') : NULL;
-	fclose(maps);
-	if (!found)
-		return false;
-
-	const char *mark = strstr(found, DELETED "\n");
-	if (deleted)
-		*deleted = mark != NULL;
-	snprintf(path, PATH_MAX, "%.*s", (int)((mark ?: strchrnul(found, '\n')) - found), found);
-	return true;
+	return false;
 }
 
 /* Without openat2(), which came with Linux 5.6, no link is followed at all. */

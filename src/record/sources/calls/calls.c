@@ -1,16 +1,20 @@
-#include "record/sources/calls/calls.h"
-
+/* The event `calls`. JProf builds the trees in each JVM, and sends their changes through a
+ * connection of its own. */
 #include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include "calltree/profile.h"
 #include "calltree/receiver.h"
 #include "protocol/attach_options.h"
+#include "protocol/jprof/link.h"
 #include "record/attach/hotspot/attach.h"
 #include "record/core/targets.h"
 #include "record/launch/preload.h"
 
+/* Calls are up to half a second old when they arrive, so they are flushed soon. */
+#define FLUSH_NS (200 * PI_MS)
 #define ATTACH_TIMEOUT_NS (10 * PI_SECOND)
 
 /* Retransforming a large program's classes takes a while. */
@@ -34,19 +38,30 @@ struct pi_calls_link {
 	struct pi_call_receiver receiver;
 };
 
+struct pi_calls {
+	struct pi_recording *recording;
+	char *options; /* for the agent */
+	struct pi_jprof_listener listener;
+	int events; /* an epoll descriptor for all sockets */
+	PI_VECTOR(struct pi_calls_link *) links;
+};
+
 static bool listen_to(const struct pi_calls *calls, int fd)
 {
 	return fd < 0 || epoll_ctl(calls->events, EPOLL_CTL_ADD, fd,
 				   &(struct epoll_event){ .events = EPOLLIN }) == 0;
 }
 
-int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
+static int open_calls(struct pi_recording *recording, void **state, struct pi_err *err)
 {
-	const struct pi_plan *plan = &recorder->plan;
-	struct pi_calls *calls = &recorder->calls;
+	const struct pi_plan *plan = &recording->plan;
+	struct pi_calls *calls = *state = malloc(sizeof(*calls));
 
-	if (pi_plan_find(plan, PI_EVENT_CALLS) < 0)
-		return 0;
+	if (!calls)
+		return pi_fail(err, ENOMEM, "out of memory");
+	*calls = (struct pi_calls){ .recording = recording,
+				    .listener.sockets = { -1, -1 },
+				    .events = -1 };
 
 	int rc = pi_jprof_listen(&calls->listener, err);
 	if (rc < 0)
@@ -60,9 +75,9 @@ int pi_calls_open(struct pi_recorder *recorder, struct pi_err *err)
 		     plan->adaptive ?: "", plan->methods ? ",CLASSMETHODS=" : "",
 		     plan->methods ?: "") < 0) {
 		calls->options = NULL;
-		pi_jprof_listener_close(&calls->listener);
 		return pi_fail(err, ENOMEM, "out of memory");
 	}
+	recording->jprof_options = calls->options;
 	calls->events = epoll_create1(EPOLL_CLOEXEC);
 	return calls->events >= 0 && listen_to(calls, calls->listener.sockets[0]) &&
 			       listen_to(calls, calls->listener.sockets[1])
@@ -101,37 +116,38 @@ static void accept_links(struct pi_calls *calls, int listener)
 }
 
 /* The agent sends the token at once and in one piece. False if the connection is to end. */
-static bool admit(struct pi_recorder *recorder, struct pi_calls_link *link)
+static bool admit(struct pi_calls *calls, struct pi_calls_link *link)
 {
 	uint64_t token;
 	ssize_t size = recv(link->fd, &token, sizeof(token), 0);
 
 	if (size < 0 && errno == EAGAIN)
 		return true;
-	if (size != sizeof(token) || token != recorder->calls.listener.token ||
-	    !pi_map_put(&recorder->calls.connected, (uint64_t)link->pid) ||
+	if (size != sizeof(token) || token != calls->listener.token ||
 	    !(link->buffer = malloc(BUFFER_SIZE)))
 		return false;
 	link->receiver = (struct pi_call_receiver){
-		.writer = recorder->writer,
-		.names = recorder->modules.names,
+		.writer = calls->recording->writer,
+		.names = calls->recording->modules.names,
 		.pid = (uint32_t)link->pid,
-		.event = (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_CALLS),
+		.event = (uint32_t)pi_plan_find(&calls->recording->plan, &pi_calls_source),
 	};
 	/* Earlier records of this pid go first. */
-	pi_recorder_accept(recorder);
-	pi_recorder_drain(recorder);
+	pi_recorder_accept(calls->recording->recorder);
+	pi_recorder_drain(calls->recording->recorder);
 
-	struct pi_target *target = pi_target_of(recorder, link->pid);
-	if (target)
-		pi_target_announce(recorder, target, (uint32_t)link->pid, NULL, pi_now());
+	struct pi_target *target = pi_target_of(calls->recording, link->pid);
+	if (target) {
+		target->has_jprof = true;
+		pi_target_announce(calls->recording, target, (uint32_t)link->pid, NULL, pi_now());
+	}
 	return true;
 }
 
 /* The receiver has given the threads their Java names, which the other events do not use. */
-static void name_threads_again(struct pi_recorder *recorder, pid_t pid)
+static void name_threads_again(struct pi_calls *calls, pid_t pid)
 {
-	const struct pi_target *target = pi_map_get(&recorder->targets, (uint64_t)pid);
+	const struct pi_target *target = pi_map_get(&calls->recording->targets, (uint64_t)pid);
 
 	for (struct pi_map_slot *slot = NULL;
 	     target && (slot = pi_map_next(&target->threads, slot));)
@@ -139,7 +155,7 @@ static void name_threads_again(struct pi_recorder *recorder, pid_t pid)
 }
 
 /* False if the connection has ended. */
-static bool receive(struct pi_recorder *recorder, struct pi_calls_link *link)
+static bool receive(struct pi_calls *calls, struct pi_calls_link *link)
 {
 	struct pi_call_receiver *receiver = &link->receiver;
 
@@ -151,12 +167,12 @@ static bool receive(struct pi_recorder *recorder, struct pi_calls_link *link)
 
 		struct pi_cursor in = pi_cursor(link->buffer, link->used + (size_t)size);
 		uint64_t probe_ns = receiver->probe_ns;
-		recorder->totals.calls -= receiver->calls;
+		calls->recording->totals.calls -= receiver->calls;
 		receiver->time_ns = pi_now();
 		int rc = pi_call_receiver_take(receiver, &in);
-		recorder->totals.calls += receiver->calls;
-		recorder->cost.capture_ns += receiver->probe_ns - probe_ns;
-		name_threads_again(recorder, link->pid);
+		calls->recording->totals.calls += receiver->calls;
+		calls->recording->cost.capture_ns += receiver->probe_ns - probe_ns;
+		name_threads_again(calls, link->pid);
 		link->used = in.left;
 		memmove(link->buffer, in.at, in.left);
 		if (rc < 0 || receiver->has_ended)
@@ -165,50 +181,47 @@ static bool receive(struct pi_recorder *recorder, struct pi_calls_link *link)
 	return true;
 }
 
-static void end_link(struct pi_recorder *recorder, size_t index, const char *why_incomplete)
+static void end_link(struct pi_calls *calls, size_t index, const char *why_incomplete)
 {
-	struct pi_calls_link *link = recorder->calls.links.items[index];
+	struct pi_calls_link *link = calls->links.items[index];
 
 	if (link->buffer)
 		pi_call_receiver_add_notes(&link->receiver);
 	if (link->buffer && !link->receiver.has_ended)
-		pi_recorder_note(
-			recorder, PI_NOT_REPEATED,
+		pi_recording_note(
+			calls->recording, PI_NOT_REPEATED,
 			"The last calls of process %d are missing, so its counts are lower "
 			"bounds: %s.",
 			link->pid, why_incomplete);
-	drop_link(&recorder->calls, index);
+	drop_link(calls, index);
 }
 
-bool pi_calls_serve(struct pi_recorder *recorder)
+/* Returns whether calls have arrived. */
+static bool receive_all(struct pi_calls *calls)
 {
-	struct pi_calls *calls = &recorder->calls;
-	uint64_t before = recorder->totals.calls;
+	uint64_t before = calls->recording->totals.calls;
 	size_t unauthenticated = 0;
 
-	if (!calls->options)
-		return false;
 	for (size_t i = 0; i < PI_COUNT(calls->listener.sockets); i++)
 		accept_links(calls, calls->listener.sockets[i]);
 	for (size_t i = calls->links.count; i-- > 0;) {
 		struct pi_calls_link *link = calls->links.items[i];
-		if (!(link->buffer || admit(recorder, link)) ||
-		    !(link->buffer ? receive(recorder, link)
+		if (!(link->buffer || admit(calls, link)) ||
+		    !(link->buffer ? receive(calls, link)
 				   : ++unauthenticated <= MOST_UNAUTHENTICATED))
-			end_link(recorder, i,
+			end_link(calls, i,
 				 "it was killed, crashed or left without shutting its JVM down, "
 				 "which loses up to a second of them");
 	}
-	return recorder->totals.calls != before;
+	return calls->recording->totals.calls != before;
 }
 
 /* Returns false after a timeout. */
-static bool wait_and_serve(struct pi_recorder *recorder)
+static bool wait_and_serve(struct pi_calls *calls)
 {
-	int ready =
-		poll(&(struct pollfd){ recorder->calls.events, POLLIN, 0 }, 1, ANSWER_TIMEOUT_MS);
+	int ready = poll(&(struct pollfd){ calls->events, POLLIN, 0 }, 1, ANSWER_TIMEOUT_MS);
 
-	pi_calls_serve(recorder);
+	receive_all(calls);
 	return ready != 0;
 }
 
@@ -239,63 +252,108 @@ static const struct pi_calls_link *find_link(const struct pi_calls *calls, pid_t
 	return NULL;
 }
 
-int pi_calls_attach(struct pi_recorder *recorder, pid_t pid, struct pi_err *err)
+static int attach(void *state, pid_t pid, struct pi_err *err)
 {
+	struct pi_calls *calls = state;
 	const struct pi_calls_link *link;
 
-	if (!recorder->calls.options)
-		return 0;
-
-	int rc = load(&recorder->calls, pid, err);
+	int rc = load(calls, pid, err);
 	if (rc < 0)
 		return rc;
-	pi_calls_serve(recorder);
+	receive_all(calls);
 	/* JProf's first pass over its trees comes after its probes are in. */
-	while ((link = find_link(&recorder->calls, pid)) && link->receiver.passes == 0)
-		if (!wait_and_serve(recorder))
+	while ((link = find_link(calls, pid)) && link->receiver.passes == 0)
+		if (!wait_and_serve(calls))
 			return pi_fail(err, ETIMEDOUT, "JProf does not answer in it");
 	return link ? 0 : pi_fail(err, EIO, "JProf could not put its probes in");
 }
 
-void pi_calls_switch_names(struct pi_calls *calls, struct pi_names *names)
+static void switch_names(void *state, const struct pi_names *from PI_UNUSED, struct pi_names *names)
 {
+	struct pi_calls *calls = state;
+
 	for (size_t i = 0; i < calls->links.count; i++)
 		pi_call_receiver_switch_names(&calls->links.items[i]->receiver, names);
 }
 
-void pi_calls_add_notes(struct pi_calls *calls)
+/* Ends the agents that still run, and adds the rest of their trees. */
+static void finish(struct pi_calls *calls)
 {
-	for (size_t i = 0; i < calls->links.count; i++)
-		pi_call_receiver_add_notes(&calls->links.items[i]->receiver);
-}
-
-void pi_calls_finish(struct pi_recorder *recorder)
-{
-	struct pi_calls *calls = &recorder->calls;
-
-	if (!calls->options)
-		return;
-	pi_calls_serve(recorder);
+	receive_all(calls);
 	pi_jprof_listener_close(&calls->listener);
 	for (size_t i = calls->links.count; i-- > 0;)
 		if (!calls->links.items[i]->buffer ||
 		    shutdown(calls->links.items[i]->fd, SHUT_WR) < 0)
 			drop_link(calls, i);
-	while (calls->links.count > 0 && wait_and_serve(recorder))
+	while (calls->links.count > 0 && wait_and_serve(calls))
 		continue;
 	while (calls->links.count > 0)
-		end_link(recorder, 0, "it did not answer at the end");
+		end_link(calls, 0, "it did not answer at the end");
 }
 
-void pi_calls_close(struct pi_calls *calls)
+static void close_calls(void *state)
 {
-	if (!calls->options)
-		return;
+	struct pi_calls *calls = state;
+
 	while (calls->links.count > 0)
 		drop_link(calls, calls->links.count - 1);
 	pi_jprof_listener_close(&calls->listener);
 	pi_close(calls->events);
-	pi_map_clear(&calls->connected);
 	free(calls->links.items);
 	free(calls->options);
+	free(calls);
 }
+
+static struct pi_wakeup wakeup(void *state)
+{
+	return (struct pi_wakeup){ ((const struct pi_calls *)state)->events, UINT64_MAX };
+}
+
+static void serve(void *state)
+{
+	struct pi_recording *recording = ((struct pi_calls *)state)->recording;
+
+	if (receive_all(state))
+		recording->next_flush_ns = PI_MIN(recording->next_flush_ns, pi_now() + FLUSH_NS);
+}
+
+static void flush(void *calls, enum pi_flush_reason reason PI_UNUSED)
+{
+	receive_all(calls);
+}
+
+static void end_file(void *state, enum pi_flush_reason reason)
+{
+	struct pi_calls *calls = state;
+
+	if (reason == PI_LAST_TIME)
+		finish(calls);
+	for (size_t i = 0; i < calls->links.count; i++)
+		pi_call_receiver_add_notes(&calls->links.items[i]->receiver);
+}
+
+static void describe(const struct pi_plan *plan, struct pi_event_record *event)
+{
+	uint32_t id = event->id;
+
+	*event = pi_calls_event(!plan->counts_only, 0).event;
+	event->id = id;
+}
+
+static const struct pi_source_ops ops = {
+	.open = open_calls,
+	.close = close_calls,
+	.attach = attach,
+	.wakeup = wakeup,
+	.serve = serve,
+	.flush = flush,
+	.end_file = end_file,
+	.switch_names = switch_names,
+};
+
+const struct pi_event_source pi_calls_source = {
+	.name = PI_CALLS_EVENT,
+	.unit = PI_UNIT_CALLS,
+	.describe = describe,
+	.ops = &ops,
+};

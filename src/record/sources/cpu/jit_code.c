@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/machine.h"
-#include "record/core/recorder.h"
+#include "record/core/recording.h"
 #include "unwind/hotspot/code.h"
 
 /* A piece is hot after HOT_SAMPLES samples, and one more for each HOT_BYTES of its size. */
@@ -33,16 +33,17 @@ struct location {
 	uint64_t identity; /* within the process; 0 unless the code is generated */
 };
 
-void pi_jit_code_release(struct pi_jit_code *code)
+void pi_jit_code_clear(struct pi_jit_code *code)
 {
 	pi_map_clear(&code->places);
 	free(code->pieces.items);
+	*code = (struct pi_jit_code){ .recording = code->recording };
 }
 
-static uint64_t perf_map_identity(const struct pi_recorder *recorder, uint64_t pc)
+static uint64_t perf_map_identity(const struct pi_jit_code *code, uint64_t pc)
 {
-	const struct pi_names *names = recorder->modules.names;
-	const struct pi_frame *frame = pi_names_frame(names, recorder->frames.items[0]);
+	const struct pi_names *names = code->recording->modules.names;
+	const struct pi_frame *frame = pi_names_frame(names, code->recording->frames.items[0]);
 
 	if (pi_names_function(names, frame->function)->kind != PI_FUNCTION_JIT)
 		return 0;
@@ -95,7 +96,7 @@ static bool is_hot(const struct pi_jit_code *code, const struct pi_code_piece *p
 	       code->written_bytes < FIRST_BYTES + BYTES_A_SAMPLE * code->samples;
 }
 
-static void write_piece(struct pi_recorder *recorder, const struct location *location,
+static void write_piece(struct pi_jit_code *code, const struct location *location,
 			struct pi_code_piece *piece, const struct pi_record *sample)
 {
 	PI_CLEANUP(free) uint8_t *bytes = malloc(piece->size);
@@ -107,33 +108,32 @@ static void write_piece(struct pi_recorder *recorder, const struct location *loc
 	     !pi_hotspot_code_remains(location->jvm, location->pc, location->identity)))
 		return;
 	piece->written = true;
-	recorder->jit_code.written_bytes += piece->size;
-	pi_writer_add(recorder->writer, &(struct pi_record){
-						.type = PI_RECORD_CODE,
-						.time_ns = sample->time_ns,
-						.pid = sample->pid,
-						.code = { .number = piece->number,
-							  .machine = PI_MACHINE,
-							  .address = piece->start,
-							  .data = { bytes, piece->size } },
-					});
+	code->written_bytes += piece->size;
+	pi_writer_add(code->recording->writer, &(struct pi_record){
+						       .type = PI_RECORD_CODE,
+						       .time_ns = sample->time_ns,
+						       .pid = sample->pid,
+						       .code = { .number = piece->number,
+								 .machine = PI_MACHINE,
+								 .address = piece->start,
+								 .data = { bytes, piece->size } },
+					       });
 }
 
-void pi_jit_code_mark(struct pi_recorder *recorder, struct pi_process *process, uint64_t pc,
+void pi_jit_code_mark(struct pi_jit_code *code, struct pi_process *process, uint64_t pc,
 		      struct pi_record *sample)
 {
-	struct pi_jit_code *code = &recorder->jit_code;
-	enum pi_code_policy policy = recorder->plan.jit_code;
+	enum pi_code_policy policy = code->recording->plan.jit_code;
 	struct location location = { .process = process, .pc = pc };
 
 	code->samples++;
-	if (policy == PI_CODE_NONE || recorder->frames.count == 0)
+	if (policy == PI_CODE_NONE || code->recording->frames.count == 0)
 		return;
 	if (process->hotspot && pi_hotspot_contains(process->hotspot, pc)) {
 		location.jvm = process->hotspot;
 		location.identity = pi_hotspot_code_identity(location.jvm, pc);
 	} else if (process->perf_map) {
-		location.identity = perf_map_identity(recorder, pc);
+		location.identity = perf_map_identity(code, pc);
 	}
 
 	struct pi_code_piece *piece = location.identity ? find_piece(code, &location) : NULL;
@@ -143,5 +143,5 @@ void pi_jit_code_mark(struct pi_recorder *recorder, struct pi_process *process, 
 	sample->sample.offset = (uint32_t)(pc - piece->start);
 	piece->samples += sample->sample.weight;
 	if (!piece->written && (policy == PI_CODE_ALL || is_hot(code, piece)))
-		write_piece(recorder, &location, piece, sample);
+		write_piece(code, &location, piece, sample);
 }

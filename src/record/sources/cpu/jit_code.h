@@ -10,21 +10,22 @@
 #include "format/record.h"
 
 struct pi_process;
-struct pi_recorder;
+struct pi_recording;
 
-/* A zeroed struct is empty. */
+/* Set `recording` in a zeroed struct. */
 struct pi_jit_code {
+	struct pi_recording *recording;
 	struct pi_map places; /* indexes into `pieces`, from 1, by identity */
 	PI_VECTOR(struct pi_code_piece) pieces;
 	uint32_t numbered;
 	uint64_t samples, written_bytes;
 };
 
-void pi_jit_code_release(struct pi_jit_code *code);
+void pi_jit_code_clear(struct pi_jit_code *code);
 
 /* Sets the code and offset of a sample that was interrupted at `pc`, and whose stack is in the
  * recording's frames, innermost first. Adds the code's record if the plan says that it is due. */
-void pi_jit_code_mark(struct pi_recorder *recorder, struct pi_process *process, uint64_t pc,
+void pi_jit_code_mark(struct pi_jit_code *code, struct pi_process *process, uint64_t pc,
 		      struct pi_record *sample);
 
 #endif

@@ -110,28 +110,25 @@ static void note_sp_of(void *context, const struct pi_perf_record *record)
 		note_sp(thread, record->time_ns, record->sample.regs.r[PI_SP]);
 }
 
-static void begin_round(struct pi_recorder *recorder, struct thread *thread)
+static void begin_round(struct pi_live_stacks *stacks, struct thread *thread)
 {
 	size_t kept = 0;
 
 	PI_SWAP(thread->before, thread->after);
 	thread->after.bytes.count = 0;
-	thread->round_ns = recorder->round_ns;
+	thread->round_ns = stacks->recording->round_ns;
 	thread->snapshots = 0;
 	for (size_t i = 0; i < thread->seen_sps.count; i++)
 		if (thread->seen_sps.items[i].time_ns >= thread->before.time_ns)
 			thread->seen_sps.items[kept++] = thread->seen_sps.items[i];
 	thread->seen_sps.count = kept;
-	for (size_t i = 0; i < recorder->pending.count; i++)
-		if (!recorder->pending.items[i].target)
-			note_sp_of(thread, &recorder->pending.items[i].kernel);
+	pi_recorder_visit_round(stacks->recording->recorder, note_sp_of, thread);
 }
 
 /* Reading a page that was never touched maps zeros there, which lets the kernel's copies pass. */
-static bool read_stack(struct pi_recorder *recorder, struct pi_target *target,
+static bool read_stack(struct pi_live_stacks *stacks, struct pi_target *target,
 		       struct thread *thread, uint64_t address)
 {
-	struct pi_live_stacks *stacks = &recorder->live_stacks;
 	struct snapshot *snapshot = &thread->after;
 	size_t had = snapshot->bytes.capacity;
 	struct pi_regs regs;
@@ -150,7 +147,7 @@ static bool read_stack(struct pi_recorder *recorder, struct pi_target *target,
 	snapshot->time_ns = pi_now();
 	if (is_blocked)
 		note_sp(thread, snapshot->time_ns, regs.r[PI_SP]);
-	pi_perf_pump_look_ahead(recorder->perf.pump, note_sp_of, thread);
+	pi_perf_pump_look_ahead(stacks->recording->perf.pump, note_sp_of, thread);
 	return snapshot->bytes.count > 0;
 }
 
@@ -225,18 +222,16 @@ static struct pi_unwound walk_in(struct pi_process *process, const struct cut *c
 }
 
 /* We do not know where the stack ends, so we read more only if the walk needs it. */
-static bool walk_after(struct pi_recorder *recorder, struct pi_target *target,
+static bool walk_after(struct pi_live_stacks *stacks, struct pi_target *target,
 		       struct thread *thread, const struct cut *cut, uint64_t *top)
 {
 	const struct snapshot *snapshot = &thread->after;
 	uint64_t from = cut->on_other_stack ? cut->sp : cut->sample->sample.stack.pieces[0].address;
 
-	if (!bytes_at(snapshot, lowest_needed(cut), 1) &&
-	    !read_stack(recorder, target, thread, from))
+	if (!bytes_at(snapshot, lowest_needed(cut), 1) && !read_stack(stacks, target, thread, from))
 		return false;
 	while (counts_for(thread, cut, snapshot)) {
-		struct pi_unwound walked =
-			walk_in(target->process, cut, snapshot, recorder->live_stacks.callers);
+		struct pi_unwound walked = walk_in(target->process, cut, snapshot, stacks->callers);
 		*top = walked.last.r[PI_SP];
 		if (walked.status != PI_STACK_TRUNCATED)
 			return walked.status == PI_STACK_WHOLE;
@@ -247,7 +242,7 @@ static bool walk_after(struct pi_recorder *recorder, struct pi_target *target,
 		     pi_process_hotspot_at(target->process, walked.last.r[PI_PC])))
 			return false;
 		thread->size = PI_MIN(4 * thread->size, LARGEST_SNAPSHOT);
-		if (!read_stack(recorder, target, thread, snapshot->address))
+		if (!read_stack(stacks, target, thread, snapshot->address))
 			return false;
 	}
 	return false;
@@ -271,12 +266,12 @@ void pi_live_stacks_distrust(struct pi_live_stacks *stacks, uint32_t pid)
 }
 
 /* Returns the callers beyond the cut, or NULL. */
-static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi_target *target,
+static const pi_frame_list *find_callers(struct pi_live_stacks *stacks, struct pi_target *target,
 					 struct thread *thread, const struct cut *cut)
 {
-	pi_frame_list *after = &recorder->live_stacks.callers[0], *before = after + 1;
+	pi_frame_list *after = &stacks->callers[0], *before = after + 1;
 	uint64_t top = 0;
-	bool has_after = walk_after(recorder, target, thread, cut, &top);
+	bool has_after = walk_after(stacks, target, thread, cut, &top);
 
 	if (!counts_for(thread, cut, &thread->before))
 		return has_after ? after : NULL;
@@ -288,7 +283,7 @@ static const pi_frame_list *find_callers(struct pi_recorder *recorder, struct pi
 		if (before->count != after->count ||
 		    memcmp(before->items, after->items, after->count * sizeof(*after->items)) !=
 			    0) {
-			pi_live_stacks_distrust(&recorder->live_stacks, thread->pid);
+			pi_live_stacks_distrust(stacks, thread->pid);
 			return NULL;
 		}
 	}
@@ -305,60 +300,58 @@ static bool is_in_go(struct pi_process *process, uint64_t pc)
 	       pi_elf_is_go(mapping->module->elf);
 }
 
-enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_target *target,
+enum pi_callers pi_live_stack_finish(struct pi_live_stacks *stacks, struct pi_target *target,
 				     const struct pi_perf_record *sample,
 				     const struct pi_unwound *unwound)
 {
 	const struct pi_stack_piece *copy = sample->sample.stack.pieces;
-	pi_frame_list *frames = &recorder->frames;
+	pi_frame_list *frames = &stacks->recording->frames;
 	struct cut cut = { sample, unwound, unwound->last.r[PI_SP], false };
 
 	cut.on_other_stack = cut.sp - copy->address > copy->size;
 	if (is_in_go(target->process, unwound->last.r[PI_PC]))
 		return PI_CALLERS_UNKNOWN;
 
-	struct thread *thread = thread_of(&recorder->live_stacks, target, sample->tid);
+	struct thread *thread = thread_of(stacks, target, sample->tid);
 	if (!thread)
 		return PI_CALLERS_UNKNOWN;
-	if (thread->round_ns != recorder->round_ns)
-		begin_round(recorder, thread);
+	if (thread->round_ns != stacks->recording->round_ns)
+		begin_round(stacks, thread);
 
-	const pi_frame_list *callers = find_callers(recorder, target, thread, &cut);
+	const pi_frame_list *callers = find_callers(stacks, target, thread, &cut);
 	size_t depth = unwound->depth + (callers ? callers->count : 0);
-	if (!callers || pi_map_find(&recorder->live_stacks.probations, sample->pid) ||
-	    depth > PI_MAX_DEPTH || !pi_vector_reserve(frames, depth))
+	if (!callers || pi_map_find(&stacks->probations, sample->pid) || depth > PI_MAX_DEPTH ||
+	    !pi_vector_reserve(frames, depth))
 		return PI_CALLERS_UNKNOWN;
 	memcpy(frames->items + unwound->depth, callers->items,
 	       callers->count * sizeof(*frames->items));
 	frames->count = depth;
-	return recorder->round_ns > thread->first_ns + PI_TENTATIVE_NS ? PI_CALLERS_FOUND
-								       : PI_CALLERS_TENTATIVE;
+	return stacks->recording->round_ns > thread->first_ns + PI_TENTATIVE_NS
+		       ? PI_CALLERS_FOUND
+		       : PI_CALLERS_TENTATIVE;
 }
 
 /* Returns false once the thread is to be forgotten. */
-static bool end_round(struct pi_recorder *recorder, struct thread *thread)
+static bool end_round(struct pi_live_stacks *stacks, struct thread *thread)
 {
-	struct pi_map *probations = &recorder->live_stacks.probations;
+	struct pi_map *probations = &stacks->probations;
 	struct pi_map_slot *probation =
 		thread->agreed ? pi_map_find(probations, thread->pid) : NULL;
 
 	if (probation && --probation->number == 0)
 		pi_map_remove(probations, thread->pid);
 	thread->agreed = false;
-	for (size_t i = 0; thread->round_ns != recorder->round_ns && i < recorder->pending.count;
-	     i++)
-		if (!recorder->pending.items[i].target)
-			note_sp_of(thread, &recorder->pending.items[i].kernel);
-	return recorder->round_ns - thread->round_ns < IDLE_NS;
+	if (thread->round_ns != stacks->recording->round_ns)
+		pi_recorder_visit_round(stacks->recording->recorder, note_sp_of, thread);
+	return stacks->recording->round_ns - thread->round_ns < IDLE_NS;
 }
 
-void pi_live_stacks_end_round(struct pi_recorder *recorder)
+void pi_live_stacks_end_round(struct pi_live_stacks *stacks)
 {
-	struct pi_live_stacks *stacks = &recorder->live_stacks;
 	pi_pid_list idle = { 0 };
 
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&stacks->threads, slot));)
-		if (!end_round(recorder, slot->pointer) && pi_vector_push(&idle, (pid_t)slot->key))
+		if (!end_round(stacks, slot->pointer) && pi_vector_push(&idle, (pid_t)slot->key))
 			free_thread(stacks, slot->pointer);
 	for (size_t i = 0; i < idle.count; i++)
 		pi_map_remove(&stacks->threads, (uint64_t)idle.items[i]);

@@ -11,11 +11,12 @@
 #include "record/sources/cpu/tentative.h"
 #include "sys/perf/rings.h"
 
-struct pi_recorder;
+struct pi_recording;
 struct pi_target;
 
-/* A zeroed struct is empty. */
+/* Set `recording` in a zeroed struct. */
 struct pi_live_stacks {
+	struct pi_recording *recording;
 	struct pi_map threads; /* by tid */
 	size_t bytes;	       /* of all snapshots */
 	pi_frame_list callers[2];
@@ -30,7 +31,7 @@ enum pi_callers {
 };
 
 /* Completes the recording's list of frames with the callers beyond the cut. */
-enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_target *target,
+enum pi_callers pi_live_stack_finish(struct pi_live_stacks *stacks, struct pi_target *target,
 				     const struct pi_perf_record *sample,
 				     const struct pi_unwound *unwound);
 
@@ -38,7 +39,7 @@ enum pi_callers pi_live_stack_finish(struct pi_recorder *recorder, struct pi_tar
  * samples. */
 void pi_live_stacks_distrust(struct pi_live_stacks *stacks, uint32_t pid);
 
-void pi_live_stacks_end_round(struct pi_recorder *recorder);
+void pi_live_stacks_end_round(struct pi_live_stacks *stacks);
 void pi_live_stacks_release(struct pi_live_stacks *stacks);
 
 #endif

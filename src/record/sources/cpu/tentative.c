@@ -1,28 +1,27 @@
 #include "record/sources/cpu/tentative.h"
 
-#include "record/core/samples.h"
+#include "record/core/recording.h"
 
 #define BUDGET ((size_t)8 << 20)
 
 /* A stack that is later than this has had time to change for good reasons. */
 #define REFUTING_NS (200 * PI_MS)
 
-bool pi_tentative_hold(struct pi_recorder *recorder, struct pi_tentative_sample sample)
+bool pi_tentative_hold(struct pi_tentative *tentative, struct pi_tentative_sample sample)
 {
-	struct pi_tentative *tentative = &recorder->live_stacks.tentative;
-	size_t size = recorder->frames.count * sizeof(*sample.frames);
+	size_t size = tentative->recording->frames.count * sizeof(*sample.frames);
 
-	sample.depth = recorder->frames.count;
+	sample.depth = tentative->recording->frames.count;
 	sample.frames = tentative->bytes + size <= BUDGET ? malloc(size) : NULL;
 	if (!sample.frames || !pi_vector_push(&tentative->samples, sample)) {
 		free(sample.frames);
 		return false;
 	}
-	memcpy(sample.frames, recorder->frames.items, size);
+	memcpy(sample.frames, tentative->recording->frames.items, size);
 	if (tentative->samples.count == 1)
-		tentative->since_ns = recorder->round_ns;
+		tentative->since_ns = tentative->recording->round_ns;
 	tentative->bytes += size;
-	recorder->frames.count = 0;
+	tentative->recording->frames.count = 0;
 	return true;
 }
 
@@ -56,9 +55,8 @@ bool pi_tentative_is_due(const struct pi_tentative *tentative, uint64_t now_ns)
 	return tentative->samples.count > 0 && now_ns > tentative->since_ns + PI_TENTATIVE_NS;
 }
 
-void pi_tentative_settle(struct pi_recorder *recorder, uint32_t tid)
+void pi_tentative_settle(struct pi_tentative *tentative, uint32_t tid)
 {
-	struct pi_tentative *tentative = &recorder->live_stacks.tentative;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < tentative->samples.count; i++) {
@@ -70,9 +68,10 @@ void pi_tentative_settle(struct pi_recorder *recorder, uint32_t tid)
 			continue;
 		}
 		/* The list has held these frames before, and never shrinks. */
-		memcpy(recorder->frames.items, held->frames, depth * sizeof(*held->frames));
-		recorder->frames.count = depth;
-		pi_recorder_add_unwound(recorder, &held->record);
+		memcpy(tentative->recording->frames.items, held->frames,
+		       depth * sizeof(*held->frames));
+		tentative->recording->frames.count = depth;
+		pi_recording_add_unwound(tentative->recording, &held->record);
 		tentative->bytes -= held->depth * sizeof(*held->frames);
 		free(held->frames);
 	}

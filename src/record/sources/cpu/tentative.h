@@ -10,7 +10,7 @@
 /* Until a thread has been read for this long, too few snapshots could have disagreed. */
 #define PI_TENTATIVE_NS (300 * PI_MS)
 
-struct pi_recorder;
+struct pi_recording;
 
 struct pi_tentative_sample {
 	struct pi_record record;
@@ -21,8 +21,9 @@ struct pi_tentative_sample {
 	uint64_t cut_sp;
 };
 
-/* A zeroed list is empty. */
+/* Set `recording` in a zeroed struct. */
 struct pi_tentative {
+	struct pi_recording *recording;
 	PI_VECTOR(struct pi_tentative_sample) samples;
 	size_t bytes;
 	uint64_t since_ns; /* when the list was last empty */
@@ -30,7 +31,7 @@ struct pi_tentative {
 
 /* Holds the sample back, and empties the recording's list of frames. Returns false if there is no
  * room. */
-bool pi_tentative_hold(struct pi_recorder *recorder, struct pi_tentative_sample sample);
+bool pi_tentative_hold(struct pi_tentative *tentative, struct pi_tentative_sample sample);
 
 /* Whether this whole stack of the thread, innermost first, has other callers at the same depth. */
 bool pi_tentative_is_refuted(const struct pi_tentative *tentative, const struct pi_record *sample,
@@ -44,7 +45,7 @@ bool pi_tentative_is_due(const struct pi_tentative *tentative, uint64_t now_ns);
 
 /* Adds a thread's held samples to the recording, or with tid 0 all. The list of frames must be
  * empty. */
-void pi_tentative_settle(struct pi_recorder *recorder, uint32_t tid);
+void pi_tentative_settle(struct pi_tentative *tentative, uint32_t tid);
 
 void pi_tentative_release(struct pi_tentative *tentative);
 

@@ -13,7 +13,7 @@ uint32_t pi_journal_add_string(struct pi_journal_reader *reader, uint32_t number
 		strnlen(shared, PI_MIN(sizeof(text), sizeof(reader->journal->names) - place));
 
 	memcpy(text, shared, length);
-	uint32_t string = pi_names_add_string(reader->recorder->modules.names, text, length);
+	uint32_t string = pi_names_add_string(reader->recording->modules.names, text, length);
 	struct pi_map_slot *slot = pi_map_put(&reader->strings, number);
 	if (slot)
 		slot->number = string;
@@ -39,7 +39,7 @@ bool pi_journal_nest(struct pi_journal_reader *reader, pi_depths *open, uint32_t
 		struct pi_record end = *base;
 		end.type = PI_RECORD_TASK_END;
 		end.task_end = (struct pi_task_end_record){ .lost = true, .fiber = fiber };
-		pi_writer_add(reader->recorder->writer, &end);
+		pi_writer_add(reader->recording->writer, &end);
 	}
 	if (begins)
 		return pi_vector_push(open, depth);
@@ -51,7 +51,7 @@ bool pi_journal_nest(struct pi_journal_reader *reader, pi_depths *open, uint32_t
 
 static uint32_t name_function(struct pi_journal_reader *reader, uint64_t address)
 {
-	struct pi_process *process = pi_target_process(reader->recorder, reader->target);
+	struct pi_process *process = pi_target_process(reader->recording, reader->target);
 	struct pi_names *names = process->modules->names;
 	char text[PI_JOURNAL_MAX_TEXT];
 
@@ -92,16 +92,17 @@ static void name_thread(struct pi_journal_reader *reader, const struct pi_record
 		return;
 	}
 	thread->announced = false;
-	pi_target_announce(reader->recorder, target, record->tid, NULL, record->time_ns);
+	pi_target_announce(reader->recording, target, record->tid, NULL, record->time_ns);
 }
 
 static void queue_load(struct pi_journal_reader *reader, const struct pi_journal_call *call,
 		       const char *name, uint64_t time_ns)
 {
+	struct pi_itt *itt = pi_recording_state_of(reader->recording, &pi_itt_source);
 	struct pi_code_load load = { time_ns, call->value, call->code_size, reader->target->pid,
 				     strdup(name) };
 
-	if (load.name && !pi_vector_push(&reader->recorder->code_loads.all, load))
+	if (load.name && !pi_vector_push(&itt->loads, load))
 		free(load.name);
 }
 
@@ -187,6 +188,6 @@ void pi_journal_take_call(struct pi_journal_reader *reader, const struct pi_jour
 	} else {
 		record->time_ns = call->time_ns ?: record->time_ns;
 		if (translate(reader, call, text, record))
-			pi_writer_add(reader->recorder->writer, record);
+			pi_writer_add(reader->recording->writer, record);
 	}
 }

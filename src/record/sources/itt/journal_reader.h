@@ -3,15 +3,30 @@
 #define PI_RECORD_SOURCES_ITT_JOURNAL_READER_H
 
 #include "record/core/targets.h"
+#include "record/sources/itt/journals.h"
 
 /* The depths of a thread's nested tasks that are open in the recording. */
 typedef PI_VECTOR(uint32_t) pi_depths;
+
+/* Generated code that has a name from `time_ns` on. */
+struct pi_code_load {
+	uint64_t time_ns, address, size;
+	pid_t pid;
+	char *name;
+};
+
+/* The state of the source. */
+struct pi_itt {
+	struct pi_recording *recording;
+	PI_VECTOR(struct pi_code_load) loads; /* of this round, in the order of time */
+	size_t applied;
+};
 
 struct pi_journal_reader {
 	struct pi_journal_reader *next; /* of the same process */
 	struct pi_journal *journal;
 	enum pi_journal_origin origin;
-	struct pi_recorder *recorder;
+	struct pi_recording *recording;
 	struct pi_target *target;
 
 	/* Stamps become times along the line from `older` to `now`. */

@@ -5,10 +5,8 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "record/launch/preload.h"
 #include "record/sources/itt/journal_reader.h"
@@ -35,16 +33,10 @@ struct cursor {
 typedef PI_VECTOR(struct visit) visit_list;
 typedef PI_VECTOR(struct cursor) cursor_heap;
 
-static void wake_waiters(struct pi_journal *journal, uint32_t done)
-{
-	if (atomic_exchange(&journal->drains_done, done) != done)
-		syscall(SYS_futex, &journal->drains_done, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-}
-
 static void let_go(struct pi_journal *journal, enum pi_journal_origin origin)
 {
 	journal->stopped = 1;
-	wake_waiters(journal, journal->drains_wanted);
+	pi_drains_serve(&journal->drains, journal->drains.wanted);
 	if (origin != PI_JOURNAL_OWN)
 		munmap(journal, sizeof(*journal));
 }
@@ -163,14 +155,14 @@ static void enter_thread(struct pi_journal_reader *reader, struct cursor *cursor
 		(reader->origin == PI_JOURNAL_OTHER_PIDS ? pi_target_outer_tid(reader->target, tid)
 							 : tid)
 			?: cursor->base.pid;
-	pi_target_announce(reader->recorder, reader->target, cursor->base.tid, NULL, time_ns);
+	pi_target_announce(reader->recording, reader->target, cursor->base.tid, NULL, time_ns);
 }
 
 static void add_steps(struct pi_journal_reader *reader, const struct cursor *cursor,
 		      struct pi_task_step *steps, size_t *count)
 {
-	reader->recorder->totals.traced += *count;
-	pi_writer_add_steps(reader->recorder->writer, cursor->base.pid, cursor->base.tid, steps,
+	reader->recording->totals.traced += *count;
+	pi_writer_add_steps(reader->recording->writer, cursor->base.pid, cursor->base.tid, steps,
 			    *count);
 	*count = 0;
 }
@@ -239,7 +231,7 @@ static void release_block(struct pi_journal_reader *reader, uint32_t index)
 }
 
 /* Moves to the thread's next call that is not a bare step. Returns false if this round has none. */
-static bool advance(struct pi_journal_reader *reader, struct cursor *cursor)
+static bool next_call(struct pi_journal_reader *reader, struct cursor *cursor)
 {
 	for (; cursor->at < cursor->end; cursor->at++) {
 		uint32_t index = cursor->at->index,
@@ -278,7 +270,7 @@ static void take_call(struct pi_journal_reader *reader, struct cursor *cursor)
 	enter_thread(reader, cursor, time_of(reader, cursor->age));
 
 	struct pi_record record = cursor->base;
-	reader->recorder->totals.traced++;
+	reader->recording->totals.traced++;
 	pi_journal_take_call(reader, &call, text, &record);
 }
 
@@ -308,14 +300,14 @@ static void merge(struct pi_journal_reader *reader, const visit_list *visits)
 		while (next < end && next->tid == cursor.at->tid)
 			next++;
 		cursor.end = next;
-		if (advance(reader, &cursor))
+		if (next_call(reader, &cursor))
 			cursors.items[cursors.count++] = cursor;
 	}
 	for (size_t place = cursors.count / 2; place-- > 0;)
 		sift_down(&cursors, place);
 	while (cursors.count > 0) {
 		take_call(reader, cursors.items);
-		if (!advance(reader, cursors.items))
+		if (!next_call(reader, cursors.items))
 			cursors.items[0] = cursors.items[--cursors.count];
 		sift_down(&cursors, 0);
 	}
@@ -335,35 +327,35 @@ static void forget_idle_threads(struct pi_map *depths)
 
 static void report_losses(struct pi_journal_reader *reader)
 {
-	struct pi_recorder *recorder = reader->recorder;
+	struct pi_recording *recording = reader->recording;
 	const struct pi_target *target = reader->target;
 	uint64_t lost = reader->journal->lost;
 
 	if (lost > reader->lost) {
-		pi_recorder_lose(recorder, target->pid,
-				 (uint32_t)pi_plan_find(&recorder->plan, PI_EVENT_ITT),
-				 lost - reader->lost);
+		pi_recording_lose(recording, target->pid,
+				  (uint32_t)pi_plan_find(&recording->plan, &pi_itt_source),
+				  lost - reader->lost);
 		reader->lost = lost;
 	}
 	if (reader->journal->out_of_names && !reader->told_out_of_names) {
 		reader->told_out_of_names = true;
-		pi_recorder_note(recorder, target->pid,
-				 "Process %d (%s) made more than 32 MB of ITT names; the later "
-				 "ones show as [too many names].",
-				 target->pid, target->name);
+		pi_recording_note(recording, target->pid,
+				  "Process %d (%s) made more than 32 MB of ITT names; the later "
+				  "ones show as [too many names].",
+				  target->pid, target->name);
 	}
 }
 
-static void drain(struct pi_recorder *recorder, struct pi_journal_reader *reader)
+static void drain_journal(struct pi_recording *recording, struct pi_journal_reader *reader)
 {
-	uint32_t wanted = reader->journal->drains_wanted;
+	uint32_t wanted = reader->journal->drains.wanted;
 	visit_list visits = { 0 };
 
-	reader->recorder = recorder;
+	reader->recording = recording;
 	reader->read_maps = false;
-	if (reader->names != recorder->modules.names)
+	if (reader->names != recording->modules.names)
 		pi_map_clear(&reader->strings);
-	reader->names = recorder->modules.names;
+	reader->names = recording->modules.names;
 	/* Before its first claim, the collector may still be filling in the journal's header. */
 	if (reader->journal->claims > 0) {
 		read_clocks(reader);
@@ -373,7 +365,7 @@ static void drain(struct pi_recorder *recorder, struct pi_journal_reader *reader
 	free(visits.items);
 	forget_idle_threads(&reader->depths);
 	report_losses(reader);
-	wake_waiters(reader->journal, wanted);
+	pi_drains_serve(&reader->journal->drains, wanted);
 }
 
 static int by_load_time(const void *left, const void *right)
@@ -383,49 +375,67 @@ static int by_load_time(const void *left, const void *right)
 	return a->time_ns < b->time_ns ? -1 : a->time_ns > b->time_ns;
 }
 
-void pi_journals_drain(struct pi_recorder *recorder)
+/* Journals are drained after the samples are read, so that we know the name of all code that they
+ * are in. */
+static void drain(void *state)
 {
-	struct pi_code_loads *loads = &recorder->code_loads;
+	struct pi_itt *itt = state;
 
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&itt->recording->targets, slot));)
 		for (struct pi_journal_reader *reader =
 			     ((struct pi_target *)slot->pointer)->journals;
 		     reader; reader = reader->next)
-			drain(recorder, reader);
-	if (loads->all.count > 1)
-		qsort(loads->all.items, loads->all.count, sizeof(struct pi_code_load),
+			drain_journal(itt->recording, reader);
+	if (itt->loads.count > 1)
+		qsort(itt->loads.items, itt->loads.count, sizeof(struct pi_code_load),
 		      by_load_time);
 }
 
-void pi_journals_name_code(struct pi_recorder *recorder, uint64_t time_ns)
+void pi_journals_drain(struct pi_recording *recording)
 {
-	struct pi_code_loads *loads = &recorder->code_loads;
+	struct pi_itt *itt = pi_recording_state_of(recording, &pi_itt_source);
 
-	while (loads->applied < loads->all.count &&
-	       loads->all.items[loads->applied].time_ns <= time_ns) {
-		struct pi_code_load *load = &loads->all.items[loads->applied++];
-		struct pi_target *target = pi_map_get(&recorder->targets, (uint64_t)load->pid);
+	if (itt)
+		drain(itt);
+}
+
+/* Gives generated code the names that it had at this time. */
+static void advance(void *state, uint64_t time_ns)
+{
+	struct pi_itt *itt = state;
+
+	while (itt->applied < itt->loads.count &&
+	       itt->loads.items[itt->applied].time_ns <= time_ns) {
+		struct pi_code_load *load = &itt->loads.items[itt->applied++];
+		struct pi_target *target =
+			pi_map_get(&itt->recording->targets, (uint64_t)load->pid);
 		if (target)
 			pi_jit_names_add(&target->process->jit_names, load->address, load->size,
 					 load->name);
 		free(load->name);
 	}
-	if (time_ns == UINT64_MAX) {
-		free(loads->all.items);
-		*loads = (struct pi_code_loads){ 0 };
-	}
 }
 
-int pi_journals_set_environment(const struct pi_recorder *recorder, struct pi_err *err)
+static void end_round(void *state)
 {
-	const struct pi_plan *plan = &recorder->plan;
+	struct pi_itt *itt = state;
+
+	advance(itt, UINT64_MAX);
+	itt->loads.count = itt->applied = 0;
+}
+
+/* Makes the command use our collector. */
+static int set_environment(void *state, struct pi_err *err)
+{
+	const struct pi_recording *recording = ((struct pi_itt *)state)->recording;
+	const struct pi_plan *plan = &recording->plan;
 	char library[PATH_MAX], text[80];
 	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err);
 
 	if (rc < 0)
 		return rc;
 	snprintf(text, sizeof(text), "%x,%" PRIx64 ",%" PRIx64 ",%x", PI_JOURNAL_PROTOCOL,
-		 recorder->settings.socket, recorder->settings.token,
+		 recording->settings.socket, recording->settings.token,
 		 pi_plan_users_of(plan, NULL) < plan->count);
 	if (setenv(PI_JOURNAL_VARIABLE, text, 1) < 0 ||
 	    setenv("INTEL_LIBITTNOTIFY64", library, 1) < 0 ||
@@ -434,3 +444,37 @@ int pi_journals_set_environment(const struct pi_recorder *recorder, struct pi_er
 		return pi_fail(err, ENOMEM, "out of memory");
 	return 0;
 }
+
+static int open_itt(struct pi_recording *recording, void **state, struct pi_err *err)
+{
+	struct pi_itt *itt = *state = calloc(1, sizeof(*itt));
+
+	if (!itt)
+		return pi_fail(err, ENOMEM, "out of memory");
+	itt->recording = recording;
+	return 0;
+}
+
+static void close_itt(void *state)
+{
+	end_round(state);
+	free(((struct pi_itt *)state)->loads.items);
+	free(state);
+}
+
+static const struct pi_source_ops ops = {
+	.open = open_itt,
+	.close = close_itt,
+	.set_environment = set_environment,
+	.drain = drain,
+	.advance = advance,
+	.end_round = end_round,
+};
+
+const struct pi_event_source pi_itt_source = {
+	.name = PI_ITT_EVENT,
+	.unit = PI_UNIT_NONE,
+	.traits = PI_TRAIT_TASKS,
+	.needs = PI_NEEDS_COMMAND,
+	.ops = &ops,
+};

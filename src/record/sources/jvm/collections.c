@@ -2,28 +2,30 @@
 
 #include <stdio.h>
 
+#include "record/sources/itt/journals.h"
 #include "record/sources/jvm/continuations.h"
+#include "sys/maps.h"
 #include "unwind/hotspot/collectors.h"
 
 #define SEARCH_EVERY_NS (50 * PI_MS)
 
-static void place_last(struct pi_recorder *recorder, uint32_t pid, const struct pi_pauses *pauses)
+static void place_last(struct pi_recording *recording, uint32_t pid, const struct pi_pauses *pauses)
 {
-	uint32_t name = pi_names_add_string(recorder->modules.names, pauses->collector,
+	uint32_t name = pi_names_add_string(recording->modules.names, pauses->collector,
 					    strlen(pauses->collector));
 
-	pi_writer_add(recorder->writer,
+	pi_writer_add(recording->writer,
 		      &(struct pi_record){ .type = PI_RECORD_TASK_BEGIN,
 					   .time_ns = pauses->last_start_ns,
 					   .pid = pid,
 					   .task_begin = { .name = name, .kind = PI_TASK_GC } });
-	pi_writer_add(recorder->writer, &(struct pi_record){ .type = PI_RECORD_TASK_END,
-							     .time_ns = pauses->last_end_ns,
-							     .pid = pid,
-							     .task_end.kind = PI_TASK_GC });
+	pi_writer_add(recording->writer, &(struct pi_record){ .type = PI_RECORD_TASK_END,
+							      .time_ns = pauses->last_end_ns,
+							      .pid = pid,
+							      .task_end.kind = PI_TASK_GC });
 }
 
-static void add_pauses(struct pi_recorder *recorder, struct pi_target *target,
+static void add_pauses(struct pi_recording *recording, struct pi_target *target,
 		       const struct pi_pauses *pauses)
 {
 	uint32_t pid = (uint32_t)target->pid;
@@ -31,10 +33,10 @@ static void add_pauses(struct pi_recorder *recorder, struct pi_target *target,
 	/* A journal has every pause, and none may be added twice. This pause may be the journal's
 	 * first. */
 	if (target->journals && !target->tells_pauses)
-		pi_journals_drain(recorder);
+		pi_journals_drain(recording);
 	if (!target->tells_pauses)
-		place_last(recorder, pid, pauses);
-	pi_writer_add(recorder->writer,
+		place_last(recording, pid, pauses);
+	pi_writer_add(recording->writer,
 		      &(struct pi_record){ .type = PI_RECORD_COLLECTIONS,
 					   .time_ns = pauses->last_end_ns,
 					   .pid = pid,
@@ -43,63 +45,57 @@ static void add_pauses(struct pi_recorder *recorder, struct pi_target *target,
 }
 
 /* Samples of CPU time lead us to a JVM. Other events may have no stack, or hardly any. */
-static bool is_time_to_search(const struct pi_recorder *recorder, const struct pi_target *target)
+static bool is_time_to_search(const struct pi_recording *recording, const struct pi_target *target)
 {
 	const struct pi_link *link = target->link;
 
-	if (pi_plan_users_of(&recorder->plan, PI_CPU_TIME) > 0 || recorder->plan.inside ||
+	if (pi_plan_users_of(&recording->plan, PI_CPU_TIME) > 0 || recording->plan.inside ||
 	    target->ended)
 		return false;
 	/* A process that waits for this round may be about to end. */
-	return recorder->round_ns - target->searched_for_jvm_ns >= SEARCH_EVERY_NS ||
-	       (link && link->drains_wanted != link->pool->drains_done);
+	return recording->round_ns - target->searched_for_jvm_ns >= SEARCH_EVERY_NS ||
+	       (link && link->drains_wanted != link->pool->drains.done);
 }
 
 /* A JVM's tables are filled as libjvm is loaded, and are complete by the time it has a code
  * cache. */
 static bool has_jvm(pid_t pid)
 {
-	char path[32];
-	PI_CLEANUP(free) char *line = NULL;
-	size_t size = 0;
+	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_of(pid);
 	bool has_library = false, has_code = false;
 
-	snprintf(path, sizeof(path), "/proc/%d/maps", pid);
-
-	FILE *maps = fopen(path, "re");
-	while (maps && !(has_library && has_code) && getline(&line, &size, maps) > 0) {
-		has_library |= strstr(line, "/libjvm.so") != NULL;
-		has_code |= strstr(line, " rwxp ") != NULL;
+	for (struct pi_mapping_info mapping;
+	     !(has_library && has_code) && pi_maps_next(&maps, &mapping);) {
+		has_library |= strstr(mapping.path, "/libjvm.so") != NULL;
+		has_code |= mapping.writable && mapping.executable && !mapping.shared;
 	}
-	if (maps)
-		fclose(maps);
 	return has_library && has_code;
 }
 
 /* Only a JVM's files are opened. */
-static void look_for_jvm(struct pi_recorder *recorder, struct pi_target *target)
+static void look_for_jvm(struct pi_recording *recording, struct pi_target *target)
 {
-	target->searched_for_jvm_ns = recorder->round_ns;
+	target->searched_for_jvm_ns = recording->round_ns;
 	if (!has_jvm(target->pid))
 		return;
 
-	struct pi_process *process = pi_target_process(recorder, target);
+	struct pi_process *process = pi_target_process(recording, target);
 	pi_process_read_maps(process, false);
 	pi_process_look_for_hotspot(process);
 	/* The process's note is about sampled stacks, and there are none. */
-	if (process->is_seen_at_calls && !pi_plan_has_jvm_events(&recorder->plan))
+	if (process->is_seen_at_calls && !pi_plan_has_jvm_events(&recording->plan))
 		process->note[0] = '\0';
 }
 
-void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target)
+void pi_collections_add(struct pi_recording *recording, struct pi_target *target)
 {
 	struct pi_pauses pauses;
 
 	/* For a JVM that was running, the first reading would report its whole past. */
-	if (recorder->plan.attached)
+	if (recording->plan.attached)
 		return;
-	if (!target->process->hotspot && is_time_to_search(recorder, target))
-		look_for_jvm(recorder, target);
+	if (!target->process->hotspot && is_time_to_search(recording, target))
+		look_for_jvm(recording, target);
 	if (!target->process->hotspot)
 		return;
 	pi_memory_forget(&target->process->memory);
@@ -107,5 +103,5 @@ void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target)
 	pi_link_offer_offsets(target->link, target->process);
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
 		if (pi_hotspot_pauses(target->process->hotspot, i, &pauses))
-			add_pauses(recorder, target, &pauses);
+			add_pauses(recording, target, &pauses);
 }

@@ -5,6 +5,6 @@
 #include "record/core/targets.h"
 
 /* Adds the pauses that have ended since the last round. */
-void pi_collections_add(struct pi_recorder *recorder, struct pi_target *target);
+void pi_collections_add(struct pi_recording *recording, struct pi_target *target);
 
 #endif

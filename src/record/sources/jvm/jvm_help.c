@@ -8,6 +8,7 @@
 #include "record/core/targets.h"
 #include "record/launch/preload.h"
 #include "record/sources/jvm/jvm_entry.h"
+#include "record/sources/jvm/thread_help.h"
 #include "sys/perf/switch_alarm.h"
 #include "sys/seccomp.h"
 #include "unwind/hotspot/flags.h"
@@ -306,9 +307,9 @@ bool pi_jvm_help_sets_flags(const struct pi_jvm_help *help)
 	return help && help->sets_flags;
 }
 
-void pi_jvm_help_report(struct pi_recorder *recorder)
+void pi_jvm_help_report(struct pi_recording *recording)
 {
-	struct pi_jvm_help *help = recorder->jvm_help;
+	struct pi_jvm_help *help = recording->jvm_help;
 
 	if (!help)
 		return;
@@ -316,10 +317,10 @@ void pi_jvm_help_report(struct pi_recorder *recorder)
 	for (size_t i = 0; i < help->warnings.count; i++) {
 		const struct warning *warning = &help->warnings.items[i];
 		const struct pi_target *target =
-			pi_map_get(&recorder->targets, (uint64_t)warning->pid);
-		pi_recorder_note(recorder, warning->pid, "Process %d (%s): %s%s", warning->pid,
-				 target ? target->name : "java", warning->text,
-				 strchr(warning->text, '\0')[-1] == '.' ? "" : ".");
+			pi_map_get(&recording->targets, (uint64_t)warning->pid);
+		pi_recording_note(recording, warning->pid, "Process %d (%s): %s%s", warning->pid,
+				  target ? target->name : "java", warning->text,
+				  strchr(warning->text, '\0')[-1] == '.' ? "" : ".");
 	}
 	help->warnings.count = 0;
 	pthread_mutex_unlock(&help->lock);

@@ -10,7 +10,7 @@
 #include "record/perf/pump.h"
 
 struct pi_jvm_help;
-struct pi_recorder;
+struct pi_recording;
 
 PI_MUST_CHECK int pi_jvm_help_new(const struct pi_plan *plan, const struct pi_settings *settings,
 				  struct pi_jvm_help **out, struct pi_err *err);
@@ -28,6 +28,6 @@ void pi_jvm_help_note_deep_thread(struct pi_jvm_help *help, pid_t pid);
 bool pi_jvm_help_expects_deep_threads(struct pi_jvm_help *help, pid_t pid);
 
 /* Adds a note for each JVM that could not be helped in full. */
-void pi_jvm_help_report(struct pi_recorder *recorder);
+void pi_jvm_help_report(struct pi_recording *recording);
 
 #endif

@@ -10,19 +10,19 @@
 static bool is_needed(const struct pi_plan *plan)
 {
 	return !plan->attached &&
-	       (pi_plan_has_jvm_events(plan) || pi_plan_find(plan, PI_EVENT_CALLS) >= 0);
+	       (pi_plan_has_jvm_events(plan) || pi_plan_find(plan, &pi_calls_source) >= 0);
 }
 
-int pi_jvm_launch_set_environment(const struct pi_recorder *recorder, enum pi_program_kind program,
-				  struct pi_err *err)
+int pi_jvm_launch_set_environment(const struct pi_recording *recording,
+				  enum pi_program_kind program, struct pi_err *err)
 {
-	const char *jprof = recorder->calls.options;
+	const char *jprof = recording->jprof_options;
 	char settings[PI_SETTINGS_TEXT_SIZE] = "", *text;
 
-	if (!is_needed(&recorder->plan) || program == PI_PROGRAM_FOREIGN)
+	if (!is_needed(&recording->plan) || program == PI_PROGRAM_FOREIGN)
 		return 0;
-	if (pi_plan_has_jvm_events(&recorder->plan))
-		pi_settings_format(&recorder->settings, settings);
+	if (pi_plan_has_jvm_events(&recording->plan))
+		pi_settings_format(&recording->settings, settings);
 	if (asprintf(&text, PI_LAUNCH_OPTION "%s:%s%s", settings, jprof ?: "",
 		     jprof ? ",START" : "") < 0)
 		return pi_fail(err, ENOMEM, "out of memory");
@@ -42,7 +42,7 @@ static bool has_code_cache(const struct pi_process *process)
 	return false;
 }
 
-static bool runs_jvm(const struct pi_recorder *recorder, const struct pi_target *target)
+static bool runs_jvm(const struct pi_recording *recording, const struct pi_target *target)
 {
 	const struct pi_mapping *jvm = pi_process_find_module(target->process, "/libjvm.so");
 
@@ -50,18 +50,17 @@ static bool runs_jvm(const struct pi_recorder *recorder, const struct pi_target 
 		return false;
 
 	/* Between fork and exec, a JVM's child has its mappings. */
-	const struct pi_target *parent = pi_map_get(&recorder->targets, (uint64_t)target->parent);
+	const struct pi_target *parent = pi_map_get(&recording->targets, (uint64_t)target->parent);
 	const struct pi_mapping *parents =
 		parent ? pi_process_find_module(parent->process, "/libjvm.so") : NULL;
 	return !parents || parents->start != jvm->start;
 }
 
-static bool has_agent(const struct pi_recorder *recorder, const struct pi_target *target)
+static bool has_agent(const struct pi_recording *recording, const struct pi_target *target)
 {
-	if (recorder->calls.options &&
-	    !pi_map_find(&recorder->calls.connected, (uint64_t)target->pid))
+	if (recording->jprof_options && !target->has_jprof)
 		return false;
-	return !pi_plan_has_jvm_events(&recorder->plan) ||
+	return !pi_plan_has_jvm_events(&recording->plan) ||
 	       (target->link && target->link->pool->has_jvm_agent);
 }
 
@@ -80,43 +79,44 @@ static const char *why_without_agent(const struct pi_process *process)
 	       "pinspect in that namespace";
 }
 
-static void check_process(struct pi_recorder *recorder, struct pi_target *target)
+static void check_process(struct pi_recording *recording, struct pi_target *target)
 {
-	if (has_agent(recorder, target)) {
-		recorder->totals.jvms_with_agent++;
-	} else if (runs_jvm(recorder, target)) {
-		recorder->totals.jvms_without_agent++;
-		pi_recorder_note(recorder, target->pid,
-				 "Process %d (%s) is a JVM " PI_WITHOUT_AGENT
-				 ", so its allocations, locks and calls are missing: %s, or record "
-				 "it with -p.",
-				 target->pid, target->name, why_without_agent(target->process));
+	if (has_agent(recording, target)) {
+		recording->totals.jvms_with_agent++;
+	} else if (runs_jvm(recording, target)) {
+		recording->totals.jvms_without_agent++;
+		pi_recording_note(
+			recording, target->pid,
+			"Process %d (%s) is a JVM " PI_WITHOUT_AGENT
+			", so its allocations, locks and calls are missing: %s, or record "
+			"it with -p.",
+			target->pid, target->name, why_without_agent(target->process));
 	} else {
 		return;
 	}
 	target->jvm_counted = true;
-	pi_map_remove(&recorder->calls.connected, (uint64_t)target->pid);
+	target->has_jprof = false;
 }
 
-void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_flush_reason reason)
+void pi_jvm_launch_check(struct pi_recording *recording, enum pi_flush_reason reason)
 {
-	struct pi_totals *totals = &recorder->totals;
+	struct pi_totals *totals = &recording->totals;
 
-	if (!is_needed(&recorder->plan))
+	if (!is_needed(&recording->plan))
 		return;
 	/* The hello of a JVM whose mappings came in the last round may still wait. */
-	pi_recorder_accept(recorder);
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));)
+	pi_recorder_accept(recording->recorder);
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));)
 		if (!((struct pi_target *)slot->pointer)->jvm_counted)
-			check_process(recorder, slot->pointer);
+			check_process(recording, slot->pointer);
 	totals->lacks_jvm = totals->jvms_with_agent + totals->jvms_without_agent == 0;
 	if (reason == PI_LAST_TIME && totals->lacks_jvm)
-		pi_recorder_note(
-			recorder, 0,
+		pi_recording_note(
+			recording, 0,
 			"The command started no JVM%s. The events alloc, lock and calls are "
 			"those of Java, and nothing is recorded for them " PI_WITHOUT_AGENT
 			" in one.",
-			recorder->takes_sideband
+			recording->takes_sideband
 				? ""
 				: ", or none that could read our libraries and had "
 				  "them in LD_PRELOAD");

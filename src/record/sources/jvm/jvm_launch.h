@@ -10,10 +10,10 @@
 /* Both functions do nothing unless the plan has such an event and a command. */
 
 /* Changes our own environment, for the command to inherit. */
-PI_MUST_CHECK int pi_jvm_launch_set_environment(const struct pi_recorder *recorder,
+PI_MUST_CHECK int pi_jvm_launch_set_environment(const struct pi_recording *recording,
 						enum pi_program_kind program, struct pi_err *err);
 
 /* Call before the processes that have ended are retired. */
-void pi_jvm_launch_check(struct pi_recorder *recorder, enum pi_flush_reason reason);
+void pi_jvm_launch_check(struct pi_recording *recording, enum pi_flush_reason reason);
 
 #endif

@@ -85,15 +85,6 @@ static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames)
 	}
 }
 
-static void reverse(pi_frame_list *frames)
-{
-	for (size_t i = 0, j = frames->count - 1; i < j; i++, j--) {
-		uint32_t inner = frames->items[i];
-		frames->items[i] = frames->items[j];
-		frames->items[j] = inner;
-	}
-}
-
 static void keep_object(struct pi_target *target, uint32_t number, const struct pi_record *record)
 {
 	const struct pi_sample_record *sample = &record->sample;
@@ -112,15 +103,16 @@ static void keep_object(struct pi_target *target, uint32_t number, const struct 
 	slot->pointer = object;
 }
 
-static struct pi_record live_sample(const struct pi_recorder *recorder,
+static struct pi_record live_sample(const struct pi_recording *recording,
 				    const struct pi_target *target, const struct object *object)
 {
 	return (struct pi_record){
 		.type = PI_RECORD_SAMPLE,
-		.time_ns = recorder->round_ns,
+		.time_ns = recording->round_ns,
 		.pid = (uint32_t)target->pid,
 		.tid = object->tid,
-		.sample = { .event = (uint32_t)recorder->settings.jvm_sources[PI_SOURCE_LIVE].event,
+		.sample = { .event =
+				    (uint32_t)recording->settings.jvm_sources[PI_SOURCE_LIVE].event,
 			    .weight = object->weight,
 			    .status = object->status,
 			    .depth = object->depth,
@@ -129,23 +121,23 @@ static struct pi_record live_sample(const struct pi_recorder *recorder,
 }
 
 /* With provisional records, the file has what is live whenever it ends. */
-static void add_provisional(struct pi_recorder *recorder, const struct pi_target *target,
+static void add_provisional(struct pi_recording *recording, const struct pi_target *target,
 			    enum pi_provisional_action action, const struct object *object)
 {
-	struct pi_record record = live_sample(recorder, target, object);
+	struct pi_record record = live_sample(recording, target, object);
 
 	record.type = PI_RECORD_PROVISIONAL;
 	record.provisional.action = (uint8_t)action;
-	pi_writer_add(recorder->writer, &record);
+	pi_writer_add(recording->writer, &record);
 }
 
-static void drop_provisional(struct pi_recorder *recorder, const struct pi_target *target)
+static void drop_provisional(struct pi_recording *recording, const struct pi_target *target)
 {
 	if (target->objects.capacity > 0)
-		add_provisional(recorder, target, PI_PROVISIONAL_DROP, &(struct object){ 0 });
+		add_provisional(recording, target, PI_PROVISIONAL_DROP, &(struct object){ 0 });
 }
 
-static void take_liveness_updates(struct pi_recorder *recorder, struct pi_target *target,
+static void take_liveness_updates(struct pi_recording *recording, struct pi_target *target,
 				  struct pi_record_bytes liveness_updates)
 {
 	uint32_t liveness;
@@ -158,22 +150,22 @@ static void take_liveness_updates(struct pi_recorder *recorder, struct pi_target
 			pi_map_get(&target->objects, liveness & ~PI_LIVENESS_SURVIVED);
 		if (object && liveness & PI_LIVENESS_SURVIVED) {
 			if (!object->survived)
-				add_provisional(recorder, target, PI_PROVISIONAL_ADD, object);
+				add_provisional(recording, target, PI_PROVISIONAL_ADD, object);
 			object->survived = true;
 		} else if (object) {
 			if (object->survived)
-				add_provisional(recorder, target, PI_PROVISIONAL_REMOVE, object);
+				add_provisional(recording, target, PI_PROVISIONAL_REMOVE, object);
 			free(object);
 			pi_map_remove(&target->objects, liveness);
 		}
 	}
 }
 
-static void take_stack(struct pi_recorder *recorder, struct pi_target *target,
+static void take_stack(struct pi_recording *recording, struct pi_target *target,
 		       const struct pi_agent_sample *sample, enum pi_jvm_source source)
 {
-	struct pi_names *names = recorder->modules.names;
-	pi_frame_list *frames = &recorder->frames;
+	struct pi_names *names = recording->modules.names;
+	pi_frame_list *frames = &recording->frames;
 	struct pi_record_bytes rest = sample->payload;
 	struct pi_record record = {
 		.type = PI_RECORD_SAMPLE,
@@ -181,19 +173,19 @@ static void take_stack(struct pi_recorder *recorder, struct pi_target *target,
 		.pid = (uint32_t)target->pid,
 		.tid = target->link->same_pids ? sample->tid
 					       : pi_target_outer_tid(target, sample->tid),
-		.sample.event = (uint32_t)recorder->settings.jvm_sources[source].event,
+		.sample.event = (uint32_t)recording->settings.jvm_sources[source].event,
 		.sample.weight = sample->weight,
 	};
 	uint32_t class = add_frame(names, 0, take_string(names, &rest), 0);
 
 	if (!class || !pi_vector_push(frames, class))
 		return;
-	pi_target_announce(recorder, target, record.tid,
+	pi_target_announce(recording, target, record.tid,
 			   sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
 	if (rest.size > 0) {
 		read_frames(names, rest, frames);
 	} else {
-		record.sample.status = pi_unwind(pi_target_process(recorder, target), sample->regs,
+		record.sample.status = pi_unwind(pi_target_process(recording, target), sample->regs,
 						 &sample->stack, frames)
 					       .status;
 		pi_link_offer_offsets(target->link, target->process);
@@ -201,26 +193,24 @@ static void take_stack(struct pi_recorder *recorder, struct pi_target *target,
 		if (source == PI_SOURCE_HOLDERS)
 			keep_java_frames(names, frames);
 	}
-	reverse(frames);
-	record.sample.frames = frames->items;
-	record.sample.depth = (uint32_t)frames->count;
-	pi_recorder_add_sample(recorder, &record);
+	pi_recording_use_frames(recording, &record);
+	pi_recording_add_sample(recording, &record);
 	if (sample->object)
 		keep_object(target, sample->object, &record);
 	frames->count = 0;
 }
 
-void pi_jvm_samples_take(struct pi_recorder *recorder, struct pi_target *target,
+void pi_jvm_samples_take(struct pi_recording *recording, struct pi_target *target,
 			 const struct pi_agent_sample *sample)
 {
 	uint32_t source = sample->source - PI_MAX_SOURCES;
 
-	if (source >= PI_JVM_SOURCES || !recorder->settings.jvm_sources[source].interval)
+	if (source >= PI_JVM_SOURCES || !recording->settings.jvm_sources[source].interval)
 		return;
 	if (source == PI_SOURCE_LIVE)
-		take_liveness_updates(recorder, target, sample->payload);
+		take_liveness_updates(recording, target, sample->payload);
 	else
-		take_stack(recorder, target, sample, source);
+		take_stack(recording, target, sample, source);
 }
 
 void pi_jvm_samples_forget(struct pi_target *target)
@@ -230,26 +220,32 @@ void pi_jvm_samples_forget(struct pi_target *target)
 	pi_map_clear(&target->objects);
 }
 
-void pi_jvm_samples_finish(struct pi_recorder *recorder, struct pi_target *target)
+/* Adds the samples of the target's objects that are still live, and forgets them. */
+static void finish(void *state, struct pi_target *target)
 {
-	drop_provisional(recorder, target);
+	struct pi_recording *recording = state;
+
+	drop_provisional(recording, target);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));) {
 		const struct object *object = slot->pointer;
-		struct pi_record record = live_sample(recorder, target, object);
+		struct pi_record record = live_sample(recording, target, object);
 		if (object->survived)
-			pi_recorder_add_sample(recorder, &record);
+			pi_recording_add_sample(recording, &record);
 	}
 	pi_jvm_samples_forget(target);
 }
 
-void pi_jvm_samples_repeat(struct pi_recorder *recorder)
+/* Each file says again what is live. */
+static void repeat(void *state, bool is_first PI_UNUSED)
 {
-	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->targets, at));) {
+	struct pi_recording *recording = state;
+
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recording->targets, at));) {
 		const struct pi_target *target = at->pointer;
-		drop_provisional(recorder, target);
+		drop_provisional(recording, target);
 		for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));)
 			if (((const struct object *)slot->pointer)->survived)
-				add_provisional(recorder, target, PI_PROVISIONAL_ADD,
+				add_provisional(recording, target, PI_PROVISIONAL_ADD,
 						slot->pointer);
 	}
 }
@@ -292,15 +288,74 @@ static void move_object(struct object *object, const struct pi_names *from, stru
 	}
 }
 
-void pi_jvm_samples_switch_names(struct pi_recorder *recorder, const struct pi_names *from,
-				 struct pi_names *to)
+static void switch_names(void *state, const struct pi_names *from, struct pi_names *to)
 {
+	struct pi_recording *recording = state;
+
 	pi_frame_list moved = { 0 };
 
-	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recorder->targets, at));) {
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recording->targets, at));) {
 		struct pi_target *target = at->pointer;
 		for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->objects, slot));)
 			move_object(slot->pointer, from, to, &moved);
 	}
 	free(moved.items);
 }
+
+static void end_file(void *state, enum pi_flush_reason reason)
+{
+	struct pi_recording *recording = state;
+
+	for (struct pi_map_slot *slot = NULL;
+	     reason == PI_LAST_TIME && (slot = pi_map_next(&recording->targets, slot));)
+		finish(recording, slot->pointer);
+}
+
+static const struct pi_source_ops ops = {
+	.on_exit = finish,
+	.begin_file = repeat,
+	.end_file = end_file,
+	.switch_names = switch_names,
+};
+
+static const struct pi_event_source live = {
+	.name = "live",
+	.unit = PI_UNIT_BYTES,
+	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_ALLOCATIONS | PI_TRAIT_SURVIVORS,
+	.needs = PI_NEEDS_JVM_SAMPLER,
+	.engine = "jvmti",
+	.jvm_source = PI_SOURCE_LIVE,
+};
+
+const struct pi_event_source pi_alloc_source = {
+	.name = "alloc",
+	.unit = PI_UNIT_BYTES,
+	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_ALLOCATIONS,
+	.needs = PI_NEEDS_JVM_SAMPLER,
+	.interval = 512 << 10,
+	.engine = "jvmti",
+	.companion = &live,
+	.jvm_source = PI_SOURCE_ALLOC,
+	.ops = &ops,
+};
+
+static const struct pi_event_source holders = {
+	.name = "holders",
+	.unit = PI_UNIT_WAIT_NS,
+	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_LOCK_HOLDERS,
+	.needs = PI_NEEDS_JVM_SAMPLER,
+	.engine = "jvmti",
+	.jvm_source = PI_SOURCE_HOLDERS,
+};
+
+const struct pi_event_source pi_lock_source = {
+	.name = "lock",
+	.unit = PI_UNIT_WAIT_NS,
+	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_LOCK_WAITS,
+	.needs = PI_NEEDS_JVM_SAMPLER,
+	.interval = 100 * PI_US,
+	.engine = "jvmti",
+	.companion = &holders,
+	.jvm_source = PI_SOURCE_LOCK,
+	.ops = &ops,
+};

@@ -21,20 +21,20 @@ static void search(struct pi_own_threads *own, pid_t pid, uint64_t now_ns)
 	free(tids.items);
 }
 
-void pi_own_threads_count(struct pi_recorder *recorder, struct pi_target *target)
+void pi_own_threads_count(struct pi_recording *recording, struct pi_target *target)
 {
 	struct pi_own_threads *own = &target->own_threads;
 	struct pi_task_times times;
 
 	if (!target->jvm_counted &&
-	    !(recorder->plan.attached && (target->link || recorder->calls.options)))
+	    !(recording->plan.attached && (target->link || recording->jprof_options)))
 		return;
-	if (recorder->round_ns >= own->next_search_ns)
-		search(own, target->pid, recorder->round_ns);
+	if (recording->round_ns >= own->next_search_ns)
+		search(own, target->pid, recording->round_ns);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&own->cpu_ns, slot));) {
 		PI_CLEANUP(pi_close) int fd = pi_task_open_times(target->pid, (pid_t)slot->key);
 		if (fd >= 0 && pi_task_times(fd, &times) && times.running_ns > slot->number) {
-			recorder->cost.capture_ns += times.running_ns - slot->number;
+			recording->cost.capture_ns += times.running_ns - slot->number;
 			slot->number = times.running_ns;
 		}
 	}

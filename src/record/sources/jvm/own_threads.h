@@ -10,10 +10,10 @@ struct pi_own_threads {
 	uint64_t next_search_ns, first_search_ns;
 };
 
-struct pi_recorder;
+struct pi_recording;
 struct pi_target;
 
 /* Adds what our threads in the target have used since the last call to the recording's cost. */
-void pi_own_threads_count(struct pi_recorder *recorder, struct pi_target *target);
+void pi_own_threads_count(struct pi_recording *recording, struct pi_target *target);
 
 #endif

@@ -6,6 +6,7 @@
 #include "record/attach/hotspot/peer.h"
 #include "record/core/targets.h"
 #include "record/sources/jvm/continuations.h"
+#include "record/sources/jvm/jvm_help.h"
 #include "sys/perf/decode.h"
 #include "sys/procfs.h"
 #include "sys/seccomp.h"
@@ -120,13 +121,13 @@ static void start(const struct pi_settings *settings, struct thread *thread, pid
 	thread->from_ns = pi_now();
 }
 
-void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid)
+void pi_thread_help_begin(struct pi_thread_help *help, struct pi_target *target, uint32_t tid)
 {
-	struct pi_map *threads = &recorder->thread_help.threads;
+	struct pi_map *threads = &help->threads;
 	int signal = target->link ? (int)target->link->pool->helper_signal : 0;
 
 	if (signal <= 0 || signal >= SIGRTMIN || signal == SIGKILL || signal == SIGSTOP ||
-	    !pi_plan_helps_jvms(&recorder->plan) || pi_map_find(threads, tid))
+	    !pi_plan_helps_jvms(&help->recording->plan) || pi_map_find(threads, tid))
 		return;
 
 	struct thread *thread = malloc(sizeof(*thread));
@@ -139,72 +140,73 @@ void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_target *target
 	*thread = (struct thread){ .pid = target->pid, .samples_left = TRIAL_SAMPLES };
 	pi_link_offer_offsets(target->link, target->process);
 	if (takes_signal(target->pid, (pid_t)tid, signal))
-		start(&recorder->settings, thread, (pid_t)tid, signal);
+		start(&help->recording->settings, thread, (pid_t)tid, signal);
 	thread->forget_ns = thread->event_count ? UINT64_MAX : pi_now() + RETRY_NS;
 }
 
-void pi_thread_help_on_record(struct pi_recorder *recorder, struct pi_target *target,
+void pi_thread_help_on_record(struct pi_thread_help *help, struct pi_target *target,
 			      const struct pi_perf_record *record)
 {
-	struct thread *thread = pi_map_get(&recorder->thread_help.threads, record->tid);
+	struct thread *thread = pi_map_get(&help->threads, record->tid);
 
 	if (thread && (record->type == PI_PERF_EXIT || record->type == PI_PERF_EXEC))
 		stop(thread);
 	/* A JVM that has had a thread with a deep stack is likely to start more. */
-	if (record->type == PI_PERF_FORK && recorder->jvm_help &&
-	    pi_jvm_help_expects_deep_threads(recorder->jvm_help, target->pid))
-		pi_thread_help_begin(recorder, target, record->tid);
+	if (record->type == PI_PERF_FORK && help->recording->jvm_help &&
+	    pi_jvm_help_expects_deep_threads(help->recording->jvm_help, target->pid))
+		pi_thread_help_begin(help, target, record->tid);
 	/* Help must begin before the first sample, whose frames in the heap cannot be read
 	 * later. */
 	if (record->type == PI_PERF_NAME && target->link && pi_is_carriers_name(record->name)) {
-		struct pi_process *process = pi_target_process(recorder, target);
+		struct pi_process *process = pi_target_process(help->recording, target);
 		pi_process_look_for_hotspot(process);
 		pi_link_offer_offsets(target->link, process);
 		if (target->link->pool->has_offsets)
-			pi_thread_help_begin(recorder, target, record->tid);
+			pi_thread_help_begin(help, target, record->tid);
 	}
 }
 
-bool pi_thread_help_covers(const struct pi_recorder *recorder, const struct pi_perf_record *sample)
+bool pi_thread_help_covers(const struct pi_thread_help *help, const struct pi_perf_record *sample)
 {
-	const struct thread *thread = pi_map_get(&recorder->thread_help.threads, sample->tid);
+	const struct thread *thread = pi_map_get(&help->threads, sample->tid);
 
 	if (!thread || sample->time_ns < thread->from_ns || sample->time_ns >= thread->until_ns)
 		return false;
-	for (size_t i = 0; i < recorder->settings.source_count; i++)
-		if (recorder->settings.sources[i].event == sample->tag)
+	for (size_t i = 0; i < help->recording->settings.source_count; i++)
+		if (help->recording->settings.sources[i].event == sample->tag)
 			return true;
 	return false;
 }
 
-void pi_thread_help_count(struct pi_recorder *recorder, uint32_t tid, const struct pi_stack *stack)
+void pi_thread_help_count(struct pi_thread_help *help, uint32_t tid, const struct pi_stack *stack)
 {
-	struct thread *thread = pi_map_get(&recorder->thread_help.threads, tid);
+	struct thread *thread = pi_map_get(&help->threads, tid);
 
 	if (!thread)
 		return;
 	if (stack->pieces[0].size > PI_PERF_STACK_SIZE)
-		pi_jvm_help_note_deep_thread(recorder->jvm_help, thread->pid);
+		pi_jvm_help_note_deep_thread(help->recording->jvm_help, thread->pid);
 	if (stack->frozen.chunks > 0 || stack->pieces[0].size > DEEP_STACK || stack->pieces[1].size)
 		thread->samples_left = SPARE_SAMPLES;
 	else if (thread->samples_left > 0)
 		thread->samples_left--;
 }
 
-void pi_thread_help_end_round(struct pi_recorder *recorder)
+void pi_thread_help_end_round(struct pi_thread_help *help)
 {
-	struct pi_map *threads = &recorder->thread_help.threads;
+	struct pi_map *threads = &help->threads;
 
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(threads, slot));) {
 		/* Removing moves a later entry into this slot, so the slot is checked again. */
 		while (slot->key &&
-		       ((struct thread *)slot->pointer)->forget_ns < recorder->round_ns) {
+		       ((struct thread *)slot->pointer)->forget_ns < help->recording->round_ns) {
 			free(slot->pointer);
 			pi_map_remove(threads, slot->key);
 		}
 		struct thread *thread = slot->key ? slot->pointer : NULL;
 		const struct pi_target *target =
-			thread ? pi_map_get(&recorder->targets, (uint64_t)thread->pid) : NULL;
+			thread ? pi_map_get(&help->recording->targets, (uint64_t)thread->pid)
+			       : NULL;
 		if (thread && (thread->samples_left == 0 || !target || !target->link))
 			stop(thread);
 	}

@@ -11,29 +11,30 @@
 #include "base/map.h"
 #include "sys/perf/rings.h"
 
-struct pi_recorder;
+struct pi_recording;
 struct pi_target;
 
-/* A zeroed struct helps no thread. */
+/* Set `recording` in a zeroed struct. */
 struct pi_thread_help {
+	struct pi_recording *recording;
 	struct pi_map threads; /* by tid */
 };
 
 /* Starts helping a thread whose kernel copy fell short. Does nothing unless its JVM has the
  * helper. */
-void pi_thread_help_begin(struct pi_recorder *recorder, struct pi_target *target, uint32_t tid);
+void pi_thread_help_begin(struct pi_thread_help *help, struct pi_target *target, uint32_t tid);
 
 /* Takes any of the kernel's records, in the order of time. */
-void pi_thread_help_on_record(struct pi_recorder *recorder, struct pi_target *target,
+void pi_thread_help_on_record(struct pi_thread_help *help, struct pi_target *target,
 			      const struct pi_perf_record *record);
 
 /* Whether the helper's samples stand for the thread's user mode at the time of this one. */
-bool pi_thread_help_covers(const struct pi_recorder *recorder, const struct pi_perf_record *sample);
+bool pi_thread_help_covers(const struct pi_thread_help *help, const struct pi_perf_record *sample);
 
 /* Takes the stack of each sample that an agent has sent. */
-void pi_thread_help_count(struct pi_recorder *recorder, uint32_t tid, const struct pi_stack *stack);
+void pi_thread_help_count(struct pi_thread_help *help, uint32_t tid, const struct pi_stack *stack);
 
-void pi_thread_help_end_round(struct pi_recorder *recorder);
+void pi_thread_help_end_round(struct pi_thread_help *help);
 void pi_thread_help_release(struct pi_thread_help *help);
 
 /* Whether a thread of this name is likely to carry virtual threads. */

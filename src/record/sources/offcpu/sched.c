@@ -1,6 +1,7 @@
 #include "record/sources/offcpu/sched.h"
 
 #include "record/core/targets.h"
+#include "record/sources/offcpu/thread_table.h"
 
 /* schedstat lags by a thread's current time slice. More than this was taken by a hypervisor. */
 #define LONGEST_TIMESLICE_NS ((int64_t)(100 * PI_MS))
@@ -11,15 +12,15 @@ void pi_sched_begin(struct pi_sched_thread *sched, bool just_born)
 	sched->slept = !just_born;
 }
 
-static void add(struct pi_recorder *recorder, const struct pi_record *record)
+static void add(struct pi_thread_table *table, const struct pi_record *record)
 {
-	struct pi_target *target = pi_map_get(&recorder->targets, record->pid);
+	struct pi_target *target = pi_map_get(&table->recording->targets, record->pid);
 
 	if (!target)
 		return;
-	pi_target_announce(recorder, target, record->tid, NULL, record->time_ns);
-	pi_writer_add(recorder->writer, record);
-	recorder->totals.sched++;
+	pi_target_announce(table->recording, target, record->tid, NULL, record->time_ns);
+	pi_writer_add(table->recording->writer, record);
+	table->recording->totals.sched++;
 }
 
 struct pi_task_times pi_sched_times_by_switches(struct pi_thread_entry *entry, uint64_t until_ns)
@@ -34,7 +35,7 @@ struct pi_task_times pi_sched_times_by_switches(struct pi_thread_entry *entry, u
 	return sched->by_switches;
 }
 
-void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_sched_on_switch(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			const struct pi_perf_record *record)
 {
 	uint8_t state = record->type == PI_PERF_SWITCH_IN ? PI_STATE_RUNNING
@@ -49,24 +50,24 @@ void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *en
 		sched->by_switches.timeslices +=
 			state == PI_STATE_RUNNING && record->time_ns > entry->polled_ns;
 	}
-	if (recorder->thread_table.sched_event >= 0 && !recorder->plan.without_switches)
-		add(recorder, &(struct pi_record){
-				      .type = PI_RECORD_SWITCH,
-				      .time_ns = record->time_ns,
-				      .pid = record->pid,
-				      .tid = record->tid,
-				      .context_switch = { record->cpu, state },
-			      });
+	if (table->sched_event >= 0 && !table->recording->plan.without_switches)
+		add(table, &(struct pi_record){
+				   .type = PI_RECORD_SWITCH,
+				   .time_ns = record->time_ns,
+				   .pid = record->pid,
+				   .tid = record->tid,
+				   .context_switch = { record->cpu, state },
+			   });
 }
 
-void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record)
+void pi_sched_on_interrupt(struct pi_thread_table *table, const struct pi_perf_record *record)
 {
 	uint8_t kind = (uint8_t)(record->tag / 2);
 
-	if (!pi_vector_extend(&recorder->thread_table.cpus, (size_t)record->cpu + 1))
+	if (!pi_vector_extend(&table->cpus, (size_t)record->cpu + 1))
 		return;
 
-	struct pi_cpu_interrupts *cpu = &recorder->thread_table.cpus.items[record->cpu];
+	struct pi_cpu_interrupts *cpu = &table->cpus.items[record->cpu];
 	uint64_t entered_ns = cpu->entered_ns[kind];
 	bool is_entry = record->tag % 2 == 0;
 	cpu->entered_ns[kind] = is_entry ? record->time_ns : 0;
@@ -80,11 +81,11 @@ void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_re
 		duration_ns -= PI_MIN(cpu->nested_ns, duration_ns);
 	else
 		cpu->nested_ns += duration_ns;
-	add(recorder, &(struct pi_record){ .type = PI_RECORD_INTERRUPT,
-					   .time_ns = entered_ns,
-					   .pid = record->pid,
-					   .tid = record->tid,
-					   .interrupt = { duration_ns, record->cpu, kind } });
+	add(table, &(struct pi_record){ .type = PI_RECORD_INTERRUPT,
+					.time_ns = entered_ns,
+					.pid = record->pid,
+					.tid = record->tid,
+					.interrupt = { duration_ns, record->cpu, kind } });
 }
 
 static void explain(struct pi_sched_thread *sched, uint64_t *as, int64_t leaving)
@@ -95,7 +96,7 @@ static void explain(struct pi_sched_thread *sched, uint64_t *as, int64_t leaving
 	}
 }
 
-void pi_sched_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_sched_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		       const struct pi_thread_delta *delta)
 {
 	struct pi_sched_thread *sched = &entry->sched;
@@ -104,14 +105,14 @@ void pi_sched_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *ent
 	sched->unwritten.runnable_ns += delta->grown.runnable_ns;
 	sched->unwritten.switches += delta->grown.timeslices;
 	sched->unexplained_ns += pi_delta_blocked_ns(delta);
-	if (sched->slept || !recorder->perf.switch_rings)
+	if (sched->slept || !table->recording->perf.switch_rings)
 		explain(sched, &sched->unwritten.blocked_ns, 0);
 	else
 		explain(sched, &sched->unwritten.runnable_ns, LONGEST_TIMESLICE_NS);
 	sched->slept = sched->state == PI_STATE_SLEEPING;
 }
 
-void pi_sched_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
+void pi_sched_write(struct pi_thread_table *table, struct pi_thread_entry *entry, bool last_time)
 {
 	struct pi_sched_thread *sched = &entry->sched;
 	struct pi_times_record *times = &sched->unwritten;
@@ -119,10 +120,10 @@ void pi_sched_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 	if (last_time)
 		explain(sched, &times->runnable_ns, 0);
 	if (times->running_ns + times->runnable_ns + times->blocked_ns > 0)
-		add(recorder, &(struct pi_record){ .type = PI_RECORD_TIMES,
-						   .time_ns = entry->polled_ns,
-						   .pid = entry->pid,
-						   .tid = entry->tid,
-						   .times = *times });
+		add(table, &(struct pi_record){ .type = PI_RECORD_TIMES,
+						.time_ns = entry->polled_ns,
+						.pid = entry->pid,
+						.tid = entry->tid,
+						.times = *times });
 	*times = (struct pi_times_record){ 0 };
 }

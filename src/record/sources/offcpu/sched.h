@@ -5,7 +5,7 @@
 #include "record/perf/event_set.h"
 #include "sys/task.h"
 
-struct pi_recorder;
+struct pi_thread_table;
 struct pi_thread_entry;
 struct pi_thread_delta;
 
@@ -29,15 +29,15 @@ struct pi_cpu_interrupts {
 void pi_sched_begin(struct pi_sched_thread *sched, bool just_born);
 
 /* `entry` is NULL for a thread that has moved into a recorded cgroup and is not listed yet. */
-void pi_sched_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_sched_on_switch(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			const struct pi_perf_record *record);
-void pi_sched_on_interrupt(struct pi_recorder *recorder, const struct pi_perf_record *record);
+void pi_sched_on_interrupt(struct pi_thread_table *table, const struct pi_perf_record *record);
 
 /* The thread's times since the last poll, by its switches. They count a wake-up's wait as sleep. */
 struct pi_task_times pi_sched_times_by_switches(struct pi_thread_entry *entry, uint64_t until_ns);
 
-void pi_sched_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_sched_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		       const struct pi_thread_delta *delta);
-void pi_sched_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
+void pi_sched_write(struct pi_thread_table *table, struct pi_thread_entry *entry, bool last_time);
 
 #endif

@@ -30,26 +30,31 @@ struct poll_policy {
 	size_t idle_a_tick;  /* how many idle threads are polled all the same */
 };
 
-static struct poll_policy poll_policy_of(const struct pi_recorder *recorder)
+static struct poll_policy poll_policy_of(const struct pi_thread_table *table)
 {
-	return recorder->perf.switch_rings ? (struct poll_policy){ 1, 4 }
-					   : (struct poll_policy){ 20, 64 };
+	return table->recording->perf.switch_rings ? (struct poll_policy){ 1, 4 }
+						   : (struct poll_policy){ 20, 64 };
 }
 
-void pi_thread_table_init(struct pi_thread_table *thread_table, const struct pi_plan *plan)
+static int open_table(struct pi_recording *recording, void **state, struct pi_err *err)
 {
-	*thread_table = (struct pi_thread_table){
-		.wall_event = pi_plan_find(plan, PI_EVENT_WALL),
-		.sched_event = pi_plan_find(plan, PI_EVENT_SCHED),
+	const struct pi_plan *plan = &recording->plan;
+	struct pi_thread_table *table = *state = malloc(sizeof(*table));
+
+	if (!table)
+		return pi_fail(err, ENOMEM, "out of memory");
+	*table = (struct pi_thread_table){
+		.recording = recording,
+		.wall_event = pi_plan_find(plan, &pi_wall_source),
+		.sched_event = pi_plan_find(plan, &pi_sched_source),
 		.began_ns = pi_now(),
 		.seed = pi_now(),
 	};
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].event == PI_CPU_TIME &&
 		    (plan->events[i].by_kernel || plan->events[i].by_timer))
-			thread_table->cpu_period_ns = pi_planned_period(&plan->events[i]);
-	if (!pi_thread_table_is_kept(thread_table))
-		thread_table->next_tick_ns = UINT64_MAX;
+			table->cpu_period_ns = pi_planned_period(&plan->events[i]);
+	return 0;
 }
 
 static void release_entry(struct pi_thread_entry *entry)
@@ -60,22 +65,25 @@ static void release_entry(struct pi_thread_entry *entry)
 	pi_wall_release(&entry->wall);
 }
 
-void pi_thread_table_release(struct pi_thread_table *thread_table)
+static void close_table(void *state)
 {
-	for (size_t i = 0; i < thread_table->entries.count; i++)
-		release_entry(&thread_table->entries.items[i]);
-	free(thread_table->entries.items);
-	pi_wall_stacks_clear(&thread_table->stacks);
-	free(thread_table->stack_copy.items);
-	free(thread_table->cpus.items);
-	pi_map_clear(&thread_table->by_tid);
+	struct pi_thread_table *table = state;
+
+	for (size_t i = 0; i < table->entries.count; i++)
+		release_entry(&table->entries.items[i]);
+	free(table->entries.items);
+	pi_wall_stacks_clear(&table->stacks);
+	free(table->stack_copy.items);
+	free(table->cpus.items);
+	pi_map_clear(&table->by_tid);
+	free(table);
 }
 
-struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *thread_table, uint32_t tid)
+struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *table, uint32_t tid)
 {
-	const struct pi_map_slot *slot = pi_map_find(&thread_table->by_tid, tid);
+	const struct pi_map_slot *slot = pi_map_find(&table->by_tid, tid);
 
-	return slot ? &thread_table->entries.items[slot->number] : NULL;
+	return slot ? &table->entries.items[slot->number] : NULL;
 }
 
 /* Holding schedstat open makes a poll cheaper, but must leave descriptors for other uses. */
@@ -100,9 +108,8 @@ bool pi_thread_entry_times(const struct pi_thread_entry *entry, struct pi_task_t
 }
 
 /* With `born_ns` 0, the thread's time counts from now on. */
-static void add_entry(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, uint64_t born_ns)
+static void add_entry(struct pi_thread_table *table, uint32_t pid, uint32_t tid, uint64_t born_ns)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
 	struct pi_thread_entry entry = {
 		.pid = pid,
 		.tid = tid,
@@ -113,22 +120,22 @@ static void add_entry(struct pi_recorder *recorder, uint32_t pid, uint32_t tid, 
 	/* A new thread that has ended already still has context switches to account for. */
 	struct pi_map_slot *slot = NULL;
 	if ((born_ns || pi_thread_entry_times(&entry, &entry.times)) &&
-	    pi_vector_reserve(&thread_table->entries, thread_table->entries.count + 1))
-		slot = pi_map_put(&thread_table->by_tid, tid);
+	    pi_vector_reserve(&table->entries, table->entries.count + 1))
+		slot = pi_map_put(&table->by_tid, tid);
 	if (!slot) {
 		pi_close(entry.times_fd);
 		return;
 	}
-	pi_wall_begin(recorder, &entry, born_ns != 0);
+	pi_wall_begin(table, &entry, born_ns != 0);
 	pi_sched_begin(&entry.sched, born_ns != 0);
-	slot->number = thread_table->entries.count++;
-	thread_table->entries.items[slot->number] = entry;
+	slot->number = table->entries.count++;
+	table->entries.items[slot->number] = entry;
 }
 
-static struct pi_thread_delta delta_until(const struct pi_recorder *recorder,
+static struct pi_thread_delta delta_until(const struct pi_thread_table *table,
 					  const struct pi_thread_entry *entry, uint64_t time_ns)
 {
-	uint64_t ticked_ns = PI_MIN(recorder->thread_table.ticked_ns, time_ns);
+	uint64_t ticked_ns = PI_MIN(table->ticked_ns, time_ns);
 	struct pi_thread_delta delta = { .time_ns = PI_MAX(time_ns, entry->polled_ns) };
 
 	delta.gap_ns = delta.time_ns - entry->polled_ns;
@@ -136,23 +143,24 @@ static struct pi_thread_delta delta_until(const struct pi_recorder *recorder,
 	return delta;
 }
 
-static void apply_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static void apply_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			const struct pi_thread_delta *delta)
 {
 	entry->polled_ns = delta->time_ns;
 	entry->sched.by_switches = (struct pi_task_times){ 0 };
-	if (recorder->thread_table.wall_event >= 0)
-		pi_wall_on_delta(recorder, entry, delta);
-	if (recorder->thread_table.sched_event >= 0)
-		pi_sched_on_delta(recorder, entry, delta);
+	if (table->wall_event >= 0)
+		pi_wall_on_delta(table, entry, delta);
+	if (table->sched_event >= 0)
+		pi_sched_on_delta(table, entry, delta);
 }
 
-static void write_times(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
+static void write_times(struct pi_thread_table *table, struct pi_thread_entry *entry,
+			bool last_time)
 {
-	if (recorder->thread_table.wall_event >= 0)
-		pi_wall_write(recorder, entry, last_time);
-	if (recorder->thread_table.sched_event >= 0)
-		pi_sched_write(recorder, entry, last_time);
+	if (table->wall_event >= 0)
+		pi_wall_write(table, entry, last_time);
+	if (table->sched_event >= 0)
+		pi_sched_write(table, entry, last_time);
 }
 
 /* A thread that calls exec() takes over the first one's id, whose schedstat then jumps. */
@@ -167,10 +175,10 @@ static bool is_other_threads(const struct pi_thread_entry *entry, const struct p
 		times->running_ns - before->running_ns > gap_ns + LONGEST_LAG_NS);
 }
 
-static bool poll_thread(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static bool poll_thread(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			uint64_t time_ns, uint64_t tick_ns)
 {
-	struct pi_thread_delta delta = delta_until(recorder, entry, time_ns);
+	struct pi_thread_delta delta = delta_until(table, entry, time_ns);
 	struct pi_task_times times;
 
 	if (!pi_thread_entry_times(entry, &times))
@@ -184,8 +192,8 @@ static bool poll_thread(struct pi_recorder *recorder, struct pi_thread_entry *en
 					      times.runnable_ns - entry->times.runnable_ns,
 					      times.timeslices - entry->times.timeslices };
 	entry->times = times;
-	apply_delta(recorder, entry, &delta);
-	if (delta.changed || (recorder->thread_table.wall_event >= 0 && !entry->wall.is_idle))
+	apply_delta(table, entry, &delta);
+	if (delta.changed || (table->wall_event >= 0 && !entry->wall.is_idle))
 		entry->idle_polls = 0;
 	else if (entry->idle_polls < UINT16_MAX)
 		entry->idle_polls++;
@@ -193,11 +201,12 @@ static bool poll_thread(struct pi_recorder *recorder, struct pi_thread_entry *en
 }
 
 /* An ended thread has no schedstat, so its context switches stand in for it. */
-static void end_entry(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns)
+static void end_entry(struct pi_thread_table *table, struct pi_thread_entry *entry,
+		      uint64_t time_ns)
 {
-	struct pi_thread_delta delta = delta_until(recorder, entry, time_ns);
+	struct pi_thread_delta delta = delta_until(table, entry, time_ns);
 
-	if (recorder->perf.switch_rings) {
+	if (table->recording->perf.switch_rings) {
 		delta.grown = pi_sched_times_by_switches(entry, delta.time_ns);
 	} else {
 		/* All we know is that the thread ended since the last poll. */
@@ -206,98 +215,102 @@ static void end_entry(struct pi_recorder *recorder, struct pi_thread_entry *entr
 		delta.time_ns = entry->polled_ns + delta.gap_ns;
 	}
 	delta.changed = true;
-	apply_delta(recorder, entry, &delta);
-	write_times(recorder, entry, true);
-	pi_map_remove(&recorder->thread_table.by_tid, entry->tid);
+	apply_delta(table, entry, &delta);
+	write_times(table, entry, true);
+	pi_map_remove(&table->by_tid, entry->tid);
 	release_entry(entry);
 }
 
-static void remove_ended(struct pi_thread_table *thread_table)
+static void remove_ended(struct pi_thread_table *table)
 {
-	struct pi_thread_entry *entries = thread_table->entries.items;
+	struct pi_thread_entry *entries = table->entries.items;
 
-	for (size_t i = 0; i < thread_table->entries.count;) {
+	for (size_t i = 0; i < table->entries.count;) {
 		if (!entries[i].ended) {
 			i++;
 			continue;
 		}
-		entries[i] = entries[--thread_table->entries.count];
+		entries[i] = entries[--table->entries.count];
 		if (!entries[i].ended)
-			pi_map_find(&thread_table->by_tid, entries[i].tid)->number = i;
+			pi_map_find(&table->by_tid, entries[i].tid)->number = i;
 	}
 }
 
 /* Returns false if the process had no entries. */
-static bool end_entries_of(struct pi_recorder *recorder, uint32_t pid, uint64_t time_ns)
+static bool end_entries_of(struct pi_thread_table *table, uint32_t pid, uint64_t time_ns)
 {
-	size_t before = recorder->thread_table.by_tid.count;
+	size_t before = table->by_tid.count;
 
-	for (size_t i = 0; i < recorder->thread_table.entries.count; i++) {
-		struct pi_thread_entry *entry = &recorder->thread_table.entries.items[i];
+	for (size_t i = 0; i < table->entries.count; i++) {
+		struct pi_thread_entry *entry = &table->entries.items[i];
 		if (entry->pid == pid && !entry->ended)
-			end_entry(recorder, entry, time_ns);
+			end_entry(table, entry, time_ns);
 	}
-	return recorder->thread_table.by_tid.count < before;
+	return table->by_tid.count < before;
 }
 
-void pi_thread_table_end_process(struct pi_recorder *recorder, uint32_t pid)
+static void end_process(void *state, struct pi_target *target)
 {
-	end_entries_of(recorder, pid, recorder->round_ns);
+	struct pi_thread_table *table = state;
+
+	if (target->listed)
+		end_entries_of(table, (uint32_t)target->pid, table->recording->round_ns);
 }
 
-static void mark_all_active(struct pi_thread_table *thread_table)
+static void mark_all_active(struct pi_thread_table *table)
 {
-	for (size_t i = 0; i < thread_table->entries.count; i++)
-		thread_table->entries.items[i].idle_polls = 0;
+	for (size_t i = 0; i < table->entries.count; i++)
+		table->entries.items[i].idle_polls = 0;
 }
 
-void pi_thread_table_miss(struct pi_recorder *recorder, uint64_t count)
+static void on_lost_switches(void *state, uint64_t count)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
+	struct pi_thread_table *table = state;
 
-	mark_all_active(thread_table);
-	for (size_t i = 0; i < thread_table->entries.count; i++) {
-		thread_table->entries.items[i].sched.slept = true;
-		thread_table->entries.items[i].wall.switches.may_have_missed = true;
+	mark_all_active(table);
+	for (size_t i = 0; i < table->entries.count; i++) {
+		table->entries.items[i].sched.slept = true;
+		table->entries.items[i].wall.switches.may_have_missed = true;
 	}
-	if (thread_table->sched_event >= 0)
-		pi_recorder_lose(recorder, 0, (uint32_t)thread_table->sched_event, count);
+	if (table->sched_event >= 0)
+		pi_recording_lose(table->recording, 0, (uint32_t)table->sched_event, count);
 }
 
 /* If another thread called exec(), the first has ended, and the caller goes on under its id. */
-static void on_exec(struct pi_recorder *recorder, const struct pi_perf_record *record)
+static void on_exec(struct pi_thread_table *table, const struct pi_perf_record *record)
 {
-	if (!pi_map_find(&recorder->thread_table.by_tid, record->tid) &&
-	    end_entries_of(recorder, record->pid, record->time_ns))
-		add_entry(recorder, record->pid, record->tid, 0);
+	if (!pi_map_find(&table->by_tid, record->tid) &&
+	    end_entries_of(table, record->pid, record->time_ns))
+		add_entry(table, record->pid, record->tid, 0);
 }
 
-void pi_thread_table_on_record(struct pi_recorder *recorder, const struct pi_perf_record *record)
+static void on_record(void *state, struct pi_target *target PI_UNUSED,
+		      const struct pi_perf_record *record)
 {
-	struct pi_thread_entry *entry = pi_thread_table_find(&recorder->thread_table, record->tid);
+	struct pi_thread_table *table = state;
+	struct pi_thread_entry *entry = pi_thread_table_find(table, record->tid);
 
 	if (record->type == PI_PERF_FORK || record->type == PI_PERF_EXIT) {
 		/* A listing may have found the thread before its fork record came. */
 		if (entry && (record->type == PI_PERF_EXIT || entry->pid != record->pid))
-			end_entry(recorder, entry, record->time_ns);
-		if (record->type == PI_PERF_FORK &&
-		    !pi_thread_table_find(&recorder->thread_table, record->tid))
-			add_entry(recorder, record->pid, record->tid, record->time_ns);
+			end_entry(table, entry, record->time_ns);
+		if (record->type == PI_PERF_FORK && !pi_thread_table_find(table, record->tid))
+			add_entry(table, record->pid, record->tid, record->time_ns);
 	} else if (record->type == PI_PERF_EXEC) {
-		on_exec(recorder, record);
-	} else if (record->pid == (uint32_t)recorder->own_pid) {
+		on_exec(table, record);
+	} else if (record->pid == (uint32_t)table->recording->own_pid) {
 		/* Each of our own switches would make work, and so more of them. */
 	} else if (record->type == PI_PERF_HIT) {
-		pi_sched_on_interrupt(recorder, record);
+		pi_sched_on_interrupt(table, record);
 	} else if (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT) {
 		if (entry)
 			entry->idle_polls = 0;
-		recorder->perf.switches += record->type == PI_PERF_SWITCH_OUT;
-		if (entry && recorder->thread_table.wall_event >= 0)
-			pi_wall_on_switch(recorder, entry, record);
-		pi_sched_on_switch(recorder, entry, record);
+		table->recording->perf.switches += record->type == PI_PERF_SWITCH_OUT;
+		if (entry && table->wall_event >= 0)
+			pi_wall_on_switch(table, entry, record);
+		pi_sched_on_switch(table, entry, record);
 	} else if (record->type == PI_PERF_SAMPLE && record->tag == PI_SWITCH_STACKS_TAG && entry) {
-		pi_wall_on_stack(recorder, entry, record);
+		pi_wall_on_stack(table, entry, record);
 	}
 }
 
@@ -311,154 +324,222 @@ static uint64_t count_threads(pid_t pid)
 	return stat(path, &folder) == 0 ? folder.st_nlink : 0;
 }
 
-static uint64_t birth_of(const struct pi_recorder *recorder, const struct pi_target *target,
+static uint64_t birth_of(const struct pi_thread_table *table, const struct pi_target *target,
 			 pid_t tid)
 {
 	uint64_t born_ns = pi_task_birth(target->pid, tid);
 
-	return born_ns ? PI_MAX(born_ns, recorder->thread_table.began_ns) : 0;
+	return born_ns ? PI_MAX(born_ns, table->began_ns) : 0;
 }
 
-static void list_threads(struct pi_recorder *recorder, struct pi_target *target)
+static void list_threads(struct pi_thread_table *table, struct pi_target *target)
 {
-	bool was_there = !target->listed && recorder->plan.attached;
+	bool was_there = !target->listed && table->recording->plan.attached;
 	pi_pid_list tids = { 0 };
 
 	target->listed = true;
 	pi_procfs_list(target->pid, &tids);
 	for (size_t i = 0; i < tids.count; i++)
-		if (!pi_thread_table_find(&recorder->thread_table, (uint32_t)tids.items[i]))
-			add_entry(recorder, (uint32_t)target->pid, (uint32_t)tids.items[i],
-				  was_there ? 0 : birth_of(recorder, target, tids.items[i]));
+		if (!pi_thread_table_find(table, (uint32_t)tids.items[i]))
+			add_entry(table, (uint32_t)target->pid, (uint32_t)tids.items[i],
+				  was_there ? 0 : birth_of(table, target, tids.items[i]));
 	free(tids.items);
 }
 
-static void find_new_threads(struct pi_recorder *recorder, bool list_anyway)
+static void find_new_threads(struct pi_thread_table *table, bool list_anyway)
 {
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recorder->targets, slot));) {
+	for (struct pi_map_slot *slot = NULL;
+	     (slot = pi_map_next(&table->recording->targets, slot));) {
 		struct pi_target *target = slot->pointer;
-		if (target->pid == recorder->own_pid ||
-		    (target->listed && recorder->takes_sideband))
+		if (target->pid == table->recording->own_pid ||
+		    (target->listed && table->recording->takes_sideband))
 			continue;
 		uint64_t count = count_threads(target->pid);
 		if (!target->listed || count != target->thread_links || list_anyway)
-			list_threads(recorder, target);
+			list_threads(table, target);
 		target->thread_links = count;
 	}
 }
 
-static uint64_t usual_tick_ns(const struct pi_recorder *recorder)
+static uint64_t usual_tick_ns(const struct pi_thread_table *table)
 {
-	int wall = recorder->thread_table.wall_event;
+	int wall = table->wall_event;
 
-	return wall >= 0 ? recorder->plan.events[wall].interval : SCHED_TICK_NS;
+	return wall >= 0 ? table->recording->plan.events[wall].interval : SCHED_TICK_NS;
 }
 
-void pi_thread_table_want_detail(struct pi_thread_table *thread_table, uint64_t length_ns)
+void pi_thread_table_want_detail(struct pi_thread_table *table, uint64_t length_ns)
 {
-	if (length_ns < 2 * PI_WALL_INTERVAL && thread_table->detailed_ticks < DETAILED_TICKS)
-		thread_table->detail_until_ns = thread_table->ticked_ns + DETAIL_NS;
+	if (length_ns < 2 * PI_WALL_INTERVAL && table->detailed_ticks < DETAILED_TICKS)
+		table->detail_until_ns = table->ticked_ns + DETAIL_NS;
 }
 
-static void plan_next_tick(struct pi_recorder *recorder, uint64_t start_ns, uint64_t cpu_ns)
+static void plan_next_tick(struct pi_thread_table *table, uint64_t start_ns, uint64_t cpu_ns)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
-	uint64_t usual = usual_tick_ns(recorder), interval = usual;
+	uint64_t usual = usual_tick_ns(table), interval = usual;
 
-	if (start_ns < thread_table->detail_until_ns) {
+	if (start_ns < table->detail_until_ns) {
 		interval = PI_MAX(PI_MAX(usual / DETAIL, SHORTEST_TICK_NS),
 				  cpu_ns * DETAIL_BUSY_FRACTION);
 		interval = PI_MIN(interval, usual);
-		thread_table->detailed_ticks++;
+		table->detailed_ticks++;
 	}
 	/* Ticks at a fixed interval would keep step with periodic work. */
-	uint64_t wait = interval / 2 + pi_random(&thread_table->seed) % interval;
+	uint64_t wait = interval / 2 + pi_random(&table->seed) % interval;
 
-	thread_table->ticked_ns = start_ns;
-	thread_table->next_tick_ns = start_ns + PI_MAX(wait, cpu_ns * BUSY_FRACTION);
+	table->ticked_ns = start_ns;
+	table->next_tick_ns = start_ns + PI_MAX(wait, cpu_ns * BUSY_FRACTION);
 }
 
-static void tick(struct pi_recorder *recorder, size_t blocked)
+static void tick(struct pi_thread_table *table, size_t blocked)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
 	uint64_t start_ns = pi_now(), cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	uint64_t tick_ns = thread_table->ticked_ns ? start_ns - thread_table->ticked_ns : 0;
-	uint16_t idle_polls = poll_policy_of(recorder).idle_polls;
+	uint64_t tick_ns = table->ticked_ns ? start_ns - table->ticked_ns : 0;
+	uint16_t idle_polls = poll_policy_of(table).idle_polls;
 	bool any_ended = false;
 
-	find_new_threads(recorder, false);
-	size_t count = thread_table->entries.count,
-	       first = count ? thread_table->next_idle % count : 0;
+	find_new_threads(table, false);
+	size_t count = table->entries.count, first = count ? table->next_idle % count : 0;
 	for (size_t i = 0; i < count; i++) {
-		struct pi_thread_entry *entry = &thread_table->entries.items[i];
+		struct pi_thread_entry *entry = &table->entries.items[i];
 		bool is_due = (i >= first ? i - first : i + count - first) < blocked;
 		if ((entry->idle_polls >= idle_polls && !is_due) || entry->ended)
 			continue;
 		/* The thread's exit record is on the way, with the context switches before it. */
-		if (poll_thread(recorder, entry, pi_now(), tick_ns) ||
-		    (recorder->takes_sideband && entry->polled_ns + PI_SECOND > start_ns))
+		if (poll_thread(table, entry, pi_now(), tick_ns) ||
+		    (table->recording->takes_sideband && entry->polled_ns + PI_SECOND > start_ns))
 			continue;
-		end_entry(recorder, entry, start_ns);
+		end_entry(table, entry, start_ns);
 		any_ended = true;
 	}
 	/* The number of threads does not show a thread that took another's place. */
 	if (any_ended)
-		find_new_threads(recorder, true);
-	thread_table->next_idle = first + blocked;
-	if (thread_table->by_tid.count < thread_table->entries.count)
-		remove_ended(thread_table);
+		find_new_threads(table, true);
+	table->next_idle = first + blocked;
+	if (table->by_tid.count < table->entries.count)
+		remove_ended(table);
 	/* The first tick takes every thread's stack, which later ones need not. */
-	plan_next_tick(recorder, start_ns,
+	plan_next_tick(table, start_ns,
 		       tick_ns ? pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns : 0);
 }
 
-void pi_thread_table_tick(struct pi_recorder *recorder)
+static void tick_if_due(void *state)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
+	struct pi_thread_table *table = state;
 	uint64_t now = pi_now();
 
-	if (now < thread_table->next_tick_ns)
+	if (now < table->next_tick_ns)
 		return;
 
-	pi_event_set_pace_switches(&recorder->perf, &recorder->plan, now);
+	pi_event_set_pace_switches(&table->recording->perf, &table->recording->plan, now);
 
-	bool is_usual = now - thread_table->all_polled_ns >= usual_tick_ns(recorder) / 2;
+	bool is_usual = now - table->all_polled_ns >= usual_tick_ns(table) / 2;
 	if (is_usual)
-		thread_table->all_polled_ns = now;
-	tick(recorder, is_usual ? poll_policy_of(recorder).idle_a_tick : 0);
+		table->all_polled_ns = now;
+	tick(table, is_usual ? poll_policy_of(table).idle_a_tick : 0);
 }
 
-void pi_thread_table_flush(struct pi_recorder *recorder, enum pi_flush_reason reason)
+static void forget_stacks(struct pi_thread_table *table)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
+	for (size_t i = 0; i < table->entries.count; i++)
+		pi_wall_forget_stacks(&table->entries.items[i].wall);
+	pi_wall_stacks_clear(&table->stacks);
+	mark_all_active(table);
+}
+static void flush(void *state, enum pi_flush_reason reason)
+{
+	struct pi_thread_table *table = state;
 
-	if (!pi_thread_table_is_kept(thread_table))
-		return;
 	if (reason != PI_FLUSH)
-		tick(recorder, thread_table->entries.count);
+		tick(table, table->entries.count);
 	else
-		find_new_threads(recorder, true);
-	for (size_t i = 0; i < thread_table->entries.count; i++) {
-		struct pi_thread_entry *entry = &thread_table->entries.items[i];
+		find_new_threads(table, true);
+	for (size_t i = 0; i < table->entries.count; i++) {
+		struct pi_thread_entry *entry = &table->entries.items[i];
 		if (entry->ended)
 			continue;
 		/* A thread with no context switch has not changed, so it needs no poll. */
-		if (recorder->perf.switch_rings && entry->idle_polls > 0 &&
+		if (table->recording->perf.switch_rings && entry->idle_polls > 0 &&
 		    entry->sched.state == PI_STATE_SLEEPING) {
-			struct pi_thread_delta delta =
-				delta_until(recorder, entry, thread_table->ticked_ns);
-			apply_delta(recorder, entry, &delta);
+			struct pi_thread_delta delta = delta_until(table, entry, table->ticked_ns);
+			apply_delta(table, entry, &delta);
 		}
-		write_times(recorder, entry, reason == PI_LAST_TIME);
+		write_times(table, entry, reason == PI_LAST_TIME);
 	}
-	if (pi_wall_stacks_are_too_many(&thread_table->stacks))
-		pi_thread_table_forget_stacks(thread_table);
+	if (pi_wall_stacks_are_too_many(&table->stacks))
+		forget_stacks(table);
 }
 
-void pi_thread_table_forget_stacks(struct pi_thread_table *thread_table)
+static void on_sample(void *state, const struct pi_record *sample)
 {
-	for (size_t i = 0; i < thread_table->entries.count; i++)
-		pi_wall_forget_stacks(&thread_table->entries.items[i].wall);
-	pi_wall_stacks_clear(&thread_table->stacks);
-	mark_all_active(thread_table);
+	struct pi_thread_table *table = state;
+	const struct pi_planned_event *planned =
+		&table->recording->plan.events[sample->sample.event];
+	uint64_t period =
+		planned->by_kernel ? pi_event_set_period(planned) : pi_planned_period(planned);
+
+	if (planned->event == PI_CPU_TIME && table->wall_event >= 0 && sample->tid)
+		pi_wall_add_running(table, sample, sample->sample.weight * period);
 }
+
+static struct pi_wakeup wakeup(void *state)
+{
+	return (struct pi_wakeup){ -1, ((const struct pi_thread_table *)state)->next_tick_ns };
+}
+
+static void begin_file(void *state, bool is_first)
+{
+	struct pi_thread_table *table = state;
+
+	if (is_first && table->sched_event >= 0 && table->recording->plan.engine == PI_ENGINE_TIMER)
+		pi_recording_note(table->recording, 0,
+				  "Single context switches and interrupts need perf_event, so only "
+				  "each thread's totals were recorded.");
+}
+
+static void switch_names(void *table, const struct pi_names *from PI_UNUSED,
+			 struct pi_names *to PI_UNUSED)
+{
+	forget_stacks(table);
+}
+
+static int probe(struct pi_err *err)
+{
+	return pi_task_times_exist() ? 0
+				     : pi_fail(err, ENOTSUP,
+					       "that needs /proc/PID/schedstat, which this kernel "
+					       "lacks (CONFIG_SCHED_INFO)");
+}
+
+static const struct pi_source_ops ops = {
+	.open = open_table,
+	.close = close_table,
+	.wakeup = wakeup,
+	.tick = tick_if_due,
+	.on_record = on_record,
+	.on_sample = on_sample,
+	.on_lost_switches = on_lost_switches,
+	.on_exit = end_process,
+	.begin_file = begin_file,
+	.flush = flush,
+	.switch_names = switch_names,
+};
+
+const struct pi_event_source pi_wall_source = {
+	.name = "wall",
+	.unit = PI_UNIT_WALL_NS,
+	.traits = PI_TRAIT_STACKS,
+	.needs = PI_NEEDS_SAMPLER | PI_NEEDS_ALL_THREADS,
+	.interval = PI_WALL_INTERVAL,
+	.probe = probe,
+	.ops = &ops,
+};
+
+const struct pi_event_source pi_sched_source = {
+	.name = "sched",
+	.unit = PI_UNIT_NONE,
+	.traits = PI_TRAIT_SCHEDULING,
+	.needs = PI_NEEDS_ALL_THREADS,
+	.probe = probe,
+	.ops = &ops,
+};

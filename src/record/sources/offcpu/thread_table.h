@@ -1,4 +1,4 @@
-/* thread_table.h: every thread of the recorded processes, on a CPU or off, for wall and sched.
+/* table.h: every thread of the recorded processes, on a CPU or off, for wall and sched.
  *
  * The recorder polls threads on ticks of its own, and learns from schedstat how each spent the time
  * between two polls. An idle thread is left alone until a context switch shows that it has run.
@@ -10,13 +10,6 @@
 #include "record/sources/offcpu/sched.h"
 #include "record/sources/offcpu/wall.h"
 #include "unwind/blocked.h"
-
-/* On which the books are written. */
-enum pi_flush_reason {
-	PI_FLUSH,
-	PI_FILE_END, /* all that is known so far must go in, but another file follows */
-	PI_LAST_TIME,
-};
 
 struct pi_thread_entry {
 	uint32_t pid, tid;
@@ -48,6 +41,7 @@ static inline int64_t pi_delta_blocked_ns(const struct pi_thread_delta *delta)
 }
 
 struct pi_thread_table {
+	struct pi_recording *recording;
 	int wall_event, sched_event; /* -1 if not recorded */
 	PI_VECTOR(struct pi_thread_entry) entries;
 	struct pi_map by_tid; /* indexes into `entries`, by tid */
@@ -64,39 +58,14 @@ struct pi_thread_table {
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };
 
-void pi_thread_table_init(struct pi_thread_table *thread_table, const struct pi_plan *plan);
-void pi_thread_table_release(struct pi_thread_table *thread_table);
-
-static inline bool pi_thread_table_is_kept(const struct pi_thread_table *thread_table)
-{
-	return thread_table->wall_event >= 0 || thread_table->sched_event >= 0;
-}
-
 /* Reads the thread's schedstat. Returns false once the thread has ended. */
 bool pi_thread_entry_times(const struct pi_thread_entry *entry, struct pi_task_times *times);
 
 /* The entry is valid until the next addition or tick. Returns NULL if the thread is not in the
  * table. */
-struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *thread_table, uint32_t tid);
-
-/* Takes any of the kernel's records, in the order of time. */
-void pi_thread_table_on_record(struct pi_recorder *recorder, const struct pi_perf_record *record);
-
-/* So many context switches and interrupts did not fit in the kernel's rings. */
-void pi_thread_table_miss(struct pi_recorder *recorder, uint64_t count);
+struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *table, uint32_t tid);
 
 /* Asks for faster ticks, because polls have missed a thread's waits of about this length. */
-void pi_thread_table_want_detail(struct pi_thread_table *thread_table, uint64_t length_ns);
-
-/* Looks at the threads if a tick is due. Call it after a drain. */
-void pi_thread_table_tick(struct pi_recorder *recorder);
-
-/* Adds the records for the time so far. */
-void pi_thread_table_flush(struct pi_recorder *recorder, enum pi_flush_reason reason);
-
-void pi_thread_table_end_process(struct pi_recorder *recorder, uint32_t pid);
-
-/* After a flush, lets go of all that refers to the table of names. */
-void pi_thread_table_forget_stacks(struct pi_thread_table *thread_table);
+void pi_thread_table_want_detail(struct pi_thread_table *table, uint64_t length_ns);
 
 #endif

@@ -2,25 +2,26 @@
 
 #include "base/random.h"
 #include "record/core/targets.h"
+#include "record/sources/offcpu/thread_table.h"
 
 /* A thread's samples may lag behind its running time, or stray from it, by this many periods. */
 #define SLACK 8
 
 /* From a random start, rounding down to whole intervals is fair to short threads. */
-static void draw_credits(struct pi_recorder *recorder, struct pi_wall_thread *thread)
+static void draw_credits(struct pi_thread_table *table, struct pi_wall_thread *thread)
 {
-	uint64_t interval = recorder->plan.events[recorder->thread_table.wall_event].interval;
+	uint64_t interval = table->recording->plan.events[table->wall_event].interval;
 
 	for (size_t i = 0; i < PI_COUNT(thread->credits); i++)
-		thread->credits[i] = pi_random(&recorder->thread_table.seed) % interval;
+		thread->credits[i] = pi_random(&table->seed) % interval;
 }
 
-void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool just_born)
+void pi_wall_begin(struct pi_thread_table *table, struct pi_thread_entry *entry, bool just_born)
 {
-	if (recorder->thread_table.wall_event < 0)
+	if (table->wall_event < 0)
 		return;
-	draw_credits(recorder, &entry->wall);
-	if (!recorder->perf.switch_rings)
+	draw_credits(table, &entry->wall);
+	if (!table->recording->perf.switch_rings)
 		return;
 	entry->wall.switches = (struct pi_wall_switches){
 		.activity = just_born ? PI_PREEMPTED : PI_NO_SWITCH_YET,
@@ -40,89 +41,88 @@ void pi_wall_release(struct pi_wall_thread *thread)
  * A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
  * The thread has not moved meanwhile.
  */
-static uint64_t stalled_ns(const struct pi_recorder *recorder, struct pi_wall_switches *switches,
+static uint64_t stalled_ns(const struct pi_thread_table *table, struct pi_wall_switches *switches,
 			   uint64_t time_ns)
 {
-	uint64_t period = recorder->thread_table.cpu_period_ns;
+	uint64_t period = table->cpu_period_ns;
 	uint64_t from_ns = PI_MAX(switches->since_ns, switches->sample_ns);
 	bool is_first = switches->sample_ns == 0;
 
 	switches->sample_ns = time_ns;
-	if (is_first || switches->activity != PI_ON_CPU || !recorder->plan.kernel_mode ||
-	    recorder->perf.lost_in_round_ns == recorder->round_ns ||
+	if (is_first || switches->activity != PI_ON_CPU || !table->recording->plan.kernel_mode ||
+	    table->recording->perf.lost_in_round_ns == table->recording->round_ns ||
 	    time_ns < from_ns + SLACK * period)
 		return 0;
 	return time_ns - from_ns - period;
 }
 
-void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns)
+void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *sample, uint64_t ns)
 {
-	struct pi_thread_entry *entry = pi_thread_table_find(&recorder->thread_table, sample->tid);
+	struct pi_thread_entry *entry = pi_thread_table_find(table, sample->tid);
 	struct pi_thread_entry unlisted = { .pid = sample->pid, .tid = sample->tid };
 	struct pi_wall_stack stack =
-		pi_wall_stack_of_sample(recorder->modules.names, &sample->sample);
+		pi_wall_stack_of_sample(table->recording->modules.names, &sample->sample);
 
 	/* Attaching to many threads takes a while, in which the blocked ones are not yet
 	 * counted. */
-	if (!entry && recorder->plan.attached && !recorder->thread_table.ticked_ns)
+	if (!entry && table->recording->plan.attached && !table->ticked_ns)
 		return;
 	if (!entry)
-		draw_credits(recorder, &(entry = &unlisted)->wall);
+		draw_credits(table, &(entry = &unlisted)->wall);
 
 	struct pi_wall_thread *thread = &entry->wall;
-	ns += stalled_ns(recorder, &thread->switches, sample->time_ns);
+	ns += stalled_ns(table, &thread->switches, sample->time_ns);
 	/* The event's clock also runs for part of each context switch, which is in the waits too.
 	 */
 	if (thread->switches.activity == PI_ON_CPU &&
 	    sample->time_ns > thread->switches.spent_until_ns) {
-		int64_t room = thread->running_owed_ns +
-			       SLACK * (int64_t)recorder->thread_table.cpu_period_ns +
+		int64_t room = thread->running_owed_ns + SLACK * (int64_t)table->cpu_period_ns +
 			       (int64_t)(sample->time_ns - thread->switches.spent_until_ns);
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}
 	pi_wall_poll_on_sample(&thread->memory, &stack);
-	if (!recorder->perf.switch_rings)
+	if (!table->recording->perf.switch_rings)
 		pi_wall_totals_on_sample(thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
 	thread->switches.sampled_ns += (double)ns;
-	pi_wall_spend(recorder, entry, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
+	pi_wall_spend(table, entry, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
 	/* A thread is taken off its CPU where it runs, so these are the stacks that it waits in. */
-	pi_wall_spend(recorder, entry, &stack, PI_STATE_RUNNABLE, thread->queued_ns,
+	pi_wall_spend(table, entry, &stack, PI_STATE_RUNNABLE, thread->queued_ns,
 		      PI_AT(sample->time_ns));
 	thread->queued_ns = 0;
 }
 
-void pi_wall_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		      const struct pi_thread_delta *delta)
 {
-	(recorder->perf.switch_rings ? pi_wall_switches_on_delta
-				     : pi_wall_totals_on_delta)(recorder, entry, delta);
+	(table->recording->perf.switch_rings ? pi_wall_switches_on_delta
+					     : pi_wall_totals_on_delta)(table, entry, delta);
 }
 
-void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time)
+void pi_wall_write(struct pi_thread_table *table, struct pi_thread_entry *entry, bool last_time)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	/* The timer engine samples on the kernel's ticks, which may be 10 ms apart. */
-	uint64_t period = recorder->perf.switch_rings
-				  ? recorder->thread_table.cpu_period_ns
-				  : PI_MAX(recorder->thread_table.cpu_period_ns, 10 * PI_MS);
+	uint64_t period = table->recording->perf.switch_rings
+				  ? table->cpu_period_ns
+				  : PI_MAX(table->cpu_period_ns, 10 * PI_MS);
 
-	(recorder->perf.switch_rings ? pi_wall_switches_write
-				     : pi_wall_totals_write)(recorder, entry, last_time);
+	(table->recording->perf.switch_rings ? pi_wall_switches_write
+					     : pi_wall_totals_write)(table, entry, last_time);
 
 	/* Where only threads have events, the last of a thread's time has no sample, at least. */
-	bool is_owed = last_time && recorder->perf.switch_rings && recorder->inherits;
+	bool is_owed =
+		last_time && table->recording->perf.switch_rings && table->recording->inherits;
 	int64_t unsampled = thread->running_owed_ns - (is_owed ? 0 : SLACK * (int64_t)period);
 	if (unsampled > 0) {
 		thread->running_owed_ns -= unsampled;
-		pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_RUNNING,
+		pi_wall_spend(table, entry, &pi_unknown_stack, PI_STATE_RUNNING,
 			      (uint64_t)unsampled,
-			      PI_AT(PI_MIN(entry->polled_ns, recorder->round_ns)));
+			      PI_AT(PI_MIN(entry->polled_ns, table->recording->round_ns)));
 	}
 	if (last_time)
-		pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_RUNNABLE,
-			      thread->queued_ns,
-			      PI_AT(PI_MIN(entry->polled_ns, recorder->round_ns)));
+		pi_wall_spend(table, entry, &pi_unknown_stack, PI_STATE_RUNNABLE, thread->queued_ns,
+			      PI_AT(PI_MIN(entry->polled_ns, table->recording->round_ns)));
 }
 
 void pi_wall_forget_stacks(struct pi_wall_thread *thread)

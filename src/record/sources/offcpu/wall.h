@@ -76,17 +76,18 @@ struct pi_wall_thread {
 };
 
 /* With `just_born`, the thread waits for its first time slice. */
-void pi_wall_begin(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool just_born);
+void pi_wall_begin(struct pi_thread_table *table, struct pi_thread_entry *entry, bool just_born);
 void pi_wall_release(struct pi_wall_thread *thread);
 
 /* Takes a sample of CPU time that stands for `ns`. */
-void pi_wall_add_running(struct pi_recorder *recorder, const struct pi_record *sample, uint64_t ns);
+void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *sample,
+			 uint64_t ns);
 
-void pi_wall_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		      const struct pi_thread_delta *delta);
 
 /* Records the thread's time so far, as far as its stacks are known; at the last time, all of it. */
-void pi_wall_write(struct pi_recorder *recorder, struct pi_thread_entry *entry, bool last_time);
+void pi_wall_write(struct pi_thread_table *table, struct pi_thread_entry *entry, bool last_time);
 
 /* Call it before the table's stacks are cleared. */
 void pi_wall_forget_stacks(struct pi_wall_thread *thread);
@@ -94,13 +95,13 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread);
 /* wall_switches.c */
 
 /* Takes the kernel's sample of a thread that is leaving its CPU. */
-void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_on_stack(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		      const struct pi_perf_record *sample);
-void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		       const struct pi_perf_record *record);
-void pi_wall_switches_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_switches_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			       const struct pi_thread_delta *delta);
-void pi_wall_switches_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_switches_write(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			    bool last_time);
 void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches);
 
@@ -108,9 +109,9 @@ void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches);
 
 void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
 			      uint64_t ns);
-void pi_wall_totals_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_totals_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			     const struct pi_thread_delta *delta);
-void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_totals_write(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			  bool last_time);
 
 #endif

@@ -1,6 +1,8 @@
 #include "record/sources/offcpu/wall_poll.h"
 
 #include "record/core/targets.h"
+#include "record/sources/cpu/unsampled.h"
+#include "record/sources/offcpu/thread_table.h"
 
 /* The first copy is short, since it counts only if the thread stays still for it. */
 #define FIRST_COPY ((size_t)8 << 10)
@@ -9,10 +11,10 @@
 /* Places that are further apart than this are on different stacks. */
 #define FARTHEST_SITE ((size_t)256 << 10)
 
-static struct pi_stack copy_stack(struct pi_recorder *recorder, struct pi_process *process,
+static struct pi_stack copy_stack(struct pi_thread_table *table, struct pi_process *process,
 				  uint64_t sp, size_t size)
 {
-	pi_stack_copy *copy = &recorder->thread_table.stack_copy;
+	pi_stack_copy *copy = &table->stack_copy;
 	size_t copied =
 		pi_vector_reserve(copy, size)
 			? pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size }, 1,
@@ -22,28 +24,28 @@ static struct pi_stack copy_stack(struct pi_recorder *recorder, struct pi_proces
 	return (struct pi_stack){ .pieces = { { sp, copied, copy->items } } };
 }
 
-static enum pi_stack_status unwind_from(struct pi_recorder *recorder, struct pi_process *process,
+static enum pi_stack_status unwind_from(struct pi_thread_table *table, struct pi_process *process,
 					struct pi_wait_site site, const struct pi_stack *stack)
 {
 	struct pi_regs regs = { .known = UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP };
 
 	regs.r[PI_SP] = site.sp;
 	regs.r[PI_PC] = site.pc;
-	recorder->frames.count = 0;
-	return pi_unwind(process, &regs, stack, &recorder->frames).status;
+	table->recording->frames.count = 0;
+	return pi_unwind(process, &regs, stack, &table->recording->frames).status;
 }
 
 /* We do not know where the stack ends, so we copy more only if the walk needs it. */
-static enum pi_stack_status unwind_blocked(struct pi_recorder *recorder, struct pi_target *target,
+static enum pi_stack_status unwind_blocked(struct pi_thread_table *table, struct pi_target *target,
 					   struct pi_poll_memory *memory,
 					   struct pi_stack_poll *poll)
 {
 	for (size_t size = PI_MAX(memory->copy_size, FIRST_COPY);; size *= 4) {
-		struct pi_stack stack = copy_stack(recorder, target->process, poll->site.sp, size);
+		struct pi_stack stack = copy_stack(table, target->process, poll->site.sp, size);
 		poll->to_ns = pi_now();
 
 		enum pi_stack_status status = unwind_from(
-			recorder, pi_target_process(recorder, target), poll->site, &stack);
+			table, pi_target_process(table->recording, target), poll->site, &stack);
 		if (status == PI_STACK_WHOLE)
 			memory->copy_size = (uint32_t)size;
 		if (status != PI_STACK_TRUNCATED || stack.pieces[0].size < size ||
@@ -56,11 +58,11 @@ static enum pi_stack_status unwind_blocked(struct pi_recorder *recorder, struct 
  * Takes a walk from a place where the thread is no longer. Up to the first frame that differs from
  * the stack that was there, its return addresses are still those of the thread's callers.
  */
-static struct pi_wall_stack *shared_callers(struct pi_recorder *recorder,
+static struct pi_wall_stack *shared_callers(struct pi_thread_table *table,
 					    const struct pi_wall_stack *known)
 {
-	struct pi_names *names = recorder->modules.names;
-	pi_frame_list *frames = &recorder->frames;
+	struct pi_names *names = table->recording->modules.names;
+	pi_frame_list *frames = &table->recording->frames;
 	size_t count = 1;
 
 	while (count < PI_MIN(known->depth, frames->count) &&
@@ -72,10 +74,11 @@ static struct pi_wall_stack *shared_callers(struct pi_recorder *recorder,
 		count * sizeof(*frames->items));
 	frames->items[0] = pi_unsampled_frame(names, PI_UNSAMPLED_KERNEL_FRAME);
 	frames->count = count + 1;
-	return frames->items[0] ? pi_wall_stack_of(recorder, PI_STACK_WHOLE, true) : NULL;
+	return frames->items[0] ? pi_wall_stack_of(table, PI_STACK_WHOLE, true) : NULL;
 }
 
-static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder, struct pi_target *target,
+static struct pi_wall_stack *find_known_site(struct pi_thread_table *table,
+					     struct pi_target *target,
 					     const struct pi_poll_memory *memory,
 					     struct pi_stack_poll *poll)
 {
@@ -91,22 +94,22 @@ static struct pi_wall_stack *find_known_site(struct pi_recorder *recorder, struc
 	poll->from_ns = pi_now();
 	struct pi_stack stack = { 0 };
 	if (lowest)
-		stack = copy_stack(recorder, target->process, lowest,
+		stack = copy_stack(table, target->process, lowest,
 				   highest - lowest + memory->copy_size);
 	poll->to_ns = pi_now();
 	for (size_t i = 0; i < PI_WAIT_SITES && sites[i].sp; i++) {
 		enum pi_stack_status status = unwind_from(
-			recorder, pi_target_process(recorder, target), sites[i], &stack);
-		size_t depth = recorder->frames.count;
-		struct pi_wall_stack *known = pi_wall_stack_of(recorder, status, false);
+			table, pi_target_process(table->recording, target), sites[i], &stack);
+		size_t depth = table->recording->frames.count;
+		struct pi_wall_stack *known = pi_wall_stack_of(table, status, false);
 		if (status != PI_STACK_WHOLE)
 			continue;
 		if (known && known->confirmed)
 			return known;
-		recorder->frames.count = depth;
+		table->recording->frames.count = depth;
 		struct pi_wall_stack *near =
-			sites[i].stack ? shared_callers(recorder, sites[i].stack) : NULL;
-		recorder->frames.count = 0;
+			sites[i].stack ? shared_callers(table, sites[i].stack) : NULL;
+		table->recording->frames.count = 0;
 		if (near && (!poll->near || near->depth > poll->near->depth))
 			poll->near = near;
 	}
@@ -122,10 +125,10 @@ static bool state_of(char letter, uint8_t *state)
 	return !strchr("RZX", letter);
 }
 
-bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+bool pi_wall_poll(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		  struct pi_stack_poll *poll)
 {
-	struct pi_target *target = pi_map_get(&recorder->targets, entry->pid);
+	struct pi_target *target = pi_map_get(&table->recording->targets, entry->pid);
 	struct pi_poll_memory *memory = &entry->wall.memory;
 	enum pi_stack_status walked = PI_STACK_TRUNCATED;
 	struct pi_task_status status;
@@ -135,7 +138,7 @@ bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 	int rc = pi_task_blocked_regs_since((pid_t)entry->pid, (pid_t)entry->tid, &regs,
 					    &poll->from_ns);
 	if (target && rc == -EAGAIN) {
-		poll->stack = find_known_site(recorder, target, memory, poll);
+		poll->stack = find_known_site(table, target, memory, poll);
 		return true;
 	}
 	if (!target || (rc < 0 && rc != -EPERM))
@@ -145,15 +148,15 @@ bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		target->process->memory.error = EPERM;
 	} else if (regs.r[PI_SP]) {
 		poll->site = (struct pi_wait_site){ .sp = regs.r[PI_SP], .pc = regs.r[PI_PC] };
-		walked = unwind_blocked(recorder, target, memory, poll);
+		walked = unwind_blocked(table, target, memory, poll);
 	}
 
 	/* A short wait is over by now, and then gets the state that was seen at its stack
 	 * before. */
 	bool exists = pi_task_status((pid_t)entry->pid, (pid_t)entry->tid, &status);
 	bool still_blocked = exists && state_of(status.state, &poll->state);
-	poll->stack = pi_wall_stack_of(recorder,
-				       exists && status.of_kernel ? PI_STACK_WHOLE : walked, true);
+	poll->stack =
+		pi_wall_stack_of(table, exists && status.of_kernel ? PI_STACK_WHOLE : walked, true);
 	if (!exists || !poll->stack || strchr("ZX", status.state) ||
 	    (rc == -EPERM && !still_blocked))
 		return false;

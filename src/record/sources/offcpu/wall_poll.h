@@ -44,7 +44,7 @@ struct pi_stack_poll {
 };
 
 /* Returns false if the thread has ended. */
-bool pi_wall_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+bool pi_wall_poll(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		  struct pi_stack_poll *poll);
 
 /* Remembers the place of a poll that is known to be valid. */

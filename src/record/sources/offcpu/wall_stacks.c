@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/random.h"
 #include "record/core/targets.h"
+#include "record/sources/offcpu/thread_table.h"
 
 #define STACKS_BUDGET ((size_t)8 << 20)
 #define MOST_CREDITS 100000
@@ -30,16 +31,16 @@ struct pi_wall_stack pi_wall_stack_of_sample(const struct pi_names *names,
 	return stack;
 }
 
-struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_stack_status status,
+struct pi_wall_stack *pi_wall_stack_of(struct pi_thread_table *table, enum pi_stack_status status,
 				       bool adds)
 {
-	struct pi_wall_stacks *stacks = &recorder->thread_table.stacks;
-	const uint32_t *inward = recorder->frames.items;
-	size_t depth = recorder->frames.count, size = depth * sizeof(*inward);
+	struct pi_wall_stacks *stacks = &table->stacks;
+	const uint32_t *inward = table->recording->frames.items;
+	size_t depth = table->recording->frames.count, size = depth * sizeof(*inward);
 	uint64_t key = pi_hash_bytes(depth ? (const void *)inward : "", size, status) | 1;
 	struct pi_wall_stack *stack = pi_map_get(&stacks->by_frames, key);
 
-	recorder->frames.count = 0;
+	table->recording->frames.count = 0;
 	if (stack || !adds)
 		return stack;
 	stack = pi_arena_alloc(&stacks->arena, sizeof(*stack) + size);
@@ -50,7 +51,7 @@ struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_sta
 	uint32_t *frames = (uint32_t *)(stack + 1);
 	for (size_t i = 0; i < depth; i++)
 		frames[i] = inward[depth - 1 - i];
-	*stack = pi_wall_stack_of_sample(recorder->modules.names,
+	*stack = pi_wall_stack_of_sample(table->recording->modules.names,
 					 &(struct pi_sample_record){ .frames = frames,
 								     .depth = (uint32_t)depth,
 								     .status = status });
@@ -59,34 +60,33 @@ struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_sta
 
 /* A slot counts the uses of a path up to FREQUENT, and from then on holds FREQUENT plus its
  * credit. */
-static uint64_t *credit_of(struct pi_thread_table *thread_table, struct pi_thread_entry *entry,
+static uint64_t *credit_of(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			   uint64_t path, uint8_t state, uint64_t interval, uint64_t *base)
 {
 	uint64_t key = pi_hash_mix(path, (uint64_t)entry->tid << 8 | state) | 1;
-	struct pi_map_slot *slot = pi_map_put(&thread_table->stacks.credits, key);
+	struct pi_map_slot *slot = pi_map_put(&table->stacks.credits, key);
 
 	if (slot && slot->number < FREQUENT && ++slot->number == FREQUENT)
-		slot->number += pi_random(&thread_table->seed) % interval;
+		slot->number += pi_random(&table->seed) % interval;
 	*base = slot && slot->number >= FREQUENT ? FREQUENT : 0;
 	return *base ? &slot->number : &entry->wall.credits[state];
 }
 
-void pi_wall_spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		   struct pi_wall_time time)
 {
-	struct pi_thread_table *thread_table = &recorder->thread_table;
-	uint64_t interval = recorder->plan.events[thread_table->wall_event].interval, base;
+	uint64_t interval = table->recording->plan.events[table->wall_event].interval, base;
 
 	if (ns == 0)
 		return;
 
-	uint64_t *credit = credit_of(thread_table, entry, stack->path, state, interval, &base);
+	uint64_t *credit = credit_of(table, entry, stack->path, state, interval, &base);
 	uint64_t total = *credit - base + ns;
 	*credit = base + total % interval;
 
 	struct pi_target *target =
-		total >= interval ? pi_map_get(&recorder->targets, entry->pid) : NULL;
+		total >= interval ? pi_map_get(&table->recording->targets, entry->pid) : NULL;
 	if (!target)
 		return;
 	struct pi_record record = {
@@ -94,15 +94,15 @@ void pi_wall_spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
 		.time_ns = time.end_ns - (time.is_span ? total % interval : 0),
 		.pid = entry->pid,
 		.tid = entry->tid,
-		.sample = { .event = (uint32_t)thread_table->wall_event,
+		.sample = { .event = (uint32_t)table->wall_event,
 			    .weight = (uint32_t)PI_MIN(total / interval, UINT32_MAX),
 			    .state = state,
 			    .status = stack->status,
 			    .depth = stack->depth,
 			    .frames = stack->frames },
 	};
-	pi_target_announce(recorder, target, record.tid, NULL, record.time_ns);
-	pi_recorder_add_sample(recorder, &record);
+	pi_target_announce(table->recording, target, record.tid, NULL, record.time_ns);
+	pi_recording_add_sample(table->recording, &record);
 }
 
 bool pi_wall_stacks_are_too_many(const struct pi_wall_stacks *stacks)

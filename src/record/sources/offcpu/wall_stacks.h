@@ -8,7 +8,7 @@
 
 #define PI_WALL_STATES (PI_STATE_STOPPED + 1)
 
-struct pi_recorder;
+struct pi_thread_table;
 struct pi_thread_entry;
 
 struct pi_wall_stack {
@@ -32,7 +32,7 @@ extern const struct pi_wall_stack pi_unknown_stack;
 
 /* Interns the recording's list of frames, and empties it. The stack lasts until the table is
  * cleared. Returns NULL if it is new and `adds` is false, or when memory is out. */
-struct pi_wall_stack *pi_wall_stack_of(struct pi_recorder *recorder, enum pi_stack_status status,
+struct pi_wall_stack *pi_wall_stack_of(struct pi_thread_table *table, enum pi_stack_status status,
 				       bool adds);
 
 /* Borrows the sample's frames. */
@@ -51,7 +51,7 @@ struct pi_wall_time {
 
 /* Accounts `ns` of the thread's time to a stack and state, and adds a sample for each whole
  * interval. */
-void pi_wall_spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		   const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		   struct pi_wall_time time);
 

@@ -7,6 +7,7 @@
  */
 #include "base/random.h"
 #include "record/core/targets.h"
+#include "record/sources/offcpu/thread_table.h"
 
 /* Each class of waits is twice as long as the one before. */
 #define SHORTEST_CLASS_NS (16 * PI_US)
@@ -81,14 +82,14 @@ static struct class *class_of(struct pi_wall_switches *switches, uint64_t length
 	       index;
 }
 
-static void spend(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static void spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		  const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		  struct pi_wall_time time)
 {
 	if (stack == &in_own_code)
 		entry->wall.queued_ns += ns;
 	else
-		pi_wall_spend(recorder, entry, stack, state, ns, time);
+		pi_wall_spend(table, entry, stack, state, ns, time);
 }
 
 /*
@@ -141,7 +142,7 @@ static uint16_t similarity_key(const struct pi_wall_switches *switches, uint64_t
 
 /* Returns the stack for a wait of this class that ends now, or NULL. Sets *seen_ns to the end of
  * the wait that the stack is from. Remembers a wait whose stack was seen. */
-static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
+static const struct pi_wall_stack *find_stack(struct pi_thread_table *table,
 					      struct pi_thread_entry *entry, struct class *class,
 					      uint64_t end_ns, uint64_t *seen_ns)
 {
@@ -153,8 +154,8 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		return thread->stack;
 	/* Our threads take a CPU to poll or to fetch a sample, which lengthens the very waits that
 	 * we see. Such waits are poor examples. */
-	if (thread->stack && recorder->perf.paces_switches && length_ns < DISTURBED_WAIT_NS &&
-	    end_ns > thread->switches.undisturbed_until_ns)
+	if (thread->stack && table->recording->perf.paces_switches &&
+	    length_ns < DISTURBED_WAIT_NS && end_ns > thread->switches.undisturbed_until_ns)
 		return thread->stack;
 
 	struct similar_wait *similar = thread->switches.classes->similar;
@@ -165,7 +166,7 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 			similar[keys[i] % SIMILAR_WAITS] =
 				(struct similar_wait){ thread->stack, end_ns, keys[i],
 						       thread->state };
-		spend(recorder, entry, thread->stack, thread->state, class->unsampled_ns,
+		spend(table, entry, thread->stack, thread->state, class->unsampled_ns,
 		      PI_AT(end_ns - 1));
 		*class = (struct class){ .stack = thread->stack,
 					 .seen_ns = end_ns,
@@ -174,8 +175,8 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		return thread->stack;
 	}
 	/* Samples of switches catch enough of the many short waits, but few of the long ones. */
-	if (!recorder->perf.paces_switches || length_ns >= PI_MS)
-		pi_thread_table_want_detail(&recorder->thread_table, length_ns);
+	if (!table->recording->perf.paces_switches || length_ns >= PI_MS)
+		pi_thread_table_want_detail(table, length_ns);
 	for (size_t i = 0; i < PI_COUNT(keys) && length_ns < LONG_WAIT_NS; i++) {
 		const struct similar_wait *similar_wait = &similar[keys[i] % SIMILAR_WAITS];
 		if (similar_wait->stack && similar_wait->key == keys[i] &&
@@ -193,7 +194,7 @@ static const struct pi_wall_stack *find_stack(struct pi_recorder *recorder,
 		       : NULL;
 }
 
-static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t end_ns,
+static void end_wait(struct pi_thread_table *table, struct pi_thread_entry *entry, uint64_t end_ns,
 		     bool got_cpu)
 {
 	struct pi_wall_thread *thread = &entry->wall;
@@ -209,12 +210,12 @@ static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry
 	}
 
 	uint64_t seen_ns;
-	const struct pi_wall_stack *stack = find_stack(recorder, entry, class, end_ns, &seen_ns);
+	const struct pi_wall_stack *stack = find_stack(table, entry, class, end_ns, &seen_ns);
 	/* A thread is preempted anywhere, so another wait's stack is true only at that one's time.
 	 */
 	if (stack && seen_ns < end_ns && switches->activity == PI_PREEMPTED) {
-		spend(recorder, entry, stack, PI_STATE_RUNNABLE, left_ns,
-		      PI_AT(PI_MAX(seen_ns - 1, recorder->file_began_ns)));
+		spend(table, entry, stack, PI_STATE_RUNNABLE, left_ns,
+		      PI_AT(PI_MAX(seen_ns - 1, table->recording->file_began_ns)));
 		return;
 	}
 	if (!stack && class && length_ns < LONG_WAIT_NS) {
@@ -227,9 +228,9 @@ static void end_wait(struct pi_recorder *recorder, struct pi_thread_entry *entry
 		thread->state = PI_STATE_SLEEPING;
 	}
 	queued_ns = PI_MIN(queued_ns, left_ns);
-	spend(recorder, entry, stack, thread->state, left_ns - queued_ns,
+	spend(table, entry, stack, thread->state, left_ns - queued_ns,
 	      PI_UNTIL(end_ns - queued_ns));
-	spend(recorder, entry, stack, PI_STATE_RUNNABLE, queued_ns, PI_UNTIL(end_ns));
+	spend(table, entry, stack, PI_STATE_RUNNABLE, queued_ns, PI_UNTIL(end_ns));
 }
 
 static void count_running(struct pi_wall_thread *thread, uint64_t until_ns)
@@ -254,37 +255,37 @@ static double share_in_calls(const struct pi_wall_switches *switches)
 
 /* Where the kernel may not be sampled, what the samples lack of the running time was spent there.
  */
-static void spend_kernel_time(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static void spend_kernel_time(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			      uint64_t time_ns)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	const struct pi_wall_switches *switches = &thread->switches;
-	int64_t owed_ns = thread->running_owed_ns - (int64_t)recorder->thread_table.cpu_period_ns;
+	int64_t owed_ns = thread->running_owed_ns - (int64_t)table->cpu_period_ns;
 
 	if (owed_ns <= 0 || !(switches->last_call || switches->last_near))
 		return;
 
 	uint64_t known_ns = (uint64_t)((double)owed_ns * share_in_calls(switches));
 	thread->running_owed_ns -= owed_ns;
-	pi_wall_spend(recorder, entry, switches->last_call, PI_STATE_RUNNING, known_ns,
+	pi_wall_spend(table, entry, switches->last_call, PI_STATE_RUNNING, known_ns,
 		      PI_AT(time_ns));
-	pi_wall_spend(recorder, entry, switches->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
+	pi_wall_spend(table, entry, switches->last_near ?: &pi_unknown_stack, PI_STATE_RUNNING,
 		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
 }
 
 /* The stack for a poll that found no call in which the thread has blocked. NULL if other waits tell
  * more. */
-static const struct pi_wall_stack *preempted_near(const struct pi_recorder *recorder,
+static const struct pi_wall_stack *preempted_near(const struct pi_thread_table *table,
 						  const struct pi_wall_thread *thread,
 						  const struct pi_stack_poll *poll)
 {
 	if (!poll->near || pi_wall_poll_is_in_own_code(&thread->memory, poll))
 		return &in_own_code;
-	return recorder->plan.kernel_mode ? NULL : poll->near;
+	return table->recording->plan.kernel_mode ? NULL : poll->near;
 }
 
 /* Where a thread does its own work, only the polls that its samples do not explain count. */
-static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread *thread,
+static bool may_be_in_kernel(struct pi_thread_table *table, struct pi_wall_thread *thread,
 			     const struct pi_stack_poll *poll)
 {
 	struct pi_wall_switches *switches = &thread->switches;
@@ -294,12 +295,12 @@ static bool may_be_in_kernel(struct pi_recorder *recorder, struct pi_wall_thread
 	switches->polls_in_own_code++;
 
 	double explained = switches->polls * switches->sampled_ns / PI_MAX(switches->on_cpu_ns, 1);
-	double draw = (double)(pi_random(&recorder->thread_table.seed) % 1000) / 1000;
+	double draw = (double)(pi_random(&table->seed) % 1000) / 1000;
 	return draw * switches->polls_in_own_code > explained;
 }
 
 /* Uses the pending poll, during and since which the thread has not switched. */
-static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entry)
+static void take_poll(struct pi_thread_table *table, struct pi_thread_entry *entry)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_switches *switches = &thread->switches;
@@ -314,9 +315,9 @@ static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entr
 		thread->state = poll.is_blocked ? poll.state : poll.stack->state;
 	}
 	if (switches->activity == PI_PREEMPTED && !thread->stack)
-		thread->stack = poll.stack ?: preempted_near(recorder, thread, &poll);
+		thread->stack = poll.stack ?: preempted_near(table, thread, &poll);
 	if (switches->activity == PI_BLOCKED || switches->activity == PI_NO_SWITCH_YET ||
-	    recorder->plan.kernel_mode)
+	    table->recording->plan.kernel_mode)
 		return;
 	/* A poll that takes the thread's CPU finds it as it ran, but a long wait is no sample of
 	 * that. */
@@ -327,20 +328,20 @@ static void take_poll(struct pi_recorder *recorder, struct pi_thread_entry *entr
 	switches->polls_in_calls += poll.stack != NULL;
 	if (poll.stack)
 		switches->last_call = poll.stack;
-	else if (may_be_in_kernel(recorder, thread, &poll) || !switches->last_near)
+	else if (may_be_in_kernel(table, thread, &poll) || !switches->last_near)
 		switches->last_near = poll.near;
-	spend_kernel_time(recorder, entry, poll.to_ns);
+	spend_kernel_time(table, entry, poll.to_ns);
 }
 
 /* Switches were lost, so of the time since the last one we know only what samples tell. */
-static void skip_to(struct pi_recorder *recorder, struct pi_thread_entry *entry, uint64_t time_ns)
+static void skip_to(struct pi_thread_table *table, struct pi_thread_entry *entry, uint64_t time_ns)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	uint64_t ns = time_ns - thread->switches.spent_until_ns;
 	uint64_t sampled_ns = PI_MIN(ns, (uint64_t)PI_MAX(-thread->running_owed_ns, 0));
 
 	thread->running_owed_ns += (int64_t)sampled_ns;
-	pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_SLEEPING, ns - sampled_ns,
+	pi_wall_spend(table, entry, &pi_unknown_stack, PI_STATE_SLEEPING, ns - sampled_ns,
 		      PI_UNTIL(time_ns));
 }
 
@@ -354,23 +355,23 @@ static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, 
 	thread->is_idle = false;
 }
 
-void pi_wall_on_stack(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_on_stack(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		      const struct pi_perf_record *sample)
 {
-	struct pi_target *target = pi_map_get(&recorder->targets, entry->pid);
+	struct pi_target *target = pi_map_get(&table->recording->targets, entry->pid);
 
 	if (!target || !sample->sample.regs.known || sample->sample.stack.pieces[0].size == 0)
 		return;
 
 	struct pi_unwound unwound =
-		pi_unwind(pi_target_process(recorder, target), &sample->sample.regs,
-			  &sample->sample.stack, &recorder->frames);
-	entry->wall.switches.next_stack = pi_wall_stack_of(recorder, unwound.status, true);
+		pi_unwind(pi_target_process(table->recording, target), &sample->sample.regs,
+			  &sample->sample.stack, &table->recording->frames);
+	entry->wall.switches.next_stack = pi_wall_stack_of(table, unwound.status, true);
 	entry->wall.switches.next_stack_ns = sample->time_ns;
 	entry->wall.switches.next_moved_ns = sample->sample.moved_ns;
 }
 
-void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		       const struct pi_perf_record *record)
 {
 	struct pi_wall_thread *thread = &entry->wall;
@@ -382,16 +383,16 @@ void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *ent
 		return;
 	if (switches->poll.from_ns && switches->poll.to_ns < record->time_ns &&
 	    !switches->may_have_missed)
-		take_poll(recorder, entry);
+		take_poll(table, entry);
 	else if (switches->poll.from_ns <= record->time_ns)
 		switches->poll.from_ns = 0;
 
 	if (switches->activity == PI_NO_SWITCH_YET)
 		switches->activity = arrives ? PI_BLOCKED : PI_ON_CPU;
 	if (switches->may_have_missed || arrives == (switches->activity == PI_ON_CPU))
-		skip_to(recorder, entry, record->time_ns);
+		skip_to(table, entry, record->time_ns);
 	else if (arrives)
-		end_wait(recorder, entry, record->time_ns, true);
+		end_wait(table, entry, record->time_ns, true);
 	else
 		count_running(thread, record->time_ns);
 
@@ -416,24 +417,24 @@ void pi_wall_on_switch(struct pi_recorder *recorder, struct pi_thread_entry *ent
 	switches->next_stack = NULL;
 }
 
-void pi_wall_switches_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_switches_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			       const struct pi_thread_delta *delta)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_switches *switches = &thread->switches;
-	uint64_t drained_ns =
-		PI_MAX(PI_MIN(recorder->round_ns, delta->time_ns), switches->spent_until_ns);
+	uint64_t drained_ns = PI_MAX(PI_MIN(table->recording->round_ns, delta->time_ns),
+				     switches->spent_until_ns);
 
 	if (!delta->may_take_stack)
 		return;
 	if (switches->may_have_missed && delta->changed) {
-		skip_to(recorder, entry, drained_ns);
+		skip_to(table, entry, drained_ns);
 		change_to(thread, PI_NO_SWITCH_YET, drained_ns);
 		switches->poll.from_ns = 0;
 	}
 	switches->may_have_missed = false;
 	if (switches->poll.from_ns && switches->poll.to_ns <= drained_ns)
-		take_poll(recorder, entry);
+		take_poll(table, entry);
 	/* Any switch that explains the thread's running time would have come by now. */
 	if (switches->activity == PI_NO_SWITCH_YET && switches->ran_without_switch)
 		switches->activity = PI_ON_CPU;
@@ -441,20 +442,20 @@ void pi_wall_switches_on_delta(struct pi_recorder *recorder, struct pi_thread_en
 		switches->activity == PI_NO_SWITCH_YET && delta->grown.running_ns > 0;
 	if (switches->activity == PI_ON_CPU)
 		count_running(thread, drained_ns);
-	if (!recorder->plan.kernel_mode && thread->memory.sites[0].sp &&
-	    thread->running_owed_ns > 2 * (int64_t)recorder->thread_table.cpu_period_ns)
-		pi_thread_table_want_detail(&recorder->thread_table, 0);
+	if (!table->recording->plan.kernel_mode && thread->memory.sites[0].sp &&
+	    thread->running_owed_ns > 2 * (int64_t)table->cpu_period_ns)
+		pi_thread_table_want_detail(table, 0);
 
-	if (thread->is_idle || (recorder->plan.kernel_mode && switches->activity == PI_ON_CPU &&
-				delta->grown.timeslices == 0))
+	if (thread->is_idle || (table->recording->plan.kernel_mode &&
+				switches->activity == PI_ON_CPU && delta->grown.timeslices == 0))
 		return;
-	if (!pi_wall_poll(recorder, entry, &switches->poll))
+	if (!pi_wall_poll(table, entry, &switches->poll))
 		switches->poll.from_ns = 0;
 	thread->is_idle = switches->poll.from_ns && switches->poll.is_blocked;
 }
 
 /* Waits of a class that was never seen borrow from the next class, and else stay unknown. */
-static void spend_unsampled(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static void spend_unsampled(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			    struct class classes[CLASSES], bool preempted)
 {
 	for (size_t i = 0; i < CLASSES; i++) {
@@ -463,7 +464,7 @@ static void spend_unsampled(struct pi_recorder *recorder, struct pi_thread_entry
 			i + 1 < CLASSES && class[1].stack ? &class[1] : &classes[i - (i > 0)];
 		bool is_near =
 			near->stack && near->seen_ns + STAND_IN_NS > class->unsampled_until_ns;
-		spend(recorder, entry,
+		spend(table, entry,
 		      is_near	  ? near->stack
 		      : preempted ? &in_own_code
 				  : &pi_unknown_stack,
@@ -475,37 +476,37 @@ static void spend_unsampled(struct pi_recorder *recorder, struct pi_thread_entry
 	}
 }
 
-void pi_wall_switches_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_switches_write(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			    bool last_time)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_switches *switches = &thread->switches;
-	uint64_t until_ns =
-		last_time ? PI_MIN(entry->polled_ns, recorder->round_ns) : recorder->round_ns;
+	uint64_t until_ns = last_time ? PI_MIN(entry->polled_ns, table->recording->round_ns)
+				      : table->recording->round_ns;
 
 	until_ns = PI_MAX(until_ns, switches->spent_until_ns);
 	/* Nothing will confirm a last poll, but the thread was blocked before it and is still. */
 	if (switches->poll.from_ns && !switches->may_have_missed &&
 	    (switches->poll.to_ns <= until_ns ||
 	     (last_time && switches->poll.is_blocked && switches->activity != PI_ON_CPU)))
-		take_poll(recorder, entry);
+		take_poll(table, entry);
 	if (switches->activity == PI_ON_CPU) {
 		count_running(thread, until_ns);
 	} else if (last_time && switches->activity == PI_NO_SWITCH_YET) {
-		skip_to(recorder, entry, until_ns);
+		skip_to(table, entry, until_ns);
 	} else if (last_time) {
-		end_wait(recorder, entry, until_ns, false);
+		end_wait(table, entry, until_ns, false);
 	} else if (thread->stack && switches->activity == PI_BLOCKED &&
 		   !switches->may_have_missed) {
-		spend(recorder, entry, thread->stack, thread->state,
+		spend(table, entry, thread->stack, thread->state,
 		      until_ns - switches->spent_until_ns, PI_UNTIL(until_ns));
 		switches->spent_until_ns = until_ns;
 	}
 	if (switches->classes) {
-		spend_unsampled(recorder, entry, switches->classes->blocked, false);
-		spend_unsampled(recorder, entry, switches->classes->preempted, true);
+		spend_unsampled(table, entry, switches->classes->blocked, false);
+		spend_unsampled(table, entry, switches->classes->preempted, true);
 	}
-	spend_kernel_time(recorder, entry, until_ns);
+	spend_kernel_time(table, entry, until_ns);
 
 	/* What the thread did a while ago says less about its calls than what it does now. */
 	switches->on_cpu_ns /= 2;

@@ -6,6 +6,7 @@
  * Their totals go into one pool, of which each poll takes a part by the chance that the thread was
  * not running. */
 #include "record/core/targets.h"
+#include "record/sources/offcpu/thread_table.h"
 
 /* A stack that one poll has found stands for no more than this many ticks. */
 #define LARGEST_DEBT 50
@@ -26,16 +27,15 @@
 
 #define POLLS_WORTH_A_NOTE 500
 
-static uint64_t largest_debt(const struct pi_recorder *recorder,
+static uint64_t largest_debt(const struct pi_thread_table *table,
 			     const struct pi_thread_delta *delta)
 {
 	return LARGEST_DEBT *
-	       PI_MAX(delta->tick_ns,
-		      recorder->plan.events[recorder->thread_table.wall_event].interval);
+	       PI_MAX(delta->tick_ns, table->recording->plan.events[table->wall_event].interval);
 }
 
 /* Ends the wait in which an idle thread was last seen. Returns the blocked time that is left. */
-static int64_t end_idle(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static int64_t end_idle(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			const struct pi_thread_delta *delta)
 {
 	struct pi_wall_thread *thread = &entry->wall;
@@ -43,28 +43,28 @@ static int64_t end_idle(struct pi_recorder *recorder, struct pi_thread_entry *en
 	uint64_t certain = (uint64_t)PI_MAX(PI_MIN((int64_t)delta->idle_ns, blocked), 0);
 	uint64_t until_ns = delta->time_ns - delta->gap_ns + certain;
 
-	pi_wall_spend(recorder, entry, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
+	pi_wall_spend(table, entry, thread->stack, thread->state, certain, PI_UNTIL(until_ns));
 	/* With a single time slice since, the thread's wait for a CPU followed that wake-up. */
 	if (delta->grown.timeslices == 1)
-		pi_wall_spend(recorder, entry, thread->stack, PI_STATE_RUNNABLE,
+		pi_wall_spend(table, entry, thread->stack, PI_STATE_RUNNABLE,
 			      delta->grown.runnable_ns, PI_AT(until_ns));
 	else
 		thread->totals.runnable_owed_ns += delta->grown.runnable_ns;
 	return blocked - (int64_t)certain;
 }
 
-static void spend_blocked(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static void spend_blocked(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			  const struct pi_thread_delta *delta, const struct pi_wall_stack *stack,
 			  uint8_t state)
 {
 	struct pi_wall_totals *totals = &entry->wall.totals;
 	uint64_t owed = (uint64_t)PI_MAX(totals->blocked_owed_ns, 0);
-	uint64_t share = delta->changed ? PI_MIN(owed, largest_debt(recorder, delta)) : owed;
+	uint64_t share = delta->changed ? PI_MIN(owed, largest_debt(table, delta)) : owed;
 
 	totals->blocked_owed_ns -= (int64_t)owed;
-	pi_wall_spend(recorder, entry, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
+	pi_wall_spend(table, entry, &pi_unknown_stack, PI_STATE_SLEEPING, owed - share,
 		      PI_AT(delta->time_ns - share));
-	pi_wall_spend(recorder, entry, stack, state, share, PI_AT(delta->time_ns));
+	pi_wall_spend(table, entry, stack, state, share, PI_AT(delta->time_ns));
 }
 
 static void note_blocked(struct pi_thread_entry *entry, const struct pi_stack_poll *poll)
@@ -144,7 +144,7 @@ static bool has_short_timeslices(struct pi_wall_thread *thread, const struct pi_
 	       totals->recent_ns < totals->recent_timeslices * SHORT_TIMESLICE_NS;
 }
 
-static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+static void spend_from_pool(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			    const struct pi_thread_delta *delta, const struct pi_stack_poll *poll)
 {
 	struct pi_wall_thread *thread = &entry->wall;
@@ -152,9 +152,9 @@ static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry
 	int64_t pool = totals->blocked_owed_ns + (int64_t)totals->runnable_owed_ns;
 	double weight = 1;
 
-	if (++recorder->thread_table.pooled_polls == POLLS_WORTH_A_NOTE)
-		pi_recorder_note(
-			recorder, 0,
+	if (++table->pooled_polls == POLLS_WORTH_A_NOTE)
+		pi_recording_note(
+			table->recording, 0,
 			"Without perf_event, short waits are shared out by polling, so their "
 			"functions' shares of wall can be off by several points. The default "
 			"engine measures each wait, where perf_event is permitted.");
@@ -179,23 +179,23 @@ static void spend_from_pool(struct pi_recorder *recorder, struct pi_thread_entry
 
 	const struct pi_wall_stack *stack = poll->is_blocked ? thread->stack : poll->stack;
 	totals->blocked_owed_ns -= (int64_t)(ns - runnable);
-	pi_wall_spend(recorder, entry, stack, poll->is_blocked ? poll->state : stack->state,
+	pi_wall_spend(table, entry, stack, poll->is_blocked ? poll->state : stack->state,
 		      ns - runnable, PI_AT(delta->time_ns));
-	pi_wall_spend(recorder, entry, stack, PI_STATE_RUNNABLE, runnable, PI_AT(delta->time_ns));
+	pi_wall_spend(table, entry, stack, PI_STATE_RUNNABLE, runnable, PI_AT(delta->time_ns));
 }
 
-static void spend_idle(struct pi_recorder *recorder, struct pi_thread_entry *entry)
+static void spend_idle(struct pi_thread_table *table, struct pi_thread_entry *entry)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 
 	totals->idle_until_ns += totals->idle_ns;
-	pi_wall_spend(recorder, entry, thread->stack ?: &pi_unknown_stack, thread->state,
+	pi_wall_spend(table, entry, thread->stack ?: &pi_unknown_stack, thread->state,
 		      totals->idle_ns, PI_UNTIL(totals->idle_until_ns));
 	totals->idle_ns = 0;
 }
 
-void pi_wall_totals_on_delta(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_totals_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			     const struct pi_thread_delta *delta)
 {
 	struct pi_wall_thread *thread = &entry->wall;
@@ -207,55 +207,54 @@ void pi_wall_totals_on_delta(struct pi_recorder *recorder, struct pi_thread_entr
 		totals->idle_ns += delta->gap_ns;
 		return;
 	}
-	spend_idle(recorder, entry);
+	spend_idle(table, entry);
 	totals->blocked_owed_ns +=
-		thread->is_idle ? end_idle(recorder, entry, delta) : pi_delta_blocked_ns(delta);
+		thread->is_idle ? end_idle(table, entry, delta) : pi_delta_blocked_ns(delta);
 	totals->runnable_owed_ns += thread->is_idle ? 0 : delta->grown.runnable_ns;
 	thread->running_owed_ns +=
 		(int64_t)(delta->grown.running_ns - delta->grown.running_ns / RUNNING_TOLERANCE);
 	thread->is_idle = false;
 	if (delta->grown.timeslices > 0)
-		pi_thread_table_want_detail(&recorder->thread_table,
-					    delta->gap_ns / delta->grown.timeslices);
-	if (!delta->may_take_stack || !pi_wall_poll(recorder, entry, &poll))
+		pi_thread_table_want_detail(table, delta->gap_ns / delta->grown.timeslices);
+	if (!delta->may_take_stack || !pi_wall_poll(table, entry, &poll))
 		return;
 	if (poll.is_blocked) {
 		note_blocked(entry, &poll);
 		totals->idle_until_ns = delta->time_ns;
 	}
 	if (pools) {
-		spend_from_pool(recorder, entry, delta, &poll);
+		spend_from_pool(table, entry, delta, &poll);
 		return;
 	}
 	if (poll.is_blocked) {
-		spend_blocked(recorder, entry, delta, thread->stack, thread->state);
+		spend_blocked(table, entry, delta, thread->stack, thread->state);
 		return;
 	}
 	/* The interrupt that wakes us also ends a short sleep that is nearly over. */
 	if (poll.stack && delta->grown.timeslices > 0)
-		spend_blocked(recorder, entry, delta, poll.stack, poll.stack->state);
+		spend_blocked(table, entry, delta, poll.stack, poll.stack->state);
 	if (poll.stack)
-		pi_wall_spend(recorder, entry, poll.stack, PI_STATE_RUNNABLE,
-			      totals->runnable_owed_ns, PI_AT(delta->time_ns));
+		pi_wall_spend(table, entry, poll.stack, PI_STATE_RUNNABLE, totals->runnable_owed_ns,
+			      PI_AT(delta->time_ns));
 	else
 		await_sample(thread, poll.near, totals->runnable_owed_ns);
 	totals->runnable_owed_ns = 0;
 }
 
-void pi_wall_totals_write(struct pi_recorder *recorder, struct pi_thread_entry *entry,
+void pi_wall_totals_write(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			  bool last_time)
 {
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 
-	spend_idle(recorder, entry);
+	spend_idle(table, entry);
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
-		pi_wall_spend(recorder, entry, totals->queued[i].near, PI_STATE_RUNNABLE,
+		pi_wall_spend(table, entry, totals->queued[i].near, PI_STATE_RUNNABLE,
 			      totals->queued[i].ns, PI_AT(entry->polled_ns));
 		totals->queued[i] = (struct pi_queued){ 0 };
 	}
 	if (last_time && totals->blocked_owed_ns > 0 && thread->stack)
-		pi_wall_spend(recorder, entry, thread->stack, thread->state,
+		pi_wall_spend(table, entry, thread->stack, thread->state,
 			      (uint64_t)totals->blocked_owed_ns, PI_AT(entry->polled_ns));
 	if (last_time)
 		thread->queued_ns += totals->runnable_owed_ns;

@@ -1,5 +1,4 @@
-#include "record/sources/swtrace/hooks.h"
-
+/* The event `hooks`: streams the trace facility's hooks into the recording. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -7,6 +6,7 @@
 #include <stdio.h>
 
 #include "measure/swtrace/control.h"
+#include "measure/swtrace/hook_log.h"
 #include "protocol/swtrace/recorder_process.h"
 #include "record/core/targets.h"
 #include "sys/runtime_dir.h"
@@ -16,6 +16,19 @@
 
 /* One thread cannot fill a buffer of the default size in less time than this. */
 #define TIMEOUT_NS (5 * PI_MS)
+
+struct pi_hooks {
+	struct pi_recording *recording;
+	const struct pi_hook_pool *pool;
+	struct pi_hook_log log;
+	uint32_t pid_space;
+	bool out_of_memory; /* in this round */
+
+	/* Unless the plan has a pool, the facility is ours. */
+	struct pi_hook_pool own_pool;
+	int lock;
+	char *folder; /* if it is a command's own */
+};
 
 static DIR *open_listing(int parent, const char *name)
 {
@@ -82,41 +95,44 @@ static int make_folder(struct pi_hooks *hooks, struct pi_err *err)
 /* Announces a known process through the recorder, which has more to say of it. */
 static bool announce(void *context, const struct pi_block_owner *owner, uint64_t time_ns)
 {
-	struct pi_recorder *recorder = context;
+	struct pi_hooks *hooks = context;
 	struct pi_target *target = NULL;
 
 	/* A command's hooks may reach us before its agent's hello does. */
-	if (owner->pid_space == recorder->hooks.pid_space)
-		target = recorder->socket >= 0 && !recorder->plan.attached && (pid_t)owner->pid > 0
-				 ? pi_target_of(recorder, (pid_t)owner->pid)
-				 : pi_map_get(&recorder->targets, owner->pid);
+	if (owner->pid_space == hooks->pid_space)
+		target = hooks->recording->settings.socket && !hooks->recording->plan.attached &&
+					 (pid_t)owner->pid > 0
+				 ? pi_target_of(hooks->recording, (pid_t)owner->pid)
+				 : pi_map_get(&hooks->recording->targets, owner->pid);
 	if (target)
-		pi_target_announce(recorder, target, owner->tid,
+		pi_target_announce(hooks->recording, target, owner->tid,
 				   pi_map_get(&target->threads, owner->tid) &&
-						   recorder->takes_sideband
+						   hooks->recording->takes_sideband
 					   ? NULL
 					   : owner->thread_name,
 				   time_ns);
 	return target != NULL;
 }
 
-int pi_hooks_open(struct pi_recorder *recorder, struct pi_err *err)
+/* A command gets a facility of its own, through our environment. */
+static int open_hooks(struct pi_recording *recording, void **state, struct pi_err *err)
 {
-	struct pi_hooks *hooks = &recorder->hooks;
-	int event = pi_plan_find(&recorder->plan, PI_EVENT_HOOKS);
+	struct pi_hooks *hooks = *state = calloc(1, sizeof(*hooks));
 
-	if (event < 0)
-		return 0;
-	hooks->log = (struct pi_hook_log){ .writer = recorder->writer,
-					   .event = (uint32_t)event,
+	if (!hooks)
+		return pi_fail(err, ENOMEM, "out of memory");
+	hooks->recording = recording;
+	hooks->log = (struct pi_hook_log){ .writer = recording->writer,
+					   .event = (uint32_t)pi_plan_find(&recording->plan,
+									   &pi_hooks_source),
 					   .announce = announce,
-					   .context = recorder };
+					   .context = hooks };
 	hooks->pid_space = pi_own_pid_space();
-	hooks->pool = recorder->plan.hook_pool;
+	hooks->pool = hooks->recording->plan.hook_pool;
 	if (hooks->pool)
 		return 0;
 
-	int rc = recorder->plan.attached ? 0 : make_folder(hooks, err);
+	int rc = hooks->recording->plan.attached ? 0 : make_folder(hooks, err);
 	hooks->lock = rc < 0 ? rc : pi_swtrace_capture(&hooks->own_pool, err);
 	if (hooks->lock < 0)
 		return pi_wrap(err, hooks->lock, "cannot record hooks");
@@ -124,8 +140,10 @@ int pi_hooks_open(struct pi_recorder *recorder, struct pi_err *err)
 	return 0;
 }
 
-void pi_hooks_close(struct pi_hooks *hooks)
+static void close_hooks(void *state)
 {
+	struct pi_hooks *hooks = state;
+
 	if (hooks->pool == &hooks->own_pool)
 		pi_swtrace_end_capture(hooks->lock);
 	if (hooks->folder)
@@ -133,38 +151,60 @@ void pi_hooks_close(struct pi_hooks *hooks)
 	free(hooks->folder);
 	pi_hook_pool_unmap(&hooks->own_pool);
 	pi_hook_log_clear(&hooks->log);
+	free(hooks);
 }
 
-void pi_hooks_begin_round(struct pi_hooks *hooks)
+static void begin_round(void *state, bool flushes)
 {
+	struct pi_hooks *hooks = state;
 	const struct pi_hook_pool *pool = hooks->pool;
 
-	/* A round frees the blocks, so nearly every later hook has to draw a ticket. */
-	if (pool && (hooks->thorough || pool->header->head != pool->header->reusable))
+	/* A round frees the blocks, so nearly every later hook has to draw a ticket. A flush also
+	 * looks for the hooks that an earlier round had to leave. */
+	if (flushes || pool->header->head != pool->header->reusable)
 		hooks->out_of_memory |= pi_harvest_take(&hooks->log.harvest, pool) < 0;
 }
 
-void pi_hooks_end_round(struct pi_recorder *recorder)
+static void end_round(void *state)
 {
-	struct pi_hooks *hooks = &recorder->hooks;
+	struct pi_hooks *hooks = state;
 
-	if (!hooks->pool)
-		return;
-	pi_hook_log_add_all(&hooks->log, recorder->round_ns);
-	recorder->totals.traced += hooks->log.hooks;
-	recorder->totals.lost += hooks->log.lost;
+	pi_hook_log_add_all(&hooks->log, hooks->recording->round_ns);
+	hooks->recording->totals.traced += hooks->log.hooks;
+	hooks->recording->totals.lost += hooks->log.lost;
 	hooks->log.hooks = hooks->log.lost = 0;
 	if (hooks->out_of_memory)
-		pi_recorder_note(recorder, PI_NOT_REPEATED,
-				 "Memory ran out, so hooks are missing.");
-	hooks->thorough = hooks->out_of_memory = false;
+		pi_recording_note(hooks->recording, PI_NOT_REPEATED,
+				  "Memory ran out, so hooks are missing.");
+	hooks->out_of_memory = false;
 }
 
-uint64_t pi_hooks_timeout_ns(const struct pi_hooks *hooks)
+static void advance(void *state, uint64_t time_ns)
 {
-	const struct pi_hook_pool *pool = hooks->pool;
-
-	if (!pool)
-		return PI_SECOND;
-	return pool->header->head - pool->header->reusable > pool->count / 8 ? 0 : TIMEOUT_NS;
+	pi_hook_log_add_until(&((struct pi_hooks *)state)->log, time_ns);
 }
+
+static struct pi_wakeup wakeup(void *state)
+{
+	const struct pi_hook_pool *pool = ((const struct pi_hooks *)state)->pool;
+	bool is_filling = pool->header->head - pool->header->reusable > pool->count / 8;
+
+	return (struct pi_wakeup){ -1, is_filling ? 0 : pi_now() + TIMEOUT_NS };
+}
+
+static const struct pi_source_ops ops = {
+	.open = open_hooks,
+	.close = close_hooks,
+	.wakeup = wakeup,
+	.begin_round = begin_round,
+	.advance = advance,
+	.end_round = end_round,
+};
+
+const struct pi_event_source pi_hooks_source = {
+	.name = PI_HOOKS_EVENT,
+	.unit = PI_UNIT_NONE,
+	.traits = PI_TRAIT_HOOKS,
+	.engine = "swtrace",
+	.ops = &ops,
+};

@@ -2,17 +2,16 @@
 
 #include "record/perf/event_set.h"
 #include "sys/scope.h"
-#include "sys/task.h"
 
 static const char *event_of(int major, const struct pi_tprof_tick *tick)
 {
 	switch (major) {
 	case PI_MAJOR_EXCEPTION:
-		return PI_EXCEPTIONS_EVENT;
+		return "exceptions";
 	case PI_MAJOR_SYSCALL:
-		return PI_SYSCALLS_EVENT;
+		return "syscalls";
 	case PI_MAJOR_MODULE_MAP:
-		return PI_MAPPINGS_EVENT;
+		return "mappings";
 	case PI_MAJOR_TPROF:
 		return tick->event[0] ? tick->event : PI_CPU_TIME->name;
 	default:
@@ -40,10 +39,9 @@ int pi_system_major_probe(int major, const struct pi_swtrace_settings *settings,
 	const struct pi_perf_event *event = planned.event ? planned.event : PI_CPU_TIME;
 	int rc = pi_perf_probe(event, event->kernel_only, err);
 	if (rc == 0)
-		rc = major == PI_MAJOR_INTERRUPT ? pi_event_set_probe_interrupts(err)
-						 : pi_traced_probe(planned.kind, err);
-	if (rc == 0 && planned.kind == PI_EVENT_SCHED && !pi_task_times_exist())
-		rc = pi_fail(err, ENOTSUP, "this kernel lacks CONFIG_SCHED_INFO");
+		rc = pi_planned_probe(&planned, err);
+	if (rc == 0 && major == PI_MAJOR_INTERRUPT)
+		rc = pi_event_set_probe_interrupts(err);
 	return rc < 0 ? rc : probe_scope(settings, err);
 }
 
@@ -57,7 +55,7 @@ void pi_plan_system_majors(struct pi_plan *plan, uint32_t majors, const struct p
 		struct pi_planned_event planned;
 		if (!(majors & PI_MAJOR_BIT(order[i])) ||
 		    !pi_planned_event_named(event_of(order[i], tick), &planned) ||
-		    pi_plan_find(plan, planned.kind) >= 0)
+		    pi_plan_find(plan, planned.source) >= 0)
 			continue;
 		if (order[i] == PI_MAJOR_TPROF)
 			planned.interval = tick->interval;

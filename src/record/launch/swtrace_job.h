@@ -1,6 +1,6 @@
 /* swtrace_job.h: the work of the trace facility's detached recorder. */
-#ifndef PI_RECORD_SOURCES_SWTRACE_SWTRACE_JOB_H
-#define PI_RECORD_SOURCES_SWTRACE_SWTRACE_JOB_H
+#ifndef PI_RECORD_LAUNCH_SWTRACE_JOB_H
+#define PI_RECORD_LAUNCH_SWTRACE_JOB_H
 
 #include "protocol/swtrace/settings.h"
 

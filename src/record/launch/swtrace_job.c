@@ -1,4 +1,4 @@
-#include "record/sources/swtrace/swtrace_job.h"
+#include "record/launch/swtrace_job.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 
 #include "measure/swtrace/save.h"
+#include "protocol/swtrace/pool.h"
 #include "protocol/swtrace/recorder_process.h"
 #include "protocol/swtrace/tally.h"
 #include "record/attach/attach.h"
+#include "record/core/loop.h"
 #include "record/sources/swtrace/system_majors.h"
 #include "sys/runtime_dir.h"
 
@@ -28,6 +30,7 @@ struct job {
 	struct pi_attach_targets targets;
 	struct pi_attachment attachment;
 	struct pi_recorder *recorder;
+	struct pi_recording *recording; /* the recorder's */
 };
 
 static void end_job_cleanup(struct job *job)
@@ -104,7 +107,7 @@ static int wrap(struct job *job, struct pi_err *err)
 	struct pi_system_tally *tally = &job->tally;
 
 	if (job->recorder)
-		pi_writer_switch_names(job->recorder->writer, job->recorder->modules.names);
+		pi_writer_switch_names(job->recording->writer, job->recording->modules.names);
 	if (renameat(job->dir, PI_SWTRACE_SYSTEM_FILE, job->dir, PI_SWTRACE_OLDER_SYSTEM_FILE) < 0)
 		return pi_fail(err, errno, "rename " PI_SWTRACE_SYSTEM_FILE ": %m");
 	tally->overwritten += tally->older;
@@ -128,7 +131,7 @@ static int update_tally(struct job *job, bool goes_on, struct pi_err *err)
 	if (job->settings.mode == PI_SWTRACE_STREAM)
 		return 0;
 
-	struct pi_totals totals = job->recorder ? job->recorder->totals : (struct pi_totals){ 0 };
+	struct pi_totals totals = job->recorder ? job->recording->totals : (struct pi_totals){ 0 };
 	uint64_t records = totals.samples + totals.traced + totals.sched + totals.lost;
 	*(job->drops ? &job->tally.dropped : &job->tally.newer) += records - job->counted;
 	job->counted = records;
@@ -148,8 +151,8 @@ static void probe_majors(struct job *job)
 		if (pi_system_major_probe(major, &job->settings, &why_not) == 0)
 			job->working |= job->recorder ? 0 : PI_MAJOR_BIT(major);
 		else if (job->recorder)
-			pi_recorder_note(job->recorder, 0, "Major %d was not traced: %s.", major,
-					 why_not.msg);
+			pi_recording_note(job->recording, 0, "Major %d was not traced: %s.", major,
+					  why_not.msg);
 	}
 }
 
@@ -185,53 +188,39 @@ static int start(struct job *job, struct pi_err *err)
 		rc = pi_recorder_new(&plan, job->file, &job->recorder, err);
 	if (rc < 0)
 		return rc;
-	pi_recorder_begin(job->recorder, "swtrace");
+	job->recording = pi_recorder_recording(job->recorder);
+	pi_recorder_begin(job->recorder, "swtrace", pi_now());
 	probe_majors(job);
-	return job->working ? pi_attachment_start(&job->attachment, job->recorder, err) : 0;
+	return job->working ? pi_attachment_start(&job->attachment, job->recording, err) : 0;
 }
 
-static void wait_for_work(const struct job *job)
+static int step(void *context, bool has_changes, bool flushes, struct pi_err *err)
 {
-	const struct pi_recorder *recorder = job->recorder;
-	struct pollfd waits[1 + PI_EVENT_SET_WAITS] = { { job->changes, POLLIN, 0 } };
-	uint64_t now = pi_now();
-	uint64_t until =
-		PI_MIN(now + pi_recorder_timeout_ns(recorder), recorder->thread_table.next_tick_ns);
-	struct timespec timeout = pi_timespec(until > now ? until - now : 0);
+	struct job *job = context;
 	char events[256];
 
-	pi_event_set_fill_waits(&recorder->perf, waits + 1);
-	ppoll(waits, PI_COUNT(waits), &timeout, NULL);
-	while (waits[0].revents && read(job->changes, events, sizeof(events)) > 0)
+	while (has_changes && read(job->changes, events, sizeof(events)) > 0)
 		continue;
-}
-
-static int flush(struct job *job, struct pi_err *err)
-{
-	if (job->working)
-		pi_attachment_refresh(&job->attachment, job->recorder);
-
-	int rc = pi_recorder_flush(job->recorder, err);
-	return rc < 0 ? rc : update_tally(job, true, err);
+	if (!is_current(job))
+		return 1;
+	if (flushes && job->working)
+		pi_attachment_refresh(&job->attachment, job->recording);
+	return flushes ? pi_recorder_flush(job->recorder, err) ?: update_tally(job, true, err) : 0;
 }
 
 static int record(struct job *job, struct pi_err *err)
 {
-	for (uint64_t flushed_ns = pi_now(); is_current(job); wait_for_work(job)) {
-		if (pi_now() - flushed_ns < FLUSH_NS) {
-			pi_recorder_drain(job->recorder);
-		} else {
-			flushed_ns = pi_now();
-			int rc = flush(job, err);
-			if (rc < 0)
-				return rc;
-		}
-		pi_thread_table_tick(job->recorder);
-	}
+	struct pi_loop loop = {
+		FLUSH_NS, { job->changes, UINT64_MAX }, .step = step, .context = job
+	};
 
-	int rc = pi_recorder_finish(
-		job->recorder, -1,
-		job->working ? pi_attachment_cpu_ns(&job->attachment, job->recorder) : 0, err);
+	job->recording->next_flush_ns = pi_now() + FLUSH_NS;
+	int rc = pi_recorder_run(job->recorder, &loop, err);
+	if (rc == 0)
+		rc = pi_recorder_finish(
+			job->recorder, -1,
+			job->working ? pi_attachment_cpu_ns(&job->attachment, job->recording) : 0,
+			err);
 	return rc < 0 ? rc : update_tally(job, false, err);
 }
 
