@@ -14,6 +14,8 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+target_link_options(replay_test PRIVATE LINKER:--wrap=process_vm_readv,--wrap=pi_elf_find_symbol)
+
 # tests/fuzz/NAME_fuzz.c is a libFuzzer target. Other builds compile it too, so that it cannot rot.
 add_custom_target(fuzzers)
 file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*_fuzz.c)
@@ -36,6 +38,13 @@ if(PI_TEST_PROGRAMS)
     target_link_libraries(${name} core)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs)
   endforeach()
+endif()
+if(PI_TEST_PROGRAMS AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_executable(capture_replay tests/tools/capture_replay.c)
+  target_link_libraries(capture_replay core)
+  target_link_options(capture_replay PRIVATE LINKER:--wrap=pi_elf_find_symbol,--wrap=pi_memory_gather
+    LINKER:--wrap=pi_memory_read,--wrap=pi_memory_number,--wrap=pi_memory_string)
+  set_target_properties(capture_replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs)
 endif()
 if(CMAKE_CROSSCOMPILING)
   add_subdirectory(tests/guest guest)

@@ -48,7 +48,7 @@ size_t pi_memory_gather(struct pi_memory *memory, const struct iovec *ranges, si
 		error = got < 0 ? errno : 0;
 	} while (error == ESRCH && pi_memory_find_other_task(memory));
 
-	/* That the process has ended since must not hide that it was never readable. */
+	/* The end of the process must not hide that it was never readable. */
 	if (error && error != EFAULT && memory->error != EPERM)
 		memory->error = error;
 	return got < 0 ? 0 : (size_t)got;

@@ -7,28 +7,28 @@
 #include <sys/types.h>
 #include <sys/uio.h>
 
-/* Set the pid and zero the rest. */
+/* A process's memory. Set the pid in a zeroed struct. */
 struct pi_memory {
 	pid_t pid;
-	pid_t tid; /* through which it is read, once its first thread has ended */
+	pid_t tid; /* the thread through which it is read, once the first thread has ended */
 	int error; /* ESRCH or EPERM once the whole process was unreadable */
 	bool has_ended;
 	uint32_t round;
 	struct pi_memory_cache *cache;
 };
 
-/* The id under which /proc shows its mappings and files. */
+/* The id under which /proc shows the process's mappings and files. */
 static inline pid_t pi_memory_task(const struct pi_memory *memory)
 {
 	return memory->tid ?: memory->pid;
 }
 
-/* For when that task has ended. False if the whole process has. */
+/* Switches to another thread after that one has ended. Returns false if the whole process has. */
 bool pi_memory_find_other_task(struct pi_memory *memory);
 
 void pi_memory_release(struct pi_memory *memory);
 
-/* Small reads are served from blocks that were read since the last call of this. */
+/* Empties the cache, from whose blocks small reads are served. */
 static inline void pi_memory_forget(struct pi_memory *memory)
 {
 	memory->round++;
@@ -47,11 +47,11 @@ static inline uint64_t pi_memory_word(struct pi_memory *memory, uint64_t address
 /* A C string, cut to fit; "" if it cannot be read. */
 void pi_memory_string(struct pi_memory *memory, uint64_t address, char *to, size_t size);
 
-/* Several ranges into one buffer, in one call and past the cache. Gives the bytes read. */
+/* Reads several ranges into one buffer, in one call and past the cache. Returns the bytes read. */
 size_t pi_memory_gather(struct pi_memory *memory, const struct iovec *ranges, size_t count,
 			void *to, size_t size);
 
-/* Only to memory that the process itself may write. */
+/* Writes only to memory that the process itself may write. */
 bool pi_memory_write(struct pi_memory *memory, uint64_t address, const void *from, size_t size);
 
 #endif

@@ -8,7 +8,7 @@
 #define LARGEST_STACK ((size_t)4 << 20)
 
 /* How far arguments and alloca() may have moved the stack pointer. */
-#define REACH (64 << 10)
+#define LARGEST_SHIFT (64 << 10)
 
 /* Locals that were never written hold old return addresses, so the search starts above them. */
 static uint64_t least_frame_size(struct pi_process *process, const struct pi_mapping *mapping,
@@ -37,11 +37,11 @@ bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *
 		lowest += least_frame_size(process, mapping,
 					   walk->regs.r[PI_PC] - !walk->interrupted);
 	for (uint64_t fp = lowest;
-	     fp - lowest < REACH && pi_stack_word(walk->stack, fp, &caller_fp) &&
+	     fp - lowest < LARGEST_SHIFT && pi_stack_word(walk->stack, fp, &caller_fp) &&
 	     pi_stack_word(walk->stack, fp + 8, &pc);
 	     fp += 8) {
 		/* Code without rules can be left only along a chain of frame pointers. */
-		bool chained = caller_fp == 0 || (caller_fp > fp && caller_fp - fp < REACH);
+		bool chained = caller_fp == 0 || (caller_fp > fp && caller_fp - fp < LARGEST_SHIFT);
 		if ((mapping || chained) &&
 		    pi_process_is_return_address(process, pi_plain_return_address(pc))) {
 			walk->regs.r[PI_FP] = fp;
@@ -53,8 +53,8 @@ bool pi_find_frame_pointer(struct pi_process *process, const struct pi_mapping *
 }
 
 bool pi_unwind_blocked(struct pi_process *process, const struct pi_regs *regs, pi_stack_copy *copy,
-		       bool (*still_rests)(void *context), void *context, pi_frame_list *frames,
-		       enum pi_stack_status *status)
+		       bool (*is_still_blocked)(void *context), void *context,
+		       pi_frame_list *frames, enum pi_stack_status *status)
 {
 	uint64_t sp = regs->r[PI_SP];
 
@@ -65,7 +65,7 @@ bool pi_unwind_blocked(struct pi_process *process, const struct pi_regs *regs, p
 		size_t copied =
 			pi_memory_gather(&process->memory, &(struct iovec){ (void *)sp, size }, 1,
 					 copy->items, size);
-		if (!still_rests(context))
+		if (!is_still_blocked(context))
 			return false;
 		struct pi_stack stack = { .pieces = { { sp, copied, copy->items } } };
 		frames->count = 0;

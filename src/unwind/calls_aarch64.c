@@ -45,17 +45,14 @@ bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack
 	return true;
 }
 
-/* The frame record lies below the locals. */
-/* Such code keeps a frame record here, or leaves the link register alone. */
-bool pi_leave_saver(struct pi_memory *memory __attribute__((unused)),
-		    uint64_t entry __attribute__((unused)),
-		    const struct pi_stack *stack __attribute__((unused)),
-		    struct pi_regs *regs __attribute__((unused)))
+/* Generated code keeps a frame record on this CPU, or leaves the link register alone. */
+bool pi_leave_saver(struct pi_memory *memory PI_UNUSED, uint64_t entry PI_UNUSED,
+		    const struct pi_stack *stack PI_UNUSED, struct pi_regs *regs PI_UNUSED)
 {
 	return false;
 }
 
-uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE] __attribute__((unused)))
+uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE] PI_UNUSED)
 {
 	return 0;
 }

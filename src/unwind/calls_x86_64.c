@@ -36,15 +36,16 @@ bool pi_is_thread_exit(const uint8_t code[PI_THREAD_EXIT_SIZE])
 	return memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", PI_THREAD_EXIT_SIZE) == 0;
 }
 
-/* Right if it has not moved the stack pointer. */
-bool pi_leave_interrupted(struct pi_memory *memory __attribute__((unused)),
-			  const struct pi_stack *stack, struct pi_regs *regs)
+/* The guess is right if the function has not moved the stack pointer. */
+bool pi_leave_interrupted(struct pi_memory *memory PI_UNUSED, const struct pi_stack *stack,
+			  struct pi_regs *regs)
 {
 	regs->r[PI_SP] += 8;
 	return pi_stack_word(stack, regs->r[PI_SP] - 8, &regs->r[PI_PC]);
 }
 
-/* Right if it moves the stack pointer only there, by pushes and one subtraction. */
+/* The guess is right if the code moves the stack pointer only at its entry, by pushes and one
+ * subtraction. */
 bool pi_leave_saver(struct pi_memory *memory, uint64_t entry, const struct pi_stack *stack,
 		    struct pi_regs *regs)
 {

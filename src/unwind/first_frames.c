@@ -36,7 +36,8 @@ static bool was_just_cloned(struct pi_elf *elf, uint64_t address, const struct p
 	       pi_is_new_thread(before, &walk->regs);
 }
 
-/* These leave the frame pointer as they found it. From mcall on, no goroutine is running. */
+/* These functions leave the frame pointer as they found it. From mcall on, no goroutine is
+ * running. */
 static bool is_go_start(struct pi_elf *elf, uint64_t address)
 {
 	static const char *const names[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
@@ -63,10 +64,11 @@ bool pi_is_first_frame(const struct pi_mapping *mapping, uint64_t address,
 	if (!elf)
 		return false;
 	address -= mapping->bias;
-	/* Go keeps frame pointers, so their end tells even in a stripped file. */
+	/* Go keeps frame pointers, so their end marks the first frame even in a stripped file. */
 	if (pi_elf_is_go(elf))
 		return (no_frame_pointer && !walk->interrupted) || is_go_start(elf, address);
-	/* Old libraries have an entry too, at other code. _start and clone clear the pointer. */
+	/* Old libraries have an entry point too, at other code. _start and clone clear the frame
+	 * pointer. */
 	return is_loader(mapping->module) || was_just_cloned(elf, address, walk) ||
 	       (no_frame_pointer && (is_start(elf, address) || is_clone(elf, address + 1)));
 }

@@ -38,7 +38,8 @@ void pi_modules_release(struct pi_modules *modules)
 static int open_if_mapped(const char *path, const struct pi_mapping_info *mapping,
 			  struct stat *file)
 {
-	/* Not the device: overlayfs and btrfs give another in stat() than in the mappings. */
+	/* The device is not compared: overlayfs and btrfs give another in stat() than in the
+	 * mappings. */
 	if (stat(path, file) < 0 || !S_ISREG(file->st_mode) || file->st_ino != mapping->inode)
 		return -1;
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -166,8 +167,8 @@ static uint32_t add_text(struct pi_names *names, const char *text)
 	return *text ? pi_names_add_string(names, text, strlen(text)) : 0;
 }
 
-static uint32_t name_frame(struct pi_names *names, struct pi_loaded_module *module,
-			   uint64_t address, uint64_t start)
+static uint32_t symbolize(struct pi_names *names, struct pi_loaded_module *module, uint64_t address,
+			  uint64_t start)
 {
 	struct pi_function function = { .kind = PI_FUNCTION_NATIVE, .address = start };
 	struct pi_symbol symbol;
@@ -205,7 +206,7 @@ const struct pi_native_site *pi_modules_site(struct pi_modules *modules,
 	/* Without a symbol, the unwind entry still tells which samples share a function. */
 	uint64_t start = site->rule ? range.start : address;
 	/* A signal trampoline may start just after the byte that its return address stands for. */
-	site->frame = name_frame(modules->names, module, PI_MAX(address, start), start);
+	site->frame = symbolize(modules->names, module, PI_MAX(address, start), start);
 	site->named = pi_names_function(modules->names,
 					pi_names_frame(modules->names, site->frame)->function)
 			      ->name != 0;

@@ -30,7 +30,7 @@ struct pi_loaded_module {
 	struct pi_arena arena;
 };
 
-/* Set the names and zero the rest. */
+/* Set `names` in a zeroed struct. */
 struct pi_modules {
 	struct pi_names *names;
 	PI_VECTOR(struct pi_loaded_module *) all;
@@ -38,7 +38,8 @@ struct pi_modules {
 
 void pi_modules_release(struct pi_modules *modules);
 
-/* The file behind a mapping, with one more user. NULL for anonymous memory, or without memory. */
+/* Returns the file behind a mapping, with one more user. NULL for anonymous memory, or when memory
+ * is out. */
 struct pi_loaded_module *pi_modules_open(struct pi_modules *modules, struct pi_memory *memory,
 					 const struct pi_mapping_info *mapping);
 
@@ -49,7 +50,7 @@ const struct pi_native_site *pi_modules_site(struct pi_modules *modules,
 /* Keeps memory and descriptors bounded. Sites are invalid afterwards. */
 void pi_modules_tidy(struct pi_modules *modules);
 
-/* Forgets all that refers to the old table. */
+/* Forgets all that refers to the old table of names. */
 void pi_modules_switch_names(struct pi_modules *modules, struct pi_names *names);
 
 #endif

@@ -6,8 +6,8 @@
 #include "sys/maps.h"
 #include "sys/procfs.h"
 #include "unwind/calls.h"
-#include "unwind/hotspot/hotspot.h"
 #include "unwind/moved_code.h"
+#include "unwind/runtime.h"
 #include "unwind/symbols/perf_map.h"
 
 struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules)
@@ -21,13 +21,13 @@ struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules)
 	return process;
 }
 
-static void hold(const struct pi_mapping *mapping)
+static void retain(const struct pi_mapping *mapping)
 {
 	if (mapping->module)
 		mapping->module->users++;
 }
 
-static void let_go(const struct pi_mapping *mapping)
+static void release(const struct pi_mapping *mapping)
 {
 	if (mapping->module)
 		mapping->module->users--;
@@ -38,8 +38,9 @@ void pi_process_free(struct pi_process *process)
 	if (!process)
 		return;
 	for (size_t i = 0; i < process->mappings.count; i++)
-		let_go(&process->mappings.items[i]);
-	pi_hotspot_free(process->hotspot);
+		release(&process->mappings.items[i]);
+	if (process->runtime)
+		process->runtime->close(process->runtime_state);
 	pi_perf_map_free(process->perf_map);
 	pi_jit_names_clear(&process->jit_names);
 	pi_memory_release(&process->memory);
@@ -86,9 +87,9 @@ static void replace_range(struct pi_process *process, uint64_t start, uint64_t e
 		parts[count++].start = end;
 	}
 	for (size_t i = 0; i < count; i++)
-		hold(&parts[i]);
+		retain(&parts[i]);
 	for (size_t i = first; i < last; i++)
-		let_go(&items[i]);
+		release(&items[i]);
 	memmove(&items[first + count], &items[last],
 		(process->mappings.count - last) * sizeof(*items));
 	memcpy(&items[first], parts, count * sizeof(*items));
@@ -96,7 +97,7 @@ static void replace_range(struct pi_process *process, uint64_t start, uint64_t e
 	process->last_hit = 0;
 }
 
-/* The caller lets go of it. */
+/* The caller drops the mapping's reference to its module. */
 static struct pi_mapping open_mapping(struct pi_process *process,
 				      const struct pi_mapping_info *info)
 {
@@ -123,8 +124,8 @@ static bool adopt(struct pi_process *process, struct pi_mapping *mapping,
 {
 	if (is_of_elf(mapping) || !pi_is_moved_code(process, mapping, file))
 		return false;
-	hold(file);
-	let_go(mapping);
+	retain(file);
+	release(mapping);
 	mapping->module = file->module;
 	mapping->bias = file->bias;
 	return true;
@@ -138,7 +139,7 @@ void pi_process_map(struct pi_process *process, const struct pi_mapping_info *in
 	     i < process->mappings.count && process->mappings.items[i].start < info->end; i++)
 		adopt(process, &mapping, &process->mappings.items[i]);
 	replace_range(process, info->start, info->end, &mapping);
-	let_go(&mapping);
+	release(&mapping);
 }
 
 void pi_process_inherit(struct pi_process *child, const struct pi_process *parent)
@@ -173,10 +174,10 @@ static void adopt_from(struct pi_process *process, uint64_t code,
 
 	struct pi_mapping file = open_mapping(process, neighbour);
 	adopt(process, &process->mappings.items[index], &file);
-	let_go(&file);
+	release(&file);
 }
 
-/* False if the task has none, as when it has ended. */
+/* Returns false if the task has no mappings, as when it has ended. */
 static bool read_maps(struct pi_process *process, bool prune)
 {
 	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_of(pi_memory_task(&process->memory));
@@ -214,11 +215,11 @@ void pi_process_read_maps(struct pi_process *process, bool prune)
 void pi_process_begin_round(struct pi_process *process, uint64_t now_ns)
 {
 	process->now_ns = now_ns;
-	process->hotspot_tried = false;
+	process->has_tried_runtimes = false;
 	process->perf_map_fresh = false;
 	pi_memory_forget(&process->memory);
-	if (process->hotspot)
-		pi_hotspot_begin_round(process->hotspot);
+	if (process->runtime)
+		process->runtime->begin_round(process->runtime_state);
 }
 
 static const struct pi_mapping *find_mapping(struct pi_process *process, uint64_t address)
@@ -259,25 +260,25 @@ const struct pi_mapping *pi_process_find_module(const struct pi_process *process
 	return NULL;
 }
 
-void pi_process_look_for_hotspot(struct pi_process *process)
+void pi_process_find_runtime(struct pi_process *process)
 {
-	const struct pi_mapping *libjvm =
-		process->hotspot ? NULL : pi_process_find_module(process, "/libjvm.so");
-
-	process->hotspot_tried = true;
-	if (libjvm)
-		process->hotspot = pi_hotspot_new(process, libjvm->module->elf, libjvm->bias);
+	process->has_tried_runtimes = true;
+	for (size_t i = 0; !process->runtime && pi_runtimes[i]; i++) {
+		const struct pi_mapping *library =
+			pi_process_find_module(process, pi_runtimes[i]->library);
+		if (library && (process->runtime_state = pi_runtimes[i]->open(process, library)))
+			process->runtime = pi_runtimes[i];
+	}
 }
 
-struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address)
+bool pi_process_is_runtime_code(struct pi_process *process, uint64_t address)
 {
-	if (!process->hotspot && !process->hotspot_tried) {
+	if (!process->runtime && !process->has_tried_runtimes) {
 		const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
 		if (mapping && !mapping->module)
-			pi_process_look_for_hotspot(process);
+			pi_process_find_runtime(process);
 	}
-	return process->hotspot && pi_hotspot_contains(process->hotspot, address) ? process->hotspot
-										  : NULL;
+	return address >= process->runtime_start && address < process->runtime_end;
 }
 
 static struct pi_perf_map *open_perf_map(pid_t pid, pid_t task)
@@ -322,11 +323,11 @@ bool pi_process_is_return_address(struct pi_process *process, uint64_t address)
 
 size_t pi_process_cache_bytes(const struct pi_process *process)
 {
-	return process->hotspot ? pi_hotspot_cache_bytes(process->hotspot) : 0;
+	return process->runtime ? process->runtime->cache_bytes(process->runtime_state) : 0;
 }
 
 void pi_process_drop_cache(struct pi_process *process)
 {
-	if (process->hotspot)
-		pi_hotspot_drop_cache(process->hotspot);
+	if (process->runtime)
+		process->runtime->drop_cache(process->runtime_state);
 }

@@ -5,7 +5,7 @@
 #include "unwind/modules.h"
 #include "unwind/symbols/jit_names.h"
 
-/* Executable mappings only. */
+/* An executable mapping. */
 struct pi_mapping {
 	uint64_t start, end;
 	uint64_t offset, inode;
@@ -20,13 +20,15 @@ struct pi_process {
 	size_t last_hit;
 	bool may_read_maps; /* when an address is in none of them */
 	uint64_t now_ns;
-	bool is_seen_at_calls; /* and never interrupted, so all inlining is described */
-	bool may_set_flags;    /* of a JVM: we have launched it */
+	bool is_seen_at_calls; /* it is never interrupted, so all inlining is described */
+	bool may_set_flags;    /* in a JVM, since we have launched it */
 	bool with_descriptors; /* after the names of Java methods */
 
-	struct pi_hotspot *hotspot;
-	bool hotspot_tried;		/* in this round */
-	uint64_t fast_polling_until_ns; /* till then, names may soon be gone */
+	const struct pi_runtime *runtime; /* or NULL */
+	void *runtime_state;
+	uint64_t runtime_start, runtime_end; /* around its generated code */
+	bool has_tried_runtimes;	     /* in this round */
+	uint64_t fast_polling_until_ns;	     /* until then, names may soon be gone */
 	struct pi_perf_map *perf_map;
 	bool perf_map_fresh;
 	struct pi_jit_names jit_names;
@@ -34,13 +36,13 @@ struct pi_process {
 	char note[256]; /* something that the user should be told; the recorder empties it */
 };
 
-/* It starts with no mappings. NULL when memory is out. */
+/* The process starts with no mappings. Returns NULL when memory is out. */
 struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules);
 
 /* Accepts NULL. */
 void pi_process_free(struct pi_process *process);
 
-/* Replaces whatever was in that range. */
+/* Adds a mapping, which replaces whatever was in its range. */
 void pi_process_map(struct pi_process *process, const struct pi_mapping_info *info);
 
 void pi_process_inherit(struct pi_process *child, const struct pi_process *parent);
@@ -54,14 +56,15 @@ void pi_process_begin_round(struct pi_process *process, uint64_t now_ns);
 /* Valid until the mappings change. NULL if no code is known there. */
 const struct pi_mapping *pi_process_mapping_at(struct pi_process *process, uint64_t address);
 
-/* The first mapping of an ELF file whose name, with the slash before it, starts so; or NULL. */
+/* The first mapping of an ELF file whose name, with the slash before it, has this prefix; or
+ * NULL. */
 const struct pi_mapping *pi_process_find_module(const struct pi_process *process, const char *name);
 
-/* Sets `hotspot` if a JVM is among the known mappings, and is ready. */
-void pi_process_look_for_hotspot(struct pi_process *process);
+/* Sets `runtime` if one is among the known mappings, and is ready. */
+void pi_process_find_runtime(struct pi_process *process);
 
-/* The JVM whose generated code this address is in, or NULL. */
-struct pi_hotspot *pi_process_hotspot_at(struct pi_process *process, uint64_t address);
+/* Whether a runtime generated the code at this address. It may find the runtime first. */
+bool pi_process_is_runtime_code(struct pi_process *process, uint64_t address);
 
 /* What iJIT or a perf map calls the generated code at this address. */
 bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol);
@@ -69,7 +72,7 @@ bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct 
 /* Whether there is code at this address, with a call instruction before it. */
 bool pi_process_is_return_address(struct pi_process *process, uint64_t address);
 
-/* The memory of what was learnt about a VM's code, and a way to drop it and its names. */
+/* The size of what is cached about a runtime's code, and a way to drop that and its names. */
 size_t pi_process_cache_bytes(const struct pi_process *process);
 void pi_process_drop_cache(struct pi_process *process);
 

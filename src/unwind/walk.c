@@ -4,9 +4,9 @@
 #include "unwind/calls.h"
 #include "unwind/dwarf/cfi_cpu.h"
 #include "unwind/first_frames.h"
-#include "unwind/hotspot/hotspot.h"
+#include "unwind/runtime.h"
 
-/* Frames that take no stack, on top of the one a word that a stack can hold. */
+/* A stack holds at most one frame for each word, plus this many frames that take no stack. */
 #define SPARE_STEPS 16
 
 /* The registers that a caller's frame is found by. Copying all at each step would be slow. */
@@ -128,9 +128,8 @@ static enum pi_step step(struct pi_process *process, struct pi_walk *walk)
 	/* A call may be the last instruction of its function. */
 	uint64_t address = pc - !walk->interrupted;
 
-	struct pi_hotspot *jvm = pi_process_hotspot_at(process, pc);
-	if (jvm)
-		return pi_hotspot_step(jvm, walk);
+	if (pi_process_is_runtime_code(process, pc))
+		return process->runtime->step(process->runtime_state, walk);
 
 	const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
 	if (mapping && mapping->module && mapping->module->elf)

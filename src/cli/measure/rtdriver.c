@@ -274,7 +274,7 @@ static int drive(struct driver *driver)
 									  : PI_EXIT_FAILURE;
 }
 
-int pi_cmd_rtdriver(int argc __attribute__((unused)), char **argv)
+int pi_cmd_rtdriver(int argc PI_UNUSED, char **argv)
 {
 	struct driver driver = { 0 };
 	int status = PI_EXIT_OK;

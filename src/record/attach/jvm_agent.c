@@ -119,8 +119,8 @@ static void offer_offsets(struct pi_recording *recording, struct pi_target *targ
 {
 	struct pi_process *process = pi_target_process(recording, target);
 
-	for (size_t i = 0; i < process->mappings.count && !process->hotspot_tried; i++)
-		pi_process_hotspot_at(process, process->mappings.items[i].start);
+	for (size_t i = 0; i < process->mappings.count && !process->has_tried_runtimes; i++)
+		pi_process_is_runtime_code(process, process->mappings.items[i].start);
 	pi_link_offer_offsets(target->link, process);
 }
 

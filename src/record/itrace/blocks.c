@@ -29,7 +29,8 @@ static uint32_t name_instruction(struct pi_blocks *blocks, struct pi_process *pr
 	struct pi_walk walk = { &no_stack, .interrupted = true, .frames = frames };
 	size_t first = frames->count;
 
-	struct pi_hotspot *jvm = pi_process_hotspot_at(process, pc);
+	struct pi_hotspot *jvm =
+		pi_process_is_runtime_code(process, pc) ? pi_hotspot_of(process) : NULL;
 	struct pi_site *site = jvm ? pi_site_at(jvm, pc, true) : NULL;
 	const struct pi_mapping *mapping = jvm ? NULL : pi_process_mapping_at(process, pc);
 	if (site) {

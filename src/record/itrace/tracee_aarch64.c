@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#define UNUSED __attribute__((unused))
+#define UNUSED PI_UNUSED
 
 bool pi_tracee_read(UNUSED pid_t tid, UNUSED struct pi_tracee_state *state)
 {

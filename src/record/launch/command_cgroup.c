@@ -157,8 +157,8 @@ bool pi_command_cgroup_has_children(const struct pi_command_cgroup *cgroup)
 	return stat(cgroup->scope.path, &folder) == 0 && folder.st_nlink > 2;
 }
 
-static int remove_folder(const char *path, const struct stat *stat __attribute__((unused)),
-			 int type, struct FTW *place __attribute__((unused)))
+static int remove_folder(const char *path, const struct stat *stat PI_UNUSED, int type,
+			 struct FTW *place PI_UNUSED)
 {
 	if (type == FTW_DP)
 		rmdir(path);

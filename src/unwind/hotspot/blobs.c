@@ -57,7 +57,7 @@ static void locate_debug_info(const struct pi_layout *layout, const struct heade
 		return;
 	}
 
-	/* JDK 23 moved these out of the code cache, and JDK 25 the metadata too. */
+	/* JDK 23 moved the debug information out of the code cache, and JDK 25 the metadata too. */
 	uint64_t data = field(header, layout->nmethod_immutable_data, 8);
 	uint64_t scopes = data + field(header, layout->nmethod_scopes_offset, 4);
 	blob->pcs = between(data + field(header, layout->nmethod_pcs_offset, 4), scopes);
@@ -112,7 +112,7 @@ static enum pi_blob_kind kind_by_name(struct pi_hotspot *jvm, uint64_t name)
 	return strcmp(text, "Interpreter") == 0 ? PI_BLOB_INTERPRETER : PI_BLOB_STUB;
 }
 
-/* False unless a blob in use starts here. */
+/* Returns false unless a blob in use starts at the address. */
 static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob)
 {
 	const struct pi_layout *layout = &jvm->layout;

@@ -21,7 +21,7 @@ struct pi_blob {
 	uint8_t kind;
 	uint8_t tier;
 	bool osr;
-	bool resumes;  /* these are the stubs that resume virtual threads */
+	bool resumes;  /* it holds the stubs that resume virtual threads */
 	bool replaced; /* something else is there now */
 
 	uint64_t start, end;
@@ -30,7 +30,7 @@ struct pi_blob {
 	uint32_t data_offset;	/* from `start`; the instructions end there */
 	int32_t frame_complete; /* from `code`; negative if it never says */
 
-	/* Of a method or wrapper only. */
+	/* Only a method or a wrapper has the rest. */
 	int32_t compile_id;
 	uint64_t method;
 	uint64_t verified_entry;

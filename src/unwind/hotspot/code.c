@@ -4,8 +4,10 @@
 #include "unwind/hotspot/sites.h"
 #include "unwind/hotspot/stubs.h"
 
-uint64_t pi_hotspot_code_identity(struct pi_hotspot *jvm, uint64_t pc)
+uint64_t pi_hotspot_code_identity(void *state, uint64_t pc)
 {
+	struct pi_hotspot *jvm = state;
+
 	if (pc >= jvm->interpreter_start && pc < jvm->interpreter_end)
 		return 0;
 
@@ -18,8 +20,9 @@ uint64_t pi_hotspot_code_identity(struct pi_hotspot *jvm, uint64_t pc)
 	return pi_hash_mix(pi_hash_mix(blob->start, blob->method), which) | 1;
 }
 
-bool pi_hotspot_code_range(struct pi_hotspot *jvm, uint64_t pc, uint64_t *start, uint64_t *size)
+bool pi_hotspot_code_range(void *state, uint64_t pc, uint64_t *start, uint64_t *size)
 {
+	struct pi_hotspot *jvm = state;
 	const struct pi_blob *blob = pi_blob_at(jvm, pc, false);
 	uint64_t end;
 
@@ -42,7 +45,9 @@ bool pi_hotspot_code_range(struct pi_hotspot *jvm, uint64_t pc, uint64_t *start,
 	return pc >= *start && pc < end && end <= blob->end;
 }
 
-bool pi_hotspot_code_remains(struct pi_hotspot *jvm, uint64_t pc, uint64_t identity)
+bool pi_hotspot_code_remains(void *state, uint64_t pc, uint64_t identity)
 {
+	struct pi_hotspot *jvm = state;
+
 	return pi_blob_at(jvm, pc, true) && pi_hotspot_code_identity(jvm, pc) == identity;
 }

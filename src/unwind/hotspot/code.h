@@ -1,19 +1,12 @@
-/* code.h: the piece of generated code that a thread was interrupted in, for disassembling it. */
+/* code.h: HotSpot's operations on the code that a thread was interrupted in; see runtime.h. */
 #ifndef PI_UNWIND_HOTSPOT_CODE_H
 #define PI_UNWIND_HOTSPOT_CODE_H
 
 #include "unwind/hotspot/hotspot.h"
 
-/*
- * Tells the compilations of a JVM apart, also those that had the same address. Stubs of one name
- * may share a value. 0 in the interpreter. It is cheap just after a walk from `pc`.
- */
-uint64_t pi_hotspot_code_identity(struct pi_hotspot *jvm, uint64_t pc);
-
-/* The instructions of the method or stub at `pc`. False if they are not fit to be copied. */
-bool pi_hotspot_code_range(struct pi_hotspot *jvm, uint64_t pc, uint64_t *start, uint64_t *size);
-
-/* Whether the JVM still has that code at `pc`, by looking again. */
-bool pi_hotspot_code_remains(struct pi_hotspot *jvm, uint64_t pc, uint64_t identity);
+/* Stubs of one name may share an identity. The call is cheap just after a walk from `pc`. */
+uint64_t pi_hotspot_code_identity(void *state, uint64_t pc);
+bool pi_hotspot_code_range(void *state, uint64_t pc, uint64_t *start, uint64_t *size);
+bool pi_hotspot_code_remains(void *state, uint64_t pc, uint64_t identity);
 
 #endif

@@ -29,7 +29,7 @@ static void find_collector(struct pi_hotspot *jvm, unsigned index, struct pi_col
 	}
 }
 
-/* The JVM's clock starts just before it notes the date, which it tells when it is ready. */
+/* The JVM's clock starts just before it notes the date, which it publishes when it is ready. */
 static bool find_all(struct pi_hotspot *jvm, struct pi_collectors *collectors)
 {
 	if (!collectors->birth_counter)

@@ -9,10 +9,10 @@
 struct pi_collector {
 	char name[48];
 	uint64_t counters[4];	  /* addresses */
-	uint64_t count, pause_ns; /* as of the last look */
+	uint64_t count, pause_ns; /* as last read */
 };
 
-/* Zeroed, nothing is known yet. */
+/* A zeroed struct knows nothing yet. */
 struct pi_collectors {
 	bool found;
 	uint64_t birth_counter;
@@ -26,7 +26,8 @@ struct pi_pauses {
 	uint64_t last_start_ns, last_end_ns;
 };
 
-/* False unless that collector has finished a pause since the last call, and is not in one. */
+/* Returns false unless that collector has finished a pause since the last call, and is not in
+ * one. */
 bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses *pauses);
 
 #endif

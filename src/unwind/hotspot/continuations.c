@@ -1,4 +1,5 @@
-/* The JVM's tables describe next to nothing of this, so it comes from libjvm's symbols. */
+/* The JVM's tables describe next to nothing of continuations, so this comes from libjvm's
+ * symbols. */
 #include "unwind/hotspot/continuations.h"
 
 #include <stdio.h>
@@ -9,7 +10,7 @@
 #define FIRST_VERSION 21
 #define FIRST_PREVIEW 19
 
-/* Their blob has a few kilobytes. */
+/* The blob of the continuation stubs has a few kilobytes. */
 #define LARGEST_STUBS (16 << 10)
 
 /* An object points past the first two words of its class's table. */
@@ -75,7 +76,7 @@ static uint32_t int_variable(struct pi_hotspot *jvm, enum variable variable)
 	return (uint32_t)pi_memory_number(jvm->memory, jvm->continuations.variables[variable], 4);
 }
 
-/* Gives what is missing, or NULL. */
+/* Returns what is missing, or NULL. */
 static const char *describe_references(struct pi_hotspot *jvm,
 				       struct pi_continuation_offsets *offsets)
 {
@@ -106,7 +107,7 @@ static const char *describe_references(struct pi_hotspot *jvm,
 	return NULL;
 }
 
-/* Gives what is missing, or NULL. */
+/* Returns what is missing, or NULL. */
 static const char *write_offsets(struct pi_hotspot *jvm, struct pi_continuation_offsets *offsets)
 {
 	const uint64_t *variables = jvm->continuations.variables;

@@ -8,7 +8,7 @@
 /* A flag's variable and the table of flags are both in libjvm's data. */
 #define LARGEST_DATA (INT64_C(64) << 20)
 
-/* The address of its entry in the table, or 0. */
+/* The address of the flag's entry in the table, or 0. */
 static uint64_t find_flag(struct pi_memory *memory, const struct pi_layout *layout,
 			  const char *wanted)
 {

@@ -8,7 +8,7 @@
 bool pi_hotspot_flag(struct pi_hotspot *jvm, const char *wanted, bool otherwise);
 
 enum pi_flag_result {
-	PI_FLAG_UNREACHABLE, /* as yet */
+	PI_FLAG_UNREACHABLE, /* not yet */
 	PI_FLAG_CHOSEN,	     /* by the user, and left alone */
 	PI_FLAG_SET,
 };

@@ -1,9 +1,11 @@
-/* frames.h: the CPU's part of this folder, which also defines pi_hotspot_step(). */
+/* frames.h: the CPU's part of this folder. */
 #ifndef PI_UNWIND_HOTSPOT_FRAMES_H
 #define PI_UNWIND_HOTSPOT_FRAMES_H
 
 #include "base/error.h"
-#include "sys/memory.h"
+#include "unwind/hotspot/hotspot.h"
+
+struct pi_site;
 
 /* 0, or why Java frames cannot be unwound on this CPU. */
 int pi_frames_supported(struct pi_err *err);
@@ -13,5 +15,19 @@ bool pi_frames_entry_offset(struct pi_memory *memory, uint64_t barrier, uint32_t
 
 /* Whether the return barrier is somewhere in this code. */
 bool pi_frames_has_return_barrier(const uint8_t *code, size_t size);
+
+bool pi_is_return_barrier(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc);
+
+/* Sets the slots of interpreted frames, by the JVM's version. */
+void pi_frames_describe(struct pi_hotspot *jvm);
+
+/* Adds the interpreted frame that the walk is in, and moves to its caller. */
+enum pi_step pi_step_interpreted(struct pi_hotspot *jvm, struct pi_walk *walk);
+
+/* Both move to the caller of a site whose frames have been added. */
+enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			      struct pi_walk *walk);
+enum pi_step pi_step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			  struct pi_walk *walk);
 
 #endif

@@ -1,10 +1,7 @@
 /* Steps out of compiled methods and stubs. */
 #include "unwind/hotspot/frames.h"
 
-#include "unwind/hotspot/callers_x86_64.h"
-#include "unwind/hotspot/freshness.h"
-#include "unwind/hotspot/frozen_x86_64.h"
-#include "unwind/hotspot/interpreter_x86_64.h"
+#include "unwind/hotspot/callers.h"
 #include "unwind/hotspot/stubs.h"
 
 /* What a slow path may push: all registers, the AVX-512 ones included. */
@@ -162,8 +159,21 @@ static enum pi_step failure_above(const struct pi_walk *walk, uint64_t size)
 									     : PI_STEP_NO_STACK;
 }
 
-static enum pi_step step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
-				  struct pi_walk *walk)
+/* A method calls the interpreter through `mov rbx, Method; jmp adapter` at its own end. */
+static bool try_call_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			  struct pi_walk *walk)
+{
+	const uint8_t *code = pi_site_code(jvm, site, pc);
+	uint64_t sp = walk->regs.r[PI_SP], caller;
+
+	code -= code[0] == JUMP ? 10 : 0;
+	return STARTS(code, "\x48\xbb") && code[10] == JUMP &&
+	       pi_stack_word(walk->stack, sp, &caller) && caller > site->blob->code &&
+	       caller < pc && pi_try_return_at(jvm, walk, sp);
+}
+
+enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			      struct pi_walk *walk)
 {
 	const struct pi_blob *blob = site->blob;
 	uint64_t top = walk->regs.r[PI_SP] + blob->frame_size;
@@ -174,6 +184,12 @@ static enum pi_step step_compiled(struct pi_hotspot *jvm, struct pi_site *site, 
 		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 		return PI_STEP_OK;
 	}
+	/* Such a stub has no frame of its own, and the method must not show twice. */
+	if (walk->interrupted && try_call_stub(jvm, site, pc, walk)) {
+		walk->frames->count -= site->frame_count ?: 1;
+		return PI_STEP_OK;
+	}
+
 	uint64_t popping = bytes_being_popped(pi_site_code(jvm, site, pc));
 	if (popping > 0 && pi_try_frame_below(jvm, walk, top + popping))
 		return PI_STEP_OK;
@@ -212,7 +228,7 @@ static bool calls_into(struct pi_hotspot *jvm, uint64_t pc, const struct pi_stub
 	return target >= stub->start && target < stub->end;
 }
 
-/* Above the stub's own frame pointer, that holds the caller's. */
+/* If the slot lies above the stub's own frame pointer, the caller's is saved there. */
 static bool try_slot(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t slot)
 {
 	struct pi_caller guess = { .sp = slot + 8, .fp = walk->regs.r[PI_FP] };
@@ -292,8 +308,8 @@ static bool try_adapter(struct pi_hotspot *jvm, struct pi_walk *walk)
 	       pi_try_return_at(jvm, walk, r[PI_R13]);
 }
 
-static enum pi_step step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
-			      struct pi_walk *walk)
+enum pi_step pi_step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			  struct pi_walk *walk)
 {
 	const struct pi_blob *blob = site->blob;
 	struct pi_caller caller;
@@ -324,27 +340,8 @@ static enum pi_step step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint
 	return PI_STEP_FAILED;
 }
 
-enum pi_step pi_hotspot_step(struct pi_hotspot *jvm, struct pi_walk *walk)
+void pi_frames_describe(struct pi_hotspot *jvm)
 {
-	uint64_t pc = walk->regs.r[PI_PC];
-
-	if (pi_in_interpreter(jvm, pc))
-		return pi_step_interpreted(jvm, walk);
-
-	struct pi_site *site = walk->interrupted
-				       ? pi_site_at(jvm, pc, true)
-				       : pi_return_site(jvm, walk->stack, walk->regs.r[PI_SP], &pc);
-	if (!site) {
-		if (walk->interrupted)
-			pi_walk_add(walk, pi_freshness_lost_frame(jvm));
-		return PI_STEP_FAILED;
-	}
-	if (site->blob->kind == PI_BLOB_INTERPRETER)
-		return pi_step_interpreted(jvm, walk);
-	if (site->blob->resumes)
-		return pi_step_continuation(jvm, site, pc, walk);
-	if (!pi_site_add_frames(jvm, site, pc, walk))
-		return PI_STEP_NO_STACK;
-	return site->blob->kind == PI_BLOB_STUB ? step_stub(jvm, site, pc, walk)
-						: step_compiled(jvm, site, pc, walk);
+	jvm->bcp_slot = jvm->version < 9 ? -56 : -64;
+	jvm->locals_slot = -56;
 }

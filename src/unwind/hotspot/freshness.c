@@ -12,8 +12,8 @@
 #define TRUST_NS (60 * PI_SECOND)
 #define TRUST_WHILE_REDEFINING_NS PI_SECOND
 
-/* After the last unloading. */
-#define HURRY_NS (5 * PI_SECOND)
+/* Fast polling lasts this long after the last unloading. */
+#define FAST_POLLING_NS (5 * PI_SECOND)
 
 /* The layout of PerfData, which jstat reads from other JVMs and which is therefore fixed. */
 enum {
@@ -73,7 +73,7 @@ static void update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
 		freshness->moved_ns = now;
 	freshness->seen = seen;
 
-	/* A concurrent collection may take longer, so we look again at growing intervals. */
+	/* A concurrent collection may take longer, so we check again at growing intervals. */
 	uint64_t settling = SETTLING_NS;
 	while (freshness->moved_ns && freshness->moved_ns + 4 * settling <= now)
 		settling *= 4;
@@ -91,7 +91,7 @@ void pi_freshness_begin_round(struct pi_hotspot *jvm)
 	update(jvm, &jvm->code_freshness);
 	update(jvm, &jvm->class_freshness);
 	if (process->now_ns < process->fast_polling_until_ns && jvm->class_freshness.counters[0])
-		process->fast_polling_until_ns = jvm->class_freshness.moved_ns + HURRY_NS;
+		process->fast_polling_until_ns = jvm->class_freshness.moved_ns + FAST_POLLING_NS;
 }
 
 uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm)
@@ -103,7 +103,7 @@ uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm)
 			snprintf(process->note, sizeof(process->note),
 				 "Its JVM unloaded classes before their names were read, so some "
 				 "Java frames show as [unknown].");
-		process->fast_polling_until_ns = process->now_ns + HURRY_NS;
+		process->fast_polling_until_ns = process->now_ns + FAST_POLLING_NS;
 	}
 	return pi_stub_frame(jvm, 0);
 }

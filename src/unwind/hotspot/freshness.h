@@ -11,7 +11,8 @@
 void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias);
 void pi_freshness_begin_round(struct pi_hotspot *jvm);
 
-/* The frame of a method that cannot be read. If classes are being unloaded, asks for haste. */
+/* The frame of a method that cannot be read. If classes are being unloaded, asks for fast
+ * polling. */
 uint32_t pi_freshness_lost_frame(struct pi_hotspot *jvm);
 
 /* The address of one of the counters that jstat reads, or 0. */

@@ -2,13 +2,18 @@
 
 #include <stdio.h>
 
+#include "unwind/hotspot/callers.h"
+#include "unwind/hotspot/code.h"
 #include "unwind/hotspot/continuations.h"
 #include "unwind/hotspot/flags.h"
 #include "unwind/hotspot/frames.h"
 #include "unwind/hotspot/freshness.h"
+#include "unwind/hotspot/frozen.h"
 
-void pi_hotspot_drop_cache(struct pi_hotspot *jvm)
+static void drop_cache(void *state)
 {
+	struct pi_hotspot *jvm = state;
+
 	pi_arena_clear(&jvm->arena);
 	pi_map_clear(&jvm->sites);
 	pi_map_clear(&jvm->methods);
@@ -17,18 +22,22 @@ void pi_hotspot_drop_cache(struct pi_hotspot *jvm)
 	jvm->blobs.count = 0;
 }
 
-size_t pi_hotspot_cache_bytes(const struct pi_hotspot *jvm)
+static size_t cache_bytes(const void *state)
 {
+	const struct pi_hotspot *jvm = state;
+
 	return jvm->arena.total + (jvm->sites.capacity + jvm->methods.capacity +
 				   jvm->classes.capacity + jvm->interpreted.capacity) *
 					  sizeof(struct pi_map_slot);
 }
 
-void pi_hotspot_free(struct pi_hotspot *jvm)
+static void close_jvm(void *state)
 {
+	struct pi_hotspot *jvm = state;
+
 	if (!jvm)
 		return;
-	pi_hotspot_drop_cache(jvm);
+	drop_cache(jvm);
 	free(jvm->blobs.items);
 	free(jvm->stubs.items);
 	free(jvm->scratch.items);
@@ -36,7 +45,7 @@ void pi_hotspot_free(struct pi_hotspot *jvm)
 	free(jvm);
 }
 
-PI_DEFINE_CLEANUP(struct pi_hotspot *, pi_hotspot_free)
+PI_DEFINE_CLEANUP(struct pi_hotspot *, close_jvm)
 
 static void add_heap(struct pi_hotspot *jvm, uint64_t address)
 {
@@ -74,9 +83,11 @@ static void find_heaps(struct pi_hotspot *jvm)
 		add_heap(jvm, pi_memory_word(memory, heaps + 8 * i));
 }
 
-struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *libjvm, uint64_t bias)
+static void *open_jvm(struct pi_process *process, const struct pi_mapping *library)
 {
-	PI_CLEANUP(pi_hotspot_free) struct pi_hotspot *jvm = calloc(1, sizeof(*jvm));
+	struct pi_elf *libjvm = library->module->elf;
+	uint64_t bias = library->bias;
+	PI_CLEANUP(close_jvm) struct pi_hotspot *jvm = calloc(1, sizeof(*jvm));
 	struct pi_err err;
 	struct pi_symbol symbol;
 
@@ -113,13 +124,16 @@ struct pi_hotspot *pi_hotspot_new(struct pi_process *process, struct pi_elf *lib
 			"Its JVM runs without DebugNonSafepoints, so the time of an inlined method "
 			"may show in its caller. Start it with -XX:+UnlockDiagnosticVMOptions "
 			"-XX:+DebugNonSafepoints.");
+	process->runtime_start = jvm->low;
+	process->runtime_end = jvm->high;
+	pi_frames_describe(jvm);
 	pi_continuations_find(jvm, libjvm, bias);
 	pi_freshness_find_counters(jvm, libjvm, bias);
-	pi_hotspot_begin_round(jvm);
+	pi_freshness_begin_round(jvm);
 	return pi_take(jvm);
 }
 
-void pi_hotspot_begin_round(struct pi_hotspot *jvm)
+static void begin_round(void *jvm)
 {
 	pi_freshness_begin_round(jvm);
 }
@@ -129,7 +143,40 @@ bool pi_hotspot_is_understood(const struct pi_hotspot *jvm)
 	return jvm->heap_count > 0;
 }
 
-bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address)
+static enum pi_step step(void *state, struct pi_walk *walk)
 {
-	return address >= jvm->low && address < jvm->high;
+	struct pi_hotspot *jvm = state;
+	uint64_t pc = walk->regs.r[PI_PC];
+
+	if (pi_in_interpreter(jvm, pc))
+		return pi_step_interpreted(jvm, walk);
+
+	struct pi_site *site = walk->interrupted
+				       ? pi_site_at(jvm, pc, true)
+				       : pi_return_site(jvm, walk->stack, walk->regs.r[PI_SP], &pc);
+	if (!site) {
+		if (walk->interrupted)
+			pi_walk_add(walk, pi_freshness_lost_frame(jvm));
+		return PI_STEP_FAILED;
+	}
+	if (site->blob->kind == PI_BLOB_INTERPRETER)
+		return pi_step_interpreted(jvm, walk);
+	if (site->blob->resumes)
+		return pi_step_continuation(jvm, site, pc, walk);
+	if (!pi_site_add_frames(jvm, site, pc, walk))
+		return PI_STEP_NO_STACK;
+	return site->blob->kind == PI_BLOB_STUB ? pi_step_stub(jvm, site, pc, walk)
+						: pi_step_compiled(jvm, site, pc, walk);
 }
+const struct pi_runtime pi_hotspot_runtime = {
+	.library = "/libjvm.so",
+	.open = open_jvm,
+	.close = close_jvm,
+	.begin_round = begin_round,
+	.step = step,
+	.cache_bytes = cache_bytes,
+	.drop_cache = drop_cache,
+	.code_identity = pi_hotspot_code_identity,
+	.code_range = pi_hotspot_code_range,
+	.code_remains = pi_hotspot_code_remains,
+};

@@ -3,17 +3,20 @@
  * the return address into rax, pushes the locals, and only then builds the frame. After that r13
  * is the bytecode pointer. On the way out, `leave` comes first and the stack pointer is last.
  */
-#include "unwind/hotspot/interpreter_x86_64.h"
+#include "unwind/hotspot/frames.h"
 
 #include "unwind/blocked.h"
-#include "unwind/hotspot/callers_x86_64.h"
+#include "unwind/hotspot/callers.h"
 #include "unwind/hotspot/freshness.h"
 #include "unwind/hotspot/stubs.h"
 
 #define LARGEST_ENTRY 1024
 #define LARGEST_OPERAND_STACK 4096
 #define LEAVE 0xc9
-#define LONGEST_EXIT 12
+#define LONGEST_EXIT 28
+/* `mov byte [r15 + flag], 0`, which JDK 25 has after `leave`. */
+#define CLEAR_FLAG "\x41\xc6\x87"
+#define CLEAR_FLAG_SIZE 8
 
 static bool add_method(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_method *method,
 		       uint64_t bcp)
@@ -81,16 +84,18 @@ static bool step_after_leave(struct pi_hotspot *jvm, struct pi_walk *walk, const
 					     PI_R12, PI_R13, PI_R14, PI_R15 };
 	const uint64_t *r = walk->regs.r;
 
-	for (const uint8_t *pop = code; pop > code - LONGEST_EXIT; pop--) {
+	for (const uint8_t *after = code; after > code - LONGEST_EXIT - CLEAR_FLAG_SIZE; after--) {
+		const uint8_t *pop =
+			after + (memcmp(after, CLEAR_FLAG, 3) == 0 ? CLEAR_FLAG_SIZE : 0);
 		bool high = pop[0] == 0x41;
 		const uint8_t *move = pop + 1 + high;
-		if (pop[-1] != LEAVE || (pop[high] & 0xf8) != 0x58 || (move[0] & 0xfe) != 0x48 ||
+		if (after[-1] != LEAVE || (pop[high] & 0xf8) != 0x58 || (move[0] & 0xfe) != 0x48 ||
 		    move[1] != 0x8b || (move[2] & 0xf8) != 0xe0)
 			continue;
 		struct pi_caller guess = { r[numbers[(pop[high] & 7) | high << 3]],
 					   r[numbers[(move[2] & 7) | (move[0] & 1) << 3]],
 					   r[PI_FP] };
-		if (pop == code)
+		if (pop >= code)
 			pi_stack_word(walk->stack, r[PI_SP], &guess.pc);
 		return pi_try_caller(jvm, walk, guess);
 	}
@@ -110,7 +115,7 @@ static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
 
 	const struct pi_method *method = pi_interpreted_method(jvm, walk->stack, r[PI_FP], &bcp);
 	if (!method && !pi_in_interpreter(jvm, caller.pc) &&
-	    !pi_caller_holds(jvm, walk->stack, caller))
+	    !pi_caller_is_valid(jvm, walk->stack, caller))
 		return PI_STEP_FAILED;
 	/* The frame has the bytecode pointer only as of its last call. */
 	if (method && walk->interrupted && r[PI_R13] - method->code < method->code_size)
@@ -121,7 +126,7 @@ static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
 	return PI_STEP_OK;
 }
 
-/* For a blocked thread whose native frames have not saved it. */
+/* Finds the frame pointer of a blocked thread whose native frames have not saved it. */
 static void find_frame(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	struct pi_caller frame = { walk->regs.r[PI_PC], walk->regs.r[PI_SP], walk->regs.r[PI_SP] };
@@ -146,7 +151,7 @@ enum pi_step pi_step_interpreted(struct pi_hotspot *jvm, struct pi_walk *walk)
 		uint64_t building = find_frame_building(jvm, entry);
 		if (!building || pc <= building + 2)
 			return step_before_frame(jvm, walk, pc == building + 2);
-		if (r[PI_SP] <= r[PI_FP] && r[PI_SP] > r[PI_FP] + pi_bcp_slot(jvm))
+		if (r[PI_SP] <= r[PI_FP] && r[PI_SP] > r[PI_FP] + jvm->bcp_slot)
 			return step_half_built(jvm, walk);
 	}
 	struct pi_site *site = pi_site_at(jvm, pc, true);

@@ -41,7 +41,7 @@ static uint64_t exported(struct reader *reader, const char *name)
 	return 0;
 }
 
-/* The entry that has this name, or with `prefix` one whose name starts so. */
+/* The entry that has this name, or with `prefix` one whose name begins with it. */
 static const struct entry *find_entry(const char *name, bool prefix)
 {
 	size_t length = strlen(name);
@@ -113,7 +113,7 @@ static void read_sizes(struct reader *reader)
 	}
 }
 
-/* Of each pair, releases have one or the other. */
+/* Each release has one entry of each of these pairs. */
 static const char *missing_alternative(const struct pi_layout *layout)
 {
 	if (layout->heap_list == PI_ABSENT && layout->only_heap == PI_ABSENT)

@@ -40,7 +40,7 @@ static uint32_t read_symbol(struct pi_hotspot *jvm, uint64_t symbol, bool is_cla
 	    memchr(text, '\0', length))
 		return 0;
 	for (size_t i = 0; is_class && i < length; i++) {
-		/* As Class.getName() spells them, that of a hidden class included. */
+		/* Classes are spelled as by Class.getName(), hidden ones included. */
 		if (text[i] == '/')
 			text[i] = '.';
 		else if (is_hidden_suffix(text + i, length - i))

@@ -1,7 +1,7 @@
-/* Apart from the unwinder, so that the library can ask without holding it. */
+/* This is apart from the unwinder, so that a library can ask without linking that. */
 #include "unwind/hotspot/frames.h"
 
-int pi_frames_supported(struct pi_err *err __attribute__((unused)))
+int pi_frames_supported(struct pi_err *err PI_UNUSED)
 {
 #if defined(__x86_64__)
 	return 0;

@@ -9,7 +9,7 @@
 /* Whether the compiler described a call that returns to exactly this address. */
 bool pi_scopes_describe_return(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc);
 
-/* Gives the number of frames, innermost first; 0 if the method cannot be named. */
+/* Returns the number of frames, innermost first; 0 if the method cannot be symbolized. */
 size_t pi_scopes_frames(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc, bool interrupted,
 			uint32_t frames[PI_MAX_INLINED]);
 

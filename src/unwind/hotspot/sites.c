@@ -48,7 +48,7 @@ bool pi_site_add_frames(struct pi_hotspot *jvm, struct pi_site *site, uint64_t p
 			count = pi_scopes_frames(jvm, site->blob, pc, walk->interrupted, frames);
 		else if (site->blob->kind >= PI_BLOB_INTERPRETER)
 			frames[count++] = pi_stub_frame(jvm, pi_stub_at(jvm, site->blob, pc).name);
-		/* Its class is gone. The next sample may find another method here. */
+		/* The method's class is gone. The next sample may find another method here. */
 		if (count == 0)
 			return pi_walk_add(walk, pi_freshness_lost_frame(jvm));
 

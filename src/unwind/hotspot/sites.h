@@ -4,17 +4,17 @@
 
 #include "unwind/hotspot/blobs.h"
 
-#define PI_CODE_WINDOW 16
+#define PI_CODE_WINDOW 48
 
 struct pi_site {
 	struct pi_blob *blob;
 	const uint32_t *frames; /* NULL until they are needed */
-	const uint8_t *code;	/* likewise */
+	const uint8_t *code;	/* NULL until it is needed */
 	uint16_t frame_count;
-	bool described; /* the compiler's own word that a call returns here */
+	bool described; /* the compiler says that a call returns here */
 };
 
-/* NULL if there is no code. */
+/* Returns NULL if there is no code at `pc`. */
 struct pi_site *pi_site_at(struct pi_hotspot *jvm, uint64_t pc, bool interrupted);
 
 /* Adds the site's frames to the walk. False if there is no room for them. */

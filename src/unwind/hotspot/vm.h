@@ -52,15 +52,16 @@ struct pi_hotspot {
 
 	struct pi_code_heap heaps[PI_MAX_CODE_HEAPS];
 	size_t heap_count;
-	uint64_t low, high; /* around all heaps */
+	uint64_t low, high;	       /* around all heaps */
+	int64_t bcp_slot, locals_slot; /* of an interpreted frame, from its frame pointer */
 	uint64_t call_stub_return;
 	uint64_t interpreter_start, interpreter_end;
 	uint64_t stub_list; /* the address of StubCodeDesc::_list, or 0 if libjvm is stripped */
 	uint64_t newest_stub;
 	PI_VECTOR(struct pi_stub) stubs;
 	PI_VECTOR(struct pi_stub) method_entries; /* of the interpreter */
-	struct pi_stub call_returns;		  /* likewise: where it goes on after a Java call */
-	uint64_t nmethod_name, wrapper_name;	  /* the addresses of those blobs' names */
+	struct pi_stub call_returns;	     /* where the interpreter goes on after a Java call */
+	uint64_t nmethod_name, wrapper_name; /* the addresses of those blobs' names */
 	struct pi_freshness code_freshness, class_freshness;
 	struct pi_continuations continuations;
 	struct pi_collectors collectors;
@@ -90,6 +91,11 @@ static inline uint32_t pi_hotspot_number(const struct pi_hotspot *jvm, struct pi
 			break;
 	}
 	return sum;
+}
+
+static inline bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address)
+{
+	return address >= jvm->low && address < jvm->high;
 }
 
 #endif

@@ -1,8 +1,6 @@
-/*
- * Lines are hashed, so appending needs no sorting. A range is filed at the first level whose cells
- * are at least as long as it is, under the cell in which it starts. So at each level, only the
- * cell of an address and the one before it can hold ranges that contain it.
- */
+/* Lines are hashed, so appending needs no sorting. A range is filed at the first level whose cells
+ * are at least as long as it is, under the cell in which it starts. So at each level, only the cell
+ * of an address and the one before it can hold ranges that contain it. */
 #include "unwind/symbols/perf_map.h"
 
 #include <fcntl.h>
@@ -16,7 +14,6 @@
 #define CHAIN_BITS 17
 #define CHAINS (1U << CHAIN_BITS)
 #define LEVELS 7
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Keeps one call short whatever the file's size. The next call goes on. */
 #define MAX_REFRESH_BYTES (UINT64_C(256) << 20)
@@ -101,10 +98,6 @@ static bool read_field(const char **at, const char *end, uint64_t *number)
 /* The name runs on to `end`. */
 static bool parse_line(const char *at, const char *end, struct pi_symbol *symbol)
 {
-	const size_t mark_size = sizeof(BYTE_ORDER_MARK) - 1;
-
-	if ((size_t)(end - at) >= mark_size && memcmp(at, BYTE_ORDER_MARK, mark_size) == 0)
-		at += mark_size;
 	if (!read_field(&at, end, &symbol->address) || !read_field(&at, end, &symbol->size))
 		return false;
 	symbol->name = skip_blanks(at, end);
@@ -234,7 +227,7 @@ static bool open_if_new(struct pi_perf_map *map)
 	    (map->fd >= 0 && st.st_dev == map->seen.st_dev && st.st_ino == map->seen.st_ino))
 		return false;
 
-	/* It may have been swapped for something else since that look. */
+	/* The file may have been swapped for something else since lstat(). */
 	int fd = open(map->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY);
 	if (fd < 0 || fstat(fd, &st) < 0 || !is_trusted(map, &st)) {
 		pi_close(fd);

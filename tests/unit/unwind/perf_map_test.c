@@ -26,8 +26,7 @@ static const char *name_at(struct pi_perf_map *map, uint64_t address)
 
 static void lines_may_be_spelled_in_many_ways(void **state)
 {
-	struct pi_perf_map *map = map_of("\xef\xbb\xbf"
-					 "1000 10 first\r\n\n  \r\n"
+	struct pi_perf_map *map = map_of("1000 10 first\r\n\n  \r\n"
 					 "0x00000000000020A0 0X1F LazyCompile:*f a.js:1\n"
 					 " \t3000  10\t spaced out \n"
 					 "junk\n4000 10\n4000 0 empty\n4000 1g bad\n4000 10 \r\n"

@@ -77,7 +77,7 @@ static uint64_t some_code(void)
 
 static const struct pi_blob *some_blob(void)
 {
-	const struct pi_hotspot *jvm = process->hotspot;
+	const struct pi_hotspot *jvm = pi_hotspot_of(process);
 
 	return jvm && jvm->blobs.count ? jvm->blobs.items[below(jvm->blobs.count)].blob : NULL;
 }
@@ -151,7 +151,7 @@ static void random_memory_returns(void **state __attribute__((unused)))
 	size_t java_frames = 0;
 
 	for (int round = 0; round < 12; round++) {
-		const struct pi_hotspot *jvm = process->hotspot;
+		const struct pi_hotspot *jvm = pi_hotspot_of(process);
 		for (const struct pi_blob *blob; (blob = some_blob()) && below(300);) {
 			uint64_t header = pi_memory_word(jvm->memory,
 							 blob->method + jvm->layout.method_const);

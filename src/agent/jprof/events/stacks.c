@@ -126,15 +126,15 @@ static bool get_ready(bool afresh)
 	}
 	if (afresh || now - process->now_ns > ROUND_NS) {
 		begin_round(now);
-		if (!process->hotspot && !process->memory.error) {
+		if (!pi_hotspot_of(process) && !process->memory.error) {
 			pi_process_read_maps(process, false);
-			pi_process_look_for_hotspot(process);
+			pi_process_find_runtime(process);
 		}
 	}
 	/* The JVM makes code and classes all the time. */
 	pi_memory_forget(&process->memory);
 	frames.count = 0;
-	return process->hotspot && pi_hotspot_is_understood(process->hotspot);
+	return pi_hotspot_of(process) && pi_hotspot_is_understood(pi_hotspot_of(process));
 }
 
 /* The callers' frames stay as they are while we run, so they need no copy. */
@@ -163,7 +163,7 @@ struct rest {
 	uint64_t cpu_ns;
 };
 
-static bool still_rests(void *context)
+static bool is_still_blocked(void *context)
 {
 	const struct rest *rest = context;
 
@@ -177,7 +177,8 @@ static bool unwind_blocked(pid_t tid, pi_java_stack *stack)
 	struct pi_regs regs;
 
 	return rest.cpu_ns && get_ready(false) && pi_task_blocked_regs(getpid(), tid, &regs) == 0 &&
-	       pi_unwind_blocked(process, &regs, &copy, still_rests, &rest, &frames, &status) &&
+	       pi_unwind_blocked(process, &regs, &copy, is_still_blocked, &rest, &frames,
+				 &status) &&
 	       status == PI_STACK_WHOLE && take_frames(stack);
 }
 

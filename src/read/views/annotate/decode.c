@@ -9,6 +9,8 @@
 #ifdef PI_HAVE_ZYDIS
 #include <Zydis/Zydis.h>
 
+#include "base/util.h"
+
 static bool make_formatter(ZydisFormatter *formatter)
 {
 	static const struct {
@@ -63,8 +65,8 @@ const char *pi_decode_why_not(uint32_t machine)
 #endif
 }
 
-void pi_decode(uint32_t machine, const uint8_t *bytes, size_t size,
-	       uint64_t address __attribute__((unused)), struct pi_instruction *instruction)
+void pi_decode(uint32_t machine, const uint8_t *bytes, size_t size, uint64_t address PI_UNUSED,
+	       struct pi_instruction *instruction)
 {
 	uint32_t word = bytes[0];
 

@@ -135,7 +135,7 @@ bool pi_source_find(struct pi_source_lines *source, uint64_t address, struct pi_
 
 #else
 
-struct pi_source_lines *pi_source_open(int fd __attribute__((unused)), struct pi_err *err)
+struct pi_source_lines *pi_source_open(int fd PI_UNUSED, struct pi_err *err)
 {
 	pi_err_set(err, "this pinspect was built without elfutils' libdw");
 	return NULL;
@@ -146,10 +146,8 @@ void pi_source_free(struct pi_source_lines *source)
 	free(source);
 }
 
-bool pi_source_find(struct pi_source_lines *source __attribute__((unused)),
-		    uint64_t address __attribute__((unused)),
-		    struct pi_source_line *own __attribute__((unused)),
-		    struct pi_source_line *inner __attribute__((unused)))
+bool pi_source_find(struct pi_source_lines *source PI_UNUSED, uint64_t address PI_UNUSED,
+		    struct pi_source_line *own PI_UNUSED, struct pi_source_line *inner PI_UNUSED)
 {
 	return false;
 }

@@ -106,7 +106,7 @@ static bool count_block(struct pi_replay *replay, struct pi_replayed_thread *thr
 }
 
 static bool count_mark(struct pi_replay *replay, struct pi_replayed_thread *thread,
-		       uint32_t step __attribute__((unused)), size_t depth_before)
+		       uint32_t step PI_UNUSED, size_t depth_before)
 {
 	settle(replay->context, thread, thread->calls.open.count, depth_before);
 	return true;

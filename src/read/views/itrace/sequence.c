@@ -95,8 +95,7 @@ static enum arc_type last_type(const struct printer *printer)
 }
 
 static bool add_to_visit(struct pi_replay *replay, struct pi_replayed_thread *thread,
-			 struct pi_replayed_block *block,
-			 size_t depth_before __attribute__((unused)))
+			 struct pi_replayed_block *block, size_t depth_before PI_UNUSED)
 {
 	struct printer *printer = replay->context;
 	enum arc_type type = last_type(printer);
@@ -118,7 +117,7 @@ static bool add_to_visit(struct pi_replay *replay, struct pi_replayed_thread *th
 }
 
 static bool interrupt_visit(struct pi_replay *replay, struct pi_replayed_thread *thread,
-			    uint32_t step, size_t depth_before __attribute__((unused)))
+			    uint32_t step, size_t depth_before PI_UNUSED)
 {
 	struct printer *printer = replay->context;
 
@@ -141,8 +140,7 @@ static void announce(struct pi_replay *replay, const struct pi_replayed_thread *
 }
 
 static bool list_block(struct pi_replay *replay, struct pi_replayed_thread *thread,
-		       struct pi_replayed_block *replayed,
-		       size_t depth_before __attribute__((unused)))
+		       struct pi_replayed_block *replayed, size_t depth_before PI_UNUSED)
 {
 	const struct pi_code_block *block = &replayed->block;
 	FILE *out = ((struct printer *)replay->context)->out;
@@ -164,7 +162,7 @@ static bool list_block(struct pi_replay *replay, struct pi_replayed_thread *thre
 }
 
 static bool list_mark(struct pi_replay *replay, struct pi_replayed_thread *thread, uint32_t step,
-		      size_t depth_before __attribute__((unused)))
+		      size_t depth_before PI_UNUSED)
 {
 	announce(replay, thread);
 	fputs(step == PI_FLOW_SIGNAL ? "# signal\n" : "# return from signal\n",

@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/machine.h"
 #include "record/core/recording.h"
-#include "unwind/hotspot/code.h"
+#include "unwind/runtime.h"
 
 /* A piece is hot after HOT_SAMPLES samples, and one more for each HOT_BYTES of its size. */
 #define HOT_SAMPLES 4
@@ -28,7 +28,7 @@ struct pi_code_piece {
 /* Where a sample was. */
 struct location {
 	struct pi_process *process;
-	struct pi_hotspot *jvm; /* NULL for the code of a perf map */
+	const struct pi_runtime *runtime; /* NULL for the code of a perf map */
 	uint64_t pc;
 	uint64_t identity; /* within the process; 0 unless the code is generated */
 };
@@ -53,9 +53,11 @@ static uint64_t perf_map_identity(const struct pi_jit_code *code, uint64_t pc)
 static struct pi_code_piece measure(const struct location *location, uint32_t number)
 {
 	struct pi_symbol range;
-	bool found = location->jvm ? pi_hotspot_code_range(location->jvm, location->pc,
-							   &range.address, &range.size)
-				   : pi_process_jit_symbol(location->process, location->pc, &range);
+	bool found =
+		location->runtime
+			? location->runtime->code_range(location->process->runtime_state,
+							location->pc, &range.address, &range.size)
+			: pi_process_jit_symbol(location->process, location->pc, &range);
 
 	if (!found || range.size > PI_MAX_CODE)
 		return (struct pi_code_piece){ 0 };
@@ -104,8 +106,9 @@ static void write_piece(struct pi_jit_code *code, const struct location *locatio
 	piece->samples = 0;
 	if (!bytes ||
 	    !pi_memory_read(&location->process->memory, piece->start, bytes, piece->size) ||
-	    (location->jvm &&
-	     !pi_hotspot_code_remains(location->jvm, location->pc, location->identity)))
+	    (location->runtime &&
+	     !location->runtime->code_remains(location->process->runtime_state, location->pc,
+					      location->identity)))
 		return;
 	piece->written = true;
 	code->written_bytes += piece->size;
@@ -129,9 +132,10 @@ void pi_jit_code_mark(struct pi_jit_code *code, struct pi_process *process, uint
 	code->samples++;
 	if (policy == PI_CODE_NONE || code->recording->frames.count == 0)
 		return;
-	if (process->hotspot && pi_hotspot_contains(process->hotspot, pc)) {
-		location.jvm = process->hotspot;
-		location.identity = pi_hotspot_code_identity(location.jvm, pc);
+	if (pi_process_is_runtime_code(process, pc)) {
+		location.runtime = process->runtime;
+		location.identity =
+			location.runtime->code_identity(location.process->runtime_state, pc);
 	} else if (process->perf_map) {
 		location.identity = perf_map_identity(code, pc);
 	}

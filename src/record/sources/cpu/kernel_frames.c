@@ -35,8 +35,7 @@ static uint64_t signal_bits(const char *name)
 }
 
 /* Returns the frame, with those of SIGNAL_BITS that apply, or 0 when memory is out. */
-static uint64_t name_frame(struct pi_kernel_frames *kernel, struct pi_names *names,
-			   uint64_t address)
+static uint64_t symbolize(struct pi_kernel_frames *kernel, struct pi_names *names, uint64_t address)
 {
 	/* No address goes into the file: it would give away where the kernel lies. */
 	const char *name =
@@ -58,7 +57,7 @@ bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *name
 		uint64_t address = pcs[i] - (i > 0);
 		struct pi_map_slot *slot = pi_map_put(&kernel->frames, address);
 		if (slot && !slot->number)
-			slot->number = name_frame(kernel, names, address);
+			slot->number = symbolize(kernel, names, address);
 		if (!slot || !slot->number || !pi_vector_push(frames, (uint32_t)slot->number))
 			break;
 		all |= slot->number;

@@ -239,7 +239,7 @@ static bool walk_after(struct pi_live_stacks *stacks, struct pi_target *target,
 		 */
 		if (snapshot->bytes.count < thread->size || thread->size == LARGEST_SNAPSHOT ||
 		    (snapshot->address + snapshot->bytes.count - *top > FIRST_SNAPSHOT / 2 &&
-		     pi_process_hotspot_at(target->process, walked.last.r[PI_PC])))
+		     pi_process_is_runtime_code(target->process, walked.last.r[PI_PC])))
 			return false;
 		thread->size = PI_MIN(4 * thread->size, LARGEST_SNAPSHOT);
 		if (!read_stack(stacks, target, thread, snapshot->address))

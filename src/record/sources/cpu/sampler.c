@@ -89,7 +89,7 @@ static void add_truncated(struct pi_sampler *sampler, struct pi_target *target,
 
 	/* A copy that ended at an untouched page needs no helper: the first snapshot of the stack
 	 * maps it. */
-	if (is_deep || pi_process_hotspot_at(target->process, unwound->last.r[PI_PC]))
+	if (is_deep || pi_process_is_runtime_code(target->process, unwound->last.r[PI_PC]))
 		pi_thread_help_begin(&sampler->thread_help, target, sample->tid);
 	enum pi_callers finish =
 		pi_live_stack_finish(&sampler->live_stacks, target, sample, unwound);

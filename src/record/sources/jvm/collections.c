@@ -81,7 +81,7 @@ static void look_for_jvm(struct pi_recording *recording, struct pi_target *targe
 
 	struct pi_process *process = pi_target_process(recording, target);
 	pi_process_read_maps(process, false);
-	pi_process_look_for_hotspot(process);
+	pi_process_find_runtime(process);
 	/* The process's note is about sampled stacks, and there are none. */
 	if (process->is_seen_at_calls && !pi_plan_has_jvm_events(&recording->plan))
 		process->note[0] = '\0';
@@ -94,14 +94,14 @@ void pi_collections_add(struct pi_recording *recording, struct pi_target *target
 	/* For a JVM that was running, the first reading would report its whole past. */
 	if (recording->plan.attached)
 		return;
-	if (!target->process->hotspot && is_time_to_search(recording, target))
+	if (!pi_hotspot_of(target->process) && is_time_to_search(recording, target))
 		look_for_jvm(recording, target);
-	if (!target->process->hotspot)
+	if (!pi_hotspot_of(target->process))
 		return;
 	pi_memory_forget(&target->process->memory);
 	/* The first sample may be of a virtual thread. */
 	pi_link_offer_offsets(target->link, target->process);
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
-		if (pi_hotspot_pauses(target->process->hotspot, i, &pauses))
+		if (pi_hotspot_pauses(pi_hotspot_of(target->process), i, &pauses))
 			add_pauses(recording, target, &pauses);
 }

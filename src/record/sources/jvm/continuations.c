@@ -4,11 +4,11 @@
 
 void pi_link_offer_offsets(struct pi_link *link, struct pi_process *process)
 {
-	if (!link || !process->hotspot || link->pool->has_offsets)
+	if (!link || !pi_hotspot_of(process) || link->pool->has_offsets)
 		return;
-	link->pool->knows_jvm = pi_hotspot_is_understood(process->hotspot);
+	link->pool->knows_jvm = pi_hotspot_is_understood(pi_hotspot_of(process));
 
-	const struct pi_continuation_offsets *offsets = pi_hotspot_offsets(process->hotspot);
+	const struct pi_continuation_offsets *offsets = pi_hotspot_offsets(pi_hotspot_of(process));
 	if (offsets) {
 		link->pool->offsets = *offsets;
 		/* Release: an agent that sees the flag sees all the offsets. */

@@ -3,13 +3,12 @@
 
 #include "record/sources/jvm/remote_call.h"
 
-uint64_t pi_remote_find_restorer(const struct pi_mapping *libc __attribute__((unused)))
+uint64_t pi_remote_find_restorer(const struct pi_mapping *libc PI_UNUSED)
 {
 	return 0;
 }
 
-int pi_remote_call(struct pi_memory *memory __attribute__((unused)),
-		   const struct pi_remote_call *call __attribute__((unused)))
+int pi_remote_call(struct pi_memory *memory PI_UNUSED, const struct pi_remote_call *call PI_UNUSED)
 {
 	return -ENOTSUP;
 }

@@ -159,7 +159,7 @@ void pi_thread_help_on_record(struct pi_thread_help *help, struct pi_target *tar
 	 * later. */
 	if (record->type == PI_PERF_NAME && target->link && pi_is_carriers_name(record->name)) {
 		struct pi_process *process = pi_target_process(help->recording, target);
-		pi_process_look_for_hotspot(process);
+		pi_process_find_runtime(process);
 		pi_link_offer_offsets(target->link, process);
 		if (target->link->pool->has_offsets)
 			pi_thread_help_begin(help, target, record->tid);

@@ -1,7 +1,7 @@
-#include "unwind/hotspot/callers_x86_64.h"
+#include "unwind/hotspot/callers.h"
 
 #include "unwind/calls.h"
-#include "unwind/hotspot/frozen_x86_64.h"
+#include "unwind/hotspot/frames.h"
 
 /* A stale return address is common; three frames in a row that fit by chance are not. */
 #define LOOK_AHEAD 3
@@ -34,7 +34,7 @@ const struct pi_method *pi_interpreted_method(struct pi_hotspot *jvm, const stru
 	uint64_t address;
 
 	if (!pi_stack_word(stack, fp + PI_METHOD_SLOT, &address) ||
-	    !pi_stack_word(stack, fp + pi_bcp_slot(jvm), bcp))
+	    !pi_stack_word(stack, fp + jvm->bcp_slot, bcp))
 		return NULL;
 
 	const struct pi_method *method = pi_method_at(jvm, address, false);
@@ -65,16 +65,17 @@ struct pi_site *pi_return_site(struct pi_hotspot *jvm, const struct pi_stack *st
 	return site;
 }
 
-static bool interpreted_frame_holds(struct pi_hotspot *jvm, const struct pi_stack *stack,
-				    struct pi_caller frame)
+static bool is_valid_interpreted_frame(struct pi_hotspot *jvm, const struct pi_stack *stack,
+				       struct pi_caller frame)
 {
 	uint64_t bcp;
 
-	return frame.fp % 8 == 0 && frame.fp + pi_bcp_slot(jvm) >= frame.sp &&
+	return frame.fp % 8 == 0 && frame.fp + jvm->bcp_slot >= frame.sp &&
 	       pi_interpreted_method(jvm, stack, frame.fp, &bcp);
 }
 
-bool pi_caller_holds(struct pi_hotspot *jvm, const struct pi_stack *stack, struct pi_caller caller)
+bool pi_caller_is_valid(struct pi_hotspot *jvm, const struct pi_stack *stack,
+			struct pi_caller caller)
 {
 	for (int depth = 0; depth < LOOK_AHEAD; depth++) {
 		if (!pi_hotspot_contains(jvm, caller.pc))
@@ -86,7 +87,7 @@ bool pi_caller_holds(struct pi_hotspot *jvm, const struct pi_stack *stack, struc
 		if (!site)
 			return false;
 		if (site->blob->kind == PI_BLOB_INTERPRETER) {
-			if (!interpreted_frame_holds(jvm, stack, caller))
+			if (!is_valid_interpreted_frame(jvm, stack, caller))
 				return false;
 			if (!pi_caller_of_interpreted(stack, caller.fp, &caller))
 				break;
@@ -106,7 +107,7 @@ bool pi_caller_holds(struct pi_hotspot *jvm, const struct pi_stack *stack, struc
 
 bool pi_try_caller(struct pi_hotspot *jvm, struct pi_walk *walk, struct pi_caller guess)
 {
-	if (guess.sp < walk->regs.r[PI_SP] || !pi_caller_holds(jvm, walk->stack, guess))
+	if (guess.sp < walk->regs.r[PI_SP] || !pi_caller_is_valid(jvm, walk->stack, guess))
 		return false;
 	pi_walk_return(walk, guess.pc, guess.sp, guess.fp);
 	return true;

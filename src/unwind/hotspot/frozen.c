@@ -1,15 +1,11 @@
-#include "unwind/hotspot/frozen_x86_64.h"
+#include "unwind/hotspot/frozen.h"
 
-#include "unwind/hotspot/callers_x86_64.h"
+#include <string.h>
+
+#include "unwind/hotspot/callers.h"
 #include "unwind/hotspot/continuations.h"
 #include "unwind/hotspot/frames.h"
 #include "unwind/hotspot/stubs.h"
-
-/* The return barrier starts so: `mov rsp, [r15 + the offset of the thread's entry]`. */
-#define LOAD_ENTRY "\x49\x8b\xa7"
-#define LARGEST_JAVA_THREAD 0x4000
-
-#define LOCALS_SLOT (-56)
 
 /* Between the barrier and the entry frame lie the arguments of one call, 255 at most. */
 #define LARGEST_ARGUMENTS (256 * 8)
@@ -17,39 +13,12 @@
 /* Any address serves: a chunk refers to its own frames only by their distance in words. */
 #define CHUNK_ADDRESS (UINT64_C(1) << 32)
 
-/* A frame's return address and saved rbp lie below `sp`, and its own slots start at `own_sp`. */
+/* A frame's return address and saved frame pointer lie below `sp`; its own slots start at
+ * `own_sp`. */
 struct cursor {
 	struct pi_stack chunk;
 	uint64_t sp, own_sp, end;
 };
-
-bool pi_frames_entry_offset(struct pi_memory *memory, uint64_t barrier, uint32_t *offset)
-{
-	uint8_t code[sizeof(LOAD_ENTRY) - 1];
-
-	return pi_memory_read(memory, barrier, code, sizeof(code)) &&
-	       memcmp(code, LOAD_ENTRY, sizeof(code)) == 0 &&
-	       pi_memory_read(memory, barrier + sizeof(code), offset, sizeof(*offset));
-}
-
-bool pi_frames_has_return_barrier(const uint8_t *code, size_t size)
-{
-	const size_t opcode = sizeof(LOAD_ENTRY) - 1;
-
-	for (size_t at = 0; at + opcode + sizeof(uint32_t) <= size; at++) {
-		uint32_t offset;
-		memcpy(&offset, code + at + opcode, sizeof(offset));
-		if (memcmp(code + at, LOAD_ENTRY, opcode) == 0 && offset < LARGEST_JAVA_THREAD)
-			return true;
-	}
-	return false;
-}
-
-bool pi_is_return_barrier(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc)
-{
-	return site->blob->resumes &&
-	       memcmp(pi_site_code(jvm, site, pc), LOAD_ENTRY, sizeof(LOAD_ENTRY) - 1) == 0;
-}
 
 /* The address that the slot points to by its distance from `base`, or 0. */
 static uint64_t follow(const struct cursor *at, uint64_t slot, uint64_t base)
@@ -68,7 +37,7 @@ static bool step_interpreted(struct pi_hotspot *jvm, struct cursor *at, struct p
 
 	if (!method || !pi_walk_add(walk, pi_method_interpreted(jvm, method, bcp)))
 		return false;
-	at->sp = follow(at, fp + LOCALS_SLOT, fp) + 8 >= at->end ? at->end : fp + 16;
+	at->sp = follow(at, fp + jvm->locals_slot, fp) + 8 >= at->end ? at->end : fp + 16;
 	at->own_sp = follow(at, fp + PI_SENDER_SP_SLOT, fp);
 	return true;
 }
@@ -183,7 +152,8 @@ enum pi_step pi_step_continuation(struct pi_hotspot *jvm, struct pi_site *site, 
 	} else if (!pi_site_add_frames(jvm, site, pc, walk) || !known) {
 		return PI_STEP_NO_STACK;
 	}
-	/* The entry frame has a fixed size and has saved rbp, so that is not needed. */
+	/* The entry frame has a fixed size and has saved the frame pointer, so that is not
+	 * needed. */
 	pi_walk_return(walk, jvm->continuations.entry_pc, entry, 0);
 	return PI_STEP_OK;
 }

@@ -1,11 +1,9 @@
-/*
- * callers_x86_64.h: HotSpot's frame layouts, and the test of a guessed caller.
+/* callers.h: HotSpot's frame layouts, and the test of a guessed caller.
  *
  * A sample can land where a frame is half built, or in a stub that pushes registers and tells
- * nobody. There the caller is guessed, and a guess counts only if the frames above it hold.
- */
-#ifndef PI_UNWIND_HOTSPOT_CALLERS_X86_64_H
-#define PI_UNWIND_HOTSPOT_CALLERS_X86_64_H
+ * nobody. There the caller is guessed, and a guess counts only if the frames above it are valid. */
+#ifndef PI_UNWIND_HOTSPOT_CALLERS_H
+#define PI_UNWIND_HOTSPOT_CALLERS_H
 
 #include "unwind/hotspot/methods.h"
 #include "unwind/hotspot/sites.h"
@@ -18,17 +16,12 @@ struct pi_caller {
 #define PI_SENDER_SP_SLOT (-8)
 #define PI_METHOD_SLOT (-24)
 
-static inline int64_t pi_bcp_slot(const struct pi_hotspot *jvm)
-{
-	return jvm->version < 9 ? -56 : -64;
-}
-
 static inline bool pi_in_interpreter(const struct pi_hotspot *jvm, uint64_t pc)
 {
 	return pc >= jvm->interpreter_start && pc < jvm->interpreter_end;
 }
 
-/* Each of these is false when the words that it needs lie outside the copy. */
+/* Both return false when the words that they need lie outside the copy. */
 bool pi_caller_above(const struct pi_stack *stack, uint64_t top, struct pi_caller *caller);
 bool pi_caller_of_interpreted(const struct pi_stack *stack, uint64_t fp, struct pi_caller *caller);
 
@@ -40,10 +33,11 @@ const struct pi_method *pi_interpreted_method(struct pi_hotspot *jvm, const stru
 struct pi_site *pi_return_site(struct pi_hotspot *jvm, const struct pi_stack *stack, uint64_t sp,
 			       uint64_t *pc);
 
-/* Whether a call can return there, and the next few frames are as they should be. */
-bool pi_caller_holds(struct pi_hotspot *jvm, const struct pi_stack *stack, struct pi_caller caller);
+/* Whether a call can return to this caller, and the next few frames are valid. */
+bool pi_caller_is_valid(struct pi_hotspot *jvm, const struct pi_stack *stack,
+			struct pi_caller caller);
 
-/* Moves the walk to the guess if it holds. */
+/* Moves the walk to the guessed caller if that is valid. */
 bool pi_try_caller(struct pi_hotspot *jvm, struct pi_walk *walk, struct pi_caller guess);
 
 /* The guess that the return address is at `slot` and the frame pointer is untouched. */

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Remakes tests/fixtures/replay/ with each JDK of this machine. Run `make test-build` first.
+# That is needed when the unwinder reads memory that it did not read before.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+classes=$(mktemp -d)
+trap 'rm -rf "$classes"' EXIT
+
+# Two methods stay interpreted and some are not inlined, so that each tier calls each other one.
+options=(-Xshare:off -XX:+UseSerialGC -XX:-UsePerfData -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints
+	-XX:CompileCommand=quiet -XX:Tier4InvocationThreshold=200000 -XX:Tier4MinInvocationThreshold=200000)
+for rule in exclude:interpreted exclude:callback dontinline:recurse dontinline:copy; do
+	options+=("-XX:CompileCommand=${rule%:*},Replayed.${rule#*:}")
+done
+
+scripts/find-jdks.sh 8 | while read -r version home; do
+	"$home/bin/javac" -d "$classes" tests/programs/Replayed.java
+	# An empty environment keeps this machine's out of the fixture.
+	env -i build/programs/capture_replay "tests/fixtures/replay/jdk$version.gz" \
+		"$home/bin/java" "${options[@]}" -cp "$classes" Replayed </dev/null
+done

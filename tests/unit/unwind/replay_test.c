@@ -1,0 +1,173 @@
+/* HotSpot's frames at every kind of instruction, on each JDK, from fixtures and with no JVM. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+#include <errno.h>
+#include <zlib.h>
+
+#include "replay.h"
+#include "unwind/hotspot/frames.h"
+
+/* Every call in tests/programs/Replayed.java. */
+static const char *const calls[][2] = {
+	{ "", "Replayed.main" },
+	{ "Replayed.main", "Replayed.interpreted" },
+	{ "Replayed.interpreted", "Replayed.compiled" },
+	{ "Replayed.compiled", "Replayed$Square.area" },
+	{ "Replayed.compiled", "Replayed$Triangle.area" },
+	{ "Replayed.compiled", "Replayed$Line.area" },
+	{ "Replayed.compiled", "Replayed.recurse" },
+	{ "Replayed.compiled", "Replayed.callback" },
+	{ "Replayed.compiled", "Replayed.copy" },
+	{ "Replayed.compiled", "java.lang.Runtime.totalMemory" },
+	{ "Replayed.recurse", "Replayed.recurse" },
+	{ "Replayed.recurse", "Replayed.inlined" },
+	{ "Replayed.inlined", "Replayed.leaf" },
+	{ "Replayed.callback", "Replayed.leaf" },
+	{ "Replayed.copy", "java.lang.System.arraycopy" },
+};
+
+static struct replay_head head;
+static struct replay_symbol *symbols;
+static struct pi_map pages;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *to, unsigned long to_count,
+				const struct iovec *from, unsigned long count, unsigned long flags)
+{
+	uint8_t *out = to->iov_base;
+
+	for (; count > 0; count--, from++) {
+		uint64_t address = (uintptr_t)from->iov_base, end = address + from->iov_len;
+		for (size_t part; address < end; address += part) {
+			uint64_t offset = address % REPLAY_PAGE;
+			const struct replay_page *page = pi_map_get(&pages, address - offset);
+			errno = EFAULT;
+			if (!page)
+				return out - (uint8_t *)to->iov_base ?: -1;
+			part = PI_MIN(end - address, REPLAY_PAGE - offset);
+			out = mempcpy(out, page->bytes + offset, part);
+		}
+	}
+	return out - (uint8_t *)to->iov_base;
+}
+
+bool __wrap_pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *symbol)
+{
+	for (size_t i = 0; i < head.symbols; i++) {
+		symbol->address = symbols[i].address;
+		if (strcmp(symbols[i].name, name) == 0)
+			return true;
+	}
+	return false;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void *take(gzFile file, size_t size)
+{
+	void *bytes = malloc(size);
+
+	assert_int_equal(gzread(file, bytes, (unsigned)size), size);
+	return bytes;
+}
+
+/* The stack is a chain of the program's calls from main(). Counts the tier of its last method. */
+static void assert_is_true(char *text, size_t tiers[PI_TIER_JNI + 1], bool seen[PI_COUNT(calls)])
+{
+	const char *caller = "";
+	int tier = 0;
+
+	for (char *frame, *line; (frame = strsep(&text, ";")) && *frame;) {
+		size_t call = 0;
+		if (!strchr(frame, '.') || !(line = strchr(frame, ':')))
+			continue;
+		*line++ = '\0';
+		while (call < PI_COUNT(calls) &&
+		       (strcmp(calls[call][0], caller) != 0 || strcmp(calls[call][1], frame) != 0))
+			call++;
+		if (call == PI_COUNT(calls))
+			fail_msg("'%s' does not call '%s'", caller, frame);
+		seen[call] = true;
+		caller = frame;
+		tier = strchr(line, '/')[1] - '0';
+	}
+	assert_in_range(tier, 1, PI_TIER_JNI);
+	tiers[tier]++;
+}
+
+static void replay_samples(gzFile file, struct pi_process *process)
+{
+	size_t tiers[PI_TIER_JNI + 1] = { 0 };
+	bool seen[PI_COUNT(calls)] = { false };
+	pi_frame_list frames = { 0 };
+
+	for (size_t i = 0; i < head.samples; i++) {
+		PI_CLEANUP(free) struct replay_sample *sample = take(file, sizeof(*sample));
+		PI_CLEANUP(free) uint8_t *bytes = take(file, sample->stack_size);
+		PI_CLEANUP(free) char *expected = take(file, sample->text_size);
+		struct pi_stack stack = { .pieces = { { sample->regs.r[PI_SP], sample->stack_size,
+							bytes } } };
+		char text[REPLAY_TEXT];
+
+		/* Once perhaps cold, and once from the caches. */
+		for (int pass = 0; pass < 2; pass++) {
+			frames.count = 0;
+			pi_unwind(process, &sample->regs, &stack, &frames);
+			replay_text(process->modules->names, &frames, text);
+			assert_string_equal(text, expected);
+		}
+		assert_is_true(text, tiers, seen);
+	}
+	for (int tier = PI_TIER_INTERPRETER; tier <= PI_TIER_JNI; tier++)
+		assert_true(tiers[tier] >= 10);
+	/* The compilers replace the last call, that of arraycopy(). */
+	for (size_t call = 0; call + 1 < PI_COUNT(calls); call++)
+		assert_true(seen[call]);
+	free(frames.items);
+}
+
+static void each_sample_has_the_programs_calls(void **path)
+{
+	struct pi_modules modules = { .names = pi_names_new() };
+	struct pi_err why;
+
+	if (pi_frames_supported(&why) < 0) {
+		print_message("the fixtures are of x86-64: %s\n", why.msg);
+		skip();
+	}
+
+	gzFile file = gzopen(*path, "rb");
+	assert_int_equal(gzread(file, &head, sizeof(head)), sizeof(head));
+	symbols = take(file, head.symbols * sizeof(*symbols));
+	struct replay_page *all = take(file, head.pages * sizeof(*all));
+	for (size_t i = 0; i < head.pages; i++)
+		pi_map_put(&pages, all[i].address)->pointer = &all[i];
+
+	struct pi_process *process = pi_process_new(0, &modules);
+	assert_true(replay_open_jvm(process, NULL, 0));
+	replay_samples(file, process);
+
+	pi_process_free(process);
+	pi_names_free(modules.names);
+	pi_map_clear(&pages);
+	free(all);
+	free(symbols);
+	gzclose(file);
+}
+
+#define ON_JDK(version)                                                       \
+	{                                                                     \
+		"each_sample_has_the_programs_calls_on_jdk_" #version,        \
+			each_sample_has_the_programs_calls, NULL, NULL,       \
+			PI_TEST_SOURCES "/fixtures/replay/jdk" #version ".gz" \
+	}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { ON_JDK(8), ON_JDK(11), ON_JDK(17), ON_JDK(21),
+					    ON_JDK(25) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
