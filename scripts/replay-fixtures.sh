@@ -20,3 +20,6 @@ scripts/find-jdks.sh 8 | while read -r version home; do
 	env -i build/programs/capture_replay "tests/fixtures/replay/jdk$version.gz" \
 		"$home/bin/java" "${options[@]}" -cp "$classes" Replayed </dev/null
 done
+
+# A capture may by chance have too few samples of one tier. Then run this script again.
+build/tests/replay_test
