@@ -20,7 +20,8 @@ if(PI_TEST_PROGRAMS AND NOT CMAKE_CROSSCOMPILING)
 
   # ThreadSanitizer goes with no other sanitiser, so it has a program of its own.
   add_executable(em_races em/tests/em_races_test.c ${em_sources} ${library_sources} src/base/arena.c
-    src/base/error.c src/base/map.c src/base/setting_line.c src/base/text.c src/base/vector.c)
+    src/base/buffer.c src/base/error.c src/base/lines.c src/base/map.c src/base/setting_line.c
+    src/base/text.c src/base/vector.c)
   target_compile_options(em_races PRIVATE -fsanitize=thread -O1 -Wno-unused-parameter)
   target_link_libraries(em_races ittnotify cmocka -fsanitize=thread)
   set_target_properties(em_races PROPERTIES RUNTIME_OUTPUT_DIRECTORY programs

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completes pinspect in bash. The words come from its --help, so they are never out of date.
+# Completes pinspect in bash. The words come from its tables of options.
 
 _pinspect() {
 	local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words='' i
@@ -12,11 +12,9 @@ _pinspect() {
 		fi
 	done
 	if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
-		words=$("$1" --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p')
-	elif [[ $word == -* ]]; then
-		words="--help $("$1" help "$command" 2>/dev/null | sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p')"
-	elif [[ $command == export && $previous =~ ^(-f|--format)$ ]]; then
-		words=$("$1" help export | sed -n 's/^        \([a-z]*\)  *\..*/\1/p')
+		words=$("$1" --complete | cut -d: -f1)
+	else
+		words=$("$1" --complete "$command" "$previous" "$word" 2>/dev/null | cut -d: -f1)
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }

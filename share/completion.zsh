@@ -1,5 +1,5 @@
 #compdef pinspect
-# Completes pinspect in zsh. The words come from its --help, so they are never out of date.
+# Completes pinspect in zsh. The words come from its tables of options.
 
 local program=$words[1] command=$words[2] dashes=${words[(i)--]}
 local -a choices
@@ -10,14 +10,9 @@ if [[ $command == record ]] && ((dashes < CURRENT)); then
 	_normal
 	return
 elif ((CURRENT == 2)) || [[ $command == help ]]; then
-	choices=(${(f)"$($program --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\)  */\1:/p')"})
-elif [[ $words[CURRENT] == -* ]]; then
-	choices=(--help ${(f)"$($program help $command 2>/dev/null |
-		sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\)\( [A-Za-z][^ ]*\)\? */\2:/p')"})
-elif [[ $command == export && $words[CURRENT-1] == (-f|--format) ]]; then
-	choices=(${(f)"$($program help export | sed -n 's/^        \([a-z]*\)  *\.[^ ]*  */\1:/p')"})
+	choices=(${(f)"$($program --complete)"})
 else
-	_files
-	return
+	choices=(${(f)"$($program --complete $command "$words[CURRENT-1]" "$words[CURRENT]" 2>/dev/null)"})
 fi
+(($#choices)) || { _files; return }
 _describe pinspect choices

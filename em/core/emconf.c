@@ -2,11 +2,10 @@
 
 #include <stdio.h>
 
+#include "base/lines.h"
 #include "base/setting_line.h"
 
-#define LARGEST_FILE (1 << 20)
 #define MOST_ENTRIES 10000
-#define BOM "\xEF\xBB\xBF"
 
 static const char *const fields[] = {
 	"jits",		  "filter",	  "file",	 "genProfile",	   "useProfile",
@@ -134,41 +133,26 @@ static int parse_line(struct pi_emconf *conf, const char *start, size_t length, 
 	return (*text == '-' ? parse_property : parse_key)(conf, text, line, err);
 }
 
-int pi_emconf_parse(struct pi_emconf *conf, const char *name, const char *text, size_t size,
-		    struct pi_err *err)
+int pi_emconf_parse(struct pi_emconf *conf, const char *name, const char *text, struct pi_err *err)
 {
-	const char *end = text + size;
+	PI_LINES(lines, fmemopen((char *)text, strlen(text), "r"));
+	int rc;
 
-	if (!(conf->name = pi_arena_string(&conf->arena, name, strlen(name))))
+	lines.owns_stream = lines.in;
+	if (!lines.in || !(conf->name = pi_arena_string(&conf->arena, name, strlen(name))))
 		return pi_fail(err, ENOMEM, "out of memory");
-	if (size > LARGEST_FILE)
-		return pi_fail(err, EFBIG, "%s is larger than 1 MB", name);
-	if (size >= strlen(BOM) && memcmp(text, BOM, strlen(BOM)) == 0)
-		text += strlen(BOM);
-	for (unsigned line = 1; text < end; line++) {
-		const char *stop = text;
-		while (stop < end && *stop != '\n' && *stop != '\r')
-			stop++;
-
-		int rc = parse_line(conf, text, (size_t)(stop - text), line, err);
-		if (rc < 0)
-			return pi_wrap(err, rc, "%s:%u", name, line);
-		text = stop + (stop < end) + (end - stop > 1 && memcmp(stop, "\r\n", 2) == 0);
-	}
-	return 0;
+	while ((rc = pi_lines_next(&lines, err)) > 0)
+		if ((rc = parse_line(conf, lines.text, lines.length, (unsigned)lines.number, err)) <
+		    0)
+			break;
+	return rc < 0 ? pi_wrap(err, rc, "%s:%u", name, (unsigned)lines.number) : 0;
 }
 
 int pi_emconf_read(struct pi_emconf *conf, const char *path, struct pi_err *err)
 {
-	PI_CLEANUP(free) char *text = malloc(LARGEST_FILE + 1);
-	FILE *file = text ? fopen(path, "re") : NULL;
-	size_t size = file ? fread(text, 1, LARGEST_FILE + 1, file) : 0;
-	int rc = file && !ferror(file) ? pi_emconf_parse(conf, path, text, size, err)
-				       : pi_fail(err, errno, "cannot read %s: %m", path);
+	PI_CLEANUP(free) char *text = NULL;
 
-	if (file)
-		fclose(file);
-	return rc;
+	return pi_read_small_text(path, &text, err) ?: pi_emconf_parse(conf, path, text, err);
 }
 
 struct pi_emconf_entry *pi_emconf_find(struct pi_emconf *conf, const char *owner, const char *field,

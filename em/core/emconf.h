@@ -31,7 +31,7 @@ struct pi_emconf_entry *pi_emconf_find_property(const struct pi_emconf *conf, co
 const char *pi_emconf_property(const struct pi_emconf *conf, const char *key);
 
 PI_MUST_CHECK int pi_emconf_parse(struct pi_emconf *conf, const char *name, const char *text,
-				  size_t size, struct pi_err *err);
+				  struct pi_err *err);
 PI_MUST_CHECK int pi_emconf_read(struct pi_emconf *conf, const char *path, struct pi_err *err);
 
 /* The next OWNER.FIELD after `previous`, or NULL. It is marked as used. `chains` has no owner. */

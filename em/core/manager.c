@@ -96,8 +96,7 @@ static int read_configuration(struct pi_em *em, struct pi_err *err)
 
 	const char *name = pi_emconf_property(&em->conf, "em.properties");
 	if (!name && host->config)
-		return pi_emconf_parse(&em->conf, "config", host->config, strlen(host->config),
-				       err);
+		return pi_emconf_parse(&em->conf, "config", host->config, err);
 	name = name ?: "client";
 
 	bool is_path = strchr(name, '/');

@@ -40,14 +40,19 @@ static void skip_spaces(const char **at)
 	*at += strspn(*at, SPACES);
 }
 
-static bool take_number(const char **at, size_t least, size_t most, int *number)
+/* Takes the first of the formats of strptime() that fits. The list ends with NULL. */
+static bool take_fields(const char **at, struct tm *fields, const char *const *formats)
 {
-	size_t length = PI_MIN(strspn(*at, DIGITS), most);
-
-	*number = 0;
-	for (size_t i = 0; i < length; i++)
-		*number = *number * 10 + *(*at)++ - '0';
-	return length >= least;
+	for (; *formats; formats++) {
+		struct tm parsed = *fields;
+		const char *end = strptime(*at, *formats, &parsed);
+		if (end) {
+			*at = end;
+			*fields = parsed;
+			return true;
+		}
+	}
+	return false;
 }
 
 static uint64_t take_fraction(const char **at)
@@ -62,59 +67,37 @@ static uint64_t take_fraction(const char **at)
 
 static bool take_date(const char **at, struct tm *fields)
 {
-	if (!take_number(at, 4, 4, &fields->tm_year))
-		return false;
-
-	bool parted = take_word(at, "-") || take_word(at, "/");
-	if (!take_number(at, parted ? 1 : 2, 2, &fields->tm_mon) ||
-	    (parted && !take_word(at, "-") && !take_word(at, "/")) ||
-	    !take_number(at, parted ? 1 : 2, 2, &fields->tm_mday))
-		return false;
-	fields->tm_year -= 1900;
-	fields->tm_mon--;
-
+	bool found =
+		take_fields(at, fields, (const char *[]){ "%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", NULL });
 	struct tm normal = *fields;
+
 	timegm(&normal);
-	return normal.tm_mon == fields->tm_mon && normal.tm_mday == fields->tm_mday;
+	return found && normal.tm_mday == fields->tm_mday;
 }
 
 /* After a date, the colons may be left out. */
 static bool take_time(const char **at, struct moment *moment)
 {
-	struct tm *fields = &moment->fields;
+	const char *formats[] = { "%T",	  "%R", "24:00", moment->form == DATED ? "%H%M%S" : NULL,
+				  "%H%M", NULL };
 
-	if (!take_number(at, 1, 2, &fields->tm_hour))
-		return false;
+	/* The end of the day, unless a format sets the hour. */
+	moment->fields.tm_hour = 24;
 
-	bool parted = take_word(at, ":");
-	if ((!parted && moment->form != DATED) || !take_number(at, 2, 2, &fields->tm_min))
-		return false;
-	if (parted ? take_word(at, ":") : isdigit((unsigned char)**at)) {
-		if (!take_number(at, 2, 2, &fields->tm_sec))
-			return false;
-		moment->ns = take_fraction(at);
-	}
-	return fields->tm_min < 60 && fields->tm_sec <= 60 &&
-	       fields->tm_hour * 3600 + fields->tm_min * 60 + fields->tm_sec <= DAY_SECONDS;
+	bool found = take_fields(at, &moment->fields, formats);
+	moment->ns = take_fraction(at);
+	return found;
 }
 
 static bool take_zone(const char **at, struct moment *moment)
 {
-	int hours, minutes;
+	struct tm zone = { 0 };
 
 	skip_spaces(at);
 	moment->has_zone = take_word(at, "Z") || take_word(at, "UTC") || take_word(at, "GMT");
-
-	int sign = take_word(at, "+") ? 1 : take_word(at, "-") ? -1 : 0;
-	if (sign == 0)
-		return true;
-	if (!take_number(at, 1, 2, &hours))
-		return false;
-	if (!take_number(at, take_word(at, ":") ? 2 : 0, 2, &minutes))
-		return false;
-	moment->has_zone = true;
-	moment->zone_seconds = sign * (hours * 3600 + minutes * 60);
-	return hours < 24 && minutes < 60;
+	moment->has_zone |= take_fields(at, &zone, (const char *[]){ "%z", NULL });
+	moment->zone_seconds = (int)zone.tm_gmtoff;
+	return abs(moment->zone_seconds) < DAY_SECONDS;
 }
 
 /* Gives the moment the date that its zone has at `ns`, plus `days`. */

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -149,5 +150,17 @@ int pi_parse_size(const char *text, uint64_t *bytes, struct pi_err *err)
 	if (quantity.too_long || whole > INT64_MAX)
 		return pi_fail(err, ERANGE, "'%s' is too large", text);
 	*bytes = (uint64_t)whole;
+	return 0;
+}
+
+int pi_parse_percent(const char *text, double *percent, struct pi_err *err)
+{
+	char *end;
+	double number = strtod(text, &end);
+	const char *unit = skip_spaces(end);
+
+	if (end == text || *skip_spaces(unit + (*unit == '%')) || !(number >= 0 && number <= 100))
+		return pi_fail(err, EINVAL, "'%s' is not a number from 0 to 100", text);
+	*percent = number;
 	return 0;
 }

@@ -16,4 +16,7 @@ PI_MUST_CHECK int pi_parse_count(const char *text, uint64_t *count, struct pi_er
 /* Bytes: "512M", "1.5 GB", "64MiB" (powers of 1024). A bare number is in MB. */
 PI_MUST_CHECK int pi_parse_size(const char *text, uint64_t *bytes, struct pi_err *err);
 
+/* A number from 0 to 100, with or without a percent sign. */
+PI_MUST_CHECK int pi_parse_percent(const char *text, double *percent, struct pi_err *err);
+
 #endif

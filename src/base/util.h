@@ -46,4 +46,8 @@ static inline void pi_close(int fd)
 PI_DEFINE_CLEANUP(int, pi_close)
 PI_DEFINE_CLEANUP(void *, free)
 
+/* A macro's value as a string. */
+#define PI_QUOTE(macro) PI_QUOTE_TOKENS(macro)
+#define PI_QUOTE_TOKENS(tokens) #tokens
+
 #endif

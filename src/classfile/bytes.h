@@ -2,8 +2,8 @@
 #ifndef PI_CLASSFILE_BYTES_H
 #define PI_CLASSFILE_BYTES_H
 
+#include "base/buffer.h"
 #include "base/cursor.h"
-#include "base/vector.h"
 
 static inline uint16_t pi_be16(const uint8_t *at)
 {
@@ -33,56 +33,37 @@ static inline struct pi_cursor pi_take_part(struct pi_cursor *cursor, uint64_t s
 	return (struct pi_cursor){ start, cursor->failed ? 0 : size, cursor->failed };
 }
 
-/* Zeroed, it is empty; free(items) releases it. */
-struct pi_class_bytes {
-	uint8_t *items;
-	size_t count, capacity;
-	bool failed; /* memory ran out */
-};
-
-static inline void pi_emit(struct pi_class_bytes *out, const void *bytes, size_t size)
+static inline void pi_emit8(struct pi_buffer *out, uint32_t value)
 {
-	if (size == 0)
-		return;
-	if (!pi_vector_reserve(out, out->count + size)) {
-		out->failed = true;
-		return;
-	}
-	memcpy(out->items + out->count, bytes, size);
-	out->count += size;
+	pi_buffer_put(out, &(uint8_t){ (uint8_t)value }, 1);
 }
 
-static inline void pi_emit8(struct pi_class_bytes *out, uint32_t value)
+static inline void pi_emit16(struct pi_buffer *out, uint32_t value)
 {
-	pi_emit(out, &(uint8_t){ (uint8_t)value }, 1);
+	pi_buffer_put(out, &(uint16_t){ __builtin_bswap16((uint16_t)value) }, 2);
 }
 
-static inline void pi_emit16(struct pi_class_bytes *out, uint32_t value)
+static inline void pi_emit32(struct pi_buffer *out, uint32_t value)
 {
-	pi_emit(out, &(uint16_t){ __builtin_bswap16((uint16_t)value) }, 2);
-}
-
-static inline void pi_emit32(struct pi_class_bytes *out, uint32_t value)
-{
-	pi_emit(out, &(uint32_t){ __builtin_bswap32(value) }, 4);
+	pi_buffer_put(out, &(uint32_t){ __builtin_bswap32(value) }, 4);
 }
 
 /* Fills in `size` bytes that were emitted before their value was known. */
-static inline void pi_patch(struct pi_class_bytes *out, size_t at, size_t size, size_t value)
+static inline void pi_patch(struct pi_buffer *out, size_t at, size_t size, size_t value)
 {
 	for (; size > 0 && !out->failed; value >>= 8)
 		out->items[at + --size] = (uint8_t)value;
 }
 
 /* Starts an attribute, and gives what pi_end_attribute() needs. */
-static inline size_t pi_begin_attribute(struct pi_class_bytes *out, uint16_t name)
+static inline size_t pi_begin_attribute(struct pi_buffer *out, uint16_t name)
 {
 	pi_emit16(out, name);
 	pi_emit32(out, 0);
 	return out->count;
 }
 
-static inline void pi_end_attribute(struct pi_class_bytes *out, size_t start)
+static inline void pi_end_attribute(struct pi_buffer *out, size_t start)
 {
 	pi_patch(out, start - 4, 4, out->count - start);
 }

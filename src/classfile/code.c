@@ -79,7 +79,7 @@ static void find_catches(struct pi_code *code)
 	}
 }
 
-static void emit_local(uint8_t opcode, uint32_t slot, struct pi_class_bytes *out)
+static void emit_local(uint8_t opcode, uint32_t slot, struct pi_buffer *out)
 {
 	if (slot > UINT8_MAX) {
 		pi_emit8(out, PI_OP_WIDE);
@@ -91,12 +91,12 @@ static void emit_local(uint8_t opcode, uint32_t slot, struct pi_class_bytes *out
 	}
 }
 
-static void emit_token(const struct pi_code *code, uint8_t opcode, struct pi_class_bytes *out)
+static void emit_token(const struct pi_code *code, uint8_t opcode, struct pi_buffer *out)
 {
 	emit_local(opcode, code->max_locals, out);
 }
 
-static void emit_id(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_id(struct pi_code *code, struct pi_buffer *out)
 {
 	uint32_t id = code->probes.id;
 
@@ -105,24 +105,24 @@ static void emit_id(struct pi_code *code, struct pi_class_bytes *out)
 }
 
 static void emit_call(struct pi_code *code, const char *name, const char *descriptor,
-		      struct pi_class_bytes *out)
+		      struct pi_buffer *out)
 {
 	pi_emit8(out, PI_OP_INVOKESTATIC);
 	pi_emit16(out, pi_pool_method(code->pool, code->probes.owner, name, descriptor));
 }
 
-static void emit_exit(struct pi_code *code, const char *name, struct pi_class_bytes *out)
+static void emit_exit(struct pi_code *code, const char *name, struct pi_buffer *out)
 {
 	emit_token(code, PI_OP_LLOAD, out);
 	emit_call(code, name, "(J)V", out);
 }
 
-static void emit_taking(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_taking(struct pi_code *code, struct pi_buffer *out)
 {
 	emit_call(code, code->probes.taking, "(Ljava/lang/Object;)V", out);
 }
 
-static void emit_own_monitor(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_own_monitor(struct pi_code *code, struct pi_buffer *out)
 {
 	if (code->method->access & PI_ACC_STATIC) {
 		if (code->class->version < FIRST_WITH_CLASS_CONSTANTS)
@@ -139,7 +139,7 @@ static void emit_own_monitor(struct pi_code *code, struct pi_class_bytes *out)
  * Both lie outside the block's handler, which ends at the instruction after monitorexit. Inside it,
  * the JIT compilers would find the monitors unbalanced.
  */
-static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out)
+static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi_buffer *out)
 {
 	if (offset > 0 && code->sites[offset - 1].length &&
 	    code->bytes[offset - 1] == PI_OP_MONITOREXIT)
@@ -154,8 +154,7 @@ static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi
  * The call itself may overflow the stack, and the program's handler must still run. So it has a
  * handler of its own, for anything: looking up a class would need more stack.
  */
-static void emit_caught(struct pi_code *code, struct pi_probe_site *site,
-			struct pi_class_bytes *out)
+static void emit_caught(struct pi_code *code, struct pi_probe_site *site, struct pi_buffer *out)
 {
 	size_t start = out->count - site->label;
 
@@ -172,7 +171,7 @@ static void emit_caught(struct pi_code *code, struct pi_probe_site *site,
 	emit_local(PI_OP_ALOAD, code->max_locals + TOKEN_SLOTS, out);
 }
 
-static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out)
+static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_buffer *out)
 {
 	if (code->sites[offset].catches)
 		emit_caught(code, &code->sites[offset], out);
@@ -183,7 +182,7 @@ static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_
 }
 
 /* Sets the new offsets as it goes, so jumps forwards are right only the second time. */
-static void emit_instructions(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_instructions(struct pi_code *code, struct pi_buffer *out)
 {
 	size_t start = out->count;
 	bool covers[PI_COVER_NONE + 1] = { false };
@@ -211,7 +210,7 @@ static void emit_instructions(struct pi_code *code, struct pi_class_bytes *out)
 	}
 }
 
-static void emit_handler(struct pi_class_bytes *out, uint32_t from, uint32_t to, uint32_t target,
+static void emit_handler(struct pi_buffer *out, uint32_t from, uint32_t to, uint32_t target,
 			 uint32_t type)
 {
 	pi_emit16(out, from);
@@ -221,7 +220,7 @@ static void emit_handler(struct pi_class_bytes *out, uint32_t from, uint32_t to,
 }
 
 /* Those of probes come first. Our others come last, so they get only what leaves the method. */
-static void emit_handlers(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_handlers(struct pi_code *code, struct pi_buffer *out)
 {
 	const struct pi_probe_site *sites = code->sites;
 	size_t start = out->count;
@@ -261,7 +260,7 @@ static uint32_t debug_offset(const struct pi_code *code, uint32_t offset)
 }
 
 static void emit_debug_table(struct pi_code *code, uint16_t name, struct pi_cursor in, bool ranges,
-			     struct pi_class_bytes *out)
+			     struct pi_buffer *out)
 {
 	size_t start = pi_begin_attribute(out, name), rest = ranges ? 6 : 2;
 	unsigned count = pi_take_be16(&in);
@@ -274,7 +273,7 @@ static void emit_debug_table(struct pi_code *code, uint16_t name, struct pi_curs
 			pi_emit16(out, debug_offset(code, from + pi_take_be16(&in)) -
 					       debug_offset(code, from));
 		struct pi_cursor part = pi_take_part(&in, rest);
-		pi_emit(out, part.at, part.left);
+		pi_buffer_put(out, part.at, part.left);
 	}
 	if (in.failed)
 		pi_code_refuse(code, PI_MALFORMED);
@@ -282,7 +281,7 @@ static void emit_debug_table(struct pi_code *code, uint16_t name, struct pi_curs
 }
 
 /* Other attributes are dropped: their offsets would be wrong, and a JVM does not read them. */
-static void emit_attributes(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_attributes(struct pi_code *code, struct pi_buffer *out)
 {
 	struct pi_cursor in = code->attributes;
 	size_t start = out->count, count = 0;
@@ -308,7 +307,7 @@ static void emit_attributes(struct pi_code *code, struct pi_class_bytes *out)
 	pi_patch(out, start, 2, count);
 }
 
-static void emit_code(struct pi_code *code, struct pi_class_bytes *out)
+static void emit_code(struct pi_code *code, struct pi_buffer *out)
 {
 	pi_emit16(out, code->max_stack + PROBE_STACK);
 	pi_emit16(out, 0);
@@ -329,7 +328,7 @@ static void emit_code(struct pi_code *code, struct pi_class_bytes *out)
 	emit_attributes(code, out);
 }
 
-const char *pi_code_rewrite(struct pi_code *code, struct pi_class_bytes *out)
+const char *pi_code_rewrite(struct pi_code *code, struct pi_buffer *out)
 {
 	parse(code);
 	if (code->refusal)

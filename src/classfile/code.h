@@ -104,13 +104,13 @@ static inline bool pi_code_has_frames(const struct pi_code *code)
 extern const char pi_has_probes[];
 
 /* Emits the body of a new Code attribute, or gives the reason why not. */
-const char *pi_code_rewrite(struct pi_code *code, struct pi_class_bytes *out);
+const char *pi_code_rewrite(struct pi_code *code, struct pi_buffer *out);
 
 /* Sets the length of each site. */
 void pi_code_find_instructions(struct pi_code *code);
 
 /* Emits an instruction with its jumps corrected. Its length depends on `start`, the code's. */
-void pi_code_move_instruction(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out,
+void pi_code_move_instruction(struct pi_code *code, uint32_t offset, struct pi_buffer *out,
 			      size_t start);
 
 /* Sets the cover of each site of a constructor. */

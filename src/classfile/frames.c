@@ -114,7 +114,7 @@ void pi_frames_close(struct pi_frames *frames)
 	free(frames->stack.items);
 }
 
-static void emit_types(struct pi_code *code, const pi_types *types, struct pi_class_bytes *out)
+static void emit_types(struct pi_code *code, const pi_types *types, struct pi_buffer *out)
 {
 	for (size_t i = 0; i < types->count; i++) {
 		struct pi_type type = types->items[i];
@@ -128,7 +128,7 @@ static void emit_types(struct pi_code *code, const pi_types *types, struct pi_cl
 
 /* Behind the token come the locals of `extra`. */
 static void emit_full(struct pi_code *code, uint32_t delta, const pi_types *locals,
-		      const pi_types *extra, const pi_types *stack, struct pi_class_bytes *out)
+		      const pi_types *extra, const pi_types *stack, struct pi_buffer *out)
 {
 	size_t slots = locals->count;
 
@@ -158,7 +158,7 @@ static struct pi_type throwable(struct pi_code *code)
 }
 
 /* Of the handler of a handler's probe, and of the next instruction, where both ways meet. */
-static void emit_rescue_frames(struct pi_frames *frames, uint32_t delta, struct pi_class_bytes *out)
+static void emit_rescue_frames(struct pi_frames *frames, uint32_t delta, struct pi_buffer *out)
 {
 	struct pi_type thrown = throwable(frames->code);
 
@@ -169,7 +169,7 @@ static void emit_rescue_frames(struct pi_frames *frames, uint32_t delta, struct 
 }
 
 static void emit_exit_frame(struct pi_code *code, enum pi_cover cover, uint32_t delta,
-			    struct pi_class_bytes *out)
+			    struct pi_buffer *out)
 {
 	struct pi_type early = { PI_TYPE_EARLY_THIS, 0 };
 	struct pi_type thrown = throwable(code);
@@ -178,7 +178,7 @@ static void emit_exit_frame(struct pi_code *code, enum pi_cover cover, uint32_t 
 		  &(pi_types){ &thrown, 1, 1 }, out);
 }
 
-void pi_code_emit_frames(struct pi_code *code, struct pi_class_bytes *out)
+void pi_code_emit_frames(struct pi_code *code, struct pi_buffer *out)
 {
 	size_t start = pi_begin_attribute(out, pi_pool_utf(code->pool, pi_utf("StackMapTable")));
 	struct pi_frames frames = pi_frames_open(code);

@@ -40,6 +40,6 @@ bool pi_frames_next(struct pi_frames *frames);
 void pi_frames_close(struct pi_frames *frames);
 
 /* Emits the attribute for the new code, with the token in each frame. */
-void pi_code_emit_frames(struct pi_code *code, struct pi_class_bytes *out);
+void pi_code_emit_frames(struct pi_code *code, struct pi_buffer *out);
 
 #endif

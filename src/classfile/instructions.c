@@ -63,13 +63,12 @@ static int32_t moved_jump(struct pi_code *code, uint32_t offset, int32_t distanc
 			 code->sites[offset].moved);
 }
 
-static void move_switch(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out,
-			size_t start)
+static void move_switch(struct pi_code *code, uint32_t offset, struct pi_buffer *out, size_t start)
 {
 	bool table = code->bytes[offset] == PI_OP_TABLESWITCH;
 	uint32_t end = offset + code->sites[offset].length;
 
-	pi_emit(out, "\0\0\0", (start - out->count) % 4);
+	pi_buffer_put(out, "\0\0\0", (start - out->count) % 4);
 	for (uint32_t at = operands_of_switch(offset), word = 0; at < end; at += 4, word++) {
 		int32_t value = (int32_t)pi_be32(code->bytes + at);
 		bool jumps = word == 0 || (word > 2 && (table || word % 2 == 1));
@@ -77,7 +76,7 @@ static void move_switch(struct pi_code *code, uint32_t offset, struct pi_class_b
 	}
 }
 
-void pi_code_move_instruction(struct pi_code *code, uint32_t offset, struct pi_class_bytes *out,
+void pi_code_move_instruction(struct pi_code *code, uint32_t offset, struct pi_buffer *out,
 			      size_t start)
 {
 	const uint8_t *at = code->bytes + offset;
@@ -94,6 +93,6 @@ void pi_code_move_instruction(struct pi_code *code, uint32_t offset, struct pi_c
 			pi_code_refuse(code, "a jump would be longer than 32 KB");
 		pi_emit16(out, (uint32_t)distance);
 	} else {
-		pi_emit(out, at + 1, code->sites[offset].length - 1);
+		pi_buffer_put(out, at + 1, code->sites[offset].length - 1);
 	}
 }

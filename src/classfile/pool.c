@@ -5,7 +5,7 @@
 /* Keeps what was emitted from `start` on as a constant, unless an equal one was added before. */
 static uint16_t settle(struct pi_class_pool *pool, size_t start)
 {
-	struct pi_class_bytes *added = &pool->added;
+	struct pi_buffer *added = &pool->added;
 	size_t size = added->count - start;
 	struct pi_map_slot *slot =
 		added->failed ? NULL
@@ -45,7 +45,7 @@ uint16_t pi_pool_utf(struct pi_class_pool *pool, struct pi_utf text)
 
 	pi_emit8(&pool->added, PI_CONSTANT_UTF8);
 	pi_emit16(&pool->added, (uint32_t)text.length);
-	pi_emit(&pool->added, text.text, text.length);
+	pi_buffer_put(&pool->added, text.text, text.length);
 	return settle(pool, start);
 }
 

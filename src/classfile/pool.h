@@ -6,7 +6,7 @@
 #include "classfile/class.h"
 
 struct pi_class_pool {
-	struct pi_class_bytes added;
+	struct pi_buffer added;
 	uint32_t count;	       /* as the class file states it: one more than the last index */
 	struct pi_map by_hash; /* the index and place of each added one */
 	bool full;	       /* one of these gave 0 */

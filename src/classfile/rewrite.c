@@ -8,13 +8,12 @@
 #define LARGEST_COMPILED 8000
 
 /* Adds to `body` all from *copied to the end of the method's code, unless it is refused. */
-static const char *add_method(struct pi_code *code, const uint8_t **copied,
-			      struct pi_class_bytes *body)
+static const char *add_method(struct pi_code *code, const uint8_t **copied, struct pi_buffer *body)
 {
 	const struct pi_cursor *old = &code->method->code;
 	size_t before = body->count;
 
-	pi_emit(body, *copied, (size_t)(old->at - *copied));
+	pi_buffer_put(body, *copied, (size_t)(old->at - *copied));
 
 	size_t start = body->count;
 	const char *refusal = pi_code_rewrite(code, body);
@@ -28,10 +27,10 @@ static const char *add_method(struct pi_code *code, const uint8_t **copied,
 }
 
 int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rewriter,
-		     struct pi_class_bytes *out)
+		     struct pi_buffer *out)
 {
 	struct pi_class_pool pool = { .count = (uint32_t) class->constants.count };
-	struct pi_class_bytes body = { 0 };
+	struct pi_buffer body = { 0 };
 	const uint8_t *copied = class->bytes + class->pool_end;
 	int changed = 0;
 
@@ -51,11 +50,11 @@ int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rew
 			rewriter->outgrew(rewriter->context, &code.probes);
 	}
 	if (changed > 0) {
-		pi_emit(out, class->bytes, class->pool_end);
+		pi_buffer_put(out, class->bytes, class->pool_end);
 		pi_patch(out, POOL_COUNT_AT, 2, pool.count);
-		pi_emit(out, pool.added.items, pool.added.count);
-		pi_emit(out, body.items, body.count);
-		pi_emit(out, copied, (size_t)(class->bytes + class->size - copied));
+		pi_buffer_put(out, pool.added.items, pool.added.count);
+		pi_buffer_put(out, body.items, body.count);
+		pi_buffer_put(out, copied, (size_t)(class->bytes + class->size - copied));
 	}
 	free(body.items);
 	pi_pool_clear(&pool);
@@ -63,7 +62,7 @@ int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rew
 }
 
 void pi_class_rename(const struct pi_class *class, const char *from, const char *to,
-		     struct pi_class_bytes *out)
+		     struct pi_buffer *out)
 {
 	const char *copied = (const char *)class->bytes;
 
@@ -72,11 +71,11 @@ void pi_class_rename(const struct pi_class *class, const char *from, const char 
 		const char *found = memmem(text.text, text.length, from, strlen(from));
 		if (!found)
 			continue;
-		pi_emit(out, copied, (size_t)(text.text - 2 - copied));
+		pi_buffer_put(out, copied, (size_t)(text.text - 2 - copied));
 		pi_emit16(out, (uint32_t)(text.length - strlen(from) + strlen(to)));
-		pi_emit(out, text.text, (size_t)(found - text.text));
-		pi_emit(out, to, strlen(to));
+		pi_buffer_put(out, text.text, (size_t)(found - text.text));
+		pi_buffer_put(out, to, strlen(to));
 		copied = found + strlen(from);
 	}
-	pi_emit(out, copied, (size_t)((const char *)class->bytes + class->size - copied));
+	pi_buffer_put(out, copied, (size_t)((const char *)class->bytes + class->size - copied));
 }

@@ -46,10 +46,10 @@ struct pi_rewriter {
 
 /* Gives the number of methods changed, or -ENOMEM. If there are any, fills the empty `out`. */
 PI_MUST_CHECK int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rewriter,
-				   struct pi_class_bytes *out);
+				   struct pi_buffer *out);
 
 /* Fills `out` with the class, in whose constants each `from` has become `to`. */
 void pi_class_rename(const struct pi_class *class, const char *from, const char *to,
-		     struct pi_class_bytes *out);
+		     struct pi_buffer *out);
 
 #endif

@@ -1,10 +1,10 @@
 #include "cli/cli.h"
 
 #include <errno.h>
-#include <getopt.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -18,7 +18,7 @@ enum {
 	EXIT_SIGNALLED = 128
 };
 
-__attribute__((format(printf, 1, 0))) static void print_message(const char *format, va_list args)
+void pi_cli_vmessage(const char *format, va_list args)
 {
 	char text[4096];
 
@@ -33,33 +33,30 @@ void pi_cli_message(const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	print_message(format, args);
+	pi_cli_vmessage(format, args);
 	va_end(args);
 }
 
-int pi_cli_usage_error(const char *command, const char *format, ...)
+void pi_cli_fail(const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
-	print_message(format, args);
+	pi_cli_vmessage(format, args);
 	va_end(args);
-	fprintf(stderr, "Try 'pinspect %s%s--help'.\n", command, *command ? " " : "");
-	return PI_EXIT_USAGE;
+	exit(PI_EXIT_FAILURE);
 }
 
-int pi_cli_bad_option(const char *command, int result, char **argv)
+void pi_cli_warn(const char *text)
 {
-	const char *word = argv[optind - 1];
-	char letter[] = { '-', (char)optopt, '\0' };
-	bool is_long = strncmp(word, "--", 2) == 0;
+	pi_cli_message("warning: %s", text);
+}
 
-	if (result == ':')
-		return pi_cli_usage_error(command, "%s needs a value", is_long ? word : letter);
-	if (optopt != 0 && is_long && strchr(word, '='))
-		return pi_cli_usage_error(command, "%.*s takes no value", (int)strcspn(word, "="),
-					  word);
-	return pi_cli_usage_error(command, "unknown option %s", optopt == 0 ? word : letter);
+int pi_cli_status(int rc, const struct pi_err *err)
+{
+	if (rc < 0)
+		pi_cli_message("%s", err->msg);
+	return rc < 0 ? PI_EXIT_FAILURE : PI_EXIT_OK;
 }
 
 FILE *pi_cli_open_output(const char *path, struct pi_err *err)

@@ -1,11 +1,12 @@
-/* cli.h: the subcommands, one a file. Each gets its own name as argv[0] and gives the exit status.
- */
+/* cli.h: messages and exit statuses, for all subcommands. */
 #ifndef PI_CLI_CLI_H
 #define PI_CLI_CLI_H
 
+#include <stdarg.h>
 #include <stdio.h>
 
 #include "base/error.h"
+#include "cli/command.h"
 
 enum {
 	PI_EXIT_OK,
@@ -13,34 +14,19 @@ enum {
 	PI_EXIT_USAGE
 };
 
-#define PI_DEFAULT_FILE "pinspect.data"
-
-int pi_cmd_record(int argc, char **argv);
-int pi_cmd_report(int argc, char **argv);
-int pi_cmd_view(int argc, char **argv);
-int pi_cmd_diff(int argc, char **argv);
-int pi_cmd_info(int argc, char **argv);
-int pi_cmd_export(int argc, char **argv);
-int pi_cmd_dump(int argc, char **argv);
-int pi_cmd_push(int argc, char **argv);
-int pi_cmd_swtrace(int argc, char **argv);
-int pi_cmd_ptt(int argc, char **argv);
-int pi_cmd_cpi(int argc, char **argv);
-int pi_cmd_ai(int argc, char **argv);
-int pi_cmd_rmss(int argc, char **argv);
-int pi_cmd_rtdriver(int argc, char **argv);
-int pi_cmd_hdump(int argc, char **argv);
-int pi_cmd_doctor(int argc, char **argv);
-
 /* Prints "pinspect: ", the message made safe for a terminal, and a newline to stderr. */
 __attribute__((format(printf, 1, 2))) void pi_cli_message(const char *format, ...);
 
-/* The same with a pointer to the subcommand's --help. Gives PI_EXIT_USAGE. */
-__attribute__((format(printf, 2, 3))) int pi_cli_usage_error(const char *command,
-							     const char *format, ...);
+__attribute__((format(printf, 1, 0))) void pi_cli_vmessage(const char *format, va_list args);
 
-/* Explains why getopt_long() gave '?' or ':' (its option string starts with ':' or "+:"). */
-int pi_cli_bad_option(const char *command, int result, char **argv);
+/* Prints such a message, and exits with PI_EXIT_FAILURE. */
+__attribute__((format(printf, 1, 2), noreturn)) void pi_cli_fail(const char *format, ...);
+
+/* A callback that prints "pinspect: warning: " and the text. */
+void pi_cli_warn(const char *text);
+
+/* Prints the failure if `rc` is negative. Returns the exit status. */
+int pi_cli_status(int rc, const struct pi_err *err);
 
 /* Standard output if `path` is NULL. NULL if it cannot be opened. */
 FILE *pi_cli_open_output(const char *path, struct pi_err *err);

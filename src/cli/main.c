@@ -1,82 +1,79 @@
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/util.h"
 #include "cli/cli.h"
+#include "cli/help.h"
 
-static int show_help(int argc, char **argv);
-
-static const struct command {
-	const char *name;
-	int (*run)(int argc, char **argv);
-	const char *summary;
-} commands[] = {
-	{ "record", pi_cmd_record, "run a command and sample it" },
-	{ "report", pi_cmd_report, "print a profile: hottest functions, call tree, callers" },
-	{ "view", pi_cmd_view, "open the report in a browser: findings, flame graph, timeline" },
-	{ "diff", pi_cmd_diff, "say what changed between recordings, beyond noise" },
-	{ "export", pi_cmd_export, "convert a recording to a page, or for other tools" },
-	{ "info", pi_cmd_info, "say what a recording holds and how far to trust it" },
-	{ "dump", pi_cmd_dump, "print every record" },
-	{ "push", pi_cmd_push, "send recordings to a fleet's database" },
-	{ "swtrace", pi_cmd_swtrace, "control the trace facility that programs write hooks to" },
-	{ "ptt", pi_cmd_ptt, "total the CPU time and other metrics of each thread" },
-	{ "cpi", pi_cmd_cpi, "count cycles per instruction, or any events" },
-	{ "ai", pi_cmd_ai, "show how idle and how busy each CPU is" },
-	{ "rmss", pi_cmd_rmss, "run a command in less memory, and find how much it needs" },
-	{ "rtdriver", pi_cmd_rtdriver, "control the JProf agent in a running JVM" },
-	{ "hdump", pi_cmd_hdump, "say what fills a Java heap, what holds it, and what has grown" },
-	{ "doctor", pi_cmd_doctor, "say what this machine permits, and how to get the rest" },
-	{ "help", show_help, "show this text, or a command's options" },
+static const struct pi_command *const commands[] = {
+	&pi_record_command,  &pi_report_command,   &pi_view_command,  &pi_diff_command,
+	&pi_export_command,  &pi_info_command,	   &pi_dump_command,  &pi_push_command,
+	&pi_swtrace_command, &pi_ptt_command,	   &pi_cpi_command,   &pi_ai_command,
+	&pi_rmss_command,    &pi_rtdriver_command, &pi_hdump_command, &pi_doctor_command,
 };
 
-static void print_usage(FILE *out)
+/* pinspect itself, whose help has the commands as its terms. */
+static const struct pi_command *overview(void)
 {
-	fputs("Usage: pinspect COMMAND [OPTION...]\n\n"
-	      "Shows where the time goes in Java and native programs.\n\n"
-	      "Commands:\n",
-	      out);
+	static struct pi_option rows[PI_COUNT(commands) + 4] = {
+		{ .help = "Commands:" },
+		[PI_COUNT(commands) + 1] = { .value = "help",
+					     "show this text, or a command's options" },
+		{ .help = "'pinspect COMMAND --help' lists a command's options; --version shows "
+			  "the version." },
+	};
+	static const struct pi_command command = {
+		"",
+		"profile Java and native programs",
+		.usage = "pinspect COMMAND [OPTION...]",
+		.description = "Shows where the time goes in Java and native programs.",
+		.examples = "pinspect record -- java -jar app.jar\npinspect report\npinspect view",
+		.options = rows,
+	};
+
 	for (size_t i = 0; i < PI_COUNT(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
-	fputs("\nExample:\n"
-	      "  pinspect record -- java -jar app.jar\n"
-	      "  pinspect report\n"
-	      "  pinspect view\n\n"
-	      "'pinspect COMMAND --help' lists a command's options; --version shows the version.\n",
-	      out);
+		rows[i + 1] =
+			(struct pi_option){ .value = commands[i]->name, commands[i]->summary };
+	return &command;
 }
 
-static int dispatch(int argc, char **argv)
+static const struct pi_command *find(const char *name)
 {
 	for (size_t i = 0; i < PI_COUNT(commands); i++)
-		if (strcmp(argv[0], commands[i].name) == 0)
-			return commands[i].run(argc, argv);
-	return pi_cli_usage_error("", "unknown %s '%s'", argv[0][0] == '-' ? "option" : "command",
-				  argv[0]);
+		if (strcmp(name, commands[i]->name) == 0)
+			return commands[i];
+	pi_usage_error("unknown %s '%s'", *name == '-' ? "option" : "command", name);
 }
 
-static int show_help(int argc, char **argv)
+static int list_commands(void)
 {
-	if (argc > 1 && strcmp(argv[1], "--help") != 0)
-		return dispatch(2, (char *[]){ argv[1], "--help", NULL });
-	print_usage(stdout);
+	for (const struct pi_option *row = overview()->options + 1; row->value; row++)
+		printf("%s:%s\n", row->value, row->help);
 	return PI_EXIT_OK;
 }
 
+/* --manual is for the build, and --complete for the shells' completion scripts. */
 static int run(int argc, char **argv)
 {
-	if (argc < 2) {
-		print_usage(stderr);
+	if (argc == 0) {
+		stdout = stderr;
+		pi_print_help(overview());
 		return PI_EXIT_USAGE;
 	}
-	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
-		return show_help(argc - 1, argv + 1);
-	if (strcmp(argv[1], "--version") == 0) {
+	if (!strcmp(*argv, "help") || !strcmp(*argv, "--help") || !strcmp(*argv, "-h"))
+		return pi_print_help(argc > 1 && strcmp(argv[1], "--help") != 0 &&
+						     strcmp(argv[1], "help") != 0
+					     ? find(argv[1])
+					     : overview());
+	if (!strcmp(*argv, "--manual"))
+		return pi_print_manual(argc > 1 ? find(argv[1]) : overview());
+	if (!strcmp(*argv, "--complete"))
+		return argc < 4 ? list_commands()
+				: pi_print_completions(find(argv[1]), argv[2], argv[3]);
+	if (!strcmp(*argv, "--version")) {
 		puts("pinspect " PI_VERSION);
 		return PI_EXIT_OK;
 	}
-	return dispatch(argc - 1, argv + 1);
+	return pi_command_run(find(*argv), argc, argv);
 }
 
 int main(int argc, char **argv)
@@ -84,10 +81,6 @@ int main(int argc, char **argv)
 	/* A message is then one write, which a profiled program's output cannot split. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
 
-	int status = run(argc, argv);
-	if (status == PI_EXIT_OK && (fflush(stdout) != 0 || ferror(stdout))) {
-		pi_cli_message("write to standard output: %s", strerror(errno));
-		return PI_EXIT_FAILURE;
-	}
-	return status;
+	int status = run(argc - 1, argv + 1);
+	return status ?: pi_cli_close_output(stdout, NULL);
 }

@@ -49,7 +49,7 @@ static int compress(struct pi_chunk_writer *writer, const void *bytes, size_t si
 
 static int compress_columns(struct pi_chunk_writer *writer, size_t *raw_size, struct pi_err *err)
 {
-	pi_bytes *columns = writer->columns.column;
+	struct pi_buffer *columns = writer->columns.column;
 	uint8_t sizes[(PI_COLUMNS + 1) * PI_MAX_VARINT];
 	size_t used = pi_store_varint(sizes, PI_COLUMNS);
 

@@ -15,7 +15,7 @@ struct pi_chunk_writer {
 	uint64_t size;	 /* of the whole chunks in the file */
 	int write_error; /* an errno, from which on chunks are dropped */
 	struct ZSTD_CCtx_s *zstd;
-	pi_bytes out;
+	struct pi_buffer out;
 };
 
 /* Writes the columns, unless they are empty, and empties them. See `write_error` too. */

@@ -8,14 +8,14 @@
 #include "format/layout.h"
 
 struct pi_columns {
-	pi_bytes column[PI_COLUMNS];
+	struct pi_buffer column[PI_COLUMNS];
 	uint64_t stack_work;
 	bool failed; /* memory ran out; stays set */
 };
 
 static inline void pi_put_number(struct pi_columns *columns, enum pi_column which, uint64_t value)
 {
-	pi_bytes *column = &columns->column[which];
+	struct pi_buffer *column = &columns->column[which];
 
 	if (pi_vector_reserve(column, column->count + PI_MAX_VARINT))
 		column->count += pi_store_varint(column->items + column->count, value);
@@ -26,7 +26,7 @@ static inline void pi_put_number(struct pi_columns *columns, enum pi_column whic
 static inline void pi_put_bytes(struct pi_columns *columns, enum pi_column which, const void *bytes,
 				size_t size)
 {
-	pi_bytes *column = &columns->column[which];
+	struct pi_buffer *column = &columns->column[which];
 
 	if (size == 0)
 		return;

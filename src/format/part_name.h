@@ -30,4 +30,7 @@ bool pi_is_unfinished_name(const char *name);
 /* Whether a recorder holds the file. */
 bool pi_is_being_written(int fd);
 
+/* What `record` writes and the readers open when no file is named. */
+#define PI_DEFAULT_FILE "pinspect.data"
+
 #endif

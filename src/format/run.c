@@ -14,7 +14,7 @@ struct cursor {
 /* The end of the column, with that much room behind it, or NULL. */
 HOT uint8_t *make_room(struct pi_run run, enum pi_column which, size_t size)
 {
-	pi_bytes *column = &run.columns->column[which];
+	struct pi_buffer *column = &run.columns->column[which];
 
 	return pi_vector_reserve(column, column->count + size) ? column->items + column->count
 							       : NULL;
@@ -47,7 +47,7 @@ HOT void end_record(struct cursor *at, uint8_t *end)
 
 HOT void finish(const struct cursor *at, struct pi_run run)
 {
-	pi_bytes *column = run.columns->column;
+	struct pi_buffer *column = run.columns->column;
 
 	column[PI_COLUMN_RECORDS].count = (size_t)(at->record - column[PI_COLUMN_RECORDS].items);
 	column[PI_COLUMN_THREADS].count = (size_t)(at->who - column[PI_COLUMN_THREADS].items);

@@ -14,7 +14,7 @@
 struct body {
 	enum pi_record_type type;
 	uint64_t time_ns;
-	pi_bytes bytes;
+	struct pi_buffer bytes;
 };
 
 /* A record that each segment which needs it repeats. */
@@ -158,7 +158,7 @@ static struct thread *find_thread(struct pi_writer *writer, uint32_t pid, uint32
 	return thread;
 }
 
-static bool append_text(pi_bytes *bytes, const char *text)
+static bool append_text(struct pi_buffer *bytes, const char *text)
 {
 	/* Enough to finish the character that crosses the limit. */
 	size_t length = strnlen(text, PI_MAX_STRING + 4);
@@ -172,7 +172,7 @@ static bool append_text(pi_bytes *bytes, const char *text)
 	return true;
 }
 
-static bool append_bytes(pi_bytes *bytes, struct pi_record_bytes added)
+static bool append_bytes(struct pi_buffer *bytes, struct pi_record_bytes added)
 {
 	if (!pi_vector_reserve(bytes, bytes->count + PI_MAX_VARINT + added.size))
 		return false;
@@ -186,7 +186,7 @@ static bool append_bytes(pi_bytes *bytes, struct pi_record_bytes added)
 static bool encode_body(struct body *body, const struct pi_record *record)
 {
 	const struct pi_record_layout *layout = pi_record_layout(record->type);
-	pi_bytes *bytes = &body->bytes;
+	struct pi_buffer *bytes = &body->bytes;
 	size_t least = 0; /* bytes are stored whole, so that a short body cannot claim many */
 
 	body->type = record->type;

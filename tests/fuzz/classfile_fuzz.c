@@ -25,7 +25,7 @@ static void refused(void *context __attribute__((unused)),
 
 static void rewrite(const uint8_t *data, size_t size, bool again)
 {
-	struct pi_class_bytes out = { 0 };
+	struct pi_buffer out = { 0 };
 	char owner[] = { again ? 'Q' : 'P', 0 };
 	struct pi_class class;
 	struct pi_err err;

@@ -24,8 +24,9 @@ static inline int fuzz_import(importer *import, const uint8_t *data, size_t size
 	    pi_builder_begin(&builder, out, &err) < 0)
 		abort();
 
-	PI_CLEANUP(pi_stream_free) struct pi_stream *stream = pi_stream_new(in, &head);
-	if (import(stream, &builder, &err) == 0) {
+	struct pi_stream stream;
+	int imported = pi_stream_open(&stream, in, &head, &err) ?: import(&stream, &builder, &err);
+	if (pi_stream_close(&stream, imported, &err) == 0) {
 		PI_CLEANUP(pi_scan_free)
 		struct pi_scan *scan = pi_scan_new(out, &(struct pi_query){ 0 });
 		lseek(out, 0, SEEK_SET);

@@ -41,7 +41,7 @@ static int file_of(const uint8_t *data, size_t size)
 	return fd;
 }
 
-static void mutate_column(pi_bytes *column)
+static void mutate_column(struct pi_buffer *column)
 {
 	if (!pi_vector_reserve(column, column->count + COLUMN_GROWTH))
 		abort();

@@ -144,7 +144,7 @@ uint32_t pi_itt_adopt(const int *extra1, const char *text)
 	return number;
 }
 
-/* Older headers look into a domain without a test, so there always is one. */
+/* Intel's headers read a domain's flags without a test for NULL, so there always is a domain. */
 __itt_domain *pi_itt_domain_create(const char *text)
 {
 	static __itt_domain disabled;

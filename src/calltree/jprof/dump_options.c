@@ -6,13 +6,9 @@
 int pi_dump_set_level(const struct pi_jprof_use *use, struct pi_err *err)
 {
 	struct pi_heap_level level = { .is_set = true };
-	char *unit;
-	double number = strtod(use->value, &unit);
 
-	unit += strspn(unit, " ");
-	if (!*unit || strcmp(unit, "%") == 0)
-		level.percent = number > 0 && number <= 100 ? number : 0;
-	else if (pi_parse_size(use->value, &level.bytes, err) < 0)
+	if (pi_parse_percent(use->value, &level.percent, err) < 0 &&
+	    pi_parse_size(use->value, &level.bytes, err) < 0)
 		level.bytes = 0;
 	if (level.bytes == 0 && level.percent == 0)
 		return pi_fail(err, EINVAL,

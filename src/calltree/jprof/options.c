@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
+#include "base/lines.h"
 #include "base/setting_line.h"
 
 #define BLANKS " \t\r"
-#define LARGEST_FILE (1u << 20)
 #define DEEPEST_CONFIG 8
 #define LONGEST_NAME 32
 #define HELP_COLUMN 24
@@ -130,43 +130,20 @@ static int take_list(struct pi_jprof_options *options, const char *list, bool im
 	return rc;
 }
 
-int pi_jprof_read_text(const char *path, char **text, struct pi_err *err)
-{
-	static const char mark[] = "\xEF\xBB\xBF";
-	PI_CLEANUP(free) char *bytes = calloc(1, LARGEST_FILE + 2);
-	FILE *in = bytes ? fopen(path, "re") : NULL;
-
-	if (!in)
-		return pi_fail(err, errno, "cannot read %s: %m", path);
-
-	size_t size = fread(bytes, 1, LARGEST_FILE + 1, in);
-	int rc = ferror(in) ? pi_fail(err, errno, "cannot read %s: %m", path) : 0;
-	fclose(in);
-	if (rc < 0)
-		return rc;
-	if (size > LARGEST_FILE || strlen(bytes) < size)
-		return pi_fail(err, EBADMSG, "%s is not UTF-8 text of at most 1 MB", path);
-	*text = strdup(bytes + (strncmp(bytes, mark, strlen(mark)) == 0 ? strlen(mark) : 0));
-	return *text ? 0 : pi_fail(err, ENOMEM, "out of memory");
-}
-
 int pi_jprof_read_config(const struct pi_jprof_use *use, struct pi_err *err)
 {
 	unsigned *depth = use->field;
 	PI_CLEANUP(free) char *text = NULL;
 	int rc = *depth == DEEPEST_CONFIG
 			 ? pi_fail(err, ELOOP, "files are nested more than %d deep", DEEPEST_CONFIG)
-			 : pi_jprof_read_text(use->value, &text, err);
+			 : pi_read_small_text(use->value, &text, err);
 	unsigned number = 0;
 
 	if (rc < 0)
 		return rc;
 	++*depth;
 	for (char *rest = text; rest && rc == 0; number++) {
-		bool has_two_ends = strncmp(rest + strcspn(rest, "\r\n"), "\r\n", 2) == 0;
-		char *line = strsep(&rest, "\r\n");
-		if (has_two_ends)
-			rest++;
+		char *line = strsep(&rest, "\n");
 		rc = pi_cut_comment(line, err) ?: take_list(use->options, line, false, err);
 	}
 	--*depth;

@@ -135,7 +135,4 @@ PI_MUST_CHECK int pi_jprof_settle(struct pi_jprof_options *options, struct pi_er
 /* What HELP, ALLHELP or VERSION asks for. */
 void pi_jprof_print_help(const struct pi_jprof_options *options, FILE *out);
 
-/* All of a small text file, without a byte-order mark. The caller frees it. */
-PI_MUST_CHECK int pi_jprof_read_text(const char *path, char **text, struct pi_err *err);
-
 #endif

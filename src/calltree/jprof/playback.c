@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <inttypes.h>
 
+#include "base/lines.h"
 #include "base/ticks.h"
 #include "calltree/jprof/logs.h"
 #include "format/reader.h"
@@ -33,7 +34,7 @@ int pi_jprof_load_costs(const struct pi_jprof_options *options,
 {
 	const char *path = options->usestats ?: options->calstats;
 	PI_CLEANUP(free) char *text = NULL;
-	int rc = path ? pi_jprof_read_text(path, &text, err) : 0;
+	int rc = path ? pi_read_small_text(path, &text, err) : 0;
 
 	if (!text)
 		return rc == -ENOENT && options->calstats ? 0 : rc;

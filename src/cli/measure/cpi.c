@@ -2,10 +2,8 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "cli/cli.h"
 #include "cli/measure/measurement.h"
-#include "cli/read/input.h"
 #include "cli/record/events.h"
 #include "read/text/figures.h"
 #include "sys/perf/meter.h"
@@ -13,31 +11,17 @@
 #define SHORTEST_INTERVAL (10 * PI_MS)
 #define WIDTH 18
 
-enum {
-	OPTION_LIST = PI_OPTION_AFTER_MEASUREMENT
-};
-
-struct cpi {
-	struct pi_measurement measurement;
-	bool each_cpu, lists;
+static struct {
+	bool each_cpu, lists, has_interval;
 	uint64_t interval_ns; /* or 0 */
 	struct pi_meter meter;
-};
+} cpi;
 
-static int print_help(void)
+static struct pi_measurement *const measurement = &pi_measurement;
+
+static void take_events(char *list)
 {
-	printf("Usage: pinspect cpi [OPTION...] (-- COMMAND [ARGUMENT...] | -p PID | -a)\n"
-	       "       pinspect cpi --list [--json]\n\n"
-	       "Counts cycles and instructions, or other events, also in new threads and "
-	       "processes.\n\n"
-	       "  -e, --event EVENT,... up to %d (default: cycles,instructions)\n"
-	       "      --list            list the events\n"
-	       "  -a, --all             each CPU, until Ctrl-C or the end of the command\n"
-	       "  -i, --interval TIME   print this often, and count from zero again\n%s"
-	       "\nExample:\n"
-	       "  pinspect cpi -- ./app\n",
-	       PI_MAX_COUNTERS, pi_measurement_help);
-	return PI_EXIT_OK;
+	pi_measurement_add_events(PI_MAX_COUNTERS, list);
 }
 
 static double cpi_of(const struct pi_counter_plan *plan, const struct pi_count *counts)
@@ -71,21 +55,21 @@ static void put_counts(struct pi_json *json, const struct pi_counter_plan *plan,
 	pi_json_close(json, ']');
 }
 
-static void print_json(const struct cpi *cpi, uint64_t elapsed_ns)
+static void print_json(uint64_t elapsed_ns)
 {
-	const struct pi_counter_plan *plan = &cpi->measurement.plan;
-	struct pi_json json = { .out = cpi->measurement.out };
+	const struct pi_counter_plan *plan = &measurement->plan;
+	struct pi_json json = { .out = measurement->out };
 
 	pi_json_open(&json, NULL, '{');
 	pi_json_number(&json, "elapsed_ns", elapsed_ns);
 	pi_json_string(&json, "mode", pi_mode_name(plan->mode));
-	put_counts(&json, plan, cpi->meter.totals);
-	if (cpi->each_cpu) {
+	put_counts(&json, plan, cpi.meter.totals);
+	if (cpi.each_cpu) {
 		pi_json_open(&json, "cpus", '[');
-		for (size_t i = 0; i < cpi->meter.parts.count; i++) {
+		for (size_t i = 0; i < cpi.meter.parts.count; i++) {
 			pi_json_open(&json, NULL, '{');
-			pi_json_signed(&json, "cpu", cpi->meter.parts.items[i].cpu);
-			put_counts(&json, plan, cpi->meter.parts.items[i].counts);
+			pi_json_signed(&json, "cpu", cpi.meter.parts.items[i].cpu);
+			put_counts(&json, plan, cpi.meter.parts.items[i].counts);
 			pi_json_close(&json, '}');
 		}
 		pi_json_close(&json, ']');
@@ -122,126 +106,108 @@ static void print_counts(FILE *out, const struct pi_counter_plan *plan,
 		fprintf(out, "%*s  cycles per instruction\n", WIDTH, "-");
 }
 
-static void print_text(const struct cpi *cpi, uint64_t elapsed_ns)
+static void print_text(uint64_t elapsed_ns)
 {
 	static const char *const where[] = { [PI_MODE_USER] = "user mode only",
 					     [PI_MODE_KERNEL] = "the kernel only",
 					     [PI_MODE_BOTH] = "user mode and the kernel" };
-	const struct pi_counter_plan *plan = &cpi->measurement.plan;
-	FILE *out = cpi->measurement.out;
+	const struct pi_counter_plan *plan = &measurement->plan;
+	FILE *out = measurement->out;
 
 	fprintf(out, "\nCounted for %s, in %s\n", pi_duration_figure(elapsed_ns).text,
 		where[plan->mode]);
-	for (size_t i = 0; cpi->each_cpu && i < cpi->meter.parts.count; i++) {
-		fprintf(out, "CPU %d\n", cpi->meter.parts.items[i].cpu);
-		print_counts(out, plan, cpi->meter.parts.items[i].counts);
+	for (size_t i = 0; cpi.each_cpu && i < cpi.meter.parts.count; i++) {
+		fprintf(out, "CPU %d\n", cpi.meter.parts.items[i].cpu);
+		print_counts(out, plan, cpi.meter.parts.items[i].counts);
 	}
-	fputs(cpi->each_cpu ? "All CPUs\n" : "", out);
-	print_counts(out, plan, cpi->meter.totals);
+	fputs(cpi.each_cpu ? "All CPUs\n" : "", out);
+	print_counts(out, plan, cpi.meter.totals);
 }
 
-static int open_meter(struct cpi *cpi, struct pi_err *err)
+static int open_meter(struct pi_err *err)
 {
-	const struct pi_measurement *measurement = &cpi->measurement;
 	struct pi_counter_target child = PI_THREAD_TARGET(measurement->pid);
 
 	child.inherit = child.from_exec = true;
-	if (!cpi->each_cpu && measurement->command)
-		return pi_meter_add(&cpi->meter, &measurement->plan, child, err);
+	if (!cpi.each_cpu && measurement->command)
+		return pi_meter_add(&cpi.meter, &measurement->plan, child, err);
 
-	int rc = cpi->each_cpu ? pi_meter_open_cpus(&cpi->meter, &measurement->plan, err)
-			       : pi_meter_open_process(&cpi->meter, &measurement->plan,
-						       measurement->pid, err);
-	return rc ?: pi_meter_run(&cpi->meter, true, err);
+	int rc = cpi.each_cpu ? pi_meter_open_cpus(&cpi.meter, &measurement->plan, err)
+			      : pi_meter_open_process(&cpi.meter, &measurement->plan,
+						      measurement->pid, err);
+	return rc ?: pi_meter_run(&cpi.meter, true, err);
 }
 
-static int measure(struct cpi *cpi, struct pi_err *err)
+static int measure(struct pi_err *err)
 {
-	struct pi_measurement *measurement = &cpi->measurement;
-	int rc = pi_measurement_prepare(measurement, err) ?: open_meter(cpi, err) ?: pi_measurement_start(measurement, err);
+	int rc = pi_measurement_prepare(err) ?: open_meter(err) ?: pi_measurement_start(err);
 	uint64_t from_ns = measurement->start_ns, due_ns = from_ns, counted_ns = 0;
 
 	for (bool goes_on = true; rc == 0 && goes_on && !ferror(measurement->out);) {
-		due_ns = cpi->interval_ns ? PI_MAX(due_ns + cpi->interval_ns, from_ns) : UINT64_MAX;
-		goes_on = pi_measurement_wait(measurement, due_ns);
+		due_ns = cpi.interval_ns ? PI_MAX(due_ns + cpi.interval_ns, from_ns) : UINT64_MAX;
+		goes_on = pi_measurement_wait(due_ns);
 
 		uint64_t now = pi_now();
-		if ((rc = pi_meter_read(&cpi->meter, err)) < 0)
+		if ((rc = pi_meter_read(&cpi.meter, err)) < 0)
 			break;
-		(measurement->as_json ? print_json : print_text)(cpi, now - from_ns);
+		(measurement->as_json ? print_json : print_text)(now - from_ns);
 		fflush(measurement->out);
-		counted_ns += cpi->meter.totals[0].enabled_ns;
-		pi_meter_reset(&cpi->meter);
+		counted_ns += cpi.meter.totals[0].enabled_ns;
+		pi_meter_reset(&cpi.meter);
 		from_ns = now;
 	}
-	if (rc == 0 && measurement->command && !cpi->each_cpu)
-		pi_measurement_check_coverage(measurement, counted_ns);
+	if (rc == 0 && measurement->command && !cpi.each_cpu)
+		pi_measurement_check_coverage(counted_ns);
 	return rc;
 }
 
-static int take_option(struct cpi *cpi, int option, char **argv)
+static int run(char **command)
 {
-	struct pi_err err;
-
-	switch (option) {
-	case 'h':
-		return print_help();
-	case 'a':
-		cpi->each_cpu = true;
-		return PI_PROCEED;
-	case OPTION_LIST:
-		cpi->lists = true;
-		return PI_PROCEED;
-	case 'i':
-		if (pi_parse_duration(optarg, &cpi->interval_ns, &err) < 0)
-			return pi_cli_usage_error("cpi", "bad interval: %s", err.msg);
-		return cpi->interval_ns < SHORTEST_INTERVAL
-			       ? pi_cli_usage_error("cpi", "the interval must be 10ms or more")
-			       : PI_PROCEED;
-	default:
-		return pi_measurement_option(&cpi->measurement, option, argv);
-	}
-}
-
-int pi_cmd_cpi(int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "all", no_argument, NULL, 'a' },
-		{ "interval", required_argument, NULL, 'i' },
-		{ "list", no_argument, NULL, OPTION_LIST },
-		{ "help", no_argument, NULL, 'h' },
-		PI_MEASUREMENT_OPTIONS,
-		{ 0 },
-	};
-	struct cpi cpi = { .measurement = { .subcommand = "cpi", .most_events = PI_MAX_COUNTERS } };
-	struct pi_measurement *measurement = &cpi.measurement;
 	struct pi_counter_plan *plan = &measurement->plan;
 	struct pi_err err;
-	int status = PI_PROCEED;
 
-	for (int option; status == PI_PROCEED &&
-			 (option = getopt_long(argc, argv, "+:ai:h" PI_MEASUREMENT_LETTERS, options,
-					       NULL)) != -1;)
-		status = take_option(&cpi, option, argv);
-	if (status != PI_PROCEED)
-		return status;
-	if (cpi.lists && argc > 2 + measurement->as_json)
-		return pi_cli_usage_error("cpi", "--list goes only with --json");
+	if (cpi.lists && (*command || plan->count || cpi.each_cpu || cpi.has_interval ||
+			  measurement->pid || measurement->path || measurement->duration_ns))
+		pi_usage_error("--list goes only with --json");
+	if (cpi.has_interval && cpi.interval_ns < SHORTEST_INTERVAL)
+		pi_usage_error("the interval must be 10ms or more");
+	if (cpi.each_cpu && measurement->pid)
+		pi_usage_error("choose one of -a and -p");
+	if (plan->count == 0 && !cpi.lists)
+		pi_measurement_add_events(PI_MAX_COUNTERS, "cycles,instructions");
+	pi_measurement_check(command, !cpi.each_cpu && !cpi.lists);
 	if (cpi.lists) {
 		pi_cli_list_events(measurement->as_json);
 		return PI_EXIT_OK;
 	}
-	if (cpi.each_cpu && measurement->pid)
-		return pi_cli_usage_error("cpi", "choose one of -a and -p");
-	if (plan->count == 0) {
-		plan->events[plan->count++] = *pi_perf_event_named("cycles");
-		plan->events[plan->count++] = *pi_perf_event_named("instructions");
-	}
-	status = pi_measurement_check(measurement, argc, argv, !cpi.each_cpu);
-	if (status != PI_PROCEED)
-		return status;
 
-	int rc = measure(&cpi, &err);
+	int rc = measure(&err);
 	pi_meter_close(&cpi.meter);
-	return pi_measurement_conclude(measurement, rc, &err);
+	return pi_measurement_conclude(rc, &err);
 }
+
+static const struct pi_option table[] = {
+	{ "event", 'e', "EVENT,...",
+	  "up to " PI_QUOTE(PI_MAX_COUNTERS) " (default: cycles,instructions)",
+	  .take = take_events },
+	{ "list", 0, NULL, "list the events", .given = &cpi.lists },
+	{ "all", 'a', NULL, "each CPU, until Ctrl-C or the end of the command",
+	  .given = &cpi.each_cpu },
+	{ "interval", 'i', "TIME", "print this often, and count from zero again",
+	  .given = &cpi.has_interval, .duration = &cpi.interval_ns },
+	{ .group = pi_measurement_options },
+	{ 0 },
+};
+
+const struct pi_command pi_cpi_command = {
+	"cpi",
+	"count cycles per instruction, or any events",
+	.usage = "pinspect cpi [OPTION...] (-- COMMAND [ARGUMENT...] | -p PID | -a)\n"
+		 "pinspect cpi --list [--json]",
+	.description = "Counts cycles and instructions, or other events, also in new threads and "
+		       "processes.",
+	.examples = "pinspect cpi -- ./app",
+	.options = table,
+	.syntax = PI_OPTIONS_FIRST,
+	.run = run,
+};

@@ -4,9 +4,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/quantity.h"
 #include "cli/cli.h"
-#include "cli/read/input.h"
 #include "cli/record/events.h"
 #include "read/text/figures.h"
 #include "record/launch/supervisor.h"
@@ -20,19 +18,16 @@
 #define USUAL_GAP_NS (20 * PI_MS)
 #define USUAL_GAP_PART 3
 
-const char pi_measurement_help[] =
-	"  -p, --pid PID         a running process, until it ends or Ctrl-C\n"
-	"  -d, --duration TIME   without a command, stop after this long\n"
-	"      --mode MODE       where hardware events count: user, kernel or both\n"
-	"                        (default: both if that is permitted, else user)\n"
-	"  -o, --output FILE     write there, apart from the command's output\n"
-	"      --json            print JSON\n";
+struct pi_measurement pi_measurement;
+static struct pi_measurement *const measurement = &pi_measurement;
+
+static const char *const mode_names[] = { "permitted", "user", "kernel", "both", NULL };
+static unsigned chosen_mode;
+static bool has_mode, has_duration;
 
 const char *pi_mode_name(enum pi_mode mode)
 {
-	static const char *const names[] = { "permitted", "user", "kernel", "both" };
-
-	return names[mode];
+	return mode_names[mode];
 }
 
 size_t pi_plan_place_of(const struct pi_counter_plan *plan, const struct pi_perf_event *event)
@@ -51,106 +46,71 @@ bool pi_plan_has_cpi(const struct pi_counter_plan *plan, size_t *cycles, size_t 
 	return *cycles < plan->count && *instructions < plan->count;
 }
 
-static int add_events(struct pi_measurement *measurement, char *list)
+static void add_event(const char *name)
 {
 	struct pi_counter_plan *plan = &measurement->plan;
 	const struct pi_perf_event *event;
 	struct pi_err err;
-	char *rest, *name = strtok_r(list, ", \t", &rest);
 
-	do {
-		if (pi_cli_find_event(name ?: "", &event, &err) < 0)
-			return pi_cli_usage_error(measurement->subcommand, "%s", err.msg);
-		if (pi_plan_place_of(plan, event) < plan->count)
-			continue;
-		if (plan->count == measurement->most_events)
-			return pi_cli_usage_error(measurement->subcommand,
-						  "'%s' is one event too many", name);
-		plan->events[plan->count++] = *event;
-	} while ((name = strtok_r(NULL, ", \t", &rest)));
-	return PI_PROCEED;
+	if (pi_cli_find_event(name, &event, &err) < 0)
+		pi_usage_error("%s", err.msg);
+	if (pi_plan_place_of(plan, event) < plan->count)
+		return;
+	if (plan->count == measurement->most_events)
+		pi_usage_error("'%s' is one event too many", name);
+	plan->events[plan->count++] = *event;
 }
 
-static int set_pid(struct pi_measurement *measurement, const char *text)
+void pi_measurement_add_events(size_t most, const char *list)
 {
-	char *end;
-	long pid = strtol(text, &end, 10);
+	measurement->most_events = most;
+	pi_take_each(list, add_event);
+}
 
+static void take_pid(char *text)
+{
 	if (measurement->pid)
-		return pi_cli_usage_error(measurement->subcommand, "one process at a time");
-	if (end[strspn(end, " \t\r\n")] || pid < 1 || pid > INT32_MAX)
-		return pi_cli_usage_error(measurement->subcommand, "'%s' is not a process id",
-					  text);
-	measurement->pid = (pid_t)pid;
-	return PI_PROCEED;
+		pi_usage_error("one process at a time");
+	measurement->pid = pi_parse_pid(text);
 }
 
-static int set_mode(struct pi_measurement *measurement, const char *text)
-{
-	enum pi_mode *mode = &measurement->plan.mode;
+const struct pi_option pi_measurement_options[] = {
+	{ "pid", 'p', "PID", "a running process, until it ends or Ctrl-C", .take = take_pid },
+	{ "duration", 'd', "TIME", "without a command, stop after this long",
+	  .given = &has_duration, .duration = &pi_measurement.duration_ns },
+	{ "mode", 0, "MODE",
+	  "where hardware events count: user, kernel or both (default: both if that is permitted, "
+	  "else user)",
+	  .given = &has_mode, .choice = &chosen_mode, mode_names + PI_MODE_USER },
+	{ "output", 'o', "FILE", "write there, apart from the command's output",
+	  .text = &pi_measurement.path },
+	{ "json", 0, NULL, "print JSON", .given = &pi_measurement.as_json },
+	{ 0 },
+};
 
-	for (*mode = PI_MODE_USER; *mode <= PI_MODE_BOTH; ++*mode)
-		if (strcasecmp(text, pi_mode_name(*mode)) == 0)
-			return PI_PROCEED;
-	return pi_cli_usage_error(measurement->subcommand,
-				  "--mode: '%s' is not user, kernel or both", text);
-}
-
-int pi_measurement_option(struct pi_measurement *measurement, int option, char **argv)
-{
-	struct pi_err err;
-
-	switch (option) {
-	case 'e':
-		return add_events(measurement, optarg);
-	case 'p':
-		return set_pid(measurement, optarg);
-	case 'd':
-		if (pi_parse_duration(optarg, &measurement->duration_ns, &err) < 0)
-			return pi_cli_usage_error(measurement->subcommand, "bad duration: %s",
-						  err.msg);
-		return measurement->duration_ns ? PI_PROCEED
-						: pi_cli_usage_error(measurement->subcommand,
-								     "the duration cannot be 0");
-	case 'o':
-		measurement->path = optarg;
-		return PI_PROCEED;
-	case PI_OPTION_MODE:
-		return set_mode(measurement, optarg);
-	case PI_OPTION_JSON:
-		measurement->as_json = true;
-		return PI_PROCEED;
-	default:
-		return pi_cli_bad_option(argv[0], option, argv);
-	}
-}
-
-int pi_measurement_check(struct pi_measurement *measurement, int argc, char **argv,
-			 bool needs_subject)
+void pi_measurement_check(char **command, bool needs_target)
 {
 	struct pi_counter_plan *plan = &measurement->plan;
 	bool has_hardware = false;
 
-	measurement->command = optind < argc ? argv + optind : NULL;
+	measurement->command = *command ? command : NULL;
+	plan->mode = has_mode ? PI_MODE_USER + chosen_mode : PI_MODE_PERMITTED;
+	if (has_duration && !measurement->duration_ns)
+		pi_usage_error("the duration cannot be 0");
 	if (measurement->command && measurement->pid)
-		return pi_cli_usage_error(measurement->subcommand,
-					  "choose one of a command and -p");
-	if (needs_subject && !measurement->command && !measurement->pid)
-		return pi_cli_usage_error(measurement->subcommand,
-					  "name a command to run, or a process with -p");
+		pi_usage_error("choose one of a command and -p");
+	if (needs_target && !measurement->command && !measurement->pid)
+		pi_usage_error("name a command to run, or a process with -p");
 	if (measurement->command && measurement->duration_ns)
-		return pi_cli_usage_error(measurement->subcommand,
-					  "a command is measured to its end, so it takes no -d");
+		pi_usage_error("a command is measured to its end, so it takes no -d");
 	for (size_t i = 0; i < plan->count; i++)
 		has_hardware |= pi_event_is_hardware(&plan->events[i]);
 	if (plan->mode != PI_MODE_PERMITTED && !has_hardware)
-		return pi_cli_usage_error(measurement->subcommand,
-					  "--mode is for hardware events, and there is none");
+		pi_usage_error("--mode is for hardware events, and there is none");
 	pi_counter_plan_decide(plan);
-	return PI_PROCEED;
 }
 
-int pi_measurement_prepare(struct pi_measurement *measurement, struct pi_err *err)
+int pi_measurement_prepare(struct pi_err *err)
 {
 	int rc = measurement->signals = pi_signals_take_over(&measurement->inherited, err);
 
@@ -175,7 +135,7 @@ static uint64_t children_cpu_ns(void)
 	return pi_usage_of(&usage, PI_USAGE_TIME);
 }
 
-int pi_measurement_start(struct pi_measurement *measurement, struct pi_err *err)
+int pi_measurement_start(struct pi_err *err)
 {
 	measurement->out = pi_cli_open_output(measurement->path, err);
 	if (!measurement->out)
@@ -189,7 +149,7 @@ int pi_measurement_start(struct pi_measurement *measurement, struct pi_err *err)
 	return 0;
 }
 
-bool pi_measurement_wait(struct pi_measurement *measurement, uint64_t until_ns)
+bool pi_measurement_wait(uint64_t until_ns)
 {
 	struct pi_child *child = measurement->command ? &measurement->child : NULL;
 	uint64_t end_ns = measurement->duration_ns
@@ -214,8 +174,7 @@ bool pi_measurement_wait(struct pi_measurement *measurement, uint64_t until_ns)
 	return true;
 }
 
-uint64_t pi_measurement_check_coverage(const struct pi_measurement *measurement,
-				       uint64_t counted_ns)
+uint64_t pi_measurement_check_coverage(uint64_t counted_ns)
 {
 	uint64_t used_ns = children_cpu_ns() - measurement->earlier_cpu_ns;
 
@@ -228,7 +187,7 @@ uint64_t pi_measurement_check_coverage(const struct pi_measurement *measurement,
 	return used_ns;
 }
 
-int pi_measurement_conclude(struct pi_measurement *measurement, int rc, const struct pi_err *err)
+int pi_measurement_conclude(int rc, const struct pi_err *err)
 {
 	bool forked = measurement->command && measurement->pid > 0;
 
@@ -242,7 +201,7 @@ int pi_measurement_conclude(struct pi_measurement *measurement, int rc, const st
 		pi_child_cancel(&measurement->child);
 	/* Our failure must not take the command's signals and status away. */
 	while (forked && measurement->start_ns && !measurement->child.ended)
-		pi_measurement_wait(measurement, UINT64_MAX);
+		pi_measurement_wait(UINT64_MAX);
 	if (pi_cli_close_output(measurement->out, measurement->path) != PI_EXIT_OK || rc < 0)
 		return PI_EXIT_FAILURE;
 	return forked ? pi_cli_exit_like(measurement->child.wait_status) : PI_EXIT_OK;

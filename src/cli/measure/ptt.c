@@ -2,15 +2,12 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "base/quantity.h"
-#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/measure/measurement.h"
-#include "cli/read/input.h"
 #include "cli/record/events.h"
 #include "measure/ptt/exit_counters.h"
 #include "measure/ptt/proc_poll.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 #include "sys/identity.h"
 #include "sys/session_locks.h"
 
@@ -18,37 +15,26 @@
 #define TIME_WIDTH 9
 #define COUNT_WIDTH 15
 
-enum {
-	OPTION_SORT = PI_OPTION_AFTER_MEASUREMENT
-};
-
-struct ptt {
-	struct pi_measurement measurement;
+static struct {
 	const char *sort_key;
 	size_t sort_column;
 	uint64_t limit; /* 0: all */
 	bool has_limit;
 
 	struct pi_thread_totals totals;
-	struct pi_exit_counters *endings; /* or NULL */
-	struct pi_proc_poll survey;	  /* there is none if it has no totals */
-	struct pi_thread_totals surveyed; /* its totals, if there are endings too */
+	struct pi_exit_counters *exit_counters; /* or NULL */
+	struct pi_proc_poll poll;		/* there is none if it has no totals */
+	struct pi_thread_totals polled;		/* its totals, if there are endings too */
 	uint64_t elapsed_ns;
-};
+} ptt;
 
-static int print_help(void)
+static struct pi_measurement *const measurement = &pi_measurement;
+
+static void take_events(char *list)
 {
-	printf("Usage: pinspect ptt [OPTION...] (-- COMMAND [ARGUMENT...] | -p PID)\n\n"
-	       "Totals the CPU time of each thread: of a command with all that it starts, or of a "
-	       "process.\n\n"
-	       "  -e, --event EVENT,... up to %d more metrics; `pinspect cpi --list` lists them\n"
-	       "      --sort EVENT      largest first by this (default: cpu)\n"
-	       "  -n, --limit N         at most N threads (default: %d, or all in JSON; 0: "
-	       "all)\n%s"
-	       "\nExample:\n"
-	       "  pinspect ptt -- java -jar app.jar\n",
-	       PI_MAX_METRICS, DEFAULT_LIMIT, pi_measurement_help);
-	return PI_EXIT_OK;
+	/* The first column is always the CPU time. */
+	pi_measurement_add_events(PI_PTT_COLUMNS, PI_CPU_TIME->name);
+	pi_measurement_add_events(PI_PTT_COLUMNS, list);
 }
 
 static int larger_first(const void *left, const void *right, void *context)
@@ -85,12 +71,6 @@ static bool find_rest(const struct pi_thread_totals *totals, uint64_t *rest)
 	return any;
 }
 
-static size_t shown_threads(const struct ptt *ptt)
-{
-	return ptt->limit ? PI_MIN(ptt->limit, ptt->totals.threads.count)
-			  : ptt->totals.threads.count;
-}
-
 static void put_values(struct pi_json *json, const struct pi_counter_plan *plan,
 		       const uint64_t *values)
 {
@@ -108,23 +88,23 @@ static void put_values(struct pi_json *json, const struct pi_counter_plan *plan,
 	pi_json_close(json, '}');
 }
 
-static void print_json(const struct ptt *ptt)
+static void print_json(void)
 {
-	const struct pi_counter_plan *plan = ptt->totals.plan;
-	struct pi_json json = { .out = ptt->measurement.out };
+	const struct pi_counter_plan *plan = ptt.totals.plan;
+	struct pi_json json = { .out = measurement->out };
 	uint64_t rest[PI_PTT_COLUMNS] = { 0 };
 
 	pi_json_open(&json, NULL, '{');
-	pi_json_number(&json, "elapsed_ns", ptt->elapsed_ns);
-	pi_json_string(&json, "source", ptt->endings ? "perf_event" : "proc");
+	pi_json_number(&json, "elapsed_ns", ptt.elapsed_ns);
+	pi_json_string(&json, "source", ptt.exit_counters ? "perf_event" : "proc");
 	pi_json_string(&json, "mode", pi_mode_name(plan->mode));
 	pi_json_open(&json, "metrics", '[');
 	for (size_t i = 1; i < plan->count; i++)
 		pi_json_string(&json, NULL, plan->events[i].name);
 	pi_json_close(&json, ']');
 	pi_json_open(&json, "threads", '[');
-	for (size_t i = 0; i < shown_threads(ptt); i++) {
-		const struct pi_thread_total *thread = &ptt->totals.threads.items[i];
+	for (size_t i = 0; i < pi_rows_shown(ptt.totals.threads.count, ptt.limit); i++) {
+		const struct pi_thread_total *thread = &ptt.totals.threads.items[i];
 		pi_json_open(&json, NULL, '{');
 		pi_json_signed(&json, "pid", thread->pid);
 		pi_json_signed(&json, "tid", thread->tid);
@@ -133,212 +113,176 @@ static void print_json(const struct ptt *ptt)
 		put_values(&json, plan, thread->values);
 	}
 	pi_json_close(&json, ']');
-	find_rest(&ptt->totals, rest);
+	find_rest(&ptt.totals, rest);
 	pi_json_open(&json, "unattributed", '{');
 	put_values(&json, plan, rest);
 	pi_json_open(&json, "total", '{');
-	put_values(&json, plan, ptt->totals.all);
+	put_values(&json, plan, ptt.totals.all);
 	pi_json_close(&json, '}');
 	fputc('\n', json.out);
 }
 
-static int width_of(const struct pi_perf_event *event)
+static void print_row(struct pi_table *table, const uint64_t *values,
+		      const struct pi_thread_total *thread, const char *name)
 {
-	return (int)PI_MAX(strlen(event->name), COUNT_WIDTH) + 1;
-}
-
-/* With NULL, the headings. */
-static void print_values(const struct ptt *ptt, const uint64_t *values)
-{
-	const struct pi_counter_plan *plan = ptt->totals.plan;
-	FILE *out = ptt->measurement.out;
+	const struct pi_counter_plan *plan = ptt.totals.plan;
+	bool is_timed = values[0] != PI_PTT_UNKNOWN;
 	size_t cycles, instructions;
 
-	if (!values || values[0] == PI_PTT_UNKNOWN) {
-		fprintf(out, "%*s %7s", TIME_WIDTH, values ? "-" : "CPU time",
-			values ? "-" : "Share");
-	} else {
-		pi_print_figure(out, TIME_WIDTH, pi_duration_figure(values[0]).text);
-		fprintf(out, " %6.2f%%", pi_percent(values[0], ptt->totals.all[0]));
-	}
+	pi_table_cell(table, is_timed ? pi_duration_figure(values[0]).text : "-");
+	pi_table_printf(table, is_timed ? "%.2f%%" : "-", pi_percent(values[0], ptt.totals.all[0]));
 	for (size_t i = 1; i < plan->count; i++)
-		fprintf(out, " %*s", width_of(&plan->events[i]),
-			!values			      ? plan->events[i].name
-			: values[i] == PI_PTT_UNKNOWN ? "-"
-						      : pi_count_figure(values[i]).text);
-	if (values && !isnan(cpi_of(plan, values)))
-		fprintf(out, " %7.3f", cpi_of(plan, values));
-	else if (pi_plan_has_cpi(plan, &cycles, &instructions))
-		fprintf(out, " %7s", values ? "-" : "CPI");
+		pi_table_cell(table,
+			      values[i] == PI_PTT_UNKNOWN ? "-" : pi_count_figure(values[i]).text);
+	if (pi_plan_has_cpi(plan, &cycles, &instructions))
+		pi_table_printf(table, isnan(cpi_of(plan, values)) ? "-" : "%.3f",
+				cpi_of(plan, values));
+	if (thread) {
+		pi_table_printf(table, "%d", thread->pid);
+		pi_table_printf(table, "%d", thread->tid);
+	} else {
+		pi_table_skip(table);
+	}
+	pi_table_end(table, name);
 }
 
-static void print_text(const struct ptt *ptt)
+static void print_text(void)
 {
-	const struct pi_thread_totals *totals = &ptt->totals;
-	FILE *out = ptt->measurement.out;
+	const struct pi_thread_totals *totals = &ptt.totals;
+	FILE *out = measurement->out;
+	struct pi_table table = { out, { { "CPU time", TIME_WIDTH }, { "Share", 7 } }, 0 };
+	size_t cycles, instructions;
 	uint64_t rest[PI_PTT_COLUMNS] = { 0 };
 
 	fprintf(out, "\n%s %s in %s", pi_count_figure(totals->threads.count).text,
 		totals->threads.count == 1 ? "thread" : "threads",
-		pi_duration_figure(ptt->elapsed_ns).text);
+		pi_duration_figure(ptt.elapsed_ns).text);
 	if (totals->plan->count > 1 && totals->plan->mode != PI_MODE_BOTH &&
-	    (ptt->endings || pi_plan_without_usage(totals->plan).count > 0))
+	    (ptt.exit_counters || pi_plan_without_usage(totals->plan).count > 0))
 		fprintf(out, "; counters in %s mode only", pi_mode_name(totals->plan->mode));
 	fputs("\n\n", out);
-	print_values(ptt, NULL);
-	fprintf(out, " %8s %8s  Thread\n", "PID", "TID");
-	for (size_t i = 0; i < shown_threads(ptt); i++) {
+	for (size_t i = 1; i < totals->plan->count; i++)
+		pi_table_add(&table, totals->plan->events[i].name,
+			     (int)PI_MAX(strlen(totals->plan->events[i].name), COUNT_WIDTH) + 1);
+	if (pi_plan_has_cpi(totals->plan, &cycles, &instructions))
+		pi_table_add(&table, "CPI", 7);
+	pi_table_add(&table, "PID", 8);
+	pi_table_add(&table, "TID", 8);
+	pi_table_head(&table, "Thread");
+	for (size_t i = 0; i < pi_rows_shown(ptt.totals.threads.count, ptt.limit); i++) {
 		const struct pi_thread_total *thread = &totals->threads.items[i];
-		print_values(ptt, thread->values);
-		fprintf(out, " %8d %8d  ", thread->pid, thread->tid);
-		pi_print_safe(out, thread->name);
-		fputc('\n', out);
+		print_row(&table, thread->values, thread, thread->name);
 	}
-	if (shown_threads(ptt) < totals->threads.count)
-		fprintf(out, "      ... %s more (-n 0 shows all)\n",
-			pi_count_figure(totals->threads.count - shown_threads(ptt)).text);
-	if (find_rest(totals, rest)) {
-		print_values(ptt, rest);
-		fprintf(out, "%20s[unattributed]\n", "");
-	}
-	print_values(ptt, totals->all);
-	fprintf(out, "%20s[total]\n", "");
+	pi_table_more(&table, totals->threads.count, ptt.limit);
+	if (find_rest(totals, rest))
+		print_row(&table, rest, NULL, "[unattributed]");
+	print_row(&table, totals->all, NULL, "[total]");
 }
 
-static int start(struct ptt *ptt, struct pi_err *err)
+static int start(struct pi_err *err)
 {
-	struct pi_measurement *measurement = &ptt->measurement;
 	bool is_child = measurement->command != NULL;
 	struct pi_err why_not;
 
-	ptt->totals.plan = ptt->surveyed.plan = &measurement->plan;
-	if (!is_child || pi_exit_counters_new(&ptt->totals, &ptt->endings, &why_not) < 0)
-		ptt->survey.totals = &ptt->totals;
-	else if (measurement->plan.count > 1 && !pi_exit_counters_have_metrics(ptt->endings))
-		ptt->survey.totals = &ptt->surveyed;
+	ptt.totals.plan = ptt.polled.plan = &measurement->plan;
+	if (!is_child || pi_exit_counters_new(&ptt.totals, &ptt.exit_counters, &why_not) < 0)
+		ptt.poll.totals = &ptt.totals;
+	else if (measurement->plan.count > 1 && !pi_exit_counters_have_metrics(ptt.exit_counters))
+		ptt.poll.totals = &ptt.polled;
 
-	int rc = pi_measurement_prepare(measurement, err);
-	ptt->survey.pid = measurement->pid;
-	ptt->survey.is_child = is_child;
-	if (rc == 0 && ptt->survey.totals)
-		rc = pi_proc_poll_look(&ptt->survey, err);
+	int rc = pi_measurement_prepare(err);
+	ptt.poll.pid = measurement->pid;
+	ptt.poll.is_child = is_child;
+	if (rc == 0 && ptt.poll.totals)
+		rc = pi_proc_poll_look(&ptt.poll, err);
 	if (rc < 0)
 		return rc;
-	if (is_child && !ptt->endings)
+	if (is_child && !ptt.exit_counters)
 		pi_cli_message("looking at /proc instead, which misses the end of each thread: %s",
 			       why_not.msg);
-	else if (is_child && ptt->survey.totals)
+	else if (is_child && ptt.poll.totals)
 		pi_cli_message("this kernel does not report a thread's counts at its end, so part "
 			       "of the metrics stays unattributed");
 	/* The mark lasts until we end. */
 	pi_session_lock_take(PI_LOCK_PTT,
 			     is_child ? pi_identity_of(getpid(), NULL) | PI_LOCK_DESCENDANTS
 				      : measurement->identity);
-	return pi_measurement_start(measurement, err);
+	return pi_measurement_start(err);
 }
 
-static uint64_t pause_ns(const struct ptt *ptt)
+static uint64_t pause_ns(void)
 {
-	uint64_t survey_ns = ptt->survey.totals ? ptt->survey.pause_ns : UINT64_MAX;
+	uint64_t poll_ns = ptt.poll.totals ? ptt.poll.pause_ns : UINT64_MAX;
 
-	return ptt->endings ? PI_MIN(survey_ns, PI_EXIT_COUNTERS_PAUSE_NS) : survey_ns;
+	return ptt.exit_counters ? PI_MIN(poll_ns, PI_EXIT_COUNTERS_PAUSE_NS) : poll_ns;
 }
 
-static int measure(struct ptt *ptt, struct pi_err *err)
+static int measure(struct pi_err *err)
 {
-	struct pi_measurement *measurement = &ptt->measurement;
-	int rc = start(ptt, err);
+	int rc = start(err);
 
-	while (rc == 0 && pi_measurement_wait(measurement, pi_now() + pause_ns(ptt))) {
-		if (ptt->survey.totals)
-			rc = pi_proc_poll_look(&ptt->survey, err);
-		if (rc == 0 && ptt->endings)
-			rc = pi_exit_counters_drain(ptt->endings, err);
+	while (rc == 0 && pi_measurement_wait(pi_now() + pause_ns())) {
+		if (ptt.poll.totals)
+			rc = pi_proc_poll_look(&ptt.poll, err);
+		if (rc == 0 && ptt.exit_counters)
+			rc = pi_exit_counters_drain(ptt.exit_counters, err);
 	}
-	ptt->elapsed_ns = pi_now() - measurement->start_ns;
-	if (rc == 0 && ptt->survey.totals)
-		rc = pi_proc_poll_finish(&ptt->survey, err);
-	if (rc == 0 && ptt->endings)
-		rc = pi_exit_counters_finish(ptt->endings, &ptt->surveyed, err);
+	ptt.elapsed_ns = pi_now() - measurement->start_ns;
+	if (rc == 0 && ptt.poll.totals)
+		rc = pi_proc_poll_finish(&ptt.poll, err);
+	if (rc == 0 && ptt.exit_counters)
+		rc = pi_exit_counters_finish(ptt.exit_counters, &ptt.polled, err);
 	if (rc < 0)
 		return rc;
-	if (ptt->endings)
-		ptt->totals.all[0] = pi_measurement_check_coverage(measurement, ptt->totals.all[0]);
-	if (ptt->totals.threads.count > 0)
-		qsort_r(ptt->totals.threads.items, ptt->totals.threads.count,
-			sizeof(struct pi_thread_total), larger_first, &ptt->sort_column);
-	(measurement->as_json ? print_json : print_text)(ptt);
+	if (ptt.exit_counters)
+		ptt.totals.all[0] = pi_measurement_check_coverage(ptt.totals.all[0]);
+	if (ptt.totals.threads.count > 0)
+		qsort_r(ptt.totals.threads.items, ptt.totals.threads.count,
+			sizeof(struct pi_thread_total), larger_first, &ptt.sort_column);
+	(measurement->as_json ? print_json : print_text)();
 	return 0;
 }
 
-static int take_option(struct ptt *ptt, int option, char **argv)
+static int run(char **command)
 {
+	const struct pi_counter_plan *plan = &measurement->plan;
+	const struct pi_perf_event *sorted_by = PI_CPU_TIME;
 	struct pi_err err;
 
-	switch (option) {
-	case 'h':
-		return print_help();
-	case 'n':
-		ptt->has_limit = true;
-		return pi_parse_count(optarg, &ptt->limit, &err) < 0
-			       ? pi_cli_usage_error("ptt", "--limit: %s", err.msg)
-			       : PI_PROCEED;
-	case OPTION_SORT:
-		ptt->sort_key = optarg;
-		return PI_PROCEED;
-	default:
-		return pi_measurement_option(&ptt->measurement, option, argv);
-	}
-}
-
-static int find_sort_column(struct ptt *ptt)
-{
-	const struct pi_counter_plan *plan = &ptt->measurement.plan;
-	const struct pi_perf_event *event;
-	struct pi_err err;
-
-	ptt->sort_column = pi_cli_find_event(ptt->sort_key, &event, &err) == 0
-				   ? pi_plan_place_of(plan, event)
-				   : plan->count;
-	if (ptt->sort_column < plan->count)
-		return PI_PROCEED;
-	return pi_cli_usage_error("ptt", "--sort: '%s' is not cpu or an event of -e",
-				  ptt->sort_key);
-}
-
-int pi_cmd_ptt(int argc, char **argv)
-{
-	static const struct option options[] = {
-		{ "sort", required_argument, NULL, OPTION_SORT },
-		{ "limit", required_argument, NULL, 'n' },
-		{ "help", no_argument, NULL, 'h' },
-		PI_MEASUREMENT_OPTIONS,
-		{ 0 },
-	};
-	struct ptt ptt = { .measurement = { .subcommand = "ptt",
-					    .most_events = PI_PTT_COLUMNS,
-					    .plan = { .events = { *PI_CPU_TIME }, .count = 1 } },
-			   .sort_key = PI_CPU_TIME->name };
-	struct pi_err err;
-	int status = PI_PROCEED;
-
-	for (int option; status == PI_PROCEED &&
-			 (option = getopt_long(argc, argv, "+:n:h" PI_MEASUREMENT_LETTERS, options,
-					       NULL)) != -1;)
-		status = take_option(&ptt, option, argv);
-	if (status == PI_PROCEED)
-		status = find_sort_column(&ptt);
-	if (status == PI_PROCEED)
-		status = pi_measurement_check(&ptt.measurement, argc, argv, true);
-	if (status != PI_PROCEED)
-		return status;
-	if (!ptt.has_limit && !ptt.measurement.as_json)
+	pi_measurement_add_events(PI_PTT_COLUMNS, PI_CPU_TIME->name);
+	if (ptt.sort_key && (pi_cli_find_event(ptt.sort_key, &sorted_by, &err) < 0 ||
+			     (ptt.sort_column = pi_plan_place_of(plan, sorted_by)) == plan->count))
+		pi_usage_error("--sort: '%s' is not cpu or an event of -e", ptt.sort_key);
+	pi_measurement_check(command, true);
+	if (!ptt.has_limit && !measurement->as_json)
 		ptt.limit = DEFAULT_LIMIT;
 
-	int rc = measure(&ptt, &err);
-	pi_exit_counters_free(ptt.endings);
-	pi_proc_poll_clear(&ptt.survey);
-	pi_totals_clear(&ptt.totals);
-	pi_totals_clear(&ptt.surveyed);
-	return pi_measurement_conclude(&ptt.measurement, rc, &err);
+	int rc = measure(&err);
+	pi_exit_counters_free(ptt.exit_counters);
+	pi_proc_poll_clear(&ptt.poll);
+	return pi_measurement_conclude(rc, &err);
 }
+
+static const struct pi_option table[] = {
+	{ "event", 'e', "EVENT,...",
+	  "up to " PI_QUOTE(PI_MAX_METRICS) " more metrics; `pinspect cpi --list` lists them",
+	  .take = take_events },
+	{ "sort", 0, "EVENT", "largest first by this (default: cpu)", .text = &ptt.sort_key },
+	{ "limit", 'n', "N",
+	  "at most N threads (default: " PI_QUOTE(DEFAULT_LIMIT) ", or all in JSON; 0: all)",
+	  .given = &ptt.has_limit, .count = &ptt.limit },
+	{ .group = pi_measurement_options },
+	{ 0 },
+};
+
+const struct pi_command pi_ptt_command = {
+	"ptt",
+	"total the CPU time and other metrics of each thread",
+	.usage = "pinspect ptt [OPTION...] (-- COMMAND [ARGUMENT...] | -p PID)",
+	.description = "Totals the CPU time of each thread: of a command with all that it starts, "
+		       "or of a process.",
+	.examples = "pinspect ptt -- java -jar app.jar",
+	.options = table,
+	.syntax = PI_OPTIONS_FIRST,
+	.run = run,
+};

@@ -4,42 +4,15 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/lines.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
+#include "cli/help.h"
 #include "protocol/jprof/link.h"
 #include "sys/runtime_dir.h"
 
 #define BLANKS " \t\r\n"
 #define LONGEST_DELAY_S 1e6
-
-static const char help[] =
-	"Usage: pinspect rtdriver [OPTION...]\n\n"
-	"Sends commands to a JVM of yours that has -agentlib:jprof. Without -c or -cx it reads\n"
-	"them from its input, a line at a time.\n\n"
-	"  --pid PID            that JVM; needed only if there are several\n"
-	"  -b                   all of them\n"
-	"  -p PORT              the one with this PORT=, over TCP\n"
-	"  -l, -n HOST, -a IP   this machine: the agent listens on no other address\n"
-	"  -c COMMANDS [DELAY]  send these, after so many seconds\n"
-	"  -cx PROGRAM [DELAY]  run this with the shell, likewise\n"
-	"  -ta                  delays count from the start, not from the step before\n\n"
-	"Commands, in any letter case and separated by commas:\n"
-	"  start, start=N       begin collecting, now or in N seconds\n"
-	"  flush                write the logs, and go on\n"
-	"  end                  write them, take the probes out, and clear the trees\n"
-	"  reset                take the probes out, and keep the trees\n"
-	"  tether               end when this rtdriver does\n"
-	"  fgc                  force a garbage collection\n"
-	"  hd                   dump the heap; the agent needs the option EHD\n"
-	"  vmdump               dump the JVM, as the option VMDUMPAGENT says\n"
-	"  jlmstart, jlm        monitor locks; jlmlitestart or jlml: without times\n"
-	"  jlmdump, jd          write log-jlm; jlmdumpr or jdr: and reset\n"
-	"  jlmreset, jlmstop    begin to count anew; take the locks' probes out\n"
-	"  ping                 do nothing\n"
-	"  shutdown             write the logs, and end the JVM\n"
-	"  exit_rtdriver, xx    leave, and let the JVM run on\n"
-	"\nExample:\n"
-	"  pinspect rtdriver -c start -c end 30\n";
 
 struct step {
 	const char *text;
@@ -59,16 +32,15 @@ struct driver {
 	PI_VECTOR(struct agent) agents;
 };
 
-static int parse_number(const char *option, const char *text, uint64_t most, uint64_t *number)
+static void parse_number(const char *option, const char *text, uint64_t most, uint64_t *number)
 {
 	struct pi_err err;
 
 	if (pi_parse_count(text, number, &err) < 0 || *number == 0 || *number > most)
-		return pi_cli_usage_error("rtdriver", "'%s' is no value for %s", text, option);
-	return PI_EXIT_OK;
+		pi_usage_error("'%s' is no value for %s", text, option);
 }
 
-static int parse_delay(const char *text, uint64_t *ns)
+static void parse_delay(const char *text, uint64_t *ns)
 {
 	char *end;
 	double seconds = strtod(text, &end);
@@ -77,19 +49,18 @@ static int parse_delay(const char *text, uint64_t *ns)
 	if (!*end && seconds >= 0 && seconds <= LONGEST_DELAY_S)
 		*ns = (uint64_t)(seconds * PI_SECOND);
 	else if (pi_parse_duration(text, ns, &err) < 0 || *ns > LONGEST_DELAY_S * PI_SECOND)
-		return pi_cli_usage_error("rtdriver", "'%s' is no delay in seconds", text);
-	return PI_EXIT_OK;
+		pi_usage_error("'%s' is no delay in seconds", text);
 }
 
-static int check_host(const char *host)
+static void check_host(const char *host)
 {
 	char own[256] = "";
 
 	gethostname(own, sizeof(own) - 1);
-	if (!strcasecmp(host, "localhost") || !strcmp(host, "127.0.0.1") || !strcasecmp(host, own))
-		return PI_EXIT_OK;
-	return pi_cli_usage_error(
-		"rtdriver", "the agent listens on loopback only; run rtdriver on %s itself", host);
+	if (strcasecmp(host, "localhost") != 0 && strcmp(host, "127.0.0.1") != 0 &&
+	    strcasecmp(host, own) != 0)
+		pi_usage_error("the agent listens on loopback only; run rtdriver on %s itself",
+			       host);
 }
 
 static bool is(const char *option, const char *name)
@@ -98,7 +69,7 @@ static bool is(const char *option, const char *name)
 }
 
 /* The original's options are words with one dash, which getopt cannot tell from letters. */
-static int take_option(struct driver *driver, char ***next)
+static void take_option(struct driver *driver, char ***next)
 {
 	const char *option = *(*next)++;
 
@@ -106,26 +77,27 @@ static int take_option(struct driver *driver, char ***next)
 	driver->absolute |= is(option, "-ta");
 	driver->wants_help |= is(option, "-h") || is(option, "--help");
 	if (is(option, "-b") || is(option, "-ta") || is(option, "-l") || driver->wants_help)
-		return PI_EXIT_OK;
+		return;
 
 	bool is_step = is(option, "-c") || is(option, "-cx");
 	bool is_host = is(option, "-n") || is(option, "-a");
 	if (!is_step && !is_host && !is(option, "-p") && !is(option, "--pid"))
-		return pi_cli_usage_error("rtdriver", "unknown option '%s'", option);
+		pi_usage_error("unknown option '%s'", option);
 	if (!**next)
-		return pi_cli_usage_error("rtdriver", "%s needs a value", option);
+		pi_usage_error("%s needs a value", option);
 
 	const char *value = *(*next)++;
-	if (is_host)
-		return check_host(value);
-	if (!is_step)
-		return is(option, "-p") ? parse_number(option, value, UINT16_MAX, &driver->port)
-					: parse_number(option, value, INT32_MAX, &driver->pid);
-
 	struct step step = { value, is(option, "-cx"), 0 };
-	if (**next && ***next != '-' && parse_delay(*(*next)++, &step.delay_ns) != PI_EXIT_OK)
-		return PI_EXIT_USAGE;
-	return pi_vector_push(&driver->steps, step) ? PI_EXIT_OK : PI_EXIT_FAILURE;
+	if (is_step && **next && ***next != '-')
+		parse_delay(*(*next)++, &step.delay_ns);
+	if (is_host)
+		check_host(value);
+	else if (is(option, "-p"))
+		parse_number(option, value, UINT16_MAX, &driver->port);
+	else if (!is_step)
+		parse_number(option, value, INT32_MAX, &driver->pid);
+	else if (!pi_vector_push(&driver->steps, step))
+		pi_cli_fail("out of memory");
 }
 
 static int add_agent(struct driver *driver, int fd, pid_t pid, struct pi_err *err)
@@ -246,48 +218,71 @@ static bool take_steps(struct driver *driver)
 
 static bool read_commands(struct driver *driver)
 {
-	PI_CLEANUP(free) char *line = NULL;
-	size_t size = 0;
+	PI_LINES(lines, stdin);
+	struct pi_err err;
 	bool done = true;
 
-	while (!driver->leaves) {
+	for (int rc = 1; rc > 0 && !driver->leaves;) {
 		if (isatty(STDIN_FILENO) && fputs("rtdriver> ", stderr) >= 0)
 			fflush(stderr);
-		if (getline(&line, &size, stdin) < 0)
-			break;
-		done &= send_line(driver, line + (strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0));
+		rc = pi_lines_next(&lines, &err);
+		done &= rc > 0 ? send_line(driver, lines.text)
+			       : pi_cli_status(rc, &err) == PI_EXIT_OK;
 	}
 	return done;
 }
 
-static int drive(struct driver *driver)
+static int run(char **arguments)
 {
+	static struct driver driver;
 	struct pi_err err;
 
-	if ((driver->pid != 0) + (driver->port != 0) + driver->all > 1)
-		return pi_cli_usage_error("rtdriver", "give only one of --pid, -p and -b");
-	if (connect_agents(driver, &err) < 0) {
-		pi_cli_message("%s", err.msg);
-		return PI_EXIT_FAILURE;
-	}
-	return (driver->steps.count ? take_steps : read_commands)(driver) ? PI_EXIT_OK
+	while (*arguments && !driver.wants_help)
+		take_option(&driver, &arguments);
+	if (driver.wants_help)
+		return pi_print_help(&pi_rtdriver_command);
+	if ((driver.pid != 0) + (driver.port != 0) + driver.all > 1)
+		pi_usage_error("give only one of --pid, -p and -b");
+	if (connect_agents(&driver, &err) < 0)
+		pi_cli_fail("%s", err.msg);
+	return (driver.steps.count ? take_steps : read_commands)(&driver) ? PI_EXIT_OK
 									  : PI_EXIT_FAILURE;
 }
 
-int pi_cmd_rtdriver(int argc PI_UNUSED, char **argv)
-{
-	struct driver driver = { 0 };
-	int status = PI_EXIT_OK;
+static const struct pi_option table[] = {
+	{ .value = "--pid PID", "that JVM; needed only if there are several" },
+	{ .value = "-b", "all of them" },
+	{ .value = "-p PORT", "the one with this PORT=, over TCP" },
+	{ .value = "-l, -n HOST, -a IP", "this machine: the agent listens on no other address" },
+	{ .value = "-c COMMANDS [DELAY]", "send these, after so many seconds" },
+	{ .value = "-cx PROGRAM [DELAY]", "run this with the shell, likewise" },
+	{ .value = "-ta", "delays count from the start, not from the step before" },
+	{ .help = "Commands, in any letter case and separated by commas:" },
+	{ .value = "start, start=N", "begin collecting, now or in N seconds" },
+	{ .value = "flush", "write the logs, and go on" },
+	{ .value = "end", "write them, take the probes out, and clear the trees" },
+	{ .value = "reset", "take the probes out, and keep the trees" },
+	{ .value = "tether", "end when this rtdriver does" },
+	{ .value = "fgc", "force a garbage collection" },
+	{ .value = "hd", "dump the heap; the agent needs the option EHD" },
+	{ .value = "vmdump", "dump the JVM, as the option VMDUMPAGENT says" },
+	{ .value = "jlmstart, jlm", "monitor locks; jlmlitestart or jlml: without times" },
+	{ .value = "jlmdump, jd", "write log-jlm; jlmdumpr or jdr: and reset" },
+	{ .value = "jlmreset, jlmstop", "begin to count anew; take the locks' probes out" },
+	{ .value = "ping", "do nothing" },
+	{ .value = "shutdown", "write the logs, and end the JVM" },
+	{ .value = "exit_rtdriver, xx", "leave, and let the JVM run on" },
+	{ 0 },
+};
 
-	for (argv++; *argv && status == PI_EXIT_OK && !driver.wants_help;)
-		status = take_option(&driver, &argv);
-	if (driver.wants_help)
-		fputs(help, stdout);
-	else if (status == PI_EXIT_OK)
-		status = drive(&driver);
-	for (size_t i = 0; i < driver.agents.count; i++)
-		close(driver.agents.items[i].fd);
-	free(driver.agents.items);
-	free(driver.steps.items);
-	return status;
-}
+const struct pi_command pi_rtdriver_command = {
+	"rtdriver",
+	"control the JProf agent in a running JVM",
+	.usage = "pinspect rtdriver [OPTION...]",
+	.description = "Sends commands to a JVM of yours that has -agentlib:jprof. Without -c or "
+		       "-cx it reads them from its input, a line at a time.",
+	.examples = "pinspect rtdriver -c start -c end 30",
+	.options = table,
+	.syntax = PI_OPTIONS_OWN,
+	.run = run,
+};

@@ -1,7 +1,6 @@
 #include "cli/measure/swtrace.h"
 
 #include <ctype.h>
-#include <getopt.h>
 #include <limits.h>
 #include <perfutil.h>
 #include <stdio.h>
@@ -16,38 +15,6 @@
 #include "sys/perf/event.h"
 
 #define SEPARATORS ", \t\r\n"
-
-#define usage_error(...) pi_cli_usage_error("swtrace", __VA_ARGS__)
-
-static const char help[] =
-	"Usage: pinspect swtrace COMMAND [OPTION...]\n\n"
-	"Controls the trace facility that your programs write hooks to.\n\n"
-	"  init                 make an empty buffer; tracing is off and no major is enabled\n"
-	"    -s, --size SIZE    for each processor, in MB or with K, M or G (default: 3)\n"
-	"    -t, --mode MODE    when it is full: stop (default), wrap, or stream to a file\n"
-	"    -f, --file FILE    the stream's file (default: " PI_SWTRACE_DEFAULT_FILE ")\n"
-	"  enable [MAJOR...]    trace these major codes, 2 to 255 (default: all)\n"
-	"    -m, --metrics LIST each hook also carries its thread's cpu-time, page-faults, "
-	"switches\n"
-	"  disable [MAJOR...]   stop tracing them (default: all)\n"
-	"  on, off              start or stop tracing\n"
-	"  suspend, resume      pause it while it is on\n"
-	"  setrate N            tprof takes N samples a second of CPU time (default: 100)\n"
-	"  event NAME|list      tprof samples by an event instead\n"
-	"    -c, --count N      events between samples\n"
-	"  get [FILE]           save the trace (default: " PI_SWTRACE_DEFAULT_FILE
-	"; - is standard output)\n"
-	"  discard              empty the buffer\n"
-	"  info [--json]        show the state, and which system majors work here\n"
-	"  free                 end tracing and free the buffer\n\n"
-	"The system majors have names: exception (3), interrupt (4), syscall (5), tprof (16),\n"
-	"dispatch (18) and module-map (25). They trace all the processes that you may observe,\n"
-	"or the cgroup in $PINSPECT_SCOPE.\n\n"
-	"Example:\n"
-	"  pinspect swtrace init && pinspect swtrace enable tprof 200 && pinspect swtrace on\n"
-	"  ./server --self-test\n"
-	"  pinspect swtrace off && pinspect swtrace get && pinspect swtrace free\n"
-	"  pinspect report -e hooks " PI_SWTRACE_DEFAULT_FILE "\n";
 
 const struct pi_named_code pi_swtrace_major_names[] = {
 	{ "exception", MAJOR_EXCEPTION },
@@ -72,19 +39,19 @@ const struct pi_named_code pi_swtrace_mode_names[] = {
 	{ "norm", TRACE_MODE_STOP }, { "cont", TRACE_MODE_STREAM }, { 0 },
 };
 
-struct request {
+static struct {
 	int size, mode, metrics, count;
 	const char *file;
-	bool as_json;
-	char **words; /* what follows the command */
-};
+	char **words;	       /* what follows the command */
+	bool given[UCHAR_MAX]; /* by the letter of the option */
+} request = { .mode = TRACE_MODE_STOP };
 
 static int conclude(int result)
 {
 	if (result == PERFUTIL_SUCCESS)
 		return PI_EXIT_OK;
 	if (result == PERFUTIL_ERROR_INVALID_ARGUMENT)
-		return usage_error("%s", PerfUtilLastError());
+		pi_usage_error("%s", PerfUtilLastError());
 	pi_cli_message("%s%s", PerfUtilLastError(),
 		       result == PERFUTIL_ERROR_NOT_INITIALIZED ? "; run `pinspect swtrace init`"
 								: "");
@@ -107,49 +74,58 @@ static bool find_code(const struct pi_named_code *names, const char *word, int *
 	return false;
 }
 
-static int parse_number(const char *what, const char *text, int *number)
+static int parse_number(const char *what, const char *text)
 {
 	struct pi_err err;
 	uint64_t value;
 
 	if (pi_parse_count(text, &value, &err) < 0)
-		return usage_error("bad %s: %s", what, err.msg);
+		pi_usage_error("bad %s: %s", what, err.msg);
 	if (value == 0 || value > INT_MAX)
-		return usage_error("the %s '%s' is out of range", what, text);
-	*number = (int)value;
-	return PI_EXIT_OK;
+		pi_usage_error("the %s '%s' is out of range", what, text);
+	return (int)value;
 }
 
-static int parse_size(const char *text, int *size)
+static void take_count(char *text)
 {
-	static const struct pi_named_code shifts[] = {
-		{ "", 20 },   { "k", 10 }, { "kb", 10 }, { "m", 20 },
-		{ "mb", 20 }, { "g", 30 }, { "gb", 30 }, { 0 },
-	};
-	char *unit;
-	double amount = strtod(text, &unit);
-	int shift;
+	request.count = parse_number("count", text);
+}
 
-	if (unit == text || !find_code(shifts, unit + strspn(unit, " "), &shift))
-		return usage_error("'%s' is not a size such as 3, 512K or 1G", text);
-	amount *= 1 << shift;
-	*size = amount >= PI_SWTRACE_LEAST_SIZE && amount <= PI_SWTRACE_MOST_SIZE ? (int)amount : 0;
-	if (*size == 0 && amount != 0)
+static void take_mode(char *text)
+{
+	if (!find_code(pi_swtrace_mode_names, text, &request.mode))
+		pi_usage_error("unknown mode '%s'; there are stop, wrap and stream", text);
+}
+
+static void take_size(char *text)
+{
+	struct pi_err err;
+	uint64_t size = UINT64_MAX;
+
+	if (pi_parse_size(text + (*text == '-'), &size, &err) == -EINVAL)
+		pi_usage_error("'%s' is not a size such as 3, 512K or 1G", text);
+	request.size = *text != '-' && size >= PI_SWTRACE_LEAST_SIZE && size <= PI_SWTRACE_MOST_SIZE
+			       ? (int)size
+			       : 0;
+	if (request.size == 0 && size != 0)
 		pi_cli_message("the size '%s' is not from 4K to 1G, so 3M is used", text);
-	return PI_EXIT_OK;
 }
 
-static int parse_metrics(char *list, int *metrics)
+static void take_metric(const char *word)
 {
-	for (char *word; (word = strtok_r(list, SEPARATORS, &list));) {
-		int metric;
-		if (!find_code(pi_swtrace_metric_names, word, &metric))
-			return usage_error(
-				"unknown metric '%s'; there are cpu-time, page-faults and switches",
-				word);
-		*metrics |= metric;
-	}
-	return *metrics ? PI_EXIT_OK : usage_error("--metrics names none");
+	int metric;
+
+	if (!*word)
+		pi_usage_error("--metrics names none");
+	if (!find_code(pi_swtrace_metric_names, word, &metric))
+		pi_usage_error("unknown metric '%s'; there are cpu-time, page-faults and switches",
+			       word);
+	request.metrics |= metric;
+}
+
+static void take_metrics(char *list)
+{
+	pi_take_each(list, take_metric);
 }
 
 static bool parse_major(const char *word, int *major)
@@ -166,61 +142,59 @@ static bool parse_major(const char *word, int *major)
 }
 
 /* All are checked before any is changed. */
-static int change_majors(const struct request *request, bool enable)
+static int change_majors(bool enable)
 {
-	bool named[PI_MAJORS] = { false }, all = !request->words[0], any = all;
+	bool named[PI_MAJORS] = { false }, all = !request.words[0], any = all;
 	int result = PERFUTIL_SUCCESS;
 
-	for (char **list = request->words; *list; list++) {
+	for (char **list = request.words; *list; list++) {
 		for (char *rest = *list, *word; (word = strtok_r(rest, SEPARATORS, &rest));) {
 			int major;
 			if (!parse_major(word, &major))
-				return usage_error("'%s' is not a major code: those are 2 to 255, "
-						   "and the system majors' names",
-						   word);
-			if (request->metrics && pi_is_system_major(major))
-				return usage_error(
-					"major %s is the system's, and carries no metrics", word);
+				pi_usage_error("'%s' is not a major code: those are 2 to 255, "
+					       "and the system majors' names",
+					       word);
+			if (request.metrics && pi_is_system_major(major))
+				pi_usage_error("major %s is the system's, and carries no metrics",
+					       word);
 			any = *(major == ALL_MAJORS ? &all : &named[major]) = true;
 		}
 	}
 	if (!any)
-		return usage_error("the list of majors is empty");
+		pi_usage_error("the list of majors is empty");
 	for (int major = ALL_MAJORS; major < PI_MAJORS && result == PERFUTIL_SUCCESS; major++)
 		if (major == ALL_MAJORS ? all : named[major])
-			result = enable ? TraceEnableMetrics(major, request->metrics)
+			result = enable ? TraceEnableMetrics(major, request.metrics)
 					: TraceDisable(major);
 	return conclude(result);
 }
 
-static int run_init(const struct request *request)
+static int run_init(void)
 {
-	return conclude(TraceInitMode(request->size, request->mode, request->file));
+	return conclude(TraceInitMode(request.size, request.mode, request.file));
 }
 
-static int run_enable(const struct request *request)
+static int run_enable(void)
 {
-	return change_majors(request, true);
+	return change_majors(true);
 }
 
-static int run_disable(const struct request *request)
+static int run_disable(void)
 {
-	return change_majors(request, false);
+	return change_majors(false);
 }
 
-static int run_setrate(const struct request *request)
+static int run_setrate(void)
 {
-	int rate = 0, status = parse_number("rate", request->words[0], &rate);
-
-	return status == PI_EXIT_OK ? conclude(SetProfilerRate(rate)) : status;
+	return conclude(SetProfilerRate(parse_number("rate", request.words[0])));
 }
 
-static int run_event(const struct request *request)
+static int run_event(void)
 {
-	if (strcasecmp(request->words[0], "list") != 0)
-		return conclude(SetProfilerEvent(request->words[0], request->count));
-	if (request->count)
-		return usage_error("a list has no count");
+	if (strcasecmp(request.words[0], "list") != 0)
+		return conclude(SetProfilerEvent(request.words[0], request.count));
+	if (request.count)
+		pi_usage_error("a list has no count");
 	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
 		struct pi_err err;
 		if (pi_perf_probe(event, event->kernel_only, &err) == 0)
@@ -232,31 +206,28 @@ static int run_event(const struct request *request)
 	return PI_EXIT_OK;
 }
 
-static int run_get(const struct request *request)
+static int run_get(void)
 {
-	const char *file = request->words[0];
+	const char *file = request.words[0];
 	struct pi_err err;
 
 	if (!file || strcmp(file, "-") != 0)
 		return conclude(TraceWriteBufferToFile(file));
 	if (isatty(STDOUT_FILENO))
-		return usage_error("a recording is not for a terminal; name a file, or use a pipe");
-	if (pi_swtrace_save_to(STDOUT_FILENO, &err) == 0)
-		return PI_EXIT_OK;
-	pi_cli_message("%s", err.msg);
-	return PI_EXIT_FAILURE;
+		pi_usage_error("a recording is not for a terminal; name a file, or use a pipe");
+	return pi_cli_status(pi_swtrace_save_to(STDOUT_FILENO, &err), &err);
 }
 
-static int run_info(const struct request *request)
+static int run_info(void)
 {
-	return pi_swtrace_show_info(request->as_json);
+	return pi_swtrace_show_info(request.given['j']);
 }
 
 static const struct command {
 	const char *name;
 	int (*call)(void);
-	int (*run)(const struct request *request); /* if there is no call */
-	const char *letters;			   /* of the options that it takes */
+	int (*run)(void);    /* if there is no call */
+	const char *letters; /* of the options that it takes */
 	int least_words, most_words;
 } commands[] = {
 	{ "init", .run = run_init, "stf" },
@@ -274,85 +245,87 @@ static const struct command {
 	{ "info", .run = run_info, "j" },
 };
 
-static const struct option options[] = {
-	{ "size", required_argument, NULL, 's' },  { "mode", required_argument, NULL, 't' },
-	{ "file", required_argument, NULL, 'f' },  { "metrics", required_argument, NULL, 'm' },
-	{ "count", required_argument, NULL, 'c' }, { "json", no_argument, NULL, 'j' },
-	{ "help", no_argument, NULL, 'h' },	   { 0 },
+static void serve(char *text PI_UNUSED)
+{
+	exit(pi_swtrace_serve(PI_SWTRACE_SERVE));
+}
+
+static void serve_itrace(char *text PI_UNUSED)
+{
+	exit(pi_swtrace_serve(PI_ITRACE_SERVE));
+}
+
+static const struct pi_option table[] = {
+	{ .value = "init", "make an empty buffer; tracing is off and no major is enabled" },
+	{ .value = "enable [MAJOR...]", "trace these major codes, 2 to 255 (default: all)" },
+	{ .value = "disable [MAJOR...]", "stop tracing them (default: all)" },
+	{ .value = "on, off", "start or stop tracing" },
+	{ .value = "suspend, resume", "pause it while it is on" },
+	{ .value = "setrate N", "tprof takes N samples a second of CPU time (default: 100)" },
+	{ .value = "event NAME|list", "tprof samples by an event instead" },
+	{ .value = "get [FILE]",
+	  "save the trace (default: " PI_SWTRACE_DEFAULT_FILE "; - is standard output)" },
+	{ .value = "discard", "empty the buffer" },
+	{ .value = "info", "show the state, and which system majors work here" },
+	{ .value = "free", "end tracing and free the buffer" },
+	{ .help = "Options:" },
+	{ "size", 's', "SIZE",
+	  "of init: the buffer of each processor, in MB or with K, M or G (default: 3)",
+	  .given = &request.given['s'], .take = take_size },
+	{ "mode", 't', "MODE",
+	  "of init: when the buffer is full, stop (default), wrap, or stream to a file",
+	  .given = &request.given['t'], .take = take_mode },
+	{ "file", 'f', "FILE", "of init: the stream's file (default: " PI_SWTRACE_DEFAULT_FILE ")",
+	  .given = &request.given['f'], .text = &request.file },
+	{ "metrics", 'm', "LIST",
+	  "of enable: each hook also carries its thread's cpu-time, page-faults, switches",
+	  .given = &request.given['m'], .take = take_metrics },
+	{ "count", 'c', "N", "of event: events between samples", .given = &request.given['c'],
+	  .take = take_count },
+	{ "json", 0, NULL, "of info: print JSON", .given = &request.given['j'] },
+	{ &PI_SWTRACE_SERVE[2], 0, NULL, NULL, .take = serve },
+	{ &PI_ITRACE_SERVE[2], 0, NULL, NULL, .take = serve_itrace },
+	{ .help = "The system majors have names: exception (3), interrupt (4), syscall (5), tprof "
+		  "(16), dispatch (18) and module-map (25). They trace all the processes that you "
+		  "may observe, or the cgroup in $PINSPECT_SCOPE." },
+	{ 0 },
 };
 
-static int take_option(const struct command *command, struct request *request, int letter)
-{
-	const struct option *option = options;
-
-	while (option->val != letter)
-		option++;
-	if (!command->letters || !strchr(command->letters, letter))
-		return usage_error("%s takes no --%s", command->name, option->name);
-	switch (letter) {
-	case 's':
-		return parse_size(optarg, &request->size);
-	case 't':
-		return find_code(pi_swtrace_mode_names, optarg, &request->mode)
-			       ? PI_EXIT_OK
-			       : usage_error("unknown mode '%s'; there are stop, wrap and stream",
-					     optarg);
-	case 'm':
-		return parse_metrics(optarg, &request->metrics);
-	case 'c':
-		return parse_number("count", optarg, &request->count);
-	case 'f':
-		request->file = optarg;
-		return PI_EXIT_OK;
-	default:
-		request->as_json = true;
-		return PI_EXIT_OK;
-	}
-}
-
-static int print_help(void)
-{
-	fputs(help, stdout);
-	return PI_EXIT_OK;
-}
-
-static int run(const struct command *command, int argc, char **argv)
-{
-	struct request request = { .mode = TRACE_MODE_STOP };
-
-	for (int letter; (letter = getopt_long(argc, argv, ":s:t:f:m:c:h", options, NULL)) != -1;) {
-		if (letter == 'h')
-			return print_help();
-
-		int status = letter == '?' || letter == ':'
-				     ? pi_cli_bad_option("swtrace", letter, argv)
-				     : take_option(command, &request, letter);
-		if (status != PI_EXIT_OK)
-			return status;
-	}
-	request.words = argv + optind;
-	if (argc - optind < command->least_words)
-		return usage_error("%s needs a value", command->name);
-	if (argc - optind > command->most_words)
-		return usage_error("%s does not take '%s'", command->name,
-				   request.words[command->most_words]);
-	return command->call ? conclude(command->call()) : command->run(&request);
-}
-
-int pi_cmd_swtrace(int argc, char **argv)
+static int run(char **words)
 {
 	static char own_path[PATH_MAX];
+	const struct command *command = commands;
+	int count = 0;
 
-	if (argc < 2)
-		return usage_error("name a command, such as init or info");
-	if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
-		return print_help();
-	if (strcmp(argv[1], PI_SWTRACE_SERVE) == 0 || strcmp(argv[1], PI_ITRACE_SERVE) == 0)
-		return pi_swtrace_serve(argv[1]);
-	pi_swtrace_command = realpath("/proc/self/exe", own_path);
-	for (const struct command *command = commands; command < commands + PI_COUNT(commands);
-	     command++)
-		if (strcasecmp(argv[1], command->name) == 0)
-			return run(command, argc - 1, argv + 1);
-	return usage_error("unknown command '%s'", argv[1]);
+	if (!*words)
+		pi_usage_error("name a command, such as init or info");
+	while (strcasecmp(*words, command->name) != 0)
+		if (++command == commands + PI_COUNT(commands))
+			pi_usage_error("unknown command '%s'", *words);
+	for (const struct pi_option *row = table; row->name || row->help; row++)
+		if (row->given && *row->given &&
+		    !strchr(command->letters ?: "", (int)(row->given - request.given)))
+			pi_usage_error("%s takes no --%s", command->name, row->name);
+	for (request.words = words + 1; request.words[count]; count++)
+		if (count == command->most_words)
+			pi_usage_error("%s does not take '%s'", command->name,
+				       request.words[count]);
+	if (count < command->least_words)
+		pi_usage_error("%s needs a value", command->name);
+	pi_swtrace_program = realpath("/proc/self/exe", own_path);
+	return command->call ? conclude(command->call()) : command->run();
 }
+
+const struct pi_command pi_swtrace_command = {
+	"swtrace",
+	"control the trace facility that programs write hooks to",
+	.usage = "pinspect swtrace COMMAND [OPTION...]",
+	.description = "Controls the trace facility that your programs write hooks to.",
+	.examples = "pinspect swtrace init && pinspect swtrace enable tprof 200 && pinspect "
+		    "swtrace on\n"
+		    "./server --self-test\n"
+		    "pinspect swtrace off && pinspect swtrace get && pinspect swtrace free\n"
+		    "pinspect report -e hooks " PI_SWTRACE_DEFAULT_FILE,
+	.options = table,
+	.run = run,
+};

@@ -20,7 +20,7 @@ struct facts {
 	struct pi_swtrace_settings settings;
 	uint64_t hooks, dropped, overwritten;
 	struct pi_system_tally system;
-	struct pi_err error_flags; /* the recorder's, or "" */
+	struct pi_err failure; /* the recorder's, or "" */
 };
 
 static int gather(struct facts *facts, struct pi_err *err)
@@ -33,7 +33,7 @@ static int gather(struct facts *facts, struct pi_err *err)
 	facts->settings = facility.settings;
 	facts->system = pi_system_tally_read(facility.dir);
 	if (!pi_swtrace_has_recorder(facility.dir))
-		pi_swtrace_recorder_error(facility.dir, &facts->error_flags);
+		pi_swtrace_recorder_error(facility.dir, &facts->failure);
 
 	PI_CLEANUP(pi_hook_pool_unmap)
 	struct pi_hook_pool pool = { .generation = facts->settings.generation };
@@ -113,7 +113,7 @@ static void print_settings(const struct facts *facts)
 	else
 		printf("Tprof     a tick every %" PRIu64 " %s\n", tick->interval, tick->event);
 	print_line("Scope", "", settings->scope);
-	print_line("Recorder", "stopped: ", facts->error_flags.msg);
+	print_line("Recorder", "stopped: ", facts->failure.msg);
 }
 
 static void print_text(const struct facts *facts)
@@ -162,7 +162,7 @@ static void put_settings(struct pi_json *json, const struct facts *facts)
 	pi_json_string(json, "tprof_event", settings->tick.event);
 	pi_json_number(json, "tprof_interval", settings->tick.interval);
 	put_text_or_null(json, "scope", settings->scope);
-	put_text_or_null(json, "recorder_failure", facts->error_flags.msg);
+	put_text_or_null(json, "recorder_failure", facts->failure.msg);
 }
 
 static void print_json(const struct facts *facts)

@@ -69,7 +69,7 @@ int pi_swtrace_serve(const char *role)
 	int ready[2];
 
 	if (faccessat(PI_SWTRACE_SERVE_DIR, PI_SWTRACE_CONTROL_FILE, R_OK, 0) < 0)
-		return pi_cli_usage_error("swtrace", "%s is for the facility's own use", role);
+		pi_usage_error("%s is for the facility's own use", role);
 	shed_inheritance();
 	name_runtime_folder(PI_SWTRACE_SERVE_DIR);
 

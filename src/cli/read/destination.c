@@ -22,18 +22,6 @@ static bool is_open_as(const struct stat *file, int fd)
 	       file->st_ino == other.st_ino;
 }
 
-int pi_destination_check(const char *path, int input_fd, struct pi_err *err)
-{
-	bool standard = is_standard_output(path);
-	struct stat file;
-
-	if ((standard ? fstat(STDOUT_FILENO, &file) : stat(path, &file)) == 0 &&
-	    S_ISREG(file.st_mode) && is_open_as(&file, input_fd))
-		return pi_fail(err, EINVAL, "%s is the recording itself; write to another file",
-			       standard ? "standard output" : path);
-	return 0;
-}
-
 static mode_t mode_of_new_files(void)
 {
 	mode_t mask = umask(0);

@@ -18,9 +18,7 @@ struct pi_destination {
 	bool has_secrets; /* set by the caller: it stays private instead */
 };
 
-/* Fails if `path` is the file that `input_fd` reads. NULL and "-" are standard output. */
-PI_MUST_CHECK int pi_destination_check(const char *path, int input_fd, struct pi_err *err);
-
+/* NULL and "-" are standard output. */
 PI_MUST_CHECK int pi_destination_open(struct pi_destination *destination, const char *path,
 				      struct pi_err *err);
 

@@ -10,11 +10,9 @@ struct pi_fleet_side {
 	char name[PI_SUMS_CHOICE + 64]; /* which its runs borrow */
 };
 
-/*
- * After is like before, but for its own period and the keys of its own labels. Each side's hosts
- * are dealt into groups, which are its runs. Says what is wrong, and gives the exit status.
- */
-int pi_compare_fleet(struct pi_comparison *comparison, const struct pi_query *query,
-		     struct pi_fleet_side *sides);
+/* After is like before, but for its own period and the keys of its own labels. Each side's hosts
+ * are divided into groups, which are its runs. */
+PI_MUST_CHECK int pi_compare_fleet(struct pi_comparison *comparison, struct pi_fleet_side *sides,
+				   struct pi_err *err);
 
 #endif

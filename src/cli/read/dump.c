@@ -1,30 +1,32 @@
 #include "read/views/summary/dump.h"
 
-#include "cli/cli.h"
-#include "cli/read/input.h"
-#include "cli/read/query_options.h"
+#include "cli/read/reading.h"
 
-static const char help[] =
-	"Usage: pinspect dump [OPTION...] [FILE...]\n\n"
-	"Prints every record of a recording, with stacks root first.\n" PI_INPUT_HELP "\n"
-	"      --json           print one JSON object a line\n" PI_PERIOD_HELP "\nExample:\n"
-	"  pinspect dump --json app.data | head\n";
+static bool as_json;
 
-int pi_cmd_dump(int argc, char **argv)
+static int dump(struct pi_input *input, struct pi_err *err)
 {
-	struct pi_query query = { .as_stored = true, .keeps_intervals = true };
-	struct pi_input input;
-	struct pi_err err;
-	bool as_json;
-
-	int status = pi_parse_json_option(argc, argv, help, &as_json, &query);
-	if (status == PI_PROCEED)
-		status = pi_input_open(&input, argc, argv, &query);
-	if (status != PI_PROCEED)
-		return status;
-
-	int rc = pi_write_dump(stdout, input.scan, as_json, &err);
-	status = pi_input_conclude(&input, rc, &err);
-	pi_input_close(&input);
-	return status;
+	return pi_input_finish(input, pi_write_dump(stdout, input->scan, as_json, err), err);
 }
+
+static int run(char **files)
+{
+	pi_cli_query.as_stored = pi_cli_query.keeps_intervals = true;
+	return pi_cli_read(files, dump);
+}
+
+static const struct pi_option table[] = {
+	{ "json", 0, NULL, "print one JSON object a line", .given = &as_json },
+	{ .group = pi_period_options },
+	{ 0 },
+};
+
+const struct pi_command pi_dump_command = {
+	"dump",
+	"print every record",
+	.usage = "pinspect dump [OPTION...] [FILE...]",
+	.description = "Prints every record of a recording, with stacks root first." PI_INPUT_HELP,
+	.examples = "pinspect dump --json app.data | head",
+	.options = table,
+	.run = run,
+};

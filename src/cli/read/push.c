@@ -1,12 +1,10 @@
-#include <getopt.h>
 #include <malloc.h>
 
 #include "base/clock.h"
 #include "base/period.h"
-#include "base/quantity.h"
 #include "base/random.h"
 #include "cli/cli.h"
-#include "cli/read/input.h"
+#include "cli/read/query_options.h"
 #include "read/fleet/pusher.h"
 #include "read/text/figures.h"
 
@@ -18,137 +16,62 @@
 #define LONGEST_DELAY_NS (60 * PI_SECOND)
 #define REMINDER_NS (600 * PI_SECOND)
 
-enum {
-	OPTION_TO = 256,
-	OPTION_LABEL,
-	OPTION_CLUSTER,
-	OPTION_ONCE,
-	OPTION_RETRY_FOR,
-	OPTION_DROP_BEFORE,
-};
-
-struct options {
+static struct {
 	struct pi_address address;
 	struct pi_tags tags;
 	const char *cluster;
 	bool once, has_retry;
 	uint64_t retry_ns;
 	struct pi_period kept;
-};
+} options = { .retry_ns = DEFAULT_RETRY_S * PI_SECOND };
 
-static int print_help(void)
+static void take_urls(char *text)
 {
-	printf("Usage: pinspect push --to URL [OPTION...] FOLDER|FILE...\n"
-	       "       pinspect push --to URL --drop-before WHEN\n\n"
-	       "Sends recordings to ClickHouse, where report, diff, export and view read them "
-	       "with\n"
-	       "--from URL. It follows a folder, and sends each *.data when it is finished.\n"
-	       "Whatever is sent twice counts once.\n\n"
-	       "      --to URL         http[s]://HOST:PORT[/?database=NAME]; repeat it, or use\n"
-	       "                       commas, for other servers of the cluster to fail over to\n"
-	       "      --label K=V      what queries can choose these by; host=NAME is implied\n"
-	       "      --cluster NAME   create missing tables on all servers of this cluster\n"
-	       "      --once           send what is there, and exit; implied without a folder\n"
-	       "      --retry-for T    and give up after failing for so long (default %ds)\n"
-	       "      --drop-before WHEN  delete the days (UTC) that ended by then, such as 30d\n\n"
-	       "Environment:\n"
-	       "  PINSPECT_USER, and PINSPECT_PASSWORD or PINSPECT_PASSWORD_FILE\n"
-	       "  PINSPECT_CA_FILE     the authorities to trust, in place of the system's\n\n"
-	       "Examples:\n"
-	       "  pinspect push --to https://db:8443 --label service=checkout /var/lib/pinspect\n"
-	       "  pinspect push --to http://db1:8123,http://db2:8123 --cluster main old.data\n",
-	       DEFAULT_RETRY_S);
-	return PI_EXIT_OK;
+	pi_cli_add_urls(&options.address, "--to", text);
 }
 
-static int parse_value(struct options *options, int option, struct pi_err *err)
+static void take_label(char *text)
 {
-	switch (option) {
-	case OPTION_TO:
-		return pi_address_add(&options->address, optarg, err);
-	case OPTION_LABEL:
-		return pi_tags_add(&options->tags, optarg, err);
-	case OPTION_CLUSTER:
-		options->cluster = optarg;
-		return pi_is_sql_name(optarg, strlen(optarg))
-			       ? 0
-			       : pi_fail(err, EINVAL,
-					 "a name has up to %d letters, digits, _ and -",
-					 PI_MAX_SQL_NAME);
-	case OPTION_RETRY_FOR:
-		options->has_retry = true;
-		return pi_parse_duration(optarg, &options->retry_ns, err);
-	default:
-		options->once = true;
-		return 0;
-	}
+	struct pi_err err;
+
+	if (pi_tags_add(&options.tags, text, &err) < 0)
+		pi_usage_error("--label: %s", err.msg);
 }
 
 /* Whoever writes 6m for months, or mistypes the year, must not lose all that there is. */
-static int parse_first_kept(struct pi_period *kept)
+static void take_first_kept(char *text)
 {
+	struct pi_period *kept = &options.kept;
 	uint64_t now_ns = pi_clock_ns(CLOCK_REALTIME);
 	struct pi_err err;
 
-	kept->since = optarg;
+	kept->since = text;
 	if (pi_period_resolve(kept, now_ns, &err) < 0)
-		return pi_cli_usage_error("push", "--drop-before takes the times of %s", err.msg);
+		pi_usage_error("--drop-before takes the times of %s", err.msg);
 	if (kept->since_ns > now_ns - PI_DAY_S * PI_SECOND)
-		return pi_cli_usage_error(
-			"push",
+		pi_usage_error(
 			"--drop-before: '%s' is %s; it must be a day ago or more, such as 30d",
-			optarg, pi_clock_text(kept->since_ns).text);
-	return PI_PROCEED;
+			text, pi_clock_text(kept->since_ns).text);
 }
 
-static int check_options(const struct options *options, int operands)
+static void check_options(bool has_files)
 {
-	if (options->address.count == 0)
-		return pi_cli_usage_error("push", "name the database with --to URL");
-	if (!options->kept.since && operands == 0)
-		return pi_cli_usage_error("push", "name a folder or a recording to send");
-	if (options->kept.since && (operands > 0 || options->tags.count > 0 || options->cluster ||
-				    options->once || options->has_retry))
-		return pi_cli_usage_error("push",
-					  "--drop-before sends nothing, and deletes the days "
-					  "of all labels; it takes only --to");
-	for (size_t i = 0; i < options->tags.count; i++)
+	if (options.cluster && !pi_is_sql_name(options.cluster))
+		pi_usage_error("--cluster: a name has up to %d letters, digits, _ and -",
+			       PI_MAX_SQL_NAME);
+	if (options.address.count == 0)
+		pi_usage_error("name the database with --to URL");
+	if (!options.kept.since && !has_files)
+		pi_usage_error("name a folder or a recording to send");
+	if (options.kept.since && (has_files || options.tags.count > 0 || options.cluster ||
+				   options.once || options.has_retry))
+		pi_usage_error("--drop-before sends nothing, and deletes the days "
+			       "of all labels; it takes only --to");
+	for (size_t i = 0; i < options.tags.count; i++)
 		for (size_t other = 0; other < i; other++)
-			if (pi_tags_share_key(options->tags.items[i], options->tags.items[other]))
-				return pi_cli_usage_error("push", "--label: %s contradicts %s",
-							  options->tags.items[i],
-							  options->tags.items[other]);
-	return PI_PROCEED;
-}
-
-static int parse_options(int argc, char **argv, struct options *options)
-{
-	static const struct option known[] = {
-		{ "to", required_argument, NULL, OPTION_TO },
-		{ "label", required_argument, NULL, OPTION_LABEL },
-		{ "cluster", required_argument, NULL, OPTION_CLUSTER },
-		{ "once", no_argument, NULL, OPTION_ONCE },
-		{ "retry-for", required_argument, NULL, OPTION_RETRY_FOR },
-		{ "drop-before", required_argument, NULL, OPTION_DROP_BEFORE },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
-	struct pi_err err;
-
-	for (int option, at; (option = getopt_long(argc, argv, ":h", known, &at)) != -1;) {
-		if (option == 'h')
-			return print_help();
-		if (option < OPTION_TO)
-			return pi_cli_bad_option("push", option, argv);
-		if (option == OPTION_DROP_BEFORE) {
-			int status = parse_first_kept(&options->kept);
-			if (status != PI_PROCEED)
-				return status;
-		} else if (parse_value(options, option, &err) < 0) {
-			return pi_cli_usage_error("push", "--%s: %s", known[at].name, err.msg);
-		}
-	}
-	return check_options(options, argc - optind);
+			if (pi_tags_share_key(options.tags.items[i], options.tags.items[other]))
+				pi_usage_error("--label: %s contradicts %s", options.tags.items[i],
+					       options.tags.items[other]);
 }
 
 static int drop_days(struct pi_database *database, uint64_t before_ns, struct pi_err *err)
@@ -239,25 +162,19 @@ static int follow(struct pi_pusher *pusher, struct pi_err *err)
 	}
 }
 
-static void warn(const char *text)
-{
-	pi_cli_message("warning: %s", text);
-}
-
-static int push(const struct options *options, struct pi_database *database, char **paths,
-		struct pi_err *err)
+static int push(struct pi_database *database, char **paths, struct pi_err *err)
 {
 	struct pi_pusher pusher = { .database = database,
-				    .tags = &options->tags,
-				    .cluster = options->cluster,
-				    .warn = warn };
+				    .tags = &options.tags,
+				    .cluster = options.cluster,
+				    .warn = pi_cli_warn };
 	int rc = 0;
 
 	for (; rc == 0 && *paths; paths++)
 		rc = pi_pusher_add(&pusher, *paths, err);
-	if (rc == 0 && (options->once || !pusher.has_folder))
-		rc = send_once(&pusher, options->retry_ns, err);
-	else if (rc == 0 && options->has_retry)
+	if (rc == 0 && (options.once || !pusher.has_folder))
+		rc = send_once(&pusher, options.retry_ns, err);
+	else if (rc == 0 && options.has_retry)
 		rc = pi_fail(err, EDOM,
 			     "--retry-for needs --once: following a folder never gives up");
 	else if (rc == 0)
@@ -266,29 +183,61 @@ static int push(const struct options *options, struct pi_database *database, cha
 	return rc;
 }
 
-int pi_cmd_push(int argc, char **argv)
+static int run(char **paths)
 {
-	struct options options = { .retry_ns = DEFAULT_RETRY_S * PI_SECOND };
 	struct pi_database database;
 	struct pi_err err;
 
-	int status = parse_options(argc, argv, &options);
-	if (status != PI_PROCEED)
-		return status;
-
+	check_options(*paths != NULL);
 	/* Each file needs the memory that the one before has just freed. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
 	mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
 
 	int rc = pi_database_open(&database, &options.address, TIMEOUT_S, &err);
-	if (rc == 0 && options.kept.since)
-		rc = drop_days(&database, options.kept.since_ns, &err);
-	else if (rc == 0)
-		rc = push(&options, &database, argv + optind, &err);
+	if (rc == 0)
+		rc = options.kept.since ? drop_days(&database, options.kept.since_ns, &err)
+					: push(&database, paths, &err);
 	pi_database_close(&database);
 	if (rc == -EDOM)
-		return pi_cli_usage_error("push", "%s", err.msg);
-	if (rc < 0)
-		pi_cli_message("%s", err.msg);
-	return rc < 0 ? PI_EXIT_FAILURE : PI_EXIT_OK;
+		pi_usage_error("%s", err.msg);
+	return pi_cli_status(rc, &err);
 }
+
+static const struct pi_option table[] = {
+	{ "to", 0, "URL",
+	  "http[s]://HOST:PORT[/?database=NAME]; repeat it, or use commas, for other servers of "
+	  "the cluster to fail over to",
+	  .take = take_urls },
+	{ "label", 0, "K=V", "what queries can choose these by; host=NAME is implied",
+	  .take = take_label },
+	{ "cluster", 0, "NAME", "create missing tables on all servers of this cluster",
+	  .text = &options.cluster },
+	{ "once", 0, NULL, "send what is there, and exit; implied without a folder",
+	  .given = &options.once },
+	{ "retry-for", 0, "T",
+	  "and give up after failing for so long (default " PI_QUOTE(DEFAULT_RETRY_S) "s)",
+	  .given = &options.has_retry, .duration = &options.retry_ns },
+	{ "drop-before", 0, "WHEN", "delete the days (UTC) that ended by then, such as 30d",
+	  .take = take_first_kept },
+	{ .help = "Environment:" },
+	{ .value = "PINSPECT_USER", "the database's user" },
+	{ .value = "PINSPECT_PASSWORD",
+	  "that user's password; or PINSPECT_PASSWORD_FILE, which names a file" },
+	{ .value = "PINSPECT_CA_FILE", "the authorities to trust, in place of the system's" },
+	{ 0 },
+};
+
+const struct pi_command pi_push_command = {
+	"push",
+	"send recordings to a fleet's database",
+	.usage = "pinspect push --to URL [OPTION...] FOLDER|FILE...\n"
+		 "pinspect push --to URL --drop-before WHEN",
+	.description = "Sends recordings to ClickHouse, where report, diff, export and view read "
+		       "them with --from URL. It follows a folder, and sends each *.data when it "
+		       "is finished. Whatever is sent twice counts once.",
+	.examples =
+		"pinspect push --to https://db:8443 --label service=checkout /var/lib/pinspect\n"
+		"pinspect push --to http://db1:8123,http://db2:8123 --cluster main old.data",
+	.options = table,
+	.run = run,
+};

@@ -1,4 +1,3 @@
-#include <getopt.h>
 #include <perfutil.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -11,7 +10,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
-#include "format/annotations.h"
 #include "record/launch/preload.h"
 #include "record/launch/supervisor.h"
 #include "record/perf/event_set.h"
@@ -21,7 +19,7 @@
 #include "unwind/hotspot/frames.h"
 #include "unwind/symbols/kernel_symbols.h"
 
-__attribute__((format(printf, 3, 4))) static void show(const char *subject, bool works,
+__attribute__((format(printf, 3, 4))) static void show(const char *topic, bool works,
 						       const char *format, ...)
 {
 	char text[1400];
@@ -30,7 +28,7 @@ __attribute__((format(printf, 3, 4))) static void show(const char *subject, bool
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	printf("  %-24s %-4s", subject, works ? "yes" : "no");
+	printf("  %-24s %-4s", topic, works ? "yes" : "no");
 	pi_print_safe(stdout, text);
 	putchar('\n');
 }
@@ -103,13 +101,13 @@ static void show_engine(enum pi_engine engine, const char *description)
 	show(pi_engine_names[engine], works, "%s", works ? description : err.msg);
 }
 
-static void show_library(const char *subject, const char *name)
+static void show_library(const char *topic, const char *name)
 {
 	struct pi_err err;
 	char path[PATH_MAX];
 	bool found = pi_preload_find_library(name, path, &err) == 0;
 
-	show(subject, found, "%s", found ? path : err.msg);
+	show(topic, found, "%s", found ? path : err.msg);
 }
 
 static void show_locked_memory(const struct pi_plan *plan)
@@ -203,32 +201,30 @@ static void show_running(void)
 						  "CAP_PERFMON");
 }
 
-static void show_waiting(void)
+static void show_source(const struct pi_event_source *source)
 {
-	struct pi_plan wall = plan_for("wall", PI_ENGINE_AUTO),
-		       sched = plan_for("sched", PI_ENGINE_AUTO);
+	struct pi_plan plan = plan_for(source->name, PI_ENGINE_AUTO);
+	bool is_sched = source == &pi_sched_source;
 	struct pi_err err;
-	bool works = decide(&wall, &err) == 0;
 
-	show("wall", works, "%s", works ? "every thread, running or waiting" : err.msg);
-	if (decide(&sched, &err) < 0)
-		show("sched", false, "%s", err.msg);
-	else if (sched.engine == PI_ENGINE_TIMER)
-		show("sched", true, "only each thread's totals: %s", sched.why_timer.msg);
-	else if (pi_event_set_probe_interrupts(&err) < 0)
-		show("sched", true, "without interrupts: %s", err.msg);
+	if (decide(&plan, &err) < 0)
+		show(source->name, false, "%s", err.msg);
+	else if (is_sched && plan.engine == PI_ENGINE_TIMER)
+		show(source->name, true, "only each thread's totals: %s", plan.why_timer.msg);
+	else if (is_sched && pi_event_set_probe_interrupts(&err) < 0)
+		show(source->name, true, "without interrupts: %s", err.msg);
 	else
-		show("sched", true, "with interrupts");
+		show(source->name, true, "%s", is_sched ? "with interrupts" : source->summary);
 }
 
-static void show_events(bool has_engine)
+static void show_events(void)
 {
 	struct pi_err err, previous = { "" };
 
 	puts("\nEvents");
-	show(PI_CPU_TIME->name, has_engine, "%s", has_engine ? "the default" : "no engine works");
-	show_waiting();
-	show(PI_ITT_EVENT, true, "%s", "the tasks and counters that a program describes");
+	for (const struct pi_event_source *const *source = pi_event_sources; *source; source++)
+		if ((*source)->name)
+			show_source(*source);
 	for (const struct pi_perf_event *event = PI_CPU_TIME + 1; event->name; event++) {
 		struct pi_plan plan = plan_for(event->name, PI_ENGINE_AUTO);
 		/* The probe comes first, because its message lacks the event's name. */
@@ -258,25 +254,12 @@ static void show_queries(void)
 	printf("  %-34s %p\n", "GetSystemAddressRangeStart", GetSystemAddressRangeStart());
 }
 
-int pi_cmd_doctor(int argc, char **argv)
+static int run(char **operands)
 {
-	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
-	int option = getopt_long(argc, argv, ":h", options, NULL);
 	struct utsname system = { 0 };
 
-	if (option == 'h') {
-		puts("Usage: pinspect doctor\n\n"
-		     "Tries what this machine permits this user, and says how to get the rest."
-		     "\n"
-		     "\nExample:\n"
-		     "  pinspect doctor");
-		return PI_EXIT_OK;
-	}
-	if (option != -1)
-		return pi_cli_bad_option("doctor", option, argv);
-	if (optind < argc)
-		return pi_cli_usage_error("doctor", "unexpected argument '%s'", argv[optind]);
-
+	if (*operands)
+		pi_usage_error("unexpected argument '%s'", *operands);
 	pi_raise_descriptor_limit();
 	uname(&system);
 	printf("pinspect " PI_VERSION " on Linux %s (%s), as user %u\n", system.release,
@@ -284,7 +267,7 @@ int pi_cmd_doctor(int argc, char **argv)
 	const char *engine = show_engines();
 	show_frames();
 	show_running();
-	show_events(engine != NULL);
+	show_events();
 	show_queries();
 	if (!engine) {
 		puts("\n`pinspect record` has no engine to choose here.");
@@ -293,3 +276,12 @@ int pi_cmd_doctor(int argc, char **argv)
 	printf("\n`pinspect record` will use the %s engine.\n", engine);
 	return PI_EXIT_OK;
 }
+
+const struct pi_command pi_doctor_command = {
+	"doctor",
+	"say what this machine permits, and how to get the rest",
+	.usage = "pinspect doctor",
+	.description = "Tries what this machine permits this user, and says how to get the rest.",
+	.examples = "pinspect doctor",
+	.run = run,
+};

@@ -20,22 +20,22 @@ static char *trim(char *text)
 	return text + strspn(text, " \t");
 }
 
-int pi_record_find_event(const char *name, struct pi_planned_event *planned)
+struct pi_planned_event pi_record_find_event(const char *name)
 {
+	struct pi_planned_event planned;
 	const struct pi_perf_event *event;
 	struct pi_err err;
 
-	if (pi_planned_event_named(name, planned))
-		return PI_EXIT_OK;
+	if (pi_planned_event_named(name, &planned))
+		return planned;
 	if (pi_cli_find_event(name, &event, &err) < 0)
-		return pi_cli_usage_error("record", "%s", err.msg);
+		pi_usage_error("%s", err.msg);
 	if (event->config1)
-		return pi_cli_usage_error("record", "%s can be counted, but not sampled", name);
-	*planned = pi_planned_perf_event(event);
-	return PI_EXIT_OK;
+		pi_usage_error("%s can be counted, but not sampled", name);
+	return pi_planned_perf_event(event);
 }
 
-static int parse_interval(struct pi_interval *interval, const char *text)
+static void parse_interval(struct pi_interval *interval, const char *text)
 {
 	struct pi_err err, not_a_count;
 	uint64_t value;
@@ -44,35 +44,27 @@ static int parse_interval(struct pi_interval *interval, const char *text)
 	if (pi_parse_count(text, &value, &not_a_count) == 0) {
 		interval->count = value;
 		if (value == 0 || value > LARGEST_COUNT)
-			return pi_cli_usage_error("record", "the interval '%s' is out of range",
-						  text);
-		return PI_EXIT_OK;
+			pi_usage_error("the interval '%s' is out of range", text);
+		return;
 	}
 	if (pi_parse_duration(text, &value, &err) < 0)
-		return pi_cli_usage_error("record", "bad interval: %s", err.msg);
+		pi_usage_error("bad interval: %s", err.msg);
 	if (value < SHORTEST_INTERVAL || value > LONGEST_INTERVAL)
-		return pi_cli_usage_error("record", "the interval '%s' is not between 100us and 1h",
-					  text);
+		pi_usage_error("the interval '%s' is not between 100us and 1h", text);
 	interval->time_ns = value;
-	return PI_EXIT_OK;
 }
 
-int pi_intervals_add(struct pi_intervals *intervals, char *text)
+void pi_intervals_add(struct pi_intervals *intervals, char *text)
 {
-	struct pi_planned_event planned;
-	char *equals = strchr(text, '=');
+	struct pi_interval *interval = &intervals->any;
 
-	if (!equals)
-		return parse_interval(&intervals->any, text);
-	*equals = '\0';
-	if (pi_record_find_event(trim(text), &planned) != PI_EXIT_OK)
-		return PI_EXIT_USAGE;
-	if (intervals->named_count == PI_COUNT(intervals->named))
-		return pi_cli_usage_error("record", "too many intervals");
-
-	struct pi_interval *interval = &intervals->named[intervals->named_count++];
-	interval->event = planned.name;
-	return parse_interval(interval, equals + 1);
+	if (strchr(text, '=')) {
+		if (intervals->named_count == PI_COUNT(intervals->named))
+			pi_usage_error("too many intervals");
+		interval = &intervals->named[intervals->named_count++];
+		interval->event = pi_record_find_event(trim(strsep(&text, "="))).name;
+	}
+	parse_interval(interval, text);
 }
 
 /* An interval without an event's name goes to cpu if that is recorded, not to wall or lock. */
@@ -86,7 +78,7 @@ static bool is_meant(const struct pi_plan *plan, const struct pi_planned_event *
 	return planned->source != &pi_wall_source || pi_plan_users_of(plan, PI_CPU_TIME) == 1;
 }
 
-static int apply_interval(struct pi_plan *plan, const struct pi_interval *interval)
+static void apply_interval(struct pi_plan *plan, const struct pi_interval *interval)
 {
 	const char *name = NULL;
 	bool time_used = false, count_used = false;
@@ -103,22 +95,17 @@ static int apply_interval(struct pi_plan *plan, const struct pi_interval *interv
 		name = name ?: planned->name;
 	}
 	if (!name && (interval->time_ns || interval->count))
-		return pi_cli_usage_error("record", "%s is not sampled, so it has no interval",
-					  interval->event ?: plan->events[0].name);
+		pi_usage_error("%s is not sampled, so it has no interval",
+			       interval->event ?: plan->events[0].name);
 	if (interval->count && !count_used)
-		return pi_cli_usage_error(
-			"record", "the interval of %s needs a unit, as in 1ms or 500us", name);
+		pi_usage_error("the interval of %s needs a unit, as in 1ms or 500us", name);
 	if (interval->time_ns && !time_used)
-		return pi_cli_usage_error("record", "the interval of %s is a count, not a time",
-					  name);
-	return PI_EXIT_OK;
+		pi_usage_error("the interval of %s is a count, not a time", name);
 }
 
-int pi_intervals_apply(const struct pi_intervals *intervals, struct pi_plan *plan)
+void pi_intervals_apply(const struct pi_intervals *intervals, struct pi_plan *plan)
 {
-	int status = apply_interval(plan, &intervals->any);
-
-	for (size_t i = 0; i < intervals->named_count && status == PI_EXIT_OK; i++)
-		status = apply_interval(plan, &intervals->named[i]);
-	return status;
+	apply_interval(plan, &intervals->any);
+	for (size_t i = 0; i < intervals->named_count; i++)
+		apply_interval(plan, &intervals->named[i]);
 }

@@ -1,4 +1,4 @@
-/* intervals.h: the events and intervals that `record` is given. Each gives an exit status.
+/* intervals.h: the events and intervals that `record` is given. Wrong usage exits.
  */
 #ifndef PI_CLI_RECORD_INTERVALS_H
 #define PI_CLI_RECORD_INTERVALS_H
@@ -22,11 +22,11 @@ static inline bool pi_intervals_given(const struct pi_intervals *intervals)
 }
 
 /* The event comes with its default interval. */
-int pi_record_find_event(const char *name, struct pi_planned_event *planned);
+struct pi_planned_event pi_record_find_event(const char *name);
 
 /* Takes the argument of -i, which it overwrites. */
-int pi_intervals_add(struct pi_intervals *intervals, char *text);
+void pi_intervals_add(struct pi_intervals *intervals, char *text);
 
-int pi_intervals_apply(const struct pi_intervals *intervals, struct pi_plan *plan);
+void pi_intervals_apply(const struct pi_intervals *intervals, struct pi_plan *plan);
 
 #endif

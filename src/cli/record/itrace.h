@@ -7,12 +7,8 @@
 /* Ignores letter case. False if neither tracing engine has this name. */
 bool pi_itrace_set_engine(struct pi_itrace_options *options, const char *name);
 
-/* These give an exit status, and have said what is wrong. */
-int pi_itrace_set_window(struct pi_itrace_options *options, const char *name);
-int pi_itrace_set_limit(struct pi_itrace_options *options, const char *text);
-
 /* `wanted` says whether the event was named, and `samples` whether an option of sampling was. */
-int pi_itrace_check_options(struct pi_itrace_options *options,
-			    const struct pi_session_options *session, bool wanted, bool samples);
+void pi_itrace_check_options(struct pi_itrace_options *options,
+			     const struct pi_session_options *session, bool wanted, bool samples);
 
 #endif

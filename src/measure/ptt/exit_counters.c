@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "sys/perf/ring.h"
 #include "sys/perf/ring_budget.h"
 
 /* Room for 680 threads to end between two drains. */
@@ -17,7 +18,7 @@
 struct source {
 	int fd;
 	size_t column;
-	struct perf_event_mmap_page *page;
+	struct pi_perf_ring ring;
 };
 
 /* How long each of a thread's events was on a counter. */
@@ -71,8 +72,9 @@ void pi_exit_counters_free(struct pi_exit_counters *endings)
 	if (!endings)
 		return;
 	for (size_t i = 0; i < endings->sources.count; i++) {
-		if (endings->sources.items[i].page != MAP_FAILED)
-			munmap(endings->sources.items[i].page, (size_t)getpagesize() + RING_SIZE);
+		if (endings->sources.items[i].ring.page != MAP_FAILED)
+			munmap(endings->sources.items[i].ring.page,
+			       (size_t)getpagesize() + RING_SIZE);
 		close(endings->sources.items[i].fd);
 	}
 	pi_counters_close(&endings->ballast);
@@ -105,7 +107,8 @@ static int open_source(struct pi_exit_counters *endings, size_t column, int cpu,
 
 	void *page = mmap(NULL, (size_t)getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE,
 			  MAP_SHARED, fd, 0);
-	endings->sources.items[endings->sources.count++] = (struct source){ fd, column, page };
+	endings->sources.items[endings->sources.count++] =
+		(struct source){ fd, column, { page, 0 } };
 	if (page == MAP_FAILED)
 		return pi_fail(
 			err, errno,
@@ -123,8 +126,10 @@ static bool kernel_sends_reports(const struct pi_exit_counters *endings)
 	if (child > 0)
 		waitpid(child, NULL, 0);
 	for (size_t i = 0; i < endings->sources.count; i++) {
-		struct perf_event_mmap_page *page = endings->sources.items[i].page;
-		any |= (page->data_tail = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE)) > 0;
+		struct pi_perf_ring *ring = &endings->sources.items[i].ring;
+		ring->position = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+		any |= ring->position > 0;
+		pi_perf_ring_release(ring);
 	}
 	return any;
 }
@@ -198,21 +203,19 @@ static bool gather_tasks(struct pi_exit_counters *endings, uint64_t until_ns)
 	return fits;
 }
 
-static bool gather_counts(struct pi_exit_counters *endings, const struct source *source,
+static bool gather_counts(struct pi_exit_counters *endings, struct source *source,
 			  uint64_t until_ns)
 {
-	struct perf_event_mmap_page *page = source->page;
-	const char *ring = (const char *)page + getpagesize();
-	/* Acquire: the kernel moves the head after it has written the records. */
-	uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
+	/* These events write only reports, and records of losses, which are smaller. */
+	struct report joined;
 
-	for (struct report report; tail < head;
-	     tail += PI_MAX(report.header.size, sizeof(report.header))) {
-		size_t offset = tail % RING_SIZE,
-		       first = PI_MIN(sizeof(report), RING_SIZE - offset);
-		memcpy(mempcpy(&report, ring + offset, first), ring, sizeof(report) - first);
-		if (report.header.type != PERF_RECORD_READ)
+	for (const struct perf_event_header *header;
+	     (header = pi_perf_ring_peek(&source->ring, &joined));
+	     source->ring.position += header->size) {
+		if (header->type != PERF_RECORD_READ)
 			continue;
+
+		struct report report = *(const struct report *)header;
 		if (report.time_ns > until_ns)
 			break;
 
@@ -225,8 +228,7 @@ static bool gather_counts(struct pi_exit_counters *endings, const struct source 
 		if (!pi_vector_push(&endings->news, news))
 			return false;
 	}
-	/* Release: we must be done reading before the kernel writes there again. */
-	__atomic_store_n(&page->data_tail, tail, __ATOMIC_RELEASE);
+	pi_perf_ring_release(&source->ring);
 	return true;
 }
 

@@ -17,7 +17,7 @@
 #define TIMEOUT_NS (20 * PI_SECOND)
 #define NAP_NS PI_MS
 
-const char *pi_swtrace_command;
+const char *pi_swtrace_program;
 
 struct pi_swtrace_job pi_swtrace_job_of(const struct pi_swtrace_settings *settings)
 {
@@ -96,8 +96,8 @@ static const char *find_command(char path[PATH_MAX])
 	static const char tail[] = "/../bin/pinspect";
 	Dl_info library;
 
-	if (pi_swtrace_command)
-		return pi_swtrace_command;
+	if (pi_swtrace_program)
+		return pi_swtrace_program;
 	if (dladdr((void *)find_command, &library) && realpath(library.dli_fname, path) &&
 	    strlen(path) < PATH_MAX - sizeof(tail)) {
 		memcpy(strrchr(path, '/'), tail, sizeof(tail));

@@ -22,7 +22,7 @@
 #define PI_SWTRACE_ITRACE_FILE PI_SWTRACE_FILE_PREFIX "itrace"
 
 /* The `pinspect` to run. NULL: the one that was installed with this library, or else on $PATH. */
-extern const char *pi_swtrace_command;
+extern const char *pi_swtrace_program;
 
 struct pi_swtrace_job {
 	uint32_t majors; /* PI_MAJOR_BITs */

@@ -6,10 +6,11 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "read/fleet/curl.h"
 
 #define BLANKS " \t\r\n"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-#define DATABASE_PARAMETER "?database="
+#define DATABASE_PARAMETER "database="
 #define DEFAULT_DATABASE "pinspect"
 
 bool pi_is_url(const char *text)
@@ -17,60 +18,61 @@ bool pi_is_url(const char *text)
 	return strstr(text, "://") != NULL;
 }
 
-bool pi_is_sql_name(const char *text, size_t length)
+bool pi_is_sql_name(const char *text)
 {
-	return length > 0 && length <= PI_MAX_SQL_NAME && strspn(text, NAME_CHARACTERS) >= length;
+	return *text && strlen(text) <= PI_MAX_SQL_NAME && !text[strspn(text, NAME_CHARACTERS)];
 }
 
-static size_t scheme_length(const char *url)
+static int set_database(struct pi_address *address, const char *query, struct pi_err *err)
 {
-	return strncasecmp(url, "http://", 7) == 0    ? 7
-	       : strncasecmp(url, "https://", 8) == 0 ? 8
-						      : 0;
-}
+	size_t prefix = strlen(DATABASE_PARAMETER);
+	const char *name = !query						 ? DEFAULT_DATABASE
+			   : strncasecmp(query, DATABASE_PARAMETER, prefix) == 0 ? query + prefix
+										 : "";
 
-static int set_database(struct pi_address *address, const char *parameters, size_t length,
-			struct pi_err *err)
-{
-	const char *name = DEFAULT_DATABASE;
-	size_t prefix = strlen(DATABASE_PARAMETER), size = strlen(name);
-
-	if (length > 0) {
-		if (length < prefix || strncasecmp(parameters, DATABASE_PARAMETER, prefix) != 0 ||
-		    !pi_is_sql_name(parameters + prefix, length - prefix))
-			return pi_fail(err, EINVAL,
-				       "a URL can only end in ?database=NAME, with up to %d "
-				       "letters, digits, _ and -",
-				       PI_MAX_SQL_NAME);
-		name = parameters + prefix;
-		size = length - prefix;
-	}
-	if (address->count > 0 &&
-	    (strlen(address->database) != size || memcmp(address->database, name, size) != 0))
+	if (!pi_is_sql_name(name))
+		return pi_fail(err, EINVAL,
+			       "a URL can only end in ?database=NAME, with up to %d letters, "
+			       "digits, _ and -",
+			       PI_MAX_SQL_NAME);
+	if (address->count > 0 && strcmp(address->database, name) != 0)
 		return pi_fail(err, EINVAL, "all URLs must name the same database");
-	snprintf(address->database, sizeof(address->database), "%.*s", (int)size, name);
+	snprintf(address->database, sizeof(address->database), "%s", name);
 	return 0;
+}
+
+static size_t trimmed_length(const char *text, size_t length, const char *unwanted)
+{
+	while (length > 0 && strchr(unwanted, text[length - 1]))
+		length--;
+	return length;
 }
 
 /* No message repeats the URL, which may hold a password. */
-static int add_url(struct pi_address *address, const char *url, size_t length, struct pi_err *err)
+static int add_url(struct pi_address *address, const char *text, struct pi_err *err)
 {
-	size_t scheme = scheme_length(url), base = PI_MIN(strcspn(url, "?#"), length);
+	CURLU *url = pi_curl.url();
+	char *query = NULL, *base = NULL;
+	int rc = 0;
 
-	if (scheme == 0 || base == scheme || url[scheme] == '/')
-		return pi_fail(err, EINVAL,
-			       "a URL looks like http://HOST:8123 or https://HOST:8443");
-	if (address->count == PI_MAX_URLS || base >= PI_MAX_URL)
-		return pi_fail(err, E2BIG, "there can be %d URLs of less than %d bytes",
-			       PI_MAX_URLS, PI_MAX_URL);
-
-	int rc = set_database(address, url + base, length - base, err);
-	if (rc < 0)
-		return rc;
-	while (url[base - 1] == '/')
-		base--;
-	snprintf(address->urls[address->count++], PI_MAX_URL, "%.*s", (int)base, url);
-	return 0;
+	if (url && pi_curl.url_set(url, CURLUPART_URL, text, 0) == CURLUE_OK &&
+	    !strchr(text, '#') && !strstr(text, ":///")) {
+		pi_curl.url_get(url, CURLUPART_QUERY, &query, 0);
+		pi_curl.url_set(url, CURLUPART_QUERY, NULL, 0);
+		pi_curl.url_get(url, CURLUPART_URL, &base, 0);
+	}
+	if (!base || (strncmp(base, "http:", 5) != 0 && strncmp(base, "https:", 6) != 0))
+		rc = pi_fail(err, EINVAL, "a URL looks like http://HOST:8123 or https://HOST:8443");
+	else if (address->count == PI_MAX_URLS || strlen(base) >= PI_MAX_URL)
+		rc = pi_fail(err, E2BIG, "there can be %d URLs of less than %d bytes", PI_MAX_URLS,
+			     PI_MAX_URL);
+	else if ((rc = set_database(address, query, err)) == 0)
+		snprintf(address->urls[address->count++], PI_MAX_URL, "%.*s",
+			 (int)trimmed_length(base, strlen(base), "/"), base);
+	pi_curl.free(query);
+	pi_curl.free(base);
+	pi_curl.url_cleanup(url);
+	return rc;
 }
 
 int pi_address_add(struct pi_address *address, const char *text, struct pi_err *err)
@@ -81,28 +83,20 @@ int pi_address_add(struct pi_address *address, const char *text, struct pi_err *
 		return pi_fail(err, EINVAL,
 			       "every user can read a command line, so a URL takes no "
 			       "credentials; set PINSPECT_USER and PINSPECT_PASSWORD");
-	text += strspn(text, "," BLANKS);
-	do {
-		size_t length = strcspn(text, "," BLANKS);
-		rc = add_url(address, text, length, err);
-		text += length + strspn(text + length, "," BLANKS);
-	} while (rc == 0 && *text);
-	return rc;
-}
 
-static size_t trimmed_length(const char *text, size_t length)
-{
-	while (length > 0 && strchr(BLANKS, text[length - 1]))
-		length--;
-	return length;
+	char *rest, *url = strtok_r(strdupa(text), "," BLANKS, &rest);
+	do
+		rc = pi_curl_load(err) ?: add_url(address, url ?: "", err);
+	while (rc == 0 && (url = strtok_r(NULL, "," BLANKS, &rest)));
+	return rc;
 }
 
 int pi_tags_add(struct pi_tags *tags, const char *text, struct pi_err *err)
 {
 	const char *key = text + strspn(text, BLANKS), *equals = strchrnul(key, '=');
 	const char *value = *equals ? equals + 1 + strspn(equals + 1, BLANKS) : equals;
-	size_t key_length = trimmed_length(key, (size_t)(equals - key));
-	size_t value_length = trimmed_length(value, strlen(value));
+	size_t key_length = trimmed_length(key, (size_t)(equals - key), BLANKS);
+	size_t value_length = trimmed_length(value, strlen(value), BLANKS);
 
 	if (key_length + 1 + value_length > PI_MAX_TAG || tags->count == PI_MAX_TAGS)
 		return pi_fail(err, E2BIG, "there can be %d labels of up to %d bytes", PI_MAX_TAGS,

@@ -27,7 +27,7 @@ bool pi_is_url(const char *text);
 PI_MUST_CHECK int pi_address_add(struct pi_address *address, const char *text, struct pi_err *err);
 
 /* Whether it can stand between quotes as the name of a database or a cluster. */
-bool pi_is_sql_name(const char *text, size_t length);
+bool pi_is_sql_name(const char *text);
 
 /* What --label gives, each as key=value. A "label" in the code is what a profile shows. */
 struct pi_tags {

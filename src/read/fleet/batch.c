@@ -34,7 +34,7 @@ static int finish(struct pi_batch *batch, struct pi_digest *digest, const struct
 static void drop_outlines(struct pi_batch *batch, size_t kept)
 {
 	while (batch->outlines.count > kept)
-		pi_bytes_clear(&batch->outlines.items[--batch->outlines.count].origin);
+		pi_buffer_clear(&batch->outlines.items[--batch->outlines.count].origin);
 }
 
 int pi_batch_add(struct pi_batch *batch, int fd, const struct pi_tags *tags,
@@ -80,31 +80,33 @@ bool pi_batch_is_full(const struct pi_batch *batch)
 }
 
 /* Asks for the origin of each of these recordings that is stored, and for its number of rows. */
-static void put_question(struct pi_bytes *sql, const struct pi_batch *batch, const char *database)
+static void put_question(struct pi_buffer *sql, const struct pi_batch *batch, const char *database)
 {
 	uint64_t first = UINT32_MAX, last = 0;
 
-	pi_bytes_text(sql,
-		      "SELECT host, recording, records, labels, count() FROM `%s`.profiles FINAL "
-		      "WHERE (0",
-		      database);
+	pi_buffer_printf(
+		sql,
+		"SELECT host, recording, records, labels, count() FROM `%s`.profiles FINAL "
+		"WHERE (0",
+		database);
 	for (size_t i = 0; i < batch->outlines.count; i++) {
 		const struct pi_digest_outline *outline = &batch->outlines.items[i];
 		struct pi_cursor origin = pi_cursor(outline->origin.items, outline->origin.count);
 		struct pi_string host = pi_take_string(&origin);
 		PI_CLEANUP(free) char *name = strndup(host.at, host.length);
 		sql->failed |= !name;
-		pi_bytes_text(sql, " OR host = ");
-		pi_bytes_literal(sql, name ?: "");
-		pi_bytes_text(sql, " AND recording = %" PRIu64, pi_take_u64(&origin));
+		pi_buffer_printf(sql, " OR host = ");
+		pi_sql_literal(sql, name ?: "");
+		pi_buffer_printf(sql, " AND recording = %" PRIu64, pi_take_u64(&origin));
 		first = PI_MIN(first, outline->first_s);
 		last = PI_MAX(last, outline->last_s);
 	}
-	pi_bytes_text(sql,
-		      ") AND day BETWEEN toDate(toUInt16(%" PRIu64 ")) AND toDate(toUInt16(%" PRIu64
-		      ")) AND minute BETWEEN toDateTime(%" PRIu64 ") AND toDateTime(%" PRIu64
-		      ") GROUP BY host, recording, records, labels",
-		      first / PI_DAY_S, last / PI_DAY_S, first, last);
+	pi_buffer_printf(sql,
+			 ") AND day BETWEEN toDate(toUInt16(%" PRIu64
+			 ")) AND toDate(toUInt16(%" PRIu64
+			 ")) AND minute BETWEEN toDateTime(%" PRIu64 ") AND toDateTime(%" PRIu64
+			 ") GROUP BY host, recording, records, labels",
+			 first / PI_DAY_S, last / PI_DAY_S, first, last);
 }
 
 static bool is_stored(const struct pi_digest_outline *outline, struct pi_cursor rows)
@@ -130,8 +132,8 @@ static bool is_stored(const struct pi_digest_outline *outline, struct pi_cursor 
 static int insert_new_rows(const struct pi_batch *batch, struct pi_database *database,
 			   struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
-	PI_LOCAL_BYTES(rows);
+	PI_LOCAL_BUFFER(sql);
+	PI_LOCAL_BUFFER(rows);
 	struct pi_cursor stored;
 
 	put_question(&sql, batch, database->name);
@@ -140,8 +142,8 @@ static int insert_new_rows(const struct pi_batch *batch, struct pi_database *dat
 	for (size_t i = 0; rc == 0 && i < batch->outlines.count; i++) {
 		const struct pi_digest_outline *outline = &batch->outlines.items[i];
 		if (outline->rows > 0 && !is_stored(outline, stored))
-			pi_bytes_add(&rows, batch->rows.items + outline->start,
-				     outline->end - outline->start);
+			pi_buffer_put(&rows, batch->rows.items + outline->start,
+				      outline->end - outline->start);
 	}
 	return rc ?: pi_database_insert(database, "profiles", &rows, err);
 }
@@ -160,7 +162,7 @@ int pi_batch_send(const struct pi_batch *batch, struct pi_database *database, bo
 void pi_batch_clear(struct pi_batch *batch)
 {
 	pi_dictionary_clear(&batch->dictionary);
-	pi_bytes_clear(&batch->rows);
+	pi_buffer_clear(&batch->rows);
 	drop_outlines(batch, 0);
 	free(batch->outlines.items);
 	*batch = (struct pi_batch){ 0 };

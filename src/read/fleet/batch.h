@@ -8,7 +8,7 @@
 
 struct pi_batch {
 	struct pi_dictionary dictionary;
-	struct pi_bytes rows;
+	struct pi_buffer rows;
 	PI_VECTOR(struct pi_digest_outline) outlines;
 	size_t files;
 };

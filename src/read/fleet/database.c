@@ -7,6 +7,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "base/lines.h"
 #include "base/text.h"
 
 #define MAX_PASSWORD 4096
@@ -61,27 +62,17 @@ static const char *setting(const char *variable)
 	return value && *value ? value : NULL;
 }
 
-/* The file's first line, however an editor has saved it. */
 static int read_password(const char *path, char **password, struct pi_err *err)
 {
-	FILE *file = fopen(path, "re");
-	char line[MAX_PASSWORD + 8] = "";
+	PI_LINES(lines, NULL);
 
-	if (!file || (!fgets(line, sizeof(line), file) && ferror(file))) {
-		int rc = pi_fail(err, EINVAL, "PINSPECT_PASSWORD_FILE: %s: %m", path);
-		if (file)
-			fclose(file);
-		return rc;
-	}
-	fclose(file);
-
-	const char *text = line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-	size_t length = strcspn(text, "\r\n");
-	if (length > MAX_PASSWORD)
+	if (pi_lines_open(&lines, path, err) < 0 || pi_lines_next(&lines, err) < 0)
+		return pi_wrap(err, -EINVAL, "PINSPECT_PASSWORD_FILE");
+	if (lines.length > MAX_PASSWORD)
 		return pi_fail(err, E2BIG,
 			       "PINSPECT_PASSWORD_FILE: its first line exceeds %d bytes",
 			       MAX_PASSWORD);
-	*password = strndup(text, length);
+	*password = strdup(lines.text ?: "");
 	return 0;
 }
 
@@ -117,8 +108,8 @@ void pi_database_close(struct pi_database *database)
 {
 	pi_http_free(database->http);
 	free(database->password);
-	pi_bytes_clear(&database->pins);
-	pi_bytes_clear(&database->answer);
+	pi_buffer_clear(&database->pins);
+	pi_buffer_clear(&database->answer);
 }
 
 /* A server may repeat what it was sent, also as the base64 of the header. */
@@ -162,7 +153,7 @@ static int explain_refusal(struct pi_database *database, int status, struct pi_e
 		return pi_fail(
 			err, EACCES,
 			"answers with a redirect, which is not followed; give the final URL");
-	pi_bytes_text(&database->answer, "%s", "");
+	pi_buffer_printf(&database->answer, "%s", "");
 	if (database->answer.failed)
 		return pi_fail(err, ENOMEM, "out of memory");
 
@@ -183,12 +174,12 @@ static int explain_refusal(struct pi_database *database, int status, struct pi_e
 }
 
 static int post_to_current(struct pi_database *database, const char *parameters, const char *header,
-			   const struct pi_bytes *body, struct pi_err *err)
+			   const struct pi_buffer *body, struct pi_err *err)
 {
 	const char *base = database->address->urls[database->current];
-	PI_LOCAL_BYTES(url);
+	PI_LOCAL_BUFFER(url);
 
-	pi_bytes_text(&url, "%s/?%s", base, parameters);
+	pi_buffer_printf(&url, "%s/?%s", base, parameters);
 	if (url.failed || body->failed)
 		return pi_fail(err, ENOMEM, "out of memory");
 
@@ -203,7 +194,7 @@ static int post_to_current(struct pi_database *database, const char *parameters,
 
 void pi_database_forget_settings(struct pi_database *database)
 {
-	pi_bytes_clear(&database->pins);
+	pi_buffer_clear(&database->pins);
 }
 
 static bool is_text(struct pi_string string, const char *text)
@@ -213,39 +204,39 @@ static bool is_text(struct pi_string string, const char *text)
 
 static int learn_settings(struct pi_database *database, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 
-	pi_bytes_text(&sql, "SELECT name FROM system.settings WHERE name IN (");
+	pi_buffer_printf(&sql, "SELECT name FROM system.settings WHERE name IN (");
 	for (size_t i = 0; i < PI_COUNT(pinned_settings); i++)
-		pi_bytes_text(&sql, "%s'%s'", i ? ", " : "", pinned_settings[i].name);
-	pi_bytes_text(&sql, ") FORMAT RowBinary");
+		pi_buffer_printf(&sql, "%s'%s'", i ? ", " : "", pinned_settings[i].name);
+	pi_buffer_printf(&sql, ") FORMAT RowBinary");
 
 	int rc = post_to_current(database, WHOLE_ANSWER, PLAIN_TEXT, &sql, err);
 	if (rc < 0)
 		return rc;
 
 	struct pi_cursor rows = pi_cursor(database->answer.items, database->answer.count);
-	pi_bytes_text(&database->pins, WHOLE_ANSWER);
+	pi_buffer_printf(&database->pins, WHOLE_ANSWER);
 	for (size_t row = 0; row < PI_COUNT(pinned_settings) && rows.left > 0; row++) {
 		struct pi_string name = pi_take_string(&rows);
 		for (size_t i = 0; i < PI_COUNT(pinned_settings); i++)
 			if (is_text(name, pinned_settings[i].name))
-				pi_bytes_text(&database->pins, "&%s=%s", pinned_settings[i].name,
-					      pinned_settings[i].value);
+				pi_buffer_printf(&database->pins, "&%s=%s", pinned_settings[i].name,
+						 pinned_settings[i].value);
 	}
 	return pi_database_check_rows(database, &rows, err);
 }
 
 static int write_to_current(struct pi_database *database, const char *parameters,
-			    const char *header, const struct pi_bytes *body, struct pi_err *err)
+			    const char *header, const struct pi_buffer *body, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(all);
+	PI_LOCAL_BUFFER(all);
 	int rc = database->pins.count > 0 ? 0 : learn_settings(database, err);
 
 	if (rc < 0)
 		return rc;
-	pi_bytes_add(&all, database->pins.items, database->pins.count);
-	pi_bytes_text(&all, "&%s", parameters);
+	pi_buffer_put(&all, database->pins.items, database->pins.count);
+	pi_buffer_printf(&all, "&%s", parameters);
 	if (all.failed || database->pins.failed)
 		return pi_fail(err, ENOMEM, "out of memory");
 	return post_to_current(database, (const char *)all.items, header, body, err);
@@ -263,7 +254,7 @@ enum access {
 };
 
 static int post(struct pi_database *database, enum access access, const char *parameters,
-		const char *header, const struct pi_bytes *body, struct pi_err *err)
+		const char *header, const struct pi_buffer *body, struct pi_err *err)
 {
 	int best = 0;
 
@@ -283,16 +274,16 @@ static int post(struct pi_database *database, enum access access, const char *pa
 	return best;
 }
 
-int pi_database_alter(struct pi_database *database, const struct pi_bytes *sql, struct pi_err *err)
+int pi_database_alter(struct pi_database *database, const struct pi_buffer *sql, struct pi_err *err)
 {
 	return post(database, WRITING, "distributed_ddl_task_timeout=45", PLAIN_TEXT, sql, err);
 }
 
-static int select_with_ids(struct pi_database *database, const struct pi_bytes *sql,
-			   const struct pi_bytes *ids, struct pi_err *err)
+static int select_with_ids(struct pi_database *database, const struct pi_buffer *sql,
+			   const struct pi_buffer *ids, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(parameters);
-	PI_LOCAL_BYTES(body);
+	PI_LOCAL_BUFFER(parameters);
+	PI_LOCAL_BUFFER(body);
 	char header[128];
 	uint64_t random[2];
 
@@ -303,22 +294,23 @@ static int select_with_ids(struct pi_database *database, const struct pi_bytes *
 		 random[1]);
 
 	const char *boundary = strchr(header, '=') + 1;
-	pi_bytes_text(
+	pi_buffer_printf(
 		&body,
 		"--%s\r\nContent-Disposition: form-data; name=\"ids\"; filename=\"ids\"\r\n\r\n",
 		boundary);
-	pi_bytes_add(&body, ids->items, ids->count);
-	pi_bytes_text(&body, "\r\n--%s--\r\n", boundary);
+	pi_buffer_put(&body, ids->items, ids->count);
+	pi_buffer_printf(&body, "\r\n--%s--\r\n", boundary);
 
-	pi_bytes_text(&parameters,
-		      WHOLE_ANSWER "&ids_structure=id+UInt64&ids_format=RowBinary&query=");
+	pi_buffer_printf(&parameters,
+			 WHOLE_ANSWER "&ids_structure=id+UInt64&ids_format=RowBinary&query=");
 	for (size_t i = 0; i < sql->count; i++)
-		pi_bytes_text(&parameters, isalnum(sql->items[i]) ? "%c" : "%%%02X", sql->items[i]);
+		pi_buffer_printf(&parameters, isalnum(sql->items[i]) ? "%c" : "%%%02X",
+				 sql->items[i]);
 	body.failed |= ids->failed || sql->failed || parameters.failed;
 	return post(database, READING, (const char *)parameters.items, header, &body, err);
 }
 
-static int select_alone(struct pi_database *database, const struct pi_bytes *sql,
+static int select_alone(struct pi_database *database, const struct pi_buffer *sql,
 			struct pi_err *err)
 {
 	if (!database->read_only) {
@@ -329,13 +321,13 @@ static int select_alone(struct pi_database *database, const struct pi_bytes *sql
 	return post(database, READING, WHOLE_ANSWER, PLAIN_TEXT, sql, err);
 }
 
-int pi_database_select(struct pi_database *database, const struct pi_bytes *sql,
-		       const struct pi_bytes *ids, struct pi_cursor *rows, struct pi_err *err)
+int pi_database_select(struct pi_database *database, const struct pi_buffer *sql,
+		       const struct pi_buffer *ids, struct pi_cursor *rows, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(whole);
+	PI_LOCAL_BUFFER(whole);
 
-	pi_bytes_add(&whole, sql->items, sql->count);
-	pi_bytes_text(&whole, " FORMAT RowBinary");
+	pi_buffer_put(&whole, sql->items, sql->count);
+	pi_buffer_printf(&whole, " FORMAT RowBinary");
 	whole.failed |= sql->failed;
 
 	int rc = ids ? select_with_ids(database, &whole, ids, err)
@@ -353,7 +345,7 @@ int pi_database_check_rows(const struct pi_database *database, const struct pi_c
 	return 0;
 }
 
-static void compress_rows(const struct pi_bytes *rows, struct pi_bytes *packed)
+static void compress_rows(const struct pi_buffer *rows, struct pi_buffer *packed)
 {
 	z_stream stream = { .next_in = rows->items, .avail_in = (uInt)rows->count };
 
@@ -371,10 +363,10 @@ static void compress_rows(const struct pi_bytes *rows, struct pi_bytes *packed)
 	deflateEnd(&stream);
 }
 
-int pi_database_insert(struct pi_database *database, const char *table, const struct pi_bytes *rows,
-		       struct pi_err *err)
+int pi_database_insert(struct pi_database *database, const char *table,
+		       const struct pi_buffer *rows, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(packed);
+	PI_LOCAL_BUFFER(packed);
 	char parameters[256];
 
 	if (rows->count == 0 && !rows->failed)

@@ -16,9 +16,9 @@ struct pi_database {
 	char *password;
 	size_t current; /* among the URLs */
 	bool read_only; /* the user may change no settings */
-	struct pi_bytes
+	struct pi_buffer
 		pins; /* settings for the current server, as parameters; empty until asked */
-	struct pi_bytes answer;
+	struct pi_buffer answer;
 };
 
 /* Borrows the address, and reads credentials as the environment says. Close it in any case. */
@@ -30,15 +30,15 @@ void pi_database_close(struct pi_database *database);
 void pi_database_forget_settings(struct pi_database *database);
 
 /* A statement that changes tables. */
-PI_MUST_CHECK int pi_database_alter(struct pi_database *database, const struct pi_bytes *sql,
+PI_MUST_CHECK int pi_database_alter(struct pi_database *database, const struct pi_buffer *sql,
 				    struct pi_err *err);
 
 /*
  * Sets `rows` to the answer, which lasts until the next statement. Unless `ids` is NULL, the
  * statement can use its 64-bit numbers as the column `id` of the table `ids`.
  */
-PI_MUST_CHECK int pi_database_select(struct pi_database *database, const struct pi_bytes *sql,
-				     const struct pi_bytes *ids, struct pi_cursor *rows,
+PI_MUST_CHECK int pi_database_select(struct pi_database *database, const struct pi_buffer *sql,
+				     const struct pi_buffer *ids, struct pi_cursor *rows,
 				     struct pi_err *err);
 
 /* Fails unless the answer was read exactly to its end. */
@@ -47,6 +47,6 @@ PI_MUST_CHECK int pi_database_check_rows(const struct pi_database *database,
 
 /* Succeeds once a replica of each shard has stored its rows. */
 PI_MUST_CHECK int pi_database_insert(struct pi_database *database, const char *table,
-				     const struct pi_bytes *rows, struct pi_err *err);
+				     const struct pi_buffer *rows, struct pi_err *err);
 
 #endif

@@ -15,7 +15,7 @@ struct entry {
 /* Keeps the dictionary's `row`. */
 static bool add_entry(struct pi_dictionary *dictionary, struct pi_map *map, uint64_t id)
 {
-	const struct pi_bytes *row = &dictionary->row;
+	const struct pi_buffer *row = &dictionary->row;
 	struct entry *entry = pi_arena_alloc(&dictionary->memory, sizeof(*entry) + row->count);
 	struct pi_map_slot *slot = entry && !row->failed ? pi_map_put(map, id) : NULL;
 
@@ -29,12 +29,12 @@ static bool add_entry(struct pi_dictionary *dictionary, struct pi_map *map, uint
 
 /* Else each JVM would have lambdas and proxies of its own, and no two hosts' stacks would add up.
  */
-static void put_stable_owner(struct pi_bytes *row, const char *owner)
+static void put_stable_owner(struct pi_buffer *row, const char *owner)
 {
-	PI_LOCAL_BYTES(text);
+	PI_LOCAL_BUFFER(text);
 
-	pi_bytes_add(&text, owner, strlen(owner));
-	pi_bytes_add(&text, ".", 2);
+	pi_buffer_put(&text, owner, strlen(owner));
+	pi_buffer_put(&text, ".", 2);
 	row->failed |= text.failed;
 	if (text.failed)
 		return;
@@ -42,33 +42,33 @@ static void put_stable_owner(struct pi_bytes *row, const char *owner)
 	char *name = (char *)text.items;
 	pi_make_name_stable(name);
 	name[strlen(name) - 1] = '\0';
-	pi_bytes_string(row, name);
+	pi_row_string(row, name);
 }
 
-static void put_function(struct pi_bytes *row, const struct pi_names *names,
+static void put_function(struct pi_buffer *row, const struct pi_names *names,
 			 const struct pi_function *function,
-			 void (*put_owner)(struct pi_bytes *, const char *))
+			 void (*put_owner)(struct pi_buffer *, const char *))
 {
 	const struct pi_module *module = pi_names_module(names, function->module);
 	const char *name = pi_names_string(names, function->name);
 
 	/* A function with a name is the same in every build. */
 	row->count = 0;
-	pi_bytes_fixed(row, function->kind, 1);
+	pi_row_number(row, function->kind, 1);
 	put_owner(row, pi_names_string(names, function->owner));
-	pi_bytes_string(row, name);
-	pi_bytes_string(row, pi_names_string(names, module->path));
-	pi_bytes_string(row, *name ? "" : pi_names_string(names, module->build_id));
-	pi_bytes_fixed(row, *name ? 0 : function->address, 8);
+	pi_row_string(row, name);
+	pi_row_string(row, pi_names_string(names, module->path));
+	pi_row_string(row, *name ? "" : pi_names_string(names, module->build_id));
+	pi_row_number(row, *name ? 0 : function->address, 8);
 }
 
 uint64_t pi_dictionary_add_function(struct pi_dictionary *dictionary, const struct pi_names *names,
 				    uint32_t number)
 {
 	const struct pi_function *function = pi_names_function(names, number);
-	struct pi_bytes *row = &dictionary->row;
+	struct pi_buffer *row = &dictionary->row;
 
-	put_function(row, names, function, pi_bytes_string);
+	put_function(row, names, function, pi_row_string);
 
 	struct pi_map_slot *known =
 		pi_map_put(&dictionary->spellings, pi_hash_bytes(row->items, row->count, 0) ?: 1);
@@ -89,8 +89,8 @@ bool pi_dictionary_add_stack(struct pi_dictionary *dictionary, uint64_t id,
 	if (pi_map_find(&dictionary->stacks, id))
 		return true;
 	dictionary->row.count = 0;
-	pi_bytes_count(&dictionary->row, depth);
-	pi_bytes_add(&dictionary->row, functions, depth * sizeof(*functions));
+	pi_buffer_varint(&dictionary->row, depth);
+	pi_buffer_put(&dictionary->row, functions, depth * sizeof(*functions));
 	return add_entry(dictionary, &dictionary->stacks, id);
 }
 
@@ -122,18 +122,18 @@ struct delivery {
 static int find_missing(struct pi_database *database, struct delivery *delivery,
 			const struct pi_map *wanted, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
-	PI_LOCAL_BYTES(ids);
+	PI_LOCAL_BUFFER(sql);
+	PI_LOCAL_BUFFER(ids);
 	struct pi_cursor rows;
 
 	if (wanted->count == 0)
 		return 0;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(wanted, slot));)
-		pi_bytes_fixed(&ids, slot->key, 8);
-	pi_bytes_text(&sql,
-		      "SELECT id FROM ids WHERE id NOT IN (SELECT id FROM `%s`.%s "
-		      "WHERE day = toDate(toUInt16(%u)) AND id IN ids)",
-		      database->name, delivery->table, (unsigned)delivery->day);
+		pi_row_number(&ids, slot->key, 8);
+	pi_buffer_printf(&sql,
+			 "SELECT id FROM ids WHERE id NOT IN (SELECT id FROM `%s`.%s "
+			 "WHERE day = toDate(toUInt16(%u)) AND id IN ids)",
+			 database->name, delivery->table, (unsigned)delivery->day);
 
 	int rc = pi_database_select(database, &sql, &ids, &rows, err);
 	while (rows.left > 0) {
@@ -149,15 +149,15 @@ static int find_missing(struct pi_database *database, struct delivery *delivery,
 static int insert_missing(struct pi_database *database, const struct delivery *delivery,
 			  struct pi_err *err)
 {
-	PI_LOCAL_BYTES(rows);
+	PI_LOCAL_BUFFER(rows);
 	int rc = 0;
 
 	for (size_t i = 0; rc == 0 && i < delivery->missing.count; i++) {
 		const struct entry *entry =
 			pi_map_get(delivery->entries, delivery->missing.items[i]);
-		pi_bytes_fixed(&rows, delivery->day, 2);
-		pi_bytes_fixed(&rows, delivery->missing.items[i], 8);
-		pi_bytes_add(&rows, entry->bytes, entry->size);
+		pi_row_number(&rows, delivery->day, 2);
+		pi_row_number(&rows, delivery->missing.items[i], 8);
+		pi_buffer_put(&rows, entry->bytes, entry->size);
 		if (rows.count >= INSERT_BYTES || i + 1 == delivery->missing.count) {
 			rc = pi_database_insert(database, delivery->table, &rows, err);
 			rows.count = 0;
@@ -220,5 +220,5 @@ void pi_dictionary_clear(struct pi_dictionary *dictionary)
 	pi_map_clear(&dictionary->functions);
 	pi_map_clear(&dictionary->stacks);
 	pi_arena_clear(&dictionary->memory);
-	pi_bytes_clear(&dictionary->row);
+	pi_buffer_clear(&dictionary->row);
 }

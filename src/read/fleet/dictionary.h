@@ -15,7 +15,7 @@ struct pi_dictionary {
 	struct pi_map spellings;	 /* a hash of a function as it was recorded → its id */
 	struct pi_map days;		 /* day + 1 → a map with the ids of its stacks */
 	struct pi_arena memory;
-	struct pi_bytes row;
+	struct pi_buffer row;
 };
 
 /* Gives the function's id, or 0 when memory is out. */

@@ -255,7 +255,7 @@ int pi_digest_add(struct pi_digest *digest, const struct pi_entry *entry, struct
 /* What all of a recording's rows have, or are made from. */
 struct printer {
 	struct pi_digest *digest;
-	struct pi_bytes *rows;
+	struct pi_buffer *rows;
 	struct pi_digest_outline *outline;
 	bool incomplete;
 };
@@ -268,7 +268,7 @@ static bool has_key(const struct pi_tags *tags, const char *key)
 	return false;
 }
 
-static void put_origin(struct pi_bytes *out, const struct pi_digest *digest,
+static void put_origin(struct pi_buffer *out, const struct pi_digest *digest,
 		       const struct pi_tags *tags)
 {
 	const struct pi_session_record *session = &digest->summary.session;
@@ -278,60 +278,60 @@ static void put_origin(struct pi_bytes *out, const struct pi_digest *digest,
 	bool adds_machine = id != 0 && !has_key(tags, PI_MACHINE_KEY);
 	char machine[64];
 
-	pi_bytes_string(out, session->host);
-	pi_bytes_fixed(out, session->id, 8);
-	pi_bytes_fixed(out, digest->records, 8);
-	pi_bytes_count(out, tags->count + adds_host + adds_machine);
+	pi_row_string(out, session->host);
+	pi_row_number(out, session->id, 8);
+	pi_row_number(out, digest->records, 8);
+	pi_buffer_varint(out, tags->count + adds_host + adds_machine);
 	for (size_t i = 0; i < tags->count; i++)
-		pi_bytes_string(out, tags->items[i]);
+		pi_row_string(out, tags->items[i]);
 	if (adds_host) {
-		pi_bytes_count(out, strlen(HOST_KEY) + strlen(session->host));
-		pi_bytes_text(out, HOST_KEY "%s", session->host);
+		pi_buffer_varint(out, strlen(HOST_KEY) + strlen(session->host));
+		pi_buffer_printf(out, HOST_KEY "%s", session->host);
 	}
 	snprintf(machine, sizeof(machine), PI_MACHINE_KEY "%" PRIu64, id);
 	if (adds_machine)
-		pi_bytes_string(out, machine);
+		pi_row_string(out, machine);
 }
 
 static void put_key(struct printer *printer, const struct key *key, size_t piece)
 {
 	static const struct pi_event_record none = { .name = "", .engine = "" };
 	const struct pi_event_record *event = key->event ? &key->event->event : &none;
-	struct pi_bytes *rows = printer->rows;
+	struct pi_buffer *rows = printer->rows;
 
-	pi_bytes_fixed(rows, key->minute * PI_MINUTE_S / PI_DAY_S, 2);
-	pi_bytes_fixed(rows, key->minute * PI_MINUTE_S, 4);
-	pi_bytes_add(rows, printer->outline->origin.items, printer->outline->origin.count);
+	pi_row_number(rows, key->minute * PI_MINUTE_S / PI_DAY_S, 2);
+	pi_row_number(rows, key->minute * PI_MINUTE_S, 4);
+	pi_buffer_put(rows, printer->outline->origin.items, printer->outline->origin.count);
 	printer->outline->rows++;
 	printer->outline->first_s = PI_MIN(printer->outline->first_s, key->minute * PI_MINUTE_S);
 	printer->outline->last_s = PI_MAX(printer->outline->last_s, key->minute * PI_MINUTE_S);
-	pi_bytes_string(rows, event->name);
-	pi_bytes_string(rows, key->process ?: "");
-	pi_bytes_fixed(rows, key->interval, 8);
-	pi_bytes_fixed(rows, piece, 4);
-	pi_bytes_fixed(
-		rows, key->event ? (uint64_t)(key->event - printer->digest->summary.events) : 0, 1);
-	pi_bytes_fixed(rows, event->unit, 1);
-	pi_bytes_fixed(rows, event->user_only, 1);
-	pi_bytes_string(rows, event->engine);
+	pi_row_string(rows, event->name);
+	pi_row_string(rows, key->process ?: "");
+	pi_row_number(rows, key->interval, 8);
+	pi_row_number(rows, piece, 4);
+	pi_row_number(rows,
+		      key->event ? (uint64_t)(key->event - printer->digest->summary.events) : 0, 1);
+	pi_row_number(rows, event->unit, 1);
+	pi_row_number(rows, event->user_only, 1);
+	pi_row_string(rows, event->engine);
 }
 
-static void put_samples(struct pi_bytes *rows, const struct pi_digest_group *totals,
+static void put_samples(struct pi_buffer *rows, const struct pi_digest_group *totals,
 			const struct pi_map_slot *sums, size_t count)
 {
 	uint64_t samples = 0;
 
 	for (size_t i = 0; i < count; i++)
 		samples += sums[i].number;
-	pi_bytes_fixed(rows, samples, 8);
-	pi_bytes_fixed(rows, totals->lost, 8);
-	pi_bytes_add(rows, &totals->squares, 8);
-	pi_bytes_count(rows, count);
+	pi_row_number(rows, samples, 8);
+	pi_row_number(rows, totals->lost, 8);
+	pi_buffer_put(rows, &totals->squares, 8);
+	pi_buffer_varint(rows, count);
 	for (size_t i = 0; i < count; i++)
-		pi_bytes_fixed(rows, sums[i].key, 8);
-	pi_bytes_count(rows, count);
+		pi_row_number(rows, sums[i].key, 8);
+	pi_buffer_varint(rows, count);
 	for (size_t i = 0; i < count; i++)
-		pi_bytes_fixed(rows, sums[i].number, 8);
+		pi_row_number(rows, sums[i].number, 8);
 }
 
 static void put_minute(struct printer *printer, const struct key *key,
@@ -350,11 +350,11 @@ static void put_minute(struct printer *printer, const struct key *key,
 				     totals->pauses,
 				     totals->pause_ns };
 
-	pi_bytes_add(printer->rows, columns, sizeof(columns));
-	pi_bytes_fixed(printer->rows, printer->incomplete, 1);
-	pi_bytes_count(printer->rows, notes);
+	pi_buffer_put(printer->rows, columns, sizeof(columns));
+	pi_row_number(printer->rows, printer->incomplete, 1);
+	pi_buffer_varint(printer->rows, notes);
 	for (size_t i = 0; i < notes; i++)
-		pi_bytes_string(printer->rows, summary->notes[i]);
+		pi_row_string(printer->rows, summary->notes[i]);
 }
 
 /* By the id alone, so that every push cuts a group into the same pieces. */
@@ -397,7 +397,7 @@ static bool put_group(struct printer *printer, const struct key *key,
 }
 
 int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool damaged,
-		     struct pi_bytes *rows, struct pi_digest_outline *outline, struct pi_err *err)
+		     struct pi_buffer *rows, struct pi_digest_outline *outline, struct pi_err *err)
 {
 	const struct pi_summary *summary = &digest->summary;
 	struct printer printer = { digest, rows, outline,

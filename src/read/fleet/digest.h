@@ -33,7 +33,7 @@ PI_MUST_CHECK int pi_digest_add(struct pi_digest *digest, const struct pi_entry 
 
 /* What tells whether the database has a recording's rows already. */
 struct pi_digest_outline {
-	struct pi_bytes origin; /* the columns from host to labels; the caller's to clear */
+	struct pi_buffer origin; /* the columns from host to labels; the caller's to clear */
 	uint64_t rows;
 	uint64_t first_s, last_s; /* their minutes */
 	size_t start, end;	  /* their bytes */
@@ -41,7 +41,7 @@ struct pi_digest_outline {
 
 /* Appends the rows, and tells the dictionary which stacks they use. */
 PI_MUST_CHECK int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags,
-				   bool damaged, struct pi_bytes *rows,
+				   bool damaged, struct pi_buffer *rows,
 				   struct pi_digest_outline *outline, struct pi_err *err);
 
 /* It can then take another recording. */

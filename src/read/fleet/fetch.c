@@ -166,31 +166,31 @@ static int fetch_sums(struct fetch *fetch, const struct pi_event_totals *totals,
 	bool by_process = query->processes.count > 0 || query->grouping == PI_GROUP_PROCESSES;
 	const char *key = by_process ? "process, stack" : "stack";
 	uint64_t interval = totals->event.interval;
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
 	/* A hash of the stack decides which way it is rounded, so that rare ones get their share.
 	 */
 	if (interval != totals->divisor)
-		pi_bytes_text(&sql,
-			      "SELECT %s, toUInt64(sum(weight * (period / %" PRIu64
-			      ")) + intHash64(stack) %% 1024 / 1024)",
-			      key, interval);
+		pi_buffer_printf(&sql,
+				 "SELECT %s, toUInt64(sum(weight * (period / %" PRIu64
+				 ")) + intHash64(stack) %% 1024 / 1024)",
+				 key, interval);
 	else if (totals->mixes_intervals)
-		pi_bytes_text(&sql, "SELECT %s, sum(weight * intDiv(period, %" PRIu64 "))", key,
-			      interval);
+		pi_buffer_printf(&sql, "SELECT %s, sum(weight * intDiv(period, %" PRIu64 "))", key,
+				 interval);
 	else
-		pi_bytes_text(&sql, "SELECT %s, sum(weight)", key);
+		pi_buffer_printf(&sql, "SELECT %s, sum(weight)", key);
 	pi_put_selection(&sql, fetch->database, fetch->selection,
 			 " ARRAY JOIN stacks AS stack, weights AS weight");
 	/* Another interval may have arrived since the totals. */
-	pi_bytes_text(&sql,
-		      totals->mixes_intervals ? " AND period %% %" PRIu64 " = 0"
-					      : " AND period = %" PRIu64,
-		      totals->divisor);
-	pi_bytes_text(&sql, " AND event = ");
-	pi_bytes_literal(&sql, totals->event.name);
-	pi_bytes_text(&sql, " GROUP BY %s", key);
+	pi_buffer_printf(&sql,
+			 totals->mixes_intervals ? " AND period %% %" PRIu64 " = 0"
+						 : " AND period = %" PRIu64,
+			 totals->divisor);
+	pi_buffer_printf(&sql, " AND event = ");
+	pi_sql_literal(&sql, totals->event.name);
+	pi_buffer_printf(&sql, " GROUP BY %s", key);
 	return pi_database_select(fetch->database, &sql, NULL, &rows, err)
 		       ?: take_sums(fetch, totals->event.id, by_process, &rows, err);
 }

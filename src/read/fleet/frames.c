@@ -75,12 +75,12 @@ static bool take_function(struct pi_frame_lookup *lookup, struct pi_map_slot *sl
 }
 
 static int fetch_some(struct pi_frame_lookup *lookup, struct pi_database *database,
-		      const struct source *source, const struct pi_bytes *ids, struct pi_err *err)
+		      const struct source *source, const struct pi_buffer *ids, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
-	pi_bytes_text(
+	pi_buffer_printf(
 		&sql,
 		"SELECT id, %s FROM `%s`.%s PREWHERE id IN ids WHERE day >= toDate(toUInt16(%u)) "
 		"AND day <= toDate(toUInt16(%u)) LIMIT 1 BY id",
@@ -101,13 +101,13 @@ static int fetch_some(struct pi_frame_lookup *lookup, struct pi_database *databa
 static int fetch_all(struct pi_frame_lookup *lookup, struct pi_database *database,
 		     struct source source, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(ids);
+	PI_LOCAL_BUFFER(ids);
 	size_t count = 0;
 	int rc = 0;
 
 	for (struct pi_map_slot *slot = NULL;
 	     rc == 0 && (slot = pi_map_next(source.wanted, slot));) {
-		pi_bytes_fixed(&ids, slot->key, 8);
+		pi_row_number(&ids, slot->key, 8);
 		if (++count % IDS_A_QUERY == 0 || count == source.wanted->count) {
 			rc = fetch_some(lookup, database, &source, &ids, err);
 			ids.count = 0;

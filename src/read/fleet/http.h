@@ -1,8 +1,4 @@
-/*
- * http.h: POST requests through libcurl. It brings thirty libraries, so it is loaded only here, and
- * the other commands neither wait for it nor need it. Certificates are verified, and no redirect is
- * followed.
- */
+/* http.h: POST requests. Certificates are verified, and no redirect is followed. */
 #ifndef PI_READ_FLEET_HTTP_H
 #define PI_READ_FLEET_HTTP_H
 
@@ -29,7 +25,7 @@ void pi_http_free(struct pi_http *http);
  * try may help. `header` is one line.
  */
 PI_MUST_CHECK int pi_http_post(struct pi_http *http, const char *url, const char *header,
-			       const struct pi_bytes *body, struct pi_bytes *answer,
+			       const struct pi_buffer *body, struct pi_buffer *answer,
 			       struct pi_err *err);
 
 #endif

@@ -2,36 +2,28 @@
 #ifndef PI_READ_FLEET_ROWS_H
 #define PI_READ_FLEET_ROWS_H
 
+#include "base/buffer.h"
 #include "base/cursor.h"
-#include "base/util.h"
-#include "base/vector.h"
 
-/* Zeroed, it is empty. When memory is out, `failed` is set and stays set. */
-struct pi_bytes {
-	uint8_t *items;
-	size_t count, capacity;
-	bool failed;
-};
-
-void pi_bytes_add(struct pi_bytes *out, const void *bytes, size_t size);
-void pi_bytes_count(struct pi_bytes *out, uint64_t count);
-void pi_bytes_string(struct pi_bytes *out, const char *text);
-
-/* Plain text, such as SQL. A NUL follows it, and is not counted. */
-__attribute__((format(printf, 2, 3))) void pi_bytes_text(struct pi_bytes *out, const char *format,
-							 ...);
-
-/* An SQL expression for any string. It is all hex digits, so nothing in the string can be SQL. */
-void pi_bytes_literal(struct pi_bytes *out, const char *text);
-
-static inline void pi_bytes_fixed(struct pi_bytes *out, uint64_t number, size_t size)
+static inline void pi_row_number(struct pi_buffer *out, uint64_t number, size_t size)
 {
-	pi_bytes_add(out, &number, size);
+	pi_buffer_put(out, &number, size);
 }
 
-void pi_bytes_clear(struct pi_bytes *bytes);
+static inline void pi_row_string(struct pi_buffer *out, const char *text)
+{
+	pi_buffer_varint(out, strlen(text));
+	pi_buffer_put(out, text, strlen(text));
+}
 
-#define PI_LOCAL_BYTES(name) __attribute__((cleanup(pi_bytes_clear))) struct pi_bytes name = { 0 }
+/* An SQL expression for any string. It is all hex digits, so nothing in the string can be SQL. */
+static inline void pi_sql_literal(struct pi_buffer *out, const char *text)
+{
+	pi_buffer_printf(out, "unhex('");
+	for (; *text; text++)
+		pi_buffer_printf(out, "%02x", (unsigned char)*text);
+	pi_buffer_printf(out, "')");
+}
 
 /* Any bytes, without a NUL at the end. Empty if the cursor fails. */
 struct pi_string {

@@ -32,13 +32,13 @@ static const struct table {
 
 int pi_schema_read(struct pi_database *database, struct pi_schema *schema, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
 	/* The server may have been upgraded since the last time. */
 	pi_database_forget_settings(database);
-	pi_bytes_text(&sql, "SELECT version, identity, cluster_name FROM `%s`.about",
-		      database->name);
+	pi_buffer_printf(&sql, "SELECT version, identity, cluster_name FROM `%s`.about",
+			 database->name);
 
 	int rc = pi_database_select(database, &sql, NULL, &rows, err);
 	if (rc == -ENOENT)
@@ -54,7 +54,8 @@ int pi_schema_read(struct pi_database *database, struct pi_schema *schema, struc
 
 	struct pi_string cluster = pi_take_string(&rows);
 	snprintf(schema->cluster, sizeof(schema->cluster), "%.*s", (int)cluster.length, cluster.at);
-	if (cluster.length > 0 && !pi_is_sql_name(schema->cluster, cluster.length))
+	if (cluster.length > 0 &&
+	    (strlen(schema->cluster) != cluster.length || !pi_is_sql_name(schema->cluster)))
 		pi_cursor_fail(&rows);
 	rc = pi_database_check_rows(database, &rows, err);
 	if (rc == 0 && version != PI_SCHEMA_VERSION)
@@ -65,30 +66,31 @@ int pi_schema_read(struct pi_database *database, struct pi_schema *schema, struc
 	return rc;
 }
 
-static void put_place(struct pi_bytes *sql, const char *cluster)
+static void put_place(struct pi_buffer *sql, const char *cluster)
 {
 	if (*cluster)
-		pi_bytes_text(sql, " ON CLUSTER `%s`", cluster);
+		pi_buffer_printf(sql, " ON CLUSTER `%s`", cluster);
 }
 
 static int create_storage(struct pi_database *database, const char *cluster,
 			  const struct table *table, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 
-	pi_bytes_text(&sql, "CREATE TABLE IF NOT EXISTS `%s`.%s%s", database->name, table->name,
-		      *cluster ? "_local" : "");
+	pi_buffer_printf(&sql, "CREATE TABLE IF NOT EXISTS `%s`.%s%s", database->name, table->name,
+			 *cluster ? "_local" : "");
 	put_place(&sql, cluster);
-	pi_bytes_text(&sql, " (%s) ENGINE = ", table->columns);
+	pi_buffer_printf(&sql, " (%s) ENGINE = ", table->columns);
 	if (*cluster)
-		pi_bytes_text(&sql,
-			      "ReplicatedReplacingMergeTree('/clickhouse/tables/%s/{shard}/%s/%s', "
-			      "'{replica}'%s",
-			      cluster, database->name, table->name, *table->newest ? ", " : "");
+		pi_buffer_printf(
+			&sql,
+			"ReplicatedReplacingMergeTree('/clickhouse/tables/%s/{shard}/%s/%s', "
+			"'{replica}'%s",
+			cluster, database->name, table->name, *table->newest ? ", " : "");
 	else
-		pi_bytes_text(&sql, "ReplacingMergeTree(");
-	pi_bytes_text(&sql, "%s) PARTITION BY day ORDER BY (%s) SETTINGS index_granularity = %u",
-		      table->newest, table->key, table->granularity);
+		pi_buffer_printf(&sql, "ReplacingMergeTree(");
+	pi_buffer_printf(&sql, "%s) PARTITION BY day ORDER BY (%s) SETTINGS index_granularity = %u",
+			 table->newest, table->key, table->granularity);
 	return pi_database_alter(database, &sql, err);
 }
 
@@ -96,20 +98,20 @@ static int create_storage(struct pi_database *database, const char *cluster,
 static int create_front(struct pi_database *database, const char *cluster,
 			const struct table *table, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 
-	pi_bytes_text(&sql, "CREATE TABLE IF NOT EXISTS `%s`.%s", database->name, table->name);
+	pi_buffer_printf(&sql, "CREATE TABLE IF NOT EXISTS `%s`.%s", database->name, table->name);
 	put_place(&sql, cluster);
-	pi_bytes_text(&sql, " (%s) ENGINE = Distributed('%s', '%s', '%s_local', %s)",
-		      table->columns, cluster, database->name, table->name, table->shard);
+	pi_buffer_printf(&sql, " (%s) ENGINE = Distributed('%s', '%s', '%s_local', %s)",
+			 table->columns, cluster, database->name, table->name, table->shard);
 	return pi_database_alter(database, &sql, err);
 }
 
 static int create_tables(struct pi_database *database, const char *cluster, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 
-	pi_bytes_text(&sql, "CREATE DATABASE IF NOT EXISTS `%s`", database->name);
+	pi_buffer_printf(&sql, "CREATE DATABASE IF NOT EXISTS `%s`", database->name);
 	put_place(&sql, cluster);
 
 	int rc = pi_database_alter(database, &sql, err);
@@ -123,13 +125,13 @@ static int create_tables(struct pi_database *database, const char *cluster, stru
 
 	/* Last, so that it says that the others are there. */
 	sql.count = 0;
-	pi_bytes_text(&sql, "CREATE VIEW IF NOT EXISTS `%s`.about", database->name);
+	pi_buffer_printf(&sql, "CREATE VIEW IF NOT EXISTS `%s`.about", database->name);
 	put_place(&sql, cluster);
-	pi_bytes_text(&sql,
-		      " AS SELECT toUInt32(%d) AS version, toUInt64(%" PRIu64
-		      ") AS identity, '%s' AS cluster_name",
-		      PI_SCHEMA_VERSION,
-		      pi_hash_mix(pi_clock_ns(CLOCK_REALTIME), (uint64_t)getpid()), cluster);
+	pi_buffer_printf(&sql,
+			 " AS SELECT toUInt32(%d) AS version, toUInt64(%" PRIu64
+			 ") AS identity, '%s' AS cluster_name",
+			 PI_SCHEMA_VERSION,
+			 pi_hash_mix(pi_clock_ns(CLOCK_REALTIME), (uint64_t)getpid()), cluster);
 	return pi_database_alter(database, &sql, err);
 }
 
@@ -160,31 +162,31 @@ static int drop_day(struct pi_database *database, const struct pi_schema *schema
 		    const struct table *table, uint64_t day, struct pi_err *err)
 {
 	time_t start = (time_t)(day * PI_DAY_S);
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct tm fields;
 	char date[32];
 
 	strftime(date, sizeof(date), "%F", gmtime_r(&start, &fields));
-	pi_bytes_text(&sql, "ALTER TABLE `%s`.%s%s", database->name, table->name,
-		      *schema->cluster ? "_local" : "");
+	pi_buffer_printf(&sql, "ALTER TABLE `%s`.%s%s", database->name, table->name,
+			 *schema->cluster ? "_local" : "");
 	put_place(&sql, schema->cluster);
-	pi_bytes_text(&sql, " DROP PARTITION '%s'", date);
+	pi_buffer_printf(&sql, " DROP PARTITION '%s'", date);
 	return pi_database_alter(database, &sql, err);
 }
 
 static int drop_days_of(struct pi_database *database, const struct pi_schema *schema,
 			const struct table *table, uint32_t first_kept, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 	int dropped = 0;
 
-	pi_bytes_text(&sql, "SELECT DISTINCT day FROM `%s`.%s WHERE day < toDate(toUInt16(%u))",
-		      database->name, table->name, PI_MIN(first_kept, UINT16_MAX));
+	pi_buffer_printf(&sql, "SELECT DISTINCT day FROM `%s`.%s WHERE day < toDate(toUInt16(%u))",
+			 database->name, table->name, PI_MIN(first_kept, UINT16_MAX));
 
 	int rc = pi_database_select(database, &sql, NULL, &rows, err);
-	struct pi_bytes days = database->answer; /* which the next statement would overwrite */
-	database->answer = (struct pi_bytes){ 0 };
+	struct pi_buffer days = database->answer; /* which the next statement would overwrite */
+	database->answer = (struct pi_buffer){ 0 };
 	for (; rc == 0 && rows.left > 0; dropped++) {
 		uint64_t day = pi_cursor_fixed(&rows, sizeof(uint16_t));
 		if (day >= first_kept)
@@ -192,7 +194,7 @@ static int drop_days_of(struct pi_database *database, const struct pi_schema *sc
 		rc = rows.failed ? pi_database_check_rows(database, &rows, err)
 				 : drop_day(database, schema, table, day, err);
 	}
-	pi_bytes_clear(&days);
+	pi_buffer_clear(&days);
 	return rc < 0 ? rc : dropped;
 }
 

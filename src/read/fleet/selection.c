@@ -23,25 +23,25 @@
 
 void pi_describe_selection(const struct pi_selection *selection, char *text)
 {
-	PI_LOCAL_BYTES(words);
+	PI_LOCAL_BUFFER(words);
 
 	for (size_t i = 0; i < selection->tags.count; i++)
-		pi_bytes_text(&words, "%s%s", i ? ", " : "", selection->tags.items[i]);
+		pi_buffer_printf(&words, "%s%s", i ? ", " : "", selection->tags.items[i]);
 	if (selection->tags.count == 0)
-		pi_bytes_text(&words, "all hosts");
+		pi_buffer_printf(&words, "all hosts");
 	if (selection->since_s)
-		pi_bytes_text(&words, ", since %s",
-			      pi_clock_text(selection->since_s * PI_SECOND).text);
+		pi_buffer_printf(&words, ", since %s",
+				 pi_clock_text(selection->since_s * PI_SECOND).text);
 	if (selection->until_s)
-		pi_bytes_text(&words, ", until %s",
-			      pi_clock_text(selection->until_s * PI_SECOND).text);
+		pi_buffer_printf(&words, ", until %s",
+				 pi_clock_text(selection->until_s * PI_SECOND).text);
 
 	const char *all = words.failed ? "" : (const char *)words.items;
 	snprintf(text, PI_SUMS_CHOICE, "%.*s",
 		 (int)pi_utf8_prefix(all, strlen(all), PI_SUMS_CHOICE - 1), all);
 }
 
-static void put_tags(struct pi_bytes *sql, const struct pi_tags *tags)
+static void put_tags(struct pi_buffer *sql, const struct pi_tags *tags)
 {
 	for (size_t i = 0; i < tags->count; i++) {
 		size_t first = 0;
@@ -49,31 +49,31 @@ static void put_tags(struct pi_bytes *sql, const struct pi_tags *tags)
 			first++;
 		if (first < i)
 			continue;
-		pi_bytes_text(sql, i == 0 ? " PREWHERE (" : " AND (");
+		pi_buffer_printf(sql, i == 0 ? " PREWHERE (" : " AND (");
 		for (size_t same = i; same < tags->count; same++) {
 			if (!pi_tags_share_key(tags->items[same], tags->items[i]))
 				continue;
-			pi_bytes_text(sql, same == i ? "has(labels, " : " OR has(labels, ");
-			pi_bytes_literal(sql, tags->items[same]);
-			pi_bytes_text(sql, ")");
+			pi_buffer_printf(sql, same == i ? "has(labels, " : " OR has(labels, ");
+			pi_sql_literal(sql, tags->items[same]);
+			pi_buffer_printf(sql, ")");
 		}
-		pi_bytes_text(sql, ")");
+		pi_buffer_printf(sql, ")");
 	}
 }
 
-void pi_put_selection(struct pi_bytes *sql, const struct pi_database *database,
+void pi_put_selection(struct pi_buffer *sql, const struct pi_database *database,
 		      const struct pi_selection *selection, const char *join)
 {
 	uint64_t since = PI_MIN(selection->since_s, LAST_SECOND);
 	uint64_t until = PI_MIN(selection->until_s ?: LAST_SECOND, LAST_SECOND);
 
-	pi_bytes_text(sql, " FROM `%s`.profiles FINAL%s", database->name, join);
+	pi_buffer_printf(sql, " FROM `%s`.profiles FINAL%s", database->name, join);
 	put_tags(sql, &selection->tags);
 	if (selection->first_host > 0 || selection->last_host < UINT64_MAX)
-		pi_bytes_text(sql, " %s " LOT " BETWEEN %" PRIu64 " AND %" PRIu64,
-			      selection->tags.count > 0 ? "AND" : "PREWHERE", selection->first_host,
-			      selection->last_host);
-	pi_bytes_text(
+		pi_buffer_printf(sql, " %s " LOT " BETWEEN %" PRIu64 " AND %" PRIu64,
+				 selection->tags.count > 0 ? "AND" : "PREWHERE",
+				 selection->first_host, selection->last_host);
+	pi_buffer_printf(
 		sql,
 		" WHERE day >= toDate(toUInt16(%" PRIu64 ")) AND day <= toDate(toUInt16(%" PRIu64
 		")) AND minute >= toDateTime(%" PRIu64 ") AND minute < toDateTime(%" PRIu64 ")",
@@ -82,11 +82,11 @@ void pi_put_selection(struct pi_bytes *sql, const struct pi_database *database,
 
 static int explain_nothing(struct pi_database *database, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
-	PI_LOCAL_BYTES(labels);
+	PI_LOCAL_BUFFER(sql);
+	PI_LOCAL_BUFFER(labels);
 	struct pi_cursor rows;
 
-	pi_bytes_text(
+	pi_buffer_printf(
 		&sql,
 		"SELECT label, toUInt64(min(minute)), toUInt64(max(minute)) FROM `%s`.profiles "
 		"ARRAY JOIN labels AS label WHERE event = '' AND NOT " IS_MACHINE(
@@ -99,8 +99,8 @@ static int explain_nothing(struct pi_database *database, struct pi_err *err)
 	for (int i = 0; i < LABELS_SHOWN && rows.left > 0; i++) {
 		struct pi_string label = pi_take_string(&rows);
 		uint64_t from = pi_take_u64(&rows), to = pi_take_u64(&rows);
-		pi_bytes_text(&labels, "%s%.*s", i ? ", " : "", (int)PI_MIN(label.length, 60),
-			      label.at);
+		pi_buffer_printf(&labels, "%s%.*s", i ? ", " : "", (int)PI_MIN(label.length, 60),
+				 label.at);
 		first = PI_MIN(first, from);
 		last = PI_MAX(last, to);
 	}
@@ -141,16 +141,17 @@ static int fetch_minutes(struct pi_fleet_totals *totals, struct pi_database *dat
 		&totals->collections.count,
 		&totals->collections.pause_ns,
 	};
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
-	pi_bytes_text(&sql, "SELECT " COUNT_OF_MACHINES ", uniqExact(recording), "
-			    "uniqExactIf(recording, incomplete = 1), toUInt64(min(minute)), "
-			    "toUInt64(max(minute)), sum(recorded_ns), sum(cpu_ns), sum(captures), "
-			    "sum(capture_ns), sum(recorder_ns), sum(pauses), sum(pause_ns), "
-			    "groupUniqArrayArray(notes)");
+	pi_buffer_printf(&sql,
+			 "SELECT " COUNT_OF_MACHINES ", uniqExact(recording), "
+			 "uniqExactIf(recording, incomplete = 1), toUInt64(min(minute)), "
+			 "toUInt64(max(minute)), sum(recorded_ns), sum(cpu_ns), sum(captures), "
+			 "sum(capture_ns), sum(recorder_ns), sum(pauses), sum(pause_ns), "
+			 "groupUniqArrayArray(notes)");
 	pi_put_selection(&sql, database, selection, "");
-	pi_bytes_text(&sql, " AND event = ''");
+	pi_buffer_printf(&sql, " AND event = ''");
 
 	int rc = pi_database_select(database, &sql, NULL, &rows, err);
 	if (rc < 0 || rows.left == 0)
@@ -220,15 +221,15 @@ static void take_event(struct pi_fleet_totals *totals, struct pi_cursor *rows)
 static int fetch_events(struct pi_fleet_totals *totals, struct pi_database *database,
 			const struct pi_selection *selection, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
-	pi_bytes_text(&sql, "SELECT event, period, min(unit), max(user_only), "
-			    "arrayStringConcat(arraySort(groupUniqArray(engine)), ' or '), "
-			    "sum(lost), sum(samples), sum(squares)");
+	pi_buffer_printf(&sql, "SELECT event, period, min(unit), max(user_only), "
+			       "arrayStringConcat(arraySort(groupUniqArray(engine)), ' or '), "
+			       "sum(lost), sum(samples), sum(squares)");
 	pi_put_selection(&sql, database, selection, "");
-	pi_bytes_text(&sql, " AND event != '' GROUP BY event, period "
-			    "ORDER BY min(position), event != 'cpu', event, period");
+	pi_buffer_printf(&sql, " AND event != '' GROUP BY event, period "
+			       "ORDER BY min(position), event != 'cpu', event, period");
 
 	int rc = pi_database_select(database, &sql, NULL, &rows, err);
 	while (rows.left > 0)
@@ -256,12 +257,12 @@ void pi_fleet_totals_clear(struct pi_fleet_totals *totals)
 int pi_selection_split(struct pi_database *database, const struct pi_selection *selection,
 		       uint64_t *last_hosts, size_t limit, struct pi_err *err)
 {
-	PI_LOCAL_BYTES(sql);
+	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
-	pi_bytes_text(&sql, "SELECT " LOT " AS lot");
+	pi_buffer_printf(&sql, "SELECT " LOT " AS lot");
 	pi_put_selection(&sql, database, selection, "");
-	pi_bytes_text(&sql, " AND event = '' GROUP BY lot ORDER BY lot");
+	pi_buffer_printf(&sql, " AND event = '' GROUP BY lot ORDER BY lot");
 
 	int rc = pi_database_select(database, &sql, NULL, &rows, err);
 	size_t hosts = rows.left / sizeof(uint64_t), groups = PI_MIN(hosts, limit);

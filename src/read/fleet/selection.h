@@ -15,7 +15,7 @@ struct pi_selection {
 void pi_describe_selection(const struct pi_selection *selection, char *text);
 
 /* Appends " FROM ... WHERE ...", to which " AND ..." can be added. */
-void pi_put_selection(struct pi_bytes *sql, const struct pi_database *database,
+void pi_put_selection(struct pi_buffer *sql, const struct pi_database *database,
 		      const struct pi_selection *selection, const char *join);
 
 struct pi_event_totals {

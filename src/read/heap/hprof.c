@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "read/interchange/stream.h"
+
 #define MAGIC "JAVA PROFILE 1.0."
 
 enum record_tag {
@@ -37,7 +39,7 @@ static const struct root_form {
 
 static int cut_short(const struct pi_hprof *hprof, struct pi_err *err)
 {
-	return pi_heap_input_error(&hprof->input, err)
+	return pi_gzip_error(hprof->input.file, err)
 		       ?: pi_fail(err, EBADMSG,
 				  "the dump is cut short at byte %" PRIu64
 				  "; it may still be being written, or the disk was full",
@@ -57,7 +59,7 @@ static int read_header(struct pi_hprof *hprof, struct pi_err *err)
 	struct pi_heap_input *input = &hprof->input;
 	const uint8_t *magic = pi_heap_input_take(input, sizeof(MAGIC) + 1);
 	if (memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
-		return pi_heap_input_error(input, err)
+		return pi_gzip_error(input->file, err)
 			       ?: pi_fail(err, EBADMSG,
 					  input->end_offset ? "not a heap dump in HPROF format"
 							    : "the file is empty");
@@ -318,7 +320,7 @@ static int finish(const struct pi_hprof *hprof, struct pi_err *err)
 {
 	if (hprof->awaits_end || hprof->heaps <= hprof->place.heaps_before)
 		return cut_short(hprof, err);
-	return pi_heap_input_error(&hprof->input, err);
+	return pi_gzip_error(hprof->input.file, err);
 }
 
 int pi_hprof_next(struct pi_hprof *hprof, struct pi_hprof_item *item, struct pi_err *err)

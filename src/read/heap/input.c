@@ -52,18 +52,3 @@ const uint8_t *pi_heap_input_fail(struct pi_heap_input *input, size_t size)
 	input->at = input->end;
 	return memset(input->buffer, 0, size);
 }
-
-int pi_heap_input_error(const struct pi_heap_input *input, struct pi_err *err)
-{
-	int code;
-	const char *message = gzerror(input->file, &code);
-	const char *after_name = strstr(message, ": ");
-
-	if (code == Z_OK)
-		return 0;
-	if (code == Z_BUF_ERROR)
-		return pi_fail(err, EBADMSG, "the gzip data is cut short");
-	return pi_fail(err, code == Z_ERRNO ? EIO : EBADMSG, "%s%s",
-		       code == Z_DATA_ERROR ? "the gzip data is damaged: " : "",
-		       after_name ? after_name + 2 : message);
-}

@@ -30,9 +30,6 @@ void pi_heap_input_close(struct pi_heap_input *input);
 bool pi_heap_input_fill(struct pi_heap_input *input, size_t size);
 const uint8_t *pi_heap_input_fail(struct pi_heap_input *input, size_t size);
 
-/* 0 if the file has just ended, else what went wrong in reading it. */
-PI_MUST_CHECK int pi_heap_input_error(const struct pi_heap_input *input, struct pi_err *err);
-
 /* Valid until the next call. */
 static inline const uint8_t *pi_heap_input_take(struct pi_heap_input *input, size_t size)
 {

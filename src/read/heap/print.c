@@ -4,7 +4,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 
 #define COUNT(number) pi_count_figure(number).text
 
@@ -108,24 +108,30 @@ static void print_finding(FILE *out, const struct pi_heap_analysis *analysis, si
 
 static void print_rows(FILE *out, const struct pi_heap_analysis *analysis, size_t limit)
 {
-	fprintf(out, "\n%13s %15s %15s", "objects", "bytes", "retained");
-	if (analysis->is_compared)
-		fprintf(out, " %13s %15s %15s", "+objects", "+bytes", "+retained");
-	fputs("  class\n", out);
-	for (size_t i = 0; i < PI_MIN(limit, analysis->rows.count); i++) {
+	struct pi_table table = { out,
+				  { { "objects", 13 },
+				    { "bytes", 15 },
+				    { "retained", 15 },
+				    { analysis->is_compared ? "+objects" : NULL, 13 },
+				    { "+bytes", 15 },
+				    { "+retained", 15 } },
+				  0 };
+
+	fputc('\n', out);
+	pi_table_head(&table, "class");
+	for (size_t i = 0; i < pi_rows_shown(analysis->rows.count, limit); i++) {
 		const struct pi_heap_row *row = &analysis->rows.items[i];
-		fprintf(out, "%13s %15s %15s", COUNT(row->count), COUNT(row->bytes),
-			COUNT(row->retained));
-		if (analysis->is_compared)
-			fprintf(out, " %13s %15s %15s", growth_figure(row->count_growth).text,
-				growth_figure(row->bytes_growth).text,
-				growth_figure(row->retained_growth).text);
-		fputs("  ", out);
-		pi_print_safe(out, row->name);
-		fputc('\n', out);
+		pi_table_cell(&table, COUNT(row->count));
+		pi_table_cell(&table, COUNT(row->bytes));
+		pi_table_cell(&table, COUNT(row->retained));
+		if (analysis->is_compared) {
+			pi_table_cell(&table, growth_figure(row->count_growth).text);
+			pi_table_cell(&table, growth_figure(row->bytes_growth).text);
+			pi_table_cell(&table, growth_figure(row->retained_growth).text);
+		}
+		pi_table_end(&table, row->name);
 	}
-	if (limit < analysis->rows.count)
-		fprintf(out, "(%s more; -n 0 shows all)\n", COUNT(analysis->rows.count - limit));
+	pi_table_more(&table, analysis->rows.count, limit);
 }
 
 void pi_heap_print(FILE *out, const struct pi_heap_analysis *analysis, struct pi_heap_limits limits)

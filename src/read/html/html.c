@@ -81,7 +81,7 @@ static int put_view(struct writer *writer, const struct pi_scan *scan, struct pi
 
 	pi_json_open(json, NULL, '{');
 	pi_json_string(json, "event", event ? event->event.name : "");
-	pi_json_string(json, "metric", pi_metric_name(metric));
+	pi_json_string(json, "metric", pi_metric_names[metric]);
 	pi_json_number(json, "interval", interval);
 	pi_json_number(json, "tick", stacks.tick_ns);
 	pi_json_number(json, "merged", samples->merged);
@@ -273,7 +273,7 @@ int pi_write_diff_html(FILE *out, const struct pi_diff *diff, struct pi_err *err
 	pi_json_open(&json, "views", '[');
 	pi_json_open(&json, NULL, '{');
 	pi_json_string(&json, "event", diff->comparison->event ? diff->comparison->event : "");
-	pi_json_string(&json, "metric", pi_metric_name(diff->comparison->metric));
+	pi_json_string(&json, "metric", pi_metric_names[diff->comparison->metric]);
 	pi_json_open(&json, "facts", '[');
 	pi_diff_overview(diff, put_fact, &json);
 	pi_json_close(&json, ']');

@@ -28,9 +28,9 @@ static void *pack_taken(void *context)
 {
 	struct pi_pack *pack = context;
 
-	pi_gzip_add(&pack->gzip, pack->taken.bytes.items, pack->taken.bytes.count);
+	pi_gzip_add(&pack->gzip, pack->taken.items, pack->taken.count);
 	pack->gzip.packed.failed |= pack->taken.failed;
-	pack->taken.bytes.count = 0;
+	pack->taken.count = 0;
 	return NULL;
 }
 
@@ -55,7 +55,7 @@ void pi_pack_end_column(struct pi_pack *pack)
 		for (size_t i = 0; plane && i < count; i++)
 			plane[i] = (uint8_t)(values[i] >> 8 * byte);
 	}
-	if (pack->waiting.bytes.count >= LEAST_WORKER && pi_worker_is_idle(&pack->worker)) {
+	if (pack->waiting.count >= LEAST_WORKER && pi_worker_is_idle(&pack->worker)) {
 		PI_SWAP(pack->waiting, pack->taken);
 		pi_worker_start(&pack->worker, pack_taken, pack);
 	}
@@ -85,7 +85,7 @@ bool pi_pack_end(struct pi_pack *pack, struct pi_json *json, const char *key)
 	pack_taken(pack);
 	pi_gzip_finish(&pack->gzip);
 	pi_json_open(json, key, '"');
-	put_base64(json->out, packed->bytes.items, packed->bytes.count);
+	put_base64(json->out, packed->items, packed->count);
 	pi_json_close(json, '"');
 
 	bool done = !packed->failed;

@@ -16,7 +16,7 @@ static void pack(struct pi_gzip *gzip, const void *bytes, size_t size, int flush
 	while (!gzip->packed.failed && (zlib->next_out = pi_buffer_grow(&gzip->packed, STEP))) {
 		zlib->avail_out = STEP;
 		deflate(zlib, flush);
-		gzip->packed.bytes.count -= zlib->avail_out;
+		gzip->packed.count -= zlib->avail_out;
 		if (zlib->avail_out > 0)
 			break;
 	}

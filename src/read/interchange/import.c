@@ -2,7 +2,6 @@
 
 #include "format/layout.h"
 #include "read/interchange/collapsed/read.h"
-#include "read/interchange/lines.h"
 #include "read/interchange/pprof/legacy.h"
 #include "read/interchange/pprof/read.h"
 
@@ -12,46 +11,54 @@ bool pi_is_recording(const struct pi_head *head)
 	       memcmp(head->bytes, PI_MAGIC, PI_MIN(head->size, PI_MAGIC_SIZE)) == 0;
 }
 
+/* The first whose test passes reads the file. */
+static const struct importer {
+	bool (*recognizes)(const struct pi_head *head);
+	int (*read)(struct pi_stream *stream, struct pi_builder *builder, struct pi_err *err);
+} importers[] = {
+	{ pi_looks_like_legacy_pprof, pi_refuse_legacy_pprof },
+	{ pi_looks_like_text, pi_import_collapsed },
+	{ pi_looks_like_pprof, pi_import_pprof },
+};
+
+static const struct importer *importer_of(const struct pi_head *head)
+{
+	for (size_t i = 0; i < PI_COUNT(importers); i++)
+		if (importers[i].recognizes(head))
+			return &importers[i];
+	return NULL;
+}
+
 bool pi_is_foreign(const struct pi_head *head)
 {
-	bool packed = head->size >= 2 && memcmp(head->bytes, "\x1f\x8b", 2) == 0;
+	return !pi_is_recording(head) && (pi_is_gzip(head) || importer_of(head));
+}
 
-	return !pi_is_recording(head) && (packed || pi_looks_like_text(head) ||
-					  pi_looks_like_pprof(head) || pi_legacy_pprof_kind(head));
+static int import_stream(struct pi_stream *stream, const char *event, int out, struct pi_err *err)
+{
+	const struct importer *importer = importer_of(&stream->head);
+	struct pi_builder builder;
+
+	if (pi_is_recording(&stream->head))
+		return pi_fail(err, EBADMSG,
+			       "is a recording compressed with gzip; gunzip it first");
+	if (!importer)
+		return pi_fail(
+			err, EBADMSG,
+			"is compressed with gzip, but holds neither pprof nor collapsed stacks");
+
+	int rc = pi_builder_begin(&builder, out, err);
+	builder.wanted_event = event;
+	if (rc == 0)
+		rc = importer->read(stream, &builder, err);
+	pi_builder_clear(&builder);
+	return rc;
 }
 
 int pi_import(int fd, const struct pi_head *head, const char *event, int out, struct pi_err *err)
 {
-	PI_CLEANUP(pi_stream_free) struct pi_stream *stream = pi_stream_new(fd, head);
-	const struct pi_head *unpacked;
-	struct pi_builder builder;
+	struct pi_stream stream;
+	int rc = pi_stream_open(&stream, fd, head, err) ?: import_stream(&stream, event, out, err);
 
-	if (!stream)
-		return pi_fail(err, ENOMEM, "out of memory");
-
-	int rc = pi_stream_peek(stream, &unpacked, err);
-	if (rc < 0)
-		return rc;
-	if (pi_is_recording(unpacked))
-		return pi_fail(err, EBADMSG,
-			       "is a recording compressed with gzip; gunzip it first");
-
-	const char *legacy = pi_legacy_pprof_kind(unpacked);
-	if (legacy)
-		return pi_fail(err, EBADMSG,
-			       "is a %s profile in the legacy format of pprof; convert it with 'go "
-			       "tool pprof -proto -output new.pb.gz PROGRAM FILE'",
-			       legacy);
-
-	bool is_text = pi_looks_like_text(unpacked);
-	if (!is_text && !pi_looks_like_pprof(unpacked))
-		return pi_fail(
-			err, EBADMSG,
-			"is compressed with gzip, but holds neither pprof nor collapsed stacks");
-	rc = pi_builder_begin(&builder, out, err);
-	builder.wanted_event = event;
-	if (rc == 0)
-		rc = (is_text ? pi_import_collapsed : pi_import_pprof)(stream, &builder, err);
-	pi_builder_clear(&builder);
-	return rc;
+	return pi_stream_close(&stream, rc, err);
 }

@@ -20,12 +20,12 @@ static inline void pi_proto_double(struct pi_buffer *buffer, unsigned field, dou
 static inline size_t pi_proto_begin(struct pi_buffer *buffer, unsigned field)
 {
 	pi_buffer_varint(buffer, field << 3 | 2);
-	return buffer->bytes.count;
+	return buffer->count;
 }
 
 static inline void pi_proto_end(struct pi_buffer *buffer, size_t start)
 {
-	pi_buffer_insert_varint(buffer, start, buffer->bytes.count - start);
+	pi_buffer_insert_varint(buffer, start, buffer->count - start);
 }
 
 static inline void pi_proto_string(struct pi_buffer *buffer, unsigned field, const char *text)

@@ -1,22 +1,10 @@
 #include "read/interchange/stream.h"
 
-#include <stdbool.h>
 #include <string.h>
-#include <zlib.h>
+#include <sys/mman.h>
 
-#define GZIP_ONLY (MAX_WBITS + 16)
 /* Deflate packs up to 1,000 to 1, so a file's size is no bound on the time to read it. */
 #define MAX_UNPACKED ((uint64_t)16 << 30)
-
-struct pi_stream {
-	int fd;
-	bool packed, inside_member;
-	z_stream zlib; /* its input is what is left of `raw`, packed or not */
-	uint64_t unpacked;
-	struct pi_head peeked;
-	size_t peeked_used;
-	uint8_t raw[1 << 16];
-};
 
 int pi_head_read(struct pi_head *head, int fd, struct pi_err *err)
 {
@@ -32,106 +20,77 @@ int pi_head_read(struct pi_head *head, int fd, struct pi_err *err)
 	return 0;
 }
 
-struct pi_stream *pi_stream_new(int fd, const struct pi_head *head)
+int pi_head_copy(int fd, const struct pi_head *head, int copy, struct pi_err *err)
 {
-	PI_CLEANUP(free) struct pi_stream *stream = calloc(1, sizeof(*stream));
+	char block[1 << 16];
+	ssize_t size = (ssize_t)head->size;
 
-	if (!stream)
-		return NULL;
-	stream->fd = fd;
-	stream->packed = head->size >= 2 && memcmp(head->bytes, "\x1f\x8b", 2) == 0;
-	stream->zlib.next_in = memcpy(stream->raw, head->bytes, head->size);
-	stream->zlib.avail_in = (uInt)head->size;
-	if (stream->packed && inflateInit2(&stream->zlib, GZIP_ONLY) != Z_OK)
-		return NULL;
-	return pi_take(stream);
+	memcpy(block, head->bytes, head->size);
+	for (; size > 0; size = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block))))
+		if (write(copy, block, (size_t)size) != size)
+			return pi_fail(err, errno, "write to a temporary file: %m");
+	return size < 0 ? pi_fail(err, errno, "%m") : 0;
 }
 
-void pi_stream_free(struct pi_stream *stream)
+int pi_gzip_error(gzFile file, struct pi_err *err)
 {
-	if (stream && stream->packed)
-		inflateEnd(&stream->zlib);
-	free(stream);
+	int code;
+	const char *message = gzerror(file, &code);
+	const char *after_name = strstr(message, ": ");
+
+	if (code == Z_OK)
+		return 0;
+	if (code == Z_BUF_ERROR)
+		return pi_fail(err, EBADMSG, "the gzip data is cut short");
+	return pi_fail(err, code == Z_ERRNO ? EIO : EBADMSG, "%s%s",
+		       code == Z_DATA_ERROR ? "the gzip data is damaged: " : "",
+		       after_name ? after_name + 2 : message);
 }
 
-/* Gives how many raw bytes are waiting, which is 0 only at the end. */
-static ssize_t refill(struct pi_stream *stream, struct pi_err *err)
+static ssize_t read_stream(void *cookie, char *out, size_t size)
 {
-	if (stream->zlib.avail_in > 0)
-		return stream->zlib.avail_in;
+	struct pi_stream *stream = cookie;
+	ssize_t got;
 
-	ssize_t got = TEMP_FAILURE_RETRY(read(stream->fd, stream->raw, sizeof(stream->raw)));
-	if (got < 0)
-		return pi_fail(err, errno, "%m");
-	stream->zlib.next_in = stream->raw;
-	stream->zlib.avail_in = (uInt)got;
+	if (stream->position < stream->head.size) {
+		got = (ssize_t)PI_MIN(size, stream->head.size - stream->position);
+		memcpy(out, stream->head.bytes + stream->position, (size_t)got);
+	} else if (stream->packed) {
+		got = stream->position > MAX_UNPACKED ? -1
+						      : gzread(stream->packed, out, (unsigned)size);
+	} else {
+		got = TEMP_FAILURE_RETRY(read(stream->fd, out, size));
+	}
+	stream->position += (uint64_t)PI_MAX(got, 0);
 	return got;
 }
 
-static ssize_t read_plain(struct pi_stream *stream, void *out, size_t size, struct pi_err *err)
+int pi_stream_open(struct pi_stream *stream, int fd, const struct pi_head *head, struct pi_err *err)
 {
-	ssize_t waiting = refill(stream, err);
-
-	if (waiting <= 0)
-		return waiting;
-	size = PI_MIN(size, (size_t)waiting);
-	memcpy(out, stream->zlib.next_in, size);
-	stream->zlib.next_in += size;
-	stream->zlib.avail_in -= (uInt)size;
-	return (ssize_t)size;
-}
-
-/* Files that were joined with cat have several members. */
-static ssize_t read_packed(struct pi_stream *stream, void *out, size_t size, struct pi_err *err)
-{
-	z_stream *zlib = &stream->zlib;
-
-	zlib->next_out = out;
-	zlib->avail_out = (uInt)size;
-	while (zlib->avail_out == size) {
-		ssize_t waiting = refill(stream, err);
-		if (waiting < 0 || (waiting == 0 && !stream->inside_member))
-			return waiting;
-
-		int status = inflate(zlib, Z_NO_FLUSH);
-		if (status == Z_BUF_ERROR)
-			return pi_fail(err, EBADMSG, "the gzip data is cut short");
-		if (status != Z_OK && status != Z_STREAM_END)
-			return pi_fail(err, EBADMSG, "the gzip data is damaged (%s)",
-				       zlib->msg ? zlib->msg : zError(status));
-		stream->inside_member = status == Z_OK;
-		if (status == Z_STREAM_END)
-			inflateReset(zlib);
+	*stream = (struct pi_stream){ .head = *head, .fd = fd };
+	if (pi_is_gzip(head)) {
+		/* zlib needs the head too, which a pipe cannot take back. */
+		PI_CLEANUP(pi_close) int copy = memfd_create("pinspect-input", MFD_CLOEXEC);
+		int rc = pi_head_copy(fd, head, copy, err);
+		if (rc < 0)
+			return rc;
+		lseek(copy, 0, SEEK_SET);
+		if (!(stream->packed = gzdopen(dup(copy), "rb")))
+			return pi_fail(err, errno, "%m");
+		stream->head.size =
+			gzfread(stream->head.bytes, 1, sizeof(stream->head.bytes), stream->packed);
 	}
-	stream->unpacked += size - zlib->avail_out;
-	if (stream->unpacked > MAX_UNPACKED)
-		return pi_fail(err, EFBIG, "unpacks to more than 16 GB");
-	return (ssize_t)(size - zlib->avail_out);
+	stream->file = fopencookie(stream, "r", (cookie_io_functions_t){ .read = read_stream });
+	return stream->file ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
-int pi_stream_peek(struct pi_stream *stream, const struct pi_head **head, struct pi_err *err)
+int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err)
 {
-	struct pi_head *peeked = &stream->peeked;
-
-	for (ssize_t got = 1; got > 0 && peeked->size < sizeof(peeked->bytes);) {
-		got = (stream->packed ? read_packed
-				      : read_plain)(stream, peeked->bytes + peeked->size,
-						    sizeof(peeked->bytes) - peeked->size, err);
-		if (got < 0)
-			return (int)got;
-		peeked->size += (size_t)got;
-	}
-	*head = peeked;
-	return 0;
-}
-
-ssize_t pi_stream_read(struct pi_stream *stream, void *out, size_t size, struct pi_err *err)
-{
-	size_t again = PI_MIN(size, stream->peeked.size - stream->peeked_used);
-
-	if (again == 0)
-		return (stream->packed ? read_packed : read_plain)(stream, out, size, err);
-	memcpy(out, stream->peeked.bytes + stream->peeked_used, again);
-	stream->peeked_used += again;
-	return (ssize_t)again;
+	if (stream->file)
+		fclose(stream->file);
+	if (!stream->packed)
+		return rc;
+	rc = stream->position > MAX_UNPACKED ? pi_fail(err, EFBIG, "unpacks to more than 16 GB") : pi_gzip_error(stream->packed, err) ?: rc;
+	gzclose(stream->packed);
+	return rc;
 }

@@ -2,8 +2,10 @@
 #ifndef PI_READ_INTERCHANGE_STREAM_H
 #define PI_READ_INTERCHANGE_STREAM_H
 
+#include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <stdio.h>
+#include <zlib.h>
 
 #include "base/error.h"
 #include "base/util.h"
@@ -14,24 +16,33 @@ struct pi_head {
 	size_t size;
 };
 
-struct pi_stream;
-
 /* Fills the head, unless the input ends first. */
 PI_MUST_CHECK int pi_head_read(struct pi_head *head, int fd, struct pi_err *err);
 
-/* Gives `head`, then the rest of `fd`, which it borrows. NULL when memory is out. */
-struct pi_stream *pi_stream_new(int fd, const struct pi_head *head);
+/* Writes the head and the rest of `fd` to `copy`. */
+PI_MUST_CHECK int pi_head_copy(int fd, const struct pi_head *head, int copy, struct pi_err *err);
 
-/* Accepts NULL. */
-void pi_stream_free(struct pi_stream *stream);
-PI_DEFINE_CLEANUP(struct pi_stream *, pi_stream_free)
+static inline bool pi_is_gzip(const struct pi_head *head)
+{
+	return head->size >= 2 && head->bytes[0] == 0x1f && head->bytes[1] == 0x8b;
+}
 
-/* The first unpacked bytes, which later reads give again. Call it before any read. */
-PI_MUST_CHECK int pi_stream_peek(struct pi_stream *stream, const struct pi_head **head,
+struct pi_stream {
+	FILE *file;
+	struct pi_head head; /* the first bytes of `file` */
+	int fd;
+	gzFile packed; /* or NULL */
+	uint64_t position;
+};
+
+/* Reads `head`, then the rest of `fd`, which it borrows. Close it after any result. */
+PI_MUST_CHECK int pi_stream_open(struct pi_stream *stream, int fd, const struct pi_head *head,
 				 struct pi_err *err);
 
-/* Gives the number of bytes, 0 at the end, or -errno. `size` is below 2 GB. */
-PI_MUST_CHECK ssize_t pi_stream_read(struct pi_stream *stream, void *out, size_t size,
-				     struct pi_err *err);
+/* Returns `rc`, or the stream's own failure, which is the cause of any other. */
+int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err);
+
+/* Returns 0 unless reading has failed. */
+PI_MUST_CHECK int pi_gzip_error(gzFile file, struct pi_err *err);
 
 #endif

@@ -7,13 +7,8 @@
 
 #include "format/merger.h"
 
-const char *pi_metric_name(enum pi_metric metric)
-{
-	static const char *const names[PI_METRICS] = { "samples", "ns", "calls", "bytes",
-						       "instructions" };
-
-	return names[metric];
-}
+const char *const pi_metric_names[PI_METRICS + 1] = { "samples", "ns", "calls", "bytes",
+						      "instructions" };
 
 bool pi_patterns_match_name(const struct pi_patterns *patterns, const char *name)
 {

@@ -79,7 +79,9 @@ struct pi_query {
 	bool rereads;	      /* pi_scan_again() will be called, so the input must not be a pipe */
 };
 
-const char *pi_metric_name(enum pi_metric metric);
+/* Ends with NULL. */
+extern const char *const pi_metric_names[PI_METRICS + 1];
+
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name);
 bool pi_patterns_match_name(const struct pi_patterns *patterns, const char *name);
 bool pi_query_has_filters(const struct pi_query *query);

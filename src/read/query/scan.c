@@ -110,7 +110,7 @@ static int check_exact(const struct pi_query *query, const struct pi_event_recor
 	if (query->metric == PI_METRIC_CALLS || (query->metric == PI_METRIC_NS && event->interval))
 		return 0;
 	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has calls%s", event->name,
-		       pi_metric_name(query->metric), event->interval ? " and ns" : " only");
+		       pi_metric_names[query->metric], event->interval ? " and ns" : " only");
 }
 
 /* Fails if the selected event lacks what the query needs. */
@@ -145,7 +145,7 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 	    (query->metric == PI_METRIC_BYTES && sized))
 		return 0;
 	return pi_fail(err, ENODATA, "the event %s has no metric '%s'; it has samples%s",
-		       event->name, pi_metric_name(query->metric),
+		       event->name, pi_metric_names[query->metric],
 		       timed   ? " and ns"
 		       : sized ? " and bytes"
 			       : " only");

@@ -39,5 +39,7 @@ struct pi_figure pi_duration_figure(uint64_t ns)
 
 void pi_print_figure(FILE *out, int width, const char *text)
 {
-	fprintf(out, "%*s", width + (strstr(text, "µ") != NULL), text);
+	for (const char *byte = text; *byte; byte++)
+		width += (*byte & 0xc0) == 0x80;
+	fprintf(out, "%*s", width, text);
 }

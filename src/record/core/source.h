@@ -82,7 +82,8 @@ struct pi_source_ops {
 };
 
 struct pi_event_source {
-	const char *name; /* NULL: that of its perf event */
+	const char *name;    /* NULL: that of its perf event */
+	const char *summary; /* for --help and `doctor` */
 	enum pi_unit unit;
 	uint32_t traits;    /* enum pi_event_trait, for the readers */
 	unsigned needs;	    /* enum pi_need */

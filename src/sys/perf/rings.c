@@ -11,6 +11,7 @@
 
 #include "base/map.h"
 #include "sys/perf/decode.h"
+#include "sys/perf/ring.h"
 
 /* With fewer in a ring, samples would be lost whenever the reader had to wait for a CPU. */
 #define FEWEST_SAMPLES 4
@@ -24,8 +25,7 @@
 struct ring {
 	int cpu;
 	int fd; /* of an idle event of our own, so that the ring outlives any watched thread */
-	struct perf_event_mmap_page *page;
-	uint64_t position;
+	struct pi_perf_ring data;
 	uint8_t *joined; /* the one record of a round that wraps around the end */
 };
 
@@ -73,8 +73,8 @@ struct pi_perf_rings {
 
 static void close_ring(const struct pi_perf_rings *rings, const struct ring *ring)
 {
-	if (ring->page != MAP_FAILED)
-		munmap(ring->page, rings->page_size + rings->ring_size);
+	if (ring->data.page != MAP_FAILED)
+		munmap(ring->data.page, rings->page_size + rings->ring_size);
 	close(ring->fd);
 	free(ring->joined);
 }
@@ -147,8 +147,8 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 
 	int rc = 0;
 	ring.joined = malloc(PI_PERF_LARGEST_RECORD);
-	ring.page = map_ring(ring.fd, rings->page_size + rings->ring_size);
-	if (ring.page == MAP_FAILED || !ring.joined)
+	ring.data.page = map_ring(ring.fd, rings->page_size + rings->ring_size);
+	if (ring.data.page == MAP_FAILED || !ring.joined)
 		rc = pi_fail(err, ENOMEM, "cannot lock memory for perf_event's buffers: %m");
 	else if (epoll_ctl(rings->epoll, EPOLL_CTL_ADD, ring.fd,
 			   &(struct epoll_event){ .events = EPOLLIN }) < 0)
@@ -442,33 +442,18 @@ int pi_perf_rings_fd(const struct pi_perf_rings *rings)
 	return rings->epoll;
 }
 
-static const struct perf_event_header *peek(const struct pi_perf_rings *rings, struct ring *ring)
-{
-	/* Acquire: the kernel moves the head after it has written the records. */
-	if (ring->position == __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE))
-		return NULL;
-
-	const uint8_t *bytes = (const uint8_t *)ring->page + rings->page_size;
-	size_t offset = ring->position & (rings->ring_size - 1);
-	const struct perf_event_header *header = (const void *)(bytes + offset);
-	size_t to_end = rings->ring_size - offset;
-	if (header->size <= to_end)
-		return header;
-	memcpy(mempcpy(ring->joined, header, to_end), bytes, header->size - to_end);
-	return (const void *)ring->joined;
-}
-
 bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 			struct pi_perf_record *record)
 {
 	for (; rings->current < rings->rings.count; rings->current++) {
 		struct ring *ring = &rings->rings.items[rings->current];
-		for (const struct perf_event_header *header; (header = peek(rings, ring));) {
+		for (const struct perf_event_header *header;
+		     (header = pi_perf_ring_peek(&ring->data, ring->joined));) {
 			uint64_t id;
 			bool wanted = pi_perf_decode(header, rings->layout, record, &id);
 			if (wanted && record->time_ns > until_ns)
 				break;
-			ring->position += header->size;
+			ring->data.position += header->size;
 			if (wanted) {
 				if (record->type == PI_PERF_LOST)
 					record->lost = tell_losses(rings, record->lost, 0);
@@ -485,13 +470,12 @@ void pi_perf_rings_release(struct pi_perf_rings *rings)
 {
 	for (size_t i = 0; i < rings->rings.count; i++) {
 		struct ring *ring = &rings->rings.items[i];
-		uint64_t used = __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) -
-				ring->page->data_tail;
+		uint64_t used = __atomic_load_n(&ring->data.page->data_head, __ATOMIC_RELAXED) -
+				ring->data.page->data_tail;
 		if (rings->read_format &&
 		    rings->ring_size - used <= pi_perf_rings_stack_size(rings) + SAMPLE_OVERHEAD)
 			rings->was_full = true;
-		/* Release: we must be done reading before the kernel writes there again. */
-		__atomic_store_n(&ring->page->data_tail, ring->position, __ATOMIC_RELEASE);
+		pi_perf_ring_release(&ring->data);
 	}
 	rings->current = 0;
 }

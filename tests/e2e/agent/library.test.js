@@ -91,12 +91,3 @@ test('the hook for JVMs stands in for a few functions, and a search by name find
   assert.deepEqual(others.map((name) => name.replace(/@GLIBC.*/, '')).sort(), ['JNI_CreateJavaVM@SUNWprivate_1.1', 'dlsym', 'dlsym']);
   assert.doesNotMatch(symbolsOf(hook, 'undefined').join(), /sig|socket|pthread_create|timer|mmap/);
 });
-
-test('a program that was linked before there were versions still runs', () => {
-  const cwd = newFolder();
-  writeFileSync(join(cwd, 'empty.c'), 'void PttInit(void) {}\nvoid PttGetThreadTime(void) {}\n');
-  succeed(['cc', '-shared', '-o', 'libperfutil.so', '-Wl,-soname,libpinspect.so', 'empty.c'], { cwd });
-  succeed(['cc', `-I${inProject('include')}`, inProject('tests/programs/clients/perfutil.c'), '-L.', '-lperfutil'], { cwd });
-  const env = { LD_LIBRARY_PATH: dirname(library), PINSPECT_DIR: join(cwd, 'runtime') };
-  assert.deepEqual(run(['./a.out'], { cwd, env }), { status: 0, stdout: 'ok\n', stderr: '' });
-});

@@ -26,7 +26,7 @@ static inline int enter_facility(void **state)
 	if (!realpath("/proc/self/exe", command))
 		return -1;
 	strcpy(strrchr(command, '/'), "/../bin/pinspect");
-	pi_swtrace_command = command;
+	pi_swtrace_program = command;
 	return enter_scratch(state) == 0 ? setenv("PINSPECT_DIR", "run", 1) : -1;
 }
 

@@ -258,7 +258,7 @@ static void a_hook_is_no_cancellation_point(void **state)
 	usleep(120000); /* until the page is looked up again */
 	assert_int_equal(call_in_cancelled_thread(), PERFUTIL_ERROR_NOT_INITIALIZED);
 	shell("for verb in init 'enable %d' on; do %s swtrace $verb; done", MAJOR,
-	      pi_swtrace_command);
+	      pi_swtrace_program);
 	assert_int_equal(call_in_cancelled_thread(), 1 + PERFUTIL_SUCCESS);
 }
 

@@ -153,7 +153,7 @@ static void bind(void *library)
 			entry->fallback = (void *)idle_domain;
 		if (entry->pointer == (void **)&__itt_string_handle_create_ptr)
 			entry->fallback = (void *)idle_string;
-		/* An older collector exports each call by its name. */
+		/* Another vendor's collector may export each call by its name instead. */
 		if (!init)
 			*entry->pointer =
 				(library ? dlsym(library, entry->name) : NULL) ?: entry->fallback;

@@ -63,7 +63,7 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jclass redefi
 			     jobject loader, const char *name, jobject domain PI_UNUSED, jint size,
 			     const unsigned char *bytes, jint *new_size, unsigned char **new_bytes)
 {
-	struct pi_class_bytes out = { 0 };
+	struct pi_buffer out = { 0 };
 	struct pi_class class;
 	struct pi_err err;
 

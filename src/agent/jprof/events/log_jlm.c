@@ -78,9 +78,11 @@ static void print_sites(FILE *out, const struct pi_monitor_table *table, const c
 		if (table->has_times)
 			fprintf(out, " for %" PRIu64 " cycles", sorted[i].ticks);
 		fputs(sorted[i].node ? ", in\n" : ", elsewhere\n", out);
-		for (uint32_t at = sorted[i].node; at; at = table->paths.nodes.items[at].parent)
+		for (uint32_t at = sorted[i].node; at;
+		     at = table->paths.tree.nodes.items[at].parent)
 			fprintf(out, "    %s\n",
-				pi_paths_text(&table->paths, table->paths.nodes.items[at].label));
+				pi_paths_text(&table->paths,
+					      table->paths.tree.nodes.items[at].label));
 	}
 }
 

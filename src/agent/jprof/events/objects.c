@@ -159,11 +159,11 @@ size_t pi_objects_path(uint32_t node, uint32_t *path, size_t room)
 	size_t length = 0;
 
 	pthread_mutex_lock(&lock);
-	for (uint32_t at = node; at; at = paths.nodes.items[at].parent)
+	for (uint32_t at = node; at; at = paths.tree.nodes.items[at].parent)
 		length++;
-	for (size_t i = length; i-- > 0; node = paths.nodes.items[node].parent)
+	for (size_t i = length; i-- > 0; node = paths.tree.nodes.items[node].parent)
 		if (i < room)
-			path[i] = paths.nodes.items[node].label;
+			path[i] = paths.tree.nodes.items[node].label;
 	pthread_mutex_unlock(&lock);
 	return PI_MIN(length, room);
 }

@@ -24,23 +24,13 @@ uint32_t pi_paths_label(struct pi_paths *paths, const char *format, ...)
 
 uint32_t pi_paths_child(struct pi_paths *paths, uint32_t parent, uint32_t label)
 {
-	uint64_t key = ((uint64_t)parent + 1) << 32 | label;
-	struct pi_map_slot *slot = pi_map_find(&paths->children, key);
-	size_t child = PI_MAX(paths->nodes.count, 1);
+	paths->tree.max_nodes = MOST_NODES;
 
-	if (slot)
-		return (uint32_t)slot->number;
-	if (child == MOST_NODES || !pi_vector_reserve(&paths->nodes, child + 1) ||
-	    !(slot = pi_map_put(&paths->children, key)) ||
-	    !pi_vector_extend(&paths->nodes, child + 1)) {
-		paths->is_full = true;
-		return parent;
-	}
-
-	struct pi_path_node *nodes = paths->nodes.items;
-	nodes[child] = (struct pi_path_node){ parent, label, 0, nodes[parent].first_child, 0 };
-	nodes[parent].first_child = (uint32_t)child;
-	return (uint32_t)(slot->number = child);
+	uint32_t child = pi_vector_extend(&paths->tree.nodes, (size_t)1)
+				 ? pi_tree_child(&paths->tree, parent, label)
+				 : 0;
+	paths->is_full |= child == 0;
+	return child ?: parent;
 }
 
 uint32_t pi_paths_object_label(struct pi_paths *paths, const char *class, uint64_t size)
@@ -70,8 +60,7 @@ uint32_t pi_paths_descend(struct pi_paths *paths, uint32_t node, const pi_java_s
 
 void pi_paths_clear(struct pi_paths *paths)
 {
-	free(paths->nodes.items);
-	pi_map_clear(&paths->children);
+	pi_tree_clear(&paths->tree);
 	pi_map_clear(&paths->methods);
 	pi_names_free(paths->labels);
 	*paths = (struct pi_paths){ 0 };

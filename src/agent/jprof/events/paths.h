@@ -3,17 +3,11 @@
 #define PI_AGENT_JPROF_EVENTS_PATHS_H
 
 #include "agent/jprof/events/stacks.h"
-
-/* Node 0 is above all roots. A node comes after its parent. */
-struct pi_path_node {
-	uint32_t parent, label;
-	uint32_t first_child, next_sibling;
-	uint64_t value;
-};
+#include "base/tree.h"
 
 struct pi_paths {
-	PI_VECTOR(struct pi_path_node) nodes;
-	struct pi_map children, methods;
+	struct pi_tree tree;
+	struct pi_map methods;
 	struct pi_names *labels;
 	bool is_full; /* some paths were cut short */
 };

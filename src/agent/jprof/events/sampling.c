@@ -82,7 +82,7 @@ static void add_here(JNIEnv *jni, jthread self, const char *class, uint64_t size
 		if (wanted()->with_class)
 			node = pi_paths_child(&paths, node,
 					      pi_paths_object_label(&paths, class, size));
-		paths.nodes.items[node].value += amount;
+		paths.tree.nodes.items[node].self += amount;
 	}
 	pthread_mutex_unlock(&lock);
 	free(stack.items);
@@ -136,7 +136,7 @@ static void add_idler(JNIEnv *jni, uintptr_t run, jthread thread, const pi_java_
 		if (stack && (*node = root_of(jni, thread)))
 			*node = pi_paths_descend(&paths, *node, stack);
 		if (*node)
-			paths.nodes.items[*node].value += ticks;
+			paths.tree.nodes.items[*node].self += ticks;
 	}
 	pthread_mutex_unlock(&lock);
 }
@@ -209,25 +209,36 @@ static int switch_to(JNIEnv *jni, bool on, struct pi_err *err)
 	return 0;
 }
 
-static void print_tree(FILE *out)
+/* Depth first, with the newest child first. False when memory is out. */
+static bool print_tree(FILE *out)
 {
-	const struct pi_path_node *nodes = paths.nodes.items;
+	const struct pi_node *nodes = paths.tree.nodes.items;
+	PI_CLEANUP(free) struct {
+		uint32_t child, sibling;
+	} *links = calloc(paths.tree.nodes.count + 1, sizeof(*links));
 	bool padded = pi_jprof.options->style.padded;
 	int level = 0;
 
-	for (uint32_t at = nodes ? nodes[0].first_child : 0; at;) {
+	if (!links)
+		return false;
+	for (uint32_t at = 1; at < paths.tree.nodes.count; at++) {
+		links[at].sibling = links[nodes[at].parent].child;
+		links[nodes[at].parent].child = at;
+	}
+	for (uint32_t at = links[0].child; at;) {
 		fprintf(out, "%*d %*" PRIu64 " %*s%s\n", padded * 4, level, padded * 16,
-			nodes[at].value, padded * PI_MIN(level, 64), "",
+			nodes[at].self, padded * PI_MIN(level, 64), "",
 			pi_paths_text(&paths, nodes[at].label));
-		if (nodes[at].first_child) {
-			at = nodes[at].first_child;
+		if (links[at].child) {
+			at = links[at].child;
 			level++;
 			continue;
 		}
-		for (; at && !nodes[at].next_sibling; level--)
+		for (; at && !links[at].sibling; level--)
 			at = nodes[at].parent;
-		at = nodes[at].next_sibling;
+		at = links[at].sibling;
 	}
+	return true;
 }
 
 static int write_log(struct pi_err *err)
@@ -259,9 +270,9 @@ static int write_log(struct pi_err *err)
 				"in their callers\n\n"
 			      : "",
 		pi_jprof_ticks() - begin_ticks, getpid(), padded * 4, "LV", padded * 16, column);
-	print_tree(log.out);
+	bool printed = print_tree(log.out);
 	pthread_mutex_unlock(&lock);
-	return pi_jprof_log_close(&log, err);
+	return pi_jprof_log_close(&log, err) ?: printed ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
 static void clear(void)

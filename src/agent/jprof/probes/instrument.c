@@ -212,7 +212,7 @@ static void outgrew(void *context __attribute__((unused)), const struct pi_probe
 static void rewrite(const struct pi_class *class, struct subject *subject, jint *new_size,
 		    unsigned char **new_bytes)
 {
-	struct pi_class_bytes out = { 0 };
+	struct pi_buffer out = { 0 };
 	struct pi_rewriter rewriter = { choose, refused, subject, outgrew };
 	int changed = pi_class_rewrite(class, &rewriter, &out);
 

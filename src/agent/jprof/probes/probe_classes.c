@@ -16,10 +16,10 @@ static jclass probe;
 static jmethodID exercise, current_flow, clear_idle;
 static jfieldID is_off;
 
-static bool rename_for_jdk8(struct pi_class_bytes *bytes)
+static bool rename_for_jdk8(struct pi_buffer *bytes)
 {
 	for (size_t i = 0; i < PI_COUNT(older_names); i++) {
-		struct pi_class_bytes renamed = { 0 };
+		struct pi_buffer renamed = { 0 };
 		struct pi_class class;
 		struct pi_err err;
 		bool parsed = pi_class_parse(&class, bytes->items, bytes->count, &err) == 0;
@@ -37,10 +37,10 @@ static bool rename_for_jdk8(struct pi_class_bytes *bytes)
 static jclass define_probe(JNIEnv *jni, jclass natives)
 {
 	bool has_modules = (*jni)->GetVersion(jni) >= JNI_VERSION_9;
-	struct pi_class_bytes bytes = { 0 };
+	struct pi_buffer bytes = { 0 };
 	jclass class = NULL;
 
-	pi_emit(&bytes, probe_bytes, (size_t)(probe_bytes_end - probe_bytes));
+	pi_buffer_put(&bytes, probe_bytes, (size_t)(probe_bytes_end - probe_bytes));
 	if (!bytes.failed && (has_modules || rename_for_jdk8(&bytes)))
 		class = (*jni)->DefineClass(jni, PI_PROBE_CLASS, NULL, (const jbyte *)bytes.items,
 					    (jsize)bytes.count);

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/lines.h"
 #include "base/text.h"
-#include "read/interchange/lines.h"
 
 #define LONGEST_QUOTE 40
 
@@ -254,23 +254,33 @@ static int blame_line(const struct parser *parser, int rc, struct pi_err *err)
 	return rc;
 }
 
+bool pi_looks_like_text(const struct pi_head *head)
+{
+	bool is_utf16 = head->size >= 2 && PI_MIN(head->bytes[0], head->bytes[1]) == 0xfe;
+
+	for (size_t i = 0; i < head->size && !is_utf16; i++)
+		if (head->bytes[i] < '\t')
+			return false;
+	return head->size > 0;
+}
+
 int pi_import_collapsed(struct pi_stream *stream, struct pi_builder *builder, struct pi_err *err)
 {
 	struct parser parser = { .builder = builder };
-	struct pi_lines lines = { .stream = stream };
-	struct span line;
+	PI_LINES(lines, stream->file);
 	int rc = 0;
 
 	declare_event(&parser, 0);
-	while (rc == 0 && (rc = pi_lines_next(&lines, &line.at, &line.length, err)) > 0) {
+	while (rc == 0 && (rc = pi_lines_next(&lines, err)) > 0) {
 		parser.line = lines.number;
-		rc = blame_line(&parser, parse_line(&parser, line, err), err);
+		rc = blame_line(&parser,
+				parse_line(&parser, (struct span){ lines.text, lines.length }, err),
+				err);
 	}
 	if (rc == 0 && !parser.has_stacks)
 		rc = pi_fail(err, ENODATA, "holds no stacks");
 	if (rc == 0 && parser.form == UNDECIDED)
 		rc = blame_line(&parser, decide(&parser, true, err), err);
-	pi_lines_clear(&lines);
 	free(parser.held.items);
 	free(parser.held_text.items);
 	return rc < 0 ? rc : pi_builder_end(builder, 0, err);

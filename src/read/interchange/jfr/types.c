@@ -121,7 +121,7 @@ void pi_jfr_string(struct pi_buffer *buffer, const char *text)
 void pi_jfr_end_event(struct pi_buffer *buffer, size_t start)
 {
 	uint8_t scratch[PI_MAX_VARINT];
-	size_t body = buffer->bytes.count - start, size = body + 1;
+	size_t body = buffer->count - start, size = body + 1;
 
 	while (body + pi_store_varint(scratch, size) != size)
 		size++;
@@ -202,7 +202,7 @@ static void put_type(struct metadata *metadata, const struct type *type)
 void pi_jfr_metadata(struct pi_buffer *buffer)
 {
 	struct metadata metadata = { 0 };
-	size_t start = buffer->bytes.count;
+	size_t start = buffer->count;
 
 	put_element(&metadata, "root", 2, { 0 });
 	put_element(&metadata, "metadata", PI_COUNT(types), { 0 });
@@ -215,7 +215,7 @@ void pi_jfr_metadata(struct pi_buffer *buffer)
 	pi_buffer_varint(buffer, metadata.strings.sums.count);
 	for (size_t i = 0; i < metadata.strings.sums.count; i++)
 		pi_jfr_string(buffer, metadata.strings.sums.items[i].key);
-	pi_buffer_put(buffer, metadata.tree.bytes.items, metadata.tree.bytes.count);
+	pi_buffer_put(buffer, metadata.tree.items, metadata.tree.count);
 	pi_jfr_end_event(buffer, start);
 	buffer->failed |= metadata.tree.failed;
 	pi_buffer_clear(&metadata.tree);

@@ -177,7 +177,7 @@ static void put_stacks(struct writer *writer)
 	for (size_t i = 1; i < tree->nodes.count; i++)
 		count += tree->nodes.items[i].self > 0;
 	begin_pool(&writer->chunk, PI_JFR_STACK, count);
-	for (uint32_t i = 1; i < tree->nodes.count && writer->chunk.bytes.count < MAX_CHUNK; i++)
+	for (uint32_t i = 1; i < tree->nodes.count && writer->chunk.count < MAX_CHUNK; i++)
 		if (tree->nodes.items[i].self > 0)
 			put_stack(writer, i);
 }
@@ -216,7 +216,7 @@ static void put_names(struct writer *writer)
 static void put_constants(struct writer *writer)
 {
 	struct pi_buffer *chunk = &writer->chunk;
-	size_t start = chunk->bytes.count;
+	size_t start = chunk->count;
 	/* The JDK refuses an empty pool. */
 	bool has_samples = writer->samples->all.count > 0;
 
@@ -239,8 +239,8 @@ static void put_events(struct writer *writer, const struct pi_sample *sample)
 	uint64_t interval = pi_has_states(event) ? event->event.interval : 0;
 	struct pi_buffer *chunk = &writer->chunk;
 
-	for (uint64_t left = sample->value; left-- > 0 && chunk->bytes.count < MAX_CHUNK;) {
-		size_t start = chunk->bytes.count;
+	for (uint64_t left = sample->value; left-- > 0 && chunk->count < MAX_CHUNK;) {
+		size_t start = chunk->count;
 		uint64_t time = sample->time_ns - PI_MIN(sample->time_ns, left * interval);
 		put_numbers(chunk,
 			    (uint64_t[]){ PI_JFR_SAMPLE, PI_MIN(time, INT64_MAX),
@@ -261,13 +261,13 @@ static bool put_chunk(struct writer *writer)
 	for (size_t i = 0; i < writer->samples->all.count && !chunk->failed; i++)
 		put_events(writer, &writer->samples->all.items[i]);
 
-	size_t constants = chunk->bytes.count;
+	size_t constants = chunk->count;
 	put_constants(writer);
 	if (chunk->failed)
 		return false;
 
 	/* A tick is a nanosecond, and tick 0 is the start. */
-	uint64_t fields[] = { chunk->bytes.count,
+	uint64_t fields[] = { chunk->count,
 			      constants,
 			      HEADER_SIZE,
 			      summary->session.realtime_ns,
@@ -278,7 +278,7 @@ static bool put_chunk(struct writer *writer)
 	for (size_t i = 0; i < PI_COUNT(fields); i++)
 		fields[i] = htobe64(fields[i]);
 
-	uint8_t *at = mempcpy(chunk->bytes.items, "FLR\0\0\2\0\0", 8);
+	uint8_t *at = mempcpy(chunk->items, "FLR\0\0\2\0\0", 8);
 	memcpy(mempcpy(at, fields, sizeof(fields)), &features, sizeof(features));
 	return true;
 }
@@ -308,10 +308,10 @@ int pi_write_jfr(FILE *out, struct pi_scan *scan, struct pi_err *err)
 					err);
 	if (rc == 0 && !put_chunk(&writer))
 		rc = pi_fail(err, ENOMEM, "out of memory");
-	if (rc == 0 && writer.chunk.bytes.count >= MAX_CHUNK)
+	if (rc == 0 && writer.chunk.count >= MAX_CHUNK)
 		rc = too_large(err);
 	if (rc == 0)
-		fwrite(writer.chunk.bytes.items, 1, writer.chunk.bytes.count, out);
+		fwrite(writer.chunk.items, 1, writer.chunk.count, out);
 	pi_buffer_clear(&writer.chunk);
 	pi_tally_clear(&writer.symbols);
 	pi_tally_clear(&writer.methods);

@@ -106,9 +106,9 @@ static size_t begin_packet(struct writer *writer, unsigned flags)
 {
 	struct pi_buffer *buffer = &writer->buffer;
 
-	if (buffer->bytes.count >= FULL_BATCH) {
-		fwrite(buffer->bytes.items, 1, buffer->bytes.count, writer->out);
-		buffer->bytes.count = 0;
+	if (buffer->count >= FULL_BATCH) {
+		fwrite(buffer->items, 1, buffer->count, writer->out);
+		buffer->count = 0;
 	}
 
 	size_t start = pi_proto_begin(buffer, TRACE_PACKET);
@@ -434,7 +434,7 @@ static int write_trace(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	if (rc == 0 && (!pi_timeline_events_finish(&timeline_events) || writer.buffer.failed))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc == 0)
-		fwrite(writer.buffer.bytes.items, 1, writer.buffer.bytes.count, out);
+		fwrite(writer.buffer.items, 1, writer.buffer.count, out);
 
 	pi_timeline_events_clear(&timeline_events);
 	pi_buffer_clear(&writer.buffer);

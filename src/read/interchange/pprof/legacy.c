@@ -7,7 +7,7 @@
 		bytes, sizeof(bytes) - 1, kind \
 	}
 
-const char *pi_legacy_pprof_kind(const struct pi_head *head)
+static const char *kind_of(const struct pi_head *head)
 {
 	/* A CPU profile of gperftools begins with the words 0, 3 and 0, of 32 or 64 bits. */
 	static const struct {
@@ -33,4 +33,18 @@ const char *pi_legacy_pprof_kind(const struct pi_head *head)
 		    memcmp(head->bytes, beginnings[i].bytes, beginnings[i].size) == 0)
 			return beginnings[i].kind;
 	return NULL;
+}
+
+bool pi_looks_like_legacy_pprof(const struct pi_head *head)
+{
+	return kind_of(head) != NULL;
+}
+
+int pi_refuse_legacy_pprof(struct pi_stream *stream, struct pi_builder *builder PI_UNUSED,
+			   struct pi_err *err)
+{
+	return pi_fail(err, EBADMSG,
+		       "is a %s profile in the legacy format of pprof; convert it with 'go tool "
+		       "pprof -proto -output new.pb.gz PROGRAM FILE'",
+		       kind_of(&stream->head));
 }

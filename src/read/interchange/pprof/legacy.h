@@ -3,9 +3,13 @@
 #ifndef PI_READ_INTERCHANGE_PPROF_LEGACY_H
 #define PI_READ_INTERCHANGE_PPROF_LEGACY_H
 
+#include "read/interchange/builder.h"
 #include "read/interchange/stream.h"
 
-/* Such as "CPU" or "heap"; NULL for any other file. */
-const char *pi_legacy_pprof_kind(const struct pi_head *head);
+bool pi_looks_like_legacy_pprof(const struct pi_head *head);
+
+/* Fails, and says how to convert the file. */
+int pi_refuse_legacy_pprof(struct pi_stream *stream, struct pi_builder *builder,
+			   struct pi_err *err);
 
 #endif

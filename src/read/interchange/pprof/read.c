@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/buffer.h"
 #include "base/divisor.h"
 #include "base/map.h"
 #include "format/fields.h"
@@ -11,7 +12,6 @@
 #include "read/interchange/wire.h"
 
 #define MAX_BYTES ((size_t)1 << 30)
-#define READ_SIZE ((size_t)1 << 16)
 /* A location of many lines may be named many times, so the file's size is no bound. */
 #define MAX_FRAMES ((uint64_t)1 << 30)
 
@@ -28,7 +28,7 @@ struct column {
 struct profile {
 	struct pi_builder *builder;
 	struct pi_err *err;
-	PI_VECTOR(uint8_t) bytes;
+	struct pi_buffer data;
 	uint64_t values[PPROF_FIELDS];
 	PI_VECTOR(uint32_t) strings; /* ids in the name table */
 	struct pi_map mappings, functions,
@@ -492,7 +492,7 @@ static int declare_events(struct profile *profile)
 static int each(struct profile *profile, unsigned number,
 		int (*take)(struct profile *, struct pi_cursor))
 {
-	struct pi_cursor message = pi_cursor(profile->bytes.items, profile->bytes.count);
+	struct pi_cursor message = pi_cursor(profile->data.items, profile->data.count);
 	int rc = 0;
 
 	for (struct pi_wire_field field; rc == 0 && pi_wire_next(&message, &field);)
@@ -503,17 +503,10 @@ static int each(struct profile *profile, unsigned number,
 
 static int read_whole(struct profile *profile, struct pi_stream *stream)
 {
-	for (ssize_t got = 1; got > 0; profile->bytes.count += (size_t)got) {
-		if (profile->bytes.count > MAX_BYTES)
-			return pi_fail(profile->err, EFBIG, "has more than 1 GB of pprof data");
-		if (!pi_vector_reserve(&profile->bytes, profile->bytes.count + READ_SIZE))
-			return no_memory(profile);
-		got = pi_stream_read(stream, profile->bytes.items + profile->bytes.count, READ_SIZE,
-				     profile->err);
-		if (got < 0)
-			return (int)got;
-	}
-	if (!pi_wire_values(pi_cursor(profile->bytes.items, profile->bytes.count), profile->values,
+	if (!pi_buffer_read(&profile->data, stream->file, MAX_BYTES))
+		return pi_fail(profile->err, errno,
+			       errno == EFBIG ? "has more than 1 GB of pprof data" : "%m");
+	if (!pi_wire_values(pi_cursor(profile->data.items, profile->data.count), profile->values,
 			    PPROF_FIELDS))
 		return pi_fail(profile->err, EBADMSG, "the pprof data is cut short or damaged");
 	return 0;
@@ -542,7 +535,7 @@ int pi_import_pprof(struct pi_stream *stream, struct pi_builder *builder, struct
 	if (rc == 0)
 		rc = pi_builder_end(builder, profile.values[PPROF_DURATION_NANOS], err);
 
-	free(profile.bytes.items);
+	free(profile.data.items);
 	free(profile.strings.items);
 	free(profile.mapping_list.items);
 	free(profile.frames.items);

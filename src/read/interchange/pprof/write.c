@@ -31,12 +31,12 @@ struct writer {
 
 static void flush(struct writer *writer)
 {
-	pi_bytes *packed = &writer->gzip.packed.bytes;
+	struct pi_buffer *packed = &writer->gzip.packed;
 
-	pi_gzip_add(&writer->gzip, writer->buffer.bytes.items, writer->buffer.bytes.count);
+	pi_gzip_add(&writer->gzip, writer->buffer.items, writer->buffer.count);
 	if (packed->count > 0)
 		fwrite(packed->items, 1, packed->count, writer->out);
-	writer->buffer.bytes.count = packed->count = 0;
+	writer->buffer.count = packed->count = 0;
 }
 
 static uint64_t string(struct writer *writer, const char *text)
@@ -276,7 +276,7 @@ int pi_write_pprof(FILE *out, struct pi_scan *scan, struct pi_err *err)
 		put_header(&writer);
 		for (size_t i = 0; i < sums.sums.count && !ferror_unlocked(out); i++) {
 			put_sample(&writer, sums.sums.items[i].key, sums.sums.items[i].value);
-			if (writer.buffer.bytes.count >= FULL_BATCH)
+			if (writer.buffer.count >= FULL_BATCH)
 				flush(&writer);
 		}
 		flush(&writer);

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "base/util.h"
 
 #define LARGEST_SOURCE ((off_t)64 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int pi_open_regular(const char *path, uint64_t *modified_ns, struct pi_err *err)
 {
@@ -53,19 +53,14 @@ int pi_read_source_line(const char *path, uint32_t line, uint64_t built_ns, char
 	if (modified_ns > built_ns)
 		return pi_fail(err, ESTALE, "%s is newer than the program", path);
 
-	off_t length = lseek(fd, 0, SEEK_END);
-	PI_CLEANUP(free)
-	char *all = length >= 0 && length <= LARGEST_SOURCE ? calloc((size_t)length + 1, 1) : NULL;
-	if (!all || pread(fd, all, (size_t)length, 0) != length)
-		return pi_fail(err, EIO, "%s cannot be read", path);
-
-	const char *start = strncmp(all, BYTE_ORDER_MARK, 3) == 0 ? all + 3 : all;
-	for (; line > 1 && *start; line--) {
-		start = strchrnul(start, '\n');
-		start += *start != '\0';
-	}
-	if (!*start)
-		return pi_fail(err, ESTALE, "%s has too few lines", path);
-	copy_trimmed(text, size, start, strchrnul(start, '\n'));
+	PI_LINES(lines, NULL);
+	int rc =
+		lseek(fd, 0, SEEK_END) > LARGEST_SOURCE ? -EFBIG : pi_lines_open(&lines, path, err);
+	while (rc >= 0 && lines.number < PI_MAX(line, 1) && (rc = pi_lines_next(&lines, err)) > 0)
+		continue;
+	if (rc <= 0)
+		return pi_fail(err, ESTALE, rc < 0 ? "%s cannot be read" : "%s has too few lines",
+			       path);
+	copy_trimmed(text, size, lines.text, lines.text + lines.length);
 	return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "base/machine.h"
 #include "base/text.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 #include "read/views/annotate/decode.h"
 #include "read/views/annotate/files.h"
 #include "unwind/symbols/demangle.h"
@@ -38,14 +38,27 @@ struct row {
 	bool shown;
 };
 
+static struct pi_table table_of(const struct listing *listing)
+{
+	return (struct pi_table){ listing->out,
+				  { { "Share", 7 }, { "ticks", listing->width } },
+				  0 };
+}
+
 static void print_ticks(const struct listing *listing, uint64_t ticks)
 {
-	if (ticks == 0)
-		fprintf(listing->out, "%*s", listing->width + 10, "");
-	else
-		fprintf(listing->out, "%6.2f%% %*s  ",
-			pi_percent(ticks, listing->annotation->ticks), listing->width,
-			pi_count_figure(ticks).text);
+	struct pi_table table = table_of(listing);
+
+	pi_table_printf(&table, ticks ? "%.2f%%" : " ",
+			pi_percent(ticks, listing->annotation->ticks));
+	pi_table_cell(&table, ticks ? pi_count_figure(ticks).text : "");
+}
+
+static void print_head(const struct listing *listing, const char *last)
+{
+	struct pi_table table = table_of(listing);
+
+	pi_table_head(&table, last);
 }
 
 static void print_place(const struct listing *listing, const struct pi_source_place *place)
@@ -152,8 +165,8 @@ static bool print_lines(struct listing *listing)
 		return true;
 	if (!set_bar(listing, true))
 		return false;
-	fprintf(listing->out, "\n%7s %*s  Line, then what is inlined there\n", "Share",
-		listing->width, "ticks");
+	fputc('\n', listing->out);
+	print_head(listing, "Line, then what is inlined there");
 	for (const struct pi_line *line = lines; line < lines + count; line++) {
 		if (!admit(listing, line->ticks)) {
 			left_out++;
@@ -260,9 +273,11 @@ static void print_rows(const struct listing *listing, const struct code *code)
 {
 	uint64_t their_ticks = 0;
 	size_t left_out = 0;
+	char titles[INSTRUCTION_WIDTH + 32];
 
-	fprintf(listing->out, "%7s %*s  %12s  %-*s  Line\n", "Share", listing->width, "ticks",
-		"Address", INSTRUCTION_WIDTH, "Instruction");
+	snprintf(titles, sizeof(titles), "%12s  %-*s  Line", "Address", INSTRUCTION_WIDTH,
+		 "Instruction");
+	print_head(listing, titles);
 	for (size_t i = 0; i < code->rows.count && !ferror(listing->out); i++) {
 		const struct row *row = &code->rows.items[i];
 		if (!row->shown) {

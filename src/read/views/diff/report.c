@@ -2,9 +2,8 @@
 
 #include <math.h>
 
-#include "base/text.h"
 #include "read/text/colour.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 
 static const char *const side_names[PI_SIDES] = { "before", "after" };
 
@@ -78,27 +77,20 @@ void pi_diff_overview(const struct pi_diff *diff, pi_fact_sink *sink, void *cont
 	sink(context, &(struct pi_fact){ "Noise", text, false });
 }
 
-static void print_change(FILE *out, const struct pi_diff *diff, const struct pi_change *change)
+static void print_part(struct pi_table *table, const struct pi_diff *diff, size_t first, size_t end)
 {
-	fprintf(out, "%6.2f%%  %6.2f%%  ", 100 * change->sides[PI_BEFORE],
-		100 * change->sides[PI_AFTER]);
-	if (change->real)
-		pi_colour(out, change->change > 0 ? PI_RED : PI_GREEN);
-	fprintf(out, "%+7.2f", 100 * change->change);
-	pi_colour(out, PI_PLAIN);
-	fprintf(out, "  %+7.2f to %+7.2f  ", 100 * change->low, 100 * change->high);
-	pi_print_safe(out, pi_label(&diff->comparison->labels, change->label)->text);
-	fputc('\n', out);
-}
-
-static void print_part(FILE *out, const struct pi_diff *diff, size_t first, size_t end)
-{
-	pi_colour(out, PI_BOLD);
-	fprintf(out, "%7s  %7s  %7s  %18s  Function", "Before", "After", "Change", "95% interval");
-	pi_colour(out, PI_PLAIN);
-	fputc('\n', out);
-	for (size_t i = first; i < end; i++)
-		print_change(out, diff, &diff->changes->functions.items[i]);
+	pi_table_head(table, "Function");
+	for (size_t i = first; i < end; i++) {
+		const struct pi_change *change = &diff->changes->functions.items[i];
+		pi_table_printf(table, "%.2f%%", 100 * change->sides[PI_BEFORE]);
+		pi_table_printf(table, "%.2f%%", 100 * change->sides[PI_AFTER]);
+		if (change->real)
+			pi_colour(table->out, change->change > 0 ? PI_RED : PI_GREEN);
+		pi_table_printf(table, "%+.2f", 100 * change->change);
+		pi_colour(table->out, PI_PLAIN);
+		pi_table_printf(table, "%+.2f to %+7.2f", 100 * change->low, 100 * change->high);
+		pi_table_end(table, pi_label(&diff->comparison->labels, change->label)->text);
+	}
 }
 
 static size_t rows_shown(const struct pi_diff *diff)
@@ -114,21 +106,22 @@ void pi_print_diff(FILE *out, const struct pi_diff *diff)
 	const struct pi_changes *changes = diff->changes;
 	const char *share = changes->rules.by_total ? "share with its callees" : "own share";
 	size_t real = changes->real_count, shown = rows_shown(diff);
+	struct pi_table table = {
+		out, { { "Before", 7 }, { "After", 8 }, { "Change", 8 }, { "95% interval", 19 } }, 0
+	};
 
 	pi_diff_overview(diff, pi_print_fact, out);
 	if (real == 0) {
 		fprintf(out, "\nNo function's %s changed by more than noise.\n", share);
 	} else {
 		fprintf(out, "\nChanges in a function's %s, in points:\n", share);
-		print_part(out, diff, 0, real);
+		print_part(&table, diff, 0, real);
 	}
 	if (shown > real) {
 		fprintf(out, "\nWithin noise, or less than --min-change:\n");
-		print_part(out, diff, real, shown);
+		print_part(&table, diff, real, shown);
 	}
-	if (shown < changes->functions.count)
-		fprintf(out, "%47s... %s more (-n 0 shows all)\n", "",
-			pi_count_figure(changes->functions.count - shown).text);
+	pi_table_more(&table, changes->functions.count, shown);
 }
 
 static void put_real(struct pi_json *json, const char *key, double value)

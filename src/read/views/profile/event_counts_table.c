@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 
 static void print_kind(FILE *out, const struct pi_event_counts_key *key)
 {
@@ -17,12 +17,14 @@ static void print_kind(FILE *out, const struct pi_event_counts_key *key)
 		pi_print_safe(out, key->name);
 }
 
-static void print_row(FILE *out, const struct pi_event_counts *census, const struct pi_sum *sum)
+static void print_row(struct pi_table *table, const struct pi_event_counts *census,
+		      const struct pi_sum *sum)
 {
 	const struct pi_event_counts_key *key = sum->key;
+	FILE *out = table->out;
 
-	fprintf(out, "%6.2f%% %13s  ", pi_percent(sum->value, census->total),
-		pi_count_figure(sum->value).text);
+	pi_table_printf(table, "%.2f%%", pi_percent(sum->value, census->total));
+	pi_table_cell(table, pi_count_figure(sum->value).text);
 	print_kind(out, key);
 	if (key->who) {
 		fputs("  [", out);
@@ -36,7 +38,8 @@ static void print_row(FILE *out, const struct pi_event_counts *census, const str
 void pi_print_event_counts(FILE *out, const struct pi_event_counts *census, size_t limit)
 {
 	const struct pi_scan *scan = census->scan;
-	size_t count = census->tally.sums.count, shown = limit ? PI_MIN(limit, count) : count;
+	size_t count = census->tally.sums.count;
+	struct pi_table table = { out, { { "Share", 7 }, { "Count", 13 } }, 0 };
 
 	if (count == 0) {
 		fprintf(out, "\nNo %s: %s.\n", scan->event->event.name,
@@ -44,12 +47,14 @@ void pi_print_event_counts(FILE *out, const struct pi_event_counts *census, size
 							   : "the recording has none");
 		return;
 	}
-	fprintf(out, "\n%7s %13s  Kind\n", "Share", "Count");
-	for (size_t i = 0; i < shown; i++)
-		print_row(out, census, &census->tally.sums.items[i]);
-	if (shown < count)
-		fprintf(out, "%23s... %s more (-n 0 shows all)\n", "",
-			pi_count_figure(count - shown).text);
-	if (count > 1)
-		fprintf(out, "%7s %13s  in all\n", "", pi_count_figure(census->total).text);
+	fputc('\n', out);
+	pi_table_head(&table, "Kind");
+	for (size_t i = 0; i < pi_rows_shown(count, limit); i++)
+		print_row(&table, census, &census->tally.sums.items[i]);
+	pi_table_more(&table, count, limit);
+	if (count > 1) {
+		pi_table_cell(&table, "");
+		pi_table_cell(&table, pi_count_figure(census->total).text);
+		pi_table_end(&table, "in all");
+	}
 }

@@ -5,60 +5,51 @@
 #include "base/text.h"
 #include "format/flow.h"
 #include "read/text/colour.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 
 /* Indentation starts again after so many levels, or a deep stack would be mostly spaces. */
 #define INDENT_LEVELS 32
-#define STATE_WIDTH 8
-#define CPI_WIDTH 9
+#define STATE_WIDTH 9
+#define CPI_WIDTH 10
 
 /* A ratio of fewer samples is mostly chance. */
 #define FEWEST_FOR_CPI 10
 
 struct table {
-	FILE *out;
+	struct pi_table text;
 	const struct pi_scan *scan;
-	int width;		       /* of a value */
 	const struct pi_split *splits; /* if not NULL, each state that occurs has a column */
 };
 
 static const char *unit_name(const struct pi_scan *scan)
 {
 	if (scan->event && (scan->event->event.traits & PI_TRAIT_INSTRUCTIONS))
-		return pi_metric_name(PI_METRIC_INSTRUCTIONS);
-	return scan->query.metric == PI_METRIC_NS ? "time" : pi_metric_name(scan->query.metric);
+		return pi_metric_names[PI_METRIC_INSTRUCTIONS];
+	return scan->query.metric == PI_METRIC_NS ? "time" : pi_metric_names[scan->query.metric];
 }
 
-static struct table begin_table(FILE *out, const struct pi_scan *scan)
+/* A share, and the value beside it. */
+static void add_columns(struct table *table, const char *title)
 {
+	const struct pi_scan *scan = table->scan;
 	size_t width =
 		scan->query.metric == PI_METRIC_NS ? 9 : strlen(pi_count_figure(scan->total).text);
 
 	width = PI_MAX(width, strlen(unit_name(scan)));
-	fputc('\n', out);
-	return (struct table){ .out = out, .scan = scan, .width = (int)PI_MAX(width, 7) };
+	pi_table_add(&table->text, title, table->text.columns[0].title ? 8 : 7);
+	pi_table_add(&table->text, unit_name(scan), (int)PI_MAX(width, 7));
 }
 
-static void print_heading(const struct table *table, const char *name)
-{
-	fprintf(table->out, "%7s %*s  ", name, table->width, unit_name(table->scan));
-}
-
-static void print_value(const struct table *table, uint64_t value)
+static void print_value(struct table *table, uint64_t value)
 {
 	bool timed = table->scan->query.metric == PI_METRIC_NS;
 	struct pi_figure figure = (timed ? pi_duration_figure : pi_count_figure)(value);
-
-	if (value == 0) {
-		fprintf(table->out, "%7s %*s  ", "-", table->width, "-");
-		return;
-	}
 	double percent = pi_percent(value, table->scan->total);
-	pi_colour(table->out, percent >= 10 ? PI_RED : percent >= 2 ? PI_YELLOW : PI_PLAIN);
-	fprintf(table->out, "%6.2f%% ", percent);
-	pi_colour(table->out, PI_PLAIN);
-	pi_print_figure(table->out, table->width, figure.text);
-	fputs("  ", table->out);
+
+	pi_colour(table->text.out, percent >= 10 ? PI_RED : percent >= 2 ? PI_YELLOW : PI_PLAIN);
+	pi_table_printf(&table->text, value ? "%.2f%%" : "-", percent);
+	pi_colour(table->text.out, PI_PLAIN);
+	pi_table_cell(&table->text, value ? figure.text : "-");
 }
 
 static bool has_column(const struct table *table, unsigned state)
@@ -66,68 +57,56 @@ static bool has_column(const struct table *table, unsigned state)
 	return table->splits && table->scan->states[state] > 0;
 }
 
-static void print_split(const struct table *table, const struct pi_row *row)
+static void print_split(struct table *table, const struct pi_row *row)
 {
 	for (unsigned state = 0; state < PI_STATES; state++) {
 		if (!has_column(table, state))
 			continue;
 
 		uint64_t value = table->splits[row->split].states[state];
-		if (value == 0)
-			fprintf(table->out, "%*s  ", STATE_WIDTH, "-");
-		else
-			fprintf(table->out, "%*.1f%%  ", STATE_WIDTH - 1,
+		pi_table_printf(&table->text, value ? "%.1f%%" : "-",
 				pi_percent(value, row->total));
 	}
 }
 
 /* From samples of the selected event and of its partner. */
-static void print_cpi(const struct table *table, uint64_t own, uint64_t partner)
+static void print_cpi(struct table *table, uint64_t own, uint64_t partner)
 {
 	const struct pi_event_record *event = &table->scan->event->event;
 
 	if (PI_MIN(own, partner) < FEWEST_FOR_CPI) {
-		fprintf(table->out, "%*s  ", CPI_WIDTH, "-");
+		pi_table_cell(&table->text, "-");
 		return;
 	}
 
 	double ratio = (double)own * (double)event->interval /
 		       ((double)partner * (double)table->scan->partner->event.interval);
-	fprintf(table->out, "%*.2f  ", CPI_WIDTH,
-		strcmp(event->name, "cycles") == 0 ? ratio : 1 / ratio);
+	pi_table_printf(&table->text, "%.2f",
+			strcmp(event->name, "cycles") == 0 ? ratio : 1 / ratio);
 }
 
-static void print_label(const struct table *table, uint32_t id)
+static void print_label(struct table *table, uint32_t id)
 {
 	const struct pi_label *label = pi_label(&table->scan->labels, id);
 	const char *module =
 		label->kind == PI_FUNCTION_KERNEL && !*label->module ? "kernel" : label->module;
 
-	pi_print_safe(table->out, label->text);
+	pi_print_safe(table->text.out, label->text);
 	/* Code without a symbol is already named for its module. */
 	if (*module && label->kind != PI_LABEL_UNSAMPLED &&
 	    (strncmp(label->text, module, strlen(module)) != 0 ||
 	     label->text[strlen(module)] != '+')) {
-		pi_colour(table->out, PI_FAINT);
-		fputs("  (", table->out);
-		pi_print_safe(table->out, module);
-		fputc(')', table->out);
-		pi_colour(table->out, PI_PLAIN);
+		pi_colour(table->text.out, PI_FAINT);
+		fputs("  (", table->text.out);
+		pi_print_safe(table->text.out, module);
+		fputc(')', table->text.out);
+		pi_colour(table->text.out, PI_PLAIN);
 	}
-	fputc('\n', table->out);
-}
-
-static void print_remark_margin(const struct table *table, int columns)
-{
-	fprintf(table->out, "%*s",
-		columns * (table->width + 10 + (table->scan->partner ? CPI_WIDTH + 2 : 0)), "");
-	for (unsigned state = 0; state < PI_STATES; state++)
-		if (has_column(table, state))
-			fprintf(table->out, "%*s  ", STATE_WIDTH, "");
+	fputc('\n', table->text.out);
 }
 
 /* Gives the row after the group's last. */
-static const struct pi_row *print_group(const struct table *table, const struct pi_row *row,
+static const struct pi_row *print_group(struct table *table, const struct pi_row *row,
 					const struct pi_row *end, size_t limit)
 {
 	const char *indent = row->group ? "  " : "";
@@ -144,30 +123,28 @@ static const struct pi_row *print_group(const struct table *table, const struct 
 			print_cpi(table, row->self, row->partner_self);
 			print_cpi(table, row->total, row->partner_total);
 		}
-		fputs(is_heading ? "" : indent, table->out);
+		fputs(is_heading ? "" : indent, table->text.out);
 		print_label(table, row->label);
 	}
-	if (count > limit) {
-		print_remark_margin(table, 2);
-		fprintf(table->out, "%s... %s more (-n 0 shows all)\n", indent,
-			pi_count_figure(count - limit).text);
-	}
+	pi_table_more(&table->text, count, limit);
 	return row;
 }
 
 void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *flat, size_t limit)
 {
-	struct table table = begin_table(out, scan);
+	struct table table = { { .out = out }, scan, flat->splits.items };
 
-	table.splits = flat->splits.items;
-	print_heading(&table, "Self");
-	print_heading(&table, "Total");
+	add_columns(&table, "Self");
+	add_columns(&table, "Total");
 	for (unsigned state = 0; state < PI_STATES; state++)
 		if (has_column(&table, state))
-			fprintf(out, "%*s  ", STATE_WIDTH, pi_state_name(state));
-	if (scan->partner)
-		fprintf(out, "%*s  %*s  ", CPI_WIDTH, "Self CPI", CPI_WIDTH, "Total CPI");
-	fputs("Function\n", out);
+			pi_table_add(&table.text, pi_state_name(state), STATE_WIDTH);
+	if (scan->partner) {
+		pi_table_add(&table.text, "Self CPI", CPI_WIDTH);
+		pi_table_add(&table.text, "Total CPI", CPI_WIDTH);
+	}
+	fputc('\n', out);
+	pi_table_head(&table.text, "Function");
 	for (size_t i = 0; i < flat->rows.count;) {
 		const struct pi_row *rows = flat->rows.items;
 		if (i > 0)
@@ -181,12 +158,14 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
 			  const struct pi_pruned_tree *outline, bool inverted)
 {
-	struct table table = begin_table(out, scan);
+	struct table table = { { .out = out }, scan, NULL };
 
 	if (!inverted)
-		print_heading(&table, "Self");
-	print_heading(&table, "Total");
-	fputs(inverted ? "Function, then its callers\n" : "Function, then what it calls\n", out);
+		add_columns(&table, "Self");
+	add_columns(&table, "Total");
+	fputc('\n', out);
+	pi_table_head(&table.text,
+		      inverted ? "Function, then its callers" : "Function, then what it calls");
 	for (size_t i = 1; i < outline->count; i++) {
 		const struct pi_branch *branch = &outline->branches[i];
 		const struct pi_node *node = &tree->nodes.items[branch->node];
@@ -200,7 +179,7 @@ void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi
 		print_label(&table, node->label);
 	}
 	if (outline->omitted > 0) {
-		print_remark_margin(&table, inverted ? 1 : 2);
+		pi_table_skip(&table.text);
 		fprintf(out, "... %s more, below --min-percent or --depth\n",
 			pi_count_figure(outline->omitted).text);
 	}

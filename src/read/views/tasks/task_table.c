@@ -4,17 +4,11 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "read/text/figures.h"
+#include "read/text/table.h"
 
 #define COUNT 11
-#define TIME 8
-#define VALUE 13
-
-static void print_cell(FILE *out, int width, const char *text)
-{
-	pi_print_figure(out, width, text);
-	fputs("  ", out);
-}
+#define TIME 9
+#define VALUE 14
 
 static void print_name(FILE *out, const char *name, const char *domain)
 {
@@ -26,29 +20,20 @@ static void print_name(FILE *out, const char *name, const char *domain)
 	}
 }
 
-static size_t rows_shown(size_t count, size_t limit)
-{
-	return limit ? PI_MIN(limit, count) : count;
-}
-
-static void print_rest(FILE *out, size_t count, size_t limit)
-{
-	if (rows_shown(count, limit) < count)
-		fprintf(out, "... %s more (-n 0 shows all)\n", pi_count_figure(count - limit).text);
-}
-
-static void print_task(FILE *out, const struct pi_summary *summary, const struct pi_task_row *row)
+static void print_task(struct pi_table *table, const struct pi_summary *summary,
+		       const struct pi_task_row *row)
 {
 	const uint64_t times[] = {
 		row->total_ns,		row->self_ns,
 		row->median_ns,		row->p99_ns,
 		row->durations.longest, pi_since_start(summary, row->longest_start_ns)
 	};
+	FILE *out = table->out;
 
-	print_cell(out, COUNT, pi_count_figure(row->durations.count).text);
+	pi_table_cell(table, pi_count_figure(row->durations.count).text);
 	for (size_t i = 0; i < PI_COUNT(times); i++)
-		print_cell(out, TIME,
-			   row->durations.count ? pi_duration_figure(times[i]).text : "-");
+		pi_table_cell(table,
+			      row->durations.count ? pi_duration_figure(times[i]).text : "-");
 	print_name(out, row->name, row->domain);
 	if (row->kind != PI_TASK_NESTED)
 		fprintf(out, " (%s)", pi_span_kind_name(row->kind));
@@ -60,27 +45,39 @@ static void print_task(FILE *out, const struct pi_summary *summary, const struct
 static void print_tasks(FILE *out, const struct pi_task_report *report, size_t limit)
 {
 	size_t count = report->rows.all.count;
+	struct pi_table table = { out,
+				  { { "Count", COUNT },
+				    { "Total", TIME },
+				    { "Self", TIME },
+				    { "Median", TIME },
+				    { "p99", TIME },
+				    { "Max", TIME },
+				    { "Max at", TIME } },
+				  0 };
 
-	fprintf(out, "\n%*s  %*s  %*s  %*s  %*s  %*s  %*s  Task\n", COUNT, "Count", TIME, "Total",
-		TIME, "Self", TIME, "Median", TIME, "p99", TIME, "Max", TIME, "Max at");
-	for (size_t i = 0; i < rows_shown(count, limit); i++)
-		print_task(out, &report->scan->summary, &report->rows.all.items[i]);
-	print_rest(out, count, limit);
+	fputc('\n', out);
+	pi_table_head(&table, "Task");
+	for (size_t i = 0; i < pi_rows_shown(count, limit); i++)
+		print_task(&table, &report->scan->summary, &report->rows.all.items[i]);
+	pi_table_more(&table, count, limit);
 }
 
 static void print_markers(FILE *out, const struct pi_tally *markers, size_t limit)
 {
-	fprintf(out, "\n%*s  Marker\n", COUNT, "Count");
-	for (size_t i = 0; i < rows_shown(markers->sums.count, limit); i++) {
+	struct pi_table table = { out, { { "Count", COUNT } }, 0 };
+
+	fputc('\n', out);
+	pi_table_head(&table, "Marker");
+	for (size_t i = 0; i < pi_rows_shown(markers->sums.count, limit); i++) {
 		const struct pi_mark_key *key = markers->sums.items[i].key;
-		print_cell(out, COUNT, pi_count_figure(markers->sums.items[i].value).text);
+		pi_table_cell(&table, pi_count_figure(markers->sums.items[i].value).text);
 		print_name(out, key->name, key->domain);
 		fputc('\n', out);
 	}
-	print_rest(out, markers->sums.count, limit);
+	pi_table_more(&table, markers->sums.count, limit);
 }
 
-static void print_value(FILE *out, struct pi_counter_value value)
+static void print_value(struct pi_table *table, struct pi_counter_value value)
 {
 	bool negative = value.form == PI_NUMBER_SIGNED && (int64_t)value.bits < 0;
 	char text[40];
@@ -90,45 +87,53 @@ static void print_value(FILE *out, struct pi_counter_value value)
 	else
 		snprintf(text, sizeof(text), "%s%s", negative ? "-" : "",
 			 pi_count_figure(negative ? 0 - value.bits : value.bits).text);
-	print_cell(out, VALUE, text);
+	pi_table_cell(table, text);
 }
 
 /* A bar for the greatest value of each slot. */
-static void print_course(FILE *out, const struct pi_counter_row *row, size_t slots)
+static void print_course(struct pi_table *table, const struct pi_counter_row *row, size_t slots)
 {
 	static const char *const bars[] = { "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	double least = pi_counter_real(row->least), range = pi_counter_real(row->greatest) - least;
 	double held = NAN;
+	char text[PI_COUNT(row->slots) * sizeof("█")] = "", *end = text;
 
 	for (const struct pi_counter_slot *slot = row->slots; slot < row->slots + slots; slot++) {
 		double shown = slot->used ? slot->greatest : held;
 		double height = range > 0 ? (shown - least) / range : shown - least;
 		held = slot->used ? slot->last : held;
-		fputs(height >= 0 && height <= 1 ? bars[lround(height * 7)] : " ", out);
+		end = stpcpy(end, height >= 0 && height <= 1 ? bars[lround(height * 7)] : " ");
 	}
-	fputs("  ", out);
+	pi_table_cell(table, text);
 }
 
 static void print_counters(FILE *out, const struct pi_task_report *report, size_t limit)
 {
 	uint64_t slot_ns = report->counters.items[0].slot_ns;
 	size_t slots = report->length_ns / slot_ns + 1;
+	struct pi_table table = { out,
+				  { { "Updates", COUNT },
+				    { "Min", VALUE },
+				    { "Max", VALUE },
+				    { "Last", VALUE },
+				    { "Over time", (int)slots + 1 } },
+				  0 };
 
-	fprintf(out, "\n%*s  %*s  %*s  %*s  %-*s  Counter\n", COUNT, "Updates", VALUE, "Min", VALUE,
-		"Max", VALUE, "Last", (int)slots, "Over time");
-	for (size_t i = 0; i < rows_shown(report->counters.count, limit); i++) {
+	fputc('\n', out);
+	pi_table_head(&table, "Counter");
+	for (size_t i = 0; i < pi_rows_shown(report->counters.count, limit); i++) {
 		const struct pi_counter_row *row = &report->counters.items[i];
-		print_cell(out, COUNT, pi_count_figure(row->updates).text);
-		print_value(out, row->least);
-		print_value(out, row->greatest);
-		print_value(out, row->last);
-		print_course(out, row, slots);
+		pi_table_cell(&table, pi_count_figure(row->updates).text);
+		print_value(&table, row->least);
+		print_value(&table, row->greatest);
+		print_value(&table, row->last);
+		print_course(&table, row, slots);
 		print_name(out, row->name, row->domain);
 		if (report->scan->summary.processes.count > 1)
 			fprintf(out, " [pid=%" PRIu32 "]", row->pid);
 		fputc('\n', out);
 	}
-	print_rest(out, report->counters.count, limit);
+	pi_table_more(&table, report->counters.count, limit);
 	fprintf(out, "A bar is the greatest value in %s.\n", pi_duration_figure(slot_ns).text);
 }
 

@@ -1,9 +1,7 @@
-#include "cli/read/formats.h"
+#include "read/interchange/export.h"
 
 #include <strings.h>
 
-#include "cli/cli.h"
-#include "cli/read/destination.h"
 #include "read/html/html.h"
 #include "read/interchange/chrome/write.h"
 #include "read/interchange/collapsed/write.h"
@@ -12,7 +10,6 @@
 #include "read/interchange/pprof/write.h"
 #include "read/interchange/speedscope/write.h"
 #include "read/views/itrace/reports.h"
-#include "read/views/summary/overview.h"
 
 static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
@@ -47,7 +44,7 @@ const struct pi_format pi_formats[] = {
 	  { ".pftrace", ".perfetto-trace", ".perfetto" }, "a trace with tasks, states and samples" },
 	{ "callgrind", pi_write_callgrind, 0,
 	  { ".callgrind" }, "an instruction trace's counts, for KCachegrind" },
-	{ "chrome", pi_write_chrome, PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC,
+	{ "chrome", pi_write_chrome, PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC | PI_FORMAT_NO_SAMPLES,
 	  { ".trace.json", ".json" }, "Trace Event JSON: tasks, flows, counters, hooks" },
 	{ 0 },
 };
@@ -78,38 +75,4 @@ void pi_format_prepare(const struct pi_format *format, struct pi_query *query)
 	query->detail.modules = format->traits & PI_FORMAT_MODULES;
 	query->stacks_optional = format->traits & PI_FORMAT_TIMELINE;
 	query->rereads = format->traits & PI_FORMAT_REREADS;
-}
-
-int pi_format_write(const struct pi_format *format, const struct pi_input *input, FILE *out)
-{
-	const struct pi_scan *scan = input->scan;
-	struct pi_err err;
-	int rc = format->write(out, input->scan, &err);
-	int status = pi_input_conclude(input, rc, &err);
-
-	if (rc == 0 && scan->samples == 0 && format->write != pi_write_chrome &&
-	    (!scan->event || pi_has_stacks(scan->event)))
-		pi_cli_message("no samples: %s", pi_why_empty(scan));
-	return status;
-}
-
-int pi_format_export(const struct pi_format *format, const struct pi_input *input, const char *path)
-{
-	struct pi_destination destination;
-	struct pi_err err;
-
-	if (pi_input_check_output(input, path, &err) < 0 ||
-	    pi_destination_open(&destination, path, &err) < 0) {
-		pi_cli_message("%s", err.msg);
-		return PI_EXIT_FAILURE;
-	}
-
-	int status = pi_format_write(format, input, destination.stream);
-	int rc = status == PI_EXIT_OK ? 0 : -ECANCELED;
-	destination.has_secrets = input->scan->summary.session.full_commands;
-	if (pi_destination_close(&destination, rc, &err) < 0 && rc == 0) {
-		pi_cli_message("%s", err.msg);
-		status = PI_EXIT_FAILURE;
-	}
-	return status;
 }

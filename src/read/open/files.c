@@ -1,39 +1,37 @@
-#include "cli/read/operands.h"
+#include "read/open/files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
 #include "calltree/player.h"
-#include "cli/cli.h"
 #include "format/part_name.h"
 #include "read/interchange/import.h"
 
 #define MAX_WARNINGS 8
 
 struct gathering {
-	struct pi_series *series;
+	struct pi_input *input;
 	const struct pi_query *query;
-	int *scratch;
 	size_t skipped;
 	bool alone; /* there is one file, so its failure is the command's */
 };
 
-static int copy_rest(int fd, const struct pi_head *head, int copy, struct pi_err *err)
+void pi_input_warn(const struct pi_input *input, const char *format, ...)
 {
-	char block[1 << 16];
-	ssize_t size = (ssize_t)head->size;
+	char text[4096];
+	va_list args;
 
-	memcpy(block, head->bytes, head->size);
-	for (; size > 0; size = TEMP_FAILURE_RETRY(read(fd, block, sizeof(block))))
-		if (write(copy, block, (size_t)size) != size)
-			return pi_fail(err, errno, "write to a temporary file: %m");
-	return size < 0 ? pi_fail(err, errno, "%m") : 0;
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	input->warn(text);
 }
 
-int64_t pi_operand_convert(int fd, const struct pi_head *head, const struct pi_query *query,
-			   int *scratch, struct pi_err *err)
+int64_t pi_input_convert(int fd, const struct pi_head *head, const struct pi_query *query,
+			 int *scratch, struct pi_err *err)
 {
 	/* Unnamed, so that nothing is left behind. */
 	if (*scratch < 0 && (*scratch = memfd_create("pinspect-input", MFD_CLOEXEC)) < 0)
@@ -41,7 +39,7 @@ int64_t pi_operand_convert(int fd, const struct pi_head *head, const struct pi_q
 
 	off_t offset = lseek(*scratch, 0, SEEK_END);
 	int rc = pi_is_foreign(head) ? pi_import(fd, head, query->event, *scratch, err)
-				     : copy_rest(fd, head, *scratch, err);
+				     : pi_head_copy(fd, head, *scratch, err);
 	return rc < 0 ? rc : offset;
 }
 
@@ -61,11 +59,12 @@ static int add_open_file(struct gathering *gathering, const char *path, int fd, 
 	if (rc < 0)
 		return rc;
 	if (reopens && trees < 0 && !pi_is_foreign(&head))
-		return pi_series_add(gathering->series, path, fd, 0, false, err);
+		return pi_series_add(gathering->input->series, path, fd, 0, false, err);
 
-	int64_t offset = pi_operand_convert(fd, &head, gathering->query, gathering->scratch, err);
+	int64_t offset =
+		pi_input_convert(fd, &head, gathering->query, &gathering->input->copy, err);
 	return offset < 0 ? (int)offset
-			  : pi_series_add(gathering->series, path, *gathering->scratch,
+			  : pi_series_add(gathering->input->series, path, gathering->input->copy,
 					  (uint64_t)offset, true, err);
 }
 
@@ -90,7 +89,7 @@ static int add_file(struct gathering *gathering, const char *path, bool listed, 
 	if (rc == -ENOMEM || (rc < 0 && gathering->alone && !listed))
 		return pi_wrap(err, rc, "%s", path);
 	if (rc < 0 && ++gathering->skipped <= MAX_WARNINGS)
-		pi_cli_message("warning: left out %s: %s", path, err->msg);
+		pi_input_warn(gathering->input, "left out %s: %s", path, err->msg);
 	return 0;
 }
 
@@ -144,24 +143,27 @@ static int check_kinds(const struct pi_series *series, const struct pi_query *qu
 
 /* Collapsed stacks do not say what they count, so they cannot be added to the time of a pprof file.
  */
-static void warn_of_other_events(const struct pi_series *series)
+static void warn_of_other_events(const struct pi_input *input)
 {
+	const struct pi_series *series = input->series;
 	const struct pi_part *first = series->parts.items;
 
 	for (const struct pi_part *part = first; part < first + series->parts.count; part++) {
 		if (!part->imported || strcmp(part->first_event, first->first_event) == 0)
 			continue;
-		pi_cli_message("warning: %s counts %s and %s counts %s, which do not add up; "
-			       "choose one with -e",
-			       first->path, first->first_event, part->path, part->first_event);
+		pi_input_warn(input,
+			      "%s counts %s and %s counts %s, which do not add up; "
+			      "choose one with -e",
+			      first->path, first->first_event, part->path, part->first_event);
 		return;
 	}
 }
 
-int pi_operands_gather(struct pi_series *series, const char *const *paths, size_t count,
-		       const struct pi_query *query, int *scratch, struct pi_err *err)
+int pi_input_gather(struct pi_input *input, const char *const *paths, size_t count,
+		    const struct pi_query *query, struct pi_err *err)
 {
-	struct gathering gathering = { series, query, scratch, .alone = count == 1 };
+	struct pi_series *series = input->series;
+	struct gathering gathering = { input, query, .alone = count == 1 };
 	struct stat file;
 	int rc = 0;
 
@@ -172,8 +174,7 @@ int pi_operands_gather(struct pi_series *series, const char *const *paths, size_
 			     : add_file(&gathering, paths[i], false, err);
 	series->left_out = gathering.skipped;
 	if (gathering.skipped > MAX_WARNINGS)
-		pi_cli_message("warning: left out %zu more files",
-			       gathering.skipped - MAX_WARNINGS);
+		pi_input_warn(input, "left out %zu more files", gathering.skipped - MAX_WARNINGS);
 	if (rc == 0 && series->parts.count == 0)
 		rc = pi_fail(err, ENODATA, "%s",
 			     gathering.skipped ? "none of the files can be read"
@@ -181,7 +182,7 @@ int pi_operands_gather(struct pi_series *series, const char *const *paths, size_
 	if (rc == 0)
 		rc = check_kinds(series, query, err);
 	if (rc == 0 && !query->event)
-		warn_of_other_events(series);
+		warn_of_other_events(input);
 	if (rc == 0)
 		pi_series_settle(series, &query->period);
 	return rc;

@@ -1,0 +1,38 @@
+/* export.h: what a recording can be exported as. */
+#ifndef PI_READ_INTERCHANGE_EXPORT_H
+#define PI_READ_INTERCHANGE_EXPORT_H
+
+#include <stdio.h>
+
+#include "read/query/scan.h"
+
+enum {
+	PI_FORMAT_BINARY = 1,
+	PI_FORMAT_MODULES = 2,	     /* functions of one name in two modules stay apart */
+	PI_FORMAT_TIMELINE = 4,	     /* can show an event that has no stacks */
+	PI_FORMAT_REREADS = 8,	     /* calls pi_scan_again() */
+	PI_FORMAT_NO_METRIC = 16,    /* has one entry for each sample */
+	PI_FORMAT_SUMS = 32,	     /* can do without times and threads */
+	PI_FORMAT_WHOLE_STACKS = 64, /* repeats each stack in full; see size_limit.h */
+	PI_FORMAT_NO_SAMPLES = 128,  /* shows other records only */
+};
+
+struct pi_format {
+	const char *name;
+	int (*write)(FILE *out, struct pi_scan *scan, struct pi_err *err);
+	unsigned traits;
+	const char *extensions[3];
+	const char *summary;
+};
+
+/* Ends with one that has no name. */
+extern const struct pi_format pi_formats[];
+
+/* In any letter case. NULL if there is none. */
+const struct pi_format *pi_format_named(const char *name);
+const struct pi_format *pi_format_of_path(const char *path);
+
+/* Asks of the query what the format needs. Call it before the input is opened. */
+void pi_format_prepare(const struct pi_format *format, struct pi_query *query);
+
+#endif
