@@ -54,8 +54,9 @@ lint: test-build
 format: node_modules
 	@scripts/lint.sh --fix
 
-demo: all
-	@scripts/packages.sh java
+demo:
+	@scripts/packages.sh build java
+	@scripts/progress.sh Building $(MAKE) all
 	@scripts/demo.sh
 
 fuzz: test-build

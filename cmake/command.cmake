@@ -1,12 +1,18 @@
 # bin/pinspect, and the archive "core" that it shares with the unit tests and the fuzzers.
 
-# What the command shares with libpinspect.so. The library is never sanitised, so a sanitised
-# command has a copy of its own.
+# What libpinspect.so may take code from; a call into anything else fails its link. Of
+# record/ it needs the recorder that runs inside an ITT program. The library is never sanitised, so
+# a sanitised command has a copy of its own.
 folder_sources(common_sources src/base src/sys src/protocol src/format src/unwind src/classfile
-  src/calltree src/measure src/record src/agent/swtrace em/core)
+  src/calltree src/agent/swtrace src/measure/rmss src/measure/swtrace em/core
+  src/record/core src/record/sources src/record/perf src/record/attach/hotspot)
+foreach(name child command_cgroup preload supervisor)
+  list(APPEND common_sources ${PROJECT_SOURCE_DIR}/src/record/launch/${name}.c)
+endforeach()
 add_library(common STATIC ${common_sources})
 
-folder_sources(core_sources src/read src/agent/perfutil em/library)
+folder_sources(core_sources src/read src/record src/measure src/agent/perfutil em/library)
+list(REMOVE_ITEM core_sources ${common_sources})
 list(FILTER core_sources EXCLUDE REGEX "_jni\\.c$")
 add_library(core STATIC ${core_sources})
 if(PI_SANITIZE OR PI_FUZZ)

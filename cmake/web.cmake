@@ -1,32 +1,22 @@
-# Joins the files of web/ into the one page that src/read/html/html.c embeds.
-#
-# The modules become one script, main.js last, without their imports. So an import must fit on one
-# line and keep its names, and top-level names must differ between modules.
+# Bundles web/ into the one page that src/read/html/html.c embeds.
 
-set(web ${PROJECT_SOURCE_DIR}/web)
-file(GLOB modules CONFIGURE_DEPENDS ${web}/*.js)
-list(REMOVE_ITEM modules ${web}/main.js)
-list(APPEND modules ${web}/main.js)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-  ${modules} ${web}/page.html ${web}/page.css)
+if(CMAKE_SCRIPT_MODE_FILE)
+  execute_process(COMMAND esbuild --bundle --format=esm --charset=utf8 main.js
+    OUTPUT_VARIABLE script COMMAND_ERROR_IS_FATAL ANY)
+  file(READ page.css style)
+  file(READ page.html page)
+  string(REPLACE [[<link rel="stylesheet" href="page.css">]] "<style>\n${style}</style>"
+    page "${page}")
+  string(REPLACE [[<script type="module" src="main.js">]] "<script type=\"module\">\n${script}"
+    page "${page}")
+  file(WRITE ${page_file} "${page}")
+  return()
+endif()
 
-set(script "")
-foreach(module ${modules})
-  file(READ ${module} text)
-  string(APPEND script "\n${text}")
-endforeach()
-string(REGEX REPLACE "\nimport [^\n]*" "" script "${script}")
-
-file(READ ${web}/page.css style)
-file(READ ${web}/page.html page)
-string(REPLACE [[<link rel="stylesheet" href="page.css">]] "<style>\n${style}</style>"
-  page "${page}")
-string(REPLACE [[<script type="module" src="main.js">]] "<script type=\"module\">${script}"
-  page "${page}")
-
-# The copy keeps its time unless the text changes.
 set(page_file ${PROJECT_BINARY_DIR}/page.html)
-file(WRITE ${page_file}.new "${page}")
-configure_file(${page_file}.new ${page_file} COPYONLY)
+file(GLOB_RECURSE web_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*)
+add_custom_command(OUTPUT ${page_file} DEPENDS ${web_files} ${CMAKE_CURRENT_LIST_FILE}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/web
+  COMMAND ${CMAKE_COMMAND} -Dpage_file=${page_file} -P ${CMAKE_CURRENT_LIST_FILE})
 set_source_files_properties(src/read/html/html.c PROPERTIES
   COMPILE_DEFINITIONS PI_PAGE_FILE="${page_file}" OBJECT_DEPENDS ${page_file})

@@ -28,7 +28,16 @@ if ! grep -qs '^PRETTY_NAME="Debian GNU/Linux 12' /etc/os-release; then
 fi
 
 echo "Installing ${missing[*]}" >&2
-apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
-((EUID == 0)) || apt=(sudo "${apt[@]}")
+as_root=(env)
+((EUID == 0)) || as_root=(sudo)
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
 "${apt[@]}" update
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+
+# Debian starts the servers that it installs. Tests and benchmarks start their own instead.
+for pair in clickhouse-server:clickhouse-server lttng-tools:lttng-sessiond; do
+	if [[ " ${missing[*]} " == *" ${pair%:*} "* ]]; then
+		"${as_root[@]}" update-rc.d "${pair#*:}" disable
+		"${as_root[@]}" service "${pair#*:}" stop >/dev/null || true # it may not have started
+	fi
+done

@@ -1,16 +1,16 @@
 // Puts the page together: its tabs, menus, filters and keys.
-import { button, byId, element } from './dom.js';
-import { FlameTab } from './flame_tab.js';
-import { TASK_KINDS } from './timeline_events.js';
-import { Model, NO_FILTERS } from './model.js';
-import { STATES } from './profile.js';
-import { showSummary } from './summary.js';
-import { pressInTable } from './table.js';
-import { showChanges, showFunctions, showLines, showTasks } from './table_tabs.js';
-import { Timeline } from './timeline.js';
-import { formatMoment, visible } from './wording.js';
+import { button, byId, element } from './ui/dom.js';
+import { FlameTab } from './views/flame_tab.js';
+import { TASK_KINDS } from './data/timeline_events.js';
+import { Model, NO_FILTERS } from './data/model.js';
+import { STATES } from './data/profile.js';
+import { showSummary } from './views/summary.js';
+import { pressInTable } from './ui/table.js';
+import { showChanges, showFunctions, showLines, showTasks } from './views/table_tabs.js';
+import { Timeline } from './views/timeline.js';
+import { formatMoment, visible } from './ui/wording.js';
 
-/** @import { Selection, Setting } from './model.js' */
+/** @import { Selection, Setting } from './data/model.js' */
 
 /**
  * @typedef {object} Tab

@@ -9,12 +9,12 @@
 #include "base/error.h"
 #include "base/util.h"
 
-#define PI_CURL_FUNCTIONS(F)                                                          \
-	F(easy_init)                                                                  \
-	F(easy_setopt)                                                                \
-	F(easy_perform)                                                               \
-	F(easy_getinfo) F(easy_strerror) F(easy_cleanup) F(url) F(url_set) F(url_get) \
-		F(url_cleanup) F(free)
+#define PI_CURL_FUNCTIONS(F) \
+	F(easy_init)         \
+	F(easy_setopt)       \
+	F(easy_perform)      \
+	F(easy_getinfo)      \
+	F(easy_strerror) F(easy_cleanup) F(url) F(url_set) F(url_get) F(url_cleanup) F(free)
 #define PI_CURL_POINTER(name) __typeof__(curl_##name) *name;
 
 extern struct pi_curl {

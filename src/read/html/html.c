@@ -8,7 +8,7 @@
 #define BOX_BUDGET 1400000
 #define TICKS (1 << 23)
 
-/* cmake/web.cmake joins the files of web/ into PI_PAGE_FILE. */
+/* cmake/web.cmake bundles web/ into PI_PAGE_FILE. */
 __asm__(".pushsection .rodata\n"
 	"page:\n"
 	".incbin \"" PI_PAGE_FILE "\"\n"

@@ -1,4 +1,4 @@
-/* stacks.h: packs the samples of one event and metric for web/profile.js. */
+/* stacks.h: packs the samples of one event and metric for web/data/profile.js. */
 #ifndef PI_READ_HTML_STACKS_H
 #define PI_READ_HTML_STACKS_H
 

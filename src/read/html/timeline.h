@@ -1,4 +1,4 @@
-/* timeline.h: as many happenings as a page can hold, packed for web/timeline_events.js. */
+/* timeline.h: as many happenings as a page can hold, packed for web/data/timeline_events.js. */
 #ifndef PI_READ_HTML_TIMELINE_H
 #define PI_READ_HTML_TIMELINE_H
 

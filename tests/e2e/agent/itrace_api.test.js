@@ -103,7 +103,7 @@ test('a full buffer ends the trace, and says so', () => {
 
 test('only every Nth tick of the sampler reaches a traced thread', () => {
   const ticks = (skip) => {
-    const { file } = calls(`TraceInit Init Skip=${skip} Thread On burn=100 Off Save`,
+    const { file } = calls(`TraceInit Init Skip=${skip} Thread On burn=500 Off Save`,
       [pinspect, 'record', '--engine', 'timer', '--']);
     return ownCount(pathsOf(file), 'pi_triggers_take');
   };

@@ -41,7 +41,8 @@ static void every_field_of_every_record_comes_back(void **state)
 	const struct pi_record records[] = {
 		{ PI_RECORD_SESSION, 7, .session = { UINT64_MAX, "a b", "", "6.1", "", 4096 } },
 		{ PI_RECORD_EVENT, 0,
-		  .event = { 15, PI_UNIT_COUNT, 1, 1000, "page-faults", "perf" } },
+		  .event = { 15, PI_UNIT_COUNT, 1, 1000, "page-faults", "perf",
+			     .traits = UINT32_MAX } },
 		{ PI_RECORD_PROCESS, UINT64_MAX, UINT32_MAX,
 		  .process = { 1, "java", "java -jar é" } },
 		{ PI_RECORD_THREAD, 3, UINT32_MAX, UINT32_MAX, .thread = { "" } },

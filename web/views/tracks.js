@@ -1,13 +1,13 @@
 // The rows of the timeline: what each holds, and how it is drawn.
-import { firstAtLeast } from './data.js';
-import { shortened } from './dom.js';
-import { groupBy, TASK_KINDS } from './timeline_events.js';
-import { colourOf, colourOfText, INK_COLOUR, SHADES, shadeOf, STATE_SHADES } from './palette.js';
-import { STATES } from './profile.js';
-import { visible } from './wording.js';
+import { firstAtLeast } from '../data/pack.js';
+import { shortened } from '../ui/dom.js';
+import { groupBy, TASK_KINDS } from '../data/timeline_events.js';
+import { colourOf, colourOfText, INK_COLOUR, SHADES, shadeOf, STATE_SHADES } from '../ui/palette.js';
+import { STATES } from '../data/profile.js';
+import { visible } from '../ui/wording.js';
 
-/** @import { Happening, Happenings } from './timeline_events.js' */
-/** @import { Profile, Series } from './profile.js' */
+/** @import { Happening, Happenings } from '../data/timeline_events.js' */
+/** @import { Profile, Series } from '../data/profile.js' */
 
 /**
  * @typedef {object} Band a strip of a track

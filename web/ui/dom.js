@@ -2,7 +2,7 @@
 import { colourOf, shadeOf } from './palette.js';
 import { splitName, visible } from './wording.js';
 
-/** @import { Label } from './profile.js' */
+/** @import { Label } from '../data/profile.js' */
 /** @import { Shade } from './palette.js' */
 
 const TIP_DISTANCE = 14;

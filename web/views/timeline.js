@@ -1,11 +1,11 @@
 // The timeline, on which a range, a thread or a task is chosen for every other view.
-import { byId, hideTip, prepareCanvas, shortened, showTip, themeColour } from './dom.js';
-import { parseRange, rangeText } from './model.js';
+import { byId, hideTip, prepareCanvas, shortened, showTip, themeColour } from '../ui/dom.js';
+import { parseRange, rangeText } from '../data/model.js';
 import { drawSamples, drawTrack, itemAt, TRACK_PADDING, tracksOf } from './tracks.js';
-import { formatCount, formatMoment, formatTime, visible } from './wording.js';
+import { formatCount, formatMoment, formatTime, visible } from '../ui/wording.js';
 
-/** @import { Model, Selection } from './model.js' */
-/** @import { Profile } from './profile.js' */
+/** @import { Model, Selection } from '../data/model.js' */
+/** @import { Profile } from '../data/profile.js' */
 /** @import { Frame, Track } from './tracks.js' */
 
 const GUTTER = 190;

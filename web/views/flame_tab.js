@@ -1,13 +1,13 @@
 // The flame graph with its controls, legend and keys.
-import { byId, hideTip, legendEntry, legendItems, showTip } from './dom.js';
+import { byId, hideTip, legendEntry, legendItems, showTip } from '../ui/dom.js';
 import { FlameGraph } from './flame.js';
-import { colourOf, colourOfChange, colourOfText, homeOf, SHADES, shadeOf } from './palette.js';
-import { CallerNode, CallNode } from './trees.js';
-import { formatPoints, formatShare, visible } from './wording.js';
+import { colourOf, colourOfChange, colourOfText, homeOf, SHADES, shadeOf } from '../ui/palette.js';
+import { CallerNode, CallNode } from '../data/trees.js';
+import { formatPoints, formatShare, visible } from '../ui/wording.js';
 
-/** @import { Model, Selection } from './model.js' */
-/** @import { Profile } from './profile.js' */
-/** @import { TreeNode } from './trees.js' */
+/** @import { Model, Selection } from '../data/model.js' */
+/** @import { Profile } from '../data/profile.js' */
+/** @import { TreeNode } from '../data/trees.js' */
 
 /** A box of a diff has a colour if its change is so many standard errors of sampling. */
 const TELLING_ERRORS = 3;

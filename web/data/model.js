@@ -1,10 +1,10 @@
 // What the page shows, as it follows from the data and from the settings, which live in the URL.
-import { unpack } from './data.js';
+import { unpack } from './pack.js';
 import { groupBy, Happenings, windowsOf } from './timeline_events.js';
 import { CLASS_EVENTS, Profile, STATES, Sums } from './profile.js';
-import { formatShare, formatValue, matcherFor } from './wording.js';
+import { formatShare, formatValue, matcherFor } from '../ui/wording.js';
 
-/** @import { PageData } from './data.js' */
+/** @import { PageData } from './pack.js' */
 /** @import { Happening } from './timeline_events.js' */
 
 /**

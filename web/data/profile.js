@@ -1,7 +1,7 @@
 // The samples of one event, as src/read/html/stacks.c describes them, and sums over some of them.
-import { firstAtLeast } from './data.js';
+import { firstAtLeast } from './pack.js';
 
-/** @import { Column, ViewData } from './data.js' */
+/** @import { Column, ViewData } from './pack.js' */
 
 /**
  * @typedef {{ text: string, kind: string, module: string }} Label

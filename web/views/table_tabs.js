@@ -1,12 +1,12 @@
 // The tabs that are tables: functions, lines, tasks, and the changes of a diff.
-import { button, byId, element, meter, nameElement, swatch } from './dom.js';
-import { groupBy, TASK_KINDS, timeIn } from './timeline_events.js';
-import { colourOfText, homeOf, shadeOf } from './palette.js';
-import { showTable } from './table.js';
-import { formatCount, formatPoints, formatShare, formatTime, matcherFor, visible } from './wording.js';
+import { button, byId, element, meter, nameElement, swatch } from '../ui/dom.js';
+import { groupBy, TASK_KINDS, timeIn } from '../data/timeline_events.js';
+import { colourOfText, homeOf, shadeOf } from '../ui/palette.js';
+import { showTable } from '../ui/table.js';
+import { formatCount, formatPoints, formatShare, formatTime, matcherFor, visible } from '../ui/wording.js';
 
-/** @import { Selection } from './model.js' */
-/** @import { TableColumn } from './table.js' */
+/** @import { Selection } from '../data/model.js' */
+/** @import { TableColumn } from '../ui/table.js' */
 
 const NEIGHBOURS = 12;
 

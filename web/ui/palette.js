@@ -1,7 +1,7 @@
 // Colours. Java is cool and native code is warm; all are light, for dark text in either theme.
-import { MODES } from './profile.js';
+import { MODES } from '../data/profile.js';
 
-/** @import { Label } from './profile.js' */
+/** @import { Label } from '../data/profile.js' */
 
 /** @typedef {{ name: string, hue: number, saturation: number, lightness: number }} Shade */
 

@@ -1,10 +1,10 @@
 // Draws a tree, root at the top. The canvas is only as tall as the window, however deep it is.
-import { prepareCanvas, shortened } from './dom.js';
-import { INK_COLOUR, MATCH_COLOUR } from './palette.js';
-import { shorterNames } from './wording.js';
+import { prepareCanvas, shortened } from '../ui/dom.js';
+import { INK_COLOUR, MATCH_COLOUR } from '../ui/palette.js';
+import { shorterNames } from '../ui/wording.js';
 
-/** @import { Label } from './profile.js' */
-/** @import { TreeNode } from './trees.js' */
+/** @import { Label } from '../data/profile.js' */
+/** @import { TreeNode } from '../data/trees.js' */
 
 /**
  * @typedef {object} Picture

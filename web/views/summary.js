@@ -1,14 +1,14 @@
 // The first tab: what was recorded, how far to trust it, and what stands out.
-import { button, byId, element, meter, swatch } from './dom.js';
-import { findingsOf } from './findings.js';
-import { colourOf, SHADES, shadeOf, STATE_SHADES } from './palette.js';
-import { CLASS_EVENTS, STATES } from './profile.js';
-import { formatCount, formatShare, formatTime, formatValue, visible } from './wording.js';
+import { button, byId, element, meter, swatch } from '../ui/dom.js';
+import { findingsOf } from '../data/findings.js';
+import { colourOf, SHADES, shadeOf, STATE_SHADES } from '../ui/palette.js';
+import { CLASS_EVENTS, STATES } from '../data/profile.js';
+import { formatCount, formatShare, formatTime, formatValue, visible } from '../ui/wording.js';
 
-/** @import { Fact } from './data.js' */
-/** @import { Finding } from './findings.js' */
-/** @import { Selection } from './model.js' */
-/** @import { Shade } from './palette.js' */
+/** @import { Fact } from '../data/pack.js' */
+/** @import { Finding } from '../data/findings.js' */
+/** @import { Selection } from '../data/model.js' */
+/** @import { Shade } from '../ui/palette.js' */
 
 /** With fewer, a share's margin is more than three points. */
 const ENOUGH_SAMPLES = 1000;

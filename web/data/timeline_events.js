@@ -1,6 +1,6 @@
 // Tasks, states, hooks and counters, as src/read/html/timeline.c packs them.
 
-/** @import { Column, PageData } from './data.js' */
+/** @import { Column, PageData } from './pack.js' */
 
 /**
  * @typedef {{ pid: number, tid: number, name: string, process: string }} Thread

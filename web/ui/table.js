@@ -2,7 +2,7 @@
 import { button, element } from './dom.js';
 import { formatCount } from './wording.js';
 
-/** @import { Model } from './model.js' */
+/** @import { Model } from '../data/model.js' */
 
 /**
  * @template Row

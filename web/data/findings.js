@@ -1,11 +1,11 @@
 // What stands out in a selection, each with its evidence.
-import { element, nameElement, swatch } from './dom.js';
+import { element, nameElement, swatch } from '../ui/dom.js';
 import { groupBy, timeIn, windowsOf } from './timeline_events.js';
-import { colourOfText } from './palette.js';
+import { colourOfText } from '../ui/palette.js';
 import { MODES, STATES } from './profile.js';
 import { CallNode } from './trees.js';
-import { firstAtLeast } from './data.js';
-import { formatCount, formatMoment, formatPoints, formatShare, formatTime, formatValue, splitName, visible } from './wording.js';
+import { firstAtLeast } from './pack.js';
+import { formatCount, formatMoment, formatPoints, formatShare, formatTime, formatValue, splitName, visible } from '../ui/wording.js';
 
 /** @import { Happening } from './timeline_events.js' */
 /** @import { Changes, Selection } from './model.js' */
