@@ -81,9 +81,9 @@ static int parse_choice(const struct pi_option *option, const char *text, struct
 				   : " or ",
 			 *name);
 	}
-	return pi_fail(err, EINVAL, "unknown %s '%s'; try %s",
-		       strcasecmp(option->name, option->value) == 0 ? option->name : "value", text,
-		       names);
+	if (strcasecmp(option->name, option->value) == 0)
+		return pi_fail(err, EINVAL, "unknown %s '%s'; try %s", option->name, text, names);
+	return pi_fail(err, EINVAL, "'%s' is not %s", text, names);
 }
 
 static void take_option(const struct pi_option *option, char *text)

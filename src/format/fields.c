@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/util.h"
+#include "format/event_traits.h"
 
 #define FIELD(record, member, kind, names)                                           \
 	{                                                                            \
@@ -355,6 +356,9 @@ bool pi_record_is_valid(const struct pi_record *record)
 
 bool pi_field_is_shown(const struct pi_record *record, const struct pi_field *field)
 {
+	if (record->type == PI_RECORD_EVENT &&
+	    field->offset == offsetof(struct pi_record, event.traits))
+		return record->event.traits != pi_implied_traits(&record->event);
 	if (field->type == PI_FIELD_OPTIONAL || field->type == PI_FIELD_NAME)
 		return pi_field_number(record, field) != 0;
 	if (record->type == PI_RECORD_SESSION &&

@@ -7,8 +7,9 @@ int pi_dump_set_level(const struct pi_jprof_use *use, struct pi_err *err)
 {
 	struct pi_heap_level level = { .is_set = true };
 
+	/* A number without a unit is a percentage. */
 	if (pi_parse_percent(use->value, &level.percent, err) < 0 &&
-	    pi_parse_size(use->value, &level.bytes, err) < 0)
+	    strpbrk(use->value, "bBkKmMgGtT") && pi_parse_size(use->value, &level.bytes, err) < 0)
 		level.bytes = 0;
 	if (level.bytes == 0 && level.percent == 0)
 		return pi_fail(err, EINVAL,

@@ -78,7 +78,7 @@ const struct pi_option pi_measurement_options[] = {
 	{ "pid", 'p', "PID", "a running process, until it ends or Ctrl-C", .take = take_pid },
 	{ "duration", 'd', "TIME", "without a command, stop after this long",
 	  .given = &has_duration, .duration = &pi_measurement.duration_ns },
-	{ "mode", 0, "MODE",
+	{ "mode", 0, "WHERE",
 	  "where hardware events count: user, kernel or both (default: both if that is permitted, "
 	  "else user)",
 	  .given = &has_mode, .choice = &chosen_mode, mode_names + PI_MODE_USER },

@@ -143,7 +143,7 @@ static void queue(struct pi_recorder *recorder, struct pi_target *target, uint64
 	recorder->sort_keys.items[index] = (struct pi_sort_key){ time_ns, index };
 }
 
-static void gather_traced(struct pi_recorder *recorder, const struct pi_trace *trace)
+static void gather_traced(struct pi_recorder *recorder, const struct pi_traced_rings *trace)
 {
 	struct pi_recording *recording = &recorder->recording;
 

@@ -209,7 +209,7 @@ int pi_event_set_open_rings(struct pi_event_set *set, const struct pi_plan *plan
 static int find_traced(struct pi_event_set *set, const struct pi_plan *plan, struct pi_err *err)
 {
 	for (size_t i = 0; i < PI_MAX_TRACES && set->traces[i].rings; i++) {
-		struct pi_trace *trace = &set->traces[i];
+		struct pi_traced_rings *trace = &set->traces[i];
 		int count = plan->events[trace->event].source->find_traced(trace->events, err);
 		if (count < 0)
 			return count;
@@ -310,7 +310,7 @@ static void add_interrupts(struct pi_event_set *set, const struct pi_perf_target
 	}
 }
 
-static int add_trace(const struct pi_trace *trace, const struct pi_plan *plan,
+static int add_trace(const struct pi_traced_rings *trace, const struct pi_plan *plan,
 		     const struct pi_perf_target *target)
 {
 	int rc = 0;

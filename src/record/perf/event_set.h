@@ -23,7 +23,7 @@
 struct pi_recording;
 
 /* The perf events of a source that has `find_traced`. */
-struct pi_trace {
+struct pi_traced_rings {
 	struct pi_perf_rings *rings; /* NULL if the place is unused */
 	uint32_t event;
 	struct pi_perf_event events[PI_MAX_TRACED_EVENTS];
@@ -36,7 +36,7 @@ struct pi_event_set {
 	struct pi_perf_rings *samples;	    /* or NULL */
 	struct pi_perf_pump *pump;	    /* reads those two */
 	struct pi_perf_rings *switch_rings; /* context switches and interrupts; or NULL */
-	struct pi_trace traces[PI_MAX_TRACES];
+	struct pi_traced_rings traces[PI_MAX_TRACES];
 	struct pi_cpus online; /* as last read */
 	struct pi_fd_holders fd_holders;
 	struct pi_perf_event interrupts[2 * PI_INTERRUPT_KINDS];

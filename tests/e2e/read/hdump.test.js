@@ -65,7 +65,7 @@ test('a class or an object can be asked for, and classes can be ordered', () => 
   for (const [status, message, ...args] of [
     [1, /no instance of 'Nothing'/, '--class', 'Nothing', first],
     [1, /no object at 0x8/, '--object', '8', first],
-    [2, /--sort takes/, '--sort', 'age', first],
+    [2, /--sort: 'age' is not bytes, objects or retained/, '--sort', 'age', first],
     [2, /give one dump/],
   ]) {
     const result = run([pinspect, 'hdump', ...args]);

@@ -232,7 +232,7 @@ static int send_quit(const struct pi_attach *peer, pid_t vm_thread, struct pi_er
 	 * found. */
 	bool takes_it = vm_thread && pi_peer_read(peer, path, status, sizeof(status)) &&
 			!pi_status_has_signal(status, "SigBlk", SIGQUIT);
-	long rc = takes_it ? tgkill(peer->pid, vm_thread, SIGQUIT)
+	long rc = takes_it ? syscall(SYS_tgkill, peer->pid, vm_thread, SIGQUIT)
 			   : syscall(SYS_pidfd_send_signal, peer->proc, SIGQUIT, NULL, 0);
 	return rc < 0 ? pi_fail(err, errno, "cannot send it SIGQUIT: %m") : 0;
 }
