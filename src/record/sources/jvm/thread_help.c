@@ -19,7 +19,7 @@
 #define DEEP_STACK ((size_t)48 << 10)
 
 /* A thread that cannot be helped is not asked about again for this long. */
-#define RETRY_NS PI_SECOND
+#define RETRY_NS (100 * PI_MS)
 
 struct thread {
 	pid_t pid;
@@ -97,15 +97,21 @@ static int open_event(const struct pi_settings *settings, size_t index, pid_t ti
 	return fd;
 }
 
-/* A filter that the thread has added since the JVM started could kill it for the handler's calls.
- */
+/* A filter added since the JVM started could kill the thread for the handler's system calls. */
 static bool takes_signal(pid_t pid, pid_t tid, int signal)
 {
 	char status[16384];
 
-	return pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid) > 0 &&
-	       pi_status_has_signal(status, "SigCgt", signal) &&
-	       !pi_status_has_signal(status, "SigBlk", signal) && pi_seccomp_is_as_ours(pid, tid);
+	if (pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid) <= 0)
+		return false;
+
+	/* Java code needs SIGSEGV, so a carrier blocks it only for a moment, in pthread_create().
+	 */
+	bool is_brief = pi_is_carriers_name(status + strlen("Name:\t")) &&
+			pi_status_has_signal(status, "SigBlk", SIGSEGV);
+	return pi_status_has_signal(status, "SigCgt", signal) &&
+	       (is_brief || !pi_status_has_signal(status, "SigBlk", signal)) &&
+	       pi_seccomp_is_as_ours(pid, tid);
 }
 
 static void start(const struct pi_settings *settings, struct thread *thread, pid_t tid, int signal)
