@@ -85,9 +85,3 @@ uint64_t pi_totals_sum(const struct pi_thread_totals *totals, size_t column)
 			sum += totals->threads.items[i].values[column];
 	return sum;
 }
-
-void pi_totals_clear(struct pi_thread_totals *totals)
-{
-	free(totals->threads.items);
-	pi_map_clear(&totals->places);
-}

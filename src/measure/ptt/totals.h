@@ -35,6 +35,4 @@ bool pi_totals_read_proc(const struct pi_thread_totals *totals, struct pi_thread
 /* Of the values that are known. */
 uint64_t pi_totals_sum(const struct pi_thread_totals *totals, size_t column);
 
-void pi_totals_clear(struct pi_thread_totals *totals);
-
 #endif

@@ -35,6 +35,8 @@ void pi_wall_begin(struct pi_thread_table *table, struct pi_thread_entry *entry,
 void pi_wall_release(struct pi_wall_thread *thread)
 {
 	free(pi_take(thread->switches.classes));
+	free((void *)thread->totals.last_sample.frames);
+	thread->totals.last_sample = (struct pi_wall_stack){ 0 };
 }
 
 /*
@@ -129,6 +131,7 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 {
 	thread->stack = NULL;
 	thread->is_idle = false;
+	thread->totals.last_sample.depth = 0;
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		thread->memory.sites[i].stack = NULL;
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {

@@ -58,6 +58,7 @@ struct pi_wall_totals {
 	double recent_ns, recent_timeslices;
 	struct pi_unblocked own_code;
 	struct pi_queued queued[PI_QUEUED_PLACES];
+	struct pi_wall_stack last_sample; /* owns its frames */
 	/* Idle time is spent up to the first, and the second follows it. */
 	uint64_t idle_until_ns, idle_ns;
 };

@@ -110,7 +110,14 @@ void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wal
 			      uint64_t ns)
 {
 	struct pi_queued *queued = thread->totals.queued;
+	struct pi_wall_stack *last = &thread->totals.last_sample;
+	size_t size = stack->depth * sizeof(*stack->frames);
+	uint32_t *frames = size ? realloc((void *)last->frames, size) : NULL;
 
+	if (frames) {
+		*last = *stack;
+		last->frames = memcpy(frames, stack->frames, size);
+	}
 	unblocked_at(thread, stack)->ran_ns += (double)ns;
 	for (size_t i = 0; i < PI_QUEUED_PLACES && queued[i].near; i++) {
 		uint32_t call = queued[i].near->depth - 2;
@@ -256,6 +263,12 @@ void pi_wall_totals_write(struct pi_thread_table *table, struct pi_thread_entry 
 	if (last_time && totals->blocked_owed_ns > 0 && thread->stack)
 		pi_wall_spend(table, entry, thread->stack, thread->state,
 			      (uint64_t)totals->blocked_owed_ns, PI_AT(entry->polled_ns));
-	if (last_time)
-		thread->queued_ns += totals->runnable_owed_ns;
+	if (!last_time)
+		return;
+	/* No sample follows, so the last waits for a CPU go to the one before. */
+	pi_wall_spend(table, entry,
+		      totals->last_sample.depth ? &totals->last_sample : &pi_unknown_stack,
+		      PI_STATE_RUNNABLE, thread->queued_ns + totals->runnable_owed_ns,
+		      PI_AT(PI_MIN(entry->polled_ns, table->recording->round_ns)));
+	thread->queued_ns = 0;
 }
