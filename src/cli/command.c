@@ -144,7 +144,7 @@ int pi_command_run(const struct pi_command *command, int argc, char **argv)
 	for (int code; (code = getopt_long(argc, argv, letters, known, NULL)) != -1;) {
 		if (code == 'h')
 			return pi_print_help(command);
-		if (code == OPERAND)
+		if (code == OPERAND && command->take_operand)
 			command->take_operand(optarg);
 		else if (by_code[code])
 			take_option(by_code[code], optarg);

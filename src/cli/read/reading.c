@@ -136,10 +136,9 @@ int pi_cli_export(const struct pi_format *format, struct pi_input *input, const 
 		  struct pi_err *err)
 {
 	struct pi_destination destination;
-	int rc = pi_input_check_output(input, path, err)
-			 ?: pi_destination_open(&destination, path, err);
+	int rc = pi_input_check_output(input, path, err);
 
-	if (rc < 0)
+	if (rc < 0 || (rc = pi_destination_open(&destination, path, err)) < 0)
 		return rc;
 	rc = pi_cli_write(format, input, destination.stream, err);
 	destination.has_secrets = input->scan->summary.session.full_commands;

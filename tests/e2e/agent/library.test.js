@@ -1,9 +1,9 @@
-// Our libraries are guests in other people's programs, so they bring nothing with them.
+// Our libraries run in other people's programs, so they bring nothing with them.
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename } from 'node:path';
 import { test } from 'node:test';
-import { inProject, newFolder, run, succeed } from '../support/harness.js';
+import { inProject, newFolder, succeed } from '../support/harness.js';
 
 const library = inProject('build/lib/libpinspect.so');
 const sampler = inProject('build/lib/libpinspect-sampler.so');
