@@ -40,11 +40,11 @@ class Page {
 
   /** @param {Model} model */
   constructor(model) {
-    const { data, happenings } = this.model = model;
+    const { data, timelineEvents } = this.model = model;
     const [first] = data.views;
     const hasSamples = data.views.some(({ whyEmpty }) => !whyEmpty);
     const hasTimes = !first.hosts &&
-      (happenings.parts.length > 0 || data.views.some((view) => !view.whyEmpty && !view.imported && !view.exact));
+      (timelineEvents.parts.length > 0 || data.views.some((view) => !view.whyEmpty && !view.imported && !view.exact));
     const flame = new FlameTab(model);
     const table = { panel: 'table', press: (/** @type {string} */ key) => pressInTable(byId('rows'), key) };
     this.timeline = !data.diff && hasTimes ? new Timeline(model) : undefined;
@@ -56,7 +56,7 @@ class Page {
       !!data.diff && { name: 'changes', title: 'Changes', show: showChanges, ...table },
       hasSamples && !data.diff && { name: 'functions', title: 'Functions', show: showFunctions, ...table },
       hasSamples && !data.diff && !first.hosts && { name: 'lines', title: 'Hot lines', show: showLines, ...table },
-      happenings.of(...TASK_KINDS).length > 0 && { name: 'tasks', title: 'Tasks', show: showTasks, ...table },
+      timelineEvents.of(...TASK_KINDS).length > 0 && { name: 'tasks', title: 'Tasks', show: showTasks, ...table },
       !!this.timeline && { name: 'timeline', title: 'Timeline', panel: '', show() {} },
     ].flatMap((tab) => tab || []);
 
@@ -145,7 +145,7 @@ class Page {
     /** @type {[Setting, string | false | undefined][]} */
     const filters = [
       ['range', to < Infinity && [from, to].map((time) => formatMoment(time, (to - from) / 10)).join(' – ')],
-      ['thread', thread >= 0 && model.happenings.threadName(thread)],
+      ['thread', thread >= 0 && model.timelineEvents.threadName(thread)],
       ['task', task?.text],
     ];
     byId('filters').replaceChildren(...filters.flatMap(([setting, text]) => {

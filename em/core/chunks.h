@@ -1,6 +1,6 @@
 /*
  * chunks.h: which method has code at an address. The caller lets one thread change it at a time.
- * Zeroed, it is empty.
+ * A zeroed struct is empty.
  */
 #ifndef PI_EM_CORE_CHUNKS_H
 #define PI_EM_CORE_CHUNKS_H

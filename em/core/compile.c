@@ -30,14 +30,14 @@ static JIT_Result compile_with(struct pi_em *em, struct pi_em_method *method, st
 {
 	method->compiler = jit;
 	pthread_mutex_unlock(&em->lock);
-	if (em->herald)
-		em->herald->compiling(&method->info, jit->name, reason);
+	if (em->listener)
+		em->listener->compiling(&method->info, jit->name, reason);
 
 	JIT_Result result = em->host.compile
 				    ? em->host.compile(em->host.context, method->handle, jit)
 				    : jit->calls.compile_method(jit, method->handle);
-	if (em->herald)
-		em->herald->compiled(result);
+	if (em->listener)
+		em->listener->compiled(result);
 	pthread_mutex_lock(&em->lock);
 	method->compiler = NULL;
 	tell(method, "%s %s", jit->name, result == JIT_SUCCESS ? "compiled it" : "failed");

@@ -68,7 +68,7 @@ static int read_number(struct pi_em *em, struct owner owner, const char *field, 
 	return 0;
 }
 
-/* Gives the position of the value among the choices, which have ", " between them. */
+/* Returns the position of the value among the choices, which have ", " between them. */
 static int read_choice(struct pi_em *em, struct owner owner, const char *field, const char *choices,
 		       struct pi_err *err)
 {

@@ -110,7 +110,7 @@ static int read_configuration(struct pi_em *em, struct pi_err *err)
 	return pi_emconf_read(&em->conf, path, err);
 }
 
-int pi_em_new(const EM_Options *options, const struct pi_em_herald *herald, EM_Handle *out,
+int pi_em_new(const EM_Options *options, const struct pi_em_listener *listener, EM_Handle *out,
 	      struct pi_err *err)
 {
 	pthread_condattr_t monotonic;
@@ -123,7 +123,7 @@ int pi_em_new(const EM_Options *options, const struct pi_em_herald *herald, EM_H
 		return pi_fail(err, ENOMEM, "out of memory");
 	memcpy(&em->host, options, PI_MIN(options->size, sizeof(em->host)));
 	em->host.directory = em->host.directory ?: ".";
-	em->herald = herald;
+	em->listener = listener;
 	pthread_mutex_init(&em->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);

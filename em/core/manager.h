@@ -82,7 +82,7 @@ struct pi_em_waiter {
 };
 
 /* Tells profilers what happens. */
-struct pi_em_herald {
+struct pi_em_listener {
 	void (*compiling)(const EM_MethodInfo *method, const char *jit, const char *reason);
 	void (*compiled)(JIT_Result result);
 	void (*loaded)(const EM_MethodInfo *method, const char *jit, void *address, size_t size);
@@ -91,7 +91,7 @@ struct pi_em_herald {
 struct pi_em {
 	/* These do not change once it is made. */
 	EM_Options host;
-	const struct pi_em_herald *herald;
+	const struct pi_em_listener *listener;
 	struct pi_emconf conf;
 	PI_VECTOR(struct pi_em_chain) chains;
 	PI_VECTOR(struct pi_em_jit *) jits;
@@ -107,8 +107,8 @@ struct pi_em {
 	pthread_t ticker;
 };
 
-/* em_new(), with a herald or NULL. */
-PI_MUST_CHECK int pi_em_new(const EM_Options *options, const struct pi_em_herald *herald,
+/* em_new(), with a listener or NULL. */
+PI_MUST_CHECK int pi_em_new(const EM_Options *options, const struct pi_em_listener *listener,
 			    EM_Handle *out, struct pi_err *err);
 
 /* Makes the chains, compilers and collectors that em->conf describes. */

@@ -63,7 +63,7 @@ void pi_em_method_free(struct pi_em *em, struct pi_em_method *method)
 	free(method);
 }
 
-/* Gives whether any of the loader's methods was left because it is being compiled. */
+/* Returns whether any of the loader's methods was left because it is being compiled. */
 static bool unload_idle(struct pi_em *em, const void *loader)
 {
 	bool busy, removed;
@@ -136,8 +136,8 @@ bool em_register_code_chunk(EM_Handle handle, Method_Handle key, void *address, 
 	if (added) {
 		const struct pi_em_jit *jit = method->compiler ?: jit_of(method);
 		method->chunks.items[method->chunks.count++] = chunk.start;
-		if (em->herald)
-			em->herald->loaded(&method->info, jit ? jit->name : NULL, address, size);
+		if (em->listener)
+			em->listener->loaded(&method->info, jit ? jit->name : NULL, address, size);
 	}
 	pthread_mutex_unlock(&em->lock);
 	return added;

@@ -59,7 +59,7 @@ static void loaded(const EM_MethodInfo *method, const char *jit, void *address, 
 
 EM_Handle em_new(const EM_Options *options, char *error, size_t error_size)
 {
-	static const struct pi_em_herald herald = { compiling, compiled, loaded };
+	static const struct pi_em_listener listener = { compiling, compiled, loaded };
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	EM_Handle em = NULL;
 	struct pi_err err;
@@ -67,7 +67,7 @@ EM_Handle em_new(const EM_Options *options, char *error, size_t error_size)
 	pthread_once(&once, create_domain);
 	/* This loads the collector, which should not happen later, under the manager's lock. */
 	iJIT_IsProfilingActive();
-	if (pi_em_new(options, &herald, &em, &err) < 0 && error)
+	if (pi_em_new(options, &listener, &em, &err) < 0 && error)
 		snprintf(error, error_size, "%s", err.msg);
 	return em;
 }

@@ -10,7 +10,7 @@
 
 #define PI_MAX_VARINT 10
 
-/* Unsigned LEB128. Gives its length. */
+/* Unsigned LEB128. Returns its length. */
 static inline size_t pi_store_varint(uint8_t *out, uint64_t value)
 {
 	size_t size = 0;

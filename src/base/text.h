@@ -21,7 +21,7 @@ bool pi_text_is_valid(const char *text, size_t length);
 
 /*
  * Converts Java's modified UTF-8, and spells NUL and what is invalid as \xNN. `out` has room for
- * PI_TEXT_GROWTH × `length` bytes. Gives the length written, and adds no NUL.
+ * PI_TEXT_GROWTH × `length` bytes. Returns the length written, and adds no NUL.
  */
 size_t pi_text_repair(char *out, const char *text, size_t length);
 

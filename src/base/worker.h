@@ -1,4 +1,4 @@
-/* worker.h: one piece of work at a time on a second CPU. A zeroed errand is idle. */
+/* worker.h: one piece of work at a time on a second CPU. A zeroed worker is idle. */
 #ifndef PI_BASE_WORKER_H
 #define PI_BASE_WORKER_H
 
@@ -10,7 +10,7 @@ struct pi_worker {
 	bool is_running;
 };
 
-/* The errand is idle. If there can be no thread, the work is done at once. */
+/* The worker is idle. If there can be no thread, the work is done at once. */
 static inline void pi_worker_start(struct pi_worker *worker, void *(*work)(void *), void *context)
 {
 	worker->is_running = pthread_create(&worker->thread, NULL, work, context) == 0;

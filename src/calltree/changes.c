@@ -29,7 +29,7 @@ struct pass {
 	bool is_last;
 	size_t node_size, stride;
 	uint64_t removed_ns, kept_ns;
-	bool has_news; /* of the current thread */
+	bool has_changes; /* of the current thread */
 };
 
 static void put_numbers(struct pi_call_changes *changes, const uint64_t *numbers, size_t count)
@@ -72,7 +72,7 @@ static void put_method(struct pass *pass, uint32_t id)
 	if (changes->failed || changes->traits.items[id] == traits + 1)
 		return;
 	changes->traits.items[id] = traits + 1;
-	pass->has_news = true;
+	pass->has_changes = true;
 	changes->folds |= id == PI_METHOD_FOLDED;
 	PUT(changes, PI_CHANGE_METHOD, id, traits);
 	put_text(changes, method->owner);
@@ -155,7 +155,7 @@ static void put_node(struct pass *pass, const struct pi_call_tree *tree, struct 
 	}
 	put_method(pass, node->method & ~PI_TALLIED);
 	PUT(pass->changes, PI_CHANGE_NODE, at.depth, node->method & ~PI_TALLIED, calls, ns);
-	pass->has_news |= calls || ns;
+	pass->has_changes |= calls || ns;
 }
 
 /* False if it has gained nothing, and then nothing is sent. */
@@ -164,7 +164,7 @@ static bool put_thread(struct pass *pass, const struct pi_call_thread *thread)
 	struct pi_call_changes *changes = pass->changes;
 	size_t start = changes->out.count;
 
-	pass->has_news = false;
+	pass->has_changes = false;
 	heat_stack(pass, thread->at);
 	PUT(changes, PI_CHANGE_THREAD, thread->tid);
 	put_text(changes, thread->name);
@@ -172,9 +172,9 @@ static bool put_thread(struct pass *pass, const struct pi_call_thread *thread)
 					   (struct pi_pending_node){ thread->tree.root, 0 });
 	while (changes->pending.count > 0 && !changes->failed)
 		put_node(pass, &thread->tree, changes->pending.items[--changes->pending.count]);
-	if (!pass->has_news)
+	if (!pass->has_changes)
 		changes->out.count = start;
-	return pass->has_news;
+	return pass->has_changes;
 }
 
 static void put_note(void *changes, const char *text)
@@ -244,7 +244,7 @@ bool pi_call_changes_add(struct pi_call_changes *changes, const struct pi_call_p
 			     .is_last = is_last,
 			     .node_size = pi_call_node_size(profile->space),
 			     .stride = profile->setup->sources ? 2 : 1 };
-	bool has_news = false;
+	bool has_changes = false;
 
 	if (changes->is_provisional && is_last) {
 		forget_sent(changes);
@@ -260,10 +260,10 @@ bool pi_call_changes_add(struct pi_call_changes *changes, const struct pi_call_p
 		if (changes->traits.items[id])
 			put_method(&pass, id);
 	for (size_t i = 0; i < profile->threads->count && !changes->failed; i++)
-		has_news |= put_thread(&pass, &profile->threads->items[i]);
-	if (has_news && profile->setup->sources)
+		has_changes |= put_thread(&pass, &profile->threads->items[i]);
+	if (has_changes && profile->setup->sources)
 		PUT(changes, PI_CHANGE_COST, probe_ns(profile->setup, changes->timed_calls));
-	if (has_news || is_last)
+	if (has_changes || is_last)
 		put_notes(&pass);
 	pi_call_changes_mark(changes, PI_CHANGE_PASS_END, NULL);
 	if (is_last)

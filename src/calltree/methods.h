@@ -46,7 +46,7 @@ struct pi_call_methods {
 	struct pi_arena arena;
 };
 
-/* Gives its number, or 0 when memory is out or there are 16 million. */
+/* Returns its number, or 0 when memory is out or there are 16 million. */
 uint32_t pi_call_methods_add(struct pi_call_methods *methods, struct pi_utf owner,
 			     struct pi_utf name, struct pi_utf descriptor);
 

@@ -10,7 +10,7 @@ struct frame {
 	uint32_t node; /* 0 until an event in the range of time needs it */
 };
 
-struct pi_played_flow {
+struct pi_played_thread {
 	PI_VECTOR(struct frame)
 	stack; /* it keeps those above the depth: a catch may return there */
 	uint32_t depth;
@@ -27,10 +27,10 @@ static int out_of_memory(struct pi_err *err)
 
 static void forget_threads(struct pi_player *player)
 {
-	for (size_t i = 0; i < player->flows.count; i++)
-		free(player->flows.items[i].stack.items);
-	player->flows.count = player->threads.count = 0;
-	pi_map_clear(&player->flow_indexes);
+	for (size_t i = 0; i < player->states.count; i++)
+		free(player->states.items[i].stack.items);
+	player->states.count = player->threads.count = 0;
+	pi_map_clear(&player->state_indexes);
 }
 
 static int choose_metrics(struct pi_player *player, const char *recorded, struct pi_err *err)
@@ -111,11 +111,11 @@ static bool play_name(struct pi_player *player, uint32_t tid, const char *name)
 	return copy != NULL;
 }
 
-/* Gives its index, or -1. */
-static ssize_t find_flow(struct pi_player *player, const struct pi_record *record)
+/* Returns its index, or -1. */
+static ssize_t find_state(struct pi_player *player, const struct pi_record *record)
 {
 	struct pi_map_slot *slot =
-		pi_map_put(&player->flow_indexes, record->call_events.flow + UINT64_C(1));
+		pi_map_put(&player->state_indexes, record->call_events.flow + UINT64_C(1));
 	const char *name = pi_map_get(&player->names, record->tid + UINT64_C(1)) ?: "";
 	struct pi_call_thread added = { .tid = record->tid };
 
@@ -124,7 +124,7 @@ static ssize_t find_flow(struct pi_player *player, const struct pi_record *recor
 	if (!slot->number) {
 		if ((player->builds_trees && !pi_call_tree_plant(&player->space, &added.tree)) ||
 		    !pi_call_thread_name(&added, &player->arena, name) ||
-		    !pi_vector_extend(&player->flows, player->threads.count + 1) ||
+		    !pi_vector_extend(&player->states, player->threads.count + 1) ||
 		    !pi_vector_push(&player->threads, added))
 			return -1;
 		slot->number = player->threads.count;
@@ -137,23 +137,23 @@ static ssize_t find_flow(struct pi_player *player, const struct pi_record *recor
 }
 
 /* The node of the top frame. */
-static struct pi_call_node *place_frames(struct pi_player *player, struct pi_played_flow *flow,
+static struct pi_call_node *place_frames(struct pi_player *player, struct pi_played_thread *state,
 					 struct pi_call_tree *tree)
 {
 	struct pi_call_space *space = &player->space;
-	struct frame *frames = flow->stack.items;
+	struct frame *frames = state->stack.items;
 
-	for (; flow->placed < flow->depth; flow->placed++) {
-		struct frame *frame = &frames[flow->placed];
-		uint32_t parent = flow->placed ? frame[-1].node : tree->root;
+	for (; state->placed < state->depth; state->placed++) {
+		struct frame *frame = &frames[state->placed];
+		uint32_t parent = state->placed ? frame[-1].node : tree->root;
 		frame->node = pi_call_find(space, parent, frame->method)
 				      ?: pi_call_add(space, tree, parent, frame->method);
 
 		uint64_t *birth = &pi_call_node(space, frame->node)->values[space->value_count - 1];
 		if (player->style.births && !*birth)
-			*birth = flow->ticks;
+			*birth = state->ticks;
 	}
-	return pi_call_node(space, flow->depth ? frames[flow->depth - 1].node : tree->root);
+	return pi_call_node(space, state->depth ? frames[state->depth - 1].node : tree->root);
 }
 
 /* The two mixed stretches together cost what the other two do; they cannot be told apart. */
@@ -166,57 +166,57 @@ static uint64_t cost_of_stretch(const struct pi_probe_cost *cost, bool from_entr
 
 static void print_event(struct pi_player *player, size_t index, bool enters)
 {
-	struct pi_played_flow *flow = &player->flows.items[index];
+	struct pi_played_thread *state = &player->states.items[index];
 	const struct pi_call_setup *setup = &player->setup;
 	const char *thread = player->threads.items[index].word;
 	int width = player->style.padded ? PADDED_GEN_WIDTH : GEN_WIDTH;
 	char line[PI_LINE_ROOM], *at = line;
 
-	if (!flow->announced)
+	if (!state->announced)
 		fprintf(player->gen, "%*d pidtid %s\n", width, 0, thread);
 	for (int i = 0; i < PI_SOURCES && player->trace == PI_TRACE_CALIBRATED; i++)
-		flow->unprinted[i] -=
-			PI_MIN(flow->unprinted[i],
-			       cost_of_stretch(&setup->costs[i], flow->after_entry, enters));
+		state->unprinted[i] -=
+			PI_MIN(state->unprinted[i],
+			       cost_of_stretch(&setup->costs[i], state->after_entry, enters));
 	for (size_t i = 0; i < setup->metrics.count; i++)
-		at = pi_put_metric(at, setup, setup->metrics.items[i], flow->unprinted, width);
+		at = pi_put_metric(at, setup, setup->metrics.items[i], state->unprinted, width);
 	if (setup->metrics.count == 0)
 		at = pi_put_count(at, 0, width);
 	at = stpcpy(at, enters ? "> " : "< ");
 	pi_put_method(player->gen, line, at,
-		      pi_call_method(&player->methods, flow->stack.items[flow->depth - 1].method),
+		      pi_call_method(&player->methods, state->stack.items[state->depth - 1].method),
 		      player->style.types);
 	putc_unlocked(' ', player->gen);
 	fputs_unlocked(thread, player->gen);
 	putc_unlocked('\n', player->gen);
-	memset(flow->unprinted, 0, sizeof(flow->unprinted));
-	flow->announced = true;
-	flow->after_entry = enters;
+	memset(state->unprinted, 0, sizeof(state->unprinted));
+	state->announced = true;
+	state->after_entry = enters;
 }
 
 static void tell_step(struct pi_player *player, size_t index, bool enters)
 {
-	const struct pi_played_flow *flow = &player->flows.items[index];
+	const struct pi_played_thread *state = &player->states.items[index];
 
 	if (player->gen)
 		print_event(player, index, enters);
 	if (player->on_step)
-		player->on_step(
-			&player->threads.items[index],
-			pi_call_method(&player->methods, flow->stack.items[flow->depth - 1].method),
-			flow->ticks, enters);
+		player->on_step(&player->threads.items[index],
+				pi_call_method(&player->methods,
+					       state->stack.items[state->depth - 1].method),
+				state->ticks, enters);
 }
 
 static void charge(struct pi_player *player, size_t index, const uint64_t amounts[PI_SOURCES])
 {
-	struct pi_played_flow *flow = &player->flows.items[index];
+	struct pi_played_thread *state = &player->states.items[index];
 	uint64_t *value =
 		player->builds_trees
-			? place_frames(player, flow, &player->threads.items[index].tree)->values
+			? place_frames(player, state, &player->threads.items[index].tree)->values
 			: NULL;
 
 	for (int i = 0; i < PI_SOURCES; i++) {
-		flow->unprinted[i] += amounts[i];
+		state->unprinted[i] += amounts[i];
 		if (value && player->setup.sources >> i & 1)
 			*value++ += amounts[i];
 	}
@@ -224,7 +224,7 @@ static void charge(struct pi_player *player, size_t index, const uint64_t amount
 
 static bool enter(struct pi_player *player, size_t index, uint64_t recorded_id, bool counts)
 {
-	struct pi_played_flow *flow = &player->flows.items[index];
+	struct pi_played_thread *state = &player->states.items[index];
 	const struct pi_map_slot *slot = pi_map_find(&player->method_ids, recorded_id + 1);
 	/* A damaged file may have lost the method. */
 	uint32_t method = slot && slot->number
@@ -232,12 +232,12 @@ static bool enter(struct pi_player *player, size_t index, uint64_t recorded_id, 
 				  : pi_call_methods_add(&player->methods, pi_utf(""),
 							pi_utf("[unknown]"), pi_utf(""));
 
-	flow->stack.count = flow->depth;
-	if (!method || !pi_vector_push(&flow->stack, (struct frame){ method, 0 }))
+	state->stack.count = state->depth;
+	if (!method || !pi_vector_push(&state->stack, (struct frame){ method, 0 }))
 		return false;
-	flow->depth++;
+	state->depth++;
 	if (counts && player->builds_trees)
-		place_frames(player, flow, &player->threads.items[index].tree)->calls++;
+		place_frames(player, state, &player->threads.items[index].tree)->calls++;
 	if (counts)
 		tell_step(player, index, true);
 	return true;
@@ -245,42 +245,42 @@ static bool enter(struct pi_player *player, size_t index, uint64_t recorded_id, 
 
 static void unwind(struct pi_player *player, size_t index, uint64_t depth, bool counts)
 {
-	struct pi_played_flow *flow = &player->flows.items[index];
+	struct pi_played_thread *state = &player->states.items[index];
 
-	for (; flow->depth > depth; flow->depth--)
+	for (; state->depth > depth; state->depth--)
 		if (counts)
 			tell_step(player, index, false);
-	while (flow->depth < PI_MIN(depth, flow->stack.count)) {
-		flow->depth++;
+	while (state->depth < PI_MIN(depth, state->stack.count)) {
+		state->depth++;
 		if (counts)
 			tell_step(player, index, true);
 	}
-	flow->placed = PI_MIN(flow->placed, flow->depth);
+	state->placed = PI_MIN(state->placed, state->depth);
 }
 
 static int play_events(struct pi_player *player, const struct pi_record *record, struct pi_err *err)
 {
 	struct pi_cursor in =
 		pi_cursor(record->call_events.data.bytes, record->call_events.data.size);
-	ssize_t index = find_flow(player, record);
+	ssize_t index = find_state(player, record);
 
 	if (index < 0)
 		return out_of_memory(err);
-	for (struct pi_played_flow *flow = &player->flows.items[index]; in.left > 0;) {
+	for (struct pi_played_thread *state = &player->states.items[index]; in.left > 0;) {
 		uint64_t head = pi_cursor_varint(&in), amounts[PI_SOURCES];
 		unsigned kind = head & ((1u << PI_CALL_KIND_BITS) - 1);
 		for (int i = 0; i < PI_SOURCES; i++)
 			amounts[i] = player->setup.sources >> i & 1 ? pi_cursor_varint(&in) : 0;
 		if (in.failed || kind > PI_CALL_SKIP)
 			return pi_fail(err, EBADMSG, "a call event is malformed");
-		flow->ticks += amounts[PI_SOURCE_TICKS];
-		player->latest_ticks = PI_MAX(player->latest_ticks, flow->ticks);
+		state->ticks += amounts[PI_SOURCE_TICKS];
+		player->latest_ticks = PI_MAX(player->latest_ticks, state->ticks);
 
-		bool counts = flow->ticks >= player->from_ticks &&
-			      (!player->to_ticks || flow->ticks < player->to_ticks);
+		bool counts = state->ticks >= player->from_ticks &&
+			      (!player->to_ticks || state->ticks < player->to_ticks);
 		player->has_met_range |= counts && kind != PI_CALL_SKIP;
 		if (counts && kind != PI_CALL_SKIP &&
-		    flow->ticks - amounts[PI_SOURCE_TICKS] >= player->from_ticks)
+		    state->ticks - amounts[PI_SOURCE_TICKS] >= player->from_ticks)
 			charge(player, (size_t)index, amounts);
 		if (kind == PI_CALL_UNWIND)
 			unwind(player, (size_t)index, head >> PI_CALL_KIND_BITS, counts);
@@ -327,7 +327,7 @@ void pi_player_clear(struct pi_player *player)
 		free(slot->pointer);
 	pi_map_clear(&player->names);
 	pi_map_clear(&player->method_ids);
-	free(player->flows.items);
+	free(player->states.items);
 	free(player->threads.items);
 	pi_call_methods_clear(&player->methods);
 	pi_call_space_unmap(&player->space);

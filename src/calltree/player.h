@@ -48,8 +48,8 @@ struct pi_player {
 	struct pi_call_methods methods;
 	struct pi_map method_ids; /* ours, by the recorded one */
 	pi_call_threads threads;
-	PI_VECTOR(struct pi_played_flow) flows; /* in step with the threads */
-	struct pi_map flow_indexes;
+	PI_VECTOR(struct pi_played_thread) states; /* in step with the threads */
+	struct pi_map state_indexes;
 	struct pi_map names; /* by tid + 1 */
 	struct pi_arena arena;
 	uint32_t pid;
@@ -68,7 +68,7 @@ void pi_player_clear(struct pi_player *player);
 
 /*
  * If `fd` is a file that holds a call trace, gives a new descriptor of a recording of its trees.
- * Gives -ENOMSG for anything else, and leaves its position alone.
+ * Returns -ENOMSG for anything else, and leaves its position alone.
  */
 PI_MUST_CHECK int pi_call_trace_replay(int fd, struct pi_err *err);
 

@@ -118,7 +118,7 @@ static int take_thread(struct pi_call_receiver *receiver, uint32_t tid, const ch
 	return receiver->thread_name ? 0 : -ENOMEM;
 }
 
-/* Brings the frames up to the path. Gives how many of them stay as they were, or -1. */
+/* Brings the frames up to the path. Returns how many of them stay as they were, or -1. */
 static ssize_t update_frames(struct pi_call_receiver *receiver)
 {
 	static const struct pi_received_method gap = { .owner = "", .name = SKIPPED_NAME };
@@ -233,7 +233,7 @@ static int take_mark(struct pi_call_receiver *receiver, uint64_t kind)
 	}
 }
 
-/* Gives 1, or 0 if the item is not whole yet. */
+/* Returns 1, or 0 if the item is not whole yet. */
 static int take_item(struct pi_call_receiver *receiver, struct pi_cursor *in)
 {
 	static const struct shape {

@@ -30,7 +30,7 @@ struct pi_call_receiver {
 
 /*
  * Takes the whole items at the front, and leaves the cursor after them. It names the thread again
- * in each call, so others may write in between. Gives 0, -EBADMSG or -ENOMEM.
+ * in each call, so others may write in between. Returns 0, -EBADMSG or -ENOMEM.
  */
 PI_MUST_CHECK int pi_call_receiver_take(struct pi_call_receiver *receiver, struct pi_cursor *in);
 

@@ -67,7 +67,7 @@ struct pi_class {
 	PI_VECTOR(struct pi_class_method) methods;
 };
 
-/* Gives 0, -EBADMSG or -ENOMEM. The class must be cleared in any case. */
+/* Returns 0, -EBADMSG or -ENOMEM. The class must be cleared in any case. */
 PI_MUST_CHECK int pi_class_parse(struct pi_class *class, const void *bytes, size_t size,
 				 struct pi_err *err);
 void pi_class_clear(struct pi_class *class);

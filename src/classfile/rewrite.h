@@ -44,7 +44,7 @@ struct pi_rewriter {
 	void (*outgrew)(void *context, const struct pi_probes *probes);
 };
 
-/* Gives the number of methods changed, or -ENOMEM. If there are any, fills the empty `out`. */
+/* Returns the number of methods changed, or -ENOMEM. If there are any, fills the empty `out`. */
 PI_MUST_CHECK int pi_class_rewrite(const struct pi_class *class, const struct pi_rewriter *rewriter,
 				   struct pi_buffer *out);
 

@@ -49,13 +49,13 @@ struct pi_chunk_reader {
 };
 
 /*
- * Gives 1 with a chunk that is valid until the next call, 0 at the end, or -errno. After -EBADMSG,
- * which means that something was skipped or is missing, reading can go on.
+ * Returns 1 with a chunk that is valid until the next call, 0 at the end, or -errno. After
+ * -EBADMSG, which means that something was skipped or is missing, reading can go on.
  */
 PI_MUST_CHECK int pi_chunk_read(struct pi_chunk_reader *reader, struct pi_chunk *chunk,
 				struct pi_err *err);
 
-/* Gives up the rest of the segment, whose last chunk made no sense. Gives -EBADMSG. */
+/* Gives up the rest of the segment, whose last chunk made no sense. Returns -EBADMSG. */
 int pi_chunk_reject(struct pi_chunk_reader *reader, uint64_t offset, const char *cause,
 		    struct pi_err *err);
 

@@ -19,7 +19,7 @@ struct pi_names {
 	struct pi_arena text;
 };
 
-/* Gives the new entry's id, or 0 with nothing changed. */
+/* Returns the new entry's id, or 0 with nothing changed. */
 #define append(vector, index, hash, item)                                               \
 	({                                                                              \
 		uint32_t id_ = (uint32_t)(vector)->count;                               \

@@ -190,13 +190,13 @@ static bool give(struct pi_provisional *provisional, const struct group *group, 
 {
 	uint32_t depth = node_of(provisional, tally->node)->depth;
 	uint32_t weight = (uint32_t)PI_MIN(tally->weight, UINT32_MAX);
-	struct pi_map_slot *lane =
-		pi_map_put(&provisional->lanes, ((uint64_t)group->pid << 32 | tally->tid) ?: 1);
+	struct pi_map_slot *thread_state = pi_map_put(
+		&provisional->thread_states, ((uint64_t)group->pid << 32 | tally->tid) ?: 1);
 
-	if (!lane || !pi_vector_reserve(&provisional->path, depth) ||
+	if (!thread_state || !pi_vector_reserve(&provisional->path, depth) ||
 	    !pi_vector_reserve(&provisional->frames, depth))
 		return false;
-	lane->number = lane->number ?: provisional->lanes.count;
+	thread_state->number = thread_state->number ?: provisional->thread_states.count;
 
 	uint32_t kept = unfold(provisional, group, tally->node);
 	*entry = (struct pi_entry){ .record = { .type = PI_RECORD_SAMPLE,
@@ -209,11 +209,12 @@ static bool give(struct pi_provisional *provisional, const struct group *group, 
 							    .frames = provisional->frames.items,
 							    .calls = tally->calls,
 							    .ns = tally->ns } },
-				    .lane = (uint32_t)lane->number - 1,
-				    .kept = lane->number == provisional->lane ? kept : 0,
+				    .thread_state = (uint32_t)thread_state->number - 1,
+				    .kept = thread_state->number == provisional->thread_state ? kept
+											      : 0,
 				    .provisional = true };
 	provisional->path.count = depth;
-	provisional->lane = (uint32_t)lane->number;
+	provisional->thread_state = (uint32_t)thread_state->number;
 	tally->weight -= weight;
 	tally->calls = tally->ns = 0;
 	return true;
@@ -249,7 +250,7 @@ void pi_provisional_clear(struct pi_provisional *provisional)
 		clear_event(&provisional->events[i]);
 	pi_map_clear(&provisional->groups);
 	pi_map_clear(&provisional->children);
-	pi_map_clear(&provisional->lanes);
+	pi_map_clear(&provisional->thread_states);
 	free(provisional->nodes.items);
 	free(provisional->path.items);
 	free(provisional->frames.items);

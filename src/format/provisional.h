@@ -1,6 +1,6 @@
 /*
  * provisional.h: adds up provisional records for the reader, which gives what is left of them as
- * samples after the last file. Zeroed, it is empty.
+ * samples after the last file. A zeroed struct is empty.
  */
 #ifndef PI_FORMAT_PROVISIONAL_H
 #define PI_FORMAT_PROVISIONAL_H
@@ -23,8 +23,8 @@ struct pi_provisional {
 	struct pi_map_slot *group;
 	size_t next;
 	bool has_given_all;
-	struct pi_map lanes; /* by pid and tid */
-	uint32_t lane;
+	struct pi_map thread_states; /* by pid and tid */
+	uint32_t thread_state;
 	PI_VECTOR(uint32_t) path, frames;
 };
 
@@ -36,8 +36,8 @@ bool pi_provisional_add(struct pi_provisional *provisional, const struct pi_reco
 			pi_provisional_path *path);
 
 /*
- * Gives 1 and a sample without a time, 0 at the end, or -ENOMEM. Its lanes count from 0. Where a
- * later file has used the id for something else, the sample's event record comes first.
+ * Returns 1 and a sample without a time, 0 at the end, or -ENOMEM. Its thread states count from 0.
+ * Where a later file has used the id for something else, the sample's event record comes first.
  */
 int pi_provisional_next(struct pi_provisional *provisional, struct pi_entry *entry);
 

@@ -250,7 +250,7 @@ static uint64_t identify(const struct pi_session_record *session, uint64_t start
 	return pi_hash_bytes(session->command, strlen(session->command), hash);
 }
 
-/* Release 0.1.0 stored credentials, and so may other tools. Gives 1 or -ENOMEM. */
+/* Release 0.1.0 stored credentials, and so may other tools. Returns 1 or -ENOMEM. */
 static int mask_command(struct pi_reader *reader, const char **command)
 {
 	size_t length = strlen(*command), room = PI_MASK_GROWTH * length + 1;
@@ -273,7 +273,7 @@ static bool overran(const struct pi_chunk *chunk)
 	return failed;
 }
 
-/* Gives 1 with an entry, 0 for a record that is skipped, -EBADMSG or -ENOMEM. */
+/* Returns 1 with an entry, 0 for a record that is skipped, -EBADMSG or -ENOMEM. */
 static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 {
 	struct pi_cursor *records = &reader->chunk.column[PI_COLUMN_RECORDS];
@@ -321,7 +321,7 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	if (needs_stack) {
 		entry->record.sample.depth = thread->stack.depth;
 		entry->record.sample.frames = thread->stack.frames.items;
-		entry->lane = (uint32_t)(thread - reader->threads.items);
+		entry->thread_state = (uint32_t)(thread - reader->threads.items);
 	}
 	if (type == PI_RECORD_SAMPLE) {
 		entry->kept = thread->unreported;
@@ -407,7 +407,7 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 	if (entry->record.type != PI_RECORD_PROVISIONAL)
 		return 1;
 	return pi_provisional_add(&reader->provisional, &entry->record,
-				  &reader->threads.items[entry->lane].path)
+				  &reader->threads.items[entry->thread_state].path)
 		       ? 0
 		       : pi_fail(err, ENOMEM, "out of memory");
 }
@@ -491,7 +491,7 @@ static int next_unscaled(struct pi_reader *reader, struct pi_entry *entry, struc
 	if (rc <= 0)
 		return rc < 0 ? pi_fail(err, ENOMEM, "out of memory") : 0;
 	entry->record.time_ns = reader->last_ns;
-	entry->lane += (uint32_t)reader->threads.count;
+	entry->thread_state += (uint32_t)reader->threads.count;
 	return 1;
 }
 

@@ -18,9 +18,9 @@ struct pi_entry {
 	struct pi_record record;
 	/*
 	 * For work in proportion to what changed: a sample's first `kept` frames are those of the
-	 * previous sample in the same lane. Lanes are small numbers.
+	 * previous sample in the same thread state. Thread states are small numbers.
 	 */
-	uint32_t lane, kept;
+	uint32_t thread_state, kept;
 	bool provisional; /* a sample that a later file may take back; it comes after the end */
 };
 
@@ -70,7 +70,7 @@ void pi_reader_free(struct pi_reader *reader);
 PI_DEFINE_CLEANUP(struct pi_reader *, pi_reader_free)
 
 /*
- * Gives 1 and an entry, 0 at the end, or -errno. Damage is a failure only if no record at all is
+ * Returns 1 and an entry, 0 at the end, or -errno. Damage is a failure only if no record at all is
  * intact. After damage, the records that name the session, events, processes and threads can come
  * more than once.
  */

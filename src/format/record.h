@@ -357,7 +357,7 @@ struct pi_block_record {
 };
 
 /* The next blocks that a thread ran, as format/flow.h stores them. */
-struct pi_flow_record {
+struct pi_branches_record {
 	uint32_t steps; /* at most PI_MAX_FLOW_STEPS */
 	uint64_t instructions;
 	struct pi_record_bytes choices, surprises;
@@ -410,7 +410,7 @@ struct pi_record {
 		struct pi_call_method_record call_method;
 		struct pi_call_events_record call_events;
 		struct pi_block_record block;
-		struct pi_flow_record flow;
+		struct pi_branches_record flow;
 		struct pi_collections_record collections;
 	};
 };

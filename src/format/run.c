@@ -29,7 +29,7 @@ HOT bool begin(struct cursor *at, struct pi_run run, size_t count)
 	return at->record && at->who && at->when;
 }
 
-/* Gives the place for the fields. */
+/* Returns the place for the fields. */
 HOT uint8_t *begin_record(struct cursor *at, enum pi_record_type type, uint64_t time_ns)
 {
 	at->record += pi_store_varint(at->record, type << PI_HEAD_SHIFT);

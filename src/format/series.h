@@ -44,10 +44,10 @@ PI_MUST_CHECK int pi_series_add(struct pi_series *series, const char *path, int 
 /* Once all are added: sorts them, and drops those outside the period or added twice. */
 void pi_series_settle(struct pi_series *series, const struct pi_period *period);
 
-/* Opens a file, also if rotation has renamed it meanwhile. Gives a descriptor or -errno. */
+/* Opens a file, also if rotation has renamed it meanwhile. Returns a descriptor or -errno. */
 int pi_series_open_path(const char *path);
 
-/* Gives a descriptor of the caller's own, at the part's first byte, or -errno. */
+/* Returns a descriptor of the caller's own, at the part's first byte, or -errno. */
 int pi_part_open(const struct pi_part *part);
 
 bool pi_series_has_file(const struct pi_series *series, const struct stat *file);

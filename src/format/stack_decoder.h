@@ -28,7 +28,7 @@ struct pi_stack_decoder {
 	bool out_of_memory;
 };
 
-/* Replaces the stack with the thread's next. Gives 0, -EBADMSG or -ENOMEM. */
+/* Replaces the stack with the thread's next. Returns 0, -EBADMSG or -ENOMEM. */
 PI_MUST_CHECK int pi_decode_stack(struct pi_stack_decoder *decoder, struct pi_chunk *chunk,
 				  struct pi_decoded_stack *stack);
 

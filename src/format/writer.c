@@ -18,7 +18,7 @@ struct body {
 };
 
 /* A record that each segment which needs it repeats. */
-struct lasting {
+struct sticky {
 	struct body body; /* type 0: none */
 	uint32_t pid, tid;
 	uint64_t segment; /* the last one that holds it */
@@ -27,7 +27,7 @@ struct lasting {
 /* Whatever has records: a thread, or with tid 0 a process or the whole recording. */
 struct thread {
 	uint32_t pid, tid;
-	struct lasting name;
+	struct sticky name;
 	uint64_t segment; /* the one in which the rest is valid */
 	uint32_t number;
 	uint32_t greatest_depth;
@@ -36,7 +36,7 @@ struct thread {
 };
 
 struct process {
-	struct lasting name;
+	struct sticky name;
 	struct pi_map threads; /* by tid + 1 */
 };
 
@@ -60,7 +60,7 @@ struct pi_writer {
 	struct pi_chunk_writer chunks;
 	struct pi_stack_encoder stacks;
 	struct segment segment;
-	struct lasting session, events[PI_MAX_EVENTS];
+	struct sticky session, events[PI_MAX_EVENTS];
 	struct pi_map processes;	  /* by pid + 1 */
 	PI_VECTOR(uint32_t) name_numbers; /* in the segment, by string */
 	struct body scratch;
@@ -270,22 +270,22 @@ static bool put_stack(struct pi_writer *writer, struct thread *thread,
 	return true;
 }
 
-static bool repeat(struct pi_writer *writer, struct lasting *lasting)
+static bool repeat(struct pi_writer *writer, struct sticky *sticky)
 {
-	if (lasting->body.type == 0 || lasting->segment == writer->segment.number)
+	if (sticky->body.type == 0 || sticky->segment == writer->segment.number)
 		return true;
 
 	struct process *process;
-	struct thread *thread = find_thread(writer, lasting->pid, lasting->tid, &process);
+	struct thread *thread = find_thread(writer, sticky->pid, sticky->tid, &process);
 	if (!thread)
 		return false;
 
 	/* What only an earlier file has is news in this one. */
-	bool is_news = lasting->segment < writer->first_segment;
-	if (is_news)
-		lasting->body.time_ns = writer->session.body.time_ns;
-	put_record(writer, thread, &lasting->body, is_news ? 0 : PI_HEAD_REPEAT);
-	lasting->segment = writer->segment.number;
+	bool is_change = sticky->segment < writer->first_segment;
+	if (is_change)
+		sticky->body.time_ns = writer->session.body.time_ns;
+	put_record(writer, thread, &sticky->body, is_change ? 0 : PI_HEAD_REPEAT);
+	sticky->segment = writer->segment.number;
 	return true;
 }
 
@@ -336,8 +336,8 @@ static bool number_names(struct pi_writer *writer, struct thread *thread, struct
 }
 
 /* Where the record is kept for later segments, or NULL. */
-static struct lasting *lasting_place(struct pi_writer *writer, struct process *process,
-				     struct thread *thread, const struct pi_record *record)
+static struct sticky *sticky_place(struct pi_writer *writer, struct process *process,
+				   struct thread *thread, const struct pi_record *record)
 {
 	switch (record->type) {
 	case PI_RECORD_SESSION:
@@ -361,13 +361,13 @@ static bool add(struct pi_writer *writer, const struct pi_record *record, uint32
 	if (!thread || (!writer->segment.begun && !begin_segment(writer)))
 		return false;
 
-	struct lasting *lasting = lasting_place(writer, process, thread, record);
-	if (lasting) {
-		lasting->pid = record->pid;
-		lasting->tid = record->tid;
-		lasting->segment = writer->segment.number;
+	struct sticky *sticky = sticky_place(writer, process, thread, record);
+	if (sticky) {
+		sticky->pid = record->pid;
+		sticky->tid = record->tid;
+		sticky->segment = writer->segment.number;
 	}
-	struct body *body = lasting ? &lasting->body : &writer->scratch;
+	struct body *body = sticky ? &sticky->body : &writer->scratch;
 	struct pi_record numbered = *record;
 	if (!repeat(writer, &process->name) || !repeat(writer, &thread->name) ||
 	    !number_names(writer, thread, &numbered) || !encode_body(body, &numbered))

@@ -82,7 +82,7 @@ struct pi_pool_frozen {
 };
 
 /*
- * The remark of a JVM's sample is a class's name and a NUL. If JVMTI gave the stack, it goes on
+ * The payload of a JVM's sample is a class's name and a NUL. If JVMTI gave the stack, it goes on
  * with a class, a method and a line for each frame, innermost first, each with a NUL. That of the
  * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
  * collection.
@@ -103,7 +103,7 @@ struct pi_pool_sample {
 	struct pi_pool_frozen frozen;
 	uint32_t payload_size;
 	uint32_t object;			 /* its number, or 0 */
-	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* the remark, each piece, the frozen ones */
+	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* the payload, each piece, the frozen ones */
 };
 
 /* The message. The pool comes with it as a sealed memfd, or else by `shm_id`. */

@@ -11,7 +11,7 @@
 /* The largest NR_CPUS of any kernel. */
 #define PI_MAX_CPUS 8192
 
-/* Zeroed, it is empty. */
+/* A zeroed struct is empty. */
 struct pi_cpus {
 	cpu_set_t sets[PI_MAX_CPUS / CPU_SETSIZE];
 };

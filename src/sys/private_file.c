@@ -90,7 +90,7 @@ static bool is_planted(const struct stat *link)
 	       !(stat("/", &top) == 0 && top.st_uid == link->st_uid);
 }
 
-/* Gives 1 if the place was a link, and is now its target. */
+/* Returns 1 if the place was a link, and is now its target. */
 static int follow(struct pi_place *place)
 {
 	PI_CLEANUP(pi_close)

@@ -28,13 +28,13 @@ bool pi_has_right_owner(const struct stat *file);
 /* For a regular file. One that is another user's, or has further names, keeps its owner. */
 void pi_make_private(int fd);
 
-/* Gives a descriptor for reading and writing. Fails if the name is taken, also by a link. */
+/* Returns a descriptor for reading and writing. Fails if the name is taken, also by a link. */
 int pi_private_create(int folder, const char *name);
 
 /* Like creat(). Another user's file is replaced; a device or a pipe is just opened. */
 int pi_private_overwrite(const char *path);
 
-/* Gives a descriptor of the folder that it has made, or -EEXIST. */
+/* Returns a descriptor of the folder that it has made, or -EEXIST. */
 int pi_private_mkdir(const char *path);
 
 #endif

@@ -10,7 +10,7 @@
 
 typedef PI_VECTOR(pid_t) pi_pid_list;
 
-/* Reads up to size - 1 bytes and ends them with a NUL. Gives their number, or -errno and "". */
+/* Reads up to size - 1 bytes and ends them with a NUL. Returns their number, or -errno and "". */
 __attribute__((format(printf, 3, 4))) ssize_t pi_procfs_read(char *text, size_t size,
 							     const char *path_format, ...);
 

@@ -9,7 +9,7 @@
 #include "base/util.h"
 
 /*
- * Gives a descriptor of $PINSPECT_DIR, else $XDG_RUNTIME_DIR/pinspect, else pinspect-UID in the
+ * Returns a descriptor of $PINSPECT_DIR, else $XDG_RUNTIME_DIR/pinspect, else pinspect-UID in the
  * temporary folder, or -errno. Makes the folder if need be, with mode 0700. Refuses one that is
  * a link, another user's, or that others can write to. Async-signal-safe if `err` is NULL.
  */
@@ -19,12 +19,12 @@ PI_MUST_CHECK int pi_runtime_dir_open(struct pi_err *err);
 PI_MUST_CHECK int pi_runtime_dir_open_by(const char *variable, struct pi_err *err);
 
 /*
- * Gives a descriptor of a file in it, or -errno; a new one gets mode 0600. Refuses a link, and a
+ * Returns a descriptor of a file in it, or -errno; a new one gets mode 0600. Refuses a link, and a
  * file that others may use. Async-signal-safe if `err` is NULL.
  */
 PI_MUST_CHECK int pi_runtime_file_open(int dir, const char *name, int flags, struct pi_err *err);
 
-/* Allocates a file's first bytes, so that a mapping of them cannot fault. Gives 0 or -errno. */
+/* Allocates a file's first bytes, so that a mapping of them cannot fault. Returns 0 or -errno. */
 PI_MUST_CHECK int pi_runtime_file_reserve(int fd, uint64_t size);
 
 #define PI_NUMBERED_NAME_SIZE 48

@@ -40,7 +40,7 @@ bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status);
 pid_t pi_live_thread(pid_t pid);
 
 /*
- * The pc and stack pointer of a blocked thread. Gives -EAGAIN if it is running, and -EPERM if we
+ * The pc and stack pointer of a blocked thread. Returns -EAGAIN if it is running, and -EPERM if we
  * may not trace it.
  */
 int pi_task_blocked_regs(pid_t pid, pid_t tid, struct pi_regs *regs);

@@ -106,7 +106,7 @@ static void write_flat(FILE *out, struct pi_scan *scan)
 static void write_trees(FILE *out, struct pi_scan *scan)
 {
 	struct pi_tree tree = { 0 }, callers = { 0 };
-	struct pi_pruned_tree outline = { 0 };
+	struct pi_pruned_tree pruned = { 0 };
 	struct pi_labels *labels = &scan->labels;
 	struct pi_err err;
 
@@ -114,10 +114,10 @@ static void write_trees(FILE *out, struct pi_scan *scan)
 	    pi_write_collapsed(out, scan, &tree, &err) == 0 && labels->all.count > 1 &&
 	    pi_tree_build_callers(&callers, &tree, labels,
 				  labels->all.items[labels->all.count / 2].name, &err) == 0 &&
-	    pi_pruned_tree_build(&outline, &callers, labels,
+	    pi_pruned_tree_build(&pruned, &callers, labels,
 				 (struct pi_pruned_tree_rules){ .max_depth = 50 }, &err) == 0)
-		pi_print_pruned_tree(out, scan, &callers, &outline, true);
-	free(outline.branches);
+		pi_print_pruned_tree(out, scan, &callers, &pruned, true);
+	free(pruned.branches);
 	pi_tree_clear(&callers);
 	pi_tree_clear(&tree);
 }

@@ -7,7 +7,7 @@ import { CallNode } from './trees.js';
 import { firstAtLeast } from './pack.js';
 import { formatCount, formatMoment, formatPoints, formatShare, formatTime, formatValue, splitName, visible } from '../ui/wording.js';
 
-/** @import { Happening } from './timeline_events.js' */
+/** @import { TimelineEvent } from './timeline_events.js' */
 /** @import { Changes, Selection } from './model.js' */
 
 /**
@@ -54,7 +54,7 @@ function functionEvidence(selection, values) {
 
 /**
  * @param {Selection} selection
- * @param {Happening[]} spans
+ * @param {TimelineEvent[]} spans
  * @returns {Evidence[]}
  */
 function spanEvidence({ model }, spans) {
@@ -62,7 +62,7 @@ function spanEvidence({ model }, spans) {
     fraction: timeIn([span]) / timeIn([first]),
     figure: formatTime(timeIn([span])),
     what: element('span.name', swatch(colourOfText(span.name.text)), element('span.own', visible(span.name.text)),
-      element('span.scope', `\u00a0at ${formatMoment(span.start, 1e6)} in ${visible(model.happenings.threadName(span.thread))}`)),
+      element('span.scope', `\u00a0at ${formatMoment(span.start, 1e6)} in ${visible(model.timelineEvents.threadName(span.thread))}`)),
     leadsTo: { tab: 'flame', ...model.filterFor(span) },
   }));
 }
@@ -73,14 +73,14 @@ function spanEvidence({ model }, spans) {
  * @param {RegExp} pattern
  */
 function threadsLike(selection, pattern) {
-  const { sums, model: { happenings } } = selection;
-  const found = [...sums.byThread].filter(([thread]) => pattern.test(happenings.threads[thread].name));
+  const { sums, model: { timelineEvents } } = selection;
+  const found = [...sums.byThread].filter(([thread]) => pattern.test(timelineEvents.threads[thread].name));
   /** @type {Evidence[]} */
   const evidence = largest(found, ([, value]) => value).map(([thread, value], _, [[, first]]) => ({
     fraction: value / first,
     figure: selection.share(value),
-    what: visible(happenings.threadName(thread)),
-    leadsTo: { tab: 'flame', thread: happenings.threads[thread].tid },
+    what: visible(timelineEvents.threadName(thread)),
+    leadsTo: { tab: 'flame', thread: timelineEvents.threads[thread].tid },
   }));
   const counts = !selection.profile.view.hasStates && selection.thread < 0;
   return { share: counts ? found.reduce((sum, [, value]) => sum + value, 0) / sums.all || 0 : 0, evidence };
@@ -142,7 +142,7 @@ function hottestPath(selection) {
 
 /** @type {Finder} */
 function collection(selection) {
-  const pauses = selection.happenings('gc');
+  const pauses = selection.timelineEvents('gc');
   const { share, evidence } = threadsLike(selection, COLLECTORS);
   if (pauses.length === 0) {
     return share < WORTH_A_WORD ? undefined : {
@@ -154,7 +154,7 @@ function collection(selection) {
   }
   const to = Math.min(selection.to, selection.model.data.duration ?? 0);
   const { pauses: counted = 0, pauseTime = 0 } = selection.model.data;
-  const lacksSome = counted > selection.model.happenings.of('gc').length;
+  const lacksSome = counted > selection.model.timelineEvents.of('gc').length;
   const [count, paused] = lacksSome && !selection.isFiltered ? [counted, pauseTime] : [pauses.length,
     windowsOf(pauses, selection.from, to).reduce((sum, time, i) => sum + (i % 2 ? time : -time), 0)];
   const fraction = Math.min(paused / (to - selection.from), 1);
@@ -202,7 +202,7 @@ function kernelTime(selection) {
 /** @type {Finder} */
 function starvation(selection) {
   const { model, sums } = selection;
-  const spans = groupBy(selection.happenings('state'), ({ name }) => name.text);
+  const spans = groupBy(selection.timelineEvents('state'), ({ name }) => name.text);
   const whole = selection.thread < 0 && selection.to === Infinity;
   const [running, runnable] = ['running', 'runnable'].map((state) => {
     const some = spans.get(state) ?? [];
@@ -218,8 +218,8 @@ function starvation(selection) {
     evidence: largest(waits, ([, some]) => timeIn(some)).map(([thread, some], _, [[, first]]) => ({
       fraction: timeIn(some) / timeIn(first),
       figure: formatTime(timeIn(some)),
-      what: visible(model.happenings.threadName(thread)),
-      leadsTo: { tab: 'timeline', thread: model.happenings.threads[thread].tid },
+      what: visible(model.timelineEvents.threadName(thread)),
+      leadsTo: { tab: 'timeline', thread: model.timelineEvents.threads[thread].tid },
     })),
     worrying: share >= 0.25,
   };
@@ -227,7 +227,7 @@ function starvation(selection) {
 
 /** @type {Finder} */
 function slowestTasks(selection) {
-  const tasks = selection.happenings('task', 'overlapped', 'frame', 'event').filter(({ unfinished }) => !unfinished);
+  const tasks = selection.timelineEvents('task', 'overlapped', 'frame', 'event').filter(({ unfinished }) => !unfinished);
   const [slowest] = largest(tasks, ({ start, end }) => end - start);
   return slowest && {
     title: `The slowest task, ${visible(slowest.name.text)}, took ${formatTime(timeIn([slowest]))}`,
@@ -238,7 +238,7 @@ function slowestTasks(selection) {
 }
 
 /**
- * @param {Happening} span
+ * @param {TimelineEvent} span
  * @param {number[]} windows
  */
 function timeWithin({ start, end }, windows) {
@@ -251,18 +251,18 @@ function timeWithin({ start, end }, windows) {
 
 /** @type {Finder} */
 function contention(selection) {
-  const { model, model: { happenings } } = selection;
-  const [worst] = largest(groupBy(selection.happenings('wait'), ({ name }) => name), ([, spans]) => timeIn(spans));
+  const { model, model: { timelineEvents } } = selection;
+  const [worst] = largest(groupBy(selection.timelineEvents('wait'), ({ name }) => name), ([, spans]) => timeIn(spans));
   if (!worst) return undefined;
   const [name, waits] = worst;
   const waited = windowsOf(waits, selection.from, selection.to);
-  const holders = [...groupBy(happenings.of('hold').filter((hold) => hold.name.text === name.text), ({ thread }) => thread)]
+  const holders = [...groupBy(timelineEvents.of('hold').filter((hold) => hold.name.text === name.text), ({ thread }) => thread)]
     .map(([thread, holds]) => ({ thread, holds, time: holds.reduce((sum, hold) => sum + timeWithin(hold, waited), 0) }));
   const evidence = largest(holders, ({ time }) => time).map(({ thread, holds, time }, _, [first]) => ({
     fraction: time / first.time,
     figure: formatTime(time),
-    what: visible(happenings.threadName(thread)),
-    leadsTo: { tab: 'flame', task: holds[0].name.id, thread: model.happenings.threads[thread].tid },
+    what: visible(timelineEvents.threadName(thread)),
+    leadsTo: { tab: 'flame', task: holds[0].name.id, thread: model.timelineEvents.threads[thread].tid },
   }));
   return {
     title: `The most contended lock is ${visible(name.text)}`,

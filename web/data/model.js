@@ -1,11 +1,11 @@
 // What the page shows, as it follows from the data and from the settings, which live in the URL.
 import { unpack } from './pack.js';
-import { groupBy, Happenings, windowsOf } from './timeline_events.js';
+import { groupBy, TimelineEvents, windowsOf } from './timeline_events.js';
 import { CLASS_EVENTS, Profile, STATES, Sums } from './profile.js';
 import { formatShare, formatValue, matcherFor } from '../ui/wording.js';
 
 /** @import { PageData } from './pack.js' */
-/** @import { Happening } from './timeline_events.js' */
+/** @import { TimelineEvent } from './timeline_events.js' */
 
 /**
  * Each is text, and empty by default.
@@ -47,16 +47,16 @@ export class Selection {
    * @param {Profile} profile
    */
   constructor(model, profile) {
-    const { happenings, data } = model;
+    const { timelineEvents, data } = model;
     const state = STATES.indexOf(model.get('state'));
     this.model = model;
     this.profile = profile;
     if (!profile.view.exact) [this.from, this.to] = parseRange(model.get('range')) ?? [0, Infinity];
-    this.thread = happenings.threads.findIndex(({ tid }) => tid > 0 && `${tid}` === model.get('thread'));
+    this.thread = timelineEvents.threads.findIndex(({ tid }) => tid > 0 && `${tid}` === model.get('thread'));
     this.state = profile.view.hasStates && state >= 0 ? state : undefined;
-    this.task = profile.view.exact ? undefined : happenings.names.find(({ id }) => `${id}` === model.get('task'));
+    this.task = profile.view.exact ? undefined : timelineEvents.names.find(({ id }) => `${id}` === model.get('task'));
     this.spans = this.task && groupBy(
-      happenings.of(this.task.kind).filter(({ name }) => name === this.task), ({ thread }) => thread);
+      timelineEvents.of(this.task.kind).filter(({ name }) => name === this.task), ({ thread }) => thread);
     this.isFiltered = this.to < Infinity || this.thread >= 0 || this.state !== undefined || !!this.task;
 
     if (data.diff) {
@@ -72,19 +72,19 @@ export class Selection {
   #windows(thread) {
     if (this.thread >= 0 && thread !== this.thread) return [];
     if (!this.spans) return [this.from, this.to];
-    const owners = [...this.spans].filter(([owner]) => this.model.happenings.concerns(owner, thread));
+    const owners = [...this.spans].filter(([owner]) => this.model.timelineEvents.concerns(owner, thread));
     return windowsOf(owners.flatMap(([, spans]) => spans), this.from, this.to);
   }
 
   /**
-   * The happenings of some kinds that touch the range and concern the thread.
+   * The timeline events of some kinds that touch the range and concern the thread.
    * @param {string[]} kinds
-   * @returns {Happening[]}
+   * @returns {TimelineEvent[]}
    */
-  happenings(...kinds) {
-    const { happenings } = this.model;
-    return happenings.of(...kinds).filter(({ start, end, thread }) =>
-      start < this.to && end > this.from && (this.thread < 0 || happenings.concerns(thread, this.thread)));
+  timelineEvents(...kinds) {
+    const { timelineEvents } = this.model;
+    return timelineEvents.of(...kinds).filter(({ start, end, thread }) =>
+      start < this.to && end > this.from && (this.thread < 0 || timelineEvents.concerns(thread, this.thread)));
   }
 
   /** The labels that the search matches, if there is one. */
@@ -125,11 +125,11 @@ export class Model {
 
   /**
    * @param {PageData} data
-   * @param {Happenings} happenings
+   * @param {TimelineEvents} timelineEvents
    */
-  constructor(data, happenings) {
+  constructor(data, timelineEvents) {
     this.data = data;
-    this.happenings = happenings;
+    this.timelineEvents = timelineEvents;
     /** Each event in each of its metrics. */
     this.choices = data.views.flatMap(({ event, metric, interval }, view) =>
       [...new Set(interval ? [metric, 'samples', 'ns'] : [metric])].map((each) => ({ event, metric: each, view })));
@@ -142,7 +142,7 @@ export class Model {
 
   /** @param {PageData} data */
   static async load(data) {
-    return new Model(data, new Happenings(data, data.timeline ? await unpack(data.timeline) : undefined));
+    return new Model(data, new TimelineEvents(data, data.timeline ? await unpack(data.timeline) : undefined));
   }
 
   #readUrl() {
@@ -224,11 +224,11 @@ export class Model {
 
   /**
    * The settings that narrow every view to one span.
-   * @param {Happening} span
+   * @param {TimelineEvent} span
    * @returns {Changes}
    */
   filterFor({ start, end, thread, name }) {
-    const tid = name.kind === 'overlapped' ? 0 : this.happenings.threads[thread].tid;
+    const tid = name.kind === 'overlapped' ? 0 : this.timelineEvents.threads[thread].tid;
     return { range: rangeText(start, end), thread: tid || '', task: '' };
   }
 }

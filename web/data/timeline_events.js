@@ -13,7 +13,7 @@
  * @property {number} count
  * @property {number} total
  *
- * @typedef {object} Happening
+ * @typedef {object} TimelineEvent
  * @property {Name} name
  * @property {number} thread
  * @property {number} start
@@ -21,7 +21,7 @@
  * @property {number | null} value
  * @property {boolean} unfinished
  *
- * @typedef {{ kind: string, seen: number, least: number, items: Happening[] }} Part
+ * @typedef {{ kind: string, seen: number, least: number, items: TimelineEvent[] }} Part
  */
 
 /** The kinds that a program or its JVM names, and whose samples can be asked for. */
@@ -29,7 +29,7 @@ export const TASK_KINDS = ['task', 'overlapped', 'region', 'frame', 'event', 'gc
 
 const COLUMNS_A_PART = 5;
 
-export class Happenings {
+export class TimelineEvents {
   /** @type {Name[]} */
   names = [];
   /** @type {Part[]} the items of each are in order of thread, then of start */
@@ -81,7 +81,7 @@ export class Happenings {
 
 /**
  * The time that spans cover within a range, as starts and ends in turn.
- * @param {Happening[]} spans
+ * @param {TimelineEvent[]} spans
  * @param {number} from
  * @param {number} to
  */
@@ -115,7 +115,7 @@ export function groupBy(items, keyOf) {
   return groups;
 }
 
-/** @param {Happening[]} spans */
+/** @param {TimelineEvent[]} spans */
 export function timeIn(spans) {
   return spans.reduce((sum, { start, end }) => sum + end - start, 0);
 }

@@ -21,7 +21,7 @@ function headline(selection) {
     return `${count ? formatCount(count, 'functions') : 'No function'} changed by more than noise.`;
   }
   if (view.whyEmpty) {
-    const count = selection.model.happenings.parts.reduce((sum, { kind, seen }) => sum + (kind === 'lost' ? 0 : seen), 0);
+    const count = selection.model.timelineEvents.parts.reduce((sum, { kind, seen }) => sum + (kind === 'lost' ? 0 : seen), 0);
     return count ? `A trace of ${formatCount(count, 'events')} over ${formatTime(data.duration ?? 0)}.`
       : `No samples: ${view.whyEmpty}.`;
   }
@@ -36,7 +36,7 @@ function headline(selection) {
   if (view.imported) return `The imported profile has ${what}.`;
   if (view.hosts) return `${selection.isFiltered ? 'The selection has' : 'The fleet used'} ${what} on ${formatCount(view.hosts, 'hosts')}, over ${span}.`;
   // Time that was not sampled has a process, but no thread.
-  const threads = [...sums.byThread.keys()].filter((thread) => selection.model.happenings.threads[thread]?.tid).length;
+  const threads = [...sums.byThread.keys()].filter((thread) => selection.model.timelineEvents.threads[thread]?.tid).length;
   if (view.exact) return `The call tree has ${selection.amount(sums.all)} in ${formatCount(sums.byThread.size, 'threads')}.`;
   return `${selection.isFiltered ? 'The selection has' : 'The program used'} ${what} in ${
     formatCount(threads || sums.byThread.size, 'threads')}, over ${span}.`;
@@ -69,7 +69,7 @@ function thinning({ model, profile: { view } }) {
       'drawn at random; each thread’s total is exact, and shares are estimates',
     view.omitted && `${formatCount(view.omitted)} boxes of less than ${formatValue(view.leastTotal, unit)} are left out; ` +
       'their callers and each function’s own value still count them',
-    ...model.happenings.parts.filter(({ seen, items }) => items.length < seen).map(({ kind, seen, least, items }) =>
+    ...model.timelineEvents.parts.filter(({ seen, items }) => items.length < seen).map(({ kind, seen, least, items }) =>
       `the timeline has ${formatCount(items.length)} of ${formatCount(seen)} of the kind “${kind}”: ${
         least ? `those of ${formatTime(least)} or more` : 'an even choice'}`),
   ];

@@ -141,7 +141,7 @@ export function showTasks(selection) {
   const { model } = selection;
   const matches = matcherFor(model.get('search'));
   const whole = selection.thread < 0 && selection.to === Infinity;
-  const rows = [...groupBy(selection.happenings(...TASK_KINDS), ({ name }) => name)]
+  const rows = [...groupBy(selection.timelineEvents(...TASK_KINDS), ({ name }) => name)]
     .filter(([name]) => matches(name.text))
     .map(([name, spans]) => ({
       name,

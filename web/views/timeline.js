@@ -77,7 +77,7 @@ export class Timeline {
   /** @param {Selection} selection */
   show(selection) {
     const { profile } = this.#selection = selection;
-    this.#tracks = this.#tracksOf.get(profile) ?? tracksOf(profile, this.model.happenings);
+    this.#tracks = this.#tracksOf.get(profile) ?? tracksOf(profile, this.model.timelineEvents);
     this.#tracksOf.set(profile, this.#tracks);
     byId('magnify').toggleAttribute('disabled', selection.to === Infinity);
     byId('whole').toggleAttribute('disabled', !this.model.get('window'));
@@ -182,18 +182,18 @@ export class Timeline {
   #move(event) {
     const range = this.#dragged(event);
     const { track, item } = range ? {} : this.#under(event);
-    const { happenings } = this.model;
+    const { timelineEvents } = this.model;
     this.lanes.style.cursor = event.offsetX < GUTTER || (item && item.end > item.start) ? 'pointer' : '';
     if (range) {
       this.#shade(range[0], range[1]);
       showTip(event, [formatTime(range[1] - range[0]), `from ${formatTime(range[0])}`]);
     } else if (item) {
       const { name, start, end, value, unfinished } = item;
-      showTip(event, [name.text, [name.kind, name.domain, happenings.threadName(item.thread)].filter(Boolean).join(' · '),
+      showTip(event, [name.text, [name.kind, name.domain, timelineEvents.threadName(item.thread)].filter(Boolean).join(' · '),
         `${end > start ? `${formatTime(end - start)}${unfinished ? ', unfinished,' : ''} from` : 'At'} ${formatMoment(start, 1e3)}`,
         ...(value === null ? [] : [`Value: ${formatCount(value)}`])]);
     } else if (track && event.offsetX < GUTTER) {
-      const { pid, tid, process } = happenings.threads[track.thread];
+      const { pid, tid, process } = timelineEvents.threads[track.thread];
       showTip(event, [track.title, `${tid ? `tid ${tid} · ` : ''}${process} pid ${pid}`]);
     } else {
       hideTip();
@@ -217,7 +217,7 @@ export class Timeline {
   /** @param {Track | undefined} track */
   #chooseThread(track) {
     const { scroller } = this;
-    this.model.set({ thread: (track && this.model.happenings.threads[track.thread].tid) || '' });
+    this.model.set({ thread: (track && this.model.timelineEvents.threads[track.thread].tid) || '' });
     if (track && (track.top < scroller.scrollTop || track.top + track.height > scroller.scrollTop + scroller.clientHeight)) {
       scroller.scrollTop = track.top;
     }
@@ -253,7 +253,7 @@ export class Timeline {
   press(key) {
     const { model } = this;
     const range = parseRange(model.get('range'));
-    const threads = this.#tracks.filter(({ thread }) => model.happenings.threads[thread].tid);
+    const threads = this.#tracks.filter(({ thread }) => model.timelineEvents.threads[thread].tid);
     const at = threads.findIndex(({ thread }) => thread === this.#selection?.thread);
     const [shift, factor] = { a: [-0.2, 1], d: [0.2, 1], w: [0, 0.5], s: [0, 2] }[key] ?? [];
     const [step, growth] = { '[': [-1, 1], ']': [1, 1], '{': [0, 0.5], '}': [0, 2] }[key] ?? [];

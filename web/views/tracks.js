@@ -6,14 +6,14 @@ import { colourOf, colourOfText, INK_COLOUR, SHADES, shadeOf, STATE_SHADES } fro
 import { STATES } from '../data/profile.js';
 import { visible } from '../ui/wording.js';
 
-/** @import { Happening, Happenings } from '../data/timeline_events.js' */
+/** @import { TimelineEvent, TimelineEvents } from '../data/timeline_events.js' */
 /** @import { Profile, Series } from '../data/profile.js' */
 
 /**
  * @typedef {object} Band a strip of a track
  * @property {'samples' | 'states' | 'spans' | 'moments' | 'counter'} kind
  * @property {number} height
- * @property {Happening[]} items in order of start
+ * @property {TimelineEvent[]} items in order of start
  * @property {Series[]} [series]
  *
  * @typedef {object} Track
@@ -43,7 +43,7 @@ const ALARM_COLOUR = 'hsl(2 76% 64%)';
 
 /**
  * @param {Band['kind']} kind
- * @param {Happening[]} items
+ * @param {TimelineEvent[]} items
  * @returns {Band[]}
  */
 function bandOf(kind, items) {
@@ -52,10 +52,10 @@ function bandOf(kind, items) {
 
 /**
  * Each span goes to the first band that is free, so an inner task lies below the one around it.
- * @param {Happening[]} spans
+ * @param {TimelineEvent[]} spans
  */
 function spanBands(spans) {
-  /** @type {Happening[][]} */
+  /** @type {TimelineEvent[][]} */
   const rows = [];
   for (const span of spans.sort((a, b) => a.start - b.start || b.end - a.end)) {
     const row = rows.find((items) => items[items.length - 1].end <= span.start);
@@ -68,17 +68,17 @@ function spanBands(spans) {
 /**
  * What concerns a whole process comes first, and then the threads, the busiest first.
  * @param {Profile} profile
- * @param {Happenings} happenings
+ * @param {TimelineEvents} timelineEvents
  */
-export function tracksOf(profile, happenings) {
-  const owned = groupBy(happenings.parts.flatMap(({ items }) => items), ({ thread }) => thread);
+export function tracksOf(profile, timelineEvents) {
+  const owned = groupBy(timelineEvents.parts.flatMap(({ items }) => items), ({ thread }) => thread);
   const { value, state } = profile.samples;
   const sampled = new Map(profile.series.map((series) => {
     let busy = 0;
     for (let i = series.first; i < series.end; i++) busy += state[i] ? 0 : value[i];
     return [series.thread, { series, busy }];
   }));
-  const rank = (/** @type {number} */ thread) => (happenings.threads[thread].tid
+  const rank = (/** @type {number} */ thread) => (timelineEvents.threads[thread].tid
     ? (sampled.get(thread)?.busy ?? 0) + (owned.get(thread)?.some(({ name }) => name.kind === 'task') ? 1e15 : 0) : 1e18);
   const threads = [...new Set([...sampled.keys(), ...owned.keys()])]
     .map((thread) => [thread, rank(thread)]).sort((a, b) => b[1] - a[1]);
@@ -96,7 +96,7 @@ export function tracksOf(profile, happenings) {
     };
     const series = sampled.get(thread)?.series;
     add('GC pauses', spanBands(of('gc')));
-    add(happenings.threadName(thread), [
+    add(timelineEvents.threadName(thread), [
       ...(series ? [{ kind: /** @type {const} */ ('samples'), height: HEIGHTS.samples, items: [], series: [series] }] : []),
       ...bandOf('states', of('state', 'interrupt')),
       ...spanBands(of(...TASK_KINDS.filter((kind) => kind !== 'gc'), 'syscall')),
@@ -183,7 +183,7 @@ export function drawSamples(frame, series, y, height) {
   context.globalAlpha = 1;
 }
 
-/** @param {Happening} item */
+/** @param {TimelineEvent} item */
 function colourOfItem({ name: { kind, text } }) {
   if (kind === 'state') return colourOf(STATE_SHADES.at(STATES.indexOf(text)) ?? SHADES.group);
   return ['lost', 'wait', 'interrupt'].includes(kind) ? ALARM_COLOUR : colourOfText(text);

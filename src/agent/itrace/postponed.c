@@ -40,7 +40,7 @@ void pi_postpone(struct pi_translated_thread *thread, const siginfo_t *info)
 	pi_signal_self(info->si_signo, &again);
 }
 
-void pi_take_turn(struct pi_translated_thread *thread, siginfo_t *info)
+void pi_dequeue_postponed(struct pi_translated_thread *thread, siginfo_t *info)
 {
 	if (info->si_signo < FIRST_QUEUED_SIGNAL || thread->postponed_count == 0)
 		return;

@@ -305,7 +305,7 @@ const void *pi_signal_route(int number, siginfo_t *info, ucontext_t *context)
 		if (!thread->tick_held)
 			return deliver(thread, number, info, context);
 	} else if (recover_at_gate(thread, context)) {
-		pi_take_turn(thread, info);
+		pi_dequeue_postponed(thread, info);
 		/* A held tick of a real-time signal comes back by a stand-in. */
 		if (pi_is_sampling_tick(info, pool->tick_signal))
 			thread->tick_held = false;

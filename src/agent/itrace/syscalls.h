@@ -10,7 +10,7 @@ bool pi_syscall_begin(struct pi_translated_thread *thread);
 /* Moves the thread back to before the call. */
 void pi_syscall_undo(struct pi_translated_thread *thread);
 
-/* For addresses that the program gave. Gives the number of bytes that could be read. */
+/* For addresses that the program gave. Returns the number of bytes that could be read. */
 size_t pi_copy_safely(void *to, const void *from, size_t size);
 
 #endif

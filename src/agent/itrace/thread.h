@@ -139,7 +139,7 @@ static inline void *pi_pointer(uint64_t address)
 	return (void *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-/* Gives the mask that it had. */
+/* Returns the mask that it had. */
 static inline uint64_t pi_set_mask(uint64_t mask)
 {
 	uint64_t before = 0;
@@ -174,7 +174,7 @@ void pi_threads_forget_range(uint64_t start, uint64_t size);
 void pi_translator_lock(void);
 void pi_translator_unlock(void);
 
-/* Makes the pool at `path` the one that threads join. Gives 0 or -errno. */
+/* Makes the pool at `path` the one that threads join. Returns 0 or -errno. */
 int pi_trace_open(const char *path);
 
 #endif

@@ -4,7 +4,7 @@
 
 #define MAX_DEPTH ((1u << PI_DEPTH_BITS) - 1)
 
-/* Gives the new task's depth, or 0 if it is not to be recorded. */
+/* Returns the new task's depth, or 0 if it is not to be recorded. */
 static inline uint32_t enter(void)
 {
 	uint32_t depth = ++pi_itt_thread.depth;

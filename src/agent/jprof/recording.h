@@ -1,4 +1,4 @@
-/* recording.h: a recording that the agent writes by itself. Zeroed, it is closed. */
+/* recording.h: a recording that the agent writes by itself. A zeroed struct is closed. */
 #ifndef PI_AGENT_JPROF_RECORDING_H
 #define PI_AGENT_JPROF_RECORDING_H
 

@@ -9,7 +9,7 @@
 
 #define NAP_NS (40 * PI_MS)
 
-/* Each chore takes at most a hundredth of the time, unless that means waiting longer than this. */
+/* Each job takes at most a hundredth of the time, unless that means waiting longer than this. */
 #define REST_FOR_EACH_NS 100
 #define LONGEST_REST_NS PI_SECOND
 
@@ -45,23 +45,23 @@ static void nap(void)
 	nanosleep(&time, NULL);
 }
 
-struct chore {
+struct job {
 	uint64_t next_ns, took_ns;
 };
 
-/* One slow turn may only have lost its CPU, so it takes two to slow a chore down. */
-static void plan_next_turn(struct chore *chore, uint64_t start_ns)
+/* One slow turn may only have lost its CPU, so it takes two to slow a job down. */
+static void plan_next_run(struct job *job, uint64_t start_ns)
 {
 	uint64_t took_ns = pi_now() - start_ns;
 
-	chore->next_ns = start_ns + PI_MIN(PI_MIN(took_ns, chore->took_ns) * REST_FOR_EACH_NS,
-					   LONGEST_REST_NS);
-	chore->took_ns = took_ns;
+	job->next_ns = start_ns +
+		       PI_MIN(PI_MIN(took_ns, job->took_ns) * REST_FOR_EACH_NS, LONGEST_REST_NS);
+	job->took_ns = took_ns;
 }
 
 static void do_chores(JNIEnv *jni, uintptr_t own)
 {
-	struct chore review = { 0 }, holders = { 0 };
+	struct job review = { 0 }, holders = { 0 };
 	uint64_t sampled_ns = pi_now();
 
 	for (nap(); session == own && is_recording() && !is_dying; nap()) {
@@ -69,12 +69,12 @@ static void do_chores(JNIEnv *jni, uintptr_t own)
 		if (wants(PI_SOURCE_HOLDERS) && now >= holders.next_ns) {
 			pi_locks_sample_holders(jni, now - sampled_ns);
 			sampled_ns = now;
-			plan_next_turn(&holders, now);
+			plan_next_run(&holders, now);
 		}
 		now = pi_now();
 		if (now >= review.next_ns && atomic_exchange(&has_collected, false)) {
 			pi_live_review(jni);
-			plan_next_turn(&review, now);
+			plan_next_run(&review, now);
 		}
 	}
 }

@@ -26,11 +26,11 @@ static struct region {
 static _Atomic size_t regions_used;
 
 /*
- * The witness is garbage of the same age. Once it has gone, the object has been through a
+ * The sentinel is garbage of the same age. Once it has gone, the object has been through a
  * collection, whatever the collector is and whichever of its pauses free nothing.
  */
 struct followed {
-	jweak object, witness;
+	jweak object, sentinel;
 	struct region *region; /* in place of `object`, or NULL */
 	uint32_t number;
 };
@@ -82,8 +82,8 @@ static void let_go(JNIEnv *jni, const struct followed *followed)
 {
 	if (followed->object)
 		(*jni)->DeleteWeakGlobalRef(jni, followed->object);
-	if (followed->witness)
-		(*jni)->DeleteWeakGlobalRef(jni, followed->witness);
+	if (followed->sentinel)
+		(*jni)->DeleteWeakGlobalRef(jni, followed->sentinel);
 	if (followed->region) {
 		followed->region->type = NULL;
 		followed->region->is_taken = false;
@@ -95,10 +95,10 @@ static void follow(const struct pi_allocation *allocation, uint32_t number)
 {
 	JNIEnv *jni = allocation->jni;
 	struct followed followed = { .number = number };
-	jobject witness = (*jni)->NewByteArray(jni, 0);
+	jobject sentinel = (*jni)->NewByteArray(jni, 0);
 
 	followed_count++;
-	if (witness && (followed.witness = (*jni)->NewWeakGlobalRef(jni, witness)) &&
+	if (sentinel && (followed.sentinel = (*jni)->NewWeakGlobalRef(jni, sentinel)) &&
 	    !(followed.region = watch_region(allocation)))
 		followed.object = (*jni)->NewWeakGlobalRef(jni, allocation->object);
 	(*jni)->ExceptionClear(jni);
@@ -131,7 +131,7 @@ static void on_sample(const struct pi_allocation *allocation)
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_TOO_MANY_OBJECTS;
 }
 
-/* Looks at up to a message's worth from `first` on. Gives the number that it looked at. */
+/* Looks at up to a message's worth from `first` on. Returns the number that it looked at. */
 static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 {
 	uint32_t liveness_updates[LIVENESS_UPDATES_A_MESSAGE];
@@ -139,8 +139,9 @@ static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 
 	for (size_t i = first; i < end; i++) {
 		struct followed followed = reviewed.items[i];
-		/* The witness first: a collection may come between the two looks. */
-		bool tested = followed.witness && (*jni)->IsSameObject(jni, followed.witness, NULL);
+		/* The sentinel first: a collection may come between the two looks. */
+		bool tested =
+			followed.sentinel && (*jni)->IsSameObject(jni, followed.sentinel, NULL);
 		if (has_died(jni, &followed)) {
 			liveness_updates[count++] = followed.number;
 			let_go(jni, &followed);
@@ -148,7 +149,7 @@ static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 		}
 		if (tested) {
 			liveness_updates[count++] = followed.number | PI_LIVENESS_SURVIVED;
-			(*jni)->DeleteWeakGlobalRef(jni, pi_take(followed.witness));
+			(*jni)->DeleteWeakGlobalRef(jni, pi_take(followed.sentinel));
 		}
 		reviewed.items[(*kept)++] = followed;
 	}

@@ -228,16 +228,16 @@ void pi_locks_sample_holders(JNIEnv *jni, uint64_t elapsed_ns)
 {
 	uint64_t interval = pi_agent.settings.jvm_sources[PI_SOURCE_HOLDERS].interval;
 	double intervals = interval ? (double)elapsed_ns / (double)interval : 0;
-	struct pi_waiters_survey survey;
+	struct pi_waiters_scan scan;
 
-	pi_waiters_survey(jni, &survey);
-	for (unsigned i = 0; i < survey.count; i++) {
-		sample_holder(jni, &survey.locks[i],
-			      pi_sampled_weight(intervals * survey.locks[i].waiters));
-		(*jni)->DeleteLocalRef(jni, survey.locks[i].lock);
+	pi_waiters_scan(jni, &scan);
+	for (unsigned i = 0; i < scan.count; i++) {
+		sample_holder(jni, &scan.locks[i],
+			      pi_sampled_weight(intervals * scan.locks[i].waiters));
+		(*jni)->DeleteLocalRef(jni, scan.locks[i].lock);
 	}
 	pi_agent.pool->lost[PI_MAX_SOURCES + PI_SOURCE_HOLDERS] +=
-		(uint64_t)(intervals * survey.unlisted);
+		(uint64_t)(intervals * scan.unlisted);
 }
 
 /*

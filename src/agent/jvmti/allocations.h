@@ -1,4 +1,5 @@
-/* allocations.h: the one allocation sampler. Each face gets samples at an interval of its own. */
+/* allocations.h: the one allocation sampler. Each subscriber gets samples at an interval of its
+ * own. */
 #ifndef PI_AGENT_JVMTI_ALLOCATIONS_H
 #define PI_AGENT_JVMTI_ALLOCATIONS_H
 
@@ -20,8 +21,8 @@ struct pi_allocation {
 typedef void pi_allocation_hook(const struct pi_allocation *allocation);
 
 /*
- * A thread draws its first interval when it starts, so a face that will listen later says so now,
- * with a NULL hook. False before JDK 11, and if another agent samples allocations.
+ * A thread draws its first interval when it starts, so a subscriber that will listen later says so
+ * now, with a NULL hook. False before JDK 11, and if another agent samples allocations.
  */
 PI_MUST_CHECK bool pi_allocations_listen(JavaVM *vm, enum pi_subscriber subscriber,
 					 uint64_t interval, pi_allocation_hook *hook);

@@ -64,33 +64,33 @@ bool pi_waiters_exist(void)
 	return standing > 0;
 }
 
-static void survey_seat(JNIEnv *jni, struct seat *seat, struct pi_waiters_survey *survey)
+static void scan_seat(JNIEnv *jni, struct seat *seat, struct pi_waiters_scan *scan)
 {
 	unsigned i = 0;
 
 	if (seat->state != WAITING ||
 	    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ WAITING }, BUSY))
 		return;
-	while (i < survey->count && !(survey->locks[i].is_monitor == seat->is_monitor &&
-				      (*jni)->IsSameObject(jni, survey->locks[i].lock, seat->lock)))
+	while (i < scan->count && !(scan->locks[i].is_monitor == seat->is_monitor &&
+				    (*jni)->IsSameObject(jni, scan->locks[i].lock, seat->lock)))
 		i++;
-	if (i == survey->count && i < PI_MOST_CONTENDED && seat->lock)
-		survey->locks[survey->count++] =
+	if (i == scan->count && i < PI_MOST_CONTENDED && seat->lock)
+		scan->locks[scan->count++] =
 			(struct pi_contended){ (*jni)->NewLocalRef(jni, seat->lock),
 					       seat->is_monitor, 0, 0 };
-	if (i < survey->count) {
-		survey->locks[i].waiters++;
-		survey->locks[i].monitor = survey->locks[i].monitor ?: seat->monitor;
+	if (i < scan->count) {
+		scan->locks[i].waiters++;
+		scan->locks[i].monitor = scan->locks[i].monitor ?: seat->monitor;
 	} else {
-		survey->unlisted++;
+		scan->unlisted++;
 	}
 	if (!atomic_compare_exchange_strong(&seat->state, &(uint8_t){ BUSY }, WAITING))
 		vacate(jni, seat);
 }
 
-void pi_waiters_survey(JNIEnv *jni, struct pi_waiters_survey *survey)
+void pi_waiters_scan(JNIEnv *jni, struct pi_waiters_scan *scan)
 {
-	*survey = (struct pi_waiters_survey){ .unlisted = standing };
+	*scan = (struct pi_waiters_scan){ .unlisted = standing };
 	for (unsigned i = 1; i < SEATS; i++)
-		survey_seat(jni, &seats[i], survey);
+		scan_seat(jni, &seats[i], scan);
 }

@@ -19,12 +19,12 @@ struct pi_contended {
 	unsigned waiters;
 };
 
-struct pi_waiters_survey {
+struct pi_waiters_scan {
 	struct pi_contended locks[PI_MOST_CONTENDED];
 	unsigned count;
 	unsigned unlisted; /* waiters without a seat, or for further locks */
 };
 
-void pi_waiters_survey(JNIEnv *jni, struct pi_waiters_survey *survey);
+void pi_waiters_scan(JNIEnv *jni, struct pi_waiters_scan *scan);
 
 #endif

@@ -39,7 +39,7 @@ static uint64_t begin(JNIEnv *jni, jthread thread, jobject awaited, bool is_moni
 	       pi_waiters_sit(jni, thread, awaited, is_monitor);
 }
 
-/* Gives its length. */
+/* Returns its length. */
 static uint64_t end(JNIEnv *jni, uint64_t wait)
 {
 	uint64_t ns = ((pi_now() << TIME_SHIFT) - (wait >> TIME_SHIFT << TIME_SHIFT)) >> TIME_SHIFT;

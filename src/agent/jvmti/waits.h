@@ -27,7 +27,8 @@ struct pi_wait_listener {
 	bool in_full;
 };
 
-/* Replaces the face's listener, which lasts for ever or is NULL. False if waits will be missed. */
+/* Replaces the subscriber's listener, which lasts for ever or is NULL. False if waits will be
+ * missed. */
 bool pi_waits_listen(JNIEnv *jni, enum pi_subscriber subscriber,
 		     const struct pi_wait_listener *listener);
 

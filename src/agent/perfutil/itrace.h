@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Gives 0 or -errno, and says why in either case. */
+/* Returns 0 or -errno, and says why in either case. */
 int pi_itrace_check_support(struct pi_err *why);
 
 #endif

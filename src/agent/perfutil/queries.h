@@ -8,7 +8,7 @@
 
 struct pi_perfutil_query {
 	const char *name;
-	/* Gives 0 for yes. Either way it leaves the reason in `why`. */
+	/* Returns 0 for yes. Either way it leaves the reason in `why`. */
 	int (*ask)(struct pi_err *why);
 };
 

@@ -8,10 +8,10 @@
 /* The PERFUTIL_ constant for 0 or -errno. Async-signal-safe. */
 int pi_perfutil_result(int rc);
 
-/* Gives the PERFUTIL_ constant, and keeps the message of a failure for PerfUtilLastError(). */
+/* Returns the PERFUTIL_ constant, and keeps the message of a failure for PerfUtilLastError(). */
 int pi_perfutil_call(struct pi_work work);
 
-/* Gives what the work gave, and keeps no message. */
+/* Returns what the work gave, and keeps no message. */
 int pi_perfutil_ask(struct pi_work work);
 
 /*

@@ -96,19 +96,19 @@ static void wait_for_recorder(void)
 
 static void follow_threads(void)
 {
-	uint64_t next_look_ns = 0;
+	uint64_t next_poll_ns = 0;
 
 	for (; recorder_is_there(); nap(LOOK_NS)) {
 		if (!pi_signals_are_handled()) {
 			pi_agent.pool->error_flags |= PI_AGENT_ERROR_HANDLER_REPLACED;
 			return;
 		}
-		if (pi_now() < next_look_ns)
+		if (pi_now() < next_poll_ns)
 			continue;
 		uint64_t start = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		pi_timers_update();
 		uint64_t spent = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-		next_look_ns = pi_now() + PI_MIN(spent * REST_FOR_EACH_NS, PI_SECOND);
+		next_poll_ns = pi_now() + PI_MIN(spent * REST_FOR_EACH_NS, PI_SECOND);
 	}
 }
 

@@ -153,7 +153,7 @@ void pi_frozen_find(struct pi_frozen_plan *plan, uint32_t tid, size_t room)
 	plan->size = plan->chunks = 0;
 	plan->whole = false;
 	plan->entry = 0;
-	/* Acquire: the recorder writes the recipe first, and only once. */
+	/* Acquire: the recorder writes the offsets first, and only once. */
 	if (!atomic_load_explicit(&pi_agent.pool->has_offsets, memory_order_acquire))
 		return;
 

@@ -40,7 +40,7 @@ uint64_t pi_jvm_monitor_owner(uint64_t monitor);
 #define PI_ANONYMOUS_OWNER 1
 #define PI_FAST_LOCKS 8
 
-/* The addresses of those objects, as of now. Gives their number, which before JDK 21 is 0. */
+/* The addresses of those objects, as of now. Returns their number, which before JDK 21 is 0. */
 size_t pi_jvm_fast_locks(uint64_t java_thread, bool is_own, uint64_t objects[PI_FAST_LOCKS]);
 
 /*

@@ -20,7 +20,7 @@ struct pi_pool_sample *pi_link_claim(size_t size, unsigned *ring);
 /* True if the pool is filling up. */
 bool pi_link_publish(struct pi_pool_sample *sample, unsigned ring);
 
-/* Asks the recorder to drain now. Gives the time that this took. */
+/* Asks the recorder to drain now. Returns the time that this took. */
 uint64_t pi_link_ring_bell(void);
 
 /* Returns when the recorder has done a round from now on, or is gone; after 1 s at most. */

@@ -48,7 +48,7 @@ static inline struct sigaction pi_action_from_kernel(const struct pi_kernel_acti
 				   .sa_mask = { { action->mask } } };
 }
 
-/* Gives 0 or -errno. The restorer is the caller's to set. */
+/* Returns 0 or -errno. The restorer is the caller's to set. */
 static inline int pi_raw_sigaction(int number, const struct sigaction *action,
 				   struct sigaction *before)
 {
@@ -63,7 +63,7 @@ static inline int pi_raw_sigaction(int number, const struct sigaction *action,
 	return (int)rc;
 }
 
-/* Gives the mask from before. */
+/* Returns the mask from before. */
 static inline uint64_t pi_raw_sigmask(int how, uint64_t signals)
 {
 	uint64_t before = 0;

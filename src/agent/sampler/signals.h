@@ -24,7 +24,7 @@ uint64_t pi_signals_mask(void);
 /* Where our wrappers are not in place, the program can take the signal away from us. */
 bool pi_signals_are_handled(void);
 
-/* Gives the signal back, once nothing of ours raises it any more. */
+/* Returns the signal back, once nothing of ours raises it any more. */
 void pi_signals_uninstall(void);
 
 /* Around exec, which hands the mask and an ignored signal on to the next program. */

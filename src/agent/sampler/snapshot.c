@@ -185,7 +185,7 @@ static size_t copy_piece(uint8_t *to, const struct piece *piece)
 	return piece->size;
 }
 
-/* Keeps the cost of a very deep stack bounded. Gives the weight to record now, or 0. */
+/* Keeps the cost of a very deep stack bounded. Returns the weight to record now, or 0. */
 static uint32_t thin_out(int source, size_t size, uint32_t weight)
 {
 	if (size <= BYTES_PER_MS || source >= PI_MAX_SOURCES)

@@ -41,7 +41,7 @@ struct pi_payload {
 /* A sample of the calling thread's stack. False if it was not stored. */
 bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload);
 
-/* The same for a remark alone, about any thread. */
+/* The same for a payload alone, about any thread. */
 bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
 		      struct pi_payload payload);
 

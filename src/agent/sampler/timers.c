@@ -73,7 +73,7 @@ static int open_timer(pid_t tid, size_t source)
 		pi_syscall(SYS_timer_settime, timer, 0, &times, NULL);
 		return timer;
 	}
-	/* It is no trouble if the thread has ended meanwhile. */
+	/* It is no error if the thread has ended meanwhile. */
 	if (pi_clock_ns(CPU_CLOCK_OF(tid)))
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_UNSAMPLED;
 	return -1;

@@ -16,7 +16,7 @@ extern union pi_process_identity {
 	char room[PI_LARGEST_PAGE];
 } pi_process_identity __attribute__((visibility("hidden")));
 
-/* Gives the pool that the control page names, or -errno. */
+/* Returns the pool that the control page names, or -errno. */
 PI_MUST_CHECK int pi_attach_pool(const struct pi_hook_pool **pool);
 
 /* Fills in pi_process_identity if need be, and gives the pid. */

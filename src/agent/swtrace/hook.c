@@ -54,7 +54,7 @@ HOT uint64_t keep_order(uint64_t ns)
 	return ns;
 }
 
-/* Gives the time. */
+/* Returns the time. */
 static uint64_t drop_anchor(const struct pi_hook_pool *pool, struct pi_block *block)
 {
 	uint64_t before = pi_ticks(), ns = pi_now(), after = pi_ticks();

@@ -194,7 +194,7 @@ static int start(struct pi_err *err)
 	ptt.poll.pid = measurement->pid;
 	ptt.poll.is_child = is_child;
 	if (rc == 0 && ptt.poll.totals)
-		rc = pi_proc_poll_look(&ptt.poll, err);
+		rc = pi_proc_poll_update(&ptt.poll, err);
 	if (rc < 0)
 		return rc;
 	if (is_child && !ptt.exit_counters)
@@ -223,7 +223,7 @@ static int measure(struct pi_err *err)
 
 	while (rc == 0 && pi_measurement_wait(pi_now() + pause_ns())) {
 		if (ptt.poll.totals)
-			rc = pi_proc_poll_look(&ptt.poll, err);
+			rc = pi_proc_poll_update(&ptt.poll, err);
 		if (rc == 0 && ptt.exit_counters)
 			rc = pi_exit_counters_drain(ptt.exit_counters, err);
 	}

@@ -24,7 +24,7 @@ PI_MUST_CHECK int pi_destination_open(struct pi_destination *destination, const 
 
 /*
  * Closes it. If `rc`, the result of writing, is 0 and every write succeeded, the new file takes
- * its place; otherwise it is removed. Gives the first failure.
+ * its place; otherwise it is removed. Returns the first failure.
  */
 PI_MUST_CHECK int pi_destination_close(struct pi_destination *destination, int rc,
 				       struct pi_err *err);

@@ -26,7 +26,7 @@ static void take_object(char *text)
 		pi_usage_error("'%s' is no address in hexadecimal", text);
 }
 
-/* Takes the N off FILE#N, unless a file has that whole name. Gives 0 without one. */
+/* Takes the N off FILE#N, unless a file has that whole name. Returns 0 without one. */
 static uint32_t take_number(char *path)
 {
 	char *mark = strrchr(path, '#'), *end;

@@ -123,7 +123,7 @@ static int send_once(struct pi_pusher *pusher, uint64_t retry_ns, struct pi_err 
 	int rc;
 
 	for (uint64_t sent = 0;
-	     (rc = pi_pusher_look(pusher, err) ?: pi_pusher_send(pusher, err)) == -EAGAIN;
+	     (rc = pi_pusher_scan(pusher, err) ?: pi_pusher_send(pusher, err)) == -EAGAIN;
 	     sent = pusher->sent_files) {
 		if (pusher->sent_files > sent)
 			outage.since_ns = 0;
@@ -146,7 +146,7 @@ static int follow(struct pi_pusher *pusher, struct pi_err *err)
 	struct outage outage = { 0 };
 
 	for (;;) {
-		int rc = pi_pusher_look(pusher, err);
+		int rc = pi_pusher_scan(pusher, err);
 		if (rc == 0 && pi_now() >= outage.next_try_ns) {
 			rc = pi_pusher_send(pusher, err);
 			if (rc == 0 && outage.since_ns)

@@ -81,7 +81,7 @@ static void check_view(void)
 		pi_cli_refuse_for_fleet(shown[options.view], "threads or addresses");
 }
 
-/* Gives true if there is a profile to print below it. */
+/* Returns true if there is a profile to print below it. */
 static bool print_header(const struct pi_scan *scan)
 {
 	pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
@@ -92,7 +92,7 @@ static bool print_header(const struct pi_scan *scan)
 
 /* What the events without stacks have in place of a profile. */
 struct sums {
-	struct pi_event_counts census;
+	struct pi_event_counts counts;
 	struct pi_task_report tasks;
 	struct pi_lock_table locks;
 };
@@ -101,7 +101,7 @@ static bool add_to_sums(void *context, const struct pi_record *record)
 {
 	struct sums *sums = context;
 
-	return pi_event_counts_observe(&sums->census, record) &&
+	return pi_event_counts_observe(&sums->counts, record) &&
 	       pi_lock_table_observe(&sums->locks, record) &&
 	       pi_task_report_observe(&sums->tasks, record);
 }
@@ -121,7 +121,7 @@ static int report_tasks(struct pi_task_report *tasks, size_t rows, struct pi_err
 static int report_flat(struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_flat flat = { 0 };
-	struct sums sums = { .census.scan = scan, .tasks.scan = scan, .locks.scan = scan };
+	struct sums sums = { .counts.scan = scan, .tasks.scan = scan, .locks.scan = scan };
 	size_t rows = options.has_limit ? options.limit : DEFAULT_LIMIT;
 
 	scan->observer = (struct pi_observer){ add_to_sums, &sums };
@@ -134,16 +134,16 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 	} else if (rc == 0 && pi_is_itt(scan->event)) {
 		rc = report_tasks(&sums.tasks, rows, err);
 	} else if (rc == 0 && pi_event_counts_type(scan->event)) {
-		pi_event_counts_finish(&sums.census);
+		pi_event_counts_finish(&sums.counts);
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
-		pi_print_event_counts(stdout, &sums.census, rows);
+		pi_print_event_counts(stdout, &sums.counts, rows);
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options.limit);
 		pi_print_locks(stdout, &sums.locks);
 	}
 	pi_lock_table_clear(&sums.locks);
 	pi_task_report_clear(&sums.tasks);
-	pi_tally_clear(&sums.census.tally);
+	pi_tally_clear(&sums.counts.tally);
 	pi_flat_clear(&flat);
 	return rc;
 }
@@ -153,14 +153,14 @@ static int print_tree(const struct pi_scan *scan, const struct pi_tree *tree, st
 	struct pi_pruned_tree_rules rules = { .least_percent = options.min_percent,
 					      .max_depth =
 						      (uint32_t)PI_MIN(options.depth, UINT32_MAX) };
-	struct pi_pruned_tree outline;
-	int rc = pi_pruned_tree_build(&outline, tree, &scan->labels, rules, err);
+	struct pi_pruned_tree pruned;
+	int rc = pi_pruned_tree_build(&pruned, tree, &scan->labels, rules, err);
 
 	if (rc < 0)
 		return rc;
 	if (print_header(scan))
-		pi_print_pruned_tree(stdout, scan, tree, &outline, options.callers != NULL);
-	free(outline.branches);
+		pi_print_pruned_tree(stdout, scan, tree, &pruned, options.callers != NULL);
+	free(pruned.branches);
 	return 0;
 }
 

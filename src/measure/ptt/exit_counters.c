@@ -34,7 +34,7 @@ struct report {
 	uint64_t time_ns;
 };
 
-struct news {
+struct event {
 	uint64_t time_ns;
 	pid_t pid, tid;
 	enum {
@@ -64,39 +64,40 @@ struct pi_exit_counters {
 	PI_VECTOR(struct running) running; /* by place in the totals */
 	bool has_reports;
 	struct pi_perf_rings *tasks;
-	PI_VECTOR(struct news) news;
+	PI_VECTOR(struct event) event;
 };
 
-void pi_exit_counters_free(struct pi_exit_counters *endings)
+void pi_exit_counters_free(struct pi_exit_counters *counters)
 {
-	if (!endings)
+	if (!counters)
 		return;
-	for (size_t i = 0; i < endings->sources.count; i++) {
-		if (endings->sources.items[i].ring.page != MAP_FAILED)
-			munmap(endings->sources.items[i].ring.page,
+	for (size_t i = 0; i < counters->sources.count; i++) {
+		if (counters->sources.items[i].ring.page != MAP_FAILED)
+			munmap(counters->sources.items[i].ring.page,
 			       (size_t)getpagesize() + RING_SIZE);
-		close(endings->sources.items[i].fd);
+		close(counters->sources.items[i].fd);
 	}
-	pi_counters_close(&endings->ballast);
-	free(endings->sources.items);
-	free(endings->running.items);
-	pi_perf_rings_free(endings->tasks);
-	free(endings->news.items);
-	free(endings);
+	pi_counters_close(&counters->ballast);
+	free(counters->sources.items);
+	free(counters->running.items);
+	pi_perf_rings_free(counters->tasks);
+	free(counters->event.items);
+	free(counters);
 }
 
 PI_DEFINE_CLEANUP(struct pi_exit_counters *, pi_exit_counters_free)
 
-static int open_source(struct pi_exit_counters *endings, size_t column, int cpu, struct pi_err *err)
+static int open_source(struct pi_exit_counters *counters, size_t column, int cpu,
+		       struct pi_err *err)
 {
-	const struct pi_counter_plan *plan = endings->totals->plan;
+	const struct pi_counter_plan *plan = counters->totals->plan;
 	struct perf_event_attr attr = pi_counter_attr(plan, &plan->events[column]);
 
 	attr.sample_type = PERF_SAMPLE_TIME;
 	attr.sample_id_all = attr.use_clockid = 1;
 	attr.clockid = CLOCK_MONOTONIC;
 	attr.inherit = attr.inherit_stat = attr.enable_on_exec = 1;
-	if (!pi_vector_reserve(&endings->sources, endings->sources.count + 1))
+	if (!pi_vector_reserve(&counters->sources, counters->sources.count + 1))
 		return pi_fail(err, ENOMEM, "out of memory");
 
 	int fd = pi_perf_open(&attr, 0, cpu, 0);
@@ -107,7 +108,7 @@ static int open_source(struct pi_exit_counters *endings, size_t column, int cpu,
 
 	void *page = mmap(NULL, (size_t)getpagesize() + RING_SIZE, PROT_READ | PROT_WRITE,
 			  MAP_SHARED, fd, 0);
-	endings->sources.items[endings->sources.count++] =
+	counters->sources.items[counters->sources.count++] =
 		(struct source){ fd, column, { page, 0 } };
 	if (page == MAP_FAILED)
 		return pi_fail(
@@ -116,7 +117,7 @@ static int open_source(struct pi_exit_counters *endings, size_t column, int cpu,
 	return 0;
 }
 
-static bool kernel_sends_reports(const struct pi_exit_counters *endings)
+static bool kernel_sends_reports(const struct pi_exit_counters *counters)
 {
 	pid_t child = fork();
 	bool any = false;
@@ -125,8 +126,8 @@ static bool kernel_sends_reports(const struct pi_exit_counters *endings)
 		_exit(0);
 	if (child > 0)
 		waitpid(child, NULL, 0);
-	for (size_t i = 0; i < endings->sources.count; i++) {
-		struct pi_perf_ring *ring = &endings->sources.items[i].ring;
+	for (size_t i = 0; i < counters->sources.count; i++) {
+		struct pi_perf_ring *ring = &counters->sources.items[i].ring;
 		ring->position = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 		any |= ring->position > 0;
 		pi_perf_ring_release(ring);
@@ -134,76 +135,76 @@ static bool kernel_sends_reports(const struct pi_exit_counters *endings)
 	return any;
 }
 
-bool pi_exit_counters_have_metrics(const struct pi_exit_counters *endings)
+bool pi_exit_counters_have_metrics(const struct pi_exit_counters *counters)
 {
-	return endings->has_reports;
+	return counters->has_reports;
 }
 
 int pi_exit_counters_new(struct pi_thread_totals *totals, struct pi_exit_counters **out,
 			 struct pi_err *err)
 {
 	PI_CLEANUP(pi_exit_counters_free)
-	struct pi_exit_counters *endings = calloc(1, sizeof(*endings));
+	struct pi_exit_counters *counters = calloc(1, sizeof(*counters));
 	struct pi_cpus cpus = pi_cpus_online();
 
-	if (!endings)
+	if (!counters)
 		return pi_fail(err, ENOMEM, "out of memory");
-	endings->totals = totals;
+	counters->totals = totals;
 
-	int rc = pi_counters_open(&endings->ballast, totals->plan, PI_THREAD_TARGET(0), err);
+	int rc = pi_counters_open(&counters->ballast, totals->plan, PI_THREAD_TARGET(0), err);
 	for (size_t column = 0; column < totals->plan->count; column++)
 		PI_FOR_CPUS(cpu, &cpus)
-			rc = rc ?: open_source(endings, column, cpu, err);
+			rc = rc ?: open_source(counters, column, cpu, err);
 
-	struct pi_ring_wish wish = pi_wish_for_switches(&endings->tasks);
+	struct pi_ring_wish wish = pi_wish_for_switches(&counters->tasks);
 	if (rc == 0)
 		rc = pi_ring_wishes_grant(&wish, 1, &cpus, err);
 	if (rc < 0)
 		return rc;
-	endings->has_reports = kernel_sends_reports(endings);
+	counters->has_reports = kernel_sends_reports(counters);
 
-	struct pi_perf_request news = { .event = &pi_perf_no_event,
-					.user = true,
-					.sideband = true,
-					.switches = !endings->has_reports };
-	rc = pi_perf_rings_watch(endings->tasks, &news,
+	struct pi_perf_request event = { .event = &pi_perf_no_event,
+					 .user = true,
+					 .sideband = true,
+					 .switches = !counters->has_reports };
+	rc = pi_perf_rings_watch(counters->tasks, &event,
 				 &(struct pi_perf_target){ .cgroup = -1, .from_exec = true });
 	if (rc < 0)
 		return pi_perf_explain(-rc, false, err);
-	*out = pi_take(endings);
+	*out = pi_take(counters);
 	return 0;
 }
 
-static bool gather_tasks(struct pi_exit_counters *endings, uint64_t until_ns)
+static bool gather_tasks(struct pi_exit_counters *counters, uint64_t until_ns)
 {
 	struct pi_perf_record record;
 	bool fits = true;
 
-	while (fits && pi_perf_rings_next(endings->tasks, until_ns, &record)) {
-		struct news news = { .time_ns = record.time_ns,
-				     .pid = (pid_t)record.pid,
-				     .tid = (pid_t)record.tid };
+	while (fits && pi_perf_rings_next(counters->tasks, until_ns, &record)) {
+		struct event event = { .time_ns = record.time_ns,
+				       .pid = (pid_t)record.pid,
+				       .tid = (pid_t)record.tid };
 		if (record.type == PI_PERF_FORK) {
-			news.what = BORN;
-			news.parent = (pid_t)record.parent.tid;
+			event.what = BORN;
+			event.parent = (pid_t)record.parent.tid;
 		} else if (record.type == PI_PERF_NAME || record.type == PI_PERF_EXEC) {
-			news.what = NAMED;
-			snprintf(news.name, sizeof(news.name), "%s", record.name);
-		} else if (endings->has_reports || record.type == PI_PERF_MAPPING) {
+			event.what = NAMED;
+			snprintf(event.name, sizeof(event.name), "%s", record.name);
+		} else if (counters->has_reports || record.type == PI_PERF_MAPPING) {
 			continue;
 		} else {
-			news.what = record.type == PI_PERF_SWITCH_IN	? SWITCHED_IN
-				    : record.type == PI_PERF_SWITCH_OUT ? SWITCHED_OUT
-				    : record.type == PI_PERF_EXIT	? ENDED
-									: LOST;
+			event.what = record.type == PI_PERF_SWITCH_IN	 ? SWITCHED_IN
+				     : record.type == PI_PERF_SWITCH_OUT ? SWITCHED_OUT
+				     : record.type == PI_PERF_EXIT	 ? ENDED
+									 : LOST;
 		}
-		fits = pi_vector_push(&endings->news, news);
+		fits = pi_vector_push(&counters->event, event);
 	}
-	pi_perf_rings_release(endings->tasks);
+	pi_perf_rings_release(counters->tasks);
 	return fits;
 }
 
-static bool gather_counts(struct pi_exit_counters *endings, struct source *source,
+static bool gather_counts(struct pi_exit_counters *counters, struct source *source,
 			  uint64_t until_ns)
 {
 	/* These events write only reports, and records of losses, which are smaller. */
@@ -219,13 +220,13 @@ static bool gather_counts(struct pi_exit_counters *endings, struct source *sourc
 		if (report.time_ns > until_ns)
 			break;
 
-		struct news news = { .time_ns = report.time_ns,
-				     .pid = (pid_t)report.pid,
-				     .tid = (pid_t)report.tid,
-				     .what = COUNTED,
-				     .column = source->column,
-				     .count = report.count };
-		if (!pi_vector_push(&endings->news, news))
+		struct event event = { .time_ns = report.time_ns,
+				       .pid = (pid_t)report.pid,
+				       .tid = (pid_t)report.tid,
+				       .what = COUNTED,
+				       .column = source->column,
+				       .count = report.count };
+		if (!pi_vector_push(&counters->event, event))
 			return false;
 	}
 	pi_perf_ring_release(&source->ring);
@@ -234,7 +235,7 @@ static bool gather_counts(struct pi_exit_counters *endings, struct source *sourc
 
 static int earlier_first(const void *left, const void *right)
 {
-	const struct news *a = left, *b = right;
+	const struct event *a = left, *b = right;
 
 	return a->time_ns != b->time_ns ? (a->time_ns > b->time_ns ? 1 : -1)
 					: (int)a->what - (int)b->what;
@@ -247,60 +248,61 @@ static void add_to(uint64_t *value, uint64_t more)
 
 /* A thread that calls exec takes over the id, and so the row, of the first. */
 static void take_counts(struct pi_thread_total *thread, struct running *running,
-			const struct news *news)
+			const struct event *event)
 {
-	thread->ended = news->what == COUNTED || news->what == ENDED;
-	if (news->what == COUNTED) {
-		add_to(&thread->values[news->column], news->count.raw);
-		running->ns[news->column] += news->count.running_ns;
-	} else if (news->what == SWITCHED_IN) {
-		running->since_ns = news->time_ns;
-	} else if ((news->what == SWITCHED_OUT || news->what == ENDED) && running->since_ns) {
-		add_to(&thread->values[0], news->time_ns - running->since_ns);
+	thread->ended = event->what == COUNTED || event->what == ENDED;
+	if (event->what == COUNTED) {
+		add_to(&thread->values[event->column], event->count.raw);
+		running->ns[event->column] += event->count.running_ns;
+	} else if (event->what == SWITCHED_IN) {
+		running->since_ns = event->time_ns;
+	} else if ((event->what == SWITCHED_OUT || event->what == ENDED) && running->since_ns) {
+		add_to(&thread->values[0], event->time_ns - running->since_ns);
 		running->since_ns = 0;
 	}
 }
 
-static bool apply(struct pi_exit_counters *endings, const struct news *news)
+static bool apply(struct pi_exit_counters *counters, const struct event *event)
 {
-	struct pi_thread_totals *totals = endings->totals;
+	struct pi_thread_totals *totals = counters->totals;
 	struct pi_thread_total *thread =
-		news->what == BORN ? NULL : pi_totals_find(totals, news->tid);
+		event->what == BORN ? NULL : pi_totals_find(totals, event->tid);
 
 	/* Any turn may have ended meanwhile. Its time stays unattributed. */
-	for (size_t i = 0; news->what == LOST && i < endings->running.count; i++)
-		endings->running.items[i].since_ns = 0;
+	for (size_t i = 0; event->what == LOST && i < counters->running.count; i++)
+		counters->running.items[i].since_ns = 0;
 	/* A process that has been reaped has lost its ids. */
-	if (news->what == LOST || news->tid <= 0)
+	if (event->what == LOST || event->tid <= 0)
 		return true;
-	if ((!thread && !(thread = pi_totals_add(totals, news->pid, news->tid))) ||
-	    !pi_vector_extend(&endings->running, totals->threads.count))
+	if ((!thread && !(thread = pi_totals_add(totals, event->pid, event->tid))) ||
+	    !pi_vector_extend(&counters->running, totals->threads.count))
 		return false;
 
-	struct running *running = &endings->running.items[thread - totals->threads.items];
+	struct running *running = &counters->running.items[thread - totals->threads.items];
 	const struct pi_thread_total *parent =
-		news->what == BORN ? pi_totals_find(totals, news->parent) : NULL;
-	if (parent || news->what == NAMED)
-		memmove(thread->name, parent ? parent->name : news->name, sizeof(thread->name));
+		event->what == BORN ? pi_totals_find(totals, event->parent) : NULL;
+	if (parent || event->what == NAMED)
+		memmove(thread->name, parent ? parent->name : event->name, sizeof(thread->name));
 	/* The command's first turn begins with its exec. */
-	if (news->what == NAMED && !running->since_ns && thread->values[0] == PI_PTT_UNKNOWN)
-		running->since_ns = news->time_ns;
-	take_counts(thread, running, news);
+	if (event->what == NAMED && !running->since_ns && thread->values[0] == PI_PTT_UNKNOWN)
+		running->since_ns = event->time_ns;
+	take_counts(thread, running, event);
 	return true;
 }
 
-int pi_exit_counters_drain(struct pi_exit_counters *endings, struct pi_err *err)
+int pi_exit_counters_drain(struct pi_exit_counters *counters, struct pi_err *err)
 {
 	uint64_t until_ns = pi_now();
-	bool fits = gather_tasks(endings, until_ns);
+	bool fits = gather_tasks(counters, until_ns);
 
-	for (size_t i = 0; fits && i < endings->sources.count; i++)
-		fits = gather_counts(endings, &endings->sources.items[i], until_ns);
-	if (endings->news.count > 0)
-		qsort(endings->news.items, endings->news.count, sizeof(struct news), earlier_first);
-	for (size_t i = 0; fits && i < endings->news.count; i++)
-		fits = apply(endings, &endings->news.items[i]);
-	endings->news.count = 0;
+	for (size_t i = 0; fits && i < counters->sources.count; i++)
+		fits = gather_counts(counters, &counters->sources.items[i], until_ns);
+	if (counters->event.count > 0)
+		qsort(counters->event.items, counters->event.count, sizeof(struct event),
+		      earlier_first);
+	for (size_t i = 0; fits && i < counters->event.count; i++)
+		fits = apply(counters, &counters->event.items[i]);
+	counters->event.count = 0;
 	return fits ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
@@ -317,10 +319,10 @@ static void scale(const struct pi_counter_plan *plan, uint64_t *values,
 }
 
 static void take_metrics(const struct pi_thread_totals *totals,
-			 const struct pi_thread_totals *surveyed)
+			 const struct pi_thread_totals *polled)
 {
-	for (size_t i = 0; i < surveyed->threads.count; i++) {
-		const struct pi_thread_total *seen = &surveyed->threads.items[i];
+	for (size_t i = 0; i < polled->threads.count; i++) {
+		const struct pi_thread_total *seen = &polled->threads.items[i];
 		struct pi_thread_total *thread = pi_totals_find(totals, seen->tid);
 		if (thread)
 			memcpy(thread->values + 1, seen->values + 1,
@@ -328,25 +330,25 @@ static void take_metrics(const struct pi_thread_totals *totals,
 	}
 }
 
-int pi_exit_counters_finish(struct pi_exit_counters *endings,
-			    const struct pi_thread_totals *surveyed, struct pi_err *err)
+int pi_exit_counters_finish(struct pi_exit_counters *counters,
+			    const struct pi_thread_totals *polled, struct pi_err *err)
 {
-	struct pi_thread_totals *totals = endings->totals;
+	struct pi_thread_totals *totals = counters->totals;
 	struct running all = { 0 };
-	int rc = pi_exit_counters_drain(endings, err);
+	int rc = pi_exit_counters_drain(counters, err);
 
 	if (rc < 0)
 		return rc;
 	for (size_t i = 0; i < totals->threads.count; i++) {
 		struct pi_thread_total *thread = &totals->threads.items[i];
 		if (thread->ended)
-			scale(totals->plan, thread->values, &endings->running.items[i]);
+			scale(totals->plan, thread->values, &counters->running.items[i]);
 		else
 			thread->ended = !pi_totals_read_proc(totals, thread);
 	}
-	take_metrics(totals, surveyed);
-	for (size_t i = 0; i < endings->sources.count; i++) {
-		const struct source *source = &endings->sources.items[i];
+	take_metrics(totals, polled);
+	for (size_t i = 0; i < counters->sources.count; i++) {
+		const struct source *source = &counters->sources.items[i];
 		struct pi_count count;
 		if (read(source->fd, &count, sizeof(count)) != sizeof(count))
 			return pi_fail(err, errno, "read a counter: %m");

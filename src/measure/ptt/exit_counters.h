@@ -3,7 +3,7 @@
  * from us, and the kernel reports each one's counts when it ends.
  *
  * Many kernels, 6.1 among them, fail to send those reports. A thread's time then comes from its
- * context switches, and its metrics have to come from a survey.
+ * context switches, and its metrics have to come from a polling.
  */
 #ifndef PI_MEASURE_PTT_EXIT_COUNTERS_H
 #define PI_MEASURE_PTT_EXIT_COUNTERS_H
@@ -16,18 +16,18 @@ struct pi_exit_counters;
 PI_MUST_CHECK int pi_exit_counters_new(struct pi_thread_totals *totals,
 				       struct pi_exit_counters **out, struct pi_err *err);
 
-bool pi_exit_counters_have_metrics(const struct pi_exit_counters *endings);
+bool pi_exit_counters_have_metrics(const struct pi_exit_counters *counters);
 
 /* Accepts NULL. */
-void pi_exit_counters_free(struct pi_exit_counters *endings);
+void pi_exit_counters_free(struct pi_exit_counters *counters);
 
 /* Call it every PI_EXIT_COUNTERS_PAUSE_NS. */
 #define PI_EXIT_COUNTERS_PAUSE_NS (20 * PI_MS)
-PI_MUST_CHECK int pi_exit_counters_drain(struct pi_exit_counters *endings, struct pi_err *err);
+PI_MUST_CHECK int pi_exit_counters_drain(struct pi_exit_counters *counters, struct pi_err *err);
 
-/* Completes the totals. Threads that still run get what /proc has. `surveyed` may be empty. */
-PI_MUST_CHECK int pi_exit_counters_finish(struct pi_exit_counters *endings,
-					  const struct pi_thread_totals *surveyed,
+/* Completes the totals. Threads that still run get what /proc has. `polled` may be empty. */
+PI_MUST_CHECK int pi_exit_counters_finish(struct pi_exit_counters *counters,
+					  const struct pi_thread_totals *polled,
 					  struct pi_err *err);
 
 #endif

@@ -17,7 +17,7 @@
 /* A killed process that waits for a disk goes in its own time. */
 #define TIMEOUT_MS 30000
 
-/* Gives 0 or -errno. */
+/* Returns 0 or -errno. */
 __attribute__((format(printf, 3, 4))) static int put(int dir, const char *name, const char *format,
 						     ...)
 {
@@ -84,7 +84,7 @@ static void remove_leftovers(const struct pi_cgroup *cgroup)
 		closedir(folder);
 }
 
-/* Gives a locked descriptor, or -errno. */
+/* Returns a locked descriptor, or -errno. */
 static int make_child(int parent, const char *name)
 {
 	/* Until we have the lock, another run may take it for a leftover. */

@@ -24,7 +24,7 @@ PI_MUST_CHECK int pi_cgroup_probe(struct pi_err *err);
 PI_MUST_CHECK int pi_cgroup_make(struct pi_cgroup *cgroup, const struct pi_cgroup_place *place,
 				 uint64_t limit, struct pi_err *err);
 
-/* Moves the calling process in. Gives 0 or -errno. */
+/* Moves the calling process in. Returns 0 or -errno. */
 int pi_cgroup_enter(const struct pi_cgroup *cgroup);
 
 /* Replaces the list with its processes. */

@@ -110,7 +110,7 @@ static uint64_t cached_bytes(int fd, uint64_t size)
 	return bytes;
 }
 
-/* Gives the bytes that are known to have stayed. */
+/* Returns the bytes that are known to have stayed. */
 static uint64_t evict(const char *path)
 {
 	PI_CLEANUP(pi_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);

@@ -16,7 +16,7 @@ struct pi_rmss_row {
 bool pi_rmss_fits(const struct pi_rmss_row *row, const struct pi_rmss_row *unlimited);
 
 /*
- * The rows go from no limit to the least size. Gives the index of the last that fits, with all
+ * The rows go from no limit to the least size. Returns the index of the last that fits, with all
  * before it: 0 if no size does, and the last index if all do.
  */
 size_t pi_rmss_knee(const struct pi_rmss_row *rows, size_t count);

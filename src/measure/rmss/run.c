@@ -114,8 +114,8 @@ static void close_inherited(const struct keeper *keeper)
 	closedir(folder);
 }
 
-/* Gives the time until the next look. */
-static uint64_t look_for_files(struct keeper *keeper)
+/* Returns the time until the next look. */
+static uint64_t collect_files(struct keeper *keeper)
 {
 	struct pi_files *files = keeper->request->learnt;
 	uint64_t start_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -151,7 +151,7 @@ static int wait_for_command(struct keeper *keeper, int *wait_status, struct pi_e
 				return 0;
 
 		bool looks = keeper->request->learnt != NULL;
-		struct timespec pause = pi_timespec(looks ? look_for_files(keeper) : 0);
+		struct timespec pause = pi_timespec(looks ? collect_files(keeper) : 0);
 		ppoll(waits, PI_COUNT(waits), looks ? &pause : NULL, NULL);
 	}
 	return pi_fail(err, ECANCELED, "interrupted");

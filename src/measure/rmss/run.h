@@ -33,7 +33,7 @@ struct pi_rmss_result {
 /* Refuses a size that is too small to run in, or more than the machine has. */
 PI_MUST_CHECK int pi_rmss_check_size(uint64_t size, struct pi_err *err);
 
-/* Gives -ECANCELED if it was cancelled. How the command ends is a result, not a failure. */
+/* Returns -ECANCELED if it was cancelled. How the command ends is a result, not a failure. */
 PI_MUST_CHECK int pi_rmss_run(const struct pi_rmss_request *request, struct pi_rmss_result *result,
 			      struct pi_err *err);
 

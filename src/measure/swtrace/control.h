@@ -28,7 +28,7 @@ PI_MUST_CHECK int pi_swtrace_set_tick(const char *event, uint64_t interval, stru
 
 /*
  * For `record`: initialises the facility, which must be free, turns it on with every major, and
- * maps the pool for the caller to stream. Gives a descriptor for pi_swtrace_end_capture(), or
+ * maps the pool for the caller to stream. Returns a descriptor for pi_swtrace_end_capture(), or
  * -errno.
  */
 PI_MUST_CHECK int pi_swtrace_capture(struct pi_hook_pool *pool, struct pi_err *err);

@@ -60,47 +60,47 @@ static bool copy_overflow(struct pi_harvest *harvest, const struct pi_hook_pool 
 	return true;
 }
 
-/* Copies a block's hooks from cell `from` on. Gives the blocks that they span, 0, or -ENOMEM. */
+/* Copies a block's hooks from cell `from` on. Returns the blocks that they span, 0, or -ENOMEM. */
 static int copy_block(struct pi_harvest *harvest, const struct pi_hook_pool *pool,
 		      const struct pi_block *block, uint64_t state, size_t from)
 {
-	struct pi_sheaf sheaf = { .owner = block->owner,
-				  .ticket = pi_state_ticket(state),
-				  .first_ns = block->first_ns,
-				  .hooks = pi_state_hooks(state),
-				  .at = harvest->cells.count };
+	struct pi_hook_batch batch = { .owner = block->owner,
+				       .ticket = pi_state_ticket(state),
+				       .first_ns = block->first_ns,
+				       .hooks = pi_state_hooks(state),
+				       .at = harvest->cells.count };
 	size_t to = PI_MIN(pi_state_cells(state), PI_BLOCK_CELLS);
 
 	if (from >= to)
 		return 1;
 	if (!pi_vector_reserve(&harvest->cells,
-			       sheaf.at + pi_hook_cells(PI_HOOK_METRICS, PI_MAX_HOOK_DATA)))
+			       batch.at + pi_hook_cells(PI_HOOK_METRICS, PI_MAX_HOOK_DATA)))
 		return -ENOMEM;
 	copy_cells(harvest, block, from, to);
 
-	bool whole = is_still(block, sheaf.ticket);
+	bool whole = is_still(block, batch.ticket);
 	size_t first_cells =
-		from == 0 && to == PI_BLOCK_CELLS ? cells_of(&harvest->cells.items[sheaf.at]) : 0;
-	if (!whole || !copy_overflow(harvest, pool, sheaf.ticket, first_cells)) {
-		harvest->cells.count = sheaf.at;
+		from == 0 && to == PI_BLOCK_CELLS ? cells_of(&harvest->cells.items[batch.at]) : 0;
+	if (!whole || !copy_overflow(harvest, pool, batch.ticket, first_cells)) {
+		harvest->cells.count = batch.at;
 		return 0;
 	}
-	sheaf.end = harvest->cells.count;
-	sheaf.owner.process_name[PI_HOOK_NAME_SIZE - 1] = '\0';
-	sheaf.owner.thread_name[PI_HOOK_NAME_SIZE - 1] = '\0';
-	if (!pi_vector_push(&harvest->sheaves, sheaf))
+	batch.end = harvest->cells.count;
+	batch.owner.process_name[PI_HOOK_NAME_SIZE - 1] = '\0';
+	batch.owner.thread_name[PI_HOOK_NAME_SIZE - 1] = '\0';
+	if (!pi_vector_push(&harvest->batches, batch))
 		return -ENOMEM;
 	return first_cells ? (int)((first_cells - 1) / PI_BLOCK_CELLS + 1) : 1;
 }
 
-static bool is_before(struct pi_sheaf_turn a, struct pi_sheaf_turn b)
+static bool is_before(struct pi_merge_key a, struct pi_merge_key b)
 {
-	return a.time_ns != b.time_ns ? a.time_ns < b.time_ns : a.sheaf->ticket < b.sheaf->ticket;
+	return a.time_ns != b.time_ns ? a.time_ns < b.time_ns : a.batch->ticket < b.batch->ticket;
 }
 
 static void sift_down(struct pi_harvest *harvest, size_t at)
 {
-	struct pi_sheaf_turn *heap = harvest->heap.items, moving = heap[at];
+	struct pi_merge_key *heap = harvest->heap.items, moving = heap[at];
 
 	for (size_t child; (child = 2 * at + 1) < harvest->heap.count; at = child) {
 		child += child + 1 < harvest->heap.count && is_before(heap[child + 1], heap[child]);
@@ -111,17 +111,17 @@ static void sift_down(struct pi_harvest *harvest, size_t at)
 	heap[at] = moving;
 }
 
-/* False if the sheaf has no further hook that is whole. */
-static bool find_turn(struct pi_harvest *harvest, struct pi_sheaf *sheaf,
-		      struct pi_sheaf_turn *turn)
+/* False if the batch has no further hook that is whole. */
+static bool find_turn(struct pi_harvest *harvest, struct pi_hook_batch *batch,
+		      struct pi_merge_key *key)
 {
-	if (sheaf->at == sheaf->end)
+	if (batch->at == batch->end)
 		return false;
 
-	const struct pi_cell *cell = &harvest->cells.items[sheaf->at];
+	const struct pi_cell *cell = &harvest->cells.items[batch->at];
 	size_t cells = cells_of(cell);
-	*turn = (struct pi_sheaf_turn){ sheaf->first_ns + cell->stamp / PI_STAMP_NS, sheaf };
-	if (cells > 0 && cells <= sheaf->end - sheaf->at && turn->time_ns <= INT64_MAX)
+	*key = (struct pi_merge_key){ batch->first_ns + cell->stamp / PI_STAMP_NS, batch };
+	if (cells > 0 && cells <= batch->end - batch->at && key->time_ns <= INT64_MAX)
 		return true;
 	harvest->damaged++;
 	return false;
@@ -129,7 +129,7 @@ static bool find_turn(struct pi_harvest *harvest, struct pi_sheaf *sheaf,
 
 static void begin(struct pi_harvest *harvest)
 {
-	harvest->cells.count = harvest->sheaves.count = harvest->heap.count = 0;
+	harvest->cells.count = harvest->batches.count = harvest->heap.count = 0;
 	harvest->dropped = harvest->overwritten = harvest->damaged = 0;
 }
 
@@ -139,10 +139,10 @@ static int finish(struct pi_harvest *harvest)
 		harvest->dropped = harvest->overwritten = 0;
 		harvest->damaged++;
 	}
-	if (!pi_vector_reserve(&harvest->heap, harvest->sheaves.count))
+	if (!pi_vector_reserve(&harvest->heap, harvest->batches.count))
 		return -ENOMEM;
-	for (size_t i = 0; i < harvest->sheaves.count; i++)
-		harvest->heap.count += find_turn(harvest, &harvest->sheaves.items[i],
+	for (size_t i = 0; i < harvest->batches.count; i++)
+		harvest->heap.count += find_turn(harvest, &harvest->batches.items[i],
 						 &harvest->heap.items[harvest->heap.count]);
 	for (size_t i = harvest->heap.count / 2; i-- > 0;)
 		sift_down(harvest, i);
@@ -183,11 +183,11 @@ static uint64_t count_overwritten(const struct pi_harvest *harvest, const struct
 {
 	uint64_t overwritten = pool->header->overwritten, rescued = 0;
 
-	for (size_t i = harvest->sheaves.count; i-- > 0;) {
-		const struct pi_sheaf *sheaf = &harvest->sheaves.items[i];
-		if (is_still(pi_ticket_block(pool, sheaf->ticket), sheaf->ticket))
+	for (size_t i = harvest->batches.count; i-- > 0;) {
+		const struct pi_hook_batch *batch = &harvest->batches.items[i];
+		if (is_still(pi_ticket_block(pool, batch->ticket), batch->ticket))
 			continue;
-		rescued += sheaf->hooks;
+		rescued += batch->hooks;
 		overwritten = pool->header->overwritten;
 	}
 	return overwritten - PI_MIN(rescued, overwritten);
@@ -244,25 +244,25 @@ int pi_harvest_take(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 	return finish(harvest);
 }
 
-/* Moves on in the sheaf whose turn it is. */
+/* Moves on in the batch whose turn it is. */
 static void advance(struct pi_harvest *harvest, size_t cells)
 {
-	struct pi_sheaf_turn *top = harvest->heap.items;
+	struct pi_merge_key *top = harvest->heap.items;
 
-	top->sheaf->at += cells;
-	if (!find_turn(harvest, top->sheaf, top))
+	top->batch->at += cells;
+	if (!find_turn(harvest, top->batch, top))
 		*top = harvest->heap.items[--harvest->heap.count];
 	sift_down(harvest, 0);
 }
 
-struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *record)
+struct pi_hook_batch *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *record)
 {
 	if (harvest->heap.count == 0)
 		return NULL;
 
-	struct pi_sheaf_turn *top = harvest->heap.items;
-	struct pi_sheaf *sheaf = top->sheaf;
-	const struct pi_cell *cell = &harvest->cells.items[sheaf->at];
+	struct pi_merge_key *top = harvest->heap.items;
+	struct pi_hook_batch *batch = top->batch;
+	const struct pi_cell *cell = &harvest->cells.items[batch->at];
 	const uint8_t *rest = (const uint8_t *)(cell + 1);
 	struct pi_hook_metrics metrics = { 0 };
 	unsigned parts = parts_of(cell);
@@ -274,8 +274,8 @@ struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *r
 	*record = (struct pi_record){
 		.type = PI_RECORD_HOOK,
 		.time_ns = top->time_ns,
-		.pid = sheaf->owner.pid,
-		.tid = sheaf->owner.tid,
+		.pid = batch->owner.pid,
+		.tid = batch->owner.tid,
 		.hook = { .major = major_of(cell),
 			  .parts = parts,
 			  .minor = cell->minor,
@@ -286,24 +286,24 @@ struct pi_sheaf *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *r
 			  .switches = metrics.switches },
 	};
 	advance(harvest, cells_of(cell));
-	return sheaf;
+	return batch;
 }
 
-size_t pi_harvest_more(struct pi_harvest *harvest, struct pi_sheaf *sheaf, uint64_t until_ns,
+size_t pi_harvest_more(struct pi_harvest *harvest, struct pi_hook_batch *batch, uint64_t until_ns,
 		       struct pi_plain_hook *hooks)
 {
-	const struct pi_sheaf_turn *heap = harvest->heap.items;
+	const struct pi_merge_key *heap = harvest->heap.items;
 
-	if (harvest->heap.count == 0 || heap[0].sheaf != sheaf)
+	if (harvest->heap.count == 0 || heap[0].batch != batch)
 		return 0;
 	until_ns = PI_MIN(until_ns, INT64_MAX);
 	for (size_t child = 1; child <= 2 && child < harvest->heap.count; child++)
 		until_ns = PI_MIN(until_ns, heap[child].time_ns);
 
-	const struct pi_cell *cell = &harvest->cells.items[sheaf->at];
-	size_t count = 0, most = PI_MIN(sheaf->end - sheaf->at, PI_BLOCK_CELLS);
+	const struct pi_cell *cell = &harvest->cells.items[batch->at];
+	size_t count = 0, most = PI_MIN(batch->end - batch->at, PI_BLOCK_CELLS);
 	for (; count < most; count++, cell++) {
-		uint64_t time_ns = sheaf->first_ns + cell->stamp / PI_STAMP_NS;
+		uint64_t time_ns = batch->first_ns + cell->stamp / PI_STAMP_NS;
 		if (parts_of(cell) != 0 || !pi_is_major(major_of(cell)) || time_ns >= until_ns)
 			break;
 		hooks[count] =
@@ -317,7 +317,7 @@ size_t pi_harvest_more(struct pi_harvest *harvest, struct pi_sheaf *sheaf, uint6
 void pi_harvest_clear(struct pi_harvest *harvest)
 {
 	free(harvest->cells.items);
-	free(harvest->sheaves.items);
+	free(harvest->batches.items);
 	free(harvest->heap.items);
 	*harvest = (struct pi_harvest){ 0 };
 }

@@ -84,12 +84,12 @@ void pi_hook_log_add_until(struct pi_hook_log *log, uint64_t time_ns)
 	struct pi_record hook;
 
 	while (pi_harvest_next_ns(&log->harvest) < time_ns) {
-		struct pi_sheaf *sheaf = pi_harvest_next(&log->harvest, &hook);
-		if (!sheaf->announced)
-			announce(log, &sheaf->owner, hook.time_ns);
-		sheaf->announced = true;
+		struct pi_hook_batch *batch = pi_harvest_next(&log->harvest, &hook);
+		if (!batch->announced)
+			announce(log, &batch->owner, hook.time_ns);
+		batch->announced = true;
 
-		size_t count = pi_harvest_more(&log->harvest, sheaf, time_ns, more);
+		size_t count = pi_harvest_more(&log->harvest, batch, time_ns, more);
 		pi_writer_add_hooks(log->writer, &hook, more, count);
 		log->last_ns = PI_MAX(log->last_ns, count ? more[count - 1].time_ns : hook.time_ns);
 		log->hooks += 1 + count;

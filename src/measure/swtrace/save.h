@@ -10,7 +10,7 @@ PI_MUST_CHECK int pi_swtrace_save(const char *path, struct pi_err *err);
 
 PI_MUST_CHECK int pi_swtrace_save_to(int fd, struct pi_err *err);
 
-/* Gives a descriptor of a stream's file, which must be a regular one, or -errno. */
+/* Returns a descriptor of a stream's file, which must be a regular one, or -errno. */
 PI_MUST_CHECK int pi_swtrace_open_stream(const char *path, int flags, struct pi_err *err);
 
 #endif

@@ -119,7 +119,7 @@ static inline bool pi_tick_passes(uint32_t *ticks, uint32_t skip_count)
 
 /*
  * The translator's one public function, by this name. It maps the pool at `path`, and returns with
- * the calling thread traced. Gives 0 or -errno.
+ * the calling thread traced. Returns 0 or -errno.
  */
 #define PI_ITRACE_START "pinspect_itrace_start"
 typedef int pi_itrace_start_function(const char *path);

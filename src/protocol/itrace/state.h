@@ -49,7 +49,7 @@ struct pi_itrace_answer {
 bool pi_itrace_read_state(int dir, struct pi_itrace_state *state);
 bool pi_itrace_selects(const struct pi_itrace_state *state, int32_t pid);
 
-/* Gives a descriptor to keep open, or -errno. */
+/* Returns a descriptor to keep open, or -errno. */
 int pi_itrace_become_tracer(int dir);
 
 PI_MUST_CHECK int pi_itrace_init(struct pi_err *err);

@@ -53,7 +53,7 @@ PI_MUST_CHECK int pi_jprof_listen(struct pi_jprof_listener *listener, struct pi_
 /* May be repeated. */
 void pi_jprof_listener_close(struct pi_jprof_listener *listener);
 
-/* Gives a descriptor that has sent the token, or -errno. */
+/* Returns a descriptor that has sent the token, or -errno. */
 PI_MUST_CHECK int pi_jprof_connect_recorder(const char *address, struct pi_err *err);
 
 #endif

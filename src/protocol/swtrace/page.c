@@ -19,8 +19,8 @@ _Static_assert(sizeof(struct pi_swtrace_page) <= PI_SWTRACE_PAGE_BYTES, "the pag
 union pi_swtrace_window pi_swtrace_window;
 
 static _Atomic uint64_t mapped_file; /* 0: none */
-static _Atomic uint64_t looked_ns;   /* 0: never */
-static _Atomic int look_result;
+static _Atomic uint64_t polled_ns;   /* 0: never */
+static _Atomic int open_result;
 
 int pi_swtrace_open_dir(struct pi_err *err)
 {
@@ -52,7 +52,7 @@ int pi_swtrace_map_page(int dir, struct pi_err *err)
 
 	if (rc == 0) {
 		if (fd >= 0)
-			look_result = 0;
+			open_result = 0;
 		return fd;
 	}
 	close(fd);
@@ -75,12 +75,12 @@ int pi_swtrace_find_page(void)
 		return 0;
 
 	uint64_t now = pi_clock_ns(CLOCK_MONOTONIC_COARSE);
-	if (looked_ns && now - looked_ns < TRUST_NS)
-		return look_result;
+	if (polled_ns && now - polled_ns < TRUST_NS)
+		return open_result;
 
 	int saved_errno = errno, rc = look_up_page();
-	look_result = rc;
-	looked_ns = now;
+	open_result = rc;
+	polled_ns = now;
 	errno = saved_errno;
 	return rc;
 }

@@ -68,13 +68,14 @@ static inline bool pi_is_major(int major)
 	return major >= PI_FIRST_MAJOR && major < PI_MAJORS;
 }
 
-/* Gives a descriptor of the facility's folder, or -errno. */
+/* Returns a descriptor of the facility's folder, or -errno. */
 PI_MUST_CHECK int pi_swtrace_open_dir(struct pi_err *err);
 
-/* Maps the page of that folder, unless it is mapped. Gives a descriptor of its file, or -errno. */
+/* Maps the page of that folder, unless it is mapped. Returns a descriptor of its file, or -errno.
+ */
 PI_MUST_CHECK int pi_swtrace_map_page(int dir, struct pi_err *err);
 
-/* Has a page mapped, mostly without a system call. Gives 0 or -errno; keeps errno. */
+/* Has a page mapped, mostly without a system call. Returns 0 or -errno; keeps errno. */
 PI_MUST_CHECK int pi_swtrace_find_page(void);
 
 #endif

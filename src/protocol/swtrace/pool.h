@@ -116,7 +116,7 @@ struct pi_hook_pool {
 	uint64_t anchor_life; /* the ticks for which an anchor is good; 0 if ticks are of no use */
 };
 
-/* Makes the file. Gives 0 or -errno. */
+/* Makes the file. Returns 0 or -errno. */
 PI_MUST_CHECK int pi_hook_pool_create(int dir, uint64_t generation, uint32_t blocks,
 				      struct pi_err *err);
 

@@ -42,7 +42,7 @@ static inline bool pi_swtrace_needs_recorder(const struct pi_swtrace_settings *s
 /* Runs `pinspect swtrace ROLE`, which ends once the child that it leaves behind has begun. */
 PI_MUST_CHECK int pi_swtrace_run_command(int dir, const char *role, struct pi_err *err);
 
-/* Makes the caller the facility's recorder. Gives a descriptor to keep open, or -errno. */
+/* Makes the caller the facility's recorder. Returns a descriptor to keep open, or -errno. */
 PI_MUST_CHECK int pi_swtrace_become_recorder(int dir, struct pi_err *err);
 
 bool pi_swtrace_has_recorder(int dir);
@@ -60,7 +60,7 @@ PI_MUST_CHECK int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct 
 /* Adds a cause of failure. */
 void pi_swtrace_report_error(int dir, const char *text);
 
-/* Gives the first cause since the last discard, or false. */
+/* Returns the first cause since the last discard, or false. */
 bool pi_swtrace_recorder_error(int dir, struct pi_err *error_flags);
 
 #endif

@@ -9,7 +9,7 @@
 struct pi_batch {
 	struct pi_dictionary dictionary;
 	struct pi_buffer rows;
-	PI_VECTOR(struct pi_digest_outline) outlines;
+	PI_VECTOR(struct pi_digest_summary) summaries;
 	size_t files;
 };
 

@@ -123,7 +123,7 @@ static void hide_credentials(char *text, const char *password)
 	}
 }
 
-static bool is_lasting(int status, long code)
+static bool is_permanent(int status, long code)
 {
 	if (code == READONLY || code == ACCESS_DENIED || code == AUTHENTICATION_FAILED ||
 	    code == BAD_GET || code == CLUSTER_DOESNT_EXIST || code == NO_SUCH_MACRO ||
@@ -167,7 +167,7 @@ static int explain_refusal(struct pi_database *database, int status, struct pi_e
 	bool unknown_user = status == 401 || code == AUTHENTICATION_FAILED;
 	return pi_fail(err,
 		       code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE ? ENOENT
-		       : is_lasting(status, code)			 ? EACCES
+		       : is_permanent(status, code)			 ? EACCES
 									 : EAGAIN,
 		       "status %d: %.*s%s", status, length, text,
 		       unknown_user ? "; check PINSPECT_USER and PINSPECT_PASSWORD" : "");

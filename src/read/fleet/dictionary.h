@@ -18,7 +18,7 @@ struct pi_dictionary {
 	struct pi_buffer row;
 };
 
-/* Gives the function's id, or 0 when memory is out. */
+/* Returns the function's id, or 0 when memory is out. */
 uint64_t pi_dictionary_add_function(struct pi_dictionary *dictionary, const struct pi_names *names,
 				    uint32_t function);
 

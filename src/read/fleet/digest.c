@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "format/flow.h"
+#include "format/branch_trace.h"
 #include "read/fleet/schema.h"
 #include "sys/machine_id.h"
 
@@ -34,7 +34,7 @@ struct pi_digest_group {
 };
 
 /* A thread's latest stack. */
-struct pi_digest_lane {
+struct pi_digest_thread {
 	PI_VECTOR(uint64_t) functions;
 	PI_VECTOR(uint64_t) hashes; /* of the stack up to each frame */
 };
@@ -85,26 +85,26 @@ static uint64_t function_of(struct pi_digest *digest, uint32_t frame)
 	return digest->functions.items[frame] = *id;
 }
 
-/* Brings the sample's lane up to date. NULL when memory is out. */
-static const struct pi_digest_lane *follow(struct pi_digest *digest, const struct pi_entry *entry)
+/* Brings the sample's thread up to date. NULL when memory is out. */
+static const struct pi_digest_thread *follow(struct pi_digest *digest, const struct pi_entry *entry)
 {
 	const struct pi_sample_record *sample = &entry->record.sample;
 
-	if (!pi_vector_extend(&digest->lanes, (size_t)entry->lane + 1))
+	if (!pi_vector_extend(&digest->threads, (size_t)entry->per_thread + 1))
 		return NULL;
 
-	struct pi_digest_lane *lane = &digest->lanes.items[entry->lane];
-	if (!pi_vector_reserve(&lane->functions, sample->depth) ||
-	    !pi_vector_reserve(&lane->hashes, sample->depth))
+	struct pi_digest_thread *per_thread = &digest->threads.items[entry->per_thread];
+	if (!pi_vector_reserve(&per_thread->functions, sample->depth) ||
+	    !pi_vector_reserve(&per_thread->hashes, sample->depth))
 		return NULL;
-	for (size_t i = PI_MIN(entry->kept, lane->hashes.count); i < sample->depth; i++) {
-		if (!(lane->functions.items[i] = function_of(digest, sample->frames[i])))
+	for (size_t i = PI_MIN(entry->kept, per_thread->hashes.count); i < sample->depth; i++) {
+		if (!(per_thread->functions.items[i] = function_of(digest, sample->frames[i])))
 			return NULL;
-		lane->hashes.items[i] =
-			pi_hash_mix(i ? lane->hashes.items[i - 1] : 1, lane->functions.items[i]);
+		per_thread->hashes.items[i] = pi_hash_mix(i ? per_thread->hashes.items[i - 1] : 1,
+							  per_thread->functions.items[i]);
 	}
-	lane->hashes.count = sample->depth;
-	return lane;
+	per_thread->hashes.count = sample->depth;
+	return per_thread;
 }
 
 static bool add_weight(struct pi_digest *digest, struct key key, uint64_t stack, uint64_t weight)
@@ -155,19 +155,20 @@ static bool add_sample(struct pi_digest *digest, const struct pi_entry *entry)
 	const struct pi_record *record = &entry->record;
 	const struct pi_sample_record *sample = &record->sample;
 	const struct pi_event_summary *event = digest->summary.event_by_id[sample->event];
-	const struct pi_digest_lane *lane = follow(digest, entry);
+	const struct pi_digest_thread *per_thread = follow(digest, entry);
 
-	if (!lane || !pi_digest_takes(event))
-		return lane != NULL;
+	if (!per_thread || !pi_digest_takes(event))
+		return per_thread != NULL;
 
 	/* CPU time has no thread states, which leaves their place to the cause of a gap. */
 	unsigned state = event->event.unit == PI_UNIT_CPU_NS
 				 ? pi_unsampled_known_cause(sample->unsampled)
 				 : pi_sample_state(sample);
-	uint64_t stack = pi_stack_id(sample->depth ? lane->hashes.items[sample->depth - 1] : 0,
-				     PI_MIN(sample->status, PI_STACK_BROKEN), state);
+	uint64_t stack =
+		pi_stack_id(sample->depth ? per_thread->hashes.items[sample->depth - 1] : 0,
+			    PI_MIN(sample->status, PI_STACK_BROKEN), state);
 	if (pi_stack_has_frames(stack) &&
-	    !pi_dictionary_add_stack(digest->dictionary, stack, lane->functions.items,
+	    !pi_dictionary_add_stack(digest->dictionary, stack, per_thread->functions.items,
 				     sample->depth))
 		return false;
 	return digest->dictionary->memory.total <= MAX_DICTIONARY_BYTES &&
@@ -256,7 +257,7 @@ int pi_digest_add(struct pi_digest *digest, const struct pi_entry *entry, struct
 struct printer {
 	struct pi_digest *digest;
 	struct pi_buffer *rows;
-	struct pi_digest_outline *outline;
+	struct pi_digest_summary *summary;
 	bool incomplete;
 };
 
@@ -301,10 +302,10 @@ static void put_key(struct printer *printer, const struct key *key, size_t piece
 
 	pi_row_number(rows, key->minute * PI_MINUTE_S / PI_DAY_S, 2);
 	pi_row_number(rows, key->minute * PI_MINUTE_S, 4);
-	pi_buffer_put(rows, printer->outline->origin.items, printer->outline->origin.count);
-	printer->outline->rows++;
-	printer->outline->first_s = PI_MIN(printer->outline->first_s, key->minute * PI_MINUTE_S);
-	printer->outline->last_s = PI_MAX(printer->outline->last_s, key->minute * PI_MINUTE_S);
+	pi_buffer_put(rows, printer->summary->origin.items, printer->summary->origin.count);
+	printer->summary->rows++;
+	printer->summary->first_s = PI_MIN(printer->summary->first_s, key->minute * PI_MINUTE_S);
+	printer->summary->last_s = PI_MAX(printer->summary->last_s, key->minute * PI_MINUTE_S);
 	pi_row_string(rows, event->name);
 	pi_row_string(rows, key->process ?: "");
 	pi_row_number(rows, key->interval, 8);
@@ -397,10 +398,10 @@ static bool put_group(struct printer *printer, const struct key *key,
 }
 
 int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool damaged,
-		     struct pi_buffer *rows, struct pi_digest_outline *outline, struct pi_err *err)
+		     struct pi_buffer *rows, struct pi_digest_summary *summary, struct pi_err *err)
 {
 	const struct pi_summary *summary = &digest->summary;
-	struct printer printer = { digest, rows, outline,
+	struct printer printer = { digest, rows, summary,
 				   .incomplete = damaged || !summary->has_end };
 	bool done = true;
 
@@ -416,14 +417,14 @@ int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool 
 		if (pi_digest_takes(event) && event->counts.samples == 0)
 			done = group_of(digest, first) != NULL;
 	}
-	*outline = (struct pi_digest_outline){ .start = rows->count, .first_s = UINT64_MAX };
-	put_origin(&outline->origin, digest, tags);
+	*summary = (struct pi_digest_summary){ .start = rows->count, .first_s = UINT64_MAX };
+	put_origin(&summary->origin, digest, tags);
 	for (size_t i = 0; done && i < digest->groups.count; i++)
 		done = put_group(&printer, digest->keys.sums.items[i].key,
 				 &digest->groups.items[i]) &&
 		       rows->count <= MAX_DICTIONARY_BYTES;
-	done &= !outline->origin.failed && !rows->failed;
-	outline->end = rows->count;
+	done &= !summary->origin.failed && !rows->failed;
+	summary->end = rows->count;
 	return done ? 0 : too_large(err);
 }
 
@@ -431,12 +432,12 @@ void pi_digest_clear(struct pi_digest *digest)
 {
 	for (size_t i = 0; i < digest->groups.count; i++)
 		pi_map_clear(&digest->groups.items[i].weights);
-	for (size_t i = 0; i < digest->lanes.count; i++) {
-		free(digest->lanes.items[i].functions.items);
-		free(digest->lanes.items[i].hashes.items);
+	for (size_t i = 0; i < digest->threads.count; i++) {
+		free(digest->threads.items[i].functions.items);
+		free(digest->threads.items[i].hashes.items);
 	}
 	free(digest->groups.items);
-	free(digest->lanes.items);
+	free(digest->threads.items);
 	free(digest->functions.items);
 	free(digest->ids.items);
 	pi_tally_clear(&digest->keys);

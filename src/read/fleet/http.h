@@ -21,7 +21,7 @@ PI_MUST_CHECK int pi_http_new(const struct pi_http_settings *settings, struct pi
 void pi_http_free(struct pi_http *http);
 
 /*
- * Gives the status, and the answer in place of what `answer` held. Fails with -EAGAIN if another
+ * Returns the status, and the answer in place of what `answer` held. Fails with -EAGAIN if another
  * try may help. `header` is one line.
  */
 PI_MUST_CHECK int pi_http_post(struct pi_http *http, const char *url, const char *header,

@@ -133,7 +133,7 @@ static bool is_still_there(const struct pi_outgoing *file)
 	return access(file->path, F_OK) == 0 || access(finished, F_OK) == 0;
 }
 
-/* Gives the listing what was known of its files, and notes those that have gone. */
+/* Returns the listing what was known of its files, and notes those that have gone. */
 static bool carry_over(struct pi_outbox *outbox, struct pi_outbox *listing)
 {
 	struct pi_map by_name = { 0 };

@@ -49,7 +49,7 @@ static void save(struct pi_pusher *pusher, struct pi_outbox *outbox)
 	}
 }
 
-int pi_pusher_look(struct pi_pusher *pusher, struct pi_err *err)
+int pi_pusher_scan(struct pi_pusher *pusher, struct pi_err *err)
 {
 	for (size_t i = 0; i < pusher->outboxes.count; i++) {
 		struct pi_outbox *outbox = &pusher->outboxes.items[i];

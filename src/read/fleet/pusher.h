@@ -26,7 +26,7 @@ struct pi_pusher {
 PI_MUST_CHECK int pi_pusher_add(struct pi_pusher *pusher, const char *path, struct pi_err *err);
 
 /* Finds the files that have come and gone. */
-PI_MUST_CHECK int pi_pusher_look(struct pi_pusher *pusher, struct pi_err *err);
+PI_MUST_CHECK int pi_pusher_scan(struct pi_pusher *pusher, struct pi_err *err);
 
 size_t pi_pusher_waiting(const struct pi_pusher *pusher);
 

@@ -59,7 +59,7 @@ PI_MUST_CHECK int pi_schema_read(struct pi_database *database, struct pi_schema 
 PI_MUST_CHECK int pi_schema_ensure(struct pi_database *database, const char *cluster,
 				   struct pi_schema *schema, struct pi_err *err);
 
-/* Drops the days before that one, counted from 1970. Gives how many had profiles, or -errno. */
+/* Drops the days before that one, counted from 1970. Returns how many had profiles, or -errno. */
 PI_MUST_CHECK int pi_schema_drop_days(struct pi_database *database, const struct pi_schema *schema,
 				      uint32_t first_kept, struct pi_err *err);
 

@@ -14,8 +14,8 @@ struct pi_stack_sum {
 };
 
 /*
- * Leaves about `limit` sums, in another order. Gives the weight from which on a stack is exact, or
- * 0 if all are. The total of each process and each class of stacks stays exact.
+ * Leaves about `limit` sums, in another order. Returns the weight from which on a stack is exact,
+ * or 0 if all are. The total of each process and each class of stacks stays exact.
  */
 uint64_t pi_thin_stacks(struct pi_stack_sum *sums, size_t *count, size_t limit);
 

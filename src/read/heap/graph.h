@@ -91,7 +91,7 @@ static inline struct pi_heap_class *pi_heap_class_of(const struct pi_heap_graph 
 }
 
 /*
- * Gives how many references the object has, null ones included. Besides those, each object keeps
+ * Returns how many references the object has, null ones included. Besides those, each object keeps
  * its class alive.
  */
 static inline uint32_t pi_heap_edges(const struct pi_heap_graph *graph, uint32_t object,

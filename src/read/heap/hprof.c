@@ -284,7 +284,7 @@ static int meet_next_dump(struct pi_hprof *hprof, struct pi_err *err)
 		       : pi_fail(err, -PI_HPROF_SEVERAL, "the file holds more than one dump");
 }
 
-/* Gives 1 if the record is an item. */
+/* Returns 1 if the record is an item. */
 static int read_record(struct pi_hprof *hprof, struct pi_hprof_item *item, struct pi_err *err)
 {
 	struct pi_heap_input *input = &hprof->input;

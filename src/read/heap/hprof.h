@@ -75,11 +75,11 @@ void pi_hprof_close(struct pi_hprof *hprof);
 PI_MUST_CHECK int pi_hprof_locate(int fd, uint32_t number, struct pi_hprof_place *place,
 				  struct pi_err *err);
 
-/* Gives 1, 0 at the end of a whole dump, or -errno. */
+/* Returns 1, 0 at the end of a whole dump, or -errno. */
 PI_MUST_CHECK int pi_hprof_next(struct pi_hprof *hprof, struct pi_hprof_item *item,
 				struct pi_err *err);
 
-/* Blames the current item, unless the file ended inside it. Gives -errno. */
+/* Blames the current item, unless the file ended inside it. Returns -errno. */
 PI_MUST_CHECK int pi_hprof_damaged(const struct pi_hprof *hprof, const char *what,
 				   struct pi_err *err);
 

@@ -1,6 +1,6 @@
 /*
  * numbering.h: gives objects dense numbers from 1. Their ids are addresses, so one bit for each 8
- * bytes of the heap says where they are, and a number is a count of bits. Zeroed, it is empty.
+ * bytes of the heap says where they are, and a number is a count of bits. A zeroed struct is empty.
  */
 #ifndef PI_READ_HEAP_NUMBERING_H
 #define PI_READ_HEAP_NUMBERING_H

@@ -14,7 +14,7 @@ struct pi_pack {
 	char *text;
 	size_t length;
 	PI_VECTOR(uint64_t) column;
-	struct pi_buffer waiting; /* for the errand to be free */
+	struct pi_buffer waiting; /* for the worker to be free */
 	struct pi_worker worker;  /* packs `taken` into `gzip` */
 	struct pi_buffer taken;
 	struct pi_gzip gzip;

@@ -24,7 +24,7 @@ struct placed {
 
 struct packer {
 	const struct pi_page_stacks *stacks;
-	struct pi_pruned_tree outline;
+	struct pi_pruned_tree pruned;
 	struct pi_pack pack;
 	uint32_t *box_of_node;
 	struct pi_tally sites;
@@ -41,15 +41,15 @@ static bool find_boxes(struct packer *packer)
 
 	if (!boxes)
 		return false;
-	for (uint32_t box = 0; box < packer->outline.count; box++)
-		boxes[packer->outline.branches[box].node] = box;
+	for (uint32_t box = 0; box < packer->pruned.count; box++)
+		boxes[packer->pruned.branches[box].node] = box;
 	for (size_t node = 1; node < tree->nodes.count; node++)
 		if (boxes[node] == 0)
 			boxes[node] = boxes[tree->nodes.items[node].parent];
 	return true;
 }
 
-/* Gives the site plus 1, or 0. */
+/* Returns the site plus 1, or 0. */
 static uint32_t site_of(struct packer *packer, const struct pi_sample *sample)
 {
 	const struct pi_page_stacks *stacks = packer->stacks;
@@ -72,11 +72,11 @@ static uint32_t site_of(struct packer *packer, const struct pi_sample *sample)
 	return *known = sum ? (uint32_t)(sum - packer->sites.sums.items) + 1 : 0;
 }
 
-/* Gives the samples in order of box, for the caller to free. */
+/* Returns the samples in order of box, for the caller to free. */
 static struct placed *sort_by_box(const struct packer *packer)
 {
 	size_t count = packer->stacks->count;
-	PI_CLEANUP(free) uint32_t *starts = calloc(packer->outline.count + 1, sizeof(*starts));
+	PI_CLEANUP(free) uint32_t *starts = calloc(packer->pruned.count + 1, sizeof(*starts));
 	PI_CLEANUP(free) uint32_t *boxes = calloc(count + 1, sizeof(*boxes));
 	struct placed *order = starts && boxes ? calloc(count + 1, sizeof(*order)) : NULL;
 
@@ -86,7 +86,7 @@ static struct placed *sort_by_box(const struct packer *packer)
 		boxes[i] = packer->box_of_node[packer->stacks->samples[i].node];
 	for (size_t i = 0; i < count; i++)
 		starts[boxes[i] + 1]++;
-	for (size_t box = 1; box < packer->outline.count; box++)
+	for (size_t box = 1; box < packer->pruned.count; box++)
 		starts[box] += starts[box - 1];
 	for (uint32_t i = 0; i < count; i++)
 		order[starts[boxes[i]]++] =
@@ -136,7 +136,7 @@ static bool find_leaves(struct packer *packer)
 
 static uint32_t label_of_box(const struct packer *packer, size_t box)
 {
-	return packer->stacks->tree->nodes.items[packer->outline.branches[box].node].label;
+	return packer->stacks->tree->nodes.items[packer->pruned.branches[box].node].label;
 }
 
 static const struct site *site_at(const struct packer *packer, size_t site)
@@ -171,7 +171,7 @@ static void put_labels(struct packer *packer)
 	uint32_t count = 0;
 
 	pi_json_open(&packer->pack.json, NULL, '[');
-	for (size_t box = 1; box < packer->outline.count; box++)
+	for (size_t box = 1; box < packer->pruned.count; box++)
 		put_label(packer, label_of_box(packer, box), &count);
 	for (size_t site = 0; site < packer->sites.sums.count; site++)
 		put_label(packer, site_at(packer, site)->label, &count);
@@ -181,9 +181,9 @@ static void put_labels(struct packer *packer)
 static void put_boxes_and_sites(struct packer *packer)
 {
 	const struct pi_page_stacks *stacks = packer->stacks;
-	const struct pi_branch *branches = packer->outline.branches;
+	const struct pi_branch *branches = packer->pruned.branches;
 	const uint32_t *numbers = packer->label_numbers;
-	size_t boxes = packer->outline.count, sites = packer->sites.sums.count;
+	size_t boxes = packer->pruned.count, sites = packer->sites.sums.count;
 	struct pi_pack *pack = &packer->pack;
 
 	pi_pack_column(pack, i, boxes, i ? branches[i - 1].depth + 1 - branches[i].depth : 0);
@@ -224,11 +224,11 @@ int pi_put_page_stacks(struct pi_json *json, const struct pi_page_stacks *stacks
 	struct pi_pruned_tree_rules rules = { .budget = stacks->box_budget, .by_name = true };
 	struct packer packer = { .stacks = stacks };
 
-	int rc = pi_pruned_tree_build(&packer.outline, stacks->tree, stacks->labels, rules, err);
+	int rc = pi_pruned_tree_build(&packer.pruned, stacks->tree, stacks->labels, rules, err);
 	if (rc < 0)
 		return rc;
-	pi_json_number(json, "omitted", packer.outline.omitted);
-	pi_json_number(json, "leastTotal", packer.outline.least_total / stacks->step);
+	pi_json_number(json, "omitted", packer.pruned.omitted);
+	pi_json_number(json, "leastTotal", packer.pruned.least_total / stacks->step);
 
 	packer.label_numbers = calloc(stacks->labels->all.count + 1, sizeof(uint32_t));
 	bool done = packer.label_numbers && find_sites(&packer) && pi_pack_begin(&packer.pack);
@@ -241,7 +241,7 @@ int pi_put_page_stacks(struct pi_json *json, const struct pi_page_stacks *stacks
 			put_leaves_and_samples(&packer);
 		done &= pi_pack_end(&packer.pack, json, "pack");
 	}
-	free(packer.outline.branches);
+	free(packer.pruned.branches);
 	free(packer.box_of_node);
 	free(packer.site_of_frame.items);
 	free(packer.site_of_sample);

@@ -16,7 +16,7 @@ static inline void pi_proto_double(struct pi_buffer *buffer, unsigned field, dou
 	pi_buffer_put(buffer, &value, sizeof(value));
 }
 
-/* Begins a message or a packed list. Gives what pi_proto_end() needs. */
+/* Begins a message or a packed list. Returns what pi_proto_end() needs. */
 static inline size_t pi_proto_begin(struct pi_buffer *buffer, unsigned field)
 {
 	pi_buffer_varint(buffer, field << 3 | 2);

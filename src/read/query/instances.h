@@ -1,7 +1,7 @@
 /*
  * instances.h: what the program's ids stand for at each point of a recording, with the metadata and
- * the relations that it gave them. Zeroed, it is empty. Instances count from 1; 0 means that memory
- * is out.
+ * the relations that it gave them. A zeroed struct is empty. Instances count from 1; 0 means that
+ * memory is out.
  */
 #ifndef PI_READ_QUERY_INSTANCES_H
 #define PI_READ_QUERY_INSTANCES_H

@@ -9,7 +9,7 @@
 /* A path, as far as the tree needs it. Its steps from `kept` on are in its batch. */
 struct queued {
 	struct pi_sample sample;
-	uint32_t lane, kept, depth, weight;
+	uint32_t thread_state, kept, depth, weight;
 };
 
 struct queued_step {
@@ -24,11 +24,11 @@ struct pi_samples_batch {
 
 struct ballot {
 	uint32_t mode;
-	uint64_t weight_before; /* the lane's, when the step was taken */
+	uint64_t weight_before; /* the thread state's, when the step was taken */
 };
 
 /* A step votes when it is left, for all samples since, so a sample costs only what it changes. */
-struct pi_samples_lane {
+struct pi_samples_thread {
 	PI_VECTOR(struct pi_tree_step) steps;
 	PI_VECTOR(struct ballot) ballots; /* one for each step */
 	uint64_t weight;
@@ -40,14 +40,14 @@ struct pi_samples_run {
 	uint64_t length;
 };
 
-static void leave_steps(struct pi_tree *tree, struct pi_samples_lane *lane, size_t kept)
+static void leave_steps(struct pi_tree *tree, struct pi_samples_thread *thread_state, size_t kept)
 {
-	for (size_t i = kept; tree->with_modes && i < lane->steps.count; i++) {
-		const struct ballot *ballot = &lane->ballots.items[i];
-		pi_tree_vote(&tree->votes.items[lane->steps.items[i].node], ballot->mode,
-			     lane->weight - ballot->weight_before);
+	for (size_t i = kept; tree->with_modes && i < thread_state->steps.count; i++) {
+		const struct ballot *ballot = &thread_state->ballots.items[i];
+		pi_tree_vote(&tree->votes.items[thread_state->steps.items[i].node], ballot->mode,
+			     thread_state->weight - ballot->weight_before);
 	}
-	lane->steps.count = kept;
+	thread_state->steps.count = kept;
 }
 
 /* A byte a frame stays in the cache, where the table of frames does not. */
@@ -95,35 +95,37 @@ static bool queue(struct pi_samples *samples, const struct pi_scan *scan,
 	if (scan->query.to_ns && sample.time_ns >= scan->query.to_ns)
 		sample.time_ns = scan->query.to_ns - 1;
 	return queue_steps(samples, scan, path, batch) &&
-	       pi_vector_push(&batch->paths, (struct queued){ sample, scan->entry.lane, path->kept,
-							      path->depth, path->weight });
+	       pi_vector_push(&batch->paths,
+			      (struct queued){ sample, scan->entry.thread_state, path->kept,
+					       path->depth, path->weight });
 }
 
-/* Gives the path's node, or 0. */
+/* Returns the path's node, or 0. */
 static uint32_t descend(struct pi_samples *samples, const struct queued *path,
 			const struct queued_step *steps)
 {
 	struct pi_tree *tree = &samples->tree;
 
-	if (!pi_vector_extend(&samples->lanes, (size_t)path->lane + 1) ||
+	if (!pi_vector_extend(&samples->thread_states, (size_t)path->thread_state + 1) ||
 	    !pi_vector_extend(&tree->nodes, (size_t)1))
 		return 0;
 
-	struct pi_samples_lane *lane = &samples->lanes.items[path->lane];
-	if (!pi_vector_reserve(&lane->steps, path->depth) ||
-	    !pi_vector_reserve(&lane->ballots, path->depth))
+	struct pi_samples_thread *thread_state = &samples->thread_states.items[path->thread_state];
+	if (!pi_vector_reserve(&thread_state->steps, path->depth) ||
+	    !pi_vector_reserve(&thread_state->ballots, path->depth))
 		return 0;
-	leave_steps(tree, lane, path->kept);
+	leave_steps(tree, thread_state, path->kept);
 	for (size_t i = path->kept; i < path->depth; i++, steps++) {
-		lane->steps.items[i].label = steps->key;
-		lane->ballots.items[i] = (struct ballot){ steps->mode, lane->weight };
+		thread_state->steps.items[i].label = steps->key;
+		thread_state->ballots.items[i] =
+			(struct ballot){ steps->mode, thread_state->weight };
 	}
 
-	uint32_t node = pi_tree_descend(tree, lane->steps.items, path->kept, path->depth);
+	uint32_t node = pi_tree_descend(tree, thread_state->steps.items, path->kept, path->depth);
 	if (node == 0 || (tree->with_modes && !pi_vector_extend(&tree->votes, tree->nodes.count)))
 		return 0;
-	lane->steps.count = path->depth;
-	lane->weight += path->weight;
+	thread_state->steps.count = path->depth;
+	thread_state->weight += path->weight;
 	return node;
 }
 
@@ -216,7 +218,7 @@ static void *plant_batch(void *context)
 	return NULL;
 }
 
-/* Gives 1 if the scan may have more. */
+/* Returns 1 if the scan may have more. */
 static int fill_batch(struct pi_samples *samples, struct pi_scan *scan,
 		      struct pi_samples_batch *batch, struct pi_err *err)
 {
@@ -317,8 +319,8 @@ int pi_samples_build(struct pi_samples *samples, struct pi_scan *scan, struct pi
 	int rc = plant_all(samples, scan, err);
 	if (rc < 0)
 		return rc;
-	for (size_t i = 0; i < samples->lanes.count; i++)
-		leave_steps(tree, &samples->lanes.items[i], 0);
+	for (size_t i = 0; i < samples->thread_states.count; i++)
+		leave_steps(tree, &samples->thread_states.items[i], 0);
 	pi_index_clear(&tree->index);
 	sum_up(samples);
 	return sort_by_thread(samples) ? 0 : pi_fail(err, ENOMEM, "out of memory");
@@ -326,14 +328,14 @@ int pi_samples_build(struct pi_samples *samples, struct pi_scan *scan, struct pi
 
 void pi_samples_clear(struct pi_samples *samples)
 {
-	for (size_t i = 0; i < samples->lanes.count; i++) {
-		free(samples->lanes.items[i].steps.items);
-		free(samples->lanes.items[i].ballots.items);
+	for (size_t i = 0; i < samples->thread_states.count; i++) {
+		free(samples->thread_states.items[i].steps.items);
+		free(samples->thread_states.items[i].ballots.items);
 	}
 	if (samples->batch)
 		clear_batch(samples->batch);
 	free(samples->batch);
-	free(samples->lanes.items);
+	free(samples->thread_states.items);
 	free(samples->runs.items);
 	free(samples->modes.items);
 	free(samples->all.items);

@@ -33,7 +33,7 @@ struct pi_samples {
 	PI_VECTOR(struct pi_sample) all;
 	uint64_t merged; /* up to so many samples were merged into one; 0 if none were */
 
-	PI_VECTOR(struct pi_samples_lane) lanes;
+	PI_VECTOR(struct pi_samples_thread) thread_states;
 	PI_VECTOR(struct pi_samples_run) runs;
 	uint64_t draws;
 };

@@ -4,18 +4,18 @@
 #include <stdio.h>
 #include <strings.h>
 
-#include "format/flow.h"
+#include "format/branch_trace.h"
 #include "format/series.h"
 
 /* One thread's latest path, and what follows from its names. */
-struct pi_lane {
+struct pi_scan_thread {
 	const char *thread_name, *process_name;
 	bool selected;
 	uint32_t group;
 	uint32_t marker;
 	uint32_t unchanged; /* frames, since the latest path */
 	PI_VECTOR(uint32_t) labels;
-	pi_memo memo;
+	pi_prefix_cache cache;
 };
 
 /* Takes the reader, which may be NULL. */
@@ -77,21 +77,21 @@ struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query 
 	return again;
 }
 
-static void forget_lanes(struct pi_scan *scan)
+static void forget_threads(struct pi_scan *scan)
 {
-	for (size_t i = 0; i < scan->lanes.count; i++) {
-		free(scan->lanes.items[i].labels.items);
-		free(scan->lanes.items[i].memo.items);
+	for (size_t i = 0; i < scan->thread_states.count; i++) {
+		free(scan->thread_states.items[i].labels.items);
+		free(scan->thread_states.items[i].cache.items);
 	}
-	scan->lanes.count = 0;
+	scan->thread_states.count = 0;
 }
 
 void pi_scan_free(struct pi_scan *scan)
 {
 	if (!scan)
 		return;
-	forget_lanes(scan);
-	free(scan->lanes.items);
+	forget_threads(scan);
+	free(scan->thread_states.items);
 	pi_labels_clear(&scan->labels);
 	pi_task_filter_free(scan->tasks);
 	pi_schedule_clear(&scan->schedule);
@@ -281,34 +281,37 @@ bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *
 }
 
 /* Applies the filters and the grouping anew if the thread or its process has a new name. */
-static bool identify(struct pi_scan *scan, struct pi_lane *lane, const struct pi_record *record)
+static bool identify(struct pi_scan *scan, struct pi_scan_thread *thread_state,
+		     const struct pi_record *record)
 {
 	const struct pi_query *query = &scan->query;
 	const char *thread = pi_thread_name(&scan->summary, record->pid, record->tid);
 	const char *process = pi_process_name(&scan->summary, record->pid);
 
-	if (thread == lane->thread_name && process == lane->process_name)
+	if (thread == thread_state->thread_name && process == thread_state->process_name)
 		return true;
-	lane->thread_name = thread;
-	lane->process_name = process;
-	lane->selected = pi_patterns_match(&query->threads, record->tid, thread) &&
-			 pi_patterns_match(&query->processes, record->pid, process);
-	if (!lane->selected || query->grouping == PI_GROUP_NONE)
+	thread_state->thread_name = thread;
+	thread_state->process_name = process;
+	thread_state->selected = pi_patterns_match(&query->threads, record->tid, thread) &&
+				 pi_patterns_match(&query->processes, record->pid, process);
+	if (!thread_state->selected || query->grouping == PI_GROUP_NONE)
 		return true;
 
 	bool by_thread = query->grouping == PI_GROUP_THREADS;
 	const char *name = by_thread ? thread : process;
 	if (by_thread && record->tid == 0 && (record->pid || record->sample.unsampled != PI_SEEN))
-		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[unknown thread]");
+		thread_state->group =
+			pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[unknown thread]");
 	else if (query->sums)
-		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s]",
-					    *name ? name : "unnamed");
+		thread_state->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s]",
+						    *name ? name : "unnamed");
 	else
-		lane->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s%s%s=%" PRIu32 "]",
-					    name, *name ? " " : "", by_thread ? "tid" : "pid",
-					    by_thread ? record->tid : record->pid);
-	lane->labels.count = 0;
-	return lane->group != 0;
+		thread_state->group =
+			pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s%s%s=%" PRIu32 "]", name,
+				      *name ? " " : "", by_thread ? "tid" : "pid",
+				      by_thread ? record->tid : record->pid);
+	thread_state->labels.count = 0;
+	return thread_state->group != 0;
 }
 
 /* Sets the label that goes before the sample's frames, or 0. False when memory is out. */
@@ -330,7 +333,7 @@ static bool find_marker(struct pi_scan *scan, const struct pi_sample_record *sam
 	return *marker != 0;
 }
 
-static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
+static bool label_path(struct pi_scan *scan, struct pi_scan_thread *thread_state,
 		       const struct pi_sample_record *sample, struct pi_path *path)
 {
 	uint32_t marker;
@@ -338,15 +341,17 @@ static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
 	if (!find_marker(scan, sample, &marker))
 		return false;
 
-	uint32_t first = (lane->group != 0) + (marker != 0), depth = first + sample->depth;
-	if (!pi_vector_reserve(&lane->labels, depth) || !pi_vector_reserve(&lane->memo, depth))
+	uint32_t first = (thread_state->group != 0) + (marker != 0), depth = first + sample->depth;
+	if (!pi_vector_reserve(&thread_state->labels, depth) ||
+	    !pi_vector_reserve(&thread_state->cache, depth))
 		return false;
 
-	uint32_t *labels = lane->labels.items;
-	uint32_t kept =
-		lane->labels.count > 0 && marker == lane->marker ? first + lane->unchanged : 0;
-	if (lane->group)
-		labels[0] = lane->group;
+	uint32_t *labels = thread_state->labels.items;
+	uint32_t kept = thread_state->labels.count > 0 && marker == thread_state->marker
+				? first + thread_state->unchanged
+				: 0;
+	if (thread_state->group)
+		labels[0] = thread_state->group;
 	if (marker)
 		labels[first - 1] = marker;
 	for (uint32_t i = PI_MAX(kept, first); i < depth; i++) {
@@ -354,18 +359,18 @@ static bool label_path(struct pi_scan *scan, struct pi_lane *lane,
 		if (labels[i] == 0)
 			return false;
 	}
-	lane->labels.count = depth;
-	lane->marker = marker;
-	lane->unchanged = sample->depth;
+	thread_state->labels.count = depth;
+	thread_state->marker = marker;
+	thread_state->unchanged = sample->depth;
 
 	*path = (struct pi_path){ .labels = labels,
 				  .depth = depth,
 				  .first_frame = first,
 				  .frames = sample->frames,
-				  .group = lane->group,
+				  .group = thread_state->group,
 				  .state = pi_sample_state(sample),
 				  .kept = kept,
-				  .memo = &lane->memo };
+				  .cache = &thread_state->cache };
 	return true;
 }
 
@@ -393,20 +398,20 @@ static bool has_later_stack(const struct pi_scan *scan, const struct pi_record *
 	       !pi_task_filter_covers(scan->tasks, record->pid, record->tid, record->time_ns);
 }
 
-/* Gives 1 with a path, 0 if the query leaves the sample out, or -ENOMEM. */
+/* Returns 1 with a path, 0 if the query leaves the sample out, or -ENOMEM. */
 static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, struct pi_path *path)
 {
 	const struct pi_record *record = &entry->record;
 	uint64_t segment = pi_reader_health(scan->reader)->segments;
 
 	if (segment != scan->segment)
-		forget_lanes(scan);
+		forget_threads(scan);
 	scan->segment = segment;
-	if (!pi_vector_extend(&scan->lanes, (size_t)entry->lane + 1))
+	if (!pi_vector_extend(&scan->thread_states, (size_t)entry->thread_state + 1))
 		return -ENOMEM;
 
-	struct pi_lane *lane = &scan->lanes.items[entry->lane];
-	lane->unchanged = PI_MIN(lane->unchanged, entry->kept);
+	struct pi_scan_thread *thread_state = &scan->thread_states.items[entry->thread_state];
+	thread_state->unchanged = PI_MIN(thread_state->unchanged, entry->kept);
 
 	const struct pi_event_summary *event = scan->summary.event_by_id[record->sample.event];
 	bool is_partner = scan->partner && event == scan->partner;
@@ -417,18 +422,18 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 	unsigned states = scan->query.states;
 	if (weight == 0 || (states && !(states >> pi_sample_state(&record->sample) & 1)))
 		return 0;
-	if (!identify(scan, lane, record))
+	if (!identify(scan, thread_state, record))
 		return -ENOMEM;
-	if (!lane->selected)
+	if (!thread_state->selected)
 		return 0;
 	if (has_later_stack(scan, record)) {
 		scan->stackless = *record;
 		scan->stackless.sample.depth = 0;
 		scan->stackless.sample.status = PI_STACK_TRUNCATED;
 		record = &scan->stackless;
-		lane->unchanged = 0;
+		thread_state->unchanged = 0;
 	}
-	if (!label_path(scan, lane, &record->sample, path))
+	if (!label_path(scan, thread_state, &record->sample, path))
 		return -ENOMEM;
 	path->record = record;
 	if (is_partner) {

@@ -11,7 +11,7 @@
 #include "read/query/task_filter.h"
 #include "read/views/sched/schedule.h"
 
-typedef PI_VECTOR(uint32_t) pi_memo;
+typedef PI_VECTOR(uint32_t) pi_prefix_cache;
 
 /* Valid until the next one is read. */
 struct pi_path {
@@ -28,11 +28,11 @@ struct pi_path {
 	uint32_t partner_samples; /* the weight of a sample of the scan's partner, whose value is 0
 				   */
 	/*
-	 * The first `kept` labels are those of the last path that came with the same memo. The memo
-	 * is the caller's to fill, and has room for `depth` items.
+	 * The first `kept` labels are those of the last path that came with the same prefix cache.
+	 * The prefix cache is the caller's to fill, and has room for `depth` items.
 	 */
 	uint32_t kept;
-	pi_memo *memo;
+	pi_prefix_cache *cache;
 };
 
 /* Is shown every record, selected or not. It gives false when memory is out. */
@@ -62,7 +62,7 @@ struct pi_scan {
 	uint32_t markers[PI_STACK_BROKEN + 1]; /* labels, by status */
 	struct pi_task_filter *tasks; /* if the query chooses any, from the first record on */
 	uint64_t segment;
-	PI_VECTOR(struct pi_lane) lanes;
+	PI_VECTOR(struct pi_scan_thread) thread_states;
 };
 
 /* Borrows `fd` and the query's strings. NULL when memory is out. */
@@ -78,7 +78,8 @@ struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query 
 void pi_scan_free(struct pi_scan *scan);
 PI_DEFINE_CLEANUP(struct pi_scan *, pi_scan_free)
 
-/* Gives 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query needs. */
+/* Returns 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query needs.
+ */
 PI_MUST_CHECK int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err);
 
 /* Whether the query's threads, processes and range take this in. Its tasks are not asked. */

@@ -19,7 +19,7 @@ struct pi_tally {
 };
 
 /*
- * Gives the key's sum, valid until the next addition. NULL when memory is out or the keys take
+ * Returns the key's sum, valid until the next addition. NULL when memory is out or the keys take
  * 1 GB. A struct as a key must have no padding.
  */
 struct pi_sum *pi_tally_add(struct pi_tally *tally, const void *key, size_t size, uint64_t amount);

@@ -1,9 +1,9 @@
 #include "read/query/tree.h"
 
-/* The memo holds the node at each depth. */
+/* The prefix cache holds the node at each depth. */
 static bool add_path(struct pi_tree *tree, const struct pi_path *path)
 {
-	uint32_t *nodes = path->memo->items;
+	uint32_t *nodes = path->cache->items;
 	uint32_t node = path->kept ? nodes[path->kept - 1] : 0;
 
 	for (uint32_t i = path->kept; i < path->depth; i++) {

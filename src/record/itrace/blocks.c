@@ -21,7 +21,7 @@ static void reverse(uint32_t *frames, size_t count)
 	}
 }
 
-/* Appends the frames of an instruction, outermost first. Gives its offset in its function. */
+/* Appends the frames of an instruction, outermost first. Returns its offset in its function. */
 static uint32_t name_instruction(struct pi_blocks *blocks, struct pi_process *process, uint64_t pc)
 {
 	static const struct pi_stack no_stack;
@@ -173,7 +173,7 @@ bool pi_blocks_store(struct pi_blocks *blocks, struct pi_named_block *named,
 	uint8_t packed[PI_BLOCK_INSTRUCTIONS * 5];
 	char buffer[NAME_SIZE];
 
-	if (!pi_flow_define(&blocks->codec, PI_FIRST_BLOCK + blocks->numbered, block->end))
+	if (!pi_branch_define(&blocks->codec, PI_FIRST_BLOCK + blocks->numbered, block->end))
 		return false;
 	block->number = PI_FIRST_BLOCK + blocks->numbered++;
 	for (unsigned i = 0; i < line_count; i++)
@@ -192,7 +192,7 @@ bool pi_blocks_store(struct pi_blocks *blocks, struct pi_named_block *named,
 		.build_id = pi_names_string(names, module->build_id),
 		.data = { block->bytes, block->size },
 		.lengths = { block->lengths, block->count },
-		.lines = { packed, pi_flow_pack_lines(lines, line_count, packed) },
+		.lines = { packed, pi_branch_pack_lines(lines, line_count, packed) },
 	};
 	pi_writer_add(writer, &(struct pi_record){ PI_RECORD_BLOCK, time_ns, .block = record });
 	return true;
@@ -202,6 +202,6 @@ void pi_blocks_clear(struct pi_blocks *blocks)
 {
 	pi_map_clear(&blocks->by_hash);
 	pi_arena_clear(&blocks->arena);
-	pi_flow_codec_clear(&blocks->codec);
+	pi_branch_codec_clear(&blocks->codec);
 	free(blocks->frames.items);
 }

@@ -3,7 +3,7 @@
 #define PI_RECORD_ITRACE_BLOCKS_H
 
 #include "format/block_calls.h"
-#include "format/flow.h"
+#include "format/branch_trace.h"
 #include "format/writer.h"
 #include "protocol/itrace/instruction.h"
 #include "unwind/walk.h"
@@ -21,7 +21,7 @@ struct pi_blocks {
 	const char *window;
 	struct pi_map by_hash;
 	struct pi_arena arena;
-	struct pi_flow_codec codec;
+	struct pi_branch_codec codec;
 	pi_frame_list frames;
 	uint32_t numbered;
 };

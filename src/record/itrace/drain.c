@@ -15,7 +15,7 @@
 #define LIFE_CHECK_NS (100 * PI_MS)
 
 /* What we know of the thread in a slot. */
-struct pi_drain_lane {
+struct pi_drain_thread {
 	struct pi_traced_thread *thread;
 	uint64_t image;
 	uint32_t tail;
@@ -87,29 +87,31 @@ static void wake(_Atomic uint32_t *word)
 	syscall(SYS_futex, word, FUTEX_WAKE, INT32_MAX, NULL, NULL, 0);
 }
 
-static void pass_on(struct pi_drain *drain, struct pi_drain_lane *lane, size_t kept)
+static void pass_on(struct pi_drain *drain, struct pi_drain_thread *thread_state, size_t kept)
 {
-	if (lane->batched <= kept)
+	if (thread_state->batched <= kept)
 		return;
-	pi_log_run(drain->log, lane->thread, lane->batch, lane->batched - kept);
-	lane->batch[0] = lane->batch[lane->batched - 1];
-	lane->batched = kept;
+	pi_log_run(drain->log, thread_state->thread, thread_state->batch,
+		   thread_state->batched - kept);
+	thread_state->batch[0] = thread_state->batch[thread_state->batched - 1];
+	thread_state->batched = kept;
 }
 
-static void cut(struct pi_drain *drain, struct pi_drain_lane *lane, uint32_t undone)
+static void cut(struct pi_drain *drain, struct pi_drain_thread *thread_state, uint32_t undone)
 {
-	struct pi_named_block **last = lane->batched ? &lane->batch[lane->batched - 1] : NULL;
+	struct pi_named_block **last =
+		thread_state->batched ? &thread_state->batch[thread_state->batched - 1] : NULL;
 
 	if (last && undone > 0 &&
 	    (undone >= (*last)->block.count ||
 	     !(*last = pi_blocks_shorten(&drain->log->blocks, *last,
 					 (*last)->block.count - undone))))
-		lane->batched--;
+		thread_state->batched--;
 }
 
-/* Gives the number of words that it took, or 0. */
-static size_t define(struct pi_drain *drain, struct pi_drain_lane *lane, const uint32_t *words,
-		     size_t count)
+/* Returns the number of words that it took, or 0. */
+static size_t define(struct pi_drain *drain, struct pi_drain_thread *thread_state,
+		     const uint32_t *words, size_t count)
 {
 	uint32_t size = words[0] & ~PI_WORD_KIND;
 	size_t taken = 4 + ((size_t)size + 3) / 4;
@@ -121,82 +123,86 @@ static size_t define(struct pi_drain *drain, struct pi_drain_lane *lane, const u
 	uint32_t number = words[1];
 	memcpy(bytes, words + 4, size);
 	struct pi_named_block *named =
-		pi_blocks_add(&drain->log->blocks, lane->thread->process->target,
+		pi_blocks_add(&drain->log->blocks, thread_state->thread->process->target,
 			      words[2] | (uint64_t)words[3] << 32, bytes, size);
 	if (number == PI_STEPPED_BLOCK)
-		lane->stepped = named;
-	else if (number < PI_STEPPED_BLOCK && pi_vector_extend(&lane->blocks, (size_t)number + 1))
-		lane->blocks.items[number] = named;
+		thread_state->stepped = named;
+	else if (number < PI_STEPPED_BLOCK &&
+		 pi_vector_extend(&thread_state->blocks, (size_t)number + 1))
+		thread_state->blocks.items[number] = named;
 	else
 		return 0;
 	return named ? taken : 0;
 }
 
 /* Likewise, for any word but the number of a translated block. */
-static size_t take_other(struct pi_drain *drain, struct pi_drain_lane *lane, const uint32_t *words,
-			 size_t count)
+static size_t take_other(struct pi_drain *drain, struct pi_drain_thread *thread_state,
+			 const uint32_t *words, size_t count)
 {
 	switch (words[0] & PI_WORD_KIND) {
 	case PI_WORD_DEFINE:
-		return define(drain, lane, words, count);
+		return define(drain, thread_state, words, count);
 	case PI_WORD_CUT:
-		cut(drain, lane, words[0] & ~PI_WORD_KIND);
+		cut(drain, thread_state, words[0] & ~PI_WORD_KIND);
 		return 1;
 	case PI_WORD_SIGNAL:
 	case PI_WORD_RESUME:
-		pass_on(drain, lane, 0);
-		pi_log_mark(drain->log, lane->thread,
+		pass_on(drain, thread_state, 0);
+		pi_log_mark(drain->log, thread_state->thread,
 			    words[0] == PI_WORD_SIGNAL ? PI_FLOW_SIGNAL : PI_FLOW_RESUME);
 		return 1;
 	case PI_WORD_FORGET:
-		if (lane->blocks.count > 0)
-			pi_log_read_maps(drain->log, lane->thread->process->target);
-		lane->blocks.count = 0;
+		if (thread_state->blocks.count > 0)
+			pi_log_read_maps(drain->log, thread_state->thread->process->target);
+		thread_state->blocks.count = 0;
 		return 1;
 	default:
-		if (words[0] != PI_STEPPED_BLOCK || !lane->stepped)
+		if (words[0] != PI_STEPPED_BLOCK || !thread_state->stepped)
 			return words[0] == PI_WORD_FILLER;
-		lane->batch[lane->batched++] = lane->stepped;
+		thread_state->batch[thread_state->batched++] = thread_state->stepped;
 		return 1;
 	}
 }
 
-static void take_words(struct pi_drain *drain, struct pi_drain_lane *lane, const uint32_t *words,
-		       size_t count)
+static void take_words(struct pi_drain *drain, struct pi_drain_thread *thread_state,
+		       const uint32_t *words, size_t count)
 {
-	for (size_t i = 0; i < count && !lane->damaged && !drain->log->done;) {
-		struct pi_named_block **blocks = lane->blocks.items, **batch = lane->batch;
-		size_t known = lane->blocks.count, batched = lane->batched;
+	for (size_t i = 0; i < count && !thread_state->damaged && !drain->log->done;) {
+		struct pi_named_block **blocks = thread_state->blocks.items,
+				      **batch = thread_state->batch;
+		size_t known = thread_state->blocks.count, batched = thread_state->batched;
 		for (uint32_t word;
 		     i < count && batched < BATCH && (word = words[i]) < known && blocks[word]; i++)
 			batch[batched++] = blocks[word];
-		lane->batched = batched;
+		thread_state->batched = batched;
 		if (batched == BATCH) {
-			pass_on(drain, lane, 1);
+			pass_on(drain, thread_state, 1);
 		} else if (i < count) {
-			size_t taken = take_other(drain, lane, words + i, count - i);
-			lane->damaged = taken == 0;
+			size_t taken = take_other(drain, thread_state, words + i, count - i);
+			thread_state->damaged = taken == 0;
 			i += taken;
 		}
 	}
-	pass_on(drain, lane, 1);
+	pass_on(drain, thread_state, 1);
 }
 
-/* Gives the bytes that it read. */
+/* Returns the bytes that it read. */
 static size_t read_ring(struct pi_drain *drain, uint32_t index)
 {
 	struct pi_itrace_slot *slot = &drain->pool->slots[index];
-	struct pi_drain_lane *lane = drain->lanes[index];
+	struct pi_drain_thread *thread_state = drain->thread_states[index];
 	size_t head = (slot->cursor - slot->ring) % PI_RING_BYTES & ~(size_t)3;
-	size_t waiting = (head - lane->tail) % PI_RING_BYTES;
+	size_t waiting = (head - thread_state->tail) % PI_RING_BYTES;
 
 	if (waiting > 0)
-		pi_log_look_again(drain->log, lane->thread->process);
+		pi_log_reread_maps(drain->log, thread_state->thread->process);
 	for (size_t left = waiting, size; left > 0; left -= size) {
-		size = PI_MIN(left, PI_RING_CHUNK - lane->tail % PI_RING_CHUNK);
-		take_words(drain, lane, (const uint32_t *)&drain->pool->rings[index][lane->tail],
+		size = PI_MIN(left, PI_RING_CHUNK - thread_state->tail % PI_RING_CHUNK);
+		take_words(drain, thread_state,
+			   (const uint32_t *)&drain->pool->rings[index][thread_state->tail],
 			   size / sizeof(uint32_t));
-		slot->tail = lane->tail = (uint32_t)((lane->tail + size) % PI_RING_BYTES);
+		slot->tail = thread_state->tail =
+			(uint32_t)((thread_state->tail + size) % PI_RING_BYTES);
 		/* It may wait for room. Waking it for each chunk would cost more than it gains. */
 		if (waiting >= PI_RING_BYTES - PI_RING_CHUNK && left > PI_RING_BYTES / 2 &&
 		    left - size <= PI_RING_BYTES / 2)
@@ -207,51 +213,52 @@ static size_t read_ring(struct pi_drain *drain, uint32_t index)
 	return waiting;
 }
 
-static void close_lane(struct pi_drain *drain, uint32_t index)
+static void close_thread(struct pi_drain *drain, uint32_t index)
 {
-	struct pi_drain_lane *lane = drain->lanes[index];
+	struct pi_drain_thread *thread_state = drain->thread_states[index];
 
 	read_ring(drain, index);
-	pass_on(drain, lane, 0);
-	if (lane->damaged)
-		pi_log_note(drain->log, lane->thread->pid,
+	pass_on(drain, thread_state, 0);
+	if (thread_state->damaged)
+		pi_log_note(drain->log, thread_state->thread->pid,
 			    "The trace of thread %d ends early: its buffer was damaged, or memory "
 			    "ran out.",
-			    lane->thread->tid);
-	pi_log_end_thread(drain->log, lane->thread);
-	free(lane->blocks.items);
-	free(pi_take(drain->lanes[index]));
+			    thread_state->thread->tid);
+	pi_log_end_thread(drain->log, thread_state->thread);
+	free(thread_state->blocks.items);
+	free(pi_take(drain->thread_states[index]));
 }
 
 static void free_slot(struct pi_drain *drain, uint32_t index)
 {
-	close_lane(drain, index);
+	close_thread(drain, index);
 	drain->pool->slots[index].state = PI_SLOT_FREE;
 }
 
-static void open_lane(struct pi_drain *drain, uint32_t index)
+static void open_thread(struct pi_drain *drain, uint32_t index)
 {
 	const struct pi_itrace_slot *slot = &drain->pool->slots[index];
 	struct pi_traced_process *process = NULL;
 	pid_t pid = slot->pid;
 
 	for (uint32_t i = 0; i < PI_ITRACE_SLOTS; i++) {
-		const struct pi_drain_lane *other = drain->lanes[i];
+		const struct pi_drain_thread *other = drain->thread_states[i];
 		if (other && other->thread->pid == pid && other->image != slot->image)
 			free_slot(drain, i); /* it has called exec */
 		else if (other && other->thread->pid == pid)
 			process = other->thread->process;
 	}
 
-	struct pi_drain_lane *lane = calloc(1, sizeof(*lane));
-	if (!lane || !(lane->thread = pi_log_add_thread(drain->log, process, pid, slot->tid))) {
-		free(lane);
+	struct pi_drain_thread *thread_state = calloc(1, sizeof(*thread_state));
+	if (!thread_state ||
+	    !(thread_state->thread = pi_log_add_thread(drain->log, process, pid, slot->tid))) {
+		free(thread_state);
 		drain->log->out_of_memory = drain->log->done = true;
 		return;
 	}
-	lane->image = slot->image;
-	drain->lanes[index] = lane;
-	drain->pool->tick_signal = lane->thread->process->tick_signal;
+	thread_state->image = slot->image;
+	drain->thread_states[index] = thread_state;
+	drain->pool->tick_signal = thread_state->thread->process->tick_signal;
 	drain->any_joined = true;
 }
 
@@ -306,11 +313,12 @@ void pi_drain_round(struct pi_drain *drain, bool may_wait)
 
 	for (uint32_t i = 0; i < PI_MIN(pool->slots_used, drain->slot_count); i++) {
 		uint32_t state = pool->slots[i].state;
-		if (!drain->lanes[i] && (state == PI_SLOT_LIVE || state == PI_SLOT_ENDED))
-			open_lane(drain, i);
-		if (!drain->lanes[i])
+		if (!drain->thread_states[i] && (state == PI_SLOT_LIVE || state == PI_SLOT_ENDED))
+			open_thread(drain, i);
+		if (!drain->thread_states[i])
 			continue;
-		if (state == PI_SLOT_ENDED || (checks_life && is_dead(drain->lanes[i]->thread)))
+		if (state == PI_SLOT_ENDED ||
+		    (checks_life && is_dead(drain->thread_states[i]->thread)))
 			free_slot(drain, i);
 		else
 			bytes += read_ring(drain, i);
@@ -368,8 +376,8 @@ void pi_drain_end(struct pi_drain *drain)
 	pi_drain_round(drain, false);
 	wake(&pool->drains.done);
 	for (uint32_t i = 0; i < PI_ITRACE_SLOTS; i++)
-		if (drain->lanes[i])
-			close_lane(drain, i);
+		if (drain->thread_states[i])
+			close_thread(drain, i);
 	if (pool->untraced)
 		pi_log_note(
 			drain->log, 0,

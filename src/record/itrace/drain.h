@@ -14,7 +14,7 @@ struct pi_drain {
 	pid_t to_adopt; /* once it traces one of its threads, the others are sent in too */
 	bool any_joined;
 	uint64_t checked_ns;
-	struct pi_drain_lane *lanes[PI_ITRACE_SLOTS];
+	struct pi_drain_thread *thread_states[PI_ITRACE_SLOTS];
 };
 
 PI_MUST_CHECK int pi_drain_new(struct pi_itrace_log *log, struct pi_drain **out,

@@ -176,7 +176,7 @@ struct pi_traced_thread *pi_log_add_thread(struct pi_itrace_log *log,
 	return log->threads.items[log->threads.count++] = thread;
 }
 
-void pi_log_look_again(struct pi_itrace_log *log, struct pi_traced_process *process)
+void pi_log_reread_maps(struct pi_itrace_log *log, struct pi_traced_process *process)
 {
 	pi_process_begin_round(process->target, log->now_ns = pi_now());
 	process->target->may_read_maps = true;
@@ -196,7 +196,7 @@ static void write_steps(struct pi_itrace_log *log, struct pi_traced_thread *thre
 
 	record.type = PI_RECORD_FLOW;
 	record.flow.instructions = thread->instructions;
-	if (pi_flow_encode(&log->blocks.codec, &thread->steps, &record.flow))
+	if (pi_branch_encode(&log->blocks.codec, &thread->steps, &record.flow))
 		add(log, record);
 	else
 		run_out_of_memory(log);

@@ -53,7 +53,7 @@ struct pi_itrace_log *pi_log_new(int fd, const struct pi_itrace_settings *settin
 void pi_log_free(struct pi_itrace_log *log);
 PI_DEFINE_CLEANUP(struct pi_itrace_log *, pi_log_free)
 
-/* `process` is that of another of its threads, or NULL. Gives NULL when memory is out. */
+/* `process` is that of another of its threads, or NULL. Returns NULL when memory is out. */
 struct pi_traced_thread *pi_log_add_thread(struct pi_itrace_log *log,
 					   struct pi_traced_process *process, pid_t pid, pid_t tid);
 void pi_log_end_thread(struct pi_itrace_log *log, struct pi_traced_thread *thread);
@@ -62,7 +62,7 @@ void pi_log_end_thread(struct pi_itrace_log *log, struct pi_traced_thread *threa
 void pi_log_read_maps(struct pi_itrace_log *log, struct pi_process *target);
 
 /* What is known of the process's memory may be out of date from here on. */
-void pi_log_look_again(struct pi_itrace_log *log, struct pi_traced_process *process);
+void pi_log_reread_maps(struct pi_itrace_log *log, struct pi_traced_process *process);
 
 /* The thread ran these blocks, whole. */
 void pi_log_run(struct pi_itrace_log *log, struct pi_traced_thread *thread,

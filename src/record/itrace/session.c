@@ -257,7 +257,7 @@ static bool is_gone(pid_t child)
 	return waitid(P_PID, (id_t)child, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
 }
 
-/* Gives a signal that came before the tracer was ready, or 0. */
+/* Returns a signal that came before the tracer was ready, or 0. */
 static int wait_until_ready(const struct job *job, pid_t tracer, const sigset_t *signals)
 {
 	for (;;) {

@@ -72,7 +72,7 @@ static void end_block(struct pi_stepper *stepper, struct stepped *stepped)
 	struct pi_itrace_log *log = stepper->log;
 
 	if (stepped->size > 0) {
-		pi_log_look_again(log, stepped->thread->process);
+		pi_log_reread_maps(log, stepped->thread->process);
 		struct pi_named_block *named =
 			pi_blocks_add(&log->blocks, stepped->thread->process->target,
 				      stepped->address, stepped->bytes, stepped->size);
@@ -291,7 +291,7 @@ static void open_window(struct pi_stepper *stepper, struct stepped *stepped)
 	stepper->log->in_window = stepped->thread;
 }
 
-/* Gives the signal to pass on, or 0. */
+/* Returns the signal to pass on, or 0. */
 static int take_signal(struct pi_stepper *stepper, struct stepped *stepped, int signal)
 {
 	siginfo_t info;

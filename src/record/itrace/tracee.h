@@ -26,7 +26,7 @@ bool pi_tracee_set_breakpoint(pid_t tid, uint64_t address);
 
 /*
  * Stops a thread that is not traced, pushes its pc below the red zone, and lets it go on at
- * `entrance`. Gives 0 or -errno.
+ * `entrance`. Returns 0 or -errno.
  */
 int pi_tracee_divert(pid_t tid, uint64_t entrance);
 

@@ -18,7 +18,7 @@ PI_MUST_CHECK int pi_tracer_begin(struct pi_tracer *tracer, int fd,
 /* Before the first round, and after starting any command, which would inherit some of it. */
 void pi_tracer_catch_signals(const struct pi_tracer *tracer);
 
-/* Traces for a few milliseconds. Gives 1, 0 when the trace is over or SIGTERM came, or -errno. */
+/* Traces for a few milliseconds. Returns 1, 0 when the trace is over or SIGTERM came, or -errno. */
 PI_MUST_CHECK int pi_tracer_round(struct pi_tracer *tracer, struct pi_err *err);
 
 /* Lets every thread run on. The log is still the caller's to finish and free. */

@@ -33,7 +33,7 @@ bool pi_trap_set_blocked(pid_t tid, bool blocked)
 	return ptrace(PTRACE_SETSIGMASK, tid, sizeof(mask), &mask) == 0;
 }
 
-/* Gives the signal that it has stopped for, 0 if that is none of its own, or -1. */
+/* Returns the signal that it has stopped for, 0 if that is none of its own, or -1. */
 static int stop(pid_t tid)
 {
 	siginfo_t info;

@@ -93,7 +93,7 @@ static void list_missing(const struct pi_command_cgroup *cgroup, struct pi_recor
 
 /* The kernel does not report a move to another cgroup. The process is just missing, with no
  * exit. */
-static void look_for_moves(struct pi_descendants *descendants, struct pi_recording *recording)
+static void find_moves(struct pi_descendants *descendants, struct pi_recording *recording)
 {
 	pi_pid_list *missing = &descendants->gone;
 	size_t gone = 0;
@@ -211,7 +211,7 @@ static void take_in_all(const struct pi_descendants *descendants, struct pi_reco
 void pi_descendants_poll(struct pi_descendants *descendants, struct pi_recording *recording)
 {
 	if (descendants->by_cgroup)
-		look_for_moves(descendants, recording);
+		find_moves(descendants, recording);
 	else if (recording->plan.engine == PI_ENGINE_TIMER)
 		take_in_all(descendants, recording);
 }

@@ -77,7 +77,7 @@ PI_MUST_CHECK int pi_event_set_open(struct pi_event_set *set, const struct pi_pl
 PI_MUST_CHECK int pi_event_set_add(struct pi_event_set *set, const struct pi_plan *plan,
 				   struct pi_perf_target target);
 
-/* Gives the records that were read back to the kernel. */
+/* Returns the records that were read back to the kernel. */
 void pi_event_set_release(struct pi_event_set *set);
 
 /* Fits the samples of context switches to how many there have been. */

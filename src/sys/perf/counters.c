@@ -107,7 +107,7 @@ struct group {
 	uint8_t leader, members;
 };
 
-/* Gives 0 or -errno. `group` is NULL for an event that stands alone. */
+/* Returns 0 or -errno. `group` is NULL for an event that stands alone. */
 static int add_counter(struct pi_counters *counters, struct perf_event_attr attr,
 		       struct pi_counter_target target, struct group *group)
 {

@@ -39,8 +39,8 @@ struct pi_count {
 };
 
 /*
- * Zeroed, it is closed. Events that are neighbours in the plan share a group where they fit. Unless
- * there are several kinds of core, the items are the plan's events.
+ * A zeroed struct is closed. Events that are neighbours in the plan share a group where they fit.
+ * Unless there are several kinds of core, the items are the plan's events.
  */
 struct pi_counters {
 	size_t count; /* of events */
@@ -69,7 +69,7 @@ struct perf_event_attr pi_counter_attr(const struct pi_counter_plan *plan,
 int pi_counter_explain(int code, const struct pi_perf_event *event,
 		       const struct perf_event_attr *attr, struct pi_err *err);
 
-/* They begin stopped. Gives -ESRCH if the thread has ended. */
+/* They begin stopped. Returns -ESRCH if the thread has ended. */
 PI_MUST_CHECK int pi_counters_open(struct pi_counters *counters, const struct pi_counter_plan *plan,
 				   struct pi_counter_target target, struct pi_err *err);
 void pi_counters_close(struct pi_counters *counters);

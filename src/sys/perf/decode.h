@@ -10,7 +10,7 @@
 /* Sets the fields that decide the layout. */
 void pi_perf_set_layout(struct perf_event_attr *attr, enum pi_perf_layout layout);
 
-/* Gives the kernel's id of the event too. False for a record of no interest. */
+/* Returns the kernel's id of the event too. False for a record of no interest. */
 bool pi_perf_decode(const struct perf_event_header *header, enum pi_perf_layout layout,
 		    struct pi_perf_record *record, uint64_t *id);
 

@@ -24,7 +24,7 @@ struct pi_perf_event {
 extern const struct pi_perf_event pi_perf_events[];
 #define PI_CPU_TIME (&pi_perf_events[0])
 
-/* Never happens. It carries requests for news and context switches. */
+/* Never happens. It carries requests for side-band records and context switches. */
 extern const struct pi_perf_event pi_perf_no_event;
 
 /* Ignores letter case, and takes '_' for '-'. */
@@ -49,7 +49,7 @@ PI_MUST_CHECK int pi_perf_probe(const struct pi_perf_event *event, bool kernel, 
 /* Whether we may watch a CPU, whoever runs on it; or with a descriptor, that cgroup on it. */
 bool pi_perf_may_watch_cpus(int cgroup);
 
-/* Says why perf_event_open() gave this errno and what would help. Gives -code. */
+/* Says why perf_event_open() gave this errno and what would help. Returns -code. */
 int pi_perf_explain(int code, bool kernel, struct pi_err *err);
 
 #endif

@@ -370,7 +370,8 @@ static struct reading read_event(const struct event *event)
 	return read(event->fd, &reading, sizeof(reading)) > 0 ? reading : (struct reading){ 0 };
 }
 
-/* Takes more losses that records tell of, or all that the events have counted. Gives the new ones.
+/* Takes more losses that records tell of, or all that the events have counted. Returns the new
+ * ones.
  */
 static uint64_t tell_losses(struct pi_perf_rings *rings, uint64_t heard, uint64_t counted)
 {

@@ -1,6 +1,6 @@
 /*
  * rings.h: samples that the kernel takes by itself, with a copy of up to 64 KB of stack, and
- * its news of mappings and tasks. There is one ring for each CPU.
+ * its side-band records of mappings and tasks. There is one ring for each CPU.
  */
 #ifndef PI_SYS_PERF_RINGS_H
 #define PI_SYS_PERF_RINGS_H
@@ -104,7 +104,7 @@ struct pi_perf_record {
 /* The locked memory that this process may have beyond its user's share. */
 size_t pi_perf_lock_limit(void);
 
-/* Gives -ENOMEM if that much memory may not be locked; ring_budget.h finds sizes that fit. */
+/* Returns -ENOMEM if that much memory may not be locked; ring_budget.h finds sizes that fit. */
 PI_MUST_CHECK int pi_perf_rings_new(struct pi_ring_shape shape, const struct pi_cpus *cpus,
 				    struct pi_perf_rings **out, struct pi_err *err);
 
@@ -117,7 +117,7 @@ size_t pi_perf_rings_stack_size(const struct pi_perf_rings *rings);
 /* Accepts NULL. */
 void pi_perf_rings_free(struct pi_perf_rings *rings);
 
-/* Gives 0 or -errno. */
+/* Returns 0 or -errno. */
 PI_MUST_CHECK int pi_perf_rings_watch(struct pi_perf_rings *rings,
 				      const struct pi_perf_request *request,
 				      const struct pi_perf_target *target);
@@ -156,7 +156,7 @@ int pi_perf_rings_fd(const struct pi_perf_rings *rings);
 bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 			struct pi_perf_record *record);
 
-/* Gives the records that were read back to the kernel. */
+/* Returns the records that were read back to the kernel. */
 void pi_perf_rings_release(struct pi_perf_rings *rings);
 
 #endif

@@ -46,7 +46,7 @@ uint64_t pi_thread_clock_anchor(struct pi_thread_clock *clock)
 {
 	/* The turn comes first: after a switch in here, the next reading asks again. */
 	if (clock->page)
-		clock->anchor_turn = clock->page->lock;
+		clock->anchor_sequence = clock->page->lock;
 	clock->anchor_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	clock->anchor_ticks = pi_ticks();
 	return clock->latest_ns = PI_MAX(clock->anchor_ns, clock->latest_ns);

@@ -22,7 +22,7 @@ struct pi_thread_clock {
 	uint64_t anchor_life; /* in ticks; 0 without a page */
 	uint64_t scale;
 	uint64_t latest_ns;
-	uint32_t anchor_turn;
+	uint32_t anchor_sequence;
 };
 
 /* `scale` is from pi_ticks_measure_scale(). If this fails, the clock still works, but slowly. */
@@ -39,8 +39,8 @@ static inline uint64_t pi_thread_clock_read(struct pi_thread_clock *clock)
 
 	/* The ticks come first, so that a switch between the two is noticed. */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (__builtin_expect(age >= clock->anchor_life || clock->page->lock != clock->anchor_turn,
-			     0))
+	if (__builtin_expect(
+		    age >= clock->anchor_life || clock->page->lock != clock->anchor_sequence, 0))
 		return pi_thread_clock_anchor(clock);
 
 	uint64_t ns = clock->anchor_ns + (age * clock->scale >> PI_TICK_SCALE_SHIFT);

@@ -51,7 +51,7 @@ int pi_thread_metrics_open(struct pi_thread_metrics *metrics, const struct pi_co
 	uint64_t first[PI_MAX_METRICS] = { 0 };
 
 	/* Between switches, a turn is even. */
-	*metrics = (struct pi_thread_metrics){ .count = plan->count, .usage_turn = 1 };
+	*metrics = (struct pi_thread_metrics){ .count = plan->count, .usage_sequence = 1 };
 	for (size_t i = 0; i < plan->count; i++) {
 		enum pi_usage_kind kind = metrics->kinds[i] = pi_usage_kind_of(&plan->events[i]);
 		metrics->wants_faults |= kind >= PI_USAGE_FAULTS && kind <= PI_USAGE_MAJOR_FAULTS;
@@ -90,10 +90,10 @@ void pi_thread_metrics_close(struct pi_thread_metrics *metrics)
 
 static void update_usage(struct pi_thread_metrics *metrics, const struct pi_thread_clock *clock)
 {
-	uint32_t turn = clock->page ? clock->page->lock : metrics->usage_turn + 1;
+	uint32_t turn = clock->page ? clock->page->lock : metrics->usage_sequence + 1;
 
-	if (metrics->wants_faults || (metrics->wants_switches && turn != metrics->usage_turn)) {
-		metrics->usage_turn = turn;
+	if (metrics->wants_faults || (metrics->wants_switches && turn != metrics->usage_sequence)) {
+		metrics->usage_sequence = turn;
 		getrusage(RUSAGE_THREAD, &metrics->usage);
 	}
 }

@@ -25,7 +25,7 @@ uint64_t pi_usage_of(const struct rusage *usage, enum pi_usage_kind kind);
 /* The plan without the events that are usage. */
 struct pi_counter_plan pi_plan_without_usage(const struct pi_counter_plan *plan);
 
-/* Zeroed, it is closed. */
+/* A zeroed struct is closed. */
 struct pi_thread_metrics {
 	size_t count;
 	enum pi_usage_kind kinds[PI_MAX_METRICS];
@@ -35,7 +35,7 @@ struct pi_thread_metrics {
 
 	bool wants_faults, wants_switches;
 	struct rusage usage;
-	uint32_t usage_turn;
+	uint32_t usage_sequence;
 };
 
 /* Starts counting. `clock` is the same in every call. */

@@ -97,7 +97,7 @@ enum {
 	PRE_INDEX = 3
 };
 
-/* Gives the address of an access, and moves the stack pointer if it writes back. */
+/* Returns the address of an access, and moves the stack pointer if it writes back. */
 static struct value index_stack(struct path *path, unsigned mode, int32_t offset)
 {
 	struct value before = path->regs[PI_SP], after = plus(before, offset);

@@ -16,7 +16,7 @@ static inline bool pi_is_call(uint32_t instruction)
 	return (instruction & 0xfc000000) == 0x94000000 || (instruction & 0xfefff000) == 0xd63f0000;
 }
 
-/* Gives 0, which is no instruction, for an address that cannot be read. */
+/* Returns 0, which is no instruction, for an address that cannot be read. */
 typedef uint32_t pi_fetch_instruction(void *source, uint64_t address);
 
 /*

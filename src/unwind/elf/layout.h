@@ -78,7 +78,7 @@ static inline struct pi_cursor pi_elf_part_cursor(struct pi_elf_layout *layout,
 bool pi_elf_part_entry(struct pi_elf_layout *layout, const struct pi_elf_part *table,
 		       uint64_t index, void *entry, size_t entry_size);
 
-/* Copies out up to `room` entries from `first` on, and keeps none in memory. Gives how many. */
+/* Copies out up to `room` entries from `first` on, and keeps none in memory. Returns how many. */
 size_t pi_elf_part_read(struct pi_elf_layout *layout, const struct pi_elf_part *table,
 			uint64_t first, void *entries, size_t entry_size, size_t room);
 

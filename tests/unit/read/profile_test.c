@@ -132,19 +132,19 @@ static void callers_count_a_recursion_once(void **state)
 
 /* Gives the branch after its subtree. */
 static size_t check_subtree(const struct pi_scan *scan, const struct pi_tree *tree,
-			    const struct pi_pruned_tree *outline, size_t at)
+			    const struct pi_pruned_tree *pruned, size_t at)
 {
-	const struct pi_branch *branch = &outline->branches[at++];
+	const struct pi_branch *branch = &pruned->branches[at++];
 	uint64_t sum = tree->nodes.items[branch->node].self;
 	const char *previous = "";
 
-	while (at < outline->count && outline->branches[at].depth > branch->depth) {
-		const struct pi_node *child = &tree->nodes.items[outline->branches[at].node];
+	while (at < pruned->count && pruned->branches[at].depth > branch->depth) {
+		const struct pi_node *child = &tree->nodes.items[pruned->branches[at].node];
 		assert_int_equal(child->parent, branch->node);
 		assert_true(strcmp(previous, text_of(scan, child->label)) < 0);
 		previous = text_of(scan, child->label);
-		sum += outline->branches[at].total;
-		at = check_subtree(scan, tree, outline, at);
+		sum += pruned->branches[at].total;
+		at = check_subtree(scan, tree, pruned, at);
 	}
 	assert_int_equal(sum, branch->total);
 	return at;
@@ -157,14 +157,14 @@ static void an_outline_lists_each_path_once_below_its_parent(void **state)
 	PI_CLEANUP(pi_scan_free) struct pi_scan *scan = pi_scan_new(fd, &(struct pi_query){ 0 });
 	struct pi_pruned_tree_rules rules = { .by_name = true };
 	struct pi_tree tree = { 0 };
-	struct pi_pruned_tree outline;
+	struct pi_pruned_tree pruned;
 	struct pi_err err;
 
 	assert_int_equal(pi_tree_build(&tree, scan, &err), 0);
-	assert_int_equal(pi_pruned_tree_build(&outline, &tree, &scan->labels, rules, &err), 0);
-	assert_int_equal(outline.branches[0].total, expected.all);
-	assert_int_equal(check_subtree(scan, &tree, &outline, 0), tree.nodes.count);
-	free(outline.branches);
+	assert_int_equal(pi_pruned_tree_build(&pruned, &tree, &scan->labels, rules, &err), 0);
+	assert_int_equal(pruned.branches[0].total, expected.all);
+	assert_int_equal(check_subtree(scan, &tree, &pruned, 0), tree.nodes.count);
+	free(pruned.branches);
 	pi_tree_clear(&tree);
 }
 
@@ -172,7 +172,7 @@ static void a_budget_drops_the_smallest_and_only_small_ones(void **state)
 {
 	struct recording recording = begin_recording();
 	struct pi_tree tree = { 0 };
-	struct pi_pruned_tree outline;
+	struct pi_pruned_tree pruned;
 	struct pi_err err;
 
 	add_stack(&recording, 1, "main large", (struct pi_sample_record){ .weight = 1000000 });
@@ -186,11 +186,11 @@ static void a_budget_drops_the_smallest_and_only_small_ones(void **state)
 	const size_t left_by_budget[] = { 6, 3, 3, 3, 4, 4, 6 };
 	for (size_t budget = 0; budget < PI_COUNT(left_by_budget); budget++) {
 		struct pi_pruned_tree_rules rules = { .budget = budget };
-		assert_int_equal(pi_pruned_tree_build(&outline, &tree, &scan->labels, rules, &err),
+		assert_int_equal(pi_pruned_tree_build(&pruned, &tree, &scan->labels, rules, &err),
 				 0);
-		assert_int_equal(outline.count, left_by_budget[budget]);
-		assert_int_equal(outline.branches[1].total, 1000051);
-		free(outline.branches);
+		assert_int_equal(pruned.count, left_by_budget[budget]);
+		assert_int_equal(pruned.branches[1].total, 1000051);
+		free(pruned.branches);
 	}
 	pi_tree_clear(&tree);
 }

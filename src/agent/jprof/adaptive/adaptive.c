@@ -12,7 +12,8 @@
 
 #define TICK_NS (EM_TICK_MS * PI_MS)
 
-/* Large trees are read less often: a census may cost about as much as the probes that it stops. */
+/* Large trees are read less often: a counting pass may cost about as much as the probes that it
+ * stops. */
 #define MOST_REST_PER_WORK 50.0
 #define LEAST_REST_PER_WORK 2.0
 
@@ -88,13 +89,13 @@ static bool is_worth_rewriting(uint64_t age_ns)
 	return due.waited_ns >= GATHER_NS && due.call_rate >= PI_MIN(rate, HIGHEST_IDLE_RATE);
 }
 
-/* Gives the time that is to pass before the next one, on the clock or in the process's CPUs. */
+/* Returns the time that is to pass before the next one, on the clock or in the process's CPUs. */
 static uint64_t review_once(pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks)
 {
 	uint64_t begin = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct pi_review found = { 0 };
 
-	if (pi_take_method_census(uses, pi_tiers_brief_ns()))
+	if (pi_count_method_uses(uses, pi_tiers_brief_ns()))
 		found = pi_tiers_review(uses, cpu_ns, ticks, &due);
 	if (found.moves > 0)
 		pi_jprof_tell("probes changed for %zu methods", found.moves);

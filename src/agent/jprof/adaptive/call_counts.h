@@ -14,6 +14,6 @@ struct pi_method_use {
 typedef PI_VECTOR(struct pi_method_use) pi_method_uses;
 
 /* A callee is brief if its calls take less than `brief_ns` each. False when memory is out. */
-bool pi_take_method_census(pi_method_uses *uses, uint64_t brief_ns);
+bool pi_count_method_uses(pi_method_uses *uses, uint64_t brief_ns);
 
 #endif

@@ -86,10 +86,10 @@ static void warn(void *context __attribute__((unused)), const char *message)
 static void clear_marks(void)
 {
 	uintptr_t end = pi_call_methods_end(&pi_collection.methods);
-	pi_flow_list flows = { 0 };
-	bool has_trees = !pi_flows_list(NULL, &flows) || flows.count > 0;
+	pi_call_state_list states = { 0 };
+	bool has_trees = !pi_call_states_list(NULL, &states) || states.count > 0;
 
-	free(flows.items);
+	free(states.items);
 	for (uintptr_t id = PI_FIRST_METHOD; id < end && !has_trees; id++) {
 		named((void *)id)->traits &= ~(PI_METHOD_COUNTED | PI_METHOD_UNPROBED);
 		free(pi_take(named((void *)id)->story));
@@ -139,7 +139,8 @@ uint64_t pi_tiers_brief_ns(void)
 	return manager.brief_ns;
 }
 
-/* Since the previous census. The time of a counted method is not known, and was brief before. */
+/* Since the previous counting pass. The time of a counted method is not known, and was brief
+ * before. */
 static uint64_t brief_calls(const struct method *method)
 {
 	struct pi_method_use use = method->lately;

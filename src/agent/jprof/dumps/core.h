@@ -18,7 +18,7 @@ struct pi_stopped_thread {
 
 /*
  * Writes the file, for a tracer that has stopped these threads. It takes no lock, since they may
- * hold any. Gives 0 or -errno.
+ * hold any. Returns 0 or -errno.
  */
 PI_MUST_CHECK int pi_core_file_write(int fd, int proc_dir, const struct pi_stopped_thread *threads,
 				     size_t count);

@@ -13,7 +13,7 @@ extern const struct pi_jprof_part pi_jprof_objects, pi_jprof_jinsight, pi_jprof_
 PI_MUST_CHECK int pi_objects_listen(enum pi_subscriber subscriber, uint64_t interval,
 				    pi_allocation_hook *hook, struct pi_err *err);
 
-/* Gives the class's name, unless MINALLOC or OBJECTCLASSES leave the object out. */
+/* Returns the class's name, unless MINALLOC or OBJECTCLASSES leave the object out. */
 bool pi_objects_select(const struct pi_allocation *allocation, char name[PI_CLASS_NAME_SIZE]);
 
 /* What OBJECTINFO had counted at the latest flush or end, or NULL. */

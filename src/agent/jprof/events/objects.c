@@ -22,14 +22,14 @@ static _Atomic bool is_on;
 static bool has_begun;
 static uint16_t collection, walk;
 
-static uint32_t node_of(const struct pi_flow *flow)
+static uint32_t node_of(const struct pi_call_state *state)
 {
 	if (!pi_collection.streams)
-		return flow->at;
+		return state->at;
 
-	uint32_t node = pi_paths_child(&paths, 0, flow->thread.tid);
-	for (uint32_t depth = 0; depth + 1 < flow->at; depth++)
-		node = pi_paths_child(&paths, node, pi_stream_recall(flow, depth));
+	uint32_t node = pi_paths_child(&paths, 0, state->thread.tid);
+	for (uint32_t depth = 0; depth + 1 < state->at; depth++)
+		node = pi_paths_child(&paths, node, pi_stream_recall(state, depth));
 	return node;
 }
 
@@ -55,14 +55,14 @@ static uint32_t site_of(uint32_t node, const char *class, uint64_t size)
 
 static void count(JNIEnv *jni, jthread thread, jobject object, const char *class, uint64_t size)
 {
-	const struct pi_flow *flow =
-		pi_flow_at(pi_flow_of(jni, thread, (int64_t)pi_java_number_of(jni, thread)));
+	const struct pi_call_state *state = pi_call_state_at(
+		pi_call_state_of(jni, thread, (int64_t)pi_java_number_of(jni, thread)));
 
-	if (!flow->at || flow->is_gauge)
+	if (!state->at || state->is_gauge)
 		return;
 	pthread_mutex_lock(&lock);
 	uint32_t site =
-		is_on ? site_of(node_of(flow), class, pi_jprof.options->by_size ? size : 0) : 0;
+		is_on ? site_of(node_of(state), class, pi_jprof.options->by_size ? size : 0) : 0;
 	uint64_t tag = (uint64_t)collection << COLLECTION_SHIFT | site;
 	if (site) {
 		sites.items[site - 1].values[PI_ALLOCATED_OBJECTS]++;

@@ -1,4 +1,4 @@
-/* paths.h: a tree of stacks. The caller locks. Zeroed, it is empty. */
+/* paths.h: a tree of stacks. The caller locks. A zeroed struct is empty. */
 #ifndef PI_AGENT_JPROF_EVENTS_PATHS_H
 #define PI_AGENT_JPROF_EVENTS_PATHS_H
 

@@ -22,7 +22,7 @@ static _Atomic bool may_read; /* our own memory, in the way that cannot fault */
 
 /* All under the lock. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static unsigned users; /* a bit for each face */
+static unsigned users; /* a bit for each subscriber */
 static struct pi_names *texts;
 static struct pi_map by_method, by_function; /* lead to a text */
 static struct pi_modules modules;

@@ -8,8 +8,8 @@ public final class Natives {
     private Natives() {}
 
     public static native long base();
-    public static native int flowOf(Thread thread, long id);
-    public static native long enter(int flow, int method);
+    public static native int stateOf(Thread thread, long id);
+    public static native long enter(int state, int method);
     public static native void exit(long token);
     public static native void caught(long token, int method);
     public static native void thrown(long token);

@@ -9,9 +9,9 @@ import pinspect.Natives;
 /**
  * What rewritten methods call. It is in java.lang because all modules and most loaders see that.
  *
- * <p>Nothing here may call a method that could have probes. Flows and nodes are offsets into the
- * agent's memory: see flows.h and calltree/tree.h. A token is a flow and, in its lower half, where
- * that flow was before the call.
+ * <p>Nothing here may call a method that could have probes. Call states and nodes are offsets into
+ * the agent's memory: see call_state.h and calltree/tree.h. A token is a state and, in its lower
+ * half, where that state was before the call.
  *
  * <p>Only an entry may overflow the stack: a method that has begun must run its handlers and
  * return as it would. A probe that is lost so is made good by the next one of a caller.
@@ -23,7 +23,7 @@ public final class PinspectProbe {
 
     private static final long CACHE = 64;
     private static final int CACHE_MASK = 0xFFFF;
-    private static final long FLOW_AT = 0, FLOW_FOLDED = 4, FLOW_THREAD = 16;
+    private static final long STATE_AT = 0, STATE_FOLDED = 4, STATE_THREAD = 16;
     private static final long NODE_METHOD = 0, NODE_CHILDREN = 8, NODE_CALLS = 16;
 
     private static final long TIERS = 240L << 20;
@@ -52,16 +52,16 @@ public final class PinspectProbe {
     @ForceInline
     public static long count(int method) {
         long thread = U.getLong(Thread.currentThread(), THREAD_ID);
-        long flow = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
-        if (U.getLong(null, BASE + flow + FLOW_THREAD) == thread) {
-            long caller = U.getInt(null, BASE + flow + FLOW_AT);
+        long state = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
+        if (U.getLong(null, BASE + state + STATE_THREAD) == thread) {
+            long caller = U.getInt(null, BASE + state + STATE_AT);
             long children = U.getLong(null, BASE + caller + NODE_CHILDREN);
             int node = U.getInt(null, BASE + (int) children + 4 * (children >>> 32 & method));
             if (U.getInt(null, BASE + node + NODE_METHOD) == method) {
                 long calls = BASE + node + NODE_CALLS;
                 U.putLong(null, calls, U.getLong(null, calls) + 1);
-                U.putInt(null, BASE + flow + FLOW_AT, node);
-                return flow << 32 | caller;
+                U.putInt(null, BASE + state + STATE_AT, node);
+                return state << 32 | caller;
             }
         }
         return countSlowly(method);
@@ -71,26 +71,26 @@ public final class PinspectProbe {
     public static void counted(long token) {
         try {
             if (token != 0)
-                U.putInt(null, BASE + (token >>> 32) + FLOW_AT, (int) token);
+                U.putInt(null, BASE + (token >>> 32) + STATE_AT, (int) token);
         } catch (StackOverflowError e) {
         }
     }
 
     @DontInline
     private static long countSlowly(int method) {
-        long flow = flow();
-        int caller = U.getInt(null, BASE + flow + FLOW_AT);
+        long state = state();
+        int caller = U.getInt(null, BASE + state + STATE_AT);
         if (caller == 0)
             return 0;
         int node = find(caller, method);
         if (node == 0)
-            node = find(U.getInt(null, BASE + flow + FLOW_FOLDED), method);
+            node = find(U.getInt(null, BASE + state + STATE_FOLDED), method);
         if (node == 0)
-            return Natives.enter((int) flow, method);
+            return Natives.enter((int) state, method);
         long calls = BASE + node + NODE_CALLS;
         U.putLong(null, calls, U.getLong(null, calls) + 1);
-        U.putInt(null, BASE + flow + FLOW_AT, node);
-        return flow << 32 | caller;
+        U.putInt(null, BASE + state + STATE_AT, node);
+        return state << 32 | caller;
     }
 
     @ForceInline
@@ -131,7 +131,7 @@ public final class PinspectProbe {
             idle[method] = 0;
     }
 
-    /** A call that is only counted leaves the flow where it is, so its caller gets the time. */
+    /** A call that is only counted leaves the state where it is, so its caller gets the time. */
     @DontInline
     private static long enterTier(int method) {
         int tier = U.getByte(null, BASE + TIERS + method);
@@ -156,7 +156,7 @@ public final class PinspectProbe {
         }
     }
 
-    /** What threw may have left the flow in a constructor. */
+    /** What threw may have left the state in a constructor. */
     @ForceInline
     public static void adaptCaught(long token, int method) {
         if (token > 0)
@@ -176,18 +176,18 @@ public final class PinspectProbe {
 
     /** That of the current thread, which may be a virtual one. */
     @ForceInline
-    private static int flow() {
+    private static int state() {
         long thread = U.getLong(Thread.currentThread(), THREAD_ID);
-        int flow = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
-        if (U.getLong(null, BASE + flow + FLOW_THREAD) == thread)
-            return flow;
-        return isOff ? 0 : Natives.flowOf(Thread.currentThread(), thread);
+        int state = U.getInt(null, BASE + CACHE + 4 * (thread & CACHE_MASK));
+        if (U.getLong(null, BASE + state + STATE_THREAD) == thread)
+            return state;
+        return isOff ? 0 : Natives.stateOf(Thread.currentThread(), thread);
     }
 
     @ForceInline
     public static long time(int method) {
-        int flow = flow();
-        return flow == 0 ? 0 : Natives.enter(flow, method);
+        int state = state();
+        return state == 0 ? 0 : Natives.enter(state, method);
     }
 
     @ForceInline

@@ -42,7 +42,7 @@ int pi_calibration_open(struct pi_err *err)
 }
 
 /* By the place of a source among those in use. */
-static void take_sums(struct pi_flow *gauge, uint64_t sums[SIDES][PI_SOURCES])
+static void take_sums(struct pi_call_state *gauge, uint64_t sums[SIDES][PI_SOURCES])
 {
 	size_t count = (size_t)__builtin_popcount(pi_collection.setup.sources);
 	const uint32_t nodes[SIDES] = { gauge->folded, gauge->thread.tree.root };
@@ -80,7 +80,8 @@ static double median_cost(uint64_t sums[BATCHES])
 	return (double)median / BATCH;
 }
 
-static bool measure(JNIEnv *jni, struct pi_flow *gauge, uint64_t kept[SIDES][PI_SOURCES][BATCHES])
+static bool measure(JNIEnv *jni, struct pi_call_state *gauge,
+		    uint64_t kept[SIDES][PI_SOURCES][BATCHES])
 {
 	uint64_t sums[SIDES][PI_SOURCES];
 
@@ -130,7 +131,7 @@ void pi_calibrate(JNIEnv *jni)
 	if (pi_collection.setup.metrics.count == 0 || pi_jprof.options->usestats)
 		return;
 
-	struct pi_flow *gauge = pi_gauge_begin(jni);
+	struct pi_call_state *gauge = pi_gauge_begin(jni);
 	if (!gauge)
 		return;
 

@@ -9,7 +9,7 @@
 #define CACHE_AT 64
 #define CACHE_SLOTS 0x10000
 #define GAUGE_AT (CACHE_AT + CACHE_SLOTS * sizeof(uint32_t))
-#define FLOW_SIZE PI_ALIGN_UP(sizeof(struct pi_flow), 64)
+#define STATE_SIZE PI_ALIGN_UP(sizeof(struct pi_call_state), 64)
 
 /* Later threads take over the trees of those like them that have ended, so memory stays bounded. */
 #define MOST_NAMED_THREADS 10000
@@ -18,7 +18,7 @@
 #define VIRTUAL_TID 0x80000000u
 #define SHARED_TID 0x40000000u
 
-_Static_assert(offsetof(struct pi_flow, thread_id) == 16, "PinspectProbe.FLOW_THREAD");
+_Static_assert(offsetof(struct pi_call_state, thread_id) == 16, "PinspectProbe.STATE_THREAD");
 _Static_assert(offsetof(struct pi_call_node, calls) == 16, "PinspectProbe.NODE_CALLS");
 
 struct pi_collection pi_collection;
@@ -33,8 +33,8 @@ static bool has_virtual_threads;
 /* Under the lock. */
 static bool accepts;
 static struct pi_map by_thread;
-static pi_flow_list counting, spare, shared_idle;
-static size_t next_flow = GAUGE_AT + FLOW_SIZE;
+static pi_call_state_list counting, spare, shared_idle;
+static size_t next_state = GAUGE_AT + STATE_SIZE;
 static uint32_t numbered, generation;
 static struct pi_arena names;
 
@@ -75,152 +75,153 @@ static bool is_virtual(JNIEnv *jni, jthread thread)
 	return has_virtual_threads && pi_java_is_virtual(jni, thread);
 }
 
-static struct pi_flow *allocate(void)
+static struct pi_call_state *allocate(void)
 {
-	if (spare.count == 0 && next_flow + FLOW_SIZE > PI_TIERS_AT)
+	if (spare.count == 0 && next_state + STATE_SIZE > PI_TIERS_AT)
 		return NULL;
 	if (spare.count == 0)
-		next_flow += FLOW_SIZE;
+		next_state += STATE_SIZE;
 
-	struct pi_flow *flow = spare.count ? spare.items[--spare.count]
-					   : pi_flow_at((uint32_t)(next_flow - FLOW_SIZE));
-	*flow = (struct pi_flow){ .thread_id = PI_NO_THREAD };
-	return flow;
+	struct pi_call_state *state =
+		spare.count ? spare.items[--spare.count]
+			    : pi_call_state_at((uint32_t)(next_state - STATE_SIZE));
+	*state = (struct pi_call_state){ .thread_id = PI_NO_THREAD };
+	return state;
 }
 
-static void rewind_flow(struct pi_flow *flow)
+static void rewind_state(struct pi_call_state *state)
 {
-	flow->at = pi_collection.streams ? 1 : flow->thread.tree.root;
-	flow->resumes = true;
-	flow->runaway = 0;
-	flow->host = NULL;
+	state->at = pi_collection.streams ? 1 : state->thread.tree.root;
+	state->resumes = true;
+	state->runaway = 0;
+	state->host = NULL;
 }
 
-static bool equip(struct pi_flow *flow)
+static bool equip(struct pi_call_state *state)
 {
-	struct pi_call_tree *tree = &flow->thread.tree;
+	struct pi_call_tree *tree = &state->thread.tree;
 
-	if (!(pi_collection.streams ? pi_stream_equip(flow)
+	if (!(pi_collection.streams ? pi_stream_equip(state)
 				    : pi_call_tree_plant(&pi_collection.space, tree)))
 		return false;
-	flow->folded = tree->folded;
-	flow->ticks = pi_jprof.first_tick;
+	state->folded = tree->folded;
+	state->ticks = pi_jprof.first_tick;
 	if (!pi_collection.streams)
 		pi_probe_note_birth(tree->root);
-	rewind_flow(flow);
+	rewind_state(state);
 	return true;
 }
 
-static bool start_counting(JNIEnv *jni, struct pi_flow *flow, jthread thread, int64_t id,
+static bool start_counting(JNIEnv *jni, struct pi_call_state *state, jthread thread, int64_t id,
 			   const char *name)
 {
-	flow->number = ++numbered;
-	flow->is_shared = counting.count >= MOST_NAMED_THREADS;
-	flow->thread.tid = flow->is_shared    ? SHARED_TID | flow->number % SHARED_TID
-			   : flow->is_virtual ? VIRTUAL_TID | (uint32_t)id
-					      : (uint32_t)gettid();
-	if (!pi_call_thread_name(&flow->thread, &names,
-				 flow->is_shared ? "[more threads]" : name) ||
-	    !equip(flow) || !pi_vector_push(&counting, flow)) {
-		flow->at = 0;
+	state->number = ++numbered;
+	state->is_shared = counting.count >= MOST_NAMED_THREADS;
+	state->thread.tid = state->is_shared	? SHARED_TID | state->number % SHARED_TID
+			    : state->is_virtual ? VIRTUAL_TID | (uint32_t)id
+						: (uint32_t)gettid();
+	if (!pi_call_thread_name(&state->thread, &names,
+				 state->is_shared ? "[more threads]" : name) ||
+	    !equip(state) || !pi_vector_push(&counting, state)) {
+		state->at = 0;
 		return false;
 	}
-	if (!flow->is_shared)
-		flow->object = (*jni)->NewWeakGlobalRef(jni, thread);
+	if (!state->is_shared)
+		state->object = (*jni)->NewWeakGlobalRef(jni, thread);
 	return true;
 }
 
-static struct pi_flow *create(JNIEnv *jni, jthread thread, int64_t id, const char *name)
+static struct pi_call_state *create(JNIEnv *jni, jthread thread, int64_t id, const char *name)
 {
 	bool selected = pi_selects_name(&pi_jprof.options->threads, name);
 	bool takes_over = selected && shared_idle.count > 0;
 	struct pi_map_slot *slot = pi_map_put(&by_thread, (uint64_t)id);
-	struct pi_flow *flow = !slot	    ? NULL
-			       : takes_over ? shared_idle.items[--shared_idle.count]
-					    : allocate();
+	struct pi_call_state *state = !slot	   ? NULL
+				      : takes_over ? shared_idle.items[--shared_idle.count]
+						   : allocate();
 
-	if (flow)
-		flow->is_virtual = is_virtual(jni, thread);
-	if (!flow || (selected && !takes_over && !start_counting(jni, flow, thread, id, name)))
+	if (state)
+		state->is_virtual = is_virtual(jni, thread);
+	if (!state || (selected && !takes_over && !start_counting(jni, state, thread, id, name)))
 		pi_collection.warning = "Memory ran out, so some threads were not counted.";
-	if (!flow) {
+	if (!state) {
 		pi_map_remove(&by_thread, (uint64_t)id);
 		return NULL;
 	}
-	flow->thread_id = id;
-	return slot->pointer = flow;
+	state->thread_id = id;
+	return slot->pointer = state;
 }
 
-static struct pi_flow *find(int64_t id)
+static struct pi_call_state *find(int64_t id)
 {
-	struct pi_flow *flow = pi_flow_at(*cache_slot(id));
+	struct pi_call_state *state = pi_call_state_at(*cache_slot(id));
 
-	if (flow->thread_id == id)
-		return flow;
+	if (state->thread_id == id)
+		return state;
 	pthread_mutex_lock(&lock);
-	flow = pi_map_get(&by_thread, (uint64_t)id);
+	state = pi_map_get(&by_thread, (uint64_t)id);
 	pthread_mutex_unlock(&lock);
-	return flow;
+	return state;
 }
 
-uint32_t pi_flow_of(JNIEnv *jni, jthread thread, int64_t id)
+uint32_t pi_call_state_of(JNIEnv *jni, jthread thread, int64_t id)
 {
 	struct pi_host *host = pi_host_get();
 
 	if (host && host->gauge)
-		return pi_flow_offset(host->gauge);
+		return pi_call_state_offset(host->gauge);
 	/* A thread that attaches runs its own constructor, at first without an id. */
 	if (!host || host->is_ours || id <= 0 || id == host->ended_id)
 		return 0;
 
-	struct pi_flow *flow = find(id);
-	if (!flow) {
+	struct pi_call_state *state = find(id);
+	if (!state) {
 		PI_CLEANUP(free) char *name = name_of(jni, thread);
 		pthread_mutex_lock(&lock);
-		flow = accepts && name ? create(jni, thread, id, name) : NULL;
+		state = accepts && name ? create(jni, thread, id, name) : NULL;
 		pthread_mutex_unlock(&lock);
 	}
-	if (!flow)
+	if (!state)
 		return 0;
-	*cache_slot(id) = pi_flow_offset(flow);
-	return pi_flow_offset(flow);
+	*cache_slot(id) = pi_call_state_offset(state);
+	return pi_call_state_offset(state);
 }
 
-static void rename_flow(JNIEnv *jni, struct pi_flow *flow)
+static void rename_state(JNIEnv *jni, struct pi_call_state *state)
 {
-	jthread thread = flow->object ? (*jni)->NewLocalRef(jni, flow->object) : NULL;
+	jthread thread = state->object ? (*jni)->NewLocalRef(jni, state->object) : NULL;
 	PI_CLEANUP(free) char *name = thread ? name_of(jni, thread) : NULL;
 
-	if (name && strcmp(name, flow->thread.name) != 0)
-		pi_call_thread_name(&flow->thread, &names, name);
+	if (name && strcmp(name, state->thread.name) != 0)
+		pi_call_thread_name(&state->thread, &names, name);
 	(*jni)->DeleteLocalRef(jni, thread);
 }
 
-static void let_go_of_thread(JNIEnv *jni, struct pi_flow *flow)
+static void let_go_of_thread(JNIEnv *jni, struct pi_call_state *state)
 {
-	flow->thread_id = PI_NO_THREAD;
-	if (flow->object)
-		(*jni)->DeleteWeakGlobalRef(jni, pi_take(flow->object));
+	state->thread_id = PI_NO_THREAD;
+	if (state->object)
+		(*jni)->DeleteWeakGlobalRef(jni, pi_take(state->object));
 }
 
-static void offer_again(struct pi_flow *flow)
+static void offer_again(struct pi_call_state *state)
 {
-	if (flow->at)
-		rewind_flow(flow);
-	if (!flow->at || flow->is_shared)
-		(void)pi_vector_push(flow->at ? &shared_idle : &spare, flow);
+	if (state->at)
+		rewind_state(state);
+	if (!state->at || state->is_shared)
+		(void)pi_vector_push(state->at ? &shared_idle : &spare, state);
 }
 
 /* A virtual thread still leaves frames after its end. It is out of them when its carrier ends
  * another. */
-static void retire(struct pi_host *host, struct pi_flow *flow)
+static void retire(struct pi_host *host, struct pi_call_state *state)
 {
-	if (!flow->is_virtual) {
-		offer_again(flow);
+	if (!state->is_virtual) {
+		offer_again(state);
 	} else if (host) {
 		if (host->leaving && host->leaving_in == generation)
 			offer_again(host->leaving);
-		host->leaving = flow;
+		host->leaving = state;
 		host->leaving_in = generation;
 	}
 }
@@ -229,31 +230,31 @@ static void JNICALL on_end(jvmtiEnv *env __attribute__((unused)), JNIEnv *jni, j
 {
 	int64_t id = (*jni)->GetLongField(jni, thread, id_field);
 	struct pi_host *host = pi_host_get();
-	struct pi_flow *flow = find(id);
+	struct pi_call_state *state = find(id);
 
-	if (flow)
-		pi_probe_finish(flow);
+	if (state)
+		pi_probe_finish(state);
 	if (host) {
 		host->ended_id = id;
-		host->flow = NULL;
+		host->state = NULL;
 	}
 	pthread_mutex_lock(&lock);
 	/* An end may have come between. */
-	if (flow && flow->thread_id == id) {
-		rename_flow(jni, flow);
-		let_go_of_thread(jni, flow);
+	if (state && state->thread_id == id) {
+		rename_state(jni, state);
+		let_go_of_thread(jni, state);
 		pi_map_remove(&by_thread, (uint64_t)id);
-		retire(host, flow);
+		retire(host, state);
 	}
 	pthread_mutex_unlock(&lock);
 }
 
 static void JNICALL on_mount(jvmtiEnv *env __attribute__((unused)), JNIEnv *jni, jthread thread)
 {
-	struct pi_flow *flow = find((*jni)->GetLongField(jni, thread, id_field));
+	struct pi_call_state *state = find((*jni)->GetLongField(jni, thread, id_field));
 
-	if (flow)
-		pi_probe_mount(flow);
+	if (state)
+		pi_probe_mount(state);
 }
 
 static void JNICALL on_unmount(jvmtiEnv *env __attribute__((unused)),
@@ -262,7 +263,7 @@ static void JNICALL on_unmount(jvmtiEnv *env __attribute__((unused)),
 {
 	pi_probe_pause();
 	if (pi_host)
-		pi_host->flow = NULL;
+		pi_host->state = NULL;
 }
 
 /* These events slow every switch, so they are on only while a thread's own time is measured. */
@@ -280,7 +281,7 @@ static void follow_threads(bool on)
 	follow_mounts(on && pi_collection.setup.sources & ~PI_FROM(TICKS));
 }
 
-int pi_flows_open(struct pi_err *err)
+int pi_call_states_open(struct pi_err *err)
 {
 	jvmtiEventCallbacks callbacks = { .ThreadEnd = on_end };
 
@@ -292,14 +293,14 @@ int pi_flows_open(struct pi_err *err)
 		return rc;
 	if (pthread_key_create(&host_key, free_host) != 0)
 		return pi_fail(err, EAGAIN, "the program has used up all keys for threads' data");
-	rc = pi_call_space_map(&pi_collection.space, PI_FLOW_PREFIX, pi_jprof.options->tree_bytes,
+	rc = pi_call_space_map(&pi_collection.space, PI_STATE_PREFIX, pi_jprof.options->tree_bytes,
 			       err);
 	if (rc == 0)
-		pi_flow_at(0)->thread_id = PI_NO_THREAD;
+		pi_call_state_at(0)->thread_id = PI_NO_THREAD;
 	return rc;
 }
 
-int pi_flows_ready(JNIEnv *jni, struct pi_err *err)
+int pi_call_states_ready(JNIEnv *jni, struct pi_err *err)
 {
 	jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
 
@@ -310,7 +311,7 @@ int pi_flows_ready(JNIEnv *jni, struct pi_err *err)
 			  : pi_fail(err, ENOTSUP, "this JVM's Thread has no fields tid and name");
 }
 
-void pi_flows_start(void)
+void pi_call_states_start(void)
 {
 	pthread_mutex_lock(&lock);
 	if (!accepts)
@@ -326,7 +327,7 @@ void pi_flows_start(void)
 	follow_threads(true);
 }
 
-void pi_flows_clear(JNIEnv *jni)
+void pi_call_states_clear(JNIEnv *jni)
 {
 	follow_threads(false);
 	pthread_mutex_lock(&lock);
@@ -345,26 +346,26 @@ void pi_flows_clear(JNIEnv *jni)
 	pthread_mutex_unlock(&lock);
 }
 
-bool pi_flows_list(JNIEnv *jni, pi_flow_list *list)
+bool pi_call_states_list(JNIEnv *jni, pi_call_state_list *list)
 {
 	bool done = true;
 
 	pthread_mutex_lock(&lock);
 	for (size_t i = 0; i < counting.count && done; i++) {
 		if (jni)
-			rename_flow(jni, counting.items[i]);
+			rename_state(jni, counting.items[i]);
 		done = pi_vector_push(list, counting.items[i]);
 	}
 	pthread_mutex_unlock(&lock);
 	return done;
 }
 
-struct pi_flow *pi_gauge_begin(JNIEnv *jni)
+struct pi_call_state *pi_gauge_begin(JNIEnv *jni)
 {
-	struct pi_flow *gauge = pi_flow_at(GAUGE_AT);
+	struct pi_call_state *gauge = pi_call_state_at(GAUGE_AT);
 	jthread thread;
 
-	*gauge = (struct pi_flow){ .is_gauge = true };
+	*gauge = (struct pi_call_state){ .is_gauge = true };
 	if (!pi_host_get() || (*jvmti)->GetCurrentThread(jvmti, &thread) || !equip(gauge))
 		return NULL;
 	gauge->thread_id = (*jni)->GetLongField(jni, thread, id_field);
@@ -372,8 +373,8 @@ struct pi_flow *pi_gauge_begin(JNIEnv *jni)
 	return pi_host->gauge = gauge;
 }
 
-void pi_gauge_end(struct pi_flow *gauge)
+void pi_gauge_end(struct pi_call_state *gauge)
 {
 	gauge->thread_id = PI_NO_THREAD;
-	pi_host->gauge = pi_host->flow = NULL;
+	pi_host->gauge = pi_host->state = NULL;
 }

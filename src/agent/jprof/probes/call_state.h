@@ -1,25 +1,26 @@
 /*
- * call_state.h: a flow is the calls of one Java thread, platform or virtual.
+ * call_state.h: a call state is the calls of one Java thread, platform or virtual.
  *
- * Frames hold tokens that name their flow for as long as they run, even after the probes have been
- * removed. So a flow's memory is used again only once its thread has ended.
+ * Frames hold tokens that name their call state for as long as they run, even after the probes have
+ * been removed. So a call state's memory is used again only once its thread has ended.
  */
 #ifndef PI_AGENT_JPROF_PROBES_CALL_STATE_H
 #define PI_AGENT_JPROF_PROBES_CALL_STATE_H
 
 #include "agent/jprof/probes/clocks.h"
 
-/* The front of the space: 64 bytes for flow and node 0, a cache of flows by thread id, and flows.
+/* The front of the space: 64 bytes for call state and node 0, a cache of call states by thread id,
+ * and call states.
  */
-#define PI_FLOW_PREFIX ((size_t)256 << 20)
+#define PI_STATE_PREFIX ((size_t)256 << 20)
 
 /* Its end has a byte for each method, the enum pi_probe_tier. PinspectProbe.java knows where. */
-#define PI_TIERS_AT (PI_FLOW_PREFIX - PI_METHOD_PAGES * PI_METHODS_A_PAGE)
+#define PI_TIERS_AT (PI_STATE_PREFIX - PI_METHOD_PAGES * PI_METHODS_A_PAGE)
 
-/* The thread id of a flow that is nobody's. */
+/* The thread id of a call state that is nobody's. */
 #define PI_NO_THREAD (-1)
 
-struct pi_flow {
+struct pi_call_state {
 	/* PinspectProbe.java knows these by their offsets. */
 	uint32_t at; /* the current node; when streaming, the depth + 1; 0 if nothing is counted */
 	uint32_t folded;
@@ -35,7 +36,7 @@ struct pi_flow {
 	jweak object;
 
 	/* For runaway.h. */
-	uint32_t nodes_until_look;
+	uint32_t nodes_until_check;
 	uint64_t runaway; /* the parent and the method of the call that was refused last */
 
 	/* When streaming. The offsets are into the space. */
@@ -46,18 +47,18 @@ struct pi_flow {
 
 /* A thread of the system. */
 struct pi_host {
-	struct pi_flow *flow; /* which its clocks count for */
+	struct pi_call_state *state; /* which its clocks count for */
 	struct pi_jprof_clocks clocks;
-	struct pi_flow *own; /* its flow, if it carries no virtual threads */
+	struct pi_call_state *own; /* its call state, if it carries no virtual threads */
 	int64_t own_id, ended_id;
-	struct pi_flow *leaving; /* that of the virtual thread that ended last */
+	struct pi_call_state *leaving; /* that of the virtual thread that ended last */
 	uint32_t leaving_in;
-	struct pi_flow *gauge;
+	struct pi_call_state *gauge;
 	bool carries;
 	bool is_ours; /* the agent's own work is not counted */
 };
 
-/* What is being collected. It changes only while no flow is anybody's. */
+/* What is being collected. It changes only while no call state is anybody's. */
 struct pi_collection {
 	struct pi_call_space space;
 	struct pi_call_methods methods;
@@ -69,39 +70,41 @@ struct pi_collection {
 extern struct pi_collection pi_collection;
 extern _Thread_local __attribute__((tls_model("initial-exec"))) struct pi_host *pi_host;
 
-static inline struct pi_flow *pi_flow_at(uint32_t offset)
+static inline struct pi_call_state *pi_call_state_at(uint32_t offset)
 {
-	return (struct pi_flow *)(pi_collection.space.base + offset);
+	return (struct pi_call_state *)(pi_collection.space.base + offset);
 }
 
-static inline uint32_t pi_flow_offset(const struct pi_flow *flow)
+static inline uint32_t pi_call_state_offset(const struct pi_call_state *state)
 {
-	return (uint32_t)((const char *)flow - pi_collection.space.base);
+	return (uint32_t)((const char *)state - pi_collection.space.base);
 }
 
 /* Makes pi_host if need be. NULL when memory is out. */
 struct pi_host *pi_host_get(void);
 
 /* Maps the space, the first time. */
-PI_MUST_CHECK int pi_flows_open(struct pi_err *err);
-PI_MUST_CHECK int pi_flows_ready(JNIEnv *jni, struct pi_err *err);
+PI_MUST_CHECK int pi_call_states_open(struct pi_err *err);
+PI_MUST_CHECK int pi_call_states_ready(JNIEnv *jni, struct pi_err *err);
 
-/* Threads get flows from now on. Those that have one go on, without the time since they stopped. */
-void pi_flows_start(void);
+/* Threads get call states from now on. Those that have one go on, without the time since they
+ * stopped. */
+void pi_call_states_start(void);
 
-/* Every flow becomes nobody's, and the trees' memory goes back to the system. */
-void pi_flows_clear(JNIEnv *jni);
+/* Every call state becomes nobody's, and the trees' memory goes back to the system. */
+void pi_call_states_clear(JNIEnv *jni);
 
-/* The offset of the calling thread's flow, or 0. */
-uint32_t pi_flow_of(JNIEnv *jni, jthread thread, int64_t id);
+/* The offset of the calling thread's call state, or 0. */
+uint32_t pi_call_state_of(JNIEnv *jni, jthread thread, int64_t id);
 
-/* Adds each flow that counts, with its thread's present name if `jni` is not NULL. */
-typedef PI_VECTOR(struct pi_flow *) pi_flow_list;
-bool pi_flows_list(JNIEnv *jni, pi_flow_list *list);
+/* Adds each call state that counts, with its thread's present name if `jni` is not NULL. */
+typedef PI_VECTOR(struct pi_call_state *) pi_call_state_list;
+bool pi_call_states_list(JNIEnv *jni, pi_call_state_list *list);
 
-/* Gives the calling thread a flow for calibration in place of its own, or NULL; and takes it back.
+/* Gives the calling thread a call state for calibration in place of its own, or NULL; and takes
+ * it back.
  */
-struct pi_flow *pi_gauge_begin(JNIEnv *jni);
-void pi_gauge_end(struct pi_flow *gauge);
+struct pi_call_state *pi_gauge_begin(JNIEnv *jni);
+void pi_gauge_end(struct pi_call_state *gauge);
 
 #endif

@@ -32,7 +32,7 @@ static int open_calls(struct pi_err *err)
 	if (rc == 0 && options->adaptive && !(setup->sources & (PI_FROM(TICKS) | PI_FROM(CPU_NS))))
 		rc = pi_fail(err, EINVAL, "ADAPTIVE needs a metric of time, as CALLFLOW has");
 	if (rc == 0)
-		rc = pi_calibration_open(err) ?: pi_flows_open(err);
+		rc = pi_calibration_open(err) ?: pi_call_states_open(err);
 	if (rc == 0)
 		rc = pi_instrument_open(err) ?: pi_natives_open(err);
 	return rc == 0 && pi_collection.streams ? pi_stream_open(err) : rc;
@@ -43,7 +43,7 @@ static int make_ready(JNIEnv *jni, struct pi_err *err)
 	if (!pi_jprof.options->calls)
 		return 0;
 
-	int rc = pi_flows_ready(jni, err) ?: pi_probes_define(jni, err);
+	int rc = pi_call_states_ready(jni, err) ?: pi_probes_define(jni, err);
 	if (rc == 0)
 		pi_natives_ready(jni);
 	return rc;
@@ -74,7 +74,7 @@ static int start(JNIEnv *jni, struct pi_err *err)
 			calibrate(jni);
 		return 0;
 	}
-	pi_flows_start();
+	pi_call_states_start();
 	pi_probes_set_off(jni, false);
 	if (!has_begun) {
 		pi_calibrate(jni);
@@ -103,16 +103,16 @@ static int send_changes(const struct pi_call_profile *profile,
 	return 0;
 }
 
-static int write_flows(const pi_flow_list *flows, __typeof__(write_profile) *write,
-		       struct pi_err *err)
+static int write_states(const pi_call_state_list *states, __typeof__(write_profile) *write,
+			struct pi_err *err)
 {
 	pi_call_threads threads = { 0 };
 
-	if (!pi_vector_reserve(&threads, flows->count))
+	if (!pi_vector_reserve(&threads, states->count))
 		return pi_fail(err, ENOMEM, "out of memory");
-	for (; threads.count < flows->count; threads.count++) {
-		threads.items[threads.count] = flows->items[threads.count]->thread;
-		threads.items[threads.count].at = flows->items[threads.count]->at;
+	for (; threads.count < states->count; threads.count++) {
+		threads.items[threads.count] = states->items[threads.count]->thread;
+		threads.items[threads.count].at = states->items[threads.count]->at;
 	}
 
 	struct pi_call_profile profile = { .space = &pi_collection.space,
@@ -147,16 +147,16 @@ static void explain_emptiness(void)
 
 static int write_all(JNIEnv *jni, enum pi_call_action action, struct pi_err *err)
 {
-	pi_flow_list flows = { 0 };
-	int rc = pi_flows_list(jni, &flows) ? 0 : pi_fail(err, ENOMEM, "out of memory");
+	pi_call_state_list states = { 0 };
+	int rc = pi_call_states_list(jni, &states) ? 0 : pi_fail(err, ENOMEM, "out of memory");
 
-	if (rc == 0 && flows.count == 0)
+	if (rc == 0 && states.count == 0)
 		explain_emptiness();
 	calibrate(jni);
 	if (rc == 0)
 		rc = pi_collection.streams ? pi_stream_mark(action, write_profile, err)
-					   : write_flows(&flows, write_profile, err);
-	free(flows.items);
+					   : write_states(&states, write_profile, err);
+	free(states.items);
 	return rc ?: pi_calibration_store(err);
 }
 
@@ -168,7 +168,7 @@ static int end(JNIEnv *jni, struct pi_err *err)
 	/* Trees that could not be written are kept for another try. */
 	if (rc < 0 && !pi_collection.streams && !pi_jprof.options->recording)
 		return rc;
-	pi_flows_clear(jni);
+	pi_call_states_clear(jni);
 	pi_probes_set_off(jni, true);
 	has_begun = has_sent = false;
 	return rc;
@@ -210,14 +210,14 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 /* Without JNI, so that it goes on while the heap is full or the JVM stands still. */
 static void tick(void)
 {
-	pi_flow_list flows = { 0 };
+	pi_call_state_list states = { 0 };
 	struct pi_err ignored;
 
 	pi_stream_drain();
 	if (pi_jprof.options->recording && has_begun && !pi_collection.streams &&
-	    pi_flows_list(NULL, &flows))
-		(void)write_flows(&flows, send_changes, &ignored);
-	free(flows.items);
+	    pi_call_states_list(NULL, &states))
+		(void)write_states(&states, send_changes, &ignored);
+	free(states.items);
 }
 
 const struct pi_jprof_part pi_jprof_calls = { open_calls, make_ready, act, tick };

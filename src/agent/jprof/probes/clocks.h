@@ -8,7 +8,7 @@
 
 #define PI_COUNTER_SOURCES (PI_FROM(INSTRUCTIONS) | PI_FROM(CYCLES))
 
-/* Zeroed, it is closed. */
+/* A zeroed struct is closed. */
 struct pi_jprof_clocks {
 	unsigned sources;
 	struct pi_thread_clock cpu;

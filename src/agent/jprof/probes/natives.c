@@ -29,7 +29,7 @@ static bool is_on;
 uint64_t pi_native_enter(JNIEnv *jni, const struct pi_binding *binding)
 {
 	int saved_errno = errno;
-	uint64_t token = pi_probe_enter(pi_probes_current_flow(jni), binding->id);
+	uint64_t token = pi_probe_enter(pi_probes_current_state(jni), binding->id);
 
 	errno = saved_errno;
 	return token;

@@ -13,7 +13,7 @@ static const char *const older_names[][2] = { { "jdk/internal/misc/", "sun/misc/
 
 static jvmtiEnv *jvmti;
 static jclass probe;
-static jmethodID exercise, current_flow, clear_idle;
+static jmethodID exercise, current_state, clear_idle;
 static jfieldID is_off;
 
 static bool rename_for_jdk8(struct pi_buffer *bytes)
@@ -73,7 +73,7 @@ int pi_probes_define(JNIEnv *jni, struct pi_err *err)
 	if (class && (exercise = (*jni)->GetStaticMethodID(jni, class, "exercise", "(II)V")) &&
 	    (clear_idle = (*jni)->GetStaticMethodID(jni, class, "clearIdle", "()V")) &&
 	    (is_off = (*jni)->GetStaticFieldID(jni, class, "isOff", "Z")) &&
-	    (current_flow = (*jni)->GetStaticMethodID(jni, class, "flow", "()I")))
+	    (current_state = (*jni)->GetStaticMethodID(jni, class, "flow", "()I")))
 		probe = (*jni)->NewGlobalRef(jni, class);
 	(*jni)->ExceptionClear(jni);
 	return probe ? 0
@@ -124,26 +124,26 @@ static bool is_carrier(JNIEnv *jni)
 	return carries;
 }
 
-uint32_t pi_probes_current_flow(JNIEnv *jni)
+uint32_t pi_probes_current_state(JNIEnv *jni)
 {
 	struct pi_host *host = pi_host_get();
 
 	if (!host || host->is_ours || host->gauge)
 		return 0;
 	if (host->own && host->own->thread_id == host->own_id)
-		return pi_flow_offset(host->own);
+		return pi_call_state_offset(host->own);
 
-	uint32_t offset = (uint32_t)(*jni)->CallStaticIntMethod(jni, probe, current_flow);
+	uint32_t offset = (uint32_t)(*jni)->CallStaticIntMethod(jni, probe, current_state);
 	if ((*jni)->ExceptionCheck(jni)) {
 		(*jni)->ExceptionClear(jni);
 		return 0;
 	}
 
-	struct pi_flow *flow = pi_flow_at(offset);
-	int64_t id = flow->thread_id;
+	struct pi_call_state *state = pi_call_state_at(offset);
+	int64_t id = state->thread_id;
 	if (id != PI_NO_THREAD && !host->carries &&
-	    !(host->carries = flow->is_virtual || is_carrier(jni))) {
-		host->own = flow;
+	    !(host->carries = state->is_virtual || is_carrier(jni))) {
+		host->own = state;
 		host->own_id = id;
 	}
 	return offset;

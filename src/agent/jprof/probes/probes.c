@@ -11,39 +11,40 @@ static struct pi_call_node *node_at(uint32_t offset)
 	return pi_call_node(&pi_collection.space, offset);
 }
 
-static bool counts(const struct pi_flow *flow)
+static bool counts(const struct pi_call_state *state)
 {
-	return flow->at &&
-	       atomic_load_explicit(&flow->thread_id, memory_order_relaxed) != PI_NO_THREAD;
+	return state->at &&
+	       atomic_load_explicit(&state->thread_id, memory_order_relaxed) != PI_NO_THREAD;
 }
 
 /* Two CPUs' counters may differ by a little. */
-static inline uint64_t advance_ticks(struct pi_flow *flow)
+static inline uint64_t advance_ticks(struct pi_call_state *state)
 {
-	int64_t passed = (int64_t)(pi_jprof_ticks() - flow->ticks);
+	int64_t passed = (int64_t)(pi_jprof_ticks() - state->ticks);
 
 	passed = PI_MAX(passed, 0);
-	flow->ticks += (uint64_t)passed;
+	state->ticks += (uint64_t)passed;
 	return (uint64_t)passed;
 }
 
 /* Starts the clocks again, so that what has passed is charged to no method. */
-__attribute__((noinline)) static void skip(struct pi_flow *flow)
+__attribute__((noinline)) static void skip(struct pi_call_state *state)
 {
 	uint64_t amounts[PI_SOURCES] = { 0 };
 
-	if (pi_collection.streams && pi_stream_is_full(flow))
-		pi_stream_spill(flow);
+	if (pi_collection.streams && pi_stream_is_full(state))
+		pi_stream_spill(state);
 	if (pi_collection.setup.sources & PI_FROM(TICKS))
-		amounts[0] = advance_ticks(flow);
+		amounts[0] = advance_ticks(state);
 	if (pi_collection.streams)
-		pi_stream_add(flow, PI_CALL_SKIP, 0, amounts);
-	if (pi_host && pi_host->flow == flow)
+		pi_stream_add(state, PI_CALL_SKIP, 0, amounts);
+	if (pi_host && pi_host->state == state)
 		pi_jprof_clocks_advance(&pi_host->clocks, amounts);
 }
 
-/* The flow is new, or has come to another carrier. Time by the clock has gone on meanwhile. */
-__attribute__((noinline)) static struct pi_host *bind_clocks(struct pi_flow *flow)
+/* The call state is new, or has come to another carrier. Time by the clock has gone on meanwhile.
+ */
+__attribute__((noinline)) static struct pi_host *bind_clocks(struct pi_call_state *state)
 {
 	struct pi_host *host = pi_host_get();
 
@@ -51,52 +52,52 @@ __attribute__((noinline)) static struct pi_host *bind_clocks(struct pi_flow *flo
 		return NULL;
 	if (!pi_jprof_clocks_restart(&host->clocks, pi_collection.setup.sources))
 		pi_collection.warning = "Some threads got no hardware counters; VERBOSE says why.";
-	host->flow = flow;
-	flow->host = host;
-	if (atomic_exchange(&flow->resumes, false))
-		skip(flow);
+	host->state = state;
+	state->host = host;
+	if (atomic_exchange(&state->resumes, false))
+		skip(state);
 	return host;
 }
 
-static inline struct pi_host *host_of(struct pi_flow *flow)
+static inline struct pi_host *host_of(struct pi_call_state *state)
 {
 	struct pi_host *host = pi_host;
 
-	if (UNLIKELY(!host || host->flow != flow ||
-		     atomic_load_explicit(&flow->host, memory_order_relaxed) != host))
-		return bind_clocks(flow);
+	if (UNLIKELY(!host || host->state != state ||
+		     atomic_load_explicit(&state->host, memory_order_relaxed) != host))
+		return bind_clocks(state);
 	return host;
 }
 
-/* Adds what each source has advanced by since the flow's latest event. */
-static inline void charge(struct pi_flow *flow, uint64_t *amounts)
+/* Adds what each source has advanced by since the call state's latest event. */
+static inline void charge(struct pi_call_state *state, uint64_t *amounts)
 {
-	struct pi_host *host = host_of(flow);
+	struct pi_host *host = host_of(state);
 
 	if (pi_collection.setup.sources & PI_FROM(TICKS))
-		*amounts++ += advance_ticks(flow);
+		*amounts++ += advance_ticks(state);
 	if (host)
 		pi_jprof_clocks_advance(&host->clocks, amounts);
 }
 
-__attribute__((noinline)) static void stream(struct pi_flow *flow, enum pi_call_event_kind kind,
-					     uint32_t operand)
+__attribute__((noinline)) static void stream(struct pi_call_state *state,
+					     enum pi_call_event_kind kind, uint32_t operand)
 {
 	uint64_t amounts[PI_SOURCES] = { 0 };
 
-	charge(flow, amounts);
-	pi_stream_add(flow, kind, operand, amounts);
-	if (UNLIKELY(pi_stream_is_full(flow)))
-		skip(flow);
+	charge(state, amounts);
+	pi_stream_add(state, kind, operand, amounts);
+	if (UNLIKELY(pi_stream_is_full(state)))
+		skip(state);
 }
 
-static inline void move_to(struct pi_flow *flow, uint32_t at)
+static inline void move_to(struct pi_call_state *state, uint32_t at)
 {
 	if (pi_collection.streams)
-		stream(flow, PI_CALL_UNWIND, at - 1);
+		stream(state, PI_CALL_UNWIND, at - 1);
 	else if (pi_collection.setup.sources)
-		charge(flow, node_at(flow->at)->values);
-	flow->at = at;
+		charge(state, node_at(state->at)->values);
+	state->at = at;
 }
 
 void pi_probe_note_birth(uint32_t node)
@@ -107,51 +108,52 @@ void pi_probe_note_birth(uint32_t node)
 		*birth = pi_jprof_ticks() - pi_jprof.first_tick;
 }
 
-__attribute__((noinline)) static uint32_t add_node(struct pi_flow *flow, uint32_t parent,
+__attribute__((noinline)) static uint32_t add_node(struct pi_call_state *state, uint32_t parent,
 						   uint32_t method)
 {
-	uint32_t node = pi_call_add(&pi_collection.space, &flow->thread.tree, parent, method);
+	uint32_t node = pi_call_add(&pi_collection.space, &state->thread.tree, parent, method);
 
 	pi_probe_note_birth(node);
 	if (pi_collection.setup.sources)
-		skip(flow);
+		skip(state);
 	return node;
 }
 
-static inline uint32_t child_of(struct pi_flow *flow, uint32_t parent, uint32_t method)
+static inline uint32_t child_of(struct pi_call_state *state, uint32_t parent, uint32_t method)
 {
-	return pi_call_find(&pi_collection.space, parent, method) ?: add_node(flow, parent, method);
+	return pi_call_find(&pi_collection.space, parent, method)
+		       ?: add_node(state, parent, method);
 }
 
-/* Gives 0 if it has thrown, which it does only with `jni`. */
-__attribute__((noinline)) static uint32_t enter_new(JNIEnv *jni, struct pi_flow *flow,
+/* Returns 0 if it has thrown, which it does only with `jni`. */
+__attribute__((noinline)) static uint32_t enter_new(JNIEnv *jni, struct pi_call_state *state,
 						    uint32_t parent, uint32_t method)
 {
-	if (!jni || !pi_is_runaway(flow, parent, method))
-		return add_node(flow, parent, method);
+	if (!jni || !pi_is_runaway(state, parent, method))
+		return add_node(state, parent, method);
 	pi_end_runaway(jni);
 	return 0;
 }
 
 static inline uint64_t enter(JNIEnv *jni, uint32_t offset, uint32_t method)
 {
-	struct pi_flow *flow = pi_flow_at(offset);
-	uint32_t caller = flow->at;
+	struct pi_call_state *state = pi_call_state_at(offset);
+	uint32_t caller = state->at;
 
-	if (UNLIKELY(!counts(flow)))
+	if (UNLIKELY(!counts(state)))
 		return 0;
 	if (pi_collection.streams) {
-		stream(flow, PI_CALL_ENTER, method);
-		pi_stream_remember(flow, caller - 1, method);
-		flow->at = caller + 1;
+		stream(state, PI_CALL_ENTER, method);
+		pi_stream_remember(state, caller - 1, method);
+		state->at = caller + 1;
 	} else {
 		if (pi_collection.setup.sources)
-			charge(flow, node_at(caller)->values);
+			charge(state, node_at(caller)->values);
 
 		uint32_t node = pi_call_find(&pi_collection.space, caller, method);
-		if (UNLIKELY(!node) && !(node = enter_new(jni, flow, caller, method)))
+		if (UNLIKELY(!node) && !(node = enter_new(jni, state, caller, method)))
 			return 0;
-		flow->at = node;
+		state->at = node;
 		node_at(node)->calls++;
 	}
 	return (uint64_t)offset << 32 | caller;
@@ -159,15 +161,15 @@ static inline uint64_t enter(JNIEnv *jni, uint32_t offset, uint32_t method)
 
 static inline void leave(uint64_t token)
 {
-	struct pi_flow *flow = pi_flow_at((uint32_t)(token >> 32));
+	struct pi_call_state *state = pi_call_state_at((uint32_t)(token >> 32));
 
-	if (counts(flow))
-		move_to(flow, (uint32_t)token);
+	if (counts(state))
+		move_to(state, (uint32_t)token);
 }
 
-uint64_t pi_probe_enter(uint32_t flow, uint32_t method)
+uint64_t pi_probe_enter(uint32_t state, uint32_t method)
 {
-	return enter(NULL, flow, method);
+	return enter(NULL, state, method);
 }
 
 void pi_probe_exit(uint64_t token)
@@ -175,10 +177,10 @@ void pi_probe_exit(uint64_t token)
 	leave(token);
 }
 
-static const struct pi_call_method *method_at(const struct pi_flow *flow, uint32_t at)
+static const struct pi_call_method *method_at(const struct pi_call_state *state, uint32_t at)
 {
 	uint32_t id = !pi_collection.streams ? node_at(at)->method
-		      : at > 1		     ? pi_stream_recall(flow, at - 2)
+		      : at > 1		     ? pi_stream_recall(state, at - 2)
 					     : 0;
 
 	return pi_call_method(&pi_collection.methods, id);
@@ -198,37 +200,37 @@ static bool may_be_chained(const struct pi_call_method *caller, const struct pi_
  */
 static void JNICALL on_thrown(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
 {
-	struct pi_flow *flow = pi_flow_at((uint32_t)((uint64_t)token >> 32));
+	struct pi_call_state *state = pi_call_state_at((uint32_t)((uint64_t)token >> 32));
 	uint32_t at = (uint32_t)token;
 
-	if (!counts(flow))
+	if (!counts(state))
 		return;
-	for (uint32_t callee = flow->at;
-	     callee != at && !flow->thread.tree.folds &&
-	     may_be_chained(method_at(flow, at), method_at(flow, callee));) {
+	for (uint32_t callee = state->at;
+	     callee != at && !state->thread.tree.folds &&
+	     may_be_chained(method_at(state, at), method_at(state, callee));) {
 		callee = at;
 		at = pi_collection.streams ? at - 1 : node_at(at)->parent;
 	}
-	move_to(flow, at);
+	move_to(state, at);
 }
 
 static void JNICALL on_caught(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token, jint method)
 {
-	struct pi_flow *flow = pi_flow_at((uint32_t)((uint64_t)token >> 32));
+	struct pi_call_state *state = pi_call_state_at((uint32_t)((uint64_t)token >> 32));
 	uint32_t caller = (uint32_t)token;
 
-	if (!counts(flow))
+	if (!counts(state))
 		return;
 
 	uint32_t own =
-		pi_collection.streams ? caller + 1 : child_of(flow, caller, (uint32_t)method);
-	if (own != flow->at)
-		move_to(flow, own);
+		pi_collection.streams ? caller + 1 : child_of(state, caller, (uint32_t)method);
+	if (own != state->at)
+		move_to(state, own);
 }
 
-static jlong JNICALL on_enter(JNIEnv *jni, jclass class UNUSED, jint flow, jint method)
+static jlong JNICALL on_enter(JNIEnv *jni, jclass class UNUSED, jint state, jint method)
 {
-	return (jlong)enter(jni, (uint32_t)flow, (uint32_t)method);
+	return (jlong)enter(jni, (uint32_t)state, (uint32_t)method);
 }
 
 static void JNICALL on_exit_probe(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
@@ -238,7 +240,7 @@ static void JNICALL on_exit_probe(JNIEnv *jni UNUSED, jclass class UNUSED, jlong
 
 static jint JNICALL on_new_thread(JNIEnv *jni, jclass class UNUSED, jthread thread, jlong id)
 {
-	return (jint)pi_flow_of(jni, thread, id);
+	return (jint)pi_call_state_of(jni, thread, id);
 }
 
 static jlong JNICALL give_base(JNIEnv *jni UNUSED, jclass class UNUSED)
@@ -247,43 +249,43 @@ static jlong JNICALL give_base(JNIEnv *jni UNUSED, jclass class UNUSED)
 }
 
 const JNINativeMethod pi_probe_natives[] = {
-	{ "base", "()J", give_base },	  { "flowOf", "(Ljava/lang/Thread;J)I", on_new_thread },
+	{ "base", "()J", give_base },	  { "stateOf", "(Ljava/lang/Thread;J)I", on_new_thread },
 	{ "enter", "(II)J", on_enter },	  { "exit", "(J)V", on_exit_probe },
 	{ "caught", "(JI)V", on_caught }, { "thrown", "(J)V", on_thrown },
 };
 const size_t pi_probe_native_count = PI_COUNT(pi_probe_natives);
 
-static struct pi_flow *running_flow(void)
+static struct pi_call_state *running_state(void)
 {
-	struct pi_flow *flow = pi_host ? pi_host->flow : NULL;
+	struct pi_call_state *state = pi_host ? pi_host->state : NULL;
 
-	return flow && counts(flow) && flow->host == pi_host ? flow : NULL;
+	return state && counts(state) && state->host == pi_host ? state : NULL;
 }
 
 void pi_probe_pause(void)
 {
-	struct pi_flow *flow = running_flow();
+	struct pi_call_state *state = running_state();
 
-	if (flow)
-		move_to(flow, flow->at);
+	if (state)
+		move_to(state, state->at);
 }
 
 void pi_probe_resume(void)
 {
-	struct pi_flow *flow = running_flow();
+	struct pi_call_state *state = running_state();
 
-	if (flow)
-		skip(flow);
+	if (state)
+		skip(state);
 }
 
-void pi_probe_mount(struct pi_flow *flow)
+void pi_probe_mount(struct pi_call_state *state)
 {
-	if (counts(flow))
-		bind_clocks(flow);
+	if (counts(state))
+		bind_clocks(state);
 }
 
-void pi_probe_finish(struct pi_flow *flow)
+void pi_probe_finish(struct pi_call_state *state)
 {
-	if (counts(flow))
-		move_to(flow, pi_collection.streams ? 1 : flow->thread.tree.root);
+	if (counts(state))
+		move_to(state, pi_collection.streams ? 1 : state->thread.tree.root);
 }

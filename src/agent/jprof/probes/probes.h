@@ -1,6 +1,6 @@
 /*
  * probes.h: what happens at an entry and an exit, unless Java can count it alone. A token is as in
- * PinspectProbe.java. Only a flow's own thread may call these.
+ * PinspectProbe.java. Only a call state's own thread may call these.
  */
 #ifndef PI_AGENT_JPROF_PROBES_PROBES_H
 #define PI_AGENT_JPROF_PROBES_PROBES_H
@@ -22,24 +22,24 @@ bool pi_probes_exercise(JNIEnv *jni, uint32_t method, int calls);
 /* Before ADAPTIVE's probes go in, and after tiers were reset. */
 void pi_probes_clear_idle(JNIEnv *jni);
 
-/* The offset of the current Java thread's flow, for code that Java has called, or 0. */
-uint32_t pi_probes_current_flow(JNIEnv *jni);
+/* The offset of the current Java thread's call state, for code that Java has called, or 0. */
+uint32_t pi_probes_current_state(JNIEnv *jni);
 
 /* For Natives.java. */
 extern const JNINativeMethod pi_probe_natives[];
 extern const size_t pi_probe_native_count;
 
-uint64_t pi_probe_enter(uint32_t flow, uint32_t method);
+uint64_t pi_probe_enter(uint32_t state, uint32_t method);
 void pi_probe_exit(uint64_t token);
 
 /* What the calling thread does between these two is charged to no method. */
 void pi_probe_pause(void);
 void pi_probe_resume(void);
 
-void pi_probe_mount(struct pi_flow *flow);
+void pi_probe_mount(struct pi_call_state *state);
 
 /* Its thread is ending. */
-void pi_probe_finish(struct pi_flow *flow);
+void pi_probe_finish(struct pi_call_state *state);
 
 void pi_probe_note_birth(uint32_t node);
 

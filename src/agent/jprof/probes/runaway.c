@@ -41,21 +41,21 @@ static size_t count_levels(uint32_t node, size_t depth)
 	return levels;
 }
 
-bool pi_is_runaway(struct pi_flow *flow, uint32_t parent, uint32_t method)
+bool pi_is_runaway(struct pi_call_state *state, uint32_t parent, uint32_t method)
 {
 	uint64_t call = (uint64_t)parent << 32 | method;
 	size_t depth = 0;
 
-	if (flow->runaway == call)
+	if (state->runaway == call)
 		return true;
-	if (flow->nodes_until_look-- > 0)
+	if (state->nodes_until_check-- > 0)
 		return false;
 	for (uint32_t node = parent; node; node = node_at(node)->parent)
 		depth++;
-	flow->nodes_until_look = (uint32_t)PI_MAX(depth / 8, NODES_BETWEEN_LOOKS);
+	state->nodes_until_check = (uint32_t)PI_MAX(depth / 8, NODES_BETWEEN_LOOKS);
 	if (depth < NODES_BETWEEN_LOOKS || count_levels(parent, depth) <= most_levels())
 		return false;
-	flow->runaway = call;
+	state->runaway = call;
 	return true;
 }
 

@@ -8,8 +8,8 @@
 
 #include "agent/jprof/probes/call_state.h"
 
-/* Call on the flow's thread, before a node is added. Takes constant time on average. */
-bool pi_is_runaway(struct pi_flow *flow, uint32_t parent, uint32_t method);
+/* Call on the call state's thread, before a node is added. Takes constant time on average. */
+bool pi_is_runaway(struct pi_call_state *state, uint32_t parent, uint32_t method);
 
 /* Throws StackOverflowError. */
 void pi_end_runaway(JNIEnv *jni);

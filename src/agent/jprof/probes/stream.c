@@ -17,7 +17,7 @@
 
 /* In the buffer, its events follow, padded to its size. */
 struct piece {
-	struct pi_flow *flow;
+	struct pi_call_state *state;
 	size_t size;
 };
 
@@ -77,23 +77,23 @@ static void flush_files(void)
 
 static void empty_buffer(void)
 {
-	const struct pi_flow *previous = NULL;
+	const struct pi_call_state *previous = NULL;
 
 	for (; methods_told < pi_call_methods_end(&pi_collection.methods); methods_told++)
 		tell_method(methods_told);
 	for (size_t at = 0; at < buffer_used;) {
 		const struct piece *piece = (const struct piece *)(buffer + at);
-		const struct pi_call_thread *thread = &piece->flow->thread;
-		if (!previous || piece->flow != previous)
+		const struct pi_call_thread *thread = &piece->state->thread;
+		if (!previous || piece->state != previous)
 			deliver((struct pi_record){ .type = PI_RECORD_THREAD,
 						    .tid = thread->tid,
 						    .thread.name = thread->name });
 		deliver((struct pi_record){ .type = PI_RECORD_CALL_EVENTS,
 					    .tid = thread->tid,
-					    .call_events = { piece->flow->number,
+					    .call_events = { piece->state->number,
 							     { (const uint8_t *)(piece + 1),
 							       (uint32_t)piece->size } } });
-		previous = piece->flow;
+		previous = piece->state;
 		at += sizeof(*piece) + PI_ALIGN_UP(piece->size, sizeof(*piece));
 	}
 	buffer_used = 0;
@@ -123,70 +123,70 @@ static void append(const void *bytes, size_t size)
 		memcpy(to, bytes, size);
 }
 
-static void take_events(struct pi_flow *flow)
+static void take_events(struct pi_call_state *state)
 {
-	struct piece piece = { flow, flow->used - flow->taken };
+	struct piece piece = { state, state->used - state->taken };
 
-	if (piece.size == 0 || !is_running || flow->is_gauge)
+	if (piece.size == 0 || !is_running || state->is_gauge)
 		return;
 	if (buffer_used + piece.size + 2 * sizeof(piece) > buffer_size)
 		empty_buffer();
 	append(&piece, sizeof(piece));
-	append(pi_collection.space.base + flow->block + flow->taken, piece.size);
-	flow->taken += (uint32_t)piece.size;
+	append(pi_collection.space.base + state->block + state->taken, piece.size);
+	state->taken += (uint32_t)piece.size;
 }
 
-static bool give_block(struct pi_flow *flow, uint32_t size)
+static bool give_block(struct pi_call_state *state, uint32_t size)
 {
 	uint32_t block = pi_call_space_take(&pi_collection.space, size);
 
 	if (block) {
-		flow->block = block;
-		flow->block_size = size;
+		state->block = block;
+		state->block_size = size;
 	}
 	return block != 0;
 }
 
-bool pi_stream_equip(struct pi_flow *flow)
+bool pi_stream_equip(struct pi_call_state *state)
 {
-	return give_block(flow, flow->is_gauge ? PI_LARGEST_BLOCK : FIRST_BLOCK);
+	return give_block(state, state->is_gauge ? PI_LARGEST_BLOCK : FIRST_BLOCK);
 }
 
-void pi_stream_spill(struct pi_flow *flow)
+void pi_stream_spill(struct pi_call_state *state)
 {
 	pthread_mutex_lock(&lock);
-	take_events(flow);
-	flow->used = flow->taken = 0;
+	take_events(state);
+	state->used = state->taken = 0;
 	/* Blocks grow only while there is plenty of room for new threads. */
-	if (is_running && flow->block_size < PI_LARGEST_BLOCK &&
+	if (is_running && state->block_size < PI_LARGEST_BLOCK &&
 	    pi_collection.space.used < pi_collection.space.cap)
-		give_block(flow, 4 * flow->block_size);
+		give_block(state, 4 * state->block_size);
 	pthread_mutex_unlock(&lock);
 }
 
-void pi_stream_deepen(struct pi_flow *flow, uint32_t depth)
+void pi_stream_deepen(struct pi_call_state *state, uint32_t depth)
 {
 	uint32_t size = PI_MAX(2 * depth, FIRST_STACK);
 	uint32_t stack = pi_call_space_take(&pi_collection.space, size * sizeof(uint32_t));
 
 	if (!stack)
 		return;
-	memcpy(pi_collection.space.base + stack, pi_collection.space.base + flow->stack,
-	       flow->stack_size * sizeof(uint32_t));
-	flow->stack = stack;
-	flow->stack_size = size;
+	memcpy(pi_collection.space.base + stack, pi_collection.space.base + state->stack,
+	       state->stack_size * sizeof(uint32_t));
+	state->stack = stack;
+	state->stack_size = size;
 }
 
 static void drain_locked(void)
 {
-	pi_flow_list flows = { 0 };
+	pi_call_state_list states = { 0 };
 	struct pi_err err;
 
-	if (!pi_flows_list(NULL, &flows))
+	if (!pi_call_states_list(NULL, &states))
 		fail(pi_fail(&err, ENOMEM, "out of memory"), &err);
-	for (size_t i = 0; i < flows.count; i++)
-		take_events(flows.items[i]);
-	free(flows.items);
+	for (size_t i = 0; i < states.count; i++)
+		take_events(states.items[i]);
+	free(states.items);
 	empty_buffer();
 }
 

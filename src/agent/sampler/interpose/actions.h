@@ -4,7 +4,7 @@
 
 #include "agent/sampler/raw_signals.h"
 
-/* In place of the system call rt_sigaction. Gives 0 or -errno. */
+/* In place of the system call rt_sigaction. Returns 0 or -errno. */
 int pi_actions_change_raw(int number, const struct pi_kernel_action *action,
 			  struct pi_kernel_action *before);
 

@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <stdint.h>
 
-/* Gives a number above 0, or 0 if there is no stack to spare. */
+/* Returns a number above 0, or 0 if there is no stack to spare. */
 uint32_t pi_stack_pool_take(stack_t *stack);
 
 void pi_stack_pool_give_back(uint32_t number);

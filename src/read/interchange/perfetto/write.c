@@ -82,7 +82,7 @@ enum {
 struct track_key {
 	uint64_t parent;
 	uint64_t kind;	/* of happening, or one of the two below */
-	uint64_t which; /* a pid, tid, fiber, lane or counter */
+	uint64_t which; /* a pid, tid, fiber, thread state or counter */
 };
 
 enum {
@@ -95,8 +95,8 @@ struct writer {
 	FILE *out;
 	struct pi_scan *scan;
 	struct pi_buffer buffer;
-	struct pi_tally
-		tracks; /* the sum is a lane's latest end, or the address of an owner's name */
+	struct pi_tally tracks; /* the sum is a thread state's latest end, or the address of an
+				   owner's name */
 	struct pi_tally categories, event_names, paths, counters;
 	struct pi_samples stacks;
 	PI_VECTOR(bool) known_frames, known_stacks;
@@ -230,13 +230,15 @@ static uint64_t child_track(struct writer *writer, struct track_key key, const c
 }
 
 /* Slices on one track must nest, so those that overlap get further tracks of the same name. */
-static uint64_t free_lane(struct writer *writer, uint64_t owner,
-			  const struct pi_timeline_event *timeline_event)
+static uint64_t free_thread(struct writer *writer, uint64_t owner,
+			    const struct pi_timeline_event *timeline_event)
 {
 	const char *name = pi_timeline_event_kind_name(timeline_event->kind);
 
-	for (uint64_t lane = 0;; lane++) {
-		uint64_t which = lane < MAX_LANES ? lane : lane + writer->tracks.sums.count;
+	for (uint64_t thread_state = 0;; thread_state++) {
+		uint64_t which = thread_state < MAX_LANES
+					 ? thread_state
+					 : thread_state + writer->tracks.sums.count;
 		uint64_t uuid = child_track(
 			writer, (struct track_key){ owner, timeline_event->kind, which }, name);
 		if (uuid == 0)
@@ -274,7 +276,7 @@ static uint64_t track_of(struct writer *writer, const struct pi_timeline_event *
 	if (timeline_event->kind == PI_TASK_NESTED ||
 	    timeline_event->kind >= PI_TIMELINE_EVENT_HOOK)
 		return owner;
-	return free_lane(writer, owner, timeline_event);
+	return free_thread(writer, owner, timeline_event);
 }
 
 static void put_event(struct writer *writer, uint64_t track, unsigned type,

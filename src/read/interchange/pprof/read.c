@@ -302,7 +302,7 @@ static int parse_sample(struct profile *profile, struct pi_cursor bytes,
 	return rc;
 }
 
-static int survey_sample(struct profile *profile, struct pi_cursor bytes)
+static int inspect_sample(struct profile *profile, struct pi_cursor bytes)
 {
 	struct sample_labels labels;
 	int rc = parse_sample(profile, bytes, &labels);
@@ -521,7 +521,7 @@ int pi_import_pprof(struct pi_stream *stream, struct pi_builder *builder, struct
 	} passes[] = {
 		{ PPROF_STRING, take_string },	   { PPROF_SAMPLE_TYPE, take_type },
 		{ PPROF_MAPPING, take_mapping },   { PPROF_FUNCTION, take_function },
-		{ PPROF_LOCATION, take_location }, { PPROF_SAMPLE, survey_sample },
+		{ PPROF_LOCATION, take_location }, { PPROF_SAMPLE, inspect_sample },
 	};
 	struct profile profile = { .builder = builder, .err = err };
 	int rc = read_whole(&profile, stream);

@@ -12,13 +12,13 @@ struct body_key {
 	uint32_t mode; /* tier and OSR */
 };
 
-/* A spot in the annotated function. */
+/* A sampled instruction in the annotated function. */
 struct match {
 	struct body_key body;
 	uint32_t offset;
 	bool has_offset;
 	uint32_t own; /* the function's frame */
-	const struct pi_sampled_instruction *spot;
+	const struct pi_sampled_instruction *sampled;
 	uint64_t ticks;
 };
 
@@ -66,12 +66,12 @@ static struct pi_source_place java_place(struct pi_annotation *annotation, uint3
 static struct pi_places places_of(struct pi_annotation *annotation, const struct pi_body *body,
 				  const struct match *match)
 {
-	const struct pi_sampled_instruction *spot = match->spot;
+	const struct pi_sampled_instruction *sampled = match->sampled;
 
 	if (pi_body_function(annotation, body)->kind != PI_FUNCTION_JAVA)
 		return pi_annotation_places(annotation, body, match->offset);
 	return (struct pi_places){ java_place(annotation, match->own),
-				   java_place(annotation, spot->frames[spot->depth - 1]) };
+				   java_place(annotation, sampled->frames[sampled->depth - 1]) };
 }
 
 /* False when memory is out. */
@@ -79,26 +79,26 @@ static bool add_match(struct pi_annotation *annotation, const struct pi_sum *sum
 		      match_list *matches)
 {
 	struct pi_labels *labels = &annotation->scan->labels;
-	const struct pi_sampled_instruction *spot = sum->key;
+	const struct pi_sampled_instruction *sampled = sum->key;
 	uint32_t at = 0;
 
-	while (at < spot->depth &&
+	while (at < sampled->depth &&
 	       pi_function_name(labels,
-				pi_names_frame(labels->names, spot->frames[at])->function) !=
+				pi_names_frame(labels->names, sampled->frames[at])->function) !=
 		       annotation->name)
 		at++;
-	if (at == spot->depth)
+	if (at == sampled->depth)
 		return true;
 
-	const struct pi_frame *frame = pi_names_frame(labels->names, spot->frames[0]);
+	const struct pi_frame *frame = pi_names_frame(labels->names, sampled->frames[0]);
 	const struct pi_function *function = pi_names_function(labels->names, frame->function);
 	bool is_native = function->kind == PI_FUNCTION_NATIVE && function->module;
 	struct match match = {
-		.body = { spot->code, frame->function, frame->tier * 2u + frame->osr },
-		.offset = is_native ? frame->position : spot->offset,
-		.has_offset = is_native || spot->code.number,
-		.own = spot->frames[at],
-		.spot = spot,
+		.body = { sampled->code, frame->function, frame->tier * 2u + frame->osr },
+		.offset = is_native ? frame->position : sampled->offset,
+		.has_offset = is_native || sampled->code.number,
+		.own = sampled->frames[at],
+		.sampled = sampled,
 		.ticks = sum->value,
 	};
 	return pi_vector_push(matches, match);
@@ -134,10 +134,10 @@ static struct pi_binary *binary_of(struct pi_annotation *annotation, uint32_t id
 
 static bool add_body(struct pi_annotation *annotation, const struct match *match)
 {
-	struct pi_body body = { .frame = match->spot->frames[0],
-				.pid = match->spot->pid,
+	struct pi_body body = { .frame = match->sampled->frames[0],
+				.pid = match->sampled->pid,
 				.first_hit = annotation->hits.count,
-				.code = pi_instruction_samples_code(&annotation->spots,
+				.code = pi_instruction_samples_code(&annotation->samples,
 								    match->body.code) };
 	const struct pi_function *function = pi_body_function(annotation, &body);
 
@@ -250,8 +250,8 @@ static bool add_matches(struct pi_annotation *annotation, struct match *matches,
 
 int pi_annotation_build(struct pi_annotation *annotation, const char *wanted, struct pi_err *err)
 {
-	const struct pi_tally *ticks = &annotation->spots.ticks;
-	int rc = pi_instruction_samples_build(&annotation->spots, annotation->scan, err);
+	const struct pi_tally *ticks = &annotation->samples.ticks;
+	int rc = pi_instruction_samples_build(&annotation->samples, annotation->scan, err);
 
 	if (rc < 0 || annotation->scan->samples == 0)
 		return rc;
@@ -274,7 +274,7 @@ void pi_annotation_clear(struct pi_annotation *annotation)
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&annotation->binaries, slot));)
 		pi_binary_free(slot->pointer);
 	pi_map_clear(&annotation->binaries);
-	pi_instruction_samples_clear(&annotation->spots);
+	pi_instruction_samples_clear(&annotation->samples);
 	pi_names_free(annotation->strings);
 	free(annotation->bodies.items);
 	free(annotation->hits.items);

@@ -53,7 +53,7 @@ struct pi_annotation {
 	PI_VECTOR(struct pi_hit) hits;
 	PI_VECTOR(struct pi_line) lines; /* those of an own place are together, largest first */
 	struct pi_names *strings;
-	struct pi_instruction_samples spots;
+	struct pi_instruction_samples samples;
 	struct pi_map binaries; /* by module */
 };
 

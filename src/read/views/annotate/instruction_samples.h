@@ -1,6 +1,6 @@
 /*
  * instruction_samples.h: the ticks of each instruction that samples ended in, and the generated
- * code that the recording holds. Zeroed, it is empty.
+ * code that the recording holds. A zeroed struct is empty.
  */
 #ifndef PI_READ_VIEWS_ANNOTATE_INSTRUCTION_SAMPLES_H
 #define PI_READ_VIEWS_ANNOTATE_INSTRUCTION_SAMPLES_H
@@ -30,13 +30,13 @@ struct pi_instruction_samples {
 };
 
 /* Takes every path that the scan has left. */
-PI_MUST_CHECK int pi_instruction_samples_build(struct pi_instruction_samples *spots,
+PI_MUST_CHECK int pi_instruction_samples_build(struct pi_instruction_samples *samples,
 					       struct pi_scan *scan, struct pi_err *err);
 
 /* NULL if the recording lacks it. */
-const struct pi_code_record *pi_instruction_samples_code(const struct pi_instruction_samples *spots,
-							 struct pi_code_id id);
+const struct pi_code_record *
+pi_instruction_samples_code(const struct pi_instruction_samples *samples, struct pi_code_id id);
 
-void pi_instruction_samples_clear(struct pi_instruction_samples *spots);
+void pi_instruction_samples_clear(struct pi_instruction_samples *samples);
 
 #endif

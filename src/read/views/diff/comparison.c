@@ -64,7 +64,7 @@ static bool match_new_labels(struct adder *adder)
 static bool grow_tree(struct adder *adder, const struct pi_path *path)
 {
 	struct pi_comparison *comparison = adder->comparison;
-	uint32_t *nodes = path->memo->items, node = path->kept ? nodes[path->kept - 1] : 0;
+	uint32_t *nodes = path->cache->items, node = path->kept ? nodes[path->kept - 1] : 0;
 
 	if (!pi_vector_extend(&comparison->tree.nodes, (size_t)1))
 		return false;

@@ -37,7 +37,7 @@ static bool add_block(struct pi_replay *replay, const struct pi_block_record *re
 	/* Flow that names a block which is left out counts as unreadable. */
 	if (record->number == PI_FIRST_BLOCK)
 		replay->codec.blocks.count = 0;
-	if (!is_well_formed(record) || !pi_flow_define(&replay->codec, record->number, end))
+	if (!is_well_formed(record) || !pi_branch_define(&replay->codec, record->number, end))
 		return true;
 
 	struct pi_module module = { add_string(replay, record->module),
@@ -117,7 +117,7 @@ static bool add_flow(struct pi_replay *replay, const struct pi_record *record)
 	replay->has_flow = true;
 	if (replay->stopped || !is_selected(replay->scan, record))
 		return true;
-	if (!pi_flow_decode(&replay->codec, &record->flow, &replay->steps)) {
+	if (!pi_branch_decode(&replay->codec, &record->flow, &replay->steps)) {
 		replay->unreadable += record->flow.instructions;
 		return true;
 	}
@@ -257,7 +257,7 @@ void pi_replay_clear(struct pi_replay *replay)
 	pi_labels_clear(&replay->labels);
 	pi_names_free(replay->names);
 	pi_arena_clear(&replay->arena);
-	pi_flow_codec_clear(&replay->codec);
+	pi_branch_codec_clear(&replay->codec);
 	free(replay->numbered.items);
 	free(replay->steps.items);
 }

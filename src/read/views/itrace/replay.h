@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "format/block_calls.h"
-#include "format/flow.h"
+#include "format/branch_trace.h"
 #include "read/query/scan.h"
 #include "read/views/annotate/source.h"
 
@@ -49,7 +49,7 @@ struct pi_replay {
 	struct pi_labels labels;
 	struct pi_names *names;
 	struct pi_arena arena;
-	struct pi_flow_codec codec;
+	struct pi_branch_codec codec;
 	PI_VECTOR(struct pi_replayed_block *) numbered;
 	uint32_t block_count;
 	pi_steps steps;

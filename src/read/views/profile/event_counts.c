@@ -20,7 +20,7 @@ enum pi_record_type pi_event_counts_type(const struct pi_event_summary *event)
 	return 0;
 }
 
-/* Gives the record's name, or NULL if it is of no type that is counted. */
+/* Returns the record's name, or NULL if it is of no type that is counted. */
 static const char *classify(const struct pi_record *record, struct pi_event_counts_key *key)
 {
 	*key = (struct pi_event_counts_key){ .type = record->type };
@@ -43,8 +43,8 @@ static const char *classify(const struct pi_record *record, struct pi_event_coun
 
 bool pi_event_counts_observe(void *context, const struct pi_record *record)
 {
-	struct pi_event_counts *census = context;
-	const struct pi_scan *scan = census->scan;
+	struct pi_event_counts *counts = context;
+	const struct pi_scan *scan = counts->scan;
 	const struct pi_query *query = &scan->query;
 	union {
 		struct pi_event_counts_key key;
@@ -69,7 +69,7 @@ bool pi_event_counts_observe(void *context, const struct pi_record *record)
 
 	char *end = mempcpy(row.room + sizeof(row.key), name, strnlen(name, LONGEST_NAME));
 	*end++ = '\0';
-	return pi_tally_add(&census->tally, row.room, (size_t)(end - row.room), 1) != NULL;
+	return pi_tally_add(&counts->tally, row.room, (size_t)(end - row.room), 1) != NULL;
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -87,20 +87,20 @@ static int compare_sums(const void *left, const void *right)
 	return strcmp(x->name, y->name);
 }
 
-void pi_event_counts_finish(struct pi_event_counts *census)
+void pi_event_counts_finish(struct pi_event_counts *counts)
 {
-	enum pi_record_type type = pi_event_counts_type(census->scan->event);
-	struct pi_sum *sums = census->tally.sums.items;
+	enum pi_record_type type = pi_event_counts_type(counts->scan->event);
+	struct pi_sum *sums = counts->tally.sums.items;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < census->tally.sums.count; i++) {
+	for (size_t i = 0; i < counts->tally.sums.count; i++) {
 		const struct pi_event_counts_key *key = sums[i].key;
 		if (key->type != type)
 			continue;
-		census->total += sums[i].value;
+		counts->total += sums[i].value;
 		sums[kept++] = sums[i];
 	}
-	census->tally.sums.count = kept;
+	counts->tally.sums.count = kept;
 	if (kept > 0)
 		qsort(sums, kept, sizeof(*sums), compare_sums);
 }

@@ -25,9 +25,9 @@ struct pi_event_counts {
 /* The type of record that is counted for the event, or 0. Accepts NULL. */
 enum pi_record_type pi_event_counts_type(const struct pi_event_summary *event);
 
-bool pi_event_counts_observe(void *census, const struct pi_record *record);
+bool pi_event_counts_observe(void *counts, const struct pi_record *record);
 
 /* Keeps the sums of the scan's event, the largest first. Nothing may be added afterwards. */
-void pi_event_counts_finish(struct pi_event_counts *census);
+void pi_event_counts_finish(struct pi_event_counts *counts);
 
 #endif

@@ -17,28 +17,28 @@ static void print_kind(FILE *out, const struct pi_event_counts_key *key)
 		pi_print_safe(out, key->name);
 }
 
-static void print_row(struct pi_table *table, const struct pi_event_counts *census,
+static void print_row(struct pi_table *table, const struct pi_event_counts *counts,
 		      const struct pi_sum *sum)
 {
 	const struct pi_event_counts_key *key = sum->key;
 	FILE *out = table->out;
 
-	pi_table_printf(table, "%.2f%%", pi_percent(sum->value, census->total));
+	pi_table_printf(table, "%.2f%%", pi_percent(sum->value, counts->total));
 	pi_table_cell(table, pi_count_figure(sum->value).text);
 	print_kind(out, key);
 	if (key->who) {
 		fputs("  [", out);
 		pi_print_safe(out, key->who);
 		fprintf(out, "%s%s=%" PRIu32 "]", *key->who ? " " : "",
-			census->scan->query.grouping == PI_GROUP_THREADS ? "tid" : "pid", key->id);
+			counts->scan->query.grouping == PI_GROUP_THREADS ? "tid" : "pid", key->id);
 	}
 	fputc('\n', out);
 }
 
-void pi_print_event_counts(FILE *out, const struct pi_event_counts *census, size_t limit)
+void pi_print_event_counts(FILE *out, const struct pi_event_counts *counts, size_t limit)
 {
-	const struct pi_scan *scan = census->scan;
-	size_t count = census->tally.sums.count;
+	const struct pi_scan *scan = counts->scan;
+	size_t count = counts->tally.sums.count;
 	struct pi_table table = { out, { { "Share", 7 }, { "Count", 13 } }, 0 };
 
 	if (count == 0) {
@@ -50,11 +50,11 @@ void pi_print_event_counts(FILE *out, const struct pi_event_counts *census, size
 	fputc('\n', out);
 	pi_table_head(&table, "Kind");
 	for (size_t i = 0; i < pi_rows_shown(count, limit); i++)
-		print_row(&table, census, &census->tally.sums.items[i]);
+		print_row(&table, counts, &counts->tally.sums.items[i]);
 	pi_table_more(&table, count, limit);
 	if (count > 1) {
 		pi_table_cell(&table, "");
-		pi_table_cell(&table, pi_count_figure(census->total).text);
+		pi_table_cell(&table, pi_count_figure(counts->total).text);
 		pi_table_end(&table, "in all");
 	}
 }

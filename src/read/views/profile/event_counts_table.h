@@ -6,7 +6,7 @@
 
 #include "read/views/profile/event_counts.h"
 
-/* At most `limit` rows of a finished census; 0 means all. */
-void pi_print_event_counts(FILE *out, const struct pi_event_counts *census, size_t limit);
+/* At most `limit` rows of a finished event counts; 0 means all. */
+void pi_print_event_counts(FILE *out, const struct pi_event_counts *counts, size_t limit);
 
 #endif

@@ -20,18 +20,18 @@ struct builder {
 };
 
 /*
- * Leaves in the memo the place where each label of the path first occurs. A deep recursion has few
- * of them, so the frames that a path shares with the one before cost little.
+ * Leaves in the prefix cache the place where each label of the path first occurs. A deep recursion
+ * has few of them, so the frames that a path shares with the one before cost little.
  */
 static void tally_path(struct builder *builder, const struct pi_path *path)
 {
 	uint64_t now = ++builder->paths, value = path->value;
 	struct tally *tallies = builder->tallies.items;
 	const uint32_t *labels = path->labels;
-	uint32_t *places = path->memo->items;
+	uint32_t *places = path->cache->items;
 	size_t count = 0;
 
-	for (size_t old = path->memo->count; count < old && places[count] < path->kept; count++) {
+	for (size_t old = path->cache->count; count < old && places[count] < path->kept; count++) {
 		struct tally *tally = &tallies[labels[places[count]]];
 		tally->last_path = now;
 		tally->total += value;
@@ -46,7 +46,7 @@ static void tally_path(struct builder *builder, const struct pi_path *path)
 		count += is_first;
 	}
 	tallies[labels[path->depth - 1]].self += value;
-	path->memo->count = count;
+	path->cache->count = count;
 }
 
 /* NULL if there is no room for it. */
@@ -74,9 +74,9 @@ static bool add_grouped(struct builder *builder, const struct pi_path *path)
 	struct pi_flat *flat = builder->flat;
 	uint32_t leaf = path->labels[path->depth - 1];
 
-	for (size_t i = 0; i < path->memo->count; i++) {
+	for (size_t i = 0; i < path->cache->count; i++) {
 		struct pi_row *row =
-			grouped_row(builder, path->group, path->labels[path->memo->items[i]]);
+			grouped_row(builder, path->group, path->labels[path->cache->items[i]]);
 		if (!row)
 			return false;
 		row->total += path->value;

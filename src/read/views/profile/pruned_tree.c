@@ -11,7 +11,7 @@ struct survivor {
 	uint32_t label;
 	uint32_t parent;     /* among the survivors */
 	uint32_t size;	     /* with all below it */
-	uint32_t next_place; /* in the outline, for its next child */
+	uint32_t next_place; /* in the pruned tree, for its next child */
 };
 
 struct builder {
@@ -139,7 +139,7 @@ static struct pi_branch *arrange(struct builder *builder)
 	return branches;
 }
 
-int pi_pruned_tree_build(struct pi_pruned_tree *outline, const struct pi_tree *tree,
+int pi_pruned_tree_build(struct pi_pruned_tree *pruned, const struct pi_tree *tree,
 			 const struct pi_labels *labels, struct pi_pruned_tree_rules rules,
 			 struct pi_err *err)
 {
@@ -158,9 +158,9 @@ int pi_pruned_tree_build(struct pi_pruned_tree *outline, const struct pi_tree *t
 	free(builder.survivors.items);
 	if (!branches)
 		return pi_fail(err, ENOMEM, "out of memory");
-	*outline = (struct pi_pruned_tree){ .branches = branches,
-					    .count = builder.survivors.count,
-					    .omitted = tree->nodes.count - builder.survivors.count,
-					    .least_total = builder.least_total };
+	*pruned = (struct pi_pruned_tree){ .branches = branches,
+					   .count = builder.survivors.count,
+					   .omitted = tree->nodes.count - builder.survivors.count,
+					   .least_total = builder.least_total };
 	return 0;
 }

@@ -27,7 +27,7 @@ struct pi_pruned_tree_rules {
 	bool by_name; /* orders siblings; otherwise the largest is first */
 };
 
-PI_MUST_CHECK int pi_pruned_tree_build(struct pi_pruned_tree *outline, const struct pi_tree *tree,
+PI_MUST_CHECK int pi_pruned_tree_build(struct pi_pruned_tree *pruned, const struct pi_tree *tree,
 				       const struct pi_labels *labels,
 				       struct pi_pruned_tree_rules rules, struct pi_err *err);
 

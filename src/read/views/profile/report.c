@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "format/flow.h"
+#include "format/branch_trace.h"
 #include "read/text/colour.h"
 #include "read/text/table.h"
 
@@ -105,7 +105,7 @@ static void print_label(struct table *table, uint32_t id)
 	fputc('\n', table->text.out);
 }
 
-/* Gives the row after the group's last. */
+/* Returns the row after the group's last. */
 static const struct pi_row *print_group(struct table *table, const struct pi_row *row,
 					const struct pi_row *end, size_t limit)
 {
@@ -156,7 +156,7 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 }
 
 void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
-			  const struct pi_pruned_tree *outline, bool inverted)
+			  const struct pi_pruned_tree *pruned, bool inverted)
 {
 	struct table table = { { .out = out }, scan, NULL };
 
@@ -166,8 +166,8 @@ void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi
 	fputc('\n', out);
 	pi_table_head(&table.text,
 		      inverted ? "Function, then its callers" : "Function, then what it calls");
-	for (size_t i = 1; i < outline->count; i++) {
-		const struct pi_branch *branch = &outline->branches[i];
+	for (size_t i = 1; i < pruned->count; i++) {
+		const struct pi_branch *branch = &pruned->branches[i];
 		const struct pi_node *node = &tree->nodes.items[branch->node];
 		uint32_t level = branch->depth - 1, indent = level % INDENT_LEVELS;
 		if (!inverted)
@@ -178,9 +178,9 @@ void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi
 		fprintf(out, "%*s", (int)indent * 2, "");
 		print_label(&table, node->label);
 	}
-	if (outline->omitted > 0) {
+	if (pruned->omitted > 0) {
 		pi_table_skip(&table.text);
 		fprintf(out, "... %s more, below --min-percent or --depth\n",
-			pi_count_figure(outline->omitted).text);
+			pi_count_figure(pruned->omitted).text);
 	}
 }

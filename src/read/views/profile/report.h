@@ -12,6 +12,6 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 
 /* `inverted` says that the tree is one of callers, in which no node has a value of its own. */
 void pi_print_pruned_tree(FILE *out, const struct pi_scan *scan, const struct pi_tree *tree,
-			  const struct pi_pruned_tree *outline, bool inverted);
+			  const struct pi_pruned_tree *pruned, bool inverted);
 
 #endif

@@ -36,7 +36,7 @@ bool pi_peer_find_mapping(const struct pi_attach *peer, const char *part, char p
 /* Opens an absolute path of the peer with O_PATH, or returns -1. No link leads out of its root. */
 int pi_peer_find(const struct pi_attach *peer, const char *path);
 
-/* Opens what an O_PATH descriptor stands for, if that is a regular file. Gives -1 otherwise. */
+/* Opens what an O_PATH descriptor stands for, if that is a regular file. Returns -1 otherwise. */
 int pi_reopen_regular(int found);
 
 /* Takes on the peer's user and group until pi_peer_leave(), which accepts NULL. Old JVMs answer

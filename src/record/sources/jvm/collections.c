@@ -73,7 +73,7 @@ static bool has_jvm(pid_t pid)
 }
 
 /* Only a JVM's files are opened. */
-static void look_for_jvm(struct pi_recording *recording, struct pi_target *target)
+static void find_jvm(struct pi_recording *recording, struct pi_target *target)
 {
 	target->searched_for_jvm_ns = recording->round_ns;
 	if (!has_jvm(target->pid))
@@ -95,7 +95,7 @@ void pi_collections_add(struct pi_recording *recording, struct pi_target *target
 	if (recording->plan.attached)
 		return;
 	if (!pi_hotspot_of(target->process) && is_time_to_search(recording, target))
-		look_for_jvm(recording, target);
+		find_jvm(recording, target);
 	if (!pi_hotspot_of(target->process))
 		return;
 	pi_memory_forget(&target->process->memory);

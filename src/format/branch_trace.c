@@ -1,4 +1,4 @@
-#include "format/flow.h"
+#include "format/branch_trace.h"
 
 #include "base/cursor.h"
 #include "base/util.h"
@@ -6,21 +6,21 @@
 
 #define CALLS 256
 
-struct pi_flow_memory {
+struct pi_branch_history {
 	uint32_t next[2], after_return[2];
 	uint32_t epoch; /* in which these are valid */
 	uint8_t end;
 };
 
 struct predictor {
-	struct pi_flow_memory *blocks;
+	struct pi_branch_history *blocks;
 	uint32_t epoch;
 	uint32_t *expected;
 	uint32_t calls[CALLS]; /* the latest, round and round; 0 for none */
 	uint8_t depth;
 };
 
-bool pi_flow_define(struct pi_flow_codec *codec, uint32_t number, enum pi_block_end end)
+bool pi_branch_define(struct pi_branch_codec *codec, uint32_t number, enum pi_block_end end)
 {
 	if (number < PI_FIRST_BLOCK || number > PI_MAX(codec->blocks.count, PI_FIRST_BLOCK) ||
 	    !pi_vector_extend(&codec->blocks, (size_t)number + 1))
@@ -31,10 +31,10 @@ bool pi_flow_define(struct pi_flow_codec *codec, uint32_t number, enum pi_block_
 
 static inline void follow(struct predictor *predictor, uint32_t step)
 {
-	struct pi_flow_memory *block = &predictor->blocks[step];
+	struct pi_branch_history *block = &predictor->blocks[step];
 
 	if (block->epoch != predictor->epoch)
-		*block = (struct pi_flow_memory){ .epoch = predictor->epoch, .end = block->end };
+		*block = (struct pi_branch_history){ .epoch = predictor->epoch, .end = block->end };
 	predictor->expected = block->next;
 	if (block->end == PI_END_CALL) {
 		predictor->calls[++predictor->depth] = step;
@@ -51,7 +51,7 @@ static void learn(struct predictor *predictor, uint32_t step)
 	predictor->expected[0] = step;
 }
 
-static bool begin(struct predictor *predictor, struct pi_flow_codec *codec)
+static bool begin(struct predictor *predictor, struct pi_branch_codec *codec)
 {
 	if (!pi_vector_extend(&codec->blocks, PI_FIRST_BLOCK))
 		return false;
@@ -70,8 +70,8 @@ static bool add_surprise(pi_flow_bytes *bytes, size_t gap, int64_t distance)
 	return true;
 }
 
-bool pi_flow_encode(struct pi_flow_codec *codec, const pi_steps *steps,
-		    struct pi_flow_record *record)
+bool pi_branch_encode(struct pi_branch_codec *codec, const pi_steps *steps,
+		      struct pi_branches_record *record)
 {
 	struct predictor predictor;
 	size_t bits = 0, since = 0;
@@ -115,8 +115,8 @@ static uint64_t next_gap(struct pi_cursor *surprises)
 	return surprises->left ? pi_cursor_varint(surprises) : UINT64_MAX;
 }
 
-bool pi_flow_decode(struct pi_flow_codec *codec, const struct pi_flow_record *record,
-		    pi_steps *steps)
+bool pi_branch_decode(struct pi_branch_codec *codec, const struct pi_branches_record *record,
+		      pi_steps *steps)
 {
 	struct pi_cursor surprises = pi_cursor(record->surprises.bytes, record->surprises.size);
 	struct predictor predictor;
@@ -147,7 +147,7 @@ bool pi_flow_decode(struct pi_flow_codec *codec, const struct pi_flow_record *re
 	return !surprises.failed;
 }
 
-uint32_t pi_flow_pack_lines(const uint32_t *lines, size_t count, uint8_t *out)
+uint32_t pi_branch_pack_lines(const uint32_t *lines, size_t count, uint8_t *out)
 {
 	size_t size = 0;
 
@@ -156,10 +156,10 @@ uint32_t pi_flow_pack_lines(const uint32_t *lines, size_t count, uint8_t *out)
 	return (uint32_t)size;
 }
 
-void pi_flow_codec_clear(struct pi_flow_codec *codec)
+void pi_branch_codec_clear(struct pi_branch_codec *codec)
 {
 	free(codec->blocks.items);
 	free(codec->choices.items);
 	free(codec->surprises.items);
-	*codec = (struct pi_flow_codec){ 0 };
+	*codec = (struct pi_branch_codec){ 0 };
 }
