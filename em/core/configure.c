@@ -173,7 +173,7 @@ static const struct pi_emconf_entry *use_property(struct pi_em *em, const char *
 {
 	pi_emconf_entries *all = &em->conf.properties;
 
-	/* One that the runtime overrides is no mistake. */
+	/* A property that the runtime overrides is no mistake. */
 	for (size_t i = 0; i < all->count; i++)
 		all->items[i].used |= strcasecmp(all->items[i].key, key) == 0;
 	return pi_emconf_find_property(&em->conf, key);

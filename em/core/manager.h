@@ -89,7 +89,7 @@ struct pi_em_listener {
 };
 
 struct pi_em {
-	/* These do not change once it is made. */
+	/* The next fields are constant once the manager is made. */
 	EM_Options host;
 	const struct pi_em_listener *listener;
 	struct pi_emconf conf;

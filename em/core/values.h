@@ -14,7 +14,7 @@ struct pi_em_values *pi_em_values_new(const struct pi_em_collector *collector, s
 void pi_em_values_add(struct pi_em_values *values, size_t site, uintptr_t value);
 struct pi_em_top pi_em_values_top(struct pi_em_values *values, size_t site);
 
-/* One line. */
+/* Prints the site's values on one line. */
 void pi_em_values_print(struct pi_em_values *values, size_t site, FILE *out);
 
 /* Accepts NULL. */

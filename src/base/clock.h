@@ -30,7 +30,7 @@ static inline uint64_t pi_clock_ns(clockid_t clock)
 /* By how much a time namespace puts this process's CLOCK_MONOTONIC ahead of the kernel's own. */
 extern uint64_t pi_clock_offset_ns;
 
-/* It is found at the start. Call this in the child of a fork, which may be in another namespace. */
+/* The offset is found at start-up. Call this after a fork, which may enter a time namespace. */
 void pi_clock_find_offset(void);
 
 /* The kernel's CLOCK_MONOTONIC, as in perf_event's records, whichever namespace we are in. */

@@ -145,7 +145,7 @@ static bool parse_epoch(const char *at, struct moment *moment)
 	return at[strspn(at, SPACES)] == '\0';
 }
 
-/* Such as "1h30m". It overwrites the text. */
+/* Parses a sum such as "1h30m". Overwrites the text. */
 static bool parse_durations(char *text, uint64_t *ns)
 {
 	struct pi_err ignored;

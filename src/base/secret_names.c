@@ -9,14 +9,14 @@
 #define LONGEST_NAME 128
 #define SHORTEST_RANDOM 16
 
-/* These count at the end of a name, also within a word, as in PGPASSWORD. */
+/* Words that mark a secret at the end of a name, also within a word, as in PGPASSWORD. */
 static const char endings[] =
 	"token tokenvalue credential credentials authorization storepass keypass requirepass "
 	"sshpass dbpass userpass masterauth apikey apikeys accesskey privatekey licensekey "
 	"licencekey masterkey encryptionkey signingkey authkey accountkey appkey applicationkey "
 	"sharedkey sessionkey subscriptionkey hmackey";
 
-/* These count anywhere, unless the first or last word says that the value is only about one. */
+/* Words that mark a secret anywhere, unless the first or last word says it is only about one. */
 static const char *const stems[] = { "password", "passwd", "passphrase", "secret" };
 static const char first_words[] = "no ask skip prompt use show allow require with without";
 static const char last_words[] =
@@ -25,7 +25,7 @@ static const char last_words[] =
 	"arn length size count ttl timeout age policy encoder algorithm provider store manager "
 	"enabled required prompt mode format encryption secretary";
 
-/* These count as a whole last word: `--db-pass`, but not `--bypass`. */
+/* Words that mark a secret only as a whole last word: `--db-pass`, but not `--bypass`. */
 static const char short_words[] =
 	"pass passin passout passcode pwd pw auth creds cookie sig signature psk jwt bearer pat";
 

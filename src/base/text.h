@@ -31,7 +31,7 @@ bool pi_is_control(uint32_t character);
 /* Prints any bytes as one line of valid UTF-8: control characters become \xNN or \uNNNN. */
 void pi_print_safe(FILE *out, const char *text);
 
-/* The same into `out`, which has room for PI_TEXT_GROWTH × `length` bytes. Adds no NUL. */
+/* Escapes into `out`, which has room for PI_TEXT_GROWTH × `length` bytes. Adds no NUL. */
 size_t pi_text_escape(char *out, const char *text, size_t length);
 
 #endif

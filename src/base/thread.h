@@ -19,7 +19,7 @@ PI_MUST_CHECK int pi_thread_start(struct pi_thread_handle *thread, const char *n
 /* For a calling thread that does little, but must not be kept waiting by busy ones. */
 void pi_thread_wake_promptly(void);
 
-/* The same with a lower nice value, for one that does so little that no program will miss it. */
+/* Also lowers the nice value, for a thread that does so little that no program will miss it. */
 void pi_thread_take_precedence(void);
 
 /* Waits for its end, if it was started. */

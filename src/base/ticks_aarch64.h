@@ -14,7 +14,7 @@ static inline uint64_t pi_ticks(void)
 	return ticks;
 }
 
-/* Not read before the loads that come before it. */
+/* Reads the counter only after earlier loads have completed. */
 static inline uint64_t pi_ticks_in_order(void)
 {
 	__asm__ volatile("dsb ishld; isb" ::: "memory");

@@ -11,7 +11,7 @@ static inline uint64_t pi_ticks(void)
 	return __builtin_ia32_rdtsc();
 }
 
-/* Not read before the loads that come before it. */
+/* Reads the counter only after earlier loads have completed. */
 static inline uint64_t pi_ticks_in_order(void)
 {
 	__builtin_ia32_lfence();

@@ -34,10 +34,9 @@ struct pi_tree_step {
 	uint64_t hash;
 };
 
-/*
- * The same for a whole path, and faster. The steps before `kept` are as an earlier call left them;
- * the caller sets the others' labels. A tree is grown either by this or by pi_tree_child().
- */
+/* Finds or adds a whole path, faster than pi_tree_child(). The steps before `kept` are as an
+ * earlier call left them; the caller sets the others' labels. Grow a tree by only one of the
+ * two. */
 uint32_t pi_tree_descend(struct pi_tree *tree, struct pi_tree_step *steps, size_t kept,
 			 size_t depth);
 

@@ -79,7 +79,7 @@ static void put_method(struct pass *pass, uint32_t id)
 	put_text(changes, method->name);
 }
 
-/* Its calls and heat, and in a timed tree its nanoseconds. */
+/* What was sent of a node: its calls and heat, and in a timed tree its nanoseconds. */
 static uint64_t *sent_of(const struct pass *pass, uint32_t node)
 {
 	return pass->changes->sent + node / pass->node_size * pass->stride;

@@ -42,7 +42,7 @@ struct pi_object_count {
 
 typedef PI_VECTOR(struct pi_object_count) pi_object_counts;
 
-/* It borrows everything. */
+/* A profile to be written. It borrows all that it points to. */
 struct pi_call_profile {
 	const struct pi_call_space *space;
 	const struct pi_call_methods *methods;

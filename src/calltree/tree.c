@@ -34,7 +34,7 @@ int pi_call_space_map(struct pi_call_space *space, size_t prefix, size_t cap_byt
 
 void pi_call_space_reset(struct pi_call_space *space, size_t cap_bytes, uint32_t value_count)
 {
-	/* That fails in a program that locks its memory. */
+	/* madvise() fails in a program that locks its memory. */
 	if (madvise(space->base + space->start, space->size - space->start, MADV_DONTNEED) < 0 &&
 	    space->used > space->start)
 		memset(space->base + space->start, 0, space->used - space->start);

@@ -135,10 +135,8 @@ static void emit_own_monitor(struct pi_code *code, struct pi_buffer *out)
 	emit_taking(code, out);
 }
 
-/*
- * Both lie outside the block's handler, which ends at the instruction after monitorexit. Inside it,
- * the JIT compilers would find the monitors unbalanced.
- */
+/* The two probes lie outside the block's handler, which ends at the instruction after monitorexit.
+ * Inside it, the JIT compilers would find the monitors unbalanced. */
 static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi_buffer *out)
 {
 	if (offset > 0 && code->sites[offset - 1].length &&
@@ -219,7 +217,7 @@ static void emit_handler(struct pi_buffer *out, uint32_t from, uint32_t to, uint
 	pi_emit16(out, type);
 }
 
-/* Those of probes come first. Our others come last, so they get only what leaves the method. */
+/* The probes' handlers come first. Our others come last, and get only what leaves the method. */
 static void emit_handlers(struct pi_code *code, struct pi_buffer *out)
 {
 	const struct pi_probe_site *sites = code->sites;
@@ -315,7 +313,7 @@ static void emit_code(struct pi_code *code, struct pi_buffer *out)
 
 	size_t start = out->count;
 	emit_instructions(code, out);
-	/* The second time finds again what was really wrong. */
+	/* The second attempt finds the real fault again. */
 	code->refusal = NULL;
 	out->count = start;
 	emit_instructions(code, out);

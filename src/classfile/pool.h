@@ -12,7 +12,7 @@ struct pi_class_pool {
 	bool full;	       /* one of these gave 0 */
 };
 
-/* Each gives an index, the same for equal constants, or 0. */
+/* These functions return an index, the same for equal constants, or 0. */
 uint16_t pi_pool_utf(struct pi_class_pool *pool, struct pi_utf text);
 uint16_t pi_pool_class(struct pi_class_pool *pool, struct pi_utf name);
 uint16_t pi_pool_integer(struct pi_class_pool *pool, uint32_t value);

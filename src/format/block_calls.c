@@ -1,6 +1,6 @@
 #include "format/block_calls.h"
 
-/* So that no order of blocks takes time by the square. */
+/* Bounds the search, so that no order of blocks takes quadratic time. */
 #define FURTHEST_SEARCH 4096
 
 void pi_open_calls_go_back(struct pi_open_calls *calls, const struct pi_code_block *block)

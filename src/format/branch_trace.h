@@ -11,7 +11,7 @@
 #include "base/vector.h"
 #include "format/record.h"
 
-/* Its samples weigh one instruction each. */
+/* This event's samples weigh one instruction each. */
 #define PI_ITRACE_EVENT "itrace"
 
 /* A step is a block's number, or one of these. */

@@ -4,7 +4,7 @@
 
 #include "format/record.h"
 
-/* The first release wrote none, and neither do other tools. Their events are known by name. */
+/* The first release wrote no traits, and neither do other tools. Their events go by name. */
 uint32_t pi_implied_traits(const struct pi_event_record *event);
 
 #endif

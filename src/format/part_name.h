@@ -16,7 +16,7 @@ struct pi_part_name {
 	char text[48];
 };
 
-/* It holds whole milliseconds. */
+/* The name holds whole milliseconds. */
 struct pi_part_name pi_part_name(uint64_t realtime_ns, bool finished);
 
 /* The time in a name that pi_part_name() could have given, or else 0. */

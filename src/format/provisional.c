@@ -114,7 +114,7 @@ static bool count(struct pi_provisional *provisional, struct group *group,
 				       .status = sample->status });
 	if (!tally)
 		return false;
-	/* What it takes away may have been added in a part that is damaged. */
+	/* The sample that it removes may have been added in a damaged part of the file. */
 	if (record->provisional.action == PI_PROVISIONAL_REMOVE) {
 		tally->weight -= PI_MIN(tally->weight, sample->weight);
 	} else {
@@ -148,7 +148,7 @@ bool pi_provisional_add(struct pi_provisional *provisional, const struct pi_reco
 		pi_map_remove(&provisional->groups, key);
 		return true;
 	}
-	/* Its event was in a part that is damaged. */
+	/* The sample's event was in a damaged part of the file. */
 	if (!provisional->events[sample->event].name)
 		return true;
 	if (!group) {

@@ -533,7 +533,7 @@ int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err)
 	if (!reader->series)
 		lseek(fd, position, SEEK_SET);
 	reader->scaler = reader->intervals;
-	/* What is wrong with the input is for the pass that follows to tell. */
+	/* The pass that follows reports what is wrong with the input. */
 	return rc == -ENOMEM ? rc : 0;
 }
 

@@ -59,7 +59,7 @@ bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size);
  */
 PI_MUST_CHECK int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err);
 
-/* The same without looking, for a further pass over the input of `other`. */
+/* Takes the intervals from `other`, for a further pass over its input. */
 void pi_reader_copy_intervals(struct pi_reader *reader, const struct pi_reader *other);
 
 /* How much weight has stood for one sample of the event as it was taken, on average. */

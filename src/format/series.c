@@ -115,7 +115,7 @@ static int by_identity(const struct pi_part *a, const struct pi_part *b)
 	return COMPARE(a->device, b->device) ?: COMPARE(a->inode, b->inode) ?: COMPARE(a->offset, b->offset);
 }
 
-/* One file under two names ends up side by side, with its longer look first. */
+/* One file under two names sorts side by side, with the longer copy first. */
 static int by_start(const void *left, const void *right)
 {
 	const struct pi_part *a = left, *b = right;

@@ -76,7 +76,7 @@ static void define_function(struct pi_stack_encoder *encoder, uint32_t id, uint3
 	put_string(encoder, function->name, caller->name);
 }
 
-/* Both are places in `functions`. */
+/* `callee` and `caller` are places in `functions`. */
 static void put_function(struct pi_stack_encoder *encoder, uint32_t callee, uint32_t caller)
 {
 	struct pi_encoded_function *function = &encoder->functions.items[callee];

@@ -280,7 +280,7 @@ static bool repeat(struct pi_writer *writer, struct sticky *sticky)
 	if (!thread)
 		return false;
 
-	/* What only an earlier file has is news in this one. */
+	/* A sticky record that only an earlier file has counts as a change in this one. */
 	bool is_change = sticky->segment < writer->first_segment;
 	if (is_change)
 		sticky->body.time_ns = writer->session.body.time_ns;

@@ -23,7 +23,7 @@ void pi_writer_free(struct pi_writer *writer);
 /* Copies the record, whose strings may be any bytes. A failure shows at the next flush. */
 void pi_writer_add(struct pi_writer *writer, const struct pi_record *record);
 
-/* The same for a stack whose first `kept` frames are known to be those of its thread's last one. */
+/* Adds a sample whose first `kept` frames are known to be those of its thread's last one. */
 void pi_writer_add_changed(struct pi_writer *writer, const struct pi_record *record, uint32_t kept);
 
 /* The begin or the end of a nested task that has no id. */
@@ -35,7 +35,7 @@ struct pi_task_step {
 
 #define PI_MAX_STEPS 512
 
-/* The same as adding their records, at a tenth of the cost. It overwrites the steps. */
+/* Adds the steps' records, at a tenth of the usual cost. Overwrites the steps. */
 void pi_writer_add_steps(struct pi_writer *writer, uint32_t pid, uint32_t tid,
 			 struct pi_task_step *steps, size_t count);
 
@@ -46,8 +46,7 @@ struct pi_plain_hook {
 	uint8_t major;
 };
 
-/* The same as adding the hook `first`, then the records of up to PI_MAX_STEPS more of its thread.
- */
+/* Adds the hook `first`, then the records of up to PI_MAX_STEPS more hooks of its thread. */
 void pi_writer_add_hooks(struct pi_writer *writer, const struct pi_record *first,
 			 const struct pi_plain_hook *hooks, size_t count);
 

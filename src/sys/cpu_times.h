@@ -32,7 +32,7 @@ struct pi_cpu_times {
 
 PI_MUST_CHECK int pi_cpu_times_update(struct pi_cpu_times *times, struct pi_err *err);
 
-/* The same from a file like /proc/stat that was read at `now_ns`. */
+/* Updates the times from a file like /proc/stat that was read at `now_ns`. */
 PI_MUST_CHECK int pi_cpu_times_parse(struct pi_cpu_times *times, FILE *stat, uint64_t now_ns,
 				     struct pi_err *err);
 

@@ -46,7 +46,7 @@ struct pi_cpus pi_cpus_online(void)
 {
 	struct pi_cpus cpus = { 0 };
 
-	/* Those that we may run on are online, whatever list a container makes up (LXCFS). */
+	/* The CPUs that we may run on are online, whatever list a container makes up (LXCFS). */
 	sched_getaffinity(0, sizeof(cpus), cpus.sets);
 	if (!add_listed(&cpus, "/sys/devices/system/cpu", "online"))
 		add_range(&cpus, 0, (unsigned long)sysconf(_SC_NPROCESSORS_CONF) - 1);

@@ -50,7 +50,7 @@ struct pi_core_kinds {
 /* From a folder like PI_EVENT_SOURCES. */
 void pi_core_kinds_read(const char *event_sources, struct pi_core_kinds *kinds);
 
-/* This machine's, which are read once. */
+/* This machine's kinds of core, which are read once. */
 struct pi_core_kinds *pi_core_kinds(void);
 
 /* Whether it is a generic hardware event, which then counts on the large cores alone. */

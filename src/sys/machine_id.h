@@ -7,7 +7,7 @@
 /* Of /etc/machine-id, or else of the boot's id; 0 without either. */
 uint64_t pi_machine_id(void);
 
-/* It does not give the id away, which is confidential, and is exact as a number in JSON. */
+/* The hash does not reveal the id, which is confidential, and is exact as a number in JSON. */
 uint64_t pi_hash_machine_id(const char *id);
 
 #endif

@@ -202,7 +202,7 @@ int pi_private_mkdir(const char *path)
 	int fd = openat(parent, place.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
-	/* Whoever owns the parent could have put another folder in its place by now. */
+	/* The parent's owner could have put another folder in its place by now. */
 	if (is_empty(fd))
 		restrict_to_owner(fd, 0700, true);
 	return fd;

@@ -15,7 +15,7 @@
  */
 PI_MUST_CHECK int pi_runtime_dir_open(struct pi_err *err);
 
-/* The same, but the folder that `variable` names comes first. */
+/* Like pi_runtime_dir_open(), but the folder that `variable` names comes first. */
 PI_MUST_CHECK int pi_runtime_dir_open_by(const char *variable, struct pi_err *err);
 
 /*

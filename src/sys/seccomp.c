@@ -92,7 +92,7 @@ bool pi_seccomp_is_as_ours(pid_t pid, pid_t tid)
 
 __attribute__((noreturn)) static void make_calls(enum pi_caller caller, volatile size_t *survived)
 {
-	/* So that its death leaves no core file. */
+	/* The child's death must leave no core file. */
 	prctl(PR_SET_DUMPABLE, 0);
 	for (; *survived < PI_COUNT(calls); ++*survived) {
 		const struct call *call = &calls[*survived];

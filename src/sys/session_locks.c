@@ -10,7 +10,7 @@
 
 #define FILE_NAME "marks"
 
-/* Each kind of mark has a range of so many bytes. The file itself stays empty. */
+/* Each kind of lock has a range of so many bytes. The file itself stays empty. */
 #define RANGE (2 * PI_LOCK_DESCENDANTS)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;

@@ -80,7 +80,7 @@ int pi_task_blocked_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint6
 	if (length < 0)
 		return errno == EACCES ? -EPERM : -errno;
 	text[length] = '\0';
-	/* It is "running", or ends with these two. */
+	/* The text is "running", or ends with the stack pointer and the pc. */
 	char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
 	if (!sp)
 		return -EAGAIN;

@@ -8,7 +8,8 @@
 
 #define PI_TASK_NAME_SIZE 16
 
-/* Exact while the thread is blocked. Otherwise its current turn, on a CPU or waiting, may lack. */
+/* A thread's schedstat. Exact while it is blocked; otherwise the current time slice or wait may
+ * lack. */
 struct pi_task_times {
 	uint64_t running_ns, runnable_ns;
 	uint64_t timeslices; /* on a CPU */
@@ -45,7 +46,7 @@ pid_t pi_live_thread(pid_t pid);
  */
 int pi_task_blocked_regs(pid_t pid, pid_t tid, struct pi_regs *regs);
 
-/* The same, and the time just before the kernel looked. */
+/* Also sets the time just before the kernel read the registers. */
 int pi_task_blocked_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint64_t *time_ns);
 
 /* The CPU time of a thread of this process, or 0. */

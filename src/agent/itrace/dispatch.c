@@ -90,8 +90,7 @@ void pi_dispatch(struct pi_translated_thread *thread)
 	if (thread->regs[RSP] - thread->signal_stack >= thread->signal_stack_size)
 		thread->on_signal_stack = false;
 
-	/* Whoever wants the thread gives the reason first and then clears this, so none is missed.
-	 */
+	/* A caller sets its reason first and then clears `go`, so no reason is missed. */
 	thread->slot->go = 1;
 	if (pi_itrace_is_stopped(thread->trace->pool)) {
 		if (!pi_thread_rejoin(thread))

@@ -13,7 +13,7 @@ void pi_signal_self(int number, const siginfo_t *info);
 /* Has any signal, which is blocked, come again. */
 void pi_postpone(struct pi_translated_thread *thread, const siginfo_t *info);
 
-/* Replaces a signal that is about to be handled with the one whose turn it is. */
+/* Replaces a signal that is about to be handled with the oldest postponed one. */
 void pi_dequeue_postponed(struct pi_translated_thread *thread, siginfo_t *info);
 
 /* Gives all back to the kernel. Every signal is blocked. */

@@ -5,7 +5,7 @@
 
 #include "agent/drain_wait.h"
 
-/* Between looks at whether the recorder still lives. */
+/* The pause between checks that the recorder is still alive. */
 static const struct timespec nap = { .tv_nsec = 20000000 };
 
 static struct pi_itrace_slot *claim_slot(struct pi_itrace_pool *pool)

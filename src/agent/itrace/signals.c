@@ -296,7 +296,7 @@ const void *pi_signal_route(int number, siginfo_t *info, ucontext_t *context)
 	if (may_be_fault(number) && info->si_code > 0)
 		return route_fault(thread, number, info, context);
 
-	/* One that was held has passed already. */
+	/* A tick that was held has been counted already. */
 	const struct pi_itrace_pool *pool = thread->trace->pool;
 	if (pi_is_sampling_tick(info, pool->tick_signal)) {
 		if (!thread->tick_held && !pi_tick_passes(&thread->ticks, pool->skip_count))

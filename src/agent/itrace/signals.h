@@ -14,7 +14,7 @@ static inline uint64_t pi_signal_bit(int number)
 	return UINT64_C(1) << (number - 1);
 }
 
-/* Both are called under the lock. */
+/* Call these two under the translator's lock. */
 void pi_signals_take_over(void);
 void pi_signals_give_back(void);
 

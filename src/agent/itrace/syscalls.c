@@ -82,7 +82,7 @@ static bool fork_process(struct pi_translated_thread *thread)
 	return false;
 }
 
-/* So that the recorder can tell when the program does not arrive, and why. */
+/* Lets the recorder tell when the new program does not arrive, and why. */
 static void announce_program(struct pi_itrace_pool *pool)
 {
 	uint32_t user = (uint32_t)pi_syscall(SYS_geteuid);

@@ -411,7 +411,7 @@ const struct pi_translation *pi_translate(struct pi_translated_thread *thread, u
 void pi_cache_forget(struct pi_translated_thread *thread)
 {
 	pi_syscall(SYS_madvise, thread->table, PI_AT_CODE - PI_AT_TABLE, MADV_DONTNEED);
-	/* That leaves locked memory as it is. */
+	/* madvise() leaves locked memory as it is. */
 	for (uint32_t i = 1; i <= thread->block_count; i++)
 		thread->table[thread->blocks[i].address & TABLE_MASK] = 0;
 	thread->block_count = thread->range_count = 0;

@@ -86,7 +86,7 @@ PI_EXPORT void __itt_api_init(struct pi_itt_client *client, int groups)
 		return;
 	pi_itt_start();
 	groups = wanted_groups();
-	/* Its domains and strings get their numbers when they are first used. */
+	/* The client's domains and strings get their numbers when they are first used. */
 	for (__itt_counter counter = client->counters; counter; counter = counter->next)
 		pi_itt_adopt_counter(counter);
 	for (const struct pi_itt_entry *entry = client->entries; entry && entry->name; entry++)

@@ -266,7 +266,7 @@ static void set_up(void)
 {
 	const char *text = secure_getenv(PI_JOURNAL_VARIABLE);
 
-	/* The recorder must hear of this program first. */
+	/* The recorder must know of this program first. */
 	if (pi_agent.start)
 		pi_agent.start();
 	standalone = !text;

@@ -44,7 +44,7 @@ void pi_itt_lose(void);
 /* True in the program's fork handlers that run between ours, which hold the lock of the names. */
 bool pi_itt_is_forking(void);
 
-/* Comes after all that the thread has seen of others' work. */
+/* A timestamp that is later than all that the thread has seen of other threads' work. */
 static inline uint64_t pi_itt_stamp_in_order(void)
 {
 	return pi_itt_stream.stamps_are_ticks ? pi_ticks_in_order() : pi_now();

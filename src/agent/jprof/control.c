@@ -118,7 +118,7 @@ int pi_control_open(struct pi_err *err)
 	if (rc == 0)
 		return 0;
 	close_sockets();
-	/* One that starts by itself can do without commands. */
+	/* An agent that starts collecting by itself can do without commands. */
 	if (options->port || (options->calls && !options->start))
 		return rc;
 	pi_jprof_warn("warning: `pinspect rtdriver` cannot reach this JVM: %s", err->msg);

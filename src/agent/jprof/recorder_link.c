@@ -94,7 +94,8 @@ static void *serve(void *unused)
 				(void)run_command((char[]){ "start" }, &err);
 			pi_jprof_tick();
 		}
-		/* It fails while the JVM is ending, which sends the last pass by itself. */
+		/* The command fails while the JVM is ending, which sends the last pass by
+		 * itself. */
 		if (run_command((char[]){ "end" }, &err) < 0)
 			pi_jprof_tick();
 	}

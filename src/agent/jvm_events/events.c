@@ -49,7 +49,7 @@ struct job {
 	uint64_t next_ns, took_ns;
 };
 
-/* One slow turn may only have lost its CPU, so it takes two to slow a job down. */
+/* One slow run may only have lost its CPU, so it takes two to slow a job down. */
 static void plan_next_run(struct job *job, uint64_t start_ns)
 {
 	uint64_t took_ns = pi_now() - start_ns;

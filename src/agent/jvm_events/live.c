@@ -131,7 +131,7 @@ static void on_sample(const struct pi_allocation *allocation)
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_TOO_MANY_OBJECTS;
 }
 
-/* Looks at up to a message's worth from `first` on. Returns the number that it looked at. */
+/* Checks up to a message's worth of objects from `first` on. Returns their number. */
 static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 {
 	uint32_t liveness_updates[LIVENESS_UPDATES_A_MESSAGE];
@@ -139,7 +139,7 @@ static size_t review_some(JNIEnv *jni, size_t first, size_t *kept)
 
 	for (size_t i = first; i < end; i++) {
 		struct followed followed = reviewed.items[i];
-		/* The sentinel first: a collection may come between the two looks. */
+		/* Test the sentinel first: a collection may come between the two tests. */
 		bool tested =
 			followed.sentinel && (*jni)->IsSameObject(jni, followed.sentinel, NULL);
 		if (has_died(jni, &followed)) {

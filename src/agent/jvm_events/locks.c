@@ -97,7 +97,7 @@ static jthread owner_of(JNIEnv *jni, const struct pi_contended *contended, uint6
 	return mounted ?: owner;
 }
 
-/* It has a doubt, a copy or frames. */
+/* A lock's holder as it was seen: with a doubt, a copy of its stack, or its frames. */
 struct sighting {
 	jthread owner;
 	const char *doubt;
@@ -114,7 +114,7 @@ static void forget(JNIEnv *jni, struct sighting *seen)
 	*seen = (struct sighting){ .doubt = NO_OWNER };
 }
 
-/* False unless the owner is a platform thread that rests all the while. */
+/* False unless the owner is a platform thread that stays blocked throughout. */
 static bool copy_blocked(JNIEnv *jni, struct sighting *seen)
 {
 	uint64_t java_thread = pi_agent.pool->knows_jvm ? pi_java_address_of(jni, seen->owner) : 0;

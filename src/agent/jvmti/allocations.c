@@ -39,7 +39,7 @@ static void JNICALL on_sample(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobjec
 		pi_allocation_hook *hook = each->hook;
 		if (!hook)
 			continue;
-		/* One with a longer interval gets a share of the JVM's samples. */
+		/* A subscriber with a longer interval gets a share of the JVM's samples. */
 		double odds = odds_at(each->interval, allocation.size);
 		if (odds < jvm_odds && pi_draw_fraction(pi_now()) * jvm_odds >= odds)
 			continue;

@@ -17,7 +17,7 @@ struct pi_allocation {
 	double bytes; /* that it stands for, without bias by size */
 };
 
-/* What this allocates itself is told to nobody. It may still run just after leaving. */
+/* The hook's own allocations are not reported. It may still run just after unsubscribing. */
 typedef void pi_allocation_hook(const struct pi_allocation *allocation);
 
 /*

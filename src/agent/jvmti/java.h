@@ -67,7 +67,7 @@ bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *));
 bool pi_java_start_thread(jvmtiEnv *jvmti, JNIEnv *jni, jvmtiStartFunction function,
 			  void *argument);
 
-/* Comes before the next three, and not in an event: it may run a class loader. */
+/* Call this before the next three, and not in an event: it may run a class loader. */
 void pi_java_prepare(JNIEnv *jni);
 
 /* What Thread.threadId() gives. */
@@ -76,7 +76,7 @@ uint64_t pi_java_number_of(JNIEnv *jni, jthread thread);
 /* The address of the JVM's JavaThread; 0 for a virtual thread. */
 uint64_t pi_java_address_of(JNIEnv *jni, jthread thread);
 
-/* That of the calling thread or of its carrier. It is 0 until a platform thread has learnt it. */
+/* The JavaThread of the caller or its carrier. 0 until a platform thread has learnt it. */
 uint64_t pi_java_own_address(JNIEnv *jni);
 void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni);
 

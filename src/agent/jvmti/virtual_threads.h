@@ -1,4 +1,5 @@
-/* virtual_threads.h: what JVMTI tells of them only through HotSpot's extensions, or not at all. */
+/* virtual_threads.h: what JVMTI reports of virtual threads only through HotSpot's extensions, or
+ * not at all. */
 #ifndef PI_AGENT_JVMTI_VIRTUAL_THREADS_H
 #define PI_AGENT_JVMTI_VIRTUAL_THREADS_H
 

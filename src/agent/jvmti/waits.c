@@ -117,7 +117,7 @@ static void JNICALL park(JNIEnv *jni, jobject unsafe, jboolean absolute, jlong t
 		tell(PI_WAIT_IS_OVER, (struct pi_wait){ NULL, jni, thread, awaited, false, ns });
 }
 
-/* That is how a virtual thread parks, unless it is pinned. */
+/* A virtual thread parks by unmounting, unless it is pinned. */
 static void JNICALL on_unmount(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread)
 {
 	jobject awaited = in_full ? pi_parking_lock_of(jvmti, jni, thread) : NULL;

@@ -67,7 +67,7 @@ static int try_counting(int count, const char *const names[], struct pi_err *why
 
 static const char *const basic_events[] = { "cycles", "instructions" };
 
-/* The first that counts, or NULL. */
+/* The first event that really counts, or NULL. */
 static const char *working_event(struct pi_err *why)
 {
 	struct pi_err ignored;

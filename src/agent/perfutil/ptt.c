@@ -16,8 +16,7 @@
 
 _Static_assert(PTT_MAX_METRICS == PI_MAX_METRICS, "the limit is public");
 
-/* It lives in a mapping that fork() fills with zeros, since the child lacks the pages of its
- * events. */
+/* Lives in a mapping that fork() zeroes, since the child lacks the pages of its perf events. */
 struct thread {
 	uint64_t generation; /* that it is set up for */
 	struct pi_thread_clock clock;

@@ -22,7 +22,7 @@ int pi_perfutil_ask(struct pi_work work);
 #define PI_PERFUTIL_CALL(...) pi_perfutil_call(PI_WORK(__VA_ARGS__))
 #define PI_PERFUTIL_ASK(...) pi_perfutil_ask(PI_WORK(__VA_ARGS__))
 
-/* For work that fits any stack, and whose failure nobody hears of. */
+/* For work that fits any stack, and whose failure is not reported. */
 void pi_perfutil_try_in_place(int (*work)(struct pi_err *err));
 
 #endif

@@ -1,7 +1,5 @@
-/*
- * agent.h: the sampler inside a profiled program. It is a guest: it keeps no descriptor, starts no
- * thread, calls no malloc, prints nothing, and on any failure leaves the program to itself.
- */
+/* agent.h: the sampler inside a profiled program. It keeps no descriptor, starts no thread, calls
+ * no malloc, prints nothing, and on any failure leaves the program to itself. */
 #ifndef PI_AGENT_SAMPLER_AGENT_H
 #define PI_AGENT_SAMPLER_AGENT_H
 

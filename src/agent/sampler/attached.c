@@ -149,7 +149,7 @@ static void *run(void *unused __attribute__((unused)))
 	return NULL;
 }
 
-/* It blocks all signals, so that none of the program's ever comes to it. */
+/* Our thread blocks all signals, so that none of the program's is delivered to it. */
 static bool start_thread(void)
 {
 	sigset_t all, before;

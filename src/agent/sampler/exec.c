@@ -128,7 +128,7 @@ static int call(const struct launch *launch, char *const envp[])
 	return result;
 }
 
-/* Not after a change of user, root or mounts that hides it. */
+/* False after a change of user, root or mounts that hides the library. */
 static bool is_library_in_reach(void)
 {
 	return !(pi_exec_policy.is_sandboxed && pi_exec_policy.is_sandboxed()) &&

@@ -12,7 +12,7 @@
 #define FIRST_COLOUR_BIT 12
 #define COLOUR_BITS 0xf
 
-/* The JVM's object for this thread, as of our last look. */
+/* The JVM's object for this thread, as it was last read. */
 static PI_THREAD_LOCAL struct {
 	const char *object;
 	bool runs_java;
@@ -163,7 +163,8 @@ void pi_frozen_find(struct pi_frozen_plan *plan, uint32_t tid, size_t room)
 	if (!plan->entry)
 		return;
 
-	/* It is part of a frame of this thread. Mostly, all frames are back and return to it. */
+	/* The entry is in a frame of this thread. Mostly, all frames are thawed and return to
+	 * it. */
 	const struct entry *entry = (const struct entry *)plan->entry;
 	if (entry->argument_words != 0 || ((const uint64_t *)entry)[-1] != entry_pc)
 		plan->whole = find_chunks(offsets, entry->continuation, room, plan);

@@ -10,7 +10,7 @@
 
 #include "protocol/pool.h"
 
-/* Each costs a system call. */
+/* Each chunk costs a system call. */
 #define PI_MAX_CHUNKS 64
 
 struct pi_frozen_plan {

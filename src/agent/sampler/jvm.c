@@ -198,7 +198,7 @@ static bool find(struct field *field)
 	return field->exists;
 }
 
-/* Each gives 0 for a base of 0, and for what is unknown or cannot be read. */
+/* These accessors return 0 for a base of 0, and for what is unknown or unreadable. */
 static uint64_t inside(uint64_t base, struct field *field)
 {
 	return base && find(field) ? base + field->offset : 0;

@@ -12,7 +12,7 @@
  */
 void pi_jvm_notice(const void *routine);
 
-/* What that does once it has found libjvm. Takes a dlopen() handle, which must stay open. */
+/* What pi_jvm_notice() does once it has found libjvm. The dlopen() handle must stay open. */
 void pi_jvm_prepare(void *jvm);
 
 /* For a JVM that has compiled code already: changes no flag. Takes any address in libjvm. */
@@ -30,10 +30,8 @@ uint64_t pi_jvm_stack_top(uint64_t java_thread);
 /* The ObjectMonitor that the calling JavaThread is about to block on, or 0. */
 uint64_t pi_jvm_awaited_monitor(uint64_t java_thread);
 
-/*
- * Its owner as the JVM notes it: a JavaThread, an address in its stack, or from JDK 24 on a
- * thread's number. 0 for none, or if unknown.
- */
+/* A monitor's owner as the JVM notes it: a JavaThread, an address in its stack, or from JDK 24 on a
+ * thread's number. 0 for none, or if unknown. */
 uint64_t pi_jvm_monitor_owner(uint64_t monitor);
 
 /* That owner has taken the monitor before anybody else came, and lists it among its fast locks. */

@@ -11,7 +11,7 @@ struct pi_pool *pi_link_open(void);
 /* Makes a pool for the recorder to fetch through *fd. It takes the place of `old`, if any. */
 struct pi_pool *pi_link_open_in_place(const char *name, struct pi_pool *old, int *fd);
 
-/* The same for the ITT collector. */
+/* Like pi_link_open(), for the ITT collector. */
 struct pi_journal *pi_link_open_journal(const struct pi_settings *settings);
 
 /* Room for a sample of `size` bytes in all, or NULL. */
@@ -26,7 +26,7 @@ uint64_t pi_link_ring_bell(void);
 /* Returns when the recorder has done a round from now on, or is gone; after 1 s at most. */
 void pi_link_wait_for_round(void);
 
-/* The same, but at once if the pool has no samples. */
+/* Like pi_link_wait_for_round(), but returns at once if the pool has no samples. */
 void pi_link_wait_for_drain(void);
 
 /* False once the recorder has stopped or died. */

@@ -25,7 +25,7 @@
 #define MAX_BACK_OFFS 6
 #define DELAYS_THAT_FORGIVE 64
 
-/* Each costs a signal. */
+/* Each call costs a signal. */
 #define MAX_CALLS_A_DELAY 100
 
 #define CLOSE_ENOUGH_NS (20 * PI_US)
@@ -81,7 +81,7 @@ void pi_off_tick_stop(void)
 	}
 }
 
-/* What is held goes to the next tick's sample. */
+/* The weight that is held goes to the next tick's sample. */
 static void back_off(void)
 {
 	pi_off_tick_stop();
@@ -89,7 +89,7 @@ static void back_off(void)
 	self.back_offs = PI_MIN(self.back_offs + 1, MAX_BACK_OFFS);
 }
 
-/* These never wait, and do the same in a handler as outside it. */
+/* True for system calls that never wait, and do the same in a handler as outside it. */
 static bool can_run_in_handler(const siginfo_t *info)
 {
 	static const int calls[] = { SYS_clock_gettime, SYS_gettimeofday, SYS_getrusage,

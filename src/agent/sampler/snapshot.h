@@ -41,11 +41,11 @@ struct pi_payload {
 /* A sample of the calling thread's stack. False if it was not stored. */
 bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload);
 
-/* The same for a payload alone, about any thread. */
+/* Sends a payload without a stack, about any thread. */
 bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
 		      struct pi_payload payload);
 
-/* The same with a copy of that thread's stack, from its stack pointer on. */
+/* Sends a payload with a copy of that thread's stack, from its stack pointer on. */
 bool pi_snapshot_of(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
 		    struct pi_payload payload, const struct pi_regs *regs,
 		    struct pi_stack_piece copy);

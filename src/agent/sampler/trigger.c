@@ -160,12 +160,10 @@ void pi_triggers_postpone(void)
 	}
 }
 
-/*
- * What the first signal stands for; it also starts the steady period. CPU timers are looked at on
- * kernel ticks only. A tick meets a thread with a chance of its time over the tick's length, so
- * that length is the fair weight: half for the time before it, and half for that after the last.
- * A thread that takes turns with others can go without a tick for much longer.
- */
+/* Returns the time that the first signal stands for, and starts the steady period. The kernel
+ * checks CPU timers only on its ticks. A tick meets a thread with a chance of its time over the
+ * tick's length, so that length is the fair weight: half for the time before it, and half for that
+ * after the last. A thread that shares its CPU can go without a tick for much longer. */
 static uint64_t first_signal(struct trigger *trigger)
 {
 	uint64_t now = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID), tick = tick_ns();

@@ -75,7 +75,7 @@ HOT void *put_head(struct pi_cell *cell, struct hook hook, uint64_t offset_ns)
 					    : cell;
 }
 
-/* Else a slow thread's latest hooks would be overwritten together with its earliest. */
+/* An old block is given up, or a slow thread's latest hooks would go with its earliest. */
 static bool is_too_old(const struct pi_hook_pool *pool, const struct pi_block *block,
 		       uint64_t state, uint64_t ns)
 {
@@ -103,7 +103,7 @@ HOT bool append(const struct pi_hook_pool *pool, struct hook hook, uint32_t pid,
 		    atomic_load_explicit(&pool->header->floor, memory_order_relaxed) ||
 	    !(anchored || may_anchor))
 		return false;
-	/* This also shows that all that we have just read is still so. */
+	/* A successful exchange also shows that all that we have just read is still so. */
 	if (!atomic_compare_exchange_strong(&block->state, &state,
 					    state + (PI_BLOCK_BUSY - PI_BLOCK_IDLE)))
 		return false;

@@ -294,7 +294,7 @@ const char *pi_jprof_default_mode(const struct pi_jprof_options *options)
 	return "CALLFLOW";
 }
 
-/* None of these may be given unless the condition holds: it would do nothing. */
+/* Refuses the options in `names` unless the condition holds, since they would do nothing. */
 static int need(const struct pi_jprof_options *options, bool condition, const char *names,
 		const char *what, struct pi_err *err)
 {

@@ -41,7 +41,7 @@ static int larger_first(const void *left, const void *right, void *context)
 {
 	const struct pi_thread_total *a = left, *b = right;
 	size_t column = *(const size_t *)context;
-	/* This wraps, and so puts what is unknown last. */
+	/* Adding 1 wraps PI_PTT_UNKNOWN to 0, and so sorts it last. */
 	uint64_t first = a->values[column] + 1, second = b->values[column] + 1;
 
 	return first != second ? (first < second ? 1 : -1) : a->tid - b->tid;
@@ -203,7 +203,7 @@ static int start(struct pi_err *err)
 	else if (is_child && ptt.poll.totals)
 		pi_cli_message("this kernel does not report a thread's counts at its end, so part "
 			       "of the metrics stays unattributed");
-	/* The mark lasts until we end. */
+	/* The session lock lasts until we end. */
 	pi_session_lock_take(PI_LOCK_PTT,
 			     is_child ? pi_identity_of(getpid(), NULL) | PI_LOCK_DESCENDANTS
 				      : measurement->identity);

@@ -155,7 +155,7 @@ static int run_once(struct pi_rmss_row *row, bool is_trial, struct pi_err *err)
 					   .learnt = is_trial ? &rmss.files : NULL,
 					   .child_mask = &rmss.child_mask,
 					   .cancel = rmss.signals };
-	/* Also before the trial, whose cgroup then takes with it what we do not see it read. */
+	/* Evict before the trial too: its cgroup then takes along what we do not see it read. */
 	struct pi_residue residue = pi_files_evict(&rmss.files);
 
 	if (!is_trial && residue.bytes > USUAL_RESIDUE && rmss.residue <= USUAL_RESIDUE)

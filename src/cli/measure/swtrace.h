@@ -9,7 +9,7 @@ struct pi_named_code {
 	int code;
 };
 
-/* Each ends with a NULL name. Of several names for a code, the first is the one that we print. */
+/* Each table ends with a NULL name. Of several names for a code, we print the first. */
 extern const struct pi_named_code pi_swtrace_major_names[], pi_swtrace_metric_names[],
 	pi_swtrace_mode_names[];
 

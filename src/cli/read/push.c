@@ -38,7 +38,7 @@ static void take_label(char *text)
 		pi_usage_error("--label: %s", err.msg);
 }
 
-/* Whoever writes 6m for months, or mistypes the year, must not lose all that there is. */
+/* A user who writes 6m for months, or mistypes the year, must not lose all the data. */
 static void take_first_kept(char *text)
 {
 	struct pi_period *kept = &options.kept;

@@ -24,7 +24,7 @@ struct source {
 /* How long each of a thread's events was on a counter. */
 struct running {
 	uint64_t ns[PI_PTT_COLUMNS];
-	uint64_t since_ns; /* without reports: the start of its turn on a CPU, or 0 */
+	uint64_t since_ns; /* without reports: the start of its time slice, or 0 */
 };
 
 struct report {
@@ -101,7 +101,7 @@ static int open_source(struct pi_exit_counters *counters, size_t column, int cpu
 		return pi_fail(err, ENOMEM, "out of memory");
 
 	int fd = pi_perf_open(&attr, 0, cpu, 0);
-	if (fd == -ENODEV) /* It is offline, or another kind of core. */
+	if (fd == -ENODEV) /* The CPU is offline, or another kind of core. */
 		return 0;
 	if (fd < 0)
 		return pi_counter_explain(-fd, &plan->events[column], &attr, err);
@@ -268,7 +268,7 @@ static bool apply(struct pi_exit_counters *counters, const struct event *event)
 	struct pi_thread_total *thread =
 		event->what == BORN ? NULL : pi_totals_find(totals, event->tid);
 
-	/* Any turn may have ended meanwhile. Its time stays unattributed. */
+	/* Any time slice may have ended meanwhile. Its time stays unattributed. */
 	for (size_t i = 0; event->what == LOST && i < counters->running.count; i++)
 		counters->running.items[i].since_ns = 0;
 	/* A process that has been reaped has lost its ids. */
@@ -283,7 +283,7 @@ static bool apply(struct pi_exit_counters *counters, const struct event *event)
 		event->what == BORN ? pi_totals_find(totals, event->parent) : NULL;
 	if (parent || event->what == NAMED)
 		memmove(thread->name, parent ? parent->name : event->name, sizeof(thread->name));
-	/* The command's first turn begins with its exec. */
+	/* The command's first time slice begins with its exec. */
 	if (event->what == NAMED && !running->since_ns && thread->values[0] == PI_PTT_UNKNOWN)
 		running->since_ns = event->time_ns;
 	take_counts(thread, running, event);
@@ -306,7 +306,7 @@ int pi_exit_counters_drain(struct pi_exit_counters *counters, struct pi_err *err
 	return fits ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
-/* CPU time never takes turns, so its running time is what the others should have had. */
+/* CPU time is never multiplexed, so its running time is what the other events should have had. */
 static void scale(const struct pi_counter_plan *plan, uint64_t *values,
 		  const struct running *running)
 {

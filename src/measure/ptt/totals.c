@@ -60,7 +60,7 @@ bool pi_totals_read_proc(const struct pi_thread_totals *totals, struct pi_thread
 
 	if (fd < 0 || !pi_task_times(fd, &times))
 		return false;
-	/* The other files cost more, and nothing in them changes while a thread rests. */
+	/* The other files cost more, and nothing in them changes while a thread is off-CPU. */
 	if (times.running_ns == thread->values[0])
 		return true;
 	if (!read_stat(thread, usage))

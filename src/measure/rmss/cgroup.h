@@ -33,7 +33,7 @@ void pi_cgroup_list(const struct pi_cgroup *cgroup, pi_pid_list *pids);
 /* Kills its processes, and waits until they are gone. */
 void pi_cgroup_kill(const struct pi_cgroup *cgroup);
 
-/* Each may be PI_NOT_KNOWN, on an old kernel. */
+/* A figure may be PI_NOT_KNOWN, on an old kernel. */
 struct pi_cgroup_figures {
 	uint64_t refaults, oom_kills, peak_bytes;
 };

@@ -114,7 +114,7 @@ static void close_inherited(const struct keeper *keeper)
 	closedir(folder);
 }
 
-/* Returns the time until the next look. */
+/* Returns the time until the next poll. */
 static uint64_t collect_files(struct keeper *keeper)
 {
 	struct pi_files *files = keeper->request->learnt;
@@ -183,7 +183,7 @@ static _Noreturn void keep(const struct pi_rmss_request *request,
 
 	/* A signal for the caller's whole group, SIGKILL too, must leave us to tidy up. */
 	setpgid(0, 0);
-	/* So must one for all processes of the caller's name. */
+	/* A signal for all processes of the caller's name must miss the keeper too. */
 	prctl(PR_SET_NAME, "rmss-keeper", 0, 0, 0);
 	signal(SIGCHLD, SIG_DFL);
 	prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);

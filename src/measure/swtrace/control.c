@@ -52,7 +52,7 @@ static int tear_down(struct pi_swtrace *facility, struct pi_err *err)
 	return rc == -EBUSY ? 0 : rc;
 }
 
-/* It is remembered, so that a later process that lacks the variable does not widen the trace. */
+/* The scope is stored, so that a later process without the variable does not widen the trace. */
 static int note_scope(struct pi_swtrace_settings *settings, struct pi_err *err)
 {
 	const char *scope = secure_getenv("PINSPECT_SCOPE");

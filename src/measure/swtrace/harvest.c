@@ -244,7 +244,7 @@ int pi_harvest_take(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 	return finish(harvest);
 }
 
-/* Moves on in the batch whose turn it is. */
+/* Moves on in the batch that has the earliest hook. */
 static void advance(struct pi_harvest *harvest, size_t cells)
 {
 	struct pi_merge_key *top = harvest->heap.items;

@@ -149,7 +149,7 @@ static bool has_ended(pid_t pid, pid_t tid)
 	return readlink(path, &first, 1) < 0 && errno == ENOENT;
 }
 
-/* They would keep the others from being traced, and their ids may go to strangers. */
+/* Ended threads would keep others from being traced, and their ids may be used again. */
 static void forget_the_ended(struct pi_itrace_state *state)
 {
 	for (uint32_t i = state->range_count; i-- > 0;)

@@ -108,7 +108,7 @@ static const char *find_command(char path[PATH_MAX])
 	return getauxval(AT_SECURE) ? "/usr/bin/pinspect" : "pinspect";
 }
 
-/* It gets none of our environment, so that nothing is preloaded into it. Returns 0 or an errno. */
+/* The recorder gets none of our environment, so nothing is preloaded. Returns 0 or an errno. */
 static int spawn(const char *command, const char *role, int dir, pid_t *pid)
 {
 	char *const arguments[] = { "pinspect", "swtrace", (char *)role, NULL };

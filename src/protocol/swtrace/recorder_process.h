@@ -7,11 +7,12 @@
 
 #include "protocol/swtrace/settings.h"
 
-/* It is run as `pinspect swtrace` and this, with the facility's folder open as that descriptor. */
+/* The recorder is run as `pinspect swtrace --serve`, with the facility's folder at this
+ * descriptor. */
 #define PI_SWTRACE_SERVE "--serve"
 #define PI_SWTRACE_SERVE_DIR 3
 
-/* It holds a lock on this file, and writes into it why it failed. */
+/* The recorder holds a lock on this file, and writes into it why it failed. */
 #define PI_SWTRACE_RECORDER_FILE PI_SWTRACE_FILE_PREFIX "recorder"
 
 /* Unless it streams, it adds recordings to the first; to wrap, it renames that to the second. */

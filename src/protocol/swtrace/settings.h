@@ -74,7 +74,7 @@ struct pi_swtrace {
 /* Waits for other commands, and reads the settings. Call pi_swtrace_unlock() even if it fails. */
 PI_MUST_CHECK int pi_swtrace_lock_any(struct pi_swtrace *facility, struct pi_err *err);
 
-/* The same, but fails unless the facility is initialised. */
+/* Locks the facility, but fails unless it is initialised. */
 PI_MUST_CHECK int pi_swtrace_lock(struct pi_swtrace *facility, struct pi_err *err);
 
 /* May be called twice. */

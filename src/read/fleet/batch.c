@@ -22,19 +22,19 @@ static int finish(struct pi_batch *batch, struct pi_digest *digest, const struct
 				 used ? ", " : "", event->event.name);
 	}
 
-	if (!pi_vector_extend(&batch->summaries, batch->summaries.count + 1))
+	if (!pi_vector_extend(&batch->manifests, batch->manifests.count + 1))
 		return pi_fail(err, ENOMEM, "out of memory");
 
 	int rc = pi_digest_finish(digest, tags, damaged, &batch->rows,
-				  &batch->summaries.items[batch->summaries.count - 1], err);
+				  &batch->manifests.items[batch->manifests.count - 1], err);
 	pi_digest_clear(digest);
 	return rc;
 }
 
-static void drop_summaries(struct pi_batch *batch, size_t kept)
+static void drop_manifests(struct pi_batch *batch, size_t kept)
 {
-	while (batch->summaries.count > kept)
-		pi_buffer_clear(&batch->summaries.items[--batch->summaries.count].origin);
+	while (batch->manifests.count > kept)
+		pi_buffer_clear(&batch->manifests.items[--batch->manifests.count].origin);
 }
 
 int pi_batch_add(struct pi_batch *batch, int fd, const struct pi_tags *tags,
@@ -47,7 +47,7 @@ int pi_batch_add(struct pi_batch *batch, int fd, const struct pi_tags *tags,
 
 	const struct pi_file_health *health = pi_reader_health(reader);
 	struct pi_digest digest = { &batch->dictionary, .names = pi_reader_names(reader) };
-	size_t before = batch->rows.count, summaries = batch->summaries.count;
+	size_t before = batch->rows.count, manifests = batch->manifests.count;
 	struct pi_entry entry;
 	int rc;
 
@@ -65,7 +65,7 @@ int pi_batch_add(struct pi_batch *batch, int fd, const struct pi_tags *tags,
 	if (health->warning_count > 0)
 		snprintf(intake->damage, sizeof(intake->damage), "%s", health->warnings[0]);
 	if (rc < 0) {
-		drop_summaries(batch, summaries);
+		drop_manifests(batch, manifests);
 		batch->rows.count = before;
 		batch->rows.failed = batch->dictionary.row.failed = false;
 	}
@@ -89,17 +89,17 @@ static void put_question(struct pi_buffer *sql, const struct pi_batch *batch, co
 		"SELECT host, recording, records, labels, count() FROM `%s`.profiles FINAL "
 		"WHERE (0",
 		database);
-	for (size_t i = 0; i < batch->summaries.count; i++) {
-		const struct pi_digest_summary *summary = &batch->summaries.items[i];
-		struct pi_cursor origin = pi_cursor(summary->origin.items, summary->origin.count);
+	for (size_t i = 0; i < batch->manifests.count; i++) {
+		const struct pi_digest_manifest *manifest = &batch->manifests.items[i];
+		struct pi_cursor origin = pi_cursor(manifest->origin.items, manifest->origin.count);
 		struct pi_string host = pi_take_string(&origin);
 		PI_CLEANUP(free) char *name = strndup(host.at, host.length);
 		sql->failed |= !name;
 		pi_buffer_printf(sql, " OR host = ");
 		pi_sql_literal(sql, name ?: "");
 		pi_buffer_printf(sql, " AND recording = %" PRIu64, pi_take_u64(&origin));
-		first = PI_MIN(first, summary->first_s);
-		last = PI_MAX(last, summary->last_s);
+		first = PI_MIN(first, manifest->first_s);
+		last = PI_MAX(last, manifest->last_s);
 	}
 	pi_buffer_printf(sql,
 			 ") AND day BETWEEN toDate(toUInt16(%" PRIu64
@@ -109,7 +109,7 @@ static void put_question(struct pi_buffer *sql, const struct pi_batch *batch, co
 			 first / PI_DAY_S, last / PI_DAY_S, first, last);
 }
 
-static bool is_stored(const struct pi_digest_summary *summary, struct pi_cursor rows)
+static bool is_stored(const struct pi_digest_manifest *manifest, struct pi_cursor rows)
 {
 	while (rows.left > 0) {
 		const uint8_t *origin = rows.at;
@@ -120,9 +120,9 @@ static bool is_stored(const struct pi_digest_summary *summary, struct pi_cursor 
 			pi_take_string(&rows);
 
 		size_t size = (size_t)(rows.at - origin);
-		if (pi_take_u64(&rows) == summary->rows && !rows.failed &&
-		    size == summary->origin.count &&
-		    memcmp(origin, summary->origin.items, size) == 0)
+		if (pi_take_u64(&rows) == manifest->rows && !rows.failed &&
+		    size == manifest->origin.count &&
+		    memcmp(origin, manifest->origin.items, size) == 0)
 			return true;
 	}
 	return false;
@@ -139,11 +139,11 @@ static int insert_new_rows(const struct pi_batch *batch, struct pi_database *dat
 	put_question(&sql, batch, database->name);
 
 	int rc = pi_database_select(database, &sql, NULL, &stored, err);
-	for (size_t i = 0; rc == 0 && i < batch->summaries.count; i++) {
-		const struct pi_digest_summary *summary = &batch->summaries.items[i];
-		if (summary->rows > 0 && !is_stored(summary, stored))
-			pi_buffer_put(&rows, batch->rows.items + summary->start,
-				      summary->end - summary->start);
+	for (size_t i = 0; rc == 0 && i < batch->manifests.count; i++) {
+		const struct pi_digest_manifest *manifest = &batch->manifests.items[i];
+		if (manifest->rows > 0 && !is_stored(manifest, stored))
+			pi_buffer_put(&rows, batch->rows.items + manifest->start,
+				      manifest->end - manifest->start);
 	}
 	return rc ?: pi_database_insert(database, "profiles", &rows, err);
 }
@@ -163,7 +163,7 @@ void pi_batch_clear(struct pi_batch *batch)
 {
 	pi_dictionary_clear(&batch->dictionary);
 	pi_buffer_clear(&batch->rows);
-	drop_summaries(batch, 0);
-	free(batch->summaries.items);
+	drop_manifests(batch, 0);
+	free(batch->manifests.items);
 	*batch = (struct pi_batch){ 0 };
 }

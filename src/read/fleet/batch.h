@@ -9,7 +9,7 @@
 struct pi_batch {
 	struct pi_dictionary dictionary;
 	struct pi_buffer rows;
-	PI_VECTOR(struct pi_digest_summary) summaries;
+	PI_VECTOR(struct pi_digest_manifest) manifests;
 	size_t files;
 };
 

@@ -27,8 +27,7 @@ static bool add_entry(struct pi_dictionary *dictionary, struct pi_map *map, uint
 	return true;
 }
 
-/* Else each JVM would have lambdas and proxies of its own, and no two hosts' stacks would add up.
- */
+/* Names are made stable, or each JVM would have its own lambdas, and no stacks would add up. */
 static void put_stable_owner(struct pi_buffer *row, const char *owner)
 {
 	PI_LOCAL_BUFFER(text);

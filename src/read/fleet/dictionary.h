@@ -22,7 +22,7 @@ struct pi_dictionary {
 uint64_t pi_dictionary_add_function(struct pi_dictionary *dictionary, const struct pi_names *names,
 				    uint32_t function);
 
-/* Both give false when memory is out. The stack has frames. */
+/* These two return false when memory is out. The stack has frames. */
 bool pi_dictionary_add_stack(struct pi_dictionary *dictionary, uint64_t id,
 			     const uint64_t *functions, uint32_t depth);
 bool pi_dictionary_use_stack(struct pi_dictionary *dictionary, uint32_t day, uint64_t id);

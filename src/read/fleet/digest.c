@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "format/branch_trace.h"
+#include "format/flow.h"
 #include "read/fleet/schema.h"
 #include "sys/machine_id.h"
 
@@ -85,26 +85,27 @@ static uint64_t function_of(struct pi_digest *digest, uint32_t frame)
 	return digest->functions.items[frame] = *id;
 }
 
-/* Brings the sample's thread up to date. NULL when memory is out. */
+/* Brings the sample's lane up to date. NULL when memory is out. */
 static const struct pi_digest_thread *follow(struct pi_digest *digest, const struct pi_entry *entry)
 {
 	const struct pi_sample_record *sample = &entry->record.sample;
 
-	if (!pi_vector_extend(&digest->threads, (size_t)entry->per_thread + 1))
+	if (!pi_vector_extend(&digest->thread_states, (size_t)entry->thread_state + 1))
 		return NULL;
 
-	struct pi_digest_thread *per_thread = &digest->threads.items[entry->per_thread];
-	if (!pi_vector_reserve(&per_thread->functions, sample->depth) ||
-	    !pi_vector_reserve(&per_thread->hashes, sample->depth))
+	struct pi_digest_thread *thread_state = &digest->thread_states.items[entry->thread_state];
+	if (!pi_vector_reserve(&thread_state->functions, sample->depth) ||
+	    !pi_vector_reserve(&thread_state->hashes, sample->depth))
 		return NULL;
-	for (size_t i = PI_MIN(entry->kept, per_thread->hashes.count); i < sample->depth; i++) {
-		if (!(per_thread->functions.items[i] = function_of(digest, sample->frames[i])))
+	for (size_t i = PI_MIN(entry->kept, thread_state->hashes.count); i < sample->depth; i++) {
+		if (!(thread_state->functions.items[i] = function_of(digest, sample->frames[i])))
 			return NULL;
-		per_thread->hashes.items[i] = pi_hash_mix(i ? per_thread->hashes.items[i - 1] : 1,
-							  per_thread->functions.items[i]);
+		thread_state->hashes.items[i] =
+			pi_hash_mix(i ? thread_state->hashes.items[i - 1] : 1,
+				    thread_state->functions.items[i]);
 	}
-	per_thread->hashes.count = sample->depth;
-	return per_thread;
+	thread_state->hashes.count = sample->depth;
+	return thread_state;
 }
 
 static bool add_weight(struct pi_digest *digest, struct key key, uint64_t stack, uint64_t weight)
@@ -116,7 +117,7 @@ static bool add_weight(struct pi_digest *digest, struct key key, uint64_t stack,
 		return false;
 	digest->sums += slot->number == 0;
 	slot->number += weight;
-	/* A weight of a resting thread is so many looks. Elsewhere it is one. */
+	/* An off-CPU sample's weight is so many observations. Any other sample is one. */
 	group->squares += (double)weight * (pi_has_states(key.event) ? 1 : (double)weight);
 	return digest->sums <= MAX_SUMS;
 }
@@ -155,20 +156,20 @@ static bool add_sample(struct pi_digest *digest, const struct pi_entry *entry)
 	const struct pi_record *record = &entry->record;
 	const struct pi_sample_record *sample = &record->sample;
 	const struct pi_event_summary *event = digest->summary.event_by_id[sample->event];
-	const struct pi_digest_thread *per_thread = follow(digest, entry);
+	const struct pi_digest_thread *thread_state = follow(digest, entry);
 
-	if (!per_thread || !pi_digest_takes(event))
-		return per_thread != NULL;
+	if (!thread_state || !pi_digest_takes(event))
+		return thread_state != NULL;
 
 	/* CPU time has no thread states, which leaves their place to the cause of a gap. */
 	unsigned state = event->event.unit == PI_UNIT_CPU_NS
 				 ? pi_unsampled_known_cause(sample->unsampled)
 				 : pi_sample_state(sample);
 	uint64_t stack =
-		pi_stack_id(sample->depth ? per_thread->hashes.items[sample->depth - 1] : 0,
+		pi_stack_id(sample->depth ? thread_state->hashes.items[sample->depth - 1] : 0,
 			    PI_MIN(sample->status, PI_STACK_BROKEN), state);
 	if (pi_stack_has_frames(stack) &&
-	    !pi_dictionary_add_stack(digest->dictionary, stack, per_thread->functions.items,
+	    !pi_dictionary_add_stack(digest->dictionary, stack, thread_state->functions.items,
 				     sample->depth))
 		return false;
 	return digest->dictionary->memory.total <= MAX_DICTIONARY_BYTES &&
@@ -257,7 +258,7 @@ int pi_digest_add(struct pi_digest *digest, const struct pi_entry *entry, struct
 struct printer {
 	struct pi_digest *digest;
 	struct pi_buffer *rows;
-	struct pi_digest_summary *summary;
+	struct pi_digest_manifest *manifest;
 	bool incomplete;
 };
 
@@ -302,10 +303,10 @@ static void put_key(struct printer *printer, const struct key *key, size_t piece
 
 	pi_row_number(rows, key->minute * PI_MINUTE_S / PI_DAY_S, 2);
 	pi_row_number(rows, key->minute * PI_MINUTE_S, 4);
-	pi_buffer_put(rows, printer->summary->origin.items, printer->summary->origin.count);
-	printer->summary->rows++;
-	printer->summary->first_s = PI_MIN(printer->summary->first_s, key->minute * PI_MINUTE_S);
-	printer->summary->last_s = PI_MAX(printer->summary->last_s, key->minute * PI_MINUTE_S);
+	pi_buffer_put(rows, printer->manifest->origin.items, printer->manifest->origin.count);
+	printer->manifest->rows++;
+	printer->manifest->first_s = PI_MIN(printer->manifest->first_s, key->minute * PI_MINUTE_S);
+	printer->manifest->last_s = PI_MAX(printer->manifest->last_s, key->minute * PI_MINUTE_S);
 	pi_row_string(rows, event->name);
 	pi_row_string(rows, key->process ?: "");
 	pi_row_number(rows, key->interval, 8);
@@ -398,10 +399,11 @@ static bool put_group(struct printer *printer, const struct key *key,
 }
 
 int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool damaged,
-		     struct pi_buffer *rows, struct pi_digest_summary *summary, struct pi_err *err)
+		     struct pi_buffer *rows, struct pi_digest_manifest *manifest,
+		     struct pi_err *err)
 {
 	const struct pi_summary *summary = &digest->summary;
-	struct printer printer = { digest, rows, summary,
+	struct printer printer = { digest, rows, manifest,
 				   .incomplete = damaged || !summary->has_end };
 	bool done = true;
 
@@ -417,14 +419,14 @@ int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags, bool 
 		if (pi_digest_takes(event) && event->counts.samples == 0)
 			done = group_of(digest, first) != NULL;
 	}
-	*summary = (struct pi_digest_summary){ .start = rows->count, .first_s = UINT64_MAX };
-	put_origin(&summary->origin, digest, tags);
+	*manifest = (struct pi_digest_manifest){ .start = rows->count, .first_s = UINT64_MAX };
+	put_origin(&manifest->origin, digest, tags);
 	for (size_t i = 0; done && i < digest->groups.count; i++)
 		done = put_group(&printer, digest->keys.sums.items[i].key,
 				 &digest->groups.items[i]) &&
 		       rows->count <= MAX_DICTIONARY_BYTES;
-	done &= !summary->origin.failed && !rows->failed;
-	summary->end = rows->count;
+	done &= !manifest->origin.failed && !rows->failed;
+	manifest->end = rows->count;
 	return done ? 0 : too_large(err);
 }
 
@@ -432,12 +434,12 @@ void pi_digest_clear(struct pi_digest *digest)
 {
 	for (size_t i = 0; i < digest->groups.count; i++)
 		pi_map_clear(&digest->groups.items[i].weights);
-	for (size_t i = 0; i < digest->threads.count; i++) {
-		free(digest->threads.items[i].functions.items);
-		free(digest->threads.items[i].hashes.items);
+	for (size_t i = 0; i < digest->thread_states.count; i++) {
+		free(digest->thread_states.items[i].functions.items);
+		free(digest->thread_states.items[i].hashes.items);
 	}
 	free(digest->groups.items);
-	free(digest->threads.items);
+	free(digest->thread_states.items);
 	free(digest->functions.items);
 	free(digest->ids.items);
 	pi_tally_clear(&digest->keys);

@@ -15,7 +15,7 @@ struct pi_digest {
 	uint64_t records;
 	struct pi_tally keys; /* of the groups, in their order */
 	PI_VECTOR(struct pi_digest_group) groups;
-	PI_VECTOR(struct pi_digest_thread) threads;
+	PI_VECTOR(struct pi_digest_thread) thread_states;
 	PI_VECTOR(uint64_t) functions; /* their ids, by frame */
 	PI_VECTOR(uint64_t) ids;       /* the same by function */
 	size_t sums;
@@ -32,7 +32,7 @@ PI_MUST_CHECK int pi_digest_add(struct pi_digest *digest, const struct pi_entry 
 				struct pi_err *err);
 
 /* What tells whether the database has a recording's rows already. */
-struct pi_digest_summary {
+struct pi_digest_manifest {
 	struct pi_buffer origin; /* the columns from host to labels; the caller's to clear */
 	uint64_t rows;
 	uint64_t first_s, last_s; /* their minutes */
@@ -42,9 +42,9 @@ struct pi_digest_summary {
 /* Appends the rows, and tells the dictionary which stacks they use. */
 PI_MUST_CHECK int pi_digest_finish(struct pi_digest *digest, const struct pi_tags *tags,
 				   bool damaged, struct pi_buffer *rows,
-				   struct pi_digest_summary *summary, struct pi_err *err);
+				   struct pi_digest_manifest *manifest, struct pi_err *err);
 
-/* It can then take another recording. */
+/* The digest can then take another recording. */
 void pi_digest_clear(struct pi_digest *digest);
 
 #endif

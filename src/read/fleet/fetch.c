@@ -98,7 +98,7 @@ static int add_totals(struct fetch *fetch, struct pi_err *err)
 	return rc;
 }
 
-/* Its made-up pid is the number of its name. False when memory is out. */
+/* A process's made-up pid is the number of its name. False when memory is out. */
 static bool take_process(struct fetch *fetch, struct pi_cursor *rows, uint32_t *pid, bool *selected)
 {
 	struct pi_string text = pi_take_string(rows);

@@ -24,7 +24,8 @@ static int configure(struct pi_http *http, const struct pi_http_settings *settin
 {
 	CURL *handle = http->handle;
 
-	/* Else the system's folder of authorities stays trusted. Only a build without one fails. */
+	/* The system's folder of authorities must not stay trusted. Only a build without one
+	 * fails. */
 	if (settings->ca_file)
 		pi_curl.easy_setopt(handle, CURLOPT_CAPATH, NULL);
 	return pi_curl.easy_setopt(handle, CURLOPT_ERRORBUFFER, http->error) ||

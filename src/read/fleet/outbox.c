@@ -65,7 +65,7 @@ int pi_outbox_open(struct pi_outbox *outbox, const char *path, const struct pi_a
 	return 0;
 }
 
-/* Its recorder locks it before the first byte, and until it is renamed. */
+/* A recorder locks its file before the first byte, and until the file is renamed. */
 static bool is_abandoned(int folder, const char *name, const struct stat *status)
 {
 	PI_CLEANUP(pi_close)

@@ -89,7 +89,7 @@ static bool read_file(struct pi_pusher *pusher, const struct pi_outbox *outbox,
 	struct pi_intake intake = { 0 };
 	struct pi_err err;
 
-	/* The next look tells whether it was renamed or has expired. */
+	/* The next scan tells whether the file was renamed or has expired. */
 	if (fd < 0 && errno == ENOENT && outbox->state_path)
 		return false;
 
@@ -165,7 +165,7 @@ int pi_pusher_send(struct pi_pusher *pusher, struct pi_err *err)
 	if (pusher->has_checked && pi_pusher_waiting(pusher) == 0)
 		return 0;
 
-	/* Each time, because the tables may have been made anew, or upgraded. */
+	/* Check each time, because the tables may have been made anew, or upgraded. */
 	int rc = pi_schema_ensure(pusher->database, pusher->cluster, &schema, err);
 	if (rc == 0) {
 		for (size_t i = 0; i < pusher->outboxes.count; i++)

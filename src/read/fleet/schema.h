@@ -55,7 +55,8 @@ struct pi_schema {
 PI_MUST_CHECK int pi_schema_read(struct pi_database *database, struct pi_schema *schema,
 				 struct pi_err *err);
 
-/* The same, but creates missing tables: on every server of `cluster`, unless that is NULL. */
+/* Like pi_schema_read(), but creates missing tables: on every server of `cluster`, unless that is
+ * NULL. */
 PI_MUST_CHECK int pi_schema_ensure(struct pi_database *database, const char *cluster,
 				   struct pi_schema *schema, struct pi_err *err);
 

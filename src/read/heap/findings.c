@@ -62,7 +62,7 @@ static bool stands_out(const struct finder *finder, uint32_t parent, uint32_t ch
 		retained[child] >= retained[parent] / 2);
 }
 
-/* Those that do not stand out count by class. Often several collections hold each of them. */
+/* Objects that do not stand out count by class. Often several collections hold each of them. */
 static bool offer_groups(struct finder *finder, uint32_t parent)
 {
 	const struct pi_dominators *tree = finder->tree;

@@ -124,7 +124,7 @@ static inline uint32_t pi_heap_length(const struct pi_heap_graph *graph, uint32_
 								: data;
 }
 
-/* Its bytes in the JVM's heap. */
+/* An object's bytes in the JVM's heap. */
 static inline uint64_t pi_heap_size(const struct pi_heap_graph *graph, uint32_t object)
 {
 	const struct pi_heap_class *class = pi_heap_class_of(graph, object);

@@ -29,7 +29,7 @@ struct pi_object_numbering {
  */
 bool pi_numbering_add(struct pi_object_numbering *numbering, uint64_t id, size_t *near);
 
-/* Comes after all additions, of which there are fewer than 2^32, and before the calls below. */
+/* Call this after all additions, of which there are fewer than 2^32, and before the rest. */
 void pi_numbering_seal(struct pi_object_numbering *numbering);
 
 /* 0 if there is no such object. */

@@ -234,7 +234,7 @@ int pi_put_page_stacks(struct pi_json *json, const struct pi_page_stacks *stacks
 	bool done = packer.label_numbers && find_sites(&packer) && pi_pack_begin(&packer.pack);
 	if (done) {
 		put_labels(&packer);
-		/* These are compressed while the leaves are found. */
+		/* The boxes and sites are compressed while the leaves are found. */
 		put_boxes_and_sites(&packer);
 		done = find_boxes(&packer) && find_leaves(&packer);
 		if (done)

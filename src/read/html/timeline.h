@@ -7,7 +7,7 @@
 #include "read/text/json.h"
 #include "read/views/timeline/events.h"
 
-/* Each is thinned by itself, so that a flood of one cannot push out another. */
+/* Each part is thinned by itself, so that a flood of one cannot push out another. */
 struct pi_timeline_part {
 	PI_VECTOR(struct pi_timeline_item) items;
 	uint64_t seen;

@@ -20,7 +20,7 @@ uint64_t *pi_stack_sizes(const struct pi_tree *tree, pi_frame_size *frame_size,
 PI_MUST_CHECK int pi_check_export_size(const struct pi_scan *scan, double bytes,
 				       struct pi_err *err);
 
-/* The same for a format that has each of the tree's stacks once. */
+/* Checks the size for a format that has each of the tree's stacks once. */
 PI_MUST_CHECK int pi_check_tree_size(const struct pi_scan *scan, const struct pi_tree *tree,
 				     pi_frame_size *frame_size, const void *context,
 				     struct pi_err *err);

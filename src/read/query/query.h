@@ -8,7 +8,7 @@
 
 #define PI_MAX_PATTERNS 32
 
-/* Those of enum pi_thread_state, and a last one for any that a later release adds. */
+/* The states of enum pi_thread_state, and a last one for any that a later release adds. */
 #define PI_STATES (PI_STATE_STOPPED + 2)
 
 enum pi_metric {

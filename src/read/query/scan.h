@@ -68,7 +68,7 @@ struct pi_scan {
 /* Borrows `fd` and the query's strings. NULL when memory is out. */
 struct pi_scan *pi_scan_new(int fd, const struct pi_query *query);
 
-/* The same for a series that is settled and not empty. */
+/* Like pi_scan_new(), for a series that is settled and not empty. */
 struct pi_scan *pi_scan_of_series(const struct pi_series *series, const struct pi_query *query);
 
 /* Another pass over the same recording, once this one is over. NULL when memory is out. */
@@ -85,7 +85,7 @@ PI_MUST_CHECK int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struc
 /* Whether the query's threads, processes and range take this in. Its tasks are not asked. */
 bool pi_scan_selects(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uint64_t time_ns);
 
-/* The same for a record without a length, which must also lie inside a chosen task. */
+/* Whether the query selects a record without a length, which must lie inside a chosen task. */
 bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *record);
 
 /* Reads to the end for the summary alone, and with a period for the count of its samples. */

@@ -52,8 +52,8 @@ static bool is_named(const struct pi_task_filter *filter, struct pi_task_row *ro
 bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_row *row,
 			  const struct pi_task_span *span)
 {
-	/* One that never ended is at least as slow as it looks; one whose end was lost need not be.
-	 */
+	/* A task that never ended is at least as slow as it looks; one whose end was lost need not
+	 * be. */
 	return is_named(filter, row) && span->status != PI_SPAN_END_LOST &&
 	       (!filter->choice.only_slow || pi_span_length(span) > row->limit_ns);
 }
@@ -306,7 +306,7 @@ void pi_task_filter_free(struct pi_task_filter *filter)
 	free(filter);
 }
 
-/* The first that ends after the time, or NULL. */
+/* The first window that ends after the time, or NULL. */
 static const struct pi_window *first_after(const window_list *list, uint64_t time_ns)
 {
 	size_t low = 0, high = list ? list->count : 0;

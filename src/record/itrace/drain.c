@@ -203,7 +203,8 @@ static size_t read_ring(struct pi_drain *drain, uint32_t index)
 			   size / sizeof(uint32_t));
 		slot->tail = thread_state->tail =
 			(uint32_t)((thread_state->tail + size) % PI_RING_BYTES);
-		/* It may wait for room. Waking it for each chunk would cost more than it gains. */
+		/* The thread may wait for room. Waking it for each chunk would cost more than it
+		 * gains. */
 		if (waiting >= PI_RING_BYTES - PI_RING_CHUNK && left > PI_RING_BYTES / 2 &&
 		    left - size <= PI_RING_BYTES / 2)
 			wake(&slot->tail);

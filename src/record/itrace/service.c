@@ -35,7 +35,7 @@ static bool translates(const struct pi_itrace_state *state, struct pi_itrace_thr
 	       (translates_process(state) || thread.tid == state->caller.tid);
 }
 
-/* Those that we may not trace are not meant by a range. */
+/* A range leaves out the processes that we may not trace. */
 static void search_ranges(struct service *service)
 {
 	struct pi_err ignored;

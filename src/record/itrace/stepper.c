@@ -368,7 +368,7 @@ static struct stepped *welcome(struct pi_stepper *stepper, pid_t tid)
 	return stepped;
 }
 
-/* Its first stop may come later, and we must not leave before it. */
+/* A child's first stop may come later, and we must not leave before it. */
 static void expect_child(struct pi_stepper *stepper, pid_t parent)
 {
 	unsigned long child = 0;

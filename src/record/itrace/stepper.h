@@ -36,7 +36,7 @@ void pi_stepper_round(struct pi_stepper *stepper);
 /* Lets every thread run on as if it had never been stepped. */
 void pi_stepper_end(struct pi_stepper *stepper);
 
-/* The same for a tracer that is about to die: it logs nothing. Async-signal-safe. */
+/* Lets go of the threads for a tracer that is about to die, and logs nothing. Async-signal-safe. */
 void pi_stepper_abandon(const struct pi_stepper *stepper);
 
 #endif

@@ -47,7 +47,8 @@ bool pi_tracee_read(pid_t tid, struct pi_tracee_state *state)
 	return true;
 }
 
-/* These fail with EINTR even when no handler runs (signal(7)), and have done nothing then. */
+/* True for calls that fail with EINTR even when no handler runs (signal(7)), having done
+ * nothing. */
 static bool fails_needlessly(const struct user_regs_struct *regs)
 {
 	static const long calls[] = {

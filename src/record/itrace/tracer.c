@@ -34,7 +34,7 @@ void pi_tracer_catch_signals(const struct pi_tracer *tracer)
 	const struct sigaction crashing = { .sa_handler = crash, .sa_flags = SA_RESETHAND };
 	sigset_t none;
 
-	/* So that whoever kills pinspect by name does not kill what is being stepped. */
+	/* With another name, killing pinspect by name does not kill what is being stepped. */
 	prctl(PR_SET_NAME, "itrace", 0, 0, 0);
 	to_abandon = &tracer->stepper;
 	for (int number = 1; number <= SIGRTMAX; number++)

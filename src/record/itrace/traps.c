@@ -8,7 +8,7 @@
 
 #define TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
 
-/* Each ends at the tracer's next tick. A thread that waits for a device may never stop. */
+/* Each wait ends at the tracer's next tick. A thread that waits for a device may never stop. */
 #define MOST_WAITS 1000
 
 bool pi_trap_is_pending(pid_t tid)
@@ -38,7 +38,7 @@ static int stop(pid_t tid)
 {
 	siginfo_t info;
 
-	/* Not again while a trap is due: each interruption would come before it. */
+	/* Do not interrupt again while a trap is due: each interruption would come before it. */
 	if (ptrace(PTRACE_INTERRUPT, tid, 0, 0) < 0)
 		return -1;
 	for (int i = 0; i < MOST_WAITS; i++) {

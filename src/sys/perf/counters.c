@@ -5,10 +5,8 @@
 
 #include "sys/perf/pmc.h"
 
-/*
- * The kernel accepts a group that needs every counter, and never runs it while its watchdog holds
- * one. A smaller group can take turns.
- */
+/* The kernel accepts a group that needs every counter, and never runs it while its watchdog holds
+ * one. A smaller group can be multiplexed. */
 #define LARGEST_HARDWARE_GROUP 4
 
 struct group_reading {
@@ -68,7 +66,7 @@ int pi_counter_explain(int code, const struct pi_perf_event *event,
 {
 	if (code == ESRCH)
 		return pi_fail(err, code, "it has ended");
-	/* That is how x86 says that it knows a generic event and lacks it. */
+	/* EINVAL is how x86 says that it knows a generic event and lacks it. */
 	if (code == EINVAL && pi_event_is_hardware(event))
 		code = ENOENT;
 	pi_perf_explain(code, !attr->exclude_kernel, err);
@@ -163,7 +161,7 @@ int pi_counters_open(struct pi_counters *counters, const struct pi_counter_plan 
 		attr.inherit = target.inherit;
 		if (hardware && target.read_in_user_mode)
 			attr.config1 |= PI_PMC_CONFIG1;
-		/* A software event stands alone, since it need not take turns. */
+		/* A software event stands alone, since it is never multiplexed. */
 		int rc = target.cpu < 0 && pi_attr_lacks_core_kind(&attr)
 				 ? add_for_each_kind(counters, &attr, target, groups)
 				 : add_counter(counters, attr, target, hardware ? groups : NULL);
@@ -241,7 +239,8 @@ int pi_counters_read(const struct pi_counters *counters, struct pi_count *counts
 				continue;
 			if (member == group.count)
 				return fail_closed(err);
-			/* Those of all kinds of core are enabled at once, and run by turns. */
+			/* The events of all kinds of core are enabled at once, and only one runs at
+			 * a time. */
 			struct pi_count *count = &counts[counters->items[i].event];
 			count->raw += group.values[member++];
 			count->enabled_ns = PI_MAX(count->enabled_ns, group.enabled_ns);

@@ -35,7 +35,7 @@ struct pi_counter_target {
 
 struct pi_count {
 	uint64_t raw;
-	uint64_t enabled_ns, running_ns; /* the second is less if it took turns with other events */
+	uint64_t enabled_ns, running_ns; /* the second is less if the event was multiplexed */
 };
 
 /*
@@ -69,7 +69,7 @@ struct perf_event_attr pi_counter_attr(const struct pi_counter_plan *plan,
 int pi_counter_explain(int code, const struct pi_perf_event *event,
 		       const struct perf_event_attr *attr, struct pi_err *err);
 
-/* They begin stopped. Returns -ESRCH if the thread has ended. */
+/* The counters begin stopped. Returns -ESRCH if the thread has ended. */
 PI_MUST_CHECK int pi_counters_open(struct pi_counters *counters, const struct pi_counter_plan *plan,
 				   struct pi_counter_target target, struct pi_err *err);
 void pi_counters_close(struct pi_counters *counters);
@@ -80,7 +80,7 @@ PI_MUST_CHECK int pi_counters_run(const struct pi_counters *counters, bool on, s
 PI_MUST_CHECK int pi_counters_read(const struct pi_counters *counters, struct pi_count *counts,
 				   struct pi_err *err);
 
-/* It never got its turn, so nothing is known. */
+/* True if the event never got a counter, so that nothing is known. */
 static inline bool pi_count_is_missing(struct pi_count count)
 {
 	return count.running_ns == 0 && count.enabled_ns > 0;

@@ -20,7 +20,7 @@ struct pi_perf_event {
 	uint64_t config1; /* a second code, which only counting supports */
 };
 
-/* The first is CPU time. The table ends with a NULL name. */
+/* The first event is CPU time. The table ends with a NULL name. */
 extern const struct pi_perf_event pi_perf_events[];
 #define PI_CPU_TIME (&pi_perf_events[0])
 
@@ -39,7 +39,7 @@ const struct pi_perf_event *pi_perf_event_named(const char *name);
  */
 int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags);
 
-/* The same in the group of `leader`, if that is not -1. */
+/* Opens an event in the group of `leader`, if that is not -1. */
 int pi_perf_open_member(struct perf_event_attr *attr, pid_t pid, int cpu, int leader,
 			unsigned long flags);
 

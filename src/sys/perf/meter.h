@@ -25,7 +25,7 @@ PI_MUST_CHECK int pi_meter_add(struct pi_meter *meter, const struct pi_counter_p
 PI_MUST_CHECK int pi_meter_open_process(struct pi_meter *meter, const struct pi_counter_plan *plan,
 					pid_t pid, struct pi_err *err);
 
-/* Each CPU that is online; only while it runs the cgroup in $PINSPECT_SCOPE, if that is set. */
+/* Counts on each online CPU; only while it runs the cgroup in $PINSPECT_SCOPE, if that is set. */
 PI_MUST_CHECK int pi_meter_open_cpus(struct pi_meter *meter, const struct pi_counter_plan *plan,
 				     struct pi_err *err);
 

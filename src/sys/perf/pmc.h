@@ -11,7 +11,7 @@
 #include "sys/perf/pmc_aarch64.h"
 #endif
 
-/* `page` is the event's first. False if the kernel forbids this, or the event has taken turns. */
+/* `page` is the event's first. False if the kernel forbids this, or has multiplexed the event. */
 static inline bool pi_pmc_count(const volatile struct perf_event_mmap_page *page, uint64_t *count)
 {
 	uint32_t sequence;

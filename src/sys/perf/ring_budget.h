@@ -22,7 +22,7 @@ struct pi_ring_wish {
 /* For so many samples a second on each CPU. */
 struct pi_ring_wish pi_wish_for_stacks(uint64_t rate, struct pi_perf_rings **out);
 
-/* These become readable after a few records. */
+/* Side-band rings become readable after a few records. */
 struct pi_ring_wish pi_wish_for_side_band(struct pi_perf_rings **out);
 
 /* For context switches, and samples without a stack. */

@@ -140,7 +140,7 @@ static int open_ring(struct pi_perf_rings *rings, int cpu, struct pi_err *err)
 
 	pi_perf_set_layout(&attr, rings->layout);
 	struct ring ring = { .cpu = cpu, .fd = pi_perf_open(&attr, 0, cpu, 0) };
-	if (ring.fd == -ENODEV) /* It has just gone offline. */
+	if (ring.fd == -ENODEV) /* The CPU has just gone offline. */
 		return 0;
 	if (ring.fd < 0)
 		return pi_perf_explain(-ring.fd, false, err);

@@ -44,7 +44,7 @@ void pi_thread_clock_close(struct pi_thread_clock *clock)
 
 uint64_t pi_thread_clock_anchor(struct pi_thread_clock *clock)
 {
-	/* The turn comes first: after a switch in here, the next reading asks again. */
+	/* Read the sequence number first: after a switch in here, the next reading asks again. */
 	if (clock->page)
 		clock->anchor_sequence = clock->page->lock;
 	clock->anchor_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -50,7 +50,7 @@ int pi_thread_metrics_open(struct pi_thread_metrics *metrics, const struct pi_co
 	struct pi_counter_target target = PI_THREAD_TARGET(0);
 	uint64_t first[PI_MAX_METRICS] = { 0 };
 
-	/* Between switches, a turn is even. */
+	/* Between context switches, the sequence number is even. */
 	*metrics = (struct pi_thread_metrics){ .count = plan->count, .usage_sequence = 1 };
 	for (size_t i = 0; i < plan->count; i++) {
 		enum pi_usage_kind kind = metrics->kinds[i] = pi_usage_kind_of(&plan->events[i]);
@@ -142,7 +142,7 @@ int pi_thread_metrics_read(struct pi_thread_metrics *metrics, struct pi_thread_c
 		uint64_t value = kind == PI_USAGE_KINDS	 ? counted[next++]
 				 : kind == PI_USAGE_TIME ? pi_thread_clock_read(clock)
 							 : pi_usage_of(&metrics->usage, kind);
-		/* An estimate for an event that takes turns can shrink. */
+		/* The estimate for a multiplexed event can shrink. */
 		metrics->latest[i] = PI_MAX(value, metrics->latest[i]);
 		values[i] = metrics->latest[i] - metrics->first[i];
 	}

@@ -28,7 +28,7 @@ static bool is_trampoline(struct pi_elf *elf, uint64_t start)
 static bool trampoline_row(struct pi_elf *elf, uint64_t address, struct pi_cfi_row *row,
 			   struct pi_cfi_range *range)
 {
-	/* It begins at a return address, so the byte before it counts too. */
+	/* The trampoline begins at a return address, so the byte before it counts too. */
 	uint64_t start = (address + 1) & ~(PI_INSTRUCTION - 1);
 
 	if (!is_trampoline(elf, start)) {

@@ -27,7 +27,7 @@ struct pi_symbol {
 PI_MUST_CHECK int pi_elf_open(int fd, const char *root, const char *path, struct pi_elf **out,
 			      struct pi_err *err);
 
-/* The same for an image in memory, such as the vDSO. Copies it. */
+/* Opens an image in memory, such as the vDSO. Copies it. */
 PI_MUST_CHECK int pi_elf_open_image(const void *image, size_t size, struct pi_elf **out,
 				    struct pi_err *err);
 

@@ -18,7 +18,7 @@ enum {
 	PE_OMIT = 0xff,
 };
 
-/* Both count from the start of .eh_frame_hdr. */
+/* The two offsets count from the start of .eh_frame_hdr. */
 struct table_entry {
 	int32_t start, fde;
 };

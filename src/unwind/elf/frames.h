@@ -56,7 +56,7 @@ static inline void pi_elf_frames_forget_pages(struct pi_elf_frames *frames)
 /* Releases the index, which is built again when needed. */
 void pi_elf_frames_trim(struct pi_elf_frames *frames);
 
-/* The same search in all the frame sections that a file has. */
+/* Searches all the frame sections that a file has. */
 bool pi_elf_fde_at(struct pi_elf *elf, uint64_t address, struct pi_fde *fde);
 
 /* Reads a pointer in a DW_EH_PE encoding. `end_address` is where the cursor's end is loaded. */

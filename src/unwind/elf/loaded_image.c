@@ -116,7 +116,7 @@ struct pi_elf *pi_loaded_image_vdso(void)
 {
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
-	/* It is mapped whole, with the section headers last. */
+	/* The vDSO is mapped whole, with the section headers last. */
 	return header ? open_image(header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr))
 		      : NULL;
 }

@@ -10,7 +10,7 @@
 struct pi_elf *pi_loaded_image_read(struct pi_memory *memory,
 				    const struct pi_mapping_info *mapping);
 
-/* Ours, which is that of every process of our kind. */
+/* Our own vDSO, which is that of every process of our kind. */
 struct pi_elf *pi_loaded_image_vdso(void);
 
 #endif

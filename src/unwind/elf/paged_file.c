@@ -136,7 +136,7 @@ const char *pi_paged_file_string(struct pi_paged_file *file, uint64_t offset, ui
 
 void pi_paged_file_trim(struct pi_paged_file *file)
 {
-	/* This zeroes the flags too. */
+	/* Dropping the pages zeroes the flags too. */
 	if (file->present && madvise(file->bytes, reserved_bytes(file->size), MADV_DONTNEED) == 0)
 		file->held = 0;
 }

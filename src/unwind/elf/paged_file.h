@@ -60,7 +60,7 @@ static inline const void *pi_paged_file_view(struct pi_paged_file *file, uint64_
 	return pi_paged_file_load(file, offset, size);
 }
 
-/* The same as a cursor, which has failed if they cannot be read. */
+/* The bytes as a cursor, which has failed if they cannot be read. */
 static inline struct pi_cursor pi_paged_file_cursor(struct pi_paged_file *file, uint64_t offset,
 						    uint64_t size)
 {

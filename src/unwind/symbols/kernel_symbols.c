@@ -24,7 +24,7 @@ struct header {
 	uint64_t count, names_size;
 };
 
-/* It reaches up to the next entry. */
+/* A symbol, which reaches up to the next entry. */
 struct entry {
 	uint64_t address;
 	uint32_t name;	/* an offset, or NO_NAME for what is not a function */

@@ -12,7 +12,7 @@ struct pi_kernel_symbols;
 /* NULL when addresses are hidden or unreadable. Quick: the list is read when first needed. */
 struct pi_kernel_symbols *pi_kernel_symbols_new(void);
 
-/* The same from other files than /proc/kallsyms and /proc/sys/kernel/random/boot_id. */
+/* Reads other files than /proc/kallsyms and /proc/sys/kernel/random/boot_id. */
 struct pi_kernel_symbols *pi_kernel_symbols_new_from(const char *list_path,
 						     const char *boot_id_path);
 

@@ -5,7 +5,7 @@
 #include "agent/jprof/probes/call_state.h"
 #include "classfile/rewrite.h"
 
-/* It must act before pi_jprof_calls, whose trees its thread reads. */
+/* This part must act before pi_jprof_calls, whose trees its thread reads. */
 extern const struct pi_jprof_part pi_jprof_adaptive;
 
 /* Changes a method's timed probes to ones that follow its tier. False if it is to have none. */

@@ -253,7 +253,7 @@ static int act(JNIEnv *jni, enum pi_jprof_action action, struct pi_err *err)
 		pi_jprof_warn("%s", err->msg);
 
 	int rc = options->vm_at_exit ? pi_dump_vm(jni, err) : 0;
-	/* This also waits for a dump that another thread is making. */
+	/* Taking the lock also waits for a dump that another thread is making. */
 	pthread_mutex_lock(&lock);
 	has_ended = true;
 	pthread_mutex_unlock(&lock);

@@ -7,7 +7,7 @@
 
 #include "agent/jprof/agent.h"
 
-/* Comes before the others, and may come again. */
+/* Call this before the other functions. It may be called again. */
 PI_MUST_CHECK int pi_management_open(struct pi_err *err);
 
 /* Writes the live objects to a new HPROF file. */

@@ -63,7 +63,7 @@ static struct idler *idler_of(struct sampler *sampler, jthread thread)
 static void forget(struct pi_map *idlers, uint64_t seen_before_ns)
 {
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(idlers, slot));) {
-		/* Removing moves a later entry into this slot, so it is looked at again. */
+		/* Removing moves a later entry into this slot, so the slot is checked again. */
 		while (slot->key && ((struct idler *)slot->pointer)->seen_ns < seen_before_ns) {
 			free(slot->pointer);
 			pi_map_remove(idlers, slot->key);

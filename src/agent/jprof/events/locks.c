@@ -8,7 +8,7 @@
 
 #define CODE_AT 8
 
-/* Ours, and those in which the current thread changes, where JVMTI must not be called. */
+/* Our own classes, and those that switch threads, where JVMTI must not be called. */
 static const char *const untouchable[] = { "java/lang/Pinspect", "pinspect/",
 					   "java/lang/VirtualThread", "jdk/internal/vm/" };
 

@@ -280,7 +280,7 @@ static void JNICALL released(JNIEnv *jni, jclass class PI_UNUSED)
 	count_hold(jni, &thread->holds.items[--thread->holds.count]);
 }
 
-/* It counts now, since it may never end, and taking the stack now holds up nobody else. */
+/* A block counts at its start: it may never end, and taking the stack now delays nobody. */
 static void on_block(const struct pi_wait *wait)
 {
 	struct thread *thread = is_on ? current_thread() : NULL;
@@ -328,7 +328,7 @@ static void renew(struct hold *hold)
 	*hold = (struct hold){ monitor, now(), monitor->arrivals, monitor->waiters > 0, true };
 }
 
-/* It counts now, since the thread may never leave its block. */
+/* The hold counts now, since the thread may never leave its block. */
 static void on_wait(const struct pi_wait *wait)
 {
 	struct thread *thread = current_thread();

@@ -94,7 +94,7 @@ static void on_object(const struct pi_allocation *allocation)
 	pi_probe_resume();
 }
 
-/* It is called for each reference, and so more than once for an object. */
+/* JVMTI calls this for each reference, and so more than once for an object. */
 static jint JNICALL on_reference(jvmtiHeapReferenceKind kind PI_UNUSED,
 				 const jvmtiHeapReferenceInfo *info PI_UNUSED,
 				 jlong class_tag PI_UNUSED, jlong referrer_class_tag PI_UNUSED,

@@ -21,7 +21,7 @@ static inline const char *pi_paths_text(const struct pi_paths *paths, uint32_t l
 	return label ? pi_names_string(paths->labels, label) : "[unknown]";
 }
 
-/* Both give the last node that there was room for, which is 0 if the tree is still empty. */
+/* These two return the last node that there was room for: 0 if the tree is still empty. */
 uint32_t pi_paths_child(struct pi_paths *paths, uint32_t parent, uint32_t label);
 uint32_t pi_paths_descend(struct pi_paths *paths, uint32_t node, const pi_java_stack *stack);
 

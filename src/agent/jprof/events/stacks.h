@@ -13,7 +13,7 @@ typedef PI_VECTOR(const char *) pi_java_stack;
 
 #define PI_METHOD_TYPE_SIZE 2
 
-/* Comes first. */
+/* Call this before the other functions. */
 void pi_stacks_start(JNIEnv *jni, enum pi_subscriber subscriber);
 
 /* As pi_java_thread_id(), or an id of that other kind where we may not read the JVM's. */

@@ -58,7 +58,7 @@ struct pi_host {
 	bool is_ours; /* the agent's own work is not counted */
 };
 
-/* What is being collected. It changes only while no call state is anybody's. */
+/* What is being collected. It changes only while no thread has a call state. */
 struct pi_collection {
 	struct pi_call_space space;
 	struct pi_call_methods methods;

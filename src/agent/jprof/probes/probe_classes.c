@@ -69,7 +69,8 @@ int pi_probes_define(JNIEnv *jni, struct pi_err *err)
 	if (natives && (*jni)->RegisterNatives(jni, natives, pi_probe_natives,
 					       (jint)pi_probe_native_count) == 0)
 		class = define_probe(jni, natives);
-	/* This initialises the class, before anything that it calls for that has probes. */
+	/* The lookup initialises the class, before anything that its initialiser calls has
+	 * probes. */
 	if (class && (exercise = (*jni)->GetStaticMethodID(jni, class, "exercise", "(II)V")) &&
 	    (clear_idle = (*jni)->GetStaticMethodID(jni, class, "clearIdle", "()V")) &&
 	    (is_off = (*jni)->GetStaticFieldID(jni, class, "isOff", "Z")) &&

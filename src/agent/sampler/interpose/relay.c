@@ -12,7 +12,7 @@ static struct target {
 
 static _Atomic uint64_t early_handlers;
 
-/* It ends in a tail call, so the handler has all of its stack. */
+/* Ends in a tail call, so the program's handler has all of its stack. */
 static void relay(int number, siginfo_t *info, void *context)
 {
 	uint64_t ours = pi_signals_mask();

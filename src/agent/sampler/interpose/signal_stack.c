@@ -35,7 +35,7 @@ static bool runs_on(const stack_t *stack)
 	return (uintptr_t)__builtin_frame_address(0) - (uintptr_t)stack->ss_sp < stack->ss_size;
 }
 
-/* One call does it for a thread that has no stack, as a new one. */
+/* One sigaltstack() is enough for a thread without a signal stack, such as a new one. */
 static bool step_in(void)
 {
 	if (pi_syscall(SYS_sigaltstack, &ours, &programs) < 0)

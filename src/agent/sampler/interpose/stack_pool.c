@@ -36,7 +36,7 @@ static size_t stack_size_in(uintptr_t slab)
 	return slab & 1 ? SMALL_STACK_SIZE : STACK_SIZE;
 }
 
-/* It has one guard page, since each takes two of the 65,530 mappings that a process may have. */
+/* A slab has one guard page, since each guard takes two of a process's 65,530 mappings. */
 static uintptr_t map_slab(unsigned index)
 {
 	rlim_t space = PI_MIN(limit_of(RLIMIT_AS), limit_of(RLIMIT_DATA));

@@ -317,7 +317,7 @@ static void put_event(struct writer *writer, uint64_t track, unsigned type,
 	end(writer, nest);
 }
 
-/* A nested task's begin is written in its turn, which settles the order of equal times. */
+/* A nested task's begin is written when it comes, which settles the order of equal times. */
 static bool on_begin(void *context, const struct pi_timeline_event *timeline_event)
 {
 	struct writer *writer = context;

@@ -117,7 +117,7 @@ static void put_frames(struct pi_json *json, const struct pi_labels *labels)
 	pi_json_close(json, '}');
 }
 
-/* Its digits and a comma. */
+/* The bytes of a frame's number and its comma. */
 static uint64_t frame_size(const void *context, uint32_t label)
 {
 	uint64_t size = 2;

@@ -11,7 +11,7 @@
 #define LARGEST_FUNCTION ((uint64_t)16 << 20)
 #define LONGEST_INSTRUCTION 15
 
-/* Ours is the recorded one if the build ids agree. */
+/* Our own vDSO is the recorded one if the build ids agree. */
 static int open_vdso(struct pi_err *err)
 {
 	const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);

@@ -10,7 +10,7 @@
 
 struct pi_source_lines {
 	Dwarf *dwarf;
-	/* Those of the latest address, since the next is mostly beside it. */
+	/* The unit and function of the latest address, since the next is mostly beside it. */
 	Dwarf_Die unit, function;
 	bool has_unit, has_function;
 };

@@ -175,7 +175,8 @@ static void conclude(struct adder *adder)
 	run->total = scan->total;
 	run->timed = scan->query.metric == PI_METRIC_NS || pi_is_evenly_timed(scan->event);
 	run->amount = (double)scan->total * worth_of(scan);
-	/* A weight in an import, or of a resting thread, is so many looks. Elsewhere it is one. */
+	/* A weight in an import, or of an off-CPU sample, is so many observations. Elsewhere it is
+	 * one. */
 	if (scan->query.sums)
 		conclude_sums(adder, scan->query.sums);
 	else if (pi_is_exact(scan->event))

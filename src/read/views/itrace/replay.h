@@ -30,7 +30,7 @@ struct pi_replayed_thread {
 
 struct pi_replay;
 
-/* Both give false when memory is out, or output has failed. */
+/* The callbacks return false when memory is out, or output has failed. */
 struct pi_replay_visitor {
 	/* The calls from `calls.open.count` up to `depth_before` have just ended. */
 	bool (*block)(struct pi_replay *replay, struct pi_replayed_thread *thread,

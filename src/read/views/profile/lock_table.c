@@ -41,7 +41,7 @@ static const char *name_of(struct pi_scan *scan, uint32_t frame)
 		       ?: "[unknown]";
 }
 
-/* These say how a thread waits, and not why. */
+/* True for frames that say how a thread waits, and not why. */
 static bool is_machinery(const char *name)
 {
 	static const char *const prefixes[] = {

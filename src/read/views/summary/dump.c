@@ -180,7 +180,7 @@ static bool print_text(FILE *out, struct pi_labels *labels, const struct pi_reco
 	return true;
 }
 
-/* Others refer to these, so they are shown whenever they were written. */
+/* Other records refer to definitions, so those are shown whenever they were written. */
 static bool is_definition(enum pi_record_type type)
 {
 	return type == PI_RECORD_SESSION || type == PI_RECORD_EVENT || type == PI_RECORD_PROCESS ||

@@ -26,7 +26,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 /* A sink whose context is a FILE. */
 void pi_print_fact(void *out, const struct pi_fact *fact);
 
-/* The same as lines of text. */
+/* Prints the overview as lines of text. */
 void pi_print_overview(FILE *out, const struct pi_scan *scan, enum pi_overview_scope scope);
 
 /* Why the scan gave no path, as a sentence without its full stop. */

@@ -83,7 +83,7 @@ static struct pi_timeline_event from_span(const struct pi_timeline_events *timel
 	return made;
 }
 
-/* It is selected here, so that a thread's new name cannot part a begin from its end. */
+/* The span is selected here, so that a thread's new name cannot part a begin from its end. */
 static bool begin_span(void *context, struct pi_task_span *span)
 {
 	const struct pi_timeline_events *timeline_events = context;
