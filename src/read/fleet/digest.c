@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
-#include "format/flow.h"
+#include "format/branch_trace.h"
 #include "read/fleet/schema.h"
 #include "sys/machine_id.h"
 
