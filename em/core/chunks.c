@@ -73,8 +73,8 @@ bool pi_em_chunks_find(struct pi_em_chunks *chunks, uintptr_t address, struct pi
 	const struct pi_em_page *page = page_at(chunks, address >> PAGE_BITS);
 	if (page) {
 		const struct entry *entry = page->entries;
-		/* Among many chunks the list is in no cache, and this way its lines come together.
-		 */
+		/* Among many chunks the list is in no cache, and this way its lines come
+		 * together. */
 		for (size_t at = CACHE_LINE; at < USUAL_LIST_SIZE; at += CACHE_LINE)
 			__builtin_prefetch((const char *)page + at);
 		for (size_t left = page->count; left > 1; left -= left / 2)

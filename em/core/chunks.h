@@ -1,7 +1,5 @@
-/*
- * chunks.h: which method has code at an address. The caller lets one thread change it at a time.
- * A zeroed struct is empty.
- */
+/* chunks.h: which method has code at an address. The caller lets one thread change it at a time. A
+ * zeroed struct is empty. */
 #ifndef PI_EM_CORE_CHUNKS_H
 #define PI_EM_CORE_CHUNKS_H
 

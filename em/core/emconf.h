@@ -1,5 +1,5 @@
-/* emconf.h: the keys and properties of an .emconf, and where each stands. A zeroed struct is empty.
- */
+/* emconf.h: the keys and properties of an .emconf, and where each stands. A zeroed struct is
+ * empty. */
 #ifndef PI_EM_CORE_EMCONF_H
 #define PI_EM_CORE_EMCONF_H
 

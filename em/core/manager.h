@@ -124,8 +124,8 @@ void pi_em_warn(const struct pi_em *em, const char *message);
 /* Takes the lock, and gives the method's record, which may be new. NULL when memory is out. */
 struct pi_em_method *pi_em_lock_method(struct pi_em *em, Method_Handle handle);
 
-/* With the lock, which it drops meanwhile: recompiles the method for its profiles that are ready.
- */
+/* With the lock, which it drops meanwhile: recompiles the method for its profiles that are
+ * ready. */
 void pi_em_promote(struct pi_em *em, struct pi_em_method *method);
 
 /* With the lock. */

@@ -161,10 +161,8 @@ void pi_em_values_add(struct pi_em_values *values, size_t index, uintptr_t value
 		pthread_mutex_unlock(&values->lock);
 }
 
-/*
- * Fills `tallies` as if the run had ended, and gives the number of values. The site stays as it
- * is: a run that readers cut into pieces might never get a slot.
- */
+/* Fills `tallies` as if the run had ended, and gives the number of values. The site stays as it is:
+ * a run that readers cut into pieces might never get a slot. */
 static uint64_t take_snapshot(struct pi_em_values *values, size_t index, struct tally *tallies)
 {
 	const struct site *site = &values->sites[index];

@@ -37,10 +37,8 @@ static inline void pi_cpu_copy(void *to, const void *from, size_t size)
 
 #define pi_context_here(context) getcontext(context)
 
-/*
- * sigaltstack() from a handler that runs on the present signal stack, which the kernel refuses if
- * the stack pointer shows it. All signals must be blocked.
- */
+/* sigaltstack() from a handler that runs on the present signal stack, which the kernel refuses if
+ * the stack pointer shows it. All signals must be blocked. */
 static inline long pi_cpu_switch_signal_stack(const stack_t *stack)
 {
 	register long x8 __asm__("x8") = SYS_sigaltstack;

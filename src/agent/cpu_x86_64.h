@@ -42,10 +42,8 @@ static inline __attribute__((always_inline)) void pi_context_here(ucontext_t *co
 			 : "rax");
 }
 
-/*
- * sigaltstack() from a handler that runs on the present signal stack, which the kernel refuses if
- * the stack pointer shows it. All signals must be blocked.
- */
+/* sigaltstack() from a handler that runs on the present signal stack, which the kernel refuses if
+ * the stack pointer shows it. All signals must be blocked. */
 static inline long pi_cpu_switch_signal_stack(const stack_t *stack)
 {
 	long number = SYS_sigaltstack, sp = 0;

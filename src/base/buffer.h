@@ -67,8 +67,8 @@ static inline void pi_buffer_insert_varint(struct pi_buffer *buffer, size_t star
 	memcpy(buffer->items + start, varint, size);
 }
 
-/* A varint length, then the text made safe for a terminal, because other tools print it as it is.
- */
+/* A varint length, then the text made safe for a terminal, because other tools print it as it
+ * is. */
 static inline void pi_buffer_safe_text(struct pi_buffer *buffer, const char *text)
 {
 	size_t start = buffer->count, length = strlen(text);

@@ -1,7 +1,5 @@
-/*
- * cursor.h: the one bounds-checked reader of little-endian binary data. A read past the end gives
- * 0 and sets `failed`, which stays set, so a parser checks once after a run of reads.
- */
+/* cursor.h: the one bounds-checked reader of little-endian binary data. A read past the end gives 0
+ * and sets `failed`, which stays set, so a parser checks once after a run of reads. */
 #ifndef PI_BASE_CURSOR_H
 #define PI_BASE_CURSOR_H
 

@@ -1,7 +1,5 @@
-/*
- * index.h: finds, by hash, the non-zero id of an item that the caller keeps in an array of its
- * own. A zeroed index is empty.
- */
+/* index.h: finds, by hash, the non-zero id of an item that the caller keeps in an array of its own.
+ * A zeroed index is empty. */
 #ifndef PI_BASE_INDEX_H
 #define PI_BASE_INDEX_H
 

@@ -14,11 +14,9 @@ struct pi_period {
 	uint64_t since_ns, until_ns; /* since 1970; `until_ns` is excluded, and 0 means no end */
 };
 
-/*
- * Sets the times from the texts. Each is a date with or without a time and a zone (ISO 8601), a
+/* Sets the times from the texts. Each is a date with or without a time and a zone (ISO 8601), a
  * time of day, "10m" or "10m ago", "now", "today", "yesterday", or seconds since 1970. Without a
- * zone it is local time.
- */
+ * zone it is local time. */
 PI_MUST_CHECK int pi_period_resolve(struct pi_period *period, uint64_t now_ns, struct pi_err *err);
 
 static inline bool pi_period_is_set(const struct pi_period *period)

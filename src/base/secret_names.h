@@ -1,5 +1,5 @@
-/* secret_names.h: which names of options, properties, variables and headers promise a credential.
- */
+/* secret_names.h: which names of options, properties, variables and headers promise a
+ * credential. */
 #ifndef PI_BASE_SECRET_NAMES_H
 #define PI_BASE_SECRET_NAMES_H
 

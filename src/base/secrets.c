@@ -15,8 +15,8 @@
 /* Recordings have the commands of processes only up to this length. */
 #define CUT_LENGTH 4095
 
-/* Options whose names do not tell. Each holds from its program's name to the end of that command.
- */
+/* Options whose names do not tell. Each holds from its program's name to the end of that
+ * command. */
 static const struct program_option {
 	const char *programs, *option;
 	bool attached_only; /* on its own it asks for the password */

@@ -19,10 +19,8 @@ size_t pi_utf8_prefix(const char *text, size_t length, size_t limit);
 /* Valid UTF-8 without a NUL. */
 bool pi_text_is_valid(const char *text, size_t length);
 
-/*
- * Converts Java's modified UTF-8, and spells NUL and what is invalid as \xNN. `out` has room for
- * PI_TEXT_GROWTH × `length` bytes. Returns the length written, and adds no NUL.
- */
+/* Converts Java's modified UTF-8, and spells NUL and what is invalid as \xNN. `out` has room for
+ * PI_TEXT_GROWTH × `length` bytes. Returns the length written, and adds no NUL. */
 size_t pi_text_repair(char *out, const char *text, size_t length);
 
 /* A character that steers a terminal, ends a line or turns the direction of text. */

@@ -15,11 +15,9 @@
 /* Whether the kernel keeps time by this counter. */
 bool pi_ticks_are_trusted(void);
 
-/*
- * Nanoseconds a tick, shifted left by PI_TICK_SCALE_SHIFT; good to some parts in 100,000. It is 0
+/* Nanoseconds a tick, shifted left by PI_TICK_SCALE_SHIFT; good to some parts in 100,000. It is 0
  * unless the kernel keeps time by this counter too, since otherwise it may differ between CPUs.
- * Sleeps for 2 ms.
- */
+ * Sleeps for 2 ms. */
 uint64_t pi_ticks_measure_scale(void);
 
 #endif

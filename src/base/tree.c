@@ -8,10 +8,8 @@
 #define MAX_NODES (1u << 27)
 #define MAX_LEAD ((1u << 29) - 1)
 
-/*
- * Most of a deep tree is chains that one sample added, where each node directly follows its
- * parent. Those need no index entry, and are read in memory order. 0 if the tree cannot grow.
- */
+/* Most of a deep tree is chains that one sample added, where each node directly follows its parent.
+ * Those need no index entry, and are read in memory order. 0 if the tree cannot grow. */
 static inline uint32_t find_or_add(struct pi_tree *tree, uint32_t parent, uint32_t label,
 				   uint64_t hash)
 {
@@ -41,10 +39,8 @@ uint32_t pi_tree_child(struct pi_tree *tree, uint32_t parent, uint32_t label)
 			   pi_hash_mix((uintptr_t)tree, (uint64_t)parent << 32 | label));
 }
 
-/*
- * The time goes into waiting for memory. A hash of the labels so far, unlike the parent's number,
- * is known before the descent, so all steps' slots and then their nodes can be fetched together.
- */
+/* The time goes into waiting for memory. A hash of the labels so far, unlike the parent's number,
+ * is known before the descent, so all steps' slots and then their nodes can be fetched together. */
 static void fetch_ahead(const struct pi_tree *tree, struct pi_tree_step *steps, size_t kept,
 			size_t depth)
 {

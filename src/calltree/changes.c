@@ -7,11 +7,9 @@
 #include "calltree/notes.h"
 #include "format/columns.h"
 
-/*
- * Nothing below a node changes unless it is called or is on its thread's stack. Either makes it hot
+/* Nothing below a node changes unless it is called or is on its thread's stack. Either makes it hot
  * for this pass and the next, since a call may still be under way. A pass leaves out what is cold.
- * The passes that are left are kept in the top bits of the calls that were sent.
- */
+ * The passes that are left are kept in the top bits of the calls that were sent. */
 #define HEAT_SHIFT 62
 #define ONE_PASS (UINT64_C(1) << HEAT_SHIFT)
 #define SENT_CALLS (ONE_PASS - 1)

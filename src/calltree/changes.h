@@ -37,10 +37,8 @@ struct pi_call_changes {
 	PI_VECTOR(struct pi_pending_node) pending;
 };
 
-/*
- * Adds a pass. Threads may run meanwhile. Only the last pass looks at every node; the others take
- * time in proportion to what has run. False when memory is out, and from then on.
- */
+/* Adds a pass. Threads may run meanwhile. Only the last pass looks at every node; the others take
+ * time in proportion to what has run. False when memory is out, and from then on. */
 bool pi_call_changes_add(struct pi_call_changes *changes, const struct pi_call_profile *profile,
 			 bool is_last);
 

@@ -1,8 +1,6 @@
-/*
- * methods.h: the methods that call trees refer to by number. Copies of a class share their numbers,
- * so the table holds nothing of a JVM, and does not grow as classes are loaded again and again.
- * The caller lets one thread add at a time. Looking up needs no lock. A zeroed table is empty.
- */
+/* methods.h: the methods that call trees refer to by number. Copies of a class share their numbers,
+ * so the table holds nothing of a JVM, and does not grow as classes are loaded again and again. The
+ * caller lets one thread add at a time. Looking up needs no lock. A zeroed table is empty. */
 #ifndef PI_CALLTREE_METHODS_H
 #define PI_CALLTREE_METHODS_H
 

@@ -1,7 +1,5 @@
-/*
- * player.h: turns the records of a call trace into trees and into the lines of log-gen. A live run
- * that streams its events and a playback both go through it. No record is trusted.
- */
+/* player.h: turns the records of a call trace into trees and into the lines of log-gen. A live run
+ * that streams its events and a playback both go through it. No record is trusted. */
 #ifndef PI_CALLTREE_PLAYER_H
 #define PI_CALLTREE_PLAYER_H
 
@@ -11,10 +9,8 @@
 /* The engine of the event in a recording that is a call trace. */
 #define PI_TRACE_ENGINE "jprof-trace"
 
-/*
- * An event is a varint of its operand and kind, and then a varint for each source: how much that
- * advanced since the thread's event before. The first counts its ticks from the agent's start.
- */
+/* An event is a varint of its operand and kind, and then a varint for each source: how much that
+ * advanced since the thread's event before. The first counts its ticks from the agent's start. */
 enum pi_call_event_kind {
 	PI_CALL_ENTER,	/* a method */
 	PI_CALL_UNWIND, /* to a depth */
@@ -66,10 +62,8 @@ struct pi_call_profile pi_player_profile(const struct pi_player *player);
 
 void pi_player_clear(struct pi_player *player);
 
-/*
- * If `fd` is a file that holds a call trace, gives a new descriptor of a recording of its trees.
- * Returns -ENOMSG for anything else, and leaves its position alone.
- */
+/* If `fd` is a file that holds a call trace, gives a new descriptor of a recording of its trees.
+ * Returns -ENOMSG for anything else, and leaves its position alone. */
 PI_MUST_CHECK int pi_call_trace_replay(int fd, struct pi_err *err);
 
 #endif

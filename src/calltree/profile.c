@@ -18,10 +18,8 @@ bool pi_call_thread_name(struct pi_call_thread *thread, struct pi_arena *arena, 
 	return true;
 }
 
-/*
- * Each of a node's calls holds one stretch of probe from an entry to an exit, and each call that it
- * makes adds one from an exit to an entry, however the two alternate.
- */
+/* Each of a node's calls holds one stretch of probe from an entry to an exit, and each call that it
+ * makes adds one from an exit to an entry, however the two alternate. */
 void pi_call_amounts(const struct pi_call_setup *setup, const struct pi_call_visit *visit,
 		     uint64_t amounts[PI_SOURCES], uint64_t removed[PI_SOURCES])
 {

@@ -2,10 +2,8 @@
 
 #include "calltree/notes.h"
 
-/*
- * A sample costs a file a byte for every 8,192 of its frames. So a path keeps its first WHOLE_DEPTH
- * frames and about LEAST_TAIL of its last or more, and whole steps are left out between them.
- */
+/* A sample costs a file a byte for every 8,192 of its frames. So a path keeps its first WHOLE_DEPTH
+ * frames and about LEAST_TAIL of its last or more, and whole steps are left out between them. */
 #define WHOLE_DEPTH 32768u
 #define LEAST_TAIL 64u
 #define SKIP_STEP 1024u

@@ -28,10 +28,8 @@ struct pi_call_receiver {
 	uint32_t skipped;	    /* by that sample */
 };
 
-/*
- * Takes the whole items at the front, and leaves the cursor after them. It names the thread again
- * in each call, so others may write in between. Returns 0, -EBADMSG or -ENOMEM.
- */
+/* Takes the whole items at the front, and leaves the cursor after them. It names the thread again
+ * in each call, so others may write in between. Returns 0, -EBADMSG or -ENOMEM. */
 PI_MUST_CHECK int pi_call_receiver_take(struct pi_call_receiver *receiver, struct pi_cursor *in);
 
 void pi_call_receiver_switch_names(struct pi_call_receiver *receiver, struct pi_names *names);

@@ -22,11 +22,9 @@
 struct pi_call_node {
 	uint32_t method; /* 0 for a root */
 	uint32_t parent;
-	/*
-	 * The offset of an open-addressed table of children, and in the upper half its mask. One
+	/* The offset of an open-addressed table of children, and in the upper half its mask. One
 	 * word, so that a reader never pairs a table with another's mask. 0 is a table too, an
-	 * empty one, since the mapping starts with zeros.
-	 */
+	 * empty one, since the mapping starts with zeros. */
 	_Atomic uint64_t children;
 	uint64_t calls;
 	uint64_t values[]; /* its own share of each source in use; then, for TSNODES, its birth */

@@ -1,7 +1,5 @@
-/*
- * class.h: a class file of any version, parsed in place (JVMS chapter 4). No byte is trusted.
- * Everything here points into the caller's bytes.
- */
+/* class.h: a class file of any version, parsed in place (JVMS chapter 4). No byte is trusted.
+ * Everything here points into the caller's bytes. */
 #ifndef PI_CLASSFILE_CLASS_H
 #define PI_CLASSFILE_CLASS_H
 

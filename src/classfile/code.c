@@ -62,10 +62,8 @@ static bool calls_probes(const struct pi_code *code)
 	return false;
 }
 
-/*
- * Not `finally`, nor a handler that covers itself, as that of `synchronized` does: the JIT
- * compilers give up on a method with a call there.
- */
+/* Not `finally`, nor a handler that covers itself, as that of `synchronized` does: the JIT
+ * compilers give up on a method with a call there. */
 static void find_catches(struct pi_code *code)
 {
 	for (struct pi_cursor in = code->handlers; in.left > 0;) {
@@ -148,10 +146,8 @@ static void emit_monitor_probes(struct pi_code *code, uint32_t offset, struct pi
 	}
 }
 
-/*
- * The call itself may overflow the stack, and the program's handler must still run. So it has a
- * handler of its own, for anything: looking up a class would need more stack.
- */
+/* The call itself may overflow the stack, and the program's handler must still run. So it has a
+ * handler of its own, for anything: looking up a class would need more stack. */
 static void emit_caught(struct pi_code *code, struct pi_probe_site *site, struct pi_buffer *out)
 {
 	size_t start = out->count - site->label;

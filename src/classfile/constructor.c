@@ -1,8 +1,6 @@
-/*
- * Finds the parts of a constructor that run before super() or this(). Compilers pair each `new`
+/* Finds the parts of a constructor that run before super() or this(). Compilers pair each `new`
  * with a call of a constructor of that class, like brackets; the call that is left over is the one.
- * Code that does not fit this is refused.
- */
+ * Code that does not fit this is refused. */
 #include "classfile/frames.h"
 
 #define UNUSUAL "it is a constructor of an unusual form"

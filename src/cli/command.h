@@ -7,10 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/*
- * A row of the table, which ends with a zeroed row. A row without a name is only help: a paragraph,
- * or a term if it has a `value`. An option without help is for pinspect's own use.
- */
+/* A row of the table, which ends with a zeroed row. A row without a name is only help: a paragraph,
+ * or a term if it has a `value`. An option without help is for pinspect's own use. */
 struct pi_option {
 	const char *name;
 	char letter;

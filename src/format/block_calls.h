@@ -1,8 +1,6 @@
-/*
- * block_calls.h: the call stack that follows from a thread's blocks, for the recorder and the
+/* block_calls.h: the call stack that follows from a thread's blocks, for the recorder and the
  * reports alike. A return goes back to the call that it matches. A jump into the middle of a
- * function that has a call open, as by longjmp or an exception, goes back to that call.
- */
+ * function that has a call open, as by longjmp or an exception, goes back to that call. */
 #ifndef PI_FORMAT_BLOCK_CALLS_H
 #define PI_FORMAT_BLOCK_CALLS_H
 

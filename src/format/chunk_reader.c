@@ -182,10 +182,8 @@ static bool split_columns(struct pi_cursor raw, struct pi_chunk *chunk)
 	return !raw.failed;
 }
 
-/*
- * A bad chunk's size cannot be trusted, so the next segment is looked for inside it. A file made
- * of false headers would then be checksummed over and over; that is allowed only for a while.
- */
+/* A bad chunk's size cannot be trusted, so the next segment is looked for inside it. A file made of
+ * false headers would then be checksummed over and over; that is allowed only for a while. */
 static int reject_checksum(struct pi_chunk_reader *reader, size_t size, struct pi_err *err)
 {
 	int rc = pi_chunk_reject(reader, reader->offset, "wrong checksum", err);

@@ -48,10 +48,8 @@ struct pi_chunk_reader {
 	PI_VECTOR(uint8_t) raw;
 };
 
-/*
- * Returns 1 with a chunk that is valid until the next call, 0 at the end, or -errno. After
- * -EBADMSG, which means that something was skipped or is missing, reading can go on.
- */
+/* Returns 1 with a chunk that is valid until the next call, 0 at the end, or -errno. After
+ * -EBADMSG, which means that something was skipped or is missing, reading can go on. */
 PI_MUST_CHECK int pi_chunk_read(struct pi_chunk_reader *reader, struct pi_chunk *chunk,
 				struct pi_err *err);
 

@@ -1,7 +1,5 @@
-/*
- * fields.h: the fields of each record type, in stored order. The writer, the reader and `dump` all
- * work from this table. A release may add types, and fields at the end of a type.
- */
+/* fields.h: the fields of each record type, in stored order. The writer, the reader and `dump` all
+ * work from this table. A release may add types, and fields at the end of a type. */
 #ifndef PI_FORMAT_FIELDS_H
 #define PI_FORMAT_FIELDS_H
 

@@ -94,10 +94,9 @@ enum {
 #define PI_MAX_SEGMENT_FRAMES (1u << 20)
 #define PI_MAX_SEGMENT_STACKS (1u << 23) /* the sum of each thread's greatest depth */
 
-/*
- * A few bytes can describe a huge stack, so a chunk must pay for the work that it causes: one unit
- * for each raw byte, and pi_stack_work() for each stack. The writer pads a chunk that falls short.
- */
+/* A few bytes can describe a huge stack, so a chunk must pay for the work that it causes: one unit
+ * for each raw byte, and pi_stack_work() for each stack. The writer pads a chunk that falls
+ * short. */
 #define PI_WORK_PER_BYTE 512
 
 static inline uint64_t pi_stack_work(uint32_t kept, uint32_t depth)

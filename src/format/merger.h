@@ -1,7 +1,5 @@
-/*
- * merger.h: puts the records of several recordings on the clock of the first, and keeps apart the
- * processes that share a pid but not a machine. A zeroed merger is ready.
- */
+/* merger.h: puts the records of several recordings on the clock of the first, and keeps apart the
+ * processes that share a pid but not a machine. A zeroed merger is ready. */
 #ifndef PI_FORMAT_MERGER_H
 #define PI_FORMAT_MERGER_H
 
@@ -10,10 +8,8 @@
 #include "base/map.h"
 #include "format/record.h"
 
-/*
- * A pid that another machine has used gets a multiple of this added, as do its tids. The kernel's
- * own stay below it, so the true one can still be read.
- */
+/* A pid that another machine has used gets a multiple of this added, as do its tids. The kernel's
+ * own stay below it, so the true one can still be read. */
 #define PI_PID_STEP 10000000
 
 struct pi_merger {

@@ -36,10 +36,8 @@ struct pi_module {
 	uint32_t build_id; /* string of hex digits, or 0 */
 };
 
-/*
- * A function with no name is code without a symbol. It shows as its module's file name plus its
- * address, or as [unknown] when it has no module either.
- */
+/* A function with no name is code without a symbol. It shows as its module's file name plus its
+ * address, or as [unknown] when it has no module either. */
 struct pi_function {
 	uint64_t address; /* native: its start, as a virtual address of the ELF file; else 0 */
 	uint32_t module;

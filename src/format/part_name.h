@@ -1,7 +1,5 @@
-/*
- * part_name.h: what `record --rotate` calls its files, such as pinspect-20260314T150926.535Z.data.
- * The names sort by the time at which the files begin.
- */
+/* part_name.h: what `record --rotate` calls its files, such as pinspect-20260314T150926.535Z.data.
+ * The names sort by the time at which the files begin. */
 #ifndef PI_FORMAT_PART_NAME_H
 #define PI_FORMAT_PART_NAME_H
 

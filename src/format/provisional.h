@@ -1,7 +1,5 @@
-/*
- * provisional.h: adds up provisional records for the reader, which gives what is left of them as
- * samples after the last file. A zeroed struct is empty.
- */
+/* provisional.h: adds up provisional records for the reader, which gives what is left of them as
+ * samples after the last file. A zeroed struct is empty. */
 #ifndef PI_FORMAT_PROVISIONAL_H
 #define PI_FORMAT_PROVISIONAL_H
 
@@ -35,10 +33,8 @@ bool pi_provisional_define(struct pi_provisional *provisional, const struct pi_e
 bool pi_provisional_add(struct pi_provisional *provisional, const struct pi_record *record,
 			pi_provisional_path *path);
 
-/*
- * Returns 1 and a sample without a time, 0 at the end, or -ENOMEM. Its thread states count from 0.
- * Where a later file has used the id for something else, the sample's event record comes first.
- */
+/* Returns 1 and a sample without a time, 0 at the end, or -ENOMEM. Its thread states count from 0.
+ * Where a later file has used the id for something else, the sample's event record comes first. */
 int pi_provisional_next(struct pi_provisional *provisional, struct pi_entry *entry);
 
 void pi_provisional_clear(struct pi_provisional *provisional);

@@ -1,7 +1,5 @@
-/*
- * reader.h: gives the intact records of a recording, in one pass, and says what was not intact.
- * No byte of the file is trusted. Not thread-safe.
- */
+/* reader.h: gives the intact records of a recording, in one pass, and says what was not intact. No
+ * byte of the file is trusted. Not thread-safe. */
 #ifndef PI_FORMAT_READER_H
 #define PI_FORMAT_READER_H
 
@@ -12,14 +10,12 @@
 
 #define PI_MAX_WARNINGS 8
 
-/* Its strings are valid UTF-8. They, its bytes and frames are valid until the next entry is read.
- */
+/* Its strings are valid UTF-8. They, its bytes and frames are valid until the next entry is
+ * read. */
 struct pi_entry {
 	struct pi_record record;
-	/*
-	 * For work in proportion to what changed: a sample's first `kept` frames are those of the
-	 * previous sample in the same thread state. Thread states are small numbers.
-	 */
+	/* For work in proportion to what changed: a sample's first `kept` frames are those of the
+	 * previous sample in the same thread state. Thread states are small numbers. */
 	uint32_t thread_state, kept;
 	bool provisional; /* a sample that a later file may take back; it comes after the end */
 };
@@ -41,10 +37,8 @@ struct pi_series;
 /* Borrows `fd`, which may be a pipe. NULL when memory is out. */
 struct pi_reader *pi_reader_new(int fd);
 
-/*
- * Borrows the series, and reads its files as one recording; see merger.h. A file that fails is a
- * warning. NULL when memory is out.
- */
+/* Borrows the series, and reads its files as one recording; see merger.h. A file that fails is a
+ * warning. NULL when memory is out. */
 struct pi_reader *pi_reader_of_series(const struct pi_series *series);
 
 /* The bytes that it has got through. */
@@ -53,10 +47,8 @@ uint64_t pi_reader_position(const struct pi_reader *reader);
 /* Before the first entry: gives back what the caller has read from `fd`. False: out of memory. */
 bool pi_reader_unread(struct pi_reader *reader, const void *bytes, size_t size);
 
-/*
- * Before the first entry, and not for a pipe: looks through the input for the intervals of its
- * events, and from then on gives each event's samples in one of them; see scaler.h.
- */
+/* Before the first entry, and not for a pipe: looks through the input for the intervals of its
+ * events, and from then on gives each event's samples in one of them; see scaler.h. */
 PI_MUST_CHECK int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err);
 
 /* Takes the intervals from `other`, for a further pass over its input. */
@@ -69,11 +61,9 @@ double pi_reader_weight_factor(const struct pi_reader *reader, const char *event
 void pi_reader_free(struct pi_reader *reader);
 PI_DEFINE_CLEANUP(struct pi_reader *, pi_reader_free)
 
-/*
- * Returns 1 and an entry, 0 at the end, or -errno. Damage is a failure only if no record at all is
+/* Returns 1 and an entry, 0 at the end, or -errno. Damage is a failure only if no record at all is
  * intact. After damage, the records that name the session, events, processes and threads can come
- * more than once.
- */
+ * more than once. */
 PI_MUST_CHECK int pi_reader_next(struct pi_reader *reader, struct pi_entry *entry,
 				 struct pi_err *err);
 

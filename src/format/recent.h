@@ -1,7 +1,5 @@
-/*
- * recent.h: short lists of non-zero ids, the latest first. Writer and reader keep the same lists,
- * so a place in one stands for an id. Zeroed lists and pools are empty.
- */
+/* recent.h: short lists of non-zero ids, the latest first. Writer and reader keep the same lists,
+ * so a place in one stands for an id. Zeroed lists and pools are empty. */
 #ifndef PI_FORMAT_RECENT_H
 #define PI_FORMAT_RECENT_H
 

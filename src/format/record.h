@@ -172,10 +172,8 @@ enum pi_provisional_action {
 	PI_PROVISIONAL_RENAME, /* in all of those, the first of two frames becomes the second */
 };
 
-/*
- * Changes samples that may not last, such as live objects. The reader gives no such record, but
- * after the last file the samples that are left.
- */
+/* Changes samples that may not last, such as live objects. The reader gives no such record, but
+ * after the last file the samples that are left. */
 struct pi_provisional_record {
 	struct pi_sample_record sample; /* so it is the record's `sample` too */
 	uint8_t action;			/* enum pi_provisional_action */
@@ -187,10 +185,8 @@ struct pi_lost_record {
 	uint64_t weight;
 };
 
-/*
- * CPU time that the kernel counted since the previous usage record of the same pid. Pid 0 is the
- * time of processes that have no record of their own.
- */
+/* CPU time that the kernel counted since the previous usage record of the same pid. Pid 0 is the
+ * time of processes that have no record of their own. */
 struct pi_usage_record {
 	uint64_t cpu_ns;
 };
@@ -363,8 +359,8 @@ struct pi_branches_record {
 	struct pi_record_bytes choices, surprises;
 };
 
-/* A collector's pauses since its previous such record. Those whose times are known are tasks too.
- */
+/* A collector's pauses since its previous such record. Those whose times are known are tasks
+ * too. */
 struct pi_collections_record {
 	uint64_t count, pause_ns;
 	const char *collector;

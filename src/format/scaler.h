@@ -1,8 +1,6 @@
-/*
- * scaler.h: gives all samples of an event one interval, so that they add up by time, bytes or
+/* scaler.h: gives all samples of an event one interval, so that they add up by time, bytes or
  * occurrences. It first learns of every event record, and then adapts the records in a second pass.
- * A zeroed scaler changes nothing, and a scaler can be copied.
- */
+ * A zeroed scaler changes nothing, and a scaler can be copied. */
 #ifndef PI_FORMAT_SCALER_H
 #define PI_FORMAT_SCALER_H
 

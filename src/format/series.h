@@ -1,7 +1,6 @@
-/*
- * series.h: several recordings that are read as one, in the order in which they began. Each is read
- * as far as it went when it was added, so that every pass gives the same. A zeroed series is empty.
- */
+/* series.h: several recordings that are read as one, in the order in which they began. Each is read
+ * as far as it went when it was added, so that every pass gives the same. A zeroed series is
+ * empty. */
 #ifndef PI_FORMAT_SERIES_H
 #define PI_FORMAT_SERIES_H
 
@@ -33,11 +32,9 @@ struct pi_series {
 	uint64_t earliest_ns, latest_ns; /* of all that were added */
 };
 
-/*
- * Adds the recording that `fd` holds from `offset` on, and reads only its first records. With
+/* Adds the recording that `fd` holds from `offset` on, and reads only its first records. With
  * `lent` the series reads it from `fd`, which must stay open; otherwise it opens `path` again.
- * -EBADMSG and -ENODATA mean that the file holds nothing to read.
- */
+ * -EBADMSG and -ENODATA mean that the file holds nothing to read. */
 PI_MUST_CHECK int pi_series_add(struct pi_series *series, const char *path, int fd, uint64_t offset,
 				bool lent, struct pi_err *err);
 

@@ -1,7 +1,5 @@
-/*
- * stack_encoder.h: writes stacks as what cannot be predicted from the earlier ones of a segment,
- * and defines each frame, function and string where it is first used.
- */
+/* stack_encoder.h: writes stacks as what cannot be predicted from the earlier ones of a segment,
+ * and defines each frame, function and string where it is first used. */
 #ifndef PI_FORMAT_STACK_ENCODER_H
 #define PI_FORMAT_STACK_ENCODER_H
 

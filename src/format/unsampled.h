@@ -1,8 +1,6 @@
-/*
- * unsampled.h: CPU time that the kernel counted and no sample caught. It is recorded as samples
+/* unsampled.h: CPU time that the kernel counted and no sample caught. It is recorded as samples
  * that have a cause, no thread, and two frames: the program's name in brackets, and one of those
- * below.
- */
+ * below. */
 #ifndef PI_FORMAT_UNSAMPLED_H
 #define PI_FORMAT_UNSAMPLED_H
 

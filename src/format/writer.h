@@ -65,11 +65,9 @@ bool pi_writer_lost_file(const struct pi_writer *writer);
 /* The bytes of the whole chunks that the file has. */
 uint64_t pi_writer_size(const struct pi_writer *writer);
 
-/*
- * After a flush: goes on in another file, which begins with this session and repeats the events and
+/* After a flush: goes on in another file, which begins with this session and repeats the events and
  * the names that it needs. Samples that did not reach the last file count as lost in this one,
- * which also gets their CPU time and cost. Returns their weight.
- */
+ * which also gets their CPU time and cost. Returns their weight. */
 uint64_t pi_writer_switch_file(struct pi_writer *writer, int fd, const struct pi_record *session);
 
 #endif

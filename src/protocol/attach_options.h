@@ -13,10 +13,8 @@
 
 #define PI_SAMPLER_OPTION "pinspect-sampler="
 
-/*
- * For Agent_OnLoad in a JVM that the command starts. It is followed by the text of the settings, a
- * colon, and JProf's options. Either may be empty.
- */
+/* For Agent_OnLoad in a JVM that the command starts. It is followed by the text of the settings, a
+ * colon, and JProf's options. Either may be empty. */
 #define PI_LAUNCH_OPTION "pinspect-record="
 
 /* The first of JProf's options, where a recorder gives them. */

@@ -1,8 +1,6 @@
-/*
- * continuation_offsets.h: how to get from a thread to the frames that its virtual thread left in
+/* continuation_offsets.h: how to get from a thread to the frames that its virtual thread left in
  * the Java heap. The recorder finds this out, and the agent follows it at each sample, before the
- * heap changes.
- */
+ * heap changes. */
 #ifndef PI_PROTOCOL_CONTINUATION_OFFSETS_H
 #define PI_PROTOCOL_CONTINUATION_OFFSETS_H
 

@@ -18,8 +18,8 @@
 /* Changes with anything in this file. */
 #define PI_JOURNAL_PROTOCOL 2
 
-/* The protocol, the recorder's socket and token, and whether it takes stacks: in hex, with commas.
- */
+/* The protocol, the recorder's socket and token, and whether it takes stacks: in hex, with
+ * commas. */
 #define PI_JOURNAL_VARIABLE "PINSPECT_ITT_RECORDER"
 
 #define PI_JOURNAL_BLOCKS 8192

@@ -81,12 +81,10 @@ struct pi_pool_frozen {
 	uint32_t size, chunks, whole;
 };
 
-/*
- * The payload of a JVM's sample is a class's name and a NUL. If JVMTI gave the stack, it goes on
+/* The payload of a JVM's sample is a class's name and a NUL. If JVMTI gave the stack, it goes on
  * with a class, a method and a line for each frame, innermost first, each with a NUL. That of the
  * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
- * collection.
- */
+ * collection. */
 #define PI_LIVENESS_SURVIVED (1u << 31)
 
 struct pi_pool_sample {

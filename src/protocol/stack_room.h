@@ -4,10 +4,8 @@
 
 #include "base/util.h"
 
-/*
- * Probes make C2's frames about 3 times as large. The headroom is for the time before C2: a chain
- * of calls that it inlines into 16 bytes can then take 700.
- */
+/* Probes make C2's frames about 3 times as large. The headroom is for the time before C2: a chain
+ * of calls that it inlines into 16 bytes can then take 700. */
 #define PI_STACK_GROWTH 8
 #define PI_STACK_HEADROOM ((size_t)56 << 20)
 

@@ -65,8 +65,8 @@ static void print_main(char *text, size_t room, const char *argument, const char
 static void keep_program(char text[PI_COMMAND_LINE_SIZE], const char *arguments, size_t length)
 {
 	const char *end = arguments + length, *second = next(arguments);
-	/* A server may have written its title, with blanks between its words, over its arguments.
-	 */
+	/* A server may have written its title, with blanks between its words, over its
+	 * arguments. */
 	bool is_path = *arguments == '/' && second < end && *second;
 	char kept[PI_COMMAND_LINE_SIZE];
 

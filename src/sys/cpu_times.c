@@ -18,10 +18,8 @@ enum column {
 	COLUMNS
 };
 
-/*
- * Most kernels time idleness exactly, but only sample user and system time on their tick, which a
- * periodic load can dodge or hit every time. So busy time is what is left over.
- */
+/* Most kernels time idleness exactly, but only sample user and system time on their tick, which a
+ * periodic load can dodge or hit every time. So busy time is what is left over. */
 static void advance(struct pi_cpu_time *cpu, const uint64_t *kernel_ns, uint64_t gap_ns,
 		    uint64_t unit_ns)
 {
@@ -40,10 +38,8 @@ static void advance(struct pi_cpu_time *cpu, const uint64_t *kernel_ns, uint64_t
 	if (cpu->elapsed_ns > others + cpu->ns[PI_CPU_BUSY])
 		cpu->ns[PI_CPU_BUSY] = cpu->elapsed_ns - others;
 
-	/*
-	 * What is stolen from a CPU as it wakes counts as idle too. Left to add up, that excess
-	 * would hide as much busy time later. Each of the columns that we use may be a step off.
-	 */
+	/* What is stolen from a CPU as it wakes counts as idle too. Left to add up, that excess
+	 * would hide as much busy time later. Each of the columns that we use may be a step off. */
 	uint64_t all = others + cpu->ns[PI_CPU_BUSY];
 	uint64_t most = cpu->elapsed_ns + (COLUMNS - IDLE) * unit_ns;
 	if (all > most)

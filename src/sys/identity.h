@@ -5,10 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/*
- * A number of 56 bits that is the same in every PID namespace. It is 0 if the process has ended,
- * and for the id of a thread other than the first. `parent` may be NULL.
- */
+/* A number of 56 bits that is the same in every PID namespace. It is 0 if the process has ended,
+ * and for the id of a thread other than the first. `parent` may be NULL. */
 uint64_t pi_identity_of(pid_t pid, pid_t *parent);
 
 #endif

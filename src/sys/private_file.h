@@ -1,7 +1,5 @@
-/*
- * private_file.h: files and folders that only their owner can read, whatever the umask. Under sudo
- * the owner is the user who called. Failures give -errno, and leave it in errno too.
- */
+/* private_file.h: files and folders that only their owner can read, whatever the umask. Under sudo
+ * the owner is the user who called. Failures give -errno, and leave it in errno too. */
 #ifndef PI_SYS_PRIVATE_FILE_H
 #define PI_SYS_PRIVATE_FILE_H
 
@@ -16,10 +14,8 @@ struct pi_place {
 	bool is_descriptor; /* a link of /proc, as behind /dev/stdout, which has to be followed */
 };
 
-/*
- * Follows links at the end of the path, also to what does not exist. Root follows none that another
- * user may have planted (EACCES). The caller closes the folder, which is -1 after a failure.
- */
+/* Follows links at the end of the path, also to what does not exist. Root follows none that another
+ * user may have planted (EACCES). The caller closes the folder, which is -1 after a failure. */
 int pi_place_find(struct pi_place *place, const char *path);
 
 /* Whether the file belongs to whom a new one would. */

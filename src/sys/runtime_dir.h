@@ -8,20 +8,16 @@
 #include "base/error.h"
 #include "base/util.h"
 
-/*
- * Returns a descriptor of $PINSPECT_DIR, else $XDG_RUNTIME_DIR/pinspect, else pinspect-UID in the
- * temporary folder, or -errno. Makes the folder if need be, with mode 0700. Refuses one that is
- * a link, another user's, or that others can write to. Async-signal-safe if `err` is NULL.
- */
+/* Returns a descriptor of $PINSPECT_DIR, else $XDG_RUNTIME_DIR/pinspect, else pinspect-UID in the
+ * temporary folder, or -errno. Makes the folder if need be, with mode 0700. Refuses one that is a
+ * link, another user's, or that others can write to. Async-signal-safe if `err` is NULL. */
 PI_MUST_CHECK int pi_runtime_dir_open(struct pi_err *err);
 
 /* Like pi_runtime_dir_open(), but the folder that `variable` names comes first. */
 PI_MUST_CHECK int pi_runtime_dir_open_by(const char *variable, struct pi_err *err);
 
-/*
- * Returns a descriptor of a file in it, or -errno; a new one gets mode 0600. Refuses a link, and a
- * file that others may use. Async-signal-safe if `err` is NULL.
- */
+/* Returns a descriptor of a file in it, or -errno; a new one gets mode 0600. Refuses a link, and a
+ * file that others may use. Async-signal-safe if `err` is NULL. */
 PI_MUST_CHECK int pi_runtime_file_open(int dir, const char *name, int flags, struct pi_err *err);
 
 /* Allocates a file's first bytes, so that a mapping of them cannot fault. Returns 0 or -errno. */

@@ -18,10 +18,8 @@ struct pi_scope {
 	char path[PATH_MAX];
 };
 
-/*
- * `cgroup` is a folder, a name as in /proc/PID/cgroup, or NULL. The scope is the narrower of it and
- * $PINSPECT_SCOPE.
- */
+/* `cgroup` is a folder, a name as in /proc/PID/cgroup, or NULL. The scope is the narrower of it and
+ * $PINSPECT_SCOPE. */
 PI_MUST_CHECK int pi_scope_open(struct pi_scope *scope, const char *cgroup, struct pi_err *err);
 
 /* The cgroup that perf_event sees this process in. False if there is none. */

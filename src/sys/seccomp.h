@@ -30,10 +30,8 @@ bool pi_seccomp_is_as_ours(pid_t pid, pid_t tid);
 /* Fails with -EPERM if our own filters kill for one of the calls. If there are any, it forks. */
 PI_MUST_CHECK int pi_seccomp_try(enum pi_caller caller, struct pi_err *err);
 
-/*
- * 1 if they let us live after this call, 0 if not, or -errno if no child could try it. It runs no
- * fork handler, so it serves in any program.
- */
+/* 1 if they let us live after this call, 0 if not, or -errno if no child could try it. It runs no
+ * fork handler, so it serves in any program. */
 int pi_seccomp_spares(long number, long first);
 
 #endif

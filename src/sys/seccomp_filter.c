@@ -1,7 +1,5 @@
-/*
- * Classic BPF only jumps forward. So one pass in order meets each instruction after all the paths
- * that lead to it, and knows a value there if they all agree on it.
- */
+/* Classic BPF only jumps forward. So one pass in order meets each instruction after all the paths
+ * that lead to it, and knows a value there if they all agree on it. */
 #include "sys/seccomp_filter.h"
 
 #include <linux/audit.h>

@@ -6,10 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/*
- * True only if, whatever the arguments, the filter allows the call on this CPU, logs it or makes
- * it fail with an errno. In doubt it is false. Takes one pass and under 2 KB of stack.
- */
+/* True only if, whatever the arguments, the filter allows the call on this CPU, logs it or makes it
+ * fail with an errno. In doubt it is false. Takes one pass and under 2 KB of stack. */
 bool pi_seccomp_is_harmless(const struct sock_filter *program, size_t length, long syscall_number);
 
 #endif

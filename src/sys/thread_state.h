@@ -25,10 +25,8 @@ struct pi_stack_piece {
 	const uint8_t *bytes;
 };
 
-/*
- * The frames that a Java virtual thread had in the heap. The bytes are the size of each chunk in 64
- * bits, and then the frames of each, innermost first.
- */
+/* The frames that a Java virtual thread had in the heap. The bytes are the size of each chunk in 64
+ * bits, and then the frames of each, innermost first. */
 struct pi_frozen {
 	uint64_t entry; /* the address of the carrier's entry frame; 0 if none is known */
 	const uint8_t *bytes;

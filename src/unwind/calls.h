@@ -25,17 +25,13 @@ bool pi_is_new_thread(const uint8_t before[PI_CLONE_CALL_SIZE], const struct pi_
 bool pi_leave_interrupted(struct pi_memory *memory, const struct pi_stack *stack,
 			  struct pi_regs *regs);
 
-/*
- * The likely caller of generated code that begins at `entry` by saving several registers, as
- * hand-written kernels do in place of keeping a frame pointer.
- */
+/* The likely caller of generated code that begins at `entry` by saving several registers, as
+ * hand-written kernels do in place of keeping a frame pointer. */
 bool pi_leave_saver(struct pi_memory *memory, uint64_t entry, const struct pi_stack *stack,
 		    struct pi_regs *regs);
 
-/*
- * At least how far above the stack pointer the function that starts at `code` keeps its frame
- * pointer, not counting the registers that it saves.
- */
+/* At least how far above the stack pointer the function that starts at `code` keeps its frame
+ * pointer, not counting the registers that it saves. */
 uint64_t pi_room_for_locals(const uint8_t code[PI_PROLOGUE_SIZE]);
 
 #endif

@@ -8,10 +8,8 @@
 bool pi_is_first_frame(const struct pi_mapping *mapping, uint64_t address,
 		       const struct pi_walk *walk);
 
-/*
- * musl has neither rules nor frame pointers, and one small frame of its own below main() or a
- * thread's routine. Steps over such a frame, if the next return address is a first frame's.
- */
+/* musl has neither rules nor frame pointers, and one small frame of its own below main() or a
+ * thread's routine. Steps over such a frame, if the next return address is a first frame's. */
 bool pi_step_to_first_frame(struct pi_process *process, struct pi_walk *walk);
 
 #endif

@@ -1,7 +1,5 @@
-/*
- * modules.h: the ELF files that the recorded processes run. Each is opened once, and what is
- * learnt of an address in it serves every process that maps it.
- */
+/* modules.h: the ELF files that the recorded processes run. Each is opened once, and what is learnt
+ * of an address in it serves every process that maps it. */
 #ifndef PI_UNWIND_MODULES_H
 #define PI_UNWIND_MODULES_H
 

@@ -9,8 +9,8 @@ struct pi_runtime {
 	const char *library; /* how the name of its file begins, with the slash before it */
 
 	/* Returns the runtime's state, or NULL while it is still starting. Sets the range of its
-	 * generated code, which stays empty if it is not understood; the process's note says why.
-	 */
+	 * generated code, which stays empty if it is not understood; the process's note says
+	 * why. */
 	void *(*open)(struct pi_process *process, const struct pi_mapping *library);
 	void (*close)(void *state);
 
@@ -24,8 +24,8 @@ struct pi_runtime {
 
 	/* Tells compilations apart, also those that had the same address. 0 in an interpreter. */
 	uint64_t (*code_identity)(void *state, uint64_t pc);
-	/* The instructions of the method or stub at `pc`. False if they are not fit to be copied.
-	 */
+	/* The instructions of the method or stub at `pc`. False if they are not fit to be
+	 * copied. */
 	bool (*code_range)(void *state, uint64_t pc, uint64_t *start, uint64_t *size);
 	/* Whether that code is still at `pc`, by reading it again. */
 	bool (*code_remains)(void *state, uint64_t pc, uint64_t identity);

@@ -1,7 +1,5 @@
-/*
- * walk.h: the one unwinder. It works on a copy of a stack, reads the rest of the process through
- * calls that fail instead of faulting, and always returns.
- */
+/* walk.h: the one unwinder. It works on a copy of a stack, reads the rest of the process through
+ * calls that fail instead of faulting, and always returns. */
 #ifndef PI_UNWIND_WALK_H
 #define PI_UNWIND_WALK_H
 

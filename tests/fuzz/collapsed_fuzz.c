@@ -1,5 +1,5 @@
 /* Imports any bytes as collapsed stacks. */
-#include "read/interchange/collapsed/read.h"
+#include "read/interchange/import.h"
 
 #include "importing.h"
 

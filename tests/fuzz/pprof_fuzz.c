@@ -1,5 +1,5 @@
 /* Imports any bytes as pprof. */
-#include "read/interchange/pprof/read.h"
+#include "read/interchange/import.h"
 
 #include "importing.h"
 

@@ -1,8 +1,6 @@
-/*
- * postponed.h: real-time signals that came at a bad moment. They must arrive in the order that they
+/* postponed.h: real-time signals that came at a bad moment. They must arrive in the order that they
  * were sent, but one that is sent again goes to the back. So we keep it, send a stand-in, and hand
- * the oldest that we keep to each handler. Async-signal-safe.
- */
+ * the oldest that we keep to each handler. Async-signal-safe. */
 #ifndef PI_AGENT_ITRACE_POSTPONED_H
 #define PI_AGENT_ITRACE_POSTPONED_H
 

@@ -1,7 +1,5 @@
-/*
- * A fault is traced back to the program's instruction. Any other signal that finds the thread in
- * our code is sent again and blocked, until the dispatcher has the program's state in hand.
- */
+/* A fault is traced back to the program's instruction. Any other signal that finds the thread in
+ * our code is sent again and blocked, until the dispatcher has the program's state in hand. */
 #include "agent/itrace/signals.h"
 
 #include <errno.h>

@@ -1,7 +1,5 @@
-/*
- * signals.h: stands between the kernel and the program's handlers, so that a handler finds the
- * program's own state in its context, and is traced like any other code.
- */
+/* signals.h: stands between the kernel and the program's handlers, so that a handler finds the
+ * program's own state in its context, and is traced like any other code. */
 #ifndef PI_AGENT_ITRACE_SIGNALS_H
 #define PI_AGENT_ITRACE_SIGNALS_H
 

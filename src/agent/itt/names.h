@@ -1,7 +1,5 @@
-/*
- * names.h: each distinct text that the program has used as a name, with its objects. Nothing is
- * ever freed. Thread-safe, and without malloc, whose replacements are clients too.
- */
+/* names.h: each distinct text that the program has used as a name, with its objects. Nothing is
+ * ever freed. Thread-safe, and without malloc, whose replacements are clients too. */
 #ifndef PI_AGENT_ITT_NAMES_H
 #define PI_AGENT_ITT_NAMES_H
 

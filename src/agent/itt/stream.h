@@ -1,7 +1,5 @@
-/*
- * stream.h: the collector's side of the journal. A call never waits and leaves errno alone; what
- * finds no room is counted as lost.
- */
+/* stream.h: the collector's side of the journal. A call never waits and leaves errno alone; what
+ * finds no room is counted as lost. */
 #ifndef PI_AGENT_ITT_STREAM_H
 #define PI_AGENT_ITT_STREAM_H
 

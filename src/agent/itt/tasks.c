@@ -1,5 +1,5 @@
-/* Everything that begins and ends. An end is recorded even in a pause, so that durations are true.
- */
+/* Everything that begins and ends. An end is recorded even in a pause, so that durations are
+ * true. */
 #include "agent/itt/calls.h"
 
 #define MAX_DEPTH ((1u << PI_DEPTH_BITS) - 1)

@@ -1,7 +1,5 @@
-/*
- * agent.h: JProf inside a JVM. It is made of parts, which agent.c lists. Each gets a JVMTI
- * environment of its own, so its events and capabilities concern no other.
- */
+/* agent.h: JProf inside a JVM. It is made of parts, which agent.c lists. Each gets a JVMTI
+ * environment of its own, so its events and capabilities concern no other. */
 #ifndef PI_AGENT_JPROF_AGENT_H
 #define PI_AGENT_JPROF_AGENT_H
 
@@ -17,10 +15,8 @@ enum pi_jprof_action {
 	PI_JPROF_EXIT,	/* the JVM is ending: write, and close all files */
 };
 
-/*
- * Any of these may be NULL. No two run at once. A JVM can be attached to many times, so `open` and
- * `ready` come again, with other options, after the part has ended.
- */
+/* Any of these may be NULL. No two run at once. A JVM can be attached to many times, so `open` and
+ * `ready` come again, with other options, after the part has ended. */
 struct pi_jprof_part {
 	/* The JVM may not be running yet. A failure stops its start. */
 	int (*open)(struct pi_err *err);

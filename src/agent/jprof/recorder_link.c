@@ -88,8 +88,8 @@ static void *serve(void *unused)
 	if (pi_jprof.options->start || run_command((char[]){ "start" }, &err) == 0) {
 		for (int ms = FIRST_TICK_MS; poll(&hangup, 1, ms) <= 0;
 		     ms = PI_MIN(2 * ms, TICK_MS)) {
-			/* A second start calibrates again. JDK 8 compiles nothing during the first.
-			 */
+			/* A second start calibrates again. JDK 8 compiles nothing during the
+			 * first. */
 			if (ms == FIRST_TICK_MS)
 				(void)run_command((char[]){ "start" }, &err);
 			pi_jprof_tick();

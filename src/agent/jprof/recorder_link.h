@@ -1,8 +1,6 @@
-/*
- * recorder_link.h: the agent's end of RECORDING=, which takes the place of control.h. A thread
+/* recorder_link.h: the agent's end of RECORDING=, which takes the place of control.h. A thread
  * sends the changes of the trees twice a second, and takes the probes out when the recorder ends or
- * dies.
- */
+ * dies. */
 #ifndef PI_AGENT_JPROF_RECORDER_LINK_H
 #define PI_AGENT_JPROF_RECORDER_LINK_H
 

@@ -1,8 +1,6 @@
-/*
- * events.h: the JVM's share of `record -e alloc` and `-e lock`. Stacks go into the pool as those of
+/* events.h: the JVM's share of `record -e alloc` and `-e lock`. Stacks go into the pool as those of
  * a signal do. One thread of ours finds what is still live and who holds the locks, and takes
- * everything out again when the recorder has gone.
- */
+ * everything out again when the recorder has gone. */
 #ifndef PI_AGENT_JVM_EVENTS_EVENTS_H
 #define PI_AGENT_JVM_EVENTS_EVENTS_H
 

@@ -13,10 +13,8 @@
 #define LARGE_OBJECT (512 << 10)
 #define MOST_LARGE 16384
 
-/*
- * G1 frees an object that has a region to itself in a young collection, unless a weak reference
- * exists. So we watch the region. It is free, at the end of a pause, before it is used again.
- */
+/* G1 frees an object that has a region to itself in a young collection, unless a weak reference
+ * exists. So we watch the region. It is free, at the end of a pause, before it is used again. */
 static struct region {
 	const volatile uint32_t *_Atomic type; /* NULL once the object has died */
 	uint32_t type_at_birth;
@@ -25,10 +23,8 @@ static struct region {
 
 static _Atomic size_t regions_used;
 
-/*
- * The sentinel is garbage of the same age. Once it has gone, the object has been through a
- * collection, whatever the collector is and whichever of its pauses free nothing.
- */
+/* The sentinel is garbage of the same age. Once it has gone, the object has been through a
+ * collection, whatever the collector is and whichever of its pauses free nothing. */
 struct followed {
 	jweak object, sentinel;
 	struct region *region; /* in place of `object`, or NULL */

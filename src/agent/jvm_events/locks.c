@@ -88,8 +88,8 @@ static jthread owner_of(JNIEnv *jni, const struct pi_contended *contended, uint6
 
 	jthread owner =
 		thread_marked(jni, mark, contended->lock) ?: ask_for_owner(jni, contended->lock);
-	/* A carrier holds the fast locks of its virtual thread, and before JDK 24 all its monitors.
-	 */
+	/* A carrier holds the fast locks of its virtual thread, and before JDK 24 all its
+	 * monitors. */
 	jthread mounted =
 		owner && pi_java_address_of(jni, owner) ? pi_virtual_thread_on(owner) : NULL;
 	if (mounted)
@@ -240,10 +240,8 @@ void pi_locks_sample_holders(JNIEnv *jni, uint64_t elapsed_ns)
 		(uint64_t)(intervals * scan.unlisted);
 }
 
-/*
- * A virtual thread has a monitor before its frames are back on the carrier's stack. And until the
- * recorder has told us how, those in the heap cannot be copied.
- */
+/* A virtual thread has a monitor before its frames are back on the carrier's stack. And until the
+ * recorder has told us how, those in the heap cannot be copied. */
 static bool can_copy_stack(const struct pi_wait *wait)
 {
 	return pi_java_address_of(wait->jni, wait->thread) ||

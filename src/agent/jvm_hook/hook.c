@@ -126,8 +126,8 @@ pi_dlsym_function *pi_hook_choose_dlsym(void *handle, const char *name)
 		return next;
 
 	create_function *create = next(handle, name), *first = NULL;
-	/* Native images, such as the Graal compiler inside a JVM, have a function of that name too.
-	 */
+	/* Native images, such as the Graal compiler inside a JVM, have a function of that name
+	 * too. */
 	if (!pi_hook_is_in(create, "/libjvm.so") ||
 	    (!atomic_compare_exchange_strong(&looked_up, &first, create) && first != create))
 		return next;

@@ -1,8 +1,6 @@
-/*
- * Gives Java threads larger stacks while their calls are counted, since probes make frames larger.
+/* Gives Java threads larger stacks while their calls are counted, since probes make frames larger.
  * The JVM takes a thread's limits from its real stack, so no option changes, and an endless
- * recursion still ends in StackOverflowError. Only the pages that are used take memory.
- */
+ * recursion still ends in StackOverflowError. Only the pages that are used take memory. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>

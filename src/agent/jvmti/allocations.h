@@ -20,10 +20,8 @@ struct pi_allocation {
 /* The hook's own allocations are not reported. It may still run just after unsubscribing. */
 typedef void pi_allocation_hook(const struct pi_allocation *allocation);
 
-/*
- * A thread draws its first interval when it starts, so a subscriber that will listen later says so
- * now, with a NULL hook. False before JDK 11, and if another agent samples allocations.
- */
+/* A thread draws its first interval when it starts, so a subscriber that will listen later says so
+ * now, with a NULL hook. False before JDK 11, and if another agent samples allocations. */
 PI_MUST_CHECK bool pi_allocations_listen(JavaVM *vm, enum pi_subscriber subscriber,
 					 uint64_t interval, pi_allocation_hook *hook);
 void pi_allocations_leave(enum pi_subscriber subscriber);

@@ -1,7 +1,5 @@
-/*
- * jdk21.h: what JNI and JVMTI gained with virtual threads. It is declared here by the numbers of
- * their specifications, so that the headers of an older JDK build the same library.
- */
+/* jdk21.h: what JNI and JVMTI gained with virtual threads. It is declared here by the numbers of
+ * their specifications, so that the headers of an older JDK build the same library. */
 #ifndef PI_AGENT_JVMTI_JDK21_H
 #define PI_AGENT_JVMTI_JDK21_H
 

@@ -7,10 +7,8 @@
 
 typedef void JNICALL pi_mount_hook(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread);
 
-/*
- * Sets the hooks, or with NULL takes them away. They slow every switch of a virtual thread. False
- * if the JVM lacks or refuses either event.
- */
+/* Sets the hooks, or with NULL takes them away. They slow every switch of a virtual thread. False
+ * if the JVM lacks or refuses either event. */
 bool pi_java_follow_mounts(jvmtiEnv *jvmti, pi_mount_hook *on_mount, pi_mount_hook *on_unmount);
 
 /* Of one of the JVM's extensions. */

@@ -1,7 +1,5 @@
-/*
- * subscribers.h: who listens to the engines of this folder. There is one engine for each kind of
- * event, so `record` and JProf can work in one JVM at the same time.
- */
+/* subscribers.h: who listens to the engines of this folder. There is one engine for each kind of
+ * event, so `record` and JProf can work in one JVM at the same time. */
 #ifndef PI_AGENT_JVMTI_SUBSCRIBERS_H
 #define PI_AGENT_JVMTI_SUBSCRIBERS_H
 

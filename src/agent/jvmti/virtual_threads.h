@@ -12,10 +12,8 @@ void pi_virtual_threads_follow(jvmtiEnv *jvmti, JNIEnv *jni, pi_mount_hook *on_m
 /* The one that runs on a carrier, or NULL. */
 jthread pi_virtual_thread_on(jthread carrier);
 
-/*
- * From JDK 24 on, one that holds a monitor can unmount, and JVMTI does not name it as the owner.
- * So each is noted as it mounts, and its fast locks whenever it may be about to unmount.
- */
+/* From JDK 24 on, one that holds a monitor can unmount, and JVMTI does not name it as the owner. So
+ * each is noted as it mounts, and its fast locks whenever it may be about to unmount. */
 void pi_virtual_threads_note(JNIEnv *jni, jthread self);
 void pi_virtual_threads_note_locks(JNIEnv *jni, jthread self);
 jthread pi_virtual_thread_numbered(JNIEnv *jni, uint64_t number);

@@ -7,10 +7,8 @@
 #include "agent/jvmti/waiters.h"
 #include "base/clock.h"
 
-/*
- * A wait under way is one word: its start, whether it is for a monitor, and its seat. The JVM keeps
- * it, since a virtual thread may go on with another carrier.
- */
+/* A wait under way is one word: its start, whether it is for a monitor, and its seat. The JVM keeps
+ * it, since a virtual thread may go on with another carrier. */
 #define FOR_MONITOR (UINT64_C(1) << PI_SEAT_BITS)
 #define SEAT_MASK (FOR_MONITOR - 1)
 #define TIME_SHIFT (PI_SEAT_BITS + 1)

@@ -32,10 +32,8 @@ struct pi_wait_listener {
 bool pi_waits_listen(JNIEnv *jni, enum pi_subscriber subscriber,
 		     const struct pi_wait_listener *listener);
 
-/*
- * Those who were waiting when the listener in full left give their seats back in their last
- * event. True once all have, and nothing of that listener is left in the JVM.
- */
+/* Those who were waiting when the listener in full left give their seats back in their last event.
+ * True once all have, and nothing of that listener is left in the JVM. */
 bool pi_waits_wind_up(JNIEnv *jni);
 
 #endif

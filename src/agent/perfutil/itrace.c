@@ -174,10 +174,8 @@ static int translate_self(const struct pi_itrace_answer *answer, struct pi_err *
 		return pi_fail(err, ENOTSUP, "%s", dlerror());
 	/* For Yama: the tracer reads our JIT's tables, and sends our other threads in. */
 	pi_syscall(SYS_prctl, PR_SET_PTRACER, answer->tracer);
-	/*
-	 * Our preloaded sampler may trap system calls, which the translator's would not survive. It
-	 * gives that up when it sees this call, whose mode the kernel refuses.
-	 */
+	/* Our preloaded sampler may trap system calls, which the translator's would not survive. It
+	 * gives that up when it sees this call, whose mode the kernel refuses. */
 	prctl(PR_SET_SYSCALL_USER_DISPATCH, -1L, 0, 0, 0);
 	rc = start(answer->pool);
 	return rc < 0 ? pi_fail(err, -rc, "cannot translate this thread: %s", strerror(-rc)) : 0;

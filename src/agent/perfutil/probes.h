@@ -1,7 +1,5 @@
-/*
- * probes.h: each tries a mechanism in the calling thread, without a signal or a child process. It
- * gives 0 or -errno, and either way a few words in `why`.
- */
+/* probes.h: each tries a mechanism in the calling thread, without a signal or a child process. It
+ * gives 0 or -errno, and either way a few words in `why`. */
 #ifndef PI_AGENT_PERFUTIL_PROBES_H
 #define PI_AGENT_PERFUTIL_PROBES_H
 

@@ -14,11 +14,9 @@ int pi_perfutil_call(struct pi_work work);
 /* Returns what the work gave, and keeps no message. */
 int pi_perfutil_ask(struct pi_work work);
 
-/*
- * These call function(..., err), which takes integers and pointers, gives 0 or -errno, and explains
+/* These call function(..., err), which takes integers and pointers, gives 0 or -errno, and explains
  * a failure in `err`. It has a large stack, is not cancelled, and its failed writes raise no
- * signal.
- */
+ * signal. */
 #define PI_PERFUTIL_CALL(...) pi_perfutil_call(PI_WORK(__VA_ARGS__))
 #define PI_PERFUTIL_ASK(...) pi_perfutil_ask(PI_WORK(__VA_ARGS__))
 

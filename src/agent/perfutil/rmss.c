@@ -15,10 +15,8 @@ static int evict_files(void *files)
 	return 0;
 }
 
-/*
- * Closing any descriptor of a file drops the process's fcntl() locks on it, such as a database's.
- * So a process of its own opens them, which borrows our memory and ends without a signal.
- */
+/* Closing any descriptor of a file drops the process's fcntl() locks on it, such as a database's.
+ * So a process of its own opens them, which borrows our memory and ends without a signal. */
 static int evict_apart(struct pi_files *files, struct pi_err *err)
 {
 	PI_CLEANUP(free) char *stack = malloc(HELPER_STACK_SIZE);

@@ -33,10 +33,8 @@ struct pi_agent {
 #define PI_AGENT_NAME(protocol) PI_AGENT_NAME_OF(protocol)
 #define PI_AGENT_NAME_OF(protocol) "pinspect_agent_" #protocol
 
-/*
- * libpinspect.so and libpinspect-sampler.so both export this, so a process that has both uses the
- * one that was preloaded. Change the protocol's number along with the struct.
- */
+/* libpinspect.so and libpinspect-sampler.so both export this, so a process that has both uses the
+ * one that was preloaded. Change the protocol's number along with the struct. */
 PI_EXPORT extern struct pi_agent pi_agent __asm__(PI_AGENT_NAME(PI_POOL_PROTOCOL));
 
 /* The recorder reads code and names from the live process, so it must catch up before we go. */

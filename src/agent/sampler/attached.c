@@ -76,8 +76,8 @@ static bool holds_descriptor(void)
 	       file.st_ino == session.file.st_ino;
 }
 
-/* Unlike a pid, a lock means the same in every namespace. Unlike a heartbeat, it outlasts Ctrl-Z.
- */
+/* Unlike a pid, a lock means the same in every namespace. Unlike a heartbeat, it outlasts
+ * Ctrl-Z. */
 static bool recorder_is_there(void)
 {
 	struct flock lock = { .l_type = F_WRLCK };

@@ -1,8 +1,6 @@
-/*
- * attached.h: the sampler in a JVM that was running before we were loaded. None of our wrappers is
+/* attached.h: the sampler in a JVM that was running before we were loaded. None of our wrappers is
  * in place there, so this is the one case in which we keep a thread and a descriptor. Both go when
- * the recorder does, and so do the timers, the pool and the signal handler.
- */
+ * the recorder does, and so do the timers, the pool and the signal handler. */
 #ifndef PI_AGENT_SAMPLER_ATTACHED_H
 #define PI_AGENT_SAMPLER_ATTACHED_H
 

@@ -1,7 +1,5 @@
-/*
- * exec.h: wrappers for libc's ways to start a program. They take the library that they are part of
- * out of LD_PRELOAD where the next program could not load it. Each preloaded library has a copy.
- */
+/* exec.h: wrappers for libc's ways to start a program. They take the library that they are part of
+ * out of LD_PRELOAD where the next program could not load it. Each preloaded library has a copy. */
 #ifndef PI_AGENT_SAMPLER_EXEC_H
 #define PI_AGENT_SAMPLER_EXEC_H
 

@@ -129,10 +129,8 @@ static bool find_chunks(const struct pi_continuation_offsets *offsets, uint64_t 
 	for (int i = 0; chunk.address && i < PI_MAX_CHUNKS; i++) {
 		if (!fetch(chunk.address, header, PI_MIN(offsets->chunk_frames, sizeof(header))))
 			return false;
-		/*
-		 * What a move left behind still serves, but not what has taken its place. The owner
-		 * tells them apart, which the chunks may know by its own address before a move.
-		 */
+		/* What a move left behind still serves, but not what has taken its place. The owner
+		 * tells them apart, which the chunks may know by its own address before a move. */
 		uint64_t owner =
 			decode(offsets, field(header, offsets->chunk_owner, width), 0).address;
 		if (!chunk.current && !same_object(offsets, owner, continuation) &&

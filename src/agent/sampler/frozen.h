@@ -1,8 +1,6 @@
-/*
- * frozen.h: copies the frames that the current virtual thread has in the Java heap. A collector may
+/* frozen.h: copies the frames that the current virtual thread has in the Java heap. A collector may
  * move them meanwhile, so the heap is read only by calls that fail instead of faulting.
- * Async-signal-safe.
- */
+ * Async-signal-safe. */
 #ifndef PI_AGENT_SAMPLER_FROZEN_H
 #define PI_AGENT_SAMPLER_FROZEN_H
 

@@ -6,10 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/*
- * Call with the start routine of each new thread. A JVM starts threads after it has read its
- * options and before it compiles, which is the moment to turn DebugNonSafepoints on.
- */
+/* Call with the start routine of each new thread. A JVM starts threads after it has read its
+ * options and before it compiles, which is the moment to turn DebugNonSafepoints on. */
 void pi_jvm_notice(const void *routine);
 
 /* What pi_jvm_notice() does once it has found libjvm. The dlopen() handle must stay open. */
@@ -41,10 +39,8 @@ uint64_t pi_jvm_monitor_owner(uint64_t monitor);
 /* The addresses of those objects, as of now. Returns their number, which before JDK 21 is 0. */
 size_t pi_jvm_fast_locks(uint64_t java_thread, bool is_own, uint64_t objects[PI_FAST_LOCKS]);
 
-/*
- * For an object that starts one of G1's regions and has it to itself: that region's type, which
- * changes in the pause that frees the object. NULL for any other object or collector.
- */
+/* For an object that starts one of G1's regions and has it to itself: that region's type, which
+ * changes in the pause that frees the object. NULL for any other object or collector. */
 const volatile uint32_t *pi_jvm_own_region(uint64_t object, uint64_t size);
 
 /* True once for each garbage collection. Async-signal-safe. */

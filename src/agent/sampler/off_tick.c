@@ -168,8 +168,8 @@ static bool begin_delay(const ucontext_t *context)
 	struct timespec tick = { 0 };
 	uint64_t seed = pi_now();
 
-	/* Counted first: whoever suspends us waits for this delay, or else we see the suspension.
-	 */
+	/* Counted first: whoever suspends us waits for this delay, or else we see the
+	 * suspension. */
 	delaying_threads++;
 	if (!suspensions && actions == UNCHECKED)
 		actions = handle_sigsys() ? SAFE : UNSAFE;

@@ -1,7 +1,5 @@
-/*
- * raw_signals.h: signal calls that go past libc, which refuses the two signals that it reserves.
- * Async-signal-safe, and errno is left alone.
- */
+/* raw_signals.h: signal calls that go past libc, which refuses the two signals that it reserves.
+ * Async-signal-safe, and errno is left alone. */
 #ifndef PI_AGENT_SAMPLER_RAW_SIGNALS_H
 #define PI_AGENT_SAMPLER_RAW_SIGNALS_H
 

@@ -12,8 +12,8 @@ static pi_signal_handler *handle;
 static int our_signal; /* 0 until the handler is installed */
 static pid_t owner;    /* a child of vfork() shares these variables, but not the actions */
 
-/* What the program asked for. A change fills the next slot, so a handler never reads half of one.
- */
+/* What the program asked for. A change fills the next slot, so a handler never reads half of
+ * one. */
 static struct sigaction actions[8];
 static _Atomic unsigned slots_used, current_slot;
 
@@ -80,10 +80,9 @@ static bool take_pending(int number, siginfo_t *info)
 	return false;
 }
 
-/*
- * The program has a use for a signal that it believes blocked, as with sigwait(). So this thread
- * blocks it after all, takes no more samples, and sends it again to wait or to find another thread.
- */
+/* The program has a use for a signal that it believes blocked, as with sigwait(). So this thread
+ * blocks it after all, takes no more samples, and sends it again to wait or to find another
+ * thread. */
 static void leave_pending(int number, siginfo_t *info, ucontext_t *context)
 {
 	siginfo_t next = { 0 };
@@ -268,10 +267,8 @@ static void close_handlers(void)
 	}
 }
 
-/*
- * Handlers often block all signals, as the JVM's do, and their time would be in no sample. One on a
- * signal stack is left alone: it may be guarding that stack.
- */
+/* Handlers often block all signals, as the JVM's do, and their time would be in no sample. One on a
+ * signal stack is left alone: it may be guarding that stack. */
 static int swap_other_action(int number, const struct sigaction *action, struct sigaction *before)
 {
 	bool was_open = opened_handlers & pi_signal_bit(number);

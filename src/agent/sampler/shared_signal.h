@@ -1,8 +1,6 @@
-/*
- * shared_signal.h: shares a signal that the user has chosen with the program. Our handler stays
+/* shared_signal.h: shares a signal that the user has chosen with the program. Our handler stays
  * installed and the signal unblocked, while the program sees the action and the mask that it set
- * itself. Until the handler is installed, all of this does nothing or passes the call on.
- */
+ * itself. Until the handler is installed, all of this does nothing or passes the call on. */
 #ifndef PI_AGENT_SAMPLER_SHARED_SIGNAL_H
 #define PI_AGENT_SAMPLER_SHARED_SIGNAL_H
 

@@ -1,7 +1,5 @@
-/*
- * signals.h: the signal that the timers raise. It is one of glibc's (reserved_signal.h), unless the
- * user has chosen one, which is then shared with the program (shared_signal.h).
- */
+/* signals.h: the signal that the timers raise. It is one of glibc's (reserved_signal.h), unless the
+ * user has chosen one, which is then shared with the program (shared_signal.h). */
 #ifndef PI_AGENT_SAMPLER_SIGNALS_H
 #define PI_AGENT_SAMPLER_SIGNALS_H
 

@@ -99,10 +99,8 @@ static struct piece piece_between(uintptr_t sp, uintptr_t low, uintptr_t high)
 	return (struct piece){ start, high - start, false };
 }
 
-/*
- * For a thread whose start we did not see. glibc keeps its descriptor at the top of its stack,
- * except for the first thread's. That is only likely, so the copy must be one that cannot fault.
- */
+/* For a thread whose start we did not see. glibc keeps its descriptor at the top of its stack,
+ * except for the first thread's. That is only likely, so the copy must be one that cannot fault. */
 static struct piece piece_of_unknown_stack(uintptr_t sp)
 {
 	const uintptr_t tops[] = { (uintptr_t)pthread_self(), (uintptr_t)__libc_stack_end + 16 };

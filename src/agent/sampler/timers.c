@@ -181,7 +181,7 @@ uint32_t pi_timer_weight(int source, const siginfo_t *info)
 
 	uint64_t interval = pi_agent.settings.sources[source].interval;
 	uint64_t passed = period_of((size_t)source) * (1 + (uint64_t)info->si_overrun);
-	/* Rounding at random is fair on average, and needs no state that a recording could leave.
-	 */
+	/* Rounding at random is fair on average, and needs no state that a recording could
+	 * leave. */
 	return (uint32_t)PI_MIN((passed + random_below(interval)) / interval, UINT32_MAX);
 }

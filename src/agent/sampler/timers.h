@@ -1,7 +1,5 @@
-/*
- * timers.h: CPU timers that one thread keeps for all the others, where we cannot be there when a
- * thread starts. Such a timer fires only on a thread that runs, so no system call is cut short.
- */
+/* timers.h: CPU timers that one thread keeps for all the others, where we cannot be there when a
+ * thread starts. Such a timer fires only on a thread that runs, so no system call is cut short. */
 #ifndef PI_AGENT_SAMPLER_TIMERS_H
 #define PI_AGENT_SAMPLER_TIMERS_H
 

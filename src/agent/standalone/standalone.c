@@ -1,8 +1,6 @@
-/*
- * The recording thread has a descriptor table of its own, so the program can neither close our
+/* The recording thread has a descriptor table of its own, so the program can neither close our
  * files nor inherit them. A second thread, which shares the program's table, only waits for it: it
- * can print a failure, and if the program's threads all end, exit() runs with their descriptors.
- */
+ * can print a failure, and if the program's threads all end, exit() runs with their descriptors. */
 #include "agent/standalone/standalone.h"
 #include "sys/private_file.h"
 

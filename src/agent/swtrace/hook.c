@@ -22,10 +22,9 @@
 
 #define BLOCK_BYTES (PI_BLOCK_CELLS * sizeof(struct pi_cell))
 
-/*
- * A signal handler's hook may change any of this under our feet. That is harmless: the block is
- * only a hint, and a handler that finds it busy claims another. The other TLS models may allocate.
- */
+/* A signal handler's hook may change any of this under our feet. That is harmless: the block is
+ * only a hint, and a handler that finds it busy claims another. The other TLS models may
+ * allocate. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
 	_Atomic uint32_t block;
 	uint32_t pid, tid;

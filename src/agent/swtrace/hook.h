@@ -4,10 +4,8 @@
 
 #include "protocol/swtrace/page.h"
 
-/*
- * These give 0 if the hook was written or is not wanted, or -errno: -EINVAL, -PI_NOT_INITIALIZED,
- * -PI_BUFFER_FULL if it was dropped and counted, or why the facility cannot be reached.
- */
+/* These give 0 if the hook was written or is not wanted, or -errno: -EINVAL, -PI_NOT_INITIALIZED,
+ * -PI_BUFFER_FULL if it was dropped and counted, or why the facility cannot be reached. */
 int pi_swtrace_hook(int major, int minor, int value);
 int pi_swtrace_hook_data(int major, int minor, int size, const void *data);
 

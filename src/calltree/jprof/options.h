@@ -1,7 +1,5 @@
-/*
- * options.h: the options of -agentlib:jprof. One table, in option_table.c, drives parsing,
- * implications and help. To add an option, give it a field here and a row there.
- */
+/* options.h: the options of -agentlib:jprof. One table, in option_table.c, drives parsing,
+ * implications and help. To add an option, give it a field here and a row there. */
 #ifndef PI_CALLTREE_JPROF_OPTIONS_H
 #define PI_CALLTREE_JPROF_OPTIONS_H
 

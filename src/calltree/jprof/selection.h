@@ -1,7 +1,5 @@
-/*
- * selection.h: JProf's selection lists, such as "+com/acme/Order*-com/acme/OrderId.hashCode".
- * The last entry that matches a name decides. A zeroed selection has no entries.
- */
+/* selection.h: JProf's selection lists, such as "+com/acme/Order*-com/acme/OrderId.hashCode". The
+ * last entry that matches a name decides. A zeroed selection has no entries. */
 #ifndef PI_CALLTREE_JPROF_SELECTION_H
 #define PI_CALLTREE_JPROF_SELECTION_H
 
@@ -22,10 +20,8 @@ void pi_selection_clear(pi_selection *selection);
 
 bool pi_selects_name(const pi_selection *selection, const char *name);
 
-/*
- * Dots and slashes are the same, and a class's name stands for all its methods. `by_default` holds
- * for a method that no entry matches, unless the first entry is an inclusive one.
- */
+/* Dots and slashes are the same, and a class's name stands for all its methods. `by_default` holds
+ * for a method that no entry matches, unless the first entry is an inclusive one. */
 bool pi_selects_method(const pi_selection *selection, bool by_default, struct pi_utf owner,
 		       struct pi_utf name);
 

@@ -1,5 +1,5 @@
-/* measurement.h: what `ptt` and `cpi` share: their options, and the command or process they watch.
- */
+/* measurement.h: what `ptt` and `cpi` share: their options, and the command or process they
+ * watch. */
 #ifndef PI_CLI_MEASURE_MEASUREMENT_H
 #define PI_CLI_MEASURE_MEASUREMENT_H
 
@@ -45,14 +45,12 @@ PI_MUST_CHECK int pi_measurement_start(struct pi_err *err);
 /* Waits until then, on the clock of pi_now(). False as soon as the measurement is over. */
 bool pi_measurement_wait(uint64_t until_ns);
 
-/*
- * Warns if the command has ended and used much more CPU time than perf_event saw. Returns that time
- * then, and otherwise `counted_ns`.
- */
+/* Warns if the command has ended and used much more CPU time than perf_event saw. Returns that time
+ * then, and otherwise `counted_ns`. */
 uint64_t pi_measurement_check_coverage(uint64_t counted_ns);
 
-/* Says what failed if `rc` is negative. Returns the exit status, which is otherwise the command's.
- */
+/* Says what failed if `rc` is negative. Returns the exit status, which is otherwise the
+ * command's. */
 int pi_measurement_conclude(int rc, const struct pi_err *err);
 
 const char *pi_mode_name(enum pi_mode mode);

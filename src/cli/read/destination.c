@@ -60,10 +60,8 @@ static bool choose_temporary(struct pi_destination *destination)
 	return true;
 }
 
-/*
- * A file without a name goes with us, however we end. Some file systems, such as NFS, have none,
- * and it takes /proc to name one. Leaves errno on failure.
- */
+/* A file without a name goes with us, however we end. Some file systems, such as NFS, have none,
+ * and it takes /proc to name one. Leaves errno on failure. */
 static FILE *open_new_file(struct pi_destination *destination)
 {
 	PI_CLEANUP(free) char *path = strdup(destination->target);

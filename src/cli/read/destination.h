@@ -22,10 +22,8 @@ struct pi_destination {
 PI_MUST_CHECK int pi_destination_open(struct pi_destination *destination, const char *path,
 				      struct pi_err *err);
 
-/*
- * Closes it. If `rc`, the result of writing, is 0 and every write succeeded, the new file takes
- * its place; otherwise it is removed. Returns the first failure.
- */
+/* Closes it. If `rc`, the result of writing, is 0 and every write succeeded, the new file takes its
+ * place; otherwise it is removed. Returns the first failure. */
 PI_MUST_CHECK int pi_destination_close(struct pi_destination *destination, int rc,
 				       struct pi_err *err);
 

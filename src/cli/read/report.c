@@ -5,14 +5,14 @@
 #include "cli/read/pager.h"
 #include "cli/read/reading.h"
 #include "read/query/lookup.h"
-#include "read/views/annotate/listing.h"
+#include "read/views/annotate/annotation.h"
 #include "read/views/itrace/reports.h"
-#include "read/views/profile/event_counts_table.h"
+#include "read/views/profile/event_counts.h"
 #include "read/views/profile/lock_table.h"
-#include "read/views/profile/tprof_report.h"
+#include "read/views/profile/tprof.h"
 #include "read/views/sched/schedule_table.h"
 #include "read/views/summary/overview.h"
-#include "read/views/tasks/task_table.h"
+#include "read/views/tasks/task_report.h"
 
 #define DEFAULT_LIMIT 40
 #define DEFAULT_GROUP_LIMIT 5

@@ -1,5 +1,5 @@
-/* events.h: the events that the command knows: generic ones, raw codes, and this CPU model's own.
- */
+/* events.h: the events that the command knows: generic ones, raw codes, and this CPU model's
+ * own. */
 #ifndef PI_CLI_RECORD_EVENTS_H
 #define PI_CLI_RECORD_EVENTS_H
 

@@ -1,5 +1,4 @@
-/* intervals.h: the events and intervals that `record` is given. Wrong usage exits.
- */
+/* intervals.h: the events and intervals that `record` is given. Wrong usage exits. */
 #ifndef PI_CLI_RECORD_INTERVALS_H
 #define PI_CLI_RECORD_INTERVALS_H
 

@@ -11,10 +11,9 @@
 /* Room for 680 threads to end between two drains. */
 #define RING_SIZE PI_MAX((size_t)32 << 10, (size_t)getpagesize())
 
-/*
- * One event on one CPU; only such can be both inherited and mapped. Each has a ring of its own,
- * since a thread reports to all of them at its end, and the kernel orders the reports of one only.
- */
+/* One event on one CPU; only such can be both inherited and mapped. Each has a ring of its own,
+ * since a thread reports to all of them at its end, and the kernel orders the reports of one
+ * only. */
 struct source {
 	int fd;
 	size_t column;

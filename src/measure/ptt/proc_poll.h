@@ -1,7 +1,5 @@
-/*
- * proc_poll.h: totals of threads from repeated polls at /proc, for a process that runs already or
- * where perf_event is refused. A thread that ends loses what it used after the last poll.
- */
+/* proc_poll.h: totals of threads from repeated polls at /proc, for a process that runs already or
+ * where perf_event is refused. A thread that ends loses what it used after the last poll. */
 #ifndef PI_MEASURE_PTT_PROC_POLL_H
 #define PI_MEASURE_PTT_PROC_POLL_H
 

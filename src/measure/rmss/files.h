@@ -1,7 +1,5 @@
-/*
- * files.h: the files that a command uses. A cgroup pays only for the pages that it brings into the
- * page cache, so these must leave it before each run. A zeroed set is empty.
- */
+/* files.h: the files that a command uses. A cgroup pays only for the pages that it brings into the
+ * page cache, so these must leave it before each run. A zeroed set is empty. */
 #ifndef PI_MEASURE_RMSS_FILES_H
 #define PI_MEASURE_RMSS_FILES_H
 

@@ -9,16 +9,12 @@ struct pi_rmss_row {
 	struct pi_rmss_result result;
 };
 
-/*
- * Whether a run ended as the one without a limit did, and had to fetch hardly any page twice. Time
- * is no guide: it varies with the load, and a fast disk hides much.
- */
+/* Whether a run ended as the one without a limit did, and had to fetch hardly any page twice. Time
+ * is no guide: it varies with the load, and a fast disk hides much. */
 bool pi_rmss_fits(const struct pi_rmss_row *row, const struct pi_rmss_row *unlimited);
 
-/*
- * The rows go from no limit to the least size. Returns the index of the last that fits, with all
- * before it: 0 if no size does, and the last index if all do.
- */
+/* The rows go from no limit to the least size. Returns the index of the last that fits, with all
+ * before it: 0 if no size does, and the last index if all do. */
 size_t pi_rmss_knee(const struct pi_rmss_row *rows, size_t count);
 
 #endif

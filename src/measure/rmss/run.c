@@ -161,8 +161,8 @@ static void take_figures(const struct keeper *keeper, struct pi_rmss_result *res
 {
 	struct rusage usage;
 
-	/* All that we killed are our children by now; one that left the cgroup is not waited for.
-	 */
+	/* All that we killed are our children by now; one that left the cgroup is not waited
+	 * for. */
 	while (waitpid(-1, NULL, WNOHANG) > 0)
 		;
 	getrusage(RUSAGE_CHILDREN, &usage);

@@ -26,11 +26,9 @@ PI_MUST_CHECK int pi_swtrace_set_suspended(bool suspended, struct pi_err *err);
 /* The caller has checked the event and its interval. */
 PI_MUST_CHECK int pi_swtrace_set_tick(const char *event, uint64_t interval, struct pi_err *err);
 
-/*
- * For `record`: initialises the facility, which must be free, turns it on with every major, and
+/* For `record`: initialises the facility, which must be free, turns it on with every major, and
  * maps the pool for the caller to stream. Returns a descriptor for pi_swtrace_end_capture(), or
- * -errno.
- */
+ * -errno. */
 PI_MUST_CHECK int pi_swtrace_capture(struct pi_hook_pool *pool, struct pi_err *err);
 void pi_swtrace_end_capture(int recorder);
 

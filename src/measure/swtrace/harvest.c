@@ -149,10 +149,8 @@ static int finish(struct pi_harvest *harvest)
 	return 0;
 }
 
-/*
- * Blocks that are claimed after `head` was read are left out. Else we could have a thread's new
- * block, but not the end of the one before.
- */
+/* Blocks that are claimed after `head` was read are left out. Else we could have a thread's new
+ * block, but not the end of the one before. */
 static bool is_due(uint64_t state, uint64_t floor, uint64_t head)
 {
 	return holds_hooks(state) && pi_state_ticket(state) >= floor &&
@@ -175,10 +173,8 @@ static int copy_before(struct pi_harvest *harvest, const struct pi_hook_pool *po
 	return 0;
 }
 
-/*
- * Hooks that were overwritten after we had copied them are not lost. We follow the writers from
- * the oldest block on, and take their count from the moment at which we catch up with them.
- */
+/* Hooks that were overwritten after we had copied them are not lost. We follow the writers from the
+ * oldest block on, and take their count from the moment at which we catch up with them. */
 static uint64_t count_overwritten(const struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 {
 	uint64_t overwritten = pool->header->overwritten, rescued = 0;

@@ -32,10 +32,8 @@ struct pi_harvest {
 /* Copies all hooks, and leaves the pool as it is. Returns 0 or -ENOMEM. */
 PI_MUST_CHECK int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool);
 
-/*
- * Copies those that are new since the last call, and frees their blocks. A thread's hooks are in
- * order from call to call. A pool has one such reader at a time. Returns 0 or -ENOMEM.
- */
+/* Copies those that are new since the last call, and frees their blocks. A thread's hooks are in
+ * order from call to call. A pool has one such reader at a time. Returns 0 or -ENOMEM. */
 PI_MUST_CHECK int pi_harvest_take(struct pi_harvest *harvest, const struct pi_hook_pool *pool);
 
 /* The time of the next hook, or UINT64_MAX. */
@@ -44,14 +42,12 @@ static inline uint64_t pi_harvest_next_ns(const struct pi_harvest *harvest)
 	return harvest->heap.count ? harvest->heap.items[0].time_ns : UINT64_MAX;
 }
 
-/* Returns the next hook and where it is from, or NULL. Both are valid until the next copy or take.
- */
+/* Returns the next hook and where it is from, or NULL. Both are valid until the next copy or
+ * take. */
 struct pi_hook_batch *pi_harvest_next(struct pi_harvest *harvest, struct pi_record *record);
 
-/*
- * Returns the hooks that pi_harvest_next() would give next, for as long as they are plain, from
- * that batch and from before that time. There is room for PI_BLOCK_CELLS.
- */
+/* Returns the hooks that pi_harvest_next() would give next, for as long as they are plain, from
+ * that batch and from before that time. There is room for PI_BLOCK_CELLS. */
 size_t pi_harvest_more(struct pi_harvest *harvest, struct pi_hook_batch *batch, uint64_t until_ns,
 		       struct pi_plain_hook *hooks);
 

@@ -1,7 +1,5 @@
-/*
- * pool.h: the memory through which translated threads hand their blocks to the recorder. One pool
- * serves every process of a trace, and each thread has a slot in it.
- */
+/* pool.h: the memory through which translated threads hand their blocks to the recorder. One pool
+ * serves every process of a trace, and each thread has a slot in it. */
 #ifndef PI_PROTOCOL_ITRACE_POOL_H
 #define PI_PROTOCOL_ITRACE_POOL_H
 
@@ -117,10 +115,8 @@ static inline bool pi_tick_passes(uint32_t *ticks, uint32_t skip_count)
 	return skip_count == 0 || (*ticks)++ % skip_count == 0;
 }
 
-/*
- * The translator's one public function, by this name. It maps the pool at `path`, and returns with
- * the calling thread traced. Returns 0 or -errno.
- */
+/* The translator's one public function, by this name. It maps the pool at `path`, and returns with
+ * the calling thread traced. Returns 0 or -errno. */
 #define PI_ITRACE_START "pinspect_itrace_start"
 typedef int pi_itrace_start_function(const char *path);
 

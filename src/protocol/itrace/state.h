@@ -1,7 +1,5 @@
-/*
- * state.h: the state of instruction tracing, which like the trace facility belongs to the user.
- * It lasts as long as the facility's buffer, and changes under the facility's lock.
- */
+/* state.h: the state of instruction tracing, which like the trace facility belongs to the user. It
+ * lasts as long as the facility's buffer, and changes under the facility's lock. */
 #ifndef PI_PROTOCOL_ITRACE_STATE_H
 #define PI_PROTOCOL_ITRACE_STATE_H
 

@@ -36,11 +36,9 @@ PI_MUST_CHECK int pi_jprof_list(int dir, pi_jprof_pids *pids, struct pi_err *err
 /* Sends one line. The text of the answer goes to `reply`; -EINVAL means that it was "error". */
 PI_MUST_CHECK int pi_jprof_ask(int fd, const char *commands, struct pi_err *reply);
 
-/*
- * Where `pinspect record` takes the stream of calltree/changes.h, after a token of 8 bytes. It ends
+/* Where `pinspect record` takes the stream of calltree/changes.h, after a token of 8 bytes. It ends
  * the agent's work by ending its own side. Neither socket leaves a file: the first is abstract, and
- * the second, for other network namespaces, is unlinked and reached through /proc.
- */
+ * the second, for other network namespaces, is unlinked and reached through /proc. */
 struct pi_jprof_listener {
 	int sockets[2]; /* the second may be -1 */
 	int inode;	/* the second's */

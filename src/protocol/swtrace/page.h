@@ -1,8 +1,6 @@
-/*
- * page.h: the control page, which tells every process what to do with a hook. Its file is never
+/* page.h: the control page, which tells every process what to do with a hook. Its file is never
  * removed, so a process that has mapped it sees each later Init. Async-signal-safe if `err` is
- * NULL.
- */
+ * NULL. */
 #ifndef PI_PROTOCOL_SWTRACE_PAGE_H
 #define PI_PROTOCOL_SWTRACE_PAGE_H
 
@@ -71,8 +69,8 @@ static inline bool pi_is_major(int major)
 /* Returns a descriptor of the facility's folder, or -errno. */
 PI_MUST_CHECK int pi_swtrace_open_dir(struct pi_err *err);
 
-/* Maps the page of that folder, unless it is mapped. Returns a descriptor of its file, or -errno.
- */
+/* Maps the page of that folder, unless it is mapped. Returns a descriptor of its file, or
+ * -errno. */
 PI_MUST_CHECK int pi_swtrace_map_page(int dir, struct pi_err *err);
 
 /* Has a page mapped, mostly without a system call. Returns 0 or -errno; keeps errno. */

@@ -1,7 +1,5 @@
-/*
- * recorder_process.h: starts and stops the detached `pinspect` that streams hooks and records the
- * system majors. One such process does one job: a change of the job ends it and starts another.
- */
+/* recorder_process.h: starts and stops the detached `pinspect` that streams hooks and records the
+ * system majors. One such process does one job: a change of the job ends it and starts another. */
 #ifndef PI_PROTOCOL_SWTRACE_RECORDER_PROCESS_H
 #define PI_PROTOCOL_SWTRACE_RECORDER_PROCESS_H
 
@@ -51,11 +49,9 @@ bool pi_swtrace_has_recorder(int dir);
 /* Commits the settings, and waits until the recorder, if there is one, has finished its file. */
 PI_MUST_CHECK int pi_swtrace_stop_recorder(struct pi_swtrace *facility, struct pi_err *err);
 
-/*
- * Starts one if the settings have a job and there is none, and waits until it records. Only a
+/* Starts one if the settings have a job and there is none, and waits until it records. Only a
  * stream fails with it; otherwise hooks go on, and the cause is kept for
- * pi_swtrace_recorder_error().
- */
+ * pi_swtrace_recorder_error(). */
 PI_MUST_CHECK int pi_swtrace_start_recorder(struct pi_swtrace *facility, struct pi_err *err);
 
 /* Adds a cause of failure. */

@@ -1,7 +1,6 @@
-/*
- * settings.h: what the commands have set, and the lock under which they change it. The settings lie
- * behind the control page, where no process has them mapped, and so out of reach of stray stores.
- */
+/* settings.h: what the commands have set, and the lock under which they change it. The settings lie
+ * behind the control page, where no process has them mapped, and so out of reach of stray
+ * stores. */
 #ifndef PI_PROTOCOL_SWTRACE_SETTINGS_H
 #define PI_PROTOCOL_SWTRACE_SETTINGS_H
 

@@ -18,16 +18,12 @@
 /* Without it an error can follow half an answer, under the status 200. */
 #define WHOLE_ANSWER "wait_end_of_query=1"
 
-/*
- * The server's own deduplication is off. It would drop a batch that is sent again because the only
- * replica with the first copy has died.
- */
+/* The server's own deduplication is off. It would drop a batch that is sent again because the only
+ * replica with the first copy has died. */
 #define INSERT_SETTINGS "insert_distributed_sync=1&insert_deduplicate=0"
 
-/*
- * What newer servers need as well. Older ones refuse a setting that they do not know, so each is
- * asked which it has.
- */
+/* What newer servers need as well. Older ones refuse a setting that they do not know, so each is
+ * asked which it has. */
 static const struct {
 	const char *name, *value;
 } pinned_settings[] = {
@@ -37,8 +33,8 @@ static const struct {
 	{ "max_partition_size_to_drop", "0" }, /* or a day of more than 50 GB cannot be dropped */
 };
 
-/* The rows of `profiles` are wide. Blocks that stay in the cache make the sums three times as fast.
- */
+/* The rows of `profiles` are wide. Blocks that stay in the cache make the sums three times as
+ * fast. */
 #define SMALL_BLOCKS "&max_block_size=256"
 
 /* ClickHouse's error codes. */

@@ -1,8 +1,6 @@
-/*
- * database.h: statements to ClickHouse over HTTP. Each goes to the server that answered last, and
+/* database.h: statements to ClickHouse over HTTP. Each goes to the server that answered last, and
  * then to the others. A failure is -EAGAIN if a later try may help, and -ENOENT if a table is
- * missing. Nothing in an answer is trusted.
- */
+ * missing. Nothing in an answer is trusted. */
 #ifndef PI_READ_FLEET_DATABASE_H
 #define PI_READ_FLEET_DATABASE_H
 
@@ -33,10 +31,8 @@ void pi_database_forget_settings(struct pi_database *database);
 PI_MUST_CHECK int pi_database_alter(struct pi_database *database, const struct pi_buffer *sql,
 				    struct pi_err *err);
 
-/*
- * Sets `rows` to the answer, which lasts until the next statement. Unless `ids` is NULL, the
- * statement can use its 64-bit numbers as the column `id` of the table `ids`.
- */
+/* Sets `rows` to the answer, which lasts until the next statement. Unless `ids` is NULL, the
+ * statement can use its 64-bit numbers as the column `id` of the table `ids`. */
 PI_MUST_CHECK int pi_database_select(struct pi_database *database, const struct pi_buffer *sql,
 				     const struct pi_buffer *ids, struct pi_cursor *rows,
 				     struct pi_err *err);

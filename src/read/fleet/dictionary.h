@@ -1,7 +1,5 @@
-/*
- * dictionary.h: functions and stacks by ids that are the same on every machine, and which of them
- * each day's profiles use. A zeroed dictionary is empty.
- */
+/* dictionary.h: functions and stacks by ids that are the same on every machine, and which of them
+ * each day's profiles use. A zeroed dictionary is empty. */
 #ifndef PI_READ_FLEET_DICTIONARY_H
 #define PI_READ_FLEET_DICTIONARY_H
 

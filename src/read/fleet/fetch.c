@@ -79,8 +79,8 @@ static int add_totals(struct fetch *fetch, struct pi_err *err)
 	if (totals->cpu_ns > 0)
 		add_record(fetch, (struct pi_record){ .type = PI_RECORD_USAGE,
 						      .usage.cpu_ns = totals->cpu_ns });
-	/* The tables do not say what is uncounted. With no stack taken by us, the kernel took all.
-	 */
+	/* The tables do not say what is uncounted. With no stack taken by us, the kernel took
+	 * all. */
 	cost.uncounted = cost.captures == 0 ? PI_UNCOUNTED_SAMPLES : 0;
 	if (totals->cost.recorder_cpu_ns > 0 || totals->cost.captures > 0)
 		add_record(fetch, (struct pi_record){ .type = PI_RECORD_COST, .cost = cost });
@@ -169,8 +169,8 @@ static int fetch_sums(struct fetch *fetch, const struct pi_event_totals *totals,
 	PI_LOCAL_BUFFER(sql);
 	struct pi_cursor rows;
 
-	/* A hash of the stack decides which way it is rounded, so that rare ones get their share.
-	 */
+	/* A hash of the stack decides which way it is rounded, so that rare ones get their
+	 * share. */
 	if (interval != totals->divisor)
 		pi_buffer_printf(&sql,
 				 "SELECT %s, toUInt64(sum(weight * (period / %" PRIu64

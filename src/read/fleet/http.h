@@ -20,10 +20,8 @@ PI_MUST_CHECK int pi_http_new(const struct pi_http_settings *settings, struct pi
 /* Accepts NULL. */
 void pi_http_free(struct pi_http *http);
 
-/*
- * Returns the status, and the answer in place of what `answer` held. Fails with -EAGAIN if another
- * try may help. `header` is one line.
- */
+/* Returns the status, and the answer in place of what `answer` held. Fails with -EAGAIN if another
+ * try may help. `header` is one line. */
 PI_MUST_CHECK int pi_http_post(struct pi_http *http, const char *url, const char *header,
 			       const struct pi_buffer *body, struct pi_buffer *answer,
 			       struct pi_err *err);

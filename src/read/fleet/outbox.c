@@ -120,8 +120,8 @@ static int list(struct pi_outbox *listing, struct pi_err *err)
 	return rc;
 }
 
-/* A listing can miss a .part that is being renamed, or that another process has locked just then.
- */
+/* A listing can miss a .part that is being renamed, or that another process has locked just
+ * then. */
 static bool is_still_there(const struct pi_outgoing *file)
 {
 	char finished[PATH_MAX + NAME_MAX];

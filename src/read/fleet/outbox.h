@@ -1,8 +1,6 @@
-/*
- * outbox.h: the finished recordings of a folder, and which of them were sent. That is kept in a dot
+/* outbox.h: the finished recordings of a folder, and which of them were sent. That is kept in a dot
  * file there, a line for each recording that still exists. It only saves work: without it all is
- * sent again, and still counts once.
- */
+ * sent again, and still counts once. */
 #ifndef PI_READ_FLEET_OUTBOX_H
 #define PI_READ_FLEET_OUTBOX_H
 

@@ -16,14 +16,12 @@
 /* The label that tells machines of one name apart. Rows from release 0.1.0 lack it. */
 #define PI_MACHINE_KEY "machine-id="
 
-/* About the stacks in one row of `profiles`. Merges take thousands of rows at a time into memory.
- */
+/* About the stacks in one row of `profiles`. Merges take thousands of rows at a time into
+ * memory. */
 #define PI_PIECE_STACKS 256
 
-/*
- * A stack's id is a hash of its functions' ids. Its lowest bits are its class: the status and the
- * state of its samples. The hash of a stack without frames is 0.
- */
+/* A stack's id is a hash of its functions' ids. Its lowest bits are its class: the status and the
+ * state of its samples. The hash of a stack without frames is 0. */
 #define PI_CLASS_MASK UINT64_C(31)
 
 static inline uint64_t pi_stack_id(uint64_t hash, unsigned status, unsigned state)

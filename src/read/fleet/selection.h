@@ -49,10 +49,8 @@ PI_MUST_CHECK int pi_fleet_totals_fetch(struct pi_fleet_totals *totals,
 
 void pi_fleet_totals_clear(struct pi_fleet_totals *totals);
 
-/*
- * Deals the selected hosts into at most `limit` groups, as by lot, and sets the hash at which each
- * ends. Returns their number, or -errno; -ENODATA as above.
- */
+/* Deals the selected hosts into at most `limit` groups, as by lot, and sets the hash at which each
+ * ends. Returns their number, or -errno; -ENODATA as above. */
 PI_MUST_CHECK int pi_selection_split(struct pi_database *database,
 				     const struct pi_selection *selection, uint64_t *last_hosts,
 				     size_t limit, struct pi_err *err);

@@ -43,10 +43,8 @@ static int compare_sums(const void *left, const void *right)
 	return (a->stack > b->stack) - (a->stack < b->stack);
 }
 
-/*
- * Systematic sampling. The light stacks lie end to end, in the order of their hashes, and the one
- * under the middle of each stretch of `threshold` gets the whole stretch.
- */
+/* Systematic sampling. The light stacks lie end to end, in the order of their hashes, and the one
+ * under the middle of each stretch of `threshold` gets the whole stretch. */
 static size_t thin_stratum(struct pi_stack_sum *out, const struct pi_stack_sum *sums, size_t count,
 			   uint64_t threshold)
 {

@@ -121,10 +121,8 @@ static uint64_t size_of_fields(const struct pi_heap_class *class, bool statics, 
 	return size;
 }
 
-/*
- * Before JDK 15, a class's fields begin and end at multiples of a reference's size. Those of 8
- * bytes come first, and smaller ones fill the gap before them (ClassFileParser::layout_fields).
- */
+/* Before JDK 15, a class's fields begin and end at multiples of a reference's size. Those of 8
+ * bytes come first, and smaller ones fill the gap before them (ClassFileParser::layout_fields). */
 static uint64_t padded_end(const struct pi_heap_class *class, uint64_t start, unsigned reference)
 {
 	uint64_t bytes[sizeof(uint64_t) + 1] = { 0 }, references = 0;
@@ -184,8 +182,8 @@ int pi_heap_classes_measure(struct pi_heap_graph *graph, unsigned id_size, uint6
 		    strcmp(classes[i].name, "sun.misc.Unsafe") == 0)
 			learn_layout(graph, &classes[i]);
 	}
-	/* A dump does not name its JDK, but this field came in the same release as the new layout.
-	 */
+	/* A dump does not name its JDK, but this field came in the same release as the new
+	 * layout. */
 	layout->pads_classes =
 		layout->is_known && !find_field(graph, &classes[graph->class_class], "classData");
 	for (size_t i = 0; i < graph->classes.count; i++)

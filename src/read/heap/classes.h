@@ -1,5 +1,5 @@
-/* classes.h: the classes of a graph that is being read. What gives a bool fails for lack of memory.
- */
+/* classes.h: the classes of a graph that is being read. What gives a bool fails for lack of
+ * memory. */
 #ifndef PI_READ_HEAP_CLASSES_H
 #define PI_READ_HEAP_CLASSES_H
 

@@ -1,8 +1,6 @@
-/*
- * Lengauer and Tarjan's algorithm with path compression, which takes O(m log n) on any graph.
- * Nodes are numbered in the order of a depth-first search. Memory is the limit on large dumps, so
- * arrays are reused, and only the edges that lead back to a lower number are stored.
- */
+/* Lengauer and Tarjan's algorithm with path compression, which takes O(m log n) on any graph. Nodes
+ * are numbered in the order of a depth-first search. Memory is the limit on large dumps, so arrays
+ * are reused, and only the edges that lead back to a lower number are stored. */
 #include "read/heap/dominators.h"
 
 struct back_edge {
@@ -49,8 +47,8 @@ static bool note_edge(struct work *work, uint32_t from, uint32_t to)
 	return true;
 }
 
-/* Follows the edges of the deepest object, up to the first new one. Those to roots do not matter.
- */
+/* Follows the edges of the deepest object, up to the first new one. Those to roots do not
+ * matter. */
 static bool advance(struct work *work)
 {
 	const struct pi_heap_graph *graph = work->graph;

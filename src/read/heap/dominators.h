@@ -1,7 +1,5 @@
-/*
- * dominators.h: the tree in which each object is below the last one that all paths from the roots
- * to it go through. What is below an object would be freed with it: that is its retained size.
- */
+/* dominators.h: the tree in which each object is below the last one that all paths from the roots
+ * to it go through. What is below an object would be freed with it: that is its retained size. */
 #ifndef PI_READ_HEAP_DOMINATORS_H
 #define PI_READ_HEAP_DOMINATORS_H
 

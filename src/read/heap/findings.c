@@ -47,10 +47,9 @@ static void offer_node(struct finder *finder, uint32_t node)
 	offer(finder, (struct candidate){ node, 0, 1, finder->tree->retained[node] });
 }
 
-/*
- * Each field of an object is a place of its own, but the elements of an array belong together
- * unless one dwarfs the rest. So do the links of a list or tree, which have their parent's class.
- */
+/* Each field of an object is a place of its own, but the elements of an array belong together
+ * unless one dwarfs the rest. So do the links of a list or tree, which have their parent's
+ * class. */
 static bool stands_out(const struct finder *finder, uint32_t parent, uint32_t child)
 {
 	const uint64_t *retained = finder->tree->retained;

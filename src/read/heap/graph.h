@@ -1,7 +1,5 @@
-/*
- * graph.h: a dump's objects and the strong references between them, in 8 bytes an object and 4 a
- * reference. Objects are numbered from 1; 0 is null.
- */
+/* graph.h: a dump's objects and the strong references between them, in 8 bytes an object and 4 a
+ * reference. Objects are numbered from 1; 0 is null. */
 #ifndef PI_READ_HEAP_GRAPH_H
 #define PI_READ_HEAP_GRAPH_H
 
@@ -90,10 +88,8 @@ static inline struct pi_heap_class *pi_heap_class_of(const struct pi_heap_graph 
 	return &graph->classes.items[graph->objects[object].class];
 }
 
-/*
- * Returns how many references the object has, null ones included. Besides those, each object keeps
- * its class alive.
- */
+/* Returns how many references the object has, null ones included. Besides those, each object keeps
+ * its class alive. */
 static inline uint32_t pi_heap_edges(const struct pi_heap_graph *graph, uint32_t object,
 				     const uint32_t **edges)
 {

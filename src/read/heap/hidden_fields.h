@@ -1,7 +1,5 @@
-/*
- * hidden_fields.h: HPROF omits the fields that the JVM adds to some of the JDK's classes, and the
- * padding of @Contended. The distance from an instance to the next object shows them.
- */
+/* hidden_fields.h: HPROF omits the fields that the JVM adds to some of the JDK's classes, and the
+ * padding of @Contended. The distance from an instance to the next object shows them. */
 #ifndef PI_READ_HEAP_HIDDEN_FIELDS_H
 #define PI_READ_HEAP_HIDDEN_FIELDS_H
 

@@ -1,7 +1,5 @@
-/*
- * hprof.h: the records of an HPROF file that describe the heap, one at a time. HotSpot's
- * heapDumper.cpp defines the format.
- */
+/* hprof.h: the records of an HPROF file that describe the heap, one at a time. HotSpot's
+ * heapDumper.cpp defines the format. */
 #ifndef PI_READ_HEAP_HPROF_H
 #define PI_READ_HEAP_HPROF_H
 

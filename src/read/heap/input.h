@@ -1,7 +1,5 @@
-/*
- * input.h: the big-endian bytes of a file, packed with gzip or not, through a small buffer. A read
- * past the end gives zeros and sets `failed`, so a parser checks once after a run of reads.
- */
+/* input.h: the big-endian bytes of a file, packed with gzip or not, through a small buffer. A read
+ * past the end gives zeros and sets `failed`, so a parser checks once after a run of reads. */
 #ifndef PI_READ_HEAP_INPUT_H
 #define PI_READ_HEAP_INPUT_H
 

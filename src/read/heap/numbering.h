@@ -1,7 +1,6 @@
-/*
- * numbering.h: gives objects dense numbers from 1. Their ids are addresses, so one bit for each 8
- * bytes of the heap says where they are, and a number is a count of bits. A zeroed struct is empty.
- */
+/* numbering.h: gives objects dense numbers from 1. Their ids are addresses, so one bit for each 8
+ * bytes of the heap says where they are, and a number is a count of bits. A zeroed struct is
+ * empty. */
 #ifndef PI_READ_HEAP_NUMBERING_H
 #define PI_READ_HEAP_NUMBERING_H
 
@@ -23,10 +22,8 @@ struct pi_object_numbering {
 	uint64_t count;
 };
 
-/*
- * `near` belongs to the caller and starts as 0. It makes a call cheap whose id is close to the last
- * one's. False when memory is out.
- */
+/* `near` belongs to the caller and starts as 0. It makes a call cheap whose id is close to the last
+ * one's. False when memory is out. */
 bool pi_numbering_add(struct pi_object_numbering *numbering, uint64_t id, size_t *near);
 
 /* Call this after all additions, of which there are fewer than 2^32, and before the rest. */

@@ -1,7 +1,5 @@
-/*
- * pack.h: bulk data for the page, which web/data/pack.js reads: a JSON text, then columns of
- * numbers, in gzip and base64.
- */
+/* pack.h: bulk data for the page, which web/data/pack.js reads: a JSON text, then columns of
+ * numbers, in gzip and base64. */
 #ifndef PI_READ_HTML_PACK_H
 #define PI_READ_HTML_PACK_H
 

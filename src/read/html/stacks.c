@@ -1,8 +1,6 @@
-/*
- * The page gets boxes (the nodes that are drawn), sites (a label with a line and a mode), leaves (a
+/* The page gets boxes (the nodes that are drawn), sites (a label with a line and a mode), leaves (a
  * box with the site that a sample ended in) and samples. A sample whose node is not drawn has the
- * nearest box above it, but still its own site. So each function's own value is exact.
- */
+ * nearest box above it, but still its own site. So each function's own value is exact. */
 #include "read/html/stacks.h"
 
 #include "read/html/pack.h"

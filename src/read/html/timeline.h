@@ -1,5 +1,5 @@
-/* timeline.h: as many timeline events as a page can hold, packed for web/data/timeline_events.js.
- */
+/* timeline.h: as many timeline events as a page can hold, packed for
+ * web/data/timeline_events.js. */
 #ifndef PI_READ_HTML_TIMELINE_H
 #define PI_READ_HTML_TIMELINE_H
 

@@ -3,12 +3,6 @@
 #include <strings.h>
 
 #include "read/html/html.h"
-#include "read/interchange/chrome/write.h"
-#include "read/interchange/collapsed/write.h"
-#include "read/interchange/jfr/write.h"
-#include "read/interchange/perfetto/write.h"
-#include "read/interchange/pprof/write.h"
-#include "read/interchange/speedscope/write.h"
 #include "read/views/itrace/reports.h"
 
 static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "read/query/scan.h"
+#include "read/query/tree.h"
 
 enum {
 	PI_FORMAT_BINARY = 1,
@@ -34,5 +35,15 @@ const struct pi_format *pi_format_of_path(const char *path);
 
 /* Asks of the query what the format needs. Call it before the input is opened. */
 void pi_format_prepare(const struct pi_format *format, struct pi_query *query);
+
+/* The writers, each in its format's folder. They run the scan to its end. A failed write shows in
+ * ferror(). */
+PI_MUST_CHECK int pi_write_chrome(FILE *out, struct pi_scan *scan, struct pi_err *err);
+PI_MUST_CHECK int pi_write_collapsed(FILE *out, const struct pi_scan *scan,
+				     const struct pi_tree *tree, struct pi_err *err);
+PI_MUST_CHECK int pi_write_jfr(FILE *out, struct pi_scan *scan, struct pi_err *err);
+PI_MUST_CHECK int pi_write_perfetto(FILE *out, struct pi_scan *scan, struct pi_err *err);
+PI_MUST_CHECK int pi_write_pprof(FILE *out, struct pi_scan *scan, struct pi_err *err);
+PI_MUST_CHECK int pi_write_speedscope(FILE *out, struct pi_scan *scan, struct pi_err *err);
 
 #endif

@@ -1,9 +1,6 @@
 #include "read/interchange/import.h"
 
 #include "format/layout.h"
-#include "read/interchange/collapsed/read.h"
-#include "read/interchange/pprof/legacy.h"
-#include "read/interchange/pprof/read.h"
 
 bool pi_is_recording(const struct pi_head *head)
 {

@@ -1,7 +1,5 @@
-/*
- * size_limit.h: most formats spell out each stack from its root. A recording stores only what has
- * changed, so a small one with deep stacks can make a huge export.
- */
+/* size_limit.h: most formats spell out each stack from its root. A recording stores only what has
+ * changed, so a small one with deep stacks can make a huge export. */
 #ifndef PI_READ_INTERCHANGE_SIZE_LIMIT_H
 #define PI_READ_INTERCHANGE_SIZE_LIMIT_H
 

@@ -141,8 +141,8 @@ static int check_kinds(const struct pi_series *series, const struct pi_query *qu
 	return 0;
 }
 
-/* Collapsed stacks do not say what they count, so they cannot be added to the time of a pprof file.
- */
+/* Collapsed stacks do not say what they count, so they cannot be added to the time of a pprof
+ * file. */
 static void warn_of_other_events(const struct pi_input *input)
 {
 	const struct pi_series *series = input->series;

@@ -14,10 +14,8 @@ struct pi_durations {
 /* False when memory is out. */
 bool pi_durations_add(struct pi_durations *durations, uint64_t ns);
 
-/*
- * Sets the shortest duration that at least `percent` of them do not exceed, or 0 if there are
- * none. False when memory is out.
- */
+/* Sets the shortest duration that at least `percent` of them do not exceed, or 0 if there are none.
+ * False when memory is out. */
 bool pi_durations_percentile(const struct pi_durations *durations, double percent, uint64_t *ns);
 
 void pi_durations_clear(struct pi_durations *durations);

@@ -1,8 +1,6 @@
-/*
- * instances.h: what the program's ids stand for at each point of a recording, with the metadata and
+/* instances.h: what the program's ids stand for at each point of a recording, with the metadata and
  * the relations that it gave them. A zeroed struct is empty. Instances count from 1; 0 means that
- * memory is out.
- */
+ * memory is out. */
 #ifndef PI_READ_QUERY_INSTANCES_H
 #define PI_READ_QUERY_INSTANCES_H
 
@@ -46,8 +44,8 @@ static inline struct pi_known_instance *pi_instance_at(const struct pi_instances
 uint32_t pi_instance_named(struct pi_instances *instances, uint32_t pid,
 			   const struct pi_instance *id);
 
-/* Notes that a span, or a moment in the form of one, has begun, and sets its tag to its instance.
- */
+/* Notes that a span, or a moment in the form of one, has begun, and sets its tag to its
+ * instance. */
 bool pi_instance_begin(struct pi_instances *instances, struct pi_task_span *span);
 
 /* The span's instance, which a span without an id gets only now. */

@@ -1,7 +1,5 @@
-/*
- * labels.h: what a profile shows for a frame, a thread or a process. Whatever shows the same has
- * the same label. Labels count up from 1; 0 means that memory is out, or the names are too many.
- */
+/* labels.h: what a profile shows for a frame, a thread or a process. Whatever shows the same has
+ * the same label. Labels count up from 1; 0 means that memory is out, or the names are too many. */
 #ifndef PI_READ_QUERY_LABELS_H
 #define PI_READ_QUERY_LABELS_H
 

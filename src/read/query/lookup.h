@@ -6,10 +6,8 @@
 #include "base/util.h"
 #include "read/query/labels.h"
 
-/*
- * Tries the whole name, then its end after a '.' or ':', then any part; each first in the same
- * letter case. Sets *name to a label's own pointer. Fails if none fits, or several equally well.
- */
+/* Tries the whole name, then its end after a '.' or ':', then any part; each first in the same
+ * letter case. Sets *name to a label's own pointer. Fails if none fits, or several equally well. */
 PI_MUST_CHECK int pi_lookup_name(const struct pi_labels *labels, const char *wanted,
 				 const char **name, struct pi_err *err);
 

@@ -46,11 +46,9 @@ PI_MUST_CHECK int pi_samples_add(struct pi_samples *samples, const struct pi_sca
 PI_MUST_CHECK int pi_samples_build(struct pi_samples *samples, struct pi_scan *scan,
 				   struct pi_err *err);
 
-/*
- * Merges a thread's neighbouring samples until about `limit` are left. One of them is drawn, with
+/* Merges a thread's neighbouring samples until about `limit` are left. One of them is drawn, with
  * odds by its value, and stands for all. So each thread's total stays exact, and no share is
- * biased.
- */
+ * biased. */
 void pi_samples_thin(struct pi_samples *samples, size_t limit);
 
 /* The last frame of each of its samples is the class of an object or a lock. */

@@ -386,10 +386,8 @@ static int weigh_node(struct pi_scan *scan, struct pi_path *path)
 	return 1;
 }
 
-/*
- * A wait for a CPU is learnt of late, and is given the stack of the next sample. If the task has
- * ended by then, the time is the task's but the stack is not.
- */
+/* A wait for a CPU is learnt of late, and is given the stack of the next sample. If the task has
+ * ended by then, the time is the task's but the stack is not. */
 static bool has_later_stack(const struct pi_scan *scan, const struct pi_record *record)
 {
 	unsigned state = pi_sample_state(&record->sample);

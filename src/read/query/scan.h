@@ -1,7 +1,5 @@
-/*
- * scan.h: one pass over a recording. It sums up every record, and gives the samples that a query
- * selects as paths of labels.
- */
+/* scan.h: one pass over a recording. It sums up every record, and gives the samples that a query
+ * selects as paths of labels. */
 #ifndef PI_READ_QUERY_SCAN_H
 #define PI_READ_QUERY_SCAN_H
 
@@ -27,10 +25,8 @@ struct pi_path {
 	uint64_t value;		  /* in the query's metric */
 	uint32_t partner_samples; /* the weight of a sample of the scan's partner, whose value is 0
 				   */
-	/*
-	 * The first `kept` labels are those of the last path that came with the same prefix cache.
-	 * The prefix cache is the caller's to fill, and has room for `depth` items.
-	 */
+	/* The first `kept` labels are those of the last path that came with the same prefix cache.
+	 * The prefix cache is the caller's to fill, and has room for `depth` items. */
 	uint32_t kept;
 	pi_prefix_cache *cache;
 };
@@ -78,8 +74,8 @@ struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query 
 void pi_scan_free(struct pi_scan *scan);
 PI_DEFINE_CLEANUP(struct pi_scan *, pi_scan_free)
 
-/* Returns 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query needs.
- */
+/* Returns 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query
+ * needs. */
 PI_MUST_CHECK int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err);
 
 /* Whether the query's threads, processes and range take this in. Its tasks are not asked. */

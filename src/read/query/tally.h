@@ -18,10 +18,8 @@ struct pi_tally {
 	struct pi_arena keys;
 };
 
-/*
- * Returns the key's sum, valid until the next addition. NULL when memory is out or the keys take
- * 1 GB. A struct as a key must have no padding.
- */
+/* Returns the key's sum, valid until the next addition. NULL when memory is out or the keys take 1
+ * GB. A struct as a key must have no padding. */
 struct pi_sum *pi_tally_add(struct pi_tally *tally, const void *key, size_t size, uint64_t amount);
 
 /* NULL if it was never added. */

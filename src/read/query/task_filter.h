@@ -1,7 +1,5 @@
-/*
- * task_filter.h: the tasks that a query chooses, and when each thread was inside one of them.
- * A sample comes before the end that tells how slow its task was, so this takes a pass of its own.
- */
+/* task_filter.h: the tasks that a query chooses, and when each thread was inside one of them. A
+ * sample comes before the end that tells how slow its task was, so this takes a pass of its own. */
 #ifndef PI_READ_QUERY_TASK_FILTER_H
 #define PI_READ_QUERY_TASK_FILTER_H
 
@@ -26,10 +24,8 @@ struct pi_task_filter {
 	bool has_wall; /* the recording has that event */
 };
 
-/*
- * Reads the series or, if that is NULL, the file from its start, whose offset it leaves as it was.
- * Fails if no task has the name.
- */
+/* Reads the series or, if that is NULL, the file from its start, whose offset it leaves as it was.
+ * Fails if no task has the name. */
 PI_MUST_CHECK int pi_task_filter_new(int fd, const struct pi_series *series,
 				     const struct pi_task_choice *choice,
 				     struct pi_task_filter **out, struct pi_err *err);

@@ -167,8 +167,8 @@ static bool add_end(struct pi_tasks *tasks, struct process *process, const struc
 	bool done = end_latest(tasks, process, key, record->time_ns,
 			       end->lost ? PI_SPAN_END_LOST : PI_SPAN_WHOLE, &matched);
 	tasks->lost_ends += matched && end->lost;
-	/* A pause leaves out the begins of the other kinds, whose ends may come at any later time.
-	 */
+	/* A pause leaves out the begins of the other kinds, whose ends may come at any later
+	 * time. */
 	tasks->unmatched_ends += !matched && (!process->has_paused || end->kind == PI_TASK_NESTED);
 	return done;
 }

@@ -16,10 +16,8 @@ static inline unsigned pi_frame_mode(const struct pi_frame *frame)
 /* Adds every path that the scan has left. */
 PI_MUST_CHECK int pi_tree_build(struct pi_tree *tree, struct pi_scan *scan, struct pi_err *err);
 
-/*
- * Builds the inverted tree: from the labels with that name (a label's own pointer) outwards. In a
- * recursion it starts from the outermost call, so each sample counts once.
- */
+/* Builds the inverted tree: from the labels with that name (a label's own pointer) outwards. In a
+ * recursion it starts from the outermost call, so each sample counts once. */
 PI_MUST_CHECK int pi_tree_build_callers(struct pi_tree *callers, const struct pi_tree *tree,
 					const struct pi_labels *labels, const char *name,
 					struct pi_err *err);

@@ -44,10 +44,8 @@ PI_MUST_CHECK int pi_agents_listen(struct pi_settings *settings, struct pi_err *
 struct pi_link *pi_agents_accept(int socket, const struct pi_settings *settings,
 				 struct pi_hello *hello, pid_t *pid);
 
-/*
- * Takes the pool of an attached agent, which samples from the first heartbeat for as long as
- * this link exists. NULL on failure.
- */
+/* Takes the pool of an attached agent, which samples from the first heartbeat for as long as this
+ * link exists. NULL on failure. */
 struct pi_link *pi_link_hold(int fd, bool same_pids);
 
 /* Tells the agent to stop sampling, and unmaps its pool. Accepts NULL. */

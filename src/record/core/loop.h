@@ -10,10 +10,8 @@ struct pi_loop {
 	struct pi_wakeup wakeup;
 	/* Where no descriptor can be shared, a change of this word ends a wait instead. */
 	_Atomic uint32_t *futex;
-	/*
-	 * Runs after each wait, and must flush if `flushes`. If it has not drained, the loop does.
-	 * Returns 0 to go on, 1 to end the loop, or -errno.
-	 */
+	/* Runs after each wait, and must flush if `flushes`. If it has not drained, the loop does.
+	 * Returns 0 to go on, 1 to end the loop, or -errno. */
 	int (*step)(void *context, bool is_readable, bool flushes, struct pi_err *err);
 	void *context;
 };

@@ -1,5 +1,5 @@
-/* notes.h: what the reader of a profile should know. A note that still holds goes into each file.
- */
+/* notes.h: what the reader of a profile should know. A note that still holds goes into each
+ * file. */
 #ifndef PI_RECORD_CORE_NOTES_H
 #define PI_RECORD_CORE_NOTES_H
 

@@ -40,17 +40,13 @@ void pi_recorder_visit_round(const struct pi_recorder *recorder,
 /* Drains, accounts for CPU time, and writes everything out. */
 PI_MUST_CHECK int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err);
 
-/*
- * Completes the file. `cpu_ns` is the CPU time of all children that have been waited for; when
- * attached, of all that was recorded, or 0.
- */
+/* Completes the file. `cpu_ns` is the CPU time of all children that have been waited for; when
+ * attached, of all that was recorded, or 0. */
 PI_MUST_CHECK int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
 				     struct pi_err *err);
 
-/*
- * Completes the file, though the recording will go on. `cpu_ns` is as above, but for a command it
- * includes the children that its processes have waited for.
- */
+/* Completes the file, though the recording will go on. `cpu_ns` is as above, but for a command it
+ * includes the children that its processes have waited for. */
 PI_MUST_CHECK int pi_recorder_end_file(struct pi_recorder *recorder, uint64_t cpu_ns,
 				       struct pi_err *err);
 

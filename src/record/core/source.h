@@ -37,10 +37,8 @@ struct pi_wakeup {
 	uint64_t until_ns; /* or UINT64_MAX */
 };
 
-/*
- * Events that share their operations share one state, which is opened once. Each operation may be
- * NULL. Without `open`, the state is the struct pi_recording. Sources run in the table's order.
- */
+/* Events that share their operations share one state, which is opened once. Each operation may be
+ * NULL. Without `open`, the state is the struct pi_recording. Sources run in the table's order. */
 struct pi_source_ops {
 	/* `close` is also called after a failure, if *state was set. */
 	int (*open)(struct pi_recording *recording, void **state, struct pi_err *err);
@@ -56,10 +54,8 @@ struct pi_source_ops {
 	void (*serve)(void *state);
 	void (*tick)(void *state);
 
-	/*
-	 * A round, in this order. `begin_round` comes before the rings are read, and `drain` after.
-	 * Then the records follow by their times, each after a call of `advance` to its time.
-	 */
+	/* A round, in this order. `begin_round` comes before the rings are read, and `drain` after.
+	 * Then the records follow by their times, each after a call of `advance` to its time. */
 	void (*begin_round)(void *state, bool flushes);
 	void (*drain)(void *state);
 	void (*advance)(void *state, uint64_t time_ns);
@@ -98,11 +94,9 @@ struct pi_event_source {
 	/* Completes the event's record from the plan. May be NULL. */
 	void (*describe)(const struct pi_plan *plan, struct pi_event_record *event);
 
-	/*
-	 * For an event that traces: fills in the perf events of which every hit becomes a
+	/* For an event that traces: fills in the perf events of which every hit becomes a
 	 * PI_PERF_DETAIL record, and returns their number or -errno. They get rings of their own,
-	 * of `ring_size` on each CPU, so that a loss is known to be theirs.
-	 */
+	 * of `ring_size` on each CPU, so that a loss is known to be theirs. */
 	int (*find_traced)(struct pi_perf_event events[PI_MAX_TRACED_EVENTS], struct pi_err *err);
 	size_t ring_size;
 

@@ -1,7 +1,5 @@
-/*
- * counts.h: how often a thread ran each block on each call path. They go into the recording as
- * samples that weigh one instruction each, so every report on samples is exact for a trace.
- */
+/* counts.h: how often a thread ran each block on each call path. They go into the recording as
+ * samples that weigh one instruction each, so every report on samples is exact for a trace. */
 #ifndef PI_RECORD_ITRACE_COUNTS_H
 #define PI_RECORD_ITRACE_COUNTS_H
 

@@ -94,10 +94,8 @@ static int prepare_translation(struct job *job, struct pi_err *err)
 	return pi_preload_add_library(PI_ITRACE_LIBRARY, err);
 }
 
-/*
- * The terminal's signals reach a command only once it exists, and they are not for us from then on.
- * So our parent answers for all that came earlier.
- */
+/* The terminal's signals reach a command only once it exists, and they are not for us from then on.
+ * So our parent answers for all that came earlier. */
 static int ask_leave(struct job *job, struct pi_err *err)
 {
 	char byte;

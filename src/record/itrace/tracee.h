@@ -24,10 +24,8 @@ void pi_tracee_hide_trap_flag(pid_t tid, uint64_t sp);
 /* In a debug register; 0 removes it. */
 bool pi_tracee_set_breakpoint(pid_t tid, uint64_t address);
 
-/*
- * Stops a thread that is not traced, pushes its pc below the red zone, and lets it go on at
- * `entrance`. Returns 0 or -errno.
- */
+/* Stops a thread that is not traced, pushes its pc below the red zone, and lets it go on at
+ * `entrance`. Returns 0 or -errno. */
 int pi_tracee_divert(pid_t tid, uint64_t entrance);
 
 #endif

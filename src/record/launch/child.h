@@ -1,5 +1,5 @@
-/* child.h: the command that is recorded. It gets our input, output and signals, and we its status.
- */
+/* child.h: the command that is recorded. It gets our input, output and signals, and we its
+ * status. */
 #ifndef PI_RECORD_LAUNCH_CHILD_H
 #define PI_RECORD_LAUNCH_CHILD_H
 

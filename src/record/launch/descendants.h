@@ -1,7 +1,5 @@
-/*
- * descendants.h: keeps a command's processes in view where the kernel does not report them: after
- * one has left the cgroup that is watched, and under the timer engine.
- */
+/* descendants.h: keeps a command's processes in view where the kernel does not report them: after
+ * one has left the cgroup that is watched, and under the timer engine. */
 #ifndef PI_RECORD_LAUNCH_DESCENDANTS_H
 #define PI_RECORD_LAUNCH_DESCENDANTS_H
 

@@ -4,10 +4,8 @@
 
 #include "protocol/swtrace/settings.h"
 
-/*
- * Does the job that the settings in folder `dir` hold, until they change or are removed. Closes
- * `ready` once it records.
- */
+/* Does the job that the settings in folder `dir` hold, until they change or are removed. Closes
+ * `ready` once it records. */
 PI_MUST_CHECK int pi_swtrace_do_job(int dir, int ready, struct pi_err *err);
 
 #endif

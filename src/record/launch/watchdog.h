@@ -1,7 +1,5 @@
-/*
- * watchdog.h: a tiny process that tidies up and says so if the recorder is killed. The recorder
- * cannot, and the program's stderr is not ours to write to.
- */
+/* watchdog.h: a tiny process that tidies up and says so if the recorder is killed. The recorder
+ * cannot, and the program's stderr is not ours to write to. */
 #ifndef PI_RECORD_LAUNCH_WATCHDOG_H
 #define PI_RECORD_LAUNCH_WATCHDOG_H
 

@@ -1,7 +1,5 @@
-/*
- * folder.h: the folder of `record --rotate`. It touches only files that have the names of
- * format/part_name.h.
- */
+/* folder.h: the folder of `record --rotate`. It touches only files that have the names of
+ * format/part_name.h. */
 #ifndef PI_RECORD_OUTPUT_FOLDER_H
 #define PI_RECORD_OUTPUT_FOLDER_H
 
@@ -36,10 +34,8 @@ struct pi_folder_file {
 	uint64_t name_ns;
 };
 
-/*
- * Makes the folder if need be, and finishes the files that a killed recorder left. Refuses one that
- * another recorder uses.
- */
+/* Makes the folder if need be, and finishes the files that a killed recorder left. Refuses one that
+ * another recorder uses. */
 PI_MUST_CHECK int pi_folder_open(struct pi_folder *folder, const char *path, struct pi_err *err);
 
 /* Removes the folder if we made it and it is empty. */
@@ -53,10 +49,8 @@ PI_MUST_CHECK int pi_folder_add(struct pi_folder *folder, struct pi_folder_file 
 PI_MUST_CHECK int pi_folder_finish(struct pi_folder *folder, struct pi_folder_file *file,
 				   uint64_t size, struct pi_err *err);
 
-/*
- * Deletes the oldest files until the rest, with `pending` bytes more, is within the limit. The
- * newest always stays. It costs nothing while none is due.
- */
+/* Deletes the oldest files until the rest, with `pending` bytes more, is within the limit. The
+ * newest always stays. It costs nothing while none is due. */
 PI_MUST_CHECK int pi_folder_prune(struct pi_folder *folder, struct pi_limit keep, uint64_t pending,
 				  struct pi_err *err);
 

@@ -1,7 +1,5 @@
-/*
- * output_file.h: the file that is recorded to, which is private. A recording that is there stays
- * until the new one has begun, and then becomes FILE.old.
- */
+/* output_file.h: the file that is recorded to, which is private. A recording that is there stays
+ * until the new one has begun, and then becomes FILE.old. */
 #ifndef PI_RECORD_OUTPUT_OUTPUT_FILE_H
 #define PI_RECORD_OUTPUT_OUTPUT_FILE_H
 
@@ -20,8 +18,8 @@ struct pi_output_file {
 	bool created;  /* by us, and not yet begun */
 };
 
-/* Refuses a file that is not a recording, cannot be kept, or is being written by another recorder.
- */
+/* Refuses a file that is not a recording, cannot be kept, or is being written by another
+ * recorder. */
 PI_MUST_CHECK int pi_output_file_open(struct pi_output_file *file, const char *path,
 				      struct pi_err *err);
 

@@ -38,10 +38,8 @@ struct pi_count {
 	uint64_t enabled_ns, running_ns; /* the second is less if the event was multiplexed */
 };
 
-/*
- * A zeroed struct is closed. Events that are neighbours in the plan share a group where they fit.
- * Unless there are several kinds of core, the items are the plan's events.
- */
+/* A zeroed struct is closed. Events that are neighbours in the plan share a group where they fit.
+ * Unless there are several kinds of core, the items are the plan's events. */
 struct pi_counters {
 	size_t count; /* of events */
 	size_t opened;

@@ -61,8 +61,8 @@ const struct pi_perf_event *pi_perf_event_named(const char *name)
 	return NULL;
 }
 
-/* systemd's filters kill for the call. Trying it takes a fork, so only a new filter repeats that.
- */
+/* systemd's filters kill for the call. Trying it takes a fork, so only a new filter repeats
+ * that. */
 static int check_filters(void)
 {
 	static _Atomic long spared_under = -1, killed_under = -1;

@@ -33,10 +33,8 @@ bool pi_perf_name_matches(const char *typed, const char *name);
 /* NULL if no name matches. */
 const struct pi_perf_event *pi_perf_event_named(const char *name);
 
-/*
- * A descriptor, or -errno: -EPERM where a seccomp filter would kill for the call, and -ENODEV if
- * that CPU is offline, or the event is of another kind of core.
- */
+/* A descriptor, or -errno: -EPERM where a seccomp filter would kill for the call, and -ENODEV if
+ * that CPU is offline, or the event is of another kind of core. */
 int pi_perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags);
 
 /* Opens an event in the group of `leader`, if that is not -1. */

@@ -8,8 +8,8 @@
 /* Mapping an event is all that it takes. */
 #define PI_PMC_CONFIG1 0
 
-/* Intel's top-down metrics are shares packed into one register, and the kernel resets their slots.
- */
+/* Intel's top-down metrics are shares packed into one register, and the kernel resets their
+ * slots. */
 static inline bool pi_pmc_is_plain(uint32_t counter)
 {
 	const uint32_t metrics = 1U << 29, slots = 1U << 30 | 3;

@@ -31,10 +31,8 @@ struct pi_ring_wish pi_wish_for_switches(struct pi_perf_rings **out);
 /* For samples with details in place of a stack. */
 struct pi_ring_wish pi_wish_for_details(size_t size, struct pi_perf_rings **out);
 
-/*
- * Opens the rings of all wishes, or of none. Of two that are equally well off, the earlier one
- * shrinks first. Returns -ENOMEM if not even the least may be locked.
- */
+/* Opens the rings of all wishes, or of none. Of two that are equally well off, the earlier one
+ * shrinks first. Returns -ENOMEM if not even the least may be locked. */
 PI_MUST_CHECK int pi_ring_wishes_grant(const struct pi_ring_wish *wishes, size_t count,
 				       const struct pi_cpus *cpus, struct pi_err *err);
 

@@ -371,8 +371,7 @@ static struct reading read_event(const struct event *event)
 }
 
 /* Takes more losses that records tell of, or all that the events have counted. Returns the new
- * ones.
- */
+ * ones. */
 static uint64_t tell_losses(struct pi_perf_rings *rings, uint64_t heard, uint64_t counted)
 {
 	pthread_mutex_lock(&rings->origins_lock);

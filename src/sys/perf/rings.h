@@ -1,7 +1,5 @@
-/*
- * rings.h: samples that the kernel takes by itself, with a copy of up to 64 KB of stack, and
- * its side-band records of mappings and tasks. There is one ring for each CPU.
- */
+/* rings.h: samples that the kernel takes by itself, with a copy of up to 64 KB of stack, and its
+ * side-band records of mappings and tasks. There is one ring for each CPU. */
 #ifndef PI_SYS_PERF_RINGS_H
 #define PI_SYS_PERF_RINGS_H
 
@@ -143,10 +141,8 @@ void pi_perf_rings_tidy(struct pi_perf_rings *rings);
 /* What the events with this tag have counted in all. */
 uint64_t pi_perf_rings_total(const struct pi_perf_rings *rings, uint16_t tag);
 
-/*
- * The samples that did not fit, and that no record has told of. The kernel writes that record only
- * with the next sample on the same CPU, which may never come. Always 0 before Linux 6.0.
- */
+/* The samples that did not fit, and that no record has told of. The kernel writes that record only
+ * with the next sample on the same CPU, which may never come. Always 0 before Linux 6.0. */
 uint64_t pi_perf_rings_untold_losses(struct pi_perf_rings *rings, uint32_t *tag);
 
 /* Readable when a ring is filling up. */

@@ -57,8 +57,8 @@ int pi_thread_metrics_open(struct pi_thread_metrics *metrics, const struct pi_co
 		metrics->wants_faults |= kind >= PI_USAGE_FAULTS && kind <= PI_USAGE_MAJOR_FAULTS;
 		metrics->wants_switches |= kind == PI_USAGE_SWITCHES;
 	}
-	/* A thread can be moved in mid-read, and a counter that its new core lacks would crash it.
-	 */
+	/* A thread can be moved in mid-read, and a counter that its new core lacks would crash
+	 * it. */
 	target.read_in_user_mode = counted.count > 0 && cores_are_alike();
 
 	int rc = pi_counters_open(&metrics->counters, &counted, target, err);

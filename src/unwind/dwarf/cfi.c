@@ -139,10 +139,8 @@ const struct pi_cfi_rule *pi_cfi_find(struct pi_elf *elf, uint64_t address, stru
 	return pack(&row, arena);
 }
 
-/*
- * Compilers do not note the pops of an epilogue. So a slot just below the stack pointer that is
- * missing from the copy was popped, and its register holds the caller's value again.
- */
+/* Compilers do not note the pops of an epilogue. So a slot just below the stack pointer that is
+ * missing from the copy was popped, and its register holds the caller's value again. */
 static bool was_popped(uint64_t slot, uint64_t sp)
 {
 	return slot < sp && sp - slot <= PI_REGS * sizeof(uint64_t);

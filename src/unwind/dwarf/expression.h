@@ -5,10 +5,8 @@
 #include "base/cursor.h"
 #include "sys/thread_state.h"
 
-/*
- * `first`, unless NULL, is pushed beforehand. The only memory is the stack copy: reading any other
- * gives PI_STEP_NO_STACK. An unknown register, damage or too many steps give PI_STEP_FAILED.
- */
+/* `first`, unless NULL, is pushed beforehand. The only memory is the stack copy: reading any other
+ * gives PI_STEP_NO_STACK. An unknown register, damage or too many steps give PI_STEP_FAILED. */
 enum pi_step pi_expression_evaluate(struct pi_cursor code, const uint64_t *first,
 				    const struct pi_stack *stack, const struct pi_regs *regs,
 				    uint64_t *result);

@@ -4,10 +4,8 @@
 
 #include "unwind/elf/layout.h"
 
-/*
- * Looks where GDB does, below `root`, and accepts only a file whose build id or checksum matches.
- * `debug` is an empty layout, and stays so if there is none.
- */
+/* Looks where GDB does, below `root`, and accepts only a file whose build id or checksum matches.
+ * `debug` is an empty layout, and stays so if there is none. */
 bool pi_elf_debug_file_open(struct pi_elf_layout *stripped, const char *root, const char *path,
 			    struct pi_elf_layout *debug);
 

@@ -140,10 +140,8 @@ bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t 
 	uint64_t page_size = (uint64_t)getpagesize();
 	const Elf64_Phdr *best = NULL;
 
-	/*
-	 * Segments may share a page of the file, and lld's do. A mapping that starts in such a
-	 * page belongs to the executable one, or else to the later one.
-	 */
+	/* Segments may share a page of the file, and lld's do. A mapping that starts in such a page
+	 * belongs to the executable one, or else to the later one. */
 	for (size_t i = 0; i < elf->own.segment_count; i++) {
 		const Elf64_Phdr *segment = &elf->own.segments[i];
 		uint64_t lead = segment->p_offset % page_size;

@@ -20,10 +20,9 @@ struct pi_symbol {
 	uint64_t address, size;
 };
 
-/*
- * Takes over `fd`, also on failure. Separate debug files are looked for by build id and by
- * .gnu_debuglink, beside `path` and in /usr/lib/debug, all below the folder `root` ("" for ours).
- */
+/* Takes over `fd`, also on failure. Separate debug files are looked for by build id and by
+ * .gnu_debuglink, beside `path` and in /usr/lib/debug, all below the folder `root` ("" for
+ * ours). */
 PI_MUST_CHECK int pi_elf_open(int fd, const char *root, const char *path, struct pi_elf **out,
 			      struct pi_err *err);
 

@@ -1,7 +1,5 @@
-/*
- * frames.h: finds the entry of .eh_frame or .debug_frame that describes an address. The formats are
- * in DWARF 5, section 6.4.1, and in the Linux Standard Base, "Exception Frames".
- */
+/* frames.h: finds the entry of .eh_frame or .debug_frame that describes an address. The formats are
+ * in DWARF 5, section 6.4.1, and in the Linux Standard Base, "Exception Frames". */
 #ifndef PI_UNWIND_ELF_FRAMES_H
 #define PI_UNWIND_ELF_FRAMES_H
 

@@ -1,7 +1,5 @@
-/*
- * paged_file.h: a file as memory, read a page at a time when first used. Unlike a mapping it cannot
- * raise SIGBUS, and bytes once seen do not change. Not thread-safe.
- */
+/* paged_file.h: a file as memory, read a page at a time when first used. Unlike a mapping it cannot
+ * raise SIGBUS, and bytes once seen do not change. Not thread-safe. */
 #ifndef PI_UNWIND_ELF_PAGED_FILE_H
 #define PI_UNWIND_ELF_PAGED_FILE_H
 
@@ -36,10 +34,8 @@ void pi_paged_file_from_image(struct pi_paged_file *file, void *image, size_t si
 
 void pi_paged_file_close(struct pi_paged_file *file);
 
-/*
- * Reads fail once the file has been modified, so that two versions are never mixed. This names
- * bytes that identify its content: while they and the size stay, it was merely touched.
- */
+/* Reads fail once the file has been modified, so that two versions are never mixed. This names
+ * bytes that identify its content: while they and the size stay, it was merely touched. */
 void pi_paged_file_set_signature(struct pi_paged_file *file, uint64_t offset, size_t size);
 
 /* Copies bytes out without keeping them: for one pass over a large table. */

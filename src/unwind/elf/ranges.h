@@ -1,7 +1,5 @@
-/*
- * ranges.h: address ranges, added in any order and then searched. They are dealt into buckets by
- * start address, which takes a fraction of the time of sorting. A zeroed index is empty.
- */
+/* ranges.h: address ranges, added in any order and then searched. They are dealt into buckets by
+ * start address, which takes a fraction of the time of sorting. A zeroed index is empty. */
 #ifndef PI_UNWIND_ELF_RANGES_H
 #define PI_UNWIND_ELF_RANGES_H
 

@@ -40,8 +40,8 @@ const struct pi_method *pi_interpreted_method(struct pi_hotspot *jvm, const stru
 	const struct pi_method *method = pi_method_at(jvm, address, false);
 	if (!method || runs_at(method, *bcp))
 		return method;
-	/* Our copy is stale, or the frame is: deoptimisation lays frames out before it fills them.
-	 */
+	/* Our copy is stale, or the frame is: deoptimisation lays frames out before it fills
+	 * them. */
 	method = pi_method_at(jvm, address, true);
 	return method && runs_at(method, *bcp) ? method : NULL;
 }

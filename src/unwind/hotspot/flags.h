@@ -13,10 +13,8 @@ enum pi_flag_result {
 	PI_FLAG_SET,
 };
 
-/*
- * Turns DebugNonSafepoints on, without which the compilers describe inlining only at safepoints and
- * callers get blamed. It may be called as soon as libjvm is mapped.
- */
+/* Turns DebugNonSafepoints on, without which the compilers describe inlining only at safepoints and
+ * callers get blamed. It may be called as soon as libjvm is mapped. */
 enum pi_flag_result pi_hotspot_describe_all_code(struct pi_memory *memory,
 						 const struct pi_layout *layout);
 

@@ -244,10 +244,8 @@ static bool search_stack(struct pi_hotspot *jvm, struct pi_walk *walk, const str
 	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP], pc;
 	bool near = fp - sp < LARGEST_SPILL;
 
-	/*
-	 * If rbp is the stub's own, the slots below may be stale, so those above it go first. The
-	 * entry barrier has a word between the two.
-	 */
+	/* If rbp is the stub's own, the slots below may be stale, so those above it go first. The
+	 * entry barrier has a word between the two. */
 	for (uint64_t slot = fp + 8; stub && near && slot <= fp + 16; slot += 8)
 		if (is_generated(jvm, walk, slot, &pc) && calls_into(jvm, pc, stub) &&
 		    try_slot(jvm, walk, slot))
@@ -276,10 +274,8 @@ static bool try_native_caller(struct pi_hotspot *jvm, struct pi_walk *walk)
 	return true;
 }
 
-/*
- * Callers of a stub's own frame that no test of Java frames passes: the JVM's code, and the
- * interpreter, to which frames return that deoptimisation has not filled yet.
- */
+/* Callers of a stub's own frame that no test of Java frames passes: the JVM's code, and the
+ * interpreter, to which frames return that deoptimisation has not filled yet. */
 static bool try_other_callers(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	uint64_t fp = walk->regs.r[PI_FP];

@@ -65,8 +65,8 @@ static void update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
 	uint64_t now = jvm->process->now_ns;
 	uint64_t seen = 0;
 
-	/* Whatever a counter's width, its low byte is there; bytes beside it at worst cost checks.
-	 */
+	/* Whatever a counter's width, its low byte is there; bytes beside it at worst cost
+	 * checks. */
 	for (size_t i = 0; i < PI_COUNT(freshness->counters) && freshness->counters[i]; i++)
 		seen = seen << 32 | pi_memory_number(jvm->memory, freshness->counters[i], 4);
 	if (seen != freshness->seen || !freshness->counters[0])

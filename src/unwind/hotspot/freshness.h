@@ -1,8 +1,6 @@
-/*
- * freshness.h: when what we read earlier can be trusted. HotSpot reuses the space of freed code
- * and classes all the time, so a stale entry gives wrong names; but a check for each frame would
- * cost more than all the rest.
- */
+/* freshness.h: when what we read earlier can be trusted. HotSpot reuses the space of freed code and
+ * classes all the time, so a stale entry gives wrong names; but a check for each frame would cost
+ * more than all the rest. */
 #ifndef PI_UNWIND_HOTSPOT_FRESHNESS_H
 #define PI_UNWIND_HOTSPOT_FRESHNESS_H
 

@@ -1,5 +1,5 @@
-/* hotspot.h: unwinds and symbolizes the code that a HotSpot JVM generated, by reading its memory.
- */
+/* hotspot.h: unwinds and symbolizes the code that a HotSpot JVM generated, by reading its
+ * memory. */
 #ifndef PI_UNWIND_HOTSPOT_HOTSPOT_H
 #define PI_UNWIND_HOTSPOT_HOTSPOT_H
 
@@ -18,8 +18,8 @@ static inline struct pi_hotspot *pi_hotspot_of(const struct pi_process *process)
 
 bool pi_hotspot_is_understood(const struct pi_hotspot *jvm);
 
-/* Where the JVM keeps virtual threads. NULL while it starts, and for one that exports too little.
- */
+/* Where the JVM keeps virtual threads. NULL while it starts, and for one that exports too
+ * little. */
 const struct pi_continuation_offsets *pi_hotspot_offsets(struct pi_hotspot *jvm);
 
 #endif

@@ -1,8 +1,6 @@
-/*
- * A method is entered with its Method in rbx and the caller's stack pointer in r13. The entry pops
- * the return address into rax, pushes the locals, and only then builds the frame. After that r13
- * is the bytecode pointer. On the way out, `leave` comes first and the stack pointer is last.
- */
+/* A method is entered with its Method in rbx and the caller's stack pointer in r13. The entry pops
+ * the return address into rax, pushes the locals, and only then builds the frame. After that r13 is
+ * the bytecode pointer. On the way out, `leave` comes first and the stack pointer is last. */
 #include "unwind/hotspot/frames.h"
 
 #include "unwind/blocked.h"

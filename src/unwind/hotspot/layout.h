@@ -8,10 +8,8 @@
 /* The value of an entry that this release does not have. */
 #define PI_ABSENT UINT64_MAX
 
-/*
- * X(our name, HotSpot's, needed). "Type::field" gives an offset or a static field's address, and a
- * type alone gives its size. Of the names between '|', whichever exists counts.
- */
+/* X(our name, HotSpot's, needed). "Type::field" gives an offset or a static field's address, and a
+ * type alone gives its size. Of the names between '|', whichever exists counts. */
 #define PI_LAYOUT_ENTRIES(X)                                                                    \
 	X(major_version, "Abstract_VM_Version::_vm_major_version", true)                        \
 	X(call_stub_return, "StubRoutines::_call_stub_return_address", true)                    \

@@ -12,15 +12,13 @@
 #include "base/clock.h"
 
 #define LONGEST_SYMBOL 8192
-/* A real symbol takes microseconds. Once all together have had their time, the rest stay mangled.
- */
+/* A real symbol takes microseconds. Once all together have had their time, the rest stay
+ * mangled. */
 #define TIMEOUT_US 50000
 #define TOTAL_TIMEOUT_NS (10 * PI_SECOND)
 
-/*
- * A crafted symbol can make libiberty print without end, or loop without printing. It has no way
- * to be told to stop, so both cases jump out of it. It holds no lock, and next to no memory.
- */
+/* A crafted symbol can make libiberty print without end, or loop without printing. It has no way to
+ * be told to stop, so both cases jump out of it. It holds no lock, and next to no memory. */
 static sigjmp_buf give_up;
 static uint64_t spent_ns;
 

@@ -1,7 +1,5 @@
-/*
- * demangle.h: C++ and Rust symbols as their source spells them. Takes over SIGVTALRM and its
- * timer, so it is only for a process of our own with one thread.
- */
+/* demangle.h: C++ and Rust symbols as their source spells them. Takes over SIGVTALRM and its timer,
+ * so it is only for a process of our own with one thread. */
 #ifndef PI_UNWIND_SYMBOLS_DEMANGLE_H
 #define PI_UNWIND_SYMBOLS_DEMANGLE_H
 

@@ -1,5 +1,5 @@
-/* jit_names.h: the names that a program gave its generated code by iJIT. A zeroed table is empty.
- */
+/* jit_names.h: the names that a program gave its generated code by iJIT. A zeroed table is
+ * empty. */
 #ifndef PI_UNWIND_SYMBOLS_JIT_NAMES_H
 #define PI_UNWIND_SYMBOLS_JIT_NAMES_H
 

@@ -1,7 +1,5 @@
-/*
- * perf_map.h: the file perf-PID.map, in which a JIT compiler names its code: "START SIZE NAME" on
- * each line, numbers in hex. Every byte of it is untrusted. Not thread-safe.
- */
+/* perf_map.h: the file perf-PID.map, in which a JIT compiler names its code: "START SIZE NAME" on
+ * each line, numbers in hex. Every byte of it is untrusted. Not thread-safe. */
 #ifndef PI_UNWIND_SYMBOLS_PERF_MAP_H
 #define PI_UNWIND_SYMBOLS_PERF_MAP_H
 
@@ -19,19 +17,15 @@
 
 struct pi_perf_map;
 
-/*
- * The file need not exist yet. It counts only if it is a regular file, not a link, and belongs to
- * `owner` or root. NULL when memory is out.
- */
+/* The file need not exist yet. It counts only if it is a regular file, not a link, and belongs to
+ * `owner` or root. NULL when memory is out. */
 struct pi_perf_map *pi_perf_map_new(const char *path, uid_t owner);
 
 /* Accepts NULL. */
 void pi_perf_map_free(struct pi_perf_map *map);
 
-/*
- * Reads the whole lines that were appended, or starts again if the file was rewritten or replaced.
- * A deleted file stays open. True if anything changed.
- */
+/* Reads the whole lines that were appended, or starts again if the file was rewritten or replaced.
+ * A deleted file stays open. True if anything changed. */
 bool pi_perf_map_refresh(struct pi_perf_map *map);
 
 /* The last line whose range contains the address. The name is valid until the next call. */

@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "read/views/annotate/listing.h"
+#include "read/views/annotate/annotation.h"
 
 /* mov eax, 1; add rax, rbx; ret */
 static const uint8_t first[] = { 0xb8, 1, 0, 0, 0, 0x48, 0x01, 0xd8, 0xc3 };

@@ -17,11 +17,9 @@
 #define MOST_REST_PER_WORK 50.0
 #define LEAST_REST_PER_WORK 2.0
 
-/*
- * Code that is compiled after a move has no idle probes. A rewrite frees the older code of them,
+/* Code that is compiled after a move has no idle probes. A rewrite frees the older code of them,
  * but throws away all that was compiled, and there is more of that with each second. So classes
- * gather for a second of CPU time, and their idle probes must be passed ever more often.
- */
+ * gather for a second of CPU time, and their idle probes must be passed ever more often. */
 #define GATHER_NS PI_SECOND
 #define IDLE_RATE_A_SECOND 1e6
 #define HIGHEST_IDLE_RATE 5e7

@@ -26,10 +26,8 @@ enum pi_probe_tier pi_tier_of(uint32_t method, size_t bytecode_size);
 /* The time below which a timed call counts as brief. */
 uint64_t pi_tiers_brief_ns(void);
 
-/*
- * Counts the brief calls since the previous counting pass, which took `cpu_ns`, and lets the
- * manager tick. Brings `due` up to date.
- */
+/* Counts the brief calls since the previous counting pass, which took `cpu_ns`, and lets the
+ * manager tick. Brings `due` up to date. */
 struct pi_review pi_tiers_review(const pi_method_uses *uses, uint64_t cpu_ns, uint64_t ticks,
 				 struct pi_rewrites *due);
 uint64_t pi_tiers_class_hash(struct pi_utf name);

@@ -1,7 +1,5 @@
-/*
- * Only another process may stop our threads and read their registers. The tracer shares our memory,
- * so starting it copies nothing; and if it dies, the kernel lets the threads go on.
- */
+/* Only another process may stop our threads and read their registers. The tracer shares our memory,
+ * so starting it copies nothing; and if it dies, the kernel lets the threads go on. */
 #include "agent/jprof/dumps/core.h"
 
 #include <dirent.h>

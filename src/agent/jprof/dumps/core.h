@@ -16,10 +16,8 @@ struct pi_stopped_thread {
 	int signal; /* that it was about to take, or 0 */
 };
 
-/*
- * Writes the file, for a tracer that has stopped these threads. It takes no lock, since they may
- * hold any. Returns 0 or -errno.
- */
+/* Writes the file, for a tracer that has stopped these threads. It takes no lock, since they may
+ * hold any. Returns 0 or -errno. */
 PI_MUST_CHECK int pi_core_file_write(int fd, int proc_dir, const struct pi_stopped_thread *threads,
 				     size_t count);
 

@@ -5,10 +5,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/*
- * Compares two texts of GC.class_histogram; `before` is empty for the first dump. False when
- * memory is out.
- */
+/* Compares two texts of GC.class_histogram; `before` is empty for the first dump. False when memory
+ * is out. */
 bool pi_delta_print(FILE *out, const char *before, const char *after);
 
 #endif

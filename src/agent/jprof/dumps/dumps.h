@@ -10,8 +10,8 @@ extern const struct pi_jprof_part pi_jprof_dumps;
 PI_MUST_CHECK int pi_dump_heap(JNIEnv *jni, struct pi_err *err);
 PI_MUST_CHECK int pi_dump_vm(JNIEnv *jni, struct pi_err *err);
 
-/* Starts the thread for the options' peaks and valleys, if there are any, and ends an earlier one.
- */
+/* Starts the thread for the options' peaks and valleys, if there are any, and ends an earlier
+ * one. */
 PI_MUST_CHECK int pi_dump_triggers_start(struct pi_err *err);
 void pi_dump_triggers_stop(void);
 

@@ -84,10 +84,8 @@ int pi_management_run(JNIEnv *jni, const char *command, char **text, struct pi_e
 	return check(jni, err) ?: *text ? 0 : pi_fail(err, ENOMEM, "out of memory");
 }
 
-/*
- * ZGC and Shenandoah collect on threads that the JVM stops as it ends, so a request could wait for
- * ever. They need none: they walk the heap from its roots.
- */
+/* ZGC and Shenandoah collect on threads that the JVM stops as it ends, so a request could wait for
+ * ever. They need none: they walk the heap from its roots. */
 static int needs_collection(JNIEnv *jni, bool *collects, struct pi_err *err)
 {
 	PI_CLEANUP(free) char *flags = NULL;

@@ -1,7 +1,5 @@
-/*
- * management.h: HotSpot's own dumps. These call the natives behind its management beans directly,
- * so they load no class and run no Java code. The caller lets no two run at once.
- */
+/* management.h: HotSpot's own dumps. These call the natives behind its management beans directly,
+ * so they load no class and run no Java code. The caller lets no two run at once. */
 #ifndef PI_AGENT_JPROF_DUMPS_MANAGEMENT_H
 #define PI_AGENT_JPROF_DUMPS_MANAGEMENT_H
 

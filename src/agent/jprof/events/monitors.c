@@ -207,8 +207,8 @@ static void close_hold(const struct hold *hold)
 					       &(uint64_t){ hold->since }, 0);
 }
 
-/* The JVM does not tell when one who was notified gets the monitor, so others' holds are left out.
- */
+/* The JVM does not tell when one who was notified gets the monitor, so others' holds are left
+ * out. */
 static uint64_t length_after_wait(const struct hold *hold)
 {
 	uint64_t ticks = since(PI_MAX(hold->since, hold->monitor->freed_at));

@@ -1,5 +1,5 @@
-/* monitors.h: what JLM counts of each monitor, and its report. Times are ticks outside GC pauses.
- */
+/* monitors.h: what JLM counts of each monitor, and its report. Times are ticks outside GC
+ * pauses. */
 #ifndef PI_AGENT_JPROF_EVENTS_MONITORS_H
 #define PI_AGENT_JPROF_EVENTS_MONITORS_H
 

@@ -1,7 +1,5 @@
-/*
- * OBJECTINFO. Each object that is counted gets a tag that names its site, by which a walk of the
- * heap finds the live ones.
- */
+/* OBJECTINFO. Each object that is counted gets a tag that names its site, by which a walk of the
+ * heap finds the live ones. */
 #include <pthread.h>
 
 #include "agent/jprof/events/events.h"
@@ -175,8 +173,8 @@ int pi_objects_listen(enum pi_subscriber subscriber, uint64_t interval, pi_alloc
 		return pi_fail(err, ENOTSUP,
 			       "OBJECTINFO and SCS=ALLOCATED_BYTES need JDK 11 or later, and no "
 			       "other agent that samples allocations");
-	/* The JVM tells nothing of the buffers that its threads have now; a collection ends those.
-	 */
+	/* The JVM tells nothing of the buffers that its threads have now; a collection ends
+	 * those. */
 	return hook && interval == PI_EVERY_OBJECT ? pi_jprof_collect_garbage(err) : 0;
 }
 

@@ -1,8 +1,6 @@
-/*
- * stacks.h: the Java frames of this JVM's threads, for JProf's logs. The unwinder runs in the
+/* stacks.h: the Java frames of this JVM's threads, for JProf's logs. The unwinder runs in the
  * program for that. JVMTI gives the stacks that it cannot: of virtual threads, of another thread
- * that runs, of one that is near its stack's end, and any that does not come out whole.
- */
+ * that runs, of one that is near its stack's end, and any that does not come out whole. */
 #ifndef PI_AGENT_JPROF_EVENTS_STACKS_H
 #define PI_AGENT_JPROF_EVENTS_STACKS_H
 

@@ -4,11 +4,9 @@
 #include "agent/jprof/probes/stream.h"
 #include "calltree/jprof/playback.h"
 
-/*
- * The time-stamp counter may advance in steps as long as a probe, so only the mean of a batch says
+/* The time-stamp counter may advance in steps as long as a probe, so only the mean of a batch says
  * anything. The median of a round of batches is then free of interrupts. The cheapest round is free
- * of the JIT's warm-up, and of the spells in which a neighbour on the core doubles the cost.
- */
+ * of the JIT's warm-up, and of the spells in which a neighbour on the core doubles the cost. */
 #define BATCH 500
 #define BATCHES 25
 #define ROUNDS 16

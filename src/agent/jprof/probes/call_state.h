@@ -10,8 +10,7 @@
 #include "agent/jprof/probes/clocks.h"
 
 /* The front of the space: 64 bytes for call state and node 0, a cache of call states by thread id,
- * and call states.
- */
+ * and call states. */
 #define PI_STATE_PREFIX ((size_t)256 << 20)
 
 /* Its end has a byte for each method, the enum pi_probe_tier. PinspectProbe.java knows where. */
@@ -101,9 +100,8 @@ uint32_t pi_call_state_of(JNIEnv *jni, jthread thread, int64_t id);
 typedef PI_VECTOR(struct pi_call_state *) pi_call_state_list;
 bool pi_call_states_list(JNIEnv *jni, pi_call_state_list *list);
 
-/* Gives the calling thread a call state for calibration in place of its own, or NULL; and takes
- * it back.
- */
+/* Gives the calling thread a call state for calibration in place of its own, or NULL; and takes it
+ * back. */
 struct pi_call_state *pi_gauge_begin(JNIEnv *jni);
 void pi_gauge_end(struct pi_call_state *gauge);
 

@@ -21,8 +21,8 @@ static inline uint64_t pi_jprof_ticks(void)
 	return __builtin_expect(pi_jprof.has_counter, 1) ? pi_ticks() : pi_now();
 }
 
-/* Settles the metrics and their sources. One that was only implied gives way if it cannot be had.
- */
+/* Settles the metrics and their sources. One that was only implied gives way if it cannot be
+ * had. */
 PI_MUST_CHECK int pi_jprof_choose_sources(const struct pi_jprof_options *options,
 					  struct pi_call_setup *setup, struct pi_err *err);
 

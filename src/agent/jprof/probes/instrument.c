@@ -261,10 +261,8 @@ static bool wants(JNIEnv *jni, jobject loader, struct pi_utf name)
 	       may_touch(pi_instrument_is_application(jni, loader), name);
 }
 
-/*
- * From JDK 11 on, a stack trace has "Unknown Source" for a frame that is older than its class's
- * latest retransformation. So running classes keep their probes, unless those shut out the JIT.
- */
+/* From JDK 11 on, a stack trace has "Unknown Source" for a frame that is older than its class's
+ * latest retransformation. So running classes keep their probes, unless those shut out the JIT. */
 static void spare_running_classes(JNIEnv *jni)
 {
 	pi_list_running_classes(jni, jvmti, &spared);

@@ -1,7 +1,5 @@
-/*
- * native_slot.h: where HotSpot keeps the function of a native method. JVMTI tells of a binding only
- * as it is made, so this is the way to those that were made before a late attach.
- */
+/* native_slot.h: where HotSpot keeps the function of a native method. JVMTI tells of a binding only
+ * as it is made, so this is the way to those that were made before a late attach. */
 #ifndef PI_AGENT_JPROF_PROBES_NATIVE_SLOT_H
 #define PI_AGENT_JPROF_PROBES_NATIVE_SLOT_H
 

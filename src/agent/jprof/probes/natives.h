@@ -1,7 +1,5 @@
-/*
- * natives.h: probes for native methods. When the JVM binds one, it gets the address of a stub of
- * ours, which jumps either to the function or to a thunk that calls it between the probes.
- */
+/* natives.h: probes for native methods. When the JVM binds one, it gets the address of a stub of
+ * ours, which jumps either to the function or to a thunk that calls it between the probes. */
 #ifndef PI_AGENT_JPROF_PROBES_NATIVES_H
 #define PI_AGENT_JPROF_PROBES_NATIVES_H
 

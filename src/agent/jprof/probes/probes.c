@@ -42,8 +42,8 @@ __attribute__((noinline)) static void skip(struct pi_call_state *state)
 		pi_jprof_clocks_advance(&pi_host->clocks, amounts);
 }
 
-/* The call state is new, or has come to another carrier. Time by the clock has gone on meanwhile.
- */
+/* The call state is new, or has come to another carrier. Time by the clock has gone on
+ * meanwhile. */
 __attribute__((noinline)) static struct pi_host *bind_clocks(struct pi_call_state *state)
 {
 	struct pi_host *host = pi_host_get();
@@ -194,10 +194,8 @@ static bool may_be_chained(const struct pi_call_method *caller, const struct pi_
 	       (strcmp(callee->owner, base) == 0 || strcmp(callee->owner, caller->owner) == 0);
 }
 
-/*
- * No handler can cover a call of super() or this(), so the constructor that made it is left here
- * too. If it was a plain `new` after all, that constructor's own probes put things right.
- */
+/* No handler can cover a call of super() or this(), so the constructor that made it is left here
+ * too. If it was a plain `new` after all, that constructor's own probes put things right. */
 static void JNICALL on_thrown(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
 {
 	struct pi_call_state *state = pi_call_state_at((uint32_t)((uint64_t)token >> 32));

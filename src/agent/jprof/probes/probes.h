@@ -1,7 +1,5 @@
-/*
- * probes.h: what happens at an entry and an exit, unless Java can count it alone. A token is as in
- * PinspectProbe.java. Only a call state's own thread may call these.
- */
+/* probes.h: what happens at an entry and an exit, unless Java can count it alone. A token is as in
+ * PinspectProbe.java. Only a call state's own thread may call these. */
 #ifndef PI_AGENT_JPROF_PROBES_PROBES_H
 #define PI_AGENT_JPROF_PROBES_PROBES_H
 

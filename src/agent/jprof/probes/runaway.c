@@ -4,8 +4,8 @@
 
 #include "protocol/stack_room.h"
 
-/* Without probes, a frame of at least 32 bytes holds a method twice at most. This leaves a margin.
- */
+/* Without probes, a frame of at least 32 bytes holds a method twice at most. This leaves a
+ * margin. */
 #define LEAST_BYTES_A_LEVEL 12
 
 #define NODES_BETWEEN_LOOKS 4096

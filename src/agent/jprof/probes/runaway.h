@@ -1,8 +1,6 @@
-/*
- * runaway.h: ends an endless recursion about where it would end without probes. The enlarged stack
+/* runaway.h: ends an endless recursion about where it would end without probes. The enlarged stack
  * of `record -e calls` has room for millions of compiled frames, and unwinding those would take
- * seconds.
- */
+ * seconds. */
 #ifndef PI_AGENT_JPROF_PROBES_RUNAWAY_H
 #define PI_AGENT_JPROF_PROBES_RUNAWAY_H
 

@@ -1,7 +1,6 @@
-/*
- * stream.h: single events, for RECORD and CALLTRACE. A thread adds them to its call state's block,
- * and moves full blocks to one buffer. Whoever finds that full empties it, while the others wait.
- */
+/* stream.h: single events, for RECORD and CALLTRACE. A thread adds them to its call state's block,
+ * and moves full blocks to one buffer. Whoever finds that full empties it, while the others
+ * wait. */
 #ifndef PI_AGENT_JPROF_PROBES_STREAM_H
 #define PI_AGENT_JPROF_PROBES_STREAM_H
 

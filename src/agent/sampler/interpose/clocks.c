@@ -1,7 +1,5 @@
-/*
- * Notes which threads read the time, since only those can keep step with the kernel's ticks. Some
- * programs do little else, so each wrapper is a store and a jump.
- */
+/* Notes which threads read the time, since only those can keep step with the kernel's ticks. Some
+ * programs do little else, so each wrapper is a store and a jump. */
 #include <sys/time.h>
 
 #include "agent/sampler/libc.h"

@@ -17,8 +17,8 @@
 
 static bool join_recording(void)
 {
-	/* With no other thread yet and no handler running, nothing can notice our two descriptors.
-	 */
+	/* With no other thread yet and no handler running, nothing can notice our two
+	 * descriptors. */
 	uint64_t mask = pi_raw_sigmask(SIG_SETMASK, UINT64_MAX);
 
 	if (pi_agent.forked)

@@ -1,7 +1,5 @@
-/*
- * relay.h: stands in front of each handler that has SA_ONSTACK. The program's signal stack may have
- * no room for our signal on top of the handler, so that is blocked until room has been made.
- */
+/* relay.h: stands in front of each handler that has SA_ONSTACK. The program's signal stack may have
+ * no room for our signal on top of the handler, so that is blocked until room has been made. */
 #ifndef PI_AGENT_SAMPLER_INTERPOSE_RELAY_H
 #define PI_AGENT_SAMPLER_INTERPOSE_RELAY_H
 

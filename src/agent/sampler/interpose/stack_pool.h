@@ -1,7 +1,5 @@
-/*
- * stack_pool.h: memory for signal stacks, which go from one thread to the next. They take few
- * mappings, and only a small share of any limit that the program has.
- */
+/* stack_pool.h: memory for signal stacks, which go from one thread to the next. They take few
+ * mappings, and only a small share of any limit that the program has. */
 #ifndef PI_AGENT_SAMPLER_INTERPOSE_STACK_POOL_H
 #define PI_AGENT_SAMPLER_INTERPOSE_STACK_POOL_H
 

@@ -1,4 +1,5 @@
-#include "read/interchange/chrome/write.h"
+/* A timeline as Trace Event JSON, which Perfetto and chrome://tracing open. */
+#include "read/interchange/export.h"
 
 #include <inttypes.h>
 #include <math.h>

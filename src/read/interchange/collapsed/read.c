@@ -1,4 +1,5 @@
-#include "read/interchange/collapsed/read.h"
+/* Reads lines of the form `root;...;leaf count`. */
+#include "read/interchange/import.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,5 @@
-#include "read/interchange/collapsed/write.h"
+/* One line for each distinct stack, as flame graph tools read it. */
+#include "read/interchange/export.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,5 @@
-#include "read/interchange/jfr/write.h"
+/* A JDK Flight Recorder file of jdk.ExecutionSample events. */
+#include "read/interchange/export.h"
 
 #include <endian.h>
 

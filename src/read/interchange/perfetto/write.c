@@ -1,4 +1,5 @@
-#include "read/interchange/perfetto/write.h"
+/* A trace for Perfetto, written while the recording is read. */
+#include "read/interchange/export.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,5 @@
-#include "read/interchange/pprof/legacy.h"
+/* Knows the formats that pprof read before it had protobuf, in order to name them. */
+#include "read/interchange/import.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "read/interchange/pprof/read.h"
+/* Reads a profile of pprof. Each of its sample types becomes an event. */
+#include "read/interchange/import.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
-#include "read/interchange/pprof/write.h"
+/* The profile.proto of pprof, in gzip. */
+#include "read/interchange/export.h"
 
 #include "base/text.h"
 #include "read/interchange/gzip.h"

@@ -1,4 +1,5 @@
-#include "read/interchange/speedscope/write.h"
+/* Speedscope's JSON, with a profile for each thread. */
+#include "read/interchange/export.h"
 
 #include <inttypes.h>
 

@@ -2,6 +2,8 @@
 #ifndef PI_READ_VIEWS_ANNOTATE_ANNOTATION_H
 #define PI_READ_VIEWS_ANNOTATE_ANNOTATION_H
 
+#include <stdio.h>
+
 #include "read/views/annotate/binary.h"
 #include "read/views/annotate/instruction_samples.h"
 
@@ -24,8 +26,8 @@ struct pi_hit {
 	struct pi_places places;
 };
 
-/* One copy of the function's code: a compilation, an overload, or a method that it is inlined in.
- */
+/* One copy of the function's code: a compilation, an overload, or a method that it is inlined
+ * in. */
 struct pi_body {
 	uint32_t frame; /* any of the function that has the code */
 	uint32_t pid;	/* of generated code */
@@ -74,5 +76,9 @@ static inline const struct pi_function *pi_body_function(const struct pi_annotat
 }
 
 void pi_annotation_clear(struct pi_annotation *annotation);
+
+/* Shows the `limit` largest lines, and as many instructions with those around them. 0 means all. */
+PI_MUST_CHECK int pi_print_annotation(FILE *out, struct pi_annotation *annotation, size_t limit,
+				      struct pi_err *err);
 
 #endif

@@ -28,10 +28,8 @@ struct pi_binary *pi_binary_open(const struct pi_binary_identity *identity);
 /* Accepts NULL. */
 void pi_binary_free(struct pi_binary *binary);
 
-/*
- * The code of the function that starts at `address` and has an instruction `last` bytes further.
- * It lasts as long as the binary, and is empty if the file has none there.
- */
+/* The code of the function that starts at `address` and has an instruction `last` bytes further. It
+ * lasts as long as the binary, and is empty if the file has none there. */
 struct pi_record_bytes pi_binary_code(struct pi_binary *binary, uint64_t address, uint64_t last);
 
 #endif

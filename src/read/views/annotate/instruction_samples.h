@@ -1,7 +1,5 @@
-/*
- * instruction_samples.h: the ticks of each instruction that samples ended in, and the generated
- * code that the recording holds. A zeroed struct is empty.
- */
+/* instruction_samples.h: the ticks of each instruction that samples ended in, and the generated
+ * code that the recording holds. A zeroed struct is empty. */
 #ifndef PI_READ_VIEWS_ANNOTATE_INSTRUCTION_SAMPLES_H
 #define PI_READ_VIEWS_ANNOTATE_INSTRUCTION_SAMPLES_H
 

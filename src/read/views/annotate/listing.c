@@ -1,4 +1,5 @@
-#include "read/views/annotate/listing.h"
+/* An annotation as text. A failed write shows in ferror(out). */
+#include "read/views/annotate/annotation.h"
 
 #include <inttypes.h>
 

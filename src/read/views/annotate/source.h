@@ -23,10 +23,8 @@ struct pi_source_lines *pi_source_open(int fd, struct pi_err *err);
 /* Accepts NULL. */
 void pi_source_free(struct pi_source_lines *source);
 
-/*
- * `inner` is the instruction's line. `own` is the line of the function that holds the code, which
- * for inlined code is that of the outermost call. False if the address has no line.
- */
+/* `inner` is the instruction's line. `own` is the line of the function that holds the code, which
+ * for inlined code is that of the outermost call. False if the address has no line. */
 bool pi_source_find(struct pi_source_lines *source, uint64_t address, struct pi_source_line *own,
 		    struct pi_source_line *inner);
 

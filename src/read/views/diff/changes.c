@@ -9,8 +9,8 @@
 #define LEAST_VARIATION 0.02
 #define GREATEST_GUESSED_VARIATION 0.12
 
-/* Page faults and scheduling cost what the machine's state makes them, which one run cannot show.
- */
+/* Page faults and scheduling cost what the machine's state makes them, which one run cannot
+ * show. */
 #define GUESSED_KERNEL_VARIATION 0.5
 
 /* What that judgement is worth for one function, in degrees of freedom. */
@@ -29,8 +29,8 @@ struct judge {
 	struct pi_changes *changes;
 	unsigned freedom;
 	double inverse_observations[PI_SIDES]; /* the mean of the side's runs */
-	/* A run that sums up several hosts varies that much less. Elsewhere a run has one member.
-	 */
+	/* A run that sums up several hosts varies that much less. Elsewhere a run has one
+	 * member. */
 	double inverse_members[PI_SIDES];
 };
 
@@ -111,10 +111,8 @@ static int compare_witnesses(const void *left, const void *right)
 			       &((const struct witness *)left)->share);
 }
 
-/*
- * How much more a share varies than sampling explains. With one run a side there is only the
- * difference between the sides to go by. Most functions do not change, so its median will do.
- */
+/* How much more a share varies than sampling explains. With one run a side there is only the
+ * difference between the sides to go by. Most functions do not change, so its median will do. */
 static double estimate_variation(const struct judge *judge)
 {
 	double inverse =

@@ -1,7 +1,5 @@
-/*
- * changes.h: which differences between two sides are more than noise. docs/guides/diff.md gives the
- * model. Shares and changes are fractions of 1.
- */
+/* changes.h: which differences between two sides are more than noise. docs/guides/diff.md gives the
+ * model. Shares and changes are fractions of 1. */
 #ifndef PI_READ_VIEWS_DIFF_CHANGES_H
 #define PI_READ_VIEWS_DIFF_CHANGES_H
 

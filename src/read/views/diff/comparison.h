@@ -1,7 +1,5 @@
-/*
- * comparison.h: several runs on two sides, with their functions matched by name. A zeroed
- * comparison is empty.
- */
+/* comparison.h: several runs on two sides, with their functions matched by name. A zeroed
+ * comparison is empty. */
 #ifndef PI_READ_VIEWS_DIFF_COMPARISON_H
 #define PI_READ_VIEWS_DIFF_COMPARISON_H
 

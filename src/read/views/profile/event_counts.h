@@ -2,6 +2,8 @@
 #ifndef PI_READ_VIEWS_PROFILE_EVENT_COUNTS_H
 #define PI_READ_VIEWS_PROFILE_EVENT_COUNTS_H
 
+#include <stdio.h>
+
 #include "read/query/scan.h"
 #include "read/query/tally.h"
 
@@ -29,5 +31,8 @@ bool pi_event_counts_observe(void *counts, const struct pi_record *record);
 
 /* Keeps the sums of the scan's event, the largest first. Nothing may be added afterwards. */
 void pi_event_counts_finish(struct pi_event_counts *counts);
+
+/* At most `limit` rows of a finished event counts; 0 means all. */
+void pi_print_event_counts(FILE *out, const struct pi_event_counts *counts, size_t limit);
 
 #endif

@@ -1,4 +1,5 @@
-#include "read/views/profile/event_counts_table.h"
+/* The report of an event whose records are counted. */
+#include "read/views/profile/event_counts.h"
 
 #include <inttypes.h>
 

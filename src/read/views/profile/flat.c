@@ -19,10 +19,8 @@ struct builder {
 	uint64_t paths;
 };
 
-/*
- * Leaves in the prefix cache the place where each label of the path first occurs. A deep recursion
- * has few of them, so the frames that a path shares with the one before cost little.
- */
+/* Leaves in the prefix cache the place where each label of the path first occurs. A deep recursion
+ * has few of them, so the frames that a path shares with the one before cost little. */
 static void tally_path(struct builder *builder, const struct pi_path *path)
 {
 	uint64_t now = ++builder->paths, value = path->value;

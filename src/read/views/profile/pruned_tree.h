@@ -1,5 +1,5 @@
-/* pruned_tree.h: the part of a call tree that is large enough to show, in the order of showing it.
- */
+/* pruned_tree.h: the part of a call tree that is large enough to show, in the order of showing
+ * it. */
 #ifndef PI_READ_VIEWS_PROFILE_PRUNED_TREE_H
 #define PI_READ_VIEWS_PROFILE_PRUNED_TREE_H
 

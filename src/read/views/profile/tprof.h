@@ -1,9 +1,9 @@
-/*
- * tprof.h: ticks by process, thread, module and symbol, as Performance Inspector's TPROF divides
- * them. A tick belongs to the last frame of its stack. A zeroed profile is empty.
- */
+/* tprof.h: ticks by process, thread, module and symbol, as Performance Inspector's TPROF divides
+ * them. A tick belongs to the last frame of its stack. A zeroed profile is empty. */
 #ifndef PI_READ_VIEWS_PROFILE_TPROF_H
 #define PI_READ_VIEWS_PROFILE_TPROF_H
+
+#include <stdio.h>
 
 #include "read/query/scan.h"
 
@@ -42,5 +42,9 @@ bool pi_tprof_divide(struct pi_tprof *tprof, const struct pi_labels *labels, uns
 		     pi_tprof_section *section);
 
 void pi_tprof_clear(struct pi_tprof *tprof);
+
+/* Leaves out the rows with less than `least_percent` of all ticks. */
+PI_MUST_CHECK int pi_print_tprof(FILE *out, const struct pi_scan *scan, struct pi_tprof *tprof,
+				 double least_percent, struct pi_err *err);
 
 #endif

@@ -1,4 +1,5 @@
-#include "read/views/profile/tprof_report.h"
+/* The eight sections of tprof.out. A failed write shows in ferror(out). */
+#include "read/views/profile/tprof.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,5 @@
-/*
- * schedule.h: how threads spent their time, from the records of the event `sched`. A zeroed
- * schedule is empty.
- */
+/* schedule.h: how threads spent their time, from the records of the event `sched`. A zeroed
+ * schedule is empty. */
 #ifndef PI_READ_VIEWS_SCHED_SCHEDULE_H
 #define PI_READ_VIEWS_SCHED_SCHEDULE_H
 
@@ -22,10 +20,8 @@ struct pi_schedule {
 	bool estimated; /* a times record lay across an end of the query's range */
 };
 
-/*
- * Adds as much of a switch, interrupt or times record as the query selects, and passes over other
- * records. The summary has already taken it. False when memory is out.
- */
+/* Adds as much of a switch, interrupt or times record as the query selects, and passes over other
+ * records. The summary has already taken it. False when memory is out. */
 bool pi_schedule_add(struct pi_schedule *schedule, const struct pi_summary *summary,
 		     const struct pi_query *query, const struct pi_record *record);
 

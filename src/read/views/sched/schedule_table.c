@@ -23,10 +23,8 @@ static void print_time(struct pi_table *table, const struct pi_activity *activit
 		pi_table_cell(table, UNAVAILABLE);
 }
 
-/*
- * A thread may well have had no switch or interrupt, so it is the recording that says whether
- * they are `recorded`.
- */
+/* A thread may well have had no switch or interrupt, so it is the recording that says whether they
+ * are `recorded`. */
 static void print_activity(struct pi_table *table, const struct pi_activity *activity,
 			   unsigned recorded)
 {

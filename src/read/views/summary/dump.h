@@ -6,10 +6,8 @@
 
 #include "read/query/scan.h"
 
-/*
- * Reads to the end, or until a write fails, which shows in ferror(out). Of the query it heeds only
- * the period.
- */
+/* Reads to the end, or until a write fails, which shows in ferror(out). Of the query it heeds only
+ * the period. */
 PI_MUST_CHECK int pi_write_dump(FILE *out, struct pi_scan *scan, bool as_json, struct pi_err *err);
 
 #endif

@@ -1,9 +1,9 @@
-/*
- * task_report.h: the tasks, markers and counters that a scan's query selects, summed up. Set `scan`
- * in a zeroed struct, and make it the scan's observer.
- */
+/* task_report.h: the tasks, markers and counters that a scan's query selects, summed up. Set `scan`
+ * in a zeroed struct, and make it the scan's observer. */
 #ifndef PI_READ_VIEWS_TASKS_TASK_REPORT_H
 #define PI_READ_VIEWS_TASKS_TASK_REPORT_H
+
+#include <stdio.h>
 
 #include "read/query/scan.h"
 #include "read/views/tasks/task_rows.h"
@@ -54,5 +54,8 @@ bool pi_task_report_finish(struct pi_task_report *report);
 void pi_task_report_clear(struct pi_task_report *report);
 
 double pi_counter_real(struct pi_counter_value value);
+
+/* At most `limit` rows of each table; 0 means all. */
+void pi_print_tasks(FILE *out, const struct pi_task_report *report, size_t limit);
 
 #endif

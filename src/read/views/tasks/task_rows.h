@@ -1,5 +1,5 @@
-/* task_rows.h: the spans of one pass, summed up by kind, domain and name. A zeroed struct is empty.
- */
+/* task_rows.h: the spans of one pass, summed up by kind, domain and name. A zeroed struct is
+ * empty. */
 #ifndef PI_READ_VIEWS_TASKS_TASK_ROWS_H
 #define PI_READ_VIEWS_TASKS_TASK_ROWS_H
 

@@ -1,4 +1,5 @@
-#include "read/views/tasks/task_table.h"
+/* The report of the event `itt`. */
+#include "read/views/tasks/task_report.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,6 @@
-/*
- * attach.h: a client of HotSpot's attach protocol, which needs no JDK. The JVM may be in other
+/* attach.h: a client of HotSpot's attach protocol, which needs no JDK. The JVM may be in other
  * namespaces, and for root it may be another user's: calls then change our effective ids for a
- * moment. Messages speak of the JVM as "it". Not thread-safe.
- */
+ * moment. Messages speak of the JVM as "it". Not thread-safe. */
 #ifndef PI_RECORD_ATTACH_HOTSPOT_ATTACH_H
 #define PI_RECORD_ATTACH_HOTSPOT_ATTACH_H
 
@@ -25,10 +23,8 @@ void pi_attach_free(struct pi_attach *attach);
 
 PI_DEFINE_CLEANUP(struct pi_attach *, pi_attach_free)
 
-/*
- * Loads an agent from our absolute path `library`, or from a copy where the JVM cannot reach that.
- * Sets *answer to what its Agent_OnAttach returned. The library must be linked with -z nodelete.
- */
+/* Loads an agent from our absolute path `library`, or from a copy where the JVM cannot reach that.
+ * Sets *answer to what its Agent_OnAttach returned. The library must be linked with -z nodelete. */
 PI_MUST_CHECK int pi_attach_load(struct pi_attach *attach, const char *library, const char *options,
 				 int *answer, struct pi_err *err);
 

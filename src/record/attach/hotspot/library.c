@@ -76,10 +76,9 @@ static int copy_into(const struct pi_attach *peer, const char *folder, const cha
 	return rc < 0 ? rc : at;
 }
 
-/*
- * The loader knows a copy by its path after the file is gone, so under the same name it loads no
- * second one, which it would never unload. The file is made even so, lest somebody else's be there.
- */
+/* The loader knows a copy by its path after the file is gone, so under the same name it loads no
+ * second one, which it would never unload. The file is made even so, lest somebody else's be
+ * there. */
 static int name_copy(const struct pi_attach *peer, const struct stat *file, char name[NAME_SIZE],
 		     struct pi_err *err)
 {

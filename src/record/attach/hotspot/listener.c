@@ -219,10 +219,8 @@ static int check_threads(const struct pi_attach *peer, const struct threads *thr
 	return 1;
 }
 
-/*
- * The VM thread is the one that is meant to take SIGQUIT. Left to choose, the kernel prefers the
- * first thread, whose sleep it would cut short in a program that embeds a JVM.
- */
+/* The VM thread is the one that is meant to take SIGQUIT. Left to choose, the kernel prefers the
+ * first thread, whose sleep it would cut short in a program that embeds a JVM. */
 static int send_quit(const struct pi_attach *peer, pid_t vm_thread, struct pi_err *err)
 {
 	char path[NAME_SIZE], status[16384];

@@ -1,8 +1,6 @@
-/*
- * Reading another process's filter takes CAP_SYS_ADMIN and a ptrace stop. Nor can the agent try it
+/* Reading another process's filter takes CAP_SYS_ADMIN and a ptrace stop. Nor can the agent try it
  * out, since the JVM has made new calls before it loads one. But a container's processes all have
- * that container's filter, so there a child of ours can try.
- */
+ * that container's filter, so there a child of ours can try. */
 #include "record/attach/hotspot/sandbox.h"
 
 #include <sys/stat.h>

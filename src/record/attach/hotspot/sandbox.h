@@ -1,5 +1,5 @@
-/* sandbox.h: whether a seccomp filter could kill a JVM for listening, or for what our agent does.
- */
+/* sandbox.h: whether a seccomp filter could kill a JVM for listening, or for what our agent
+ * does. */
 #ifndef PI_RECORD_ATTACH_HOTSPOT_SANDBOX_H
 #define PI_RECORD_ATTACH_HOTSPOT_SANDBOX_H
 

@@ -1,7 +1,5 @@
-/*
- * jit_code.h: keeps generated code in the recording, since it is gone after the run. Each sample in
- * such code says which piece it was in and where. A piece's bytes are written at most once.
- */
+/* jit_code.h: keeps generated code in the recording, since it is gone after the run. Each sample in
+ * such code says which piece it was in and where. A piece's bytes are written at most once. */
 #ifndef PI_RECORD_SOURCES_CPU_JIT_CODE_H
 #define PI_RECORD_SOURCES_CPU_JIT_CODE_H
 

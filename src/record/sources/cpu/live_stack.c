@@ -235,8 +235,8 @@ static bool walk_after(struct pi_live_stacks *stacks, struct pi_target *target,
 		*top = walked.last.r[PI_SP];
 		if (walked.status != PI_STACK_TRUNCATED)
 			return walked.status == PI_STACK_WHOLE;
-		/* Java's frames are small, so a walk that ends far inside lacks those in the heap.
-		 */
+		/* Java's frames are small, so a walk that ends far inside lacks those in the
+		 * heap. */
 		if (snapshot->bytes.count < thread->size || thread->size == LARGEST_SNAPSHOT ||
 		    (snapshot->address + snapshot->bytes.count - *top > FIRST_SNAPSHOT / 2 &&
 		     pi_process_is_runtime_code(target->process, walked.last.r[PI_PC])))

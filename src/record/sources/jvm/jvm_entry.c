@@ -21,10 +21,8 @@ static uint64_t futex_wait_of(pid_t pid, pid_t tid)
 		       : 0;
 }
 
-/*
- * The launcher's first thread only waits for the JVM's end. In a program that embeds a JVM, the
- * thread that waits for signals stands in. Neither holds a lock of libc's meanwhile.
- */
+/* The launcher's first thread only waits for the JVM's end. In a program that embeds a JVM, the
+ * thread that waits for signals stands in. Neither holds a lock of libc's meanwhile. */
 static pid_t idle_thread(struct pi_process *process)
 {
 	pid_t pid = process->memory.pid, found = 0;

@@ -1,7 +1,5 @@
-/*
- * jvm_launch.h: gives the agent of alloc, lock and calls to each JVM that the command starts,
- * through agent/jvm_hook/, and names those that went without it.
- */
+/* jvm_launch.h: gives the agent of alloc, lock and calls to each JVM that the command starts,
+ * through agent/jvm_hook/, and names those that went without it. */
 #ifndef PI_RECORD_SOURCES_JVM_JVM_LAUNCH_H
 #define PI_RECORD_SOURCES_JVM_JVM_LAUNCH_H
 

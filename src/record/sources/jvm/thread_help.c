@@ -105,8 +105,8 @@ static bool takes_signal(pid_t pid, pid_t tid, int signal)
 	if (pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid) <= 0)
 		return false;
 
-	/* Java code needs SIGSEGV, so a carrier blocks it only for a moment, in pthread_create().
-	 */
+	/* Java code needs SIGSEGV, so a carrier blocks it only for a moment, in
+	 * pthread_create(). */
 	bool is_brief = pi_is_carriers_name(status + strlen("Name:\t")) &&
 			pi_status_has_signal(status, "SigBlk", SIGSEGV);
 	return pi_status_has_signal(status, "SigCgt", signal) &&

@@ -39,10 +39,8 @@ void pi_wall_release(struct pi_wall_thread *thread)
 	thread->totals.last_sample = (struct pi_wall_stack){ 0 };
 }
 
-/*
- * A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
- * The thread has not moved meanwhile.
- */
+/* A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
+ * The thread has not moved meanwhile. */
 static uint64_t stalled_ns(const struct pi_thread_table *table, struct pi_wall_switches *switches,
 			   uint64_t time_ns)
 {
@@ -74,8 +72,8 @@ void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *
 
 	struct pi_wall_thread *thread = &entry->wall;
 	ns += stalled_ns(table, &thread->switches, sample->time_ns);
-	/* The event's clock also runs for part of each context switch, which is in the waits too.
-	 */
+	/* The event's clock also runs for part of each context switch, which is in the waits
+	 * too. */
 	if (thread->switches.activity == PI_ON_CPU &&
 	    sample->time_ns > thread->switches.spent_until_ns) {
 		int64_t room = thread->running_owed_ns + SLACK * (int64_t)table->cpu_period_ns +

@@ -54,10 +54,8 @@ static enum pi_stack_status unwind_blocked(struct pi_thread_table *table, struct
 	}
 }
 
-/*
- * Takes a walk from a place where the thread is no longer. Up to the first frame that differs from
- * the stack that was there, its return addresses are still those of the thread's callers.
- */
+/* Takes a walk from a place where the thread is no longer. Up to the first frame that differs from
+ * the stack that was there, its return addresses are still those of the thread's callers. */
 static struct pi_wall_stack *shared_callers(struct pi_thread_table *table,
 					    const struct pi_wall_stack *known)
 {

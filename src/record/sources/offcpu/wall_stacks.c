@@ -8,10 +8,8 @@
 #define STACKS_BUDGET ((size_t)8 << 20)
 #define MOST_CREDITS 100000
 
-/*
- * A path that comes this often gets a credit of its own, which makes its total exact. Rarer ones
- * share their thread's, since rounding each by itself would add more noise than it takes away.
- */
+/* A path that comes this often gets a credit of its own, which makes its total exact. Rarer ones
+ * share their thread's, since rounding each by itself would add more noise than it takes away. */
 #define FREQUENT 4
 
 const struct pi_wall_stack pi_unknown_stack = { .status = PI_STACK_TRUNCATED,

@@ -55,8 +55,8 @@ struct pi_wait_classes {
 	struct similar_wait similar[SIMILAR_WAITS];
 };
 
-/* In place of a stack: the thread was preempted in its own code, which its next sample will show.
- */
+/* In place of a stack: the thread was preempted in its own code, which its next sample will
+ * show. */
 static const struct pi_wall_stack in_own_code;
 
 void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches)
@@ -92,10 +92,8 @@ static void spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		pi_wall_spend(table, entry, stack, state, ns, time);
 }
 
-/*
- * No record tells when a thread was woken. schedstat has the sum of its waits for a CPU, and what
- * its preemptions leave of that is shared among its wake-ups.
- */
+/* No record tells when a thread was woken. schedstat has the sum of its waits for a CPU, and what
+ * its preemptions leave of that is shared among its wake-ups. */
 static uint64_t queue_share(struct pi_thread_entry *entry, uint64_t length_ns)
 {
 	struct pi_wall_switches *switches = &entry->wall.switches;
@@ -211,8 +209,8 @@ static void end_wait(struct pi_thread_table *table, struct pi_thread_entry *entr
 
 	uint64_t seen_ns;
 	const struct pi_wall_stack *stack = find_stack(table, entry, class, end_ns, &seen_ns);
-	/* A thread is preempted anywhere, so another wait's stack is true only at that one's time.
-	 */
+	/* A thread is preempted anywhere, so another wait's stack is true only at that one's
+	 * time. */
 	if (stack && seen_ns < end_ns && switches->activity == PI_PREEMPTED) {
 		spend(table, entry, stack, PI_STATE_RUNNABLE, left_ns,
 		      PI_AT(PI_MAX(seen_ns - 1, table->recording->file_began_ns)));
@@ -253,8 +251,8 @@ static double share_in_calls(const struct pi_wall_switches *switches)
 				   : 0;
 }
 
-/* Where the kernel may not be sampled, what the samples lack of the running time was spent there.
- */
+/* Where the kernel may not be sampled, what the samples lack of the running time was spent
+ * there. */
 static void spend_kernel_time(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			      uint64_t time_ns)
 {
@@ -405,8 +403,8 @@ void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *en
 
 	if (!arrives && switches->next_stack &&
 	    record->time_ns - switches->next_stack_ns < SAME_SWITCH_NS) {
-		/* Copying the stack has delayed the switch, which would make the wait seem shorter.
-		 */
+		/* Copying the stack has delayed the switch, which would make the wait seem
+		 * shorter. */
 		switches->since_ns = switches->next_stack_ns;
 		switches->undisturbed_until_ns = switches->next_moved_ns;
 		thread->stack = switches->next_stack;
