@@ -74,7 +74,7 @@ int pi_probes_define(JNIEnv *jni, struct pi_err *err)
 	if (class && (exercise = (*jni)->GetStaticMethodID(jni, class, "exercise", "(II)V")) &&
 	    (clear_idle = (*jni)->GetStaticMethodID(jni, class, "clearIdle", "()V")) &&
 	    (is_off = (*jni)->GetStaticFieldID(jni, class, "isOff", "Z")) &&
-	    (current_state = (*jni)->GetStaticMethodID(jni, class, "flow", "()I")))
+	    (current_state = (*jni)->GetStaticMethodID(jni, class, "state", "()I")))
 		probe = (*jni)->NewGlobalRef(jni, class);
 	(*jni)->ExceptionClear(jni);
 	return probe ? 0
