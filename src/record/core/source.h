@@ -78,7 +78,7 @@ struct pi_source_ops {
 };
 
 struct pi_event_source {
-	const char *name;    /* NULL: that of its perf event */
+	const char *name;    /* NULL for the source of all other perf events */
 	const char *summary; /* for --help and `doctor` */
 	enum pi_unit unit;
 	uint32_t traits;    /* enum pi_event_trait, for the readers */

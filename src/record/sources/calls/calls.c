@@ -354,7 +354,6 @@ static const struct pi_source_ops ops = {
 const struct pi_event_source pi_calls_source = {
 	.name = PI_CALLS_EVENT,
 	.summary = "every call of Java methods, counted and timed",
-
 	.unit = PI_UNIT_CALLS,
 	.describe = describe,
 	.ops = &ops,

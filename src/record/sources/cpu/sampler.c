@@ -8,7 +8,7 @@
 #define MANY_CUT_STACKS 100
 
 const struct pi_event_source pi_cpu_source = {
-
+	.name = "cpu",
 	.summary = "the stacks that use CPU time (the default)",
 	.unit = PI_UNIT_CPU_NS,
 	.traits = PI_TRAIT_STACKS,
@@ -16,7 +16,6 @@ const struct pi_event_source pi_cpu_source = {
 };
 
 const struct pi_event_source pi_counter_source = {
-
 	.summary = "any event that `pinspect doctor` lists, such as cycles",
 	.unit = PI_UNIT_COUNT,
 	.traits = PI_TRAIT_STACKS,

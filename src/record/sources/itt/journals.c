@@ -474,7 +474,6 @@ static const struct pi_source_ops ops = {
 const struct pi_event_source pi_itt_source = {
 	.name = PI_ITT_EVENT,
 	.summary = "the tasks and counters that a program describes",
-
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_TASKS,
 	.needs = PI_NEEDS_COMMAND,

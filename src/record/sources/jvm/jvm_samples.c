@@ -330,7 +330,6 @@ static const struct pi_event_source live = {
 const struct pi_event_source pi_alloc_source = {
 	.name = "alloc",
 	.summary = "the stacks that allocate Java objects",
-
 	.unit = PI_UNIT_BYTES,
 	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_ALLOCATIONS,
 	.needs = PI_NEEDS_JVM_SAMPLER,
@@ -353,7 +352,6 @@ static const struct pi_event_source holders = {
 const struct pi_event_source pi_lock_source = {
 	.name = "lock",
 	.summary = "the stacks that wait for Java locks, and those that hold them",
-
 	.unit = PI_UNIT_WAIT_NS,
 	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_LOCK_WAITS,
 	.needs = PI_NEEDS_JVM_SAMPLER,

@@ -528,7 +528,6 @@ static const struct pi_source_ops ops = {
 const struct pi_event_source pi_wall_source = {
 	.name = "wall",
 	.summary = "every thread, running or waiting",
-
 	.unit = PI_UNIT_WALL_NS,
 	.traits = PI_TRAIT_STACKS,
 	.needs = PI_NEEDS_SAMPLER | PI_NEEDS_ALL_THREADS,
@@ -540,7 +539,6 @@ const struct pi_event_source pi_wall_source = {
 const struct pi_event_source pi_sched_source = {
 	.name = "sched",
 	.summary = "each thread's running, runnable and blocked time",
-
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_SCHEDULING,
 	.needs = PI_NEEDS_ALL_THREADS,

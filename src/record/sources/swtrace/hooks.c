@@ -204,7 +204,6 @@ static const struct pi_source_ops ops = {
 const struct pi_event_source pi_hooks_source = {
 	.name = PI_HOOKS_EVENT,
 	.summary = "the trace hooks that a program writes",
-
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_HOOKS,
 	.engine = "swtrace",

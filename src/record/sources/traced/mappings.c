@@ -52,7 +52,6 @@ static const struct pi_source_ops ops = { .on_record = on_record,
 const struct pi_event_source pi_mappings_source = {
 	.name = "mappings",
 	.summary = "every executable mapping",
-
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_MAPPINGS,
 	.needs = PI_NEEDS_PERF_EVENT | PI_NEEDS_SIDE_BAND,

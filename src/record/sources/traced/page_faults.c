@@ -30,7 +30,6 @@ static const struct pi_source_ops ops = { .on_record = on_record };
 const struct pi_event_source pi_page_faults_source = {
 	.name = "exceptions",
 	.summary = "every page fault",
-
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_PAGE_FAULTS,
 	.needs = PI_NEEDS_PERF_EVENT,

@@ -90,7 +90,6 @@ static const struct pi_source_ops ops = { .open = open_syscalls,
 const struct pi_event_source pi_syscalls_source = {
 	.name = "syscalls",
 	.summary = "every system call",
-
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_SYSCALLS,
 	.needs = PI_NEEDS_PERF_EVENT,
