@@ -1,29 +1,28 @@
 /* No engine runs here yet: both refuse to start, and so none of this is reached. */
+#include "base/util.h"
 #include "record/itrace/tracee.h"
 
 #include <errno.h>
 
-#define UNUSED PI_UNUSED
-
-bool pi_tracee_read(UNUSED pid_t tid, UNUSED struct pi_tracee_state *state)
+bool pi_tracee_read(PI_UNUSED pid_t tid, PI_UNUSED struct pi_tracee_state *state)
 {
 	return false;
 }
 
-void pi_tracee_hide_interruption(UNUSED pid_t tid)
+void pi_tracee_hide_interruption(PI_UNUSED pid_t tid)
 {
 }
 
-void pi_tracee_hide_trap_flag(UNUSED pid_t tid, UNUSED uint64_t sp)
+void pi_tracee_hide_trap_flag(PI_UNUSED pid_t tid, PI_UNUSED uint64_t sp)
 {
 }
 
-bool pi_tracee_set_breakpoint(UNUSED pid_t tid, UNUSED uint64_t address)
+bool pi_tracee_set_breakpoint(PI_UNUSED pid_t tid, PI_UNUSED uint64_t address)
 {
 	return false;
 }
 
-int pi_tracee_divert(UNUSED pid_t tid, UNUSED uint64_t entrance)
+int pi_tracee_divert(PI_UNUSED pid_t tid, PI_UNUSED uint64_t entrance)
 {
 	return -ENOTSUP;
 }

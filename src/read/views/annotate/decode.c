@@ -6,10 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/util.h"
+
 #ifdef PI_HAVE_ZYDIS
 #include <Zydis/Zydis.h>
-
-#include "base/util.h"
 
 static bool make_formatter(ZydisFormatter *formatter)
 {

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/util.h"
+
 #ifdef PI_HAVE_LIBDW
 #include <dwarf.h>
 #include <elfutils/libdw.h>
