@@ -83,6 +83,9 @@ static int parse_choice(const struct pi_option *option, const char *text, struct
 	}
 	if (strcasecmp(option->name, option->value) == 0)
 		return pi_fail(err, EINVAL, "unknown %s '%s'; try %s", option->name, text, names);
+	if (!option->choices[2])
+		return pi_fail(err, EINVAL, "'%s' is neither %s nor %s", text, option->choices[0],
+			       option->choices[1]);
 	return pi_fail(err, EINVAL, "'%s' is not %s", text, names);
 }
 

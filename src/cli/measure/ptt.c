@@ -150,7 +150,8 @@ static void print_text(void)
 {
 	const struct pi_thread_totals *totals = &ptt.totals;
 	FILE *out = measurement->out;
-	struct pi_table table = { out, { { "CPU time", TIME_WIDTH }, { "Share", 7 } }, 0 };
+	struct pi_table table = { .out = out,
+				  .columns = { { "CPU time", TIME_WIDTH }, { "Share", 7 } } };
 	size_t cycles, instructions;
 	uint64_t rest[PI_PTT_COLUMNS] = { 0 };
 

@@ -67,16 +67,15 @@ static void print_row(struct pi_table *table, const struct pi_rmss_row *row)
 static void print_text(FILE *out)
 {
 	const struct pi_rmss_row *rows = rmss.rows;
-	struct pi_table table = { out,
-				  { { "Size", 10 },
-				    { "Time", 9 },
-				    { "CPU time", 9 },
-				    { "Major faults", 13 },
-				    { "Refaults", 11 },
-				    { "Read", 10 },
-				    { "Peak", 10 },
-				    { "OOM kills", 10 } },
-				  0 };
+	struct pi_table table = { .out = out,
+				  .columns = { { "Size", 10 },
+					       { "Time", 9 },
+					       { "CPU time", 9 },
+					       { "Major faults", 13 },
+					       { "Refaults", 11 },
+					       { "Read", 10 },
+					       { "Peak", 10 },
+					       { "OOM kills", 10 } } };
 
 	fputc('\n', out);
 	pi_table_head(&table, "Ended by");

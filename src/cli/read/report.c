@@ -1,6 +1,7 @@
 #include "read/views/profile/report.h"
 
 #include <strings.h>
+#include <unistd.h>
 
 #include "cli/read/pager.h"
 #include "cli/read/reading.h"
@@ -247,6 +248,10 @@ static int run(char **operands)
 		options.view = VIEW_TREE;
 	if (options.view == VIEW_ANNOTATE && (!(options.symbol = *operands++) || !*options.symbol))
 		pi_usage_error("--view annotate needs the name of a function");
+	if (options.symbol && *operands && access(options.symbol, F_OK) == 0 &&
+	    access(*operands, F_OK) < 0 && strcmp(*operands, "-") != 0)
+		pi_usage_error(
+			"--view annotate takes the function's name first, and then the file");
 	check_view();
 	query->detail.modules = true;
 	query->stacks_optional = options.view == VIEW_TABLE && !options.has_order &&

@@ -29,7 +29,7 @@ struct pi_planned_event pi_record_find_event(const char *name)
 	if (pi_planned_event_named(name, &planned))
 		return planned;
 	if (pi_cli_find_event(name, &event, &err) < 0)
-		pi_usage_error("%s", err.msg);
+		pi_usage_error("%s; --help lists the other events", err.msg);
 	if (event->config1)
 		pi_usage_error("%s can be counted, but not sampled", name);
 	return pi_planned_perf_event(event);

@@ -66,12 +66,26 @@ static void take_events(char *list)
 	pi_take_each(list, add_event);
 }
 
+/* The events that have stacks come first, then those that trace, then those that are no source. */
 static const char *list_event(size_t index, const char **help)
 {
-	const struct pi_event_source *source = pi_event_sources[index];
+	static const char *const others[][2] = {
+		{ "itrace", "every instruction; see below" },
+		{ "page-faults", "the stacks that cause page faults" },
+		{ "cycles", "a hardware counter; `pinspect doctor` lists more" },
+		{ NULL, NULL },
+	};
 
-	*help = source ? source->summary : NULL;
-	return source ? source->name ?: "cycles" : NULL;
+	for (int has_stacks = 1; has_stacks >= 0; has_stacks--)
+		for (const struct pi_event_source *const *source = pi_event_sources; *source;
+		     source++)
+			if ((*source)->name &&
+			    !!((*source)->traits & PI_TRAIT_STACKS) == has_stacks && index-- == 0) {
+				*help = (*source)->summary;
+				return (*source)->name;
+			}
+	*help = others[index][1];
+	return others[index][0];
 }
 
 static void add_pid(const char *text)

@@ -108,14 +108,13 @@ static void print_finding(FILE *out, const struct pi_heap_analysis *analysis, si
 
 static void print_rows(FILE *out, const struct pi_heap_analysis *analysis, size_t limit)
 {
-	struct pi_table table = { out,
-				  { { "objects", 13 },
-				    { "bytes", 15 },
-				    { "retained", 15 },
-				    { analysis->is_compared ? "+objects" : NULL, 13 },
-				    { "+bytes", 15 },
-				    { "+retained", 15 } },
-				  0 };
+	struct pi_table table = { .out = out,
+				  .columns = { { "objects", 13 },
+					       { "bytes", 15 },
+					       { "retained", 15 },
+					       { analysis->is_compared ? "+objects" : NULL, 13 },
+					       { "+bytes", 15 },
+					       { "+retained", 15 } } };
 
 	fputc('\n', out);
 	pi_table_head(&table, "class");

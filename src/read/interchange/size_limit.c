@@ -21,10 +21,10 @@ int pi_check_export_size(const struct pi_scan *scan, double bytes, struct pi_err
 	if (bytes <= limit)
 		return 0;
 	return pi_fail(err, EFBIG,
-		       "in this format its stacks would take about %.0f MB, and the limit is %.0f "
+		       "in this format its stacks would take about %.0f MB, and the limit is %g "
 		       "MB; choose fewer with --thread, --from and --to, export html, which "
 		       "stores what they share once, or raise --max-size",
-		       ceil(bytes / MEGABYTE), floor(limit / MEGABYTE));
+		       ceil(bytes / MEGABYTE), limit / MEGABYTE);
 }
 
 int pi_check_tree_size(const struct pi_scan *scan, const struct pi_tree *tree,

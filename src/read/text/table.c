@@ -17,9 +17,12 @@ void pi_table_add(struct pi_table *table, const char *title, int width)
 
 void pi_table_head(struct pi_table *table, const char *last)
 {
+	pi_colour(table->out, table->head_colour);
 	for (const struct pi_table_column *column = table->columns; column->title; column++)
 		pi_table_cell(table, column->title);
-	pi_table_end(table, last);
+	fputs(last, table->out);
+	pi_colour(table->out, PI_PLAIN);
+	fputc('\n', table->out);
 }
 
 void pi_table_cell(struct pi_table *table, const char *text)
@@ -61,5 +64,6 @@ void pi_table_more(struct pi_table *table, size_t count, size_t limit)
 	if (pi_rows_shown(count, limit) == count)
 		return;
 	pi_table_skip(table);
-	fprintf(table->out, "... %s more (-n 0 shows all)\n", pi_count_figure(count - limit).text);
+	fprintf(table->out, "%s... %s more (-n 0 shows all)\n", table->indent ?: "",
+		pi_count_figure(count - limit).text);
 }

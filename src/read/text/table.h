@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "read/text/colour.h"
 #include "read/text/figures.h"
 
 #define PI_MAX_COLUMNS 16
@@ -16,6 +17,8 @@ struct pi_table {
 		int width;	   /* one space comes before each but the first */
 	} columns[PI_MAX_COLUMNS + 1];
 	size_t next; /* the column of the next cell */
+	enum pi_colour head_colour;
+	const char *indent; /* of the row that pi_table_more() prints, or NULL */
 };
 
 void pi_table_add(struct pi_table *table, const char *title, int width);

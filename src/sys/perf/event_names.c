@@ -88,7 +88,8 @@ int pi_event_parse(const char *name, struct pi_perf_event *event, struct pi_err 
 	if (known)
 		*event = *known;
 	else if (!parse_raw(name, event))
-		return pi_fail(err, EINVAL, "unknown event '%s'; `pinspect cpi --list` lists them",
+		return pi_fail(err, EINVAL,
+			       "unknown event '%s'; `pinspect cpi --list` lists the counters",
 			       name);
 	return 0;
 }

@@ -41,9 +41,8 @@ struct row {
 
 static struct pi_table table_of(const struct listing *listing)
 {
-	return (struct pi_table){ listing->out,
-				  { { "Share", 7 }, { "ticks", listing->width } },
-				  0 };
+	return (struct pi_table){ .out = listing->out,
+				  .columns = { { "Share", 7 }, { "ticks", listing->width } } };
 }
 
 static void print_ticks(const struct listing *listing, uint64_t ticks)

@@ -79,6 +79,7 @@ void pi_diff_overview(const struct pi_diff *diff, pi_fact_sink *sink, void *cont
 
 static void print_part(struct pi_table *table, const struct pi_diff *diff, size_t first, size_t end)
 {
+	table->head_colour = PI_BOLD;
 	pi_table_head(table, "Function");
 	for (size_t i = first; i < end; i++) {
 		const struct pi_change *change = &diff->changes->functions.items[i];
@@ -106,9 +107,11 @@ void pi_print_diff(FILE *out, const struct pi_diff *diff)
 	const struct pi_changes *changes = diff->changes;
 	const char *share = changes->rules.by_total ? "share with its callees" : "own share";
 	size_t real = changes->real_count, shown = rows_shown(diff);
-	struct pi_table table = {
-		out, { { "Before", 7 }, { "After", 8 }, { "Change", 8 }, { "95% interval", 19 } }, 0
-	};
+	struct pi_table table = { .out = out,
+				  .columns = { { "Before", 7 },
+					       { "After", 8 },
+					       { "Change", 8 },
+					       { "95% interval", 19 } } };
 
 	pi_diff_overview(diff, pi_print_fact, out);
 	if (real == 0) {

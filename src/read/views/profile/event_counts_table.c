@@ -40,7 +40,7 @@ void pi_print_event_counts(FILE *out, const struct pi_event_counts *counts, size
 {
 	const struct pi_scan *scan = counts->scan;
 	size_t count = counts->tally.sums.count;
-	struct pi_table table = { out, { { "Share", 7 }, { "Count", 13 } }, 0 };
+	struct pi_table table = { .out = out, .columns = { { "Share", 7 }, { "Count", 13 } } };
 
 	if (count == 0) {
 		fprintf(out, "\nNo %s: %s.\n", scan->event->event.name,

@@ -126,6 +126,7 @@ static const struct pi_row *print_group(struct table *table, const struct pi_row
 		fputs(is_heading ? "" : indent, table->text.out);
 		print_label(table, row->label);
 	}
+	table->text.indent = indent;
 	pi_table_more(&table->text, count, limit);
 	return row;
 }

@@ -64,15 +64,14 @@ void pi_print_schedule(FILE *out, const struct pi_scan *scan, size_t limit)
 {
 	const struct pi_schedule *schedule = &scan->schedule;
 	size_t count = schedule->rows.count;
-	struct pi_table table = { out,
-				  { { "Running", TIME - 1 },
-				    { "Runnable", TIME },
-				    { "Blocked", TIME },
-				    { "Switches", CELL },
-				    { "Preempted", CELL },
-				    { "Interrupts", CELL },
-				    { "Their time", CELL } },
-				  0 };
+	struct pi_table table = { .out = out,
+				  .columns = { { "Running", TIME - 1 },
+					       { "Runnable", TIME },
+					       { "Blocked", TIME },
+					       { "Switches", CELL },
+					       { "Preempted", CELL },
+					       { "Interrupts", CELL },
+					       { "Their time", CELL } } };
 
 	if (count == 0) {
 		fprintf(out, "\nNo threads: %s.\n",

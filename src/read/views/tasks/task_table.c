@@ -46,15 +46,14 @@ static void print_task(struct pi_table *table, const struct pi_summary *summary,
 static void print_tasks(FILE *out, const struct pi_task_report *report, size_t limit)
 {
 	size_t count = report->rows.all.count;
-	struct pi_table table = { out,
-				  { { "Count", COUNT },
-				    { "Total", TIME },
-				    { "Self", TIME },
-				    { "Median", TIME },
-				    { "p99", TIME },
-				    { "Max", TIME },
-				    { "Max at", TIME } },
-				  0 };
+	struct pi_table table = { .out = out,
+				  .columns = { { "Count", COUNT },
+					       { "Total", TIME },
+					       { "Self", TIME },
+					       { "Median", TIME },
+					       { "p99", TIME },
+					       { "Max", TIME },
+					       { "Max at", TIME } } };
 
 	fputc('\n', out);
 	pi_table_head(&table, "Task");
@@ -65,7 +64,7 @@ static void print_tasks(FILE *out, const struct pi_task_report *report, size_t l
 
 static void print_markers(FILE *out, const struct pi_tally *markers, size_t limit)
 {
-	struct pi_table table = { out, { { "Count", COUNT } }, 0 };
+	struct pi_table table = { .out = out, .columns = { { "Count", COUNT } } };
 
 	fputc('\n', out);
 	pi_table_head(&table, "Marker");
@@ -112,13 +111,12 @@ static void print_counters(FILE *out, const struct pi_task_report *report, size_
 {
 	uint64_t slot_ns = report->counters.items[0].slot_ns;
 	size_t slots = report->length_ns / slot_ns + 1;
-	struct pi_table table = { out,
-				  { { "Updates", COUNT },
-				    { "Min", VALUE },
-				    { "Max", VALUE },
-				    { "Last", VALUE },
-				    { "Over time", (int)slots + 1 } },
-				  0 };
+	struct pi_table table = { .out = out,
+				  .columns = { { "Updates", COUNT },
+					       { "Min", VALUE },
+					       { "Max", VALUE },
+					       { "Last", VALUE },
+					       { "Over time", (int)slots + 1 } } };
 
 	fputc('\n', out);
 	pi_table_head(&table, "Counter");

@@ -16,7 +16,6 @@ const struct pi_event_source pi_cpu_source = {
 };
 
 const struct pi_event_source pi_counter_source = {
-	.summary = "any event that `pinspect doctor` lists, such as cycles",
 	.unit = PI_UNIT_COUNT,
 	.traits = PI_TRAIT_STACKS,
 	.needs = PI_NEEDS_SAMPLER | PI_NEEDS_PERF_EVENT,
