@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #define LONGEST_LINE ((size_t)64 << 20)
+#define STEP 4096
 #define LARGEST_UTF16 ((size_t)1 << 30)
 #define LARGEST_SMALL_TEXT ((size_t)1 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -39,6 +40,23 @@ static int convert_utf16(struct pi_lines *lines, struct pi_err *err)
 	return lines->in ? 0 : pi_fail(err, errno, "%m");
 }
 
+static bool ends_line(int byte)
+{
+	return byte <= '\r' && (byte == '\n' || byte == '\r' || byte == EOF);
+}
+
+/* Appends up to STEP bytes, from `byte` on. Returns the first that it has not appended. */
+static int take_bytes(FILE *restrict in, int byte, struct pi_buffer *line)
+{
+	uint8_t *restrict to = line->items + line->count;
+	size_t count = 0;
+
+	for (; count < STEP && !ends_line(byte); byte = getc_unlocked(in))
+		to[count++] = (uint8_t)byte;
+	line->count += count;
+	return byte;
+}
+
 int pi_lines_next(struct pi_lines *lines, struct pi_err *err)
 {
 	struct pi_buffer *line = &lines->line;
@@ -53,13 +71,12 @@ int pi_lines_next(struct pi_lines *lines, struct pi_err *err)
 	}
 	if (lines->after_return && byte == '\n')
 		byte = getc_unlocked(lines->in);
-	for (line->count = 0;; byte = getc_unlocked(lines->in)) {
-		if (line->count > LONGEST_LINE || !pi_vector_reserve(line, line->count + 1))
+	for (line->count = 0;; byte = take_bytes(lines->in, byte, line)) {
+		if (line->count > LONGEST_LINE || !pi_vector_reserve(line, line->count + STEP + 1))
 			return pi_fail(err, E2BIG, "line %" PRIu64 ": longer than 64 MB",
 				       lines->number + 1);
-		if (byte == '\n' || byte == '\r' || byte == EOF)
+		if (ends_line(byte))
 			break;
-		line->items[line->count++] = (uint8_t)byte;
 	}
 	if (byte == EOF && ferror(lines->in))
 		return pi_fail(err, errno, "%m");

@@ -81,7 +81,10 @@ int pi_stream_open(struct pi_stream *stream, int fd, const struct pi_head *head,
 			gzfread(stream->head.bytes, 1, sizeof(stream->head.bytes), stream->packed);
 	}
 	stream->file = fopencookie(stream, "r", (cookie_io_functions_t){ .read = read_stream });
-	return stream->file ? 0 : pi_fail(err, ENOMEM, "out of memory");
+	if (!stream->file)
+		return pi_fail(err, ENOMEM, "out of memory");
+	setbuffer(stream->file, stream->buffer, sizeof(stream->buffer));
+	return 0;
 }
 
 int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err)

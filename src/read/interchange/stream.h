@@ -33,6 +33,7 @@ struct pi_stream {
 	int fd;
 	gzFile packed; /* or NULL */
 	uint64_t position;
+	char buffer[1 << 16];
 };
 
 /* Reads `head`, then the rest of `fd`, which it borrows. Close it after any result. */
