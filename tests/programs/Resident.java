@@ -4,6 +4,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.Paths;
 import java.util.Arrays;
+import java.util.concurrent.CountDownLatch;
 
 // A JVM to attach to. Prints "ready PID", does what the argument says until its input ends, and
 // prints "done". Needs JDK 8+.
@@ -47,7 +48,9 @@ public class Resident {
     }
 
     public static void main(String[] args) throws Exception {
+        CountDownLatch named = new CountDownLatch(1);
         Thread reader = new Thread(() -> {
+            named.countDown(); // a thread sets its name in the kernel only as it starts
             try {
                 while (System.in.read() >= 0)
                     continue;
@@ -57,6 +60,7 @@ public class Resident {
             ended = true;
         });
         reader.start();
+        named.await();
         Work.cpuMillis(); // loads libraries, which takes a descriptor for a moment
         if (args[0].equals("nameless"))
             forgetNames();

@@ -305,7 +305,9 @@ static void take_poll(struct pi_thread_table *table, struct pi_thread_entry *ent
 	struct pi_stack_poll poll = switches->poll;
 
 	switches->poll.from_ns = 0;
-	if (switches->activity == PI_NO_SWITCH_YET && poll.is_blocked)
+	/* The poll is the kernel's own word, so it overrules a preemption: we may have missed the
+	 * first switches of a new thread. */
+	if (switches->activity != PI_ON_CPU && poll.is_blocked)
 		switches->activity = PI_BLOCKED;
 	if (switches->activity == PI_BLOCKED && poll.stack) {
 		pi_wall_poll_confirm(&thread->memory, &poll);
