@@ -67,7 +67,9 @@ prepare() {
 e2e() {
 	# Alone, because samples taken on kernel ticks are skewed on a CPU that is shared by turns.
 	e2e_tests build tests/e2e/record/truth.test.js
-	e2e_tests build tests/e2e/*/!(truth).test.js
+	# Alone, because it compares two of the kernel's clocks to 2 ms.
+	e2e_tests build tests/e2e/measure/ptt.test.js
+	e2e_tests build tests/e2e/*/!(truth|ptt).test.js
 }
 
 sanitized() {
