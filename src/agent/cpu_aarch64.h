@@ -79,4 +79,9 @@ static inline void pi_context_regs(const ucontext_t *context, struct pi_regs *re
 	regs->known = (UINT64_C(1) << PI_REGS) - 1;
 }
 
+/* A handler inherits no state here that could harm it. */
+static inline void pi_cpu_enter_handler(void)
+{
+}
+
 #endif

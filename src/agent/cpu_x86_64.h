@@ -86,4 +86,12 @@ static inline void pi_context_regs(const ucontext_t *context, struct pi_regs *re
 	regs->known = (UINT64_C(1) << PI_REGS) - 1;
 }
 
+/* Call this first in a handler. The kernel leaves the program's alignment check on, which HotSpot
+ * sets as it starts, and our unaligned accesses would be fatal. The return restores the flag. */
+static inline void pi_cpu_enter_handler(void)
+{
+	__builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~(UINT64_C(1) << 18));
+	__asm__ volatile("" ::: "memory");
+}
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/cpu.h"
 #include "agent/sampler/link.h"
 #include "agent/sampler/snapshot.h"
 #include "base/util.h"
@@ -11,6 +12,8 @@ static const int spare_signals[] = { SIGSTKFLT, SIGPWR, SIGVTALRM, SIGPROF };
 
 static void handle(int number, siginfo_t *info, void *context)
 {
+	pi_cpu_enter_handler();
+
 	int saved_errno = errno;
 
 	/* The recorder numbers its descriptors so that they tell the sources apart. */

@@ -106,6 +106,7 @@ static bool can_run_in_handler(const siginfo_t *info)
 
 static void handle_call(int number, siginfo_t *info, void *context)
 {
+	pi_cpu_enter_handler();
 	self.traps = false;
 	if (info->si_code != CODE_OF_DISPATCH) {
 		pi_raise_by_default(number);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "agent/cpu.h"
 #include "agent/sampler/agent.h"
 #include "agent/sampler/raw_signals.h"
 #include "agent/sampler/reserved_signal.h"
@@ -11,6 +12,8 @@ static pi_signal_taker *take_ours;
 
 static void handle(int number, siginfo_t *info, void *context)
 {
+	pi_cpu_enter_handler();
+
 	int saved_errno = errno;
 	bool ours = take_ours(info, context);
 

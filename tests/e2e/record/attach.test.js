@@ -215,14 +215,15 @@ test('the recording ends with the process', needsPerf, async () => {
 });
 
 test('samples that found the rings full are counted, though none came after them', needsPerf, async () => {
-  const running = await startUntilReady(['sh', '-c', '"$@"; exec "$0" 400', program('spin'), ...steady]);
+  // More samples than the rings of all CPUs hold together.
+  const running = await startUntilReady(['sh', '-c', '"$@"; exec "$0" 1200', program('spin'), ...steady]);
   const { profile, recorder, ended } = await startRecording(running.child.pid);
   recorder.kill('SIGSTOP');
   await running.finish();
   recorder.kill('SIGCONT');
   await ended;
   const { lost } = profile.info().events[0];
-  assert.ok(lost > 0 && lost + profile.total('spin') > 300, `${lost} are lost${profile.describe()}`);
+  assert.ok(lost > 0 && lost + profile.total('spin') > 900, `${lost} are lost${profile.describe()}`);
 });
 
 for (const fate of ['deleted', 'replaced']) {

@@ -65,6 +65,10 @@ for (const [scenario, use] of Object.entries(stackUses)) {
   });
 }
 
+testEngines('a program that has the CPU check alignment survives its samples', (engine) => {
+  assert.ok(record({ engine }, [program('alignment_check')]).total('main') > 0);
+});
+
 testEngines('mlockall succeeds and fails as it does unprofiled', (engine) => {
   const unprivileged = process.getuid() === 0 ? ['setpriv', '--bounding-set=-ipc_lock'] : [];
   const command = [...unprivileged, program('tight_memory'), 'locked'];
