@@ -79,7 +79,8 @@ testEnginesInGuest('generated code is passed, whatever the link register holds',
 // The sleep is for the recorder, which takes a second to read the kernel's symbols here.
 testInGuest('time in the kernel is under its system call, and our own signals do not count',
   'pinspect record -- sh -c "sleep 2; kernel_time; spin 1000"', (profile) => {
-    assert.equal(profile.total('spin', 'el0_interrupt', 'do_notify_resume'), 0, profile.describe());
+    // An ordinary preemption passes do_notify_resume too, so a signal is told by its own functions.
+    assert.equal(profile.total('spin', /get_signal|setup_rt_frame|signal_setup_done|rt_sigreturn/), 0, profile.describe());
     profile.assertCalledThrough('_start', 'read_zeros', /sys_read/, /^vfs_read/);
     profile.assertTimes(profile.truth);
   }, { root: true });
