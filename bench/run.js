@@ -15,6 +15,7 @@ import { itt } from './itt.js';
 import { jvmEvents } from './jvm_events.js';
 import { jdk } from './measure.js';
 import { memory } from './memory.js';
+import { modules } from './modules.js';
 import { page } from './page.js';
 import { absentPeers } from './profilers.js';
 import { ptt } from './ptt.js';
@@ -24,7 +25,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
+const parts = { cost, spin, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

@@ -35,7 +35,8 @@ apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Loc
 "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
 
 # Debian starts the servers that it installs. Tests and benchmarks start their own instead.
-for pair in clickhouse-server:clickhouse-server lttng-tools:lttng-sessiond; do
+for pair in clickhouse-server:clickhouse-server lttng-tools:lttng-sessiond \
+	postgresql:postgresql redis-server:redis-server nginx:nginx; do
 	if [[ " ${missing[*]} " == *" ${pair%:*} "* ]]; then
 		"${as_root[@]}" update-rc.d "${pair#*:}" disable
 		"${as_root[@]}" service "${pair#*:}" stop >/dev/null || true # it may not have started

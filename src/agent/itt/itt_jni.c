@@ -4,11 +4,11 @@
 #include "agent/itt/calls.h"
 #include "agent/jvmti/jdk21.h"
 #include "agent/jvmti/mounts.h"
+#include "base/util.h"
 
-#define UNUSED __attribute__((unused))
 #define METHOD(type, name, ...)                                  \
 	JNIEXPORT type JNICALL Java_com_ibm_perfutil_Itt_##name( \
-		UNUSED JNIEnv *env, UNUSED jclass class, ##__VA_ARGS__)
+		PI_UNUSED JNIEnv *env, PI_UNUSED jclass class, ##__VA_ARGS__)
 
 #define MAX_DEPTH ((1 << PI_DEPTH_BITS) - 1)
 
@@ -18,7 +18,7 @@ static uint64_t gc_names;
 /* The virtual thread that this thread carries, if that has an open task. */
 static PI_THREAD_LOCAL uint64_t carried;
 
-static void JNICALL on_gc_start(UNUSED jvmtiEnv *own)
+static void JNICALL on_gc_start(PI_UNUSED jvmtiEnv *own)
 {
 	if (!pi_itt_is_quiet())
 		pi_itt_write(PI_OP_BEGIN,
@@ -26,7 +26,7 @@ static void JNICALL on_gc_start(UNUSED jvmtiEnv *own)
 			     NULL);
 }
 
-static void JNICALL on_gc_finish(UNUSED jvmtiEnv *own)
+static void JNICALL on_gc_finish(PI_UNUSED jvmtiEnv *own)
 {
 	pi_itt_write(PI_OP_END,
 		     &(struct pi_journal_call){ .step.what = gc_names, .kind = PI_TASK_GC }, NULL);
@@ -39,7 +39,7 @@ static void carry(uint64_t fiber)
 	carried = fiber;
 }
 
-static void JNICALL on_mount(jvmtiEnv *own, UNUSED JNIEnv *env, jthread thread)
+static void JNICALL on_mount(jvmtiEnv *own, PI_UNUSED JNIEnv *env, jthread thread)
 {
 	void *fiber;
 
@@ -47,7 +47,8 @@ static void JNICALL on_mount(jvmtiEnv *own, UNUSED JNIEnv *env, jthread thread)
 		carry((uintptr_t)fiber);
 }
 
-static void JNICALL on_unmount(UNUSED jvmtiEnv *own, UNUSED JNIEnv *env, UNUSED jthread thread)
+static void JNICALL on_unmount(PI_UNUSED jvmtiEnv *own, PI_UNUSED JNIEnv *env,
+			       PI_UNUSED jthread thread)
 {
 	carry(0);
 }

@@ -2,10 +2,11 @@
 #include <jni.h>
 #include <perfutil.h>
 
-#define UNUSED __attribute__((unused))
+#include "base/util.h"
+
 #define METHOD(name, ...)                                          \
 	JNIEXPORT jint JNICALL Java_com_ibm_perfutil_Trace_##name( \
-		UNUSED JNIEnv *env, UNUSED jclass class, ##__VA_ARGS__)
+		PI_UNUSED JNIEnv *env, PI_UNUSED jclass class, ##__VA_ARGS__)
 
 #define FORWARD(name, call, ...)    \
 	METHOD(name, ##__VA_ARGS__) \

@@ -3,11 +3,11 @@
 #include <perfutil.h>
 
 #include "agent/perfutil/ptt.h"
+#include "base/util.h"
 
-#define UNUSED __attribute__((unused))
 #define METHOD(type, name, ...)                                       \
 	JNIEXPORT type JNICALL Java_com_ibm_perfutil_PerfUtil_##name( \
-		UNUSED JNIEnv *env, UNUSED jclass class, ##__VA_ARGS__)
+		PI_UNUSED JNIEnv *env, PI_UNUSED jclass class, ##__VA_ARGS__)
 
 #define FORWARD(type, name, call, ...)    \
 	METHOD(type, name, ##__VA_ARGS__) \

@@ -3,15 +3,15 @@
 #include <perfutil.h>
 #include <string.h>
 
+#include "base/util.h"
 #include "protocol/swtrace/page.h"
 
 /* Copying this much is cheaper than the second call into the JVM that pinning takes. */
 #define SMALL_HOOK 1024
 
-#define UNUSED __attribute__((unused))
 #define METHOD(type, name, ...)                                    \
 	JNIEXPORT type JNICALL Java_com_ibm_perfutil_Trace_##name( \
-		UNUSED JNIEnv *env, UNUSED jclass class, ##__VA_ARGS__)
+		PI_UNUSED JNIEnv *env, PI_UNUSED jclass class, ##__VA_ARGS__)
 
 #define FORWARD(type, name, call, ...)    \
 	METHOD(type, name, ##__VA_ARGS__) \

@@ -1,8 +1,8 @@
 #include "read/heap/hprof.h"
 
 #include <inttypes.h>
-
-#include "read/interchange/stream.h"
+#include <string.h>
+#include <zlib.h>
 
 #define MAGIC "JAVA PROFILE 1.0."
 
@@ -24,6 +24,21 @@ enum heap_tag {
 	PRIMITIVE_ARRAY_DUMP,
 };
 
+static int gzip_error(gzFile file, struct pi_err *err)
+{
+	int code;
+	const char *message = gzerror(file, &code);
+	const char *after_name = strstr(message, ": ");
+
+	if (code == Z_OK)
+		return 0;
+	if (code == Z_BUF_ERROR)
+		return pi_fail(err, EBADMSG, "the gzip data is cut short");
+	return pi_fail(err, code == Z_ERRNO ? EIO : EBADMSG, "%s%s",
+		       code == Z_DATA_ERROR ? "the gzip data is damaged: " : "",
+		       after_name ? after_name + 2 : message);
+}
+
 /* After a root's object come so many ids and 32-bit numbers. */
 static const struct root_form {
 	const char *name;
@@ -39,7 +54,7 @@ static const struct root_form {
 
 static int cut_short(const struct pi_hprof *hprof, struct pi_err *err)
 {
-	return pi_gzip_error(hprof->input.file, err)
+	return gzip_error(hprof->input.file, err)
 		       ?: pi_fail(err, EBADMSG,
 				  "the dump is cut short at byte %" PRIu64
 				  "; it may still be being written, or the disk was full",
@@ -59,7 +74,7 @@ static int read_header(struct pi_hprof *hprof, struct pi_err *err)
 	struct pi_heap_input *input = &hprof->input;
 	const uint8_t *magic = pi_heap_input_take(input, sizeof(MAGIC) + 1);
 	if (memcmp(magic, MAGIC, strlen(MAGIC)) != 0)
-		return pi_gzip_error(input->file, err)
+		return gzip_error(input->file, err)
 			       ?: pi_fail(err, EBADMSG,
 					  input->end_offset ? "not a heap dump in HPROF format"
 							    : "the file is empty");
@@ -320,7 +335,7 @@ static int finish(const struct pi_hprof *hprof, struct pi_err *err)
 {
 	if (hprof->awaits_end || hprof->heaps <= hprof->place.heaps_before)
 		return cut_short(hprof, err);
-	return pi_gzip_error(hprof->input.file, err);
+	return gzip_error(hprof->input.file, err);
 }
 
 int pi_hprof_next(struct pi_hprof *hprof, struct pi_hprof_item *item, struct pi_err *err)

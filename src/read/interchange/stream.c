@@ -1,10 +1,10 @@
 #include "read/interchange/stream.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
 /* Deflate packs up to 1,000 to 1, so a file's size is no bound on the time to read it. */
 #define MAX_UNPACKED ((uint64_t)16 << 30)
+#define GZIP_WINDOW (MAX_WBITS + 16)
 
 int pi_head_read(struct pi_head *head, int fd, struct pi_err *err)
 {
@@ -32,19 +32,44 @@ int pi_head_copy(int fd, const struct pi_head *head, int copy, struct pi_err *er
 	return size < 0 ? pi_fail(err, errno, "%m") : 0;
 }
 
-int pi_gzip_error(gzFile file, struct pi_err *err)
+static ssize_t fail(struct pi_stream *stream, int rc)
 {
-	int code;
-	const char *message = gzerror(file, &code);
-	const char *after_name = strstr(message, ": ");
+	stream->rc = rc;
+	return -1;
+}
 
-	if (code == Z_OK)
-		return 0;
-	if (code == Z_BUF_ERROR)
-		return pi_fail(err, EBADMSG, "the gzip data is cut short");
-	return pi_fail(err, code == Z_ERRNO ? EIO : EBADMSG, "%s%s",
-		       code == Z_DATA_ERROR ? "the gzip data is damaged: " : "",
-		       after_name ? after_name + 2 : message);
+/* gzread() would silently drop what follows the last member, as in `cat a.gz b.txt`. */
+static ssize_t unpack(struct pi_stream *stream, void *out, size_t size)
+{
+	z_stream *zlib = &stream->zlib;
+
+	if (stream->position > MAX_UNPACKED)
+		return fail(stream, pi_fail(&stream->err, EFBIG, "unpacks to more than 16 GB"));
+	zlib->next_out = out;
+	zlib->avail_out = (uInt)size;
+	while (zlib->avail_out > 0) {
+		if (zlib->avail_in == 0) {
+			ssize_t got = TEMP_FAILURE_RETRY(
+				read(stream->fd, stream->packed, sizeof(stream->packed)));
+			if (got < 0)
+				return fail(stream, pi_fail(&stream->err, errno, "%m"));
+			if (got == 0 && zlib->total_in > 0)
+				return fail(stream, pi_fail(&stream->err, EBADMSG,
+							    "the gzip data is cut short"));
+			if (got == 0)
+				break;
+			zlib->next_in = stream->packed;
+			zlib->avail_in = (uInt)got;
+		}
+		int code = inflate(zlib, Z_NO_FLUSH);
+		if (code == Z_STREAM_END)
+			inflateReset(zlib);
+		else if (code != Z_OK)
+			return fail(stream,
+				    pi_fail(&stream->err, EBADMSG, "the gzip data is damaged: %s",
+					    zlib->msg ?: zError(code)));
+	}
+	return (ssize_t)(size - zlib->avail_out);
 }
 
 static ssize_t read_stream(void *cookie, char *out, size_t size)
@@ -55,9 +80,8 @@ static ssize_t read_stream(void *cookie, char *out, size_t size)
 	if (stream->position < stream->head.size) {
 		got = (ssize_t)PI_MIN(size, stream->head.size - stream->position);
 		memcpy(out, stream->head.bytes + stream->position, (size_t)got);
-	} else if (stream->packed) {
-		got = stream->position > MAX_UNPACKED ? -1
-						      : gzread(stream->packed, out, (unsigned)size);
+	} else if (stream->is_packed) {
+		got = unpack(stream, out, size);
 	} else {
 		got = TEMP_FAILURE_RETRY(read(stream->fd, out, size));
 	}
@@ -69,16 +93,16 @@ int pi_stream_open(struct pi_stream *stream, int fd, const struct pi_head *head,
 {
 	*stream = (struct pi_stream){ .head = *head, .fd = fd };
 	if (pi_is_gzip(head)) {
-		/* zlib needs the head too, which a pipe cannot take back. */
-		PI_CLEANUP(pi_close) int copy = memfd_create("pinspect-input", MFD_CLOEXEC);
-		int rc = pi_head_copy(fd, head, copy, err);
-		if (rc < 0)
-			return rc;
-		lseek(copy, 0, SEEK_SET);
-		if (!(stream->packed = gzdopen(dup(copy), "rb")))
-			return pi_fail(err, errno, "%m");
-		stream->head.size =
-			gzfread(stream->head.bytes, 1, sizeof(stream->head.bytes), stream->packed);
+		if (inflateInit2(&stream->zlib, GZIP_WINDOW) != Z_OK)
+			return pi_fail(err, ENOMEM, "out of memory");
+		stream->is_packed = true;
+		stream->zlib.next_in = memcpy(stream->packed, head->bytes, head->size);
+		stream->zlib.avail_in = (uInt)head->size;
+
+		ssize_t size = unpack(stream, stream->head.bytes, sizeof(stream->head.bytes));
+		if (size < 0)
+			return stream->rc;
+		stream->head.size = (size_t)size;
 	}
 	stream->file = fopencookie(stream, "r", (cookie_io_functions_t){ .read = read_stream });
 	if (!stream->file)
@@ -91,9 +115,9 @@ int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err)
 {
 	if (stream->file)
 		fclose(stream->file);
-	if (!stream->packed)
-		return rc;
-	rc = stream->position > MAX_UNPACKED ? pi_fail(err, EFBIG, "unpacks to more than 16 GB") : pi_gzip_error(stream->packed, err) ?: rc;
-	gzclose(stream->packed);
-	return rc;
+	if (stream->is_packed)
+		inflateEnd(&stream->zlib);
+	if (stream->rc < 0)
+		*err = stream->err;
+	return stream->rc ?: rc;
 }

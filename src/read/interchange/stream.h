@@ -31,7 +31,11 @@ struct pi_stream {
 	FILE *file;
 	struct pi_head head; /* the first bytes of `file` */
 	int fd;
-	gzFile packed; /* or NULL */
+	bool is_packed;
+	z_stream zlib;
+	int rc; /* of unpacking */
+	struct pi_err err;
+	uint8_t packed[1 << 16];
 	uint64_t position;
 	char buffer[1 << 16];
 };
@@ -42,8 +46,5 @@ PI_MUST_CHECK int pi_stream_open(struct pi_stream *stream, int fd, const struct 
 
 /* Returns `rc`, or the stream's own failure, which is the cause of any other. */
 int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err);
-
-/* Returns 0 unless reading has failed. */
-PI_MUST_CHECK int pi_gzip_error(gzFile file, struct pi_err *err);
 
 #endif

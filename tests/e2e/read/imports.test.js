@@ -70,6 +70,7 @@ test('a bad line is named by its number', () => {
   assertRefused(`a 1\n${'f;'.repeat(600_000)}g 1\n`, /line 2: a stack has more than 524288 frames/);
   assertRefused('\n\n', /holds no stacks/);
   assertRefused(gzipSync(CLEAN).subarray(0, -9), /gzip data is cut short/);
+  assertRefused(Buffer.concat([gzipSync(CLEAN), Buffer.from(CLEAN)]), /gzip data is damaged/);
   assertRefused(gzipSync(readFileSync(fixture('version1'))), /gunzip it first/);
   assertRefused(gunzipSync(pprofOf('version1')).subarray(0, -3), /pprof data is cut short or damaged/);
 });

@@ -2,9 +2,9 @@
 
 #include "agent/jprof/probes/runaway.h"
 #include "agent/jprof/probes/stream.h"
+#include "base/util.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define UNUSED __attribute__((unused))
 
 static struct pi_call_node *node_at(uint32_t offset)
 {
@@ -196,7 +196,7 @@ static bool may_be_chained(const struct pi_call_method *caller, const struct pi_
 
 /* No handler can cover a call of super() or this(), so the constructor that made it is left here
  * too. If it was a plain `new` after all, that constructor's own probes put things right. */
-static void JNICALL on_thrown(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
+static void JNICALL on_thrown(JNIEnv *jni PI_UNUSED, jclass class PI_UNUSED, jlong token)
 {
 	struct pi_call_state *state = pi_call_state_at((uint32_t)((uint64_t)token >> 32));
 	uint32_t at = (uint32_t)token;
@@ -212,7 +212,8 @@ static void JNICALL on_thrown(JNIEnv *jni UNUSED, jclass class UNUSED, jlong tok
 	move_to(state, at);
 }
 
-static void JNICALL on_caught(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token, jint method)
+static void JNICALL on_caught(JNIEnv *jni PI_UNUSED, jclass class PI_UNUSED, jlong token,
+			      jint method)
 {
 	struct pi_call_state *state = pi_call_state_at((uint32_t)((uint64_t)token >> 32));
 	uint32_t caller = (uint32_t)token;
@@ -226,22 +227,22 @@ static void JNICALL on_caught(JNIEnv *jni UNUSED, jclass class UNUSED, jlong tok
 		move_to(state, own);
 }
 
-static jlong JNICALL on_enter(JNIEnv *jni, jclass class UNUSED, jint state, jint method)
+static jlong JNICALL on_enter(JNIEnv *jni, jclass class PI_UNUSED, jint state, jint method)
 {
 	return (jlong)enter(jni, (uint32_t)state, (uint32_t)method);
 }
 
-static void JNICALL on_exit_probe(JNIEnv *jni UNUSED, jclass class UNUSED, jlong token)
+static void JNICALL on_exit_probe(JNIEnv *jni PI_UNUSED, jclass class PI_UNUSED, jlong token)
 {
 	leave((uint64_t)token);
 }
 
-static jint JNICALL on_new_thread(JNIEnv *jni, jclass class UNUSED, jthread thread, jlong id)
+static jint JNICALL on_new_thread(JNIEnv *jni, jclass class PI_UNUSED, jthread thread, jlong id)
 {
 	return (jint)pi_call_state_of(jni, thread, id);
 }
 
-static jlong JNICALL give_base(JNIEnv *jni UNUSED, jclass class UNUSED)
+static jlong JNICALL give_base(JNIEnv *jni PI_UNUSED, jclass class PI_UNUSED)
 {
 	return (jlong)pi_collection.space.base;
 }
