@@ -39,6 +39,32 @@ void pi_wall_release(struct pi_wall_thread *thread)
 	thread->totals.last_sample = (struct pi_wall_stack){ 0 };
 }
 
+void pi_wall_await_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *near,
+			  uint64_t ns)
+{
+	struct pi_queued *queued = thread->queued, *end = queued + PI_QUEUED_PLACES;
+
+	while (queued < end && queued->near && queued->near != near)
+		queued++;
+	if (near && queued < end)
+		*queued = (struct pi_queued){ near, queued->ns + ns };
+	else
+		thread->queued_ns += ns;
+}
+
+static void claim_queued(struct pi_wall_thread *thread, const struct pi_wall_stack *stack)
+{
+	struct pi_queued *queued = thread->queued;
+
+	for (size_t i = 0; i < PI_QUEUED_PLACES && queued[i].near; i++) {
+		uint32_t call = queued[i].near->depth - 2;
+		if (call < stack->depth && stack->frames[call] == queued[i].near->frames[call]) {
+			thread->queued_ns += queued[i].ns;
+			queued[i].ns = 0;
+		}
+	}
+}
+
 /* A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
  * The thread has not moved meanwhile. */
 static uint64_t stalled_ns(const struct pi_thread_table *table, struct pi_wall_switches *switches,
@@ -81,10 +107,12 @@ void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}
 	pi_wall_poll_on_sample(&thread->memory, &stack);
+	claim_queued(thread, &stack);
 	if (!table->recording->perf.switch_rings)
 		pi_wall_totals_on_sample(thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
 	thread->switches.sampled_ns += (double)ns;
+	thread->switches.timeslice_sampled_ns += ns;
 	pi_wall_spend(table, entry, &stack, PI_STATE_RUNNING, ns, PI_AT(sample->time_ns));
 	/* A thread is taken off its CPU where it runs, so these are the stacks that it waits in. */
 	pi_wall_spend(table, entry, &stack, PI_STATE_RUNNABLE, thread->queued_ns,
@@ -109,6 +137,12 @@ void pi_wall_write(struct pi_thread_table *table, struct pi_thread_entry *entry,
 
 	(table->recording->perf.switch_rings ? pi_wall_switches_write
 					     : pi_wall_totals_write)(table, entry, last_time);
+	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
+		pi_wall_spend(table, entry, thread->queued[i].near, PI_STATE_RUNNABLE,
+			      thread->queued[i].ns,
+			      PI_AT(PI_MIN(entry->polled_ns, table->recording->round_ns)));
+		thread->queued[i] = (struct pi_queued){ 0 };
+	}
 
 	/* Where only threads have events, the last of a thread's time has no sample, at least. */
 	bool is_owed =
@@ -133,8 +167,8 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		thread->memory.sites[i].stack = NULL;
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
-		thread->queued_ns += thread->totals.queued[i].ns;
-		thread->totals.queued[i] = (struct pi_queued){ 0 };
+		thread->queued_ns += thread->queued[i].ns;
+		thread->queued[i] = (struct pi_queued){ 0 };
 	}
 	pi_wall_switches_forget_stacks(&thread->switches);
 }

@@ -23,6 +23,8 @@ struct pi_wall_switches {
 	uint64_t since_ns, spent_until_ns;
 	uint64_t timeslice_ns; /* the length of its last time slice */
 	uint64_t sample_ns;    /* the time of its latest sample of CPU time */
+	uint64_t timeslice_sampled_ns;
+	int64_t short_owed_ns; /* of short time slices, beyond their samples */
 	bool may_have_missed;
 	/* When we first took a CPU after the sample that began the wait; 0 if no sample began
 	 * it. */
@@ -57,7 +59,7 @@ struct pi_wall_totals {
 	uint64_t runnable_owed_ns;
 	double recent_ns, recent_timeslices;
 	struct pi_unblocked own_code;
-	struct pi_queued queued[PI_QUEUED_PLACES];
+
 	struct pi_wall_stack last_sample; /* owns its frames */
 	/* Idle time is spent up to the first, and the second follows it. */
 	uint64_t idle_until_ns, idle_ns;
@@ -71,7 +73,8 @@ struct pi_wall_thread {
 
 	uint64_t credits[PI_WALL_STATES]; /* of the paths that have none of their own */
 	uint64_t queued_ns;		  /* for the next sample of CPU time */
-	int64_t running_owed_ns;	  /* by which the kernel's count is ahead of the samples */
+	struct pi_queued queued[PI_QUEUED_PLACES];
+	int64_t running_owed_ns; /* by which the kernel's count is ahead of the samples */
 	struct pi_wall_switches switches;
 	struct pi_wall_totals totals;
 };
@@ -83,6 +86,10 @@ void pi_wall_release(struct pi_wall_thread *thread);
 /* Takes a sample of CPU time that stands for `ns`. */
 void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *sample,
 			 uint64_t ns);
+
+/* Keeps a wait for a CPU for the next sample that has the callers of `near`, which may be NULL. */
+void pi_wall_await_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *near,
+			  uint64_t ns);
 
 void pi_wall_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		      const struct pi_thread_delta *delta);

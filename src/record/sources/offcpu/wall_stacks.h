@@ -16,8 +16,9 @@ struct pi_wall_stack {
 	const uint32_t *frames; /* root first */
 	uint32_t depth;
 	uint8_t status;
-	uint8_t state;	/* in which a thread was last seen there */
-	bool confirmed; /* a thread has been blocked there for a whole copy of its stack */
+	uint8_t state;	  /* in which a thread was last seen there */
+	bool is_own_code; /* it has only the callers of work that samples will show */
+	bool confirmed;	  /* a thread has been blocked there for a whole copy of its stack */
 };
 
 /* A zeroed table is empty. */

@@ -57,7 +57,7 @@ struct pi_wait_classes {
 
 /* In place of a stack: the thread was preempted in its own code, which its next sample will
  * show. */
-static const struct pi_wall_stack in_own_code;
+static const struct pi_wall_stack in_own_code = { .is_own_code = true };
 
 void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches)
 {
@@ -86,8 +86,8 @@ static void spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		  const struct pi_wall_stack *stack, uint8_t state, uint64_t ns,
 		  struct pi_wall_time time)
 {
-	if (stack == &in_own_code)
-		entry->wall.queued_ns += ns;
+	if (stack->is_own_code)
+		pi_wall_await_sample(&entry->wall, stack->depth ? stack : NULL, ns);
 	else
 		pi_wall_spend(table, entry, stack, state, ns, time);
 }
@@ -225,6 +225,11 @@ static void end_wait(struct pi_thread_table *table, struct pi_thread_entry *entr
 		stack = switches->activity == PI_PREEMPTED ? &in_own_code : &pi_unknown_stack;
 		thread->state = PI_STATE_SLEEPING;
 	}
+	if (switches->short_owed_ns > 0 && stack->depth > 0 && switches->activity == PI_BLOCKED) {
+		pi_wall_spend(table, entry, stack, PI_STATE_RUNNING,
+			      (uint64_t)switches->short_owed_ns, PI_AT(switches->spent_until_ns));
+		switches->short_owed_ns = 0;
+	}
 	queued_ns = PI_MIN(queued_ns, left_ns);
 	spend(table, entry, stack, thread->state, left_ns - queued_ns,
 	      PI_UNTIL(end_ns - queued_ns));
@@ -238,6 +243,21 @@ static void count_running(struct pi_wall_thread *thread, uint64_t until_ns)
 	thread->running_owed_ns += (int64_t)ns;
 	thread->switches.on_cpu_ns += (double)ns;
 	thread->switches.spent_until_ns = until_ns;
+}
+
+/* No poll fits into a short time slice. What its samples lack was spent on the way from one wait
+ * into the next, which gets that time. */
+static void set_aside_if_short(struct pi_wall_thread *thread)
+{
+	struct pi_wall_switches *switches = &thread->switches;
+	int64_t unsampled_ns = (int64_t)(switches->timeslice_ns - switches->timeslice_sampled_ns);
+
+	if (switches->timeslice_ns >= SHORTEST_TIMESLICE_NS || !thread->memory.sites[0].sp)
+		return;
+	switches->short_owed_ns += unsampled_ns;
+	thread->running_owed_ns -= unsampled_ns;
+	switches->on_cpu_ns -= (double)switches->timeslice_ns;
+	switches->sampled_ns -= (double)switches->timeslice_sampled_ns;
 }
 
 /* The part of the thread's recent kernel time that polls have found in known calls. */
@@ -271,15 +291,15 @@ static void spend_kernel_time(struct pi_thread_table *table, struct pi_thread_en
 		      (uint64_t)owed_ns - known_ns, PI_AT(time_ns));
 }
 
-/* The stack for a poll that found no call in which the thread has blocked. NULL if other waits tell
- * more. */
-static const struct pi_wall_stack *preempted_near(const struct pi_thread_table *table,
-						  const struct pi_wall_thread *thread,
-						  const struct pi_stack_poll *poll)
+/* The stack for a poll that found no call in which the thread has blocked. */
+static const struct pi_wall_stack *preempted_near(const struct pi_wall_thread *thread,
+						  const struct pi_stack_poll *poll,
+						  bool kernel_mode)
 {
-	if (!poll->near || pi_wall_poll_is_in_own_code(&thread->memory, poll))
+	if (!poll->near)
 		return &in_own_code;
-	return table->recording->plan.kernel_mode ? NULL : poll->near;
+	poll->near->is_own_code = kernel_mode || pi_wall_poll_is_in_own_code(&thread->memory, poll);
+	return poll->near;
 }
 
 /* Where a thread does its own work, only the polls that its samples do not explain count. */
@@ -315,7 +335,9 @@ static void take_poll(struct pi_thread_table *table, struct pi_thread_entry *ent
 		thread->state = poll.is_blocked ? poll.state : poll.stack->state;
 	}
 	if (switches->activity == PI_PREEMPTED && !thread->stack)
-		thread->stack = poll.stack ?: preempted_near(table, thread, &poll);
+		thread->stack = poll.stack
+					?: preempted_near(thread, &poll,
+							  table->recording->plan.kernel_mode);
 	if (switches->activity == PI_BLOCKED || switches->activity == PI_NO_SWITCH_YET ||
 	    table->recording->plan.kernel_mode)
 		return;
@@ -414,6 +436,9 @@ void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *en
 	}
 	if (!arrives)
 		switches->timeslice_ns = switches->since_ns - PI_MIN(began_ns, switches->since_ns);
+	if (!arrives && !table->recording->plan.kernel_mode)
+		set_aside_if_short(thread);
+	switches->timeslice_sampled_ns = 0;
 	switches->next_stack = NULL;
 }
 
@@ -506,6 +531,7 @@ void pi_wall_switches_write(struct pi_thread_table *table, struct pi_thread_entr
 		spend_unsampled(table, entry, switches->classes->blocked, false);
 		spend_unsampled(table, entry, switches->classes->preempted, true);
 	}
+	thread->running_owed_ns += last_time ? switches->short_owed_ns : 0;
 	spend_kernel_time(table, entry, until_ns);
 
 	/* What the thread did a while ago says less about its calls than what it does now. */

@@ -92,24 +92,10 @@ static struct pi_unblocked *unblocked_at(struct pi_wall_thread *thread,
 	return &thread->totals.own_code;
 }
 
-/* A wait for a CPU goes to the next sample that has the callers which the poll has found. */
-static void await_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *near,
-			 uint64_t ns)
-{
-	struct pi_queued *queued = thread->totals.queued, *end = queued + PI_QUEUED_PLACES;
-
-	while (queued < end && queued->near && queued->near != near)
-		queued++;
-	if (near && queued < end)
-		*queued = (struct pi_queued){ near, queued->ns + ns };
-	else
-		thread->queued_ns += ns;
-}
-
 void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
 			      uint64_t ns)
 {
-	struct pi_queued *queued = thread->totals.queued;
+
 	struct pi_wall_stack *last = &thread->totals.last_sample;
 	size_t size = stack->depth * sizeof(*stack->frames);
 	uint32_t *frames = size ? realloc((void *)last->frames, size) : NULL;
@@ -119,13 +105,6 @@ void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wal
 		last->frames = memcpy(frames, stack->frames, size);
 	}
 	unblocked_at(thread, stack)->ran_ns += (double)ns;
-	for (size_t i = 0; i < PI_QUEUED_PLACES && queued[i].near; i++) {
-		uint32_t call = queued[i].near->depth - 2;
-		if (call < stack->depth && stack->frames[call] == queued[i].near->frames[call]) {
-			thread->queued_ns += queued[i].ns;
-			queued[i].ns = 0;
-		}
-	}
 }
 
 static void fade(struct pi_unblocked *unblocked, uint64_t gap_ns)
@@ -180,7 +159,7 @@ static void spend_from_pool(struct pi_thread_table *table, struct pi_thread_entr
 
 	totals->runnable_owed_ns -= runnable;
 	if (!poll->stack) {
-		await_sample(thread, poll->near, runnable);
+		pi_wall_await_sample(thread, poll->near, runnable);
 		return;
 	}
 
@@ -244,7 +223,7 @@ void pi_wall_totals_on_delta(struct pi_thread_table *table, struct pi_thread_ent
 		pi_wall_spend(table, entry, poll.stack, PI_STATE_RUNNABLE, totals->runnable_owed_ns,
 			      PI_AT(delta->time_ns));
 	else
-		await_sample(thread, poll.near, totals->runnable_owed_ns);
+		pi_wall_await_sample(thread, poll.near, totals->runnable_owed_ns);
 	totals->runnable_owed_ns = 0;
 }
 
@@ -255,11 +234,6 @@ void pi_wall_totals_write(struct pi_thread_table *table, struct pi_thread_entry 
 	struct pi_wall_totals *totals = &thread->totals;
 
 	spend_idle(table, entry);
-	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {
-		pi_wall_spend(table, entry, totals->queued[i].near, PI_STATE_RUNNABLE,
-			      totals->queued[i].ns, PI_AT(entry->polled_ns));
-		totals->queued[i] = (struct pi_queued){ 0 };
-	}
 	if (last_time && totals->blocked_owed_ns > 0 && thread->stack)
 		pi_wall_spend(table, entry, thread->stack, thread->state,
 			      (uint64_t)totals->blocked_owed_ns, PI_AT(entry->polled_ns));
