@@ -52,13 +52,15 @@ void pi_wall_await_sample(struct pi_wall_thread *thread, const struct pi_wall_st
 		thread->queued_ns += ns;
 }
 
-static void claim_queued(struct pi_wall_thread *thread, const struct pi_wall_stack *stack)
+static void claim_queued(const struct pi_names *names, struct pi_wall_thread *thread,
+			 const struct pi_wall_stack *stack)
 {
 	struct pi_queued *queued = thread->queued;
 
 	for (size_t i = 0; i < PI_QUEUED_PLACES && queued[i].near; i++) {
 		uint32_t call = queued[i].near->depth - 2;
-		if (call < stack->depth && stack->frames[call] == queued[i].near->frames[call]) {
+		if (pi_wall_function_at(names, stack, call) ==
+		    pi_wall_function_at(names, queued[i].near, call)) {
 			thread->queued_ns += queued[i].ns;
 			queued[i].ns = 0;
 		}
@@ -86,8 +88,8 @@ void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *
 {
 	struct pi_thread_entry *entry = pi_thread_table_find(table, sample->tid);
 	struct pi_thread_entry unlisted = { .pid = sample->pid, .tid = sample->tid };
-	struct pi_wall_stack stack =
-		pi_wall_stack_of_sample(table->recording->modules.names, &sample->sample);
+	const struct pi_names *names = table->recording->modules.names;
+	struct pi_wall_stack stack = pi_wall_stack_of_sample(names, &sample->sample);
 
 	/* Attaching to many threads takes a while, in which the blocked ones are not yet
 	 * counted. */
@@ -107,9 +109,9 @@ void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *
 		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
 	}
 	pi_wall_poll_on_sample(&thread->memory, &stack);
-	claim_queued(thread, &stack);
+	claim_queued(names, thread, &stack);
 	if (!table->recording->perf.switch_rings)
-		pi_wall_totals_on_sample(thread, &stack, ns);
+		pi_wall_totals_on_sample(names, thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
 	thread->switches.sampled_ns += (double)ns;
 	thread->switches.timeslice_sampled_ns += ns;
@@ -164,6 +166,7 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 	thread->stack = NULL;
 	thread->is_idle = false;
 	thread->totals.last_sample.depth = 0;
+	memset(thread->totals.own_calls, 0, sizeof(thread->totals.own_calls));
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		thread->memory.sites[i].stack = NULL;
 	for (size_t i = 0; i < PI_QUEUED_PLACES; i++) {

@@ -58,7 +58,12 @@ struct pi_wall_totals {
 	int64_t blocked_owed_ns;
 	uint64_t runnable_owed_ns;
 	double recent_ns, recent_timeslices;
-	struct pi_unblocked own_code;
+	/* The calls in which polls have found the thread outside a wait. The first stands for all
+	 * others. */
+	struct pi_own_call {
+		uint32_t function, depth;
+		struct pi_unblocked unblocked;
+	} own_calls[PI_QUEUED_PLACES];
 
 	struct pi_wall_stack last_sample; /* owns its frames */
 	/* Idle time is spent up to the first, and the second follows it. */
@@ -115,8 +120,8 @@ void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches);
 
 /* wall_totals.c */
 
-void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
-			      uint64_t ns);
+void pi_wall_totals_on_sample(const struct pi_names *names, struct pi_wall_thread *thread,
+			      const struct pi_wall_stack *stack, uint64_t ns);
 void pi_wall_totals_on_delta(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			     const struct pi_thread_delta *delta);
 void pi_wall_totals_write(struct pi_thread_table *table, struct pi_thread_entry *entry,

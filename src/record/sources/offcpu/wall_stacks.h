@@ -3,6 +3,7 @@
 #define PI_RECORD_SOURCES_OFFCPU_WALL_STACKS_H
 
 #include "base/arena.h"
+#include "format/names.h"
 #include "format/record.h"
 #include "unwind/walk.h"
 
@@ -58,5 +59,12 @@ void pi_wall_spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 
 bool pi_wall_stacks_are_too_many(const struct pi_wall_stacks *stacks);
 void pi_wall_stacks_clear(struct pi_wall_stacks *stacks);
+
+/* A stale return address names the right function, but not the place where the thread is now. */
+static inline uint32_t pi_wall_function_at(const struct pi_names *names,
+					   const struct pi_wall_stack *stack, uint32_t depth)
+{
+	return depth < stack->depth ? pi_names_frame(names, stack->frames[depth])->function : 0;
+}
 
 #endif

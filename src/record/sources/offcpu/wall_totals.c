@@ -25,6 +25,7 @@
  * running. */
 #define LEAST_WEIGHT_IN_CALL 0.5
 
+#define POLLS_TO_JUDGE 20
 #define POLLS_WORTH_A_NOTE 500
 
 static uint64_t largest_debt(const struct pi_thread_table *table,
@@ -81,7 +82,8 @@ static void note_blocked(struct pi_thread_entry *entry, const struct pi_stack_po
 	thread->state = poll->state;
 }
 
-static struct pi_unblocked *unblocked_at(struct pi_wall_thread *thread,
+static struct pi_unblocked *unblocked_at(const struct pi_names *names,
+					 struct pi_wall_thread *thread,
 					 const struct pi_wall_stack *stack)
 {
 	for (size_t i = 0; stack && i < PI_WAIT_SITES; i++) {
@@ -89,11 +91,35 @@ static struct pi_unblocked *unblocked_at(struct pi_wall_thread *thread,
 		if (site->stack && site->stack->path == stack->path)
 			return &site->unblocked;
 	}
-	return &thread->totals.own_code;
+	struct pi_own_call *calls = thread->totals.own_calls, *deepest = calls;
+	for (struct pi_own_call *call = calls + 1; stack && call < calls + PI_QUEUED_PLACES; call++)
+		if (call->depth > deepest->depth &&
+		    pi_wall_function_at(names, stack, call->depth) == call->function)
+			deepest = call;
+	return &deepest->unblocked;
 }
 
-void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
-			      uint64_t ns)
+/* A call that is new takes the place of the one that polls find least. */
+static struct pi_unblocked *unblocked_near(const struct pi_names *names,
+					   struct pi_wall_thread *thread,
+					   const struct pi_wall_stack *near)
+{
+	struct pi_own_call *calls = thread->totals.own_calls, *rarest = calls + 1;
+	struct pi_own_call found = { .function = pi_wall_function_at(names, near, near->depth - 2),
+				     .depth = near->depth - 2 };
+
+	for (struct pi_own_call *call = calls + 1; call < calls + PI_QUEUED_PLACES; call++) {
+		if (call->function == found.function && call->depth == found.depth)
+			return &call->unblocked;
+		if (call->unblocked.polled_ns < rarest->unblocked.polled_ns)
+			rarest = call;
+	}
+	*rarest = found;
+	return &rarest->unblocked;
+}
+
+void pi_wall_totals_on_sample(const struct pi_names *names, struct pi_wall_thread *thread,
+			      const struct pi_wall_stack *stack, uint64_t ns)
 {
 
 	struct pi_wall_stack *last = &thread->totals.last_sample;
@@ -104,7 +130,7 @@ void pi_wall_totals_on_sample(struct pi_wall_thread *thread, const struct pi_wal
 		*last = *stack;
 		last->frames = memcpy(frames, stack->frames, size);
 	}
-	unblocked_at(thread, stack)->ran_ns += (double)ns;
+	unblocked_at(names, thread, stack)->ran_ns += (double)ns;
 }
 
 static void fade(struct pi_unblocked *unblocked, uint64_t gap_ns)
@@ -120,7 +146,8 @@ static bool has_short_timeslices(struct pi_wall_thread *thread, const struct pi_
 	struct pi_wall_totals *totals = &thread->totals;
 	double kept = (double)RECENT_NS / (double)(RECENT_NS + delta->gap_ns);
 
-	fade(&totals->own_code, delta->gap_ns);
+	for (size_t i = 0; i < PI_QUEUED_PLACES; i++)
+		fade(&totals->own_calls[i].unblocked, delta->gap_ns);
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		fade(&thread->memory.sites[i].unblocked, delta->gap_ns);
 	totals->recent_ns = totals->recent_ns * kept + (double)delta->gap_ns;
@@ -136,7 +163,9 @@ static void spend_from_pool(struct pi_thread_table *table, struct pi_thread_entr
 	struct pi_wall_thread *thread = &entry->wall;
 	struct pi_wall_totals *totals = &thread->totals;
 	int64_t pool = totals->blocked_owed_ns + (int64_t)totals->runnable_owed_ns;
+	const struct pi_names *names = table->recording->modules.names;
 	double weight = 1;
+	bool is_by_wait = false;
 
 	if (++table->pooled_polls == POLLS_WORTH_A_NOTE)
 		pi_recording_note(
@@ -145,10 +174,15 @@ static void spend_from_pool(struct pi_thread_table *table, struct pi_thread_entr
 			"functions' shares of wall can be off by several points. The default "
 			"engine measures each wait, where perf_event is permitted.");
 	if (!poll->is_blocked) {
-		struct pi_unblocked *unblocked = unblocked_at(thread, poll->stack);
+		struct pi_unblocked *unblocked = !poll->stack && poll->near
+							 ? unblocked_near(names, thread, poll->near)
+							 : unblocked_at(names, thread, poll->stack);
 		unblocked->polled_ns += (double)delta->gap_ns;
 		weight = PI_MAX(1 - unblocked->ran_ns / (unblocked->polled_ns + 1),
 				poll->stack ? LEAST_WEIGHT_IN_CALL : 0);
+		/* A poll that comes while a short wait ends finds the thread in the next call. */
+		is_by_wait = poll->near && weight > LEAST_WEIGHT_IN_CALL &&
+			     unblocked->polled_ns > POLLS_TO_JUDGE * (double)delta->gap_ns;
 	}
 
 	uint64_t ns = (uint64_t)((double)PI_MAX(pool, 0) * weight / POOLED_POLLS);
@@ -160,6 +194,11 @@ static void spend_from_pool(struct pi_thread_table *table, struct pi_thread_entr
 	totals->runnable_owed_ns -= runnable;
 	if (!poll->stack) {
 		pi_wall_await_sample(thread, poll->near, runnable);
+		if (is_by_wait) {
+			totals->blocked_owed_ns -= (int64_t)(ns - runnable);
+			pi_wall_spend(table, entry, poll->near, PI_STATE_SLEEPING, ns - runnable,
+				      PI_AT(delta->time_ns));
+		}
 		return;
 	}
 
@@ -208,6 +247,10 @@ void pi_wall_totals_on_delta(struct pi_thread_table *table, struct pi_thread_ent
 		note_blocked(entry, &poll);
 		totals->idle_until_ns = delta->time_ns;
 	}
+	/* The wait ended under the copy, and the thread cannot be far. */
+	if (pools && poll.is_blocked && !poll.stack->confirmed &&
+	    pi_wall_poll(table, entry, &poll) && poll.is_blocked)
+		note_blocked(entry, &poll);
 	if (pools) {
 		spend_from_pool(table, entry, delta, &poll);
 		return;
