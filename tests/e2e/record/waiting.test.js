@@ -90,6 +90,10 @@ for (const [who, options] of [['root', needsKernel], ['an ordinary user', { ...n
     assertWaits(['sleep:50:50', 'futex:5000'], { user, seconds: 3 });
   });
 
+  test(`round trips of 20 µs keep their time in the kernel beside computing, for ${who}`, options, () => {
+    assertWaits(['pipe:20:20', 'compute:300', 'pipe:500'], { user, seconds: 5 });
+  });
+
   test(`a wait for a CPU belongs to the call that woke, for ${who}`, options, () => {
     assertWaits(['sleep:500:2', 'compute:100', 'sleep:30000'], { user, seconds: 3, rivals: 2 });
   });

@@ -479,22 +479,37 @@ void pi_wall_switches_on_delta(struct pi_thread_table *table, struct pi_thread_e
 	thread->is_idle = switches->poll.from_ns && switches->poll.is_blocked;
 }
 
-/* Waits of a class that was never seen borrow from the next class, and else stay unknown. */
+/* Longer ones come first, since a wait that our poll has disturbed is the one that we see. */
+static const struct class *nearest_seen(const struct class classes[CLASSES], size_t index)
+{
+	static const int steps[] = { 1, -1, 2, 3, 4, 5 };
+
+	for (size_t i = 0; i < PI_COUNT(steps); i++) {
+		size_t other = index + (size_t)steps[i];
+		bool is_in_reach = other < CLASSES &&
+				   (abs(steps[i]) == 1 || SHORTEST_CLASS_NS << other < PI_MS);
+
+		if (is_in_reach && classes[other].stack &&
+		    classes[other].seen_ns + STAND_IN_NS > classes[index].unsampled_until_ns)
+			return &classes[other];
+	}
+	return NULL;
+}
+
+/* Waits of a class that was never seen borrow from one nearby, and else stay unknown. */
 static void spend_unsampled(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			    struct class classes[CLASSES], bool preempted)
 {
 	for (size_t i = 0; i < CLASSES; i++) {
 		struct class *class = &classes[i];
-		const struct class *near =
-			i + 1 < CLASSES && class[1].stack ? &class[1] : &classes[i - (i > 0)];
-		bool is_near =
-			near->stack && near->seen_ns + STAND_IN_NS > class->unsampled_until_ns;
+		const struct class *near = nearest_seen(classes, i);
+
 		spend(table, entry,
-		      is_near	  ? near->stack
+		      near	  ? near->stack
 		      : preempted ? &in_own_code
 				  : &pi_unknown_stack,
 		      preempted ? PI_STATE_RUNNABLE
-		      : is_near ? near->state
+		      : near	? near->state
 				: PI_STATE_SLEEPING,
 		      class->unsampled_ns, PI_AT(class->unsampled_until_ns - 1));
 		class->unsampled_ns = 0;
