@@ -135,6 +135,9 @@ void pi_encode_stack(struct pi_stack_encoder *encoder, const uint32_t *frames, u
 		return;
 	encoder->columns->stack_work += pi_stack_work(kept, depth);
 	put(encoder, PI_COLUMN_KEPT, kept);
+	for (uint32_t i = kept; i < depth; i++)
+		__builtin_prefetch(encoder->frames.items +
+				   PI_MIN(frames[i] + (size_t)1, encoder->frames.count));
 	for (uint32_t i = kept; i < depth; caller = frames[i++] + 1) {
 		struct pi_recent *recent = &encoder->frames.items[caller].callees;
 		int place = pi_recent_find(&encoder->pool, recent, frames[i] + 1);

@@ -44,6 +44,7 @@ void pi_process_free(struct pi_process *process)
 	pi_perf_map_free(process->perf_map);
 	pi_jit_names_clear(&process->jit_names);
 	pi_memory_release(&process->memory);
+	pi_step_cache_clear(&process->steps);
 	free(process->mappings.items);
 	free(process);
 }
@@ -88,8 +89,11 @@ static void replace_range(struct pi_process *process, uint64_t start, uint64_t e
 	}
 	for (size_t i = 0; i < count; i++)
 		retain(&parts[i]);
-	for (size_t i = first; i < last; i++)
+	for (size_t i = first; i < last; i++) {
+		if (items[i].module)
+			pi_step_cache_forget(&process->steps);
 		release(&items[i]);
+	}
 	memmove(&items[first + count], &items[last],
 		(process->mappings.count - last) * sizeof(*items));
 	memcpy(&items[first], parts, count * sizeof(*items));
@@ -124,6 +128,7 @@ static bool adopt(struct pi_process *process, struct pi_mapping *mapping,
 {
 	if (is_of_elf(mapping) || !pi_is_moved_code(process, mapping, file))
 		return false;
+	pi_step_cache_forget(&process->steps);
 	retain(file);
 	release(mapping);
 	mapping->module = file->module;
@@ -323,11 +328,23 @@ bool pi_process_is_return_address(struct pi_process *process, uint64_t address)
 
 size_t pi_process_cache_bytes(const struct pi_process *process)
 {
-	return process->runtime ? process->runtime->cache_bytes(process->runtime_state) : 0;
+	return process->steps.capacity * sizeof(*process->steps.steps) +
+	       (process->runtime ? process->runtime->cache_bytes(process->runtime_state) : 0);
 }
 
 void pi_process_drop_cache(struct pi_process *process)
 {
+	pi_step_cache_clear(&process->steps);
 	if (process->runtime)
 		process->runtime->drop_cache(process->runtime_state);
+}
+
+void pi_process_name_code(struct pi_process *process, uint64_t address, uint64_t size,
+			  const char *name)
+{
+	const struct pi_mapping *mapping = find_mapping(process, address);
+
+	if (mapping && mapping->module)
+		pi_step_cache_forget(&process->steps);
+	pi_jit_names_add(&process->jit_names, address, size, name);
 }

@@ -3,6 +3,7 @@
 #define PI_UNWIND_PROCESS_H
 
 #include "unwind/modules.h"
+#include "unwind/step_cache.h"
 #include "unwind/symbols/jit_names.h"
 
 /* An executable mapping. */
@@ -29,6 +30,8 @@ struct pi_process {
 	uint64_t runtime_start, runtime_end; /* around its generated code */
 	bool has_tried_runtimes;	     /* in this round */
 	uint64_t fast_polling_until_ns;	     /* until then, names may soon be gone */
+	struct pi_step_cache steps;
+
 	struct pi_perf_map *perf_map;
 	bool perf_map_fresh;
 	struct pi_jit_names jit_names;
@@ -68,6 +71,10 @@ bool pi_process_is_runtime_code(struct pi_process *process, uint64_t address);
 
 /* What iJIT or a perf map calls the generated code at this address. */
 bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol);
+
+/* Takes what iJIT calls a piece of code. */
+void pi_process_name_code(struct pi_process *process, uint64_t address, uint64_t size,
+			  const char *name);
 
 /* Whether there is code at this address, with a call instruction before it. */
 bool pi_process_is_return_address(struct pi_process *process, uint64_t address);

@@ -3,14 +3,12 @@
 #include "unwind/blocked.h"
 #include "unwind/calls.h"
 #include "unwind/dwarf/cfi_cpu.h"
+#include "unwind/fast_walk.h"
 #include "unwind/first_frames.h"
 #include "unwind/runtime.h"
 
 /* A stack holds at most one frame for each word, plus this many frames that take no stack. */
 #define SPARE_STEPS 16
-
-/* The registers that a caller's frame is found by. Copying all at each step would be slow. */
-#define FRAME_REGS (UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP | UINT64_C(1) << PI_FP)
 
 /* A frame pointer further above the stack pointer than this is some other value. */
 #define LARGEST_FRAME (1 << 20)
@@ -103,8 +101,16 @@ static enum pi_step step_native(struct pi_process *process, const struct pi_mapp
 	if (!pi_walk_knows_fp(walk) && pi_cfi_needs_fp(site->rule) &&
 	    !pi_find_frame_pointer(process, mapping, walk))
 		return PI_STEP_NO_STACK;
+	struct pi_cached_step cached = { .key = pi_step_key(walk->regs.r[PI_PC],
+							    walk->interrupted) };
 	walk->interrupted = site->signal_frame;
-	return pi_cfi_step(site->rule, walk->stack, &walk->regs);
+
+	enum pi_step result = pi_cfi_step(site->rule, walk->stack, &walk->regs);
+	cached.kind = result == PI_STEP_END ? PI_KIND_FIRST : PI_KIND_NATIVE;
+	if (!is_generated && !site->signal_frame &&
+	    (result == PI_STEP_END || pi_cfi_shorten(site->rule, &cached.rule)))
+		pi_step_cache_add(&process->steps, cached, &site->frame, 1);
+	return result;
 }
 
 static enum pi_step step_generated(struct pi_process *process, const struct pi_symbol *symbol,
@@ -152,16 +158,11 @@ static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *
 
 	for (uint64_t steps = (pieces[0].size + pieces[1].size) / 8 + SPARE_STEPS; steps > 0;
 	     steps--) {
-		uint64_t sp = r[PI_SP], pc = r[PI_PC], fp = r[PI_FP];
+		if (pi_walk_fast(process, walk, reached))
+			return PI_STACK_WHOLE;
 
-		reached->last.r[PI_SP] = sp;
-		reached->last.r[PI_PC] = pc;
-		reached->last.r[PI_FP] = fp;
-		reached->last.known = walk->regs.known & FRAME_REGS;
-		reached->interrupted = walk->interrupted;
-		if (walk->interrupted)
-			reached->last = walk->regs;
-		reached->depth = walk->frames->count;
+		uint64_t sp = r[PI_SP], pc = r[PI_PC];
+		pi_walk_note_frame(walk, reached);
 		switch (step(process, walk)) {
 		case PI_STEP_OK:
 			break;

@@ -50,4 +50,18 @@ static inline void pi_walk_return(struct pi_walk *walk, uint64_t pc, uint64_t sp
 	walk->interrupted = false;
 }
 
+/* Notes the frame that the walk is in. Past the first, three registers are all that matter. */
+static inline void pi_walk_note_frame(const struct pi_walk *walk, struct pi_unwound *reached)
+{
+	reached->last.r[PI_SP] = walk->regs.r[PI_SP];
+	reached->last.r[PI_PC] = walk->regs.r[PI_PC];
+	reached->last.r[PI_FP] = walk->regs.r[PI_FP];
+	reached->last.known = walk->regs.known &
+			      (UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP | UINT64_C(1) << PI_FP);
+	if (walk->interrupted)
+		reached->last = walk->regs;
+	reached->interrupted = walk->interrupted;
+	reached->depth = walk->frames->count;
+}
+
 #endif

@@ -40,6 +40,31 @@ struct pi_recorder {
 	uint32_t part;
 };
 
+/* What a pending sample's walk starts from. */
+struct pi_pending_stack {
+	struct pi_process *process; /* NULL for any other record */
+	const struct pi_regs *regs;
+	const struct pi_stack *stack;
+};
+
+/* Accepts NULL. */
+static inline struct pi_pending_stack pi_pending_stack(const struct pi_recorder *recorder,
+						       const struct pi_pending *pending)
+{
+	if (pending && pending->target && pending->agent.regs)
+		return (struct pi_pending_stack){ pending->target->process, pending->agent.regs,
+						  &pending->agent.stack };
+
+	const struct pi_perf_record *record = pending && !pending->target ? &pending->kernel : NULL;
+	const struct pi_target *target =
+		record && record->type == PI_PERF_SAMPLE
+			? pi_map_get(&recorder->recording.targets, record->pid)
+			: NULL;
+	return target ? (struct pi_pending_stack){ target->process, &record->sample.regs,
+						   &record->sample.stack }
+		      : (struct pi_pending_stack){ 0 };
+}
+
 void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes);
 
 #endif

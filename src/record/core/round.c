@@ -2,11 +2,12 @@
 #include "base/clock.h"
 #include "record/core/recorder_state.h"
 #include "record/sources/jvm/collections.h"
+#include "unwind/fast_walk.h"
 
 /* After this long, the loader has mapped all segments of a library. */
 #define LOADING_NS (50 * PI_MS)
 
-#define PREFETCH_LIMIT (12 << 10)
+#define PREFETCH_LIMIT (4 << 10)
 
 static void take_fork(struct pi_recording *recording, const struct pi_perf_record *record)
 {
@@ -198,13 +199,25 @@ static int by_time(const void *left, const void *right)
 	return a->index < b->index ? -1 : 1;
 }
 
-/* The walk hops from frame to frame, and would wait for memory at each. */
-static void prefetch_stack(const struct pi_pending *pending)
+static const struct pi_pending *pending_at(const struct pi_recorder *recorder, size_t place)
 {
-	const struct pi_stack_piece *piece = pending->agent.stack.pieces;
+	return place < recorder->pending.count
+		       ? &recorder->pending.items[recorder->sort_keys.items[place].index]
+		       : NULL;
+}
 
-	for (size_t at = 0; pending->target && at < PI_MIN(piece->size, PREFETCH_LIMIT); at += 64)
-		__builtin_prefetch(piece->bytes + at);
+/* A walk would wait for memory at each frame. So a stack is loaded two samples ahead, and the steps
+ * that its words lead to are loaded one sample ahead. */
+static void prefetch(const struct pi_recorder *recorder, size_t place)
+{
+	struct pi_pending_stack next = pi_pending_stack(recorder, pending_at(recorder, place + 1));
+	struct pi_pending_stack later = pi_pending_stack(recorder, pending_at(recorder, place + 2));
+
+	if (next.process)
+		pi_walk_prefetch(next.process, next.regs, next.stack);
+	for (size_t at = 0;
+	     later.process && at < PI_MIN(later.stack->pieces[0].size, PREFETCH_LIMIT); at += 64)
+		__builtin_prefetch(later.stack->pieces[0].bytes + at);
 }
 
 void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
@@ -218,9 +231,9 @@ void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
 		qsort(recorder->sort_keys.items, recorder->pending.count,
 		      sizeof(struct pi_sort_key), by_time);
 	for (size_t i = 0; i < recorder->pending.count; i++) {
-		const struct pi_pending *pending =
-			&recorder->pending.items[recorder->sort_keys.items[i].index];
-		prefetch_stack(pending);
+		const struct pi_pending *pending = pending_at(recorder, i);
+
+		prefetch(recorder, i);
 		PI_EACH_SOURCE(recording, advance, recorder->sort_keys.items[i].time_ns);
 		if (pending->target)
 			pi_sampler_take_from_agent(&recorder->sampler, pending->target,

@@ -13,7 +13,7 @@
 #define RING_SECOND_FRACTION 4
 
 /* So many full stack copies wake the reader, at most. */
-#define WAKING_SAMPLES 8
+#define WAKING_SAMPLES 32
 
 /* Starting a program makes more side-band records than this. */
 #define WAKING_SIDE_BAND KB

@@ -290,3 +290,26 @@ uint32_t pi_cfi_saved_size(const struct pi_cfi_rule *rule)
 {
 	return rule->depth;
 }
+
+bool pi_cfi_shorten(const struct pi_cfi_rule *rule, struct pi_short_rule *out)
+{
+	int32_t offsets = rule->pc.number;
+
+	if (rule->shape != SHAPE_USUAL || rule->saved_count > PI_SHORT_RULE_SAVED ||
+	    rule->depth / 8 > UINT8_MAX)
+		return false;
+	*out = (struct pi_short_rule){
+		.kept = (uint32_t)rule->kept,
+		.cfa_offset = rule->cfa.number,
+		.cfa_register = rule->cfa.target,
+		.pc_slot = (uint8_t)(-rule->pc.number / 8),
+		.depth = (uint8_t)(rule->depth / 8),
+		.saved_count = rule->saved_count,
+	};
+	for (size_t i = 0; i < rule->saved_count; i++) {
+		offsets |= rule->saved[i].number;
+		out->saved[i].target = rule->saved[i].target;
+		out->saved[i].slot = (uint8_t)(-rule->saved[i].number / 8);
+	}
+	return offsets % 8 == 0;
+}

@@ -29,4 +29,19 @@ bool pi_cfi_needs_fp(const struct pi_cfi_rule *rule);
 /* The bytes that the frame's saved registers and its return address take. */
 uint32_t pi_cfi_saved_size(const struct pi_cfi_rule *rule);
 
+#define PI_SHORT_RULE_SAVED 10
+
+/* The usual rule. Slots count words down from the CFA. */
+struct pi_short_rule {
+	uint32_t kept;
+	int32_t cfa_offset;
+	uint8_t cfa_register, pc_slot, depth, saved_count;
+	struct {
+		uint8_t target, slot;
+	} saved[PI_SHORT_RULE_SAVED];
+};
+
+/* False if the rule has no short form. */
+bool pi_cfi_shorten(const struct pi_cfi_rule *rule, struct pi_short_rule *out);
+
 #endif

@@ -192,8 +192,11 @@ static struct pi_blob *remember(struct pi_hotspot *jvm, const struct pi_blob *fo
 
 	struct pi_known_blob *items = jvm->blobs.items;
 	size_t first = first_after(jvm, blob->start), last = first;
-	for (; last < jvm->blobs.count && items[last].blob->start < blob->end; last++)
+	for (; last < jvm->blobs.count && items[last].blob->start < blob->end; last++) {
+		if (pi_blob_is_fresh(jvm, items[last].blob, false))
+			pi_step_cache_forget(&jvm->process->steps);
 		items[last].blob->replaced = true;
+	}
 	memmove(&items[first + 1], &items[last], (jvm->blobs.count - last) * sizeof(*items));
 	items[first] = (struct pi_known_blob){ blob->end, blob };
 	jvm->blobs.count = jvm->blobs.count - (last - first) + 1;

@@ -160,16 +160,40 @@ static enum pi_step failure_above(const struct pi_walk *walk, uint64_t size)
 }
 
 /* A method calls the interpreter through `mov rbx, Method; jmp adapter` at its own end. */
+static bool is_call_stub(const uint8_t *code)
+{
+	code -= code[0] == JUMP ? 10 : 0;
+	return STARTS(code, "\x48\xbb") && code[10] == JUMP;
+}
+
 static bool try_call_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
 			  struct pi_walk *walk)
 {
-	const uint8_t *code = pi_site_code(jvm, site, pc);
 	uint64_t sp = walk->regs.r[PI_SP], caller;
 
-	code -= code[0] == JUMP ? 10 : 0;
-	return STARTS(code, "\x48\xbb") && code[10] == JUMP &&
+	return is_call_stub(pi_site_code(jvm, site, pc)) &&
 	       pi_stack_word(walk->stack, sp, &caller) && caller > site->blob->code &&
 	       caller < pc && pi_try_return_at(jvm, walk, sp);
+}
+
+/* The first guess depends on the instruction alone, so later walks can make it without us. */
+static bool try_interrupted(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
+			    struct pi_walk *walk)
+{
+	const uint8_t *code = pi_site_code(jvm, site, pc);
+	enum built built = how_much_is_built(jvm, site, pc);
+	uint64_t sp = walk->regs.r[PI_SP];
+
+	if (!try_built(jvm, walk, site->blob, built))
+		return false;
+	if (site->code && !is_call_stub(code) && bytes_being_popped(code) == 0)
+		pi_site_cache_step(jvm, site,
+				   (struct pi_cached_step){
+					   .key = pi_step_key(pc, true),
+					   .kind = PI_KIND_LEAF,
+					   .keeps_fp = built == NOTHING || built == ALL_BUT_RBP,
+					   .size = (uint32_t)(walk->regs.r[PI_SP] - sp) });
+	return true;
 }
 
 enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,
@@ -181,6 +205,10 @@ enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint
 
 	if (site->described && pi_caller_above(walk->stack, top, &caller) &&
 	    pi_hotspot_contains(jvm, caller.pc)) {
+		pi_site_cache_step(jvm, site,
+				   (struct pi_cached_step){ .key = pi_step_key(pc, false),
+							    .kind = PI_KIND_COMPILED,
+							    .size = blob->frame_size });
 		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 		return PI_STEP_OK;
 	}
@@ -193,7 +221,8 @@ enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint
 	uint64_t popping = bytes_being_popped(pi_site_code(jvm, site, pc));
 	if (popping > 0 && pi_try_frame_below(jvm, walk, top + popping))
 		return PI_STEP_OK;
-	if (try_built(jvm, walk, blob, walk->interrupted ? how_much_is_built(jvm, site, pc) : ALL))
+	if (walk->interrupted ? try_interrupted(jvm, site, pc, walk)
+			      : try_built(jvm, walk, blob, ALL))
 		return PI_STEP_OK;
 	if (blob->kind == PI_BLOB_WRAPPER &&
 	    (try_built(jvm, walk, blob, NOTHING) ||
@@ -313,6 +342,10 @@ enum pi_step pi_step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t
 	if (pc == jvm->call_stub_return) {
 		if (!pi_caller_above(walk->stack, walk->regs.r[PI_FP] + 16, &caller))
 			return failure_above(walk, LARGEST_SPILL);
+		if (!walk->interrupted)
+			pi_site_cache_step(jvm, site,
+					   (struct pi_cached_step){ .key = pi_step_key(pc, false),
+								    .kind = PI_KIND_ENTRY });
 		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 		return PI_STEP_OK;
 	}

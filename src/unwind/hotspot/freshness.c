@@ -90,6 +90,9 @@ void pi_freshness_begin_round(struct pi_hotspot *jvm)
 
 	update(jvm, &jvm->code_freshness);
 	update(jvm, &jvm->class_freshness);
+	for (int kind = PI_KIND_COMPILED; kind <= PI_KIND_ENTRY; kind++)
+		process->steps.trust_from_ns[kind] = jvm->code_freshness.trust_from_ns;
+	process->steps.trust_from_ns[PI_KIND_BYTECODE] = jvm->class_freshness.trust_from_ns;
 	if (process->now_ns < process->fast_polling_until_ns && jvm->class_freshness.counters[0])
 		process->fast_polling_until_ns = jvm->class_freshness.moved_ns + FAST_POLLING_NS;
 }

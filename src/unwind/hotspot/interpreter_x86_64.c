@@ -100,6 +100,20 @@ static bool step_after_leave(struct pi_hotspot *jvm, struct pi_walk *walk, const
 	return false;
 }
 
+static void cache_step(struct pi_hotspot *jvm, const struct pi_walk *walk,
+		       const struct pi_method *method, uint64_t bcp)
+{
+	struct pi_step_cache *cache = &jvm->process->steps;
+	struct pi_cached_step step = { .kind = PI_KIND_BYTECODE, .checked_ns = method->checked_ns };
+
+	pi_stack_word(walk->stack, walk->regs.r[PI_FP] + PI_METHOD_SLOT, &step.method);
+	step.key = pi_bytecode_key(step.method, bcp);
+	cache->interpreter =
+		(struct pi_interpreter_layout){ jvm->interpreter_start, jvm->interpreter_end,
+						PI_METHOD_SLOT, jvm->bcp_slot, PI_SENDER_SP_SLOT };
+	pi_step_cache_add(cache, step, &walk->frames->items[walk->frames->count - 1], 1);
+}
+
 static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	const uint64_t *r = walk->regs.r;
@@ -120,6 +134,8 @@ static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
 		bcp = r[PI_R13];
 	if (!add_method(jvm, walk, method, bcp))
 		return PI_STEP_NO_STACK;
+	if (method && !walk->interrupted)
+		cache_step(jvm, walk, method, bcp);
 	pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 	return PI_STEP_OK;
 }

@@ -219,6 +219,9 @@ const struct pi_method *pi_method_at(struct pi_hotspot *jvm, uint64_t address, b
 		return known;
 	}
 
+	if (known && is_fresh(jvm, known->checked_ns, false))
+		pi_step_cache_forget(&jvm->process->steps);
+
 	struct pi_method *method = new_method(jvm, header, &found);
 	struct pi_map_slot *slot = method ? pi_map_put(&jvm->methods, address) : NULL;
 	if (slot)

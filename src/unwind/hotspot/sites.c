@@ -77,3 +77,11 @@ const uint8_t *pi_site_code(struct pi_hotspot *jvm, struct pi_site *site, uint64
 	}
 	return site->code + PI_CODE_WINDOW;
 }
+
+void pi_site_cache_step(struct pi_hotspot *jvm, const struct pi_site *site,
+			struct pi_cached_step step)
+{
+	step.checked_ns = site->blob->checked_ns;
+	if (site->frames)
+		pi_step_cache_add(&jvm->process->steps, step, site->frames, site->frame_count);
+}

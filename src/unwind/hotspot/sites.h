@@ -24,4 +24,8 @@ bool pi_site_add_frames(struct pi_hotspot *jvm, struct pi_site *site, uint64_t p
 /* The bytes at pc, with PI_CODE_WINDOW on either side; zeros if they cannot be read. */
 const uint8_t *pi_site_code(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc);
 
+/* Lets later walks take this step from the site by themselves. */
+void pi_site_cache_step(struct pi_hotspot *jvm, const struct pi_site *site,
+			struct pi_cached_step step);
+
 #endif

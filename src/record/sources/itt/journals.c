@@ -410,8 +410,8 @@ static void advance(void *state, uint64_t time_ns)
 		struct pi_target *target =
 			pi_map_get(&itt->recording->targets, (uint64_t)load->pid);
 		if (target)
-			pi_jit_names_add(&target->process->jit_names, load->address, load->size,
-					 load->name);
+			pi_process_name_code(target->process, load->address, load->size,
+					     load->name);
 		free(load->name);
 	}
 }
