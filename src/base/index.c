@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/huge_pages.h"
+
 static void place(struct pi_index *index, struct pi_index_slot slot)
 {
 	size_t mask = index->capacity - 1;
@@ -20,6 +22,7 @@ static bool grow(struct pi_index *index)
 	grown.slots = calloc(grown.capacity, sizeof(*grown.slots));
 	if (!grown.slots)
 		return false;
+	pi_advise_huge_pages(grown.slots, grown.capacity * sizeof(*grown.slots));
 	for (size_t i = 0; i < index->capacity; i++)
 		if (index->slots[i].id)
 			place(&grown, index->slots[i]);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/huge_pages.h"
 #include "base/util.h"
 
 bool pi_vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
@@ -15,6 +16,7 @@ bool pi_vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_si
 	memory = reallocarray(memory, grown, item_size);
 	if (!memory)
 		return false;
+	pi_advise_huge_pages(memory, grown * item_size);
 	memcpy(items, &memory, sizeof(memory));
 	*capacity = grown;
 	return true;

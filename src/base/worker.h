@@ -3,6 +3,7 @@
 #define PI_BASE_WORKER_H
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 
 struct pi_worker {
@@ -13,7 +14,13 @@ struct pi_worker {
 /* The worker is idle. If there can be no thread, the work is done at once. */
 static inline void pi_worker_start(struct pi_worker *worker, void *(*work)(void *), void *context)
 {
+	sigset_t all, before;
+
+	/* Signals are for the thread that expects them. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
 	worker->is_running = pthread_create(&worker->thread, NULL, work, context) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!worker->is_running)
 		work(context);
 }

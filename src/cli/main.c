@@ -3,12 +3,14 @@
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/help.h"
+#include "sys/heap.h"
 
 static const struct pi_command *const commands[] = {
-	&pi_record_command,  &pi_report_command,   &pi_view_command,  &pi_diff_command,
-	&pi_export_command,  &pi_info_command,	   &pi_dump_command,  &pi_push_command,
-	&pi_swtrace_command, &pi_ptt_command,	   &pi_cpi_command,   &pi_ai_command,
-	&pi_rmss_command,    &pi_rtdriver_command, &pi_hdump_command, &pi_doctor_command,
+	&pi_record_command, &pi_top_command,	 &pi_report_command,   &pi_view_command,
+	&pi_diff_command,   &pi_export_command,	 &pi_info_command,     &pi_dump_command,
+	&pi_push_command,   &pi_swtrace_command, &pi_ptt_command,      &pi_cpi_command,
+	&pi_ai_command,	    &pi_rmss_command,	 &pi_rtdriver_command, &pi_hdump_command,
+	&pi_doctor_command,
 };
 
 /* pinspect itself, whose help has the commands as its terms. */
@@ -80,6 +82,8 @@ int main(int argc, char **argv)
 {
 	/* A message is then one write, which a profiled program's output cannot split. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
+
+	pi_heap_use_huge_pages();
 
 	int status = run(argc - 1, argv + 1);
 	return status ?: pi_cli_close_output(stdout, NULL);

@@ -265,3 +265,25 @@ void pi_chunk_reader_clear(struct pi_chunk_reader *reader)
 	ZSTD_freeDCtx(reader->zstd);
 	*reader = (struct pi_chunk_reader){ 0 };
 }
+
+void pi_chunk_reader_take(struct pi_chunk_reader *reader, struct pi_buffer *bytes)
+{
+	reader->input.items = bytes->items;
+	reader->input.count = bytes->count;
+	reader->input.capacity = bytes->capacity;
+	reader->at_end = true;
+	*bytes = (struct pi_buffer){ 0 };
+}
+
+bool pi_chunk_reader_skip(struct pi_chunk_reader *reader, uint64_t size, uint64_t chain)
+{
+	if (size > available(reader) &&
+	    lseek(reader->fd, (off_t)(size - available(reader)), SEEK_CUR) < 0)
+		return false;
+	reader->start += PI_MIN(size, available(reader));
+	reader->offset += size;
+	reader->chain = chain;
+	reader->place = PI_AMONG_CHUNKS;
+	reader->found_segment = true;
+	return true;
+}

@@ -2,6 +2,7 @@
 #ifndef PI_FORMAT_CHUNK_READER_H
 #define PI_FORMAT_CHUNK_READER_H
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/util.h"
@@ -56,6 +57,12 @@ PI_MUST_CHECK int pi_chunk_read(struct pi_chunk_reader *reader, struct pi_chunk 
 /* Gives up the rest of the segment, whose last chunk made no sense. Returns -EBADMSG. */
 int pi_chunk_reject(struct pi_chunk_reader *reader, uint64_t offset, const char *cause,
 		    struct pi_err *err);
+
+/* Makes a zeroed reader take over these bytes, and read them in place of a file. */
+void pi_chunk_reader_take(struct pi_chunk_reader *reader, struct pi_buffer *bytes);
+
+/* Passes over a whole segment, whose last checksum is `chain`. False if the file cannot seek. */
+bool pi_chunk_reader_skip(struct pi_chunk_reader *reader, uint64_t size, uint64_t chain);
 
 void pi_chunk_reader_clear(struct pi_chunk_reader *reader);
 

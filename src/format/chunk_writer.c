@@ -83,6 +83,10 @@ static int seal(struct pi_chunk_writer *writer, size_t header_at, size_t raw_siz
 	memset(writer->out.items + writer->out.count, 0, stored_size - packed_size);
 	writer->out.count = start + stored_size;
 	writer->columns.stack_work = 0;
+	pi_digester_pad(&writer->digester, &writer->out, writer->size);
+	if (writer->out.failed)
+		return pi_fail(err, ENOMEM, "out of memory");
+	stored_size = writer->out.count - start;
 
 	struct pi_chunk_header header = { .stored_size = (uint32_t)stored_size,
 					  .packed_size = (uint32_t)packed_size,
@@ -103,6 +107,8 @@ static void write_out(struct pi_chunk_writer *writer)
 		done += (size_t)written;
 	}
 	writer->size += writer->write_error ? 0 : writer->out.count;
+	if (writer->digester.make)
+		pi_buffer_put(&writer->digester.segment, writer->out.items, writer->out.count);
 }
 
 int pi_chunk_write(struct pi_chunk_writer *writer, struct pi_err *err)
@@ -134,6 +140,7 @@ void pi_chunk_writer_clear(struct pi_chunk_writer *writer)
 	for (int i = 0; i < PI_COLUMNS; i++)
 		free(writer->columns.column[i].items);
 	free(writer->out.items);
+	pi_digester_clear(&writer->digester);
 	ZSTD_freeCCtx(writer->zstd);
 	*writer = (struct pi_chunk_writer){ 0 };
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "format/columns.h"
+#include "format/digester.h"
 
 /* Set `fd` in a zeroed struct to begin. */
 struct pi_chunk_writer {
@@ -16,6 +17,7 @@ struct pi_chunk_writer {
 	int write_error; /* an errno, from which on chunks are dropped */
 	struct ZSTD_CCtx_s *zstd;
 	struct pi_buffer out;
+	struct pi_digester digester;
 };
 
 /* Writes the columns, unless they are empty, and empties them. See `write_error` too. */

@@ -282,6 +282,24 @@ static const struct pi_field provisional_fields[] = {
 	FIELD(provisional, sample.ns, NUMBER, NULL),
 };
 
+static const struct pi_field sample_sum_fields[] = {
+	FIELD(sample_sum, sample.weight, NUMBER, NULL),
+	FIELD(sample_sum, sample.event, NUMBER, NULL),
+	FIELD(sample_sum, sample.status, ENUM, statuses),
+	FIELD(sample_sum, sample.state, ENUM, states),
+	FIELD(sample_sum, sample.unsampled, ENUM, unsampled_causes),
+	FIELD(sample_sum, records, NUMBER, NULL),
+	FIELD(sample_sum, code_bytes, NUMBER, NULL),
+	FIELD(sample_sum, squares, NUMBER, NULL),
+};
+
+static const struct pi_field total_fields[] = {
+	FIELD(total, self, NUMBER, NULL),  FIELD(total, total, NUMBER, NULL),
+	FIELD(total, event, NUMBER, NULL), FIELD(total, state, ENUM, states),
+	FIELD(total, kind, NUMBER, NULL),  FIELD(total, module, TEXT, NULL),
+	FIELD(total, name, TEXT, NULL),	   FIELD(total, caller, TEXT, NULL),
+};
+
 static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_SESSION] = LAYOUT(session),
 	[PI_RECORD_EVENT] = LAYOUT(event),
@@ -320,6 +338,8 @@ static const struct pi_record_layout layouts[] = {
 	[PI_RECORD_FLOW] = LAYOUT(flow),
 	[PI_RECORD_COLLECTIONS] = LAYOUT(collections),
 	[PI_RECORD_PROVISIONAL] = LAYOUT(provisional),
+	[PI_RECORD_SAMPLE_SUM] = LAYOUT(sample_sum),
+	[PI_RECORD_TOTAL] = LAYOUT(total),
 };
 
 const struct pi_record_layout *pi_record_layout(uint64_t type)
@@ -332,6 +352,11 @@ bool pi_record_is_valid(const struct pi_record *record)
 	switch (record->type) {
 	case PI_RECORD_EVENT:
 		return record->event.id < PI_MAX_EVENTS;
+	case PI_RECORD_TOTAL:
+		return record->total.event < PI_MAX_EVENTS &&
+		       record->total.self <= record->total.total &&
+		       record->total.total <= UINT32_MAX;
+	case PI_RECORD_SAMPLE_SUM:
 	case PI_RECORD_SAMPLE:
 		return record->sample.event < PI_MAX_EVENTS && record->sample.weight > 0 &&
 		       record->sample.depth <= PI_MAX_DEPTH;

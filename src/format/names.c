@@ -108,14 +108,15 @@ uint32_t pi_names_add_function(struct pi_names *names, struct pi_function functi
 {
 	uint64_t hash = pi_hash_mix(seed(names), function.address);
 	hash = pi_hash_mix(hash, (uint64_t)function.owner << 32 | function.name);
-	hash = pi_hash_mix(hash, (uint64_t)function.module << 8 | function.kind);
+	hash = pi_hash_mix(hash, (uint64_t)function.module << 32 |
+					 (function.descriptor << 3 ^ function.kind));
 	struct pi_index_search search = pi_index_search(&names->function_index, hash);
 
 	for (uint32_t id; (id = pi_index_next(&search));) {
 		const struct pi_function *known = &names->functions.items[id];
 		if (known->address == function.address && known->module == function.module &&
 		    known->owner == function.owner && known->name == function.name &&
-		    known->kind == function.kind)
+		    known->kind == function.kind && known->descriptor == function.descriptor)
 			return id;
 	}
 	return append(&names->functions, &names->function_index, hash, function);

@@ -41,9 +41,10 @@ struct pi_module {
 struct pi_function {
 	uint64_t address; /* native: its start, as a virtual address of the ELF file; else 0 */
 	uint32_t module;
-	uint32_t owner; /* string: a Java class, with dots; else 0 */
-	uint32_t name;	/* string */
-	uint8_t kind;	/* enum pi_function_kind */
+	uint32_t owner;	     /* string: a Java class, with dots; else 0 */
+	uint32_t name;	     /* string */
+	uint8_t kind;	     /* enum pi_function_kind */
+	uint32_t descriptor; /* string: of a Java method, where it is known; else 0 */
 };
 
 struct pi_frame {

@@ -1,9 +1,11 @@
 #include "format/reader.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/secrets.h"
 #include "base/text.h"
+#include "format/directory.h"
 #include "format/event_traits.h"
 #include "format/fields.h"
 #include "format/merger.h"
@@ -11,6 +13,9 @@
 #include "format/scaler.h"
 #include "format/series.h"
 #include "format/stack_decoder.h"
+
+/* The clocks of a series are matched only so closely. */
+#define CLOCK_SLACK_NS ((uint64_t)100000000)
 
 #define MAX_NAME_BYTES ((size_t)1 << 30)
 
@@ -24,6 +29,10 @@ struct thread {
 
 struct pi_reader {
 	struct pi_chunk_reader chunks;
+	struct pi_chunk_reader digest; /* read in place of a segment while it has input */
+	struct pi_directory directory;
+	struct pi_skipping skipping;
+	bool has_looked_for_directory, is_raw;
 	struct pi_chunk chunk;
 	struct pi_stack_decoder stacks;
 	PI_VECTOR(struct thread) threads; /* of the segment */
@@ -61,6 +70,28 @@ struct pi_reader *pi_reader_new(int fd)
 		return reader;
 	free(reader);
 	return NULL;
+}
+
+struct pi_reader *pi_reader_of_segment(struct pi_buffer *segment)
+{
+	struct pi_reader *reader = pi_reader_new(-1);
+	struct pi_segment_header header;
+
+	if (!reader)
+		return NULL;
+	memcpy(&header, segment->items, sizeof(header));
+	pi_chunk_reader_take(&reader->chunks, segment);
+	reader->chunks.chain = header.chain;
+	reader->is_raw = true;
+	return reader;
+}
+
+bool pi_reader_skip(struct pi_reader *reader, struct pi_skipping skipping)
+{
+	if (pi_scaler_changes_weights(&reader->scaler))
+		return false;
+	reader->skipping = skipping;
+	return true;
 }
 
 struct pi_reader *pi_reader_of_series(const struct pi_series *series)
@@ -109,6 +140,8 @@ void pi_reader_free(struct pi_reader *reader)
 	pi_provisional_clear(&reader->provisional);
 	pi_merger_clear(&reader->merger);
 	pi_chunk_reader_clear(&reader->chunks);
+	pi_chunk_reader_clear(&reader->digest);
+	pi_directory_clear(&reader->directory);
 	pi_names_free(reader->stacks.names);
 	free(reader->threads.items);
 	free(reader->names.items);
@@ -255,7 +288,7 @@ static int mask_command(struct pi_reader *reader, const char **command)
 {
 	size_t length = strlen(*command), room = PI_MASK_GROWTH * length + 1;
 
-	if (reader->full_commands)
+	if (reader->full_commands || reader->is_raw)
 		return 1;
 	if (!pi_vector_reserve(&reader->command, room))
 		return -ENOMEM;
@@ -295,9 +328,13 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	if (overran(&reader->chunk) || (needs_stack && !(head & PI_HEAD_STACK)))
 		return -EBADMSG;
 
-	const struct pi_record_layout *layout = pi_record_layout(type);
+	/* Outside a digest, its records would count twice. */
+	const struct pi_record_layout *layout =
+		(type == PI_RECORD_SAMPLE_SUM || type == PI_RECORD_TOTAL) && !reader->digest.at_end
+			? NULL
+			: pi_record_layout(type);
 	reader->health.unknown_records += !layout;
-	if (!layout || ((head & PI_HEAD_REPEAT) && !reader->damaged))
+	if (!layout || ((head & PI_HEAD_REPEAT) && !reader->damaged && !reader->is_raw))
 		return 0;
 
 	memset(entry, 0, sizeof(*entry));
@@ -305,6 +342,7 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 	entry->record.time_ns = thread->time_ns;
 	entry->record.pid = thread->pid;
 	entry->record.tid = thread->tid;
+	entry->repeated = head & PI_HEAD_REPEAT;
 	rc = decode_body(reader, layout, body, &entry->record);
 	if (rc < 0)
 		return rc;
@@ -392,7 +430,8 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 		return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
 	if (rc < 0) {
 		reader->chunk.column[PI_COLUMN_RECORDS].left = 0;
-		return pi_chunk_reject(&reader->chunks, reader->chunk.offset, "bad record", err);
+		return pi_chunk_reject(reader->digest.at_end ? &reader->digest : &reader->chunks,
+				       reader->chunk.offset, "bad record", err);
 	}
 	if (rc == 0)
 		return 0;
@@ -404,12 +443,64 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 	if (entry->record.type == PI_RECORD_EVENT &&
 	    !pi_provisional_define(&reader->provisional, &entry->record.event))
 		return pi_fail(err, ENOMEM, "out of memory");
-	if (entry->record.type != PI_RECORD_PROVISIONAL)
+	if (entry->record.type != PI_RECORD_PROVISIONAL || reader->is_raw)
 		return 1;
 	return pi_provisional_add(&reader->provisional, &entry->record,
 				  &reader->threads.items[entry->thread_state].path)
 		       ? 0
 		       : pi_fail(err, ENOMEM, "out of memory");
+}
+
+static void look_for_directory(struct pi_reader *reader)
+{
+	int fd = reader->chunks.fd;
+	off_t position = lseek(fd, 0, SEEK_CUR) - (off_t)reader->chunks.input.count;
+	struct stat file;
+
+	reader->has_looked_for_directory = true;
+	if (position >= 0 && fstat(fd, &file) == 0 && file.st_size > position)
+		pi_directory_load(&reader->directory, fd, (uint64_t)position,
+				  reader->chunks.limit ?: (uint64_t)(file.st_size - position));
+}
+
+static bool may_skip(const struct pi_reader *reader, const struct pi_directory_entry *entry)
+{
+	const struct pi_skipping *skipping = &reader->skipping;
+	uint64_t start_ns =
+		reader->part ? reader->part->start_ns - reader->series->parts.items[0].start_ns : 0;
+	bool is_outside = reader->directory.start == 0 &&
+			  (start_ns + entry->last_ns + CLOCK_SLACK_NS < skipping->from_ns ||
+			   (skipping->to_ns &&
+			    start_ns + entry->first_ns > skipping->to_ns + CLOCK_SLACK_NS));
+
+	return !reader->damaged && (skipping->all || is_outside) &&
+	       (!skipping->checks || pi_directory_is_intact(&reader->directory, entry));
+}
+
+/* Like pi_chunk_read(), but gives the chunks of a digest for those of a segment that is skipped. */
+static int next_chunk(struct pi_reader *reader, struct pi_err *err)
+{
+	const struct pi_skipping *skipping = &reader->skipping;
+
+	if (!reader->has_looked_for_directory &&
+	    (skipping->all || skipping->from_ns || skipping->to_ns))
+		look_for_directory(reader);
+	for (;;) {
+		int rc = reader->digest.at_end ? pi_chunk_read(&reader->digest, &reader->chunk, err)
+					       : 0;
+		if (rc != 0)
+			return rc;
+		pi_chunk_reader_clear(&reader->digest);
+
+		const struct pi_directory_entry *entry =
+			pi_directory_find(&reader->directory, reader->chunks.offset);
+		PI_LOCAL_BUFFER(digest);
+		if (!entry || !may_skip(reader, entry) ||
+		    !pi_directory_read_digest(&reader->directory, entry, &digest) ||
+		    !pi_chunk_reader_skip(&reader->chunks, entry->size, entry->chain))
+			return pi_chunk_read(&reader->chunks, &reader->chunk, err);
+		pi_chunk_reader_take(&reader->digest, &digest);
+	}
 }
 
 /* The same as pi_reader_next(), for one file. */
@@ -422,7 +513,7 @@ static int next_in_file(struct pi_reader *reader, struct pi_entry *entry, struct
 			if (rc > 0)
 				return rc;
 		} else {
-			rc = pi_chunk_read(&reader->chunks, &reader->chunk, err);
+			rc = next_chunk(reader, err);
 			if (rc == 0)
 				return 0;
 			if (rc > 0 && reader->chunk.begins_segment) {
@@ -444,7 +535,9 @@ static void close_part(struct pi_reader *reader)
 	pi_close(reader->chunks.fd);
 	pi_chunk_reader_clear(&reader->chunks);
 	reader->chunk = (struct pi_chunk){ 0 };
-	reader->damaged = reader->full_commands = false;
+	pi_chunk_reader_clear(&reader->digest);
+	pi_directory_clear(&reader->directory);
+	reader->damaged = reader->full_commands = reader->has_looked_for_directory = false;
 	reader->part = NULL;
 }
 
@@ -527,7 +620,7 @@ int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err)
 	    lseek(fd, position - (off_t)reader->chunks.input.count, SEEK_SET) < 0)
 		return pi_fail(err, errno, "%m");
 	skimmer->series = reader->series;
-	skimmer->skims = true;
+	skimmer->skims = skimmer->skipping.all = true;
 	while ((rc = pi_reader_next(skimmer, &entry, err)) > 0)
 		pi_scaler_learn(&reader->intervals, &entry.record.event);
 	if (!reader->series)

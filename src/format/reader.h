@@ -3,6 +3,7 @@
 #ifndef PI_FORMAT_READER_H
 #define PI_FORMAT_READER_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/util.h"
 #include "format/names.h"
@@ -17,6 +18,7 @@ struct pi_entry {
 	/* For work in proportion to what changed: a sample's first `kept` frames are those of the
 	 * previous sample in the same thread state. Thread states are small numbers. */
 	uint32_t thread_state, kept;
+	bool repeated;	  /* an earlier segment had it; only after damage, or from a lone segment */
 	bool provisional; /* a sample that a later file may take back; it comes after the end */
 };
 
@@ -40,6 +42,19 @@ struct pi_reader *pi_reader_new(int fd);
 /* Borrows the series, and reads its files as one recording; see merger.h. A file that fails is a
  * warning. NULL when memory is out. */
 struct pi_reader *pi_reader_of_series(const struct pi_series *series);
+
+/* Takes over the bytes of one segment, and gives its records as they are stored. */
+struct pi_reader *pi_reader_of_segment(struct pi_buffer *segment);
+
+/* Which segments to read by their digests, where they have any; see directory.h. */
+struct pi_skipping {
+	bool all;
+	uint64_t from_ns, to_ns; /* or those outside this time since the start; 0: no bound */
+	bool checks;		 /* a segment is skipped only if it is intact */
+};
+
+/* Before the first entry. False if digests cannot serve, since intervals differ. */
+bool pi_reader_skip(struct pi_reader *reader, struct pi_skipping skipping);
 
 /* The bytes that it has got through. */
 uint64_t pi_reader_position(const struct pi_reader *reader);

@@ -54,6 +54,9 @@ enum pi_record_type {
 	PI_RECORD_FLOW,
 	PI_RECORD_COLLECTIONS,
 	PI_RECORD_PROVISIONAL,
+	/* These two are only in digests; see directory.h. */
+	PI_RECORD_SAMPLE_SUM,
+	PI_RECORD_TOTAL,
 };
 
 /* The first record. Its time is when the recording began. */
@@ -177,6 +180,21 @@ enum pi_provisional_action {
 struct pi_provisional_record {
 	struct pi_sample_record sample; /* so it is the record's `sample` too */
 	uint8_t action;			/* enum pi_provisional_action */
+};
+
+/* Stands for many samples of one event, status, state and cause. */
+struct pi_sample_sum_record {
+	struct pi_sample_record sample; /* without a stack; so it is the record's `sample` too */
+	uint64_t records, code_bytes;
+	uint64_t squares; /* of the weights; time that was filled in counts as weights of 1 */
+};
+
+/* A row of the plain report, in intervals. With a caller it is the total of that call alone. */
+struct pi_total_record {
+	uint32_t event;
+	uint8_t state, kind;
+	uint64_t self, total;
+	const char *name, *module, *caller;
 };
 
 /* Samples that were due but could not be stored. */
@@ -377,6 +395,8 @@ struct pi_record {
 		struct pi_thread_record thread;
 		struct pi_sample_record sample;
 		struct pi_provisional_record provisional;
+		struct pi_sample_sum_record sample_sum;
+		struct pi_total_record total;
 		struct pi_lost_record lost;
 		struct pi_usage_record usage;
 		struct pi_cost_record cost;

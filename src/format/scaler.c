@@ -156,3 +156,12 @@ double pi_scaler_factor(const struct pi_scaler *scaler, const char *event)
 	return known->decimals > 0 ? (double)pi_count_scale(known->decimals)
 				   : known->factors / (double)known->total;
 }
+
+bool pi_scaler_changes_weights(const struct pi_scaler *scaler)
+{
+	for (const struct pi_scaled_event *known = scaler->events;
+	     known < scaler->events + scaler->count; known++)
+		if (known->shortest != known->longest || known->decimals > 0)
+			return true;
+	return false;
+}

@@ -33,6 +33,8 @@ struct pi_scaler {
 
 void pi_scaler_learn(struct pi_scaler *scaler, const struct pi_event_record *event);
 
+bool pi_scaler_changes_weights(const struct pi_scaler *scaler);
+
 /* Fails if the weights become too large. */
 PI_MUST_CHECK int pi_scaler_adapt(struct pi_scaler *scaler, struct pi_record *record,
 				  struct pi_err *err);

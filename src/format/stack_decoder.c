@@ -42,20 +42,40 @@ static bool resolve(struct pi_chunk *chunk, uint64_t reference, const pi_ids *de
 	return reference <= PI_REFERENCE_CALLER;
 }
 
-static bool take_string(struct pi_stack_decoder *decoder, struct pi_chunk *chunk, uint32_t *id)
+static bool take_text(struct pi_stack_decoder *decoder, struct pi_cursor *column, pi_ids *defined,
+		      uint32_t *id)
 {
-	struct pi_cursor *column = &chunk->column[PI_COLUMN_TEXT];
-	uint64_t reference = pi_take_number(chunk, PI_COLUMN_TAGS);
-
-	if (reference != PI_REFERENCE_NEW)
-		return resolve(chunk, reference, &decoder->strings, id);
-
 	size_t length = strnlen((const char *)column->at, column->left);
 	const char *text = (const char *)pi_cursor_take(column, length + 1);
+
 	if (!text || length > PI_MAX_STRING)
 		return false;
 	*id = pi_names_add_string(decoder->names, text, length);
-	return add_definition(decoder, &decoder->strings, *id);
+	return add_definition(decoder, defined, *id);
+}
+
+static bool take_string(struct pi_stack_decoder *decoder, struct pi_chunk *chunk, uint32_t *id)
+{
+	uint64_t reference = pi_take_number(chunk, PI_COLUMN_TAGS);
+
+	return reference == PI_REFERENCE_NEW
+		       ? take_text(decoder, &chunk->column[PI_COLUMN_TEXT], &decoder->strings, id)
+		       : resolve(chunk, reference, &decoder->strings, id);
+}
+
+static bool take_descriptor(struct pi_stack_decoder *decoder, struct pi_chunk *chunk, uint32_t *id)
+{
+	uint64_t number = pi_take_number(chunk, PI_COLUMN_DESCRIPTORS);
+
+	if (number > decoder->descriptors.count ||
+	    (number == 0 &&
+	     !take_text(decoder, &chunk->column[PI_COLUMN_DESCRIPTORS], &decoder->descriptors, id)))
+		return false;
+	if (number > 0)
+		*id = decoder->descriptors.items[number - 1];
+	if (!*pi_names_string(decoder->names, *id))
+		*id = 0;
+	return true;
 }
 
 static bool take_module(struct pi_stack_decoder *decoder, struct pi_chunk *chunk, uint32_t *id)
@@ -86,6 +106,10 @@ static uint32_t define_function(struct pi_stack_decoder *decoder, struct pi_chun
 	if (!take_module(decoder, chunk, &function.module) ||
 	    !take_string(decoder, chunk, &function.owner) ||
 	    !take_string(decoder, chunk, &function.name))
+		return 0;
+	function.descriptor = 0;
+	if (function.kind == PI_FUNCTION_JAVA && chunk->column[PI_COLUMN_DESCRIPTORS].left > 0 &&
+	    !take_descriptor(decoder, chunk, &function.descriptor))
 		return 0;
 
 	struct pi_decoded_function entry = { .id = pi_names_add_function(decoder->names,
@@ -241,6 +265,7 @@ void pi_stack_decoder_clear(struct pi_stack_decoder *decoder)
 	free(decoder->frames.items);
 	free(decoder->modules.items);
 	free(decoder->strings.items);
+	free(decoder->descriptors.items);
 	free(decoder->pool.items);
 	*decoder = (struct pi_stack_decoder){ .names = decoder->names };
 }

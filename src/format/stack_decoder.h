@@ -22,7 +22,7 @@ struct pi_stack_decoder {
 	/* By their number in the segment. Entry 0 is the caller of every root. */
 	PI_VECTOR(struct pi_decoded_frame) frames;
 	PI_VECTOR(struct pi_decoded_function) functions;
-	pi_ids modules, strings;
+	pi_ids modules, strings, descriptors;
 	pi_recent_pool pool;
 	size_t stack_room;
 	bool out_of_memory;

@@ -59,6 +59,25 @@ static void put_string(struct pi_stack_encoder *encoder, uint32_t id, uint32_t c
 	put(encoder, PI_COLUMN_TEXT, 0);
 }
 
+/* Descriptors have a column to themselves, which the first release neither wrote nor reads. */
+static void put_descriptor(struct pi_stack_encoder *encoder, uint32_t id)
+{
+	struct pi_numbering *numbering = &encoder->descriptors;
+	const char *text = pi_names_string(encoder->names, id);
+
+	if (!require(encoder, pi_vector_extend(&numbering->numbers, (size_t)id + 1)))
+		return;
+
+	uint32_t *number = &numbering->numbers.items[id];
+	put(encoder, PI_COLUMN_DESCRIPTORS, *number);
+	if (*number)
+		return;
+	*number = ++numbering->count;
+	pi_put_bytes(encoder->columns, PI_COLUMN_DESCRIPTORS, text,
+		     pi_utf8_prefix(text, strlen(text), PI_MAX_STRING));
+	put(encoder, PI_COLUMN_DESCRIPTORS, 0);
+}
+
 static void define_function(struct pi_stack_encoder *encoder, uint32_t id, uint32_t caller_id)
 {
 	const struct pi_function *function = pi_names_function(encoder->names, id);
@@ -74,6 +93,8 @@ static void define_function(struct pi_stack_encoder *encoder, uint32_t id, uint3
 	}
 	put_string(encoder, function->owner, caller->owner);
 	put_string(encoder, function->name, caller->name);
+	if (function->kind == PI_FUNCTION_JAVA)
+		put_descriptor(encoder, function->descriptor);
 }
 
 /* `callee` and `caller` are places in `functions`. */
@@ -163,6 +184,7 @@ void pi_stack_encoder_clear(struct pi_stack_encoder *encoder)
 	free(encoder->functions.items);
 	free(encoder->modules.numbers.items);
 	free(encoder->strings.numbers.items);
+	free(encoder->descriptors.numbers.items);
 	free(encoder->pool.items);
 	*encoder =
 		(struct pi_stack_encoder){ .names = encoder->names, .columns = encoder->columns };

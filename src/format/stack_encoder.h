@@ -21,7 +21,7 @@ struct pi_stack_encoder {
 	PI_VECTOR(struct pi_encoded_frame) frames;
 	PI_VECTOR(struct pi_encoded_function) functions;
 	uint32_t frame_count, function_count;
-	struct pi_numbering modules, strings;
+	struct pi_numbering modules, strings, descriptors;
 	pi_recent_pool pool;
 };
 

@@ -10,6 +10,12 @@
 #define FULL_CHUNK ((size_t)256 << 10)
 #define FULL_SEGMENT ((size_t)16 << 20)
 
+/* Fewer samples are read within 20 ms anyway, and their digest would be a large part of the file.
+ */
+#define FEWEST_DIGESTED 32768
+/* A digest of more would hold up a recorder that goes on for longer than a round. */
+#define MOST_DIGESTED_IN_A_HURRY 150000
+
 /* A record's type and fields in stored form. */
 struct body {
 	enum pi_record_type type;
@@ -44,7 +50,7 @@ struct segment {
 	uint64_t number; /* from 1 */
 	bool begun;
 	uint32_t threads, names;
-	size_t raw_size, stack_room;
+	size_t raw_size, stack_room, samples;
 	uint64_t time_ns;
 };
 
@@ -374,6 +380,7 @@ static bool add(struct pi_writer *writer, const struct pi_record *record, uint32
 		return false;
 
 	bool has_stack = record->type == PI_RECORD_SAMPLE || record->type == PI_RECORD_PROVISIONAL;
+	writer->segment.samples += record->type == PI_RECORD_SAMPLE;
 	put_record(writer, thread, body, has_stack ? PI_HEAD_STACK : 0);
 	if (record->type == PI_RECORD_PROCESS) {
 		numbered.process.goes_on = true;
@@ -396,6 +403,10 @@ static void write_chunk(struct pi_writer *writer)
 static void end_segment(struct pi_writer *writer)
 {
 	write_chunk(writer);
+	pi_digester_end_segment(&writer->chunks.digester,
+				writer->segment.samples >= FEWEST_DIGESTED &&
+					!writer->chunks.write_error,
+				writer->chunks.size, writer->chunks.chain);
 	writer->chunks.in_segment = false;
 	writer->segment = (struct segment){ .number = writer->segment.number + 1 };
 	writer->name_numbers.count = 0;
@@ -453,6 +464,7 @@ void pi_writer_add_changed(struct pi_writer *writer, const struct pi_record *rec
 		return;
 	}
 	tally(&writer->unwritten, record);
+	writer->chunks.digester.ends_file = record->type == PI_RECORD_END;
 	conclude(writer, add(writer, record, kept));
 }
 
@@ -522,6 +534,22 @@ void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *nam
 	writer->stacks.names = names;
 }
 
+void pi_writer_make_digests(struct pi_writer *writer, pi_digest_maker *make)
+{
+	writer->chunks.digester.make = make;
+}
+
+void pi_writer_finish_digests(struct pi_writer *writer, bool hurries)
+{
+	size_t samples = writer->segment.samples;
+
+	pi_digester_wait(&writer->chunks.digester);
+	if (writer->chunks.digester.make && samples >= FEWEST_DIGESTED &&
+	    (!hurries || samples <= MOST_DIGESTED_IN_A_HURRY))
+		end_segment(writer);
+	pi_digester_wait(&writer->chunks.digester);
+}
+
 int pi_writer_flush(struct pi_writer *writer, struct pi_err *err)
 {
 	write_chunk(writer);
@@ -562,10 +590,12 @@ uint64_t pi_writer_switch_file(struct pi_writer *writer, int fd, const struct pi
 {
 	struct pi_chunk_writer *chunks = &writer->chunks;
 
+	writer->segment.samples = 0; /* it is too late for a digest */
 	end_segment(writer);
 
 	struct unwritten missed = writer->unwritten;
 	writer->unwritten = (struct unwritten){ 0 };
+	pi_digester_clear(&chunks->digester);
 	chunks->fd = fd;
 	chunks->chain = chunks->size = 0;
 	chunks->write_error = 0;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "format/digester.h"
 #include "format/names.h"
 #include "format/record.h"
 
@@ -55,6 +56,12 @@ void pi_writer_forget(struct pi_writer *writer, uint32_t pid, uint32_t tid);
 
 /* Ends the segment; later samples refer to `names`. The old table may be freed afterwards. */
 void pi_writer_switch_names(struct pi_writer *writer, const struct pi_names *names);
+
+/* Before the first record: large segments get digests, and the end record their directory. */
+void pi_writer_make_digests(struct pi_writer *writer, pi_digest_maker *make);
+
+/* Before the end record: waits for the last digests. If it `hurries`, only for a short one. */
+void pi_writer_finish_digests(struct pi_writer *writer, bool hurries);
 
 /* Writes all that was added as whole chunks. After a failure nothing more is written. */
 PI_MUST_CHECK int pi_writer_flush(struct pi_writer *writer, struct pi_err *err);

@@ -8,13 +8,17 @@
 
 /* A call costs as much as copying some 8 KB, and what we follow tends to lie close together. */
 #define BLOCK ((size_t)2048)
-#define BLOCK_BITS 6
+#define BLOCK_BITS 8
+
+#define MOST_PREFETCHED 96
+
+struct tag {
+	uint64_t address;
+	uint32_t round;
+};
 
 struct pi_memory_cache {
-	struct {
-		uint64_t address;
-		uint32_t round;
-	} tags[1 << BLOCK_BITS];
+	struct tag tags[1 << BLOCK_BITS];
 	uint8_t blocks[1 << BLOCK_BITS][BLOCK];
 };
 
@@ -60,22 +64,64 @@ static bool read_directly(struct pi_memory *memory, uint64_t address, void *to, 
 	       size;
 }
 
+static size_t slot_of(uint64_t address)
+{
+	return address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - BLOCK_BITS);
+}
+
+static bool holds(const struct pi_memory *memory, uint64_t address)
+{
+	const struct tag *tag = &memory->cache->tags[slot_of(address)];
+
+	return tag->address == address && tag->round == memory->round;
+}
+
+static bool has_cache(struct pi_memory *memory)
+{
+	return memory->cache || (memory->cache = calloc(1, sizeof(*memory->cache)));
+}
+
 static const uint8_t *block_at(struct pi_memory *memory, uint64_t address)
 {
-	if (address == 0 ||
-	    (!memory->cache && !(memory->cache = calloc(1, sizeof(*memory->cache)))))
-		return NULL;
+	size_t slot = slot_of(address);
 
-	struct pi_memory_cache *cache = memory->cache;
-	size_t slot = address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - BLOCK_BITS);
-	if (cache->tags[slot].address != address || cache->tags[slot].round != memory->round) {
-		cache->tags[slot].address = 0;
-		if (!read_directly(memory, address, cache->blocks[slot], BLOCK))
+	if (address == 0 || !has_cache(memory))
+		return NULL;
+	if (!holds(memory, address)) {
+		memory->cache->tags[slot].address = 0;
+		if (!read_directly(memory, address, memory->cache->blocks[slot], BLOCK))
 			return NULL;
-		cache->tags[slot].address = address;
-		cache->tags[slot].round = memory->round;
+		memory->cache->tags[slot] = (struct tag){ address, memory->round };
 	}
-	return cache->blocks[slot];
+	return memory->cache->blocks[slot];
+}
+
+void pi_memory_prefetch(struct pi_memory *memory, const uint64_t *addresses, size_t count)
+{
+	struct iovec ours[MOST_PREFETCHED], theirs[MOST_PREFETCHED];
+	bool taken[1 << BLOCK_BITS] = { false };
+	size_t blocks = 0;
+
+	for (size_t i = 0; i < count && blocks < MOST_PREFETCHED && has_cache(memory); i++) {
+		uint64_t address = addresses[i] - addresses[i] % BLOCK;
+		size_t slot = slot_of(address);
+
+		if (address != 0 && !taken[slot] && !holds(memory, address)) {
+			memory->cache->tags[slot].address = 0;
+			ours[blocks] = (struct iovec){ memory->cache->blocks[slot], BLOCK };
+			theirs[blocks++] = (struct iovec){ (void *)address, BLOCK };
+		}
+		taken[slot] = true;
+	}
+
+	/* The call stops at the first block that cannot be read. */
+	ssize_t got =
+		blocks ? process_vm_readv(pi_memory_task(memory), ours, blocks, theirs, blocks, 0)
+		       : 0;
+	for (size_t i = 0; got > 0 && i < (size_t)got / BLOCK; i++) {
+		uint64_t address = (uintptr_t)theirs[i].iov_base;
+		memory->cache->tags[slot_of(address)] = (struct tag){ address, memory->round };
+	}
 }
 
 bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size)

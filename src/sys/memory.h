@@ -36,6 +36,9 @@ static inline void pi_memory_forget(struct pi_memory *memory)
 
 bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size);
 
+/* Brings what lies around these addresses into the cache, in one call. It skips any that are 0. */
+void pi_memory_prefetch(struct pi_memory *memory, const uint64_t *addresses, size_t count);
+
 /* A number of 1 to 8 bytes, or 0 if it cannot be read. */
 uint64_t pi_memory_number(struct pi_memory *memory, uint64_t address, size_t size);
 

@@ -137,7 +137,7 @@ bool pi_walk_fast(const struct pi_process *process, struct pi_walk *walk,
 	uint64_t leaf_pc = r[PI_PC], leaf_sp = r[PI_SP], leaf_fp = r[PI_FP],
 		 leaf_known = walk->regs.known;
 
-	if (!process->steps.steps || process->steps.is_off)
+	if (!pi_step_cache_is_on(&process->steps))
 		return false;
 	for (const struct pi_cached_step *step;
 	     frames->count + UINT8_MAX < PI_MAX_DEPTH &&
@@ -146,8 +146,10 @@ bool pi_walk_fast(const struct pi_process *process, struct pi_walk *walk,
 		if (step->kind == PI_KIND_FIRST)
 			pi_walk_note_frame(walk, reached);
 		add_frames(frames, step);
-		if (step->kind == PI_KIND_FIRST)
+		if (step->kind == PI_KIND_FIRST) {
+			reached->status = PI_STACK_WHOLE;
 			return true;
+		}
 		unproven = step->kind == PI_KIND_LEAF	 ? PROVING_STEPS
 			   : step->kind == PI_KIND_ENTRY ? 0
 							 : unproven - (unproven > 0);

@@ -5,6 +5,8 @@
 
 #include "unwind/walk.h"
 
+#define PI_PREPARED_WALKS 32
+
 struct pi_runtime {
 	const char *library; /* how the name of its file begins, with the slash before it */
 
@@ -16,6 +18,9 @@ struct pi_runtime {
 
 	/* Decides what must be read again, since runtimes free and reuse code and metadata. */
 	void (*begin_round)(void *state);
+	/* Reads ahead for the next step of at most PI_PREPARED_WALKS walks in its code. */
+	void (*prepare)(void *state, struct pi_walk *const *walks, size_t count);
+
 	/* Adds the frames at the walk's pc, inlined ones included, and moves to their caller. */
 	enum pi_step (*step)(void *state, struct pi_walk *walk);
 

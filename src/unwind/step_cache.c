@@ -61,7 +61,7 @@ void pi_step_cache_add(struct pi_step_cache *cache, struct pi_cached_step step,
 
 void pi_step_cache_forget(struct pi_step_cache *cache)
 {
-	cache->version++;
+
 	cache->additions = 0;
 	if (++cache->generation == 0 && cache->steps)
 		memset(cache->steps, 0, cache->capacity * sizeof(*cache->steps));

@@ -55,10 +55,10 @@ struct pi_step_cache {
 	struct pi_cached_step *steps; /* in pairs, the latest first */
 	size_t capacity, additions;
 	uint16_t generation;
-	uint64_t version; /* changes whenever steps stop being valid */
+
 	uint64_t trust_from_ns[PI_STEP_KINDS];
 	struct pi_interpreter_layout interpreter;
-	bool is_off;
+	bool is_off; /* for comparing fast walks with slow ones */
 };
 
 static inline uint64_t pi_step_key(uint64_t pc, bool interrupted)
@@ -77,7 +77,12 @@ static inline struct pi_cached_step *pi_step_pair(const struct pi_step_cache *ca
 	return &cache->steps[(key * UINT64_C(0x9E3779B97F4A7C15) >> 40) & (cache->capacity - 2)];
 }
 
-/* The cache has a table. Returns NULL if the step is unknown, or must be checked again. */
+static inline bool pi_step_cache_is_on(const struct pi_step_cache *cache)
+{
+	return cache->steps && !cache->is_off;
+}
+
+/* The cache is on. Returns NULL if the step is unknown, or must be checked again. */
 static inline const struct pi_cached_step *pi_step_find(const struct pi_step_cache *cache,
 							uint64_t key)
 {

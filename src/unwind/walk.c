@@ -150,34 +150,34 @@ static enum pi_step step(struct pi_process *process, struct pi_walk *walk)
 	return step_generated(process, named ? &symbol : NULL, walk);
 }
 
-static enum pi_stack_status walk_up(struct pi_process *process, struct pi_walk *walk,
-				    struct pi_unwound *reached)
+uint64_t pi_walk_step_limit(const struct pi_stack *stack)
 {
-	const struct pi_stack_piece *pieces = walk->stack->pieces;
+	return (stack->pieces[0].size + stack->pieces[1].size) / 8 + SPARE_STEPS;
+}
+
+bool pi_walk_slow(struct pi_process *process, struct pi_walk *walk, struct pi_unwound *reached)
+{
+	static const enum pi_stack_status statuses[] = { [PI_STEP_OK] = PI_STACK_BROKEN,
+							 [PI_STEP_END] = PI_STACK_WHOLE,
+							 [PI_STEP_NO_STACK] = PI_STACK_TRUNCATED,
+							 [PI_STEP_FAILED] = PI_STACK_BROKEN };
 	const uint64_t *r = walk->regs.r;
+	uint64_t sp = r[PI_SP], pc = r[PI_PC];
 
-	for (uint64_t steps = (pieces[0].size + pieces[1].size) / 8 + SPARE_STEPS; steps > 0;
-	     steps--) {
-		if (pi_walk_fast(process, walk, reached))
-			return PI_STACK_WHOLE;
+	pi_walk_note_frame(walk, reached);
 
-		uint64_t sp = r[PI_SP], pc = r[PI_PC];
-		pi_walk_note_frame(walk, reached);
-		switch (step(process, walk)) {
-		case PI_STEP_OK:
-			break;
-		case PI_STEP_END:
-			return PI_STACK_WHOLE;
-		case PI_STEP_NO_STACK:
-			return PI_STACK_TRUNCATED;
-		case PI_STEP_FAILED:
-			return PI_STACK_BROKEN;
-		}
-		/* Only a signal frame may lead to another stack. */
-		if (!walk->interrupted && (r[PI_SP] < sp || (r[PI_SP] == sp && r[PI_PC] == pc)))
-			break;
-	}
-	return PI_STACK_BROKEN;
+	enum pi_step result = step(process, walk);
+	reached->status = statuses[result];
+	/* Only a signal frame may lead to another stack. */
+	return result != PI_STEP_OK ||
+	       (!walk->interrupted && (r[PI_SP] < sp || (r[PI_SP] == sp && r[PI_PC] == pc)));
+}
+
+static void walk_up(struct pi_process *process, struct pi_walk *walk, struct pi_unwound *reached)
+{
+	for (uint64_t steps = pi_walk_step_limit(walk->stack); steps > 0; steps--)
+		if (pi_walk_fast(process, walk, reached) || pi_walk_slow(process, walk, reached))
+			return;
 }
 
 struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *regs,
@@ -186,7 +186,7 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 	struct pi_walk walk = { stack, *regs, true, frames };
 	struct pi_unwound result;
 
-	result.status = walk_up(process, &walk, &result);
+	walk_up(process, &walk, &result);
 	return result;
 }
 
@@ -196,7 +196,7 @@ struct pi_unwound pi_unwind_further(struct pi_process *process, const struct pi_
 	struct pi_walk walk = { stack, unwound->last, unwound->interrupted, frames };
 	struct pi_unwound result = *unwound;
 
-	result.status = walk_up(process, &walk, &result);
+	walk_up(process, &walk, &result);
 	return result;
 }
 

@@ -31,6 +31,12 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 struct pi_unwound pi_unwind_further(struct pi_process *process, const struct pi_unwound *unwound,
 				    const struct pi_stack *stack, pi_frame_list *frames);
 
+/* Takes one step without the step cache. Returns true if the walk is over, as `reached` says. */
+bool pi_walk_slow(struct pi_process *process, struct pi_walk *walk, struct pi_unwound *reached);
+
+/* A walk that takes more steps is going round in circles. */
+uint64_t pi_walk_step_limit(const struct pi_stack *stack);
+
 /* Whether the system call that ends at `pc` is the one that returns from a signal handler. */
 bool pi_is_signal_return(struct pi_process *process, uint64_t pc);
 

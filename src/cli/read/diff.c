@@ -6,6 +6,7 @@
 #include "cli/read/pager.h"
 #include "cli/read/reading.h"
 #include "read/html/html.h"
+#include "read/views/diff/causes.h"
 #include "read/views/diff/report.h"
 
 #define DEFAULT_LIMIT 10
@@ -154,9 +155,12 @@ static int pass_or_fail(const struct pi_diff *diff, double limit)
 			       100 * changes->whole.change);
 		status = PI_EXIT_FAILURE;
 	}
-	for (size_t i = 0; i < changes->real_count; i++) {
-		const struct pi_change *change = &changes->functions.items[i];
-		if (change->change > limit) {
+	for (size_t i = 0; i < changes->real_count + changes->subtrees.count; i++) {
+		const struct pi_change *change =
+			i < changes->real_count ? &changes->functions.items[i]
+						: &changes->subtrees.items[i - changes->real_count];
+		if (change->change > limit && !change->passes_on &&
+		    !pi_grew_passively(changes, change, limit)) {
 			pi_cli_message("%s grew by %.1f points, more than --fail-above",
 				       pi_label(&diff->comparison->labels, change->label)->text,
 				       100 * change->change);
@@ -193,10 +197,14 @@ static int compare(void)
 	for (size_t i = 0; i < options.files.count && rc == 0; i++)
 		rc = add_file(&comparison, i, &err);
 	if (rc == 0)
-		rc = check_sides(&comparison, &err) ?: pi_changes_find(&changes, &comparison, rules_for(comparison.runs.count), &err) ?: write_diff(&diff, &err);
+		rc = check_sides(&comparison, &err) ?: pi_causes_find(&changes, &comparison, rules_for(comparison.runs.count), &err) ?: write_diff(&diff, &err);
 
-	int status = pi_cli_status(rc, &err) ?: pass_or_fail(&diff, options.fail_above / 100);
-	free(changes.functions.items);
+	/* Where 1 means a regression, trouble is 2, as with diff(1). */
+	int status = pi_cli_status(rc, &err) == PI_EXIT_OK
+			     ? pass_or_fail(&diff, options.fail_above / 100)
+		     : isnan(options.fail_above) ? PI_EXIT_FAILURE
+						 : PI_EXIT_USAGE;
+	pi_changes_clear(&changes);
 	pi_comparison_clear(&comparison);
 	return status;
 }
@@ -205,6 +213,7 @@ static int run(char **operands PI_UNUSED)
 {
 	const char *extension = strrchr(options.output ?: "", '.') ?: "";
 
+	pi_cli_choose_names(true);
 	pi_cli_check_query(options.files.count);
 	if (!pi_query_is_of_fleet(&pi_cli_query))
 		settle_files();
@@ -231,7 +240,8 @@ static const struct pi_option table[] = {
 	  "a change of less than P points does not count (default 1, or 3 with one file a side)",
 	  .percent = &options.least_change },
 	{ "fail-above", 0, "P",
-	  "exit with 1 if a share really grew by more than P points, or the whole by more than P %",
+	  "exit with 1 if a share really grew by more than P points, or the whole by more than P "
+	  "%; and with 2 if the files cannot be compared",
 	  .percent = &options.fail_above },
 	{ "limit", 'n', "N",
 	  "at most N rows within noise (default " PI_QUOTE(DEFAULT_LIMIT) ", in JSON all; 0: all)",

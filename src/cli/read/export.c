@@ -50,6 +50,9 @@ static int run(char **files)
 	if (!(format->traits & PI_FORMAT_SUMS))
 		pi_cli_refuse_for_fleet(format->name,
 					"single samples; try html, collapsed, pprof or speedscope");
+	if (!(format->traits & PI_FORMAT_PAGE) && pi_cli_query.source_folders.count > 0)
+		pi_usage_error("--source is not for %s, but only for html", format->name);
+	pi_cli_choose_names(format->traits & PI_FORMAT_PAGE);
 	pi_format_prepare(format, &pi_cli_query);
 	return pi_cli_read(files, export);
 }
@@ -60,6 +63,7 @@ static const struct pi_option table[] = {
 	  .given = &has_max_size, .size = &pi_cli_query.max_export_bytes },
 	{ "format", 'f', "FORMAT", "unless OUT ends in the format's extension; one of:",
 	  .text = &format_name, .list = list_format },
+	{ .group = pi_page_options },
 	{ .group = pi_query_options },
 	{ 0 },
 };

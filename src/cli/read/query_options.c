@@ -1,10 +1,13 @@
 #include "cli/read/query_options.h"
 
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
 
 struct pi_query pi_cli_query;
+bool pi_cli_has_metric;
 struct pi_period *pi_cli_period = &pi_cli_query.period;
 struct pi_patterns *pi_cli_labels = &pi_cli_query.fleet.tags;
 
@@ -151,8 +154,86 @@ static void take_max_stacks(char *text PI_UNUSED)
 static void set_grouping(enum pi_grouping grouping)
 {
 	if (query->grouping != PI_GROUP_NONE && query->grouping != grouping)
-		pi_usage_error("choose one of --threads and --processes");
+		pi_usage_error(
+			"choose one of --threads and --processes, or one such key of --group-by");
 	query->grouping = grouping;
+}
+
+const char *const pi_group_keys[] = { "thread", "process", "pool",  "program",
+				      "module", "package", "class", NULL };
+static unsigned group_key;
+
+/* The keys are in the order of the two enums. */
+void pi_cli_group_by(struct pi_query *grouped, unsigned key)
+{
+	if (key < PI_GROUP_PROGRAMS)
+		grouped->grouping = PI_GROUP_THREADS + key;
+	else
+		grouped->detail.unit = PI_BY_MODULE + key - PI_GROUP_PROGRAMS;
+}
+
+static void take_group_key(char *text PI_UNUSED)
+{
+	struct pi_query chosen = { 0 };
+
+	pi_cli_group_by(&chosen, group_key);
+	if (chosen.grouping)
+		set_grouping(chosen.grouping);
+	else if (query->detail.unit && query->detail.unit != chosen.detail.unit)
+		pi_usage_error("--group-by takes only one of module, package and class");
+	else
+		query->detail.unit = chosen.detail.unit;
+}
+
+static void take_excluded_thread(char *text)
+{
+	add_pattern(&query->excluded_threads, text);
+}
+
+static void add_function(struct pi_patterns *patterns, const char *option, const char *text)
+{
+	if (!*text)
+		pi_usage_error("%s needs a name or a pattern", option);
+	add_pattern(patterns, text);
+}
+
+static void take_focus(char *text)
+{
+	add_function(&query->frames.focus, "--focus", text);
+}
+
+static void take_exclude(char *text)
+{
+	add_function(&query->frames.exclude, "--exclude", text);
+}
+
+static void take_hide(char *text)
+{
+	add_function(&query->frames.hide, "--hide", text);
+}
+
+static void take_fold(char *text)
+{
+	add_function(&query->frames.fold, "--fold", text);
+}
+
+static void take_source(char *text)
+{
+	struct stat folder;
+
+	if (stat(text, &folder) < 0 || !S_ISDIR(folder.st_mode))
+		pi_usage_error("--source: '%s' is not a folder", text);
+	add_pattern(&query->source_folders, text);
+}
+
+static bool wants_full_names, wants_signatures, wants_full_stacks;
+
+void pi_cli_choose_names(bool for_people)
+{
+	query->detail.spelling = wants_signatures		   ? PI_SIGNATURES
+				 : for_people && !wants_full_names ? PI_SHORT_NAMES
+								   : PI_FULL_NAMES;
+	query->frames.folds_start_up = for_people && !wants_full_stacks;
 }
 
 static void take_threads(char *text PI_UNUSED)
@@ -173,14 +254,56 @@ const struct pi_option pi_period_options[] = {
 	{ 0 },
 };
 
+const struct pi_option pi_frame_options[] = {
+	{ .help = "Which frames; a PATTERN is a function's whole name, or a shell pattern:" },
+	{ "focus", 0, "PATTERN", "only the samples that have it, with it as their root",
+	  .take = take_focus },
+	{ "exclude", 0, "PATTERN", "not the samples that have it", .take = take_exclude },
+	{ "hide", 0, "PATTERN", "take the frame out, and keep the sample", .take = take_hide },
+	{ "my-code", 0, NULL, "hide the frames of the platform and of common libraries",
+	  .given = &pi_cli_query.frames.only_own },
+	{ "fold", 0, "WHAT",
+	  "keep only the first of each run of frames in this package, library or pattern",
+	  .take = take_fold },
+	{ "fold-recursion", 0, NULL, "keep only the outermost call of a recursion",
+	  .given = &pi_cli_query.frames.folds_recursion },
+	{ "full-stacks", 0, NULL, "keep the frames that start a thread",
+	  .given = &wants_full_stacks },
+	{ .help = "What to keep apart:" },
+	{ "group-by", 0, "KEY",
+	  "a part for each thread, pool, process or program; or in place of functions, each "
+	  "module, package or class",
+	  .choice = &group_key, pi_group_keys, .take = take_group_key },
+	{ "threads", 0, NULL, "the same as --group-by thread", .take = take_threads },
+	{ "processes", 0, NULL, "the same as --group-by process", .take = take_processes },
+	{ "lines", 0, NULL, "Java lines, and offsets in native functions",
+	  .given = &pi_cli_query.detail.lines },
+	{ "tiers", 0, NULL, "interpreted, C1, C2, OSR and inlined code",
+	  .given = &pi_cli_query.detail.tiers },
+	{ "full-names", 0, NULL, "the addresses of lambdas, and the arguments of templates",
+	  .given = &wants_full_names },
+	{ "signatures", 0, NULL, "full names with their parameters, and so overloads",
+	  .given = &wants_signatures },
+	{ 0 },
+};
+
+const struct pi_option pi_page_options[] = {
+	{ "source", 0, "DIR", "put the sampled lines of the Java sources under DIR into the page",
+	  .take = take_source },
+	{ 0 },
+};
+
 const struct pi_option pi_query_options[] = {
 	{ .help = "Which samples:" },
 	{ "event", 'e', "NAME", "cpu, wall, sched, ... (default: the first that has stacks)",
 	  .text = &pi_cli_query.event },
-	{ "metric", 0, "METRIC", "samples (default), ns, bytes or calls",
-	  .choice = &pi_cli_query.metric, pi_metric_names },
+	{ "metric", 0, "METRIC",
+	  "samples, ns, bytes or calls (default: samples; in reports, bytes for alloc and ns for "
+	  "lock)",
+	  .given = &pi_cli_has_metric, .choice = &pi_cli_query.metric, pi_metric_names },
 	{ "thread", 0, "WHICH", "only this thread: a tid, a name or a pattern such as 'GC*'",
 	  .take = take_thread },
+	{ "exclude-thread", 0, "WHICH", "not this thread", .take = take_excluded_thread },
 	{ "process", 0, "WHICH", "only this process: a pid, a name or a pattern",
 	  .take = take_process },
 	{ "pid", 0, "PID", "only this process", .take = take_pid },
@@ -196,18 +319,12 @@ const struct pi_option pi_query_options[] = {
 	  "only inside tasks slower than a time (50ms), or than a percentile (p99) of those with "
 	  "the same name",
 	  .given = &pi_cli_query.tasks.only_slow, .take = take_slowness },
+	{ .group = pi_frame_options },
 	{ .help = "With --from URL in place of files, from what 'pinspect push' has sent:" },
 	{ "label", 0, "K=V", "only what was pushed with it; a repeated key means either",
 	  .take = take_label },
 	{ "max-stacks", 0, "N",
 	  "beyond N stacks, a random sample stands for the rarest (default 100k; 0: all)",
 	  .count = &pi_cli_query.fleet.max_stacks, .take = take_max_stacks },
-	{ .help = "What to keep apart:" },
-	{ "threads", 0, NULL, "threads", .take = take_threads },
-	{ "processes", 0, NULL, "processes", .take = take_processes },
-	{ "lines", 0, NULL, "Java lines, and offsets in native functions",
-	  .given = &pi_cli_query.detail.lines },
-	{ "tiers", 0, NULL, "interpreted, C1, C2, OSR and inlined code",
-	  .given = &pi_cli_query.detail.tiers },
 	{ 0 },
 };

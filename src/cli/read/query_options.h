@@ -6,9 +6,18 @@
 #include "read/fleet/address.h"
 #include "read/query/query.h"
 
-/* The first table includes the second. */
-extern const struct pi_option pi_query_options[], pi_period_options[];
+/* The first table includes the next two. */
+extern const struct pi_option pi_query_options[], pi_period_options[], pi_frame_options[],
+	pi_page_options[];
+
+/* Ends with NULL. */
+extern const char *const pi_group_keys[];
+void pi_cli_group_by(struct pi_query *grouped, unsigned key);
+
+/* For people, names are short and threads' start-up is left out, unless options say otherwise. */
+void pi_cli_choose_names(bool for_people);
 extern struct pi_query pi_cli_query;
+extern bool pi_cli_has_metric;
 
 /* Where --since, --until and --label go: into the query, until `diff` turns to one of its sides. */
 extern struct pi_period *pi_cli_period;

@@ -31,7 +31,10 @@ void pi_cli_check_query(size_t files)
 		const char *option, *lacking;
 	} rules[] = {
 		{ query->threads.count > 0, "--thread", "threads" },
+		{ query->excluded_threads.count > 0, "--exclude-thread", "threads" },
 		{ query->grouping == PI_GROUP_THREADS, "--threads", "threads" },
+		{ query->grouping == PI_GROUP_POOLS, "--group-by pool", "threads" },
+		{ query->source_folders.count > 0, "--source", "lines" },
 		{ names_a_pid(&query->processes), "a pid", "pids, only the names of processes" },
 		{ query->fleet.has_offset, "a time after --from or --to",
 		  "common start; use --since and --until" },
@@ -45,6 +48,9 @@ void pi_cli_check_query(size_t files)
 	    (query->fleet.tags.count > 0 || query->fleet.max_stacks))
 		pi_usage_error("%s needs --from URL",
 			       query->fleet.max_stacks ? "--max-stacks" : "--label");
+	if (query->detail.unit && (query->detail.lines || query->detail.tiers))
+		pi_usage_error("--lines and --tiers are of functions, which that --group-by does "
+			       "not show");
 	if (pi_query_is_of_fleet(query) && files > 0)
 		pi_usage_error("choose either files or --from URL");
 	for (size_t i = 0; i < PI_COUNT(rules); i++)

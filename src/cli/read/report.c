@@ -8,6 +8,7 @@
 #include "read/query/lookup.h"
 #include "read/views/annotate/annotation.h"
 #include "read/views/itrace/reports.h"
+#include "read/views/profile/data_report.h"
 #include "read/views/profile/event_counts.h"
 #include "read/views/profile/lock_table.h"
 #include "read/views/profile/tprof.h"
@@ -31,7 +32,8 @@ enum view {
 
 static struct {
 	enum view view;
-	const char *callers, *symbol, *binary;
+	enum pi_report_format format;
+	const char *callees, *callers, *symbol, *binary;
 	enum pi_flat_order order;
 	bool has_view, has_tree, has_limit, has_order, has_min_percent, has_depth;
 	uint64_t limit, depth;
@@ -60,6 +62,9 @@ static void check_view(void)
 	} rules[] = {
 		{ options.has_limit, TABLE | ANNOTATE | TRACE, "--limit", "; try --min-percent" },
 		{ options.has_order, TABLE, "--sort", "" },
+		{ options.format != PI_REPORT_TEXT, TABLE | TREE, "--format", "" },
+		{ query->grouping >= PI_GROUP_POOLS || query->detail.unit, TABLE | TREE,
+		  "--group-by", "" },
 		{ options.has_min_percent, TREE | TPROF, "--min-percent",
 		  "; it needs --tree, --callers or --view tprof" },
 		{ options.has_depth, TREE, "--depth", "; it needs --tree or --callers" },
@@ -129,7 +134,9 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 
 	int rc = pi_flat_build(&flat, scan, options.order, err);
 	scan->observer = (struct pi_observer){ 0 };
-	if (rc == 0 && pi_is_sched(scan->event)) {
+	if (rc == 0 && options.format != PI_REPORT_TEXT) {
+		pi_write_flat(stdout, options.format, scan, &flat, options.limit);
+	} else if (rc == 0 && pi_is_sched(scan->event)) {
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
 		pi_print_schedule(stdout, scan, rows);
 	} else if (rc == 0 && pi_is_itt(scan->event)) {
@@ -139,7 +146,7 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
 		pi_print_event_counts(stdout, &sums.counts, rows);
 	} else if (rc == 0 && print_header(scan)) {
-		pi_print_flat(stdout, scan, &flat, options.limit);
+		pi_print_flat(stdout, scan, &flat, options.limit, true);
 		pi_print_locks(stdout, &sums.locks);
 	}
 	pi_lock_table_clear(&sums.locks);
@@ -159,23 +166,26 @@ static int print_tree(const struct pi_scan *scan, const struct pi_tree *tree, st
 
 	if (rc < 0)
 		return rc;
-	if (print_header(scan))
+	if (options.format != PI_REPORT_TEXT)
+		pi_write_pruned_tree(stdout, options.format, scan, tree, &pruned);
+	else if (print_header(scan))
 		pi_print_pruned_tree(stdout, scan, tree, &pruned, options.callers != NULL);
 	free(pruned.branches);
 	return 0;
 }
 
-static int print_callers(const struct pi_scan *scan, const struct pi_tree *tree, struct pi_err *err)
+static int print_around(const struct pi_scan *scan, const struct pi_tree *tree, struct pi_err *err)
 {
-	struct pi_tree callers = { 0 };
+	struct pi_tree around = { 0 };
 	const char *name;
-	int rc = pi_lookup_name(&scan->labels, options.callers, &name, err);
+	int rc = pi_lookup_name(&scan->labels, options.callers ?: options.callees, &name, err);
 
 	if (rc == 0)
-		rc = pi_tree_build_callers(&callers, tree, &scan->labels, name, err);
+		rc = (options.callers ? pi_tree_build_callers : pi_tree_build_callees)(
+			&around, tree, &scan->labels, name, err);
 	if (rc == 0)
-		rc = print_tree(scan, &callers, err);
-	pi_tree_clear(&callers);
+		rc = print_tree(scan, &around, err);
+	pi_tree_clear(&around);
 	return rc;
 }
 
@@ -184,8 +194,8 @@ static int report_tree(struct pi_scan *scan, struct pi_err *err)
 	struct pi_tree tree = { 0 };
 	int rc = pi_tree_build(&tree, scan, err);
 
-	if (rc == 0 && options.callers && scan->samples > 0)
-		rc = print_callers(scan, &tree, err);
+	if (rc == 0 && (options.callers || options.callees) && scan->samples > 0)
+		rc = print_around(scan, &tree, err);
 	else if (rc == 0)
 		rc = print_tree(scan, &tree, err);
 	pi_tree_clear(&tree);
@@ -239,12 +249,14 @@ static int run(char **operands)
 {
 	struct pi_query *query = &pi_cli_query;
 
-	if (options.callers ? options.has_tree || options.has_view
-			    : options.has_tree && options.has_view && options.view != VIEW_TREE)
-		pi_usage_error("choose one of --tree, --callers and --view");
-	if (options.callers && !*options.callers)
-		pi_usage_error("--callers needs a name");
-	if (options.callers || options.has_tree)
+	const char *around = options.callers ?: options.callees;
+
+	if (around ? options.has_tree || options.has_view || (options.callers && options.callees)
+		   : options.has_tree && options.has_view && options.view != VIEW_TREE)
+		pi_usage_error("choose one of --tree, --callers, --callees and --view");
+	if (around && !*around)
+		pi_usage_error("--%s needs a name", options.callers ? "callers" : "callees");
+	if (around || options.has_tree)
 		options.view = VIEW_TREE;
 	if (options.view == VIEW_ANNOTATE && (!(options.symbol = *operands++) || !*options.symbol))
 		pi_usage_error("--view annotate needs the name of a function");
@@ -253,18 +265,27 @@ static int run(char **operands)
 		pi_usage_error(
 			"--view annotate takes the function's name first, and then the file");
 	check_view();
+	pi_cli_choose_names(options.view == VIEW_TABLE || options.view == VIEW_TREE);
+	query->in_own_unit =
+		!pi_cli_has_metric && (options.view == VIEW_TABLE || options.view == VIEW_TREE);
 	query->detail.modules = true;
 	query->stacks_optional = options.view == VIEW_TABLE && !options.has_order &&
-				 !query->detail.lines && !query->detail.tiers &&
-				 query->metric == PI_METRIC_SAMPLES;
+				 options.format == PI_REPORT_TEXT && !query->detail.lines &&
+				 !query->detail.tiers && query->metric == PI_METRIC_SAMPLES;
 	query->with_cpi = options.view == VIEW_TABLE;
-	if (!options.has_limit)
+	if (!options.has_limit && options.format == PI_REPORT_TEXT)
 		options.limit = query->grouping ? DEFAULT_GROUP_LIMIT : DEFAULT_LIMIT;
 	if (!options.has_min_percent && options.view == VIEW_TREE)
 		options.min_percent = DEFAULT_MIN_PERCENT;
 	return pi_cli_read(operands, report);
 }
 
+static void take_json(char *text PI_UNUSED)
+{
+	options.format = PI_REPORT_JSON;
+}
+
+static const char *const format_names[] = { "text", "json", "csv", NULL };
 static const char *const order_names[] = { [PI_BY_SELF] = "self", [PI_BY_TOTAL] = "total", NULL };
 static const char *const view_names[VIEWS + 1] = { "table",    "tree", "tprof",
 						   "annotate", "arc",  "listing" };
@@ -283,6 +304,11 @@ static const struct pi_option table[] = {
 	  .given = &options.has_tree },
 	{ "callers", 0, "NAME", "a tree from one function up; a unique part of its name will do",
 	  .text = &options.callers },
+	{ "callees", 0, "NAME", "a tree from one function down", .text = &options.callees },
+	{ "format", 'f', "FORMAT",
+	  "text (default), json or csv; those two have all rows of the table",
+	  .choice = &options.format, format_names },
+	{ "json", 0, NULL, "the same as -f json", .take = take_json },
 	{ "limit", 'n', "N",
 	  "at most N rows (default " PI_QUOTE(DEFAULT_LIMIT) ", or " PI_QUOTE(
 		  DEFAULT_GROUP_LIMIT) " a group; all of a trace; 0: all)",
@@ -320,6 +346,8 @@ const struct pi_command pi_report_command = {
 		    "pinspect report --from http://db:8123 --label service=checkout --since 1h\n"
 		    "pinspect report -e wall --state waiting --tree\n"
 		    "pinspect report --task request --slower-than p99\n"
+		    "pinspect report --focus '*Cart.total' --fold java.util --tree\n"
+		    "pinspect report --group-by package -f csv\n"
 		    "pinspect report --callers HashMap.get --depth 4\n"
 		    "pinspect report --view annotate HashMap.getNode",
 	.options = table,

@@ -95,6 +95,7 @@ static int run(char **files)
 	if (output && strcmp(output, "-") == 0)
 		pi_usage_error("a browser needs a file; 'pinspect export -f html' writes to "
 			       "standard output");
+	pi_cli_choose_names(true);
 	pi_format_prepare(pi_format_named("html"), &pi_cli_query);
 	return pi_cli_read(files, view);
 }
@@ -102,6 +103,7 @@ static int run(char **files)
 static const struct pi_option table[] = {
 	{ "output", 'o', "OUT", "write to OUT, not to a private temporary folder",
 	  .text = &output },
+	{ .group = pi_page_options },
 	{ .group = pi_query_options },
 	{ 0 },
 };

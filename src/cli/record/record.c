@@ -15,6 +15,7 @@
 #include "cli/record/rotation.h"
 #include "format/part_name.h"
 #include "format/record.h"
+#include "read/query/digest.h"
 #include "record/launch/session.h"
 
 #define FEWEST_BYTES 1000
@@ -31,6 +32,7 @@ static struct {
 } request = { .session = {
 		      .path = PI_DEFAULT_FILE,
 		      .rotation.on_message = pi_record_tell_message,
+		      .make_digest = pi_make_digest,
 		      .on_attached = pi_record_tell_attached,
 		      .on_complete = pi_record_tell_complete,
 		      .on_failure = pi_record_tell_failure,

@@ -163,7 +163,7 @@ static int take_sums(struct fetch *fetch, uint32_t event, bool by_process, struc
 static int fetch_sums(struct fetch *fetch, const struct pi_event_totals *totals, struct pi_err *err)
 {
 	const struct pi_query *query = fetch->query;
-	bool by_process = query->processes.count > 0 || query->grouping == PI_GROUP_PROCESSES;
+	bool by_process = query->processes.count > 0 || query->grouping != PI_GROUP_NONE;
 	const char *key = by_process ? "process, stack" : "stack";
 	uint64_t interval = totals->event.interval;
 	PI_LOCAL_BUFFER(sql);

@@ -1,5 +1,7 @@
 #include "read/html/html.h"
 
+#include "base/clock.h"
+#include "read/html/sources.h"
 #include "read/html/stacks.h"
 #include "read/html/timeline.h"
 
@@ -7,6 +9,8 @@
 #define SAMPLE_BUDGET 1300000
 #define BOX_BUDGET 1400000
 #define TICKS (1 << 23)
+/* Up to so many samples keep their times exactly, which takes two more bytes each. */
+#define MOST_EXACT_TIMES 300000
 
 /* cmake/web.cmake bundles web/ into PI_PAGE_FILE. */
 __asm__(".pushsection .rodata\n"
@@ -21,6 +25,7 @@ static const char placeholder[] = "\"the profile\"";
 struct writer {
 	struct pi_json json;
 	struct pi_threads threads;
+	struct pi_sources sources;
 	size_t shares; /* into which the budgets are split */
 };
 
@@ -71,9 +76,13 @@ static int put_view(struct writer *writer, const struct pi_scan *scan, struct pi
 		.samples = samples->all.items,
 		.count = samples->all.count,
 		.box_budget = BOX_BUDGET / writer->shares,
-		.tick_ns = PI_MAX((scan->summary.last_ns - scan->summary.start_ns) / TICKS, 1),
+		.tick_ns =
+			samples->all.count * writer->shares <= MOST_EXACT_TIMES
+				? 1
+				: PI_MAX((scan->summary.last_ns - scan->summary.start_ns) / TICKS,
+					 1),
 		.step = interval && metric == PI_METRIC_NS ? interval : 1,
-		.ends_in_classes = pi_ends_in_classes(event),
+		.ends_in_classes = pi_ends_in_classes(event) && !scan->query.detail.unit,
 	};
 	/* Round, so that a sample at a round time is not moved across it. */
 	for (uint64_t tick = 1, least = stacks.tick_ns; tick <= least; tick *= 10)
@@ -86,7 +95,9 @@ static int put_view(struct writer *writer, const struct pi_scan *scan, struct pi
 	pi_json_number(json, "tick", stacks.tick_ns);
 	pi_json_number(json, "merged", samples->merged);
 	pi_json_bool(json, "hasStates", pi_has_states(event));
+	pi_json_bool(json, "hasSpans", event && pi_has_spans(&event->event));
 	pi_json_bool(json, "exact", pi_is_exact(event));
+	pi_json_bool(json, "endsInClasses", stacks.ends_in_classes);
 	pi_json_bool(json, "imported", pi_is_imported(event));
 	if (scan->query.sums) {
 		pi_json_number(json, "hosts", scan->query.sums->hosts);
@@ -103,7 +114,10 @@ static int put_view(struct writer *writer, const struct pi_scan *scan, struct pi
 	pi_overview(scan, PI_OVERVIEW_PROFILE, put_fact, json);
 	pi_json_close(json, ']');
 
-	int rc = pi_put_page_stacks(json, &stacks, err);
+	int rc = pi_sources_note(&writer->sources, &scan->labels, samples->all.items,
+				 samples->all.count)
+			 ? pi_put_page_stacks(json, &stacks, err)
+			 : pi_fail(err, ENOMEM, "out of memory");
 	pi_json_close(json, '}');
 	return rc;
 }
@@ -193,6 +207,7 @@ static int put_recording(struct writer *writer, const struct pi_scan *scan,
 
 	begin_page(json);
 	pi_json_number(json, "duration", scan->summary.last_ns - scan->summary.start_ns);
+	pi_json_number(json, "startTime", scan->summary.session.realtime_ns / PI_MS);
 	if (!pi_query_has_filters(&scan->query) && !scan->query.sums) {
 		pi_json_number(json, "pauses", scan->summary.pauses);
 		pi_json_number(json, "pauseTime", scan->summary.pause_ns);
@@ -207,13 +222,17 @@ static int put_recording(struct writer *writer, const struct pi_scan *scan,
 	if (rc == 0 && !pi_put_timeline(json, "timeline", timeline))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	put_threads(writer, &scan->summary);
+	if (rc == 0 && !pi_put_sources(json, "sources", &writer->sources))
+		rc = pi_fail(err, ENOMEM, "out of memory");
 	end_page(json);
 	return rc;
 }
 
 int pi_write_html(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
-	struct writer writer = { .json.out = out, .shares = 1 };
+	struct writer writer = { .json.out = out,
+				 .sources.folders = &scan->query.source_folders,
+				 .shares = 1 };
 	struct pi_samples samples = new_samples(&writer);
 	struct pi_timeline timeline = { .threads = &writer.threads };
 	struct pi_timeline_events timeline_events = { .scan = scan,
@@ -231,6 +250,7 @@ int pi_write_html(FILE *out, struct pi_scan *scan, struct pi_err *err)
 	pi_timeline_clear(&timeline);
 	pi_samples_clear(&samples);
 	pi_threads_clear(&writer.threads);
+	pi_tally_clear(&writer.sources.lines);
 	return rc;
 }
 

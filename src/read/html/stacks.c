@@ -4,6 +4,7 @@
 #include "read/html/stacks.h"
 
 #include "read/html/pack.h"
+#include "read/query/own_code.h"
 #include "read/query/tally.h"
 #include "read/views/profile/pruned_tree.h"
 
@@ -152,14 +153,9 @@ static void put_label(struct packer *packer, uint32_t id, uint32_t *count)
 	packer->label_numbers[id] = ++*count;
 	pi_json_open(json, NULL, '[');
 	pi_json_string(json, NULL, label->text);
-	if (label->kind < PI_FUNCTION_KINDS)
-		pi_json_string(json, NULL, pi_function_kind_name(label->kind));
-	else
-		pi_json_string(json, NULL,
-			       label->kind == PI_LABEL_GROUP	   ? "group"
-			       : label->kind == PI_LABEL_UNSAMPLED ? "unsampled"
-								   : "marker");
+	pi_json_string(json, NULL, pi_label_kind_name(label->kind));
 	pi_json_string(json, NULL, label->module);
+	pi_json_number(json, NULL, pi_is_own_code(label->kind, label->name, label->module));
 	pi_json_close(json, ']');
 }
 

@@ -19,7 +19,7 @@ static int write_collapsed(FILE *out, struct pi_scan *scan, struct pi_err *err)
 /* clang-format off */
 const struct pi_format pi_formats[] = {
 	{ "html", pi_write_html,
-	  PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS | PI_FORMAT_SUMS,
+	  PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_REREADS | PI_FORMAT_SUMS | PI_FORMAT_PAGE,
 	  { ".html", ".htm" }, "a report that needs no other file" },
 	{ "collapsed", write_collapsed, PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
 	  { ".collapsed", ".folded", ".txt" }, "a line for each stack: root;...;leaf value" },

@@ -16,6 +16,7 @@ enum {
 	PI_FORMAT_SUMS = 32,	     /* can do without times and threads */
 	PI_FORMAT_WHOLE_STACKS = 64, /* repeats each stack in full; see size_limit.h */
 	PI_FORMAT_NO_SAMPLES = 128,  /* shows other records only */
+	PI_FORMAT_PAGE = 256,	     /* is read by people, not by a tool */
 };
 
 struct pi_format {

@@ -36,6 +36,24 @@ bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const ch
 
 bool pi_query_has_filters(const struct pi_query *query)
 {
-	return query->threads.count || query->processes.count || query->from_ns || query->to_ns ||
-	       pi_period_is_set(&query->period) || query->states || pi_query_has_tasks(query);
+	return query->frames.focus.count || query->frames.exclude.count ||
+	       query->excluded_threads.count || query->threads.count || query->processes.count ||
+	       query->from_ns || query->to_ns || pi_period_is_set(&query->period) ||
+	       query->states || pi_query_has_tasks(query);
+}
+
+bool pi_query_takes_thread(const struct pi_query *query, uint32_t tid, const char *name)
+{
+	return pi_patterns_match(&query->threads, tid, name) &&
+	       !(query->excluded_threads.count &&
+		 pi_patterns_match(&query->excluded_threads, tid, name));
+}
+
+bool pi_query_reshapes_stacks(const struct pi_query *query)
+{
+	const struct pi_frame_choice *frames = &query->frames;
+
+	return frames->focus.count || frames->exclude.count || frames->hide.count ||
+	       frames->fold.count || frames->only_own || frames->folds_recursion ||
+	       query->detail.unit;
 }

@@ -24,12 +24,20 @@ enum pi_grouping {
 	PI_GROUP_NONE,
 	PI_GROUP_THREADS,
 	PI_GROUP_PROCESSES,
+	PI_GROUP_POOLS,	   /* threads whose names differ only in a last number */
+	PI_GROUP_PROGRAMS, /* processes of one name */
 };
 
 /* Ids, names or shell patterns, in any letter case. One must match, unless there are none. */
 struct pi_patterns {
 	const char *items[PI_MAX_PATTERNS];
 	size_t count;
+};
+
+/* Whole names of functions, or shell patterns; see frame_filter.h. */
+struct pi_frame_choice {
+	struct pi_patterns focus, exclude, hide, fold;
+	bool only_own, folds_recursion, folds_start_up;
 };
 
 /* The tasks of the event `itt` to look inside. */
@@ -62,7 +70,9 @@ struct pi_sums {
 struct pi_query {
 	const char *event; /* NULL: the recording's first that has what the query needs */
 	enum pi_metric metric;
-	struct pi_patterns threads, processes;
+	bool in_own_unit; /* samples of bytes or of waits count as those */
+	struct pi_patterns threads, excluded_threads, processes;
+	struct pi_frame_choice frames;
 	uint64_t from_ns, to_ns; /* since the start; `to_ns` is excluded, and 0 means the end */
 	struct pi_period period; /* a scan of a series turns it into those two */
 	unsigned states;	 /* a bit for each that is wanted; 0 means all */
@@ -72,6 +82,7 @@ struct pi_query {
 	uint64_t max_export_bytes;  /* 0: the default of read/interchange/size_limit.h */
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
+	struct pi_patterns source_folders; /* for the page */
 	bool with_cpi;	/* beside cycles or instructions, the other's samples make paths too */
 	bool as_stored; /* a call trace is not played back into trees */
 	bool keeps_intervals; /* samples keep their weights where an event has several intervals */
@@ -84,7 +95,18 @@ extern const char *const pi_metric_names[PI_METRICS + 1];
 
 bool pi_patterns_match(const struct pi_patterns *patterns, uint32_t id, const char *name);
 bool pi_patterns_match_name(const struct pi_patterns *patterns, const char *name);
+bool pi_query_takes_thread(const struct pi_query *query, uint32_t tid, const char *name);
+
+/* Whether it leaves out samples. */
 bool pi_query_has_filters(const struct pi_query *query);
+
+/* Whether it looks at or changes frames, besides those of a thread's start. */
+bool pi_query_reshapes_stacks(const struct pi_query *query);
+
+static inline bool pi_groups_threads(enum pi_grouping grouping)
+{
+	return grouping == PI_GROUP_THREADS || grouping == PI_GROUP_POOLS;
+}
 
 static inline bool pi_query_has_tasks(const struct pi_query *query)
 {

@@ -284,6 +284,13 @@ void pi_samples_thin(struct pi_samples *samples, size_t limit)
 	sum_up(samples);
 }
 
+static int by_time(const void *left, const void *right)
+{
+	const struct pi_sample *a = left, *b = right;
+
+	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
+}
+
 static bool sort_by_thread(struct pi_samples *samples)
 {
 	size_t count = samples->all.count;
@@ -298,10 +305,16 @@ static bool sort_by_thread(struct pi_samples *samples)
 		starts[i] += starts[i - 1];
 	for (size_t i = 0; i < count; i++)
 		sorted[starts[samples->all.items[i].thread]++] = samples->all.items[i];
-	/* A thread's records are in order unless recordings were joined. */
-	for (size_t i = 1; i < count; i++)
-		if (sorted[i].thread == sorted[i - 1].thread)
-			sorted[i].time_ns = PI_MAX(sorted[i].time_ns, sorted[i - 1].time_ns);
+	/* Waits are recorded once they are known, and so not in order of time. */
+	for (size_t thread = 0, first = 0; thread < samples->runs.count; first = starts[thread++]) {
+		size_t in_order = first + 1;
+
+		while (in_order < starts[thread] &&
+		       sorted[in_order - 1].time_ns <= sorted[in_order].time_ns)
+			in_order++;
+		if (in_order < starts[thread])
+			qsort(sorted + first, starts[thread] - first, sizeof(*sorted), by_time);
+	}
 	free(samples->all.items);
 	samples->all.items = pi_take(sorted);
 	samples->all.capacity = count + 1;

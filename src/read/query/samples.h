@@ -51,12 +51,6 @@ PI_MUST_CHECK int pi_samples_build(struct pi_samples *samples, struct pi_scan *s
  * biased. */
 void pi_samples_thin(struct pi_samples *samples, size_t limit);
 
-/* The last frame of each of its samples is the class of an object or a lock. */
-static inline bool pi_ends_in_classes(const struct pi_event_summary *event)
-{
-	return event && !pi_is_imported(event) && event->event.traits & PI_TRAIT_CLASS_LEAF;
-}
-
 /* The label of a node in a tree by frame. The scan has labelled every frame in it. */
 static inline const struct pi_label *pi_key_label(const struct pi_labels *labels, uint32_t key)
 {

@@ -6,6 +6,7 @@
 
 #include "format/branch_trace.h"
 #include "format/series.h"
+#include "read/query/short_name.h"
 
 /* One thread's latest path, and what follows from its names. */
 struct pi_scan_thread {
@@ -13,7 +14,10 @@ struct pi_scan_thread {
 	bool selected;
 	uint32_t group;
 	uint32_t marker;
-	uint32_t unchanged; /* frames, since the latest path */
+	uint32_t unchanged;	    /* frames, since the latest path */
+	uint32_t start_up;	    /* the frames that it left out at the root */
+	uint32_t kept;		    /* of its frames, by the current sample */
+	PI_VECTOR(uint32_t) frames; /* only if stacks are reshaped */
 	PI_VECTOR(uint32_t) labels;
 	pi_prefix_cache cache;
 };
@@ -31,6 +35,8 @@ static struct pi_scan *scan_with(struct pi_reader *reader, const struct pi_query
 	scan->query = *query;
 	scan->labels.names = pi_reader_names(scan->reader);
 	scan->labels.detail = query->detail;
+	scan->frame_filter =
+		(struct pi_frame_filter){ .query = &scan->query, .labels = &scan->labels };
 	return scan;
 }
 
@@ -81,6 +87,7 @@ static void forget_threads(struct pi_scan *scan)
 {
 	for (size_t i = 0; i < scan->thread_states.count; i++) {
 		free(scan->thread_states.items[i].labels.items);
+		free(scan->thread_states.items[i].frames.items);
 		free(scan->thread_states.items[i].cache.items);
 	}
 	scan->thread_states.count = 0;
@@ -92,6 +99,7 @@ void pi_scan_free(struct pi_scan *scan)
 		return;
 	forget_threads(scan);
 	free(scan->thread_states.items);
+	pi_frame_filter_clear(&scan->frame_filter);
 	pi_labels_clear(&scan->labels);
 	pi_task_filter_free(scan->tasks);
 	pi_schedule_clear(&scan->schedule);
@@ -127,6 +135,10 @@ static int check_event(const struct pi_scan *scan, struct pi_err *err)
 			       : pi_is_itt(scan->event)
 				       ? "'pinspect report -e itt' sums up its tasks"
 				       : "'pinspect dump' lists its records");
+	if (!pi_has_stacks(scan->event) &&
+	    (pi_query_reshapes_stacks(query) || query->grouping >= PI_GROUP_POOLS))
+		return pi_fail(err, ENODATA, "the event %s has no stacks to filter or to group",
+			       event->name);
 	if ((query->from_ns || query->to_ns) && pi_is_imported(scan->event))
 		return pi_fail(err, ENODATA, "imported samples have no times for --from and --to");
 	if (pi_query_has_tasks(query) && !pi_is_itt(scan->event) &&
@@ -176,6 +188,8 @@ static int choose_event(struct pi_scan *scan, struct pi_err *err)
 			scan->event = &scan->summary.events[i];
 	if (pi_is_exact(scan->event) && scan->query.metric == PI_METRIC_SAMPLES)
 		scan->query.metric = PI_METRIC_CALLS;
+	if (scan->event && scan->query.in_own_unit && scan->query.metric == PI_METRIC_SAMPLES)
+		scan->query.metric = pi_own_metric(scan->event);
 	return scan->event ? check_event(scan, err) : 0;
 }
 
@@ -247,12 +261,12 @@ static uint32_t weight_in_tasks(const struct pi_scan *scan, const struct pi_reco
 	return inside;
 }
 
-/* A wall sample stands for the intervals that end at its time, and a range may hold only some. */
+/* A range may hold only some of the intervals of a wait. */
 static uint32_t weight_in_range(const struct pi_scan *scan, const struct pi_record *record)
 {
 	const struct pi_query *query = &scan->query;
 	uint64_t last = pi_since_start(&scan->summary, record->time_ns);
-	uint64_t interval = pi_has_states(scan->event) ? scan->event->event.interval : 0;
+	uint64_t interval = pi_has_spans(&scan->event->event) ? scan->event->event.interval : 0;
 	uint32_t weight = record->sample.weight;
 
 	if (scan->tasks)
@@ -269,8 +283,7 @@ bool pi_scan_selects(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uin
 	return pi_query_has_time(query, pi_since_start(summary, time_ns)) &&
 	       (query->processes.count == 0 ||
 		pi_patterns_match(&query->processes, pid, pi_process_name(summary, pid))) &&
-	       (query->threads.count == 0 ||
-		pi_patterns_match(&query->threads, tid, pi_thread_name(summary, pid, tid)));
+	       (pi_query_takes_thread(query, tid, pi_thread_name(summary, pid, tid)));
 }
 
 bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *record)
@@ -278,6 +291,16 @@ bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *
 	return pi_scan_selects(scan, record->pid, record->tid, record->time_ns) &&
 	       (!scan->tasks ||
 		pi_task_filter_covers(scan->tasks, record->pid, record->tid, record->time_ns));
+}
+
+static uint32_t pool_label(struct pi_scan *scan, const char *thread)
+{
+	PI_CLEANUP(free) char *name = strdup(*thread ? thread : "unnamed");
+
+	if (!name)
+		return 0;
+	pi_make_pool_name(name);
+	return pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s]", name);
 }
 
 /* Applies the filters and the grouping anew if the thread or its process has a new name. */
@@ -292,17 +315,19 @@ static bool identify(struct pi_scan *scan, struct pi_scan_thread *thread_state,
 		return true;
 	thread_state->thread_name = thread;
 	thread_state->process_name = process;
-	thread_state->selected = pi_patterns_match(&query->threads, record->tid, thread) &&
+	thread_state->selected = pi_query_takes_thread(query, record->tid, thread) &&
 				 pi_patterns_match(&query->processes, record->pid, process);
 	if (!thread_state->selected || query->grouping == PI_GROUP_NONE)
 		return true;
 
-	bool by_thread = query->grouping == PI_GROUP_THREADS;
+	bool by_thread = pi_groups_threads(query->grouping);
 	const char *name = by_thread ? thread : process;
 	if (by_thread && record->tid == 0 && (record->pid || record->sample.unsampled != PI_SEEN))
 		thread_state->group =
 			pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[unknown thread]");
-	else if (query->sums)
+	else if (query->grouping == PI_GROUP_POOLS)
+		thread_state->group = pool_label(scan, name);
+	else if (query->sums || query->grouping == PI_GROUP_PROGRAMS)
 		thread_state->group = pi_labels_add(&scan->labels, PI_LABEL_GROUP, "[%s]",
 						    *name ? name : "unnamed");
 	else
@@ -314,22 +339,74 @@ static bool identify(struct pi_scan *scan, struct pi_scan_thread *thread_state,
 	return thread_state->group != 0;
 }
 
+/* A wait for a CPU is learnt of late, and is given the stack of the next sample. If the task has
+ * ended by then, the time is the task's but the stack is not. */
+static bool has_later_stack(const struct pi_scan *scan, const struct pi_record *record)
+{
+	unsigned state = pi_sample_state(&record->sample);
+
+	return scan->tasks && scan->event->event.unit != PI_UNIT_WAIT_NS &&
+	       (state == PI_STATE_RUNNING || state == PI_STATE_RUNNABLE) &&
+	       !pi_task_filter_covers(scan->tasks, record->pid, record->tid, record->time_ns);
+}
+
+/* Returns 1 with the filtered sample in the scan, 0 if it is left out, or -ENOMEM. */
+static int filter_frames(struct pi_scan *scan, struct pi_scan_thread *thread_state,
+			 const struct pi_record *record)
+{
+	struct pi_sample_record *sample = &scan->filtered.sample;
+
+	scan->filtered = *record;
+	if (has_later_stack(scan, record))
+		*sample = (struct pi_sample_record){ .event = sample->event,
+						     .weight = sample->weight,
+						     .status = PI_STACK_TRUNCATED,
+						     .state = sample->state };
+
+	scan->frame_filter.ends_in_classes = pi_ends_in_classes(scan->event);
+
+	uint32_t depth = sample->depth;
+	int rc = pi_frame_filter_apply(&scan->frame_filter, sample);
+	if (rc <= 0)
+		return rc;
+	if (!pi_query_reshapes_stacks(&scan->query)) {
+		uint32_t start_up = depth - sample->depth,
+			 unchanged = PI_MIN(thread_state->unchanged, depth);
+
+		thread_state->kept = start_up == thread_state->start_up
+					     ? unchanged - PI_MIN(unchanged, start_up)
+					     : 0;
+		thread_state->start_up = start_up;
+		thread_state->unchanged = depth;
+		return 1;
+	}
+	if (!pi_vector_reserve(&thread_state->frames, sample->depth))
+		return -ENOMEM;
+	for (thread_state->kept = 0;
+	     thread_state->kept < PI_MIN(sample->depth, thread_state->frames.count) &&
+	     thread_state->frames.items[thread_state->kept] == sample->frames[thread_state->kept];)
+		thread_state->kept++;
+	for (uint32_t i = thread_state->kept; i < sample->depth; i++)
+		thread_state->frames.items[i] = sample->frames[i];
+	thread_state->frames.count = sample->depth;
+	return 1;
+}
+
 /* Sets the label that goes before the sample's frames, or 0. False when memory is out. */
 static bool find_marker(struct pi_scan *scan, const struct pi_sample_record *sample,
 			uint32_t *marker)
 {
-	static const char *const texts[] = { [PI_STACK_WHOLE] = "[unknown]",
-					     [PI_STACK_TRUNCATED] = "[truncated]",
-					     [PI_STACK_BROKEN] = "[broken]" };
-	unsigned status = PI_MIN(sample->status, PI_STACK_BROKEN);
+	unsigned which = PI_MIN(sample->status, PI_STACK_BROKEN);
 
 	*marker = 0;
-	if (status == PI_STACK_WHOLE && sample->depth > 0)
+	if (which == PI_STACK_WHOLE && sample->depth > 0)
 		return true;
-	if (!scan->markers[status])
-		scan->markers[status] =
-			pi_labels_add(&scan->labels, PI_LABEL_MARKER, "%s", texts[status]);
-	*marker = scan->markers[status];
+	if (which == PI_STACK_WHOLE && scan->entry.record.sample.depth > 0)
+		which = PI_ALL_HIDDEN;
+	if (!scan->markers[which])
+		scan->markers[which] =
+			pi_labels_add(&scan->labels, PI_LABEL_MARKER, "%s", pi_marker_texts[which]);
+	*marker = scan->markers[which];
 	return *marker != 0;
 }
 
@@ -348,7 +425,7 @@ static bool label_path(struct pi_scan *scan, struct pi_scan_thread *thread_state
 
 	uint32_t *labels = thread_state->labels.items;
 	uint32_t kept = thread_state->labels.count > 0 && marker == thread_state->marker
-				? first + thread_state->unchanged
+				? first + thread_state->kept
 				: 0;
 	if (thread_state->group)
 		labels[0] = thread_state->group;
@@ -361,7 +438,6 @@ static bool label_path(struct pi_scan *scan, struct pi_scan_thread *thread_state
 	}
 	thread_state->labels.count = depth;
 	thread_state->marker = marker;
-	thread_state->unchanged = sample->depth;
 
 	*path = (struct pi_path){ .labels = labels,
 				  .depth = depth,
@@ -386,14 +462,55 @@ static int weigh_node(struct pi_scan *scan, struct pi_path *path)
 	return 1;
 }
 
-/* A wait for a CPU is learnt of late, and is given the stack of the next sample. If the task has
- * ended by then, the time is the task's but the stack is not. */
-static bool has_later_stack(const struct pi_scan *scan, const struct pi_record *record)
+static uint64_t value_of(const struct pi_scan *scan, uint64_t weight)
 {
-	unsigned state = pi_sample_state(&record->sample);
+	return scan->query.metric == PI_METRIC_NS || scan->query.metric == PI_METRIC_BYTES
+		       ? weight * scan->event->event.interval
+		       : weight;
+}
 
-	return scan->tasks && (state == PI_STATE_RUNNING || state == PI_STATE_RUNNABLE) &&
-	       !pi_task_filter_covers(scan->tasks, record->pid, record->tid, record->time_ns);
+/* Takes a record that only a digest has. Returns 0 or -ENOMEM. */
+static int take_stored(struct pi_scan *scan, const struct pi_record *record)
+{
+	const struct pi_total_record *stored = &record->total;
+	bool is_sum = record->type == PI_RECORD_SAMPLE_SUM;
+	const struct pi_event_summary *event =
+		scan->summary.event_by_id[is_sum ? record->sample.event : stored->event];
+
+	if (is_sum && event == scan->event) {
+		scan->states[pi_sample_state(&record->sample)] += record->sample.weight;
+		scan->samples += record->sample.weight;
+		scan->total += value_of(scan, record->sample.weight);
+		scan->stored_squares += record->sample_sum.squares;
+	}
+	if (is_sum || !event || (event != scan->event && event != scan->partner) ||
+	    (*stored->caller && !scan->totals.wants_calls))
+		return 0;
+
+	uint64_t worth = event == scan->event ? value_of(scan, 1) : 1;
+	struct pi_stored_total total = {
+		.label = pi_labels_add_stored(&scan->labels, stored->kind, stored->name,
+					      stored->module),
+		.caller = *stored->caller ? pi_labels_add_stored(&scan->labels, PI_LABEL_MARKER,
+								 stored->caller, "")
+					  : 0,
+		.state = PI_MIN(stored->state, PI_STATES - 1),
+		.self = stored->self * worth,
+		.total = stored->total * worth,
+		.is_of_partner = event != scan->event,
+	};
+	return total.label && scan->totals.add(scan->totals.context, &total) ? 0 : -ENOMEM;
+}
+
+void pi_scan_accept_totals(struct pi_scan *scan, struct pi_totals_sink sink)
+{
+	const struct pi_query *query = &scan->query;
+
+	if (!pi_query_has_filters(query) && !pi_query_reshapes_stacks(query) && !query->grouping &&
+	    !query->detail.lines && !query->detail.tiers &&
+	    query->detail.spelling == PI_SHORT_NAMES && query->frames.folds_start_up &&
+	    pi_reader_skip(scan->reader, (struct pi_skipping){ .all = true }))
+		scan->totals = sink;
 }
 
 /* Returns 1 with a path, 0 if the query leaves the sample out, or -ENOMEM. */
@@ -424,13 +541,11 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 		return -ENOMEM;
 	if (!thread_state->selected)
 		return 0;
-	if (has_later_stack(scan, record)) {
-		scan->stackless = *record;
-		scan->stackless.sample.depth = 0;
-		scan->stackless.sample.status = PI_STACK_TRUNCATED;
-		record = &scan->stackless;
-		thread_state->unchanged = 0;
-	}
+
+	int rc = filter_frames(scan, thread_state, record);
+	if (rc <= 0)
+		return rc;
+	record = &scan->filtered;
 	if (!label_path(scan, thread_state, &record->sample, path))
 		return -ENOMEM;
 	path->record = record;
@@ -441,9 +556,7 @@ static int select_sample(struct pi_scan *scan, const struct pi_entry *entry, str
 	path->weight = weight;
 	if (pi_is_exact(event))
 		return weigh_node(scan, path);
-	path->value = scan->query.metric == PI_METRIC_NS || scan->query.metric == PI_METRIC_BYTES
-			      ? weight * scan->event->event.interval
-			      : weight;
+	path->value = value_of(scan, weight);
 	scan->states[path->state] += weight;
 	scan->samples += weight;
 	scan->total += path->value;
@@ -460,6 +573,9 @@ static int next_entry(struct pi_scan *scan, struct pi_err *err)
 
 	if (rc < 0)
 		return rc;
+	if (!scan->summary.has_time && (scan->query.from_ns || scan->query.to_ns))
+		pi_reader_skip(scan->reader, (struct pi_skipping){ .from_ns = scan->query.from_ns,
+								   .to_ns = scan->query.to_ns });
 	rc = pi_reader_next(scan->reader, entry, err);
 	if (scan->progress && (rc <= 0 || ++scan->entries % 4096 == 0))
 		scan->progress(pi_reader_position(scan->reader), rc > 0 ? scan->size : 0);
@@ -491,7 +607,12 @@ int pi_scan_next(struct pi_scan *scan, struct pi_path *path, struct pi_err *err)
 	int rc;
 
 	while ((rc = next_entry(scan, err)) > 0) {
-		rc = entry->record.type == PI_RECORD_SAMPLE ? select_sample(scan, entry, path) : 0;
+		rc = entry->record.type == PI_RECORD_SAMPLE ? select_sample(scan, entry, path)
+		     : (entry->record.type == PI_RECORD_SAMPLE_SUM ||
+			entry->record.type == PI_RECORD_TOTAL) &&
+				     scan->totals.add
+			     ? take_stored(scan, &entry->record)
+			     : 0;
 		if (rc < 0)
 			return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
 		if (rc > 0)
@@ -506,6 +627,8 @@ int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err)
 	int rc;
 
 	scan->query.stacks_optional = true;
+	if (!pi_period_is_set(&scan->query.period))
+		pi_reader_skip(scan->reader, (struct pi_skipping){ .all = true, .checks = true });
 	do
 		rc = pi_period_is_set(&scan->query.period) ? pi_scan_next(scan, &path, err)
 							   : next_entry(scan, err);

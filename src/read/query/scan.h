@@ -4,6 +4,7 @@
 #define PI_READ_QUERY_SCAN_H
 
 #include "format/reader.h"
+#include "read/query/frame_filter.h"
 #include "read/query/query.h"
 #include "read/query/summary.h"
 #include "read/query/task_filter.h"
@@ -37,6 +38,20 @@ struct pi_observer {
 	void *context;
 };
 
+/* What a digest has stored of a label, or with a caller of one call. */
+struct pi_stored_total {
+	uint32_t label, caller;
+	unsigned state;
+	uint64_t self, total; /* in the query's metric; in intervals for the partner */
+	bool is_of_partner;
+};
+
+struct pi_totals_sink {
+	bool (*add)(void *context, const struct pi_stored_total *total); /* false: out of memory */
+	void *context;
+	bool wants_calls;
+};
+
 struct pi_scan {
 	struct pi_query query;
 	int fd;
@@ -45,17 +60,20 @@ struct pi_scan {
 	struct pi_reader *reader;
 	void (*progress)(uint64_t done, uint64_t size); /* optional; with size 0 at the end */
 	uint64_t entries;
-	struct pi_entry entry;	     /* the latest */
-	struct pi_record stackless;  /* the entry, where its stack does not apply */
-	struct pi_observer observer; /* optional */
+	struct pi_entry entry;	   /* the latest */
+	struct pi_record filtered; /* its sample, with the stack that the query leaves */
+	struct pi_frame_filter frame_filter;
+	struct pi_totals_sink totals; /* see pi_scan_accept_totals() */
+	uint64_t stored_squares;      /* of the samples in those totals; see pi_sample_sum_record */
+	struct pi_observer observer;  /* optional */
 	struct pi_summary summary;
 	struct pi_labels labels;
 	const struct pi_event_summary *event;	/* the selected one; NULL if there are none */
 	const struct pi_event_summary *partner; /* for the query's `with_cpi`, or NULL */
-	uint64_t samples, total;     /* of the selection, in intervals and in the metric */
-	uint64_t states[PI_STATES];  /* of the selection, in intervals */
-	struct pi_schedule schedule; /* of the selection, if the event is sched */
-	uint32_t markers[PI_STACK_BROKEN + 1]; /* labels, by status */
+	uint64_t samples, total;	     /* of the selection, in intervals and in the metric */
+	uint64_t states[PI_STATES];	     /* of the selection, in intervals */
+	struct pi_schedule schedule;	     /* of the selection, if the event is sched */
+	uint32_t markers[PI_ALL_HIDDEN + 1]; /* labels */
 	struct pi_task_filter *tasks; /* if the query chooses any, from the first record on */
 	uint64_t segment;
 	PI_VECTOR(struct pi_scan_thread) thread_states;
@@ -73,6 +91,10 @@ struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query 
 /* Accepts NULL. */
 void pi_scan_free(struct pi_scan *scan);
 PI_DEFINE_CLEANUP(struct pi_scan *, pi_scan_free)
+
+/* Before the first path: if the query is plain, the sink gets stored totals in place of the paths
+ * of segments that have a digest. */
+void pi_scan_accept_totals(struct pi_scan *scan, struct pi_totals_sink sink);
 
 /* Returns 1 and a path, 0 at the end, or -errno, also if the recording lacks what the query
  * needs. */

@@ -207,6 +207,10 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 				record->thread.name, err);
 	case PI_RECORD_SAMPLE:
 		return add_sample(summary, &record->sample, err);
+	case PI_RECORD_SAMPLE_SUM:
+		summary->stacks += record->sample_sum.records - 1;
+		summary->code_bytes += record->sample_sum.code_bytes;
+		return add_sample(summary, &record->sample, err);
 	case PI_RECORD_LOST:
 		return count(summary, record->lost.event,
 			     (struct pi_counts){ .lost = record->lost.weight }, err);
@@ -227,6 +231,7 @@ int pi_summary_add(struct pi_summary *summary, const struct pi_record *record, s
 	case PI_RECORD_PAGE_FAULT:
 	case PI_RECORD_MAPPING:
 	case PI_RECORD_PROVISIONAL:
+	case PI_RECORD_TOTAL:
 	case PI_RECORD_NAME:
 	case PI_RECORD_TASK_BEGIN:
 	case PI_RECORD_MARKER:

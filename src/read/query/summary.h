@@ -97,6 +97,20 @@ static inline bool pi_is_evenly_timed(const struct pi_event_summary *event)
 	return pi_is_timed(event) && event->amount == event->counts.samples * event->event.interval;
 }
 
+/* Samples say little of bytes, or of waits for locks. */
+static inline enum pi_metric pi_own_metric(const struct pi_event_summary *event)
+{
+	return pi_counts_bytes(event)		      ? PI_METRIC_BYTES
+	       : event->event.unit == PI_UNIT_WAIT_NS ? PI_METRIC_NS
+						      : PI_METRIC_SAMPLES;
+}
+
+/* A sample stands for the intervals that end at its time. */
+static inline bool pi_has_spans(const struct pi_event_record *event)
+{
+	return event->unit == PI_UNIT_WALL_NS || event->unit == PI_UNIT_WAIT_NS;
+}
+
 static inline bool pi_has_states(const struct pi_event_summary *event)
 {
 	return event && event->event.unit == PI_UNIT_WALL_NS;
@@ -106,6 +120,12 @@ static inline bool pi_has_states(const struct pi_event_summary *event)
 static inline bool pi_is_imported(const struct pi_event_summary *event)
 {
 	return event && strcmp(event->event.engine, PI_IMPORTED_ENGINE) == 0;
+}
+
+/* The last frame of each of its samples is the class of an object or a lock. */
+static inline bool pi_ends_in_classes(const struct pi_event_summary *event)
+{
+	return event && !pi_is_imported(event) && event->event.traits & PI_TRAIT_CLASS_LEAF;
 }
 
 /* Its samples are the nodes of exact trees, and each counts as its calls. */

@@ -1,28 +1,33 @@
 #include "read/query/tree.h"
 
-/* The prefix cache holds the node at each depth. */
-static bool add_path(struct pi_tree *tree, const struct pi_path *path)
-{
-	uint32_t *nodes = path->cache->items;
-	uint32_t node = path->kept ? nodes[path->kept - 1] : 0;
+typedef PI_VECTOR(struct pi_tree_step) step_list;
 
-	for (uint32_t i = path->kept; i < path->depth; i++) {
-		node = nodes[i] = pi_tree_child(tree, node, path->labels[i]);
-		if (node == 0)
-			return false;
-	}
+/* `steps` are those of the thread's last path. */
+static bool add_path(struct pi_tree *tree, const struct pi_path *path, step_list *steps)
+{
+	if (!pi_vector_reserve(steps, path->depth))
+		return false;
+	for (uint32_t i = path->kept; i < path->depth; i++)
+		steps->items[i].label = path->labels[i];
+
+	uint32_t node = pi_tree_descend(tree, steps->items, path->kept, path->depth);
 	tree->nodes.items[node].self += path->value;
-	return true;
+	return node != 0;
 }
 
 int pi_tree_build(struct pi_tree *tree, struct pi_scan *scan, struct pi_err *err)
 {
 	bool grown = pi_vector_extend(&tree->nodes, (size_t)1);
+	PI_VECTOR(step_list) threads = { 0 };
 	struct pi_path path;
 	int rc = 0;
 
 	while (grown && (rc = pi_scan_next(scan, &path, err)) > 0)
-		grown = add_path(tree, &path);
+		grown = pi_vector_extend(&threads, (size_t)scan->entry.thread_state + 1) &&
+			add_path(tree, &path, &threads.items[scan->entry.thread_state]);
+	for (size_t i = 0; i < threads.count; i++)
+		free(threads.items[i].items);
+	free(threads.items);
 	pi_index_clear(&tree->index);
 	return grown ? rc : pi_tree_cannot_grow(tree, err);
 }
@@ -56,4 +61,23 @@ int pi_tree_build_callers(struct pi_tree *callers, const struct pi_tree *tree,
 	}
 	pi_index_clear(&callers->index);
 	return grown ? 0 : pi_tree_cannot_grow(callers, err);
+}
+
+int pi_tree_build_callees(struct pi_tree *callees, const struct pi_tree *tree,
+			  const struct pi_labels *labels, const char *name, struct pi_err *err)
+{
+	PI_CLEANUP(free) uint32_t *copies = calloc(tree->nodes.count, sizeof(*copies));
+	bool grown = copies && pi_vector_extend(&callees->nodes, (size_t)1);
+
+	for (uint32_t i = 1; grown && i < tree->nodes.count; i++) {
+		const struct pi_node *node = &tree->nodes.items[i];
+
+		if (!copies[node->parent] && pi_label(labels, node->label)->name != name)
+			continue;
+		copies[i] = pi_tree_child(callees, copies[node->parent], node->label);
+		grown = copies[i] != 0;
+		callees->nodes.items[copies[i]].self += node->self;
+	}
+	pi_index_clear(&callees->index);
+	return grown ? 0 : pi_tree_cannot_grow(callees, err);
 }

@@ -22,4 +22,9 @@ PI_MUST_CHECK int pi_tree_build_callers(struct pi_tree *callers, const struct pi
 					const struct pi_labels *labels, const char *name,
 					struct pi_err *err);
 
+/* Builds the tree of what those labels call, likewise from the outermost. */
+PI_MUST_CHECK int pi_tree_build_callees(struct pi_tree *callees, const struct pi_tree *tree,
+					const struct pi_labels *labels, const char *name,
+					struct pi_err *err);
+
 #endif

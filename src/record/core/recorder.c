@@ -44,6 +44,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	free(recorder->command);
 	free(recorder->pending.items);
 	free(recorder->sort_keys.items);
+	pi_walk_batch_clear(&recorder->walks);
 	free(recorder);
 }
 
@@ -415,8 +416,8 @@ int pi_recorder_flush(struct pi_recorder *recorder, struct pi_err *err)
 	return pi_writer_flush(recording->writer, err);
 }
 
-static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
-		    struct pi_err *err)
+static int end_file(struct pi_recorder *recorder, enum pi_flush_reason reason, int wait_status,
+		    uint64_t cpu_ns, struct pi_err *err)
 {
 	struct pi_recording *recording = &recorder->recording;
 	uint64_t known_ns = recording->ended_cpu_ns, living_ns = pi_targets_cpu_ns(recording);
@@ -436,6 +437,7 @@ static int end_file(struct pi_recorder *recorder, int wait_status, uint64_t cpu_
 	int rc = pi_writer_flush(recording->writer, err);
 	if (rc < 0)
 		return rc;
+	pi_writer_finish_digests(recording->writer, reason == PI_FILE_END);
 	write_totals(recorder);
 	pi_writer_add(recording->writer, &(struct pi_record){ .type = PI_RECORD_END,
 							      .time_ns = recording->round_ns,
@@ -451,7 +453,7 @@ int pi_recorder_end_file(struct pi_recorder *recorder, uint64_t cpu_ns, struct p
 	PI_EACH_SOURCE(recording, end_file, PI_FILE_END);
 	if (recording->round_ns - recorder->renewed_ns >= NAMES_LIFETIME_NS)
 		renew_names(recorder);
-	return end_file(recorder, -1, cpu_ns, err);
+	return end_file(recorder, PI_FILE_END, -1, cpu_ns, err);
 }
 
 int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t cpu_ns,
@@ -461,5 +463,5 @@ int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t c
 
 	catch_up(recorder, PI_LAST_TIME);
 	PI_EACH_SOURCE(recording, end_file, PI_LAST_TIME);
-	return end_file(recorder, wait_status, cpu_ns, err);
+	return end_file(recorder, PI_LAST_TIME, wait_status, cpu_ns, err);
 }

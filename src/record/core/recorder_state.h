@@ -1,14 +1,16 @@
-/* recorder_state.h: the recorder's own state, for recorder.c, round.c and loop.c alone. */
+/* recorder_state.h: the recorder's own state, for this folder alone. */
 #ifndef PI_RECORD_CORE_RECORDER_STATE_H
 #define PI_RECORD_CORE_RECORDER_STATE_H
 
 #include "record/core/recorder.h"
 #include "record/sources/cpu/sampler.h"
 #include "record/sources/cpu/unsampled.h"
+#include "unwind/batch.h"
 
 /* A sample or a side-band record of the current round. */
 struct pi_pending {
 	struct pi_target *target; /* of an agent's sample; NULL for the kernel's record */
+	size_t walk;		  /* its place in the batch, from 1; or 0 */
 	union {
 		struct pi_agent_sample agent;
 		struct pi_perf_record kernel;
@@ -28,6 +30,8 @@ struct pi_recorder {
 
 	PI_VECTOR(struct pi_pending) pending;
 	PI_VECTOR(struct pi_sort_key) sort_keys;
+	size_t pending_samples;
+	struct pi_walk_batch walks;
 	pid_t before_exec;	     /* or 0 */
 	uint64_t missed_sideband_ns; /* when the kernel last lost side-band records, or 0 */
 	bool polls_fast;	     /* a process is about to lose names that its samples need */
@@ -40,30 +44,14 @@ struct pi_recorder {
 	uint32_t part;
 };
 
-/* What a pending sample's walk starts from. */
-struct pi_pending_stack {
-	struct pi_process *process; /* NULL for any other record */
-	const struct pi_regs *regs;
-	const struct pi_stack *stack;
-};
-
-/* Accepts NULL. */
-static inline struct pi_pending_stack pi_pending_stack(const struct pi_recorder *recorder,
-						       const struct pi_pending *pending)
+/* In order of time. */
+static inline struct pi_pending *pi_pending_at(const struct pi_recorder *recorder, size_t place)
 {
-	if (pending && pending->target && pending->agent.regs)
-		return (struct pi_pending_stack){ pending->target->process, pending->agent.regs,
-						  &pending->agent.stack };
-
-	const struct pi_perf_record *record = pending && !pending->target ? &pending->kernel : NULL;
-	const struct pi_target *target =
-		record && record->type == PI_PERF_SAMPLE
-			? pi_map_get(&recorder->recording.targets, record->pid)
-			: NULL;
-	return target ? (struct pi_pending_stack){ target->process, &record->sample.regs,
-						   &record->sample.stack }
-		      : (struct pi_pending_stack){ 0 };
+	return &recorder->pending.items[recorder->sort_keys.items[place].index];
 }
+
+/* Unwinds a batch of samples from that place on. Returns the place after its last record. */
+size_t pi_round_unwind(struct pi_recorder *recorder, size_t place);
 
 void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes);
 

@@ -72,3 +72,11 @@ void pi_recording_add_unwound(struct pi_recording *recording, struct pi_record *
 	PI_EACH_SOURCE(recording, on_sample, sample);
 	recording->frames.count = 0;
 }
+
+struct pi_unwound pi_recording_unwind(struct pi_recording *recording, struct pi_process *process,
+				      const struct pi_regs *regs, const struct pi_stack *stack)
+{
+	return recording->unwound
+		       ? pi_walk_batch_take(pi_take(recording->unwound), &recording->frames)
+		       : pi_unwind(process, regs, stack, &recording->frames);
+}

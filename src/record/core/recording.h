@@ -6,6 +6,7 @@
 #include "record/core/notes.h"
 #include "record/core/session_lock.h"
 #include "record/perf/event_set.h"
+#include "unwind/batch.h"
 #include "unwind/walk.h"
 
 struct pi_totals {
@@ -48,7 +49,9 @@ struct pi_recording {
 
 	/* The file. */
 	struct pi_writer *writer;
-	pi_frame_list frames; /* of the sample that is being unwound, innermost first */
+	pi_frame_list frames;		 /* of the sample that is being unwound, innermost first */
+	struct pi_batched_walk *unwound; /* the current record, if its batch has unwound it */
+	bool renames_code; /* generated code gets names between the samples of this round */
 	uint64_t round_ns, file_began_ns;
 	uint64_t next_flush_ns; /* a source may bring it forward */
 	struct pi_notes notes;
@@ -76,6 +79,10 @@ void *pi_recording_state_of(const struct pi_recording *recording,
 /* Opens the plan's perf events for a target. -ESRCH is a thread that has ended. */
 PI_MUST_CHECK int pi_recording_watch(struct pi_recording *recording, struct pi_perf_target target,
 				     struct pi_err *err);
+
+/* Appends the frames of the current record to the list. */
+struct pi_unwound pi_recording_unwind(struct pi_recording *recording, struct pi_process *process,
+				      const struct pi_regs *regs, const struct pi_stack *stack);
 
 /* Adds a finished sample, whose thread has been announced. */
 void pi_recording_add_sample(struct pi_recording *recording, const struct pi_record *sample);

@@ -2,12 +2,9 @@
 #include "base/clock.h"
 #include "record/core/recorder_state.h"
 #include "record/sources/jvm/collections.h"
-#include "unwind/fast_walk.h"
 
 /* After this long, the loader has mapped all segments of a library. */
 #define LOADING_NS (50 * PI_MS)
-
-#define PREFETCH_LIMIT (4 << 10)
 
 static void take_fork(struct pi_recording *recording, const struct pi_perf_record *record)
 {
@@ -141,6 +138,9 @@ static void queue(struct pi_recorder *recorder, struct pi_target *target, uint64
 	size_t index = recorder->pending.count++;
 
 	recorder->pending.items[index].target = target;
+	recorder->pending.items[index].walk = 0;
+	recorder->pending_samples +=
+		target || recorder->pending.items[index].kernel.type == PI_PERF_SAMPLE;
 	recorder->sort_keys.items[index] = (struct pi_sort_key){ time_ns, index };
 }
 
@@ -164,7 +164,7 @@ static void gather(struct pi_recorder *recorder)
 	uint64_t start = pi_now();
 	struct pi_pending *next;
 
-	recorder->pending.count = 0;
+	recorder->pending.count = recorder->pending_samples = 0;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
 		struct pi_target *target = slot->pointer;
 		if (!target->link)
@@ -199,27 +199,6 @@ static int by_time(const void *left, const void *right)
 	return a->index < b->index ? -1 : 1;
 }
 
-static const struct pi_pending *pending_at(const struct pi_recorder *recorder, size_t place)
-{
-	return place < recorder->pending.count
-		       ? &recorder->pending.items[recorder->sort_keys.items[place].index]
-		       : NULL;
-}
-
-/* A walk would wait for memory at each frame. So a stack is loaded two samples ahead, and the steps
- * that its words lead to are loaded one sample ahead. */
-static void prefetch(const struct pi_recorder *recorder, size_t place)
-{
-	struct pi_pending_stack next = pi_pending_stack(recorder, pending_at(recorder, place + 1));
-	struct pi_pending_stack later = pi_pending_stack(recorder, pending_at(recorder, place + 2));
-
-	if (next.process)
-		pi_walk_prefetch(next.process, next.regs, next.stack);
-	for (size_t at = 0;
-	     later.process && at < PI_MIN(later.stack->pieces[0].size, PREFETCH_LIMIT); at += 64)
-		__builtin_prefetch(later.stack->pieces[0].bytes + at);
-}
-
 void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
 {
 	struct pi_recording *recording = &recorder->recording;
@@ -230,10 +209,13 @@ void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
 	if (recorder->pending.count > 1)
 		qsort(recorder->sort_keys.items, recorder->pending.count,
 		      sizeof(struct pi_sort_key), by_time);
-	for (size_t i = 0; i < recorder->pending.count; i++) {
-		const struct pi_pending *pending = pending_at(recorder, i);
+	for (size_t i = 0, unwound = 0; i < recorder->pending.count; i++) {
+		const struct pi_pending *pending = pi_pending_at(recorder, i);
 
-		prefetch(recorder, i);
+		if (i == unwound)
+			unwound = pi_round_unwind(recorder, i);
+		recording->unwound =
+			pending->walk ? &recorder->walks.walks.items[pending->walk - 1] : NULL;
 		PI_EACH_SOURCE(recording, advance, recorder->sort_keys.items[i].time_ns);
 		if (pending->target)
 			pi_sampler_take_from_agent(&recorder->sampler, pending->target,
@@ -241,6 +223,7 @@ void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
 		else
 			take_kernel_record(recorder, &pending->kernel);
 	}
+	recording->unwound = NULL;
 	PI_EACH_SOURCE(recording, end_round);
 	pi_event_set_release(&recording->perf);
 	pi_sampler_end_round(&recorder->sampler);

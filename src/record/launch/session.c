@@ -320,9 +320,11 @@ static int open_recorder(struct session *session, const struct pi_plan *plan, st
 		rc = pi_recorder_new(plan,
 				     plan->rotates ? session->rotation.file.fd : session->file.fd,
 				     &session->recorder, err);
-	if (rc == 0)
-		session->recording = pi_recorder_recording(session->recorder);
-	return rc;
+	if (rc < 0)
+		return rc;
+	session->recording = pi_recorder_recording(session->recorder);
+	pi_writer_make_digests(session->recording->writer, options->make_digest);
+	return 0;
 }
 
 static int launch(struct session *session, struct pi_session_result *result, struct pi_err *err)

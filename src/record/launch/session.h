@@ -2,6 +2,7 @@
 #ifndef PI_RECORD_LAUNCH_SESSION_H
 #define PI_RECORD_LAUNCH_SESSION_H
 
+#include "format/digester.h"
 #include "record/attach/attach.h"
 #include "record/output/rotation.h"
 
@@ -12,6 +13,7 @@ struct pi_session_options {
 	char *const *command;		  /* or NULL */
 	struct pi_attach_targets targets; /* recorded if there is no command */
 
+	pi_digest_maker *make_digest; /* from the readers, whose totals a digest holds */
 	void (*on_attached)(void);
 	/* Exactly one of these four is called once the recording has begun, perhaps before the
 	 * end. */

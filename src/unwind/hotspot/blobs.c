@@ -1,6 +1,7 @@
 #include "unwind/hotspot/blobs.h"
 
 #include "unwind/hotspot/continuations.h"
+#include "unwind/runtime.h"
 
 #define FREE_SEGMENT 0xff
 #define LARGEST_HEADER 1024
@@ -147,24 +148,33 @@ static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *
 	return true;
 }
 
+static const struct pi_code_heap *heap_at(const struct pi_hotspot *jvm, uint64_t address)
+{
+	for (const struct pi_code_heap *heap = jvm->heaps; heap < jvm->heaps + jvm->heap_count;
+	     heap++)
+		if (address >= heap->start && address < heap->end)
+			return heap;
+	return NULL;
+}
+
 /* A heap has a byte for each segment that says how far to hop back towards its block's start. */
 static uint64_t find_blob_start(struct pi_hotspot *jvm, uint64_t address)
 {
-	for (size_t i = 0; i < jvm->heap_count; i++) {
-		const struct pi_code_heap *heap = &jvm->heaps[i];
-		if (address < heap->start || address >= heap->end)
-			continue;
-		uint64_t segment = (address - heap->start) >> heap->segment_shift;
-		for (uint8_t hop;; segment -= hop) {
-			if (!pi_memory_read(jvm->memory, heap->segment_map + segment, &hop, 1) ||
-			    hop == FREE_SEGMENT || hop > segment)
-				return 0;
-			if (hop == 0)
-				break;
-		}
-		return heap->start + (segment << heap->segment_shift) + jvm->layout.block_size;
+	const struct pi_code_heap *heap = heap_at(jvm, address);
+
+	if (!heap)
+		return 0;
+	for (uint64_t segment = (address - heap->start) >> heap->segment_shift;;) {
+		uint8_t hop;
+
+		if (!pi_memory_read(jvm->memory, heap->segment_map + segment, &hop, 1) ||
+		    hop == FREE_SEGMENT || hop > segment)
+			return 0;
+		if (hop == 0)
+			return heap->start + (segment << heap->segment_shift) +
+			       jvm->layout.block_size;
+		segment -= hop;
 	}
-	return 0;
 }
 
 /* The index of the first known blob that ends after the address. */
@@ -203,14 +213,40 @@ static struct pi_blob *remember(struct pi_hotspot *jvm, const struct pi_blob *fo
 	return blob;
 }
 
-struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspect)
+static struct pi_blob *known_at(const struct pi_hotspot *jvm, uint64_t address)
 {
 	size_t index = first_after(jvm, address);
 	struct pi_blob *known = index < jvm->blobs.count ? jvm->blobs.items[index].blob : NULL;
+
+	return known && known->start <= address ? known : NULL;
+}
+
+void pi_blobs_prefetch(struct pi_hotspot *jvm, const uint64_t *pcs, size_t count)
+{
+	uint64_t segments[PI_PREPARED_WALKS] = { 0 }, headers[PI_PREPARED_WALKS] = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		const struct pi_blob *known = known_at(jvm, pcs[i]);
+		const struct pi_code_heap *heap = known ? NULL : heap_at(jvm, pcs[i]);
+
+		if (heap)
+			segments[i] =
+				heap->segment_map + ((pcs[i] - heap->start) >> heap->segment_shift);
+		else if (known && !pi_blob_is_fresh(jvm, known, false))
+			headers[i] = known->start;
+	}
+	pi_memory_prefetch(jvm->memory, segments, count);
+	for (size_t i = 0; i < count; i++)
+		if (segments[i])
+			headers[i] = find_blob_start(jvm, pcs[i]);
+	pi_memory_prefetch(jvm->memory, headers, count);
+}
+
+struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspect)
+{
+	struct pi_blob *known = known_at(jvm, address);
 	struct pi_blob found;
 
-	if (known && known->start > address)
-		known = NULL;
 	if (known && pi_blob_is_fresh(jvm, known, suspect))
 		return known;
 	if (known && read_blob(jvm, known->start, &found) && found.end == known->end &&

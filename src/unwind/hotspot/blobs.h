@@ -50,4 +50,7 @@ static inline bool pi_blob_is_fresh(const struct pi_hotspot *jvm, const struct p
 							       : jvm->code_freshness.trust_from_ns);
 }
 
+/* Reads ahead what pi_blob_at() will need, for at most PI_PREPARED_WALKS addresses. */
+void pi_blobs_prefetch(struct pi_hotspot *jvm, const uint64_t *pcs, size_t count);
+
 #endif

@@ -83,6 +83,16 @@ bool pi_caller_is_valid(struct pi_hotspot *jvm, const struct pi_stack *stack,
 		if (caller.pc == jvm->call_stub_return)
 			return caller.fp - caller.sp < LARGEST_CALL_STUB_FRAME;
 
+		const struct pi_cached_step *step =
+			pi_step_cache_is_on(&jvm->process->steps)
+				? pi_step_find(&jvm->process->steps, pi_step_key(caller.pc, false))
+				: NULL;
+		if (step && step->kind == PI_KIND_COMPILED) {
+			if (!pi_caller_above(stack, caller.sp + step->size, &caller))
+				break;
+			continue;
+		}
+
 		struct pi_site *site = pi_return_site(jvm, stack, caller.sp, &caller.pc);
 		if (!site)
 			return false;

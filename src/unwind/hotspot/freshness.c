@@ -8,9 +8,11 @@
 /* A counter moves when things are unlinked. Their space is reused up to this much later. */
 #define SETTLING_NS (300 * PI_MS)
 
-/* No counter shows when the old methods of a redefined class are freed. */
+/* No counter shows when the old methods of a redefined class are freed. Few outlive the
+ * redefinition for long, so trust comes back by a part of the time since. */
 #define TRUST_NS (60 * PI_SECOND)
 #define TRUST_WHILE_REDEFINING_NS PI_SECOND
+#define TRUST_PART 8
 
 /* Fast polling lasts this long after the last unloading. */
 #define FAST_POLLING_NS (5 * PI_SECOND)
@@ -53,6 +55,13 @@ void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, u
 	uint64_t unloaded_classes = pi_hotspot_perf_counter(jvm, "java.cls.unloadedClasses");
 	struct pi_symbol symbol;
 
+	if (pi_elf_find_symbol(libjvm, "_ZN11JvmtiExport19_redefinition_countE", &symbol))
+		jvm->redefinitions = (struct pi_redefinitions){ .counter = bias + symbol.address,
+								.counts = true };
+	else if (pi_elf_find_symbol(libjvm, "_ZN11JvmtiExport22_has_redefined_a_classE", &symbol))
+		jvm->redefinitions.counter = bias + symbol.address;
+	else if (jvm->layout.may_redefine != PI_ABSENT)
+		jvm->redefinitions.counter = jvm->layout.may_redefine;
 	jvm->class_freshness.counters[0] = unloaded_classes;
 	if (unloaded_classes && pi_elf_find_symbol(libjvm, freed_code, &symbol)) {
 		jvm->code_freshness.counters[0] = unloaded_classes;
@@ -60,7 +69,26 @@ void pi_freshness_find_counters(struct pi_hotspot *jvm, struct pi_elf *libjvm, u
 	}
 }
 
-static void update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
+static uint64_t longest_trust_ns(struct pi_hotspot *jvm)
+{
+	struct pi_redefinitions *redefinitions = &jvm->redefinitions;
+	uint64_t now = jvm->process->now_ns;
+	uint64_t seen = redefinitions->counter
+				? pi_memory_number(jvm->memory, redefinitions->counter,
+						   redefinitions->counts ? 8 : 1)
+				: 1;
+
+	if (seen == 0)
+		return TRUST_NS;
+	if (seen != redefinitions->seen || !redefinitions->counts)
+		redefinitions->moved_ns = now;
+	redefinitions->seen = seen;
+	return PI_MIN(
+		PI_MAX((now - redefinitions->moved_ns) / TRUST_PART, TRUST_WHILE_REDEFINING_NS),
+		TRUST_NS);
+}
+
+static void update(struct pi_hotspot *jvm, struct pi_freshness *freshness, uint64_t longest)
 {
 	uint64_t now = jvm->process->now_ns;
 	uint64_t seen = 0;
@@ -78,18 +106,21 @@ static void update(struct pi_hotspot *jvm, struct pi_freshness *freshness)
 	while (freshness->moved_ns && freshness->moved_ns + 4 * settling <= now)
 		settling *= 4;
 	uint64_t settled = PI_MIN(now, freshness->moved_ns + settling);
-	bool may_redefine = jvm->layout.may_redefine == PI_ABSENT ||
-			    pi_memory_number(jvm->memory, jvm->layout.may_redefine, 1);
-	uint64_t longest = may_redefine ? TRUST_WHILE_REDEFINING_NS : TRUST_NS;
-	freshness->trust_from_ns = PI_MAX(settled, now - PI_MIN(now, longest));
+	freshness->trust_from_ns =
+		PI_MAX(freshness->trust_from_ns, PI_MAX(settled, now - PI_MIN(now, longest)));
 }
 
 void pi_freshness_begin_round(struct pi_hotspot *jvm)
 {
 	struct pi_process *process = jvm->process;
 
-	update(jvm, &jvm->code_freshness);
-	update(jvm, &jvm->class_freshness);
+	const uint64_t counters[] = { jvm->class_freshness.counters[0],
+				      jvm->code_freshness.counters[1], jvm->redefinitions.counter };
+
+	pi_memory_prefetch(jvm->memory, counters, PI_COUNT(counters));
+	uint64_t longest = longest_trust_ns(jvm);
+	update(jvm, &jvm->code_freshness, longest);
+	update(jvm, &jvm->class_freshness, longest);
 	for (int kind = PI_KIND_COMPILED; kind <= PI_KIND_ENTRY; kind++)
 		process->steps.trust_from_ns[kind] = jvm->code_freshness.trust_from_ns;
 	process->steps.trust_from_ns[PI_KIND_BYTECODE] = jvm->class_freshness.trust_from_ns;

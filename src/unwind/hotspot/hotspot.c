@@ -9,6 +9,7 @@
 #include "unwind/hotspot/frames.h"
 #include "unwind/hotspot/freshness.h"
 #include "unwind/hotspot/frozen.h"
+#include "unwind/hotspot/prepare.h"
 
 static void drop_cache(void *state)
 {
@@ -173,6 +174,7 @@ const struct pi_runtime pi_hotspot_runtime = {
 	.open = open_jvm,
 	.close = close_jvm,
 	.begin_round = begin_round,
+	.prepare = pi_hotspot_prepare,
 	.step = step,
 	.cache_bytes = cache_bytes,
 	.drop_cache = drop_cache,

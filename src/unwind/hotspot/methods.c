@@ -185,10 +185,10 @@ static uint32_t read_function(struct pi_hotspot *jvm, uint64_t header, bool susp
 		.owner = class->name,
 		.name = read_constant(jvm, pool, class, header + layout->const_name_index),
 	};
+	function.descriptor =
+		read_constant(jvm, pool, class, header + layout->const_descriptor_index);
 	if (jvm->process->with_descriptors)
-		function.name = join(
-			names, function.name,
-			read_constant(jvm, pool, class, header + layout->const_descriptor_index));
+		function.name = join(names, function.name, function.descriptor);
 	return function.name ? pi_names_add_function(names, function) : 0;
 }
 
@@ -243,4 +243,45 @@ uint32_t pi_method_interpreted(struct pi_hotspot *jvm, const struct pi_method *m
 				.tier = method->code_size ? PI_TIER_INTERPRETER : PI_TIER_JNI,
 			});
 	return slot ? (uint32_t)slot->number : 0;
+}
+
+static uint64_t slot_of(struct pi_hotspot *jvm, uint64_t pool, uint64_t index_at)
+{
+	return pool ? pool + jvm->layout.pool_size + 8 * pi_memory_number(jvm->memory, index_at, 2)
+		    : 0;
+}
+
+void pi_methods_prefetch(struct pi_hotspot *jvm, const uint64_t *methods, size_t count)
+{
+	const struct pi_layout *layout = &jvm->layout;
+	struct pi_memory *memory = jvm->memory;
+	uint64_t chains[3 * PI_MOST_PREFETCHED_METHODS] = { 0 };
+	size_t wanted = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct pi_method *known = pi_map_get(&jvm->methods, methods[i]);
+		if (!known || !is_fresh(jvm, known->checked_ns, false))
+			chains[wanted++] = methods[i] + layout->method_const;
+	}
+	pi_memory_prefetch(memory, chains, wanted);
+	for (size_t i = 0; i < wanted; i++)
+		chains[i] = pi_memory_word(memory, chains[i]);
+	pi_memory_prefetch(memory, chains, wanted);
+
+	/* From the constant pool, chains lead to the method's name, descriptor and class. */
+	for (size_t i = 0; i < wanted; i++) {
+		uint64_t pool = pi_memory_word(memory, chains[i] + layout->const_pool);
+		const struct class *class = pi_map_get(&jvm->classes, pool);
+
+		chains[2 * wanted + i] =
+			slot_of(jvm, pool, chains[i] + layout->const_descriptor_index);
+		chains[i] = slot_of(jvm, pool, chains[i] + layout->const_name_index);
+		chains[wanted + i] = !pool || (class && is_fresh(jvm, class->checked_ns, false))
+					     ? 0
+					     : pool + layout->pool_holder;
+	}
+	pi_memory_prefetch(memory, chains, 3 * wanted);
+	for (size_t i = 0; i < 3 * wanted; i++)
+		chains[i] = pi_memory_word(memory, chains[i]);
+	pi_memory_prefetch(memory, chains, 3 * wanted);
 }

@@ -23,4 +23,9 @@ uint32_t pi_method_line(const struct pi_hotspot *jvm, const struct pi_method *me
 uint32_t pi_method_interpreted(struct pi_hotspot *jvm, const struct pi_method *method,
 			       uint64_t bcp);
 
+#define PI_MOST_PREFETCHED_METHODS 64
+
+/* Naming a method is a chain of reads. This takes each level of many chains in one call. */
+void pi_methods_prefetch(struct pi_hotspot *jvm, const uint64_t *methods, size_t count);
+
 #endif

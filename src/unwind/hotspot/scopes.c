@@ -101,42 +101,82 @@ static uint32_t add_frame(struct pi_hotspot *jvm, const struct pi_blob *blob,
 							 });
 }
 
-/* A scope is its caller's offset, the method's index from 1, and the bci plus 1. */
-static size_t decode_scopes(struct pi_hotspot *jvm, const struct pi_blob *blob, uint32_t scope,
+struct scope {
+	uint64_t method;
+	int64_t bci;
+};
+
+/* A scope is its caller's offset, the method's index from 1, and the bci plus 1. Moves `offset` on
+ * to the caller's. */
+static bool read_scope(struct pi_hotspot *jvm, const struct pi_blob *blob, uint32_t *offset,
+		       struct scope *scope)
+{
+	if (*offset >= blob->scopes.size)
+		return false;
+
+	struct pi_cursor stream =
+		pi_cursor(blob->debug->scopes + *offset, blob->scopes.size - *offset);
+	*offset = pi_hotspot_number(jvm, &stream);
+	uint64_t index = (uint64_t)pi_hotspot_number(jvm, &stream) - 1;
+	scope->bci = (int64_t)pi_hotspot_number(jvm, &stream) - 1;
+	if (stream.failed || index >= blob->metadata.size / 8)
+		return false;
+	memcpy(&scope->method, blob->debug->metadata + 8 * index, 8);
+	return true;
+}
+
+static size_t decode_scopes(struct pi_hotspot *jvm, const struct pi_blob *blob, uint32_t offset,
 			    uint32_t frames[PI_MAX_INLINED])
 {
-	const struct pi_debug_info *info = blob->debug;
 	size_t count = 0;
 
-	while (scope != 0) {
-		if (scope >= blob->scopes.size || count == PI_MAX_INLINED)
-			return 0;
-		struct pi_cursor stream =
-			pi_cursor(info->scopes + scope, blob->scopes.size - scope);
-		scope = pi_hotspot_number(jvm, &stream);
-		uint64_t index = (uint64_t)pi_hotspot_number(jvm, &stream) - 1;
-		int64_t bci = (int64_t)pi_hotspot_number(jvm, &stream) - 1;
-		if (stream.failed || index >= blob->metadata.size / 8)
-			return 0;
-
-		uint64_t address;
-		memcpy(&address, info->metadata + 8 * index, 8);
-		const struct pi_method *method = pi_method_at(jvm, address, false);
+	for (struct scope scope; offset != 0;) {
+		const struct pi_method *method =
+			count < PI_MAX_INLINED && read_scope(jvm, blob, &offset, &scope)
+				? pi_method_at(jvm, scope.method, false)
+				: NULL;
 		if (!method)
 			return 0;
-		frames[count++] =
-			add_frame(jvm, blob, method, pi_method_line(jvm, method, bci), scope != 0);
+		frames[count++] = add_frame(jvm, blob, method,
+					    pi_method_line(jvm, method, scope.bci), offset != 0);
 	}
+	return count;
+}
+
+static bool is_entering(const struct pi_blob *blob, uint64_t pc)
+{
+	return (int64_t)(pc - blob->code) < blob->frame_complete;
+}
+
+/* Returns the offset of the innermost scope, or 0. */
+static uint32_t scope_at(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc,
+			 bool interrupted)
+{
+	const struct pc_range *range =
+		is_entering(blob, pc) ? NULL
+				      : range_up_to(debug_info(jvm, blob), blob, pc + interrupted);
+
+	return range ? range->scope : 0;
+}
+
+size_t pi_scopes_methods(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc,
+			 bool interrupted, uint64_t *methods, size_t room)
+{
+	uint32_t offset = scope_at(jvm, blob, pc, interrupted);
+	size_t count = 0;
+
+	if (offset == 0 && room > 0)
+		methods[count++] = blob->method;
+	for (struct scope scope;
+	     offset != 0 && count < room && read_scope(jvm, blob, &offset, &scope);)
+		methods[count++] = scope.method;
 	return count;
 }
 
 size_t pi_scopes_frames(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc, bool interrupted,
 			uint32_t frames[PI_MAX_INLINED])
 {
-	bool entering = (int64_t)(pc - blob->code) < blob->frame_complete;
-	const struct pc_range *range =
-		entering ? NULL : range_up_to(debug_info(jvm, blob), blob, pc + interrupted);
-	size_t count = range ? decode_scopes(jvm, blob, range->scope, frames) : 0;
+	size_t count = decode_scopes(jvm, blob, scope_at(jvm, blob, pc, interrupted), frames);
 
 	if (count > 0)
 		return count;
@@ -145,7 +185,8 @@ size_t pi_scopes_frames(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t p
 	const struct pi_method *method = pi_method_at(jvm, blob->method, false);
 	if (!method)
 		return 0;
-	frames[0] = add_frame(jvm, blob, method,
-			      entering && !blob->osr ? pi_method_line(jvm, method, 0) : 0, false);
+	frames[0] = add_frame(
+		jvm, blob, method,
+		is_entering(blob, pc) && !blob->osr ? pi_method_line(jvm, method, 0) : 0, false);
 	return 1;
 }

@@ -13,4 +13,8 @@ bool pi_scopes_describe_return(struct pi_hotspot *jvm, struct pi_blob *blob, uin
 size_t pi_scopes_frames(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc, bool interrupted,
 			uint32_t frames[PI_MAX_INLINED]);
 
+/* Gives the addresses of the Methods of those frames, and returns how many. */
+size_t pi_scopes_methods(struct pi_hotspot *jvm, struct pi_blob *blob, uint64_t pc,
+			 bool interrupted, uint64_t *methods, size_t room);
+
 #endif

@@ -33,6 +33,12 @@ struct pi_freshness {
 	uint64_t trust_from_ns; /* what was checked earlier must be checked again */
 };
 
+struct pi_redefinitions {
+	uint64_t counter; /* an address, or 0 */
+	bool counts;	  /* else it is only a flag: that there were any, or may be */
+	uint64_t seen, moved_ns;
+};
+
 #define PI_CONTINUATION_VARIABLES 14
 
 /* What virtual threads run on. */
@@ -63,6 +69,7 @@ struct pi_hotspot {
 	struct pi_stub call_returns;	     /* where the interpreter goes on after a Java call */
 	uint64_t nmethod_name, wrapper_name; /* the addresses of those blobs' names */
 	struct pi_freshness code_freshness, class_freshness;
+	struct pi_redefinitions redefinitions;
 	struct pi_continuations continuations;
 	struct pi_collectors collectors;
 

@@ -38,20 +38,24 @@ ssize_t __wrap_process_vm_readv(pid_t pid, const struct iovec *to, unsigned long
 				const struct iovec *from, unsigned long count, unsigned long flags)
 {
 	uint8_t *out = to->iov_base;
+	ssize_t done = 0;
 
 	for (; count > 0; count--, from++) {
+		if (to_count > 1)
+			out = to++->iov_base;
 		uint64_t address = (uintptr_t)from->iov_base, end = address + from->iov_len;
 		for (size_t part; address < end; address += part) {
 			uint64_t offset = address % REPLAY_PAGE;
 			const struct replay_page *page = pi_map_get(&pages, address - offset);
 			errno = EFAULT;
 			if (!page)
-				return out - (uint8_t *)to->iov_base ?: -1;
+				return done ?: -1;
 			part = PI_MIN(end - address, REPLAY_PAGE - offset);
 			out = mempcpy(out, page->bytes + offset, part);
+			done += (ssize_t)part;
 		}
 	}
-	return out - (uint8_t *)to->iov_base;
+	return done;
 }
 
 bool __wrap_pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *symbol)

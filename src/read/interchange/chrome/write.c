@@ -388,10 +388,10 @@ static void write_flow(struct chrome *chrome, const struct pi_known_relation *kn
 static int check_query(const struct pi_query *query, struct pi_err *err)
 {
 	if (query->event || query->states || query->grouping || query->detail.lines ||
-	    query->detail.tiers)
+	    query->detail.tiers || pi_query_reshapes_stacks(query))
 		return pi_fail(err, EINVAL,
 			       "chrome has no samples, so it takes no --event, --state, --threads, "
-			       "--processes, --lines or --tiers");
+			       "--processes, --lines, --tiers or filters of frames");
 	return 0;
 }
 

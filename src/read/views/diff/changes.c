@@ -63,11 +63,11 @@ double pi_student_limit(double probability, unsigned freedom)
 
 static double share_in(const struct pi_diff_run *run, uint32_t label, bool by_total)
 {
-	if (label >= run->values.count)
+	if (label >= run->sums.labels.count)
 		return 0;
 
-	const struct pi_run_value *value = &run->values.items[label];
-	return (double)(by_total ? value->total : value->self) / (double)run->total;
+	const struct pi_label_sum *value = &run->sums.labels.items[label];
+	return fmin((double)(by_total ? value->total : value->self) / (double)run->total, 1);
 }
 
 static struct shares shares_of(const struct judge *judge, uint32_t label, bool by_total)
@@ -208,6 +208,8 @@ static int compare_changes(const void *left, const void *right)
 
 	if (a->real != b->real)
 		return a->real ? -1 : 1;
+	if (a->passes_on != b->passes_on)
+		return a->passes_on ? 1 : -1;
 	if (fabs(a->change) != fabs(b->change))
 		return fabs(a->change) > fabs(b->change) ? -1 : 1;
 	if (a->change != b->change)
@@ -267,7 +269,18 @@ int pi_changes_find(struct pi_changes *changes, const struct pi_comparison *comp
 			return pi_fail(err, ENOMEM, "out of memory");
 		changes->real_count += found.real;
 	}
+	pi_changes_sort(changes);
+	return 0;
+}
+
+void pi_changes_sort(struct pi_changes *changes)
+{
 	qsort(changes->functions.items, changes->functions.count, sizeof(struct pi_change),
 	      compare_changes);
-	return 0;
+}
+
+void pi_changes_clear(struct pi_changes *changes)
+{
+	free(changes->functions.items);
+	free(changes->subtrees.items);
 }

@@ -12,6 +12,10 @@ struct pi_change {
 	double sides[PI_SIDES]; /* the means of the runs */
 	double change, low, high;
 	bool real; /* the interval excludes 0, and the change is large enough to matter */
+
+	/* Of a real change of a share with callees; see causes.h. */
+	bool passes_on;	     /* the change is that of one callee, or part of its caller's */
+	uint32_t own_caller; /* the nearest of the user's functions that it came through, or 0 */
 };
 
 struct pi_change_rules {
@@ -24,6 +28,8 @@ struct pi_changes {
 	size_t runs[PI_SIDES];
 	PI_VECTOR(struct pi_change) functions; /* the real changes first, each part largest first */
 	size_t real_count;
+	PI_VECTOR(struct pi_change)
+	subtrees;	  /* real changes with callees that no own share explains */
 	double variation; /* of a share from run to run, relative to itself */
 
 	/* Of the runs' amounts; its change is relative. Only several runs give it an interval. */
@@ -31,10 +37,16 @@ struct pi_changes {
 	bool has_whole, whole_has_interval, whole_is_time;
 };
 
-/* Each side has a run. The caller frees functions.items. */
+/* Each side has a run. Clear the changes after any result. */
 PI_MUST_CHECK int pi_changes_find(struct pi_changes *changes,
 				  const struct pi_comparison *comparison,
 				  struct pi_change_rules rules, struct pi_err *err);
+
+/* Orders real changes first, then those that they pass on, then the rest; each part largest first.
+ */
+void pi_changes_sort(struct pi_changes *changes);
+
+void pi_changes_clear(struct pi_changes *changes);
 
 /* The value that Student's t exceeds, in either direction, with that probability. */
 double pi_student_limit(double probability, unsigned freedom);

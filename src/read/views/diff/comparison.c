@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "format/scaler.h"
+#include "read/query/own_code.h"
 #include "read/query/stable_name.h"
 
 struct adder {
@@ -12,7 +13,7 @@ struct adder {
 	const struct pi_scan *scan;
 	struct pi_diff_run run;
 	PI_VECTOR(uint32_t) matches; /* the comparison's label for each of the scan's */
-	uint64_t paths;
+	PI_VECTOR(uint32_t) path;
 	double squares;		    /* of the values */
 	PI_VECTOR(uint64_t) selves; /* by node */
 };
@@ -44,9 +45,15 @@ static uint32_t match(struct pi_comparison *comparison, const struct pi_label *l
 		*at = '.';
 
 	struct pi_sum *sum = key ? pi_tally_add(&comparison->keys, key, strlen(key) + 1, 0) : NULL;
-	if (sum && sum->value == 0)
+	bool is_new = sum && sum->value == 0;
+	if (is_new)
 		sum->value = pi_labels_add(&comparison->labels, label->kind, "%s", text);
-	return sum ? (uint32_t)sum->value : 0;
+	if (!sum || !pi_vector_extend(&comparison->is_own, sum->value + 1))
+		return 0;
+	if (is_new)
+		comparison->is_own.items[sum->value] =
+			pi_is_own_code(label->kind, label->name, label->module);
+	return (uint32_t)sum->value;
 }
 
 static bool match_new_labels(struct adder *adder)
@@ -58,7 +65,7 @@ static bool match_new_labels(struct adder *adder)
 		if ((id && !label) || !pi_vector_push(&adder->matches, label))
 			return false;
 	}
-	return pi_vector_extend(&adder->run.values, adder->comparison->labels.all.count);
+	return pi_vector_extend(&adder->run.sums.labels, adder->comparison->labels.all.count);
 }
 
 static bool grow_tree(struct adder *adder, const struct pi_path *path)
@@ -81,22 +88,37 @@ static bool grow_tree(struct adder *adder, const struct pi_path *path)
 
 static bool add_path(struct adder *adder, const struct pi_path *path)
 {
-	struct pi_run_value *value = NULL;
-
-	if (!match_new_labels(adder) || !adder->matches.items || !adder->run.values.items)
+	if (!match_new_labels(adder) || !adder->matches.items ||
+	    !pi_vector_reserve(&adder->path, path->depth))
 		return false;
-	adder->paths++;
 	/* Time that was filled in is measured, and no less exact than so many samples. */
 	adder->squares += (double)path->value * (double)path->value /
 			  (path->record->sample.unsampled == PI_SEEN ? 1 : path->weight);
-	for (uint32_t i = 0; i < path->depth; i++) {
-		value = &adder->run.values.items[adder->matches.items[path->labels[i]]];
-		value->total += value->last_path == adder->paths ? 0 : path->value;
-		value->last_path = adder->paths;
-	}
-	if (value)
-		value->self += path->value;
-	return !adder->comparison->with_tree || grow_tree(adder, path);
+	for (uint32_t i = 0; i < path->depth; i++)
+		adder->path.items[i] = adder->matches.items[path->labels[i]];
+	return pi_call_sums_add(&adder->run.sums, adder->path.items, path->depth, path->value) &&
+	       (!adder->comparison->with_tree || grow_tree(adder, path));
+}
+
+static bool add_stored(void *context, const struct pi_stored_total *stored)
+{
+	struct adder *adder = context;
+
+	if (!match_new_labels(adder) || !adder->matches.items || !adder->run.sums.labels.items)
+		return false;
+
+	uint32_t label = adder->matches.items[stored->label];
+	struct pi_call_sum *call =
+		stored->caller
+			? pi_call_sum(&adder->run.sums, adder->matches.items[stored->caller], label)
+			: NULL;
+	if (call)
+		call->total += stored->total;
+	if (stored->caller)
+		return call != NULL;
+	adder->run.sums.labels.items[label].self += stored->self;
+	adder->run.sums.labels.items[label].total += stored->total;
+	return true;
 }
 
 static int check_event(struct pi_comparison *comparison, const struct pi_scan *scan,
@@ -185,7 +207,10 @@ static void conclude(struct adder *adder)
 		run->observations = (double)scan->samples /
 				    pi_reader_weight_factor(scan->reader, scan->event->event.name);
 	else
-		run->observations = (double)scan->total * (double)scan->total / adder->squares;
+		run->observations = (double)scan->total * (double)scan->total /
+				    (adder->squares +
+				     (double)scan->stored_squares *
+					     pow((double)scan->total / (double)scan->samples, 2));
 }
 
 int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side, const char *name,
@@ -197,6 +222,9 @@ int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side, const
 	struct pi_path path;
 	int rc;
 
+	if (!comparison->with_tree)
+		pi_scan_accept_totals(
+			scan, (struct pi_totals_sink){ add_stored, &adder, .wants_calls = true });
 	while ((rc = pi_scan_next(scan, &path, err)) > 0) {
 		if (!add_path(&adder, &path)) {
 			rc = pi_tree_cannot_grow(&comparison->tree, err);
@@ -212,7 +240,8 @@ int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side, const
 	if (rc == 0 && (!add_to_side(&adder) || !pi_vector_push(&comparison->runs, adder.run)))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc < 0)
-		free(adder.run.values.items);
+		pi_call_sums_clear(&adder.run.sums);
+	free(adder.path.items);
 	free(adder.matches.items);
 	free(adder.selves.items);
 	return rc;
@@ -221,11 +250,12 @@ int pi_comparison_add(struct pi_comparison *comparison, enum pi_side side, const
 void pi_comparison_clear(struct pi_comparison *comparison)
 {
 	for (size_t i = 0; i < comparison->runs.count; i++)
-		free(comparison->runs.items[i].values.items);
+		pi_call_sums_clear(&comparison->runs.items[i].sums);
 	for (int side = 0; side < PI_SIDES; side++)
 		free(comparison->selves[side].items);
 	free(comparison->runs.items);
 	free(comparison->event);
+	free(comparison->is_own.items);
 	pi_labels_clear(&comparison->labels);
 	pi_tree_clear(&comparison->tree);
 	pi_tally_clear(&comparison->keys);

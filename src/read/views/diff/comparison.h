@@ -3,6 +3,7 @@
 #ifndef PI_READ_VIEWS_DIFF_COMPARISON_H
 #define PI_READ_VIEWS_DIFF_COMPARISON_H
 
+#include "read/query/call_sums.h"
 #include "read/query/tally.h"
 #include "read/query/tree.h"
 
@@ -10,11 +11,6 @@ enum pi_side {
 	PI_BEFORE,
 	PI_AFTER,
 	PI_SIDES
-};
-
-struct pi_run_value {
-	uint64_t self, total;
-	uint64_t last_path; /* that counted for the total */
 };
 
 struct pi_diff_run {
@@ -26,7 +22,7 @@ struct pi_diff_run {
 	bool timed;
 	double members;	     /* the hosts that it sums up, or 1 */
 	double observations; /* independent ones, which are fewer where weights differ */
-	PI_VECTOR(struct pi_run_value) values; /* by label; may be shorter than the table */
+	struct pi_call_sums sums;
 };
 
 struct pi_comparison {
@@ -40,6 +36,7 @@ struct pi_comparison {
 	PI_VECTOR(uint64_t) selves[PI_SIDES]; /* by node; may be shorter than the tree */
 	double worth[PI_SIDES];		      /* of a value of 1 in those */
 	uint8_t unit[PI_SIDES];		      /* of that worth */
+	PI_VECTOR(bool) is_own;		      /* by label */
 	struct pi_tally keys;		      /* the sum is a label */
 };
 

@@ -77,12 +77,17 @@ void pi_diff_overview(const struct pi_diff *diff, pi_fact_sink *sink, void *cont
 	sink(context, &(struct pi_fact){ "Noise", text, false });
 }
 
-static void print_part(struct pi_table *table, const struct pi_diff *diff, size_t first, size_t end)
+static const char *name_of(const struct pi_diff *diff, uint32_t label)
+{
+	return pi_label(&diff->comparison->labels, label)->text;
+}
+
+static void print_part(struct pi_table *table, const struct pi_diff *diff,
+		       const struct pi_change *change, size_t count)
 {
 	table->head_colour = PI_BOLD;
 	pi_table_head(table, "Function");
-	for (size_t i = first; i < end; i++) {
-		const struct pi_change *change = &diff->changes->functions.items[i];
+	for (; count > 0; count--, change++) {
 		pi_table_printf(table, "%.2f%%", 100 * change->sides[PI_BEFORE]);
 		pi_table_printf(table, "%.2f%%", 100 * change->sides[PI_AFTER]);
 		if (change->real)
@@ -90,7 +95,9 @@ static void print_part(struct pi_table *table, const struct pi_diff *diff, size_
 		pi_table_printf(table, "%+.2f", 100 * change->change);
 		pi_colour(table->out, PI_PLAIN);
 		pi_table_printf(table, "%+.2f to %+7.2f", 100 * change->low, 100 * change->high);
-		pi_table_end(table, pi_label(&diff->comparison->labels, change->label)->text);
+		pi_print_safe(table->out, name_of(diff, change->label));
+		fputs(change->own_caller ? "  under " : "", table->out);
+		pi_table_end(table, change->own_caller ? name_of(diff, change->own_caller) : "");
 	}
 }
 
@@ -106,7 +113,8 @@ void pi_print_diff(FILE *out, const struct pi_diff *diff)
 {
 	const struct pi_changes *changes = diff->changes;
 	const char *share = changes->rules.by_total ? "share with its callees" : "own share";
-	size_t real = changes->real_count, shown = rows_shown(diff);
+	const struct pi_change *all = changes->functions.items;
+	size_t real = changes->real_count, causes = 0, shown = rows_shown(diff);
 	struct pi_table table = { .out = out,
 				  .columns = { { "Before", 7 },
 					       { "After", 8 },
@@ -114,15 +122,25 @@ void pi_print_diff(FILE *out, const struct pi_diff *diff)
 					       { "95% interval", 19 } } };
 
 	pi_diff_overview(diff, pi_print_fact, out);
+	while (causes < real && !all[causes].passes_on)
+		causes++;
+	if (changes->subtrees.count > 0) {
+		fprintf(out, "\nChanges that are spread over what a function calls, in points:\n");
+		print_part(&table, diff, changes->subtrees.items, changes->subtrees.count);
+	}
 	if (real == 0) {
 		fprintf(out, "\nNo function's %s changed by more than noise.\n", share);
 	} else {
 		fprintf(out, "\nChanges in a function's %s, in points:\n", share);
-		print_part(&table, diff, 0, real);
+		print_part(&table, diff, all, causes);
 	}
+	if (causes < real)
+		fprintf(out,
+			"%s of their callers and callees changed with them; -f json lists those.\n",
+			pi_count_figure(real - causes).text);
 	if (shown > real) {
 		fprintf(out, "\nWithin noise, or less than --min-change:\n");
-		print_part(&table, diff, real, shown);
+		print_part(&table, diff, all + real, shown - real);
 	}
 	pi_table_more(&table, changes->functions.count, shown);
 }
@@ -164,6 +182,22 @@ static void put_runs(struct pi_json *json, const struct pi_comparison *compariso
 	pi_json_close(json, ']');
 }
 
+static void put_functions(struct pi_json *json, const char *key, const struct pi_diff *diff,
+			  const struct pi_change *change, size_t count)
+{
+	pi_json_open(json, key, '[');
+	for (; count > 0; count--, change++) {
+		pi_json_open(json, NULL, '{');
+		pi_json_string(json, "name", name_of(diff, change->label));
+		if (change->own_caller)
+			pi_json_string(json, "under", name_of(diff, change->own_caller));
+		if (change->passes_on)
+			pi_json_bool(json, "passes_on", true);
+		put_change(json, change, 100, true);
+	}
+	pi_json_close(json, ']');
+}
+
 void pi_put_diff(struct pi_json *json, const char *key, const struct pi_diff *diff)
 {
 	const struct pi_changes *changes = diff->changes;
@@ -181,14 +215,7 @@ void pi_put_diff(struct pi_json *json, const char *key, const struct pi_diff *di
 	} else {
 		pi_json_null(json, "whole");
 	}
-	pi_json_open(json, "functions", '[');
-	for (size_t i = 0; i < rows_shown(diff); i++) {
-		const struct pi_change *change = &changes->functions.items[i];
-		pi_json_open(json, NULL, '{');
-		pi_json_string(json, "name",
-			       pi_label(&diff->comparison->labels, change->label)->text);
-		put_change(json, change, 100, true);
-	}
-	pi_json_close(json, ']');
+	put_functions(json, "functions", diff, changes->functions.items, rows_shown(diff));
+	put_functions(json, "subtrees", diff, changes->subtrees.items, changes->subtrees.count);
 	pi_json_close(json, '}');
 }

@@ -105,8 +105,8 @@ static bool is_selected(const struct pi_scan *scan, const struct pi_record *reco
 {
 	const struct pi_summary *summary = &scan->summary;
 
-	return pi_patterns_match(&scan->query.threads, record->tid,
-				 pi_thread_name(summary, record->pid, record->tid)) &&
+	return pi_query_takes_thread(&scan->query, record->tid,
+				     pi_thread_name(summary, record->pid, record->tid)) &&
 	       pi_patterns_match(&scan->query.processes, record->pid,
 				 pi_process_name(summary, record->pid)) &&
 	       pi_query_has_time(&scan->query, pi_since_start(summary, record->time_ns));
@@ -141,11 +141,12 @@ int pi_replay_run(struct pi_replay *replay, struct pi_err *err)
 	const struct pi_query *query = &replay->scan->query;
 
 	if ((query->event && strcasecmp(query->event, PI_ITRACE_EVENT) != 0) || query->states ||
-	    query->grouping || query->detail.tiers ||
+	    query->grouping || query->detail.tiers || pi_query_reshapes_stacks(query) ||
 	    (query->metric != PI_METRIC_SAMPLES && query->metric != PI_METRIC_INSTRUCTIONS))
 		return pi_fail(err, EINVAL,
 			       "this output is of " PI_ITRACE_EVENT
-			       " and its instructions, with no states, groups or tiers");
+			       " and its instructions, with no states, groups, tiers or filters of "
+			       "frames");
 	if (!(replay->labels.names = replay->names = pi_names_new()))
 		return pi_fail(err, ENOMEM, "out of memory");
 	replay->scan->observer = (struct pi_observer){ observe, replay };

@@ -58,7 +58,7 @@ bool pi_event_counts_observe(void *context, const struct pi_record *record)
 
 	const char *thread = pi_thread_name(&scan->summary, record->pid, record->tid);
 	const char *process = pi_process_name(&scan->summary, record->pid);
-	if (!pi_patterns_match(&query->threads, record->tid, thread) ||
+	if (!pi_query_takes_thread(query, record->tid, thread) ||
 	    !pi_patterns_match(&query->processes, record->pid, process) ||
 	    !pi_query_has_time(query, pi_since_start(&scan->summary, record->time_ns)))
 		return true;

@@ -105,12 +105,40 @@ static bool add_path(struct builder *builder, const struct pi_path *path)
 	return is_plain(builder->scan) || add_grouped(builder, path);
 }
 
+static bool add_stored(void *context, const struct pi_stored_total *stored)
+{
+	struct builder *builder = context;
+	struct pi_flat *flat = builder->flat;
+
+	if (!pi_vector_extend(&builder->tallies, builder->scan->labels.all.count))
+		return false;
+	if (is_plain(builder->scan)) {
+		builder->tallies.items[stored->label].self += stored->self;
+		builder->tallies.items[stored->label].total += stored->total;
+		return true;
+	}
+
+	struct pi_row *row = grouped_row(builder, 0, stored->label);
+	if (!row)
+		return false;
+	*(stored->is_of_partner ? &row->partner_self : &row->self) += stored->self;
+	*(stored->is_of_partner ? &row->partner_total : &row->total) += stored->total;
+	if (!pi_has_states(builder->scan->event))
+		return true;
+	if (!pi_vector_extend(&flat->splits, flat->rows.count))
+		return false;
+	flat->splits.items[row->split].states[stored->state] += stored->total;
+	return true;
+}
+
 static bool add_ungrouped_rows(const struct builder *builder)
 {
 	for (uint32_t label = 1; label < builder->tallies.count; label++) {
 		const struct tally *tally = &builder->tallies.items[label];
 		struct pi_row row = { .label = label, .self = tally->self, .total = tally->total };
-		if (!pi_vector_push(&builder->flat->rows, row))
+		/* A filter may have named a frame that it then left out. */
+		if ((tally->last_path || tally->total) &&
+		    !pi_vector_push(&builder->flat->rows, row))
 			return false;
 	}
 	return true;
@@ -141,7 +169,9 @@ static int compare_rows(const void *left, const void *right, void *context)
 		order = larger_first(a->self, b->self);
 	if (order == 0)
 		order = strcmp(pi_label(labels, a->label)->text, pi_label(labels, b->label)->text);
-	return order ? order : larger_first(b->label, a->label);
+	return order
+		       ?: strcmp(pi_label(labels, a->label)->module,
+				 pi_label(labels, b->label)->module);
 }
 
 int pi_flat_build(struct pi_flat *flat, struct pi_scan *scan, enum pi_flat_order order,
@@ -152,6 +182,8 @@ int pi_flat_build(struct pi_flat *flat, struct pi_scan *scan, enum pi_flat_order
 	bool grown = true;
 	int rc;
 
+	pi_scan_accept_totals(scan,
+			      (struct pi_totals_sink){ .add = add_stored, .context = &builder });
 	while (grown && (rc = pi_scan_next(scan, &path, err)) > 0)
 		grown = add_path(&builder, &path);
 	if (rc == 0 && is_plain(scan))

@@ -88,8 +88,10 @@ static void print_cpi(struct table *table, uint64_t own, uint64_t partner)
 static void print_label(struct table *table, uint32_t id)
 {
 	const struct pi_label *label = pi_label(&table->scan->labels, id);
-	const char *module =
-		label->kind == PI_FUNCTION_KERNEL && !*label->module ? "kernel" : label->module;
+	const char *module = label->kind == PI_FUNCTION_KERNEL && !*label->module &&
+					     !table->scan->query.detail.unit
+				     ? "kernel"
+				     : label->module;
 
 	pi_print_safe(table->text.out, label->text);
 	/* Code without a symbol is already named for its module. */
@@ -131,8 +133,10 @@ static const struct pi_row *print_group(struct table *table, const struct pi_row
 	return row;
 }
 
-void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *flat, size_t limit)
+void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *flat, size_t limit,
+		   bool parts_groups)
 {
+	static const char *const units[] = { "Function", "Module", "Package", "Class" };
 	struct table table = { { .out = out }, scan, flat->splits.items };
 
 	add_columns(&table, "Self");
@@ -145,10 +149,10 @@ void pi_print_flat(FILE *out, const struct pi_scan *scan, const struct pi_flat *
 		pi_table_add(&table.text, "Total CPI", CPI_WIDTH);
 	}
 	fputc('\n', out);
-	pi_table_head(&table.text, "Function");
+	pi_table_head(&table.text, units[scan->query.detail.unit]);
 	for (size_t i = 0; i < flat->rows.count;) {
 		const struct pi_row *rows = flat->rows.items;
-		if (i > 0)
+		if (i > 0 && parts_groups)
 			fputc('\n', out);
 		i = (size_t)(print_group(&table, rows + i, rows + flat->rows.count,
 					 limit ? limit : SIZE_MAX) -

@@ -66,7 +66,7 @@ bool pi_schedule_add(struct pi_schedule *schedule, const struct pi_summary *summ
 
 	const char *thread = pi_thread_name(summary, record->pid, record->tid);
 	const char *process = pi_process_name(summary, record->pid);
-	if (!pi_patterns_match(&query->threads, record->tid, thread) ||
+	if (!pi_query_takes_thread(query, record->tid, thread) ||
 	    !pi_patterns_match(&query->processes, record->pid, process) ||
 	    !cut_to_range(schedule, query, pi_since_start(summary, record->time_ns), &activity))
 		return true;

@@ -374,6 +374,10 @@ static void tell_selection(struct writer *writer)
 	}
 	say_patterns(writer, ", process", &query->processes);
 	say_patterns(writer, ", thread", &query->threads);
+	say_patterns(writer, ", not thread", &query->excluded_threads);
+	for (size_t i = 0; i < query->frames.focus.count; i++)
+		say(writer, ", under %s", query->frames.focus.items[i]);
+	say_patterns(writer, ", without", &query->frames.exclude);
 	for (unsigned state = 0, said = 0; state < PI_STATES; state++)
 		if (query->states >> state & 1)
 			say(writer, "%s %s", said++ ? " or" : ", state", pi_state_name(state));
@@ -546,6 +550,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (scan->tasks && event->counts.samples > 0)
 		return scan->tasks->chosen > 0 ? "none fell inside the chosen tasks"
 					       : "no task was that slow";
+	if (event->counts.samples > 0 && scan->query.frames.focus.count > 0)
+		return "none has the function of --focus, which takes a whole name or a pattern "
+		       "such as '*Cart.total'";
 	if (event->counts.samples > 0 && scan->query.sums)
 		return "the filters match none of the samples; --processes lists the processes";
 	if (event->counts.samples > 0 && pi_period_is_set(&scan->query.period))

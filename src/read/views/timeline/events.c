@@ -42,8 +42,8 @@ static bool is_selected(const struct pi_scan *scan, const struct pi_timeline_eve
 	       touches_tasks(scan, timeline_event) &&
 	       (!pid ||
 		pi_patterns_match(&query->processes, pid, pi_process_name(&scan->summary, pid))) &&
-	       (!tid || query->threads.count == 0 ||
-		pi_patterns_match(&query->threads, tid, pi_thread_name(&scan->summary, pid, tid)));
+	       (!tid ||
+		pi_query_takes_thread(query, tid, pi_thread_name(&scan->summary, pid, tid)));
 }
 
 /* Takes times on the recording's clock. */

@@ -59,8 +59,8 @@ void pi_sampler_take_from_agent(struct pi_sampler *sampler, struct pi_target *ta
 	};
 	pi_target_announce(recording, target, record.tid, sample->thread_name, sample->time_ns);
 	pi_unsampled_take_sample(recording->unsampled, &record);
-	record.sample.status = pi_unwind(pi_target_process(recording, target), sample->regs,
-					 &sample->stack, &recording->frames)
+	record.sample.status = pi_recording_unwind(recording, pi_target_process(recording, target),
+						   sample->regs, &sample->stack)
 				       .status;
 	pi_link_offer_offsets(target->link, target->process);
 	pi_thread_help_count(&sampler->thread_help, record.tid, &sample->stack);
@@ -138,8 +138,8 @@ void pi_sampler_take_from_kernel(struct pi_sampler *sampler, struct pi_target *t
 						  sample->sample.kernel_depth, &recording->frames);
 	struct pi_unwound unwound = { .status = PI_STACK_WHOLE };
 	if (has_user_stack(process, sample))
-		unwound = pi_unwind(process, &sample->sample.regs, &sample->sample.stack,
-				    &recording->frames);
+		unwound = pi_recording_unwind(recording, process, &sample->sample.regs,
+					      &sample->sample.stack);
 	record.sample.status = unwound.status;
 	/* The helper's own period covers the time of its signal and of its handler. */
 	if (helped &&

@@ -102,6 +102,7 @@ static void queue_load(struct pi_journal_reader *reader, const struct pi_journal
 	struct pi_code_load load = { time_ns, call->value, call->code_size, reader->target->pid,
 				     strdup(name) };
 
+	itt->recording->renames_code = true;
 	if (load.name && !pi_vector_push(&itt->loads, load))
 		free(load.name);
 }

@@ -422,6 +422,7 @@ static void end_round(void *state)
 
 	advance(itt, UINT64_MAX);
 	itt->loads.count = itt->applied = 0;
+	itt->recording->renames_code = false;
 }
 
 /* Makes the command use our collector. */

@@ -268,6 +268,7 @@ static uint32_t move_frame(const struct pi_names *from, struct pi_names *to, uin
 			to, (struct pi_module){ move_string(from, to, module->path),
 						move_string(from, to, module->build_id) });
 	function.owner = move_string(from, to, function.owner);
+	function.descriptor = move_string(from, to, function.descriptor);
 	function.name = move_string(from, to, function.name);
 	frame.function = pi_names_add_function(to, function);
 	return pi_names_add_frame(to, frame);

@@ -386,8 +386,8 @@ void pi_wall_on_stack(struct pi_thread_table *table, struct pi_thread_entry *ent
 		return;
 
 	struct pi_unwound unwound =
-		pi_unwind(pi_target_process(table->recording, target), &sample->sample.regs,
-			  &sample->sample.stack, &table->recording->frames);
+		pi_recording_unwind(table->recording, pi_target_process(table->recording, target),
+				    &sample->sample.regs, &sample->sample.stack);
 	entry->wall.switches.next_stack = pi_wall_stack_of(table, unwound.status, true);
 	entry->wall.switches.next_stack_ns = sample->time_ns;
 	entry->wall.switches.next_moved_ns = sample->sample.moved_ns;
