@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "format/columns.h"
-#include "format/digester.h"
+#include "format/segments/digester.h"
 
 /* Set `fd` in a zeroed struct to begin. */
 struct pi_chunk_writer {

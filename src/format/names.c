@@ -169,3 +169,30 @@ size_t pi_names_bytes(const struct pi_names *names)
 	       names->functions.capacity * sizeof(struct pi_function) +
 	       names->frames.capacity * sizeof(struct pi_frame);
 }
+
+static uint32_t copy_string(struct pi_names *to, const struct pi_names *from, uint32_t id)
+{
+	const char *text = pi_names_string(from, id);
+
+	return id ? add_valid_string(to, text, strlen(text)) : 0;
+}
+
+uint32_t pi_names_copy_function(struct pi_names *to, const struct pi_names *from, uint32_t id)
+{
+	struct pi_function function = *pi_names_function(from, id);
+	const struct pi_module *module = pi_names_module(from, function.module);
+
+	if (function.module)
+		function.module = pi_names_add_module(
+			to, (struct pi_module){ copy_string(to, from, module->path),
+						copy_string(to, from, module->build_id) });
+	function.owner = copy_string(to, from, function.owner);
+	function.name = copy_string(to, from, function.name);
+	function.descriptor = copy_string(to, from, function.descriptor);
+	return pi_names_add_function(to, function);
+}
+
+size_t pi_names_frame_count(const struct pi_names *names)
+{
+	return names->frames.count;
+}

@@ -12,6 +12,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vector.h"
+
+typedef PI_VECTOR(uint32_t) pi_ids;
+
 /* The values of these two enums are stored in files. */
 enum pi_function_kind {
 	PI_FUNCTION_NATIVE, /* an ELF symbol, still mangled */
@@ -67,11 +71,20 @@ uint32_t pi_names_add_module(struct pi_names *names, struct pi_module module);
 uint32_t pi_names_add_function(struct pi_names *names, struct pi_function function);
 uint32_t pi_names_add_frame(struct pi_names *names, struct pi_frame frame);
 
+/* Adds a function of another table. */
+uint32_t pi_names_copy_function(struct pi_names *to, const struct pi_names *from, uint32_t id);
+
 /* Id 0 gives "" or a zeroed entry. */
 const char *pi_names_string(const struct pi_names *names, uint32_t id);
 const struct pi_module *pi_names_module(const struct pi_names *names, uint32_t id);
 const struct pi_function *pi_names_function(const struct pi_names *names, uint32_t id);
 const struct pi_frame *pi_names_frame(const struct pi_names *names, uint32_t id);
+
+/* Above every id of a frame. */
+size_t pi_names_frame_count(const struct pi_names *names);
+
+/* What a reader takes for all names of a file, over all its segments. */
+#define PI_MAX_NAME_BYTES ((size_t)1 << 30)
 
 /* The memory that the table holds. */
 size_t pi_names_bytes(const struct pi_names *names);

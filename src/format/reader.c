@@ -1,23 +1,17 @@
 #include "format/reader.h"
 
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/secrets.h"
 #include "base/text.h"
-#include "format/directory.h"
 #include "format/event_traits.h"
 #include "format/fields.h"
 #include "format/merger.h"
 #include "format/provisional.h"
 #include "format/scaler.h"
+#include "format/segments/shortcuts.h"
 #include "format/series.h"
 #include "format/stack_decoder.h"
-
-/* The clocks of a series are matched only so closely. */
-#define CLOCK_SLACK_NS ((uint64_t)100000000)
-
-#define MAX_NAME_BYTES ((size_t)1 << 30)
 
 struct thread {
 	uint32_t pid, tid;
@@ -29,10 +23,8 @@ struct thread {
 
 struct pi_reader {
 	struct pi_chunk_reader chunks;
-	struct pi_chunk_reader digest; /* read in place of a segment while it has input */
-	struct pi_directory directory;
-	struct pi_skipping skipping;
-	bool has_looked_for_directory, is_raw;
+	struct pi_shortcuts shortcuts;
+	bool is_raw; /* it gives one segment as it is stored */
 	struct pi_chunk chunk;
 	struct pi_stack_decoder stacks;
 	PI_VECTOR(struct thread) threads; /* of the segment */
@@ -86,11 +78,20 @@ struct pi_reader *pi_reader_of_segment(struct pi_buffer *segment)
 	return reader;
 }
 
+bool pi_reader_list_threads(const struct pi_reader *reader, pi_ids *ids)
+{
+	for (size_t i = 0; i < reader->threads.count; i++)
+		if (!pi_vector_push(ids, reader->threads.items[i].pid) ||
+		    !pi_vector_push(ids, reader->threads.items[i].tid))
+			return false;
+	return true;
+}
+
 bool pi_reader_skip(struct pi_reader *reader, struct pi_skipping skipping)
 {
 	if (pi_scaler_changes_weights(&reader->scaler))
 		return false;
-	reader->skipping = skipping;
+	reader->shortcuts.skipping = skipping;
 	return true;
 }
 
@@ -135,13 +136,12 @@ void pi_reader_free(struct pi_reader *reader)
 	if (!reader)
 		return;
 	forget_segment(reader);
+	pi_shortcuts_end_file(&reader->shortcuts);
 	if (reader->part)
 		pi_close(reader->chunks.fd);
 	pi_provisional_clear(&reader->provisional);
 	pi_merger_clear(&reader->merger);
 	pi_chunk_reader_clear(&reader->chunks);
-	pi_chunk_reader_clear(&reader->digest);
-	pi_directory_clear(&reader->directory);
 	pi_names_free(reader->stacks.names);
 	free(reader->threads.items);
 	free(reader->names.items);
@@ -179,14 +179,20 @@ static void warn(struct pi_reader *reader, const char *text)
 		 "%.150s%s%.160s", path, *path ? ": " : "", text);
 }
 
+/* Threads share this column with stacks, so whoever decodes those has read it. */
+static uint64_t take_id(struct pi_reader *reader)
+{
+	return reader->shortcuts.stacks ? pi_read_ahead_next_id(reader->shortcuts.stacks)
+					: pi_take_number(&reader->chunk, PI_COLUMN_IDS);
+}
+
 static int take_thread(struct pi_reader *reader, struct thread **thread)
 {
 	struct pi_chunk *chunk = &reader->chunk;
 	uint64_t number = pi_take_number(chunk, PI_COLUMN_THREADS);
 
 	if (number == 0) {
-		uint64_t pid = pi_take_number(chunk, PI_COLUMN_IDS);
-		uint64_t tid = pi_take_number(chunk, PI_COLUMN_IDS);
+		uint64_t pid = take_id(reader), tid = take_id(reader);
 		if ((pid | tid) > UINT32_MAX || reader->threads.count == PI_MAX_SEGMENT_THREADS)
 			return -EBADMSG;
 		struct thread added = { .pid = (uint32_t)pid,
@@ -268,7 +274,7 @@ static int define_name(struct pi_reader *reader, const char *text)
 
 	if (reader->names.count == PI_MAX_SEGMENT_NAMES)
 		return -EBADMSG;
-	if ((string == 0 && *text) || pi_names_bytes(names) > MAX_NAME_BYTES)
+	if ((string == 0 && *text) || pi_names_bytes(names) > PI_MAX_NAME_BYTES)
 		return -ENOMEM;
 	return pi_vector_push(&reader->names, string) ? 0 : -ENOMEM;
 }
@@ -317,7 +323,9 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 
 	int rc = take_thread(reader, &thread);
 	if (rc == 0 && (head & PI_HEAD_STACK)) {
-		rc = pi_decode_stack(&reader->stacks, &reader->chunk, &thread->stack);
+		rc = reader->shortcuts.stacks
+			     ? pi_read_ahead_next(reader->shortcuts.stacks, &thread->stack)
+			     : pi_decode_stack(&reader->stacks, &reader->chunk, &thread->stack);
 		thread->unreported = PI_MIN(thread->unreported, thread->stack.kept);
 		thread->path.count = PI_MIN(thread->path.count, thread->stack.kept);
 	}
@@ -330,7 +338,8 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 
 	/* Outside a digest, its records would count twice. */
 	const struct pi_record_layout *layout =
-		(type == PI_RECORD_SAMPLE_SUM || type == PI_RECORD_TOTAL) && !reader->digest.at_end
+		(type == PI_RECORD_SAMPLE_SUM || type == PI_RECORD_TOTAL) &&
+				!pi_shortcuts_in_digest(&reader->shortcuts)
 			? NULL
 			: pi_record_layout(type);
 	reader->health.unknown_records += !layout;
@@ -361,7 +370,7 @@ static int decode_record(struct pi_reader *reader, struct pi_entry *entry)
 		entry->record.sample.frames = thread->stack.frames.items;
 		entry->thread_state = (uint32_t)(thread - reader->threads.items);
 	}
-	if (type == PI_RECORD_SAMPLE) {
+	if (type == PI_RECORD_SAMPLE || (needs_stack && reader->is_raw)) {
 		entry->kept = thread->unreported;
 		thread->unreported = thread->stack.depth;
 	}
@@ -418,7 +427,7 @@ static void track_end(struct pi_reader *reader, enum pi_record_type type)
 {
 	if (type == PI_RECORD_SESSION && reader->awaits_end && !reader->damaged)
 		warn(reader, "holds several recordings, of which one has no end");
-	reader->awaits_end = type != PI_RECORD_END;
+	reader->awaits_end = type != PI_RECORD_END && !reader->is_raw;
 	reader->gave_record = true;
 }
 
@@ -430,7 +439,9 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 		return pi_fail(err, ENOMEM, "out of memory, or more than 1 GB of names");
 	if (rc < 0) {
 		reader->chunk.column[PI_COLUMN_RECORDS].left = 0;
-		return pi_chunk_reject(reader->digest.at_end ? &reader->digest : &reader->chunks,
+		return pi_chunk_reject(pi_shortcuts_in_digest(&reader->shortcuts)
+					       ? &reader->shortcuts.digest
+					       : &reader->chunks,
 				       reader->chunk.offset, "bad record", err);
 	}
 	if (rc == 0)
@@ -451,58 +462,6 @@ static int next_record(struct pi_reader *reader, struct pi_entry *entry, struct 
 		       : pi_fail(err, ENOMEM, "out of memory");
 }
 
-static void look_for_directory(struct pi_reader *reader)
-{
-	int fd = reader->chunks.fd;
-	off_t position = lseek(fd, 0, SEEK_CUR) - (off_t)reader->chunks.input.count;
-	struct stat file;
-
-	reader->has_looked_for_directory = true;
-	if (position >= 0 && fstat(fd, &file) == 0 && file.st_size > position)
-		pi_directory_load(&reader->directory, fd, (uint64_t)position,
-				  reader->chunks.limit ?: (uint64_t)(file.st_size - position));
-}
-
-static bool may_skip(const struct pi_reader *reader, const struct pi_directory_entry *entry)
-{
-	const struct pi_skipping *skipping = &reader->skipping;
-	uint64_t start_ns =
-		reader->part ? reader->part->start_ns - reader->series->parts.items[0].start_ns : 0;
-	bool is_outside = reader->directory.start == 0 &&
-			  (start_ns + entry->last_ns + CLOCK_SLACK_NS < skipping->from_ns ||
-			   (skipping->to_ns &&
-			    start_ns + entry->first_ns > skipping->to_ns + CLOCK_SLACK_NS));
-
-	return !reader->damaged && (skipping->all || is_outside) &&
-	       (!skipping->checks || pi_directory_is_intact(&reader->directory, entry));
-}
-
-/* Like pi_chunk_read(), but gives the chunks of a digest for those of a segment that is skipped. */
-static int next_chunk(struct pi_reader *reader, struct pi_err *err)
-{
-	const struct pi_skipping *skipping = &reader->skipping;
-
-	if (!reader->has_looked_for_directory &&
-	    (skipping->all || skipping->from_ns || skipping->to_ns))
-		look_for_directory(reader);
-	for (;;) {
-		int rc = reader->digest.at_end ? pi_chunk_read(&reader->digest, &reader->chunk, err)
-					       : 0;
-		if (rc != 0)
-			return rc;
-		pi_chunk_reader_clear(&reader->digest);
-
-		const struct pi_directory_entry *entry =
-			pi_directory_find(&reader->directory, reader->chunks.offset);
-		PI_LOCAL_BUFFER(digest);
-		if (!entry || !may_skip(reader, entry) ||
-		    !pi_directory_read_digest(&reader->directory, entry, &digest) ||
-		    !pi_chunk_reader_skip(&reader->chunks, entry->size, entry->chain))
-			return pi_chunk_read(&reader->chunks, &reader->chunk, err);
-		pi_chunk_reader_take(&reader->digest, &digest);
-	}
-}
-
 /* The same as pi_reader_next(), for one file. */
 static int next_in_file(struct pi_reader *reader, struct pi_entry *entry, struct pi_err *err)
 {
@@ -513,7 +472,8 @@ static int next_in_file(struct pi_reader *reader, struct pi_entry *entry, struct
 			if (rc > 0)
 				return rc;
 		} else {
-			rc = next_chunk(reader, err);
+			rc = pi_shortcuts_read(&reader->shortcuts, &reader->chunks, reader->damaged,
+					       reader->stacks.names, &reader->chunk, err);
 			if (rc == 0)
 				return 0;
 			if (rc > 0 && reader->chunk.begins_segment) {
@@ -532,12 +492,11 @@ static void close_part(struct pi_reader *reader)
 {
 	end_file(reader);
 	reader->health.bytes += reader->chunks.offset;
+	pi_shortcuts_end_file(&reader->shortcuts);
 	pi_close(reader->chunks.fd);
 	pi_chunk_reader_clear(&reader->chunks);
 	reader->chunk = (struct pi_chunk){ 0 };
-	pi_chunk_reader_clear(&reader->digest);
-	pi_directory_clear(&reader->directory);
-	reader->damaged = reader->full_commands = reader->has_looked_for_directory = false;
+	reader->damaged = reader->full_commands = false;
 	reader->part = NULL;
 }
 
@@ -545,6 +504,8 @@ static int open_part(struct pi_reader *reader, struct pi_err *err)
 {
 	reader->part = &reader->series->parts.items[reader->next_part++];
 	reader->chunks.limit = reader->part->size;
+	reader->shortcuts.start_ns =
+		reader->part->start_ns - reader->series->parts.items[0].start_ns;
 	reader->chunks.fd = pi_part_open(reader->part);
 	if (reader->chunks.fd < 0)
 		return pi_fail(err, -reader->chunks.fd, "%s",
@@ -620,7 +581,7 @@ int pi_reader_unify_intervals(struct pi_reader *reader, struct pi_err *err)
 	    lseek(fd, position - (off_t)reader->chunks.input.count, SEEK_SET) < 0)
 		return pi_fail(err, errno, "%m");
 	skimmer->series = reader->series;
-	skimmer->skims = skimmer->skipping.all = true;
+	skimmer->skims = skimmer->shortcuts.skipping.all = true;
 	while ((rc = pi_reader_next(skimmer, &entry, err)) > 0)
 		pi_scaler_learn(&reader->intervals, &entry.record.event);
 	if (!reader->series)

@@ -8,6 +8,7 @@
 #include "base/util.h"
 #include "format/names.h"
 #include "format/record.h"
+#include "format/segments/skipping.h"
 
 #define PI_MAX_WARNINGS 8
 
@@ -46,12 +47,8 @@ struct pi_reader *pi_reader_of_series(const struct pi_series *series);
 /* Takes over the bytes of one segment, and gives its records as they are stored. */
 struct pi_reader *pi_reader_of_segment(struct pi_buffer *segment);
 
-/* Which segments to read by their digests, where they have any; see directory.h. */
-struct pi_skipping {
-	bool all;
-	uint64_t from_ns, to_ns; /* or those outside this time since the start; 0: no bound */
-	bool checks;		 /* a segment is skipped only if it is intact */
-};
+/* Appends the pid and tid of each thread of the current segment, in the order of their numbers. */
+bool pi_reader_list_threads(const struct pi_reader *reader, pi_ids *ids);
 
 /* Before the first entry. False if digests cannot serve, since intervals differ. */
 bool pi_reader_skip(struct pi_reader *reader, struct pi_skipping skipping);

@@ -1,8 +1,5 @@
 #include "format/stack_decoder.h"
 
-/* All names of a file, over all its segments. */
-#define MAX_NAME_BYTES ((size_t)1 << 30)
-
 struct pi_decoded_frame {
 	struct pi_recent callees; /* frames */
 	uint32_t id;
@@ -24,7 +21,7 @@ static bool allocated(struct pi_stack_decoder *decoder, bool done)
 
 static bool add_definition(struct pi_stack_decoder *decoder, pi_ids *defined, uint32_t id)
 {
-	return allocated(decoder, id != 0 && pi_names_bytes(decoder->names) <= MAX_NAME_BYTES &&
+	return allocated(decoder, id != 0 && pi_names_bytes(decoder->names) <= PI_MAX_NAME_BYTES &&
 					  pi_vector_push(defined, id));
 }
 

@@ -6,8 +6,6 @@
 #include "format/names.h"
 #include "format/recent.h"
 
-typedef PI_VECTOR(uint32_t) pi_ids;
-
 /* A thread's latest stack. The vectors' counts are the greatest depth so far. */
 struct pi_decoded_stack {
 	pi_ids frames;	/* ids in the name table */

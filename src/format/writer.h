@@ -9,9 +9,9 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "format/digester.h"
 #include "format/names.h"
 #include "format/record.h"
+#include "format/segments/digester.h"
 
 struct pi_writer;
 

@@ -92,7 +92,7 @@ static void write_flat(FILE *out, struct pi_scan *scan)
 			abort();
 		pi_print_overview(out, scan, PI_OVERVIEW_FILE);
 		pi_write_info_json(out, scan);
-		pi_print_flat(out, scan, &flat, 10);
+		pi_print_flat(out, scan, &flat, 10, false);
 		pi_print_schedule(out, scan, 10);
 	}
 	pi_flat_clear(&flat);

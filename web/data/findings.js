@@ -1,14 +1,14 @@
 // What stands out in a selection, each with its evidence.
 import { element, nameElement, swatch } from '../ui/dom.js';
-import { groupBy, timeIn, windowsOf } from './timeline_events.js';
+import { groupBy, timeIn, timeWithin, windowsOf } from './timeline_events.js';
 import { colourOfText } from '../ui/palette.js';
 import { MODES, STATES } from './profile.js';
 import { CallNode } from './trees.js';
-import { firstAtLeast } from './pack.js';
 import { formatCount, formatMoment, formatPoints, formatShare, formatTime, formatValue, splitName, visible } from '../ui/wording.js';
 
 /** @import { TimelineEvent } from './timeline_events.js' */
-/** @import { Changes, Selection } from './model.js' */
+/** @import { Changes } from './model.js' */
+/** @import { Selection } from './selection.js' */
 
 /**
  * @typedef {{ fraction: number, figure: string, what: string | Node, leadsTo: Changes }} Evidence
@@ -22,7 +22,6 @@ const WORRYING = 0.15;
 /** HotSpot's names for its threads, which Linux cuts to 15 bytes. */
 const COLLECTORS = /^(GC Thread|GC task thread|G1 |ParGC|Gang worker|CMS |Z(Worker|Driver|Director|Stat|Un)|XWorker|Shenandoah)/;
 const COMPILERS = /^(C[12] Compiler|JVMCI)/;
-const PLATFORM = /^(javax?|jdk|sun|com\.sun)\./;
 
 /** @param {number} fraction */
 function roughly(fraction) {
@@ -82,7 +81,7 @@ function threadsLike(selection, pattern) {
     what: visible(timelineEvents.threadName(thread)),
     leadsTo: { tab: 'flame', thread: timelineEvents.threads[thread].tid },
   }));
-  const counts = !selection.profile.view.hasStates && selection.thread < 0;
+  const counts = !selection.profile.view.hasStates && !selection.threads;
   return { share: counts ? found.reduce((sum, [, value]) => sum + value, 0) / sums.all || 0 : 0, evidence };
 }
 
@@ -152,12 +151,12 @@ function collection(selection) {
       worrying: share >= WORRYING,
     };
   }
-  const to = Math.min(selection.to, selection.model.data.duration ?? 0);
+  const selected = selection.anyWindows.reduce((sum, time, i) => sum + (i % 2 ? time : -time), 0);
   const { pauses: counted = 0, pauseTime = 0 } = selection.model.data;
   const lacksSome = counted > selection.model.timelineEvents.of('gc').length;
   const [count, paused] = lacksSome && !selection.isFiltered ? [counted, pauseTime] : [pauses.length,
-    windowsOf(pauses, selection.from, to).reduce((sum, time, i) => sum + (i % 2 ? time : -time), 0)];
-  const fraction = Math.min(paused / (to - selection.from), 1);
+    selection.timeIn(pauses)];
+  const fraction = Math.min(paused / selected, 1);
   return {
     title: `Garbage collection stops the program for ${lacksSome && selection.isFiltered ? 'at least ' : ''}${
       roughly(fraction)} of the time`,
@@ -203,21 +202,21 @@ function kernelTime(selection) {
 function starvation(selection) {
   const { model, sums } = selection;
   const spans = groupBy(selection.timelineEvents('state'), ({ name }) => name.text);
-  const whole = selection.thread < 0 && selection.to === Infinity;
+  const whole = !selection.isFiltered;
   const [running, runnable] = ['running', 'runnable'].map((state) => {
     const some = spans.get(state) ?? [];
     if (selection.profile.view.hasStates) return sums.byState[STATES.indexOf(state)];
-    return whole ? some[0]?.name.total ?? 0 : timeIn(some);
+    return whole ? some[0]?.name.total ?? 0 : selection.timeIn(some);
   });
   const share = runnable / (running + runnable);
-  if (!(share >= 0.1) || selection.state !== undefined) return undefined;
-  const waits = groupBy(spans.get('runnable') ?? [], ({ thread }) => thread);
+  if (!(share >= 0.1) || selection.states) return undefined;
+  const waits = [...groupBy(spans.get('runnable') ?? [], ({ thread }) => thread)].map(([thread, some]) => [thread, selection.timeIn(some)]);
   return {
     title: `Threads that could run wait for a CPU ${roughly(share)} of the time`,
     text: 'More threads were ready than there were CPUs for them.',
-    evidence: largest(waits, ([, some]) => timeIn(some)).map(([thread, some], _, [[, first]]) => ({
-      fraction: timeIn(some) / timeIn(first),
-      figure: formatTime(timeIn(some)),
+    evidence: largest(waits, ([, time]) => time).map(([thread, time], _, [[, first]]) => ({
+      fraction: time / first,
+      figure: formatTime(time),
       what: visible(model.timelineEvents.threadName(thread)),
       leadsTo: { tab: 'timeline', thread: model.timelineEvents.threads[thread].tid },
     })),
@@ -229,30 +228,20 @@ function starvation(selection) {
 function slowestTasks(selection) {
   const tasks = selection.timelineEvents('task', 'overlapped', 'frame', 'event').filter(({ unfinished }) => !unfinished);
   const [slowest] = largest(tasks, ({ start, end }) => end - start);
+  const runs = tasks.filter(({ name }) => name === slowest.name);
+  const [count, total] = selection.isFiltered || !slowest ? [runs.length, timeIn(runs)] : [slowest.name.count, slowest.name.total];
   return slowest && {
     title: `The slowest task, ${visible(slowest.name.text)}, took ${formatTime(timeIn([slowest]))}`,
-    text: `On average, its ${formatCount(slowest.name.count, 'runs')} took ${
-      formatTime(slowest.name.total / slowest.name.count)}. Choose one to see only its samples.`,
+    text: `On average, its ${formatCount(count, 'runs')} took ${
+      formatTime(total / count)}. Choose one to see only its samples.`,
     evidence: spanEvidence(selection, tasks),
   };
-}
-
-/**
- * @param {TimelineEvent} span
- * @param {number[]} windows
- */
-function timeWithin({ start, end }, windows) {
-  let sum = 0;
-  for (let i = firstAtLeast(windows, start, 0, windows.length) & ~1; windows[i] < end; i += 2) {
-    sum += Math.max(Math.min(windows[i + 1], end) - Math.max(windows[i], start), 0);
-  }
-  return sum;
 }
 
 /** @type {Finder} */
 function contention(selection) {
   const { model, model: { timelineEvents } } = selection;
-  const [worst] = largest(groupBy(selection.timelineEvents('wait'), ({ name }) => name), ([, spans]) => timeIn(spans));
+  const [worst] = largest(groupBy(selection.timelineEvents('wait'), ({ name }) => name), ([, spans]) => selection.timeIn(spans));
   if (!worst) return undefined;
   const [name, waits] = worst;
   const waited = windowsOf(waits, selection.from, selection.to);
@@ -266,7 +255,7 @@ function contention(selection) {
   }));
   return {
     title: `The most contended lock is ${visible(name.text)}`,
-    text: `${formatCount(waits.length, 'waits')} took ${formatTime(timeIn(waits))}. ${
+    text: `${formatCount(waits.length, 'waits')} took ${formatTime(selection.timeIn(waits))}. ${
       evidence.length ? 'Who held it meanwhile:' : 'Its holder was not recorded. The longest:'}`,
     evidence: evidence.length ? evidence : spanEvidence(selection, waits),
   };
@@ -280,7 +269,7 @@ function contention(selection) {
  */
 function methodEvidence({ sums, profile }, isWanted) {
   const { labels, label, parent, leafBox, leafSite, sites } = profile;
-  const isOwn = labels.map(({ text, kind }) => kind === 'java' && !PLATFORM.test(text));
+  const isOwn = labels.map((each) => each.kind === 'java' && each.isOwn);
   const wanted = labels.map(({ text }) => isWanted(text));
   const values = new Float64Array(labels.length);
   let all = 0;
@@ -347,17 +336,17 @@ function memory(event, verb) {
  * @returns {Finding[]}
  */
 function changeFindings({ model }) {
-  const real = model.data.diff?.functions.filter(({ significant }) => significant) ?? [];
+  const real = model.changes.filter((row) => row.significant && !row.passes_on).sort((a, b) => Math.abs(b.change) - Math.abs(a.change));
   return [1, -1].flatMap((sign) => {
     const some = real.filter(({ change }) => change * sign > 0);
     return some.length === 0 ? [] : {
       title: `${formatCount(some.length, 'functions')} ${sign > 0 ? 'grew' : 'shrank'}`,
       text: `In points of the ${model.data.diff?.by === 'total' ? 'share with callees' : 'own share'}, beyond noise at 95% confidence.`,
-      evidence: some.slice(0, 2 * EVIDENCE).map(({ name, change }) => ({
-        fraction: change / some[0].change,
-        figure: formatPoints(change),
-        what: visible(name),
-        leadsTo: { tab: 'flame', search: name },
+      evidence: some.slice(0, 2 * EVIDENCE).map((row) => ({
+        fraction: row.change / some[0].change,
+        figure: formatPoints(row.change),
+        what: visible(`${row.name}${row.withCallees ? ', with its callees' : ''}${row.under ? `, under ${row.under}` : ''}`),
+        leadsTo: model.linkTo(row),
       })),
       worrying: sign > 0,
     };
@@ -366,7 +355,7 @@ function changeFindings({ model }) {
 
 /** @param {Selection} selection */
 export function findingsOf(selection) {
-  if (selection.other) return changeFindings(selection);
+  if (selection.model.data.diff) return changeFindings(selection);
   return [hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
     memory('live', 'are still live'), collection, starvation, interpretation, compilation, kernelTime].flatMap((find) => find(selection) ?? []);
 }

@@ -1,122 +1,29 @@
 // What the page shows, as it follows from the data and from the settings, which live in the URL.
 import { unpack } from './pack.js';
-import { groupBy, TimelineEvents, windowsOf } from './timeline_events.js';
-import { CLASS_EVENTS, Profile, STATES, Sums } from './profile.js';
-import { formatShare, formatValue, matcherFor } from '../ui/wording.js';
+import { groupBy, TimelineEvents } from './timeline_events.js';
+import { CLASS_EVENTS, partsOf, Profile } from './profile.js';
+import { rangeText, Selection } from './selection.js';
+import { applySteps, parseSteps, stepsText } from './steps.js';
 
+/** @import { Step } from './steps.js' */
 /** @import { PageData } from './pack.js' */
 /** @import { TimelineEvent } from './timeline_events.js' */
 
 /**
  * Each is text, and empty by default.
  * @typedef {'tab' | 'event' | 'metric' | 'range' | 'thread' | 'state' | 'task' | 'search' | 'zoom'
- *   | 'inverted' | 'colour' | 'side' | 'function' | 'sort' | 'window' | 'dock' | 'theme'} Setting
+ *   | 'inverted' | 'colour' | 'side' | 'function' | 'sort' | 'window' | 'dock' | 'theme' | 'steps' | 'versus'} Setting
  * @typedef {Partial<Record<Setting, string | number>>} Changes
  */
 
 /** @type {Changes} */
-export const NO_FILTERS = { range: '', thread: '', state: '', task: '' };
-
-/** @param {string} text */
-export function parseRange(text) {
-  const [from, to] = text.split('-').map(Number);
-  return from >= 0 && to > from ? [from, to] : undefined;
-}
-
-/**
- * @param {number} from
- * @param {number} to
- */
-export function rangeText(from, to) {
-  return `${Math.floor(from)}-${Math.max(Math.ceil(to), Math.floor(from) + 1)}`;
-}
-
-/** The part that one event and the filters select. */
-export class Selection {
-  /** @type {{ query: string, marked: boolean[] } | undefined} */
-  #search;
-  from = 0;
-  to = Infinity;
-  /** @type {Sums | undefined} the other side of a diff */
-  other;
-  /** @type {Map<string, Selection>} by event, those of CLASS_EVENTS; see Model.accompany() */
-  companions = new Map();
-
-  /**
-   * @param {Model} model
-   * @param {Profile} profile
-   */
-  constructor(model, profile) {
-    const { timelineEvents, data } = model;
-    const state = STATES.indexOf(model.get('state'));
-    this.model = model;
-    this.profile = profile;
-    if (!profile.view.exact) [this.from, this.to] = parseRange(model.get('range')) ?? [0, Infinity];
-    this.thread = timelineEvents.threads.findIndex(({ tid }) => tid > 0 && `${tid}` === model.get('thread'));
-    this.state = profile.view.hasStates && state >= 0 ? state : undefined;
-    this.task = profile.view.exact ? undefined : timelineEvents.names.find(({ id }) => `${id}` === model.get('task'));
-    this.spans = this.task && groupBy(
-      timelineEvents.of(this.task.kind).filter(({ name }) => name === this.task), ({ thread }) => thread);
-    this.isFiltered = this.to < Infinity || this.thread >= 0 || this.state !== undefined || !!this.task;
-
-    if (data.diff) {
-      const side = model.get('side') === 'before' ? 0 : 1;
-      [this.sums, this.other] = [side, 1 - side].map((wanted) =>
-        new Sums(profile, { windows: (thread) => (thread === wanted ? [0, Infinity] : []) }));
-    } else {
-      this.sums = new Sums(profile, { windows: (thread) => this.#windows(thread), state: this.state });
-    }
-  }
-
-  /** @param {number} thread */
-  #windows(thread) {
-    if (this.thread >= 0 && thread !== this.thread) return [];
-    if (!this.spans) return [this.from, this.to];
-    const owners = [...this.spans].filter(([owner]) => this.model.timelineEvents.concerns(owner, thread));
-    return windowsOf(owners.flatMap(([, spans]) => spans), this.from, this.to);
-  }
-
-  /**
-   * The timeline events of some kinds that touch the range and concern the thread.
-   * @param {string[]} kinds
-   * @returns {TimelineEvent[]}
-   */
-  timelineEvents(...kinds) {
-    const { timelineEvents } = this.model;
-    return timelineEvents.of(...kinds).filter(({ start, end, thread }) =>
-      start < this.to && end > this.from && (this.thread < 0 || timelineEvents.concerns(thread, this.thread)));
-  }
-
-  /** The labels that the search matches, if there is one. */
-  get marked() {
-    const query = this.model.get('search');
-    if (query && this.#search?.query !== query) {
-      const matches = matcherFor(query);
-      this.#search = { query, marked: this.profile.labels.map(({ text }, id) => id > 0 && matches(text)) };
-    }
-    return query ? this.#search?.marked : undefined;
-  }
-
-  /** @param {number} value */
-  amount(value) {
-    const { metric } = this.model.choice;
-    return formatValue(metric === 'ns' ? value * (this.profile.view.interval || 1) : value, metric);
-  }
-
-  /** @param {number} value */
-  share(value) {
-    return formatShare(value, this.sums.all);
-  }
-
-  /** @param {number} value */
-  describe(value) {
-    return `${this.amount(value)}, ${this.share(value)}`;
-  }
-}
+export const NO_FILTERS = { range: '', thread: '', state: '', task: '', steps: '', versus: '' };
 
 export class Model {
   /** @type {Map<number, Profile>} by view */
   #profiles = new Map();
+  /** @type {Map<Profile, { steps: string, profile: Profile }>} what the latest steps leave of each */
+  #stepped = new Map();
   #settings = new URLSearchParams();
   /** @type {{ key: string, selection: Selection } | undefined} */
   #latest;
@@ -130,6 +37,10 @@ export class Model {
   constructor(data, timelineEvents) {
     this.data = data;
     this.timelineEvents = timelineEvents;
+    /** A diff's rows. */
+    this.changes = [...data.diff?.subtrees.map((change) => ({ ...change, withCallees: true })) ?? [], ...data.diff?.functions ?? []];
+    /** The lines of each outermost class. */
+    this.sources = groupBy(data.sources ?? [], ([name]) => name);
     /** Each event in each of its metrics. */
     this.choices = data.views.flatMap(({ event, metric, interval }, view) =>
       [...new Set(interval ? [metric, 'samples', 'ns'] : [metric])].map((each) => ({ event, metric: each, view })));
@@ -192,9 +103,30 @@ export class Model {
   /** @param {number} view */
   async profileOf(view) {
     const data = this.data.views[view];
-    const profile = this.#profiles.get(view) ?? new Profile(data, await unpack(data.pack));
+    const profile = this.#profiles.get(view) ?? new Profile(data, partsOf(data, await unpack(data.pack)));
     this.#profiles.set(view, profile);
     return profile;
+  }
+
+  get steps() {
+    return parseSteps(this.get('steps'));
+  }
+
+  /**
+   * Adds the step, or removes it if it is there.
+   * @param {Step} step
+   */
+  toggleStep(step) {
+    const others = this.steps.filter(([kind, name]) => kind !== step[0] || name !== step[1]);
+    this.set({ steps: stepsText(others.length < this.steps.length ? others : [...others, step]), zoom: '' });
+  }
+
+  /** @param {Profile} whole */
+  #selectIn(whole) {
+    const steps = stepsText(this.steps);
+    let stepped = this.#stepped.get(whole);
+    if (stepped?.steps !== steps) this.#stepped.set(whole, stepped = { steps, profile: steps ? applySteps(whole, this.steps) : whole });
+    return new Selection(this, whole, stepped.profile);
   }
 
   /** It is the same object for as long as the event and the filters stay. */
@@ -203,7 +135,7 @@ export class Model {
     const profile = await this.profileOf(view);
     const key = JSON.stringify([view, this.get('side'),
       ...Object.keys(NO_FILTERS).map((name) => this.#settings.get(name))]);
-    if (this.#latest?.key !== key) this.#latest = { key, selection: new Selection(this, profile) };
+    if (this.#latest?.key !== key) this.#latest = { key, selection: this.#selectIn(profile) };
     return this.#latest.selection;
   }
 
@@ -212,14 +144,23 @@ export class Model {
    * @param {Selection} selection
    */
   async accompany(selection) {
-    if (selection.other || selection.companions.size > 0) return;
+    if (this.data.diff || selection.companions.size > 0) return;
     const events = [...CLASS_EVENTS.keys()].filter((event) => this.choices.some((choice) => choice.event === event));
     const profiles = await Promise.all(events.map((event) => this.profileOf(this.#plainChoice(event).view)));
     // The filters may have changed meanwhile.
     if (selection !== await this.select()) return;
     for (const profile of profiles.filter(({ endsInClasses }) => endsInClasses)) {
-      selection.companions.set(profile.view.event, new Selection(this, profile));
+      selection.companions.set(profile.view.event, this.#selectIn(profile));
     }
+  }
+
+  /**
+   * The settings that show a function of a diff, on the side where it is larger.
+   * @param {{ name: string, change: number }} row
+   * @returns {Changes}
+   */
+  linkTo({ name, change }) {
+    return { tab: 'flame', search: `"${name}"`, side: change < 0 ? 'before' : '', zoom: '' };
   }
 
   /**

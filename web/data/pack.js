@@ -14,6 +14,8 @@
  * @property {number} [tick] the unit of the samples' times, in ns
  * @property {number} [merged] up to so many samples became one
  * @property {boolean} [hasStates]
+ * @property {boolean} [hasSpans] a sample stands for the intervals that end at its time
+ * @property {boolean} [endsInClasses]
  * @property {boolean} [imported]
  * @property {number} [hosts] of a fleet, whose sums have no times, threads or lines
  * @property {number} [samplesAnObservation] of a fleet
@@ -28,15 +30,20 @@
  * @property {number} low
  * @property {number} high
  * @property {boolean} significant
+ * @property {boolean} [passes_on] the change is that of one callee, or part of its caller's
+ * @property {string} [under] the user's function that it came through
+ * @property {boolean} [withCallees] set for a row of `subtrees`
  *
  * @typedef {object} PageData
  * @property {ViewData[]} views
  * @property {number} [duration]
+ * @property {number} [startTime] in ms since 1970, or 0
+ * @property {[outermostClass: string, line: number, text: string][]} [sources]
  * @property {number} [pauses] of garbage collectors, with those that the timeline lacks
  * @property {number} [pauseTime] theirs, in ns
  * @property {string} [timeline] a pack
  * @property {[pid: number, tid: number, name: string, process: string][]} [threads]
- * @property {{ by: string, functions: Change[] }} [diff]
+ * @property {{ by: string, functions: Change[], subtrees: Change[] }} [diff]
  *
  * @typedef {Uint8Array | Uint32Array | Float64Array} Column
  */

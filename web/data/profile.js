@@ -4,57 +4,101 @@ import { firstAtLeast } from './pack.js';
 /** @import { Column, ViewData } from './pack.js' */
 
 /**
- * @typedef {{ text: string, kind: string, module: string }} Label
+ * @typedef {{ text: string, kind: string, module: string, isOwn?: boolean }} Label
  * @typedef {{ thread: number, first: number, end: number }} Series one thread's samples
+ *
+ * @typedef {{ label: Column, position: Column, mode: Column }} Sites
+ * @typedef {{ time: Float64Array, leaf: Column, value: Column, state: Column }} Samples
+ *
+ * @typedef {object} Parts
+ * @property {Label[]} labels
+ * @property {Column} rises the levels that each box lies above the previous one's children
+ * @property {Column} label
+ * @property {Column} mode
+ * @property {Sites} sites
+ * @property {Uint32Array} leafBox in order
+ * @property {Column} leafSite
+ * @property {Samples} samples one that a step has left out has the leaf after the last
+ * @property {Series[]} series
+ * @property {boolean} [isFocused]
  *
  * @typedef {object} Filter
  * @property {(thread: number) => number[]} windows starts and ends in turn, in order
- * @property {number} [state]
+ * @property {number} [from]
+ * @property {number} [to]
+ * @property {number} [states] a bit for each that is wanted
+ * @property {boolean} [ofTasks] the windows are those of tasks
  */
 
 export const MODES = ['none', 'interpreter', 'c1', 'c2', 'jni', 'inlined'];
 export const STATES = ['running', 'runnable', 'sleeping', 'disk', 'stopped', 'unknown'];
+const RUNNABLE = STATES.indexOf('runnable');
 /** A JVM's events whose last frame is the class of an object or a lock, and what they measure. */
 export const CLASS_EVENTS = new Map([['alloc', 'allocation'], ['live', 'live objects'],
   ['lock', 'waiting for locks'], ['holders', 'waiting, charged to the locks’ holders']]);
 
+/**
+ * @param {ViewData} view
+ * @param {{ json: [string, string, string, number][], columns: Column[] }} unpacked
+ * @returns {Parts}
+ */
+export function partsOf(view, { json, columns }) {
+  const [rises, label, mode, siteLabel, sitePosition, siteMode, boxSteps, leafSite,
+    threadSteps, timeSteps, leaf, value, state] = columns;
+  const unknown = view.imported || !view.tick ? 'native' : undefined;
+  /** @type {Label[]} */
+  const labels = [
+    { text: 'all', kind: 'group', module: '' },
+    ...json.map(([text, kind, module, own]) => ({ text, kind: kind === unknown ? 'other' : kind, module, isOwn: own > 0 })),
+    ...['[hidden]', '[left out]'].map((text) => ({ text, kind: 'marker', module: '' })),
+  ];
+  for (const id of view.endsInClasses ? siteLabel : []) if (labels[id].kind !== 'marker') labels[id].kind = 'class';
+
+  const leafBox = new Uint32Array(leafSite.length);
+  for (let i = 0, box = 0; i < boxSteps.length; i++) leafBox[i] = box += boxSteps[i];
+  const time = new Float64Array(leaf.length);
+  const tick = view.tick ?? 1;
+  const series = [];
+  for (let first = 0, end, thread = 0; first < time.length; first = end) {
+    thread += threadSteps[first];
+    time[first] = timeSteps[first] * tick;
+    for (end = first + 1; end < time.length && threadSteps[end] === 0; end++) {
+      time[end] = time[end - 1] + timeSteps[end] * tick;
+    }
+    series.push({ thread, first, end });
+  }
+  return { labels, rises, label, mode, sites: { label: siteLabel, position: sitePosition, mode: siteMode },
+    leafBox, leafSite, samples: { time, leaf, value, state }, series };
+}
+
 /** A box is an index. Box 0 is the root, and a box's subtree is the range up to its `end`. */
 export class Profile {
-  /** @type {Series[]} */
-  series = [];
-
   /**
    * @param {ViewData} view
-   * @param {{ json: [string, string, string][], columns: Column[] }} unpacked
+   * @param {Parts} parts
    */
-  constructor(view, { json, columns }) {
-    const [rises, label, mode, siteLabel, sitePosition, siteMode, boxSteps, leafSite,
-      threadSteps, timeSteps, leaf, value, state] = columns;
-    const unknown = view.imported || !view.tick ? 'native' : undefined;
+  constructor(view, parts) {
     this.view = view;
-    /** @type {Label[]} */
-    this.labels = [['all', 'group', ''], ...json, ['[left out]', 'marker', '']]
-      .map(([text, kind, module]) => ({ text, kind: kind === unknown ? 'other' : kind, module }));
-    this.endsInClasses = CLASS_EVENTS.has(view.event) && !view.imported;
-    for (const id of this.endsInClasses ? siteLabel : []) this.labels[id].kind = 'class';
+    this.labels = parts.labels;
+    this.endsInClasses = !!view.endsInClasses;
+    this.isFocused = !!parts.isFocused;
+    this.hiddenLabel = this.labels.length - 2;
     this.gapLabel = this.labels.length - 1;
-    this.count = label.length;
-    this.label = label;
-    this.mode = mode;
+    this.count = parts.label.length;
+    this.label = parts.label;
+    this.mode = parts.mode;
     this.depth = new Uint32Array(this.count);
     this.parent = new Uint32Array(this.count);
     this.end = new Uint32Array(this.count).fill(this.count);
-    this.sites = { label: siteLabel, position: sitePosition, mode: siteMode };
-    this.leafSite = leafSite;
-    this.leafBox = new Uint32Array(leafSite.length);
-    this.samples = { time: new Float64Array(leaf.length), leaf, value, state };
-
-    this.#link(rises);
-    for (let i = 0, box = 0; i < boxSteps.length; i++) this.leafBox[i] = box += boxSteps[i];
-    this.#order(threadSteps, timeSteps);
+    this.sites = parts.sites;
+    this.leafSite = parts.leafSite;
+    this.leafBox = parts.leafBox;
+    this.samples = parts.samples;
+    this.series = parts.series;
+    this.#link(parts.rises);
   }
 
-  /** @param {Column} rises the levels that each box lies above the previous one's children */
+  /** @param {Column} rises */
   #link(rises) {
     const { depth, parent, end } = this;
     for (let box = 1; box < this.count; box++) {
@@ -69,23 +113,6 @@ export class Profile {
   }
 
   /**
-   * @param {Column} threadSteps
-   * @param {Column} timeSteps
-   */
-  #order(threadSteps, timeSteps) {
-    const { time } = this.samples;
-    const tick = this.view.tick ?? 1;
-    for (let first = 0, end, thread = 0; first < time.length; first = end) {
-      thread += threadSteps[first];
-      time[first] = timeSteps[first] * tick;
-      for (end = first + 1; end < time.length && threadSteps[end] === 0; end++) {
-        time[end] = time[end - 1] + timeSteps[end] * tick;
-      }
-      this.series.push({ thread, first, end });
-    }
-  }
-
-  /**
    * Whether the boxes between a leaf's box and its site were left out.
    * @param {number} leaf
    */
@@ -94,11 +121,26 @@ export class Profile {
   }
 }
 
+/**
+ * Of `count` ticks, an interval apart and the last at `last`, those before a moment. This is the
+ * rule of src/read/query/scan.c.
+ * @param {number} moment
+ * @param {number} last
+ * @param {number} count
+ * @param {number} interval
+ */
+function ticksBefore(moment, last, count, interval) {
+  if (moment > last) return count;
+  return moment === 0 || interval === 0 ? 0 : Math.max(count - 1 - Math.floor((last - moment) / interval), 0);
+}
+
 /** The sums of the samples that pass a filter. */
 export class Sums {
   /** @type {Map<number, number>} */
   byThread = new Map();
   byState = new Float64Array(STATES.length);
+  /** Time in a task whose stack was taken only after the task. */
+  #stackless = 0;
 
   /**
    * @param {Profile} profile
@@ -112,11 +154,7 @@ export class Sums {
     this.total = new Float64Array(profile.count);
 
     for (const series of profile.series) {
-      const windows = filter.windows(series.thread);
-      let sum = 0;
-      for (let i = 0; i < windows.length; i += 2) {
-        sum += this.#add(series, windows[i], windows[i + 1], filter.state);
-      }
+      const sum = this.#add(series, filter);
       if (sum > 0) this.byThread.set(series.thread, sum);
     }
     this.#spread();
@@ -124,24 +162,32 @@ export class Sums {
   }
 
   /**
-   * A sample with a state stands for intervals that end at its time, and each is in or out.
+   * A wait stands for intervals that end at its time, and each is in or out.
    * @param {Series} series
-   * @param {number} from
-   * @param {number} to
-   * @param {number | undefined} wanted
+   * @param {Filter} filter
    */
-  #add({ first, end }, from, to, wanted) {
+  #add({ thread, first, end }, { windows: windowsOf, from = 0, to = Infinity, states = ~0, ofTasks }) {
     const { byLeaf, byState, profile } = this;
     const { time, leaf, value, state } = profile.samples;
-    const interval = profile.view.hasStates ? profile.view.interval : 0;
+    const interval = (profile.view.hasSpans && profile.view.interval) || 0;
+    const windows = windowsOf(thread);
+    const takesAll = !ofTasks && from === 0 && to === Infinity;
+    const mayComeLate = ofTasks && profile.view.hasStates;
     let sum = 0;
-    for (let i = firstAtLeast(time, from, first, end); i < end; i++) {
-      let amount = value[i];
-      if (interval && from > 0) amount = Math.min(amount, Math.floor((time[i] - from) / interval) + 1);
-      if (time[i] >= to) amount = interval ? amount - Math.floor((time[i] - to) / interval) - 1 : 0;
-      if (amount <= 0 && time[i] >= to) break;
-      if (wanted !== undefined && state[i] !== wanted) continue;
-      byLeaf[leaf[i]] += amount;
+    for (let i = windows.length ? firstAtLeast(time, from, first, end) : end; i < end; i++) {
+      const last = time[i];
+      if (!interval && last >= to) break;
+      if (!(states >> state[i] & 1)) continue;
+      let amount = takesAll ? value[i] : 0;
+      let at = takesAll ? windows.length : firstAtLeast(windows, last - (value[i] - 1) * interval + 1, 0, windows.length) & ~1;
+      for (; at < windows.length && windows[at] <= last; at += 2) {
+        amount += Math.max(ticksBefore(Math.min(windows[at + 1], to), last, value[i], interval) -
+          ticksBefore(Math.max(windows[at], from), last, value[i], interval), 0);
+      }
+      const isLate = mayComeLate && state[i] <= RUNNABLE && !(windows[at - 1] > last);
+      if (isLate ? profile.isFocused : leaf[i] === byLeaf.length) continue;
+      if (isLate) this.#stackless += amount;
+      else byLeaf[leaf[i]] += amount;
       byState[state[i]] += amount;
       sum += amount;
     }
@@ -156,6 +202,7 @@ export class Sums {
       bySite[leafSite[leaf]] += byLeaf[leaf];
     }
     for (let box = total.length - 1; box > 0; box--) total[parent[box]] += total[box];
+    total[0] += this.#stackless;
   }
 
   /**
@@ -199,35 +246,55 @@ export class Sums {
   }
 
   /**
-   * The direct callers and callees of a label, each with the value of the samples that have that call.
+   * The direct callers and callees of a label. As in `report --callers`, a recursion has the caller
+   * of its outermost call, so the callers add up to the total. Label 0 stands for none.
    * @param {number} wanted
    */
   neighbours(wanted) {
-    const { label, parent, end } = this.profile;
+    const { label, parent, end, leafBox, leafSite, sites, gapLabel } = this.profile;
     const sums = () => /** @type {Map<number, { value: number, until: number }>} */ (new Map());
     const [callers, callees] = [sums(), sums()];
-    /** @type {(into: typeof callers, other: number, box: number) => void} */
-    const count = (into, other, box) => {
-      const { value, until } = into.get(other) ?? { value: 0, until: 0 };
-      if (box >= until) into.set(other, { value: value + this.total[box], until: end[box] });
-    };
-    for (let box = 1; box < label.length; box++) {
-      if (this.total[box] === 0 || parent[box] === 0) continue;
-      if (label[box] === wanted) count(callers, label[parent[box]], box);
-      if (label[parent[box]] === wanted) count(callees, label[box], box);
+    /** @type {(into: typeof callers, other: number, value: number, until?: number) => unknown} */
+    const add = (into, other, value, until = 0) => into.set(other, { value: (into.get(other)?.value ?? 0) + value, until });
+    for (let box = 0, leaf = 0, insideUntil = 0; box < label.length; box++) {
+      const total = this.total[box];
+      if (total > 0 && label[box] === wanted && box >= insideUntil) {
+        add(callers, label[parent[box]], total);
+        insideUntil = end[box];
+      }
+      if (total > 0 && box > 0 && label[parent[box]] === wanted && box >= (callees.get(label[box])?.until ?? 0)) {
+        add(callees, label[box], total, end[box]);
+      }
+      for (; leafBox[leaf] === box; leaf++) {
+        if (box >= insideUntil && this.byLeaf[leaf] > 0 && sites.label[leafSite[leaf]] === wanted) add(callers, gapLabel, this.byLeaf[leaf]);
+      }
     }
     return [callers, callees].map((found) => [...found]
       .map(([other, { value }]) => ({ label: other, value })).sort((a, b) => b.value - a.value));
   }
 
   /**
-   * The value of the samples that have a marked label. Each counts once.
+   * The outermost boxes that have a marked label, the largest first.
    * @param {boolean[]} marked by label
    */
-  matching(marked) {
+  matches(marked) {
+    const { label, end } = this.profile;
+    const boxes = [];
+    for (let box = 0; box < label.length; box = marked[label[box]] || this.total[box] === 0 ? end[box] : box + 1) {
+      if (marked[label[box]] && this.total[box] > 0) boxes.push(box);
+    }
+    return boxes.sort((a, b) => this.total[b] - this.total[a]);
+  }
+
+  /**
+   * The value of the samples that have a marked label. Each counts once.
+   * @param {boolean[]} marked by label
+   * @param {number} [root] only under this box
+   */
+  matching(marked, root = 0) {
     const { label, end, leafBox, leafSite, sites } = this.profile;
     let sum = 0;
-    for (let box = 0, leaf = 0; box < label.length;) {
+    for (let box = root, leaf = 0; box < end[root];) {
       if (marked[label[box]]) {
         sum += this.total[box];
         box = end[box];

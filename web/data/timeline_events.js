@@ -1,5 +1,7 @@
 // Tasks, states, hooks and counters, as src/read/html/timeline.c packs them.
 
+import { firstAtLeast } from './pack.js';
+
 /** @import { Column, PageData } from './pack.js' */
 
 /**
@@ -68,6 +70,12 @@ export class TimelineEvents {
     return (tid ? name || `thread ${tid}` : process) || 'all threads';
   }
 
+  /** The tids of the threads whose names differ only in a last number, by a name such as worker-*. */
+  pools() {
+    const pools = groupBy(this.threads.filter(({ tid }) => tid > 0), ({ name }) => name.replace(/(?<=\D)\d+$/, '*'));
+    return [...pools].map(([name, threads]) => ({ name, tids: threads.map(({ tid }) => tid) }));
+  }
+
   /**
    * Whether what happened on `owner` concerns `thread`: it is the same, or its process.
    * @param {number} owner
@@ -118,4 +126,16 @@ export function groupBy(items, keyOf) {
 /** @param {TimelineEvent[]} spans */
 export function timeIn(spans) {
   return spans.reduce((sum, { start, end }) => sum + end - start, 0);
+}
+
+/**
+ * @param {TimelineEvent} span
+ * @param {number[]} windows
+ */
+export function timeWithin({ start, end }, windows) {
+  let sum = 0;
+  for (let i = firstAtLeast(windows, start, 0, windows.length) & ~1; windows[i] < end; i += 2) {
+    sum += Math.max(Math.min(windows[i + 1], end) - Math.max(windows[i], start), 0);
+  }
+  return sum;
 }

@@ -18,11 +18,16 @@ import { formatCount } from './wording.js';
  * @typedef {object} TableContent
  * @property {TableColumn<Row>[]} columns the first that has a key gives the default order
  * @property {Row[]} rows
+ * @property {string} [caption]
  * @property {(row: Row) => void} [choose]
+ * @property {(row: Row, event: MouseEvent) => void} [menu]
  * @property {(row: Row) => boolean} [isChosen]
  */
 
 const ROWS_AT_ONCE = 100;
+
+/** @type {Map<string, { count: number, top: number, choice: string }>} where each tab's table was left */
+const places = new Map();
 
 /**
  * @template Row
@@ -50,14 +55,16 @@ function sortRows(model, { columns, rows }) {
 }
 
 /**
- * Replaces what the holder shows. The focus stays where it was.
+ * Replaces what the holder shows. The focus and the place stay, unless another row is chosen.
  * @template Row
  * @param {HTMLElement} holder
  * @param {Model} model
  * @param {TableContent<Row>} content
  */
 export function showTable(holder, model, content) {
-  const { columns, rows, choose, isChosen } = content;
+  const { columns, rows, choose, isChosen, caption } = content;
+  const tab = document.body.dataset.tab ?? '';
+  const place = places.get(tab) ?? { count: ROWS_AT_ONCE, top: 0, choice: '' };
   const focusable = () => /** @type {HTMLElement[]} */ ([...holder.querySelectorAll('th button, tbody tr')]);
   const focused = focusable().indexOf(/** @type {HTMLElement} */ (document.activeElement));
   const head = sortRows(model, content);
@@ -71,16 +78,25 @@ export function showTable(holder, model, content) {
       line.tabIndex = body.children.length ? -1 : 0;
       line.classList.toggle('chosen', !!isChosen?.(row));
       if (choose) line.addEventListener('click', () => choose(row));
+      line.addEventListener('contextmenu', (event) => content.menu?.(row, event));
       body.append(line);
     }
     more.textContent = `Show more of ${formatCount(rows.length, 'rows')}`;
     more.hidden = body.children.length === rows.length;
+    place.count = Math.max(place.count, body.children.length);
   }
 
-  addRows(Math.max(ROWS_AT_ONCE, focused + 1));
-  holder.replaceChildren(element(choose ? 'table.choosable' : 'table', head, body), more);
+  const chosen = isChosen ? rows.findIndex(isChosen) : -1;
+  const choice = `${model.get('function')} ${model.get('task')}`.trim();
+  const isNew = chosen >= 0 && choice !== '' && choice !== place.choice;
+  addRows(Math.max(place.count, focused + 1, isNew ? chosen + 1 : 0));
+  holder.replaceChildren(element(choose ? 'table.choosable' : 'table', ...(caption ? [element('caption.quiet', caption)] : []), head, body), more);
   if (rows.length === 0) holder.append(element('p.nothing', 'Nothing matches.'));
   focusable()[focused]?.focus({ preventScroll: true });
+  holder.scrollTop = place.top;
+  if (isNew) body.children[chosen].scrollIntoView({ block: 'nearest' });
+  places.set(tab, Object.assign(place, { choice, top: holder.scrollTop }));
+  holder.onscroll = () => holder.clientHeight && (place.top = holder.scrollTop);
 }
 
 /**

@@ -96,17 +96,36 @@ export function splitName(label) {
 }
 
 /**
- * A test for names: a /regular expression/ if it is a valid one, else plain text. Ignores case.
+ * A test for names: a "whole name", a /regular expression/, or any part. The last two ignore case.
+ * An expression that is not valid matches nothing, and has a `problem`.
  * @param {string} query
- * @returns {(name: string) => boolean}
+ * @returns {((name: string) => boolean) & { problem?: string }}
  */
 export function matcherFor(query) {
+  const [, whole] = /^"(.+)"$/s.exec(query) ?? [];
   const [, source] = /^\/(.+)\/$/.exec(query) ?? [];
   const plain = query.toLowerCase();
+  if (whole) return (name) => name === whole;
   try {
-    if (source) return RegExp.prototype.test.bind(new RegExp(source, 'i'));
+    return source ? RegExp.prototype.test.bind(new RegExp(source, 'i')) : (name) => name.toLowerCase().includes(plain);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
+    return Object.assign(() => false, { problem: `Not a regular expression: ${error.message.split(': ').at(-1)}` });
   }
-  return (name) => name.toLowerCase().includes(plain);
+}
+
+/**
+ * The reader's local time, with as many digits as tell it from one that is `step` away.
+ * @param {number} startTime of the recording, in ms since 1970
+ * @param {number} ns since then
+ * @param {number} step in ns
+ */
+export function formatClock(startTime, ns, step) {
+  return new Date(startTime + ns / 1e6).toLocaleString('en-GB', {
+    ...(step >= 600e9 && { day: 'numeric', month: 'short' }),
+    hour: '2-digit',
+    minute: '2-digit',
+    ...(step < 60e9 && { second: '2-digit' }),
+    ...(step < 1e9 && { fractionalSecondDigits: 3 }),
+  });
 }

@@ -12,7 +12,8 @@ import { shorterNames } from '../ui/wording.js';
  * @property {(node: TreeNode) => string} colourOf
  * @property {boolean[] | undefined} marked the labels that the search matches
  *
- * @typedef {{ node: TreeNode, x: number, width: number }} Box
+ * @typedef {{ node: TreeNode, x: number, width: number, isMany?: boolean }} Box `isMany` boxes that
+ *   are each too narrow to draw, from `node` on
  */
 
 const ROW = 19;
@@ -22,6 +23,8 @@ const NARROWEST_GAPPED = 3;
 const NARROWEST_TEXT = 26;
 /** On average over a name. Measuring is slow, so one that cannot fit is not measured. */
 const NARROWEST_LETTER = 4.5;
+const MANY = { text: 'many narrow boxes', kind: 'marker', module: '' };
+const MANY_COLOUR = 'hsl(220 10% 80%)';
 
 export class FlameGraph {
   /** @type {Picture | undefined} */
@@ -66,8 +69,7 @@ export class FlameGraph {
    */
   point({ offsetX, offsetY }) {
     const depth = Math.floor((offsetY + this.scroller.scrollTop) / ROW);
-    const box = this.#boxes.find(({ node, x, width }) =>
-      node.depth === depth && x <= offsetX && offsetX < x + width);
+    const box = this.#boxes.find(({ node, x, width, isMany }) => !isMany && node.depth === depth && x <= offsetX && offsetX < x + width);
     this.outline.hidden = !box;
     this.canvas.style.cursor = box ? 'pointer' : '';
     if (box) {
@@ -94,12 +96,18 @@ export class FlameGraph {
       if (box.node.depth >= firstRow) boxes.push(box);
       if (box.node.depth >= lastRow) continue;
       let { x } = box;
+      /** @type {Box | undefined} */
+      let many;
       for (const node of box.node.children()) {
-        if (node.total * scale >= NARROWEST_BOX) waiting.push({ node, x, width: node.total * scale });
-        x += node.total * scale;
+        const own = node.total * scale;
+        if (own >= NARROWEST_BOX) waiting.push({ node, x, width: own });
+        else if (many) many.width += own;
+        else if (node.depth >= firstRow) boxes.push(many = { node, x, width: own, isMany: true });
+        if (own >= NARROWEST_BOX) many = undefined;
+        x += own;
       }
     }
-    return boxes;
+    return boxes.filter((box) => box.width >= NARROWEST_BOX);
   }
 
   #draw() {
@@ -118,12 +126,12 @@ export class FlameGraph {
    * @param {Box} box
    * @param {number} y
    */
-  #drawBox(context, { focus, colourOf, marked }, { node, x, width }, y) {
+  #drawBox(context, { focus, colourOf, marked }, { node, x, width, isMany }, y) {
     const faded = marked ? !marked[node.label] : node.depth < focus.depth;
     const filled = width < NARROWEST_GAPPED ? width : width - 1;
 
     context.globalAlpha = faded ? 0.66 : 1;
-    context.fillStyle = marked?.[node.label] ? MATCH_COLOUR : colourOf(node);
+    context.fillStyle = isMany ? MANY_COLOUR : marked?.[node.label] ? MATCH_COLOUR : colourOf(node);
     if (width < NARROWEST_TEXT) {
       context.fillRect(x, y, filled, ROW - 1);
       return;
@@ -134,7 +142,7 @@ export class FlameGraph {
     context.globalAlpha = 1;
     context.fillStyle = INK_COLOUR;
     const room = width - 2 * TEXT_MARGIN;
-    const label = node.sums.profile.labels[node.label];
+    const label = isMany ? MANY : node.sums.profile.labels[node.label];
     context.fillText(this.#nameWithin(context, label, room), x + TEXT_MARGIN, y + ROW / 2, room);
   }
 

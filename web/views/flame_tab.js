@@ -1,11 +1,13 @@
 // The flame graph with its controls, legend and keys.
 import { byId, hideTip, legendEntry, legendItems, showTip } from '../ui/dom.js';
 import { FlameGraph } from './flame.js';
+import { openMenu } from './menu.js';
 import { colourOf, colourOfChange, colourOfText, homeOf, SHADES, shadeOf } from '../ui/palette.js';
 import { CallerNode, CallNode } from '../data/trees.js';
 import { formatPoints, formatShare, visible } from '../ui/wording.js';
 
-/** @import { Model, Selection } from '../data/model.js' */
+/** @import { Model } from '../data/model.js' */
+/** @import { Selection } from '../data/selection.js' */
 /** @import { Profile } from '../data/profile.js' */
 /** @import { TreeNode } from '../data/trees.js' */
 
@@ -24,6 +26,11 @@ function shadesIn({ labels, label, mode, count }) {
     for (let bit = 0; modes[id] >> bit; bit++) if (modes[id] >> bit & 1) used.add(shadeOf(each, bit));
   });
   return Object.values(SHADES).filter((shade) => shade.name && used.has(shade));
+}
+
+function menuPlace() {
+  const { left, bottom } = byId('filter').getBoundingClientRect();
+  return { clientX: left, clientY: bottom + 4 };
 }
 
 export class FlameTab {
@@ -46,6 +53,13 @@ export class FlameTab {
     });
     canvas.addEventListener('wheel', hideTip, { passive: true });
     canvas.addEventListener('click', (event) => this.#zoom(this.graph.point(event)));
+    canvas.addEventListener('contextmenu', (event) => {
+      const node = this.graph.point(event);
+      if (node && this.#tree) openMenu(this.#tree.selection, node.label, event);
+    });
+    byId('filter').addEventListener('click', () => this.press('m'));
+    byId('my-code').addEventListener('click', () => this.press('o'));
+    byId('next-match').addEventListener('click', () => this.press('n'));
     byId('reset').addEventListener('click', () => model.set({ zoom: '' }));
     byId('details').addEventListener('click', () => this.press('Enter'));
     byId('invert').addEventListener('click', () => this.press('i'));
@@ -73,10 +87,30 @@ export class FlameTab {
     byId('invert').ariaPressed = `${inverted}`;
     byId('by-home').ariaPressed = `${byHome}`;
     byId('side').ariaPressed = `${!!model.get('side')}`;
-    for (const id of ['reset', 'details']) byId(id).toggleAttribute('disabled', focus.depth === 0);
+    byId('my-code').ariaPressed = `${model.steps.some(([kind]) => kind === 'my-code')}`;
+    for (const id of ['reset', 'details', 'filter']) byId(id).toggleAttribute('disabled', focus.depth === 0);
     byId('status').textContent = `${visible(labels[focus.label].text)}: ${selection.describe(focus.total)}`;
     byId('legend').replaceChildren(...legendItems(byHome ? [] : this.#legend(selection)));
     this.graph.show({ focus, colourOf: colour, marked: selection.marked });
+
+    const { marked } = selection;
+    byId('next-match').hidden = !marked || sums.matching(marked) === 0;
+    if (marked && focus instanceof CallNode && focus.parent && !byId('next-match').hidden) {
+      byId('matches').append(`; ${formatShare(sums.matching(marked, focus.box), focus.total)} of the zoom`);
+    }
+  }
+
+  /**
+   * Zooms to the match after the present one, in order of size.
+   * @param {number} step
+   */
+  #nextMatch(step) {
+    if (!this.#tree?.selection.marked) return;
+    const { root, selection: { sums, marked } } = this.#tree;
+    const keys = root instanceof CallNode ? sums.matches(marked).map(String)
+      : root.children().filter(({ label }) => marked[label]).map(({ key }) => key);
+    const at = keys.indexOf(this.#focus?.key ?? '');
+    if (keys.length) this.model.set({ zoom: keys.at(at < 0 ? Math.min(step, 0) : (at + step) % keys.length) }, at >= 0);
   }
 
   /**
@@ -85,16 +119,16 @@ export class FlameTab {
    */
   #legend({ profile, other }) {
     if (other) {
-      return [[colourOfChange(0.8), 'Grew'], [colourOfChange(-0.8), 'Shrank'], [colourOfChange(0), 'Within sampling noise']];
+      return [[colourOfChange(0.8), 'Grew, with its callees'], [colourOfChange(-0.8), 'Shrank'], [colourOfChange(0), 'Within sampling noise']];
     }
     const legend = this.#legends.get(profile) ?? shadesIn(profile).map(legendEntry);
     this.#legends.set(profile, legend);
     return legend;
   }
 
-  /** @param {TreeNode} node */
+  /** @param {Pick<TreeNode, 'sums' | 'other' | 'total' | 'otherTotal'>} node */
   #changeOf({ sums, other, total, otherTotal }) {
-    const otherAll = other?.all ?? 1;
+    const otherAll = other?.all || 1;
     const shares = [otherTotal / otherAll, total / sums.all];
     const [before, after] = this.model.get('side') === 'before' ? shares.reverse() : shares;
     const pooled = (before + after) / 2;
@@ -113,7 +147,9 @@ export class FlameTab {
     const origin = label.kind === 'java' && name !== 'Java' ? ['Java', `mostly: ${name}`] : [name, label.module];
     if (selection.other) {
       const { before, after } = this.#changeOf(node);
-      return showTip(event, [label.text, `${formatPoints(100 * (after - before))} points`,
+      const own = node instanceof CallNode && node.self !== node.total ? this.#changeOf({ sums: node.sums, other: node.other, total: node.self, otherTotal: selection.other.selfOf(node.box) }) : undefined;
+      const points = `${formatPoints(100 * (after - before))} points`;
+      return showTip(event, [label.text, own ? `${points} with its callees, ${formatPoints(100 * (own.after - own.before))} by itself` : points,
         `Before: ${formatShare(before, 1)}`, `After: ${formatShare(after, 1)}`]);
     }
     return showTip(event, [label.text, origin.filter(Boolean).join(' · '),
@@ -140,9 +176,12 @@ export class FlameTab {
     else if (key === 'ArrowDown') this.#zoom([...focus.children()].sort((a, b) => b.total - a.total)[0]);
     else if (key === 'ArrowLeft') this.#zoom(siblings[siblings.indexOf(focus) - 1]);
     else if (key === 'ArrowRight') this.#zoom(siblings[siblings.indexOf(focus) + 1]);
+    else if (key === 'n' || key === 'N') this.#nextMatch(key === 'n' ? 1 : -1);
+    else if (key === 'o') model.toggleStep(['my-code', '']);
+    else if (key === 'm' && this.#tree) openMenu(this.#tree.selection, focus.label, menuPlace());
     else if (key === 'i') model.set({ inverted: model.get('inverted') ? '' : 1, zoom: '' });
     else if (key === 'c' && !focus.other) model.set({ colour: model.get('colour') ? '' : 'package' });
-    else if (key === 'Enter' && !focus.other && focus.parent) model.set({ tab: 'functions', function: focus.label });
+    else if (key === 'Enter' && !model.data.diff && focus.parent) model.set({ tab: 'functions', function: focus.label });
     else return false;
     return true;
   }

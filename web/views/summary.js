@@ -7,7 +7,7 @@ import { formatCount, formatShare, formatTime, formatValue, visible } from '../u
 
 /** @import { Fact } from '../data/pack.js' */
 /** @import { Finding } from '../data/findings.js' */
-/** @import { Selection } from '../data/model.js' */
+/** @import { Selection } from '../data/selection.js' */
 /** @import { Shade } from '../ui/palette.js' */
 
 /** With fewer, a share's margin is more than three points. */
@@ -17,7 +17,7 @@ const ENOUGH_SAMPLES = 1000;
 function headline(selection) {
   const { model: { data }, sums, profile: { view } } = selection;
   if (data.diff) {
-    const count = data.diff.functions.filter(({ significant }) => significant).length;
+    const count = selection.model.changes.filter((row) => row.significant && !row.passes_on).length;
     return `${count ? formatCount(count, 'functions') : 'No function'} changed by more than noise.`;
   }
   if (view.whyEmpty) {
@@ -43,14 +43,14 @@ function headline(selection) {
 }
 
 /** @param {Selection} selection */
-function verdict({ sums, other, profile: { view, endsInClasses } }) {
+function verdict({ sums, model: { data: { diff } }, profile: { view, endsInClasses } }) {
   const worries = view.facts.filter(({ worrying }) => worrying).map(({ topic }) => `“${topic}”`);
   const margin = 98 / Math.sqrt(sums.all / (view.merged || 1) / (view.samplesAnObservation || 1));
   // One wait for a lock counts as many samples, so their number says nothing of the noise.
-  const sampled = !other && !endsInClasses && sums.all > 0 && (view.interval || view.metric === 'samples');
+  const sampled = !diff && !endsInClasses && sums.all > 0 && (view.interval || view.metric === 'samples');
   const few = sampled && sums.all < ENOUGH_SAMPLES;
   const words = [
-    !other && worries.length ? `Read it with care: see ${worries.join(' and ')} under “How far to trust it”.` : '',
+    !diff && worries.length ? `Read it with care: see ${worries.join(' and ')} under “How far to trust it”.` : '',
     sampled ? `With ${few ? 'only ' : ''}${formatCount(sums.all, 'samples')}, sampling leaves a share uncertain by up to ${
       margin.toFixed(margin < 10 ? 1 : 0)} points.` : '',
   ].join(' ').trim();
@@ -94,8 +94,8 @@ function splitBar(title, parts, all) {
 }
 
 /** @param {Selection} selection */
-function splits({ model, sums, other, profile: { sites, labels, view, endsInClasses } }) {
-  if (other || view.exact || endsInClasses || sums.all === 0) return [];
+function splits({ model, sums, profile: { sites, labels, view, endsInClasses } }) {
+  if (model.data.diff || view.exact || endsInClasses || sums.all === 0) return [];
   const byShade = new Map(Object.values(SHADES).map((shade) => [shade, 0]));
   sums.bySite.forEach((value, site) => {
     const shade = shadeOf(labels[sites.label[site]], sites.mode[site]);
@@ -116,7 +116,7 @@ function card({ model }, { title, text, evidence, worrying }) {
   return element(worrying ? 'article.finding.worrying' : 'article.finding',
     element('h3', title), element('p.quiet', text),
     element('ul.bars', ...evidence.map(({ fraction, figure, what, leadsTo }) =>
-      element('li', meter(fraction, figure), button('button.link', () => model.set(leadsTo), what)))));
+      element('li', meter(fraction, figure), button('button.link', () => model.set({ zoom: '', inverted: '', search: '', sort: '', window: '', ...leadsTo }), what)))));
 }
 
 /** @param {Selection} selection */

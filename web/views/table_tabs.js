@@ -1,14 +1,16 @@
 // The tabs that are tables: functions, lines, tasks, and the changes of a diff.
-import { button, byId, element, meter, nameElement, swatch } from '../ui/dom.js';
-import { groupBy, TASK_KINDS, timeIn } from '../data/timeline_events.js';
+import { byId, element, meter, nameElement, swatch } from '../ui/dom.js';
+import { functionDetails, taskDetails } from './details.js';
+import { hotLines, sourceOf } from '../data/lines.js';
+import { openMenu } from './menu.js';
+import { groupBy, TASK_KINDS, timeIn, timeWithin } from '../data/timeline_events.js';
 import { colourOfText, homeOf, shadeOf } from '../ui/palette.js';
 import { showTable } from '../ui/table.js';
 import { formatCount, formatPoints, formatShare, formatTime, matcherFor, visible } from '../ui/wording.js';
 
-/** @import { Selection } from '../data/model.js' */
+/** @import { Selection } from '../data/selection.js' */
+/** @import { Change } from '../data/pack.js' */
 /** @import { TableColumn } from '../ui/table.js' */
-
-const NEIGHBOURS = 12;
 
 /**
  * A share with its bar, and the amount.
@@ -27,71 +29,6 @@ function valueColumns(selection, title, key, rows) {
   ];
 }
 
-/**
- * The sites with samples, and their functions. A class's site has the line of the method above it.
- * @param {Selection} selection
- */
-function placesIn({ sums: { bySite, byLeaf }, profile }) {
-  const { sites, label, parent, leafBox, leafSite } = profile;
-  if (!profile.endsInClasses) {
-    return [...bySite.keys()].filter((site) => bySite[site] > 0)
-      .map((site) => ({ site, label: sites.label[site], value: bySite[site] }));
-  }
-  return [...byLeaf.keys()].filter((leaf) => byLeaf[leaf] > 0).map((leaf) => ({
-    site: leafSite[leaf],
-    label: profile.isCut(leaf) ? profile.gapLabel : label[parent[leafBox[leaf]]],
-    value: byLeaf[leaf],
-  }));
-}
-
-/**
- * The places that samples ended in, largest first. A line has the mode of its largest part.
- * @param {Selection} selection
- * @param {(label: number) => boolean} isWanted
- */
-function hotLines(selection, isWanted) {
-  const { sites, labels } = selection.profile;
-  const used = placesIn(selection).filter(({ label }) => isWanted(label)).sort((a, b) => b.value - a.value);
-  return [...groupBy(used, ({ label, site }) => `${label}:${sites.position[site]}`).values()].map((parts) => {
-    const [{ label, site }] = parts;
-    const [{ kind }, position] = [labels[label], sites.position[site]];
-    const place = kind === 'java' ? `line ${position || 'unknown'}` : `+0x${position.toString(16)}`;
-    return { label, mode: sites.mode[site], place: ['other', 'marker', 'unsampled'].includes(kind) ? '' : place,
-      value: parts.reduce((sum, { value }) => sum + value, 0) };
-  }).sort((a, b) => b.value - a.value);
-}
-
-/**
- * @param {Selection} selection
- * @param {number} label
- * @param {number} self
- * @param {number} total
- */
-function functionDetails(selection, label, self, total) {
-  const { model, profile: { labels } } = selection;
-  const [callers, callees] = selection.sums.neighbours(label);
-  /** @type {(title: string, whole: number, rows: { value: number, what: HTMLElement }[], count: number) => HTMLElement} */
-  const list = (title, whole, rows, count) => element(`section.${title.toLowerCase()}`,
-    element('h3', title),
-    element('ul.bars', ...rows.map(({ value, what }) => element('li', meter(value / whole, selection.share(value)), what))),
-    element('p.quiet', count ? (count > rows.length ? `and ${formatCount(count - rows.length)} more` : '') : 'None.'));
-  /** @type {(title: string, others: typeof callers) => HTMLElement} */
-  const links = (title, others) => list(title, total, others.slice(0, NEIGHBOURS).map((other) => ({
-    value: other.value,
-    what: button('button.link', () => model.set({ function: other.label }), nameElement(labels[other.label])),
-  })), others.length);
-  const lines = hotLines(selection, (each) => each === label);
-
-  return [
-    element('h2', visible(labels[label].text)),
-    element('p.quiet', `Self: ${selection.describe(self)} · Total: ${selection.describe(total)}`),
-    links('Callers', callers),
-    links('Callees', callees),
-    list('Lines', self || total, lines.slice(0, NEIGHBOURS).map(({ value, place, mode }) =>
-      ({ value, what: element('span', place, ' ', element('span.quiet', shadeOf(labels[label], mode).name)) })), lines.length),
-  ];
-}
-
 /** @param {Selection} selection */
 export function showFunctions(selection) {
   const { model, marked, sums, profile: { labels } } = selection;
@@ -99,7 +36,9 @@ export function showFunctions(selection) {
   const rows = [...labels.keys()].filter((label) => label > 0 && totals[label] > 0 && (!marked || marked[label]))
     .sort((a, b) => totals[b] - totals[a]);
   const named = Number(model.get('function'));
-  const chosen = named > 0 && named < labels.length ? named
+  const before = selection.other?.selves();
+  const changeOf = (/** @type {number} */ label) => 100 * (selves[label] / sums.all - ((before?.[label] ?? 0) / (selection.other?.all ?? 1) || 0));
+  const chosen = Number.isInteger(named) && named > 0 && named < labels.length ? named
     : rows.reduce((best, label) => (selves[label] > selves[best] ? label : best), rows[0]);
 
   showTable(byId('rows'), model, {
@@ -107,11 +46,13 @@ export function showFunctions(selection) {
     columns: [
       ...valueColumns(selection, 'Self', (label) => selves[label], rows),
       ...valueColumns(selection, 'Total', (label) => totals[label], rows),
+      ...(before ? [{ title: 'Self change', key: changeOf, cell: (/** @type {number} */ label) => formatPoints(changeOf(label)) }] : []),
       { title: 'Function', style: 'text', key: (label) => labels[label].text, cell: (label) => nameElement(labels[label]) },
       { title: 'In', style: 'remark', key: (label) => homeOf(labels[label]),
         cell: (label) => (labels[label].kind === 'java' ? 'Java' : visible(labels[label].module || labels[label].kind)) },
     ],
     choose: (label) => model.set({ function: label }, true),
+    menu: (label, event) => openMenu(selection, label, event),
     isChosen: (label) => label === chosen,
   });
   byId('aside').hidden = !chosen;
@@ -129,6 +70,8 @@ export function showLines(selection) {
       { title: 'Where', style: 'place', cell: ({ place }) => place },
       { title: 'Function', style: 'text', key: ({ label }) => labels[label].text,
         cell: ({ label, mode }) => nameElement(labels[label], mode) },
+      ...(model.sources.size ? [{ title: 'Source', style: 'code', cell: (/** @type {typeof rows[0]} */ row) =>
+        visible(sourceOf(selection, row.label).get(row.position)?.trim() ?? '') }] : []),
       { title: 'Mostly', style: 'remark', key: ({ label, mode }) => shadeOf(labels[label], mode).name,
         cell: ({ label, mode }) => shadeOf(labels[label], mode).name },
     ],
@@ -140,22 +83,25 @@ export function showLines(selection) {
 export function showTasks(selection) {
   const { model } = selection;
   const matches = matcherFor(model.get('search'));
-  const whole = selection.thread < 0 && selection.to === Infinity;
-  const rows = [...groupBy(selection.timelineEvents(...TASK_KINDS), ({ name }) => name)]
+  const whole = !selection.threads && selection.to === Infinity;
+  const rows = [...groupBy(selection.eventsInRange(...TASK_KINDS), ({ name }) => name)]
     .filter(([name]) => matches(name.text))
     .map(([name, spans]) => ({
       name,
       count: whole ? name.count : spans.length,
-      total: whole ? name.total : timeIn(spans),
+      spans,
+      total: whole ? name.total : spans.reduce((sum, span) => sum + timeWithin(span, [selection.from, selection.to]), 0),
+      mean: whole ? name.total / name.count : timeIn(spans) / spans.length,
       longest: spans.reduce((most, { start, end }) => Math.max(most, end - start), 0),
     }));
   const greatest = rows.reduce((most, { total }) => Math.max(most, total), 0);
   showTable(byId('rows'), model, {
     rows,
+    caption: selection.to < Infinity ? 'Time is the part inside the range. The other columns are of the whole runs that touch it.' : '',
     columns: [
       { title: 'Time', key: ({ total }) => total, cell: ({ total }) => meter(total / greatest, formatTime(total)) },
       { title: 'Count', key: ({ count }) => count, cell: ({ count }) => formatCount(count) },
-      { title: 'Mean', key: ({ total, count }) => total / count, cell: ({ total, count }) => formatTime(total / count) },
+      { title: 'Mean', key: ({ mean }) => mean, cell: ({ mean }) => formatTime(mean) },
       { title: 'Longest', key: ({ longest }) => longest, cell: ({ longest }) => formatTime(longest) },
       { title: 'Task', style: 'text', key: ({ name }) => name.text,
         cell: ({ name }) => element('span.name', swatch(colourOfText(name.text)), element('span.own', visible(name.text))) },
@@ -165,6 +111,9 @@ export function showTasks(selection) {
     choose: ({ name }) => model.set({ task: name === selection.task ? '' : name.id }),
     isChosen: ({ name }) => name === selection.task,
   });
+  const detailed = rows.find(({ name }) => name === selection.task) ?? rows[0];
+  byId('aside').hidden = !detailed;
+  if (detailed) byId('aside').replaceChildren(...taskDetails(selection, detailed.spans));
 }
 
 /**
@@ -180,10 +129,16 @@ function intervalBar([low, change, high], reach) {
   return bar;
 }
 
+/** @param {Change} row */
+function verdictOn(row) {
+  if (!row.significant) return 'may be noise';
+  return row.passes_on ? 'passes it on' : `${row.change > 0 ? 'grew' : 'shrank'}${row.withCallees ? ' with callees' : ''}`;
+}
+
 /** @param {Selection} selection */
 export function showChanges({ model, profile }) {
   const matches = matcherFor(model.get('search'));
-  const all = model.data.diff?.functions ?? [];
+  const all = model.changes;
   const reach = all.reduce((most, { low, high }) => Math.max(most, -low, high), 0);
   const labels = new Map(profile.labels.map((label) => [label.text, label]));
   /** @type {(row: typeof all[0], content: string | Node) => HTMLElement} */
@@ -191,8 +146,10 @@ export function showChanges({ model, profile }) {
     element(`span.${significant ? (change > 0 ? 'grew' : 'shrank') : 'quiet'}`, content);
   showTable(byId('rows'), model, {
     rows: all.filter(({ name }) => matches(name)),
+    caption: `Points of each function’s ${model.data.diff?.by === 'total' ? 'share with its callees, as in the flame graph.'
+      : 'own share, unless the verdict says otherwise. A box of the flame graph counts the callees too.'}`,
     columns: [
-      { title: 'Change', key: ({ change, significant }) => Math.abs(change) + (significant ? 100 : 0),
+      { title: 'Change', key: (row) => Math.abs(row.change) + (row.significant ? 100 : 0) + (row.significant && !row.passes_on ? 100 : 0),
         cell: (row) => tinted(row, formatPoints(row.change)) },
       { title: '95% interval', style: 'plot', cell: (row) => tinted(row, intervalBar([row.low, row.change, row.high], reach)) },
       { title: '', style: 'span', cell: ({ low, high }) => `${formatPoints(low)} to ${formatPoints(high)}` },
@@ -200,9 +157,9 @@ export function showChanges({ model, profile }) {
       { title: 'After', key: ({ after }) => after, cell: ({ after }) => formatShare(after, 100) },
       { title: 'Function', style: 'text', key: ({ name }) => name,
         cell: ({ name }) => nameElement(labels.get(name) ?? { text: name, kind: 'other', module: '' }) },
-      { title: 'Verdict', style: 'remark',
-        cell: (row) => tinted(row, row.significant ? (row.change > 0 ? 'grew' : 'shrank') : 'may be noise') },
+      { title: 'Verdict', style: 'outcome',
+        cell: (row) => tinted(row, verdictOn(row)) },
     ],
-    choose: ({ name }) => model.set({ tab: 'flame', search: name }),
+    choose: (row) => model.set(model.linkTo(row)),
   });
 }

@@ -1,10 +1,11 @@
 // The timeline, on which a range, a thread or a task is chosen for every other view.
-import { byId, hideTip, prepareCanvas, shortened, showTip, themeColour } from '../ui/dom.js';
-import { parseRange, rangeText } from '../data/model.js';
-import { drawSamples, drawTrack, itemAt, TRACK_PADDING, tracksOf } from './tracks.js';
-import { formatCount, formatMoment, formatTime, visible } from '../ui/wording.js';
+import { byId, hideTip, legendItems, prepareCanvas, shortened, showTip, themeColour } from '../ui/dom.js';
+import { parseRange, rangeText } from '../data/selection.js';
+import { drawSamples, drawTrack, itemAt, legendOf, TRACK_PADDING, tracksOf } from './tracks.js';
+import { formatClock, formatCount, formatMoment, formatTime, visible } from '../ui/wording.js';
 
-/** @import { Model, Selection } from '../data/model.js' */
+/** @import { Model } from '../data/model.js' */
+/** @import { Selection } from '../data/selection.js' */
 /** @import { Profile } from '../data/profile.js' */
 /** @import { Frame, Track } from './tracks.js' */
 
@@ -14,6 +15,10 @@ const RULER = 20;
 const OVERVIEW = 30;
 const LEAST_DRAG = 4;
 const LEAST_WINDOW_NS = 100;
+const MARK_DISTANCE = 150;
+/** From here on, marks are as far apart as on a clock. */
+const LONG_STEPS = [15, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200].map((seconds) => seconds * 1e9);
+const DAY = 86400e9;
 
 export class Timeline {
   /** @type {Selection | undefined} */
@@ -76,7 +81,9 @@ export class Timeline {
 
   /** @param {Selection} selection */
   show(selection) {
-    const { profile } = this.#selection = selection;
+    const { whole: profile, threads } = selection;
+    const isOtherThread = `${[...threads ?? []]}` !== `${[...this.#selection?.threads ?? []]}`;
+    this.#selection = selection;
     this.#tracks = this.#tracksOf.get(profile) ?? tracksOf(profile, this.model.timelineEvents);
     this.#tracksOf.set(profile, this.#tracks);
     byId('magnify').toggleAttribute('disabled', selection.to === Infinity);
@@ -84,6 +91,9 @@ export class Timeline {
     byId('fold').ariaExpanded = `${this.#isOpen}`;
     this.scroller.hidden = !this.#isOpen;
     byId('lane-extent').style.height = `${this.#tracks.reduce((sum, { height }) => sum + height, 0)}px`;
+    byId('timeline-legend').hidden = !this.#isOpen;
+    byId('timeline-legend').replaceChildren(...legendItems(legendOf(profile, this.model.timelineEvents)));
+    if (isOtherThread) this.#reveal(this.#tracks.filter(({ thread }) => threads?.has(thread)));
     this.#draw();
   }
 
@@ -93,39 +103,42 @@ export class Timeline {
     const { scrollTop, clientHeight } = this.scroller;
     const [from, to] = this.#window;
     const accent = themeColour('accent');
-    const drawn = [this.model.choice.view, selection.thread, from, to, this.#width, scrollTop, clientHeight, accent].join();
+    const drawn = [this.model.choice.view, [...selection.threads ?? []], selection.states, selection.task?.id, from, to, this.#width, scrollTop, clientHeight, accent].join();
     this.#shade(selection.from, selection.to);
     if (drawn === this.#drawn) return;
     this.#drawn = drawn;
 
-    const frame = { profile: selection.profile, left: GUTTER, width: this.#width, from, to, accent };
+    const frame = { profile: selection.whole, states: selection.states ?? ~0, left: GUTTER, width: this.#width, from, to, accent };
     const height = Math.min(clientHeight, byId('lane-extent').clientHeight);
     this.#drawRuler({ ...frame, context: prepareCanvas(this.ruler, GUTTER + frame.width, RULER + OVERVIEW) });
-    this.#drawLanes({ ...frame, context: prepareCanvas(this.lanes, GUTTER + frame.width, height) }, selection.thread);
+    this.#drawLanes({ ...frame, context: prepareCanvas(this.lanes, GUTTER + frame.width, height) }, selection);
   }
 
   /** @param {Frame} frame */
   #drawRuler(frame) {
     const { context, from, to, width, profile } = frame;
-    const rough = (to - from) * 110 / width;
+    const { startTime } = this.model.data;
+    const rough = (to - from) * MARK_DISTANCE / width;
     const power = 10 ** Math.floor(Math.log10(rough));
-    const step = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
+    const step = rough > 10e9 ? LONG_STEPS.find((each) => each >= rough) ?? Math.ceil(rough / DAY) * DAY
+      : power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : 2);
     const [quiet, line] = ['quiet', 'line'].map(themeColour);
     for (let mark = Math.ceil(from / step); mark * step < to; mark++) {
       const x = Math.round(GUTTER + (mark * step - from) * width / (to - from));
       context.fillStyle = line;
       context.fillRect(x, 4, 1, RULER + OVERVIEW);
       context.fillStyle = quiet;
-      context.fillText(mark ? formatMoment(mark * step, step) : '0', x + 5, RULER / 2 + 1);
+      const times = [!(startTime && step >= 60e9) && (mark ? formatMoment(mark * step, step) : '0'), startTime && step >= 1e6 && formatClock(startTime, mark * step, step)];
+      context.fillText(times.filter(Boolean).join(' · '), x + 5, RULER / 2 + 1);
     }
     drawSamples(frame, profile.series, RULER, OVERVIEW);
   }
 
   /**
    * @param {Frame} frame
-   * @param {number} chosen a thread, or -1
+   * @param {Selection} selection
    */
-  #drawLanes(frame, chosen) {
+  #drawLanes(frame, selection) {
     const { context } = frame;
     const { scrollTop, clientHeight } = this.scroller;
     const [text, line] = ['text', 'line'].map(themeColour);
@@ -136,16 +149,32 @@ export class Timeline {
       const room = GUTTER - TITLE_MARGIN - 8;
       context.fillStyle = line;
       context.fillRect(0, top + track.height - 1, GUTTER + frame.width, 1);
-      if (track.thread === chosen) {
+      if (selection.threads?.has(track.thread)) {
         context.fillStyle = frame.accent;
         context.globalAlpha = 0.12;
         context.fillRect(0, top, GUTTER + frame.width, track.height);
         context.globalAlpha = 1;
       }
-      context.fillStyle = track.thread === chosen ? frame.accent : text;
+      context.fillStyle = selection.threads?.has(track.thread) ? frame.accent : text;
       context.fillText(shortened(title, context.measureText(title).width, room), TITLE_MARGIN, top + TRACK_PADDING + 9, room);
       drawTrack(frame, track, top);
+      if (selection.task && this.model.timelineEvents.threads[track.thread].tid) this.#veil(frame, selection.windows(track.thread), top, track.height);
     }
+  }
+
+  /**
+   * Dims a track outside the chosen task.
+   * @param {Frame} frame
+   * @param {number[]} windows
+   * @param {number} top
+   * @param {number} height
+   */
+  #veil({ context, from, to, width }, windows, top, height) {
+    const xs = [from, ...windows, to].map((time) => GUTTER + width * Math.min(Math.max((time - from) / (to - from), 0), 1));
+    context.fillStyle = themeColour('veil');
+    context.beginPath();
+    for (let i = 0; i < xs.length; i += 2) context.rect(xs[i], top, xs[i + 1] - xs[i], height - 1);
+    context.fill();
   }
 
   /**
@@ -195,6 +224,9 @@ export class Timeline {
     } else if (track && event.offsetX < GUTTER) {
       const { pid, tid, process } = timelineEvents.threads[track.thread];
       showTip(event, [track.title, `${tid ? `tid ${tid} · ` : ''}${process} pid ${pid}`]);
+    } else if (event.target === this.ruler && event.offsetX >= GUTTER && this.model.data.startTime) {
+      const time = this.#timeAt(event.offsetX);
+      showTip(event, [formatClock(this.model.data.startTime, time, 1e6), `${formatMoment(time, 1e6)} after the start`]);
     } else {
       hideTip();
     }
@@ -211,15 +243,29 @@ export class Timeline {
     if (range) model.set({ range: rangeText(range[0], range[1]) });
     else if (item && item.end > item.start) model.set(model.filterFor(item));
     else if (event.offsetX >= GUTTER) model.set({ range: '' });
-    else if (track) this.#chooseThread(track.thread === this.#selection?.thread ? undefined : track);
+    else if (track) this.#clickThread(track, event.ctrlKey || event.metaKey || event.shiftKey);
   }
 
-  /** @param {Track | undefined} track */
-  #chooseThread(track) {
+  /**
+   * @param {Track} track
+   * @param {boolean} adds to the chosen threads, or takes from them
+   */
+  #clickThread({ thread }, adds) {
+    const chosen = [...this.#selection?.threads ?? []];
+    const others = adds ? chosen.filter((each) => each !== thread) : [];
+    this.#chooseThreads(chosen.includes(thread) && (adds || chosen.length === 1) ? others : [...others, thread]);
+  }
+
+  /** @param {number[]} threads */
+  #chooseThreads(threads) {
+    this.model.set({ thread: threads.map((thread) => this.model.timelineEvents.threads[thread].tid).filter(Boolean).join() });
+  }
+
+  /** @param {Track[]} tracks of which one should be in sight */
+  #reveal(tracks) {
     const { scroller } = this;
-    this.model.set({ thread: (track && this.model.timelineEvents.threads[track.thread].tid) || '' });
-    if (track && (track.top < scroller.scrollTop || track.top + track.height > scroller.scrollTop + scroller.clientHeight)) {
-      scroller.scrollTop = track.top;
+    if (tracks.length && !tracks.some(({ top, height }) => top >= scroller.scrollTop && top + height <= scroller.scrollTop + scroller.clientHeight)) {
+      scroller.scrollTop = tracks[0].top;
     }
   }
 
@@ -254,15 +300,18 @@ export class Timeline {
     const { model } = this;
     const range = parseRange(model.get('range'));
     const threads = this.#tracks.filter(({ thread }) => model.timelineEvents.threads[thread].tid);
-    const at = threads.findIndex(({ thread }) => thread === this.#selection?.thread);
+    const at = threads.findIndex(({ thread }) => this.#selection?.threads?.has(thread));
     const [shift, factor] = { a: [-0.2, 1], d: [0.2, 1], w: [0, 0.5], s: [0, 2] }[key] ?? [];
     const [step, growth] = { '[': [-1, 1], ']': [1, 1], '{': [0, 0.5], '}': [0, 2] }[key] ?? [];
-    if (factor) model.set({ window: this.#changed(this.#window, shift ?? 0, factor) }, true);
+    const [from, to] = this.#window;
+    // Zooming goes towards the range.
+    const pull = range && !shift ? (range[0] + range[1] - from - to) / 2 : 0;
+    if (factor) model.set({ window: this.#changed([from + pull, to + pull], shift ?? 0, factor) }, true);
     else if (growth) model.set({ range: range ? this.#changed(range, step ?? 0, growth) : this.#changed(this.#window, 0, 0.1, this.#window[0]) }, true);
     else if (key === 'z' && range) model.set({ window: this.#changed(range, 0, 1.2) });
     else if (key === '0') model.set({ window: '' });
     else if (key === 't') model.set({ dock: this.#isOpen ? 'folded' : 'open' }, true);
-    else if (key === 'j' || key === 'k') this.#chooseThread(threads[at + (key === 'j' ? 1 : -1)]);
+    else if (key === 'j' || key === 'k') this.#chooseThreads([threads[at + (key === 'j' ? 1 : -1)]?.thread ?? []].flat());
     else return false;
     return true;
   }

@@ -1,6 +1,6 @@
 // The rows of the timeline: what each holds, and how it is drawn.
 import { firstAtLeast } from '../data/pack.js';
-import { shortened } from '../ui/dom.js';
+import { legendEntry, shortened } from '../ui/dom.js';
 import { groupBy, TASK_KINDS } from '../data/timeline_events.js';
 import { colourOf, colourOfText, INK_COLOUR, SHADES, shadeOf, STATE_SHADES } from '../ui/palette.js';
 import { STATES } from '../data/profile.js';
@@ -26,6 +26,7 @@ import { visible } from '../ui/wording.js';
  * @typedef {object} Frame what is drawn on
  * @property {CanvasRenderingContext2D} context
  * @property {Profile} profile
+ * @property {number} states a bit for each that is drawn
  * @property {number} left
  * @property {number} width
  * @property {number} from
@@ -132,7 +133,7 @@ function shadesOfLeaves(profile) {
  * @param {Series[]} some
  * @param {number} count of the shades
  */
-function fillBins({ profile, width, from, to }, some, count) {
+function fillBins({ profile, states, width, from, to }, some, count) {
   const { time, leaf, value, state } = profile.samples;
   const places = profile.view.hasStates ? undefined : shadesOfLeaves(profile);
   const bins = Math.ceil(width / BIN);
@@ -144,7 +145,8 @@ function fillBins({ profile, width, from, to }, some, count) {
       const right = (time[i] - from) * perNs;
       const left = right - value[i] * stretch;
       const shade = places ? places[leaf[i]] : state[i];
-      if (left >= bins) break;
+      if (left >= bins && !profile.view.hasSpans) break;
+      if (!(states >> state[i] & 1)) continue;
       if (!stretch) sums[Math.floor(right) * count + shade] += value[i];
       for (let bin = Math.max(Math.floor(left), 0); stretch && bin < right && bin < bins; bin++) {
         sums[bin * count + shade] += Math.min(right, bin + 1) - Math.max(left, bin);
@@ -267,4 +269,23 @@ export function itemAt({ bands }, y, time, slack) {
   const begun = band?.items.filter(({ start }) => start <= time + slack) ?? [];
   const covering = begun.filter(({ start, end }) => start <= time && (end >= time || band?.kind === 'counter'));
   return covering.at(-1) ?? begun.filter(({ end }) => end >= time - slack).at(-1);
+}
+
+/** @type {WeakMap<Profile, [string, string][]>} */
+const legends = new WeakMap();
+
+/**
+ * The colours of the samples and of the states that occur.
+ * @param {Profile} profile
+ * @param {TimelineEvents} timelineEvents
+ */
+export function legendOf(profile, timelineEvents) {
+  if (!legends.has(profile)) {
+    const { hasStates, exact } = profile.view;
+    const places = new Set(hasStates ? profile.samples.state : exact ? [] : shadesOfLeaves(profile));
+    const drawn = timelineEvents.names.filter(({ kind, text }) => kind === 'state' && text !== 'sleeping').map(({ text }) => STATE_SHADES[STATES.indexOf(text)]);
+    const shades = new Set([...(hasStates ? STATE_SHADES : Object.values(SHADES)).filter((_, place) => places.has(place)), ...drawn]);
+    legends.set(profile, [...shades].filter((shade) => shade?.name).map(legendEntry));
+  }
+  return legends.get(profile) ?? [];
 }

@@ -2,7 +2,7 @@
 #ifndef PI_READ_QUERY_DIGEST_H
 #define PI_READ_QUERY_DIGEST_H
 
-#include "format/digester.h"
+#include "format/segments/digester.h"
 
 pi_digest_maker pi_make_digest;
 

@@ -2,7 +2,7 @@
 #ifndef PI_RECORD_LAUNCH_SESSION_H
 #define PI_RECORD_LAUNCH_SESSION_H
 
-#include "format/digester.h"
+#include "format/segments/digester.h"
 #include "record/attach/attach.h"
 #include "record/output/rotation.h"
 

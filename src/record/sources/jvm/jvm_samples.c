@@ -250,27 +250,11 @@ static void repeat(void *state, bool is_first PI_UNUSED)
 	}
 }
 
-static uint32_t move_string(const struct pi_names *from, struct pi_names *to, uint32_t id)
-{
-	const char *text = pi_names_string(from, id);
-
-	return id ? pi_names_add_string(to, text, strlen(text)) : 0;
-}
-
 static uint32_t move_frame(const struct pi_names *from, struct pi_names *to, uint32_t id)
 {
 	struct pi_frame frame = *pi_names_frame(from, id);
-	struct pi_function function = *pi_names_function(from, frame.function);
-	const struct pi_module *module = pi_names_module(from, function.module);
 
-	if (function.module)
-		function.module = pi_names_add_module(
-			to, (struct pi_module){ move_string(from, to, module->path),
-						move_string(from, to, module->build_id) });
-	function.owner = move_string(from, to, function.owner);
-	function.descriptor = move_string(from, to, function.descriptor);
-	function.name = move_string(from, to, function.name);
-	frame.function = pi_names_add_function(to, function);
+	frame.function = pi_names_copy_function(to, from, frame.function);
 	return pi_names_add_frame(to, frame);
 }
 

@@ -1,4 +1,4 @@
-#include "format/digester.h"
+#include "format/segments/digester.h"
 
 #include "format/layout.h"
 

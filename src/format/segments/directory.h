@@ -3,8 +3,8 @@
  * A digest is a small recording that can be read in place of its segment. It has the same records,
  * but sums and totals for the samples. Digests and the table lie in the padding of chunks, which a
  * reader that does not know them skips. */
-#ifndef PI_FORMAT_DIRECTORY_H
-#define PI_FORMAT_DIRECTORY_H
+#ifndef PI_FORMAT_SEGMENTS_DIRECTORY_H
+#define PI_FORMAT_SEGMENTS_DIRECTORY_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -47,6 +47,10 @@ const struct pi_directory_entry *pi_directory_find(struct pi_directory *director
 /* Appends the digest as a recording. False if it is damaged, or memory is out. */
 bool pi_directory_read_digest(const struct pi_directory *directory,
 			      const struct pi_directory_entry *entry, struct pi_buffer *out);
+
+/* Appends the segment. Any thread may call this. */
+bool pi_directory_read_segment(const struct pi_directory *directory,
+			       const struct pi_directory_entry *entry, struct pi_buffer *out);
 
 /* Checks the segment's checksums, without unpacking it. */
 bool pi_directory_is_intact(const struct pi_directory *directory,

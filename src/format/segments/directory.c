@@ -1,4 +1,4 @@
-#include "format/directory.h"
+#include "format/segments/directory.h"
 
 #include <unistd.h>
 
@@ -82,6 +82,13 @@ bool pi_directory_read_digest(const struct pi_directory *directory,
 		       entry->digest_checksum;
 }
 
+bool pi_directory_read_segment(const struct pi_directory *directory,
+			       const struct pi_directory_entry *entry, struct pi_buffer *out)
+{
+	return entry->size >= sizeof(struct pi_segment_header) &&
+	       append_from(directory->fd, directory->position + entry->offset, entry->size, out);
+}
+
 bool pi_directory_is_intact(const struct pi_directory *directory,
 			    const struct pi_directory_entry *entry)
 {
@@ -89,8 +96,7 @@ bool pi_directory_is_intact(const struct pi_directory *directory,
 	struct pi_segment_header segment;
 	struct pi_chunk_header chunk;
 
-	if (entry->size < sizeof(segment) ||
-	    !append_from(directory->fd, directory->position + entry->offset, entry->size, &bytes))
+	if (!pi_directory_read_segment(directory, entry, &bytes))
 		return false;
 	memcpy(&segment, bytes.items, sizeof(segment));
 

@@ -1,10 +1,10 @@
 /* digester.h: has the digests of directory.h made on another thread, while a writer goes on. A
  * zeroed digester makes none. */
-#ifndef PI_FORMAT_DIGESTER_H
-#define PI_FORMAT_DIGESTER_H
+#ifndef PI_FORMAT_SEGMENTS_DIGESTER_H
+#define PI_FORMAT_SEGMENTS_DIGESTER_H
 
 #include "base/worker.h"
-#include "format/directory.h"
+#include "format/segments/directory.h"
 
 /* Takes a whole segment, and gives its digest as a recording, and the entry's two times. Returns
  * false if a digest would not pay. */
