@@ -4,20 +4,14 @@ import { once } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { pinspect, program, succeed } from '../tests/e2e/support/harness.js';
-import { workloadArguments, workloads } from '../tests/workloads/real.js';
-import { inFolder, jdk, median, scale } from './measure.js';
+import { pinspect, succeed } from '../tests/e2e/support/harness.js';
+import { workloads } from '../tests/workloads/real.js';
+import { inFolder, median, scale } from './measure.js';
 import { printTable, printTarget } from './print.js';
+import { repeated } from './warm_jvm.js';
 
 const RUNS = Math.max(3, Math.round(24 * scale));
 const MARK = / \[(counted|\w+: at least)\]$/;
-
-function repeated(name) {
-  const all = workloadArguments(name);
-  const at = all.findIndex((word) => ['-cp', '-m'].includes(word));
-  const [path, ...rest] = all[at] === '-cp' ? all.slice(at + 1) : ['.', all[at + 1].split('/')[1], ...all.slice(at + 2)];
-  return [jdk.java, ...all.slice(0, at), '-cp', `${program('classes')}:${path}`, 'WarmLoop', ...rest];
-}
 
 /** A JVM that stands still between its runs, so that its JIT gets no time of the others'. */
 async function startLoop(name, folder, options) {

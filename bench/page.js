@@ -70,7 +70,7 @@ export const page = () => inFolder(async (folder) => {
   });
   const [own, peer] = writers.map(({ name }) => results[name].wall / results[name].samples);
   const { open, slowestZoom } = await measureInBrowser(file);
-  printTarget('time a sample ÷ jfrconv\'s', own / peer, 0.2);
+  printTarget('time a sample ÷ jfrconv\'s', own / peer, 0.1);
   printTarget('MB of the page', results[writers[0].name].size, 10);
   printTarget('ms until it is usable', open, 1000);
   printTarget('ms of the slowest zoom', slowestZoom, 50);

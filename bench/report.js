@@ -22,13 +22,13 @@ function ourReader(name, seconds, folder) {
   return { ...recording, name, command: [pinspect, 'report', recording.file] };
 }
 
-function perfReaders(seconds, folder) {
+function perfReaders(name, seconds, folder) {
   if (perf.absent) return [];
   const recording = recordCompiling(perf, seconds, folder,
     ['-XX:+UnlockDiagnosticVMOptions', '-XX:+DumpPerfMapAtExit']);
   process.on('exit', () => rmSync(`/tmp/perf-${recording.pid}.map`, { force: true }));
   const command = ['perf', 'report', '-i', recording.file, '--stdio', '--no-children', '-g', 'none'];
-  return [{ ...recording, name: 'perf report', command }];
+  return [{ ...recording, name, command }];
 }
 
 /** JFR cannot sample this fast, so its tool reads what async-profiler recorded. */
@@ -47,9 +47,11 @@ export const report = () => inFolder(async (folder) => {
   const seconds = 120 * scale;
   const full = ourReader('pinspect report', seconds, folder);
   const tenth = ourReader('pinspect report, a tenth', seconds / 10, folder);
-  const peers = [...perfReaders(seconds, folder), ...jfrReaders(seconds, folder)];
+  const trees = [full, tenth].map((reader) => ({ ...reader, name: `${reader.name}, tree`, command: [...reader.command, '--tree'] }));
+  const peers = [...perfReaders('perf report', seconds, folder), ...perfReaders('perf report, a tenth', seconds / 10, folder),
+    ...jfrReaders(seconds, folder)];
 
-  const results = await interleave([full, tenth, ...peers], ({ command, samples }, cwd) => {
+  const results = await interleave([full, tenth, ...trees, ...peers], ({ command, samples }, cwd) => {
     const { wall, megabytes } = timed(command, cwd);
     return { samples, wall, megabytes, sampleUs: wall * 1e6 / samples };
   });
@@ -59,9 +61,9 @@ export const report = () => inFolder(async (folder) => {
     'µs a sample': (r) => r.sampleUs,
     'peak MB': (r) => r.megabytes,
   });
-  const { sampleUs, megabytes } = results[full.name];
-  const fastest = peers.length ? Math.min(...peers.map(({ name }) => results[name].sampleUs)) : NaN;
-  printTarget('time a sample ÷ the fastest peer\'s', sampleUs / fastest, 0.2);
-  printTarget('peak MB', megabytes, 150);
-  printTarget('time a sample ÷ that with a tenth of the samples', sampleUs / results[tenth.name].sampleUs, 1);
+  const ratio = (own, peer) => results[own].sampleUs / results[peer]?.sampleUs;
+  printTarget('time a sample ÷ perf\'s, in %', 100 * ratio(full.name, 'perf report'), 5);
+  printTarget('the same with a tenth of the samples', 100 * ratio(tenth.name, 'perf report, a tenth'), 12.5);
+  printTarget('peak MB', results[full.name].megabytes, 150);
+  printTarget('time a sample of the tree ÷ that with a tenth of the samples', ratio(trees[0].name, trees[1].name), 1.2);
 });

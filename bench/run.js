@@ -1,5 +1,6 @@
 // `make bench`: measures pinspect beside other profilers. The arguments name the parts to run.
 import { cpus, release } from 'node:os';
+import { alwaysOn } from './always_on.js';
 import { attach } from './attach.js';
 import { calls } from './calls.js';
 import { churn } from './churn.js';
@@ -14,6 +15,7 @@ import { itrace } from './itrace.js';
 import { itt } from './itt.js';
 import { jvmEvents } from './jvm_events.js';
 import { jdk } from './measure.js';
+import { manyCpus } from './many_cpus.js';
 import { memory } from './memory.js';
 import { modules } from './modules.js';
 import { page } from './page.js';
@@ -25,7 +27,7 @@ import { spin } from './spin.js';
 import { startup } from './startup.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
+const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

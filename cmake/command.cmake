@@ -59,8 +59,10 @@ if(PI_FUZZ)
 endif()
 
 folder_sources(cli_sources src/cli)
-add_executable(pinspect ${cli_sources})
-target_link_libraries(pinspect core pfm)
+add_library(cli OBJECT ${cli_sources})
+target_link_libraries(cli PUBLIC core pfm)
+add_executable(pinspect)
+target_link_libraries(pinspect cli)
 set_target_properties(pinspect PROPERTIES RUNTIME_OUTPUT_DIRECTORY bin)
 add_dependencies(product pinspect)
 

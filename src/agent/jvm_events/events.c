@@ -7,7 +7,9 @@
 #include "base/clock.h"
 #include "base/random.h"
 
+/* Holders are sampled after each nap. Nothing else is in a hurry. */
 #define NAP_NS (40 * PI_MS)
+#define LONG_NAP_NS (160 * PI_MS)
 
 /* Each job takes at most a hundredth of the time, unless that means waiting longer than this. */
 #define REST_FOR_EACH_NS 100
@@ -39,8 +41,8 @@ static bool is_recording(void)
 /* At random, so as not to keep step with the program. */
 static void nap(void)
 {
-	uint64_t seed = pi_now();
-	struct timespec time = pi_timespec(NAP_NS / 2 + pi_random(&seed) % NAP_NS);
+	uint64_t seed = pi_now(), mean_ns = wants(PI_SOURCE_HOLDERS) ? NAP_NS : LONG_NAP_NS;
+	struct timespec time = pi_timespec(mean_ns / 2 + pi_random(&seed) % mean_ns);
 
 	nanosleep(&time, NULL);
 }

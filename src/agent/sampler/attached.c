@@ -15,6 +15,8 @@
 #include "base/util.h"
 
 #define LOOK_NS (10 * PI_MS)
+/* Where the kernel samples, we have no timers, and only wait for the end. */
+#define WATCH_NS (200 * PI_MS)
 
 /* With thousands of threads we look for new ones less often, to stay below 1 % of a CPU. */
 #define REST_FOR_EACH_NS 100
@@ -96,14 +98,15 @@ static void wait_for_recorder(void)
 
 static void follow_threads(void)
 {
+	bool has_timers = pi_agent.settings.source_count > 0;
 	uint64_t next_poll_ns = 0;
 
-	for (; recorder_is_there(); nap(LOOK_NS)) {
+	for (; recorder_is_there(); nap(has_timers ? LOOK_NS : WATCH_NS)) {
 		if (!pi_signals_are_handled()) {
 			pi_agent.pool->error_flags |= PI_AGENT_ERROR_HANDLER_REPLACED;
 			return;
 		}
-		if (pi_now() < next_poll_ns)
+		if (!has_timers || pi_now() < next_poll_ns)
 			continue;
 		uint64_t start = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		pi_timers_update();

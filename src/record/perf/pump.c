@@ -10,8 +10,12 @@
 /* A queue of this size asks for a round, and stays in the CPU's caches until then. */
 #define WAKING_QUEUE ((size_t)1 << 20)
 
-/* Beyond this size, samples stay in the rings, where the kernel counts those that do not fit. */
+/* Beyond this size, or that of all rings, samples stay in the rings, where the kernel counts those
+ * that do not fit. */
 #define LONGEST_QUEUE ((size_t)32 << 20)
+
+/* Memory that only a burst needed is freed after this long. */
+#define SPARE_QUEUE_NS (3 * PI_SECOND)
 
 /* Side-band records come in bursts, as a program starts. We poll until a burst has surely ended. */
 #define POLL_MS 2
@@ -41,6 +45,7 @@ struct pi_perf_pump {
 
 	queue reading;
 	size_t read;
+	uint64_t needed_ns; /* when a round last had a long queue */
 };
 
 /* A text's size is known only while its pointer is valid, so the queue keeps sizes too. */
@@ -146,9 +151,11 @@ static uint64_t pump_once(struct pi_perf_pump *pump)
 
 	pthread_mutex_lock(&pump->lock);
 	uint64_t now = pi_now();
-	bool has_side_band = pump->filling.count < 2 * LONGEST_QUEUE &&
-			     move(pump, pump->side_band, now, &urgent);
-	if (pump->samples && pump->filling.count < LONGEST_QUEUE)
+	size_t longest =
+		PI_MAX(LONGEST_QUEUE, pump->samples ? pi_perf_rings_total_size(pump->samples) : 0);
+	bool has_side_band =
+		pump->filling.count < 2 * longest && move(pump, pump->side_band, now, &urgent);
+	if (pump->samples && pump->filling.count < longest)
 		move(pump, pump->samples, now, &urgent);
 
 	bool wakes = !pump->round_wanted && (urgent || pump->filling.count >= WAKING_QUEUE);
@@ -194,9 +201,10 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump)
 	bool urgent = false;
 	eventfd_t ignored;
 
-	/* Memory that only a burst needed is freed. */
-	if (pump->reading.capacity > 4 * WAKING_QUEUE &&
-	    pump->reading.count < pump->reading.capacity / 4) {
+	if (pump->reading.count > 2 * WAKING_QUEUE) {
+		pump->needed_ns = pi_now();
+	} else if (pump->reading.capacity > 4 * WAKING_QUEUE &&
+		   pi_now() > pump->needed_ns + SPARE_QUEUE_NS) {
 		free(pump->reading.items);
 		pump->reading = (queue){ 0 };
 	}

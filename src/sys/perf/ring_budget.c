@@ -5,8 +5,10 @@
 
 #define KB ((size_t)1 << 10)
 
-/* On a machine with many CPUs, rings are no larger than usual even if all may be locked. */
 #define USUAL_RING (512 * KB)
+
+/* On a machine with many CPUs, rings shrink even if all may be locked, but not below this. */
+#define ROOMY_RING (2 * KB * KB)
 #define ALL_RINGS_OF_A_WISH (64 * KB * KB)
 
 /* A ring holds this part of a second, which is how long the recorder may wait for a CPU. */
@@ -113,17 +115,22 @@ static int try_all(const struct pi_ring_wish *wishes, size_t count, const struct
 	return 0;
 }
 
+size_t pi_ring_wish_size(const struct pi_ring_wish *wish, size_t cpus)
+{
+	size_t size = wish->shape.size;
+
+	while (size > ROOMY_RING && size * cpus > ALL_RINGS_OF_A_WISH)
+		size /= 2;
+	return PI_MAX(size, page_size());
+}
+
 static int shrink_until_granted(struct pi_ring_wish *wishes, size_t count,
 				const struct pi_cpus *cpus, struct pi_err *err)
 {
 	size_t cpu_count = pi_cpus_count(cpus);
 
-	for (size_t i = 0; i < count; i++) {
-		size_t *size = &wishes[i].shape.size;
-		while (*size > USUAL_RING && *size * cpu_count > ALL_RINGS_OF_A_WISH)
-			*size /= 2;
-		*size = PI_MAX(*size, page_size());
-	}
+	for (size_t i = 0; i < count; i++)
+		wishes[i].shape.size = pi_ring_wish_size(&wishes[i], cpu_count);
 
 	/* The first try ignores the limits, as the kernel does for some users. */
 	int rc = try_all(wishes, count, cpus, err);

@@ -36,4 +36,7 @@ struct pi_ring_wish pi_wish_for_details(size_t size, struct pi_perf_rings **out)
 PI_MUST_CHECK int pi_ring_wishes_grant(const struct pi_ring_wish *wishes, size_t count,
 				       const struct pi_cpus *cpus, struct pi_err *err);
 
+/* The size of each ring on a machine with that many CPUs, if nothing limits locked memory. */
+size_t pi_ring_wish_size(const struct pi_ring_wish *wish, size_t cpus);
+
 #endif

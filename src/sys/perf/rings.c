@@ -205,6 +205,11 @@ size_t pi_perf_rings_size(const struct pi_perf_rings *rings)
 	return rings->ring_size;
 }
 
+size_t pi_perf_rings_total_size(const struct pi_perf_rings *rings)
+{
+	return rings->ring_size * rings->rings.count;
+}
+
 size_t pi_perf_rings_stack_size(const struct pi_perf_rings *rings)
 {
 	size_t record_size = rings->ring_size / FEWEST_SAMPLES;

@@ -109,6 +109,8 @@ PI_MUST_CHECK int pi_perf_rings_new(struct pi_ring_shape shape, const struct pi_
 /* Of each ring. */
 size_t pi_perf_rings_size(const struct pi_perf_rings *rings);
 
+size_t pi_perf_rings_total_size(const struct pi_perf_rings *rings);
+
 /* How much of a stack the kernel copies, which is less than it can where the rings are small. */
 size_t pi_perf_rings_stack_size(const struct pi_perf_rings *rings);
 

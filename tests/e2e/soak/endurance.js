@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { workloadsFor } from '../../workloads/real.js';
-import { allJdks, java, jdks, needsPerf, newFolder } from '../support/harness.js';
+import { workloadArguments, workloadsFor } from '../../workloads/real.js';
+import { allJdks, java, jdks, needsPerf, newFolder, program, succeed } from '../support/harness.js';
 import { record } from '../support/profile.js';
 import { recordWorkload } from '../support/real_programs.js';
 
@@ -41,6 +41,19 @@ export function testBesideJfr() {
         const profile = recordWorkload({ interval: 0.1 }, jdk, name,
           ['-Xlog:jfr+startup=off', `-XX:StartFlightRecording:settings=profile,filename=${file}`]);
         assert.ok(profile.total(/^Jfr/) > 0 && statSync(file).size > 0);
+      }
+    });
+  }
+}
+
+export function testFastWalks() {
+  for (const jdk of allJdks) {
+    const flags = [...churn, ...(jdk.version > 8 ? ['-Xlog:disable'] : [])];
+    const commands = [java(jdk, ...flags, 'ClassChurn'), ...workloadsFor(jdk).map((name) => [jdk.java, ...workloadArguments(name, flags, jdk)])];
+    test(`the step cache changes no frame [${jdk.name}]`, needsPerf, () => {
+      for (const command of commands) {
+        const { stderr } = succeed([program('compare_walks'), 'record', '-i', '200us', '--', ...command], { cwd: newFolder() });
+        assert.match(stderr, /^0 of \d{4,} walks differ$/m);
       }
     });
   }

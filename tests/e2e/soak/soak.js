@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe } from 'node:test';
 import { workloads } from '../../workloads/real.js';
 import { testAttachCycles } from './attach_cycles.js';
-import { testBesideJfr, testEndurance } from './endurance.js';
+import { testBesideJfr, testEndurance, testFastWalks } from './endurance.js';
 import { jdks, otherJdks } from '../support/harness.js';
 import { testInstrumented } from '../support/jprof.js';
 import { testTracedRequests } from '../support/traced_requests.js';
@@ -28,6 +28,7 @@ const parts = {
   itrace: testTracedRequests,
   jfr: testBesideJfr,
   jprof: () => testInstrumented(Object.keys(workloads), jdks),
+  walks: testFastWalks,
   endurance: testEndurance,
 };
 

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "replay.h"
+#include "unwind/batch.h"
 #include "unwind/hotspot/frames.h"
 
 /* Every call in tests/programs/Replayed.java. */
@@ -101,35 +102,84 @@ static void assert_is_true(char *text, size_t tiers[PI_TIER_JNI + 1], bool seen[
 	tiers[tier]++;
 }
 
-static void replay_samples(gzFile file, struct pi_process *process)
+struct sample {
+	struct replay_sample *head;
+	struct pi_stack stack;
+	char *expected;
+};
+
+static void assert_has_frames(const struct pi_process *process, const struct sample *sample,
+			      pi_frame_list *frames)
 {
-	size_t tiers[PI_TIER_JNI + 1] = { 0 };
-	bool seen[PI_COUNT(calls)] = { false };
+	char text[REPLAY_TEXT];
+
+	replay_text(process->modules->names, frames, text);
+	assert_string_equal(text, sample->expected);
+	frames->count = 0;
+}
+
+/* Slow steps only; then with the step cache, perhaps cold; then from it. */
+static void walk_each(struct pi_process *process, const struct sample *samples)
+{
 	pi_frame_list frames = { 0 };
 
-	for (size_t i = 0; i < head.samples; i++) {
-		PI_CLEANUP(free) struct replay_sample *sample = take(file, sizeof(*sample));
-		PI_CLEANUP(free) uint8_t *bytes = take(file, sample->stack_size);
-		PI_CLEANUP(free) char *expected = take(file, sample->text_size);
-		struct pi_stack stack = { .pieces = { { sample->regs.r[PI_SP], sample->stack_size,
-							bytes } } };
-		char text[REPLAY_TEXT];
-
-		/* Once perhaps cold, and once from the caches. */
-		for (int pass = 0; pass < 2; pass++) {
-			frames.count = 0;
-			pi_unwind(process, &sample->regs, &stack, &frames);
-			replay_text(process->modules->names, &frames, text);
-			assert_string_equal(text, expected);
+	for (const struct sample *sample = samples; sample < samples + head.samples; sample++) {
+		for (int pass = 0; pass < 3; pass++) {
+			process->steps.is_off = pass == 0;
+			pi_unwind(process, &sample->head->regs, &sample->stack, &frames);
+			assert_has_frames(process, sample, &frames);
 		}
-		assert_is_true(text, tiers, seen);
+	}
+	free(frames.items);
+}
+
+static void walk_together(struct pi_process *process, const struct sample *samples, size_t threads)
+{
+	struct pi_walk_batch batch = { 0 };
+	pi_frame_list frames = { 0 };
+
+	for (size_t i = 0; i < head.samples; i++)
+		assert_true(pi_walk_batch_add(&batch, process, &samples[i].head->regs,
+					      &samples[i].stack));
+	pi_walk_batch_run(&batch, threads);
+	for (size_t i = 0; i < head.samples; i++) {
+		pi_walk_batch_take(&batch.walks.items[i], &frames);
+		assert_has_frames(process, &samples[i], &frames);
+	}
+	pi_walk_batch_clear(&batch);
+	free(frames.items);
+}
+
+static void replay_samples(gzFile file, struct pi_process *process)
+{
+	PI_CLEANUP(free) struct sample *samples = calloc(head.samples, sizeof(*samples));
+	size_t tiers[PI_TIER_JNI + 1] = { 0 };
+	bool seen[PI_COUNT(calls)] = { false };
+
+	for (struct sample *sample = samples; sample < samples + head.samples; sample++) {
+		const struct replay_sample *own = sample->head = take(file, sizeof(*own));
+
+		sample->stack.pieces[0] =
+			(struct pi_stack_piece){ own->regs.r[PI_SP], own->stack_size,
+						 take(file, own->stack_size) };
+		sample->expected = take(file, own->text_size);
+	}
+	walk_together(process, samples, 1);
+	walk_together(process, samples, 4);
+	pi_step_cache_forget(&process->steps);
+	walk_each(process, samples);
+
+	for (struct sample *sample = samples; sample < samples + head.samples; sample++) {
+		assert_is_true(sample->expected, tiers, seen);
+		free(sample->head);
+		free((void *)sample->stack.pieces[0].bytes);
+		free(sample->expected);
 	}
 	for (int tier = PI_TIER_INTERPRETER; tier <= PI_TIER_JNI; tier++)
 		assert_true(tiers[tier] >= 10);
 	/* The compilers replace the last call, that of arraycopy(). */
 	for (size_t call = 0; call + 1 < PI_COUNT(calls); call++)
 		assert_true(seen[call]);
-	free(frames.items);
 }
 
 static void each_sample_has_the_programs_calls(void **path)
