@@ -22,6 +22,8 @@
 #define DETAIL_NS (100 * PI_MS)
 #define DETAILED_TICKS 15000
 
+#define BUSY_POLLS_A_TICK 4
+
 /* The kernel updates a running thread's schedstat at least this often. */
 #define LONGEST_LAG_NS PI_SECOND
 
@@ -370,8 +372,15 @@ static uint64_t usual_tick_ns(const struct pi_thread_table *table)
 
 void pi_thread_table_want_detail(struct pi_thread_table *table, uint64_t length_ns)
 {
-	if (length_ns < 2 * PI_WALL_INTERVAL && table->detailed_ticks < DETAILED_TICKS)
+	if (length_ns < 2 * PI_WALL_INTERVAL && table->detailed_ticks < DETAILED_TICKS &&
+	    table->busy_before <= BUSY_POLLS_A_TICK)
 		table->detail_until_ns = table->ticked_ns + DETAIL_NS;
+}
+
+bool pi_thread_table_draw_busy(struct pi_thread_table *table)
+{
+	table->busy_threads++;
+	return pi_random(&table->seed) % PI_MAX(table->busy_before, 1) < BUSY_POLLS_A_TICK;
 }
 
 static void plan_next_tick(struct pi_thread_table *table, uint64_t start_ns, uint64_t cpu_ns)
@@ -416,6 +425,8 @@ static void tick(struct pi_thread_table *table, size_t blocked)
 	if (any_ended)
 		find_new_threads(table, true);
 	table->next_idle = first + blocked;
+	table->busy_before = table->busy_threads;
+	table->busy_threads = 0;
 	if (table->by_tid.count < table->entries.count)
 		remove_ended(table);
 	/* The first tick takes every thread's stack, which later ones need not. */

@@ -48,11 +48,12 @@ struct pi_thread_table {
 	size_t next_idle;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
 	uint64_t seed;
-	uint64_t cpu_period_ns;	  /* of the samples that give wall its running time */
-	uint64_t detail_until_ns; /* while ticks come faster */
-	uint64_t detailed_ticks;  /* the number of fast ticks so far */
-	uint64_t pooled_polls;	  /* by wall_totals.c */
-	uint64_t all_polled_ns;	  /* the last tick that polled idle threads */
+	uint64_t cpu_period_ns;		    /* of the samples that give wall its running time */
+	uint64_t detail_until_ns;	    /* while ticks come faster */
+	uint64_t detailed_ticks;	    /* the number of fast ticks so far */
+	uint64_t pooled_polls;		    /* by wall_totals.c */
+	uint64_t all_polled_ns;		    /* the last tick that polled idle threads */
+	uint32_t busy_threads, busy_before; /* in this tick and the last; see below */
 	struct pi_wall_stacks stacks;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
@@ -67,5 +68,9 @@ struct pi_thread_entry *pi_thread_table_find(struct pi_thread_table *table, uint
 
 /* Asks for faster ticks, because polls have missed a thread's waits of about this length. */
 void pi_thread_table_want_detail(struct pi_thread_table *table, uint64_t length_ns);
+
+/* Counts a thread whose short waits the kernel samples. Of those, a tick polls only a few, which it
+ * draws at random. Returns whether this is one. */
+bool pi_thread_table_draw_busy(struct pi_thread_table *table);
 
 #endif

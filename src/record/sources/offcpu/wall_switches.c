@@ -474,6 +474,10 @@ void pi_wall_switches_on_delta(struct pi_thread_table *table, struct pi_thread_e
 	if (thread->is_idle || (table->recording->plan.kernel_mode &&
 				switches->activity == PI_ON_CPU && delta->grown.timeslices == 0))
 		return;
+	if (table->recording->plan.kernel_mode && switches->activity != PI_NO_SWITCH_YET &&
+	    drained_ns - switches->since_ns < DISTURBED_WAIT_NS &&
+	    !pi_thread_table_draw_busy(table))
+		return;
 	if (!pi_wall_poll(table, entry, &switches->poll))
 		switches->poll.from_ns = 0;
 	thread->is_idle = switches->poll.from_ns && switches->poll.is_blocked;
