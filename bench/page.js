@@ -1,8 +1,9 @@
 // The HTML report of a million samples: how fast it is written, opened and zoomed, and its size.
-import { existsSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { pinspect } from '../tests/e2e/support/harness.js';
+import { repeatRecording } from '../tests/e2e/support/made_recording.js';
 import { launchBrowser, settled } from '../tests/e2e/support/page.js';
 import { inFolder, interleave, median, scale, timed } from './measure.js';
 import { printTable, printTarget } from './print.js';
@@ -48,6 +49,17 @@ async function measureInBrowser(file) {
   return results.Chromium;
 }
 
+/** A file for each hour, each with all samples of the recording. */
+function measureDay(recording, folder) {
+  const [day, file] = [join(folder, 'day'), join(folder, 'day.html')];
+  const { duration_ns: ns, samples } = JSON.parse(timed([pinspect, 'info', '--json', recording]).stdout);
+  mkdirSync(day);
+  for (let hour = 0; hour < 24; hour++) repeatRecording(recording, [1, Math.floor(3600e9 / ns), hour * 3600], join(day, `${hour}.data`));
+  printTable('a day', { 'pinspect export': timed([pinspect, 'export', '-o', file, day]) },
+    { 'samples': () => 24 * samples, 'seconds': (r) => r.wall, 'peak MB': (r) => r.megabytes });
+  printTarget('MB of the page of a day', statSync(file).size / 1e6, 15);
+}
+
 export const page = () => inFolder(async (folder) => {
   const seconds = 110 * scale;
   const file = join(folder, 'ours.html');
@@ -74,4 +86,5 @@ export const page = () => inFolder(async (folder) => {
   printTarget('MB of the page', results[writers[0].name].size, 10);
   printTarget('ms until it is usable', open, 1000);
   printTarget('ms of the slowest zoom', slowestZoom, 50);
+  measureDay(recorded[0].file, folder);
 });

@@ -41,7 +41,7 @@ function listing(selection, label, lines) {
   const indent = Math.min(...near.map(([, text]) => text.search(/\S/)).filter((at) => at >= 0));
   return near.length === 0 ? [] : [element('section.source', element('h3', 'Source'), ...near.map(([line, text], i) => {
     const value = values.get(line) ?? 0;
-    return element(i > 0 && near[i - 1][0] < line - 1 ? 'div.apart' : 'div', meter(value / lines[0].value, value ? selection.amount(value) : ''),
+    return element(i > 0 && near[i - 1][0] < line - 1 ? 'div.apart' : 'div', meter(value / lines[0].value, value ? selection.amount(value).replace(/ samples?$/, '') : ''),
       element('span.quiet', `${line}`), element('code', visible(text.slice(indent).replaceAll('\t', '    '))));
   }))];
 }

@@ -91,6 +91,8 @@ static struct pi_change_rules rules_for(size_t runs)
 			runs > PI_SIDES ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_CHANGE;
 	/* What is to fail the command must count as a change. */
 	rules.least_change = fmin(rules.least_change, options.fail_above / 100);
+	rules.least_leap =
+		fmin(rules.least_change, isnan(options.least_change) ? DEFAULT_LEAST_CHANGE : NAN);
 	return rules;
 }
 

@@ -127,6 +127,13 @@ int pi_frame_filter_apply(struct pi_frame_filter *filter, struct pi_sample_recor
 	const struct pi_frame_choice *choice = &filter->query->frames;
 	bool reshapes = pi_query_reshapes_stacks(filter->query);
 
+	if (choice->folds_start_up && sample->status == PI_STACK_WHOLE && sample->depth > 0) {
+		uint32_t count = pi_start_up_depth(&filter->start_up, filter->labels,
+						   sample->frames, sample->depth);
+
+		sample->frames += count;
+		sample->depth -= count;
+	}
 	for (uint32_t i = 0; reshapes && i < sample->depth; i++) {
 		if (!learn(filter, function_of(filter, sample->frames[i])))
 			return -ENOMEM;
@@ -135,14 +142,6 @@ int pi_frame_filter_apply(struct pi_frame_filter *filter, struct pi_sample_recor
 	}
 	if (!focus(filter, sample))
 		return 0;
-	if (choice->folds_start_up && choice->focus.count == 0 &&
-	    sample->status == PI_STACK_WHOLE && sample->depth > 0) {
-		uint32_t count = pi_start_up_depth(&filter->start_up, filter->labels,
-						   sample->frames, sample->depth);
-
-		sample->frames += count;
-		sample->depth -= count;
-	}
 	if (!reshapes)
 		return 1;
 	if (!pi_vector_reserve(&filter->frames, sample->depth))

@@ -155,9 +155,10 @@ static const char *name_unit(struct pi_labels *labels, const struct pi_function 
 	static const char *const kinds[PI_FUNCTION_KINDS] = { "[unknown]", "[kernel]", "[java]",
 							      "[jvm stubs]", "[jit]" };
 	const char *module = pi_module_name(labels, function->module);
-	bool has_scope = labels->detail.unit != PI_BY_MODULE && function->name &&
-			 function->kind != PI_FUNCTION_KERNEL &&
-			 (function->kind != PI_FUNCTION_NATIVE || strstr(short_name, "::"));
+	bool has_scope =
+		labels->detail.unit != PI_BY_MODULE && function->name &&
+		function->kind != PI_FUNCTION_KERNEL &&
+		(function->kind != PI_FUNCTION_NATIVE || !*module || strstr(short_name, "::"));
 	size_t length =
 		has_scope ? pi_scope_length(short_name, labels->detail.unit == PI_BY_PACKAGE) : 0;
 

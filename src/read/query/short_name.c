@@ -79,7 +79,8 @@ void pi_make_name_short(char *name)
 	size_t brackets = 0;
 	for (const char *at = name; (at = strpbrk(at, "<([")); at++)
 		brackets++;
-	if (brackets < 2000 && (strstr(name, "::") || (strchr(name, '<') && !strchr(name, '.'))))
+	if (brackets < 2000 &&
+	    (strstr(name, "::") || (*name != '<' && strchr(name, '<') && !strchr(name, '.'))))
 		drop_arguments(name);
 }
 

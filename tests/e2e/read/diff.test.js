@@ -108,3 +108,16 @@ test('what cannot be compared is refused', () => {
     assert.match(stderr, message);
   }
 });
+
+test('the function that changed is named, and not those that pass the change on', () => {
+  const chain = 'a.Server.run;org.apache.Filter.one;org.apache.Filter.two;a.Shop.check';
+  const compiling = Array.from({ length: 20 }, (_, i) => [`${chain};java.Text.matches;java.Rule.compile;java.Rule.new;java.Rule.compile;java.Rule.part${i}`, 20]);
+  const rest = { [chain]: 300, [`${chain};java.Text.matches`]: 2, 'a.Server.run;a.Shop.pay': 20000 };
+  const sides = [profile(rest), profile({ ...rest, ...Object.fromEntries(compiling) })];
+  const { subtrees, functions } = diff(...sides);
+  assert.deepEqual(functions.filter(({ significant }) => significant), []);
+  assert.deepEqual(subtrees.map(({ name, under }) => [/^java\.(Rule|Text)/.test(name), under]), [[true, 'a.Shop.check']]);
+
+  const statuses = [sides, [sides[0], sides[0]], [sides[0], 'absent']].map((pair) => run([pinspect, 'diff', '--fail-above', '1', ...pair], { cwd }).status);
+  assert.deepEqual(statuses, [1, 0, 2]);
+});

@@ -9,6 +9,7 @@ import { inProject, java, jdks, needs, newFolder, pinspect, program, run, startU
 import { makeRecording } from '../support/made_recording.js';
 import { launchBrowser, withReport } from '../support/page.js';
 import { assertNear, sum } from '../support/profile.js';
+import { assertSameFigures } from '../support/same_figures.js';
 
 /** Two minutes before a midnight in UTC, so that files straddle minutes and days. */
 const EVENING = Date.UTC(2025, 2, 14, 23, 58, 20) / 1000;
@@ -219,6 +220,7 @@ describe('one server', () => {
       await withReport(await browser.newPage(), page.trim(), '', async (tab) => {
         assert.deepEqual(await tab.locator('#tabs button').allTextContents(), ['Summary', 'Flame graph', 'Functions']);
         assert.match(await tab.locator('#summary').textContent(), /The fleet used .* of CPU time on 4 hosts/);
+        await assertSameFigures(tab, ['--from', url], 8, () => ({ event: 'cpu' }));
       });
     } finally {
       await browser.close();

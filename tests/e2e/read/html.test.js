@@ -67,26 +67,26 @@ test('findings name tasks, locks with their holders, pauses and interpreted code
   withPage('timeline', [], '', async () => {
     assert.deepEqual((await finding('slowest')).slice(0, 2),
       ['The slowest task, checkout, took 300 ms', '300 ms | checkout\u00a0at 100 ms in till']);
-    assert.deepEqual(await finding('contended'), ['The most contended lock is stock', '100 ms | stockist']);
+    assert.deepEqual(await finding('most contended'), ['The most contended lock is stock', '100 ms | stockist']);
     assert.equal((await finding('Garbage'))[0], 'Garbage collection stops the program for 10% of the time');
     assert.deepEqual(await finding('interpreter'), ['40% is still in the interpreter', '40.00% | shop.Till.idle']);
     await page.locator('.finding', { hasText: 'slowest' }).locator('button').first().click();
     assert.equal(await text('#status'), 'all: 30 samples, 100.00%');
   }));
 
-// Across the first row: [broken] to 2 %, [truncated] to 5, main to 30, shop.Main.main to 90.
+// Across the first row: G1Worker::work to 10 %, [broken] to 12, [truncated] to 15, main to 40, shop.Main.main.
 test('the flame graph tells what is under the pointer, in the colours of kinds and tiers', () =>
   withPage('version1', [], 'tab=flame', async () => {
     assert.deepEqual(await point(page, 2, 50), ['shop.Cart.total', 'Java · mostly: C2',
       'Total: 45 samples, 45.00%', 'Self: 10 samples, 10.00%']);
-    assert.deepEqual((await point(page, 2, 95)).slice(0, 2), ['G1Worker::work', 'Native · libjvm.so']);
-    assert.deepEqual(await point(page, 3, 95), []);
+    assert.deepEqual((await point(page, 1, 5)).slice(0, 2), ['G1Worker::work', 'Native · libjvm.so']);
+    assert.deepEqual(await point(page, 2, 5), []);
     assert.deepEqual(await page.locator('#legend li').allTextContents(), ['Interpreted', 'C2',
       'Inlined', 'Native method', 'VM stub', 'Other JIT', 'Native', 'Kernel', 'Incomplete stack']);
     // One method, inlined in one caller and not in the other.
-    assert.notDeepEqual(await colourAt(page, 3, 50), await colourAt(page, 4, 85));
+    assert.notDeepEqual(await colourAt(page, 3, 60), await colourAt(page, 4, 95));
     await press(page, 'c');
-    assert.deepEqual(await colourAt(page, 3, 50), await colourAt(page, 1, 50));
+    assert.deepEqual(await colourAt(page, 3, 60), await colourAt(page, 1, 60));
   }));
 
 test('a click or an arrow key zooms, and the URL keeps the view', () =>
@@ -123,7 +123,7 @@ test('a search marks its matches, counts a sample once, and filters the tables',
   withPage('version1', [], 'tab=flame', async () => {
     const unmarked = await colourAt(page, 2, 85);
     for (const [query, expected] of [['/^shop\\.(Cart|Item)/', 'Matches 55 samples, 55.00%'],
-      ['/(/', 'No match'], ['', ''], ['WALK', 'Matches 13 samples, 13.00%']]) {
+      ['/(/', 'Not a regular expression: Unterminated group'], ['', ''], ['WALK', 'Matches 13 samples, 13.00%']]) {
       await page.fill('#search', query);
       assert.equal(await text('#matches'), expected);
     }
@@ -222,7 +222,7 @@ test('the summary of any event names the contended lock with its holder, and wha
   const [locks, [, longest]] = recordUntil('cpu,lock', ['LockFight'], ['-e', 'lock'],
     /(?<!of waiting[^]*)of waiting for (?:\S+\.)?(\S+)\n(?: .*\n)*? +held in .*LockFight\.hold/);
   await withOutput(['export', locks], '', async () => {
-    const [title, ...holders] = await finding('contended');
+    const [title, ...holders] = await finding('most contended');
     assert.equal(title, `The most contended lock is a ${longest}`);
     assert.match(holders.join(), /LockFight\.hold/);
     await page.selectOption('#event', 'lock');
@@ -240,7 +240,7 @@ test('the summary of any event names the contended lock with its holder, and wha
 
 test('names stay text', () =>
   withPage('version1', [], 'tab=flame', async () => {
-    assert.equal((await point(page, 2, 10))[0], HOSTILE);
+    assert.equal((await point(page, 2, 20))[0], HOSTILE);
     assert.equal(await page.title(), "java -jar shop.jar '</title><b>' · pinspect");
     for (const tab of ['1', '3', '4']) {
       await press(page, tab);

@@ -137,7 +137,7 @@ test('the table counts a recursion once, and says what it leaves out', () => {
   assert.deepEqual(table('--sort', 'total', '-n', '2', shop).map((row) => row.trim()), [
     '- - 60.00% 60  shop.Main.main',
     '10.00% 10 45.00% 45  shop.Cart.total',
-    '... 15 more (-n 0 shows all)',
+    '... 14 more (-n 0 shows all)',
   ]);
 });
 

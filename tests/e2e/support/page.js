@@ -1,12 +1,16 @@
-// Opens reports in Chromium, and reads them as a user would.
+// Opens reports in a browser, and reads them as a user would.
 import assert from 'node:assert/strict';
 import { pathToFileURL } from 'node:url';
-import { chromium } from 'playwright-core';
+import playwright, { chromium } from 'playwright-core';
 
 export const ROW = 19;
 
 export const launchBrowser = () =>
   chromium.launch({ executablePath: process.env.CHROMIUM ?? '/usr/bin/chromium' });
+
+/** Playwright drives a stock Firefox only through WebDriver BiDi. */
+export const launchFirefox = () =>
+  playwright._bidiFirefox.launch({ executablePath: process.env.FIREFOX ?? '/usr/bin/firefox-esr' });
 
 /** Waits until the page has shown its latest settings. */
 export const settled = (page) => page.waitForFunction(() => document.body.ariaBusy === 'false');
@@ -26,7 +30,7 @@ export async function withReport(page, file, hash, check) {
     await check(page);
   } finally {
     for (const [event, listener] of listeners) page.off(event, listener);
-    assert.deepEqual([...new Set(events)], [pathToFileURL(file).href]);
+    assert.deepEqual(events.filter((event) => event.split('#')[0] !== pathToFileURL(file).href), []);
   }
 }
 

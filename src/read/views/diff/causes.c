@@ -17,7 +17,7 @@ struct link {
 
 struct node {
 	struct pi_change *change; /* with its callees; NULL if it has no samples */
-	struct link caller, callee;
+	struct link caller, second_caller, callee;
 	double self_change; /* if that is real */
 };
 
@@ -53,10 +53,20 @@ static void link_calls(struct node *nodes, const struct pi_comparison *compariso
 
 			if (part_of(caller, change) > part_of(caller, caller->callee.change))
 				caller->callee = (struct link){ call->callee, change };
-			if (part_of(callee, change) > part_of(callee, callee->caller.change))
-				callee->caller = (struct link){ call->caller, change };
+			if (call->caller != callee->caller.label &&
+			    part_of(callee, change) > part_of(callee, callee->second_caller.change))
+				callee->second_caller = (struct link){ call->caller, change };
+			if (part_of(callee, callee->second_caller.change) >
+			    part_of(callee, callee->caller.change))
+				PI_SWAP(callee->caller, callee->second_caller);
 		}
 	}
+	/* Overloads have one name, so A calls B calls A is common. Look for who called from
+	 * outside. */
+	for (uint32_t label = 1; label < comparison->labels.all.count; label++)
+		if (nodes[nodes[label].caller.label].caller.label == label &&
+		    part_of(&nodes[label], nodes[label].second_caller.change) >= MOST)
+			nodes[label].caller = nodes[label].second_caller;
 }
 
 static bool is_real(const struct node *node)
@@ -157,7 +167,8 @@ static int explain(struct pi_changes *totals, struct pi_changes *selves,
 int pi_causes_find(struct pi_changes *changes, const struct pi_comparison *comparison,
 		   struct pi_change_rules rules, struct pi_err *err)
 {
-	struct pi_change_rules other_rules = { !rules.by_total, rules.least_change };
+	struct pi_change_rules other_rules = { !rules.by_total, rules.least_change,
+					       rules.least_leap };
 	__attribute__((cleanup(pi_changes_clear))) struct pi_changes other = { 0 };
 
 	return pi_changes_find(changes, comparison, rules, err) ?: pi_changes_find(&other, comparison, other_rules, err) ?: explain(rules.by_total ? changes : &other, rules.by_total ? &other : changes, comparison, err);

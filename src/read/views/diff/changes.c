@@ -7,6 +7,8 @@
 #define LEAST_WITNESSES 6
 #define LEAST_WITNESS_SAMPLES 20
 #define LEAST_VARIATION 0.02
+/* The JIT moves time between functions, but seldom multiplies a share with its callees so. */
+#define LEAP 4
 #define GREATEST_GUESSED_VARIATION 0.12
 
 /* Page faults and scheduling cost what the machine's state makes them, which one run cannot
@@ -226,7 +228,8 @@ static size_t count_candidates(const struct judge *judge)
 	for (uint32_t label = 1; label < judge->comparison->labels.all.count; label++) {
 		struct shares shares = shares_of(judge, label, rules.by_total);
 		double greater = fmax(shares.means[PI_BEFORE], shares.means[PI_AFTER]);
-		count += greater > 0 && greater >= rules.least_change;
+		count += greater > 0 &&
+			 greater >= (rules.by_total ? rules.least_leap : rules.least_change);
 	}
 	return PI_MAX(count, 1);
 }
@@ -257,13 +260,17 @@ int pi_changes_find(struct pi_changes *changes, const struct pi_comparison *comp
 		struct shares shares = shares_of(&judge, label, rules.by_total);
 		double change = shares.means[PI_AFTER] - shares.means[PI_BEFORE];
 		double margin = limit * standard_error(&judge, label, &shares);
+		bool leaps = rules.by_total &&
+			     fmax(shares.means[PI_BEFORE], shares.means[PI_AFTER]) >=
+				     LEAP * fmin(shares.means[PI_BEFORE], shares.means[PI_AFTER]);
 		struct pi_change found = {
 			.label = label,
 			.sides = { shares.means[PI_BEFORE], shares.means[PI_AFTER] },
 			.change = change,
 			.low = fmax(change - margin, -1),
 			.high = fmin(change + margin, 1),
-			.real = fabs(change) > margin && fabs(change) >= rules.least_change
+			.real = fabs(change) > margin &&
+				fabs(change) >= (leaps ? rules.least_leap : rules.least_change)
 		};
 		if (shares.pooled > 0 && !pi_vector_push(&changes->functions, found))
 			return pi_fail(err, ENOMEM, "out of memory");

@@ -21,6 +21,7 @@ struct pi_change {
 struct pi_change_rules {
 	bool by_total;	     /* compare shares with callees, not a function's own */
 	double least_change; /* that matters */
+	double least_leap; /* the same for a share with callees that is multiplied several times */
 };
 
 struct pi_changes {
