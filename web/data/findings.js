@@ -103,7 +103,7 @@ function selvesWhere({ sums, profile: { sites, labels } }, test) {
 /** @type {Finder} */
 function hottestFunctions(selection) {
   const { labels } = selection.profile;
-  const selves = selection.sums.selves().map((value, label) => (labels[label].kind === 'unsampled' ? 0 : value));
+  const selves = selection.sums.selves().map((value, label) => (['unsampled', 'marker'].includes(labels[label].kind) ? 0 : value));
   const [first] = largest(selves.keys(), (label) => selves[label]);
   if (first === undefined || selection.profile.endsInClasses) return undefined;
   const share = selves[first] / selection.sums.all;
@@ -120,7 +120,7 @@ function hottestPath(selection) {
   const { sums, profile: { labels } } = selection;
   const path = [];
   for (let node = new CallNode(sums); ;) {
-    const [next] = largest(node.children(), ({ label, total }) => (labels[label].kind === 'unsampled' ? 0 : total));
+    const [next] = largest(node.children(), ({ label, total }) => (labels[label].kind === 'unsampled' || labels[label].text === '[hidden]' ? 0 : total));
     if (!next || (path.length > 0 && next.total < Math.max(0.1 * sums.all, 0.2 * node.total))) break;
     path.push(node = next);
   }
@@ -307,7 +307,7 @@ function javaContention({ companions }) {
     .map((side) => (side ? methodEvidence(side, (text) => text === label.text) : []));
   const [waited, total] = [value, all].map((amount) => formatTime(amount * (selection.profile.view.interval || 1)));
   return {
-    title: `The most contended lock is a ${splitName(label)[1]}`,
+    title: `The most contended lock is of the class ${splitName(label)[1]}`,
     text: `Threads waited ${waited} for that class, of ${total} for all locks. ${
       holding.length ? 'Where its holder was meanwhile:' : 'Its holder was not seen. Where they waited:'}`,
     evidence: holding.length ? holding : waiting,

@@ -20,6 +20,7 @@ export const SHADES = {
   kernel: { name: 'Kernel', hue: 2, saturation: 84, lightness: 77 },
   class: { name: 'Class', hue: 292, saturation: 56, lightness: 80 },
   marker: { name: 'Incomplete stack', hue: 20, saturation: 8, lightness: 70 },
+  hidden: { name: 'Hidden by a filter', hue: 220, saturation: 24, lightness: 76 },
   unsampled: { name: 'Not sampled', hue: 220, saturation: 4, lightness: 78 },
   group: { name: '', hue: 220, saturation: 18, lightness: 84 },
 };
@@ -41,7 +42,8 @@ export const INK_COLOUR = '#14181f';
  * @param {Label} label
  * @param {number} mode
  */
-export function shadeOf({ kind }, mode) {
+export function shadeOf({ kind, text }, mode) {
+  if (kind === 'marker' && text === '[hidden]') return SHADES.hidden;
   return (kind === 'java' && SHADES[MODES[mode]]) || SHADES[kind] || SHADES.other;
 }
 

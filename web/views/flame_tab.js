@@ -58,7 +58,7 @@ export class FlameTab {
       if (node && this.#tree) openMenu(this.#tree.selection, node.label, event);
     });
     byId('filter').addEventListener('click', () => this.press('m'));
-    byId('my-code').addEventListener('click', () => this.press('o'));
+    byId('my-code').addEventListener('click', () => model.toggleStep(['my-code', '']));
     byId('next-match').addEventListener('click', () => this.press('n'));
     byId('reset').addEventListener('click', () => model.set({ zoom: '' }));
     byId('details').addEventListener('click', () => this.press('Enter'));
@@ -177,7 +177,6 @@ export class FlameTab {
     else if (key === 'ArrowLeft') this.#zoom(siblings[siblings.indexOf(focus) - 1]);
     else if (key === 'ArrowRight') this.#zoom(siblings[siblings.indexOf(focus) + 1]);
     else if (key === 'n' || key === 'N') this.#nextMatch(key === 'n' ? 1 : -1);
-    else if (key === 'o') model.toggleStep(['my-code', '']);
     else if (key === 'm' && this.#tree) openMenu(this.#tree.selection, focus.label, menuPlace());
     else if (key === 'i') model.set({ inverted: model.get('inverted') ? '' : 1, zoom: '' });
     else if (key === 'c' && !focus.other) model.set({ colour: model.get('colour') ? '' : 'package' });

@@ -100,7 +100,6 @@ static bool print_header(const struct pi_scan *scan)
 struct sums {
 	struct pi_event_counts counts;
 	struct pi_task_report tasks;
-	struct pi_lock_table locks;
 };
 
 static bool add_to_sums(void *context, const struct pi_record *record)
@@ -108,7 +107,7 @@ static bool add_to_sums(void *context, const struct pi_record *record)
 	struct sums *sums = context;
 
 	return pi_event_counts_observe(&sums->counts, record) &&
-	       pi_lock_table_observe(&sums->locks, record) &&
+
 	       pi_task_report_observe(&sums->tasks, record);
 }
 
@@ -127,7 +126,8 @@ static int report_tasks(struct pi_task_report *tasks, size_t rows, struct pi_err
 static int report_flat(struct pi_scan *scan, struct pi_err *err)
 {
 	struct pi_flat flat = { 0 };
-	struct sums sums = { .counts.scan = scan, .tasks.scan = scan, .locks.scan = scan };
+	struct sums sums = { .counts.scan = scan, .tasks.scan = scan };
+	struct pi_lock_table locks = { 0 };
 	size_t rows = options.has_limit ? options.limit : DEFAULT_LIMIT;
 
 	scan->observer = (struct pi_observer){ add_to_sums, &sums };
@@ -147,9 +147,10 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 		pi_print_event_counts(stdout, &sums.counts, rows);
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options.limit, true);
-		pi_print_locks(stdout, &sums.locks);
+		rc = pi_lock_table_build(&locks, scan, err);
+		pi_print_locks(stdout, &locks);
 	}
-	pi_lock_table_clear(&sums.locks);
+	pi_lock_table_clear(&locks);
 	pi_task_report_clear(&sums.tasks);
 	pi_tally_clear(&sums.counts.tally);
 	pi_flat_clear(&flat);

@@ -160,6 +160,33 @@ int pi_input_check_output(const struct pi_input *input, const char *path, struct
 	return 0;
 }
 
+static void warn_of_unmatched(const struct pi_input *input)
+{
+	const struct pi_scan *scan = input->scan;
+	const struct pi_frame_choice *frames = &scan->query.frames;
+	const char *function =
+		"function; it takes a whole name, or a pattern such as '*Cart.total'";
+	const struct {
+		const char *option, *what;
+		const struct pi_patterns *patterns;
+		uint32_t matched;
+	} options[] = {
+		{ "--exclude", function, &frames->exclude, scan->frame_filter.excluded },
+		{ "--hide", function, &frames->hide, scan->frame_filter.hidden },
+		{ "--fold", "package, library or function", &frames->fold,
+		  scan->frame_filter.folded },
+		{ "--exclude-thread", "thread", &scan->query.excluded_threads,
+		  scan->excluded_threads },
+	};
+
+	for (size_t i = 0; i < PI_COUNT(options); i++)
+		for (size_t place = 0; place < options[i].patterns->count; place++)
+			if (!(options[i].matched >> place & 1))
+				pi_input_warn(input, "%s '%s' matches no sampled %s",
+					      options[i].option, options[i].patterns->items[place],
+					      options[i].what);
+}
+
 int pi_input_finish(const struct pi_input *input, int rc, struct pi_err *err)
 {
 	const struct pi_file_health *health = pi_reader_health(input->scan->reader);
@@ -170,6 +197,8 @@ int pi_input_finish(const struct pi_input *input, int rc, struct pi_err *err)
 	for (size_t i = 0; rc != -EBADMSG && i < health->warning_count; i++)
 		pi_input_warn(input, "%s%s%s", input->series ? "" : input->path,
 			      input->series ? "" : ": ", health->warnings[i]);
+	if (rc == 0 && input->scan->samples > 0)
+		warn_of_unmatched(input);
 	return rc < 0 ? pi_wrap(err, rc, "%s", input->path) : 0;
 }
 

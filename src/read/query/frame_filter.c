@@ -72,6 +72,9 @@ static bool learn(struct pi_frame_filter *filter, uint32_t id)
 				 match(&choice->fold, module) | match_scope(&choice->fold, module);
 	}
 	matches->is_known = true;
+	filter->excluded |= matches->exclude;
+	filter->hidden |= matches->hide;
+	filter->folded |= matches->fold;
 	return true;
 }
 

@@ -13,6 +13,7 @@ struct pi_frame_filter {
 	PI_VECTOR(uint32_t) frames; /* the result */
 	PI_VECTOR(uint32_t) places; /* in the result, by label */
 	struct pi_start_up start_up;
+	uint32_t excluded, hidden, folded; /* a bit for each pattern that has matched */
 	bool ends_in_classes; /* a sample's last frame is that of an object or a lock */
 };
 

@@ -152,8 +152,9 @@ const char *pi_spell_function(struct pi_labels *labels, uint32_t function,
 static const char *name_unit(struct pi_labels *labels, const struct pi_function *function,
 			     const char *short_name)
 {
-	static const char *const kinds[PI_FUNCTION_KINDS] = { "[unknown]", "[kernel]", "[java]",
-							      "[jvm stubs]", "[jit]" };
+	static const char *const kinds[PI_FUNCTION_KINDS] = { "[unknown]", "[kernel]",
+							      "[java code]", "[jvm stubs]",
+							      "[jit]" };
 	const char *module = pi_module_name(labels, function->module);
 	bool has_scope =
 		labels->detail.unit != PI_BY_MODULE && function->name &&

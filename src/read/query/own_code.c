@@ -5,6 +5,9 @@
 #include "base/util.h"
 #include "format/names.h"
 
+/* These are programs, not the platform. */
+#define JDK_TOOLS "com.sun.tools."
+
 static const char *const library_names[] = {
 	"java.",
 	"javax.",
@@ -78,6 +81,7 @@ bool pi_is_own_code(uint8_t kind, const char *name, const char *module)
 	return (kind == PI_FUNCTION_JAVA || kind == PI_FUNCTION_NATIVE ||
 		kind == PI_FUNCTION_JIT) &&
 	       !strstr(name, "$$Lambda") &&
-	       !starts_with_any(name, library_names, PI_COUNT(library_names)) &&
+	       (!starts_with_any(name, library_names, PI_COUNT(library_names)) ||
+		!strncmp(name, JDK_TOOLS, strlen(JDK_TOOLS))) &&
 	       !starts_with_any(module, library_modules, PI_COUNT(library_modules));
 }

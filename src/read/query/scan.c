@@ -315,6 +315,11 @@ static bool identify(struct pi_scan *scan, struct pi_scan_thread *thread_state,
 		return true;
 	thread_state->thread_name = thread;
 	thread_state->process_name = process;
+	for (size_t i = 0; i < query->excluded_threads.count; i++)
+		if (pi_patterns_match(
+			    &(struct pi_patterns){ { query->excluded_threads.items[i] }, 1 },
+			    record->tid, thread))
+			scan->excluded_threads |= 1u << i;
 	thread_state->selected = pi_query_takes_thread(query, record->tid, thread) &&
 				 pi_patterns_match(&query->processes, record->pid, process);
 	if (!thread_state->selected || query->grouping == PI_GROUP_NONE)

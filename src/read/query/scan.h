@@ -75,6 +75,7 @@ struct pi_scan {
 	struct pi_schedule schedule;	     /* of the selection, if the event is sched */
 	uint32_t markers[PI_ALL_HIDDEN + 1]; /* labels */
 	struct pi_task_filter *tasks; /* if the query chooses any, from the first record on */
+	uint32_t excluded_threads;    /* a bit for each such pattern that has matched */
 	uint64_t segment;
 	PI_VECTOR(struct pi_scan_thread) thread_states;
 };

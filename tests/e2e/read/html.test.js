@@ -223,7 +223,7 @@ test('the summary of any event names the contended lock with its holder, and wha
     /(?<!of waiting[^]*)of waiting for (?:\S+\.)?(\S+)\n(?: .*\n)*? +held in .*LockFight\.hold/);
   await withOutput(['export', locks], '', async () => {
     const [title, ...holders] = await finding('most contended');
-    assert.equal(title, `The most contended lock is a ${longest}`);
+    assert.equal(title, `The most contended lock is of the class ${longest}`);
     assert.match(holders.join(), /LockFight\.hold/);
     await page.selectOption('#event', 'lock');
     await settled(page);

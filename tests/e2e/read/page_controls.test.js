@@ -44,6 +44,14 @@ test('a box\'s menu adds a step, and its chip removes it', () =>
     assert.equal(await text('#status'), 'all: 100 samples, 100.00%');
   }));
 
+test('what "my code only" hides is no finding and no broken stack', () =>
+  withOutput(['export', fileWith('java.util.Map.get 8\nshop.Cart.add 2')], '', async () => {
+    await press(page, 'o');
+    assert.match(await text('#findings'), /^Cart.add has 20%|^shop.Cart.add has 20%/);
+    await press(page, '2');
+    assert.equal(await text('#legend'), 'Of unknown kindHidden by a filter');
+  }));
+
 test('Tasks and Summary tell of the selection', () =>
   withOutput(['export', fixture('timeline')], 'tab=tasks&range=200000000-210000000', async () => {
     assert.match((await rows())[0], /^10 ms \| 1 \| 300 ms \| 300 ms \| checkout/);

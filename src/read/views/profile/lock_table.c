@@ -14,7 +14,7 @@ enum role {
 	HOLDER
 };
 
-/* Names are those of the scan's labels, so equal ones are the same pointer. */
+/* Names are the table's own, so equal ones are the same pointer. */
 struct pi_lock_row {
 	const char *lock;
 	enum role role;
@@ -35,10 +35,9 @@ static bool add(struct pi_lock_table *table, struct pi_lock_row row)
 	return slot && (slot->number = pi_vector_push(&table->rows, row) ? table->rows.count : 0);
 }
 
-static const char *name_of(struct pi_scan *scan, uint32_t frame)
+static const char *name_of(const struct pi_scan *scan, uint32_t label)
 {
-	return pi_function_name(&scan->labels, pi_names_frame(scan->labels.names, frame)->function)
-		       ?: "[unknown]";
+	return pi_label(&scan->labels, label)->name;
 }
 
 /* True for frames that say how a thread waits, and not why. */
@@ -57,31 +56,67 @@ static bool is_machinery(const char *name)
 	return false;
 }
 
-bool pi_lock_table_observe(struct pi_lock_table *table, const struct pi_record *record)
+/* The scans have strings of their own. */
+static const char *keep(struct pi_lock_table *table, const char *name)
 {
-	struct pi_scan *scan = table->scan;
-	const struct pi_sample_record *sample = &record->sample;
+	return pi_names_string(table->names, pi_names_add_string(table->names, name, strlen(name)));
+}
 
-	if (record->type != PI_RECORD_SAMPLE || sample->depth == 0 || !scan->event ||
-	    !(scan->event->event.traits & PI_TRAIT_LOCK_WAITS) ||
-	    pi_query_has_filters(&scan->query))
-		return true;
+static bool add_path(struct pi_lock_table *table, const struct pi_scan *scan,
+		     const struct pi_path *path, enum role role)
+{
+	struct pi_lock_row row = {
+		.lock = keep(table, name_of(scan, path->labels[path->depth - 1])), .ns = path->value
+	};
 
-	const struct pi_event_summary *event = scan->summary.event_by_id[sample->event];
-	if (event != scan->event && !(event->event.traits & PI_TRAIT_LOCK_HOLDERS))
-		return true;
-
-	struct pi_lock_row row = { .lock = name_of(scan, sample->frames[sample->depth - 1]),
-				   .ns = sample->weight * event->event.interval };
-	if (event == scan->event && !add(table, row))
+	if (role == WAITER && !add(table, row))
 		return false;
-	row.role = event == scan->event ? WAITER : HOLDER;
-	for (size_t i = sample->depth - 1, count = 0; i-- > 0 && count < MOST_FRAMES;) {
-		const char *name = name_of(scan, sample->frames[i]);
+	row.role = role;
+	for (size_t i = path->depth - 1, count = 0; i-- > 0 && count < MOST_FRAMES;) {
+		const char *name = name_of(scan, path->labels[i]);
 		if (count > 0 || !is_machinery(name))
-			row.frames[count++] = name;
+			row.frames[count++] = keep(table, name);
 	}
 	return add(table, row);
+}
+
+static int add_all(struct pi_lock_table *table, const struct pi_scan *first,
+		   const struct pi_query *query, enum role role, struct pi_err *err)
+{
+	PI_CLEANUP(pi_scan_free) struct pi_scan *scan = pi_scan_again(first, query);
+	struct pi_path path;
+	int rc = 1;
+
+	while (scan && (rc = pi_scan_next(scan, &path, err)) > 0 &&
+	       add_path(table, scan, &path, role))
+		continue;
+	return rc > 0 ? pi_fail(err, ENOMEM, "out of memory") : rc;
+}
+
+int pi_lock_table_build(struct pi_lock_table *table, const struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_query query = scan->query;
+
+	if (!scan->event || !(scan->event->event.traits & PI_TRAIT_LOCK_WAITS) || query.detail.unit)
+		return 0;
+	if (!(table->names = pi_names_new()))
+		return pi_fail(err, ENOMEM, "out of memory");
+	query.event = scan->event->event.name;
+	query.metric = PI_METRIC_NS;
+	query.grouping = PI_GROUP_NONE;
+
+	int rc = add_all(table, scan, &query, WAITER, err);
+
+	/* These choose waiters, and a holder is another thread in other code. */
+	query.threads.count = query.excluded_threads.count = 0;
+	query.frames.focus.count = query.frames.exclude.count = 0;
+	query.tasks = (struct pi_task_choice){ 0 };
+	for (size_t i = 0; rc == 0 && i < scan->summary.event_count; i++) {
+		query.event = scan->summary.events[i].event.name;
+		if (scan->summary.events[i].event.traits & PI_TRAIT_LOCK_HOLDERS)
+			rc = add_all(table, scan, &query, HOLDER, err);
+	}
+	return rc;
 }
 
 static int longest_first(const void *left, const void *right)
@@ -138,6 +173,7 @@ void pi_print_locks(FILE *out, struct pi_lock_table *table)
 
 void pi_lock_table_clear(struct pi_lock_table *table)
 {
+	pi_names_free(table->names);
 	pi_map_clear(&table->places);
 	free(table->rows.items);
 }

@@ -6,15 +6,17 @@
 
 #include "read/query/scan.h"
 
-/* Set the scan and zero the rest. */
+/* A zeroed table is empty. */
 struct pi_lock_table {
-	struct pi_scan *scan;
+	struct pi_names *names;
 	struct pi_map places; /* from 1, by a hash of the lock, the role and the stack */
 	PI_VECTOR(struct pi_lock_row) rows;
 };
 
-/* An observer of the scan. It keeps nothing unless the scan's event is lock. */
-bool pi_lock_table_observe(struct pi_lock_table *table, const struct pi_record *record);
+/* After the scan, if its event is lock: reads the recording again, for the waits and the holders.
+ */
+PI_MUST_CHECK int pi_lock_table_build(struct pi_lock_table *table, const struct pi_scan *scan,
+				      struct pi_err *err);
 
 /* Prints nothing if it is empty. */
 void pi_print_locks(FILE *out, struct pi_lock_table *table);

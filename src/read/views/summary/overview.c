@@ -550,6 +550,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (scan->tasks && event->counts.samples > 0)
 		return scan->tasks->chosen > 0 ? "none fell inside the chosen tasks"
 					       : "no task was that slow";
+	if (scan->query.from_ns > summary->last_ns - summary->start_ns &&
+	    !pi_period_is_set(&scan->query.period))
+		return "the recording ends before --from; 'pinspect info' gives its length";
 	if (event->counts.samples > 0 && scan->query.frames.focus.count > 0)
 		return "none has the function of --focus, which takes a whole name or a pattern "
 		       "such as '*Cart.total'";
