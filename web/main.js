@@ -187,7 +187,7 @@ class Page {
     const own = chosen && !pool ? [[model.get('thread'), chosen]] : [];
     fillMenu('threads', [['', 'all threads'], ...own, ...pools.sort((a, b) => a[1].localeCompare(b[1]))], chosen ? model.get('thread') : '');
 
-    const rangeName = (/** @type {number[]} */ range) => range.map((time) => formatMoment(time, (range[1] - range[0]) / 1000)).join(' – ');
+    const rangeName = (/** @type {number[]} */ range) => range.map((time) => formatMoment(time, (range[1] - range[0]) / 100)).join(' – ');
     /** @type {[Setting, string | false | undefined][]} */
     const filters = [['range', to < Infinity && rangeName([from, to])], ['versus', versus && `compared with ${rangeName(versus)}`],
       ['thread', chosen], ['task', task?.text]];

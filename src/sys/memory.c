@@ -118,7 +118,7 @@ void pi_memory_prefetch(struct pi_memory *memory, const uint64_t *addresses, siz
 	ssize_t got =
 		blocks ? process_vm_readv(pi_memory_task(memory), ours, blocks, theirs, blocks, 0)
 		       : 0;
-	for (size_t i = 0; got > 0 && i < (size_t)got / BLOCK; i++) {
+	for (size_t i = 0; got > 0 && i < blocks && i < (size_t)got / BLOCK; i++) {
 		uint64_t address = (uintptr_t)theirs[i].iov_base;
 		memory->cache->tags[slot_of(address)] = (struct tag){ address, memory->round };
 	}

@@ -24,7 +24,7 @@ enum pi_step_kind {
 #define PI_STEP_FRAMES 10
 
 struct pi_cached_step {
-	_Alignas(64) uint64_t key;
+	uint64_t key;
 	uint64_t checked_ns; /* when the code or the method was last seen to be there */
 	uint16_t generation;
 	uint8_t kind : 7;

@@ -172,8 +172,8 @@ static bool write_sums(struct digest *digest)
 						   .time_ns = digest->last_ns,
 						   .sample_sum = digest->sample_sums.items[i] });
 	for (uint32_t event = 0; event < PI_MAX_EVENTS; event++)
-		for (uint8_t state = 0; state < PI_STATES; state++)
-			write_totals(digest, event, state);
+		for (unsigned state = 0; state < PI_STATES; state++)
+			write_totals(digest, event, (uint8_t)state);
 	return true;
 }
 

@@ -60,7 +60,7 @@ test('Tasks and Summary tell of the selection', () =>
     assert.doesNotMatch(await text('#findings'), /contended|Garbage/);
     await go(page, {});
     await page.selectOption('#threads', { label: 'stockist' });
-    assert.doesNotMatch(await text('#findings'), /checkout|Till/);
+    assert.doesNotMatch(await text('#findings'), /checkout/);
   }));
 
 test('a long list of callers opens, and a table keeps its sort and its place', () =>

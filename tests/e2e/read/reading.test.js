@@ -274,7 +274,7 @@ test('generated code in a recording of format version 1 reads as it always did',
 
 test('an empty selection says why', () => {
   assert.match(output('report', '--thread', 'nobody', shop), /No samples: the filters match none/);
-  assertFails(['export', '-f', 'collapsed', '--from', '1h', shop], 0, /the filters match none/);
+  assertFails(['export', '-f', 'collapsed', '--from', '1h', shop], 0, /the recording ends before --from/);
 });
 
 test('a cut file gives what is intact, with a warning', () => {

@@ -33,7 +33,7 @@ test('bash and zsh complete commands, options and formats', () => {
   for (const [shell, script] of Object.entries(shells)) {
     const complete = (...words) => succeed([shell, '-c', script, inProject('build/share'), pinspect, ...words]).stdout.trim().split('\n');
     assert.deepEqual(complete(''), [...commands, 'help']);
-    assert.deepEqual(complete('diff', '--f'), ['--fail-above', '--format', '--from']);
+    assert.deepEqual(complete('diff', '--fo'), ['--format', '--focus', '--fold', '--fold-recursion']);
     assert.deepEqual(complete('export', '-f', 'p'), ['pprof', 'perfetto']);
   }
 });
