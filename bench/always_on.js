@@ -29,7 +29,7 @@ const load = (/** @type {number} */ seconds) => ['-t1', '-c16', `-d${seconds}`, 
 async function measure(pid, { events, isLoaded }, folder) {
   const client = isLoaded ? spawn('wrk', load(3600), { stdio: 'ignore' }) : undefined;
   const seconds = 10 * scale;
-  const command = [pinspect, 'record', '-o', recordingIn(folder), '-e', events, '-i', '10ms', '-p', `${pid}`];
+  const command = [pinspect, 'record', '-o', recordingIn(folder), '-e', events, ...(events === 'auto' ? [] : ['-i', '10ms']), '-p', `${pid}`];
   const [recorder, threads, jvm] = await whileRecording(command, (own) =>
     growthIn(seconds, () => [cpuUs(own), cpuUs(pid, /^pinspect/), cpuUs(pid)].map((us) => us / seconds / 1e4)));
   client?.kill();
@@ -48,11 +48,13 @@ export const alwaysOn = () => inFolder(async (cwd) => {
     await until(() => run(['wrk', ...load(Math.ceil(10 * scale))]).status === 0);
     const results = await interleave([
       { name: 'loaded', events: 'cpu,wall,alloc,lock', isLoaded: true },
+      { name: 'auto', events: 'auto', isLoaded: true },
       { name: 'idle', events: 'cpu,wall,alloc,lock', isLoaded: false },
       { name: 'idle, cpu and alloc only', events: 'cpu,alloc', isLoaded: false },
     ], (...args) => measure(server.pid, ...args));
     printTable('% of one CPU', results, { 'recorder': (r) => r.recorder, 'our threads': (r) => r.threads, 'Tomcat': (r) => r.jvm });
     printTarget('% of one CPU when loaded', results.loaded.recorder + results.loaded.threads, 0.5);
+    printTarget('% of Tomcat\'s CPU time, with -e auto', 100 * (results.auto.recorder + results.auto.threads) / results.auto.jvm, 2);
     printTarget('% of one CPU when idle', results.idle.recorder + results.idle.threads, 0.05);
   } finally {
     server.kill();

@@ -11,9 +11,10 @@ show() {
 	"$@"
 }
 
-show build/bin/pinspect record -o $out/rhino.data -i 1ms -- "$jdk/bin/java" \
+show build/bin/pinspect record -o $out/rhino.data -e auto -i 1ms -- "$jdk/bin/java" \
 	-cp /usr/share/java/js.jar org.mozilla.javascript.tools.shell.Main -opt 9 \
 	tests/workloads/inputs/rhino.js
 show build/bin/pinspect report $out/rhino.data | sed -n 1,30p
+show build/bin/pinspect explain $out/rhino.data
 show build/bin/pinspect export -f html -o $out/rhino.html $out/rhino.data
 printf '\nOpen the flame graph in a browser: file://%s\n' "$PWD/$out/rhino.html"

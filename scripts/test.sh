@@ -69,7 +69,9 @@ e2e() {
 	e2e_tests build tests/e2e/record/truth.test.js
 	# Alone, because it compares two of the kernel's clocks to 2 ms.
 	e2e_tests build tests/e2e/measure/ptt.test.js
-	e2e_tests build tests/e2e/*/!(truth|ptt).test.js
+	# Alone, because other load would be a problem of the programs too.
+	e2e_tests build tests/e2e/read/explain.test.js
+	e2e_tests build tests/e2e/*/!(truth|ptt|explain).test.js
 }
 
 sanitized() {
@@ -77,7 +79,7 @@ sanitized() {
 	export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 	unit_tests build/sanitized
 	# Those that reach most of the command's code in little time.
-	e2e_tests build/sanitized tests/e2e/*/@(reading|several_files|imports|diff|annotate|usage|java_frames|native_frames|processes|faults|swtrace|ptt).test.js
+	e2e_tests build/sanitized tests/e2e/*/@(reading|filters|several_files|imports|diff|annotate|usage|java_frames|native_frames|processes|faults|swtrace|ptt).test.js
 }
 
 (($#)) || set -- lint unit e2e sanitized

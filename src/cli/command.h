@@ -45,10 +45,10 @@ struct pi_command {
 	int (*run)(char **operands); /* returns the exit status */
 };
 
-extern const struct pi_command pi_record_command, pi_top_command, pi_report_command,
-	pi_view_command, pi_diff_command, pi_export_command, pi_info_command, pi_dump_command,
-	pi_push_command, pi_swtrace_command, pi_ptt_command, pi_cpi_command, pi_ai_command,
-	pi_rmss_command, pi_rtdriver_command, pi_hdump_command, pi_doctor_command;
+extern const struct pi_command pi_record_command, pi_top_command, pi_explain_command,
+	pi_report_command, pi_view_command, pi_diff_command, pi_export_command, pi_info_command,
+	pi_dump_command, pi_push_command, pi_swtrace_command, pi_ptt_command, pi_cpi_command,
+	pi_ai_command, pi_rmss_command, pi_rtdriver_command, pi_hdump_command, pi_doctor_command;
 
 #define PI_MAX_OPTIONS 64
 

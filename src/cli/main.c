@@ -6,11 +6,11 @@
 #include "sys/heap.h"
 
 static const struct pi_command *const commands[] = {
-	&pi_record_command, &pi_top_command,	 &pi_report_command,   &pi_view_command,
-	&pi_diff_command,   &pi_export_command,	 &pi_info_command,     &pi_dump_command,
-	&pi_push_command,   &pi_swtrace_command, &pi_ptt_command,      &pi_cpi_command,
-	&pi_ai_command,	    &pi_rmss_command,	 &pi_rtdriver_command, &pi_hdump_command,
-	&pi_doctor_command,
+	&pi_record_command, &pi_top_command,	&pi_explain_command, &pi_report_command,
+	&pi_view_command,   &pi_diff_command,	&pi_export_command,  &pi_info_command,
+	&pi_dump_command,   &pi_push_command,	&pi_swtrace_command, &pi_ptt_command,
+	&pi_cpi_command,    &pi_ai_command,	&pi_rmss_command,    &pi_rtdriver_command,
+	&pi_hdump_command,  &pi_doctor_command,
 };
 
 /* pinspect itself, whose help has the commands as its terms. */

@@ -103,6 +103,7 @@ enum pi_event_trait {
 	PI_TRAIT_SYSCALLS = 1 << 10,
 	PI_TRAIT_PAGE_FAULTS = 1 << 11,
 	PI_TRAIT_MAPPINGS = 1 << 12,
+	PI_TRAIT_VITALS = 1 << 13, /* the counters of vitals.h */
 };
 
 /* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */

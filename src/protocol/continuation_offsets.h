@@ -35,4 +35,12 @@ struct pi_continuation_offsets {
 	uint64_t stale_colours; /* ZGC: the address of the mask of out-of-date colours; else 0 */
 };
 
+/* The address in a PI_REFERENCE_SHIFTED. */
+static inline uint64_t pi_unshift_reference(uint64_t raw)
+{
+	const unsigned first_colour_bit = 12, colour = raw >> first_colour_bit & 0xf;
+
+	return colour ? raw >> (first_colour_bit + 1 + __builtin_ctz(colour)) : 0;
+}
+
 #endif

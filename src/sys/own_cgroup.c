@@ -16,11 +16,12 @@ static bool has_word(const char *list, const char *word)
 	return false;
 }
 
-static bool find_name(const char *controller, char name[PATH_MAX], struct pi_own_cgroup *own)
+static bool find_name(const char *process, const char *controller, char name[PATH_MAX],
+		      struct pi_own_cgroup *own)
 {
 	char text[8192], *rest = text;
 
-	pi_procfs_read(text, sizeof(text), "/proc/self/cgroup");
+	pi_procfs_read(text, sizeof(text), "/proc/%s/cgroup", process);
 	*name = '\0';
 	own->is_v2 = true;
 	for (char *line; own->is_v2 && (line = strsep(&rest, "\n"));) {
@@ -72,7 +73,42 @@ bool pi_own_cgroup_find(const char *controller, struct pi_own_cgroup *own)
 {
 	char name[PATH_MAX];
 
-	return find_name(controller, name, own) && find_mount(name, controller, own);
+	return find_name("self", controller, name, own) && find_mount(name, controller, own);
+}
+
+static bool has_quota(const struct pi_own_cgroup *cgroup)
+{
+	char text[64];
+
+	return pi_procfs_read(text, sizeof(text), "%s/%s", cgroup->path,
+			      cgroup->is_v2 ? "cpu.max" : "cpu.cfs_quota_us") > 0 &&
+	       strtol(text, NULL, 10) > 0;
+}
+
+char *pi_cgroup_with_quota(pid_t pid)
+{
+	struct pi_own_cgroup cgroup;
+	char process[16], name[PATH_MAX];
+
+	snprintf(process, sizeof(process), "%d", pid);
+	if (!find_name(process, "cpu", name, &cgroup) || !find_mount(name, "cpu", &cgroup))
+		return NULL;
+	for (char *slash; (slash = strrchr(cgroup.path, '/')); *slash = '\0')
+		if (has_quota(&cgroup))
+			return strdup(cgroup.path);
+	return NULL;
+}
+
+void pi_cgroup_periods(const char *folder, uint64_t *all, uint64_t *throttled)
+{
+	char text[1024];
+
+	pi_procfs_read(text, sizeof(text), "%s/cpu.stat", folder);
+	*all = strtoull((strstr(text, "nr_periods ") ?: "nr_periods ") + strlen("nr_periods "),
+			NULL, 10);
+	*throttled = strtoull((strstr(text, "nr_throttled ") ?: "nr_throttled ") +
+				      strlen("nr_throttled "),
+			      NULL, 10);
 }
 
 bool pi_cgroup_lists(const char *folder, const char *file, const char *controller)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct pi_own_cgroup {
 	char path[PATH_MAX];
@@ -20,5 +21,11 @@ bool pi_cgroup_lists(const char *folder, const char *file, const char *controlle
 
 /* The CPU time that was used in it and below it. 0 in v1. */
 uint64_t pi_cgroup_cpu_ns(const char *folder);
+
+/* The folder of the nearest cgroup of that process which has a CPU quota, or NULL. Free it. */
+char *pi_cgroup_with_quota(pid_t pid);
+
+/* The periods of that quota in which it wanted to run, and those in which it was held back. */
+void pi_cgroup_periods(const char *folder, uint64_t *all, uint64_t *throttled);
 
 #endif

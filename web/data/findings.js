@@ -19,7 +19,7 @@ const EVIDENCE = 5;
 const WORTH_A_WORD = 0.02;
 const WORRYING = 0.15;
 
-/** HotSpot's names for its threads, which Linux cuts to 15 bytes. */
+/** HotSpot's names for its threads. */
 const COLLECTORS = /^(GC Thread|GC task thread|G1 |ParGC|Gang worker|CMS |Z(Worker|Driver|Director|Stat|Un)|XWorker|Shenandoah)/;
 const COMPILERS = /^(C[12] Compiler|JVMCI)/;
 
@@ -172,7 +172,7 @@ function compilation(selection) {
   const { share, evidence } = threadsLike(selection, COMPILERS);
   return share < WORTH_A_WORD ? undefined : {
     title: `The JIT compilers take ${roughly(share)}`,
-    text: 'That is warm-up. To leave it out, drag over a later part of the timeline.',
+    text: 'If their rows on the timeline die down, that is warm-up. To leave it out, drag over a later part.',
     evidence,
   };
 }
@@ -182,7 +182,7 @@ function interpretation(selection) {
   const { values, share } = selvesWhere(selection, (kind, mode) => kind === 'java' && mode === 'interpreter');
   return share < WORTH_A_WORD ? undefined : {
     title: `${roughly(share)} is still in the interpreter`,
-    text: 'These methods had not been compiled yet. One that stays here may be too large to compile.',
+    text: 'These methods were not compiled yet, or their code was thrown away. One that stays here may be too large to compile.',
     evidence: functionEvidence(selection, values),
     worrying: share >= WORRYING,
   };
@@ -353,9 +353,31 @@ function changeFindings({ model }) {
   });
 }
 
+/**
+ * Those of `pinspect explain`, which are about the whole recording.
+ * @param {Selection} selection
+ * @returns {Finding[]}
+ */
+function explained({ model, isFiltered }) {
+  return (isFiltered ? [] : model.data.findings ?? []).map(({ title, evidence, problem, role, functions, percents, advice, event }) => ({
+    title,
+    text: `${evidence} ${advice}${functions.length ? ` These ${role}:` : ''}`,
+    evidence: functions.map((name, i) => ({
+      fraction: percents[i] / 100,
+      figure: percents[i] ? roughly(percents[i] / 100) : 'cause',
+      what: visible(name),
+      leadsTo: { tab: 'flame', event, metric: '', search: `"${name}"` },
+    })),
+    worrying: problem,
+  }));
+}
+
 /** @param {Selection} selection */
 export function findingsOf(selection) {
   if (selection.model.data.diff) return changeFindings(selection);
-  return [hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
-    memory('live', 'are still live'), collection, starvation, interpretation, compilation, kernelTime].flatMap((find) => find(selection) ?? []);
+  const causes = explained(selection);
+  // From one event alone, these could point away from the cause.
+  const guesses = causes.length ? [] : [collection, starvation, interpretation, compilation];
+  return [...causes, ...[hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
+    memory('live', 'are still live'), ...guesses, kernelTime].flatMap((find) => find(selection) ?? [])];
 }

@@ -41,6 +41,8 @@
  * @property {[outermostClass: string, line: number, text: string][]} [sources]
  * @property {number} [pauses] of garbage collectors, with those that the timeline lacks
  * @property {number} [pauseTime] theirs, in ns
+ * @property {{ title: string, evidence: string, problem: boolean, role: string, functions: string[], percents: number[],
+ *   advice: string, event: string }[]} [findings] those of `pinspect explain`
  * @property {string} [timeline] a pack
  * @property {[pid: number, tid: number, name: string, process: string][]} [threads]
  * @property {{ by: string, functions: Change[], subtrees: Change[] }} [diff]

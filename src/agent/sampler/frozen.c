@@ -8,10 +8,6 @@
 /* The return address and the frame pointer of a chunk's top frame lie below its `sp`. */
 #define WORDS_BELOW_SP 2
 
-/* ZGC sets one of four bits in a reference, and puts the address just above that one. */
-#define FIRST_COLOUR_BIT 12
-#define COLOUR_BITS 0xf
-
 /* The JVM's object for this thread, as it was last read. */
 static PI_THREAD_LOCAL struct {
 	const char *object;
@@ -67,13 +63,11 @@ static struct reference decode(const struct pi_continuation_offsets *offsets, ui
 			       uint64_t stale_colours)
 {
 	struct reference reference = { raw, stale_colours && !(raw & stale_colours) };
-	unsigned colour = raw >> FIRST_COLOUR_BIT & COLOUR_BITS;
 
 	if (offsets->form == PI_REFERENCE_NARROW && raw)
 		reference.address = offsets->narrow_base + (raw << offsets->narrow_shift);
 	else if (offsets->form == PI_REFERENCE_SHIFTED)
-		reference.address =
-			colour ? raw >> (FIRST_COLOUR_BIT + 1 + __builtin_ctz(colour)) : 0;
+		reference.address = pi_unshift_reference(raw);
 	return reference;
 }
 

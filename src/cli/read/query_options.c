@@ -293,6 +293,24 @@ const struct pi_option pi_page_options[] = {
 	{ 0 },
 };
 
+const struct pi_option pi_who_options[] = {
+	{ "thread", 0, "WHICH", "only this thread: a tid, a name or a pattern such as 'GC*'",
+	  .take = take_thread },
+	{ "exclude-thread", 0, "WHICH", "not this thread", .take = take_excluded_thread },
+	{ "process", 0, "WHICH", "only this process: a pid, a name or a pattern",
+	  .take = take_process },
+	{ "pid", 0, "PID", "only this process", .take = take_pid },
+	{ 0 },
+};
+
+const struct pi_option pi_range_options[] = {
+	{ .group = pi_period_options },
+	{ "from", 0, "TIME", "only from this long after the start, such as 1.5s",
+	  .take = take_from },
+	{ "to", 0, "TIME", "only until then", .take = take_to },
+	{ 0 },
+};
+
 const struct pi_option pi_query_options[] = {
 	{ .help = "Which samples:" },
 	{ "event", 'e', "NAME", "cpu, wall, sched, ... (default: the first that has stacks)",
@@ -301,19 +319,11 @@ const struct pi_option pi_query_options[] = {
 	  "samples, ns, bytes or calls (default: samples; in reports, bytes for alloc and ns for "
 	  "lock)",
 	  .given = &pi_cli_has_metric, .choice = &pi_cli_query.metric, pi_metric_names },
-	{ "thread", 0, "WHICH", "only this thread: a tid, a name or a pattern such as 'GC*'",
-	  .take = take_thread },
-	{ "exclude-thread", 0, "WHICH", "not this thread", .take = take_excluded_thread },
-	{ "process", 0, "WHICH", "only this process: a pid, a name or a pattern",
-	  .take = take_process },
-	{ "pid", 0, "PID", "only this process", .take = take_pid },
+	{ .group = pi_who_options },
 	{ "state", 0, "LIST",
 	  "of wall: running, runnable, sleeping, disk, stopped, or waiting for all but running",
 	  .take = take_states },
-	{ .group = pi_period_options },
-	{ "from", 0, "TIME", "only from this long after the start, such as 1.5s",
-	  .take = take_from },
-	{ "to", 0, "TIME", "only until then", .take = take_to },
+	{ .group = pi_range_options },
 	{ "task", 0, "NAME", "only inside ITT tasks of this name or pattern", .take = take_task },
 	{ "slower-than", 0, "T",
 	  "only inside tasks slower than a time (50ms), or than a percentile (p99) of those with "

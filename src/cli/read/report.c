@@ -139,7 +139,7 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 	} else if (rc == 0 && pi_is_sched(scan->event)) {
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
 		pi_print_schedule(stdout, scan, rows);
-	} else if (rc == 0 && pi_is_itt(scan->event)) {
+	} else if (rc == 0 && pi_has_annotations(scan->event)) {
 		rc = report_tasks(&sums.tasks, rows, err);
 	} else if (rc == 0 && pi_event_counts_type(scan->event)) {
 		pi_event_counts_finish(&sums.counts);

@@ -23,12 +23,13 @@
 
 /* A counter that interrupts more often than this leaves the program no time to run. */
 #define SMALLEST_HARDWARE_COUNT 1000
+#define AUTO_CPU_INTERVAL (5 * PI_MS)
 
 static struct {
 	struct pi_session_options session;
 	struct pi_intervals intervals;
 	struct pi_itrace_options itrace;
-	bool chose_signal, has_duration, has_limit, full_commands, all, traces;
+	bool chose_signal, has_duration, has_limit, full_commands, all, traces, is_auto;
 } request = { .session = {
 		      .path = PI_DEFAULT_FILE,
 		      .rotation.on_message = pi_record_tell_message,
@@ -51,6 +52,10 @@ static void push_event(struct pi_planned_event planned)
 
 static void add_event(const char *name)
 {
+	if (strcasecmp(name, "auto") == 0) {
+		request.is_auto = true;
+		return;
+	}
 	if (strcasecmp(name, "itrace") == 0) {
 		request.traces = true;
 		return;
@@ -63,6 +68,26 @@ static void add_event(const char *name)
 	push_event(planned);
 }
 
+/* Adds what is safe in production, and was not named. */
+static void add_automatic_events(void)
+{
+	static const char *const names[] = { "cpu", "wall", "jvm", "alloc", "lock" };
+
+	for (size_t i = 0; i < PI_COUNT(names); i++) {
+		size_t count = plan->count;
+		bool needs_agent =
+			pi_record_find_event(names[i]).source->needs & PI_NEEDS_JVM_SAMPLER;
+
+		if (!needs_agent || !(request.all || plan->engine == PI_ENGINE_OUTSIDE))
+			add_event(names[i]);
+		if (plan->count == count)
+			continue;
+		plan->events[count].is_optional = needs_agent;
+		if (plan->events[count].source == &pi_cpu_source)
+			plan->events[count].interval = AUTO_CPU_INTERVAL;
+	}
+}
+
 static void take_events(char *list)
 {
 	pi_take_each(list, add_event);
@@ -72,6 +97,7 @@ static void take_events(char *list)
 static const char *list_event(size_t index, const char **help)
 {
 	static const char *const others[][2] = {
+		{ "auto", "cpu, wall, jvm, alloc and lock, for `pinspect explain`" },
 		{ "itrace", "every instruction; see below" },
 		{ "page-faults", "the stacks that cause page faults" },
 		{ "cycles", "a hardware counter; `pinspect doctor` lists more" },
@@ -206,7 +232,8 @@ static void complete_jvm_events(void)
 			pi_usage_error("the interval of %s is not between 1k and 1G",
 				       planned->name);
 		push_event((struct pi_planned_event){ companion, companion->name,
-						      .interval = planned->interval });
+						      .interval = planned->interval,
+						      .is_optional = planned->is_optional });
 	}
 }
 
@@ -220,6 +247,8 @@ static void complete_plan(void)
 				pi_intervals_given(&request.intervals) || request.chose_signal);
 	if (request.traces)
 		return;
+	if (request.is_auto)
+		add_automatic_events();
 	if (plan->count == 0)
 		add_event(PI_CPU_TIME->name);
 	pi_intervals_apply(&request.intervals, plan);

@@ -4,6 +4,7 @@
 #include "read/html/sources.h"
 #include "read/html/stacks.h"
 #include "read/html/timeline.h"
+#include "read/views/explain/findings.h"
 
 /* For all events together. They keep the page below 10 MB, and quick to open. */
 #define SAMPLE_BUDGET 1300000
@@ -194,6 +195,27 @@ static void put_threads(struct writer *writer, const struct pi_summary *summary)
 	pi_json_close(json, ']');
 }
 
+/* They take a pass for each event, so only a recording that was made for them has them. */
+static int put_findings(struct pi_json *json, const struct pi_scan *scan, struct pi_err *err)
+{
+	__attribute__((cleanup(pi_evidence_clear))) struct pi_evidence evidence = { 0 };
+	struct pi_findings findings;
+	bool has_vitals = false;
+
+	for (size_t i = 0; i < scan->summary.event_count; i++)
+		has_vitals |= scan->summary.events[i].event.traits & PI_TRAIT_VITALS;
+	if (!has_vitals || scan->query.event || scan->query.sums ||
+	    pi_query_has_tasks(&scan->query) || pi_query_reshapes_stacks(&scan->query))
+		return 0;
+
+	int rc = pi_evidence_gather(&evidence, scan, err);
+	if (rc == 0) {
+		pi_findings_make(&findings, &evidence);
+		pi_put_findings(json, "findings", &findings, "");
+	}
+	return rc;
+}
+
 static int put_recording(struct writer *writer, const struct pi_scan *scan,
 			 struct pi_samples *samples, struct pi_timeline *timeline,
 			 struct pi_err *err)
@@ -222,6 +244,8 @@ static int put_recording(struct writer *writer, const struct pi_scan *scan,
 	if (rc == 0 && !pi_put_timeline(json, "timeline", timeline))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	put_threads(writer, &scan->summary);
+	if (rc == 0)
+		rc = put_findings(json, scan, err);
 	if (rc == 0 && !pi_put_sources(json, "sources", &writer->sources))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	end_page(json);

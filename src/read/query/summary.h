@@ -144,6 +144,12 @@ static inline bool pi_is_itt(const struct pi_event_summary *event)
 	return event && !pi_has_stacks(event) && (event->event.traits & PI_TRAIT_TASKS);
 }
 
+/* Its report is that of tasks and counters. */
+static inline bool pi_has_annotations(const struct pi_event_summary *event)
+{
+	return pi_is_itt(event) || (event && event->event.traits & PI_TRAIT_VITALS);
+}
+
 void pi_summary_clear(struct pi_summary *summary);
 
 #endif

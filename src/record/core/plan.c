@@ -249,6 +249,16 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities c
 	return 0;
 }
 
+static void drop_optional(struct pi_plan *plan)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (!plan->events[i].is_optional)
+			plan->events[kept++] = plan->events[i];
+	plan->count = kept;
+}
+
 int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabilities,
 			    struct pi_err *err)
 {
@@ -259,6 +269,8 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabil
 			       "%s needs a command, because a program looks for its collector only "
 			       "when it starts",
 			       early->name);
+	if (!capabilities.jvm)
+		drop_optional(plan);
 	if (pi_plan_has_jvm_events(plan) && !capabilities.jvm)
 		return pi_fail(
 			err, ENOTSUP,

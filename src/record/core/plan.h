@@ -36,6 +36,7 @@ struct pi_planned_event {
 	const char *name;
 	const struct pi_perf_event *event; /* by which it takes stacks; or NULL */
 	uint64_t interval;
+	bool is_optional; /* it is left out for a process that is no JVM */
 
 	/* Filled in by pi_plan_decide(). */
 	bool by_timer;

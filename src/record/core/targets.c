@@ -7,6 +7,7 @@
 #include "record/sources/itt/journals.h"
 #include "record/sources/jvm/jvm_help.h"
 #include "record/sources/jvm/jvm_samples.h"
+#include "record/sources/jvm/thread_names.h"
 #include "sys/command_line.h"
 #include "sys/procfs.h"
 
@@ -36,10 +37,17 @@ static void read_name(char to[PI_TASK_NAME_SIZE], pid_t pid, uint32_t tid)
 	}
 }
 
+static void free_thread(struct pi_thread *thread)
+{
+	if (thread)
+		free(thread->java_name);
+	free(thread);
+}
+
 static void forget_threads(struct pi_target *target)
 {
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&target->threads, slot));)
-		free(slot->pointer);
+		free_thread(slot->pointer);
 	pi_map_clear(&target->threads);
 	pi_map_clear(&target->outer_tids);
 	pi_map_clear(&target->own_threads.cpu_ns);
@@ -200,6 +208,9 @@ struct pi_thread *pi_target_thread(struct pi_target *target, uint32_t tid, const
 	}
 	if (name && strcmp(name, thread->name) != 0) {
 		copy_name(thread->name, name);
+		free(pi_take(thread->java_name));
+		thread->tries = 0;
+		thread->tried_ns = 0;
 		thread->announced = false;
 	}
 	return thread;
@@ -236,11 +247,12 @@ void pi_target_announce(struct pi_recording *recording, struct pi_target *target
 	if (!thread)
 		return;
 	thread->seen_ns = time_ns;
+	pi_thread_names_update(recording, target, tid, thread);
 	if (thread->announced)
 		return;
 	thread->announced = true;
 
-	const char *given = pi_map_get(&target->given_names, tid);
+	const char *given = pi_map_get(&target->given_names, tid) ?: thread->java_name;
 	pi_writer_add(recording->writer,
 		      &(struct pi_record){
 			      .type = PI_RECORD_THREAD,
@@ -377,7 +389,7 @@ static void retire(struct pi_recording *recording, struct pi_target *target)
 void pi_target_forget_thread(struct pi_recording *recording, struct pi_target *target, uint32_t tid)
 {
 	pi_writer_forget(recording->writer, (uint32_t)target->pid, tid);
-	free(pi_map_get(&target->threads, tid));
+	free_thread(pi_map_get(&target->threads, tid));
 	pi_map_remove(&target->threads, tid);
 }
 

@@ -12,6 +12,9 @@ struct pi_thread {
 	bool announced; /* in the recording, under this name */
 	uint32_t root;	/* the latest perf target whose events have reported the thread */
 	uint64_t seen_ns;
+	char *java_name;   /* if the kernel has only a part of it, or none */
+	uint64_t tried_ns; /* the last round that looked for that */
+	unsigned tries;
 };
 
 struct pi_target {

@@ -12,6 +12,7 @@
 	SOURCE(syscalls)    \
 	SOURCE(page_faults) \
 	SOURCE(mappings)    \
+	SOURCE(vitals)      \
 	SOURCE(wall)        \
 	SOURCE(sched)
 

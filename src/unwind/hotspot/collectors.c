@@ -63,7 +63,8 @@ static bool read_counters(struct pi_hotspot *jvm, const struct pi_collector *col
 	return memcmp(twice, twice + COUNTERS, COUNTERS * sizeof(uint64_t)) == 0;
 }
 
-bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses *pauses)
+bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, bool skips_past,
+		       struct pi_pauses *pauses)
 {
 	struct pi_collectors *collectors = &jvm->collectors;
 	struct pi_collector *collector = &collectors->items[index];
@@ -72,8 +73,14 @@ bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses 
 	if (!collectors->found && index == 0 && jvm->heap_count > 0)
 		collectors->found = find_all(jvm, collectors);
 	if (!collector->counters[COUNT] || !read_counters(jvm, collector, values) ||
-	    values[EXIT] < values[ENTRY] || values[COUNT] <= collector->count ||
-	    values[TOTAL] <= collector->pause_ns)
+	    values[EXIT] < values[ENTRY])
+		return false;
+	if (skips_past && !collector->was_read) {
+		collector->count = values[COUNT];
+		collector->pause_ns = values[TOTAL];
+	}
+	collector->was_read = true;
+	if (values[COUNT] <= collector->count || values[TOTAL] <= collector->pause_ns)
 		return false;
 	/* A JVM that was held up before it noted the date makes its pauses seem later. */
 	collectors->epoch_ns =

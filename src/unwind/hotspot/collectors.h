@@ -10,6 +10,7 @@ struct pi_collector {
 	char name[48];
 	uint64_t counters[4];	  /* addresses */
 	uint64_t count, pause_ns; /* as last read */
+	bool was_read;
 };
 
 /* A zeroed struct knows nothing yet. */
@@ -27,7 +28,8 @@ struct pi_pauses {
 };
 
 /* Returns false unless that collector has finished a pause since the last call, and is not in
- * one. */
-bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, struct pi_pauses *pauses);
+ * one. With `skips_past`, those before the first call do not count. */
+bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, bool skips_past,
+		       struct pi_pauses *pauses);
 
 #endif

@@ -39,6 +39,7 @@ static void close_jvm(void *state)
 	if (!jvm)
 		return;
 	drop_cache(jvm);
+	pi_map_clear(&jvm->threads.by_tid);
 	free(jvm->blobs.items);
 	free(jvm->stubs.items);
 	free(jvm->scratch.items);
@@ -129,6 +130,7 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 	process->runtime_end = jvm->high;
 	pi_frames_describe(jvm);
 	pi_continuations_find(jvm, libjvm, bias);
+	pi_java_threads_find(jvm, libjvm, bias);
 	pi_freshness_find_counters(jvm, libjvm, bias);
 	pi_freshness_begin_round(jvm);
 	return pi_take(jvm);

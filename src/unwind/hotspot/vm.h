@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "unwind/hotspot/collectors.h"
 #include "unwind/hotspot/layout.h"
+#include "unwind/hotspot/threads.h"
 
 #define PI_MAX_CODE_HEAPS 8
 
@@ -72,6 +73,7 @@ struct pi_hotspot {
 	struct pi_redefinitions redefinitions;
 	struct pi_continuations continuations;
 	struct pi_collectors collectors;
+	struct pi_java_threads threads;
 
 	/* The cache. */
 	struct pi_arena arena;

@@ -1,9 +1,8 @@
 // A large file is read from its digests and on several threads. That must change no result.
 import assert from 'node:assert/strict';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { before, test } from 'node:test';
-import { newFolder, pinspect, run, succeed } from '../support/harness.js';
+import { fileWith, pinspect, run, succeed } from '../support/harness.js';
 import { recordRequests, repeatRecording } from '../support/made_recording.js';
 
 const FOOTER = 32;
@@ -11,12 +10,6 @@ const ENTRY = 64;
 let file;
 let bytes;
 let plain;
-
-function fileWith(content) {
-  const path = join(newFolder(), 'repeated.data');
-  writeFileSync(path, content);
-  return path;
-}
 
 function flipped(at) {
   const copy = Buffer.from(bytes);

@@ -2,21 +2,13 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { before, test } from 'node:test';
-import { needsPerf, newFolder, pinspect, program, succeed } from '../support/harness.js';
+import { fileWith, needsPerf, pinspect, program, succeed } from '../support/harness.js';
 import { recordRequests } from '../support/made_recording.js';
 import { sum } from '../support/profile.js';
 import { reportOf } from '../support/same_figures.js';
 
-function fileWith(...stacks) {
-  const path = join(newFolder(), 'stacks');
-  writeFileSync(path, stacks.join('\n'));
-  return path;
-}
-
-const shop = fileWith('a.Main.run;a.Cart.add;java.util.Map.put;java.util.Map.grow 5', 'a.Main.run;a.Tree.walk;a.Tree.visit;a.Tree.walk;a.Cart.add 3', 'b.Log.flush 2');
+const shop = fileWith(['a.Main.run;a.Cart.add;java.util.Map.put;java.util.Map.grow 5', 'a.Main.run;a.Tree.walk;a.Tree.visit;a.Tree.walk;a.Cart.add 3', 'b.Log.flush 2'].join('\n'));
 const collapsed = (...args) => succeed([pinspect, 'export', '-f', 'collapsed', ...args]).stdout.replace(/\b[ab]\.|java\.util\./g, '').trim().split('\n').sort();
 const selves = (...args) => Object.fromEntries(reportOf(...args).rows.filter(({ self }) => self).map(({ name, self }) => [name, self]));
 let requests;
@@ -82,7 +74,7 @@ test('callees are a tree down from one function', () =>
   assert.match(succeed([pinspect, 'report', '--callees', 'Cart.add', shop]).stdout, /8 {2}a.Cart.add\n.* 5 {4}java.util.Map.put\n.* 5 {6}java.util.Map.grow\n$/));
 
 test('names stay text in a spreadsheet', () => {
-  const { stdout } = succeed([pinspect, 'report', '-f', 'csv', fileWith('=1+1 4', '@a,"b" 3', '-c 2', '+d 1')]);
+  const { stdout } = succeed([pinspect, 'report', '-f', 'csv', fileWith('=1+1 4\n@a,"b" 3\n-c 2\n+d 1')]);
   assert.deepEqual(stdout.trim().split(/\r?\n/).slice(1).map((row) => /^"(?:[^"]|"")*"/.exec(row)[0]), [`"'=1+1"`, `"'@a,""b"""`, `"'-c"`, `"'+d"`]);
 });
 

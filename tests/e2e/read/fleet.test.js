@@ -5,7 +5,7 @@ import { basename, join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { attempt, complete, isReplicated, simulate, sql, start, startClickHouse, withFront } from '../support/clickhouse.js';
-import { inProject, java, jdks, needs, newFolder, pinspect, program, run, startUntilReady, succeed } from '../support/harness.js';
+import { fileWith, inProject, java, jdks, needs, newFolder, pinspect, program, run, startUntilReady, succeed } from '../support/harness.js';
 import { makeRecording } from '../support/made_recording.js';
 import { launchBrowser, withReport } from '../support/page.js';
 import { assertNear, sum } from '../support/profile.js';
@@ -14,12 +14,6 @@ import { assertSameFigures } from '../support/same_figures.js';
 /** Two minutes before a midnight in UTC, so that files straddle minutes and days. */
 const EVENING = Date.UTC(2025, 2, 14, 23, 58, 20) / 1000;
 const DAY = 86400;
-
-function fileWith(text) {
-  const path = join(newFolder(), 'file');
-  fs.writeFileSync(path, text);
-  return path;
-}
 
 /** More stacks than one row holds. */
 const stacks = fileWith(['main;parse;scan 400', 'main;render 200', '[broken];stub 20', '[truncated];deep;er 30',

@@ -1,9 +1,9 @@
 // The page's menus, keys, links and history, on fixtures that html.test.js describes.
 import assert from 'node:assert/strict';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
-import { inProject, newFolder, pinspect, succeed } from '../support/harness.js';
+import { fileWith, inProject, newFolder, pinspect, succeed } from '../support/harness.js';
 import { launchBrowser, lines, point, press, settled, withReport } from '../support/page.js';
 import { go } from '../support/same_figures.js';
 
@@ -21,11 +21,6 @@ function withOutput(args, hash, check) {
   const file = join(newFolder(), 'page.html');
   succeed([pinspect, ...args, '-o', file]);
   return withReport(page, file, hash, check);
-}
-
-function fileWith(text, path = join(newFolder(), 'file')) {
-  writeFileSync(path, text);
-  return path;
 }
 
 const text = async (selector) => await settled(page) && page.textContent(selector);

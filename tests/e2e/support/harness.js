@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { constants, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
@@ -15,6 +15,11 @@ export const program = (name) => inProject(`build/programs/${name}`);
 export const scratch = mkdtempSync(join(tmpdir(), 'pinspect-test-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 export const newFolder = () => mkdtempSync(join(scratch, 'case-'));
+
+export function fileWith(content, path = join(newFolder(), 'file')) {
+  writeFileSync(path, content);
+  return path;
+}
 
 // The time limit only ends a hang.
 const defaults = { cwd: scratch, timeout: 600_000, killSignal: 'SIGKILL' };

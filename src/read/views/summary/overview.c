@@ -503,7 +503,7 @@ void pi_overview(const struct pi_scan *scan, enum pi_overview_scope scope, pi_fa
 	if (scan->tasks)
 		tell_tasks(&writer);
 	/* A event counts has a total of its own, as have tasks. */
-	if (scan->event && !pi_is_itt(scan->event) && !pi_event_counts_type(scan->event) &&
+	if (scan->event && !pi_has_annotations(scan->event) && !pi_event_counts_type(scan->event) &&
 	    pi_query_has_filters(&scan->query))
 		tell_selection(&writer);
 	tell_notes(&writer);

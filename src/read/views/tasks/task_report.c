@@ -115,7 +115,7 @@ bool pi_task_report_observe(void *context, const struct pi_record *record)
 	const struct pi_scan *scan = report->scan;
 
 	/* Until an event with stacks turns up, it may be itt that the scan settles for. */
-	if (scan->event && !pi_is_itt(scan->event))
+	if (scan->event && !pi_has_annotations(scan->event))
 		return true;
 	report->tasks.names = pi_reader_names(scan->reader);
 	report->tasks.on_end = add_span;

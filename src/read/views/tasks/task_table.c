@@ -155,7 +155,7 @@ void pi_print_tasks(FILE *out, const struct pi_task_report *report, size_t limit
 {
 	if (report->rows.all.count > 0)
 		print_tasks(out, report, limit);
-	else
+	else if (pi_is_itt(report->scan->event))
 		fprintf(out, "\nNo tasks: %s.\n",
 			pi_query_has_filters(&report->scan->query) ? "the filters match none"
 								   : "the program began none");

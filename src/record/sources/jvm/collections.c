@@ -91,9 +91,6 @@ void pi_collections_add(struct pi_recording *recording, struct pi_target *target
 {
 	struct pi_pauses pauses;
 
-	/* For a JVM that was running, the first reading would report its whole past. */
-	if (recording->plan.attached)
-		return;
 	if (!pi_hotspot_of(target->process) && is_time_to_search(recording, target))
 		find_jvm(recording, target);
 	if (!pi_hotspot_of(target->process))
@@ -102,6 +99,7 @@ void pi_collections_add(struct pi_recording *recording, struct pi_target *target
 	/* The first sample may be of a virtual thread. */
 	pi_link_offer_offsets(target->link, target->process);
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
-		if (pi_hotspot_pauses(pi_hotspot_of(target->process), i, &pauses))
+		if (pi_hotspot_pauses(pi_hotspot_of(target->process), i, recording->plan.attached,
+				      &pauses))
 			add_pauses(recording, target, &pauses);
 }

@@ -1,0 +1,398 @@
+/* The evidence from samples: what each stack was doing, and for which of the user's functions. */
+#include <fnmatch.h>
+
+#include "base/clock.h"
+#include "read/query/own_code.h"
+#include "read/views/explain/evidence.h"
+
+/* A method is being recompiled if it falls into a slower tier so often in each third, and its
+ * time there does not die down. */
+#define LEAST_FALLS 2
+
+/* A wait that lasts to the end is stuck if it has taken this long, and a third of the range. */
+#define LEAST_STUCK_NS (2 * PI_SECOND)
+/* At the end of a launched program, its threads go one after the other. */
+#define LAST_MOMENTS_NS (500 * PI_MS)
+
+enum sign {
+	IS_KNOWN = 1 << 0,
+	IS_OWN = 1 << 1,
+	THROWS = 1 << 2,
+	INVALIDATES = 1 << 3,
+	STALLS = 1 << 4,
+	IS_PINNED = 1 << 5,
+	TAKES_LOCK = 1 << 6,
+};
+
+static const struct {
+	const char *pattern;
+	enum sign sign;
+} signs[] = {
+	{ "java.lang.Throwable.<init>", THROWS },
+	{ "java.lang.Throwable.fillInStackTrace", THROWS },
+	{ "OptoRuntime::handle_exception_C*", THROWS },
+	{ "OptoRuntime::rethrow_C", THROWS },
+	{ "*exception_handler_for_*", THROWS },
+	{ "__cxa_throw", THROWS },
+	{ "_Unwind_Resume", THROWS },
+	{ "MHN_setCallSiteTarget*", INVALIDATES },
+	{ "Deoptimization::deoptimize_all_marked", INVALIDATES },
+	{ "DeoptimizationScope::deoptimize_marked", INVALIDATES },
+	{ "[XZ]PageAllocator::alloc_page_stall", STALLS },
+	{ "[XZ]PageAllocator::alloc_page_blocking", STALLS },
+	{ "Shenandoah*::handle_alloc_failure", STALLS },
+	{ "ShenandoahPacer::pace_for_alloc", STALLS },
+	{ "GC*ocker::stall_until_clear", STALLS },
+	{ "java.lang.VirtualThread.parkOnCarrierThread", IS_PINNED },
+	{ "ObjectMonitor::[eE]nter*", TAKES_LOCK },
+	{ "java.util.concurrent.locks.*Lock*.lock", TAKES_LOCK },
+	{ "java.util.concurrent.locks.*Lock*.lockInterruptibly", TAKES_LOCK },
+	{ "*pthread_mutex_lock*", TAKES_LOCK },
+};
+
+/* Of a function. */
+struct notes {
+	unsigned signs;
+	uint8_t tier; /* in its latest sample */
+	uint32_t falls[PI_THIRDS];
+	uint64_t slow_ns[PI_THIRDS];
+	bool is_helper;	      /* it was seen below a function that takes a lock */
+	uint64_t progress_ns; /* when a thread last got a lock that it waited for here */
+};
+
+struct waiter {
+	uint32_t function; /* label; 0 while it does not wait for a lock */
+	uint64_t from_ns, to_ns;
+};
+
+struct pass {
+	struct pi_evidence *evidence;
+	struct pi_scan *scan;
+	PI_VECTOR(struct notes) by_label;
+	PI_VECTOR(struct waiter) waiters;
+	struct pi_map by_thread; /* places in that, from 1 */
+	bool failed;
+};
+
+/* What a sample's frames tell. */
+struct reading {
+	const struct pi_path *path;
+	uint64_t time_ns;
+	unsigned signs;		 /* of the frames below the innermost own one */
+	uint32_t own, own_frame; /* that one's label and frame, or 0 */
+};
+
+static const char *name_of(const struct pass *pass, uint32_t label)
+{
+	return pi_label(&pass->scan->labels, label)->name;
+}
+
+static unsigned signs_of(struct pass *pass, uint32_t id)
+{
+	struct notes *notes = &pass->by_label.items[id];
+	const struct pi_label *label = pi_label(&pass->scan->labels, id);
+
+	if (notes->signs)
+		return notes->signs;
+	notes->signs =
+		IS_KNOWN | (pi_is_own_code(label->kind, label->name, label->module) ? IS_OWN : 0);
+	for (size_t i = 0; i < PI_COUNT(signs); i++)
+		if (fnmatch(signs[i].pattern, label->name, 0) == 0)
+			notes->signs = (notes->signs & ~IS_OWN) | signs[i].sign;
+	return notes->signs;
+}
+
+static struct reading read_path(struct pass *pass, const struct pi_path *path)
+{
+	struct reading reading = { path,
+				   pi_since_start(&pass->scan->summary, path->record->time_ns), 0,
+				   0, 0 };
+
+	for (uint32_t i = path->depth; i-- > path->first_frame && !reading.own;) {
+		unsigned found = signs_of(pass, path->labels[i]);
+
+		/* An own constructor is part of the throw or the allocation that its caller wanted.
+		 */
+		bool makes = reading.signs & THROWS || pi_counts_bytes(pass->scan->event);
+		if (found & IS_OWN &&
+		    !(makes && strstr(name_of(pass, path->labels[i]), ".<init>"))) {
+			reading.own = path->labels[i];
+			reading.own_frame = path->frames[i - path->first_frame];
+		}
+		reading.signs |= found;
+	}
+	return reading;
+}
+
+static void blame(struct pass *pass, enum pi_cost cost, uint32_t label, uint64_t amount)
+{
+	struct pi_blame *sum = &pass->evidence->costs[cost];
+	const char *name = label ? name_of(pass, label) : NULL;
+
+	sum->total += amount;
+	pass->failed |= name && amount > 0 &&
+			!pi_tally_add(&sum->functions, name, strlen(name) + 1, amount);
+}
+
+static bool thread_matches(const struct pass *pass, const struct pi_record *record,
+			   const char *const *prefixes)
+{
+	const char *name = pi_thread_name(&pass->scan->summary, record->pid, record->tid);
+
+	while (*prefixes && strncmp(name, *prefixes, strlen(*prefixes)) != 0)
+		prefixes++;
+	return *prefixes;
+}
+
+/* How likely it is that the process was waiting for a safepoint then. */
+static double held_up(const struct pi_evidence *evidence, uint32_t pid, uint64_t time_ns)
+{
+	const struct pi_map_slot *slot = pid ? pi_map_find(&evidence->by_pid, pid) : NULL;
+	const struct pi_process_evidence *process =
+		slot ? &evidence->processes.items[slot->number - 1] : NULL;
+	size_t low = 0, count = process ? process->hold_ups.count : 0;
+
+	for (size_t high = count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (process->hold_ups.items[middle].to_ns < time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < count && process->hold_ups.items[low].from_ns <= time_ns
+		       ? process->hold_ups.items[low].share
+		       : 0;
+}
+
+static void follow_tier(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_frame *frame = pi_names_frame(pass->scan->labels.names, reading->own_frame);
+	struct notes *notes = &pass->by_label.items[reading->own];
+
+	/* A method that is inlined in one caller may well be slow in a rarer one. */
+	if (frame->inlined || frame->tier == PI_TIER_NONE || frame->tier == PI_TIER_JNI)
+		return;
+	notes->falls[pi_third_of(pass->evidence, reading->time_ns)] += frame->tier < notes->tier;
+	notes->slow_ns[pi_third_of(pass->evidence, reading->time_ns)] +=
+		frame->tier < PI_TIER_C2 ? reading->path->value : 0;
+	notes->tier = frame->tier;
+}
+
+static void take_cpu(struct pass *pass, const struct reading *reading)
+{
+	static const char *const compilers[] = { "C1 Compiler", "C2 Compiler", "JVMCI", NULL };
+	static const char *const collectors[] = {
+		"GC Thread", "GC task thread", "G1 ",	  "ParGC",	"Gang worker", "CMS ",
+		"ZWorker",   "ZDriver",	       "XWorker", "Shenandoah", NULL
+	};
+	struct pi_evidence *evidence = pass->evidence;
+	const struct pi_path *path = reading->path;
+	uint32_t leaf = path->labels[path->depth - 1];
+
+	evidence->cpu_samples += path->weight;
+	blame(pass, PI_COST_CPU, reading->own, path->value);
+	blame(pass, PI_COST_SELF,
+	      pi_label(&pass->scan->labels, leaf)->kind < PI_FUNCTION_KINDS ? leaf : 0,
+	      path->value);
+	if (reading->signs & THROWS)
+		blame(pass, PI_COST_THROWING, reading->own, path->value);
+	if (reading->signs & INVALIDATES)
+		blame(pass, PI_COST_INVALIDATING, reading->own, path->value);
+	if (reading->own) {
+		follow_tier(pass, reading);
+		blame(pass, PI_COST_HOLDING_UP, reading->own,
+		      (uint64_t)((double)path->value *
+				 held_up(evidence, path->record->pid, reading->time_ns)));
+	} else if (thread_matches(pass, path->record, compilers)) {
+		evidence->compiler_ns[pi_third_of(evidence, reading->time_ns)] += path->value;
+	} else if (thread_matches(pass, path->record, collectors)) {
+		evidence->collector_ns += path->value;
+	}
+}
+
+static void finish_cpu(struct pass *pass)
+{
+	for (uint32_t label = 1; label < pass->by_label.count; label++) {
+		const struct notes *notes = &pass->by_label.items[label];
+
+		if (PI_MIN(PI_MIN(notes->falls[0], notes->falls[1]), notes->falls[2]) >=
+			    LEAST_FALLS &&
+		    3 * notes->slow_ns[2] >= notes->slow_ns[0])
+			blame(pass, PI_COST_RECOMPILED, label,
+			      notes->slow_ns[0] + notes->slow_ns[1] + notes->slow_ns[2]);
+	}
+}
+
+static void follow_waiter(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_path *path = reading->path;
+	struct pi_map_slot *slot =
+		pi_map_put(&pass->by_thread, pi_thread_key(path->record->pid, path->record->tid));
+	uint32_t function = reading->signs & TAKES_LOCK ? reading->own : 0;
+
+	if (slot && !slot->number && pi_vector_push(&pass->waiters, (struct waiter){ 0 }))
+		slot->number = pass->waiters.count;
+	if (!slot || !slot->number) {
+		pass->failed = true;
+		return;
+	}
+
+	struct waiter *waiter = &pass->waiters.items[slot->number - 1];
+	/* A stack that is unknown, or that of the thread's end, says nothing of the lock. */
+	if (!reading->own)
+		return;
+	if (function != waiter->function) {
+		uint64_t *progress_ns = &pass->by_label.items[waiter->function].progress_ns;
+
+		*progress_ns = PI_MAX(*progress_ns, waiter->to_ns);
+		*waiter = (struct waiter){ function,
+					   reading->time_ns - PI_MIN(path->value, reading->time_ns),
+					   0 };
+	}
+	waiter->to_ns = PI_MAX(waiter->to_ns, reading->time_ns);
+}
+
+static void take_wall(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_path *path = reading->path;
+
+	if (reading->signs & STALLS)
+		blame(pass, PI_COST_STALLED, reading->own, path->value);
+	else if (reading->signs & IS_PINNED)
+		blame(pass, PI_COST_PINNED, reading->own, path->value);
+	else if (reading->signs & INVALIDATES)
+		blame(pass, PI_COST_INVALIDATING, reading->own, path->value);
+	else if (reading->own && path->state <= PI_STATE_RUNNABLE)
+		blame(pass, path->state == PI_STATE_RUNNING ? PI_COST_RUNNING : PI_COST_RUNNABLE,
+		      reading->own, path->value);
+	follow_waiter(pass, reading);
+}
+
+static void finish_wall(struct pass *pass)
+{
+	struct pi_evidence *evidence = pass->evidence;
+	uint64_t least_ns =
+		PI_MAX(LEAST_STUCK_NS, (evidence->to_ns - evidence->from_ns) / PI_THIRDS);
+
+	for (const struct waiter *waiter = pass->waiters.items;
+	     waiter < pass->waiters.items + pass->waiters.count; waiter++) {
+		uint64_t from_ns =
+			PI_MAX(waiter->from_ns, pass->by_label.items[waiter->function].progress_ns);
+
+		if (waiter->function && waiter->to_ns + LAST_MOMENTS_NS >= evidence->to_ns &&
+		    waiter->to_ns >= from_ns + least_ns) {
+			evidence->stuck_threads++;
+			blame(pass, PI_COST_STUCK, waiter->function,
+			      waiter->to_ns - waiter->from_ns);
+		}
+	}
+}
+
+/* A function in which others wait takes a lock, so it is the likeliest to have taken this one. The
+ * next best is the innermost that is not known to be called by such a one. */
+static void take_holder(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_tally *takers = &pass->evidence->costs[PI_COST_LOCK_WAITS].functions;
+	const struct pi_path *path = reading->path;
+	uint32_t guess = 0;
+
+	for (uint32_t i = path->depth; i-- > path->first_frame;) {
+		uint32_t label = path->labels[i];
+		const char *name = name_of(pass, label);
+
+		if (!(signs_of(pass, label) & IS_OWN))
+			continue;
+		if (!pi_tally_find(takers, name, strlen(name) + 1)) {
+			guess = guess ?: pass->by_label.items[label].is_helper ? 0 : label;
+			continue;
+		}
+		while (++i < path->depth)
+			pass->by_label.items[path->labels[i]].is_helper = true;
+		guess = label;
+		break;
+	}
+	blame(pass, PI_COST_LOCK_HOLDS, guess, path->value);
+}
+
+/* A pool's idle threads also wait for a lock, but in no function of the user's. */
+static void take_lock(struct pass *pass, const struct reading *reading)
+{
+	if (reading->own)
+		blame(pass, PI_COST_LOCK_WAITS, reading->own, reading->path->value);
+}
+
+static void take_alloc(struct pass *pass, const struct reading *reading)
+{
+	blame(pass, PI_COST_ALLOCATED_BYTES, reading->own, reading->path->value);
+}
+
+static void take_live(struct pass *pass, const struct reading *reading)
+{
+	blame(pass, PI_COST_LIVE_BYTES, reading->own, reading->path->value);
+}
+
+/* The waiters come before the holders. */
+static const struct rule {
+	enum pi_unit unit;
+	uint32_t trait;
+	void (*take)(struct pass *pass, const struct reading *reading);
+	void (*finish)(struct pass *pass);
+} rules[] = {
+	{ PI_UNIT_CPU_NS, 0, take_cpu, finish_cpu },
+	{ PI_UNIT_WALL_NS, 0, take_wall, finish_wall },
+	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_WAITS, take_lock, NULL },
+	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_HOLDERS, take_holder, NULL },
+	{ PI_UNIT_BYTES, PI_TRAIT_SURVIVORS, take_live, NULL },
+	{ PI_UNIT_BYTES, PI_TRAIT_ALLOCATIONS, take_alloc, NULL },
+};
+
+static int run_pass(struct pi_evidence *evidence, const struct pi_event_summary *event,
+		    const struct rule *rule, struct pi_err *err)
+{
+	struct pi_query query = evidence->scan->query;
+	struct pi_path path;
+	int rc = 1;
+
+	query.event = event->event.name;
+	query.metric = pi_counts_bytes(event) ? PI_METRIC_BYTES : PI_METRIC_NS;
+	query.grouping = PI_GROUP_NONE;
+	query.states = 0;
+	query.detail =
+		(struct pi_label_detail){ .modules = true, .spelling = query.detail.spelling };
+
+	struct pass pass = { .evidence = evidence, .scan = pi_scan_again(evidence->scan, &query) };
+	while (pass.scan && !pass.failed && (rc = pi_scan_next(pass.scan, &path, err)) > 0 &&
+	       pi_vector_extend(&pass.by_label, pass.scan->labels.all.count)) {
+		struct reading reading = read_path(&pass, &path);
+
+		rule->take(&pass, &reading);
+	}
+	if (rc == 0 && rule->finish)
+		rule->finish(&pass);
+	pi_scan_free(pass.scan);
+	free(pass.by_label.items);
+	free(pass.waiters.items);
+	pi_map_clear(&pass.by_thread);
+	return rc > 0 || pass.failed ? pi_fail(err, ENOMEM, "out of memory") : rc;
+}
+
+int pi_gather_stacks(struct pi_evidence *evidence, struct pi_err *err)
+{
+	const struct pi_summary *summary = &evidence->scan->summary;
+	uint32_t done = 0;
+	int rc = 0;
+
+	for (const struct rule *rule = rules; rule < rules + PI_COUNT(rules); rule++) {
+		for (size_t i = 0; rc == 0 && i < summary->event_count; i++) {
+			const struct pi_event_summary *event = &summary->events[i];
+
+			if (!(done >> i & 1) && event->event.unit == rule->unit &&
+			    (event->event.traits & rule->trait) == rule->trait) {
+				done |= 1u << i;
+				rc = run_pass(evidence, event, rule, err);
+			}
+		}
+	}
+	return rc;
+}

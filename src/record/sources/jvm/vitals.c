@@ -1,0 +1,258 @@
+/* The event `jvm`: what a JVM counts for jstat, with its process's memory and CPU quota. */
+#include "format/vitals.h"
+
+#include <math.h>
+
+#include "record/core/targets.h"
+#include "sys/own_cgroup.h"
+#include "sys/procfs.h"
+#include "unwind/hotspot/freshness.h"
+
+#define SHARES_EVERY_NS (90 * PI_MS)
+#define LEVELS_EVERY_NS (400 * PI_MS)
+#define MB 1e6
+
+#define GENERATIONS 2
+#define SPACES 3
+
+/* A JVM that is starting has not made its counters yet. */
+#define MOST_SEARCHES 20
+
+/* Another process is watched once it has used this much CPU time. */
+#define BUSY_NS (200 * PI_MS)
+
+struct watched {
+	const struct pi_hotspot *jvm;				    /* that the addresses are of */
+	uint64_t counters[PI_VITALS], spaces[GENERATIONS * SPACES]; /* addresses, or 0 */
+	unsigned searches;
+	char *quota; /* a cgroup's folder, or NULL */
+	uint64_t read_ns, levels_ns, periods_ns;
+	uint64_t totals[PI_VITAL_THROTTLED + 1], periods; /* as last read */
+	double written[PI_VITALS];
+};
+
+struct vitals {
+	struct pi_recording *recording;
+	struct pi_map by_pid;
+};
+
+static void search(struct pi_recording *recording, struct pi_target *target,
+		   struct watched *watched, struct pi_hotspot *jvm)
+{
+	static const char *const names[PI_VITALS] = {
+		[PI_VITAL_AT_SAFEPOINTS] = "sun.rt.safepointTime",
+		[PI_VITAL_TO_SAFEPOINTS] = "sun.rt.safepointSyncTime",
+		[PI_VITAL_COMPILATIONS] = "sun.ci.totalCompiles",
+		[PI_VITAL_CLASSES] = "java.cls.loadedClasses",
+	};
+	char name[64];
+
+	if (watched->jvm != jvm) {
+		memset(watched->counters, 0, sizeof(watched->counters));
+		memset(watched->spaces, 0, sizeof(watched->spaces));
+		watched->searches = 0;
+		watched->jvm = jvm;
+	}
+	if (!jvm || watched->counters[PI_VITAL_COMPILATIONS] || watched->searches == MOST_SEARCHES)
+		return;
+	for (size_t i = 0; i < PI_VITALS; i++)
+		watched->counters[i] = names[i] ? pi_hotspot_perf_counter(jvm, names[i]) : 0;
+	for (size_t i = 0; i < PI_COUNT(watched->spaces); i++) {
+		snprintf(name, sizeof(name), "sun.gc.generation.%zu.space.%zu.used", i / SPACES,
+			 i % SPACES);
+		watched->spaces[i] = pi_hotspot_perf_counter(jvm, name);
+	}
+	/* The past is not the recording's. */
+	for (size_t i = 0; i < PI_VITAL_THROTTLED && watched->searches == 0; i++)
+		watched->totals[i] = watched->counters[i]
+					     ? pi_memory_word(jvm->memory, watched->counters[i])
+					     : 0;
+	if (++watched->searches == MOST_SEARCHES && !watched->counters[PI_VITAL_CLASSES])
+		pi_recording_note(
+			recording, (uint32_t)target->pid,
+			"Process %d: its JVM keeps no counters, as with -XX:-UsePerfData, so its "
+			"pauses, safepoints and heap are unknown.",
+			target->pid);
+}
+
+static void put(struct pi_recording *recording, pid_t pid, struct watched *watched,
+		enum pi_vital vital, double value, uint64_t time_ns)
+{
+	struct pi_names *names = recording->modules.names;
+	struct pi_record record = { .type = PI_RECORD_COUNTER,
+				    .time_ns = PI_MAX(time_ns, recording->file_began_ns),
+				    .pid = (uint32_t)pid };
+
+	value = (double)(uint64_t)(value * 10 + 0.5) / 10;
+	if (value == watched->written[vital])
+		return;
+	watched->written[vital] = value;
+	record.counter = (struct pi_counter_record){
+		pi_names_add_string(names, pi_vital_names[vital], strlen(pi_vital_names[vital])),
+		pi_names_add_string(names, PI_VITALS_DOMAIN, strlen(PI_VITALS_DOMAIN)),
+		PI_NUMBER_REAL, 0
+	};
+	memcpy(&record.counter.value, &value, sizeof(value));
+	pi_writer_add(recording->writer, &record);
+}
+
+static uint64_t read_counter(struct pi_target *target, uint64_t address)
+{
+	return address ? pi_memory_word(&target->process->memory, address) : 0;
+}
+
+static void put_shares(struct pi_recording *recording, struct pi_target *target,
+		       struct watched *watched, uint64_t now)
+{
+	uint64_t periods = 0,
+		 totals[] = { read_counter(target, watched->counters[PI_VITAL_AT_SAFEPOINTS]),
+			      read_counter(target, watched->counters[PI_VITAL_TO_SAFEPOINTS]), 0 };
+
+	if (watched->quota)
+		pi_cgroup_periods(watched->quota, &periods, &totals[PI_VITAL_THROTTLED]);
+	for (enum pi_vital vital = 0; vital < PI_COUNT(totals); vital++) {
+		uint64_t grown = totals[vital] - PI_MIN(watched->totals[vital], totals[vital]);
+		uint64_t whole = vital == PI_VITAL_THROTTLED ? periods - watched->periods
+							     : now - watched->read_ns;
+
+		if (watched->read_ns && whole > 0)
+			put(recording, target->pid, watched, vital,
+			    100 * (double)grown / (double)whole, watched->read_ns);
+		/* The periods stand still while the cgroup is idle. */
+		else if (watched->read_ns && watched->written[vital] > 0 &&
+			 now - watched->periods_ns > LEVELS_EVERY_NS)
+			put(recording, target->pid, watched, vital, 0, watched->read_ns);
+		watched->totals[vital] = totals[vital];
+	}
+	if (periods != watched->periods)
+		watched->periods_ns = now;
+	watched->periods = periods;
+	watched->read_ns = now;
+}
+
+static void put_levels(struct pi_recording *recording, struct pi_target *target,
+		       struct watched *watched, uint64_t now)
+{
+	uint64_t heap = 0;
+	char text[128];
+
+	for (size_t i = 0; i < PI_COUNT(watched->spaces); i++)
+		heap += read_counter(target, watched->spaces[i]);
+	pi_procfs_read(text, sizeof(text), "/proc/%d/statm", target->pid);
+
+	const double levels[PI_VITALS] = {
+		[PI_VITAL_HEAP] = (double)heap / MB,
+		[PI_VITAL_RSS] = strtod(strchrnul(text, ' '), NULL) * getpagesize() / MB,
+		[PI_VITAL_COMPILATIONS] =
+			(double)read_counter(target, watched->counters[PI_VITAL_COMPILATIONS]),
+		[PI_VITAL_CLASSES] =
+			(double)read_counter(target, watched->counters[PI_VITAL_CLASSES]),
+	};
+	/* A process that has ended reads as 0. */
+	for (enum pi_vital vital = PI_VITAL_HEAP; vital < PI_VITALS; vital++)
+		if (levels[vital] > 0)
+			put(recording, target->pid, watched, vital, levels[vital], now);
+	watched->levels_ns = now;
+}
+
+static struct watched *watch(struct vitals *vitals, struct pi_target *target)
+{
+	struct watched *watched = pi_map_get(&vitals->by_pid, (uint64_t)target->pid);
+	struct pi_map_slot *slot;
+
+	if (watched || !target->announced || target->ended ||
+	    (!pi_hotspot_of(target->process) && target->cpu_ns - target->first_cpu_ns < BUSY_NS) ||
+	    !(slot = pi_map_put(&vitals->by_pid, (uint64_t)target->pid)))
+		return watched;
+	if ((watched = slot->pointer = calloc(1, sizeof(*watched))))
+		watched->quota = pi_cgroup_with_quota(target->pid);
+	return watched;
+}
+
+static void end_round(void *state)
+{
+	struct vitals *vitals = state;
+	struct pi_recording *recording = vitals->recording;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
+		struct pi_target *target = slot->pointer;
+		struct watched *watched = watch(vitals, target);
+		uint64_t now = pi_now();
+
+		if (!watched || now - watched->read_ns < SHARES_EVERY_NS)
+			continue;
+		pi_memory_forget(&target->process->memory);
+		search(recording, target, watched, pi_hotspot_of(target->process));
+		put_shares(recording, target, watched, now);
+		if (now - watched->levels_ns >= LEVELS_EVERY_NS)
+			put_levels(recording, target, watched, now);
+	}
+}
+
+static void free_watched(struct watched *watched)
+{
+	if (watched)
+		free(watched->quota);
+	free(watched);
+}
+
+static void end_process(void *state, struct pi_target *target)
+{
+	struct vitals *vitals = state;
+	struct watched *watched = pi_map_get(&vitals->by_pid, (uint64_t)target->pid);
+
+	for (enum pi_vital vital = 0; watched && vital <= PI_VITAL_THROTTLED; vital++)
+		put(vitals->recording, target->pid, watched, vital, 0, watched->read_ns);
+	free_watched(watched);
+	pi_map_remove(&vitals->by_pid, (uint64_t)target->pid);
+}
+
+/* Each file has the values that hold in it. */
+static void begin_file(void *state, bool is_first PI_UNUSED)
+{
+	struct vitals *vitals = state;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&vitals->by_pid, slot));) {
+		struct watched *watched = slot->pointer;
+
+		for (size_t i = 0; watched && i < PI_VITALS; i++)
+			watched->written[i] = watched->written[i] > 0 ? INFINITY : 0;
+	}
+}
+
+static int open_vitals(struct pi_recording *recording, void **state, struct pi_err *err)
+{
+	struct vitals *vitals = *state = calloc(1, sizeof(*vitals));
+
+	if (!vitals)
+		return pi_fail(err, ENOMEM, "out of memory");
+	vitals->recording = recording;
+	return 0;
+}
+
+static void close_vitals(void *state)
+{
+	struct vitals *vitals = state;
+
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&vitals->by_pid, slot));)
+		free_watched(slot->pointer);
+	pi_map_clear(&vitals->by_pid);
+	free(vitals);
+}
+
+static const struct pi_source_ops ops = {
+	.open = open_vitals,
+	.close = close_vitals,
+	.end_round = end_round,
+	.on_exit = end_process,
+	.begin_file = begin_file,
+};
+
+const struct pi_event_source pi_vitals_source = {
+	.name = "jvm",
+	.summary = "safepoints, heap, RSS and CPU throttling over time",
+	.unit = PI_UNIT_NONE,
+	.traits = PI_TRAIT_VITALS,
+	.engine = "outside",
+	.ops = &ops,
+};

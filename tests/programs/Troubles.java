@@ -1,0 +1,168 @@
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MutableCallSite;
+import java.lang.management.ManagementFactory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.concurrent.locks.LockSupport;
+import java.util.concurrent.locks.ReentrantLock;
+
+/** Troubles NAME SECONDS: has the one problem of that name, for so long or until its input ends. */
+public class Troubles {
+    static final MutableCallSite TARIFF =
+            new MutableCallSite(MethodHandles.constant(long.class, 1L));
+    static final MethodHandle RATE = TARIFF.dynamicInvoker();
+    static final ReentrantLock ACCOUNT = new ReentrantLock();
+    static final Object LEDGER = new Object();
+    static final List<byte[]> SESSIONS = new ArrayList<>();
+    static final Object[] RECENT = new Object[400_000];
+    static volatile long sink;
+    static int place;
+
+    interface Step {
+        void run() throws Throwable;
+    }
+
+    static void repeat(Step step) {
+        Thread thread = new Thread(() -> {
+            try {
+                for (;;)
+                    step.run();
+            } catch (Throwable failure) {
+                throw new IllegalStateException(failure);
+            }
+        }, "trouble-with-a-long-name-\u00e4\u20ac");
+        thread.setDaemon(true);
+        thread.start();
+    }
+
+    static void sleep(int ms) {
+        LockSupport.parkNanos(ms * 1_000_000L);
+    }
+
+    static void digest(int steps) {
+        long hash = sink;
+        for (int i = 0; i < steps; i++)
+            hash = (hash ^ hash >>> 5) * 33 + i;
+        sink = hash;
+    }
+
+    static void churn(int count, int kept, int size) {
+        for (int i = 0; i < count; i++)
+            RECENT[place = (place + 1) % kept] = new byte[size];
+    }
+
+    static void bill() throws Throwable {
+        for (int i = 0; i < 3000; i++)
+            sink += (long) RATE.invokeExact() * Long.toHexString(i).length();
+    }
+
+    static void validate() {
+        try {
+            Long.parseLong("none");
+        } catch (NumberFormatException expected) {
+            sink++;
+        }
+    }
+
+    static void logIn() {
+        SESSIONS.add(new byte[50_000]);
+    }
+
+    static void post(int ms) {
+        synchronized (LEDGER) {
+            sleep(ms);
+        }
+    }
+
+    static void withdraw() {
+        ACCOUNT.lock();
+        sleep(200);
+        synchronized (LEDGER) {
+            sink++;
+        }
+    }
+
+    static void audit() {
+        synchronized (LEDGER) {
+            sleep(200);
+            ACCOUNT.lock();
+        }
+    }
+
+    static void fetch() {
+        synchronized (new Object()) {
+            sleep(20);
+        }
+    }
+
+    static void begin(String name) throws ReflectiveOperationException {
+        switch (name) {
+        case "hot_code":
+            repeat(() -> digest(1000));
+            break;
+        case "safepoint":
+            for (int i = 0; i < 30_000; i++)
+                digest(500);
+            repeat(() -> digest(150_000_000));
+            repeat(() -> {
+                churn(500, 10, 1000);
+                sleep(1);
+            });
+            break;
+        case "gc_pause":
+            repeat(() -> churn(1000, RECENT.length, 64));
+            break;
+        case "allocation_stall":
+            repeat(() -> churn(1000, 40_000, 1000));
+            break;
+        case "deoptimization":
+            repeat(Troubles::bill);
+            repeat(() -> {
+                sleep(80);
+                TARIFF.setTarget(MethodHandles.constant(long.class, System.nanoTime()));
+            });
+            break;
+        case "exceptions":
+            repeat(Troubles::validate);
+            break;
+        case "heap_growth":
+            repeat(() -> {
+                logIn();
+                churn(200, 10, 1000);
+                sleep(2);
+            });
+            break;
+        case "lock":
+            for (int i = 0; i < 4; i++)
+                repeat(() -> post(3));
+            break;
+        case "deadlock":
+            repeat(Troubles::withdraw);
+            repeat(Troubles::audit);
+            break;
+        case "pinning":
+            Executor threads =
+                    (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor")
+                            .invoke(null);
+            repeat(() -> {
+                threads.execute(Troubles::fetch);
+                sleep(15);
+            });
+            break;
+        default:
+            throw new IllegalArgumentException(name);
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        begin(args[0]);
+        System.out.println("ready " + ManagementFactory.getRuntimeMXBean().getName().split("@")[0]);
+        if (args.length > 1)
+            Thread.sleep(1000 * Long.parseLong(args[1]));
+        else
+            sink = System.in.read();
+    }
+}
