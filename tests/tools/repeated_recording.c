@@ -8,11 +8,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/random.h"
 #include "format/reader.h"
 #include "format/writer.h"
 #include "read/query/digest.h"
 
 #define RECORDS_A_CHUNK 10000
+/* Exact repeats would pack far better than any real recording. */
+#define JITTER_NS 65536
 
 static struct pi_writer *writer;
 static struct pi_err error;
@@ -65,10 +68,10 @@ int main(int argc, char **argv)
 	}
 	check(entry.record.type == PI_RECORD_END);
 
-	uint64_t duration_ns = entry.record.time_ns - start_ns;
+	uint64_t duration_ns = entry.record.time_ns - start_ns, seed = 1;
 	for (uint64_t run = 1; run < times; run++)
 		for (size_t i = 0; i < samples.count; i++)
-			add(samples.items[i], run * duration_ns);
+			add(samples.items[i], run * duration_ns - pi_random(&seed) % JITTER_NS);
 	pi_writer_finish_digests(writer, false);
 	add(entry.record, (times - 1) * duration_ns);
 	check(pi_writer_flush(writer, &error) == 0);

@@ -272,7 +272,7 @@ for (const options of ['exec', 'noexec']) {
       const profile = attach(pid, 'Work.compute');
       profile.assertCalledThrough(...spinning);
       // Threads have the ids that we know them by.
-      const threads = profile.records('thread').filter(({ name }) => name === 'java');
+      const threads = profile.records('thread').filter(({ name }) => ['java', 'main'].includes(name));
       assert.ok(threads.length > 0 && threads.every(({ tid }) => existsSync(`/proc/${pid}/task/${tid}`)));
       await assertDetaches(pid);
       assert.equal(holdings(pid).copies, 1);

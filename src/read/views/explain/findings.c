@@ -6,6 +6,7 @@
 
 /* What takes less of the program's time is no problem. */
 #define PROBLEM 0.1
+#define RECOMPILED_PROBLEM 0.05 /* the compilers' time comes on top */
 #define LOCK_PROBLEM 0.2
 #define COLLECTOR_PROBLEM 0.25
 #define STARVED 0.3
@@ -330,7 +331,7 @@ static void judge_compiling(const struct judge *judge)
 		 slow_ns = judge->costs[PI_COST_RECOMPILED].total;
 	bool dies_down = 2 * thirds[2] < thirds[0];
 
-	if (ratio(slow_ns, judge->cpu_ns) >= PROBLEM) {
+	if (ratio(slow_ns, judge->cpu_ns) >= RECOMPILED_PROBLEM) {
 		struct pi_finding *finding = add(
 			judge,
 			(struct pi_finding){

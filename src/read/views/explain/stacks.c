@@ -170,9 +170,13 @@ static void follow_tier(struct pass *pass, const struct reading *reading)
 	const struct pi_frame *frame = pi_names_frame(pass->scan->labels.names, reading->own_frame);
 	struct notes *notes = &pass->by_label.items[reading->own];
 
-	/* A method that is inlined in one caller may well be slow in a rarer one. */
-	if (frame->inlined || frame->tier == PI_TIER_NONE || frame->tier == PI_TIER_JNI)
+	if (frame->tier == PI_TIER_NONE || frame->tier == PI_TIER_JNI)
 		return;
+	/* What is inlined in one caller may be in any compiled tier for another. */
+	if (frame->inlined) {
+		notes->tier = PI_TIER_C1;
+		return;
+	}
 	notes->falls[pi_third_of(pass->evidence, reading->time_ns)] += frame->tier < notes->tier;
 	notes->slow_ns[pi_third_of(pass->evidence, reading->time_ns)] +=
 		frame->tier < PI_TIER_C2 ? reading->path->value : 0;
@@ -363,7 +367,8 @@ static int run_pass(struct pi_evidence *evidence, const struct pi_event_summary 
 
 	struct pass pass = { .evidence = evidence, .scan = pi_scan_again(evidence->scan, &query) };
 	while (pass.scan && !pass.failed && (rc = pi_scan_next(pass.scan, &path, err)) > 0 &&
-	       pi_vector_extend(&pass.by_label, pass.scan->labels.all.count)) {
+	       pi_vector_extend(&pass.by_label, pass.scan->labels.all.count + 1) &&
+	       pass.by_label.items) {
 		struct reading reading = read_path(&pass, &path);
 
 		rule->take(&pass, &reading);
