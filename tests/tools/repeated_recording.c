@@ -14,6 +14,7 @@
 #include "read/query/digest.h"
 
 #define RECORDS_A_CHUNK 10000
+#define RECORDS_A_SEGMENT 700000
 /* Exact repeats would pack far better than any real recording. */
 #define JITTER_NS 65536
 
@@ -32,7 +33,10 @@ static void add(struct pi_record record, uint64_t later_ns)
 	record.time_ns =
 		start_ns + (PI_MAX(record.time_ns, start_ns) - start_ns + later_ns) * stretch;
 	pi_writer_add(writer, &record);
-	if (++written % RECORDS_A_CHUNK == 0)
+	/* We write faster than a recorder, which would leave digests out by chance. */
+	if (++written % RECORDS_A_SEGMENT == 0)
+		pi_writer_finish_digests(writer, false);
+	if (written % RECORDS_A_CHUNK == 0)
 		check(pi_writer_flush(writer, &error) == 0);
 }
 

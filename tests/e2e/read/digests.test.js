@@ -22,7 +22,8 @@ const entries = () => Number(bytes.readBigUInt64LE(bytes.length - FOOTER));
 const field = (entry, place) => Number(bytes.readBigUInt64LE(bytes.length - FOOTER - ENTRY * (entries() - entry) + 8 * place));
 
 before(() => {
-  file = repeatRecording(recordRequests().file, [600]);
+  const profile = recordRequests();
+  file = repeatRecording(profile.file, [Math.ceil(2.5e6 / profile.info().stacks)]);
   bytes = readFileSync(file);
   // A reader finds the directory only at the very end.
   plain = fileWith(Buffer.concat([bytes, Buffer.from('?')]));
@@ -30,7 +31,7 @@ before(() => {
 
 test('the file has several segments with digests', () => {
   assert.equal(bytes.toString('latin1', bytes.length - 8), 'PIDIGST1');
-  assert.ok(entries() >= 2);
+  assert.ok(entries() >= 3);
 });
 
 for (const options of ['', '-e wall', '-e wall --state waiting', '-e alloc', '-e lock', '--threads', '--from 500s --to 600s', '-e wall --to 10s --threads']) {

@@ -26,6 +26,8 @@ before(() => {
 
 const between = (from, to) => ({ settings: { range: `${from * MS}-${to * MS}` }, options: ['--from', `${from}ms`, '--to', `${to}ms`] });
 const totalOf = (event, ...options) => reportOf(profile.file, '-e', event, '--metric', 'samples', ...options).total;
+/** Enough for ten minutes, and for twice the samples that a page keeps of one of its six events. */
+const repeats = () => Math.max(300, Math.ceil(450_000 / totalOf('cpu')));
 const workers = () => [...new Set(profile.records('thread').filter(({ name }) => /^worker/.test(name)).map(({ tid }) => tid))];
 
 /** Chooses the task from its table, and gives the page's name for it. */
@@ -109,8 +111,8 @@ for (const [name, launch] of Object.entries({ Chromium: launchBrowser, Firefox: 
     testPage('a thinned page keeps the totals of threads, and opens a long time as a heat map', async (page) => {
       assert.equal(await page.textContent('#tabs [aria-selected=true]'), 'Heat map');
       for (const thread of workers()) {
-        await go(page, { tab: 'flame', event: 'wall', thread });
-        assert.equal(await shownTotal(page), 300 * totalOf('wall', '--thread', `${thread}`));
+        await go(page, { tab: 'flame', event: 'cpu', thread });
+        assert.equal(await shownTotal(page), repeats() * totalOf('cpu', '--thread', `${thread}`));
       }
       await go(page, { tab: 'heat' });
       const { x, y } = await page.locator('#heat-map').boundingBox();
@@ -124,7 +126,7 @@ for (const [name, launch] of Object.entries({ Chromium: launchBrowser, Firefox: 
       assert.match(await page.textContent('#facts'), /neighbouring samples of a thread are merged/);
     }, {
       file() {
-        const file = pageOf(repeatRecording(profile.file, [300]));
+        const file = pageOf(repeatRecording(profile.file, [repeats()]));
         assert.ok(statSync(file).size < 15e6);
         return file;
       },
