@@ -42,8 +42,10 @@ test('samples are summed by package, class, pool and program', () => {
 test('reports are short by default, options give the rest, and exports stay whole', () => {
   const names = (...options) => reportOf('--thread', 'worker-*', ...options, requests.file).rows.map(({ name }) => name).join('\n');
   assert.match(names(), /^Requests\$\$Lambda\.run$/m);
-  assert.doesNotMatch(names(), /^java.lang.Thread.run$/m);
-  assert.match(names('--full-stacks'), /^java.lang.Thread.run$/m);
+  // It stays in a stack that is partial, or that ends in it.
+  const percentInRun = (...options) => reportOf('--thread', 'worker-*', ...options, requests.file).rows
+    .find(({ name }) => name === 'java.lang.Thread.run')?.total_percent ?? 0;
+  assert.ok(percentInRun() < 5 && percentInRun('--full-stacks') > 90, `${percentInRun()}% and ${percentInRun('--full-stacks')}%`);
   assert.match(names('--full-names'), /^Requests\$\$Lambda.*0x[\da-f]+\.run$/m);
   assert.deepEqual(names('--signatures').match(/^Requests.work.*/gm).sort(), ['Requests.work(String)', 'Requests.work(int)']);
   assert.ok(requests.stacks('java.lang.Thread.run', /Lambda.*0x/).length > 0);
