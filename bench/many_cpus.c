@@ -2,7 +2,7 @@
  * Linked with --wrap into a copy of pinspect, which then takes the samples of a larger machine.
  *
  * It keeps the first real samples and stops their process. From then on each simulated CPU gives
- * one of them every millisecond, as a thread of its own and from another place in the history.
+ * one of them every millisecond, from threads of its own and from another place in the history.
  * What the CPUs' rings would not hold is lost. At its exit it says how many CPUs it used meanwhile.
  */
 #include <signal.h>
@@ -16,6 +16,7 @@
 #define CPUS 128
 #define HISTORY 8192
 #define FIRST_TID (1 << 22)
+#define THREADS 251
 /* The kernel wakes us for each ring that is filling up. */
 #define WAKING_NS (250 * PI_US)
 
@@ -78,7 +79,7 @@ static bool replay(uint64_t until_ns, struct pi_perf_record *record)
 		return false;
 	}
 	*record = history[(given / CPUS + (uint64_t)cpu * HISTORY / CPUS) % HISTORY];
-	record->tid = FIRST_TID + cpu;
+	record->tid = FIRST_TID + record->tid % THREADS * CPUS + cpu;
 	record->root = 0;
 	record->time_ns = start_ns + given * PI_MS / CPUS;
 	if (due - given > room) {

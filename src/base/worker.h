@@ -23,7 +23,8 @@ static inline void *pi_worker_run(void *context)
 	return NULL;
 }
 
-/* The worker is idle. If there can be no thread, the work is done at once. */
+/* The worker is idle, and stays in place until the work has ended. If there can be no thread, the
+ * work is done at once. */
 static inline void pi_worker_start(struct pi_worker *worker, void *(*work)(void *), void *context)
 {
 	sigset_t all, before;

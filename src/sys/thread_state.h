@@ -40,6 +40,20 @@ struct pi_stack {
 	struct pi_frozen frozen;
 };
 
+static inline bool pi_piece_has(const struct pi_stack_piece *piece, uint64_t low, uint64_t high)
+{
+	return low >= piece->address && high >= low && high - piece->address <= piece->size;
+}
+
+/* The piece has that word. */
+static inline uint64_t pi_piece_word(const struct pi_stack_piece *piece, uint64_t address)
+{
+	uint64_t word;
+
+	memcpy(&word, piece->bytes + (address - piece->address), sizeof(word));
+	return word;
+}
+
 static inline bool pi_stack_word(const struct pi_stack *stack, uint64_t address, uint64_t *word)
 {
 	for (int i = 0; i < 2; i++) {

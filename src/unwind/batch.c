@@ -2,13 +2,14 @@
 
 #include "base/worker.h"
 #include "unwind/fast_walk.h"
+#include "unwind/last_walk.h"
 #include "unwind/runtime.h"
 
 #define PREFETCHED_STACK 4096
 /* A longer list is freed after use, so that a few deep stacks do not leave every list large. */
 #define LONGEST_KEPT_LIST 1024
 
-bool pi_walk_batch_add(struct pi_walk_batch *batch, struct pi_process *process,
+bool pi_walk_batch_add(struct pi_walk_batch *batch, struct pi_process *process, uint32_t tid,
 		       const struct pi_regs *regs, const struct pi_stack *stack)
 {
 	if (!pi_vector_extend(&batch->walks, batch->count + 1) ||
@@ -18,6 +19,7 @@ bool pi_walk_batch_add(struct pi_walk_batch *batch, struct pi_process *process,
 	struct pi_batched_walk *added = &batch->walks.items[batch->count++];
 	added->process = process;
 	added->walk = (struct pi_walk){ .stack = stack, .regs = *regs, .interrupted = true };
+	added->tid = tid;
 	added->frames.count = 0;
 	added->steps_left = pi_walk_step_limit(stack);
 	return true;
@@ -30,7 +32,7 @@ static void go_fast(struct pi_batched_walk *walk)
 }
 
 struct share {
-	struct pi_batched_walk *begin, *end;
+	struct pi_batched_walk **begin, **end;
 };
 
 /* A walk would wait for memory at each frame. So a stack is loaded two walks ahead, and the steps
@@ -39,28 +41,33 @@ static void *begin_walks(void *context)
 {
 	const struct share *share = context;
 
-	for (struct pi_batched_walk *walk = share->begin; walk < share->end; walk++) {
+	for (struct pi_batched_walk **walk = share->begin; walk < share->end; walk++) {
 		const struct pi_stack_piece *later =
-			share->end - walk > 2 ? walk[2].walk.stack->pieces : NULL;
+			share->end - walk > 2 ? walk[2]->walk.stack->pieces : NULL;
 
 		if (share->end - walk > 1)
-			pi_walk_prefetch(walk[1].process, &walk[1].walk.regs, walk[1].walk.stack);
+			pi_walk_prefetch(walk[1]->process, &walk[1]->walk.regs,
+					 walk[1]->walk.stack);
 		for (size_t at = 0; later && at < PI_MIN(later->size, PREFETCHED_STACK); at += 64)
 			__builtin_prefetch(later->bytes + at);
-		walk->walk.frames = &walk->frames;
-		go_fast(walk);
+		go_fast(*walk);
 	}
 	return NULL;
 }
 
+/* Samples that have the same last walk go to the same thread. */
 static void begin_on_threads(struct pi_walk_batch *batch, size_t threads)
 {
 	struct pi_worker workers[PI_MOST_WALKING_THREADS] = { 0 };
 	struct share shares[PI_MOST_WALKING_THREADS];
+	struct pi_batched_walk **next = batch->stuck.items;
 
 	for (size_t i = threads; i-- > 0;) {
-		shares[i] = (struct share){ batch->walks.items + batch->count * i / threads,
-					    batch->walks.items + batch->count * (i + 1) / threads };
+		shares[i].begin = next;
+		for (size_t k = 0; k < batch->count; k++)
+			if (batch->walks.items[k].tid % PI_LAST_WALKS % threads == i)
+				*next++ = &batch->walks.items[k];
+		shares[i].end = next;
 		if (i > 0)
 			pi_worker_start(&workers[i], begin_walks, &shares[i]);
 		else
@@ -105,6 +112,12 @@ void pi_walk_batch_run(struct pi_walk_batch *batch, size_t threads)
 	struct pi_batched_walk **stuck = batch->stuck.items;
 	size_t count = batch->count;
 
+	for (size_t i = 0; i < count; i++) {
+		struct pi_batched_walk *walk = &batch->walks.items[i];
+
+		walk->walk.frames = &walk->frames;
+		walk->walk.last = pi_last_walk_of(&walk->process->steps, walk->tid);
+	}
 	begin_on_threads(batch, PI_MIN(threads, PI_MOST_WALKING_THREADS));
 	for (size_t i = 0; i < count; i++)
 		stuck[i] = &batch->walks.items[i];

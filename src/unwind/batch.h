@@ -10,6 +10,7 @@
 
 struct pi_batched_walk {
 	struct pi_process *process;
+	uint32_t tid;
 	struct pi_walk walk;
 	struct pi_unwound result;
 	pi_frame_list frames;
@@ -23,7 +24,7 @@ struct pi_walk_batch {
 };
 
 /* Borrows the stack until the batch has run. False when memory is out. */
-bool pi_walk_batch_add(struct pi_walk_batch *batch, struct pi_process *process,
+bool pi_walk_batch_add(struct pi_walk_batch *batch, struct pi_process *process, uint32_t tid,
 		       const struct pi_regs *regs, const struct pi_stack *stack);
 
 #define PI_MOST_WALKING_THREADS 8

@@ -2,6 +2,7 @@
 
 #include "unwind/blocked.h"
 #include "unwind/dwarf/cfi_cpu.h"
+#include "unwind/last_walk.h"
 
 #define BIT(number) (UINT64_C(1) << (number))
 
@@ -11,19 +12,6 @@
 
 /* About the part of a stack that differs from the thread's previous one. */
 #define PREFETCHED_STACK 2048
-
-static inline bool has_words(const struct pi_stack_piece *piece, uint64_t low, uint64_t high)
-{
-	return low >= piece->address && high >= low && high - piece->address <= piece->size;
-}
-
-static inline uint64_t word_at(const struct pi_stack_piece *piece, uint64_t address)
-{
-	uint64_t word;
-
-	memcpy(&word, piece->bytes + (address - piece->address), sizeof(word));
-	return word;
-}
 
 static inline bool is_runtime_code(const struct pi_process *process, uint64_t pc)
 {
@@ -38,15 +26,15 @@ static inline bool leave_native(const struct pi_short_rule *rule, struct pi_walk
 	uint64_t known = (regs->known & rule->kept) | BIT(PI_PC) | BIT(PI_SP);
 
 	if (!(regs->known & BIT(rule->cfa_register)) || cfa <= regs->r[PI_SP] ||
-
-	    !has_words(piece, cfa - 8 * (uint64_t)rule->depth, cfa))
+	    !pi_piece_has(piece, cfa - 8 * (uint64_t)rule->depth, cfa))
 		return false;
 	for (size_t i = 0; i < rule->saved_count; i++) {
 		regs->r[rule->saved[i].target] =
-			word_at(piece, cfa - 8 * (uint64_t)rule->saved[i].slot);
+			pi_piece_word(piece, cfa - 8 * (uint64_t)rule->saved[i].slot);
 		known |= BIT(rule->saved[i].target);
 	}
-	regs->r[PI_PC] = pi_plain_return_address(word_at(piece, cfa - 8 * (uint64_t)rule->pc_slot));
+	regs->r[PI_PC] =
+		pi_plain_return_address(pi_piece_word(piece, cfa - 8 * (uint64_t)rule->pc_slot));
 	regs->r[PI_SP] = cfa;
 	regs->known = known;
 	walk->interrupted = false;
@@ -61,14 +49,14 @@ static inline bool leave_generated(const struct pi_process *process,
 	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP];
 	uint64_t top = step->kind == PI_KIND_ENTRY ? fp + 16 : sp + step->size;
 
-	if (top <= sp || !has_words(piece, top - (step->keeps_fp ? 8 : 16), top))
+	if (top <= sp || !pi_piece_has(piece, top - (step->keeps_fp ? 8 : 16), top))
 		return false;
 
-	uint64_t pc = word_at(piece, top - 8);
+	uint64_t pc = pi_piece_word(piece, top - 8);
 	if (step->kind == PI_KIND_ENTRY ? fp - sp >= LARGEST_ENTRY_FRAME
 					: !is_runtime_code(process, pc))
 		return false;
-	pi_walk_return(walk, pc, top, step->keeps_fp ? fp : word_at(piece, top - 16));
+	pi_walk_return(walk, pc, top, step->keeps_fp ? fp : pi_piece_word(piece, top - 16));
 	return true;
 }
 
@@ -82,16 +70,16 @@ static inline const struct pi_cached_step *leave_interpreted(const struct pi_ste
 		 lowest = fp + (uint64_t)layout->bcp_slot;
 
 	if (walk->interrupted || !pi_walk_knows_fp(walk) || fp % 8 || lowest < sp ||
-	    !has_words(piece, lowest, fp + 16))
+	    !pi_piece_has(piece, lowest, fp + 16))
 		return NULL;
 
-	uint64_t method = word_at(piece, fp + (uint64_t)layout->method_slot);
-	uint64_t caller_sp = word_at(piece, fp + (uint64_t)layout->sender_sp_slot);
+	uint64_t method = pi_piece_word(piece, fp + (uint64_t)layout->method_slot);
+	uint64_t caller_sp = pi_piece_word(piece, fp + (uint64_t)layout->sender_sp_slot);
 	const struct pi_cached_step *step =
-		pi_step_find(cache, pi_bytecode_key(method, word_at(piece, lowest)));
+		pi_step_find(cache, pi_bytecode_key(method, pi_piece_word(piece, lowest)));
 	if (!step || step->method != method || caller_sp <= sp)
 		return NULL;
-	pi_walk_return(walk, word_at(piece, fp + 8), caller_sp, word_at(piece, fp));
+	pi_walk_return(walk, pi_piece_word(piece, fp + 8), caller_sp, pi_piece_word(piece, fp));
 	return step;
 }
 
@@ -139,15 +127,38 @@ bool pi_walk_fast(const struct pi_process *process, struct pi_walk *walk,
 
 	if (!pi_step_cache_is_on(&process->steps))
 		return false;
-	for (const struct pi_cached_step *step;
-	     frames->count + UINT8_MAX < PI_MAX_DEPTH &&
-	     pi_vector_reserve(frames, frames->count + UINT8_MAX) &&
-	     (step = leave(process, walk, unproven > 0));) {
+
+	struct pi_last_walk *last = walk->last;
+	size_t shared = last ? pi_last_walk_usable(last, &process->steps) : 0, count = 0;
+	struct pi_taken_step taken[PI_REMEMBERED_STEPS];
+	while (frames->count + UINT8_MAX < PI_MAX_DEPTH &&
+	       pi_vector_reserve(frames, frames->count + UINT8_MAX)) {
+		struct pi_taken_step next = { NULL, r[PI_PC], r[PI_SP], r[PI_FP] };
+		bool was_interrupted = walk->interrupted;
+
+		while (shared > 0 && last->steps[shared - 1].sp < next.sp)
+			shared--;
+		if (shared > 0 && last->steps[shared - 1].sp == next.sp &&
+		    last->steps[shared - 1].pc == next.pc && !unproven && !was_interrupted &&
+		    pi_last_walk_join(last, &shared, walk, reached)) {
+			pi_last_walk_keep(last, &process->steps, shared, taken, count, walk->stack);
+			return true;
+		}
+
+		const struct pi_cached_step *step = next.step = leave(process, walk, unproven > 0);
+		if (!step)
+			break;
+		count %= PI_REMEMBERED_STEPS;
+		taken[count] = next;
+		count += !was_interrupted;
 		if (step->kind == PI_KIND_FIRST)
 			pi_walk_note_frame(walk, reached);
 		add_frames(frames, step);
 		if (step->kind == PI_KIND_FIRST) {
 			reached->status = PI_STACK_WHOLE;
+			if (last)
+				pi_last_walk_keep(last, &process->steps, 0, taken, count,
+						  walk->stack);
 			return true;
 		}
 		unproven = step->kind == PI_KIND_LEAF	 ? PROVING_STEPS
@@ -174,7 +185,7 @@ void pi_walk_prefetch(const struct pi_process *process, const struct pi_regs *re
 	/* Return addresses are found one after the other, but their steps can be loaded together.
 	 */
 	for (uint64_t at = 0; at + 8 <= PI_MIN(piece->size, PREFETCHED_STACK); at += 8) {
-		uint64_t word = word_at(piece, piece->address + at);
+		uint64_t word = pi_piece_word(piece, piece->address + at);
 
 		if (is_runtime_code(process, word))
 			__builtin_prefetch(pi_step_pair(&process->steps, pi_step_key(word, false)));

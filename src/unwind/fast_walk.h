@@ -1,6 +1,6 @@
 /* fast_walk.h: takes the steps that the cache has. Each reads the same words of the stack as the
- * slow step that it stands for, so the frames are the same. It changes nothing but the walk, and
- * several threads may run it at once. */
+ * slow step that it stands for, so the frames are the same. It changes nothing but the walk and its
+ * thread's last one, so several threads may run it at once. */
 #ifndef PI_UNWIND_FAST_WALK_H
 #define PI_UNWIND_FAST_WALK_H
 

@@ -329,6 +329,7 @@ bool pi_process_is_return_address(struct pi_process *process, uint64_t address)
 size_t pi_process_cache_bytes(const struct pi_process *process)
 {
 	return process->steps.capacity * sizeof(*process->steps.steps) +
+	       process->steps.last_walks_size +
 	       (process->runtime ? process->runtime->cache_bytes(process->runtime_state) : 0);
 }
 

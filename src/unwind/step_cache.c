@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/util.h"
+#include "unwind/last_walk.h"
 
 /* Most processes are short, and have few samples or none. */
 #define FIRST_CAPACITY 128
@@ -61,15 +62,21 @@ void pi_step_cache_add(struct pi_step_cache *cache, struct pi_cached_step step,
 
 void pi_step_cache_forget(struct pi_step_cache *cache)
 {
-
 	cache->additions = 0;
-	if (++cache->generation == 0 && cache->steps)
-		memset(cache->steps, 0, cache->capacity * sizeof(*cache->steps));
+	if (++cache->generation != 0 || !cache->steps)
+		return;
+	memset(cache->steps, 0, cache->capacity * sizeof(*cache->steps));
+	for (size_t i = 0; cache->last_walks && i < PI_LAST_WALKS; i++)
+		if (cache->last_walks[i])
+			cache->last_walks[i]->count = 0;
 }
 
 void pi_step_cache_clear(struct pi_step_cache *cache)
 {
+	for (size_t i = 0; cache->last_walks && i < PI_LAST_WALKS; i++)
+		free(cache->last_walks[i]);
+	free(pi_take(cache->last_walks));
 	free(pi_take(cache->steps));
-	cache->capacity = 0;
+	cache->capacity = cache->last_walks_size = 0;
 	pi_step_cache_forget(cache);
 }

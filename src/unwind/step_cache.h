@@ -45,16 +45,25 @@ struct pi_cached_step {
 };
 _Static_assert(sizeof(struct pi_cached_step) == 64, "one cache line");
 
+static inline const uint32_t *pi_step_frames(const struct pi_cached_step *step)
+{
+	return step->frame_count > PI_STEP_FRAMES ? step->many_frames : step->frames;
+}
+
 /* Offsets are from the frame pointer. */
 struct pi_interpreter_layout {
 	uint64_t start, end;
 	int64_t method_slot, bcp_slot, sender_sp_slot;
 };
 
+#define PI_LAST_WALKS 256
+
 struct pi_step_cache {
 	struct pi_cached_step *steps; /* in pairs, the latest first */
 	size_t capacity, additions;
 	uint16_t generation;
+	struct pi_last_walk **last_walks; /* PI_LAST_WALKS of them; or NULL */
+	size_t last_walks_size;
 
 	uint64_t trust_from_ns[PI_STEP_KINDS];
 	struct pi_interpreter_layout interpreter;

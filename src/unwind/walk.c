@@ -183,7 +183,7 @@ static void walk_up(struct pi_process *process, struct pi_walk *walk, struct pi_
 struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *regs,
 			    const struct pi_stack *stack, pi_frame_list *frames)
 {
-	struct pi_walk walk = { stack, *regs, true, frames };
+	struct pi_walk walk = { stack, *regs, true, frames, NULL };
 	struct pi_unwound result;
 
 	walk_up(process, &walk, &result);
@@ -193,7 +193,7 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 struct pi_unwound pi_unwind_further(struct pi_process *process, const struct pi_unwound *unwound,
 				    const struct pi_stack *stack, pi_frame_list *frames)
 {
-	struct pi_walk walk = { stack, unwound->last, unwound->interrupted, frames };
+	struct pi_walk walk = { stack, unwound->last, unwound->interrupted, frames, NULL };
 	struct pi_unwound result = *unwound;
 
 	walk_up(process, &walk, &result);

@@ -13,6 +13,7 @@ struct pi_walk {
 	struct pi_regs regs;
 	bool interrupted; /* pc is the next instruction to run, not a return address */
 	pi_frame_list *frames;
+	struct pi_last_walk *last; /* or NULL */
 };
 
 struct pi_unwound {

@@ -215,6 +215,11 @@ bool pi_link_next(struct pi_link *link, struct pi_agent_sample *sample)
 	return false;
 }
 
+bool pi_link_awaits_drain(const struct pi_link *link)
+{
+	return link->drains_wanted != link->pool->drains.done;
+}
+
 void pi_link_end_round(struct pi_link *link)
 {
 	for (unsigned i = 0; i < PI_RINGS; i++) {

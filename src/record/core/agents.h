@@ -52,6 +52,10 @@ struct pi_link *pi_link_hold(int fd, bool same_pids);
 void pi_link_free(struct pi_link *link);
 
 void pi_link_begin_round(struct pi_link *link, uint64_t now_ns);
+
+/* Whether the process waits until all its samples so far have been unwound. */
+bool pi_link_awaits_drain(const struct pi_link *link);
+
 bool pi_link_next(struct pi_link *link, struct pi_agent_sample *sample);
 void pi_link_end_round(struct pi_link *link);
 

@@ -84,7 +84,7 @@ int pi_recorder_run(struct pi_recorder *recorder, struct pi_loop *loop, struct p
 		if (rc != 0)
 			return PI_MIN(rc, 0);
 		if (recording->round_ns == last_round_ns)
-			pi_recorder_drain(recorder);
+			pi_recorder_do_round(recorder, PI_ROUND_USUAL);
 		PI_EACH_SOURCE(recording, tick);
 	}
 }

@@ -362,7 +362,7 @@ static void catch_up(struct pi_recorder *recorder, enum pi_flush_reason reason)
 	/* In this order, a process that is seen to have ended has nothing left in any ring. */
 	pi_targets_read_clocks(recording);
 	pi_recorder_accept(recorder);
-	pi_recorder_do_round(recorder, true);
+	pi_recorder_do_round(recorder, PI_ROUND_FLUSH);
 	pi_sampler_flush(&recorder->sampler, reason);
 	pi_jvm_help_report(recording);
 	PI_EACH_SOURCE(recording, flush, reason);

@@ -53,6 +53,12 @@ static inline struct pi_pending *pi_pending_at(const struct pi_recorder *recorde
 /* Unwinds a batch of samples from that place on. Returns the place after its last record. */
 size_t pi_round_unwind(struct pi_recorder *recorder, size_t place);
 
-void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes);
+enum pi_round_kind {
+	PI_ROUND_USUAL, /* under load, it may leave the latest records for the next one */
+	PI_ROUND_DRAIN,
+	PI_ROUND_FLUSH,
+};
+
+void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind);
 
 #endif

@@ -158,7 +158,7 @@ static void gather_traced(struct pi_recorder *recorder, const struct pi_traced_r
 	}
 }
 
-static void gather(struct pi_recorder *recorder)
+static void gather(struct pi_recorder *recorder, bool may_lag)
 {
 	struct pi_recording *recording = &recorder->recording;
 	uint64_t start = pi_now();
@@ -170,6 +170,7 @@ static void gather(struct pi_recorder *recorder)
 		if (!target->link)
 			continue;
 		pi_link_begin_round(target->link, start);
+		may_lag &= !pi_link_awaits_drain(target->link);
 		while ((next = next_pending(recorder)) && pi_link_next(target->link, &next->agent))
 			queue(recorder, target, next->agent.time_ns);
 	}
@@ -177,7 +178,7 @@ static void gather(struct pi_recorder *recorder)
 	 * mapping. */
 	struct pi_perf_pump *pump = recording->perf.pump;
 	struct pi_perf_rings *switches = recording->perf.switch_rings;
-	recording->round_ns = pump ? pi_perf_pump_begin_round(pump) : pi_now();
+	recording->round_ns = pump ? pi_perf_pump_begin_round(pump, may_lag) : pi_now();
 	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
 	while (switches && (next = next_pending(recorder)) &&
@@ -199,12 +200,12 @@ static int by_time(const void *left, const void *right)
 	return a->index < b->index ? -1 : 1;
 }
 
-void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
+void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
 {
 	struct pi_recording *recording = &recorder->recording;
 
-	PI_EACH_SOURCE(recording, begin_round, flushes);
-	gather(recorder);
+	PI_EACH_SOURCE(recording, begin_round, kind == PI_ROUND_FLUSH);
+	gather(recorder, kind == PI_ROUND_USUAL);
 	PI_EACH_SOURCE(recording, drain);
 	if (recorder->pending.count > 1)
 		qsort(recorder->sort_keys.items, recorder->pending.count,
@@ -241,7 +242,7 @@ void pi_recorder_do_round(struct pi_recorder *recorder, bool flushes)
 
 void pi_recorder_drain(struct pi_recorder *recorder)
 {
-	pi_recorder_do_round(recorder, false);
+	pi_recorder_do_round(recorder, PI_ROUND_DRAIN);
 }
 
 void pi_recorder_visit_round(const struct pi_recorder *recorder,

@@ -59,6 +59,7 @@ size_t pi_round_unwind(struct pi_recorder *recorder, size_t place)
 			break;
 		if (target && !recorder->recording.renames_code &&
 		    pi_walk_batch_add(batch, pi_target_process(&recorder->recording, target),
+				      pending->target ? pending->agent.tid : pending->kernel.tid,
 				      pending->target ? pending->agent.regs
 						      : &pending->kernel.sample.regs,
 				      pending->target ? &pending->agent.stack

@@ -15,6 +15,8 @@ struct pi_thread {
 	char *java_name;   /* if the kernel has only a part of it, or none */
 	uint64_t tried_ns; /* the last round that looked for that */
 	unsigned tries;
+	uint64_t first_frame_sp; /* of its walks so far; UINT64_MAX once they have differed */
+	unsigned whole_walks;
 };
 
 struct pi_target {

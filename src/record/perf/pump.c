@@ -1,6 +1,7 @@
 #include "record/perf/pump.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -13,6 +14,14 @@
 /* Beyond this size, or that of all rings, samples stay in the rings, where the kernel counts those
  * that do not fit. */
 #define LONGEST_QUEUE ((size_t)32 << 20)
+
+/* Records are moved in steps of this much of their time. A queue that grows into fresh memory fills
+ * slowly, so a round that comes meanwhile takes only those steps, and soon gives memory back. */
+#define STEP_NS (2 * PI_MS)
+#define BEHIND_QUEUE (4 * WAKING_QUEUE)
+
+#define STACK_ENDS 4096
+#define TID_BITS 16
 
 /* Memory that only a burst needed is freed after this long. */
 #define SPARE_QUEUE_NS (3 * PI_SECOND)
@@ -38,10 +47,17 @@ struct pi_perf_pump {
 	int wanted, stop; /* eventfds */
 	struct pi_thread_handle thread;
 
-	pthread_mutex_t lock; /* for the rings, the listener, and the three fields below */
+	pthread_mutex_t lock;		/* for the rings, the listener, and the fields below */
 	_Atomic uint64_t fast_until_ns; /* from then on, only forks and exits have come */
 	queue filling;
-	bool round_wanted;
+	uint64_t moved_until_ns, urgent_ns;
+	bool round_wanted, is_urgent;
+	bool is_behind;
+	atomic_bool round_begins; /* the recorder waits for the lock */
+	pthread_cond_t round_begun;
+
+	/* By tid: an address, and below it the bits of the tid that are not in the index. */
+	_Atomic uint64_t stack_ends[STACK_ENDS];
 
 	queue reading;
 	size_t read;
@@ -120,52 +136,97 @@ bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record)
 	return true;
 }
 
-/* Returns false if the rings had nothing. Sets *urgent if the listener asks for a round. */
-static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_t until_ns,
-		 bool *urgent)
+void pi_perf_pump_set_stack_end(struct pi_perf_pump *pump, uint32_t tid, uint64_t end)
+{
+	pump->stack_ends[tid % STACK_ENDS] =
+		end >> (64 - TID_BITS) ? 0 : end << TID_BITS | (uint16_t)(tid / STACK_ENDS);
+}
+
+static void trim_stack(const struct pi_perf_pump *pump, struct pi_perf_record *record)
+{
+	struct pi_stack_piece *copy = record->sample.stack.pieces;
+	uint64_t known = pump->stack_ends[record->tid % STACK_ENDS], end = known >> TID_BITS;
+
+	if ((uint16_t)known == record->tid / STACK_ENDS && end > copy->address)
+		copy->size = PI_MIN(copy->size, end - copy->address);
+}
+
+/* Returns false if the rings had nothing. */
+static bool move(struct pi_perf_pump *pump, struct pi_perf_rings *rings, uint64_t until_ns)
 {
 	size_t before = pump->filling.count;
 	struct entry entry = { 0 };
+	uint64_t now = pi_now();
 
 	while (pi_perf_rings_next(rings, until_ns, &entry.record)) {
-		if (entry.record.type == PI_PERF_SAMPLE)
-			entry.record.sample.moved_ns = until_ns;
+		if (entry.record.type == PI_PERF_SAMPLE) {
+			entry.record.sample.moved_ns = now;
+			trim_stack(pump, &entry.record);
+		}
+		if (entry.record.type == PI_PERF_EXEC || entry.record.type == PI_PERF_FORK)
+			pi_perf_pump_set_stack_end(pump, entry.record.tid, 0);
 		if (entry.record.type == PI_PERF_LOST && rings == pump->side_band)
 			entry.record.type = PI_PERF_LOST_SIDE_BAND;
 		if (rings == pump->side_band && entry.record.type != PI_PERF_FORK &&
 		    entry.record.type != PI_PERF_EXIT)
 			pump->fast_until_ns =
 				PI_MAX(pump->fast_until_ns, until_ns + CHURN_AFTER_NS);
-		*urgent |= pump->listener.on_record &&
-			   pump->listener.on_record(pump->listener.context, &entry.record);
+		if (pump->listener.on_record &&
+		    pump->listener.on_record(pump->listener.context, &entry.record)) {
+			pump->is_urgent = true;
+			pump->urgent_ns = now;
+		}
 		append(&pump->filling, &entry);
 	}
 	pi_perf_rings_release(rings);
 	return pump->filling.count > before;
 }
 
+static void ask_for_round(struct pi_perf_pump *pump)
+{
+	if (!pump->round_wanted && (pump->is_urgent || pump->filling.count >= WAKING_QUEUE)) {
+		pump->round_wanted = true;
+		eventfd_write(pump->wanted, 1);
+	}
+}
+
+/* Returns whether there were side-band records. */
+static bool move_in_steps(struct pi_perf_pump *pump, uint64_t until_ns, size_t longest)
+{
+	bool has_side_band = false;
+
+	while (pump->moved_until_ns < until_ns && pump->filling.count < longest) {
+		pump->moved_until_ns = PI_MIN(pump->moved_until_ns + STEP_NS, until_ns);
+		has_side_band |= move(pump, pump->side_band, pump->moved_until_ns);
+		move(pump, pump->samples, pump->moved_until_ns);
+		if (pump->filling.count < BEHIND_QUEUE)
+			continue;
+		ask_for_round(pump);
+		pump->is_behind = pump->moved_until_ns < until_ns;
+		while (pump->round_begins)
+			pthread_cond_wait(&pump->round_begun, &pump->lock);
+		pump->is_behind = false;
+	}
+	return has_side_band;
+}
+
 /* Returns the time until which more records are likely to come, or 0. */
 static uint64_t pump_once(struct pi_perf_pump *pump)
 {
-	bool urgent = false;
-
 	pthread_mutex_lock(&pump->lock);
 	uint64_t now = pi_now();
 	size_t longest =
 		PI_MAX(LONGEST_QUEUE, pump->samples ? pi_perf_rings_total_size(pump->samples) : 0);
-	bool has_side_band =
-		pump->filling.count < 2 * longest && move(pump, pump->side_band, now, &urgent);
-	if (pump->samples && pump->filling.count < longest)
-		move(pump, pump->samples, now, &urgent);
+	bool has_side_band = pump->samples && move_in_steps(pump, now, longest);
+	if ((!pump->samples || pump->moved_until_ns < now) && pump->filling.count < 2 * longest)
+		has_side_band |= move(pump, pump->side_band, now);
+	ask_for_round(pump);
 
-	bool wakes = !pump->round_wanted && (urgent || pump->filling.count >= WAKING_QUEUE);
-	pump->round_wanted |= wakes;
-	if (wakes)
-		eventfd_write(pump->wanted, 1);
-	if (urgent)
+	bool is_urgent = pump->urgent_ns >= now;
+	if (is_urgent)
 		pump->fast_until_ns = PI_MAX(pump->fast_until_ns, now + URGENT_BURST_NS);
 	pthread_mutex_unlock(&pump->lock);
-	return urgent ? now + URGENT_BURST_NS : has_side_band ? now + BURST_NS : 0;
+	return is_urgent ? now + URGENT_BURST_NS : has_side_band ? now + BURST_NS : 0;
 }
 
 static int poll_ms(const struct pi_perf_pump *pump)
@@ -196,9 +257,8 @@ static void *run(void *context)
 	}
 }
 
-uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump)
+uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump, bool may_lag)
 {
-	bool urgent = false;
 	eventfd_t ignored;
 
 	if (pump->reading.count > 2 * WAKING_QUEUE) {
@@ -210,17 +270,23 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump)
 	}
 	pump->reading.count = pump->read = 0;
 
+	pump->round_begins = true;
 	pthread_mutex_lock(&pump->lock);
-	uint64_t now = pi_now();
-	move(pump, pump->side_band, now, &urgent);
-	if (pump->samples)
-		move(pump, pump->samples, now, &urgent);
+	if (!may_lag || !pump->is_behind || pump->is_urgent) {
+		pump->moved_until_ns = pi_now();
+		move(pump, pump->side_band, pump->moved_until_ns);
+		if (pump->samples)
+			move(pump, pump->samples, pump->moved_until_ns);
+	}
+
+	uint64_t until_ns = pump->moved_until_ns;
 	PI_SWAP(pump->filling, pump->reading);
 	if (pump->round_wanted)
 		eventfd_read(pump->wanted, &ignored);
-	pump->round_wanted = false;
+	pump->round_wanted = pump->is_urgent = pump->is_behind = pump->round_begins = false;
+	pthread_cond_signal(&pump->round_begun);
 	pthread_mutex_unlock(&pump->lock);
-	return now;
+	return until_ns;
 }
 
 void pi_perf_pump_look_ahead(struct pi_perf_pump *pump,
@@ -272,6 +338,8 @@ int pi_perf_pump_new(struct pi_perf_rings *side_band, struct pi_perf_rings *samp
 		.wanted = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.stop = eventfd(0, EFD_CLOEXEC),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.moved_until_ns = pi_now(),
+		.round_begun = PTHREAD_COND_INITIALIZER,
 	};
 	if (pump->wanted < 0 || pump->stop < 0)
 		return pi_fail(err, errno, "eventfd: %m");

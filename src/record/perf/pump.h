@@ -29,8 +29,12 @@ void pi_perf_pump_free(struct pi_perf_pump *pump);
 /* Returns a descriptor that is readable when a round is wanted. */
 int pi_perf_pump_fd(const struct pi_perf_pump *pump);
 
-/* Takes all records up to now for pi_perf_pump_next(), and returns that time. */
-uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump);
+/* The thread's walks need nothing from this address on, so it is not moved. 0 takes that back. */
+void pi_perf_pump_set_stack_end(struct pi_perf_pump *pump, uint32_t tid, uint64_t end);
+
+/* Takes all records up to now for pi_perf_pump_next(), and returns that time. With `may_lag`, a
+ * pump that is behind gives those up to an earlier time. */
+uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump, bool may_lag);
 
 /* The record's pointers are valid until the next round begins. */
 bool pi_perf_pump_next(struct pi_perf_pump *pump, struct pi_perf_record *record);

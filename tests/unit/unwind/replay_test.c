@@ -139,8 +139,8 @@ static void walk_together(struct pi_process *process, const struct sample *sampl
 	pi_frame_list frames = { 0 };
 
 	for (size_t i = 0; i < head.samples; i++)
-		assert_true(pi_walk_batch_add(&batch, process, &samples[i].head->regs,
-					      &samples[i].stack));
+		assert_true(pi_walk_batch_add(&batch, process, (uint32_t)(i / 50),
+					      &samples[i].head->regs, &samples[i].stack));
 	pi_walk_batch_run(&batch, threads);
 	for (size_t i = 0; i < head.samples; i++) {
 		pi_walk_batch_take(&batch.walks.items[i], &frames);

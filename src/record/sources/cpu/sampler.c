@@ -7,6 +7,10 @@
 #define DEEP_COPY ((size_t)60 << 10)
 #define MANY_CUT_STACKS 100
 
+/* So many walks must have ended in the same frame before copies are cut this far above it. */
+#define AGREEING_WALKS 16
+#define FIRST_FRAME_ROOM 256
+
 const struct pi_event_source pi_cpu_source = {
 	.name = "cpu",
 	.summary = "the stacks that use CPU time (the default)",
@@ -116,6 +120,29 @@ static void add_truncated(struct pi_sampler *sampler, struct pi_target *target,
 		pi_recording_add_unwound(recording, record);
 }
 
+/* Above a thread's first frame lie its thread-local variables or the environment, which are often
+ * half of the kernel's copy. A thread that runs on several stacks keeps whole copies. */
+static void learn_stack_end(struct pi_perf_pump *pump, struct pi_target *target, uint32_t tid,
+			    const struct pi_unwound *unwound)
+{
+	struct pi_thread *thread = pi_map_get(&target->threads, tid);
+	uint64_t sp = unwound->last.r[PI_SP];
+
+	if (!thread || thread->first_frame_sp == UINT64_MAX || unwound->status == PI_STACK_BROKEN ||
+	    unwound->depth == 0 || !sp)
+		return;
+	if (unwound->status == PI_STACK_WHOLE && (thread->first_frame_sp ?: sp) == sp) {
+		thread->first_frame_sp = sp;
+		if (++thread->whole_walks == AGREEING_WALKS)
+			pi_perf_pump_set_stack_end(pump, tid, sp + FIRST_FRAME_ROOM);
+	} else if (thread->whole_walks >= AGREEING_WALKS) {
+		thread->first_frame_sp = UINT64_MAX;
+		pi_perf_pump_set_stack_end(pump, tid, 0);
+	} else {
+		thread->first_frame_sp = thread->whole_walks = 0;
+	}
+}
+
 void pi_sampler_take_from_kernel(struct pi_sampler *sampler, struct pi_target *target,
 				 const struct pi_perf_record *sample)
 {
@@ -149,6 +176,7 @@ void pi_sampler_take_from_kernel(struct pi_sampler *sampler, struct pi_target *t
 		return;
 	}
 	pi_target_announce(recording, target, sample->tid, NULL, sample->time_ns);
+	learn_stack_end(recording->perf.pump, target, sample->tid, &unwound);
 	pi_unsampled_take_sample(recording->unsampled, &record);
 	if (sample->sample.kernel_depth == 0)
 		pi_jit_code_mark(&sampler->jit_code, process, sample->sample.regs.r[PI_PC],
