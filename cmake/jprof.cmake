@@ -9,7 +9,7 @@ add_custom_command(OUTPUT ${probe_class} DEPENDS ${probe_sources} COMMENT "Build
   COMMAND ${build_jdk}/bin/javac -source 8 -target 8 -XDignore.symbol.file -g:none
     -Xlint:all,-options -Werror -d ${probe_folder} ${probe_sources})
 set_source_files_properties(src/agent/jprof/probes/probe_classes.c src/agent/jvmti/java.c
-  src/agent/jprof/events/monitors.c PROPERTIES
+  src/agent/jprof/events/monitors.c src/agent/jvm_events/exceptions.c PROPERTIES
   COMPILE_DEFINITIONS PI_PROBE_FOLDER="${probe_folder}" OBJECT_DEPENDS ${probe_class})
 
 add_custom_command(TARGET agent POST_BUILD COMMAND ln -sf libpinspect.so lib/libjprof.so)

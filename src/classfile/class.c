@@ -33,7 +33,8 @@ struct pi_utf pi_class_name_at(const struct pi_class *class, uint32_t index)
 void pi_class_method_at(const struct pi_class *class, uint32_t index, struct pi_utf *owner,
 			struct pi_utf *name)
 {
-	const uint8_t *method = constant(class, index, PI_CONSTANT_METHOD);
+	const uint8_t *method = constant(class, index, PI_CONSTANT_METHOD)
+					?: constant(class, index, PI_CONSTANT_INTERFACE_METHOD);
 	const uint8_t *pair =
 		constant(class, method ? pi_be16(method + 2) : 0, PI_CONSTANT_NAME_AND_TYPE);
 
@@ -64,6 +65,15 @@ static int parse_constants(struct pi_class *class, struct pi_cursor *in, struct 
 	}
 	class->pool_end = class->size - in->left;
 	return in->failed ? pi_fail(err, EBADMSG, "it ends inside its constants") : 0;
+}
+
+int pi_class_parse_constants(struct pi_class *class, const void *bytes, size_t size,
+			     struct pi_err *err)
+{
+	struct pi_cursor in = pi_cursor(bytes, size);
+
+	*class = (struct pi_class){ .bytes = bytes, .size = size };
+	return parse_constants(class, &in, err);
 }
 
 /* Fields have the same form. */

@@ -20,6 +20,7 @@ enum pi_constant_tag {
 	PI_CONSTANT_DOUBLE = 6,
 	PI_CONSTANT_CLASS = 7,
 	PI_CONSTANT_METHOD = 10,
+	PI_CONSTANT_INTERFACE_METHOD = 11,
 	PI_CONSTANT_NAME_AND_TYPE = 12,
 };
 
@@ -68,6 +69,9 @@ struct pi_class {
 /* Returns 0, -EBADMSG or -ENOMEM. The class must be cleared in any case. */
 PI_MUST_CHECK int pi_class_parse(struct pi_class *class, const void *bytes, size_t size,
 				 struct pi_err *err);
+/* Likewise for the constants alone, which begin with their count. */
+PI_MUST_CHECK int pi_class_parse_constants(struct pi_class *class, const void *bytes, size_t size,
+					   struct pi_err *err);
 void pi_class_clear(struct pi_class *class);
 
 /* These give empty text if the index is not of a constant of the right kind. */

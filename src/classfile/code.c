@@ -171,8 +171,38 @@ static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_
 		emit_caught(code, &code->sites[offset], out);
 	if (code->probes.taking)
 		emit_monitor_probes(code, offset, out);
-	if (pi_is_return(code->bytes[offset]))
+	if (!pi_is_return(code->bytes[offset]))
+		return;
+	if (code->probes.constructed) {
+		pi_emit8(out, PI_OP_ALOAD_0);
+		emit_call(code, code->probes.constructed, "(Ljava/lang/Object;)V", out);
+	} else {
 		emit_exit(code, code->probes.exit, out);
+	}
+}
+
+static void emit_entry(struct pi_code *code, struct pi_buffer *out)
+{
+	struct pi_utf descriptor = code->method->descriptor;
+	struct pi_utf rest = { descriptor.text + 1, descriptor.length - (descriptor.length > 0) };
+	bool is_object = !(code->method->access & PI_ACC_STATIC);
+	uint32_t slot = 0;
+
+	for (unsigned number = 2; number <= code->probes.argument; number++) {
+		struct pi_utf type = pi_take_parameter(&rest);
+
+		is_object = pi_utf_starts(type, "L") || pi_utf_starts(type, "[");
+		slot += number < code->probes.argument &&
+			(pi_utf_is(type, "J") || pi_utf_is(type, "D"));
+		slot += number > 2 || !(code->method->access & PI_ACC_STATIC);
+	}
+	if (code->probes.argument && !is_object)
+		pi_code_refuse(code, "it has no such parameter that is an object");
+	if (code->probes.argument)
+		emit_local(PI_OP_ALOAD, slot, out);
+	emit_id(code, out);
+	emit_call(code, code->probes.enter,
+		  code->probes.argument ? "(Ljava/lang/Object;I)J" : "(I)J", out);
 }
 
 /* Sets the new offsets as it goes, so jumps forwards are right only the second time. */
@@ -181,8 +211,7 @@ static void emit_instructions(struct pi_code *code, struct pi_buffer *out)
 	size_t start = out->count;
 	bool covers[PI_COVER_NONE + 1] = { false };
 
-	emit_id(code, out);
-	emit_call(code, code->probes.enter, "(I)J", out);
+	emit_entry(code, out);
 	emit_token(code, PI_OP_LSTORE, out);
 	if (code->probes.locks)
 		emit_own_monitor(code, out);
@@ -339,7 +368,8 @@ const char *pi_code_rewrite(struct pi_code *code, struct pi_buffer *out)
 	if (!code->refusal && pi_code_has_frames(code) && pi_utf_is(code->method->name, "<init>") &&
 	    code->class->super_name.length > 0)
 		pi_code_find_covers(code);
-	find_catches(code);
+	if (code->probes.caught)
+		find_catches(code);
 	if (!code->refusal)
 		emit_code(code, out);
 	if (code->pool->full)

@@ -19,18 +19,23 @@
 #include "classfile/class.h"
 
 enum {
+	PI_OP_INVOKEVIRTUAL = 182,
+	PI_OP_INVOKEINTERFACE = 185,
 	PI_OP_MONITORENTER = 194,
 	PI_OP_MONITOREXIT = 195,
 };
 
 /* The names of static methods of the class `owner`. */
 struct pi_probes {
-	const char *owner, *enter, *exit, *caught, *thrown;
+	const char *owner, *enter, *exit, *caught, *thrown; /* `caught` may be NULL */
 	uint32_t id;
 	/* If not NULL: taking(object) before each monitorenter, and released() after each
 	 * monitorexit. */
 	const char *taking, *released;
 	bool locks; /* the method is synchronized, and begins with taking() too */
+	/* If not 0: enter(object, id), with the parameter of this number. `this` is the first. */
+	uint8_t argument;
+	const char *constructed; /* if not NULL: constructed(this) in place of each exit() */
 };
 
 struct pi_rewriter {

@@ -53,7 +53,8 @@ struct pi_function {
 
 struct pi_frame {
 	uint32_t function;
-	uint32_t position; /* Java: the line, 0 if unknown; native: bytes into the function */
+	uint32_t position; /* Java: the line, 0 if unknown; native: bytes into the function; a
+			      lock's class: the number of the instance, or 0 */
 	uint8_t tier;	   /* enum pi_tier */
 	bool inlined;	   /* into the frame before it */
 	bool osr;	   /* in code compiled for on-stack replacement */

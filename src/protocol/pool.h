@@ -20,7 +20,7 @@
 #include "sys/thread_state.h"
 
 /* Changes with anything in this file, in the settings or in struct pi_agent. */
-#define PI_POOL_PROTOCOL 9
+#define PI_POOL_PROTOCOL 10
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -46,6 +46,8 @@ enum pi_agent_error {
 	PI_AGENT_ERROR_NO_LOCKS = 32,
 	PI_AGENT_ERROR_TOO_MANY_OBJECTS = 64,
 	PI_AGENT_ERROR_LIVENESS_UPDATES_LOST = 128,
+	PI_AGENT_ERROR_NO_PROBES = 256,
+	PI_AGENT_ERROR_PROBES_TOO_COSTLY = 512,
 };
 
 struct pi_pool {
@@ -84,7 +86,8 @@ struct pi_pool_frozen {
 /* The payload of a JVM's sample is a class's name and a NUL. If JVMTI gave the stack, it goes on
  * with a class, a method and a line for each frame, innermost first, each with a NUL. That of the
  * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
- * collection. */
+ * collection. One of holders with an empty name goes on with PI_DEADLOCK, or with PI_LOCKER and a
+ * method. */
 #define PI_LIVENESS_SURVIVED (1u << 31)
 
 struct pi_pool_sample {
@@ -100,7 +103,7 @@ struct pi_pool_sample {
 	} pieces[2];
 	struct pi_pool_frozen frozen;
 	uint32_t payload_size;
-	uint32_t object;			 /* its number, or 0 */
+	uint32_t object; /* the number of the allocated one or of the lock, or 0 */
 	_Alignas(PI_RING_ALIGN) uint8_t bytes[]; /* the payload, each piece, the frozen ones */
 };
 

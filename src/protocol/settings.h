@@ -32,12 +32,14 @@ enum pi_jvm_source {
 	PI_SOURCE_LIVE,
 	PI_SOURCE_LOCK,
 	PI_SOURCE_HOLDERS,
+	PI_SOURCE_EXCEPTIONS,
 	PI_JVM_SOURCES
 };
 
 struct pi_jvm_setting {
 	uint64_t event;
-	uint64_t interval; /* 0: not wanted */
+	uint64_t interval;    /* 0: not wanted */
+	uint64_t is_optional; /* not at the price of all compiled code */
 };
 
 /* All fields are 64 bits wide, so that the whole is one row of numbers. */

@@ -76,27 +76,60 @@ bool pi_own_cgroup_find(const char *controller, struct pi_own_cgroup *own)
 	return find_name("self", controller, name, own) && find_mount(name, controller, own);
 }
 
-static bool has_quota(const struct pi_own_cgroup *cgroup)
+/* Version 1 has a huge number in place of "max". */
+static uint64_t limit_in(const char *folder, const char *v2_file, const char *v1_file)
 {
 	char text[64];
 
-	return pi_procfs_read(text, sizeof(text), "%s/%s", cgroup->path,
-			      cgroup->is_v2 ? "cpu.max" : "cpu.cfs_quota_us") > 0 &&
-	       strtol(text, NULL, 10) > 0;
+	if (pi_procfs_read(text, sizeof(text), "%s/%s", folder, v2_file) <= 0)
+		pi_procfs_read(text, sizeof(text), "%s/%s", folder, v1_file);
+
+	long long limit = strtoll(text, NULL, 10);
+	return limit > 0 && limit < INT64_MAX / 2 ? (uint64_t)limit : 0;
 }
 
-char *pi_cgroup_with_quota(pid_t pid)
+static uint64_t quota_of(const char *folder)
+{
+	return limit_in(folder, "cpu.max", "cpu.cfs_quota_us");
+}
+
+static uint64_t memory_limit_of(const char *folder)
+{
+	return limit_in(folder, "memory.max", "memory.limit_in_bytes");
+}
+
+static char *nearest_with(pid_t pid, const char *controller, uint64_t (*limit_of)(const char *))
 {
 	struct pi_own_cgroup cgroup;
 	char process[16], name[PATH_MAX];
 
 	snprintf(process, sizeof(process), "%d", pid);
-	if (!find_name(process, "cpu", name, &cgroup) || !find_mount(name, "cpu", &cgroup))
+	if (!find_name(process, controller, name, &cgroup) ||
+	    !find_mount(name, controller, &cgroup))
 		return NULL;
 	for (char *slash; (slash = strrchr(cgroup.path, '/')); *slash = '\0')
-		if (has_quota(&cgroup))
+		if (limit_of(cgroup.path))
 			return strdup(cgroup.path);
 	return NULL;
+}
+
+char *pi_cgroup_with_quota(pid_t pid)
+{
+	return nearest_with(pid, "cpu", quota_of);
+}
+
+char *pi_cgroup_with_memory_limit(pid_t pid)
+{
+	return nearest_with(pid, "memory", memory_limit_of);
+}
+
+/* The key ends with a space. */
+static uint64_t statistic(const char *text, const char *key)
+{
+	for (const char *at = text; (at = strstr(at, key)); at++)
+		if (at == text || at[-1] == '\n')
+			return strtoull(at + strlen(key), NULL, 10);
+	return 0;
 }
 
 void pi_cgroup_periods(const char *folder, uint64_t *all, uint64_t *throttled)
@@ -104,11 +137,20 @@ void pi_cgroup_periods(const char *folder, uint64_t *all, uint64_t *throttled)
 	char text[1024];
 
 	pi_procfs_read(text, sizeof(text), "%s/cpu.stat", folder);
-	*all = strtoull((strstr(text, "nr_periods ") ?: "nr_periods ") + strlen("nr_periods "),
-			NULL, 10);
-	*throttled = strtoull((strstr(text, "nr_throttled ") ?: "nr_throttled ") +
-				      strlen("nr_throttled "),
-			      NULL, 10);
+	*all = statistic(text, "nr_periods ");
+	*throttled = statistic(text, "nr_throttled ");
+}
+
+double pi_cgroup_memory_use(const char *folder)
+{
+	uint64_t limit = memory_limit_of(folder);
+	char text[4096];
+
+	pi_procfs_read(text, sizeof(text), "%s/memory.stat", folder);
+
+	uint64_t used = (statistic(text, "total_rss ") + statistic(text, "total_shmem "))
+				?: statistic(text, "anon ") + statistic(text, "shmem ");
+	return limit ? (double)used / (double)limit : 0;
 }
 
 bool pi_cgroup_lists(const char *folder, const char *file, const char *controller)
@@ -121,10 +163,8 @@ bool pi_cgroup_lists(const char *folder, const char *file, const char *controlle
 
 uint64_t pi_cgroup_cpu_ns(const char *folder)
 {
-	static const char key[] = "usage_usec ";
 	char text[64];
 
 	pi_procfs_read(text, sizeof(text), "%s/cpu.stat", folder);
-	return strncmp(text, key, strlen(key)) == 0 ? strtoull(text + strlen(key), NULL, 10) * PI_US
-						    : 0;
+	return statistic(text, "usage_usec ") * PI_US;
 }

@@ -28,4 +28,10 @@ char *pi_cgroup_with_quota(pid_t pid);
 /* The periods of that quota in which it wanted to run, and those in which it was held back. */
 void pi_cgroup_periods(const char *folder, uint64_t *all, uint64_t *throttled);
 
+/* Like pi_cgroup_with_quota(). */
+char *pi_cgroup_with_memory_limit(pid_t pid);
+
+/* The part of that limit that is used by memory which is not a file's, and cannot be dropped. */
+double pi_cgroup_memory_use(const char *folder);
+
 #endif

@@ -15,7 +15,7 @@ public class Troubles {
             new MutableCallSite(MethodHandles.constant(long.class, 1L));
     static final MethodHandle RATE = TARIFF.dynamicInvoker();
     static final ReentrantLock ACCOUNT = new ReentrantLock();
-    static final Object LEDGER = new Object();
+    static final Object LEDGER = new Object(), SHELF = new Object();
     static final List<byte[]> SESSIONS = new ArrayList<>();
     static final Object[] RECENT = new Object[400_000];
     static volatile long sink;
@@ -98,6 +98,64 @@ public class Troubles {
         }
     }
 
+    static final class Declined extends RuntimeException {
+        private static final long serialVersionUID = 1;
+
+        Declined() {
+            super(null, null, false, false);
+        }
+    }
+
+    static void charge() {
+        try {
+            throw new Declined();
+        } catch (Declined expected) {
+            sink++;
+        }
+    }
+
+    static void transfer(Object from, Object to) {
+        synchronized (from) {
+            sleep(200);
+            synchronized (to) {
+                sink++;
+            }
+        }
+    }
+
+    /** It comes so seldom, and the others are so brief, that it hardly ever waits itself. */
+    static void rebuild() {
+        synchronized (SESSIONS) {
+            sleep(150);
+        }
+    }
+
+    static void look() {
+        synchronized (SESSIONS) {
+            sink++;
+        }
+    }
+
+    static void stock() {
+        synchronized (SHELF) {
+            sleep(2);
+        }
+    }
+
+    static void tidy() {
+        System.gc();
+    }
+
+    static void watch() {
+        sink += Thread.getAllStackTraces().size();
+    }
+
+    static void descend(int depth) {
+        if (depth > 0)
+            descend(depth - 1);
+        sleep(100_000);
+    }
+
     static void begin(String name) throws ReflectiveOperationException {
         switch (name) {
         case "hot_code":
@@ -142,6 +200,63 @@ public class Troubles {
         case "deadlock":
             repeat(Troubles::withdraw);
             repeat(Troubles::audit);
+            break;
+        case "transfers":
+            repeat(() -> transfer(LEDGER, SESSIONS));
+            repeat(() -> transfer(SESSIONS, LEDGER));
+            break;
+        case "rare_holder":
+            repeat(() -> {
+                rebuild();
+                sleep(50);
+            });
+            for (int i = 0; i < 3; i++)
+                repeat(() -> {
+                    look();
+                    sleep(5);
+                });
+            break;
+        case "two_locks":
+            for (int i = 0; i < 3; i++)
+                repeat(Troubles::stock);
+            begin("lock");
+            break;
+        case "explicit_gc":
+            churn(RECENT.length, RECENT.length, 16);
+            repeat(() -> {
+                tidy();
+                sleep(20);
+            });
+            break;
+        case "thread_dumps":
+            for (int i = 0; i < 20; i++)
+                repeat(() -> descend(900));
+            repeat(() -> {
+                watch();
+                sleep(2);
+            });
+            break;
+        case "counted_exceptions":
+            for (int i = 0; i < 200_000; i++) {
+                validate();
+                for (int k = 0; k < 3; k++)
+                    charge();
+            }
+            break;
+        case "busy_collector":
+            churn(RECENT.length, RECENT.length, 16);
+            repeat(() -> {
+                churn(2000, RECENT.length, 16);
+                sleep(1);
+            });
+            break;
+        case "later_lock":
+            begin("hot_code");
+            repeat(() -> {
+                sleep(3000);
+                begin("lock");
+                sleep(100_000);
+            });
             break;
         case "pinning":
             Executor threads =

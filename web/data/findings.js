@@ -161,7 +161,7 @@ function collection(selection) {
     title: `Garbage collection stops the program for ${lacksSome && selection.isFiltered ? 'at least ' : ''}${
       roughly(fraction)} of the time`,
     text: `${formatCount(count, 'pauses')}, ${formatTime(paused)} in all${
-      share ? `; the collector’s threads have ${roughly(share)} of the profile` : ''}. The longest:`,
+      share ? `; the collector’s threads have ${roughly(share)} of the profile` : ''}. Waits for safepoints and stalls come on top, and -e auto records those. The longest:`,
     evidence: spanEvidence(selection, pauses),
     worrying: fraction >= WORRYING,
   };
@@ -377,7 +377,8 @@ export function findingsOf(selection) {
   if (selection.model.data.diff) return changeFindings(selection);
   const causes = explained(selection);
   // From one event alone, these could point away from the cause.
-  const guesses = causes.length ? [] : [collection, starvation, interpretation, compilation];
+  const isExplained = causes.some(({ worrying }) => worrying) || (causes.length > 0 && selection.model.data.seesAllCauses);
+  const guesses = isExplained ? [] : [collection, starvation, interpretation, compilation];
   return [...causes, ...[hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
     memory('live', 'are still live'), ...guesses, kernelTime].flatMap((find) => find(selection) ?? [])];
 }

@@ -43,6 +43,7 @@
  * @property {number} [pauseTime] theirs, in ns
  * @property {{ title: string, evidence: string, problem: boolean, role: string, functions: string[], percents: number[],
  *   advice: string, event: string }[]} [findings] those of `pinspect explain`
+ * @property {boolean} [seesAllCauses] the recording has all that those need
  * @property {string} [timeline] a pack
  * @property {[pid: number, tid: number, name: string, process: string][]} [threads]
  * @property {{ by: string, functions: Change[], subtrees: Change[] }} [diff]

@@ -35,7 +35,7 @@ export const STATES = ['running', 'runnable', 'sleeping', 'disk', 'stopped', 'un
 const RUNNABLE = STATES.indexOf('runnable');
 /** A JVM's events whose last frame is the class of an object or a lock, and what they measure. */
 export const CLASS_EVENTS = new Map([['alloc', 'allocation'], ['live', 'live objects'],
-  ['lock', 'waiting for locks'], ['holders', 'waiting, charged to the locks’ holders']]);
+  ['lock', 'waiting for locks'], ['holders', 'waiting, charged to the locks’ holders'], ['exceptions', 'exceptions']]);
 
 /**
  * @param {ViewData} view

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "agent/jvm_events/probes.h"
 #include "agent/jvmti/waits.h"
 #include "agent/sampler/link.h"
 #include "base/clock.h"
@@ -64,10 +65,13 @@ static void plan_next_run(struct job *job, uint64_t start_ns)
 static void do_chores(JNIEnv *jni, uintptr_t own)
 {
 	struct job review = { 0 }, holders = { 0 };
-	uint64_t sampled_ns = pi_now();
+	uint64_t sampled_ns = pi_now(), ticked_ns = sampled_ns;
 
 	for (nap(); session == own && is_recording() && !is_dying; nap()) {
 		uint64_t now = pi_now();
+
+		pi_record_probes_tick(jni, now - ticked_ns);
+		ticked_ns = now;
 		if (wants(PI_SOURCE_HOLDERS) && now >= holders.next_ns) {
 			pi_locks_sample_holders(jni, now - sampled_ns);
 			sampled_ns = now;
@@ -85,6 +89,7 @@ static void stop(JNIEnv *jni)
 {
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, false);
 	pi_live_stop(jni);
+	pi_record_probes_stop(jni);
 	pi_waits_listen(jni, PI_SUBSCRIBER_RECORD, NULL);
 }
 
@@ -116,6 +121,8 @@ static void start(JNIEnv *jni)
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_ALLOCATIONS;
 	if (wants(PI_SOURCE_LOCK) && !(runs && pi_locks_start(jvmti, jni)))
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_LOCKS;
+	if (runs)
+		pi_record_probes_start(jni);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_VM_DEATH, true);
 	pthread_mutex_unlock(&lock);
 }
@@ -146,15 +153,22 @@ static bool open_environment(JavaVM *vm)
 		.can_generate_garbage_collection_events = 1,
 		.can_get_monitor_info = 1,
 		.can_get_line_numbers = 1,
+		.can_get_bytecodes = 1,
+		.can_get_constant_pool = 1,
+		.can_tag_objects = 1,
 	};
 	static const jvmtiEventCallbacks callbacks = {
 		.VMInit = on_start,
 		.VMDeath = on_death,
 		.GarbageCollectionFinish = on_collection,
 	};
+	bool wants_any = false;
 
-	if (!pi_agent.pool || !(wants(PI_SOURCE_ALLOC) || wants(PI_SOURCE_LOCK)))
+	for (enum pi_jvm_source source = 0; source < PI_JVM_SOURCES; source++)
+		wants_any |= wants(source);
+	if (!pi_agent.pool || !wants_any)
 		return false;
+	pi_record_probes_open(vm);
 	java_vm = vm;
 	pi_agent.pool->has_jvm_agent = true;
 	if (pi_java_environment(vm, &jvmti, &capabilities, &callbacks) == 0)

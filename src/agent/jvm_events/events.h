@@ -1,6 +1,6 @@
-/* events.h: the JVM's share of `record -e alloc` and `-e lock`. Stacks go into the pool as those of
- * a signal do. One thread of ours finds what is still live and who holds the locks, and takes
- * everything out again when the recorder has gone. */
+/* events.h: the JVM's share of `record -e alloc`, `lock` and `exceptions`. Stacks go into the pool
+ * as those of a signal do. One thread of ours finds what is still live and who holds the locks, and
+ * takes everything out again when the recorder has gone. */
 #ifndef PI_AGENT_JVM_EVENTS_EVENTS_H
 #define PI_AGENT_JVM_EVENTS_EVENTS_H
 
@@ -25,7 +25,6 @@ void pi_live_after_pause(void);
 /* Tells the recorder which sampled objects have died, and which have survived a collection. */
 void pi_live_review(JNIEnv *jni);
 
-/* The environment gives line numbers, and the owners of monitors. */
 bool pi_locks_start(jvmtiEnv *jvmti, JNIEnv *jni);
 
 /* Charges each waiter's share of that time to what the owner of its lock is doing. */

@@ -169,6 +169,16 @@ bool pi_java_loader_gives(jvmtiEnv *jvmti, JNIEnv *jni, jobject loader, jclass p
 	return has_agreed;
 }
 
+bool pi_java_replace_class(jvmtiEnv *jvmti, const struct pi_buffer *class, jint *size,
+			   unsigned char **bytes)
+{
+	if (!class->items || (*jvmti)->Allocate(jvmti, (jlong) class->count, bytes) != 0)
+		return false;
+	memcpy(*bytes, class->items, class->count);
+	*size = (jint) class->count;
+	return true;
+}
+
 static void JNICALL call(JNIEnv *jni, jclass class PI_UNUSED, jlong function)
 {
 	((void (*)(JNIEnv *))function)(jni);

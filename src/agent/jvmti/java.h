@@ -8,6 +8,7 @@
 
 #include "agent/jvmti/jdk21.h"
 #include "agent/jvmti/mounts.h"
+#include "base/buffer.h"
 
 #define PI_UNUSED __attribute__((unused))
 
@@ -60,6 +61,10 @@ jfieldID pi_java_field(JNIEnv *jni, const char *class, const char *name, const c
 /* Whether its classes can call that one. It may run the loader's code, and tags the loader. */
 bool pi_java_loader_gives(jvmtiEnv *jvmti, JNIEnv *jni, jobject loader, jclass probe);
 
+/* Gives a ClassFileLoadHook's result. False when memory is out. */
+bool pi_java_replace_class(jvmtiEnv *jvmti, const struct pi_buffer *class, jint *size,
+			   unsigned char **bytes);
+
 /* Calls a function that may register natives of the JDK's classes. False if it could not. */
 bool pi_java_as_boot_code(JNIEnv *jni, void (*function)(JNIEnv *));
 
@@ -84,5 +89,14 @@ void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni);
 
 /* The system's id of a thread, or one that no thread of the system has if it is virtual. */
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);
+
+/* Such as 17; 1 for JDK 8. */
+static inline int pi_java_version(jvmtiEnv *jvmti)
+{
+	jint version = 0;
+
+	(*jvmti)->GetVersionNumber(jvmti, &version);
+	return (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+}
 
 #endif

@@ -1,7 +1,9 @@
 #include "agent/jvmti/waiters.h"
 
 #include "agent/sampler/jvm.h"
+#include "base/clock.h"
 #include "base/hash.h"
+#include "sys/task.h"
 
 #define SEATS (1u << PI_SEAT_BITS)
 #define MOST_TRIES 64
@@ -15,31 +17,84 @@ enum {
 
 static struct seat {
 	_Atomic uint8_t state;
-	bool is_monitor;
-	uint64_t monitor;
+	bool is_monitor, is_adopted;
+	uint64_t monitor, number, java_thread;
+	uint64_t since_ns, cpu_ns;
+	_Atomic uint64_t given_ns;
 	jobject lock;
 } seats[SEATS];
 
 static _Atomic unsigned standing;
 
-unsigned pi_waiters_sit(JNIEnv *jni, jthread thread, jobject lock, bool is_monitor)
+static struct seat *seat_for(uint64_t number, unsigned try)
 {
-	unsigned first = (unsigned)pi_hash_mix(pi_java_number_of(jni, thread), 0);
+	return &seats[(pi_hash_mix(number, 0) + try) % SEATS];
+}
+
+/* The caller fills in the rest of the seat, and makes it WAITING. */
+static struct seat *take_seat(JNIEnv *jni, jthread thread, jobject lock, bool is_monitor)
+{
+	uint64_t number = pi_java_number_of(jni, thread);
 
 	for (unsigned i = 0; i < MOST_TRIES; i++) {
-		unsigned number = (first + i) % SEATS;
-		struct seat *seat = &seats[number];
-		if (number == 0 || seat->state != FREE ||
+		struct seat *seat = seat_for(number, i);
+		if (seat == seats || seat->state != FREE ||
 		    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ FREE }, BUSY))
 			continue;
 		seat->is_monitor = is_monitor;
-		seat->monitor = is_monitor ? pi_jvm_awaited_monitor(pi_java_own_address(jni)) : 0;
+		seat->is_adopted = false;
+		seat->number = number;
+		seat->java_thread = pi_java_address_of(jni, thread);
+		seat->since_ns = pi_now();
+		seat->given_ns = 0;
 		seat->lock = (*jni)->NewGlobalRef(jni, lock);
-		seat->state = WAITING;
-		return number;
+		return seat;
 	}
-	standing++;
-	return 0;
+	return NULL;
+}
+
+unsigned pi_waiters_sit(JNIEnv *jni, jthread thread, jobject lock, bool is_monitor)
+{
+	struct seat *seat = take_seat(jni, thread, lock, is_monitor);
+
+	if (!seat) {
+		standing++;
+		return 0;
+	}
+	seat->monitor = is_monitor ? pi_jvm_awaited_monitor(pi_java_own_address(jni), true) : 0;
+	seat->state = WAITING;
+	return (unsigned)(seat - seats);
+}
+
+static uint64_t cpu_ns_of(const struct seat *seat)
+{
+	return pi_task_own_cpu_ns((pid_t)pi_jvm_system_id(seat->java_thread));
+}
+
+void pi_waiters_adopt(JNIEnv *jni, jthread thread, jobject lock, uint64_t monitor)
+{
+	struct seat *seat = take_seat(jni, thread, lock, monitor != 0);
+
+	if (!seat)
+		return;
+	seat->is_adopted = true;
+	seat->monitor = monitor;
+	seat->cpu_ns = cpu_ns_of(seat);
+	seat->state = WAITING;
+}
+
+/* One that waits for a monitor may wake to look at it, so its CPU time says nothing. */
+static bool still_waits(const struct seat *adopted)
+{
+	for (unsigned i = 0; i < MOST_TRIES; i++) {
+		const struct seat *other = seat_for(adopted->number, i);
+
+		if (other != adopted && other->state != FREE && other->number == adopted->number)
+			return false;
+	}
+	return adopted->is_monitor
+		       ? pi_jvm_awaited_monitor(adopted->java_thread, false) == adopted->monitor
+		       : adopted->cpu_ns && cpu_ns_of(adopted) == adopted->cpu_ns;
 }
 
 static void vacate(JNIEnv *jni, struct seat *seat)
@@ -48,12 +103,22 @@ static void vacate(JNIEnv *jni, struct seat *seat)
 	seat->state = FREE;
 }
 
-void pi_waiters_leave(JNIEnv *jni, unsigned number)
+uint64_t pi_waiters_leave(JNIEnv *jni, unsigned number)
 {
+	uint64_t given_ns = seats[number].given_ns;
+
 	if (number == 0)
 		standing--;
 	else if (atomic_exchange(&seats[number].state, LEFT) == WAITING)
 		vacate(jni, &seats[number]);
+	return given_ns;
+}
+
+void pi_waiters_disown(JNIEnv *jni)
+{
+	for (struct seat *seat = seats; seat < seats + SEATS; seat++)
+		if (seat->state == WAITING && seat->is_adopted)
+			pi_waiters_leave(jni, (unsigned)(seat - seats));
 }
 
 bool pi_waiters_exist(void)
@@ -64,13 +129,29 @@ bool pi_waiters_exist(void)
 	return standing > 0;
 }
 
-static void scan_seat(JNIEnv *jni, struct seat *seat, struct pi_waiters_scan *scan)
+static void add_long_wait(struct seat *seat, const struct pi_contended *lock,
+			  struct pi_waiters_scan *scan)
+{
+	struct pi_long_wait *wait = &scan->long_waits[scan->long_count++];
+	uint64_t now = pi_now();
+
+	*wait = (struct pi_long_wait){ lock, seat->number, seat->java_thread, 0 };
+	if (seat->java_thread)
+		wait->ns = now - (atomic_exchange(&seat->given_ns, now) ?: seat->since_ns);
+}
+
+static void scan_seat(JNIEnv *jni, struct seat *seat, uint64_t long_before_ns,
+		      struct pi_waiters_scan *scan)
 {
 	unsigned i = 0;
 
 	if (seat->state != WAITING ||
 	    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ WAITING }, BUSY))
 		return;
+	if (seat->is_adopted && !still_waits(seat)) {
+		vacate(jni, seat);
+		return;
+	}
 	while (i < scan->count && !(scan->locks[i].is_monitor == seat->is_monitor &&
 				    (*jni)->IsSameObject(jni, scan->locks[i].lock, seat->lock)))
 		i++;
@@ -81,6 +162,8 @@ static void scan_seat(JNIEnv *jni, struct seat *seat, struct pi_waiters_scan *sc
 	if (i < scan->count) {
 		scan->locks[i].waiters++;
 		scan->locks[i].monitor = scan->locks[i].monitor ?: seat->monitor;
+		if (seat->since_ns < long_before_ns && scan->long_count < PI_MOST_LONG_WAITS)
+			add_long_wait(seat, &scan->locks[i], scan);
 	} else {
 		scan->unlisted++;
 	}
@@ -88,9 +171,10 @@ static void scan_seat(JNIEnv *jni, struct seat *seat, struct pi_waiters_scan *sc
 		vacate(jni, seat);
 }
 
-void pi_waiters_scan(JNIEnv *jni, struct pi_waiters_scan *scan)
+void pi_waiters_scan(JNIEnv *jni, uint64_t long_before_ns, struct pi_waiters_scan *scan)
 {
-	*scan = (struct pi_waiters_scan){ .unlisted = standing };
+	scan->count = scan->long_count = 0;
+	scan->unlisted = standing;
 	for (unsigned i = 1; i < SEATS; i++)
-		scan_seat(jni, &seats[i], scan);
+		scan_seat(jni, &seats[i], long_before_ns, scan);
 }

@@ -37,13 +37,13 @@ static uint64_t begin(JNIEnv *jni, jthread thread, jobject awaited, bool is_moni
 	       pi_waiters_sit(jni, thread, awaited, is_monitor);
 }
 
-/* Returns its length. */
+/* Returns the part of its length that no scan has given. */
 static uint64_t end(JNIEnv *jni, uint64_t wait)
 {
 	uint64_t ns = ((pi_now() << TIME_SHIFT) - (wait >> TIME_SHIFT << TIME_SHIFT)) >> TIME_SHIFT;
+	uint64_t given_ns = pi_waiters_leave(jni, wait & SEAT_MASK);
 
-	pi_waiters_leave(jni, wait & SEAT_MASK);
-	return ns;
+	return given_ns ? PI_MIN(pi_now() - given_ns, ns) : ns;
 }
 
 static bool keep(JNIEnv *jni, uint64_t wait)
@@ -197,6 +197,7 @@ static bool listen_locked(JNIEnv *jni, enum pi_subscriber subscriber,
 		has_seats_out = true;
 	} else if (!wants_all && in_full) {
 		pi_parking_restore(jni);
+		pi_waiters_disown(jni);
 	}
 	in_full = wants_all;
 	enable_events(jni);

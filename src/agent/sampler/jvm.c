@@ -226,12 +226,20 @@ uint64_t pi_jvm_stack_top(uint64_t java_thread)
 	return number_at(inside(java_thread, &base), 8);
 }
 
-uint64_t pi_jvm_awaited_monitor(uint64_t java_thread)
+uint64_t pi_jvm_awaited_monitor(uint64_t java_thread, bool is_own)
 {
 	static struct field pending = { .name = "_current_pending_monitor",
 					.types = { "JavaThread", "Thread" } };
+	uint64_t address = inside(java_thread, &pending);
 
-	return word_at((const void *)inside(java_thread, &pending));
+	return is_own ? word_at((const void *)address) : number_at(address, 8);
+}
+
+uint64_t pi_jvm_monitor_object(uint64_t monitor)
+{
+	static struct field object = { .name = "_object", .types = { "ObjectMonitor" } };
+
+	return inside(monitor, &object);
 }
 
 uint64_t pi_jvm_monitor_owner(uint64_t monitor)

@@ -25,8 +25,11 @@ uint32_t pi_jvm_system_id(uint64_t java_thread);
 /* The address just above its stack, or 0. */
 uint64_t pi_jvm_stack_top(uint64_t java_thread);
 
-/* The ObjectMonitor that the calling JavaThread is about to block on, or 0. */
-uint64_t pi_jvm_awaited_monitor(uint64_t java_thread);
+/* The ObjectMonitor that a JavaThread blocks on or is about to, or 0. */
+uint64_t pi_jvm_awaited_monitor(uint64_t java_thread, bool is_own);
+
+/* Where it keeps its object, or from JDK 16 on a weak reference to that. 0 if unknown. */
+uint64_t pi_jvm_monitor_object(uint64_t monitor);
 
 /* A monitor's owner as the JVM notes it: a JavaThread, an address in its stack, or from JDK 24 on a
  * thread's number. 0 for none, or if unknown. */

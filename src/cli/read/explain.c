@@ -2,6 +2,7 @@
 #include "cli/read/reading.h"
 #include "read/text/colour.h"
 #include "read/views/explain/findings.h"
+#include "read/views/explain/nearby.h"
 
 static bool as_json;
 static char **paths;
@@ -58,9 +59,10 @@ static void put_input(FILE *out)
 static int explain(struct pi_input *input, struct pi_err *err)
 {
 	__attribute__((cleanup(pi_evidence_clear))) struct pi_evidence evidence = { 0 };
+	__attribute__((cleanup(pi_nearby_close))) struct pi_nearby nearby = { 0 };
 	PI_CLEANUP(free) char *words = NULL;
 	struct pi_findings findings;
-	size_t size;
+	size_t size, count = 0;
 	int rc = pi_input_finish(input,
 				 pi_scan_summarize(input->scan, err)
 					 ?: pi_evidence_gather(&evidence, input->scan, err),
@@ -75,6 +77,10 @@ static int explain(struct pi_input *input, struct pi_err *err)
 	put_input(text);
 	fclose(text);
 	pi_findings_make(&findings, &evidence);
+	while (paths[count])
+		count++;
+	if (pi_nearby_gather(&nearby, (const char *const *)paths, count, &evidence))
+		pi_findings_compare(&findings, &evidence, &nearby.evidence);
 	if (as_json) {
 		struct pi_json json = { .out = stdout };
 

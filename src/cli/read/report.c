@@ -329,7 +329,8 @@ static const struct pi_option table[] = {
 		  "of the thread. With -e lock it adds who waited for each lock, and who held it. "
 		  "With -e sched it gives each thread's running, runnable and blocked time. With "
 		  "-e itt it sums up the program's tasks, markers and counters. With -e hooks, "
-		  "syscalls, exceptions or mappings it counts those by kind. If the recording has "
+		  "syscalls, page-fault-log or mappings it counts those by kind. If the recording "
+		  "has "
 		  "cycles and instructions, it adds cycles per instruction." },
 	{ .group = pi_query_options },
 	{ 0 },

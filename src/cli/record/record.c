@@ -23,7 +23,7 @@
 
 /* A counter that interrupts more often than this leaves the program no time to run. */
 #define SMALLEST_HARDWARE_COUNT 1000
-#define AUTO_CPU_INTERVAL (5 * PI_MS)
+#define AUTO_CPU_INTERVAL (10 * PI_MS)
 
 static struct {
 	struct pi_session_options session;
@@ -71,7 +71,7 @@ static void add_event(const char *name)
 /* Adds what is safe in production, and was not named. */
 static void add_automatic_events(void)
 {
-	static const char *const names[] = { "cpu", "wall", "jvm", "alloc", "lock" };
+	static const char *const names[] = { "cpu", "wall", "jvm", "alloc", "lock", "exceptions" };
 
 	for (size_t i = 0; i < PI_COUNT(names); i++) {
 		size_t count = plan->count;
@@ -97,7 +97,7 @@ static void take_events(char *list)
 static const char *list_event(size_t index, const char **help)
 {
 	static const char *const others[][2] = {
-		{ "auto", "cpu, wall, jvm, alloc and lock, for `pinspect explain`" },
+		{ "auto", "all that is safe in production, for `pinspect explain`" },
 		{ "itrace", "every instruction; see below" },
 		{ "page-faults", "the stacks that cause page faults" },
 		{ "cycles", "a hardware counter; `pinspect doctor` lists more" },
@@ -216,24 +216,34 @@ static void take_signal(char *text)
 		       text);
 }
 
+static void check_agent_event(const struct pi_planned_event *planned)
+{
+	if (request.all)
+		pi_usage_error("%s needs a command or -p, not -a", planned->name);
+	if (plan->engine == PI_ENGINE_OUTSIDE)
+		pi_usage_error("the outside engine cannot sample %s", planned->name);
+	if (planned->source->unit == PI_UNIT_BYTES &&
+	    (planned->interval < FEWEST_BYTES || planned->interval > MOST_BYTES))
+		pi_usage_error("the interval of %s is not between 1k and 1G", planned->name);
+}
+
 static void complete_jvm_events(void)
 {
 	for (size_t i = 0; i < plan->count; i++) {
-		const struct pi_planned_event *planned = &plan->events[i];
+		struct pi_planned_event *planned = &plan->events[i];
 		const struct pi_event_source *companion = planned->source->companion;
-		if (!companion)
-			continue;
-		if (request.all)
-			pi_usage_error("%s needs a command or -p, not -a", planned->name);
-		if (plan->engine == PI_ENGINE_OUTSIDE)
-			pi_usage_error("the outside engine cannot sample %s", planned->name);
-		if (planned->source->unit == PI_UNIT_BYTES &&
-		    (planned->interval < FEWEST_BYTES || planned->interval > MOST_BYTES))
-			pi_usage_error("the interval of %s is not between 1k and 1G",
-				       planned->name);
-		push_event((struct pi_planned_event){ companion, companion->name,
-						      .interval = planned->interval,
-						      .is_optional = planned->is_optional });
+		bool needs_agent = planned->source->needs & PI_NEEDS_JVM_SAMPLER;
+
+		if (needs_agent)
+			check_agent_event(planned);
+		/* It is counted, so the user cannot choose an interval. */
+		if (needs_agent && !planned->interval)
+			planned->interval = 1;
+		if (companion)
+			push_event((struct pi_planned_event){
+				companion, companion->name,
+				.interval = companion->interval ?: planned->interval,
+				.is_optional = planned->is_optional || !needs_agent });
 	}
 }
 
@@ -247,6 +257,7 @@ static void complete_plan(void)
 				pi_intervals_given(&request.intervals) || request.chose_signal);
 	if (request.traces)
 		return;
+	plan->is_frugal = request.is_auto || plan->rotates;
 	if (request.is_auto)
 		add_automatic_events();
 	if (plan->count == 0)

@@ -195,23 +195,20 @@ static void put_threads(struct writer *writer, const struct pi_summary *summary)
 	pi_json_close(json, ']');
 }
 
-/* They take a pass for each event, so only a recording that was made for them has them. */
 static int put_findings(struct pi_json *json, const struct pi_scan *scan, struct pi_err *err)
 {
 	__attribute__((cleanup(pi_evidence_clear))) struct pi_evidence evidence = { 0 };
 	struct pi_findings findings;
-	bool has_vitals = false;
 
-	for (size_t i = 0; i < scan->summary.event_count; i++)
-		has_vitals |= scan->summary.events[i].event.traits & PI_TRAIT_VITALS;
-	if (!has_vitals || scan->query.event || scan->query.sums ||
-	    pi_query_has_tasks(&scan->query) || pi_query_reshapes_stacks(&scan->query))
+	if (scan->query.event || scan->query.sums || pi_query_has_tasks(&scan->query) ||
+	    pi_query_reshapes_stacks(&scan->query) || !scan->event || pi_is_imported(scan->event))
 		return 0;
 
 	int rc = pi_evidence_gather(&evidence, scan, err);
 	if (rc == 0) {
 		pi_findings_make(&findings, &evidence);
 		pi_put_findings(json, "findings", &findings, "");
+		pi_json_bool(json, "seesAllCauses", !findings.lacking);
 	}
 	return rc;
 }

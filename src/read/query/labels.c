@@ -177,6 +177,8 @@ static const char *add_detail(struct pi_labels *labels, const char *name,
 
 	if (labels->detail.lines && function->kind == PI_FUNCTION_JAVA && frame->position)
 		snprintf(position, sizeof(position), ":%" PRIu32, frame->position);
+	else if (labels->detail.lines && function->kind == PI_FUNCTION_STUB && frame->position)
+		snprintf(position, sizeof(position), " #%" PRIu32, frame->position);
 	else if (labels->detail.lines && frame->position)
 		snprintf(position, sizeof(position), "+0x%" PRIx32, frame->position);
 	if (labels->detail.tiers && frame->tier != PI_TIER_NONE)

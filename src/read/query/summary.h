@@ -141,7 +141,8 @@ static inline bool pi_is_sched(const struct pi_event_summary *event)
 
 static inline bool pi_is_itt(const struct pi_event_summary *event)
 {
-	return event && !pi_has_stacks(event) && (event->event.traits & PI_TRAIT_TASKS);
+	return event && !pi_has_stacks(event) &&
+	       (event->event.traits & (PI_TRAIT_TASKS | PI_TRAIT_VITALS)) == PI_TRAIT_TASKS;
 }
 
 /* Its report is that of tasks and counters. */

@@ -35,7 +35,9 @@ struct pi_planned_event pi_planned_perf_event(const struct pi_perf_event *event)
 
 static bool is_named(const struct pi_event_source *source, const char *name)
 {
-	return source && source->name && strcasecmp(name, source->name) == 0;
+	while (source && !(source->name && strcasecmp(name, source->name) == 0))
+		source = source->companion;
+	return source != NULL;
 }
 
 bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
@@ -46,7 +48,7 @@ bool pi_planned_event_named(const char *name, struct pi_planned_event *planned)
 		*planned = pi_planned_perf_event(event);
 	for (size_t i = 0; !event && pi_event_sources[i]; i++) {
 		const struct pi_event_source *source = pi_event_sources[i];
-		if (!is_named(source, name) && !is_named(source->companion, name))
+		if (!is_named(source, name))
 			continue;
 		*planned = (struct pi_planned_event){
 			.source = source,
@@ -197,9 +199,10 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 	if (rc == 0)
 		rc = complete(plan, err);
 	if (rc == 0 && plan->engine == PI_ENGINE_OUTSIDE && pi_plan_has_jvm_events(plan))
-		rc = pi_fail(err, ENOTSUP,
-			     "alloc and lock need our library in the program, and the outside "
-			     "engine loads nothing");
+		rc = pi_fail(
+			err, ENOTSUP,
+			"%s needs our library in the program, and the outside engine loads nothing",
+			pi_plan_needs(plan, PI_NEEDS_JVM_SAMPLER)->name);
 	if (rc < 0 || !(pi_plan_preloads(plan) || pi_plan_has_jvm_events(plan)))
 		return rc;
 	/* The program inherits our filters. */
@@ -272,9 +275,9 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabil
 	if (!capabilities.jvm)
 		drop_optional(plan);
 	if (pi_plan_has_jvm_events(plan) && !capabilities.jvm)
-		return pi_fail(
-			err, ENOTSUP,
-			"alloc and lock are events of a JVM, and it is none or is still starting");
+		return pi_fail(err, ENOTSUP,
+			       "%s is an event of a JVM, and it is none or is still starting",
+			       pi_plan_needs(plan, PI_NEEDS_JVM_SAMPLER)->name);
 
 	int rc = choose_attached_engine(plan, capabilities, err);
 

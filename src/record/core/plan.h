@@ -9,7 +9,7 @@
 #include "sys/perf/event.h"
 #include "sys/program.h"
 
-#define PI_MAX_PLANNED 12
+#define PI_MAX_PLANNED PI_MAX_EVENTS
 #define PI_WALL_INTERVAL (10 * PI_MS)
 
 enum pi_engine {
@@ -36,7 +36,7 @@ struct pi_planned_event {
 	const char *name;
 	const struct pi_perf_event *event; /* by which it takes stacks; or NULL */
 	uint64_t interval;
-	bool is_optional; /* it is left out for a process that is no JVM */
+	bool is_optional; /* it is left out for a process that is no JVM, or that it would harm */
 
 	/* Filled in by pi_plan_decide(). */
 	bool by_timer;
@@ -72,7 +72,8 @@ struct pi_plan {
 	uint64_t duration_ns; /* 0: until the end */
 	bool itt_sync;
 	bool rotates;
-	bool inside; /* the recorder is a thread of the program */
+	bool is_frugal; /* wall sees fewer of the waits, so as to cost little in production */
+	bool inside;	/* the recorder is a thread of the program */
 
 	/* Set only by the trace facility's own recorder. */
 	bool without_switches, without_interrupts; /* of sched */

@@ -44,6 +44,7 @@ void pi_recorder_free(struct pi_recorder *recorder)
 	free(recorder->command);
 	free(recorder->pending.items);
 	free(recorder->sort_keys.items);
+	free(recorder->merged_keys.items);
 	pi_walk_batch_clear(&recorder->walks);
 	free(recorder);
 }
@@ -58,7 +59,8 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 		const struct pi_planned_event *planned = &plan->events[i];
 		if (planned->source->needs & PI_NEEDS_JVM_SAMPLER)
 			settings->jvm_sources[planned->source->jvm_source] =
-				(struct pi_jvm_setting){ i, planned->interval };
+				(struct pi_jvm_setting){ i, planned->interval,
+							 planned->is_optional };
 		bool helped = planned->by_kernel && !planned->event->kernel_only &&
 			      pi_plan_helps_jvms(plan) && settings->source_count < PI_MAX_SOURCES;
 		if (planned->by_timer || helped)

@@ -29,7 +29,7 @@ struct pi_recorder {
 	int socket; /* -1 without agents */
 
 	PI_VECTOR(struct pi_pending) pending;
-	PI_VECTOR(struct pi_sort_key) sort_keys;
+	PI_VECTOR(struct pi_sort_key) sort_keys, merged_keys;
 	size_t pending_samples;
 	struct pi_walk_batch walks;
 	pid_t before_exec;	     /* or 0 */

@@ -80,3 +80,17 @@ struct pi_unwound pi_recording_unwind(struct pi_recording *recording, struct pi_
 		       ? pi_walk_batch_take(pi_take(recording->unwound), &recording->frames)
 		       : pi_unwind(process, regs, stack, &recording->frames);
 }
+
+void pi_recording_add_span(struct pi_recording *recording, struct pi_record task, uint64_t end_ns)
+{
+	const struct pi_task_begin_record begin = task.task_begin;
+
+	task.type = PI_RECORD_TASK_BEGIN;
+	pi_writer_add(recording->writer, &task);
+	task.type = PI_RECORD_TASK_END;
+	task.time_ns = end_ns;
+	task.task_end = (struct pi_task_end_record){
+		.kind = begin.kind, .name = begin.name, .domain = begin.domain, .id = begin.id
+	};
+	pi_writer_add(recording->writer, &task);
+}

@@ -95,4 +95,12 @@ void pi_recording_use_frames(struct pi_recording *recording, struct pi_record *s
 
 void pi_recording_lose(struct pi_recording *recording, pid_t pid, uint32_t event, uint64_t weight);
 
+/* Adds the begin and the end of a task that is over, of which `task` is the begin. */
+void pi_recording_add_span(struct pi_recording *recording, struct pi_record task, uint64_t end_ns);
+
+static inline uint32_t pi_recording_string(const struct pi_recording *recording, const char *text)
+{
+	return *text ? pi_names_add_string(recording->modules.names, text, strlen(text)) : 0;
+}
+
 #endif

@@ -128,7 +128,8 @@ static struct pi_pending *next_pending(struct pi_recorder *recorder)
 	size_t count = recorder->pending.count;
 
 	if (!pi_vector_reserve(&recorder->pending, count + 1) ||
-	    !pi_vector_reserve(&recorder->sort_keys, count + 1))
+	    !pi_vector_reserve(&recorder->sort_keys, count + 1) ||
+	    !pi_vector_reserve(&recorder->merged_keys, count + 1))
 		return NULL;
 	return &recorder->pending.items[count];
 }
@@ -191,13 +192,38 @@ static void gather(struct pi_recorder *recorder, bool may_lag)
 		gather_traced(recorder, &recording->perf.traces[i]);
 }
 
-static int by_time(const void *left, const void *right)
+static const struct pi_sort_key *end_of_run(const struct pi_sort_key *at,
+					    const struct pi_sort_key *end)
 {
-	const struct pi_sort_key *a = left, *b = right;
+	while (at < end && ++at < end && at[-1].time_ns <= at->time_ns)
+		continue;
+	return at;
+}
 
-	if (a->time_ns != b->time_ns)
-		return a->time_ns < b->time_ns ? -1 : 1;
-	return a->index < b->index ? -1 : 1;
+/* Each ring's records are in order already, so merging those runs is far faster than qsort(). */
+static void sort_by_time(struct pi_recorder *recorder)
+{
+	size_t count = recorder->pending.count;
+
+	for (;;) {
+		const struct pi_sort_key *left = recorder->sort_keys.items, *end = left + count;
+		struct pi_sort_key *to = recorder->merged_keys.items;
+
+		if (end_of_run(left, end) == end)
+			return;
+		while (left < end) {
+			const struct pi_sort_key *middle = end_of_run(left, end), *right = middle,
+						 *stop = end_of_run(middle, end);
+
+			while (left < middle || right < stop)
+				*to++ = right == stop || (left < middle &&
+							  left->time_ns <= right->time_ns)
+						? *left++
+						: *right++;
+			left = stop;
+		}
+		PI_SWAP(recorder->sort_keys, recorder->merged_keys);
+	}
 }
 
 void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
@@ -208,8 +234,7 @@ void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
 	gather(recorder, kind == PI_ROUND_USUAL);
 	PI_EACH_SOURCE(recording, drain);
 	if (recorder->pending.count > 1)
-		qsort(recorder->sort_keys.items, recorder->pending.count,
-		      sizeof(struct pi_sort_key), by_time);
+		sort_by_time(recorder);
 	for (size_t i = 0, unwound = 0; i < recorder->pending.count; i++) {
 		const struct pi_pending *pending = pi_pending_at(recorder, i);
 
@@ -230,11 +255,16 @@ void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
 	pi_sampler_end_round(&recorder->sampler);
 	pi_unsampled_end_round(&recorder->unsampled);
 	recorder->polls_fast = false;
+
+	/* A JVM whose threads have neither switched nor been sampled has not collected. */
+	bool has_news = recorder->pending.count > 0 || kind != PI_ROUND_USUAL ||
+			!recording->perf.switch_rings;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
 		struct pi_target *target = slot->pointer;
 		recorder->polls_fast |=
 			target->process->fast_polling_until_ns > recording->round_ns;
-		pi_collections_add(recording, target);
+		if (has_news)
+			pi_collections_add(recording, target);
 		if (target->link)
 			pi_link_end_round(target->link);
 	}

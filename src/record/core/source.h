@@ -85,7 +85,8 @@ struct pi_event_source {
 	unsigned needs;	    /* enum pi_need */
 	uint64_t interval;  /* the default; 0 if it is not sampled */
 	const char *engine; /* NULL: that of the plan */
-	/* Is recorded along with this event. Its name stands for this event too. */
+	/* Is recorded along with this event, and so is its own. Its name stands for this event too.
+	 */
 	const struct pi_event_source *companion;
 	enum pi_jvm_source jvm_source;
 
@@ -114,6 +115,6 @@ extern const struct pi_event_source *const pi_event_sources[];
 
 /* The sources that the recorder itself knows of. */
 extern const struct pi_event_source pi_cpu_source, pi_counter_source, pi_wall_source,
-	pi_sched_source, pi_calls_source, pi_itt_source, pi_hooks_source;
+	pi_sched_source, pi_calls_source, pi_itt_source, pi_hooks_source, pi_vitals_source;
 
 #endif

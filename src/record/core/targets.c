@@ -309,6 +309,12 @@ static void report_errors(struct pi_recording *recording, struct pi_target *targ
 		  "longer interval" },
 		{ PI_AGENT_ERROR_LIVENESS_UPDATES_LOST,
 		  "live is not exact, since updates on some objects were lost" },
+		{ PI_AGENT_ERROR_NO_PROBES,
+		  "some exceptions or tasks are missing, since the JVM refused our probes" },
+		{ PI_AGENT_ERROR_PROBES_TOO_COSTLY,
+		  "its exceptions were not counted, since a running JVM before JDK 23 compiles all "
+		  "its "
+		  "code again when it gets its first probe; name the event to have it anyway" },
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)

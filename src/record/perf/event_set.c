@@ -16,6 +16,8 @@
  * stacks a second on each. */
 #define SWITCH_PERIOD 17
 #define SWITCH_STACKS_A_CPU 1000
+#define FRUGAL_SWITCH_PERIOD 101
+#define FRUGAL_SWITCH_STACKS 200
 #define SWITCH_REVIEW_NS (50 * PI_MS)
 
 /* Descriptors kept free for the recording, and for the files of the recorded processes. */
@@ -284,7 +286,7 @@ static int add_samples(struct pi_event_set *set, const struct pi_plan *plan,
 
 	struct pi_perf_request switches = {
 		.event = pi_perf_event_named("context-switches"),
-		.period = SWITCH_PERIOD,
+		.period = plan->is_frugal ? FRUGAL_SWITCH_PERIOD : SWITCH_PERIOD,
 		.tag = PI_SWITCH_STACKS_TAG,
 		.user = true,
 		.kernel = true,
@@ -378,8 +380,10 @@ void pi_event_set_pace_switches(struct pi_event_set *set, const struct pi_plan *
 	if (elapsed_ns < SWITCH_REVIEW_NS || !wants_switch_stacks(plan))
 		return;
 
-	uint64_t period = 1 + set->switches * PI_SECOND / elapsed_ns /
-				      (SWITCH_STACKS_A_CPU * pi_cpus_count(&set->online));
+	uint64_t period =
+		1 + set->switches * PI_SECOND / elapsed_ns /
+			    ((plan->is_frugal ? FRUGAL_SWITCH_STACKS : SWITCH_STACKS_A_CPU) *
+			     pi_cpus_count(&set->online));
 	/* The period falls slowly, since a pause may be short, and never keeps step with a loop for
 	 * long. */
 	period = PI_MAX(period, (set->switch_period ?: SWITCH_PERIOD) / 8);

@@ -7,6 +7,7 @@
 	SOURCE(calls)       \
 	SOURCE(alloc)       \
 	SOURCE(lock)        \
+	SOURCE(exceptions)  \
 	SOURCE(hooks)       \
 	SOURCE(itt)         \
 	SOURCE(syscalls)    \

@@ -22,11 +22,17 @@
 /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
 #define FORMAT_LOST (1U << 4)
 
+struct origin {
+	uint64_t id;
+	uint32_t tag, root;
+};
+
 struct ring {
 	int cpu;
 	int fd; /* of an idle event of our own, so that the ring outlives any watched thread */
 	struct pi_perf_ring data;
-	uint8_t *joined; /* the one record of a round that wraps around the end */
+	uint8_t *joined;    /* the one record of a round that wraps around the end */
+	struct origin last; /* most records are of the same event as the one before */
 };
 
 struct event {
@@ -228,12 +234,13 @@ static bool add_origin(struct pi_perf_rings *rings, struct event event, uint32_t
 	return slot != NULL;
 }
 
-static void find_origin(struct pi_perf_rings *rings, uint64_t id, struct pi_perf_record *record)
+static void find_origin(struct pi_perf_rings *rings, uint64_t id, struct origin *origin)
 {
 	pthread_mutex_lock(&rings->origins_lock);
 	const struct pi_map_slot *slot = pi_map_find(&rings->origins, id);
-	record->tag = slot ? (uint32_t)slot->number : 0;
-	record->root = slot ? (uint32_t)(slot->number >> 32) : 0;
+	*origin =
+		slot ? (struct origin){ id, (uint32_t)slot->number, (uint32_t)(slot->number >> 32) }
+		     : (struct origin){ 0 };
 	pthread_mutex_unlock(&rings->origins_lock);
 }
 
@@ -462,7 +469,10 @@ bool pi_perf_rings_next(struct pi_perf_rings *rings, uint64_t until_ns,
 			if (wanted) {
 				if (record->type == PI_PERF_LOST)
 					record->lost = tell_losses(rings, record->lost, 0);
-				find_origin(rings, id, record);
+				if (id != ring->last.id)
+					find_origin(rings, id, &ring->last);
+				record->tag = ring->last.tag;
+				record->root = ring->last.root;
 				record->cpu = (uint32_t)ring->cpu;
 				return true;
 			}

@@ -87,7 +87,8 @@ static void decode_nmethod(const struct pi_layout *layout, const struct header *
 	if (blob->kind == PI_BLOB_WRAPPER)
 		return;
 	blob->tier = field(header, layout->nmethod_level, 1) == TOP_LEVEL ? PI_TIER_C2 : PI_TIER_C1;
-	blob->osr = int_field(header, layout->nmethod_entry_bci) != NORMAL_ENTRY_BCI;
+	blob->entry_bci = int_field(header, layout->nmethod_entry_bci);
+	blob->osr = blob->entry_bci != NORMAL_ENTRY_BCI;
 	blob->original_pc_offset = int_field(header, layout->nmethod_original_pc);
 	blob->deopt_handlers[0] =
 		place(header, layout->nmethod_deopt, layout->nmethod_deopt_offset);
@@ -113,8 +114,7 @@ static enum pi_blob_kind kind_by_name(struct pi_hotspot *jvm, uint64_t name)
 	return strcmp(text, "Interpreter") == 0 ? PI_BLOB_INTERPRETER : PI_BLOB_STUB;
 }
 
-/* Returns false unless a blob in use starts at the address. */
-static bool read_blob(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob)
+bool pi_blob_read(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob)
 {
 	const struct pi_layout *layout = &jvm->layout;
 	uint8_t bytes[LARGEST_HEADER];
@@ -249,14 +249,14 @@ struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspec
 
 	if (known && pi_blob_is_fresh(jvm, known, suspect))
 		return known;
-	if (known && read_blob(jvm, known->start, &found) && found.end == known->end &&
+	if (known && pi_blob_read(jvm, known->start, &found) && found.end == known->end &&
 	    found.name == known->name && found.compile_id == known->compile_id) {
 		known->checked_ns = found.checked_ns;
 		return known;
 	}
 
 	uint64_t start = find_blob_start(jvm, address);
-	if (!start || !read_blob(jvm, start, &found) || address < found.code ||
+	if (!start || !pi_blob_read(jvm, start, &found) || address < found.code ||
 	    address >= found.end)
 		return known; /* freed since the sample, and nothing has taken its place */
 	/* The interpreter is never freed, and is in most stacks. */

@@ -31,7 +31,7 @@ struct pi_blob {
 	int32_t frame_complete; /* from `code`; negative if it never says */
 
 	/* Only a method or a wrapper has the rest. */
-	int32_t compile_id;
+	int32_t compile_id, entry_bci;
 	uint64_t method;
 	uint64_t verified_entry;
 	uint64_t deopt_handlers[2];
@@ -39,6 +39,9 @@ struct pi_blob {
 	struct pi_code_range pcs, scopes, metadata; /* in the JVM */
 	struct pi_debug_info *debug;		    /* our copy, once it is needed */
 };
+
+/* Returns false unless a blob in use starts at the address. It is not cached. */
+bool pi_blob_read(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob);
 
 /* The blob that contains the address, or NULL. `suspect` checks it even if it seems fresh. */
 struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspect);

@@ -42,6 +42,8 @@ static bool find_all(struct pi_hotspot *jvm, struct pi_collectors *collectors)
 	if (!born_ms)
 		return false;
 	collectors->epoch_ns = born_ms * PI_MS + PI_MS / 2 - pi_clock_ns(CLOCK_REALTIME) + pi_now();
+	collectors->cause_counters[0] = pi_hotspot_perf_counter(jvm, "sun.gc.lastCause");
+	collectors->cause_counters[1] = pi_hotspot_perf_counter(jvm, "sun.gc.cause");
 	for (unsigned i = 0; i < PI_MAX_COLLECTORS; i++)
 		find_collector(jvm, i, &collectors->items[i]);
 	return true;
@@ -61,6 +63,20 @@ static bool read_counters(struct pi_hotspot *jvm, const struct pi_collector *col
 		return false;
 	memcpy(values, twice, COUNTERS * sizeof(uint64_t));
 	return memcmp(twice, twice + COUNTERS, COUNTERS * sizeof(uint64_t)) == 0;
+}
+
+/* The first has it once the collection is over, and the second until then. The pauses of G1's and
+ * CMS's concurrent cycles set none. */
+static void read_cause(struct pi_hotspot *jvm, struct pi_pauses *pauses)
+{
+	if (strstr(pauses->collector, "G1 concurrent") || strstr(pauses->collector, "world phases"))
+		return;
+	for (size_t i = 0; i < 2 && !pauses->last_cause[0]; i++) {
+		pi_memory_string(jvm->memory, jvm->collectors.cause_counters[i], pauses->last_cause,
+				 sizeof(pauses->last_cause));
+		if (strcmp(pauses->last_cause, "No GC") == 0)
+			pauses->last_cause[0] = '\0';
+	}
 }
 
 bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, bool skips_past,
@@ -85,10 +101,13 @@ bool pi_hotspot_pauses(struct pi_hotspot *jvm, unsigned index, bool skips_past,
 	/* A JVM that was held up before it noted the date makes its pauses seem later. */
 	collectors->epoch_ns =
 		PI_MIN(collectors->epoch_ns, pi_now() - PI_MIN(values[EXIT], pi_now()));
-	*pauses = (struct pi_pauses){ collector->name, values[COUNT] - collector->count,
+	*pauses = (struct pi_pauses){ collector->name,
+				      values[COUNT] - collector->count,
 				      values[TOTAL] - collector->pause_ns,
 				      collectors->epoch_ns + values[ENTRY],
-				      collectors->epoch_ns + values[EXIT] };
+				      collectors->epoch_ns + values[EXIT],
+				      "" };
+	read_cause(jvm, pauses);
 	collector->count = values[COUNT];
 	collector->pause_ns = values[TOTAL];
 	return true;

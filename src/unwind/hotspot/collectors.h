@@ -16,7 +16,7 @@ struct pi_collector {
 /* A zeroed struct knows nothing yet. */
 struct pi_collectors {
 	bool found;
-	uint64_t birth_counter;
+	uint64_t birth_counter, cause_counters[2];
 	uint64_t epoch_ns; /* when the JVM's clock was 0; right to a millisecond */
 	struct pi_collector items[PI_MAX_COLLECTORS];
 };
@@ -25,6 +25,7 @@ struct pi_pauses {
 	const char *collector;
 	uint64_t count, total_ns;
 	uint64_t last_start_ns, last_end_ns;
+	char last_cause[48]; /* empty if unknown */
 };
 
 /* Returns false unless that collector has finished a pause since the last call, and is not in

@@ -84,21 +84,19 @@ static const char *describe_references(struct pi_hotspot *jvm,
 	const uint64_t *variables = jvm->continuations.variables;
 
 	offsets->identity_mask = UINT64_MAX;
-	if (pi_hotspot_flag(jvm, "UseCompressedOops", false)) {
+	offsets->form = pi_hotspot_reference_form(jvm);
+	if (offsets->form == PI_REFERENCE_NARROW) {
 		if (layout->narrow_base == PI_ABSENT || layout->narrow_shift == PI_ABSENT)
 			return "CompressedOops::_base";
-		offsets->form = PI_REFERENCE_NARROW;
 		offsets->narrow_base = pi_memory_word(jvm->memory, layout->narrow_base);
 		offsets->narrow_shift =
 			(uint32_t)pi_memory_number(jvm->memory, layout->narrow_shift, 4) % 32;
 	} else if (pi_hotspot_flag(jvm, "UseZGC", false)) {
-		/* The flag went with the older ZGC, which maps an object once for each colour. */
-		bool generational = pi_hotspot_flag(jvm, "ZGenerational", true);
+		bool generational = offsets->form == PI_REFERENCE_SHIFTED;
 		enum variable colours = generational ? Z_STALE_COLOURS : OLD_Z_STALE_COLOURS;
 		offsets->stale_colours = variables[colours];
-		if (generational)
-			offsets->form = PI_REFERENCE_SHIFTED;
-		else
+		/* The older ZGC maps an object once for each colour. */
+		if (!generational)
 			offsets->identity_mask =
 				pi_memory_word(jvm->memory, variables[OLD_Z_OFFSET_MASK]);
 		if (!offsets->stale_colours || !offsets->identity_mask)

@@ -52,3 +52,14 @@ enum pi_flag_result pi_hotspot_describe_all_code(struct pi_memory *memory,
 	return value || pi_memory_write(memory, variable, &(uint8_t){ 1 }, 1) ? PI_FLAG_SET
 									      : PI_FLAG_UNREACHABLE;
 }
+
+enum pi_reference_form pi_hotspot_reference_form(struct pi_hotspot *jvm)
+{
+	if (pi_hotspot_flag(jvm, "UseCompressedOops", false))
+		return PI_REFERENCE_NARROW;
+	/* The flag came with the newer ZGC, and went with the older one. */
+	return pi_hotspot_flag(jvm, "UseZGC", false) &&
+			       pi_hotspot_flag(jvm, "ZGenerational", jvm->version > 21)
+		       ? PI_REFERENCE_SHIFTED
+		       : PI_REFERENCE_PLAIN;
+}

@@ -18,4 +18,7 @@ enum pi_flag_result {
 enum pi_flag_result pi_hotspot_describe_all_code(struct pi_memory *memory,
 						 const struct pi_layout *layout);
 
+/* How the heap holds references. The flags are final only once the JVM has threads. */
+enum pi_reference_form pi_hotspot_reference_form(struct pi_hotspot *jvm);
+
 #endif

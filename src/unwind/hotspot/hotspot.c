@@ -54,6 +54,7 @@ static void add_heap(struct pi_hotspot *jvm, uint64_t address)
 	const struct pi_layout *layout = &jvm->layout;
 	struct pi_memory *memory = jvm->memory;
 	struct pi_code_heap heap = {
+		.address = address,
 		.start = pi_memory_word(memory, address + layout->heap_memory + layout->space_low),
 		.end = pi_memory_word(memory, address + layout->heap_memory + layout->space_high),
 		.segment_map = pi_memory_word(memory, address + layout->heap_segment_map +
@@ -91,7 +92,6 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 	uint64_t bias = library->bias;
 	PI_CLEANUP(close_jvm) struct pi_hotspot *jvm = calloc(1, sizeof(*jvm));
 	struct pi_err err;
-	struct pi_symbol symbol;
 
 	if (!jvm)
 		return NULL;
@@ -116,8 +116,7 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 	find_heaps(jvm);
 	if (!jvm->call_stub_return || jvm->heap_count == 0)
 		return NULL;
-	if (pi_elf_find_symbol(libjvm, "_ZN12StubCodeDesc5_listE", &symbol))
-		jvm->stub_list = bias + symbol.address;
+	jvm->stub_list = pi_hotspot_variable(libjvm, bias, "_ZN12StubCodeDesc5_listE");
 	if (process->may_set_flags)
 		pi_hotspot_describe_all_code(jvm->memory, &jvm->layout);
 	if (!process->is_seen_at_calls && !pi_hotspot_flag(jvm, "DebugNonSafepoints", true))
@@ -131,6 +130,7 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 	pi_frames_describe(jvm);
 	pi_continuations_find(jvm, libjvm, bias);
 	pi_java_threads_find(jvm, libjvm, bias);
+	pi_safepoints_find(jvm, libjvm, bias);
 	pi_freshness_find_counters(jvm, libjvm, bias);
 	pi_freshness_begin_round(jvm);
 	return pi_take(jvm);

@@ -13,28 +13,23 @@
 #define FIRST_WITH_HANDLES 16
 #define FIRST_WITH_UNALIGNED_ARRAYS 23
 
-static uint64_t variable(struct pi_elf *libjvm, uint64_t bias, const char *name)
-{
-	struct pi_symbol symbol;
-
-	return pi_elf_find_symbol(libjvm, name, &symbol) ? bias + symbol.address : 0;
-}
-
 void pi_java_threads_find(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias)
 {
 	struct pi_java_threads *threads = &jvm->threads;
 
-	threads->name_variable = variable(libjvm, bias, "_ZN16java_lang_Thread12_name_offsetE");
+	threads->name_variable =
+		pi_hotspot_variable(libjvm, bias, "_ZN16java_lang_Thread12_name_offsetE");
 	threads->value_variable =
-		variable(libjvm, bias, "_ZN16java_lang_String13_value_offsetE")
-			?: variable(libjvm, bias, "_ZN16java_lang_String12value_offsetE");
+		pi_hotspot_variable(libjvm, bias, "_ZN16java_lang_String13_value_offsetE")
+			?: pi_hotspot_variable(libjvm, bias,
+					       "_ZN16java_lang_String12value_offsetE");
 	if (jvm->version > 8)
 		threads->coder_variable =
-			variable(libjvm, bias, "_ZN16java_lang_String13_coder_offsetE")
-				?: variable(libjvm, bias, "_ZN16java_lang_String12coder_offsetE");
+			pi_hotspot_variable(libjvm, bias, "_ZN16java_lang_String13_coder_offsetE")
+				?: pi_hotspot_variable(libjvm, bias,
+						       "_ZN16java_lang_String12coder_offsetE");
 }
 
-/* The flags are final only once the JVM has threads. */
 static void describe_objects(struct pi_hotspot *jvm)
 {
 	struct pi_java_threads *threads = &jvm->threads;
@@ -45,11 +40,7 @@ static void describe_objects(struct pi_hotspot *jvm)
 	threads->array_base = threads->array_length + 4;
 	if (jvm->version < FIRST_WITH_UNALIGNED_ARRAYS)
 		threads->array_base = PI_ALIGN_UP(threads->array_base, 8);
-	if (pi_hotspot_flag(jvm, "UseCompressedOops", false))
-		threads->form = PI_REFERENCE_NARROW;
-	else if (pi_hotspot_flag(jvm, "UseZGC", false) &&
-		 pi_hotspot_flag(jvm, "ZGenerational", jvm->version > 21))
-		threads->form = PI_REFERENCE_SHIFTED;
+	threads->form = pi_hotspot_reference_form(jvm);
 }
 
 static uint32_t tid_of(struct pi_hotspot *jvm, uint64_t thread)

@@ -5,12 +5,14 @@
 #include "base/cursor.h"
 #include "unwind/hotspot/collectors.h"
 #include "unwind/hotspot/layout.h"
+#include "unwind/hotspot/safepoints.h"
 #include "unwind/hotspot/threads.h"
 
 #define PI_MAX_CODE_HEAPS 8
 
 struct pi_code_heap {
 	uint64_t start, end;
+	uint64_t address; /* of the CodeHeap */
 	uint64_t segment_map;
 	unsigned segment_shift;
 };
@@ -74,6 +76,7 @@ struct pi_hotspot {
 	struct pi_continuations continuations;
 	struct pi_collectors collectors;
 	struct pi_java_threads threads;
+	struct pi_safepoints safepoints;
 
 	/* The cache. */
 	struct pi_arena arena;
@@ -100,6 +103,14 @@ static inline uint32_t pi_hotspot_number(const struct pi_hotspot *jvm, struct pi
 			break;
 	}
 	return sum;
+}
+
+/* The address of a variable of libjvm's, or 0. */
+static inline uint64_t pi_hotspot_variable(struct pi_elf *libjvm, uint64_t bias, const char *name)
+{
+	struct pi_symbol symbol;
+
+	return pi_elf_find_symbol(libjvm, name, &symbol) ? bias + symbol.address : 0;
 }
 
 static inline bool pi_hotspot_contains(const struct pi_hotspot *jvm, uint64_t address)

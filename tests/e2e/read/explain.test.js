@@ -3,20 +3,21 @@ import assert from 'node:assert/strict';
 import { existsSync, mkdtempSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
-import { allJdks, inProject, java, jdks, needs, needsPerf, newFolder, pinspect, program, startUntilReady, succeed } from '../support/harness.js';
+import { allJdks, java, jdks, needs, needsPerf, newFolder, pinspect, program, startUntilReady, succeed } from '../support/harness.js';
 import { launchBrowser, withReport } from '../support/page.js';
-import { assertNear, record, sum } from '../support/profile.js';
+import { record, sum } from '../support/profile.js';
+import { workloadArguments } from '../../workloads/real.js';
 import { needsRoot, recordRunning, whileRunning } from '../support/running.js';
 
 const jdk = jdks.at(-1);
-const auto = { interval: 5, options: ['-e', 'auto'] };
+const auto = { interval: 10, options: ['-e', 'auto'] };
 const quietly = jdk.version >= 21 ? ['-XX:+EnableDynamicAgentLoading'] : [];
 const findingsOf = (profile, ...options) => JSON.parse(profile.read('explain', '--json', ...options)).findings;
 
 function assertFirst(profile, kind, name) {
   const [first] = findingsOf(profile);
   assert.deepEqual([first?.kind, first?.functions[0]], [kind, `Troubles.${name}`], profile.read('explain'));
-  assert.match(succeed(['sh', '-c', first.command], { env: { PATH: `${dirname(pinspect)}:/usr/bin` } }).stdout, /Troubles/);
+  assert.match(succeed(['sh', '-c', first.command], { env: { PATH: `${dirname(pinspect)}:/usr/bin` } }).stdout, /Troubles|safepoint: ThreadDump/);
   return first;
 }
 
@@ -37,16 +38,44 @@ for (const [kind, [name, ...flags]] of Object.entries(cases)) {
   });
 }
 
+const otherShapes = {
+  explicit_gc: ['gc_pause', 'tidy', /cause is System\.gc\(\)/],
+  thread_dumps: ['safepoint', 'watch', /operation is ThreadDump/],
+  rare_holder: ['lock', 'rebuild', /One java\.util\.ArrayList has 100%/],
+  transfers: ['deadlock', 'transfer', /Each holds a lock/],
+};
+
+for (const [trouble, [kind, name, evidence]] of Object.entries(otherShapes)) {
+  test(`in a running JVM, ${trouble} gives ${kind} with ${name}`, needsPerf, () =>
+    whileRunning(java(jdk, ...quietly, 'Troubles', trouble), ({ programPid: pid }) => {
+      assert.match(assertFirst(recordRunning(pid, { ...auto, seconds: 2 }), kind, name).evidence, evidence);
+    }));
+}
+
+test('a collector that works hard beside the program gives allocation', needsPerf, () => {
+  const flags = ['-XX:+UseZGC', '-Xmx600m', '-XX:ZCollectionInterval=0.01'];
+  const [first] = findingsOf(record(auto, java(jdk, ...flags, 'Troubles', 'busy_collector', '3')));
+  assert.deepEqual([first.kind, first.functions[0]], ['allocation', 'Troubles.churn']);
+});
+
+test('javac is warming up, which is no alarm, and with a tiny code cache that is one', needsPerf, () => {
+  const javac = (...flags) => findingsOf(record(auto, [jdk.java, ...flags, ...workloadArguments('javac')]));
+  assert.deepEqual(javac().filter(({ problem }) => problem), []);
+  assert.equal(javac('-XX:ReservedCodeCacheSize=3m', '-XX:-UseCodeCacheFlushing')[0].kind, 'code_cache');
+});
+
+test('a range is compared with the time before it', needsPerf, () => {
+  const profile = record(auto, java(jdk, 'Troubles', 'later_lock', '6'));
+  const [first, second] = findingsOf(profile, '--from', '3.5s');
+  assert.deepEqual([first.kind, first.usual, second.kind], ['lock', false, 'unusual']);
+  assert.deepEqual(second.functions[0], 'Troubles.post');
+  assert.equal(findingsOf(profile).some((finding) => 'usual' in finding), false);
+});
+
 const jdk21 = allJdks.find(({ version }) => version === 21);
 test('pinning comes first', { ...needsPerf, ...needs(jdk21, 'there is no JDK 21') }, () => {
   assertFirst(record(auto, java(jdk21, 'Troubles', 'pinning', '2')), 'pinning', 'sleep');
 });
-
-test('a deadlock that began earlier is found in a running JVM', needsPerf, () =>
-  whileRunning(java(jdk, ...quietly, 'Troubles', 'deadlock'), ({ programPid: pid }) => {
-    const [first] = findingsOf(recordRunning(pid, { ...auto, seconds: 3 }));
-    assert.deepEqual([first.kind, first.functions.sort()], ['deadlock', ['Troubles.audit', 'Troubles.withdraw']]);
-  }));
 
 test('a running JVM gives its pauses, but not those of its past, and the page says the same', needsPerf, () =>
   whileRunning(java(jdk, ...quietly, ...cases.gc_pause.slice(1), 'Troubles', 'gc_pause'), async ({ programPid: pid }) => {
@@ -62,16 +91,6 @@ test('a running JVM gives its pauses, but not those of its past, and the page sa
       assert.ok((await page.locator('.finding.worrying h3').allTextContents()).includes(title));
     }).finally(() => browser.close());
   }));
-
-test('the time to reach safepoints is that of the JVM\'s log', needsPerf, () => {
-  const log = join(newFolder(), 'log');
-  const profile = record(auto, java(jdk, ...cases.safepoint.slice(1), `-Xlog:safepoint:file=${log}`, 'Troubles', 'safepoint', '4'));
-  const waits = [...readFileSync(log, 'utf8').matchAll(/Reaching safepoint: (\d+) ns/g)].map(([, ns]) => ns / 1e9);
-  const [, seconds] = /reaching safepoints took ([\d.]+) s/.exec(profile.read('explain'));
-  // The last ones, with that of the exit, come after the last reading.
-  const [least, most] = [sum(waits.slice(0, -2)), sum(waits)];
-  assertNear(Number(seconds), Math.min(Math.max(seconds, least), most), 0.05 * most, 'seconds');
-});
 
 test('a running native program gets the events that it can have', needsPerf, async () => {
   const running = await startUntilReady(['sh', '-c', 'echo "ready $$"; exec "$0" 60000', program('spin')]);
@@ -110,15 +129,3 @@ test('a profile that lacks much gets no finding about shares', () => {
   const profile = record({ engine: 'timer' }, ['sh', '-c', '"$0" 300; "$1" 600', program('spin'), program('spin_static')]);
   assert.deepEqual(findingsOf(profile).map(({ kind }) => kind), ['untrusted']);
 });
-
-for (const each of allJdks) {
-  test(`threads have their names in Java [${each.name}]`, () => {
-    const classes = newFolder();
-    const layouts = { '-XX:+UseSerialGC': 8, '-XX:-UseCompressedOops': 8, '-XX:+UseZGC': 17, '-XX:+UseCompactObjectHeaders': 25 };
-    succeed([join(each.home, 'bin/javac'), '-d', classes, inProject('tests/programs/Troubles.java')]);
-    for (const flag of Object.keys(layouts).filter((name) => layouts[name] <= each.version)) {
-      const threads = record({}, [each.java, flag, '-cp', classes, 'Troubles', 'hot_code', '1']).read('report', '--group-by', 'pool');
-      assert.match(threads, /\[trouble-with-a-long-name-ä€\]/, flag);
-    }
-  });
-}

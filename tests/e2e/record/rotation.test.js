@@ -98,7 +98,7 @@ test('tasks, hooks and system calls are counted exactly', needsKernel, () => {
   assert.match(table, /^ *400 .* request \[server\]$/m);
   assert.doesNotMatch(table, /Unbalanced/);
 
-  const calls = record(rotating('hooks,syscalls,exceptions,mappings'), [program('trace_calls'), 'work']);
+  const calls = record(rotating('hooks,syscalls,page-fault-log,mappings'), [program('trace_calls'), 'work']);
   assertPartsAddUp(calls);
   assert.deepEqual(calls.records('hook').map(({ minor }) => minor), [1, 2, 3, 4, 5, 6]);
   const missing = 500 - calls.records('syscall').filter(({ name }) => name === 'getsid').length;

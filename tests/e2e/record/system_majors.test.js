@@ -84,13 +84,13 @@ for (const mode of ['stop', 'stream']) {
 test('record has the same events', { ...needsKernel, ...needsRoot }, () => {
   const facility = new Facility();
   const { stdout } = facility.succeed([pinspect, 'record', '-e',
-    'hooks,sched,syscalls,exceptions,mappings', '--', ...calls('work')]);
+    'hooks,sched,syscalls,page-fault-log,mappings', '--', ...calls('work')]);
   assertWork(facility, facility.path('pinspect.data'), stdout);
 });
 
 test('record refuses them without perf_event', needsPerf, () => {
   const { status, stderr } = new Facility()
-    .run([program('without_perf'), pinspect, 'record', '-e', 'cpu,exceptions', '--', 'true']);
+    .run([program('without_perf'), pinspect, 'record', '-e', 'cpu,page-fault-log', '--', 'true']);
   assert.equal(status, 1);
   assert.match(stderr, /perf_event/);
 });

@@ -78,11 +78,8 @@ static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jclass redefi
 	if (changed > 0 && loader &&
 	    !pi_java_loader_gives(jvmti, jni, loader, pi_monitors_probes())) {
 		refuse(class.name, "its loader does not give it " PI_LOCKS_CLASS);
-	} else if (changed > 0 && out.items &&
-		   (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
-		memcpy(*new_bytes, out.items, out.count);
-		*new_size = (jint)out.count;
-	} else if (changed != 0) {
+	} else if (changed < 0 ||
+		   (changed > 0 && !pi_java_replace_class(jvmti, &out, new_size, new_bytes))) {
 		refuse(pi_utf(name ?: "[unnamed]"), "it is malformed, or memory is out");
 	}
 	free(out.items);
@@ -110,7 +107,8 @@ static int switch_to(JNIEnv *jni, bool on, bool with_times, struct pi_err *err)
 	if (on != is_on) {
 		refusals = on ? 0 : refusals;
 		pi_retransform_loaded(
-			jni, &(struct pi_retransformer){ jvmti, is_candidate, refuse, NULL }, on);
+			jni, &(struct pi_retransformer){ jvmti, is_candidate, refuse, NULL, NULL },
+			on);
 	}
 	if (on) {
 		pi_monitors_count(jni, true, with_times);

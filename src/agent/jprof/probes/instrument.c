@@ -7,6 +7,7 @@
 #include "agent/jprof/probes/natives.h"
 #include "agent/jprof/probes/probes.h"
 #include "agent/jprof/probes/retransform.h"
+#include "agent/jvmti/java.h"
 #include "classfile/rewrite.h"
 
 #define SWITCHES "the current thread changes while it runs"
@@ -216,12 +217,9 @@ static void rewrite(const struct pi_class *class, struct subject *subject, jint 
 	struct pi_rewriter rewriter = { choose, refused, subject, outgrew };
 	int changed = pi_class_rewrite(class, &rewriter, &out);
 
-	if (changed > 0 && (*jvmti)->Allocate(jvmti, (jlong)out.count, new_bytes) == 0) {
-		memcpy(*new_bytes, out.items, out.count);
-		*new_size = (jint)out.count;
-	} else if (changed != 0) {
+	if (changed < 0 ||
+	    (changed > 0 && !pi_java_replace_class(jvmti, &out, new_size, new_bytes)))
 		refuse_class(class->name, "out of memory");
-	}
 	free(out.items);
 }
 
@@ -280,13 +278,14 @@ void pi_instrument_all(JNIEnv *jni, bool on)
 	if (!on && pi_jprof.options->recording && pi_jprof.options->start)
 		spare_running_classes(jni);
 	pi_retransform_loaded(
-		jni, &(struct pi_retransformer){ jvmti, wants, refuse_class, pi_natives_adopt },
+		jni,
+		&(struct pi_retransformer){ jvmti, wants, refuse_class, pi_natives_adopt, NULL },
 		on);
 	pi_map_clear(&spared);
 }
 
 void pi_instrument_again(JNIEnv *jni, bool (*chosen)(JNIEnv *, jobject, struct pi_utf))
 {
-	pi_retransform_loaded(jni, &(struct pi_retransformer){ jvmti, chosen, refuse_class, NULL },
-			      true);
+	pi_retransform_loaded(
+		jni, &(struct pi_retransformer){ jvmti, chosen, refuse_class, NULL, NULL }, true);
 }

@@ -27,7 +27,9 @@ static bool is_candidate(JNIEnv *jni, const struct pi_retransformer *how, jclass
 	(*jvmti)->IsModifiableClass(jvmti, class, &modifiable);
 	(*jvmti)->GetClassLoader(jvmti, class, &loader);
 
-	bool wanted = modifiable && name.length > 0 && how->wants(jni, loader, name);
+	bool wanted =
+		modifiable && name.length > 0 &&
+		(how->wants ? how->wants(jni, loader, name) : how->wants_class(jni, class, name));
 	(*jni)->DeleteLocalRef(jni, loader);
 	pi_jprof_release(jvmti, signature);
 	return wanted;

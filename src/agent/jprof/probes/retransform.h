@@ -10,6 +10,8 @@ struct pi_retransformer {
 	bool (*wants)(JNIEnv *jni, jobject loader, struct pi_utf name);
 	void (*refused)(struct pi_utf name, const char *why);
 	void (*prepare)(JNIEnv *jni, jclass class); /* optional; before a class gets probes */
+	bool (*wants_class)(JNIEnv *jni, jclass class,
+			    struct pi_utf name); /* in place of `wants` */
 };
 
 /* Turns the hook on or off first. Frames that are running stay as they are. */

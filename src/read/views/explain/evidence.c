@@ -15,8 +15,14 @@ void pi_evidence_clear(struct pi_evidence *evidence)
 {
 	for (size_t i = 0; i < PI_COSTS; i++)
 		pi_tally_clear(&evidence->costs[i].functions);
-	for (size_t i = 0; i < evidence->processes.count; i++)
+	for (size_t i = 0; i < evidence->processes.count; i++) {
 		free(evidence->processes.items[i].hold_ups.items);
+		pi_tally_clear(&evidence->processes.items[i].operations);
+		pi_tally_clear(&evidence->processes.items[i].causes);
+	}
+	pi_map_clear(&evidence->deadlocked);
+	pi_lock_takers_clear(&evidence->takers);
+	pi_tally_clear(&evidence->locks);
 	free(evidence->processes.items);
 	pi_map_clear(&evidence->by_pid);
 }

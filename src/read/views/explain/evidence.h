@@ -3,13 +3,17 @@
 #define PI_READ_VIEWS_EXPLAIN_EVIDENCE_H
 
 #include "format/vitals.h"
+#include "read/query/lock_takers.h"
 #include "read/query/scan.h"
 #include "read/query/tally.h"
 
 /* A trend is judged by the thirds of the range. */
 #define PI_THIRDS 3
 
-/* Each is in ns, except for the two in bytes. */
+/* A cycle of owners is a deadlock once it was found so often. */
+#define PI_LEAST_CYCLES 2
+
+/* Each is in ns, except for the bytes and the counts at the end. */
 enum pi_cost {
 	PI_COST_CPU,
 	PI_COST_SELF, /* the same, by the last frame, whoever's it is */
@@ -20,12 +24,19 @@ enum pi_cost {
 	PI_COST_STALLED,
 	PI_COST_PINNED,
 	PI_COST_STUCK,
+	PI_COST_DEADLOCKED,
+	PI_COST_STOPPING,   /* waiting for an operation of the JVM that the thread has asked for */
+	PI_COST_COLLECTING, /* the same in System.gc() */
+	PI_COST_WALL,
 	PI_COST_RUNNABLE,
 	PI_COST_RUNNING,
 	PI_COST_LOCK_WAITS,
 	PI_COST_LOCK_HOLDS,
 	PI_COST_ALLOCATED_BYTES,
 	PI_COST_LIVE_BYTES,
+	PI_COST_EXCEPTIONS,
+	PI_COST_EXCEPTION_CLASSES,
+	PI_COST_DEOPTIMIZATIONS, /* of methods that have them in each third */
 	PI_COSTS
 };
 
@@ -34,10 +45,9 @@ struct pi_blame {
 	struct pi_tally functions; /* by the name of the innermost own one, with its NUL */
 };
 
-/* The time in which a JVM's threads were being stopped. */
+/* A time in which a JVM's threads were being stopped. */
 struct pi_hold_up {
 	uint64_t from_ns, to_ns;
-	double share;
 };
 
 struct pi_process_evidence {
@@ -46,6 +56,9 @@ struct pi_process_evidence {
 	uint64_t share_ns[PI_VITAL_THROTTLED + 1];
 	double least_heap[PI_THIRDS];	       /* MB; 0 if unknown */
 	PI_VECTOR(struct pi_hold_up) hold_ups; /* in order */
+	struct pi_tally operations,
+		causes; /* the time of safepoints and pauses, by text with its NUL */
+	double greatest[PI_VITALS];
 	struct {
 		uint64_t time_ns;
 		double value;
@@ -58,7 +71,12 @@ struct pi_evidence {
 	uint64_t from_ns, to_ns;
 	struct pi_blame costs[PI_COSTS];
 	uint64_t cpu_samples, collector_ns, compiler_ns[PI_THIRDS];
+	uint64_t interpreted_ns;
 	size_t stuck_threads;
+	struct pi_map deadlocked; /* by thread: how often it was found in a cycle */
+	struct pi_lock_takers takers;
+	struct pi_tally
+		locks; /* the time waited for each, by its class with its NUL, then its key */
 	PI_VECTOR(struct pi_process_evidence) processes;
 	struct pi_map by_pid; /* places in that, from 1 */
 };

@@ -21,7 +21,9 @@ static void print_finding(FILE *out, const struct pi_finding *finding, size_t nu
 	pi_colour(out, finding->is_problem ? PI_RED : PI_BOLD);
 	fprintf(out, "%zu. %s", number, finding->title);
 	pi_colour(out, PI_PLAIN);
-	fprintf(out, "\n   %s\n", finding->evidence);
+	fputs("\n   ", out);
+	pi_print_safe(out, finding->evidence);
+	fputc('\n', out);
 	if (finding->culprit_count > 0)
 		fprintf(out, "   These %s:\n", finding->role);
 	for (size_t i = 0; i < finding->culprit_count; i++) {
@@ -58,6 +60,8 @@ void pi_put_findings(struct pi_json *json, const char *key, const struct pi_find
 		pi_json_open(json, NULL, '{');
 		pi_json_string(json, "kind", finding->kind);
 		pi_json_bool(json, "problem", finding->is_problem);
+		if (findings->is_compared)
+			pi_json_bool(json, "usual", finding->is_usual);
 		pi_json_string(json, "title", finding->title);
 		pi_json_string(json, "evidence", finding->evidence);
 		pi_json_open(json, "functions", '[');

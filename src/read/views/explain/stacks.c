@@ -14,6 +14,8 @@
 /* At the end of a launched program, its threads go one after the other. */
 #define LAST_MOMENTS_NS (500 * PI_MS)
 
+#define LONGEST_CLASS 200
+
 enum sign {
 	IS_KNOWN = 1 << 0,
 	IS_OWN = 1 << 1,
@@ -22,6 +24,8 @@ enum sign {
 	STALLS = 1 << 4,
 	IS_PINNED = 1 << 5,
 	TAKES_LOCK = 1 << 6,
+	STOPS_ALL = 1 << 7,
+	COLLECTS = 1 << 8,
 };
 
 static const struct {
@@ -38,12 +42,8 @@ static const struct {
 	{ "MHN_setCallSiteTarget*", INVALIDATES },
 	{ "Deoptimization::deoptimize_all_marked", INVALIDATES },
 	{ "DeoptimizationScope::deoptimize_marked", INVALIDATES },
-	{ "[XZ]PageAllocator::alloc_page_stall", STALLS },
-	{ "[XZ]PageAllocator::alloc_page_blocking", STALLS },
-	{ "Shenandoah*::handle_alloc_failure", STALLS },
-	{ "ShenandoahPacer::pace_for_alloc", STALLS },
-	{ "GC*ocker::stall_until_clear", STALLS },
-	{ "java.lang.VirtualThread.parkOnCarrierThread", IS_PINNED },
+	{ "VMThread::execute", STOPS_ALL },
+	{ "java.lang.Runtime.gc", COLLECTS },
 	{ "ObjectMonitor::[eE]nter*", TAKES_LOCK },
 	{ "java.util.concurrent.locks.*Lock*.lock", TAKES_LOCK },
 	{ "java.util.concurrent.locks.*Lock*.lockInterruptibly", TAKES_LOCK },
@@ -56,7 +56,7 @@ struct notes {
 	uint8_t tier; /* in its latest sample */
 	uint32_t falls[PI_THIRDS];
 	uint64_t slow_ns[PI_THIRDS];
-	bool is_helper;	      /* it was seen below a function that takes a lock */
+	uint32_t deoptimizations[PI_THIRDS];
 	uint64_t progress_ns; /* when a thread last got a lock that it waited for here */
 };
 
@@ -99,6 +99,10 @@ static unsigned signs_of(struct pass *pass, uint32_t id)
 	for (size_t i = 0; i < PI_COUNT(signs); i++)
 		if (fnmatch(signs[i].pattern, label->name, 0) == 0)
 			notes->signs = (notes->signs & ~IS_OWN) | signs[i].sign;
+
+	const char *wait = pi_notable_wait(label->name);
+	if (wait && !(notes->signs & IS_OWN))
+		notes->signs |= strcmp(wait, PI_STALL) == 0 ? STALLS : IS_PINNED;
 	return notes->signs;
 }
 
@@ -144,8 +148,7 @@ static bool thread_matches(const struct pass *pass, const struct pi_record *reco
 	return *prefixes;
 }
 
-/* How likely it is that the process was waiting for a safepoint then. */
-static double held_up(const struct pi_evidence *evidence, uint32_t pid, uint64_t time_ns)
+static bool is_held_up(const struct pi_evidence *evidence, uint32_t pid, uint64_t time_ns)
 {
 	const struct pi_map_slot *slot = pid ? pi_map_find(&evidence->by_pid, pid) : NULL;
 	const struct pi_process_evidence *process =
@@ -160,9 +163,7 @@ static double held_up(const struct pi_evidence *evidence, uint32_t pid, uint64_t
 		else
 			high = middle;
 	}
-	return low < count && process->hold_ups.items[low].from_ns <= time_ns
-		       ? process->hold_ups.items[low].share
-		       : 0;
+	return low < count && process->hold_ups.items[low].from_ns <= time_ns;
 }
 
 static void follow_tier(struct pass *pass, const struct reading *reading)
@@ -195,6 +196,11 @@ static void take_cpu(struct pass *pass, const struct reading *reading)
 	uint32_t leaf = path->labels[path->depth - 1];
 
 	evidence->cpu_samples += path->weight;
+	if (path->depth > path->first_frame &&
+	    pi_names_frame(pass->scan->labels.names,
+			   path->frames[path->depth - 1 - path->first_frame])
+			    ->tier == PI_TIER_INTERPRETER)
+		evidence->interpreted_ns += path->value;
 	blame(pass, PI_COST_CPU, reading->own, path->value);
 	blame(pass, PI_COST_SELF,
 	      pi_label(&pass->scan->labels, leaf)->kind < PI_FUNCTION_KINDS ? leaf : 0,
@@ -205,9 +211,8 @@ static void take_cpu(struct pass *pass, const struct reading *reading)
 		blame(pass, PI_COST_INVALIDATING, reading->own, path->value);
 	if (reading->own) {
 		follow_tier(pass, reading);
-		blame(pass, PI_COST_HOLDING_UP, reading->own,
-		      (uint64_t)((double)path->value *
-				 held_up(evidence, path->record->pid, reading->time_ns)));
+		if (is_held_up(evidence, path->record->pid, reading->time_ns))
+			blame(pass, PI_COST_HOLDING_UP, reading->own, path->value);
 	} else if (thread_matches(pass, path->record, compilers)) {
 		evidence->compiler_ns[pi_third_of(evidence, reading->time_ns)] += path->value;
 	} else if (thread_matches(pass, path->record, collectors)) {
@@ -215,16 +220,43 @@ static void take_cpu(struct pass *pass, const struct reading *reading)
 	}
 }
 
-static void finish_cpu(struct pass *pass)
+static uint32_t least_of(const uint32_t counts[PI_THIRDS])
+{
+	return PI_MIN(PI_MIN(counts[0], counts[1]), counts[2]);
+}
+
+static void take_deoptimization(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_path *path = reading->path;
+
+	pass->by_label.items[path->labels[path->depth - 1]]
+		.deoptimizations[pi_third_of(pass->evidence, reading->time_ns)] += path->weight;
+}
+
+static void finish_deoptimizations(struct pass *pass)
 {
 	for (uint32_t label = 1; label < pass->by_label.count; label++) {
-		const struct notes *notes = &pass->by_label.items[label];
+		const uint32_t *counts = pass->by_label.items[label].deoptimizations;
 
-		if (PI_MIN(PI_MIN(notes->falls[0], notes->falls[1]), notes->falls[2]) >=
-			    LEAST_FALLS &&
-		    3 * notes->slow_ns[2] >= notes->slow_ns[0])
-			blame(pass, PI_COST_RECOMPILED, label,
-			      notes->slow_ns[0] + notes->slow_ns[1] + notes->slow_ns[2]);
+		if (least_of(counts) >= LEAST_FALLS && 3 * counts[2] >= counts[0])
+			blame(pass, PI_COST_DEOPTIMIZATIONS, label,
+			      counts[0] + counts[1] + counts[2]);
+	}
+}
+
+static void finish_cpu(struct pass *pass)
+{
+	const struct pi_tally *counted = &pass->evidence->costs[PI_COST_DEOPTIMIZATIONS].functions;
+
+	for (uint32_t label = 1; label < pass->by_label.count; label++) {
+		const struct notes *notes = &pass->by_label.items[label];
+		uint64_t slow_ns = notes->slow_ns[0] + notes->slow_ns[1] + notes->slow_ns[2];
+
+		if (slow_ns > 0 && (pi_tally_find(counted, name_of(pass, label),
+						  strlen(name_of(pass, label)) + 1) ||
+				    (least_of(notes->falls) >= LEAST_FALLS &&
+				     3 * notes->slow_ns[2] >= notes->slow_ns[0])))
+			blame(pass, PI_COST_RECOMPILED, label, slow_ns);
 	}
 }
 
@@ -261,6 +293,11 @@ static void take_wall(struct pass *pass, const struct reading *reading)
 {
 	const struct pi_path *path = reading->path;
 
+	if (reading->own)
+		blame(pass, PI_COST_WALL, reading->own, path->value);
+	if (reading->signs & (COLLECTS | STOPS_ALL))
+		blame(pass, reading->signs & COLLECTS ? PI_COST_COLLECTING : PI_COST_STOPPING,
+		      reading->own, path->value);
 	if (reading->signs & STALLS)
 		blame(pass, PI_COST_STALLED, reading->own, path->value);
 	else if (reading->signs & IS_PINNED)
@@ -293,37 +330,48 @@ static void finish_wall(struct pass *pass)
 	}
 }
 
-/* A function in which others wait takes a lock, so it is the likeliest to have taken this one. The
- * next best is the innermost that is not known to be called by such a one. */
+/* Each thread of a deadlock holds a lock, and its stack is where it waits for the next. */
 static void take_holder(struct pass *pass, const struct reading *reading)
 {
-	const struct pi_tally *takers = &pass->evidence->costs[PI_COST_LOCK_WAITS].functions;
 	const struct pi_path *path = reading->path;
-	uint32_t guess = 0;
+	const struct pi_map_slot *cycles = pi_map_find(
+		&pass->evidence->deadlocked, pi_thread_key(path->record->pid, path->record->tid));
+	uint32_t taker = pi_lock_taker(&pass->evidence->takers, pass->scan, path);
 
-	for (uint32_t i = path->depth; i-- > path->first_frame;) {
-		uint32_t label = path->labels[i];
-		const char *name = name_of(pass, label);
-
-		if (!(signs_of(pass, label) & IS_OWN))
-			continue;
-		if (!pi_tally_find(takers, name, strlen(name) + 1)) {
-			guess = guess ?: pass->by_label.items[label].is_helper ? 0 : label;
-			continue;
-		}
-		while (++i < path->depth)
-			pass->by_label.items[path->labels[i]].is_helper = true;
-		guess = label;
-		break;
-	}
-	blame(pass, PI_COST_LOCK_HOLDS, guess, path->value);
+	if (cycles && cycles->number >= PI_LEAST_CYCLES)
+		blame(pass, PI_COST_DEADLOCKED, reading->own ?: taker, path->value);
+	if (taker && !(signs_of(pass, taker) & IS_OWN))
+		taker = 0;
+	if (taker || reading->own)
+		blame(pass, PI_COST_LOCK_HOLDS, taker ?: reading->own, path->value);
 }
 
 /* A pool's idle threads also wait for a lock, but in no function of the user's. */
 static void take_lock(struct pass *pass, const struct reading *reading)
 {
-	if (reading->own)
-		blame(pass, PI_COST_LOCK_WAITS, reading->own, reading->path->value);
+	const struct pi_path *path = reading->path;
+	char key[LONGEST_CLASS + 1 + sizeof(uint64_t)];
+
+	if (!reading->own)
+		return;
+	blame(pass, PI_COST_LOCK_WAITS, reading->own, path->value);
+
+	const char *class = name_of(pass, path->labels[path->depth - 1]);
+	uint64_t instance = pi_lock_key(pass->scan, path);
+	char *end = mempcpy(key, class, strnlen(class, LONGEST_CLASS));
+	*end++ = '\0';
+	end = mempcpy(end, &instance, sizeof(instance));
+	pass->failed |=
+		!pi_lock_takers_add(&pass->evidence->takers, pass->scan, path) ||
+		!pi_tally_add(&pass->evidence->locks, key, (size_t)(end - key), path->value);
+}
+
+static void take_exception(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_path *path = reading->path;
+
+	blame(pass, PI_COST_EXCEPTIONS, reading->own, path->value);
+	blame(pass, PI_COST_EXCEPTION_CLASSES, path->labels[path->depth - 1], path->value);
 }
 
 static void take_alloc(struct pass *pass, const struct reading *reading)
@@ -336,13 +384,15 @@ static void take_live(struct pass *pass, const struct reading *reading)
 	blame(pass, PI_COST_LIVE_BYTES, reading->own, reading->path->value);
 }
 
-/* The waiters come before the holders. */
+/* Deoptimisations come before CPU time, and waiters before holders. */
 static const struct rule {
 	enum pi_unit unit;
 	uint32_t trait;
 	void (*take)(struct pass *pass, const struct reading *reading);
 	void (*finish)(struct pass *pass);
 } rules[] = {
+	{ PI_UNIT_COUNT, PI_TRAIT_DEOPTIMIZATIONS, take_deoptimization, finish_deoptimizations },
+	{ PI_UNIT_COUNT, PI_TRAIT_EXCEPTIONS, take_exception, NULL },
 	{ PI_UNIT_CPU_NS, 0, take_cpu, finish_cpu },
 	{ PI_UNIT_WALL_NS, 0, take_wall, finish_wall },
 	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_WAITS, take_lock, NULL },
@@ -359,9 +409,12 @@ static int run_pass(struct pi_evidence *evidence, const struct pi_event_summary 
 	int rc = 1;
 
 	query.event = event->event.name;
-	query.metric = pi_counts_bytes(event) ? PI_METRIC_BYTES : PI_METRIC_NS;
+	query.metric = pi_counts_bytes(event)	     ? PI_METRIC_BYTES
+		       : rule->unit == PI_UNIT_COUNT ? PI_METRIC_SAMPLES
+						     : PI_METRIC_NS;
 	query.grouping = PI_GROUP_NONE;
 	query.states = 0;
+	query.in_own_unit = false;
 	query.detail =
 		(struct pi_label_detail){ .modules = true, .spelling = query.detail.spelling };
 

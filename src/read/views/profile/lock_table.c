@@ -2,15 +2,21 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "read/query/lock_takers.h"
 #include "read/text/figures.h"
 
 #define MOST_LOCKS 10
 #define MOST_STACKS 3
 #define MOST_FRAMES 6
+#define LONGEST_NAME 600
+
+/* An instance is shown by itself if it has this part of the waits of its class. */
+#define NOTABLE_PART 20
 
 enum role {
 	LOCK,
 	WAITER,
+	TAKER,
 	HOLDER
 };
 
@@ -40,56 +46,98 @@ static const char *name_of(const struct pi_scan *scan, uint32_t label)
 	return pi_label(&scan->labels, label)->name;
 }
 
-/* True for frames that say how a thread waits, and not why. */
-static bool is_machinery(const char *name)
-{
-	static const char *const prefixes[] = {
-		"java.util.concurrent.locks.",	     "java.util.concurrent.Semaphore.",
-		"java.lang.VirtualThread.",	     "java.lang.System$",
-		"jdk.internal.misc.VirtualThreads.", "jdk.internal.vm.Continuation.",
-		"jdk.internal.misc.Unsafe.park",     "sun.misc.Unsafe.park"
-	};
-
-	for (size_t i = 0; i < PI_COUNT(prefixes); i++)
-		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-			return true;
-	return false;
-}
-
 /* The scans have strings of their own. */
 static const char *keep(struct pi_lock_table *table, const char *name)
 {
 	return pi_names_string(table->names, pi_names_add_string(table->names, name, strlen(name)));
 }
 
-static bool add_path(struct pi_lock_table *table, const struct pi_scan *scan,
-		     const struct pi_path *path, enum role role)
-{
-	struct pi_lock_row row = {
-		.lock = keep(table, name_of(scan, path->labels[path->depth - 1])), .ns = path->value
-	};
+struct pass {
+	struct pi_lock_table *table;
+	struct pi_scan *scan;
+	struct pi_lock_takers takers;
+	struct pi_map instances; /* the time that was waited for each, by pi_lock_key() */
+	struct pi_tally classes; /* the same by name */
+};
 
-	if (role == WAITER && !add(table, row))
-		return false;
-	row.role = role;
-	for (size_t i = path->depth - 1, count = 0; i-- > 0 && count < MOST_FRAMES;) {
-		const char *name = name_of(scan, path->labels[i]);
-		if (count > 0 || !is_machinery(name))
-			row.frames[count++] = keep(table, name);
-	}
-	return add(table, row);
+static bool observe(void *context, const struct pi_record *record)
+{
+	struct pass *pass = context;
+
+	return pi_lock_takers_observe(&pass->takers, pass->scan, record);
 }
 
-static int add_all(struct pi_lock_table *table, const struct pi_scan *first,
-		   const struct pi_query *query, enum role role, struct pi_err *err)
+static bool add_instance(struct pass *pass, const struct pi_path *path)
 {
-	PI_CLEANUP(pi_scan_free) struct pi_scan *scan = pi_scan_again(first, query);
+	const char *class = name_of(pass->scan, path->labels[path->depth - 1]);
+	struct pi_map_slot *slot = pi_map_put(&pass->instances, pi_lock_key(pass->scan, path));
+
+	if (slot)
+		slot->number += path->value;
+	return slot && pi_tally_add(&pass->classes, class, strlen(class), path->value) &&
+	       pi_lock_takers_add(&pass->takers, pass->scan, path);
+}
+
+static const char *lock_of(struct pass *pass, const struct pi_path *path)
+{
+	const char *class = name_of(pass->scan, path->labels[path->depth - 1]);
+	const struct pi_sum *all = pi_tally_find(&pass->classes, class, strlen(class));
+	const struct pi_map_slot *own =
+		pi_map_find(&pass->instances, pi_lock_key(pass->scan, path));
+	uint32_t instance = pi_lock_instance(pass->scan, path);
+	char name[LONGEST_NAME];
+
+	if (!all || !instance || pass->scan->query.detail.lines ||
+	    (own && own->number == all->value))
+		return keep(pass->table, class);
+	if (own && own->number >= all->value / NOTABLE_PART)
+		snprintf(name, sizeof(name), "%.512s #%u of process %u", class, instance,
+			 path->record->pid);
+	else
+		snprintf(name, sizeof(name), "%.512s, various instances", class);
+	return keep(pass->table, name);
+}
+
+static bool add_stack(struct pass *pass, const struct pi_path *path, struct pi_lock_row row)
+{
+	for (size_t i = path->depth - 1, count = 0; i-- > 0 && count < MOST_FRAMES;) {
+		const char *name = name_of(pass->scan, path->labels[i]);
+		if (count > 0 || !pi_is_lock_machinery(name))
+			row.frames[count++] = keep(pass->table, name);
+	}
+	return add(pass->table, row);
+}
+
+static bool add_waiter(struct pass *pass, const struct pi_path *path)
+{
+	const char *lock = lock_of(pass, path);
+
+	return add(pass->table, (struct pi_lock_row){ lock, LOCK, .ns = path->value }) &&
+	       add_stack(pass, path, (struct pi_lock_row){ lock, WAITER, .ns = path->value });
+}
+
+static bool add_holder(struct pass *pass, const struct pi_path *path)
+{
+	const char *lock = lock_of(pass, path);
+	uint32_t taker = pi_lock_taker(&pass->takers, pass->scan, path);
+	const char *name = keep(pass->table, taker ? name_of(pass->scan, taker) : "[unknown]");
+
+	return add(pass->table, (struct pi_lock_row){ lock, TAKER, { name }, path->value }) &&
+	       add_stack(pass, path, (struct pi_lock_row){ lock, HOLDER, .ns = path->value });
+}
+
+static int add_all(struct pass *pass, const struct pi_scan *first, const struct pi_query *query,
+		   bool (*add_path)(struct pass *, const struct pi_path *), struct pi_err *err)
+{
+	PI_CLEANUP(pi_scan_free) struct pi_scan *scan = pass->scan = pi_scan_again(first, query);
 	struct pi_path path;
 	int rc = 1;
 
-	while (scan && (rc = pi_scan_next(scan, &path, err)) > 0 &&
-	       add_path(table, scan, &path, role))
+	if (scan && add_path == add_instance)
+		scan->observer = (struct pi_observer){ observe, pass };
+	while (scan && (rc = pi_scan_next(scan, &path, err)) > 0 && add_path(pass, &path))
 		continue;
+	pass->scan = NULL;
 	return rc > 0 ? pi_fail(err, ENOMEM, "out of memory") : rc;
 }
 
@@ -105,7 +153,9 @@ int pi_lock_table_build(struct pi_lock_table *table, const struct pi_scan *scan,
 	query.metric = PI_METRIC_NS;
 	query.grouping = PI_GROUP_NONE;
 
-	int rc = add_all(table, scan, &query, WAITER, err);
+	struct pass pass = { .table = table };
+	int rc = add_all(&pass, scan, &query, add_instance, err)
+			 ?: add_all(&pass, scan, &query, add_waiter, err);
 
 	/* These choose waiters, and a holder is another thread in other code. */
 	query.threads.count = query.excluded_threads.count = 0;
@@ -114,8 +164,11 @@ int pi_lock_table_build(struct pi_lock_table *table, const struct pi_scan *scan,
 	for (size_t i = 0; rc == 0 && i < scan->summary.event_count; i++) {
 		query.event = scan->summary.events[i].event.name;
 		if (scan->summary.events[i].event.traits & PI_TRAIT_LOCK_HOLDERS)
-			rc = add_all(table, scan, &query, HOLDER, err);
+			rc = add_all(&pass, scan, &query, add_holder, err);
 	}
+	pi_lock_takers_clear(&pass.takers);
+	pi_map_clear(&pass.instances);
+	pi_tally_clear(&pass.classes);
 	return rc;
 }
 
@@ -129,6 +182,7 @@ static int longest_first(const void *left, const void *right)
 static void print_stacks(FILE *out, const struct pi_lock_table *table, const char *lock,
 			 enum role role)
 {
+	static const char *const titles[] = { [WAITER] = "waited in", "taken in", "held in" };
 	const struct pi_lock_row *first = table->rows.items, *end = first + table->rows.count;
 	uint64_t total = 0;
 	size_t shown = 0;
@@ -138,10 +192,7 @@ static void print_stacks(FILE *out, const struct pi_lock_table *table, const cha
 	for (const struct pi_lock_row *row = first; row < end && shown < MOST_STACKS; row++) {
 		if (row->lock != lock || row->role != role)
 			continue;
-		fprintf(out, "  %-9s %6.2f%%  ",
-			shown++		 ? ""
-			: role == WAITER ? "waited in"
-					 : "held in",
+		fprintf(out, "  %-9s %6.2f%%  ", shown++ ? "" : titles[role],
 			pi_percent(row->ns, total));
 		for (size_t i = 0; i < MOST_FRAMES && row->frames[i]; i++) {
 			fputs(i ? " < " : "", out);
@@ -149,7 +200,7 @@ static void print_stacks(FILE *out, const struct pi_lock_table *table, const cha
 		}
 		fputc('\n', out);
 	}
-	if (shown == 0)
+	if (shown == 0 && role == HOLDER)
 		fputs("  Its waits were too few for a holder to be seen.\n", out);
 }
 
@@ -166,8 +217,8 @@ void pi_print_locks(FILE *out, struct pi_lock_table *table)
 		fprintf(out, "\n%s of waiting for ", pi_duration_figure(row->ns).text);
 		pi_print_safe(out, row->lock);
 		fputc('\n', out);
-		print_stacks(out, table, row->lock, WAITER);
-		print_stacks(out, table, row->lock, HOLDER);
+		for (enum role role = WAITER; role <= HOLDER; role++)
+			print_stacks(out, table, row->lock, role);
 	}
 }
 

@@ -12,6 +12,8 @@
 #include "read/views/profile/event_counts.h"
 #include "read/views/summary/coverage.h"
 
+#define COUNTED (PI_TRAIT_COMPILATIONS | PI_TRAIT_DEOPTIMIZATIONS | PI_TRAIT_EXCEPTIONS)
+
 /* From these shares on, a profile may mislead. */
 #define WORRYING_BAD_PERCENT 1.0
 #define WORRYING_GAP_PERCENT 10.0
@@ -143,6 +145,11 @@ static void tell_event(struct writer *writer, const struct pi_event_record *even
 	}
 	if (event->unit == PI_UNIT_NONE) {
 		say(writer, "%s, without stacks", event->name);
+		end_fact(writer, "Event", false);
+		return;
+	}
+	if (event->traits & COUNTED) {
+		say(writer, "%s, counted, %s engine", event->name, event->engine);
 		end_fact(writer, "Event", false);
 		return;
 	}
@@ -586,6 +593,9 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		       "deadlock, shows in 'pinspect report -e holders'";
 	if (event->event.unit == PI_UNIT_WAIT_NS)
 		return "no Java thread was seen waiting for a lock";
+	if (event->event.traits & COUNTED)
+		return summary->note_count ? "none was counted; the recording's notes may say why"
+					   : "there was none";
 	if (event->event.unit != PI_UNIT_CPU_NS)
 		return "the event did not occur often enough for one; record with a shorter "
 		       "interval (-i)";

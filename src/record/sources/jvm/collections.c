@@ -11,18 +11,15 @@
 
 static void place_last(struct pi_recording *recording, uint32_t pid, const struct pi_pauses *pauses)
 {
-	uint32_t name = pi_names_add_string(recording->modules.names, pauses->collector,
-					    strlen(pauses->collector));
+	struct pi_record task = {
+		.time_ns = pauses->last_start_ns,
+		.pid = pid,
+		.task_begin = { .name = pi_recording_string(recording, pauses->collector),
+				.domain = pi_recording_string(recording, pauses->last_cause),
+				.kind = PI_TASK_GC },
+	};
 
-	pi_writer_add(recording->writer,
-		      &(struct pi_record){ .type = PI_RECORD_TASK_BEGIN,
-					   .time_ns = pauses->last_start_ns,
-					   .pid = pid,
-					   .task_begin = { .name = name, .kind = PI_TASK_GC } });
-	pi_writer_add(recording->writer, &(struct pi_record){ .type = PI_RECORD_TASK_END,
-							      .time_ns = pauses->last_end_ns,
-							      .pid = pid,
-							      .task_end.kind = PI_TASK_GC });
+	pi_recording_add_span(recording, task, pauses->last_end_ns);
 }
 
 static void add_pauses(struct pi_recording *recording, struct pi_target *target,

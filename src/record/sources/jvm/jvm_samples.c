@@ -1,5 +1,6 @@
 #include "record/sources/jvm/jvm_samples.h"
 
+#include "format/vitals.h"
 #include "record/sources/jvm/continuations.h"
 
 /* A sampled object that is not known to have died. */
@@ -83,6 +84,43 @@ static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames)
 			return;
 		}
 	}
+}
+
+/* Above the place of a throw lie its class's constructors, and our probe. */
+static void drop_constructors(const struct pi_names *names, pi_frame_list *frames, uint32_t class)
+{
+	size_t dropped = 0;
+
+	for (size_t i = 1; i < frames->count; i++) {
+		const struct pi_function *function =
+			pi_names_function(names, pi_names_frame(names, frames->items[i])->function);
+		bool is_ours = strstr(pi_names_string(names, function->owner), ".Pinspect");
+
+		if (!is_ours && strcmp(pi_names_string(names, function->name), "<init>") != 0)
+			break;
+		if (is_ours || function->owner == class)
+			dropped = i;
+	}
+	memmove(frames->items + 1, frames->items + 1 + dropped,
+		(frames->count - 1 - dropped) * sizeof(uint32_t));
+	frames->count -= dropped;
+}
+
+static void take_lock_fact(struct pi_recording *recording, struct pi_record record,
+			   struct pi_record_bytes rest)
+{
+	struct pi_names *names = recording->modules.names;
+	uint32_t kind = take_string(names, &rest), method = take_string(names, &rest),
+		 domain = pi_recording_string(recording, PI_VITALS_DOMAIN);
+
+	record.type = method ? PI_RECORD_METADATA : PI_RECORD_MARKER;
+	if (method)
+		record.metadata =
+			(struct pi_metadata_record){ kind, domain, PI_SCOPE_PROCESS,
+						     .value = pi_names_string(names, method) };
+	else
+		record.marker = (struct pi_marker_record){ kind, domain, .scope = PI_SCOPE_THREAD };
+	pi_writer_add(recording->writer, &record);
 }
 
 static void keep_object(struct pi_target *target, uint32_t number, const struct pi_record *record)
@@ -176,9 +214,15 @@ static void take_stack(struct pi_recording *recording, struct pi_target *target,
 		.sample.event = (uint32_t)recording->settings.jvm_sources[source].event,
 		.sample.weight = sample->weight,
 	};
-	uint32_t class = add_frame(names, 0, take_string(names, &rest), 0);
+	uint32_t class = take_string(names, &rest);
 
-	if (!class || !pi_vector_push(frames, class))
+	if (!class) {
+		take_lock_fact(recording, record, rest);
+		return;
+	}
+
+	uint32_t leaf = add_frame(names, 0, class, source == PI_SOURCE_ALLOC ? 0 : sample->object);
+	if (!leaf || !pi_vector_push(frames, leaf))
 		return;
 	pi_target_announce(recording, target, record.tid,
 			   sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
@@ -192,10 +236,12 @@ static void take_stack(struct pi_recording *recording, struct pi_target *target,
 		drop_our_frames(names, frames);
 		if (source == PI_SOURCE_HOLDERS)
 			keep_java_frames(names, frames);
+		if (source == PI_SOURCE_EXCEPTIONS)
+			drop_constructors(names, frames, class);
 	}
 	pi_recording_use_frames(recording, &record);
 	pi_recording_add_sample(recording, &record);
-	if (sample->object)
+	if (source == PI_SOURCE_ALLOC && sample->object)
 		keep_object(target, sample->object, &record);
 	frames->count = 0;
 }
@@ -344,5 +390,16 @@ const struct pi_event_source pi_lock_source = {
 	.engine = "jvmti",
 	.companion = &holders,
 	.jvm_source = PI_SOURCE_LOCK,
+	.ops = &ops,
+};
+
+const struct pi_event_source pi_exceptions_source = {
+	.name = "exceptions",
+	.summary = "the stacks that make Java exceptions, with their classes",
+	.unit = PI_UNIT_COUNT,
+	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_EXCEPTIONS,
+	.needs = PI_NEEDS_JVM_SAMPLER,
+	.engine = "jvmti",
+	.jvm_source = PI_SOURCE_EXCEPTIONS,
 	.ops = &ops,
 };

@@ -1,9 +1,11 @@
-/* The event `jvm`: what a JVM counts for jstat, with its process's memory and CPU quota. */
+/* The event `jvm`: what a JVM counts for jstat, with its process's memory and its cgroup's limits.
+ */
 #include "format/vitals.h"
 
 #include <math.h>
 
 #include "record/core/targets.h"
+#include "record/sources/jvm/jvm_activity.h"
 #include "sys/own_cgroup.h"
 #include "sys/procfs.h"
 #include "unwind/hotspot/freshness.h"
@@ -25,7 +27,8 @@ struct watched {
 	const struct pi_hotspot *jvm;				    /* that the addresses are of */
 	uint64_t counters[PI_VITALS], spaces[GENERATIONS * SPACES]; /* addresses, or 0 */
 	unsigned searches;
-	char *quota; /* a cgroup's folder, or NULL */
+	char *quota, *memory_limit; /* the folders of cgroups, or NULL */
+	struct pi_jvm_activity activity;
 	uint64_t read_ns, levels_ns, periods_ns;
 	uint64_t totals[PI_VITAL_THROTTLED + 1], periods; /* as last read */
 	double written[PI_VITALS];
@@ -34,6 +37,7 @@ struct watched {
 struct vitals {
 	struct pi_recording *recording;
 	struct pi_map by_pid;
+	uint64_t next_ns; /* when a round is wanted */
 };
 
 static void search(struct pi_recording *recording, struct pi_target *target,
@@ -50,6 +54,7 @@ static void search(struct pi_recording *recording, struct pi_target *target,
 	if (watched->jvm != jvm) {
 		memset(watched->counters, 0, sizeof(watched->counters));
 		memset(watched->spaces, 0, sizeof(watched->spaces));
+		pi_compilations_clear(&watched->activity.compilations);
 		watched->searches = 0;
 		watched->jvm = jvm;
 	}
@@ -63,22 +68,19 @@ static void search(struct pi_recording *recording, struct pi_target *target,
 		watched->spaces[i] = pi_hotspot_perf_counter(jvm, name);
 	}
 	/* The past is not the recording's. */
-	for (size_t i = 0; i < PI_VITAL_THROTTLED && watched->searches == 0; i++)
-		watched->totals[i] = watched->counters[i]
-					     ? pi_memory_word(jvm->memory, watched->counters[i])
-					     : 0;
+	if (watched->searches == 0)
+		watched->read_ns = 0;
 	if (++watched->searches == MOST_SEARCHES && !watched->counters[PI_VITAL_CLASSES])
 		pi_recording_note(
 			recording, (uint32_t)target->pid,
 			"Process %d: its JVM keeps no counters, as with -XX:-UsePerfData, so its "
-			"pauses, safepoints and heap are unknown.",
+			"pauses, safepoints, compilations and heap are unknown.",
 			target->pid);
 }
 
 static void put(struct pi_recording *recording, pid_t pid, struct watched *watched,
 		enum pi_vital vital, double value, uint64_t time_ns)
 {
-	struct pi_names *names = recording->modules.names;
 	struct pi_record record = { .type = PI_RECORD_COUNTER,
 				    .time_ns = PI_MAX(time_ns, recording->file_began_ns),
 				    .pid = (uint32_t)pid };
@@ -87,11 +89,10 @@ static void put(struct pi_recording *recording, pid_t pid, struct watched *watch
 	if (value == watched->written[vital])
 		return;
 	watched->written[vital] = value;
-	record.counter = (struct pi_counter_record){
-		pi_names_add_string(names, pi_vital_names[vital], strlen(pi_vital_names[vital])),
-		pi_names_add_string(names, PI_VITALS_DOMAIN, strlen(PI_VITALS_DOMAIN)),
-		PI_NUMBER_REAL, 0
-	};
+	record.counter =
+		(struct pi_counter_record){ pi_recording_string(recording, pi_vital_names[vital]),
+					    pi_recording_string(recording, PI_VITALS_DOMAIN),
+					    PI_NUMBER_REAL, 0 };
 	memcpy(&record.counter.value, &value, sizeof(value));
 	pi_writer_add(recording->writer, &record);
 }
@@ -108,6 +109,9 @@ static void put_shares(struct pi_recording *recording, struct pi_target *target,
 		 totals[] = { read_counter(target, watched->counters[PI_VITAL_AT_SAFEPOINTS]),
 			      read_counter(target, watched->counters[PI_VITAL_TO_SAFEPOINTS]), 0 };
 
+	/* From JDK 13 on, the first counter leaves out the second. */
+	if (watched->jvm && watched->jvm->version > 12)
+		totals[PI_VITAL_AT_SAFEPOINTS] += totals[PI_VITAL_TO_SAFEPOINTS];
 	if (watched->quota)
 		pi_cgroup_periods(watched->quota, &periods, &totals[PI_VITAL_THROTTLED]);
 	for (enum pi_vital vital = 0; vital < PI_COUNT(totals); vital++) {
@@ -131,9 +135,11 @@ static void put_shares(struct pi_recording *recording, struct pi_target *target,
 }
 
 static void put_levels(struct pi_recording *recording, struct pi_target *target,
-		       struct watched *watched, uint64_t now)
+		       struct watched *watched, uint64_t now, bool is_last)
 {
-	uint64_t heap = 0;
+	struct pi_hotspot *jvm = pi_hotspot_of(target->process);
+	uint64_t heap = 0,
+		 compilations = read_counter(target, watched->counters[PI_VITAL_COMPILATIONS]);
 	char text[128];
 
 	for (size_t i = 0; i < PI_COUNT(watched->spaces); i++)
@@ -143,15 +149,21 @@ static void put_levels(struct pi_recording *recording, struct pi_target *target,
 	const double levels[PI_VITALS] = {
 		[PI_VITAL_HEAP] = (double)heap / MB,
 		[PI_VITAL_RSS] = strtod(strchrnul(text, ' '), NULL) * getpagesize() / MB,
-		[PI_VITAL_COMPILATIONS] =
-			(double)read_counter(target, watched->counters[PI_VITAL_COMPILATIONS]),
+		[PI_VITAL_COMPILATIONS] = (double)compilations,
 		[PI_VITAL_CLASSES] =
 			(double)read_counter(target, watched->counters[PI_VITAL_CLASSES]),
+		[PI_VITAL_CODE_CACHE] = jvm ? 100 * pi_code_cache_use(jvm) : 0,
+		[PI_VITAL_MEMORY_LIMIT] =
+			watched->memory_limit ? 100 * pi_cgroup_memory_use(watched->memory_limit)
+					      : 0,
 	};
 	/* A process that has ended reads as 0. */
 	for (enum pi_vital vital = PI_VITAL_HEAP; vital < PI_VITALS; vital++)
 		if (levels[vital] > 0)
 			put(recording, target->pid, watched, vital, levels[vital], now);
+	if (compilations > 0)
+		pi_jvm_add_compilations(recording, target, &watched->activity, compilations,
+					is_last);
 	watched->levels_ns = now;
 }
 
@@ -164,35 +176,73 @@ static struct watched *watch(struct vitals *vitals, struct pi_target *target)
 	    (!pi_hotspot_of(target->process) && target->cpu_ns - target->first_cpu_ns < BUSY_NS) ||
 	    !(slot = pi_map_put(&vitals->by_pid, (uint64_t)target->pid)))
 		return watched;
-	if ((watched = slot->pointer = calloc(1, sizeof(*watched))))
+	if ((watched = slot->pointer = calloc(1, sizeof(*watched)))) {
 		watched->quota = pi_cgroup_with_quota(target->pid);
+		watched->memory_limit = pi_cgroup_with_memory_limit(target->pid);
+	}
 	return watched;
+}
+
+static void read_process(struct pi_recording *recording, struct pi_target *target,
+			 struct watched *watched, bool is_last)
+{
+	uint64_t now = pi_now();
+	bool is_due = is_last || now - watched->read_ns >= SHARES_EVERY_NS;
+
+	pi_memory_forget(&target->process->memory);
+	if (pi_hotspot_of(target->process))
+		pi_jvm_add_safepoints(recording, target, &watched->activity);
+	if (!is_due)
+		return;
+	search(recording, target, watched, pi_hotspot_of(target->process));
+	put_shares(recording, target, watched, now);
+	if (is_last || now - watched->levels_ns >= LEVELS_EVERY_NS)
+		put_levels(recording, target, watched, now, is_last);
+}
+
+static void read_all(struct vitals *vitals, bool is_last)
+{
+	struct pi_recording *recording = vitals->recording;
+
+	vitals->next_ns = UINT64_MAX;
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
+		struct pi_target *target = slot->pointer;
+		struct watched *watched = watch(vitals, target);
+
+		/* A process that waits for this round may be about to end. */
+		if (watched)
+			read_process(recording, target, watched,
+				     is_last ||
+					     (target->link && pi_link_awaits_drain(target->link)));
+		if (watched && watched->activity.wait_ns)
+			vitals->next_ns =
+				PI_MIN(vitals->next_ns, pi_now() + watched->activity.wait_ns);
+	}
 }
 
 static void end_round(void *state)
 {
-	struct vitals *vitals = state;
-	struct pi_recording *recording = vitals->recording;
+	read_all(state, false);
+}
 
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
-		struct pi_target *target = slot->pointer;
-		struct watched *watched = watch(vitals, target);
-		uint64_t now = pi_now();
+static void flush(void *state, enum pi_flush_reason reason)
+{
+	if (reason == PI_LAST_TIME)
+		read_all(state, true);
+}
 
-		if (!watched || now - watched->read_ns < SHARES_EVERY_NS)
-			continue;
-		pi_memory_forget(&target->process->memory);
-		search(recording, target, watched, pi_hotspot_of(target->process));
-		put_shares(recording, target, watched, now);
-		if (now - watched->levels_ns >= LEVELS_EVERY_NS)
-			put_levels(recording, target, watched, now);
-	}
+static struct pi_wakeup wakeup(void *state)
+{
+	return (struct pi_wakeup){ -1, ((const struct vitals *)state)->next_ns };
 }
 
 static void free_watched(struct watched *watched)
 {
-	if (watched)
-		free(watched->quota);
+	if (!watched)
+		return;
+	pi_compilations_clear(&watched->activity.compilations);
+	free(watched->quota);
+	free(watched->memory_limit);
 	free(watched);
 }
 
@@ -226,7 +276,7 @@ static int open_vitals(struct pi_recording *recording, void **state, struct pi_e
 
 	if (!vitals)
 		return pi_fail(err, ENOMEM, "out of memory");
-	vitals->recording = recording;
+	*vitals = (struct vitals){ .recording = recording, .next_ns = UINT64_MAX };
 	return 0;
 }
 
@@ -243,16 +293,19 @@ static void close_vitals(void *state)
 static const struct pi_source_ops ops = {
 	.open = open_vitals,
 	.close = close_vitals,
+	.wakeup = wakeup,
 	.end_round = end_round,
+	.flush = flush,
 	.on_exit = end_process,
 	.begin_file = begin_file,
 };
 
 const struct pi_event_source pi_vitals_source = {
 	.name = "jvm",
-	.summary = "safepoints, heap, RSS and CPU throttling over time",
+	.summary = "safepoints, compilations, heap, RSS and cgroup limits",
 	.unit = PI_UNIT_NONE,
-	.traits = PI_TRAIT_VITALS,
+	.traits = PI_TRAIT_VITALS | PI_TRAIT_TASKS,
 	.engine = "outside",
+	.companion = &pi_compilations_source,
 	.ops = &ops,
 };

@@ -14,6 +14,13 @@
 /* With many busy threads, ticks thin out so that they take at most this part of a CPU. */
 #define BUSY_FRACTION 4
 
+/* In a frugal recording they take this part, unless that would make them rarer than this. */
+#define FRUGAL_FRACTION 250
+#define LONGEST_FRUGAL_TICK_NS (100 * PI_MS)
+
+/* With records of switches, polls of idle threads are only a safeguard. */
+#define IDLE_POLLS_EVERY_NS (100 * PI_MS)
+
 /* Waits that are shorter than a tick get DETAIL times as many ticks, in a smaller part of a CPU. A
  * recording that has had DETAILED_TICKS of those has enough polls at the usual rate. */
 #define DETAIL 10
@@ -51,6 +58,7 @@ static int open_table(struct pi_recording *recording, void **state, struct pi_er
 		.sched_event = pi_plan_find(plan, &pi_sched_source),
 		.began_ns = pi_now(),
 		.seed = pi_now(),
+		.marks_waits = pi_plan_find(plan, &pi_vitals_source) >= 0,
 	};
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].event == PI_CPU_TIME &&
@@ -393,6 +401,11 @@ static void plan_next_tick(struct pi_thread_table *table, uint64_t start_ns, uin
 		interval = PI_MIN(interval, usual);
 		table->detailed_ticks++;
 	}
+	if (table->recording->plan.is_frugal) {
+		table->tick_cpu_ns = (3 * table->tick_cpu_ns + cpu_ns) / 4;
+		interval = PI_MAX(interval, PI_MIN(table->tick_cpu_ns * FRUGAL_FRACTION,
+						   LONGEST_FRUGAL_TICK_NS));
+	}
 	/* Ticks at a fixed interval would keep step with periodic work. */
 	uint64_t wait = interval / 2 + pi_random(&table->seed) % interval;
 
@@ -444,7 +457,9 @@ static void tick_if_due(void *state)
 
 	pi_event_set_pace_switches(&table->recording->perf, &table->recording->plan, now);
 
-	bool is_usual = now - table->all_polled_ns >= usual_tick_ns(table) / 2;
+	bool is_usual = now - table->all_polled_ns >= (table->recording->perf.switch_rings
+							       ? IDLE_POLLS_EVERY_NS
+							       : usual_tick_ns(table) / 2);
 	if (is_usual)
 		table->all_polled_ns = now;
 	tick(table, is_usual ? poll_policy_of(table).idle_a_tick : 0);

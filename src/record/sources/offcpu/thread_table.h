@@ -47,7 +47,9 @@ struct pi_thread_table {
 	struct pi_map by_tid; /* indexes into `entries`, by tid */
 	size_t next_idle;
 	uint64_t began_ns, ticked_ns, next_tick_ns;
+	uint64_t tick_cpu_ns; /* what recent ticks have cost */
 	uint64_t seed;
+	bool marks_waits;		    /* those of pi_notable_wait() become tasks */
 	uint64_t cpu_period_ns;		    /* of the samples that give wall its running time */
 	uint64_t detail_until_ns;	    /* while ticks come faster */
 	uint64_t detailed_ticks;	    /* the number of fast ticks so far */

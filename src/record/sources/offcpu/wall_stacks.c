@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/random.h"
+#include "format/vitals.h"
 #include "record/core/targets.h"
 #include "record/sources/offcpu/thread_table.h"
 
@@ -32,6 +33,7 @@ struct pi_wall_stack pi_wall_stack_of_sample(const struct pi_names *names,
 struct pi_wall_stack *pi_wall_stack_of(struct pi_thread_table *table, enum pi_stack_status status,
 				       bool adds)
 {
+	const struct pi_names *names = table->recording->modules.names;
 	struct pi_wall_stacks *stacks = &table->stacks;
 	const uint32_t *inward = table->recording->frames.items;
 	size_t depth = table->recording->frames.count, size = depth * sizeof(*inward);
@@ -49,10 +51,13 @@ struct pi_wall_stack *pi_wall_stack_of(struct pi_thread_table *table, enum pi_st
 	uint32_t *frames = (uint32_t *)(stack + 1);
 	for (size_t i = 0; i < depth; i++)
 		frames[i] = inward[depth - 1 - i];
-	*stack = pi_wall_stack_of_sample(table->recording->modules.names,
-					 &(struct pi_sample_record){ .frames = frames,
-								     .depth = (uint32_t)depth,
-								     .status = status });
+	*stack = pi_wall_stack_of_sample(
+		names, &(struct pi_sample_record){
+			       .frames = frames, .depth = (uint32_t)depth, .status = status });
+	for (size_t i = depth; table->marks_waits && !stack->notable && i-- > 0;)
+		stack->notable = pi_notable_wait(pi_names_string(
+			names, pi_names_function(names, pi_names_frame(names, frames[i])->function)
+				       ->name));
 	return slot->pointer = stack;
 }
 

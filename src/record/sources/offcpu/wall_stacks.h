@@ -13,6 +13,7 @@ struct pi_thread_table;
 struct pi_thread_entry;
 
 struct pi_wall_stack {
+	const char *notable;	/* the name of a task that a wait here is, or NULL */
 	uint64_t path;		/* a hash of its functions, whatever the positions in them */
 	const uint32_t *frames; /* root first */
 	uint32_t depth;

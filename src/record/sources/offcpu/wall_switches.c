@@ -6,6 +6,7 @@
  * stack of the thread's latest one that was, of the same kind and about the same length.
  */
 #include "base/random.h"
+#include "format/vitals.h"
 #include "record/core/targets.h"
 #include "record/sources/offcpu/thread_table.h"
 
@@ -192,6 +193,21 @@ static const struct pi_wall_stack *find_stack(struct pi_thread_table *table,
 		       : NULL;
 }
 
+static void mark_wait(struct pi_recording *recording, const struct pi_thread_entry *entry,
+		      const char *name, uint64_t end_ns)
+{
+	struct pi_record task = {
+		.time_ns = entry->wall.switches.since_ns,
+		.pid = entry->pid,
+		.tid = entry->tid,
+		.task_begin = { .name = pi_recording_string(recording, name),
+				.domain = pi_recording_string(recording, PI_VITALS_DOMAIN),
+				.kind = PI_TASK_EVENT },
+	};
+
+	pi_recording_add_span(recording, task, end_ns);
+}
+
 static void end_wait(struct pi_thread_table *table, struct pi_thread_entry *entry, uint64_t end_ns,
 		     bool got_cpu)
 {
@@ -230,6 +246,8 @@ static void end_wait(struct pi_thread_table *table, struct pi_thread_entry *entr
 			      (uint64_t)switches->short_owed_ns, PI_AT(switches->spent_until_ns));
 		switches->short_owed_ns = 0;
 	}
+	if (stack->notable && switches->activity == PI_BLOCKED)
+		mark_wait(table->recording, entry, stack->notable, end_ns);
 	queued_ns = PI_MIN(queued_ns, left_ns);
 	spend(table, entry, stack, thread->state, left_ns - queued_ns,
 	      PI_UNTIL(end_ns - queued_ns));

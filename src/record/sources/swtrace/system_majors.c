@@ -7,7 +7,7 @@ static const char *event_of(int major, const struct pi_tprof_tick *tick)
 {
 	switch (major) {
 	case PI_MAJOR_EXCEPTION:
-		return "exceptions";
+		return "page-fault-log";
 	case PI_MAJOR_SYSCALL:
 		return "syscalls";
 	case PI_MAJOR_MODULE_MAP:

@@ -1,4 +1,4 @@
-/* The event `exceptions`: a record for each page fault. */
+/* The event `page-fault-log`: a record for each page fault. */
 #include "record/core/targets.h"
 
 extern const struct pi_event_source pi_page_faults_source;
@@ -28,7 +28,7 @@ static void on_record(void *state, struct pi_target *target, const struct pi_per
 static const struct pi_source_ops ops = { .on_record = on_record };
 
 const struct pi_event_source pi_page_faults_source = {
-	.name = "exceptions",
+	.name = "page-fault-log",
 	.summary = "every page fault",
 	.unit = PI_UNIT_NONE,
 	.traits = PI_TRAIT_PAGE_FAULTS,
