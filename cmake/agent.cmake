@@ -47,7 +47,7 @@ add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
 guest_library(sampler pinspect-sampler agent/sampler/interpose/exports.map)
 
 folder_sources(agent_sources src/agent/jprof src/agent/jvm_events src/agent/jvmti src/agent/perfutil
-  src/agent/itt src/agent/standalone)
+  src/agent/itt src/agent/standalone src/agent/tasks)
 list(FILTER agent_sources EXCLUDE REGEX /itt/client/)
 add_library(agent SHARED $<TARGET_OBJECTS:sampler_core> ${agent_sources})
 target_link_libraries(agent PRIVATE common -l:libzstd.a)

@@ -176,33 +176,46 @@ static void emit_probes_before(struct pi_code *code, uint32_t offset, struct pi_
 	if (code->probes.constructed) {
 		pi_emit8(out, PI_OP_ALOAD_0);
 		emit_call(code, code->probes.constructed, "(Ljava/lang/Object;)V", out);
+	} else if (code->probes.returned && code->bytes[offset] == PI_OP_ARETURN) {
+		pi_emit8(out, PI_OP_DUP);
+		emit_token(code, PI_OP_LLOAD, out);
+		emit_call(code, code->probes.returned, "(Ljava/lang/Object;J)V", out);
 	} else {
 		emit_exit(code, code->probes.exit, out);
 	}
 }
 
+/* Pushes null for what is no object. */
+static void emit_parameter(struct pi_code *code, struct pi_buffer *out)
+{
+	struct pi_utf descriptor = code->method->descriptor, type = pi_utf("");
+	struct pi_utf rest = { descriptor.text + 1, descriptor.length - (descriptor.length > 0) };
+	uint32_t next = !(code->method->access & PI_ACC_STATIC), slot = 0;
+
+	for (unsigned i = 0; i < code->probes.parameter; i++) {
+		type = pi_take_parameter(&rest);
+		slot = next;
+		next += pi_utf_is(type, "J") || pi_utf_is(type, "D") ? 2 : 1;
+	}
+	if (pi_utf_starts(type, "L") || pi_utf_starts(type, "["))
+		emit_local(PI_OP_ALOAD, slot, out);
+	else
+		pi_emit8(out, PI_OP_ACONST_NULL);
+}
+
 static void emit_entry(struct pi_code *code, struct pi_buffer *out)
 {
-	struct pi_utf descriptor = code->method->descriptor;
-	struct pi_utf rest = { descriptor.text + 1, descriptor.length - (descriptor.length > 0) };
-	bool is_object = !(code->method->access & PI_ACC_STATIC);
-	uint32_t slot = 0;
+	bool has_this =
+		!(code->method->access & PI_ACC_STATIC) && !pi_utf_is(code->method->name, "<init>");
 
-	for (unsigned number = 2; number <= code->probes.argument; number++) {
-		struct pi_utf type = pi_take_parameter(&rest);
-
-		is_object = pi_utf_starts(type, "L") || pi_utf_starts(type, "[");
-		slot += number < code->probes.argument &&
-			(pi_utf_is(type, "J") || pi_utf_is(type, "D"));
-		slot += number > 2 || !(code->method->access & PI_ACC_STATIC);
+	if (code->probes.passes_objects) {
+		pi_emit8(out, has_this ? PI_OP_ALOAD_0 : PI_OP_ACONST_NULL);
+		emit_parameter(code, out);
 	}
-	if (code->probes.argument && !is_object)
-		pi_code_refuse(code, "it has no such parameter that is an object");
-	if (code->probes.argument)
-		emit_local(PI_OP_ALOAD, slot, out);
 	emit_id(code, out);
 	emit_call(code, code->probes.enter,
-		  code->probes.argument ? "(Ljava/lang/Object;I)J" : "(I)J", out);
+		  code->probes.passes_objects ? "(Ljava/lang/Object;Ljava/lang/Object;I)J" : "(I)J",
+		  out);
 }
 
 /* Sets the new offsets as it goes, so jumps forwards are right only the second time. */

@@ -6,6 +6,7 @@
 #include "classfile/rewrite.h"
 
 enum pi_opcode {
+	PI_OP_ACONST_NULL = 1,
 	PI_OP_SIPUSH = 17,
 	PI_OP_LDC_W = 19,
 	PI_OP_LLOAD = 22,
@@ -25,6 +26,7 @@ enum pi_opcode {
 	PI_OP_TABLESWITCH = 170,
 	PI_OP_LOOKUPSWITCH = 171,
 	PI_OP_IRETURN = 172,
+	PI_OP_ARETURN = 176,
 	PI_OP_RETURN = 177,
 	PI_OP_INVOKESPECIAL = 183,
 	PI_OP_INVOKESTATIC = 184,

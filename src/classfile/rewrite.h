@@ -33,8 +33,10 @@ struct pi_probes {
 	 * monitorexit. */
 	const char *taking, *released;
 	bool locks; /* the method is synchronized, and begins with taking() too */
-	/* If not 0: enter(object, id), with the parameter of this number. `this` is the first. */
-	uint8_t argument;
+	/* With this: enter(this, parameter, id). Each is null if there is none. */
+	bool passes_objects;
+	uint8_t parameter;    /* its number, from 1; or 0 */
+	const char *returned; /* if not NULL: returned(result, token) where an object is returned */
 	const char *constructed; /* if not NULL: constructed(this) in place of each exit() */
 };
 

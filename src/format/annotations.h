@@ -18,6 +18,17 @@ struct pi_instance {
 	uint64_t d1, d2, d3;
 };
 
+/* The lowest byte of an id's d3 if d1 and d2 are a W3C trace id, the upper half first. */
+#define PI_HAS_TRACE_ID 0x54
+
+/* A task in this domain is work that another task has handed over. Its parent has the thread of
+ * that one, a time at which it was open there, and the time at which this work joined its queue. */
+#define PI_HANDOFF_DOMAIN "handoff"
+#define PI_SQL_DOMAIN "sql"
+
+/* With its id, this makes the tid of a virtual thread. */
+#define PI_VIRTUAL_TID 0x80000000u
+
 static inline bool pi_instance_is_set(const struct pi_instance *id)
 {
 	return (id->d1 | id->d2 | id->d3) != 0;
@@ -52,6 +63,7 @@ struct pi_task_end_record {
 	uint64_t fiber;
 	uint32_t name, domain; /* where the kind needs them */
 	struct pi_instance id;
+	uint8_t failed; /* it ended in an exception */
 };
 
 enum pi_annotation_scope {

@@ -179,6 +179,7 @@ static const struct pi_field task_end_fields[] = {
 	FIELD(task_end, kind, ENUM, task_kinds), FIELD(task_end, lost, FLAG, NULL),
 	FIELD(task_end, fiber, OPTIONAL, NULL),	 FIELD(task_end, name, NAME, NULL),
 	FIELD(task_end, domain, NAME, NULL),	 INSTANCE(task_end, id),
+	FIELD(task_end, failed, OPTIONAL, NULL),
 };
 
 static const struct pi_field marker_fields[] = {

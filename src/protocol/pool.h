@@ -31,6 +31,8 @@
 	(PI_POOL_CONTROL_SIZE + PI_SMALL_RINGS * PI_SMALL_RING_SIZE + \
 	 (PI_RINGS - PI_SMALL_RINGS) * PI_LARGE_RING_SIZE)
 
+#define PI_MOST_POINTS_TEXT (32 << 10)
+
 /* A record of half a ring always fits once the ring is drained. */
 #define PI_MAX_STACK_COPY (PI_LARGE_RING_SIZE / 2 - 4096)
 
@@ -58,6 +60,8 @@ struct pi_pool {
 	_Atomic uint32_t knows_jvm; /* its unwinder can give Java frames */
 	_Atomic uint32_t has_offsets;
 	struct pi_continuation_offsets offsets;
+	_Atomic uint32_t has_points;
+	char points[PI_MOST_POINTS_TEXT]; /* as calltree/points.h reads them */
 
 	/* Written by the process. */
 	_Alignas(64) struct pi_drains drains;
@@ -66,6 +70,7 @@ struct pi_pool {
 	_Atomic uint32_t error_flags;
 	_Atomic uint32_t helper_signal; /* that the handler of agent/helper.h answers; or 0 */
 	_Atomic uint32_t has_jvm_agent; /* that of alloc and lock */
+	_Atomic uint32_t has_probes;	/* they are in, as far as they will be */
 	_Atomic uint64_t captures, capture_ns;
 	_Atomic uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */
@@ -87,7 +92,7 @@ struct pi_pool_frozen {
  * with a class, a method and a line for each frame, innermost first, each with a NUL. That of the
  * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
  * collection. One of holders with an empty name goes on with PI_DEADLOCK, or with PI_LOCKER and a
- * method. */
+ * method. That of tasks is in task_log.h, and that of parked is the thread's 32-bit id. */
 #define PI_LIVENESS_SURVIVED (1u << 31)
 
 struct pi_pool_sample {

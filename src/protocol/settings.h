@@ -33,6 +33,8 @@ enum pi_jvm_source {
 	PI_SOURCE_LOCK,
 	PI_SOURCE_HOLDERS,
 	PI_SOURCE_EXCEPTIONS,
+	PI_SOURCE_TASKS,
+	PI_SOURCE_PARKED, /* wall, for a virtual thread that was off its carrier inside a task */
 	PI_JVM_SOURCES
 };
 

@@ -42,11 +42,25 @@ static enum pi_step step_without_rule(struct pi_process *process, struct pi_walk
 	return step_by_frame_pointer(walk);
 }
 
+/* makecontext() lets a coroutine return to the first byte of a function of libc's. */
+static bool is_context_start(struct pi_process *process, const struct pi_mapping *mapping,
+			     const struct pi_walk *walk)
+{
+	const struct pi_native_site *site =
+		walk->interrupted || !strstr(mapping->module->path, "/libc")
+			? NULL
+			: pi_modules_site(process->modules, mapping->module,
+					  walk->regs.r[PI_PC] - mapping->bias);
+
+	return site && site->rule &&
+	       pi_names_frame(process->modules->names, site->frame)->position == 0;
+}
+
 static enum pi_step step_native_without_rule(struct pi_process *process,
 					     const struct pi_mapping *mapping, uint64_t address,
 					     struct pi_walk *walk)
 {
-	if (pi_is_first_frame(mapping, address, walk))
+	if (pi_is_first_frame(mapping, address, walk) || is_context_start(process, mapping, walk))
 		return PI_STEP_END;
 
 	bool is_go = mapping->module->elf && pi_elf_is_go(mapping->module->elf);

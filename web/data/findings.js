@@ -372,6 +372,21 @@ function explained({ model, isFiltered }) {
   }));
 }
 
+/** @type {Finder} */
+function accounted({ model: { data: { account } }, isFiltered }) {
+  return isFiltered || !account ? undefined : {
+    title: `The chosen tasks take ${formatTime(account.ns)} a run`,
+    text: `Where the time of ${formatCount(account.runs, 'runs')} went${
+      account.faster_runs ? `, and in brackets that of the ${formatCount(account.faster_runs, 'faster runs')}` : ''}:`,
+    evidence: account.parts.map(({ part, ns, faster_ns: faster, code, holder }) => ({
+      fraction: ns / account.ns,
+      figure: formatTime(ns),
+      what: visible(`${part}${account.faster_runs ? ` (${formatTime(faster)})` : ''}${code ? `: ${code}` : ''}${holder ? `, held by ${holder}` : ''}`),
+      leadsTo: { tab: 'flame', event: 'wall', metric: '', search: code ? `"${code.split(' < ')[0]}"` : '' },
+    })),
+  };
+}
+
 /** @param {Selection} selection */
 export function findingsOf(selection) {
   if (selection.model.data.diff) return changeFindings(selection);
@@ -379,6 +394,6 @@ export function findingsOf(selection) {
   // From one event alone, these could point away from the cause.
   const isExplained = causes.some(({ worrying }) => worrying) || (causes.length > 0 && selection.model.data.seesAllCauses);
   const guesses = isExplained ? [] : [collection, starvation, interpretation, compilation];
-  return [...causes, ...[hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
+  return [...causes, ...[accounted, hottestFunctions, hottestPath, slowestTasks, contention, javaContention, memory('alloc', 'were allocated'),
     memory('live', 'are still live'), ...guesses, kernelTime].flatMap((find) => find(selection) ?? [])];
 }

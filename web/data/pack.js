@@ -43,6 +43,8 @@
  * @property {number} [pauseTime] theirs, in ns
  * @property {{ title: string, evidence: string, problem: boolean, role: string, functions: string[], percents: number[],
  *   advice: string, event: string }[]} [findings] those of `pinspect explain`
+ * @property {{ runs: number, ns: number, faster_runs: number, faster_ns: number,
+ *   parts: { part: string, ns: number, faster_ns: number, code: string, holder?: string }[] }} [account] of the chosen tasks
  * @property {boolean} [seesAllCauses] the recording has all that those need
  * @property {string} [timeline] a pack
  * @property {[pid: number, tid: number, name: string, process: string][]} [threads]

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-/* Holders are sampled after each nap. Nothing else is in a hurry. */
+/* Holders are sampled and tasks are sent after each nap. Nothing else is in a hurry. */
 #define NAP_NS (40 * PI_MS)
 #define LONG_NAP_NS (160 * PI_MS)
 
@@ -42,7 +42,9 @@ static bool is_recording(void)
 /* At random, so as not to keep step with the program. */
 static void nap(void)
 {
-	uint64_t seed = pi_now(), mean_ns = wants(PI_SOURCE_HOLDERS) ? NAP_NS : LONG_NAP_NS;
+	uint64_t seed = pi_now(), mean_ns = wants(PI_SOURCE_HOLDERS) || wants(PI_SOURCE_TASKS)
+						    ? NAP_NS
+						    : LONG_NAP_NS;
 	struct timespec time = pi_timespec(mean_ns / 2 + pi_random(&seed) % mean_ns);
 
 	nanosleep(&time, NULL);
@@ -97,6 +99,11 @@ static void JNICALL run(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *argument)
 {
 	uintptr_t own = (uintptr_t)argument;
 
+	/* The recorder sends the points only once it has had its answer. */
+	pthread_mutex_lock(&lock);
+	if (session == own && pi_agent.attached)
+		pi_record_probes_start(jni);
+	pthread_mutex_unlock(&lock);
 	do_chores(jni, own);
 	pthread_mutex_lock(&lock);
 	if (session == own && !is_dying)
@@ -121,7 +128,7 @@ static void start(JNIEnv *jni)
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_ALLOCATIONS;
 	if (wants(PI_SOURCE_LOCK) && !(runs && pi_locks_start(jvmti, jni)))
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_LOCKS;
-	if (runs)
+	if (runs && !pi_agent.attached)
 		pi_record_probes_start(jni);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_VM_DEATH, true);
 	pthread_mutex_unlock(&lock);
@@ -138,6 +145,7 @@ static void JNICALL on_death(jvmtiEnv *env PI_UNUSED, JNIEnv *jni)
 	if (!is_recording())
 		return;
 	pi_live_review(jni);
+	pi_record_probes_tick(jni, 0);
 	pi_link_wait_for_drain();
 }
 

@@ -81,5 +81,5 @@ static bool choose(const struct pi_class *owner, const struct pi_class_method *m
 }
 
 const struct pi_probe_user pi_exception_probes = {
-	PI_SOURCE_EXCEPTIONS, start, wants, choose, tick, NULL,
+	PI_SOURCE_EXCEPTIONS, &class, start, NULL, wants, choose, tick, NULL,
 };

@@ -6,7 +6,7 @@
  * the first retransformation throws all compiled code away. */
 #define FIRST_WITH_DEPENDENCIES 23
 
-static const struct pi_probe_user *const users[] = { &pi_exception_probes };
+static const struct pi_probe_user *const users[] = { &pi_exception_probes, &pi_task_probes };
 
 static jvmtiEnv *jvmti;
 static _Atomic bool is_active[PI_COUNT(users)];
@@ -15,7 +15,8 @@ static struct pi_probe_class *defining;
 
 static void register_natives(JNIEnv *jni)
 {
-	if ((*jni)->RegisterNatives(jni, defining->class, defining->natives,
+	if (defining->native_count > 0 &&
+	    (*jni)->RegisterNatives(jni, defining->class, defining->natives,
 				    defining->native_count))
 		defining->class = NULL;
 }
@@ -44,30 +45,57 @@ static void refuse_method(void *context PI_UNUSED, const struct pi_probes *probe
 	refuse_class(pi_utf(""), why);
 }
 
-static bool choose(void *context PI_UNUSED, const struct pi_class *class,
+/* The context is the user that has chosen last. */
+static bool choose(void *context, const struct pi_class *class,
 		   const struct pi_class_method *method, struct pi_probes *probes)
 {
-	for (size_t i = 0; i < PI_COUNT(users); i++)
-		if (is_active[i] && users[i]->choose(class, method, probes))
+	for (size_t i = 0; i < PI_COUNT(users); i++) {
+		if (is_active[i] && users[i]->choose(class, method, probes)) {
+			*(const struct pi_probe_user **)context = users[i];
 			return true;
+		}
+	}
 	return false;
 }
 
-static void JNICALL on_class(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED,
-			     jclass redefined PI_UNUSED, jobject loader PI_UNUSED,
-			     const char *name PI_UNUSED, jobject domain PI_UNUSED, jint size,
-			     const unsigned char *bytes, jint *new_size, unsigned char **new_bytes)
+static void JNICALL on_class_file(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jclass redefined PI_UNUSED,
+				  jobject loader, const char *name PI_UNUSED,
+				  jobject domain PI_UNUSED, jint size, const unsigned char *bytes,
+				  jint *new_size, unsigned char **new_bytes)
 {
+	const struct pi_probe_user *user = NULL;
 	struct pi_buffer out = { 0 };
 	struct pi_class class;
 	struct pi_err err;
 
 	if (pi_class_parse(&class, bytes, (size_t)size, &err) == 0 &&
-	    pi_class_rewrite(&class, &(struct pi_rewriter){ choose, refuse_method, NULL, NULL },
-			     &out) > 0)
-		pi_java_replace_class(jvmti, &out, new_size, new_bytes);
+	    pi_class_rewrite(&class,
+			     &(struct pi_rewriter){ choose, refuse_method, (void *)&user, NULL },
+			     &out) > 0 &&
+	    !((!loader || pi_java_loader_gives(jvmti, jni, loader, user->class->class)) &&
+	      pi_java_replace_class(jvmti, &out, new_size, new_bytes)))
+		refuse_class(class.name, NULL);
 	free(out.items);
 	pi_class_clear(&class);
+}
+
+/* It chooses none, so that it can stand in for `wants`. */
+static bool show_class(JNIEnv *jni, jclass class, struct pi_utf name)
+{
+	for (size_t i = 0; i < PI_COUNT(users); i++)
+		if (is_active[i] && users[i]->on_class)
+			users[i]->on_class(jni, class, name);
+	return false;
+}
+
+static void JNICALL on_class_load(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread PI_UNUSED,
+				  jclass class)
+{
+	char *signature = NULL;
+
+	if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) == 0 && *signature == 'L')
+		show_class(jni, class, (struct pi_utf){ signature + 1, strlen(signature) - 2 });
+	pi_jprof_release(jvmti, signature);
 }
 
 static bool wants(JNIEnv *jni, jclass class, struct pi_utf name)
@@ -85,8 +113,10 @@ static const struct pi_jvm_setting *setting_of(const struct pi_probe_user *user)
 
 void pi_record_probes_open(JavaVM *vm)
 {
-	static const jvmtiCapabilities capabilities = { .can_retransform_classes = 1 };
-	static const jvmtiEventCallbacks callbacks = { .ClassFileLoadHook = on_class };
+	static const jvmtiCapabilities capabilities = { .can_retransform_classes = 1,
+							.can_tag_objects = 1 };
+	static const jvmtiEventCallbacks callbacks = { .ClassFileLoadHook = on_class_file,
+						       .ClassLoad = on_class_load };
 
 	for (size_t i = 0; i < PI_COUNT(users); i++)
 		if (setting_of(users[i])->interval &&
@@ -98,10 +128,17 @@ void pi_record_probes_open(JavaVM *vm)
 
 static void switch_probes(JNIEnv *jni, bool on)
 {
-	bool any = false;
+	bool any = false, shows = false;
 
-	for (size_t i = 0; i < PI_COUNT(users); i++)
+	for (size_t i = 0; i < PI_COUNT(users); i++) {
 		any |= is_active[i];
+		shows |= is_active[i] && users[i]->on_class;
+	}
+	if (shows)
+		pi_jprof_enable(jvmti, JVMTI_EVENT_CLASS_LOAD, on);
+	if (shows && on)
+		pi_retransform_loaded(
+			jni, &(struct pi_retransformer){ jvmti, .wants_class = show_class }, true);
 	if (any)
 		pi_retransform_loaded(
 			jni, &(struct pi_retransformer){ jvmti, NULL, refuse_class, NULL, wants },
@@ -122,6 +159,7 @@ void pi_record_probes_start(JNIEnv *jni)
 			pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_PROBES;
 	}
 	switch_probes(jni, true);
+	pi_agent.pool->has_probes = true;
 }
 
 void pi_record_probes_tick(JNIEnv *jni, uint64_t elapsed_ns)

@@ -5,11 +5,22 @@
 #include "agent/jvm_events/events.h"
 #include "classfile/rewrite.h"
 
+/* A class in java.lang, which all modules and loaders see. */
+struct pi_probe_class {
+	const char *name, *bytes, *end;
+	const JNINativeMethod *natives;
+	jint native_count;
+	jclass class; /* once it is defined */
+};
+
 /* What one kind of probes needs. */
 struct pi_probe_user {
 	enum pi_jvm_source source;
+	const struct pi_probe_class *class; /* that its probes call */
 	/* Defines its class, with pi_probes_define_class(). */
 	bool (*start)(JNIEnv *jni, jvmtiEnv *jvmti);
+	/* Is shown each class that is or gets loaded. May be NULL. */
+	void (*on_class)(JNIEnv *jni, jclass class, struct pi_utf name);
 	/* Whether a class that is loaded already may have a method to choose. */
 	bool (*wants)(JNIEnv *jni, jclass class, struct pi_utf name);
 	bool (*choose)(const struct pi_class *class, const struct pi_class_method *method,
@@ -18,15 +29,7 @@ struct pi_probe_user {
 	void (*stop)(JNIEnv *jni); /* may be NULL */
 };
 
-extern const struct pi_probe_user pi_exception_probes;
-
-/* A class in java.lang, which all modules and loaders see. */
-struct pi_probe_class {
-	const char *name, *bytes, *end;
-	const JNINativeMethod *natives;
-	jint native_count;
-	jclass class; /* once it is defined */
-};
+extern const struct pi_probe_user pi_exception_probes, pi_task_probes;
 
 bool pi_probes_define_class(JNIEnv *jni, struct pi_probe_class *class);
 

@@ -9,6 +9,7 @@
 #include "agent/jvmti/jdk21.h"
 #include "agent/jvmti/mounts.h"
 #include "base/buffer.h"
+#include "format/annotations.h"
 
 #define PI_UNUSED __attribute__((unused))
 
@@ -84,8 +85,6 @@ uint64_t pi_java_address_of(JNIEnv *jni, jthread thread);
 /* The JavaThread of the caller or its carrier. 0 until a platform thread has learnt it. */
 uint64_t pi_java_own_address(JNIEnv *jni);
 void pi_java_learn_own_address(jvmtiEnv *jvmti, JNIEnv *jni);
-
-#define PI_VIRTUAL_TID 0x80000000u
 
 /* The system's id of a thread, or one that no thread of the system has if it is virtual. */
 unsigned pi_java_thread_id(JNIEnv *jni, jthread thread);

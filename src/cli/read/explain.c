@@ -7,27 +7,10 @@
 static bool as_json;
 static char **paths;
 
-static void put_word(FILE *out, const char *word)
-{
-	bool is_plain =
-		*word &&
-		!word[strspn(
-			word,
-			"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_")];
-
-	fputs(is_plain ? " " : " '", out);
-	for (; *word; word++)
-		if (*word == '\'')
-			fputs("'\\''", out);
-		else
-			fputc(*word, out);
-	fputs(is_plain ? "" : "'", out);
-}
-
 static void put_option(FILE *out, const char *option, const char *value)
 {
-	put_word(out, option);
-	put_word(out, value);
+	pi_put_shell_word(out, option);
+	pi_put_shell_word(out, value);
 }
 
 /* What makes another command read the same samples. */
@@ -53,7 +36,7 @@ static void put_input(FILE *out)
 	if (query->to_ns)
 		fprintf(out, " --to %.9gs", (double)query->to_ns / 1e9);
 	for (char **path = paths; *path; path++)
-		put_word(out, *path);
+		pi_put_shell_word(out, *path);
 }
 
 static int explain(struct pi_input *input, struct pi_err *err)

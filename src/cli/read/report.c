@@ -14,6 +14,7 @@
 #include "read/views/profile/tprof.h"
 #include "read/views/sched/schedule_table.h"
 #include "read/views/summary/overview.h"
+#include "read/views/tasks/account.h"
 #include "read/views/tasks/task_report.h"
 
 #define DEFAULT_LIMIT 40
@@ -107,7 +108,6 @@ static bool add_to_sums(void *context, const struct pi_record *record)
 	struct sums *sums = context;
 
 	return pi_event_counts_observe(&sums->counts, record) &&
-
 	       pi_task_report_observe(&sums->tasks, record);
 }
 
@@ -115,12 +115,23 @@ static int report_tasks(struct pi_task_report *tasks, size_t rows, struct pi_err
 {
 	if (pi_cli_query.grouping)
 		return pi_fail(err, EINVAL,
-			       "the table of itt is by name; try --thread or --process");
+			       "the table of tasks is by name; try --thread or --process");
 	if (!pi_task_report_finish(tasks))
 		return pi_fail(err, ENOMEM, "out of memory");
 	pi_print_overview(stdout, tasks->scan, PI_OVERVIEW_PROFILE);
 	pi_print_tasks(stdout, tasks, rows);
 	return 0;
+}
+
+static int report_account(const struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_task_account account;
+	int rc = pi_task_account_build(&account, scan, scan->query.tasks, err);
+
+	if (rc == 0)
+		pi_print_task_account(stdout, &account);
+	pi_task_account_clear(&account);
+	return rc;
 }
 
 static int report_flat(struct pi_scan *scan, struct pi_err *err)
@@ -150,6 +161,8 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 		rc = pi_lock_table_build(&locks, scan, err);
 		pi_print_locks(stdout, &locks);
 	}
+	if (rc == 0 && options.format == PI_REPORT_TEXT && scan->tasks)
+		rc = report_account(scan, err);
 	pi_lock_table_clear(&locks);
 	pi_task_report_clear(&sums.tasks);
 	pi_tally_clear(&sums.counts.tally);

@@ -4,9 +4,11 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/lines.h"
 #include "base/quantity.h"
 #include "calltree/jprof/probe_manager.h"
 #include "calltree/jprof/selection.h"
+#include "calltree/points.h"
 #include "cli/cli.h"
 #include "cli/record/events.h"
 #include "cli/record/intervals.h"
@@ -17,6 +19,7 @@
 #include "format/record.h"
 #include "read/query/digest.h"
 #include "record/launch/session.h"
+#include "record/sources/tasks/tasks.h"
 
 #define FEWEST_BYTES 1000
 #define MOST_BYTES 1000000000
@@ -71,7 +74,8 @@ static void add_event(const char *name)
 /* Adds what is safe in production, and was not named. */
 static void add_automatic_events(void)
 {
-	static const char *const names[] = { "cpu", "wall", "jvm", "alloc", "lock", "exceptions" };
+	static const char *const names[] = { "cpu",  "wall",	   "jvm",     "alloc",
+					     "lock", "exceptions", "requests" };
 
 	for (size_t i = 0; i < PI_COUNT(names); i++) {
 		size_t count = plan->count;
@@ -158,21 +162,49 @@ static void take_engine(char *name)
 	pi_usage_error("unknown engine '%s'; there are perf, timer and outside", name);
 }
 
-static void take_methods(char *list)
+static void take_list(const char *option, const char *list, const char **taken)
 {
 	pi_selection selection = { 0 };
 	struct pi_err err;
 
-	if (strpbrk(list, ",\""))
-		pi_usage_error("--methods: join entries with + or -, not with commas or quotes");
-	if (plan->methods)
-		pi_usage_error("--methods: give one list; join entries with + or -");
+	if (strpbrk(list, ",\"\n"))
+		pi_usage_error("%s: join entries with + or -, not with commas or quotes", option);
+	if (*taken)
+		pi_usage_error("%s: give one list; join entries with + or -", option);
 
 	int rc = pi_selection_add(&selection, list, &err);
 	pi_selection_clear(&selection);
 	if (rc < 0)
-		pi_usage_error("--methods: %s", err.msg);
-	plan->methods = list;
+		pi_usage_error("%s: %s", option, err.msg);
+	*taken = list;
+}
+
+static void take_methods(char *list)
+{
+	take_list("--methods", list, &plan->methods);
+}
+
+static void take_trace(char *list)
+{
+	take_list("--trace", list, &plan->traced);
+}
+
+static void take_points(char *file)
+{
+	static char *text;
+	struct pi_points points = { 0 };
+	struct pi_err err;
+
+	if (plan->points)
+		pi_usage_error("--points: give one file");
+	if (pi_read_small_text(file, &text, &err) < 0)
+		pi_usage_error("--points: %s", err.msg);
+
+	int rc = pi_points_parse(&points, text, &err);
+	pi_points_clear(&points);
+	if (rc < 0)
+		pi_usage_error("--points: %s: %s", file, err.msg);
+	plan->points = text;
 }
 
 static void take_adaptive(char *file)
@@ -260,8 +292,15 @@ static void complete_plan(void)
 	plan->is_frugal = request.is_auto || plan->rotates;
 	if (request.is_auto)
 		add_automatic_events();
-	if (plan->count == 0)
+	if (plan->count == 0) {
 		add_event(PI_CPU_TIME->name);
+		if (plan->traced || plan->points)
+			add_event(pi_wall_source.name);
+	}
+	if (plan->traced || plan->points)
+		add_event(pi_tasks_source.name);
+	else if (pi_plan_find(plan, &pi_tasks_source) >= 0)
+		pi_usage_error("tasks needs --trace or --points");
 	pi_intervals_apply(&request.intervals, plan);
 	complete_jvm_events();
 	for (size_t i = 0; i < plan->count; i++) {
@@ -371,6 +410,11 @@ static const struct pi_option table[] = {
 	  "keep every argument; by default credentials are masked, and -a keeps only each program "
 	  "and its main class or jar",
 	  .given = &request.full_commands },
+	{ "trace", 0, "LIST",
+	  "make each call of these Java methods a task, as in com.acme.Shop.order",
+	  .take = take_trace },
+	{ "points", 0, "FILE", "more methods at which requests begin; see docs/guides/requests.md",
+	  .take = take_points },
 	{ "methods", 0, "LIST",
 	  "for calls: these, as in com.acme.*-com.acme.Id.hashCode (default: the application's)",
 	  .take = take_methods },

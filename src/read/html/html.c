@@ -200,8 +200,8 @@ static int put_findings(struct pi_json *json, const struct pi_scan *scan, struct
 	__attribute__((cleanup(pi_evidence_clear))) struct pi_evidence evidence = { 0 };
 	struct pi_findings findings;
 
-	if (scan->query.event || scan->query.sums || pi_query_has_tasks(&scan->query) ||
-	    pi_query_reshapes_stacks(&scan->query) || !scan->event || pi_is_imported(scan->event))
+	if (scan->query.event || scan->query.sums || pi_query_reshapes_stacks(&scan->query) ||
+	    !scan->event || pi_is_imported(scan->event))
 		return 0;
 
 	int rc = pi_evidence_gather(&evidence, scan, err);
@@ -210,6 +210,17 @@ static int put_findings(struct pi_json *json, const struct pi_scan *scan, struct
 		pi_put_findings(json, "findings", &findings, "");
 		pi_json_bool(json, "seesAllCauses", !findings.lacking);
 	}
+	return rc;
+}
+
+static int put_account(struct pi_json *json, const struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_task_account account;
+	int rc = pi_task_account_build(&account, scan, scan->query.tasks, err);
+
+	if (rc == 0 && account.chosen.samples > 0)
+		pi_put_task_account(json, "account", &account);
+	pi_task_account_clear(&account);
 	return rc;
 }
 
@@ -242,7 +253,7 @@ static int put_recording(struct writer *writer, const struct pi_scan *scan,
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	put_threads(writer, &scan->summary);
 	if (rc == 0)
-		rc = put_findings(json, scan, err);
+		rc = scan->tasks ? put_account(json, scan, err) : put_findings(json, scan, err);
 	if (rc == 0 && !pi_put_sources(json, "sources", &writer->sources))
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	end_page(json);

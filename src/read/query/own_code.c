@@ -85,3 +85,11 @@ bool pi_is_own_code(uint8_t kind, const char *name, const char *module)
 		!strncmp(name, JDK_TOOLS, strlen(JDK_TOOLS))) &&
 	       !starts_with_any(module, library_modules, PI_COUNT(library_modules));
 }
+
+bool pi_only_waits(const char *name)
+{
+	static const char *const words[] = { "sleep", "nap", "pause", "delay", "park" };
+	const char *dot = strrchr(name, '.');
+
+	return starts_with_any(dot ? dot + 1 : name, words, PI_COUNT(words));
+}

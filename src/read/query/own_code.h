@@ -8,4 +8,7 @@
 /* `kind` is a label's, and `module` a file's name or "". */
 bool pi_is_own_code(uint8_t kind, const char *name, const char *module);
 
+/* Whether its name says that it only waits, so that its caller is the one to name. */
+bool pi_only_waits(const char *name);
+
 #endif

@@ -40,12 +40,14 @@ struct pi_frame_choice {
 	bool only_own, folds_recursion, folds_start_up;
 };
 
-/* The tasks of the event `itt` to look inside. */
+/* The tasks to look inside. */
 struct pi_task_choice {
 	struct pi_patterns names;
 	bool only_slow;
 	uint64_t slower_than_ns;
-	double percentile; /* if not 0, it gives each name a limit of its own */
+	double percentile;	      /* if not 0, it gives each name a limit of its own */
+	bool takes_the_rest;	      /* those that are not slow */
+	const struct pi_scan *within; /* if not NULL, only those whose begin it selects */
 };
 
 #define PI_DEFAULT_MAX_STACKS 100000

@@ -48,3 +48,13 @@ void pi_tally_clear(struct pi_tally *tally)
 	pi_arena_clear(&tally->keys);
 	*tally = (struct pi_tally){ 0 };
 }
+
+const struct pi_sum *pi_tally_largest(const struct pi_tally *tally)
+{
+	const struct pi_sum *largest = NULL;
+
+	for (size_t i = 0; i < tally->sums.count; i++)
+		if (!largest || tally->sums.items[i].value > largest->value)
+			largest = &tally->sums.items[i];
+	return largest;
+}

@@ -25,6 +25,9 @@ struct pi_sum *pi_tally_add(struct pi_tally *tally, const void *key, size_t size
 /* NULL if it was never added. */
 struct pi_sum *pi_tally_find(const struct pi_tally *tally, const void *key, size_t size);
 
+/* NULL if the tally is empty. */
+const struct pi_sum *pi_tally_largest(const struct pi_tally *tally);
+
 void pi_tally_clear(struct pi_tally *tally);
 
 #endif

@@ -1,14 +1,15 @@
 #include "read/query/task_filter.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/hash.h"
 #include "format/reader.h"
+#include "format/vitals.h"
+#include "read/query/scan.h"
 #include "read/query/summary.h"
 
-#define MAX_WINDOWS ((size_t)1 << 26)
-
-typedef PI_VECTOR(struct pi_window) window_list;
+#define TRACE_ID_DIGITS 32
 
 /* A time that a virtual thread spent on one carrier. */
 struct ride {
@@ -24,7 +25,6 @@ struct pass {
 	struct pi_task_rows rows;
 	struct pi_map rides;   /* of each virtual thread, since its outermost task began */
 	struct pi_map carried; /* by thread: the key of its virtual thread's rides */
-	size_t windows;
 	bool has_itt;
 };
 
@@ -35,6 +35,39 @@ static uint64_t limit_key(const struct pi_task_row *row)
 			     pi_hash_bytes(row->domain, strlen(row->domain), row->kind));
 }
 
+static bool is_handoff(const struct pi_task_span *span)
+{
+	return span->parent.d3 && strcmp(span->domain, PI_HANDOFF_DOMAIN) == 0;
+}
+
+/* What the JVM does, and work for other tasks, are chosen only by name. */
+static bool takes_name(const struct pi_patterns *names, const struct pi_task_row *row)
+{
+	bool takes_all = names->count == 0 || strcmp(names->items[0], "*") == 0;
+
+	return pi_patterns_match_name(names, row->name) &&
+	       !(takes_all && (strcmp(row->domain, PI_VITALS_DOMAIN) == 0 ||
+			       strcmp(row->domain, PI_HANDOFF_DOMAIN) == 0));
+}
+
+/* It may be given as a whole traceparent header. */
+static bool has_trace_id(const struct pi_patterns *names, const struct pi_task_span *span)
+{
+	char digits[TRACE_ID_DIGITS + 1];
+
+	if ((uint8_t)span->id.d3 != PI_HAS_TRACE_ID)
+		return false;
+	for (size_t i = 0; i < names->count; i++) {
+		if (strlen(names->items[i]) < TRACE_ID_DIGITS)
+			continue;
+		snprintf(digits, sizeof(digits), "%016" PRIx64 "%016" PRIx64, span->id.d1,
+			 span->id.d2);
+		if (strcasestr(names->items[i], digits))
+			return true;
+	}
+	return false;
+}
+
 static bool is_named(const struct pi_task_filter *filter, struct pi_task_row *row)
 {
 	const struct pi_task_choice *choice = &filter->choice;
@@ -43,7 +76,7 @@ static bool is_named(const struct pi_task_filter *filter, struct pi_task_row *ro
 		uint64_t key = limit_key(row);
 		const struct pi_sum *limit = pi_tally_find(&filter->limits, &key, sizeof(key));
 		row->judged = true;
-		row->wanted = pi_patterns_match_name(&choice->names, row->name);
+		row->wanted = takes_name(&choice->names, row);
 		row->limit_ns = limit ? limit->value : choice->slower_than_ns;
 	}
 	return row->wanted;
@@ -54,8 +87,14 @@ bool pi_task_filter_takes(const struct pi_task_filter *filter, struct pi_task_ro
 {
 	/* A task that never ended is at least as slow as it looks; one whose end was lost need not
 	 * be. */
-	return is_named(filter, row) && span->status != PI_SPAN_END_LOST &&
-	       (!filter->choice.only_slow || pi_span_length(span) > row->limit_ns);
+	const struct pi_task_choice *choice = &filter->choice;
+
+	return (is_named(filter, row) || has_trace_id(&choice->names, span)) &&
+	       span->status != PI_SPAN_END_LOST &&
+	       (!choice->only_slow ||
+		(pi_span_length(span) > row->limit_ns) != choice->takes_the_rest) &&
+	       (!choice->within ||
+		pi_scan_selects(choice->within, span->pid, span->tid, span->start_ns));
 }
 
 static bool measure_span(void *context, struct pi_task_span *span)
@@ -64,24 +103,6 @@ static bool measure_span(void *context, struct pi_task_span *span)
 	struct pi_task_row *row = pi_task_row_of(&pass->rows, span);
 
 	return row && (!is_named(pass->filter, row) || pi_task_row_add(row, span));
-}
-
-static bool add_window(struct pass *pass, uint32_t pid, uint32_t tid, struct pi_window window)
-{
-	struct pi_map_slot *slot = pi_map_put(&pass->filter->windows, pi_thread_key(pid, tid));
-	window_list *list =
-		slot ? slot->pointer ?: (slot->pointer = calloc(1, sizeof(*list))) : NULL;
-
-	if (!list)
-		return false;
-	/* A task comes after those inside it. */
-	while (list->count > 0 && list->items[list->count - 1].start_ns >= window.start_ns &&
-	       list->items[list->count - 1].end_ns <= window.end_ns) {
-		list->count--;
-		pass->windows--;
-	}
-	return window.start_ns >= window.end_ns ||
-	       (++pass->windows <= MAX_WINDOWS && pi_vector_push(list, window));
 }
 
 static uint64_t fiber_key(uint32_t pid, uint64_t fiber)
@@ -111,7 +132,8 @@ static bool add_mount(struct pass *pass, const struct pi_record *record)
 	       pi_vector_push(rides, (struct ride){ record->tid, { record->time_ns, UINT64_MAX } });
 }
 
-static bool add_rides(struct pass *pass, const struct pi_task_span *span)
+static bool add_rides(struct pass *pass, struct pi_windows *windows,
+		      const struct pi_task_span *span)
 {
 	const ride_list *rides = pi_map_get(&pass->rides, fiber_key(span->pid, span->fiber));
 
@@ -120,7 +142,7 @@ static bool add_rides(struct pass *pass, const struct pi_task_span *span)
 		const struct ride *ride = &rides->items[i];
 		struct pi_window both = { PI_MAX(ride->when.start_ns, span->start_ns),
 					  PI_MIN(ride->when.end_ns, span->end_ns) };
-		if (!add_window(pass, span->pid, ride->tid, both))
+		if (!pi_windows_add(windows, span->pid, ride->tid, both))
 			return false;
 	}
 	return true;
@@ -133,6 +155,29 @@ static void free_rides(ride_list *rides)
 	free(rides);
 }
 
+static uint32_t thread_of(const struct pi_task_span *span)
+{
+	return span->fiber		       ? PI_VIRTUAL_TID | (uint32_t)span->fiber
+	       : pi_span_is_process_wide(span) ? 0
+					       : span->tid;
+}
+
+/* A virtual thread has samples of its own while it is parked, and else its carriers have them. */
+static bool add_span(struct pass *pass, struct pi_windows *windows, const struct pi_task_span *span)
+{
+	return pi_windows_add(windows, span->pid, thread_of(span),
+			      (struct pi_window){ span->start_ns, span->end_ns }) &&
+	       (!span->fiber || add_rides(pass, windows, span));
+}
+
+static void leave_span(struct pass *pass, const struct pi_task_span *span)
+{
+	if (span->fiber && span->depth == 0) {
+		free_rides(pi_map_get(&pass->rides, fiber_key(span->pid, span->fiber)));
+		pi_map_remove(&pass->rides, fiber_key(span->pid, span->fiber));
+	}
+}
+
 static bool choose_span(void *context, struct pi_task_span *span)
 {
 	struct pass *pass = context;
@@ -140,19 +185,32 @@ static bool choose_span(void *context, struct pi_task_span *span)
 	struct pi_task_row *row = pi_task_row_of(&pass->rows, span);
 	bool done = row != NULL;
 
-	filter->named += row && is_named(filter, row);
+	filter->named +=
+		row && (is_named(filter, row) || has_trace_id(&filter->choice.names, span));
+	filter->has_handoffs |= is_handoff(span);
 	if (row && pi_task_filter_takes(filter, row, span)) {
 		filter->chosen++;
 		filter->chosen_ns += PI_MIN(pi_span_length(span), UINT64_MAX - filter->chosen_ns);
-		done = span->fiber ? add_rides(pass, span)
-				   : add_window(pass, span->pid,
-						pi_span_is_process_wide(span) ? 0 : span->tid,
-						(struct pi_window){ span->start_ns, span->end_ns });
+		done = add_span(pass, &filter->own, span);
 	}
-	if (span->fiber && span->depth == 0) {
-		free_rides(pi_map_get(&pass->rides, fiber_key(span->pid, span->fiber)));
-		pi_map_remove(&pass->rides, fiber_key(span->pid, span->fiber));
-	}
+	leave_span(pass, span);
+	return done;
+}
+
+static bool follow_span(void *context, struct pi_task_span *span)
+{
+	struct pass *pass = context;
+	struct pi_task_filter *filter = pass->filter;
+	uint32_t origin = (uint32_t)span->parent.d1;
+	bool done = !is_handoff(span) ||
+		    !pi_windows_cover(&filter->own, span->pid, origin, span->parent.d2) ||
+		    (add_span(pass, &filter->handed, span) &&
+		     pi_windows_add(&filter->queued, span->pid, origin,
+				    (struct pi_window){ span->parent.d3, span->start_ns }) &&
+		     pi_windows_add(&filter->served, span->pid, origin,
+				    (struct pi_window){ span->start_ns, span->end_ns }));
+
+	leave_span(pass, span);
 	return done;
 }
 
@@ -162,7 +220,7 @@ static bool take_record(struct pass *pass, const struct pi_record *record)
 		pass->has_itt |= (record->event.traits & PI_TRAIT_TASKS) != 0;
 		pass->filter->has_wall |= record->event.unit == PI_UNIT_WALL_NS;
 	}
-	if (record->type == PI_RECORD_MOUNT && pass->tasks.on_end == choose_span)
+	if (record->type == PI_RECORD_MOUNT && pass->tasks.on_end != measure_span)
 		return add_mount(pass, record);
 	return pi_tasks_add(&pass->tasks, record);
 }
@@ -193,7 +251,8 @@ static int refuse_names(const struct pass *pass, struct pi_err *err)
 	size_t used = 0, listed = PI_MIN(pass->rows.all.count, 5);
 
 	if (!pass->has_itt)
-		return pi_fail(err, ENODATA, "has no tasks; record with -e itt,cpu,wall");
+		return pi_fail(err, ENODATA,
+			       "has no tasks; record with --trace, -e auto or -e itt,cpu,wall");
 	if (listed == 0)
 		return pi_fail(err, ENODATA, "has no tasks: the program began none");
 	for (size_t i = 0; i < listed; i++)
@@ -246,28 +305,6 @@ static int run_pass(struct pi_task_filter *filter, int fd, const struct pi_serie
 	return rc;
 }
 
-static int by_start(const void *left, const void *right)
-{
-	const struct pi_window *a = left, *b = right;
-
-	return a->start_ns < b->start_ns ? -1 : a->start_ns > b->start_ns;
-}
-
-static void merge_windows(window_list *list)
-{
-	size_t last = 0;
-
-	if (list->count == 0)
-		return;
-	qsort(list->items, list->count, sizeof(*list->items), by_start);
-	for (size_t i = 1; i < list->count; i++) {
-		if (list->items[i].start_ns > list->items[last].end_ns)
-			list->items[++last] = list->items[i];
-		list->items[last].end_ns = PI_MAX(list->items[last].end_ns, list->items[i].end_ns);
-	}
-	list->count = last + 1;
-}
-
 int pi_task_filter_new(int fd, const struct pi_series *series, const struct pi_task_choice *choice,
 		       struct pi_task_filter **out, struct pi_err *err)
 {
@@ -281,13 +318,17 @@ int pi_task_filter_new(int fd, const struct pi_series *series, const struct pi_t
 	int rc = choice->percentile > 0 ? run_pass(filter, fd, series, measure_span, err) : 0;
 	if (rc == 0)
 		rc = run_pass(filter, fd, series, choose_span, err);
+	pi_windows_merge(&filter->own);
+	if (rc == 0 && filter->has_handoffs)
+		rc = run_pass(filter, fd, series, follow_span, err);
 	lseek(fd, offset, SEEK_SET);
 	if (rc < 0) {
 		pi_task_filter_free(filter);
 		return rc;
 	}
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&filter->windows, slot));)
-		merge_windows(slot->pointer);
+	pi_windows_merge(&filter->handed);
+	pi_windows_merge(&filter->queued);
+	pi_windows_merge(&filter->served);
 	*out = filter;
 	return 0;
 }
@@ -296,41 +337,25 @@ void pi_task_filter_free(struct pi_task_filter *filter)
 {
 	if (!filter)
 		return;
-	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&filter->windows, slot));) {
-		if (slot->pointer)
-			free(((window_list *)slot->pointer)->items);
-		free(slot->pointer);
-	}
-	pi_map_clear(&filter->windows);
+	pi_windows_clear(&filter->own);
+	pi_windows_clear(&filter->handed);
+	pi_windows_clear(&filter->queued);
+	pi_windows_clear(&filter->served);
 	pi_tally_clear(&filter->limits);
 	free(filter);
-}
-
-/* The first window that ends after the time, or NULL. */
-static const struct pi_window *first_after(const window_list *list, uint64_t time_ns)
-{
-	size_t low = 0, high = list ? list->count : 0;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (list->items[middle].end_ns > time_ns)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return list && low < list->count ? &list->items[low] : NULL;
 }
 
 bool pi_task_filter_window(const struct pi_task_filter *filter, uint32_t pid, uint32_t tid,
 			   uint64_t from_ns, struct pi_window *window)
 {
-	const struct pi_window *own =
-		first_after(pi_map_get(&filter->windows, pi_thread_key(pid, tid)), from_ns);
-	const struct pi_window *shared =
-		first_after(pi_map_get(&filter->windows, pi_thread_key(pid, 0)), from_ns);
-	const struct pi_window *next =
-		!own || (shared && shared->start_ns < own->start_ns) ? shared : own;
+	const struct pi_window *found[] = { pi_windows_after(&filter->own, pid, tid, from_ns),
+					    pi_windows_after(&filter->own, pid, 0, from_ns),
+					    pi_windows_after(&filter->handed, pid, tid, from_ns) };
+	const struct pi_window *next = NULL;
 
+	for (size_t i = 0; i < PI_COUNT(found); i++)
+		if (found[i] && (!next || found[i]->start_ns < next->start_ns))
+			next = found[i];
 	if (next)
 		*window = (struct pi_window){ PI_MAX(next->start_ns, from_ns), next->end_ns };
 	return next != NULL;

@@ -6,18 +6,19 @@
 #include "base/error.h"
 #include "base/util.h"
 #include "read/query/query.h"
+#include "read/query/windows.h"
 #include "read/views/tasks/task_rows.h"
 
 struct pi_series;
 
-struct pi_window {
-	uint64_t start_ns, end_ns; /* the end is excluded */
-};
-
 struct pi_task_filter {
 	struct pi_task_choice choice;
 	struct pi_tally limits; /* of a percentile, by kind, domain and name */
-	struct pi_map windows;	/* by thread, or with tid 0 by process */
+	struct pi_windows own;	/* with tid 0, of a whole process */
+	struct pi_windows
+		handed; /* in which other threads did work that the tasks had handed over */
+	struct pi_windows queued, served; /* of that work, by the thread that it is for */
+	bool has_handoffs;
 	uint64_t named, chosen; /* tasks */
 	uint64_t chosen_ns;
 	uint64_t least_limit_ns, greatest_limit_ns;

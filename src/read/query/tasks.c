@@ -164,6 +164,10 @@ static bool add_end(struct pi_tasks *tasks, struct process *process, const struc
 	if (end->kind > PI_TASK_GC)
 		return true;
 
+	span_stack *stack = end->failed ? pi_map_get(&process->stacks, key) : NULL;
+	if (stack && stack->count > 0)
+		stack->items[stack->count - 1].failed = true;
+
 	bool done = end_latest(tasks, process, key, record->time_ns,
 			       end->lost ? PI_SPAN_END_LOST : PI_SPAN_WHOLE, &matched);
 	tasks->lost_ends += matched && end->lost;

@@ -29,6 +29,7 @@ struct pi_task_span {
 	/* Never NULL. Equal texts have equal pointers, which last until the tasks are cleared. */
 	const char *name, *domain;
 	uint8_t kind, status;
+	bool failed;	   /* it ended in an exception */
 	uint32_t pid, tid; /* where it began */
 	uint32_t depth;	   /* of a nested task, from 0 */
 	uint64_t fiber;	   /* its virtual thread, or 0 */

@@ -149,5 +149,10 @@ int pi_jvm_agent_start(struct pi_recording *recording, struct pi_target *target,
 	pi_target_set_link(recording, target, link);
 	offer_offsets(recording, target);
 	link->pool->heartbeat_ns = pi_now();
+	/* Whoever is told that we are recording may count on that. */
+	for (uint64_t deadline = pi_now() + TIMEOUT_NS;
+	     pi_plan_has_jvm_events(&recording->plan) && !link->pool->has_probes &&
+	     !link->pool->stopped && pi_now() < deadline && kill(target->pid, 0) == 0;)
+		usleep(1000);
 	return 0;
 }

@@ -67,6 +67,8 @@ struct pi_plan {
 	enum pi_command_policy commands;
 	int signal;	     /* 0: one that the process does not use */
 	const char *methods; /* for calls: a selection list, or NULL */
+	const char *traced;  /* the same for --trace */
+	const char *points;  /* the user's lines of calltree/points.h, or NULL */
 	bool counts_only;
 	const char *adaptive; /* the full path of an .emconf, empty for the default, or NULL */
 	uint64_t duration_ns; /* 0: until the end */

@@ -57,10 +57,12 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 	settings->signal = (uint64_t)plan->signal;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct pi_planned_event *planned = &plan->events[i];
-		if (planned->source->needs & PI_NEEDS_JVM_SAMPLER)
-			settings->jvm_sources[planned->source->jvm_source] =
-				(struct pi_jvm_setting){ i, planned->interval,
-							 planned->is_optional };
+		struct pi_jvm_setting *setting =
+			&settings->jvm_sources[planned->source->jvm_source];
+		if (planned->source->needs & PI_NEEDS_JVM_SAMPLER &&
+		    (!setting->interval || setting->is_optional))
+			*setting = (struct pi_jvm_setting){ i, planned->interval,
+							    planned->is_optional };
 		bool helped = planned->by_kernel && !planned->event->kernel_only &&
 			      pi_plan_helps_jvms(plan) && settings->source_count < PI_MAX_SOURCES;
 		if (planned->by_timer || helped)
@@ -72,6 +74,12 @@ static void fill_settings(const struct pi_plan *plan, struct pi_settings *settin
 				.interval = pi_planned_period(planned),
 			};
 	}
+
+	int wall = pi_plan_find(plan, &pi_wall_source);
+	if (wall >= 0 && settings->jvm_sources[PI_SOURCE_TASKS].interval)
+		settings->jvm_sources[PI_SOURCE_PARKED] =
+			(struct pi_jvm_setting){ (uint64_t)wall, plan->events[wall].interval,
+						 false };
 }
 
 static int open_sources(struct pi_recording *recording, struct pi_err *err)

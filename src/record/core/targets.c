@@ -8,6 +8,7 @@
 #include "record/sources/jvm/jvm_help.h"
 #include "record/sources/jvm/jvm_samples.h"
 #include "record/sources/jvm/thread_names.h"
+#include "record/sources/tasks/tasks.h"
 #include "sys/command_line.h"
 #include "sys/procfs.h"
 
@@ -312,9 +313,11 @@ static void report_errors(struct pi_recording *recording, struct pi_target *targ
 		{ PI_AGENT_ERROR_NO_PROBES,
 		  "some exceptions or tasks are missing, since the JVM refused our probes" },
 		{ PI_AGENT_ERROR_PROBES_TOO_COSTLY,
-		  "its exceptions were not counted, since a running JVM before JDK 23 compiles all "
+		  "its exceptions and requests were left out, since a running JVM before JDK 23 "
+		  "compiles all "
 		  "its "
-		  "code again when it gets its first probe; name the event to have it anyway" },
+		  "code again when it gets its first probe; name them after -e to have them "
+		  "anyway" },
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)
@@ -352,6 +355,10 @@ void pi_target_set_link(struct pi_recording *recording, struct pi_target *target
 		account_link(recording, target);
 	pi_link_free(target->link);
 	target->link = link;
+	if (link && recording->settings.jvm_sources[PI_SOURCE_TASKS].interval) {
+		pi_write_points(&recording->plan, link->pool->points, sizeof(link->pool->points));
+		link->pool->has_points = true;
+	}
 }
 
 static void write_usage(struct pi_recording *recording, struct pi_target *target)

@@ -8,6 +8,8 @@
 	SOURCE(alloc)       \
 	SOURCE(lock)        \
 	SOURCE(exceptions)  \
+	SOURCE(requests)    \
+	SOURCE(tasks)       \
 	SOURCE(hooks)       \
 	SOURCE(itt)         \
 	SOURCE(syscalls)    \

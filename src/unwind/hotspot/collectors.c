@@ -23,6 +23,10 @@ static void find_collector(struct pi_hotspot *jvm, unsigned index, struct pi_col
 	if (!text)
 		return;
 	pi_memory_string(jvm->memory, text, collector->name, sizeof(collector->name));
+	if (strncmp(collector->name, PI_SHENANDOAH, strlen(PI_SHENANDOAH)) == 0) {
+		jvm->collectors.is_shenandoah = true;
+		return;
+	}
 	for (int i = 0; i < COUNTERS; i++) {
 		snprintf(name, sizeof(name), "sun.gc.collector.%u.%s", index, names[i]);
 		collector->counters[i] = pi_hotspot_perf_counter(jvm, name);

@@ -5,6 +5,7 @@
 #include "unwind/hotspot/hotspot.h"
 
 #define PI_MAX_COLLECTORS 4
+#define PI_SHENANDOAH "Shenandoah"
 
 struct pi_collector {
 	char name[48];
@@ -16,6 +17,8 @@ struct pi_collector {
 /* A zeroed struct knows nothing yet. */
 struct pi_collectors {
 	bool found;
+	bool is_shenandoah; /* whose counters have whole cycles, so only safepoints tell its pauses
+			     */
 	uint64_t birth_counter, cause_counters[2];
 	uint64_t epoch_ns; /* when the JVM's clock was 0; right to a millisecond */
 	struct pi_collector items[PI_MAX_COLLECTORS];

@@ -74,7 +74,7 @@ test('a range is compared with the time before it', needsPerf, () => {
 
 const jdk21 = allJdks.find(({ version }) => version === 21);
 test('pinning comes first', { ...needsPerf, ...needs(jdk21, 'there is no JDK 21') }, () => {
-  assertFirst(record(auto, java(jdk21, 'Troubles', 'pinning', '2')), 'pinning', 'sleep');
+  assertFirst(record(auto, java(jdk21, 'Troubles', 'pinning', '2')), 'pinning', 'fetch');
 });
 
 test('a running JVM gives its pauses, but not those of its past, and the page says the same', needsPerf, () =>

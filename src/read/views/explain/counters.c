@@ -1,4 +1,4 @@
-/* The evidence from collections and from the event `jvm`. */
+/* The evidence from all records but samples. */
 #include "base/clock.h"
 #include "read/query/tasks.h"
 #include "read/views/explain/evidence.h"
@@ -10,6 +10,7 @@ struct pass {
 	struct pi_evidence *evidence;
 	const struct pi_scan *scan;
 	struct pi_tasks tasks;
+	struct pi_task_rows rows;
 };
 
 static struct pi_process_evidence *process_of(struct pi_evidence *evidence, uint32_t pid)
@@ -36,9 +37,21 @@ static void end_share(const struct pi_evidence *evidence, struct pi_process_evid
 			(double)(to_ns - from_ns) * percent / 100, (double)evidence->to_ns);
 }
 
+/* A task inside another is part of that one's account. */
+static bool add_task(struct pass *pass, const struct pi_task_span *span)
+{
+	if (span->depth > 0 || span->kind > PI_TASK_OVERLAPPED ||
+	    strcmp(span->domain, PI_HANDOFF_DOMAIN) == 0 ||
+	    !pi_scan_selects(pass->scan, span->pid, span->tid, span->start_ns))
+		return true;
+
+	struct pi_task_row *row = pi_task_row_of(&pass->rows, span);
+	return row && pi_task_row_add(row, span);
+}
+
 static bool add_span(void *context, struct pi_task_span *span)
 {
-	const struct pass *pass = context;
+	struct pass *pass = context;
 	struct pi_process_evidence *process = process_of(pass->evidence, span->pid);
 	uint64_t from_ns = pi_since_start(&pass->scan->summary, span->start_ns),
 		 ns = pi_span_length(span);
@@ -49,7 +62,7 @@ static bool add_span(void *context, struct pi_task_span *span)
 	if (span->kind == PI_TASK_GC)
 		return pi_tally_add(&process->causes, span->domain, strlen(span->domain) + 1, ns);
 	if (strcmp(span->domain, PI_VITALS_DOMAIN) != 0)
-		return true;
+		return add_task(pass, span);
 	if (strncmp(span->name, prefix, strlen(prefix)) == 0)
 		return pi_tally_add(&process->operations, span->name + strlen(prefix),
 				    strlen(span->name + strlen(prefix)) + 1, ns);
@@ -101,17 +114,15 @@ static bool observe(void *context, const struct pi_record *record)
 	struct pass *pass = context;
 	const struct pi_scan *scan = pass->scan;
 	enum pi_record_type type = record->type;
-	uint8_t kind = type == PI_RECORD_TASK_BEGIN ? record->task_begin.kind
-		       : type == PI_RECORD_TASK_END ? record->task_end.kind
-						    : PI_TASK_NESTED;
+	bool is_task = type == PI_RECORD_TASK_BEGIN || type == PI_RECORD_TASK_END;
 
-	if (kind != PI_TASK_GC && kind != PI_TASK_REGION && type != PI_RECORD_COUNTER &&
-	    type != PI_RECORD_COLLECTIONS && type != PI_RECORD_MARKER)
+	if (!is_task && type != PI_RECORD_COUNTER && type != PI_RECORD_COLLECTIONS &&
+	    type != PI_RECORD_MARKER)
 		return pi_lock_takers_observe(&pass->evidence->takers, scan, record);
 	if (!record->pid || !pi_patterns_match(&scan->query.processes, record->pid,
 					       pi_process_name(&scan->summary, record->pid)))
 		return true;
-	if (kind != PI_TASK_NESTED)
+	if (is_task)
 		return pi_tasks_add(&pass->tasks, record);
 	if (type == PI_RECORD_MARKER)
 		return add_marker(pass, record);
@@ -131,7 +142,7 @@ int pi_gather_counters(struct pi_evidence *evidence, struct pi_err *err)
 {
 	PI_CLEANUP(pi_scan_free)
 	struct pi_scan *scan = pi_scan_again(evidence->scan, &evidence->scan->query);
-	struct pass pass = { evidence, scan, { .on_end = add_span, .context = &pass } };
+	struct pass pass = { evidence, scan, .tasks = { .on_end = add_span, .context = &pass } };
 
 	if (!scan)
 		return pi_fail(err, ENOMEM, "out of memory");
@@ -142,6 +153,9 @@ int pi_gather_counters(struct pi_evidence *evidence, struct pi_err *err)
 	for (size_t i = 0; i < evidence->processes.count; i++)
 		for (enum pi_vital vital = 0; vital <= PI_VITAL_THROTTLED; vital++)
 			end_share(evidence, &evidence->processes.items[i], vital, evidence->to_ns);
+	if (rc == 0)
+		rc = pi_gather_slow_tasks(evidence, &pass.rows, err);
+	pi_task_rows_clear(&pass.rows);
 	pi_tasks_clear(&pass.tasks);
 	return rc;
 }

@@ -20,6 +20,10 @@ void pi_evidence_clear(struct pi_evidence *evidence)
 		pi_tally_clear(&evidence->processes.items[i].operations);
 		pi_tally_clear(&evidence->processes.items[i].causes);
 	}
+	for (size_t i = 0; i < evidence->slow_task_count; i++) {
+		free(evidence->slow_tasks[i].name);
+		pi_task_account_clear(&evidence->slow_tasks[i].account);
+	}
 	pi_map_clear(&evidence->deadlocked);
 	pi_lock_takers_clear(&evidence->takers);
 	pi_tally_clear(&evidence->locks);

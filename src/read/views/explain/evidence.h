@@ -6,6 +6,7 @@
 #include "read/query/lock_takers.h"
 #include "read/query/scan.h"
 #include "read/query/tally.h"
+#include "read/views/tasks/account.h"
 
 /* A trend is judged by the thirds of the range. */
 #define PI_THIRDS 3
@@ -33,6 +34,7 @@ enum pi_cost {
 	PI_COST_LOCK_WAITS,
 	PI_COST_LOCK_HOLDS,
 	PI_COST_ALLOCATED_BYTES,
+	PI_COST_LATE_BYTES, /* allocated in the last third */
 	PI_COST_LIVE_BYTES,
 	PI_COST_EXCEPTIONS,
 	PI_COST_EXCEPTION_CLASSES,
@@ -65,6 +67,17 @@ struct pi_process_evidence {
 	} latest[PI_VITAL_THROTTLED + 1];
 };
 
+#define PI_MOST_SLOW_TASKS 3
+
+/* The runs of one name that are worth an account. */
+struct pi_slow_task {
+	char *name;
+	uint64_t runs, median_ns;
+	uint64_t slower_than_ns; /* 0: all of them */
+	bool is_rare;		 /* fewer than one in a hundred are slow */
+	struct pi_task_account account;
+};
+
 /* Times are since the start. */
 struct pi_evidence {
 	const struct pi_scan *scan; /* has the summary */
@@ -75,6 +88,8 @@ struct pi_evidence {
 	size_t stuck_threads;
 	struct pi_map deadlocked; /* by thread: how often it was found in a cycle */
 	struct pi_lock_takers takers;
+	struct pi_slow_task slow_tasks[PI_MOST_SLOW_TASKS];
+	size_t slow_task_count;
 	struct pi_tally
 		locks; /* the time waited for each, by its class with its NUL, then its key */
 	PI_VECTOR(struct pi_process_evidence) processes;
@@ -97,5 +112,9 @@ static inline unsigned pi_third_of(const struct pi_evidence *evidence, uint64_t 
 /* The two parts of pi_evidence_gather(), in this order. */
 PI_MUST_CHECK int pi_gather_counters(struct pi_evidence *evidence, struct pi_err *err);
 PI_MUST_CHECK int pi_gather_stacks(struct pi_evidence *evidence, struct pi_err *err);
+
+/* For pi_gather_counters(): chooses among the rows, and accounts for those. */
+PI_MUST_CHECK int pi_gather_slow_tasks(struct pi_evidence *evidence,
+				       const struct pi_task_rows *rows, struct pi_err *err);
 
 #endif

@@ -61,16 +61,6 @@ void pi_testify(struct pi_finding *finding, const char *text, ...)
 	va_end(arguments);
 }
 
-const struct pi_sum *pi_largest_sum(const struct pi_tally *tally)
-{
-	const struct pi_sum *largest = NULL;
-
-	for (size_t i = 0; i < tally->sums.count; i++)
-		if (!largest || tally->sums.items[i].value > largest->value)
-			largest = &tally->sums.items[i];
-	return largest;
-}
-
 /* Returns false if shares of CPU time would mislead. */
 static bool judge_trust(const struct pi_judge *judge)
 {
@@ -90,10 +80,15 @@ static bool judge_trust(const struct pi_judge *judge)
 			continue;
 		struct pi_finding *finding = pi_finding_add(
 			judge,
-			(struct pi_finding){ "untrusted", true, 2,
-					     .advice = "The header of the report names the "
-						       "cause and the remedy. Record again.",
-					     .event = "cpu", .options = "" },
+			(struct pi_finding){
+				"untrusted", true, 2,
+				.advice = 2 * event->counts.broken > doubtful
+						  ? "Most of those stacks break in code without "
+						    "unwind tables or frame pointers. `--callees "
+						    "'[broken]'` shows where."
+						  : "The header of the report names the cause and "
+						    "the remedy. Record again.",
+				.event = "cpu", .options = "" },
 			PI_COSTS,
 			"%.0f%% of the CPU time has no whole stack, so its shares may mislead",
 			100 * share);
@@ -162,6 +157,7 @@ void pi_findings_make(struct pi_findings *findings, const struct pi_evidence *ev
 	pi_judge_processes(&judge);
 	if (has_shares)
 		pi_judge_cpu(&judge);
+	pi_judge_tasks(&judge);
 	rank(findings);
 }
 

@@ -17,13 +17,16 @@ struct pi_finding {
 	const char *kind;
 	bool is_problem;
 	double share; /* of the program's time, by which problems are ranked */
-	char title[160], evidence[1024];
+	char title[200], evidence[1024];
 	const char *role; /* what the culprits did */
 	struct pi_culprit culprits[PI_MOST_CULPRITS];
 	size_t culprit_count;
 	const char *advice;
 	const char *event, *options; /* of the report that shows more */
-	bool is_usual;		     /* the time nearby has it too */
+	const char *task;	     /* that the report is of, or NULL */
+	uint64_t slower_than_ns;
+	const struct pi_task_account *account; /* of that task */
+	bool is_usual;			       /* the time nearby has it too */
 };
 
 struct pi_findings {
@@ -38,6 +41,9 @@ void pi_findings_make(struct pi_findings *findings, const struct pi_evidence *ev
 /* Marks what is usual, by the evidence of another time, and adds what has grown since. */
 void pi_findings_compare(struct pi_findings *findings, const struct pi_evidence *evidence,
 			 const struct pi_evidence *nearby);
+
+/* Writes a space, and the word as a shell reads it. */
+void pi_put_shell_word(FILE *out, const char *word);
 
 /* `input` is the end of each command: the filters and the files, quoted for a shell. */
 void pi_print_findings(FILE *out, const struct pi_findings *findings, const char *input);

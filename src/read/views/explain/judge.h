@@ -25,9 +25,6 @@ static inline double pi_share_of(uint64_t part, uint64_t whole)
 
 void pi_finding_blame(struct pi_finding *finding, const struct pi_blame *blame);
 
-/* NULL if the tally is empty. */
-const struct pi_sum *pi_largest_sum(const struct pi_tally *tally);
-
 /* Takes the kind, the share, the role, the advice and the report from `base`. */
 __attribute__((format(printf, 4, 5))) struct pi_finding *
 pi_finding_add(const struct pi_judge *judge, struct pi_finding base, enum pi_cost cost,
@@ -41,6 +38,7 @@ __attribute__((format(printf, 2, 3))) void pi_testify(struct pi_finding *finding
 
 void pi_judge_waits(const struct pi_judge *judge);
 void pi_judge_processes(const struct pi_judge *judge);
+void pi_judge_tasks(const struct pi_judge *judge);
 void pi_judge_cpu(const struct pi_judge *judge);
 
 #endif

@@ -37,7 +37,7 @@ static void judge_compiling(const struct pi_judge *judge)
 			PI_TIME(slow_ns), PI_TIME(judge->cpu_ns), PI_TIME(compiler_ns));
 
 		const struct pi_sum *most =
-			pi_largest_sum(&judge->costs[PI_COST_DEOPTIMIZATIONS].functions);
+			pi_tally_largest(&judge->costs[PI_COST_DEOPTIMIZATIONS].functions);
 		if (most)
 			pi_testify(finding, "%s lost its optimised code %s times.",
 				   (const char *)most->key, pi_count_figure(most->value).text);
@@ -83,7 +83,7 @@ static void judge_exceptions(const struct pi_judge *judge)
 	pi_testify(finding, "Making their stack traces and finding their handlers took %s of %s.",
 		   PI_TIME(throwing_ns), PI_TIME(judge->cpu_ns));
 
-	const struct pi_sum *most = pi_largest_sum(&classes->functions);
+	const struct pi_sum *most = pi_tally_largest(&classes->functions);
 	if (most)
 		pi_testify(finding, "There were %s, and %.0f%% of them were %s.",
 			   pi_count_figure(classes->total).text,

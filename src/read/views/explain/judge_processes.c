@@ -8,7 +8,7 @@
 static struct pi_finding *add_pauses(const struct pi_judge *judge,
 				     const struct pi_process_evidence *process, double share)
 {
-	const struct pi_sum *cause = pi_largest_sum(&process->causes);
+	const struct pi_sum *cause = pi_tally_largest(&process->causes);
 	bool is_asked_for = cause && strcmp(cause->key, "System.gc()") == 0;
 	struct pi_finding base = { "gc_pause",
 				   true,
@@ -38,7 +38,7 @@ static struct pi_finding *add_pauses(const struct pi_judge *judge,
 static struct pi_finding *add_operations(const struct pi_judge *judge,
 					 const struct pi_process_evidence *process, double share)
 {
-	const struct pi_sum *operation = pi_largest_sum(&process->operations);
+	const struct pi_sum *operation = pi_tally_largest(&process->operations);
 	struct pi_finding *finding = pi_finding_add(
 		judge,
 		(struct pi_finding){ "safepoint", true, share, .role = "asked for them",
@@ -94,6 +94,27 @@ static void judge_safepoints(const struct pi_judge *judge,
 			   PI_TIME(reaching_ns), PI_TIME(other_ns));
 }
 
+static double megabytes_of(const struct pi_judge *judge, enum pi_cost cost, const char *function)
+{
+	const struct pi_sum *sum =
+		pi_tally_find(&judge->costs[cost].functions, function, strlen(function) + 1);
+
+	return sum ? (double)sum->value / 1e6 : 0;
+}
+
+/* A concurrent collector's lowest use is seldom seen. A leak also shows in a function that goes on
+ * allocating, and whose objects nearly all stay. */
+static bool keeps_all(const struct pi_judge *judge, const struct pi_process_evidence *process,
+		      const char *function)
+{
+	double live = megabytes_of(judge, PI_COST_LIVE_BYTES, function),
+	       all = megabytes_of(judge, PI_COST_ALLOCATED_BYTES, function);
+
+	return live >= PI_MAX(4 * LEAST_GROWTH_MB, process->greatest[PI_VITAL_HEAP] / 10) &&
+	       live >= 0.7 * all &&
+	       megabytes_of(judge, PI_COST_LATE_BYTES, function) >= all / (2 * PI_THIRDS);
+}
+
 static void judge_heap(const struct pi_judge *judge, const struct pi_process_evidence *process)
 {
 	const double *least = process->least_heap;
@@ -107,22 +128,28 @@ static void judge_heap(const struct pi_judge *judge, const struct pi_process_evi
 				   .event = "live",
 				   .options = "--my-code" };
 
+	pi_finding_blame(&base, &judge->costs[PI_COST_LIVE_BYTES]);
+	if (base.culprits[0].share < 0.5)
+		return;
+
 	/* Garbage that awaits a collection fills the heap too, so one function's objects must stay.
 	 */
-	pi_finding_blame(&base, &judge->costs[PI_COST_LIVE_BYTES]);
-	if (!(least[0] > 0 && least[1] > least[0] + step && least[2] > least[1] + step) ||
-	    base.culprits[0].share < 0.5 ||
-	    base.culprits[0].share * (double)judge->costs[PI_COST_LIVE_BYTES].total / 1e6 <
-		    growth / 2)
+	double live = megabytes_of(judge, PI_COST_LIVE_BYTES, base.culprits[0].name);
+	bool rises = least[0] > 0 && least[1] > least[0] + step && least[2] > least[1] + step &&
+		     live >= growth / 2;
+	if (!rises && !keeps_all(judge, process, base.culprits[0].name))
 		return;
+
 	struct pi_finding *finding = pi_finding_add(
 		judge, base, PI_COSTS, "The heap keeps growing, by about %.0f MB a minute",
-		growth * 1.5 * 60e9 / (double)judge->elapsed_ns);
-	pi_testify(
-		finding,
-		"Its lowest use in each third of the time was %.0f, %.0f and %.0f MB. %.0f MB of "
-		"what was allocated is still live.",
-		least[0], least[1], least[2], (double)judge->costs[PI_COST_LIVE_BYTES].total / 1e6);
+		(rises ? 1.5 * growth : live) * 60e9 / (double)judge->elapsed_ns);
+	if (rises)
+		pi_testify(finding,
+			   "Its lowest use in each third of the time was %.0f, %.0f and %.0f MB.",
+			   least[0], least[1], least[2]);
+	pi_testify(finding,
+		   "Of the %.0f MB that the first function allocated, %.0f MB are still live.",
+		   megabytes_of(judge, PI_COST_ALLOCATED_BYTES, base.culprits[0].name), live);
 }
 
 static bool judge_throttling(const struct pi_judge *judge,
@@ -228,7 +255,7 @@ static double measure_of(const struct pi_process_evidence *process, enum measure
 	const double measures[] = {
 		(double)PI_MAX(process->share_ns[PI_VITAL_AT_SAFEPOINTS], process->pause_ns),
 		(double)process->share_ns[PI_VITAL_THROTTLED],
-		process->least_heap[2] - process->least_heap[0],
+		process->greatest[PI_VITAL_HEAP] + process->least_heap[2] - process->least_heap[0],
 		process->greatest[PI_VITAL_MEMORY_LIMIT],
 		process->greatest[PI_VITAL_CODE_CACHE],
 	};

@@ -3,15 +3,16 @@
 
 #define LOCK_PROBLEM 0.2
 
-static const struct pi_finding deadlock = { "deadlock",
-					    true,
-					    1.5,
-					    .role = "wait",
-					    .advice =
-						    "Take the locks in the same order everywhere, "
-						    "or give up after a while with tryLock.",
-					    .event = "wall",
-					    .options = "--state sleeping --tree --my-code" };
+static const struct pi_finding deadlock = {
+	"deadlock",
+	true,
+	1.5,
+	.role = "wait",
+	.advice = "Take the locks in the same order everywhere. A read lock cannot become a write "
+		  "lock, and classes that initialise each other lock too.",
+	.event = "wall",
+	.options = "--state sleeping --tree --my-code"
+};
 
 static void judge_deadlock(const struct pi_judge *judge)
 {
@@ -91,8 +92,12 @@ void pi_judge_waits(const struct pi_judge *judge)
 				     .advice = "Do less while the lock is held, or split the lock.",
 				     .event = "lock", .options = "" },
 		PI_COST_LOCK_WAITS, LOCK_PROBLEM, "waiting for locks");
-	const struct pi_sum *worst = pi_largest_sum(&judge->evidence->locks);
-	if (lock && worst)
+	const struct pi_sum *worst = pi_tally_largest(&judge->evidence->locks);
+	if (lock && worst &&
+	    pi_share_of(worst->value, judge->costs[PI_COST_LOCK_WAITS].total) < PI_PROBLEM)
+		pi_testify(lock, "The waits are spread over many locks, such as a %s.",
+			   (const char *)worst->key);
+	else if (lock && worst)
 		pi_testify(lock, "One %s has %.0f%% of the waits.", (const char *)worst->key,
 			   100 * pi_share_of(worst->value, judge->costs[PI_COST_LOCK_WAITS].total));
 	if (lock && judge->costs[PI_COST_LOCK_HOLDS].functions.sums.count > 0) {

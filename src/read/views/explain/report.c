@@ -1,16 +1,49 @@
 /* Findings as text and as JSON. */
+#include <inttypes.h>
+
+#include "base/clock.h"
 #include "base/text.h"
 #include "read/text/colour.h"
 #include "read/views/explain/findings.h"
 
+void pi_put_shell_word(FILE *out, const char *word)
+{
+	bool is_plain =
+		*word &&
+		!word[strspn(
+			word,
+			"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+,-./:=@_")];
+
+	fputs(is_plain ? " " : " '", out);
+	for (; *word; word++)
+		if (*word == '\'')
+			fputs("'\\''", out);
+		else
+			fputc(*word, out);
+	fputs(is_plain ? "" : "'", out);
+}
+
 static char *command_of(const struct pi_finding *finding, const char *input)
 {
-	char *command;
+	char *command = NULL;
+	size_t size;
+	FILE *out = open_memstream(&command, &size);
 
-	return asprintf(&command, "pinspect report -e %s%s%s%s", finding->event,
-			*finding->options ? " " : "", finding->options, input) < 0
-		       ? NULL
-		       : command;
+	if (!out)
+		return NULL;
+	fputs("pinspect report", out);
+	if (finding->event)
+		fprintf(out, " -e %s%s%s", finding->event, *finding->options ? " " : "",
+			finding->options);
+	if (finding->task) {
+		fputs(" --task", out);
+		pi_put_shell_word(out, finding->task);
+	}
+	if (finding->slower_than_ns)
+		fprintf(out, " --slower-than %" PRIu64 "ms", finding->slower_than_ns / PI_MS);
+	fputs(input, out);
+	fclose(out);
+	return command;
 }
 
 static void print_finding(FILE *out, const struct pi_finding *finding, size_t number,
@@ -19,7 +52,8 @@ static void print_finding(FILE *out, const struct pi_finding *finding, size_t nu
 	PI_CLEANUP(free) char *command = command_of(finding, input);
 
 	pi_colour(out, finding->is_problem ? PI_RED : PI_BOLD);
-	fprintf(out, "%zu. %s", number, finding->title);
+	fprintf(out, "%zu. ", number);
+	pi_print_safe(out, finding->title);
 	pi_colour(out, PI_PLAIN);
 	fputs("\n   ", out);
 	pi_print_safe(out, finding->evidence);
@@ -74,7 +108,9 @@ void pi_put_findings(struct pi_json *json, const char *key, const struct pi_find
 		pi_json_close(json, ']');
 		pi_json_string(json, "role", finding->role ?: "");
 		pi_json_string(json, "advice", finding->advice);
-		pi_json_string(json, "event", finding->event);
+		pi_json_string(json, "event", finding->event ?: "");
+		if (finding->account)
+			pi_put_task_account(json, "account", finding->account);
 		pi_json_string(json, "command", command ?: "");
 		pi_json_close(json, '}');
 	}

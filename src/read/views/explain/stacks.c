@@ -48,6 +48,7 @@ static const struct {
 	{ "java.util.concurrent.locks.*Lock*.lock", TAKES_LOCK },
 	{ "java.util.concurrent.locks.*Lock*.lockInterruptibly", TAKES_LOCK },
 	{ "*pthread_mutex_lock*", TAKES_LOCK },
+	{ "InstanceKlass::initialize_impl", TAKES_LOCK },
 };
 
 /* Of a function. */
@@ -119,7 +120,8 @@ static struct reading read_path(struct pass *pass, const struct pi_path *path)
 		 */
 		bool makes = reading.signs & THROWS || pi_counts_bytes(pass->scan->event);
 		if (found & IS_OWN &&
-		    !(makes && strstr(name_of(pass, path->labels[i]), ".<init>"))) {
+		    !(makes && strstr(name_of(pass, path->labels[i]), ".<init>")) &&
+		    !(reading.signs & IS_PINNED && pi_only_waits(name_of(pass, path->labels[i])))) {
 			reading.own = path->labels[i];
 			reading.own_frame = path->frames[i - path->first_frame];
 		}
@@ -374,9 +376,27 @@ static void take_exception(struct pass *pass, const struct reading *reading)
 	blame(pass, PI_COST_EXCEPTION_CLASSES, path->labels[path->depth - 1], path->value);
 }
 
+/* A program may be all library. */
+static uint32_t innermost_outside_jdk(const struct pass *pass, const struct pi_path *path)
+{
+	for (uint32_t i = path->depth - 1; i-- > path->first_frame;) {
+		const struct pi_label *label = pi_label(&pass->scan->labels, path->labels[i]);
+
+		if (label->kind == PI_FUNCTION_JAVA && strncmp(label->name, "java.", 5) != 0 &&
+		    strncmp(label->name, "jdk.", 4) != 0 && !strstr(label->name, ".<init>"))
+			return path->labels[i];
+	}
+	return 0;
+}
+
 static void take_alloc(struct pass *pass, const struct reading *reading)
 {
-	blame(pass, PI_COST_ALLOCATED_BYTES, reading->own, reading->path->value);
+	const struct pi_path *path = reading->path;
+
+	blame(pass, PI_COST_ALLOCATED_BYTES, reading->own ?: innermost_outside_jdk(pass, path),
+	      path->value);
+	if (pi_third_of(pass->evidence, reading->time_ns) == PI_THIRDS - 1)
+		blame(pass, PI_COST_LATE_BYTES, reading->own, path->value);
 }
 
 static void take_live(struct pass *pass, const struct reading *reading)

@@ -40,6 +40,7 @@ bool pi_task_row_add(struct pi_task_row *row, const struct pi_task_span *span)
 		row->partial++;
 		return true;
 	}
+	row->failed += span->failed;
 	if (length >= row->durations.longest)
 		row->longest_start_ns = span->start_ns;
 	add_saturating(&row->total_ns, length);

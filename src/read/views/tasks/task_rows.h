@@ -13,6 +13,7 @@ struct pi_task_row {
 	uint64_t total_ns, self_ns;
 	uint64_t longest_start_ns;
 	uint64_t partial; /* spans whose end is not known */
+	uint64_t failed;
 
 	/* For whoever holds the rows. */
 	bool judged, wanted;

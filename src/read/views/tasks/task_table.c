@@ -38,6 +38,8 @@ static void print_task(struct pi_table *table, const struct pi_summary *summary,
 	print_name(out, row->name, row->domain);
 	if (row->kind != PI_TASK_NESTED)
 		fprintf(out, " (%s)", pi_span_kind_name(row->kind));
+	if (row->failed)
+		fprintf(out, ", %s of them failed", pi_count_figure(row->failed).text);
 	if (row->partial)
 		fprintf(out, ", and %s without an end", pi_count_figure(row->partial).text);
 	fputc('\n', out);

@@ -133,8 +133,8 @@ static bool translate(struct pi_journal_reader *reader, const struct pi_journal_
 		return true;
 	case PI_OP_END:
 		record->type = PI_RECORD_TASK_END;
-		record->task_end =
-			(struct pi_task_end_record){ kind, false, value, name, domain, call->id };
+		record->task_end = (struct pi_task_end_record){ kind,	false,	  value, name,
+								domain, call->id, false };
 		return true;
 	case PI_OP_MARKER:
 		record->type = PI_RECORD_MARKER;

@@ -6,6 +6,7 @@
 #include "record/sources/jvm/continuations.h"
 #include "sys/maps.h"
 #include "unwind/hotspot/collectors.h"
+#include "unwind/hotspot/vm.h"
 
 #define SEARCH_EVERY_NS (50 * PI_MS)
 
@@ -84,6 +85,21 @@ static void find_jvm(struct pi_recording *recording, struct pi_target *target)
 		process->note[0] = '\0';
 }
 
+void pi_collections_take_safepoints(struct pi_recording *recording, struct pi_target *target,
+				    const struct pi_safepoint *found, size_t count)
+{
+	for (const struct pi_safepoint *each = found; each < found + count; each++) {
+		uint64_t start_ns = each->start_ns + each->reaching_ns;
+
+		if (strncmp(each->operation, PI_SHENANDOAH, strlen(PI_SHENANDOAH)) == 0 &&
+		    each->end_ns > start_ns)
+			add_pauses(recording, target,
+				   &(struct pi_pauses){ PI_SHENANDOAH " pauses", 1,
+							each->end_ns - start_ns, start_ns,
+							each->end_ns, "" });
+	}
+}
+
 void pi_collections_add(struct pi_recording *recording, struct pi_target *target)
 {
 	struct pi_pauses pauses;
@@ -99,4 +115,11 @@ void pi_collections_add(struct pi_recording *recording, struct pi_target *target
 		if (pi_hotspot_pauses(pi_hotspot_of(target->process), i, recording->plan.attached,
 				      &pauses))
 			add_pauses(recording, target, &pauses);
+
+	struct pi_hotspot *jvm = pi_hotspot_of(target->process);
+	struct pi_safepoint found[PI_MOST_SAFEPOINTS];
+	if (jvm->collectors.is_shenandoah && pi_plan_find(&recording->plan, &pi_vitals_source) < 0)
+		pi_collections_take_safepoints(
+			recording, target, found,
+			pi_hotspot_safepoints(jvm, recording->plan.attached, found));
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "format/vitals.h"
+#include "record/sources/jvm/collections.h"
 
 /* The JVM remembers few safepoints, so they are read about as often as they come. */
 #define SHORTEST_WAIT_NS (5 * PI_MS)
@@ -38,6 +39,7 @@ void pi_jvm_add_safepoints(struct pi_recording *recording, struct pi_target *tar
 		add_region(recording, target->pid, PI_REACHING, each->start_ns,
 			   each->start_ns + each->reaching_ns);
 	}
+	pi_collections_take_safepoints(recording, target, found, count);
 	if (count > 0) {
 		activity->wait_ns = PI_MAX((now - activity->read_ns) / count, SHORTEST_WAIT_NS);
 		activity->read_ns = now;

@@ -2,6 +2,7 @@
 
 #include "format/vitals.h"
 #include "record/sources/jvm/continuations.h"
+#include "record/sources/tasks/tasks.h"
 
 /* A sampled object that is not known to have died. */
 struct object {
@@ -73,14 +74,14 @@ static void keep_java_frames(const struct pi_names *names, pi_frame_list *frames
 	frames->count = kept;
 }
 
-/* The frames between the class and the first Java method are the JVM's calls into our agent. */
-static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames)
+/* The frames from `first` to the first Java method are the JVM's calls into our agent. */
+static void drop_our_frames(const struct pi_names *names, pi_frame_list *frames, size_t first)
 {
-	for (size_t i = 1; i < frames->count; i++) {
+	for (size_t i = first; i < frames->count; i++) {
 		if (is_java(names, frames->items[i])) {
-			memmove(frames->items + 1, frames->items + i,
+			memmove(frames->items + first, frames->items + i,
 				(frames->count - i) * sizeof(uint32_t));
-			frames->count -= i - 1;
+			frames->count -= i - first;
 			return;
 		}
 	}
@@ -233,7 +234,7 @@ static void take_stack(struct pi_recording *recording, struct pi_target *target,
 						 &sample->stack, frames)
 					       .status;
 		pi_link_offer_offsets(target->link, target->process);
-		drop_our_frames(names, frames);
+		drop_our_frames(names, frames, 1);
 		if (source == PI_SOURCE_HOLDERS)
 			keep_java_frames(names, frames);
 		if (source == PI_SOURCE_EXCEPTIONS)
@@ -246,6 +247,35 @@ static void take_stack(struct pi_recording *recording, struct pi_target *target,
 	frames->count = 0;
 }
 
+/* The stack is that of the moment at which the virtual thread goes on. */
+static void take_parked(struct pi_recording *recording, struct pi_target *target,
+			const struct pi_agent_sample *sample)
+{
+	pi_frame_list *frames = &recording->frames;
+	struct pi_record record = {
+		.time_ns = sample->time_ns,
+		.pid = (uint32_t)target->pid,
+		.sample = { .event = (uint32_t)recording->settings.jvm_sources[PI_SOURCE_PARKED]
+					     .event,
+			    .weight = sample->weight,
+			    .state = PI_STATE_SLEEPING },
+	};
+
+	memcpy(&record.tid, sample->payload.bytes,
+	       PI_MIN(sample->payload.size, sizeof(record.tid)));
+	record.tid |= PI_VIRTUAL_TID;
+	pi_target_announce(recording, target, record.tid, "virtual thread", sample->time_ns);
+	record.sample.status = pi_unwind(pi_target_process(recording, target), sample->regs,
+					 &sample->stack, frames)
+				       .status;
+	pi_link_offer_offsets(target->link, target->process);
+	drop_our_frames(recording->modules.names, frames, 0);
+	pi_recording_use_frames(recording, &record);
+	pi_recording_add_sample(recording, &record);
+	pi_target_forget_thread(recording, target, record.tid);
+	frames->count = 0;
+}
+
 void pi_jvm_samples_take(struct pi_recording *recording, struct pi_target *target,
 			 const struct pi_agent_sample *sample)
 {
@@ -255,6 +285,10 @@ void pi_jvm_samples_take(struct pi_recording *recording, struct pi_target *targe
 		return;
 	if (source == PI_SOURCE_LIVE)
 		take_liveness_updates(recording, target, sample->payload);
+	else if (source == PI_SOURCE_TASKS)
+		pi_task_log_take(recording, target, sample);
+	else if (source == PI_SOURCE_PARKED)
+		take_parked(recording, target, sample);
 	else
 		take_stack(recording, target, sample, source);
 }

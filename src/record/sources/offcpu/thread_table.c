@@ -18,6 +18,11 @@
 #define FRUGAL_FRACTION 250
 #define LONGEST_FRUGAL_TICK_NS (100 * PI_MS)
 
+/* In between, light ticks poll only the waits that have lasted long, which cannot be guessed. */
+#define LIGHT_TICK_NS (20 * PI_MS)
+#define LONG_WAIT_NS (10 * PI_MS)
+#define LIGHT_POLLS 8
+
 /* With records of switches, polls of idle threads are only a safeguard. */
 #define IDLE_POLLS_EVERY_NS (100 * PI_MS)
 
@@ -413,6 +418,32 @@ static void plan_next_tick(struct pi_thread_table *table, uint64_t start_ns, uin
 	table->next_tick_ns = start_ns + PI_MAX(wait, cpu_ns * BUSY_FRACTION);
 }
 
+static void tick_lightly(struct pi_thread_table *table, uint64_t now)
+{
+	size_t count = table->entries.count, first = pi_random(&table->seed);
+
+	for (size_t i = 0, polls = 0; i < count && polls < LIGHT_POLLS; i++) {
+		struct pi_thread_entry *entry = &table->entries.items[(first % count + i) % count];
+		const struct pi_wall_thread *thread = &entry->wall;
+
+		if (!entry->ended && thread->switches.activity == PI_BLOCKED && !thread->stack &&
+		    !thread->is_idle && thread->switches.since_ns + LONG_WAIT_NS < now) {
+			poll_thread(table, entry, pi_now(), 0);
+			polls++;
+		}
+	}
+	table->lightly_ticked_ns = now;
+}
+
+static uint64_t next_light_tick_ns(const struct pi_thread_table *table)
+{
+	return table->recording->plan.is_frugal && table->recording->perf.switch_rings &&
+			       table->wall_event >= 0
+		       ? PI_MAX(table->ticked_ns, table->lightly_ticked_ns) +
+				 PI_MAX(LIGHT_TICK_NS, 2 * usual_tick_ns(table))
+		       : UINT64_MAX;
+}
+
 static void tick(struct pi_thread_table *table, size_t blocked)
 {
 	uint64_t start_ns = pi_now(), cpu_ns = pi_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -452,8 +483,11 @@ static void tick_if_due(void *state)
 	struct pi_thread_table *table = state;
 	uint64_t now = pi_now();
 
-	if (now < table->next_tick_ns)
+	if (now < table->next_tick_ns) {
+		if (now >= next_light_tick_ns(table))
+			tick_lightly(table, now);
 		return;
+	}
 
 	pi_event_set_pace_switches(&table->recording->perf, &table->recording->plan, now);
 
@@ -510,7 +544,9 @@ static void on_sample(void *state, const struct pi_record *sample)
 
 static struct pi_wakeup wakeup(void *state)
 {
-	return (struct pi_wakeup){ -1, ((const struct pi_thread_table *)state)->next_tick_ns };
+	const struct pi_thread_table *table = state;
+
+	return (struct pi_wakeup){ -1, PI_MIN(table->next_tick_ns, next_light_tick_ns(table)) };
 }
 
 static void begin_file(void *state, bool is_first)

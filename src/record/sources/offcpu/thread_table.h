@@ -46,7 +46,7 @@ struct pi_thread_table {
 	PI_VECTOR(struct pi_thread_entry) entries;
 	struct pi_map by_tid; /* indexes into `entries`, by tid */
 	size_t next_idle;
-	uint64_t began_ns, ticked_ns, next_tick_ns;
+	uint64_t began_ns, ticked_ns, next_tick_ns, lightly_ticked_ns;
 	uint64_t tick_cpu_ns; /* what recent ticks have cost */
 	uint64_t seed;
 	bool marks_waits;		    /* those of pi_notable_wait() become tasks */
