@@ -165,7 +165,7 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 		rc = report_account(scan, err);
 	pi_lock_table_clear(&locks);
 	pi_task_report_clear(&sums.tasks);
-	pi_tally_clear(&sums.counts.tally);
+	pi_event_counts_clear(&sums.counts);
 	pi_flat_clear(&flat);
 	return rc;
 }

@@ -300,3 +300,9 @@ bool pi_plan_uses_agent(const struct pi_plan *plan)
 			return true;
 	return pi_plan_has_jvm_events(plan) || pi_plan_preloads(plan) || pi_plan_helps_jvms(plan);
 }
+
+bool pi_plan_has_deep_waits(const struct pi_plan *plan)
+{
+	return plan->kernel_mode && plan->engine != PI_ENGINE_TIMER && !plan->is_frugal &&
+	       pi_plan_find(plan, &pi_wall_source) >= 0;
+}

@@ -135,4 +135,7 @@ static inline bool pi_plan_helps_jvms(const struct pi_plan *plan)
 /* Whether any process will share a pool with the recorder. */
 bool pi_plan_uses_agent(const struct pi_plan *plan);
 
+/* Whether the samples of wall get the kernel's frames and the waking thread. */
+bool pi_plan_has_deep_waits(const struct pi_plan *plan);
+
 #endif

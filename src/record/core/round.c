@@ -153,7 +153,7 @@ static void gather_traced(struct pi_recorder *recorder, const struct pi_traced_r
 	     trace->rings && (next = next_pending(recorder)) &&
 	     pi_perf_rings_next(trace->rings, recording->round_ns, &next->kernel);) {
 		if (next->kernel.type == PI_PERF_LOST)
-			pi_recording_lose(recording, 0, trace->event, next->kernel.lost);
+			pi_event_set_lose(recording, trace->event, next->kernel.lost);
 		else
 			queue(recorder, NULL, next->kernel.time_ns);
 	}

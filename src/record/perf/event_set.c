@@ -119,6 +119,14 @@ static bool wants_switch_stacks(const struct pi_plan *plan)
 	       pi_plan_find(plan, &pi_wall_source) >= 0;
 }
 
+static bool traces(const struct pi_plan *plan, size_t event)
+{
+	const struct pi_event_source *source = plan->events[event].source;
+
+	return source == &pi_wall_source ? pi_plan_has_deep_waits(plan)
+					 : source->find_traced != NULL;
+}
+
 static uint64_t sample_rate(const struct pi_plan *plan)
 {
 	uint64_t rate = wants_switch_stacks(plan) ? SWITCH_STACKS_A_CPU : 0;
@@ -137,7 +145,7 @@ static size_t wish_for_traces(struct pi_event_set *set, const struct pi_plan *pl
 	size_t count = 0;
 
 	for (uint32_t i = 0; i < plan->count && count < PI_MAX_TRACES; i++) {
-		if (!plan->events[i].source->find_traced)
+		if (!traces(plan, i))
 			continue;
 		set->traces[count].event = i;
 		wishes[count] = pi_wish_for_details(plan->events[i].source->ring_size,
@@ -194,8 +202,7 @@ size_t pi_event_set_events_a_thread(const struct pi_plan *plan)
 	size_t events = 1 + wants_switches(plan) + wants_switch_stacks(plan);
 
 	for (size_t i = 0; i < plan->count; i++)
-		events += plan->events[i].source->find_traced ? PI_MAX_TRACED_EVENTS
-							      : plan->events[i].by_kernel;
+		events += (traces(plan, i) ? PI_MAX_TRACED_EVENTS : 0) + plan->events[i].by_kernel;
 	return events * pi_cpus_count(&online);
 }
 

@@ -171,6 +171,11 @@ static bool judge_task(const struct pi_judge *judge, const struct pi_slow_task *
 	if (group->runs == 0 || (!has_statement && share_of_its_own(task) < MAIN_PART))
 		return false;
 
+	/* Where all runs take long, that may be their nature, so other problems come first. */
+	uint64_t lost_ns = (uint64_t)(share_of_its_own(task) * (double)group->ns);
+	if (task->slower_than_ns)
+		base.share = PI_MAX(base.share, pi_share_of(lost_ns, lost_ns + judge->work_ns));
+
 	const char *name = task->name;
 	uint64_t mean_ns = group->ns / group->runs;
 	struct pi_finding *finding =

@@ -41,6 +41,51 @@ static const char *classify(const struct pi_record *record, struct pi_event_coun
 	}
 }
 
+struct open_call {
+	const struct pi_event_counts_key *key; /* NULL once it has returned */
+	uint64_t since_ns;
+};
+
+static void *kept_in(struct pi_map *map, uint64_t key, size_t size)
+{
+	struct pi_map_slot *slot = pi_map_put(map, key);
+
+	return slot ? slot->pointer ?: (slot->pointer = calloc(1, size)) : NULL;
+}
+
+static bool enter_call(struct pi_event_counts *counts, const struct pi_record *record,
+		       const struct pi_event_counts_key *key)
+{
+	struct open_call *call = kept_in(&counts->open_calls,
+					 pi_thread_key(record->pid, record->tid), sizeof(*call));
+
+	if (call)
+		*call = (struct open_call){ key, record->time_ns };
+	return call != NULL;
+}
+
+/* A return whose entry was lost, or filtered out, counts for nothing. */
+static bool end_call(struct pi_event_counts *counts, const struct pi_record *record)
+{
+	struct open_call *call =
+		pi_map_get(&counts->open_calls, pi_thread_key(record->pid, record->tid));
+	const struct pi_event_counts_key *key = call ? pi_take(call->key) : NULL;
+	uint32_t error = record->syscall_return.error;
+
+	if (!key || (uint32_t)key->code != record->syscall_return.number ||
+	    record->time_ns < call->since_ns)
+		return true;
+
+	struct pi_syscall_results *results =
+		kept_in(&counts->results, (uintptr_t)key, sizeof(*results));
+	if (!results)
+		return false;
+	results->total_ns += record->time_ns - call->since_ns;
+	results->failures += error != 0;
+	return pi_durations_add(&results->durations, record->time_ns - call->since_ns) &&
+	       (!error || pi_tally_add(&results->errors, &error, sizeof(error), 1));
+}
+
 bool pi_event_counts_observe(void *context, const struct pi_record *record)
 {
 	struct pi_event_counts *counts = context;
@@ -52,6 +97,8 @@ bool pi_event_counts_observe(void *context, const struct pi_record *record)
 	} row;
 	const char *name = classify(record, &row.key);
 
+	if (record->type == PI_RECORD_SYSCALL_RETURN)
+		return end_call(counts, record);
 	/* With no event yet, it may be this record's that the scan settles for. */
 	if (!name || (scan->event && pi_event_counts_type(scan->event) != record->type))
 		return true;
@@ -69,7 +116,10 @@ bool pi_event_counts_observe(void *context, const struct pi_record *record)
 
 	char *end = mempcpy(row.room + sizeof(row.key), name, strnlen(name, LONGEST_NAME));
 	*end++ = '\0';
-	return pi_tally_add(&counts->tally, row.room, (size_t)(end - row.room), 1) != NULL;
+
+	const struct pi_sum *sum =
+		pi_tally_add(&counts->tally, row.room, (size_t)(end - row.room), 1);
+	return sum && (record->type != PI_RECORD_SYSCALL || enter_call(counts, record, sum->key));
 }
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -103,4 +153,22 @@ void pi_event_counts_finish(struct pi_event_counts *counts)
 	counts->tally.sums.count = kept;
 	if (kept > 0)
 		qsort(sums, kept, sizeof(*sums), compare_sums);
+}
+
+void pi_event_counts_clear(struct pi_event_counts *counts)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&counts->results, slot));) {
+		struct pi_syscall_results *results = slot->pointer;
+
+		if (results) {
+			pi_durations_clear(&results->durations);
+			pi_tally_clear(&results->errors);
+		}
+		free(results);
+	}
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&counts->open_calls, slot));)
+		free(slot->pointer);
+	pi_map_clear(&counts->results);
+	pi_map_clear(&counts->open_calls);
+	pi_tally_clear(&counts->tally);
 }

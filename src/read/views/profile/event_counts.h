@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "read/query/durations.h"
 #include "read/query/scan.h"
 #include "read/query/tally.h"
 
@@ -17,11 +18,20 @@ struct pi_event_counts_key {
 	char name[]; /* of the system call or the mapped file */
 };
 
+/* What became of the system calls of a row. */
+struct pi_syscall_results {
+	struct pi_durations durations;
+	uint64_t total_ns, failures;
+	struct pi_tally errors; /* by errno, a uint32_t */
+};
+
 /* Set `scan` in a zeroed struct, and make pi_event_counts_observe() its observer. */
 struct pi_event_counts {
 	const struct pi_scan *scan;
-	struct pi_tally tally; /* by struct pi_event_counts_key */
-	uint64_t total;	       /* once it is finished */
+	struct pi_tally tally;	  /* by struct pi_event_counts_key */
+	uint64_t total;		  /* once it is finished */
+	struct pi_map results;	  /* by the address of a row's key */
+	struct pi_map open_calls; /* by thread */
 };
 
 /* The type of record that is counted for the event, or 0. Accepts NULL. */
@@ -34,5 +44,7 @@ void pi_event_counts_finish(struct pi_event_counts *counts);
 
 /* At most `limit` rows of a finished event counts; 0 means all. */
 void pi_print_event_counts(FILE *out, const struct pi_event_counts *counts, size_t limit);
+
+void pi_event_counts_clear(struct pi_event_counts *counts);
 
 #endif

@@ -324,7 +324,11 @@ static void tell_cost(struct writer *writer)
 			    pi_duration_figure(cost->capture_ns / cost->captures).text);
 		for (size_t i = 0; i < summary->event_count; i++)
 			if (pi_is_itt(&summary->events[i]))
-				say(writer, " besides its ITT calls");
+				say(writer,
+				    strcmp(summary->events[i].event.name, "itt") == 0
+					    ? " besides its ITT calls"
+					    : " besides the probes of `%s`",
+				    summary->events[i].event.name);
 		if (has_probes(summary, false))
 			say(writer, " besides the probes that count");
 		say(writer, ", ");

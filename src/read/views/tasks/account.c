@@ -39,6 +39,8 @@ static const struct {
 	{ "*[_]connect", PI_TIME_SOCKET },
 	{ "connect", PI_TIME_SOCKET },
 	{ "send*", PI_TIME_SOCKET },
+	{ "sock_read_iter", PI_TIME_SOCKET },
+	{ "sock_write_iter", PI_TIME_SOCKET },
 };
 
 enum {
@@ -76,6 +78,9 @@ static unsigned judge_label(struct pass *pass, uint32_t id)
 	if (pi_is_own_code(label->kind, label->name, label->module))
 		return *known = IS_OWN;
 
+	if (label->kind == PI_FUNCTION_KERNEL && *label->name == '[')
+		return *known = IS_OTHER;
+
 	const char *wait = pi_notable_wait(label->name);
 	if (wait && strcmp(wait, PI_STALL) == 0)
 		return *known = FIRST_PART + PI_TIME_COLLECTION;
@@ -111,7 +116,9 @@ static void read_path(struct pass *pass, const struct pi_path *path, struct read
 			own++;
 		}
 	}
-	if (own == 0 && path->depth > path->first_frame)
+	/* A wait without own code may have the stack of another, such as the pool's for work. */
+	if (own == 0 && path->depth > path->first_frame &&
+	    (path->state == PI_STATE_RUNNING || blocked != PI_TIME_WAITING))
 		add_name(reading,
 			 pi_label(&pass->scan->labels, path->labels[path->depth - 1])->name);
 	reading->part = path->state == PI_STATE_RUNNING	   ? PI_TIME_RUNNING

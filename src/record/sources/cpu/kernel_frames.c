@@ -34,6 +34,15 @@ static uint64_t signal_bits(const char *name)
 	return strcmp(name, "do_notify_resume") == 0 ? RESUME_BIT : 0;
 }
 
+uint32_t pi_kernel_frame_named(struct pi_names *names, const char *name, size_t length)
+{
+	struct pi_function function = { .kind = PI_FUNCTION_KERNEL,
+					.name = pi_names_add_string(names, name, length) };
+
+	return pi_names_add_frame(
+		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
+}
+
 /* Returns the frame, with those of SIGNAL_BITS that apply, or 0 when memory is out. */
 static uint64_t symbolize(struct pi_kernel_frames *kernel, struct pi_names *names, uint64_t address)
 {
@@ -41,10 +50,8 @@ static uint64_t symbolize(struct pi_kernel_frames *kernel, struct pi_names *name
 	const char *name =
 		kernel->symbols ? pi_kernel_symbols_find(kernel->symbols, address) : NULL;
 	name = name ? name : "[kernel]";
-	struct pi_function function = { .kind = PI_FUNCTION_KERNEL,
-					.name = pi_names_add_string(names, name, strlen(name)) };
-	uint32_t frame = pi_names_add_frame(
-		names, (struct pi_frame){ .function = pi_names_add_function(names, function) });
+
+	uint32_t frame = pi_kernel_frame_named(names, name, strlen(name));
 	return frame ? frame | signal_bits(name) : 0;
 }
 

@@ -12,6 +12,9 @@ struct pi_kernel_frames {
 void pi_kernel_frames_open(struct pi_kernel_frames *kernel);
 void pi_kernel_frames_release(struct pi_kernel_frames *kernel);
 
+/* Returns 0 when memory is out. */
+uint32_t pi_kernel_frame_named(struct pi_names *names, const char *name, size_t length);
+
 /* Appends the frames of a call chain, innermost first. Returns whether it is delivering a
  * signal. */
 bool pi_kernel_frames_add(struct pi_kernel_frames *kernel, struct pi_names *names,

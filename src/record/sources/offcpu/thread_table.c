@@ -69,6 +69,7 @@ static int open_table(struct pi_recording *recording, void **state, struct pi_er
 		if (plan->events[i].event == PI_CPU_TIME &&
 		    (plan->events[i].by_kernel || plan->events[i].by_timer))
 			table->cpu_period_ns = pi_planned_period(&plan->events[i]);
+	pi_wall_depth_open(&table->depth, plan);
 	return 0;
 }
 
@@ -88,6 +89,7 @@ static void close_table(void *state)
 		release_entry(&table->entries.items[i]);
 	free(table->entries.items);
 	pi_wall_stacks_clear(&table->stacks);
+	pi_wall_depth_release(&table->depth);
 	free(table->stack_copy.items);
 	free(table->cpus.items);
 	pi_map_clear(&table->by_tid);
@@ -315,6 +317,8 @@ static void on_record(void *state, struct pi_target *target PI_UNUSED,
 		on_exec(table, record);
 	} else if (record->pid == (uint32_t)table->recording->own_pid) {
 		/* Each of our own switches would make work, and so more of them. */
+	} else if (record->type == PI_PERF_DETAIL && table->depth.is_on) {
+		pi_wall_on_tracepoint(table, record);
 	} else if (record->type == PI_PERF_HIT) {
 		pi_sched_on_interrupt(table, record);
 	} else if (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT) {
@@ -562,6 +566,7 @@ static void begin_file(void *state, bool is_first)
 static void switch_names(void *table, const struct pi_names *from PI_UNUSED,
 			 struct pi_names *to PI_UNUSED)
 {
+	pi_map_clear(&((struct pi_thread_table *)table)->depth.kernel_frames.frames);
 	forget_stacks(table);
 }
 
@@ -594,6 +599,8 @@ const struct pi_event_source pi_wall_source = {
 	.traits = PI_TRAIT_STACKS,
 	.needs = PI_NEEDS_SAMPLER | PI_NEEDS_ALL_THREADS,
 	.interval = PI_WALL_INTERVAL,
+	.find_traced = pi_wall_find_wakeups,
+	.ring_size = 2 << 20,
 	.probe = probe,
 	.ops = &ops,
 };

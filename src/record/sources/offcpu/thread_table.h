@@ -9,6 +9,7 @@
 #include "record/core/plan.h"
 #include "record/sources/offcpu/sched.h"
 #include "record/sources/offcpu/wall.h"
+#include "record/sources/offcpu/wall_depth.h"
 #include "unwind/blocked.h"
 
 struct pi_thread_entry {
@@ -57,6 +58,7 @@ struct pi_thread_table {
 	uint64_t all_polled_ns;		    /* the last tick that polled idle threads */
 	uint32_t busy_threads, busy_before; /* in this tick and the last; see below */
 	struct pi_wall_stacks stacks;
+	struct pi_wall_depth depth;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };

@@ -31,7 +31,11 @@ struct pi_wall_switches {
 	uint64_t undisturbed_until_ns;
 	bool ran_without_switch; /* schedstat grew at the last poll, with no context switch */
 
-	const struct pi_wall_stack *next_stack; /* of the switch whose record comes next */
+	uint32_t waker_pid, waker_tid;	      /* of the wait that it is in, or 0 */
+	const struct pi_wall_stack *ended_in; /* while a wait that has ended is recorded */
+
+	struct pi_wall_stack *next_stack; /* of the switch whose record comes next */
+	const struct pi_wall_stack *next_kernel;
 	uint64_t next_stack_ns, next_moved_ns;
 	struct pi_stack_poll
 		poll; /* not yet confirmed by the switches; valid if from_ns is not 0 */

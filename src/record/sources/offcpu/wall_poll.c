@@ -160,6 +160,9 @@ bool pi_wall_poll(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		return false;
 	pi_target_thread(target, entry->tid, status.name);
 	poll->is_blocked = true;
+	if (still_blocked && table->depth.is_on &&
+	    (poll->kernel = pi_wall_poll_kernel(table, entry)))
+		poll->to_ns = pi_now();
 	if (!still_blocked)
 		poll->state = poll->stack->state;
 	return true;
@@ -172,6 +175,8 @@ void pi_wall_poll_confirm(struct pi_poll_memory *memory, const struct pi_stack_p
 	if (!poll->is_blocked)
 		return;
 	poll->stack->confirmed = true;
+	if (poll->kernel && poll->stack->depth > 0)
+		poll->stack->kernel = poll->kernel;
 	if (poll->state != PI_STATE_STOPPED)
 		poll->stack->state = poll->state;
 	if (poll->stack->status != PI_STACK_WHOLE || !poll->site.sp)

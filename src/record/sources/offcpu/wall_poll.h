@@ -38,6 +38,7 @@ struct pi_stack_poll {
 	/* NULL unless the thread is in a system call in which it has blocked. */
 	struct pi_wall_stack *stack;
 	struct pi_wall_stack *near; /* else perhaps the callers that it shares with such a call */
+	const struct pi_wall_stack *kernel; /* or NULL */
 	bool is_blocked;
 	uint8_t state;		  /* if it is blocked */
 	struct pi_wait_site site; /* if it is blocked */

@@ -104,6 +104,8 @@ void pi_wall_spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 			    .depth = stack->depth,
 			    .frames = stack->frames },
 	};
+	if (state != PI_STATE_RUNNING && state != PI_STATE_RUNNABLE)
+		pi_wall_deepen(table, entry, stack, &record.sample);
 	pi_target_announce(table->recording, target, record.tid, NULL, record.time_ns);
 	pi_recording_add_sample(table->recording, &record);
 }

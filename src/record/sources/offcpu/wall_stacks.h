@@ -16,6 +16,7 @@ struct pi_wall_stack {
 	const char *notable;	/* the name of a task that a wait here is, or NULL */
 	uint64_t path;		/* a hash of its functions, whatever the positions in them */
 	const uint32_t *frames; /* root first */
+	const struct pi_wall_stack *kernel; /* the frames in which a thread last blocked there */
 	uint32_t depth;
 	uint8_t status;
 	uint8_t state;	  /* in which a thread was last seen there */

@@ -25,6 +25,9 @@
 /* Our own work seldom makes a wait longer than this. */
 #define DISTURBED_WAIT_NS (4 * PI_MS)
 
+/* A wait is kept from the file for this long, since only its end tells who ends it. */
+#define WAKER_PATIENCE_NS (2 * PI_SECOND)
+
 /* The kernel reports a switch just after it has sampled it. */
 #define SAME_SWITCH_NS PI_MS
 
@@ -62,7 +65,8 @@ static const struct pi_wall_stack in_own_code = { .is_own_code = true };
 
 void pi_wall_switches_forget_stacks(struct pi_wall_switches *switches)
 {
-	switches->next_stack = switches->last_call = switches->last_near = NULL;
+	switches->next_stack = NULL;
+	switches->ended_in = switches->last_call = switches->last_near = NULL;
 	switches->poll.from_ns = 0;
 	for (size_t i = 0; switches->classes && i < CLASSES; i++)
 		switches->classes->blocked[i].stack = switches->classes->preempted[i].stack = NULL;
@@ -249,8 +253,10 @@ static void end_wait(struct pi_thread_table *table, struct pi_thread_entry *entr
 	if (stack->notable && switches->activity == PI_BLOCKED)
 		mark_wait(table->recording, entry, stack->notable, end_ns);
 	queued_ns = PI_MIN(queued_ns, left_ns);
+	switches->ended_in = stack;
 	spend(table, entry, stack, thread->state, left_ns - queued_ns,
 	      PI_UNTIL(end_ns - queued_ns));
+	switches->ended_in = NULL;
 	spend(table, entry, stack, PI_STATE_RUNNABLE, queued_ns, PI_UNTIL(end_ns));
 }
 
@@ -390,6 +396,7 @@ static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, 
 	thread->switches.activity = activity;
 	thread->switches.since_ns = thread->switches.spent_until_ns = time_ns;
 	thread->switches.may_have_missed = false;
+	thread->switches.waker_tid = 0;
 	thread->switches.undisturbed_until_ns = 0;
 	thread->stack = NULL;
 	thread->is_idle = false;
@@ -407,6 +414,7 @@ void pi_wall_on_stack(struct pi_thread_table *table, struct pi_thread_entry *ent
 		pi_recording_unwind(table->recording, pi_target_process(table->recording, target),
 				    &sample->sample.regs, &sample->sample.stack);
 	entry->wall.switches.next_stack = pi_wall_stack_of(table, unwound.status, true);
+	entry->wall.switches.next_kernel = pi_wall_kernel_stack_of(table, sample);
 	entry->wall.switches.next_stack_ns = sample->time_ns;
 	entry->wall.switches.next_moved_ns = sample->sample.moved_ns;
 }
@@ -449,6 +457,8 @@ void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *en
 		 * shorter. */
 		switches->since_ns = switches->next_stack_ns;
 		switches->undisturbed_until_ns = switches->next_moved_ns;
+		if (!record->preempted && switches->next_kernel)
+			switches->next_stack->kernel = switches->next_kernel;
 		thread->stack = switches->next_stack;
 		thread->state = switches->next_stack->state;
 	}
@@ -559,7 +569,8 @@ void pi_wall_switches_write(struct pi_thread_table *table, struct pi_thread_entr
 	} else if (last_time) {
 		end_wait(table, entry, until_ns, false);
 	} else if (thread->stack && switches->activity == PI_BLOCKED &&
-		   !switches->may_have_missed) {
+		   !switches->may_have_missed &&
+		   (!table->depth.is_on || until_ns - switches->since_ns > WAKER_PATIENCE_NS)) {
 		spend(table, entry, thread->stack, thread->state,
 		      until_ns - switches->spent_until_ns, PI_UNTIL(until_ns));
 		switches->spent_until_ns = until_ns;
