@@ -24,7 +24,7 @@ lint() {
 	javac)
 		mkdir -p build/lint-classes
 		# Not those in src/, which need the JDK's internals. The build compiles them with -Xlint.
-		CLASSPATH=/usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar \
+		CLASSPATH=/usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar:$(paste -sd: tests/programs/servers/class_path.txt) \
 			each '\./([^s]|s[^r]).*\.java' scripts/javac.sh build/lint-classes -Xlint:all -Werror
 		;;
 	eslint) eslint --max-warnings 0 . ;;

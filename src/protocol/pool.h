@@ -71,6 +71,7 @@ struct pi_pool {
 	_Atomic uint32_t helper_signal; /* that the handler of agent/helper.h answers; or 0 */
 	_Atomic uint32_t has_jvm_agent; /* that of alloc and lock */
 	_Atomic uint32_t has_probes;	/* they are in, as far as they will be */
+	_Atomic uint32_t wants_tasks;	/* the agent clears it once it has sent them */
 	_Atomic uint64_t captures, capture_ns;
 	_Atomic uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */

@@ -40,4 +40,15 @@ struct pi_task_log_header {
 	struct pi_moment from, to;
 };
 
+#define PI_PARKED_SLOTS 256
+#define PI_BLOCKED_FRAME "[blocked on a monitor]"
+
+/* The payload of PI_SOURCE_PARKED. Frames may follow as text. */
+struct pi_parked {
+	uint64_t sampled_ns; /* the last of the moments that the sample stands for */
+	uint32_t fiber;
+	uint32_t key : 31;	/* of waits that are alike */
+	uint32_t has_stack : 1; /* else it has the latest one of its key */
+};
+
 #endif

@@ -4,6 +4,9 @@
 #ifndef PI_AGENT_JVM_EVENTS_EVENTS_H
 #define PI_AGENT_JVM_EVENTS_EVENTS_H
 
+#include <stdio.h>
+
+#include "agent/jvmti/java.h"
 #include "agent/jvmti/subscribers.h"
 #include "agent/sampler/agent.h"
 
@@ -15,6 +18,10 @@ void pi_sampled_attach(JavaVM *vm);
 
 /* Rounds up or down by lot, so that no sum is biased. */
 uint32_t pi_sampled_weight(double intervals);
+
+/* These write frames for a payload, innermost first. */
+void pi_spell_marker(const char *name, FILE *out);
+void pi_spell_frames(jvmtiEnv *jvmti, JNIEnv *jni, const struct pi_java_frames *frames, FILE *out);
 
 bool pi_live_start(JavaVM *vm);
 void pi_live_stop(JNIEnv *jni);

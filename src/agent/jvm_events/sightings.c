@@ -5,8 +5,6 @@
 #include "sys/memory.h"
 #include "sys/task.h"
 
-#define MOST_FRAMES 4096
-
 void pi_sighting_forget(JNIEnv *jni, struct pi_sighting *seen)
 {
 	(*jni)->DeleteLocalRef(jni, seen->thread);
@@ -34,33 +32,6 @@ bool pi_sighting_copy_blocked(uint64_t java_thread, struct pi_sighting *seen)
 	return true;
 }
 
-static int line_of(const jvmtiFrameInfo *frame)
-{
-	jvmtiLineNumberEntry *entries = NULL, best = { -1, 0 };
-	jint count = 0;
-
-	(*pi_locks_jvmti)->GetLineNumberTable(pi_locks_jvmti, frame->method, &count, &entries);
-	for (jint i = 0; i < count; i++)
-		if (entries[i].start_location <= frame->location &&
-		    entries[i].start_location > best.start_location)
-			best = entries[i];
-	pi_jprof_release(pi_locks_jvmti, entries);
-	return best.line_number;
-}
-
-static void spell_frame(JNIEnv *jni, const jvmtiFrameInfo *frame, FILE *out)
-{
-	char owner[PI_CLASS_NAME_SIZE], *name = NULL;
-	jclass class = NULL;
-
-	(*pi_locks_jvmti)->GetMethodDeclaringClass(pi_locks_jvmti, frame->method, &class);
-	(*pi_locks_jvmti)->GetMethodName(pi_locks_jvmti, frame->method, &name, NULL, NULL);
-	pi_java_class_name(pi_locks_jvmti, class, PI_AS_IN_SOURCE, owner);
-	fprintf(out, "%s%c%s%c%d%c", owner, 0, name ?: "", 0, line_of(frame), 0);
-	pi_jprof_release(pi_locks_jvmti, name);
-	(*jni)->DeleteLocalRef(jni, class);
-}
-
 void pi_sighting_tell(JNIEnv *jni, enum pi_jvm_source source, uint32_t tid, jobject lock,
 		      const struct pi_sighting *seen, uint32_t weight)
 {
@@ -73,10 +44,10 @@ void pi_sighting_tell(JNIEnv *jni, enum pi_jvm_source source, uint32_t tid, jobj
 		return;
 	pi_java_type_of(pi_locks_jvmti, jni, lock, PI_AS_IN_SOURCE, name);
 	fprintf(out, "%s%c", name, 0);
-	for (jint i = 0; !seen->doubt && i < PI_MIN(seen->frames.depth, MOST_FRAMES); i++)
-		spell_frame(jni, &seen->frames.items[i], out);
-	if (seen->doubt || seen->frames.depth > MOST_FRAMES)
-		fprintf(out, "%c%s%c0%c", 0, seen->doubt ?: "[truncated]", 0, 0);
+	if (seen->doubt)
+		pi_spell_marker(seen->doubt, out);
+	else
+		pi_spell_frames(pi_locks_jvmti, jni, &seen->frames, out);
 	if (fclose(out) == 0)
 		pi_snapshot_of(source, tid, weight,
 			       (struct pi_payload){ text, size, pi_lock_number(lock) }, &seen->regs,

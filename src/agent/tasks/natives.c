@@ -330,7 +330,11 @@ static bool start(JNIEnv *jni, jvmtiEnv *environment)
 
 static void tick(JNIEnv *jni PI_UNUSED, uint64_t elapsed_ns PI_UNUSED)
 {
+	bool is_wanted = pi_agent.pool->wants_tasks;
+
 	pi_task_log_flush();
+	if (is_wanted)
+		pi_agent.pool->wants_tasks = false;
 }
 
 static void stop(JNIEnv *jni)

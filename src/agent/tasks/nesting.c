@@ -3,8 +3,10 @@
 #include "agent/jvm_events/events.h"
 #include "agent/sampler/snapshot.h"
 #include "agent/tasks/log.h"
+#include "agent/tasks/parked.h"
 
 #define MOST_DEPTH ((1u << 20) - 1)
+#define MOST_TOLD_WAITS 8
 
 struct stack {
 	uint64_t fiber;
@@ -14,6 +16,7 @@ struct stack {
 	uint32_t handoff_depth; /* of the one that `link` is from, or 0 */
 	struct pi_instance link;
 	uint64_t unmounted_ns;
+	uint32_t name, waits; /* of the task that began last, and since then */
 };
 
 static jvmtiEnv *jvmti;
@@ -46,19 +49,17 @@ static void carry(struct stack *stack)
 	carried = (typeof(carried)){ stack, stack ? stack->fiber : 0, recording };
 }
 
-static void JNICALL on_mount(jvmtiEnv *env PI_UNUSED, JNIEnv *jni PI_UNUSED, jthread thread)
+/* A wait is known by the task that began last, and by the number of waits since. */
+static void JNICALL on_mount(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, jthread thread)
 {
-	uint64_t interval = pi_agent.settings.jvm_sources[PI_SOURCE_PARKED].interval;
 	struct stack *stack = stored_stack(thread);
 
 	if (!stack || stack->recording != recording)
 		return;
-	if (interval && stack->unmounted_ns)
-		pi_snapshot_here(PI_SOURCE_PARKED,
-				 pi_sampled_weight((double)(pi_now() - stack->unmounted_ns) /
-						   (double)interval),
-				 (struct pi_payload){ &(uint32_t){ (uint32_t)stack->fiber },
-						      sizeof(uint32_t), 0 });
+	if (stack->unmounted_ns)
+		pi_sample_parked(jvmti, jni, stack->fiber, stack->unmounted_ns,
+				 stack->name * MOST_TOLD_WAITS + stack->waits);
+	stack->waits += stack->waits + 1 < MOST_TOLD_WAITS;
 	carry(stack);
 }
 
@@ -134,6 +135,10 @@ static inline jlong enter(struct stack *stack, const struct pi_level *level)
 				 .value = level->value };
 	if (level->domain || level->kind == PI_LEVEL_HANDOFF)
 		stack->domain = level->domain;
+	if (is_task && stack->fiber) {
+		stack->name = level->value;
+		stack->waits = 0;
+	}
 	if (level->kind == PI_LEVEL_HANDOFF) {
 		stack->link = level->values;
 		stack->handoff_depth = stack->depth;

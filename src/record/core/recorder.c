@@ -12,6 +12,7 @@
 #include "record/sources/itt/journals.h"
 #include "record/sources/jvm/jvm_help.h"
 #include "record/sources/jvm/jvm_launch.h"
+#include "record/sources/tasks/tasks.h"
 #include "sys/machine_id.h"
 
 /* With the modules' own budget, these limits keep the recorder's memory flat. */
@@ -471,6 +472,7 @@ int pi_recorder_finish(struct pi_recorder *recorder, int wait_status, uint64_t c
 {
 	struct pi_recording *recording = &recorder->recording;
 
+	pi_tasks_fetch(recording);
 	catch_up(recorder, PI_LAST_TIME);
 	PI_EACH_SOURCE(recording, end_file, PI_LAST_TIME);
 	return end_file(recorder, PI_LAST_TIME, wait_status, cpu_ns, err);

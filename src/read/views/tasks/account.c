@@ -22,6 +22,7 @@ static const struct {
 	{ "SafepointSynchronize::block", PI_TIME_SAFEPOINT },
 	{ "VMThread::execute", PI_TIME_SAFEPOINT },
 	{ "ObjectMonitor::[eE]nter*", PI_TIME_LOCK },
+	{ "?blocked on a monitor?", PI_TIME_LOCK },
 	{ "java.util.concurrent.locks.*Lock*.*ock", PI_TIME_LOCK },
 	{ "java.util.concurrent.locks.*Lock*.lockInterruptibly", PI_TIME_LOCK },
 	{ "java.util.concurrent.Semaphore.*", PI_TIME_LOCK },
@@ -214,7 +215,8 @@ static bool add_span(void *context, struct pi_task_span *span)
 	if (span->kind == PI_TASK_GC)
 		return pi_windows_add(&pass->pauses, span->pid, 0,
 				      (struct pi_window){ span->start_ns, span->end_ns });
-	if (span->depth == 0 || strcmp(span->domain, PI_HANDOFF_DOMAIN) == 0)
+	if ((span->depth == 0 && span->kind != PI_TASK_NESTED) ||
+	    strcmp(span->domain, PI_HANDOFF_DOMAIN) == 0)
 		return true;
 	for (size_t i = 0; i < PI_COUNT(groups) && groups[i]->filter; i++) {
 		struct pi_task_row *row = pi_task_row_of(&pass->rows[i], span);

@@ -200,6 +200,26 @@ static void take_liveness_updates(struct pi_recording *recording, struct pi_targ
 	}
 }
 
+enum pi_stack_status pi_jvm_samples_read_stack(struct pi_recording *recording,
+					       struct pi_target *target,
+					       const struct pi_agent_sample *sample,
+					       struct pi_record_bytes text)
+{
+	pi_frame_list *frames = &recording->frames;
+	size_t first = frames->count;
+
+	if (text.size > 0) {
+		read_frames(recording->modules.names, text, frames);
+		return PI_STACK_WHOLE;
+	}
+
+	struct pi_unwound unwound = pi_unwind(pi_target_process(recording, target), sample->regs,
+					      &sample->stack, frames);
+	pi_link_offer_offsets(target->link, target->process);
+	drop_our_frames(recording->modules.names, frames, first);
+	return unwound.status;
+}
+
 static void take_stack(struct pi_recording *recording, struct pi_target *target,
 		       const struct pi_agent_sample *sample, enum pi_jvm_source source)
 {
@@ -227,14 +247,8 @@ static void take_stack(struct pi_recording *recording, struct pi_target *target,
 		return;
 	pi_target_announce(recording, target, record.tid,
 			   sample->thread_name[0] ? sample->thread_name : NULL, sample->time_ns);
-	if (rest.size > 0) {
-		read_frames(names, rest, frames);
-	} else {
-		record.sample.status = pi_unwind(pi_target_process(recording, target), sample->regs,
-						 &sample->stack, frames)
-					       .status;
-		pi_link_offer_offsets(target->link, target->process);
-		drop_our_frames(names, frames, 1);
+	record.sample.status = pi_jvm_samples_read_stack(recording, target, sample, rest);
+	if (rest.size == 0) {
 		if (source == PI_SOURCE_HOLDERS)
 			keep_java_frames(names, frames);
 		if (source == PI_SOURCE_EXCEPTIONS)
@@ -244,35 +258,6 @@ static void take_stack(struct pi_recording *recording, struct pi_target *target,
 	pi_recording_add_sample(recording, &record);
 	if (source == PI_SOURCE_ALLOC && sample->object)
 		keep_object(target, sample->object, &record);
-	frames->count = 0;
-}
-
-/* The stack is that of the moment at which the virtual thread goes on. */
-static void take_parked(struct pi_recording *recording, struct pi_target *target,
-			const struct pi_agent_sample *sample)
-{
-	pi_frame_list *frames = &recording->frames;
-	struct pi_record record = {
-		.time_ns = sample->time_ns,
-		.pid = (uint32_t)target->pid,
-		.sample = { .event = (uint32_t)recording->settings.jvm_sources[PI_SOURCE_PARKED]
-					     .event,
-			    .weight = sample->weight,
-			    .state = PI_STATE_SLEEPING },
-	};
-
-	memcpy(&record.tid, sample->payload.bytes,
-	       PI_MIN(sample->payload.size, sizeof(record.tid)));
-	record.tid |= PI_VIRTUAL_TID;
-	pi_target_announce(recording, target, record.tid, "virtual thread", sample->time_ns);
-	record.sample.status = pi_unwind(pi_target_process(recording, target), sample->regs,
-					 &sample->stack, frames)
-				       .status;
-	pi_link_offer_offsets(target->link, target->process);
-	drop_our_frames(recording->modules.names, frames, 0);
-	pi_recording_use_frames(recording, &record);
-	pi_recording_add_sample(recording, &record);
-	pi_target_forget_thread(recording, target, record.tid);
 	frames->count = 0;
 }
 
@@ -288,7 +273,7 @@ void pi_jvm_samples_take(struct pi_recording *recording, struct pi_target *targe
 	else if (source == PI_SOURCE_TASKS)
 		pi_task_log_take(recording, target, sample);
 	else if (source == PI_SOURCE_PARKED)
-		take_parked(recording, target, sample);
+		pi_parked_take(recording, target, sample);
 	else
 		take_stack(recording, target, sample, source);
 }

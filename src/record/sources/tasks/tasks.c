@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "protocol/task_log.h"
+#include "record/sources/jvm/jvm_samples.h"
 
 #define EMBED(symbol, file)                                                                       \
 	__asm__(".pushsection .rodata\n" #symbol ":\n.incbin \"" PI_POINTS_FOLDER "/" file "\"\n" \
@@ -13,6 +14,7 @@ EMBED(request_points, "requests.points");
 EMBED(handoff_points, "handoffs.points");
 
 #define LONGEST_NAME 1024
+#define FETCH_TIMEOUT_NS (300 * PI_MS)
 
 struct name {
 	char *texts;	       /* the domain's, then its own */
@@ -24,7 +26,14 @@ struct overlapped {
 	uint32_t name;
 };
 
+struct parked_stack {
+	uint32_t key;
+	enum pi_stack_status status;
+	pi_frame_list frames; /* root first */
+};
+
 struct jvm {
+	struct parked_stack parked[PI_PARKED_SLOTS];
 	PI_VECTOR(struct name) names;
 	struct pi_map depths;	  /* by thread or fiber, while it has a task */
 	struct pi_map overlapped; /* by serial number */
@@ -251,24 +260,74 @@ static void take_entries(struct reader *reader, const uint8_t *at, const uint8_t
 	add_steps(reader);
 }
 
+static struct jvm *jvm_of(struct tasks *tasks, const struct pi_target *target)
+{
+	struct pi_map_slot *slot = pi_map_put(&tasks->jvms, (uint64_t)target->pid);
+
+	return slot ? slot->pointer ?: (slot->pointer = calloc(1, sizeof(struct jvm))) : NULL;
+}
+
+void pi_parked_take(struct pi_recording *recording, struct pi_target *target,
+		    const struct pi_agent_sample *sample)
+{
+	struct jvm *jvm = jvm_of(pi_recording_state_of(recording, &pi_tasks_source), target);
+	struct pi_parked parked;
+
+	if (!jvm || sample->payload.size < sizeof(parked))
+		return;
+	memcpy(&parked, sample->payload.bytes, sizeof(parked));
+
+	struct parked_stack *stack = &jvm->parked[parked.key % PI_PARKED_SLOTS];
+	struct pi_record record = {
+		.type = PI_RECORD_SAMPLE,
+		.time_ns = PI_MIN(parked.sampled_ns, sample->time_ns),
+		.pid = (uint32_t)target->pid,
+		.tid = parked.fiber | PI_VIRTUAL_TID,
+		.sample = { .event = (uint32_t)recording->settings.jvm_sources[PI_SOURCE_PARKED]
+					     .event,
+			    .weight = sample->weight,
+			    .status = PI_STACK_TRUNCATED,
+			    .state = PI_STATE_SLEEPING },
+	};
+	if (parked.has_stack) {
+		stack->key = parked.key;
+		stack->status = pi_jvm_samples_read_stack(
+			recording, target, sample,
+			(struct pi_record_bytes){ .bytes = sample->payload.bytes + sizeof(parked),
+						  .size = sample->payload.size -
+							  (uint32_t)sizeof(parked) });
+		pi_recording_use_frames(recording, &record);
+		PI_SWAP(stack->frames, recording->frames);
+		recording->frames.count = 0;
+	}
+	if (stack->key == parked.key && stack->frames.count > 0) {
+		record.sample.status = stack->status;
+		record.sample.frames = stack->frames.items;
+		record.sample.depth = (uint32_t)stack->frames.count;
+	}
+	pi_target_announce(recording, target, record.tid, "virtual thread", record.time_ns);
+	pi_recording_add_sample(recording, &record);
+	pi_target_forget_thread(recording, target, record.tid);
+}
+
 void pi_task_log_take(struct pi_recording *recording, struct pi_target *target,
 		      const struct pi_agent_sample *sample)
 {
 	struct tasks *tasks = pi_recording_state_of(recording, &pi_tasks_source);
-	struct pi_map_slot *slot = pi_map_put(&tasks->jvms, (uint64_t)target->pid);
+	struct jvm *jvm = jvm_of(tasks, target);
 	struct pi_task_log_header header;
 	struct reader reader;
 
-	if (!slot || !(slot->pointer = slot->pointer ?: calloc(1, sizeof(struct jvm))))
+	if (!jvm)
 		return;
 	if (sample->object)
-		define_name(tasks, slot->pointer, sample->object, sample->payload);
+		define_name(tasks, jvm, sample->object, sample->payload);
 	if (sample->object || sample->payload.size < sizeof(header))
 		return;
 	memcpy(&header, sample->payload.bytes, sizeof(header));
 	reader.recording = recording;
 	reader.target = target;
-	reader.jvm = slot->pointer;
+	reader.jvm = jvm;
 	reader.to = header.to;
 	reader.ns_a_stamp = (uint64_t)(((unsigned __int128)(header.to.ns - header.from.ns)
 					<< PI_TICK_SCALE_SHIFT) /
@@ -282,6 +341,25 @@ void pi_task_log_take(struct pi_recording *recording, struct pi_target *target,
 	set_depth(reader.jvm, reader.tid, reader.depth);
 }
 
+void pi_tasks_fetch(struct pi_recording *recording)
+{
+	uint64_t deadline = pi_now() + FETCH_TIMEOUT_NS;
+
+	for (struct pi_map_slot *slot = NULL;
+	     recording->settings.jvm_sources[PI_SOURCE_TASKS].interval &&
+	     (slot = pi_map_next(&recording->targets, slot));) {
+		const struct pi_target *target = slot->pointer;
+		struct pi_pool *pool = target->link ? target->link->pool : NULL;
+
+		if (!pool || !pool->has_probes)
+			continue;
+		pool->wants_tasks = true;
+		while (pool->wants_tasks && !pool->stopped && pi_now() < deadline &&
+		       pi_live_thread(target->pid))
+			usleep(1000);
+	}
+}
+
 static void free_jvm(struct jvm *jvm)
 {
 	if (!jvm)
@@ -290,6 +368,8 @@ static void free_jvm(struct jvm *jvm)
 		free(jvm->names.items[i].texts);
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&jvm->overlapped, slot));)
 		free(slot->pointer);
+	for (size_t i = 0; i < PI_PARKED_SLOTS; i++)
+		free(jvm->parked[i].frames.items);
 	free(jvm->names.items);
 	pi_map_clear(&jvm->depths);
 	pi_map_clear(&jvm->overlapped);
@@ -314,6 +394,8 @@ static void switch_names(void *state, const struct pi_names *from PI_UNUSED,
 
 		for (size_t i = 0; jvm && i < jvm->names.count; i++)
 			jvm->names.items[i].name = 0;
+		for (size_t i = 0; jvm && i < PI_PARKED_SLOTS; i++)
+			jvm->parked[i].frames.count = 0;
 	}
 }
 

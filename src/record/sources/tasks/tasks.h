@@ -13,4 +13,11 @@ size_t pi_write_points(const struct pi_plan *plan, char *text, size_t size);
 void pi_task_log_take(struct pi_recording *recording, struct pi_target *target,
 		      const struct pi_agent_sample *sample);
 
+/* Takes a sample of PI_SOURCE_PARKED. */
+void pi_parked_take(struct pi_recording *recording, struct pi_target *target,
+		    const struct pi_agent_sample *sample);
+
+/* Before the last round: has each JVM send the tasks that it has kept back. */
+void pi_tasks_fetch(struct pi_recording *recording);
+
 #endif
