@@ -1,6 +1,8 @@
-// Calls a tiny method, and prints the nanoseconds of CPU time that a call takes at best.
+// Calls a tiny method, and prints the nanoseconds of CPU time that a call takes at best. A second
+// argument is the most calls a second.
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.util.concurrent.locks.LockSupport;
 
 public class TinyCalls {
     static long state = 1;
@@ -27,6 +29,8 @@ public class TinyCalls {
             long took = threads.getCurrentThreadCpuTime() - start;
             if (took > 0)
                 best = Math.min(best, took / (double) calls);
+            if (args.length > 1)
+                LockSupport.parkNanos(calls * 1_000_000_000L / Long.parseLong(args[1]) - took);
         }
         System.out.println(best);
     }

@@ -25,9 +25,10 @@ import { report } from './report.js';
 import { rotation } from './rotation.js';
 import { spin } from './spin.js';
 import { startup } from './startup.js';
+import { tracedCalls } from './traced_calls.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
+const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, tracedCalls, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

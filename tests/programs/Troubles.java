@@ -156,6 +156,24 @@ public class Troubles {
         sleep(100_000);
     }
 
+    static class Prices {
+        static {
+            sleep(200);
+            Taxes.load();
+        }
+
+        static void load() {}
+    }
+
+    static class Taxes {
+        static {
+            sleep(200);
+            Prices.load();
+        }
+
+        static void load() {}
+    }
+
     static void begin(String name) throws ReflectiveOperationException {
         switch (name) {
         case "hot_code":
@@ -200,6 +218,10 @@ public class Troubles {
         case "deadlock":
             repeat(Troubles::withdraw);
             repeat(Troubles::audit);
+            break;
+        case "class_cycle":
+            repeat(Prices::load);
+            repeat(Taxes::load);
             break;
         case "transfers":
             repeat(() -> transfer(LEDGER, SESSIONS));

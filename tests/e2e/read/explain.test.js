@@ -52,6 +52,24 @@ for (const [trouble, [kind, name, evidence]] of Object.entries(otherShapes)) {
     }));
 }
 
+// ZGC tells of an object only once that is old.
+for (const flags of [['-XX:+UseShenandoahGC'], ['-XX:+UseZGC', '-XX:MaxTenuringThreshold=0']]) {
+  test(`a leak is found under ${flags[0]}`, needsPerf, () => {
+    assertFirst(record(auto, java(jdk, ...flags, '-Xmx200m', 'Troubles', 'heap_growth', '4')), 'heap_growth', 'logIn');
+  });
+}
+
+test('the concurrent cycles of Shenandoah are no pauses', needsPerf, () => {
+  const profile = record(auto, java(jdk, '-XX:+UseShenandoahGC', '-Xmx200m', 'Troubles', 'busy_collector', '3'));
+  assert.ok(!findingsOf(profile).some(({ kind }) => kind === 'gc_pause'), profile.read('explain'));
+});
+
+test('two classes that initialize each other are a deadlock', needsPerf, () => {
+  const [first] = findingsOf(record(auto, java(jdk, 'Troubles', 'class_cycle', '3')));
+  assert.equal(first.kind, 'deadlock');
+  assert.match(first.functions[0], /^Troubles\$(Prices|Taxes)\.<clinit>/);
+});
+
 test('a collector that works hard beside the program gives allocation', needsPerf, () => {
   const flags = ['-XX:+UseZGC', '-Xmx600m', '-XX:ZCollectionInterval=0.01'];
   const [first] = findingsOf(record(auto, java(jdk, ...flags, 'Troubles', 'busy_collector', '3')));
@@ -111,18 +129,30 @@ test('threads that share one CPU are starved', needsPerf, () => {
   assert.deepEqual(findingsOf(profile).map(({ kind, functions }) => [kind, functions[0]]), [['cpu_starvation', 'spin'], ['hot_code', 'spin']]);
 });
 
-const [, v1, own] = /^\d+:([^:]*\bcpu\b[^:]*):(.*)/m.exec(readFileSync('/proc/self/cgroup', 'utf8')) ?? /^0:():(.*)/m.exec(readFileSync('/proc/self/cgroup', 'utf8'));
-test('a CPU quota that is used up comes first', { ...needsPerf, ...needsRoot }, (context) => {
+/** Records Troubles in a cgroup with one limit, whose file is named for cgroup v1 and v2. */
+function recordLimited(context, controller, files, limit, args) {
+  const cgroups = readFileSync('/proc/self/cgroup', 'utf8');
+  const [, v1, own] = RegExp(`^\\d+:([^:]*\\b${controller}\\b[^:]*):(.*)`, 'm').exec(cgroups) ?? /^0:():(.*)/m.exec(cgroups);
   const folder = mkdtempSync(join('/sys/fs/cgroup', v1, own, 'pinspect-test-'));
   try {
-    const quota = join(folder, v1 ? 'cpu.cfs_quota_us' : 'cpu.max');
-    if (!existsSync(quota) && !process.env.CI) return context.skip('the cpu controller is not delegated to this cgroup');
-    writeFileSync(quota, '30000');
-    const profile = record(auto, ['sh', '-c', 'echo $$ >"$0/cgroup.procs" && exec "$@"', folder, ...java(jdk, 'Troubles', 'hot_code', '3')]);
-    assertFirst(profile, 'throttling', 'digest');
+    const file = join(folder, files[v1 ? 0 : 1]);
+    if (!existsSync(file) && !process.env.CI) return context.skip(`the ${controller} controller is not delegated to this cgroup`);
+    writeFileSync(file, limit);
+    return record(auto, ['sh', '-c', 'echo $$ >"$0/cgroup.procs" && exec "$@"', folder, ...java(jdk, ...args)]);
   } finally {
     rmdirSync(folder);
   }
+}
+
+test('a CPU quota that is used up comes first', { ...needsPerf, ...needsRoot }, (context) => {
+  const profile = recordLimited(context, 'cpu', ['cpu.cfs_quota_us', 'cpu.max'], '30000', ['Troubles', 'hot_code', '3']);
+  if (profile) assertFirst(profile, 'throttling', 'digest');
+});
+
+test('a memory limit that is nearly reached comes first', { ...needsPerf, ...needsRoot }, (context) => {
+  const profile = recordLimited(context, 'memory', ['memory.limit_in_bytes', 'memory.max'], '1100M',
+    ['-XX:+UseSerialGC', '-Xms1000m', '-Xmx1000m', '-XX:+AlwaysPreTouch', 'Troubles', 'hot_code', '3']);
+  if (profile) assert.equal(findingsOf(profile)[0].kind, 'memory_limit', profile.read('report', '-e', 'jvm'));
 });
 
 test('a profile that lacks much gets no finding about shares', () => {

@@ -60,7 +60,9 @@ function assertWork(facility, file, stdout) {
     const returns = after(5, 'syscall_return').filter(({ number }) => number === own[i].number);
     assert.deepEqual(returns.map(({ error }) => error), Array(500).fill(expected));
   }
-  assert.match(facility.succeed([pinspect, 'report', '-e', 'syscalls', file]).stdout, / 500 {2}fchdir/);
+  const report = facility.succeed([pinspect, 'report', '-e', 'syscalls', '-n', '0', file]).stdout;
+  assert.match(report, / 500 {2}fchdir\n[^]* 500 {2}fchdir: 500 EBADF\n/);
+  assert.match(report, /^ +[\d.]+ ms +[\d.]+ ms(?: +[\d.]+ ms){2} +0 {2}clock_nanosleep$/m);
 }
 
 for (const mode of ['stop', 'stream']) {

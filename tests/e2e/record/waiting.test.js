@@ -39,7 +39,7 @@ for (const jdk of jdks) {
         wall / 20, `milliseconds in ${frame}${profile.describe(profile.stacks(frame))}\n`);
     }
     const sleeping = profile.read('export', '-f', 'collapsed', '--state', 'sleeping');
-    assert.match(sleeping, /SleepVsSpin\.readPipe;.*;read \d\d+$/m);
+    assert.match(sleeping, /SleepVsSpin\.readPipe;.*;read(;.*pipe_read.*)? \d\d+$/m);
     assert.doesNotMatch(sleeping, /SleepVsSpin\.spin \d\d+$/m);
   });
 }
@@ -159,3 +159,16 @@ test('intervals that mean nothing are usage errors', () => {
     assert.match(stderr, cause);
   }
 });
+
+for (const [where, prefix] of [['', []], [' in a PID namespace', ['unshare', '--pid', '--fork', '--mount-proc']]]) {
+  test(`a blocked thread has the kernel's frames and the thread that woke it${where}`, { ...needsKernel, ...needsRoot }, () => {
+    const profile = new Profile({ event: 'wall', interval: `${WALL_MS}ms` });
+    succeed([...prefix, ...profile.recording([program('wakers')])]);
+    for (const [ms, ...frames] of [
+      [900, 'await_byte', 'read', /pipe_read/, '[woken by writer]'],
+      [900, 'await_signal', /futex_wait/, '[woken by signaller]'],
+      [1800, 'rest', /nanosleep/, 'hrtimer_nanosleep'],
+    ]) assertNear(WALL_MS * weightOf(profile.stacks(...frames)), ms, ms / 6, `ms in ${frames}${profile.describe()}`);
+    assert.deepEqual(profile.stacks('rest', /^\[woken/), []);
+  });
+}

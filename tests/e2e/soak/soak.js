@@ -4,6 +4,7 @@ import { describe } from 'node:test';
 import { workloads } from '../../workloads/real.js';
 import { testAttachCycles } from './attach_cycles.js';
 import { testBesideJfr, testEndurance, testFastWalks } from './endurance.js';
+import { testRequestCycles } from './request_cycles.js';
 import { jdks, otherJdks } from '../support/harness.js';
 import { testInstrumented } from '../support/jprof.js';
 import { testTracedRequests } from '../support/traced_requests.js';
@@ -25,6 +26,7 @@ const parts = {
   ...Object.fromEntries(Object.entries(setUps).map(([name, flags]) => [name, () => testWorkloads(flags)])),
   releases: () => testWorkloads([], otherJdks), // those that `make test` runs no workload on
   attach: testAttachCycles,
+  requests: testRequestCycles,
   itrace: testTracedRequests,
   jfr: testBesideJfr,
   jprof: () => testInstrumented(Object.keys(workloads), jdks),

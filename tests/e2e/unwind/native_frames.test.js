@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import { java, jdks, needsKernel, needsPerf, pinspect, program, succeed, testEngines } from '../support/harness.js';
-import { isWhole, record, weightOf } from '../support/profile.js';
+import { assertNear, isWhole, record, weightOf } from '../support/profile.js';
 import { recordRunning, whileRunning } from '../support/running.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
@@ -11,6 +11,14 @@ testEngines('stacks pass through libc and unloaded libraries', (engine) => {
   profile.assertCalledThrough('_start', 'main', 'run_for', 'sorter', /qsort/, 'compare');
   profile.assertCalledThrough('_start', 'main', 'run_plugin', 'run_for', 'plugin_a');
   profile.assertCalledThrough('_start', 'main', 'run_plugin', 'run_for', 'plugin_b');
+});
+
+testEngines('stacks that differ only far from their leaf keep their own callers, in coroutines too', (engine) => {
+  const profile = record({ engine, interval: 0.5 }, [program('contexts')]);
+  const whole = (name) => weightOf(profile.stacks(name, 'descend').filter(isWhole));
+  assert.ok(weightOf(profile.stacks().filter(isWhole)) > 0.98 * weightOf(profile.stacks()), profile.describe());
+  for (const [lesser, greater] of [['first', 'second'], ['left', 'right']])
+    assertNear(whole(lesser) / (whole(lesser) + whole(greater)), 0.25, 0.12, `the share of ${lesser}`);
 });
 
 testEngines('the vDSO is under its caller', (engine) => {

@@ -301,8 +301,7 @@ static void on_exec(struct pi_thread_table *table, const struct pi_perf_record *
 		add_entry(table, record->pid, record->tid, 0);
 }
 
-static void on_record(void *state, struct pi_target *target PI_UNUSED,
-		      const struct pi_perf_record *record)
+static void on_record(void *state, struct pi_target *target, const struct pi_perf_record *record)
 {
 	struct pi_thread_table *table = state;
 	struct pi_thread_entry *entry = pi_thread_table_find(table, record->tid);
@@ -318,7 +317,7 @@ static void on_record(void *state, struct pi_target *target PI_UNUSED,
 	} else if (record->pid == (uint32_t)table->recording->own_pid) {
 		/* Each of our own switches would make work, and so more of them. */
 	} else if (record->type == PI_PERF_DETAIL && table->depth.is_on) {
-		pi_wall_on_tracepoint(table, record);
+		pi_wall_on_tracepoint(table, target, record);
 	} else if (record->type == PI_PERF_HIT) {
 		pi_sched_on_interrupt(table, record);
 	} else if (record->type == PI_PERF_SWITCH_IN || record->type == PI_PERF_SWITCH_OUT) {

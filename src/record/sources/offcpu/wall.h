@@ -31,7 +31,7 @@ struct pi_wall_switches {
 	uint64_t undisturbed_until_ns;
 	bool ran_without_switch; /* schedstat grew at the last poll, with no context switch */
 
-	uint32_t waker_pid, waker_tid;	      /* of the wait that it is in, or 0 */
+	char waker[64]; /* the name of the thread that has ended its wait, or empty */
 	const struct pi_wall_stack *ended_in; /* while a wait that has ended is recorded */
 
 	struct pi_wall_stack *next_stack; /* of the switch whose record comes next */

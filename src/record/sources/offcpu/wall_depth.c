@@ -61,7 +61,19 @@ void pi_wall_depth_release(struct pi_wall_depth *depth)
 	free(depth->frames.items);
 }
 
-void pi_wall_on_tracepoint(struct pi_thread_table *table, const struct pi_perf_record *hit)
+/* The waker may have ended by the time that the other thread runs. */
+static void name_waker(struct pi_wall_switches *switches, const struct pi_target *target,
+		       uint32_t tid)
+{
+	const struct pi_thread *thread = pi_map_get(&target->threads, tid);
+	const char *own = thread ? thread->java_name ?: thread->name : "";
+	const char *name = *own ? own : target->name;
+
+	*(char *)mempcpy(switches->waker, name, strnlen(name, sizeof(switches->waker) - 1)) = '\0';
+}
+
+void pi_wall_on_tracepoint(struct pi_thread_table *table, const struct pi_target *target,
+			   const struct pi_perf_record *hit)
 {
 	struct pi_wall_depth *depth = &table->depth;
 	bool is_waking = hit->tag == pi_traced_tag(table->wall_event, WAKING);
@@ -84,11 +96,9 @@ void pi_wall_on_tracepoint(struct pi_thread_table *table, const struct pi_perf_r
 
 	/* An interrupt has nothing to do with the thread that it hits. */
 	struct pi_thread_entry *woken = tid ? pi_thread_table_find(table, tid) : NULL;
-	if (woken && woken->wall.switches.activity != PI_ON_CPU &&
-	    !(hit->detail.raw[FLAGS_OFFSET] & IN_INTERRUPT)) {
-		woken->wall.switches.waker_pid = hit->pid;
-		woken->wall.switches.waker_tid = hit->tid;
-	}
+	if (woken && target && woken->wall.switches.activity != PI_ON_CPU &&
+	    !(hit->detail.raw[FLAGS_OFFSET] & IN_INTERRUPT))
+		name_waker(&woken->wall.switches, target, hit->tid);
 }
 
 /* The scheduler's own frames end every wait, and /proc leaves them out. */
@@ -148,19 +158,12 @@ const struct pi_wall_stack *pi_wall_poll_kernel(struct pi_thread_table *table,
 	return intern_kernel_frames(table);
 }
 
-static uint32_t waker_frame(struct pi_recording *recording, const struct pi_wall_switches *switches)
+static uint32_t waker_frame(struct pi_names *names, const struct pi_wall_switches *switches)
 {
-	const struct pi_target *target = pi_map_get(&recording->targets, switches->waker_pid);
-	const struct pi_thread *thread =
-		target ? pi_map_get(&target->threads, switches->waker_tid) : NULL;
-	char name[256];
+	char name[sizeof(switches->waker) + 16];
 
-	if (!target)
-		return 0;
-
-	const char *own = thread ? thread->java_name ?: thread->name : "";
-	snprintf(name, sizeof(name), "[woken by %.200s]", *own ? own : target->name);
-	return pi_kernel_frame_named(recording->modules.names, name, strlen(name));
+	snprintf(name, sizeof(name), "[woken by %s]", switches->waker);
+	return pi_kernel_frame_named(names, name, strlen(name));
 }
 
 void pi_wall_deepen(struct pi_thread_table *table, const struct pi_thread_entry *entry,
@@ -177,8 +180,8 @@ void pi_wall_deepen(struct pi_thread_table *table, const struct pi_thread_entry 
 		memcpy(frames->items + stack->depth, kernel->frames,
 		       kernel->depth * sizeof(*frames->items));
 	frames->items[depth] =
-		stack == entry->wall.switches.ended_in && entry->wall.switches.waker_tid
-			? waker_frame(table->recording, &entry->wall.switches)
+		stack == entry->wall.switches.ended_in && entry->wall.switches.waker[0]
+			? waker_frame(table->recording->modules.names, &entry->wall.switches)
 			: 0;
 	sample->frames = frames->items;
 	sample->depth = (uint32_t)depth + (frames->items[depth] != 0);

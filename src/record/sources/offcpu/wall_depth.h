@@ -22,7 +22,8 @@ void pi_wall_depth_release(struct pi_wall_depth *depth);
 /* The source's `find_traced`. Without the tracepoints, wall has no wakers. */
 int pi_wall_find_wakeups(struct pi_perf_event events[PI_MAX_TRACED_EVENTS], struct pi_err *err);
 
-void pi_wall_on_tracepoint(struct pi_thread_table *table, const struct pi_perf_record *hit);
+void pi_wall_on_tracepoint(struct pi_thread_table *table, const struct pi_target *target,
+			   const struct pi_perf_record *hit);
 
 /* These return the kernel's frames as a stack of their own, or NULL. */
 const struct pi_wall_stack *pi_wall_kernel_stack_of(struct pi_thread_table *table,

@@ -396,7 +396,7 @@ static void change_to(struct pi_wall_thread *thread, enum pi_activity activity, 
 	thread->switches.activity = activity;
 	thread->switches.since_ns = thread->switches.spent_until_ns = time_ns;
 	thread->switches.may_have_missed = false;
-	thread->switches.waker_tid = 0;
+	thread->switches.waker[0] = '\0';
 	thread->switches.undisturbed_until_ns = 0;
 	thread->stack = NULL;
 	thread->is_idle = false;
