@@ -88,7 +88,10 @@ public final class PinspectTasks {
 
     public static long point(Object self, Object parameter, int point) {
         try {
-            return pushPoint(fiber(), self, parameter, point);
+            PinspectShortcut shortcut = PinspectShortcut.ALL[point];
+            long fiber = fiber(),
+                 token = shortcut == null ? -1 : shortcut.enter(fiber, self, parameter, point);
+            return token != -1 ? token : pushPoint(fiber, self, parameter, point);
         } catch (VirtualMachineError e) {
             return 0;
         }

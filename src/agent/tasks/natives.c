@@ -1,7 +1,7 @@
 /* The natives of PinspectTasks: what happens at a point. */
 #include "agent/tasks/log.h"
 #include "agent/tasks/nesting.h"
-#include "agent/tasks/sites.h"
+#include "agent/tasks/shortcuts.h"
 #include "base/request_names.h"
 
 #define NATIVE(type, name, ...) \
@@ -14,11 +14,14 @@
 PI_EMBED_CLASS(tasks_bytes, PI_TASKS_CLASS);
 PI_EMBED_CLASS(handoff_bytes, PI_TASKS_CLASS "$Handoff");
 PI_EMBED_CLASS(closer_bytes, PI_TASKS_CLASS "$Closer");
+PI_EMBED_CLASS(shortcut_bytes, PI_SHORTCUT_CLASS);
+PI_EMBED_CLASS(name_bytes, PI_SHORTCUT_CLASS "$Name");
 
 static jvmtiEnv *jvmti;
+static jclass shortcuts;
 static uint32_t handoff_name;
 static _Atomic uint32_t serials;
-static PI_THREAD_LOCAL bool is_evaluating;
+static PI_THREAD_LOCAL bool is_evaluating, has_recursed;
 
 /* What is kept on an object: its name, or the task that it is the key of. */
 union tag {
@@ -35,6 +38,7 @@ struct call {
 	JNIEnv *jni;
 	const struct pi_point_site *site;
 	jobject self, parameter;
+	const jobject *values; /* that a shortcut has got, or NULL */
 };
 
 struct naming {
@@ -72,6 +76,15 @@ static jobject value_of(const struct call *call, size_t place)
 	const struct pi_name_part *part = &call->site->point->parts[place];
 	jobject value = part->is_of_this ? call->self : call->parameter;
 
+	if (call->values) {
+		size_t texts = 0;
+
+		for (size_t i = 0; i < place; i++)
+			texts += call->site->point->parts[i].use != PI_USE_LITERAL &&
+				 call->site->point->parts[i].use != PI_USE_TRACE;
+		return call->values[part->use == PI_USE_TRACE ? PI_SHORTCUT_TEXTS
+							      : PI_MIN(texts, PI_SHORTCUT_TEXTS)];
+	}
 	for (size_t i = 0; i < part->count; i++)
 		value = pi_value_of(jvmti, call->jni, &part->accessors[i],
 				    &call->site->parts[place].members[i], value);
@@ -106,7 +119,7 @@ static void add_part(const struct call *call, size_t place, struct naming *namin
 	uint64_t trace[2];
 
 	if (part->use == PI_USE_LITERAL) {
-		snprintf(end, room, "%s", part->text);
+		*(char *)mempcpy(end, part->text, strnlen(part->text, room - 1)) = '\0';
 	} else if (part->use == PI_USE_NAMED) {
 		naming->name = kept_on(value_of(call, place), call->site->point, false);
 	} else if (part->use != PI_USE_KEY && part->use != PI_USE_TYPE) {
@@ -122,13 +135,18 @@ static void add_part(const struct call *call, size_t place, struct naming *namin
 	}
 }
 
-static struct pi_level name_level(const struct call *call)
+/* `name` is 0 unless it is known. */
+static struct pi_level name_level(const struct call *call, uint32_t name)
 {
 	const struct pi_point *point = call->site->point;
-	struct naming naming = { "", 0, { 0 } };
+	struct naming naming;
 
+	naming.text[0] = '\0';
+	naming.name = name;
+	naming.id = (struct pi_instance){ 0 };
 	for (size_t i = 0; i < point->part_count; i++)
-		add_part(call, i, &naming);
+		if (!name || point->parts[i].use == PI_USE_TRACE)
+			add_part(call, i, &naming);
 	return (struct pi_level){
 		PI_LEVEL_TASK, point->domain_number,
 		naming.name
@@ -176,7 +194,7 @@ static struct pi_level act(const struct call *call, jlong fiber)
 		return level;
 	}
 	if (!serial)
-		level = name_level(call);
+		level = name_level(call, 0);
 	if (point->action == PI_POINT_NAMES)
 		return (struct pi_level){ PI_LEVEL_NAMING, .value = level.value };
 	if (point->action == PI_POINT_FUTURE)
@@ -192,9 +210,10 @@ static struct pi_level act(const struct call *call, jlong fiber)
 NATIVE(jlong, push_point, jlong fiber, jobject self, jobject parameter, jint id)
 {
 	const struct pi_point_sites *sites = pi_point_sites;
-	struct call call = { jni, NULL, self, parameter };
+	struct call call = { jni, NULL, self, parameter, NULL };
 	struct pi_level level = { 0 };
 
+	has_recursed = is_evaluating;
 	if (!pi_nesting_recording() || is_evaluating || (size_t)id >= sites->points.all.count)
 		return 0;
 	is_evaluating = true;
@@ -203,8 +222,32 @@ NATIVE(jlong, push_point, jlong fiber, jobject self, jobject parameter, jint id)
 
 		level = level.kind ? level : own;
 	}
+	/* Only here is there a guard against an accessor that has a point itself. */
+	if (level.kind == PI_LEVEL_TASK && !has_recursed)
+		pi_shortcut_try(jvmti, jni, shortcuts, &sites->all[id], id, self, parameter);
 	is_evaluating = false;
 	return level.kind ? pi_nesting_push(fiber, &level) : 0;
+}
+
+NATIVE(jlong, push_shortcut, jlong fiber, jint id, jint name, jobject first, jobject second,
+       jobject trace)
+{
+	const struct pi_point_sites *sites = pi_point_sites;
+
+	if (!pi_nesting_recording() || (size_t)id >= sites->points.all.count)
+		return 0;
+
+	struct call call = { jni, &sites->all[id], .values = (jobject[]){ first, second, trace } };
+	struct pi_level level =
+		name && !trace ? (struct pi_level){ PI_LEVEL_TASK, call.site->point->domain_number,
+						    .value = (uint32_t)name }
+			       : name_level(&call, (uint32_t)name);
+	return pi_nesting_push(fiber, &level);
+}
+
+NATIVE(jint, domain, jlong fiber)
+{
+	return pi_nesting_domain(fiber);
 }
 
 NATIVE(jlong, push, jlong fiber, jint name)
@@ -282,6 +325,12 @@ NATIVE(jlong, now)
 }
 
 #define OBJECT "Ljava/lang/Object;"
+#define STRING "Ljava/lang/String;"
+
+static const JNINativeMethod shortcut_natives[] = {
+	{ "domain", "(J)I", domain },
+	{ "push", "(JII" STRING STRING STRING ")J", push_shortcut },
+};
 
 static const JNINativeMethod natives[] = {
 	{ "push", "(JI)J", push },
@@ -300,6 +349,9 @@ static struct pi_probe_class classes[] = {
 	{ PI_TASKS_CLASS, tasks_bytes, tasks_bytes_end, natives, PI_COUNT(natives), NULL },
 	{ PI_TASKS_CLASS "$Handoff", handoff_bytes, handoff_bytes_end, natives, 0, NULL },
 	{ PI_TASKS_CLASS "$Closer", closer_bytes, closer_bytes_end, natives, 0, NULL },
+	{ PI_SHORTCUT_CLASS "$Name", name_bytes, name_bytes_end, natives, 0, NULL },
+	{ PI_SHORTCUT_CLASS, shortcut_bytes, shortcut_bytes_end, shortcut_natives,
+	  PI_COUNT(shortcut_natives), NULL },
 };
 
 /* The recorder writes the table once it has the pool, and then names can be sent. */
@@ -324,6 +376,8 @@ static bool start(JNIEnv *jni, jvmtiEnv *environment)
 	for (size_t i = 0; i < PI_COUNT(classes); i++)
 		if (!pi_probes_define_class(jni, &classes[i]))
 			return false;
+	shortcuts = classes[PI_COUNT(classes) - 1].class;
+	pi_shortcuts_clear(jni, shortcuts);
 	return wait_for_points() && pi_sites_open(jvmti, jni, pi_agent.pool->points) &&
 	       pi_nesting_open(jni);
 }
@@ -346,6 +400,7 @@ static void stop(JNIEnv *jni)
 	if (table)
 		(*jni)->SetStaticObjectField(jni, classes->class, table, NULL);
 	(*jni)->ExceptionClear(jni);
+	pi_shortcuts_clear(jni, shortcuts);
 }
 
 const struct pi_probe_user pi_task_probes = {

@@ -23,7 +23,8 @@ union pi_token {
 		uint64_t outer_domain : 6;
 		uint64_t recording : 8;
 		uint64_t depth : 20; /* of the tasks, with its own */
-		uint64_t value : 27; /* the serial number of a future, or a name */
+		uint64_t value : 27; /* the serial number of a future, or a name; Java reads it too
+				      */
 	};
 };
 

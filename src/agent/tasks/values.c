@@ -48,6 +48,13 @@ bool pi_type_has_instance(JNIEnv *jni, const struct pi_type *type, jobject objec
 	return find_copy(jni, type, object, (*jni)->IsInstanceOf) >= 0;
 }
 
+jclass pi_type_of_instance(JNIEnv *jni, const struct pi_type *type, jobject object)
+{
+	int place = find_copy(jni, type, object, (*jni)->IsInstanceOf);
+
+	return place < 0 ? NULL : (*jni)->NewLocalRef(jni, type->copies[place]);
+}
+
 bool pi_type_has_subclass(JNIEnv *jni, const struct pi_type *type, jclass class)
 {
 	return find_copy(jni, type, class, (*jni)->IsAssignableFrom) >= 0;
@@ -179,6 +186,16 @@ jobject pi_value_of(jvmtiEnv *jvmti, JNIEnv *jni, const struct pi_accessor *acce
 		(*jni)->ExceptionClear(jni);
 	(*jni)->DeleteLocalRef(jni, argument);
 	return value;
+}
+
+jobject pi_reflect_member(JNIEnv *jni, const struct pi_members *members, jobject object)
+{
+	int place = find_copy(jni, &members->owners, object, (*jni)->IsInstanceOf);
+
+	return place >= 0 && members->ids[place].method
+		       ? (*jni)->ToReflectedMethod(jni, members->owners.copies[place],
+						   members->ids[place].method, false)
+		       : NULL;
 }
 
 void pi_value_text(JNIEnv *jni, jobject value, char *text, size_t size)
