@@ -19,7 +19,7 @@ function memoryOf(jdk, pid) {
   const jcmd = (...command) => succeed([join(jdk.home, 'bin/jcmd'), `${pid}`, ...command]).stdout;
   jcmd('GC.run');
   const heap = Number(/^Total +\d+ +(\d+)/m.exec(jcmd('GC.class_histogram'))[1]) / 1024;
-  const metaspace = Number(/Both:.*?([\d.]+) KB \(.{4}\) used/.exec(jcmd('VM.metaspace', 'basic', 'scale=KB').replace(/[^]*?Usage:/, ''))[1]);
+  const metaspace = Number(/Both: +([\d.]+) KB used/.exec(jcmd('VM.metaspace', 'basic', 'scale=KB'))[1]);
   return { heap, metaspace };
 }
 

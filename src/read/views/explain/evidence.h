@@ -67,7 +67,7 @@ struct pi_process_evidence {
 	} latest[PI_VITAL_THROTTLED + 1];
 };
 
-#define PI_MOST_SLOW_TASKS 3
+#define PI_MOST_SLOW_TASKS 4
 
 /* The runs of one name that are worth an account. */
 struct pi_slow_task {

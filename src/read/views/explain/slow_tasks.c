@@ -35,6 +35,14 @@ static uint64_t find_tail(const struct pi_task_row *row, struct pi_slow_task *ta
 	return (slow_ns - median_ns) / (is_rare ? TAIL_FACTOR : 1);
 }
 
+static bool is_always_slow(const struct pi_task_row *row)
+{
+	uint64_t runs = row->durations.count;
+
+	return runs > 0 && row->total_ns / runs >= LEAST_MEAN_NS &&
+	       (runs >= FEWEST_RUNS || row->total_ns >= PI_SECOND);
+}
+
 static int account_for(struct pi_evidence *evidence, const struct pi_task_row *row,
 		       struct pi_slow_task chosen, struct pi_err *err)
 {
@@ -75,8 +83,7 @@ int pi_gather_slow_tasks(struct pi_evidence *evidence, const struct pi_task_rows
 		const struct pi_task_row *next = NULL;
 
 		for (const struct pi_task_row *row = first; row < end; row++)
-			if (row->total_ns < below_ns && row->durations.count > 0 &&
-			    row->total_ns / row->durations.count >= LEAST_MEAN_NS &&
+			if (row->total_ns < below_ns && is_always_slow(row) &&
 			    (!next || row->total_ns > next->total_ns))
 				next = row;
 		if (!next)
@@ -186,9 +193,9 @@ static bool judge_task(const struct pi_judge *judge, const struct pi_slow_task *
 				  pi_count_figure(group->runs).text,
 				  pi_count_figure(task->runs).text, name, PI_TIME(mean_ns),
 				  PI_TIME(task->median_ns))
-			: pi_finding_add(judge, base, PI_COSTS,
-					 "%.80s takes %s a run, over %s runs", name,
-					 PI_TIME(mean_ns), pi_count_figure(group->runs).text);
+			: pi_finding_add(judge, base, PI_COSTS, "%.80s takes %s a run, over %s %s",
+					 name, PI_TIME(mean_ns), pi_count_figure(group->runs).text,
+					 group->runs == 1 ? "run" : "runs");
 	if (inner_share >= PI_PROBLEM)
 		pi_testify(finding, "%.0f%% of that is inside `%s`.", 100 * inner_share,
 			   (const char *)inner->key);
