@@ -4,10 +4,10 @@
 
 #define SPACE " \t\r"
 
-static const char *const actions[PI_POINT_ACTIONS] = { "task", "future", "begin",
-						       "end",  "names",	 "submit",
-						       "run",  "start",	 "finish" };
-static const char *const uses[] = { "", "text", "path", "sql", "named", "trace", "key" };
+static const char *const actions[PI_POINT_ACTIONS] = {
+	"task", "future", "opens", "begin", "end", "names", "submit", "run", "start", "finish"
+};
+static const char *const uses[] = { "", "text", "path", "sql", "", "named", "trace", "key" };
 
 static char *take_word(char **rest)
 {
@@ -55,12 +55,17 @@ static int parse_value(struct pi_point *point, struct pi_name_part *part, char *
 		part->text = with_slashes(use + 3);
 		return 0;
 	}
-	while (use && strcmp(use, uses[part->use]) != 0)
+	if (use && strncmp(use, "unless=", 7) == 0) {
+		part->use = PI_USE_UNLESS;
+		part->text = use + 7;
+		return 0;
+	}
+	while (use && (!*use || strcmp(use, uses[part->use]) != 0))
 		if (++part->use == PI_COUNT(uses))
-			return pi_fail(
-				err, EINVAL,
-				"':%s' is not one of text, path, sql, named, trace, key and is=",
-				use);
+			return pi_fail(err, EINVAL,
+				       "':%s' is not one of text, path, sql, named, trace, key, "
+				       "is= and unless=",
+				       use);
 	return 0;
 }
 

@@ -13,6 +13,7 @@
 enum pi_point_action {
 	PI_POINT_TASK,
 	PI_POINT_FUTURE, /* a task until the CompletableFuture that the method returns is done */
+	PI_POINT_OPENS,	 /* a task until an end whose key is the object that the method returns */
 	PI_POINT_BEGIN,	 /* a task until an end with the same key */
 	PI_POINT_END,
 	PI_POINT_NAMES, /* the object that the method returns */
@@ -28,7 +29,8 @@ enum pi_value_use {
 	PI_USE_TEXT,
 	PI_USE_PATH,
 	PI_USE_SQL,
-	PI_USE_NAMED, /* by a point of PI_POINT_NAMES */
+	PI_USE_UNLESS, /* in brackets, unless it is `text` */
+	PI_USE_NAMED,  /* by a point of PI_POINT_NAMES */
 	PI_USE_TRACE,
 	PI_USE_KEY,
 	PI_USE_TYPE, /* the point holds only for an instance of `text` */

@@ -1,8 +1,10 @@
 // Needs JDK 8+
 import java.lang.management.ManagementFactory;
+import java.util.concurrent.FutureTask;
 
 /**
- * TracedCalls [COUNT]: makes orders, of which every tenth fails; or goes on until its input ends.
+ * TracedCalls [COUNT | threads]: makes orders, of which every tenth fails; or goes on until its
+ * input ends.
  */
 public class TracedCalls {
     static final RuntimeException REFUSED = new IllegalStateException();
@@ -29,7 +31,27 @@ public class TracedCalls {
         }
     }
 
+    static Object load() throws InterruptedException {
+        Thread.sleep(10);
+        return null;
+    }
+
+    static void descend(int depth) throws Exception {
+        if (depth > 0) {
+            descend(depth - 1);
+            return;
+        }
+        FutureTask<Object> work = new FutureTask<>(TracedCalls::load);
+        new Thread(work).start();
+        work.get();
+    }
+
     public static void main(String[] args) throws Exception {
+        if (args.length > 0 && args[0].equals("threads")) {
+            for (int i = 0; i < 200; i++)
+                descend(2);
+            return;
+        }
         if (args.length > 0) {
             for (int i = 0; i < Integer.parseInt(args[0]); i++)
                 tryOrder(i);

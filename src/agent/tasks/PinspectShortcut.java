@@ -14,12 +14,13 @@ final class PinspectShortcut {
     static final PinspectShortcut[] ALL = new PinspectShortcut[POINTS];
 
     static final class Name {
-        final String first, second;
+        final String first, second, third;
         final int number;
 
-        Name(String first, String second, int number) {
+        Name(String first, String second, String third, int number) {
             this.first = first;
             this.second = second;
+            this.third = third;
             this.number = number;
         }
     }
@@ -28,25 +29,26 @@ final class PinspectShortcut {
     private final int domain;
 
     /** Each is null, or has a Method and its argument or null for each accessor. */
-    private final Object[] firstChain, secondChain, traceChain;
+    private final Object[] firstChain, secondChain, thirdChain, traceChain;
     private final Name[] names = new Name[NAMES];
 
-    private PinspectShortcut(
-            Class<?> type, int domain, Object[] first, Object[] second, Object[] trace) {
+    private PinspectShortcut(Class<?> type, int domain, Object[] first, Object[] second,
+            Object[] third, Object[] trace) {
         this.type = type;
         this.domain = domain;
         firstChain = prepare(first);
         secondChain = prepare(second);
+        thirdChain = prepare(third);
         traceChain = prepare(trace);
     }
 
     private static native int domain(long fiber);
-    private static native long push(
-            long fiber, int point, int name, String first, String second, String trace);
+    private static native long push(long fiber, int point, int name, String first, String second,
+            String third, String trace);
 
-    static void add(
-            int point, Class<?> type, int domain, Object[] first, Object[] second, Object[] trace) {
-        ALL[point] = new PinspectShortcut(type, domain, first, second, trace);
+    static void add(int point, Class<?> type, int domain, Object[] first, Object[] second,
+            Object[] third, Object[] trace) {
+        ALL[point] = new PinspectShortcut(type, domain, first, second, third, trace);
     }
 
     static void clear() {
@@ -77,10 +79,11 @@ final class PinspectShortcut {
         if (!type.isInstance(self))
             return -1;
 
-        String first, second, trace;
+        String first, second, third, trace;
         try {
             first = follow(firstChain, parameter);
             second = follow(secondChain, parameter);
+            third = follow(thirdChain, parameter);
             trace = follow(traceChain, parameter);
         } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
             ALL[point] = null;
@@ -89,11 +92,12 @@ final class PinspectShortcut {
 
         int slot = 31 * first.hashCode() + second.hashCode() & NAMES - 1;
         Name name = names[slot];
-        boolean isKnown = name != null && name.first.equals(first) && name.second.equals(second);
-        long token = push(fiber, point, isKnown ? name.number : 0, first, second,
+        boolean isKnown = name != null && name.first.equals(first) && name.second.equals(second)
+                          && name.third.equals(third);
+        long token = push(fiber, point, isKnown ? name.number : 0, first, second, third,
                 trace.isEmpty() ? null : trace);
-        if (!isKnown && first.length() + second.length() <= LONGEST_KEPT)
-            names[slot] = new Name(first, second, (int) (token >>> NAME_SHIFT));
+        if (!isKnown && first.length() + second.length() + third.length() <= LONGEST_KEPT)
+            names[slot] = new Name(first, second, third, (int) (token >>> NAME_SHIFT));
         return token;
     }
 }

@@ -130,7 +130,9 @@ static void add_part(const struct call *call, size_t place, struct naming *namin
 			pi_name_of_statement(value, end, room);
 		else if (part->use == PI_USE_TEXT)
 			*(char *)mempcpy(end, value, strnlen(value, room - 1)) = '\0';
-		else if (pi_find_trace_id(value, trace))
+		else if (part->use == PI_USE_UNLESS && *value && strcmp(value, part->text) != 0)
+			snprintf(end, room, " (%.100s)", value);
+		else if (part->use == PI_USE_TRACE && pi_find_trace_id(value, trace))
 			naming->id = (struct pi_instance){ trace[0], trace[1], PI_HAS_TRACE_ID };
 	}
 }
@@ -180,7 +182,7 @@ static struct pi_level act(const struct call *call, jlong fiber)
 	jobject key = NULL;
 
 	/* A filter, a wrapper or a superclass is part of the same task. */
-	if (point->action <= PI_POINT_FUTURE && pi_nesting_domain(fiber) == point->domain_number)
+	if (point->action <= PI_POINT_OPENS && pi_nesting_domain(fiber) == point->domain_number)
 		return level;
 	if (!holds(call, &key))
 		return level;
@@ -197,9 +199,10 @@ static struct pi_level act(const struct call *call, jlong fiber)
 		level = name_level(call, 0);
 	if (point->action == PI_POINT_NAMES)
 		return (struct pi_level){ PI_LEVEL_NAMING, .value = level.value };
-	if (point->action == PI_POINT_FUTURE)
-		return (struct pi_level){ PI_LEVEL_FUTURE, level.domain,
-					  .value = open_overlapped(&level) };
+	if (point->action == PI_POINT_FUTURE || point->action == PI_POINT_OPENS)
+		return (struct pi_level){ point->action == PI_POINT_OPENS ? PI_LEVEL_OPENING
+									  : PI_LEVEL_FUTURE,
+					  level.domain, .value = open_overlapped(&level) };
 	if (point->action == PI_POINT_TASK)
 		return level;
 	if (!serial)
@@ -230,14 +233,15 @@ NATIVE(jlong, push_point, jlong fiber, jobject self, jobject parameter, jint id)
 }
 
 NATIVE(jlong, push_shortcut, jlong fiber, jint id, jint name, jobject first, jobject second,
-       jobject trace)
+       jobject third, jobject trace)
 {
 	const struct pi_point_sites *sites = pi_point_sites;
 
 	if (!pi_nesting_recording() || (size_t)id >= sites->points.all.count)
 		return 0;
 
-	struct call call = { jni, &sites->all[id], .values = (jobject[]){ first, second, trace } };
+	struct call call = { jni, &sites->all[id],
+			     .values = (jobject[]){ first, second, third, trace } };
 	struct pi_level level =
 		name && !trace ? (struct pi_level){ PI_LEVEL_TASK, call.site->point->domain_number,
 						    .value = (uint32_t)name }
@@ -278,7 +282,7 @@ NATIVE(void, pop, jlong fiber, jlong word, jboolean failed)
 {
 	union pi_token token = { word };
 
-	if (pi_nesting_pop(fiber, token, failed) && token.kind == PI_LEVEL_FUTURE)
+	if (pi_nesting_pop(fiber, token, failed) && token.kind >= PI_LEVEL_FUTURE)
 		close_overlapped(token.value, failed);
 }
 
@@ -290,10 +294,13 @@ NATIVE(void, pop_started)
 NATIVE(jboolean, pop_with, jlong fiber, jlong word, jobject result)
 {
 	union pi_token token = { word };
+	uint8_t domain = pi_nesting_domain(fiber);
 	bool is_current = pi_nesting_pop(fiber, token, false);
 
 	if (is_current && token.kind == PI_LEVEL_NAMING)
 		keep_on(result, token.value, 0);
+	if (is_current && token.kind == PI_LEVEL_OPENING)
+		keep_on(result, token.value, domain);
 	return is_current && token.kind == PI_LEVEL_FUTURE;
 }
 
@@ -329,7 +336,7 @@ NATIVE(jlong, now)
 
 static const JNINativeMethod shortcut_natives[] = {
 	{ "domain", "(J)I", domain },
-	{ "push", "(JII" STRING STRING STRING ")J", push_shortcut },
+	{ "push", "(JII" STRING STRING STRING STRING ")J", push_shortcut },
 };
 
 static const JNINativeMethod natives[] = {

@@ -12,8 +12,9 @@ enum pi_level_kind {
 	PI_LEVEL_TASK = 1,
 	PI_LEVEL_HANDOFF,
 	PI_LEVEL_SILENT, /* this and the rest have no task of their own */
-	PI_LEVEL_FUTURE,
 	PI_LEVEL_NAMING,
+	PI_LEVEL_FUTURE, /* this and the next have begun an overlapped task */
+	PI_LEVEL_OPENING,
 };
 
 union pi_token {

@@ -39,7 +39,7 @@ static bool make_chains(jvmtiEnv *jvmti, JNIEnv *jni, const struct pi_point_site
 		if (part->use == PI_USE_LITERAL)
 			continue;
 		if (part->is_of_this ||
-		    (!is_trace && (part->use > PI_USE_SQL || texts == PI_SHORTCUT_TEXTS)) ||
+		    (!is_trace && (part->use > PI_USE_UNLESS || texts == PI_SHORTCUT_TEXTS)) ||
 		    !(chains[is_trace ? PI_SHORTCUT_TEXTS : texts++] =
 			      make_chain(jvmti, jni, part, site->parts[i].members, parameter)))
 			return false;
@@ -57,15 +57,15 @@ void pi_shortcut_try(jvmtiEnv *jvmti, JNIEnv *jni, jclass shortcuts,
 		return;
 
 	jclass type = pi_type_of_instance(jni, &site->type, self);
-	jmethodID add =
-		type && make_chains(jvmti, jni, site, parameter, chains)
-			? (*jni)->GetStaticMethodID(jni, shortcuts, "add",
-						    "(ILjava/lang/Class;I" CHAIN CHAIN CHAIN ")V")
-			: NULL;
+	jmethodID add = type && make_chains(jvmti, jni, site, parameter, chains)
+				? (*jni)->GetStaticMethodID(
+					  jni, shortcuts, "add",
+					  "(ILjava/lang/Class;I" CHAIN CHAIN CHAIN CHAIN ")V")
+				: NULL;
 	if (add)
 		(*jni)->CallStaticVoidMethod(jni, shortcuts, add, id, type,
 					     (jint)site->point->domain_number, chains[0], chains[1],
-					     chains[2]);
+					     chains[2], chains[3]);
 	(*jni)->ExceptionClear(jni);
 	(*jni)->PopLocalFrame(jni, NULL);
 }

@@ -7,7 +7,7 @@
 #define PI_SHORTCUT_CLASS "java/lang/PinspectShortcut"
 
 /* Its texts, in the order of their parts, and then its traceparent. */
-#define PI_SHORTCUT_TEXTS 2
+#define PI_SHORTCUT_TEXTS 3
 #define PI_SHORTCUT_VALUES (PI_SHORTCUT_TEXTS + 1)
 
 /* Follows a call that has begun a task. It tries only a few times for each point. */

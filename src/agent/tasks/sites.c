@@ -165,7 +165,8 @@ static void fill_probes(const struct pi_point *point, struct pi_probes *probes)
 	probes->enter = entries[point->action] ?: "point";
 	probes->passes_objects = true;
 	probes->parameter = point->parameter;
-	if (point->action == PI_POINT_FUTURE || point->action == PI_POINT_NAMES)
+	if (point->action == PI_POINT_FUTURE || point->action == PI_POINT_OPENS ||
+	    point->action == PI_POINT_NAMES)
 		probes->returned = "returned";
 }
 

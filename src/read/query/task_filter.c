@@ -190,7 +190,9 @@ static bool choose_span(void *context, struct pi_task_span *span)
 	filter->has_handoffs |= is_handoff(span);
 	if (row && pi_task_filter_takes(filter, row, span)) {
 		filter->chosen++;
-		filter->chosen_ns += PI_MIN(pi_span_length(span), UINT64_MAX - filter->chosen_ns);
+		if (!span->is_recursive)
+			filter->chosen_ns +=
+				PI_MIN(pi_span_length(span), UINT64_MAX - filter->chosen_ns);
 		done = add_span(pass, &filter->own, span);
 	}
 	leave_span(pass, span);

@@ -8,6 +8,7 @@
 #include "unwind/symbols/demangle.h"
 
 #define MAX_OPEN ((size_t)1 << 23)
+#define LONGEST_CYCLE 256
 
 /* Empty stacks are kept for their next task, until there are this many. */
 #define IDLE_STACKS 256
@@ -85,6 +86,18 @@ static void free_stack(span_stack *stack)
 	free(stack);
 }
 
+static void find_recursion(const span_stack *stack, struct pi_task_span *span)
+{
+	uint64_t around = stack->count > 0 ? stack->items[stack->count - 1].name_bits : 0,
+		 own = UINT64_C(1) << ((uintptr_t)span->name / 8 % 61);
+
+	span->name_bits = around | own;
+	for (size_t i = 1;
+	     around & own && !span->is_recursive && i <= PI_MIN(stack->count, LONGEST_CYCLE); i++)
+		span->is_recursive = stack->items[stack->count - i].name == span->name &&
+				     stack->items[stack->count - i].domain == span->domain;
+}
+
 static bool push(struct pi_tasks *tasks, span_stack *stack, struct pi_task_span span)
 {
 	/* Most stacks of the kinds that pair by id never hold a second span. */
@@ -93,6 +106,8 @@ static bool push(struct pi_tasks *tasks, span_stack *stack, struct pi_task_span 
 	if (!stack || !span.name || !span.domain || tasks->open == MAX_OPEN)
 		return false;
 	span.depth = span.kind == PI_TASK_NESTED ? (uint32_t)stack->count : 0;
+	if (span.kind == PI_TASK_NESTED)
+		find_recursion(stack, &span);
 	if (!pi_vector_push(stack, span))
 		return false;
 	tasks->open++;

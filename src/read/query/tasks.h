@@ -30,13 +30,15 @@ struct pi_task_span {
 	const char *name, *domain;
 	uint8_t kind, status;
 	bool failed;	   /* it ended in an exception */
+	bool is_recursive; /* it is nested in a task of its own name */
 	uint32_t pid, tid; /* where it began */
 	uint32_t depth;	   /* of a nested task, from 0 */
 	uint64_t fiber;	   /* its virtual thread, or 0 */
 	uint64_t start_ns, end_ns;
 	uint64_t inner_ns; /* in the tasks nested directly in it */
 	struct pi_instance id, parent;
-	uint64_t tag; /* the caller's; it starts as 0 */
+	uint64_t name_bits; /* a bit for its name, and for each of those around it */
+	uint64_t tag;	    /* the caller's; it starts as 0 */
 };
 
 /* A span is valid during the call. False when memory is out. */

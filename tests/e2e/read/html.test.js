@@ -2,30 +2,16 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
+import { test } from 'node:test';
 import { inProject, java, jdks, newFolder, pinspect, program, succeed } from '../support/harness.js';
 import { makeRecording } from '../support/made_recording.js';
 import {
-  click, colourAt, launchBrowser, lines, point, pointInTime, press, ROW, settled, withReport,
+  click, colourAt, lines, point, pointInTime, press, ROW, settled, withReport,
 } from '../support/page.js';
 import { record } from '../support/profile.js';
+import { fixture, page, withOutput } from '../support/shared_page.js';
 
-const fixture = (name) => inProject(`tests/fixtures/${name}.data`);
 const HOSTILE = '</script><img src=x onerror=alert(1)>"a;b\\x0a\\x1b[2J😀\\xff<!--';
-let browser;
-let page;
-
-before(async () => {
-  browser = await launchBrowser();
-  page = await browser.newPage({ viewport: { width: 1200, height: 800 }, offline: true });
-});
-after(() => browser?.close());
-
-function withOutput(args, hash, check, options) {
-  const file = join(newFolder(), 'page.html');
-  succeed([pinspect, ...args, '-o', file], options);
-  return withReport(page, file, hash, check);
-}
 
 const withPage = (name, options, hash, check) => withOutput(['export', ...options, fixture(name)], hash, check);
 const collapsedTotal = (...args) => succeed([pinspect, 'export', '-f', 'collapsed', ...args]).stdout

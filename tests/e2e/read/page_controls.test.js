@@ -2,26 +2,11 @@
 import assert from 'node:assert/strict';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, before, test } from 'node:test';
+import { test } from 'node:test';
 import { fileWith, inProject, newFolder, pinspect, succeed } from '../support/harness.js';
-import { launchBrowser, lines, point, press, settled, withReport } from '../support/page.js';
+import { lines, point, press, settled, withReport } from '../support/page.js';
 import { go } from '../support/same_figures.js';
-
-const fixture = (name) => inProject(`tests/fixtures/${name}.data`);
-let browser;
-let page;
-
-before(async () => {
-  browser = await launchBrowser();
-  page = await browser.newPage({ viewport: { width: 1200, height: 800 }, offline: true });
-});
-after(() => browser?.close());
-
-function withOutput(args, hash, check) {
-  const file = join(newFolder(), 'page.html');
-  succeed([pinspect, ...args, '-o', file]);
-  return withReport(page, file, hash, check);
-}
+import { fixture, page, withOutput } from '../support/shared_page.js';
 
 const text = async (selector) => await settled(page) && page.textContent(selector);
 const rows = async () => await settled(page) && lines(page, 'tbody tr');

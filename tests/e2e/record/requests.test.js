@@ -88,6 +88,22 @@ for (const server of ['tomcat', 'virtual']) {
     }));
 }
 
+for (const server of ['tomcat', 'jetty']) {
+  test(`an asynchronous request counts once, and has its whole length [${server}]`, needsAll, () =>
+    withStore(latest, server, async (client, pid) => {
+      const profile = await recordStore(client, pid, ['-e', 'auto'], () => client.repeat('/later', 30));
+      const counts = countsOf(profile);
+      assert.deepEqual([counts['GET /later [http]'], counts['async GET /later [async]'], counts['GET /later (ASYNC) [http]']], [30, 30, 30]);
+      assertPart(accountOf(profile, 'async GET /later'), 'sleep', 70, 100, /^Store\.pack/);
+    }));
+}
+
+test('a recursion counts once in the total, and short threads have their stacks', needsPerf, () => {
+  const profile = record({ interval: 10, options: ['-e', 'auto', '--trace', 'TracedCalls.descend'] }, java(latest, 'TracedCalls', 'threads'));
+  assert.match(tableOf(profile, 'tasks'), /^ +600 +[23]\.\d+ s .*TracedCalls\.descend/m);
+  assertPart(accountOf(profile, 'TracedCalls.descend'), 'sleep', 70, 100, /^TracedCalls\.load/);
+});
+
 for (const jdk of allJdks) {
   test(`every call of a traced method is a task, and failures are marked [${jdk.name}]`, () => {
     const profile = record({ interval: 10, options: ['--trace', 'TracedCalls.order+TracedCalls.price'] }, java(jdk, 'TracedCalls', '30000'));

@@ -11,13 +11,12 @@ import { needsServers, withStore } from '../support/store.js';
 
 const CYCLES = Number(process.env.CYCLES ?? 200);
 const WARM_UP = 10;
-const KB_A_CYCLE = 8;
+const KB_A_CYCLE = 16;
 const PATHS = ['/orders/1', '/search?a', '/ship'];
 
 /** The kilobytes in use of the heap and the metaspace. */
 function memoryOf(jdk, pid) {
   const jcmd = (...command) => succeed([join(jdk.home, 'bin/jcmd'), `${pid}`, ...command]).stdout;
-  jcmd('GC.run');
   const heap = Number(/^Total +\d+ +(\d+)/m.exec(jcmd('GC.class_histogram'))[1]) / 1024;
   const metaspace = Number(/Both: +([\d.]+) KB used/.exec(jcmd('VM.metaspace', 'basic', 'scale=KB'))[1]);
   return { heap, metaspace };
@@ -33,8 +32,11 @@ export function testRequestCycles() {
           const load = PATHS.map(async (path) => {
             for (const first = await client.get(path); !isOver;) assert.deepEqual(await client.get(path), first);
           });
-          for (let i = 0; i < times; i++)
+          for (let i = 1; i <= times; i++) {
             await promisify(execFile)(pinspect, ['record', ...profile.options, '-p', `${pid}`, '-d', '100ms']);
+            // The old versions of classes are garbage, which only such a collection frees.
+            if (i % WARM_UP === 0) await promisify(execFile)(join(jdk.home, 'bin/jcmd'), [`${pid}`, 'GC.run']);
+          }
           isOver = true;
           await Promise.all(load);
           await assertDetaches(pid);

@@ -29,6 +29,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.logging.LogManager;
 import org.apache.catalina.Context;
+import org.apache.catalina.Wrapper;
 import org.apache.catalina.startup.Tomcat;
 import org.eclipse.jetty.server.Server;
 import org.eclipse.jetty.server.ServerConnector;
@@ -127,6 +128,11 @@ case "/stocktake" -> stocktake();
         @Override
         protected void service(jakarta.servlet.http.HttpServletRequest request,
                 jakarta.servlet.http.HttpServletResponse response) throws IOException {
+if (request.getRequestURI().equals("/later") && request.getDispatcherType() == jakarta.servlet.DispatcherType.REQUEST) {
+jakarta.servlet.AsyncContext later = request.startAsync();
+POOL.execute(() -> { pack(); later.dispatch(); });
+return;
+}
             response.getOutputStream().write(
                     answer(request.getRequestURI(), request.getQueryString()));
         }
@@ -138,6 +144,11 @@ case "/stocktake" -> stocktake();
         @Override
         protected void service(javax.servlet.http.HttpServletRequest request,
                 javax.servlet.http.HttpServletResponse response) throws IOException {
+if (request.getRequestURI().equals("/later") && request.getDispatcherType() == javax.servlet.DispatcherType.REQUEST) {
+javax.servlet.AsyncContext later = request.startAsync();
+POOL.execute(() -> { pack(); later.dispatch(); });
+return;
+}
             response.getOutputStream().write(
                     answer(request.getRequestURI(), request.getQueryString()));
         }
@@ -163,7 +174,9 @@ case "/stocktake" -> stocktake();
         tomcat.getConnector().setProperty("maxKeepAliveRequests", "-1");
         tomcat.getConnector().setProperty("useVirtualThreads", "" + isVirtual);
         Context context = tomcat.addContext("", folder);
-        Tomcat.addServlet(context, "store", new Jakarta()).addMapping("/*");
+        Wrapper servlet = Tomcat.addServlet(context, "store", new Jakarta());
+servlet.setAsyncSupported(true);
+servlet.addMapping("/*");
         tomcat.start();
         return tomcat.getConnector().getLocalPort();
     }

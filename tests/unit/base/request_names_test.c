@@ -31,6 +31,7 @@ static void paths_lose_their_values(void **state)
 		{ "/u/550e8400-e29b-41d4-a716-446655440000", "/u/{id}" },
 		{ "/u/deadbeef/a@b.org/a%20b", "/u/{id}/{id}/{id}" },
 		{ "/reset/xKqPwZtRvBnMaLsD", "/reset/{id}" },
+		{ "/subscriptions/SEKTxkqpwZmvbnRtyu", "/subscriptions/{id}" },
 		{ "http://user:word@host:80/a?b", "/a" },
 	};
 
@@ -49,6 +50,16 @@ static void statements_lose_their_literals(void **state)
 		{ "select \"t\".a from \"t\" where a = \"x\"",
 		  "select \"t\".a from \"t\" where a = ?" },
 		{ "select 'a\\' or b = 'x'", "select ?" },
+		{ "select a // don't\n from t where a='x'", "select a" },
+		{ "select a // b\n from t", "select a from t" },
+		{ "select a -- don't\n from t where a='x'", "select a from t where a=?" },
+		{ "select a /* b /* c */ it's */ where a='x'", "select a" },
+		{ "select [it's] from t where a='x'", "select " },
+		{ "select `it's` from t where a='x'", "select " },
+		{ "select \"A\", \"B\" from \"T\" where \"A\"='x'",
+		  "select \"A\", \"B\" from \"T\" where \"A\"=?" },
+		{ "insert into \"T\" (\"A\") values (\"x\")",
+		  "insert into \"T\" (\"A\") values (?)" },
 		{ "select 'never closed", "select ?" },
 		{ "create user a identified by word", "create user a identified" },
 	};
@@ -72,10 +83,11 @@ static void a_trace_id_is_found_only_in_a_valid_header(void **state)
 /* Each text and name fills its allocation, so that ASan sees a step past either. */
 static void no_quoted_word_is_kept_after_any_beginning(void **state)
 {
-	static const char *const pieces[] = {
-		" ",   "a",	"1",	 "(",	  ")", ",", "?", "''",
-		"'b'", "/*c*/", "--d\n", "$$e$$", ".", "/", "n", "="
-	};
+	static const char *const pieces[] = { " ",     "a",	"1",	"(",	 ")",
+					      ",",     "?",	"''",	"'b'",	 "/*c*/",
+					      "--d\n", "$$e$$", ".",	"/",	 "n",
+					      "=",     "//'\n", "#'\n", "--'\n", "/*/**/'*/",
+					      "[']",   "`'`" };
 	unsigned seed = 1;
 
 	for (int round = 0; round < 50000; round++) {

@@ -181,7 +181,7 @@ static void judge_starvation(const struct pi_judge *judge)
 	uint64_t waited_ns = judge->costs[PI_COST_RUNNABLE].total,
 		 ran_ns = judge->costs[PI_COST_RUNNING].total;
 	double share = pi_share_of(waited_ns, waited_ns + judge->work_ns),
-	       cpus = (double)judge->cpu_ns / (double)judge->elapsed_ns;
+	       cpus = (double)(judge->cpu_ns ?: ran_ns) / (double)judge->elapsed_ns;
 
 	if (share < STARVED || cpus > 0.5 * judge->evidence->scan->summary.session.processors)
 		return;

@@ -10,8 +10,9 @@
 #define LEAST_RARE_NS (100 * PI_MS)
 #define FEWEST_RUNS 20
 
-/* All are slow if they take this long on average. */
+/* All are slow if they take this long on average, or mostly run a statement that takes that. */
 #define LEAST_MEAN_NS (5 * PI_MS)
+#define LEAST_STATEMENT_NS (300 * PI_US)
 
 #define MAIN_PART 0.5
 #define MAIN_STATEMENT 0.3
@@ -35,12 +36,13 @@ static uint64_t find_tail(const struct pi_task_row *row, struct pi_slow_task *ta
 	return (slow_ns - median_ns) / (is_rare ? TAIL_FACTOR : 1);
 }
 
-static bool is_always_slow(const struct pi_task_row *row)
+static bool may_be_always_slow(const struct pi_task_row *row)
 {
-	uint64_t runs = row->durations.count;
+	uint64_t runs = row->durations.count, mean_ns = row->total_ns / PI_MAX(runs, 1);
 
-	return runs > 0 && row->total_ns / runs >= LEAST_MEAN_NS &&
-	       (runs >= FEWEST_RUNS || row->total_ns >= PI_SECOND);
+	return mean_ns >= LEAST_MEAN_NS
+		       ? runs >= FEWEST_RUNS || row->total_ns >= PI_SECOND
+		       : mean_ns >= LEAST_STATEMENT_NS && row->total_ns >= PI_SECOND / 2;
 }
 
 static int account_for(struct pi_evidence *evidence, const struct pi_task_row *row,
@@ -83,7 +85,7 @@ int pi_gather_slow_tasks(struct pi_evidence *evidence, const struct pi_task_rows
 		const struct pi_task_row *next = NULL;
 
 		for (const struct pi_task_row *row = first; row < end; row++)
-			if (row->total_ns < below_ns && is_always_slow(row) &&
+			if (row->total_ns < below_ns && may_be_always_slow(row) &&
 			    (!next || row->total_ns > next->total_ns))
 				next = row;
 		if (!next)
@@ -158,24 +160,28 @@ static bool judge_task(const struct pi_judge *judge, const struct pi_slow_task *
 	const struct pi_task_group *group = &task->account.chosen;
 	const struct pi_sum *inner = pi_tally_largest(&group->inner);
 	double inner_share = inner ? pi_share_of(inner->value, group->ns) : 0;
-	bool has_statement = inner_share >= MAIN_STATEMENT &&
+	bool is_brief = group->ns < LEAST_MEAN_NS * group->runs;
+	bool has_statement = inner_share >= (is_brief ? 2 : 1) * MAIN_STATEMENT &&
+			     inner->value >= LEAST_STATEMENT_NS * group->runs &&
 			     strcmp(strchr(inner->key, '\0') + 1, PI_SQL_DOMAIN) == 0;
 	struct pi_finding base = { "slow_task",
 				   true,
 				   PI_PROBLEM / 2,
 				   .role = "took its time, each with its callers after it",
-				   .advice = has_statement
-						     ? "See the database's plan for that "
-						       "statement. It may lack an index."
-						     : "Shorten its largest part. A long queue "
-						       "needs more threads, or shorter work.",
+				   .advice = has_statement ? "See the database's plan for that "
+							     "statement. It may lack an index."
+					     : group->shares[PI_TIME_QUEUE] >= PI_PROBLEM
+						     ? "Shorten its largest part. A long queue "
+						       "needs more threads, or shorter work."
+						     : "Shorten its largest part.",
 				   .event = group->samples ? "wall" : NULL,
 				   .options = "--my-code",
 				   .task = task->name,
 				   .slower_than_ns = task->slower_than_ns,
 				   .account = &task->account };
 
-	if (group->runs == 0 || (!has_statement && share_of_its_own(task) < MAIN_PART))
+	if (group->runs == 0 ||
+	    (!has_statement && (is_brief || share_of_its_own(task) < MAIN_PART)))
 		return false;
 
 	/* Where all runs take long, that may be their nature, so other problems come first. */

@@ -119,7 +119,7 @@ static void read_path(struct pass *pass, const struct pi_path *path, struct read
 	}
 	/* A wait without own code may have the stack of another, such as the pool's for work. */
 	if (own == 0 && path->depth > path->first_frame &&
-	    (path->state == PI_STATE_RUNNING || blocked != PI_TIME_WAITING))
+	    (path->state == PI_STATE_RUNNING || blocked <= PI_TIME_DISK))
 		add_name(reading,
 			 pi_label(&pass->scan->labels, path->labels[path->depth - 1])->name);
 	reading->part = path->state == PI_STATE_RUNNING	   ? PI_TIME_RUNNING

@@ -4,6 +4,7 @@
 #include "read/views/tasks/account.h"
 
 #define MOST_INNER 5
+#define FEWEST_SAMPLES 10
 
 void pi_write_task_code(const struct pi_sum *code, char *text, size_t size)
 {
@@ -93,6 +94,10 @@ void pi_print_task_account(FILE *out, const struct pi_task_account *account)
 		if (rest->samples > 0)
 			print_cells(&table, rest, 1);
 		pi_table_end(&table, "in all");
+		if (chosen->samples < FEWEST_SAMPLES)
+			fputs("So few samples give only a hint. Choose more runs, or record with a "
+			      "shorter -i wall=.\n",
+			      out);
 	}
 	if (chosen->runs > 0)
 		print_inner(out, chosen);

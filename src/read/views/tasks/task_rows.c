@@ -43,7 +43,7 @@ bool pi_task_row_add(struct pi_task_row *row, const struct pi_task_span *span)
 	row->failed += span->failed;
 	if (length >= row->durations.longest)
 		row->longest_start_ns = span->start_ns;
-	add_saturating(&row->total_ns, length);
+	add_saturating(&row->total_ns, span->is_recursive ? 0 : length);
 	add_saturating(&row->self_ns, length - span->inner_ns);
 	return pi_durations_add(&row->durations, length);
 }

@@ -25,6 +25,7 @@ void pi_wall_begin(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		return;
 	entry->wall.switches = (struct pi_wall_switches){
 		.activity = just_born ? PI_PREEMPTED : PI_NO_SWITCH_YET,
+		.born_ns = just_born ? entry->polled_ns : 0,
 		.since_ns = entry->polled_ns,
 		.spent_until_ns = entry->polled_ns,
 		.counted = entry->times,

@@ -120,4 +120,5 @@ void pi_wall_stacks_clear(struct pi_wall_stacks *stacks)
 	pi_map_clear(&stacks->by_frames);
 	pi_arena_clear(&stacks->arena);
 	pi_map_clear(&stacks->credits);
+	memset(stacks->of_new_threads, 0, sizeof(stacks->of_new_threads));
 }

@@ -24,11 +24,24 @@ struct pi_wall_stack {
 	bool confirmed;	  /* a thread has been blocked there for a whole copy of its stack */
 };
 
+#define PI_SIMILAR_WAITS 61
+
+/* A wait that was seen, and may stand for others with its key. */
+struct pi_similar_wait {
+	const struct pi_wall_stack *stack;
+	uint64_t seen_ns;
+	uint32_t pid;
+	uint16_t key;
+	uint8_t state;
+};
+
 /* A zeroed table is empty. */
 struct pi_wall_stacks {
 	struct pi_map by_frames;
 	struct pi_arena arena;
 	struct pi_map credits; /* by thread, path and state */
+	struct pi_similar_wait
+		of_new_threads[PI_SIMILAR_WAITS]; /* which have no past of their own */
 };
 
 /* Time whose stack is not known. */

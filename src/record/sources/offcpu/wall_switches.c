@@ -18,6 +18,9 @@
 #define STAND_IN_NS PI_SECOND
 #define STAND_IN_LENGTHS 20
 
+/* Frugal polls miss most of the waits of a thread that lives less than this. */
+#define NEW_THREAD_NS (100 * PI_MS)
+
 /* A long wait that was missed is guessed only from at least EXAMPLES others. */
 #define LONG_WAIT_NS (30 * PI_MS)
 #define EXAMPLES 3
@@ -43,20 +46,12 @@ struct class
 /* Waits in one place often have very nearly one length, which tells them from others of a class. So
  * does the length of the time slice before them, which our own work on that CPU does not change. */
 #define FINER 8
-#define SIMILAR_WAITS 61
 #define SHORTEST_TIMESLICE_NS (32 * PI_US)
 #define TIMESLICE_CLASSES 4
 
-struct similar_wait {
-	const struct pi_wall_stack *stack;
-	uint64_t seen_ns;
-	uint16_t key;
-	uint8_t state;
-};
-
 struct pi_wait_classes {
 	struct class blocked[CLASSES], preempted[CLASSES];
-	struct similar_wait similar[SIMILAR_WAITS];
+	struct pi_similar_wait similar[PI_SIMILAR_WAITS];
 };
 
 /* In place of a stack: the thread was preempted in its own code, which its next sample will
@@ -161,14 +156,17 @@ static const struct pi_wall_stack *find_stack(struct pi_thread_table *table,
 	    length_ns < DISTURBED_WAIT_NS && end_ns > thread->switches.undisturbed_until_ns)
 		return thread->stack;
 
-	struct similar_wait *similar = thread->switches.classes->similar;
+	bool is_new = table->recording->plan.is_frugal &&
+		      end_ns - thread->switches.born_ns < NEW_THREAD_NS;
+	struct pi_similar_wait *similar =
+		is_new ? table->stacks.of_new_threads : thread->switches.classes->similar;
 	const uint16_t keys[] = { similarity_key(&thread->switches, length_ns, true),
 				  similarity_key(&thread->switches, length_ns, false) };
 	if (thread->stack) {
 		for (size_t i = 0; i < PI_COUNT(keys); i++)
-			similar[keys[i] % SIMILAR_WAITS] =
-				(struct similar_wait){ thread->stack, end_ns, keys[i],
-						       thread->state };
+			similar[keys[i] % PI_SIMILAR_WAITS] =
+				(struct pi_similar_wait){ thread->stack, end_ns, entry->pid,
+							  keys[i], thread->state };
 		spend(table, entry, thread->stack, thread->state, class->unsampled_ns,
 		      PI_AT(end_ns - 1));
 		*class = (struct class){ .stack = thread->stack,
@@ -181,8 +179,9 @@ static const struct pi_wall_stack *find_stack(struct pi_thread_table *table,
 	if (!table->recording->perf.paces_switches || length_ns >= PI_MS)
 		pi_thread_table_want_detail(table, length_ns);
 	for (size_t i = 0; i < PI_COUNT(keys) && length_ns < LONG_WAIT_NS; i++) {
-		const struct similar_wait *similar_wait = &similar[keys[i] % SIMILAR_WAITS];
+		const struct pi_similar_wait *similar_wait = &similar[keys[i] % PI_SIMILAR_WAITS];
 		if (similar_wait->stack && similar_wait->key == keys[i] &&
+		    similar_wait->pid == entry->pid &&
 		    end_ns - similar_wait->seen_ns < STAND_IN_NS / 2) {
 			thread->state = similar_wait->state;
 			*seen_ns = similar_wait->seen_ns;

@@ -408,7 +408,8 @@ static void flush(void *state, enum pi_flush_reason reason)
 		pi_recording_note(
 			tasks->recording, 0,
 			"--trace '%.200s' matched no loaded method that has bytecode. It takes "
-			"whole names, such as com.acme.Shop.order.",
+			"whole names, such as com.acme.Shop.order. Object, Thread, references and "
+			"lambdas' classes cannot be traced.",
 			list);
 }
 
