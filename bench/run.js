@@ -15,6 +15,7 @@ import { itrace } from './itrace.js';
 import { itt } from './itt.js';
 import { jvmEvents } from './jvm_events.js';
 import { jdk } from './measure.js';
+import { malloc } from './malloc.js';
 import { manyCpus } from './many_cpus.js';
 import { memory } from './memory.js';
 import { modules } from './modules.js';
@@ -28,7 +29,7 @@ import { startup } from './startup.js';
 import { tracedCalls } from './traced_calls.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, attach, hooks, itt, tracedCalls, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
+const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, malloc, attach, hooks, itt, tracedCalls, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

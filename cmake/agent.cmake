@@ -21,7 +21,7 @@ add_library(sampler_core OBJECT ${sampler_core} src/agent/old_glibc.c)
 
 # Every descendant of a command may load this, so each file is named. tests/e2e/agent/library.test.js has
 # the list of what it may import.
-add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
+add_library(sampler_objects OBJECT
   src/agent/sampler/exec.c
   src/agent/sampler/interpose/actions.c
   src/agent/sampler/interpose/clocks.c
@@ -44,11 +44,20 @@ add_library(sampler SHARED $<TARGET_OBJECTS:sampler_core>
   src/sys/maps.c
   src/sys/program.c
   src/protocol/settings.c)
+set(sampler_objects $<TARGET_OBJECTS:sampler_core> $<TARGET_OBJECTS:sampler_objects>)
+add_library(sampler SHARED ${sampler_objects})
 guest_library(sampler pinspect-sampler agent/sampler/interpose/exports.map)
 
+# What `-e malloc` preloads in its place.
+add_library(heap SHARED ${sampler_objects}
+  src/agent/heap/blocks.c src/agent/heap/preloaded.c src/agent/heap/wrappers.c)
+target_compile_definitions(heap PRIVATE PI_PRELOADS_WRAPPERS)
+target_compile_options(heap PRIVATE -fno-builtin)
+guest_library(heap pinspect-malloc agent/sampler/interpose/exports.map)
+
 folder_sources(agent_sources src/agent/jprof src/agent/jvm_events src/agent/jvmti src/agent/perfutil
-  src/agent/itt src/agent/standalone src/agent/tasks)
-list(FILTER agent_sources EXCLUDE REGEX /itt/client/)
+  src/agent/itt src/agent/standalone src/agent/tasks src/agent/heap)
+list(FILTER agent_sources EXCLUDE REGEX "/itt/client/|/heap/preloaded")
 add_library(agent SHARED $<TARGET_OBJECTS:sampler_core> ${agent_sources})
 target_link_libraries(agent PRIVATE common -l:libzstd.a)
 guest_library(agent pinspect agent/exports.map)

@@ -20,7 +20,7 @@ if(PI_SANITIZE OR PI_FUZZ)
 else()
   target_link_libraries(core PUBLIC common)
 endif()
-target_link_libraries(core PUBLIC ittnotify zstd z iberty m)
+target_link_libraries(core PUBLIC ittnotify zstd z lzma iberty m)
 
 # The names of the system calls, as the target's headers have them.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
@@ -45,7 +45,7 @@ function(link_for_annotation name library header symbol)
   endif()
 endfunction()
 link_for_annotation(ZYDIS Zydis Zydis/Zydis.h ZydisDecoderDecodeFull)
-link_for_annotation(LIBDW dw elfutils/libdw.h dwarf_get_units)
+link_for_annotation(LIBDW "dw;elf" elfutils/libdw.h dwarf_get_units)
 
 # Public, so that exactly what links core is sanitised.
 if(PI_SANITIZE OR PI_FUZZ)

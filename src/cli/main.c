@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/help.h"
+#include "read/symbols/decompress.h"
 #include "sys/heap.h"
 
 static const struct pi_command *const commands[] = {
@@ -84,6 +85,7 @@ int main(int argc, char **argv)
 	setvbuf(stderr, NULL, _IOLBF, 0);
 
 	pi_heap_use_huge_pages();
+	pi_elf_decompressor = pi_decompress;
 
 	int status = run(argc - 1, argv + 1);
 	return status ?: pi_cli_close_output(stdout, NULL);

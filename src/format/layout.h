@@ -84,6 +84,8 @@ enum {
 	PI_FRAME_INLINED = 1,
 	PI_FRAME_OSR = 2,
 	PI_FRAME_SHIFT = 2,
+	PI_FRAME_HAS_LINE =
+		32, /* above the tier; the line and the file follow among the descriptors */
 };
 
 /* A reader takes more than this for damage. */

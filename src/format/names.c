@@ -125,14 +125,16 @@ uint32_t pi_names_add_function(struct pi_names *names, struct pi_function functi
 uint32_t pi_names_add_frame(struct pi_names *names, struct pi_frame frame)
 {
 	uint64_t hash = pi_hash_mix(seed(names), (uint64_t)frame.function << 32 | frame.position);
-	hash = pi_hash_mix(hash, frame.tier * 4u + frame.inlined * 2u + frame.osr);
+	hash = pi_hash_mix(hash, ((uint64_t)frame.file << 36 ^ (uint64_t)frame.line << 5) +
+					 frame.tier * 4u + frame.inlined * 2u + frame.osr);
 	struct pi_index_search search = pi_index_search(&names->frame_index, hash);
 
 	for (uint32_t id; (id = pi_index_next(&search));) {
 		const struct pi_frame *known = &names->frames.items[id];
 		if (known->function == frame.function && known->position == frame.position &&
 		    known->tier == frame.tier && known->inlined == frame.inlined &&
-		    known->osr == frame.osr)
+		    known->osr == frame.osr && known->file == frame.file &&
+		    known->line == frame.line)
 			return id;
 	}
 	return append(&names->frames, &names->frame_index, hash, frame);
@@ -190,6 +192,25 @@ uint32_t pi_names_copy_function(struct pi_names *to, const struct pi_names *from
 	function.name = copy_string(to, from, function.name);
 	function.descriptor = copy_string(to, from, function.descriptor);
 	return pi_names_add_function(to, function);
+}
+
+bool pi_names_copy_frames(struct pi_names *to, const struct pi_names *from, uint32_t *frames,
+			  size_t count, pi_ids *known)
+{
+	for (uint32_t *id = frames; id < frames + count; id++) {
+		if (!pi_vector_extend(known, (size_t)*id + 1))
+			return false;
+		if (!known->items[*id]) {
+			struct pi_frame frame = *pi_names_frame(from, *id);
+
+			frame.function = pi_names_copy_function(to, from, frame.function);
+			frame.file = copy_string(to, from, frame.file);
+			known->items[*id] = pi_names_add_frame(to, frame);
+		}
+		if (!(*id = known->items[*id]))
+			return false;
+	}
+	return true;
 }
 
 size_t pi_names_frame_count(const struct pi_names *names)

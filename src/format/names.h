@@ -53,11 +53,12 @@ struct pi_function {
 
 struct pi_frame {
 	uint32_t function;
-	uint32_t position; /* Java: the line, 0 if unknown; native: bytes into the function; a
-			      lock's class: the number of the instance, or 0 */
-	uint8_t tier;	   /* enum pi_tier */
-	bool inlined;	   /* into the frame before it */
-	bool osr;	   /* in code compiled for on-stack replacement */
+	uint32_t position;   /* Java: the line, 0 if unknown; native: bytes into the function; a
+				lock's class: the number of the instance, or 0 */
+	uint8_t tier;	     /* enum pi_tier */
+	bool inlined;	     /* into the frame before it */
+	bool osr;	     /* in code compiled for on-stack replacement */
+	uint32_t file, line; /* of native code: a string and a number, or both 0 */
 };
 
 struct pi_names;
@@ -74,6 +75,11 @@ uint32_t pi_names_add_frame(struct pi_names *names, struct pi_frame frame);
 
 /* Adds a function of another table. */
 uint32_t pi_names_copy_function(struct pi_names *to, const struct pi_names *from, uint32_t id);
+
+/* Replaces frames of another table by ours. `known` keeps those so far, by their ids
+ * there. False when memory is out. */
+bool pi_names_copy_frames(struct pi_names *to, const struct pi_names *from, uint32_t *frames,
+			  size_t count, pi_ids *known);
 
 /* Id 0 gives "" or a zeroed entry. */
 const char *pi_names_string(const struct pi_names *names, uint32_t id);

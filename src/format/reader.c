@@ -150,7 +150,7 @@ void pi_reader_free(struct pi_reader *reader)
 	free(reader);
 }
 
-const struct pi_names *pi_reader_names(const struct pi_reader *reader)
+struct pi_names *pi_reader_names(const struct pi_reader *reader)
 {
 	return reader->stacks.names;
 }

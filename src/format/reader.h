@@ -80,7 +80,7 @@ PI_MUST_CHECK int pi_reader_next(struct pi_reader *reader, struct pi_entry *entr
 				 struct pi_err *err);
 
 /* One table for the whole file, which grows as entries are read. The reader owns both results. */
-const struct pi_names *pi_reader_names(const struct pi_reader *reader);
+struct pi_names *pi_reader_names(const struct pi_reader *reader);
 const struct pi_file_health *pi_reader_health(const struct pi_reader *reader);
 
 #endif

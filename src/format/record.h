@@ -106,7 +106,8 @@ enum pi_event_trait {
 	PI_TRAIT_VITALS = 1 << 13, /* the counters of vitals.h */
 	PI_TRAIT_COMPILATIONS = 1 << 14,
 	PI_TRAIT_DEOPTIMIZATIONS = 1 << 15,
-	PI_TRAIT_EXCEPTIONS = 1 << 16, /* Java's */
+	PI_TRAIT_EXCEPTIONS = 1 << 16,	  /* Java's */
+	PI_TRAIT_NATIVE_BLOCKS = 1 << 17, /* of malloc and its like */
 };
 
 /* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */

@@ -146,7 +146,7 @@ static uint32_t define_frame(struct pi_stack_decoder *decoder, struct pi_chunk *
 {
 	uint64_t position = pi_take_number(chunk, PI_COLUMN_POSITIONS),
 		 tag = pi_take_number(chunk, PI_COLUMN_TAGS);
-	uint64_t tier = tag >> PI_FRAME_SHIFT;
+	uint64_t tier = (tag & ~(uint64_t)PI_FRAME_HAS_LINE) >> PI_FRAME_SHIFT;
 	uint32_t number = (uint32_t)decoder->frames.count;
 
 	if (position > UINT32_MAX || number > PI_MAX_SEGMENT_FRAMES)
@@ -159,6 +159,12 @@ static uint32_t define_frame(struct pi_stack_decoder *decoder, struct pi_chunk *
 		.inlined = tag & PI_FRAME_INLINED,
 		.osr = tag & PI_FRAME_OSR,
 	};
+	if (tag & PI_FRAME_HAS_LINE) {
+		frame.line = (uint32_t)pi_take_number(chunk, PI_COLUMN_DESCRIPTORS);
+		if (!take_descriptor(decoder, chunk, &frame.file))
+			return 0;
+	}
+
 	struct pi_decoded_frame entry = { .id = pi_names_add_frame(decoder->names, frame),
 					  .function = function };
 	if (!allocated(decoder, entry.id && pi_vector_push(&decoder->frames, entry)) ||

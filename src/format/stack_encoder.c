@@ -142,7 +142,12 @@ static bool put_other_frame(struct pi_stack_encoder *encoder, uint32_t callee, u
 		put(encoder, PI_COLUMN_POSITIONS, frame->position);
 		put(encoder, PI_COLUMN_TAGS,
 		    frame->tier << PI_FRAME_SHIFT | (frame->inlined ? PI_FRAME_INLINED : 0) |
-			    (frame->osr ? PI_FRAME_OSR : 0));
+			    (frame->osr ? PI_FRAME_OSR : 0) |
+			    (frame->line ? PI_FRAME_HAS_LINE : 0));
+		if (frame->line) {
+			put(encoder, PI_COLUMN_DESCRIPTORS, frame->line);
+			put_descriptor(encoder, frame->file);
+		}
 	}
 	return pi_recent_add(&encoder->pool, &encoder->frames.items[caller].callees, callee);
 }

@@ -20,7 +20,7 @@
 #include "sys/thread_state.h"
 
 /* Changes with anything in this file, in the settings or in struct pi_agent. */
-#define PI_POOL_PROTOCOL 10
+#define PI_POOL_PROTOCOL 11
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -50,6 +50,7 @@ enum pi_agent_error {
 	PI_AGENT_ERROR_LIVENESS_UPDATES_LOST = 128,
 	PI_AGENT_ERROR_NO_PROBES = 256,
 	PI_AGENT_ERROR_PROBES_TOO_COSTLY = 512,
+	PI_AGENT_ERROR_BLOCKS_LOST = 1024,
 };
 
 struct pi_pool {
@@ -93,7 +94,8 @@ struct pi_pool_frozen {
  * with a class, a method and a line for each frame, innermost first, each with a NUL. That of the
  * source live is 32-bit numbers of objects that have died, or with this bit that have survived a
  * collection. One of holders with an empty name goes on with PI_DEADLOCK, or with PI_LOCKER and a
- * method. That of tasks is in task_log.h, and that of parked is the thread's 32-bit id. */
+ * method. Those of tasks and parked are in task_log.h. A sample of leaks has none, and says that
+ * the block of malloc's with its number was freed. */
 #define PI_LIVENESS_SURVIVED (1u << 31)
 
 struct pi_pool_sample {

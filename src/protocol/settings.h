@@ -10,6 +10,7 @@
 #define PI_SETTINGS_VARIABLE "PINSPECT_RECORDER"
 #define PI_LIBRARY_NAME "libpinspect.so"
 #define PI_SAMPLER_LIBRARY "libpinspect-sampler.so"
+#define PI_MALLOC_LIBRARY "libpinspect-malloc.so" /* the sampler, and in front of malloc too */
 #define PI_MAX_SOURCES 4
 
 /* Something that interrupts a thread at intervals. */
@@ -35,6 +36,8 @@ enum pi_jvm_source {
 	PI_SOURCE_EXCEPTIONS,
 	PI_SOURCE_TASKS,
 	PI_SOURCE_PARKED, /* wall, for a virtual thread that was off its carrier inside a task */
+	PI_SOURCE_MALLOC, /* these two are also of a process that is no JVM */
+	PI_SOURCE_LEAKS,
 	PI_JVM_SOURCES
 };
 

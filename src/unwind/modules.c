@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "unwind/elf/debug_file.h"
 #include "unwind/elf/loaded_image.h"
 
 #define MEMORY_BUDGET ((size_t)20 << 20)
@@ -167,16 +168,19 @@ static uint32_t add_text(struct pi_names *names, const char *text)
 	return *text ? pi_names_add_string(names, text, strlen(text)) : 0;
 }
 
-static uint32_t symbolize(struct pi_names *names, struct pi_loaded_module *module, uint64_t address,
-			  uint64_t start)
+static uint32_t symbolize(struct pi_modules *modules, struct pi_loaded_module *module,
+			  uint64_t address, uint64_t start)
 {
 	struct pi_function function = { .kind = PI_FUNCTION_NATIVE, .address = start };
+	struct pi_names *names = modules->names;
 	struct pi_symbol symbol;
 
 	if (!module->id) {
 		struct pi_module named = { .path = add_text(names, module->path) };
 		named.build_id = module->elf ? add_text(names, pi_elf_build_id(module->elf)) : 0;
 		module->id = pi_names_add_module(names, named);
+		modules->have_debug_info |= module->elf && !pi_is_plumbing(module->path) &&
+					    pi_elf_has_debug_info(module->elf);
 	}
 	function.module = module->id;
 	if (module->elf && pi_elf_function_at(module->elf, address, &symbol)) {
@@ -206,7 +210,7 @@ const struct pi_native_site *pi_modules_site(struct pi_modules *modules,
 	/* Without a symbol, the unwind entry still tells which samples share a function. */
 	uint64_t start = site->rule ? range.start : address;
 	/* A signal trampoline may start just after the byte that its return address stands for. */
-	site->frame = symbolize(modules->names, module, PI_MAX(address, start), start);
+	site->frame = symbolize(modules, module, PI_MAX(address, start), start);
 	site->named = pi_names_function(modules->names,
 					pi_names_frame(modules->names, site->frame)->function)
 			      ->name != 0;

@@ -32,6 +32,7 @@ struct pi_loaded_module {
 struct pi_modules {
 	struct pi_names *names;
 	PI_VECTOR(struct pi_loaded_module *) all;
+	bool have_debug_info; /* a file that was in a stack, and whose lines are of interest */
 };
 
 void pi_modules_release(struct pi_modules *modules);

@@ -1,6 +1,7 @@
 /* Asks an arbitrary file for names and rules, and applies the rules to its own bytes as a stack. */
 #include <elf.h>
 
+#include "read/symbols/decompress.h"
 #include "unwind/dwarf/cfi.h"
 
 #define PROBES 48
@@ -48,6 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	Elf64_Ehdr header;
 	uint64_t code;
 
+	pi_elf_decompressor = pi_decompress;
 	if (pi_elf_open_image(data, size, &elf, &err) < 0)
 		return 0;
 	memcpy(&header, data, sizeof(header));

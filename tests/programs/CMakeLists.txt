@@ -5,7 +5,7 @@ set(truth ${PROJECT_SOURCE_DIR}/tests/workloads/truth)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${programs})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${programs})
 set(CMAKE_C_VISIBILITY_PRESET default)
-add_compile_options(-O2 -fomit-frame-pointer -fno-function-sections)
+add_compile_options(-g0 -O2 -fomit-frame-pointer -fno-function-sections)
 link_libraries(pthread)
 
 # For jni.h.
@@ -19,7 +19,10 @@ foreach(source ${sources})
   add_executable(${name} ${source})
 endforeach()
 
+target_compile_options(hot_lines PRIVATE -g)
 target_link_libraries(trace_calls agent)
+
+add_executable(malloc_cost ${PROJECT_SOURCE_DIR}/bench/malloc_cost.c)
 
 add_executable(spin_static spin.c)
 target_link_options(spin_static PRIVATE -static)

@@ -8,6 +8,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.zip.Deflater;
 
 /** Troubles NAME SECONDS: has the one problem of that name, for so long or until its input ends. */
 public class Troubles {
@@ -174,6 +175,18 @@ public class Troubles {
         static void load() {}
     }
 
+    static Deflater openDeflater() {
+        return new Deflater();
+    }
+
+    static void archive() {
+        RECENT[place++ % 2000] = openDeflater();
+    }
+
+    static void compress() {
+        openDeflater().end();
+    }
+
     static void begin(String name) throws ReflectiveOperationException {
         switch (name) {
         case "hot_code":
@@ -222,6 +235,14 @@ public class Troubles {
         case "class_cycle":
             repeat(Prices::load);
             repeat(Taxes::load);
+            break;
+        case "native_growth":
+            repeat(() -> {
+                archive();
+                for (int i = 0; i < 3; i++)
+                    compress();
+                sleep(15);
+            });
             break;
         case "transfers":
             repeat(() -> transfer(LEDGER, SESSIONS));

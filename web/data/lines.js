@@ -3,6 +3,9 @@ import { groupBy } from './timeline_events.js';
 
 /** @import { Selection } from './selection.js' */
 
+/** A native position from here on is a line, not an offset. */
+const NATIVE_LINE = 2 ** 30;
+
 /**
  * The sites with samples, and their functions. A class's site has the line of the method above it.
  * @param {Selection} selection
@@ -32,7 +35,7 @@ export function hotLines(selection, isWanted) {
     const [{ label, site }] = parts;
     const [{ kind }, position] = [labels[label], sites.position[site]];
     const offset = position > 0 && ['native', 'jit'].includes(kind) ? `+0x${position.toString(16)}` : '';
-    return { label, mode: sites.mode[site], position, place: kind === 'java' ? `line ${position || 'unknown'}` : offset,
+    return { label, mode: sites.mode[site], position, place: kind === 'java' || position >= NATIVE_LINE ? `line ${position % NATIVE_LINE || 'unknown'}` : offset,
       value: parts.reduce((sum, { value }) => sum + value, 0) };
   }).sort((a, b) => b.value - a.value);
 }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "agent/heap/patches.h"
 #include "agent/jvm_events/probes.h"
 #include "agent/jvmti/waits.h"
 #include "agent/sampler/link.h"
@@ -64,6 +65,16 @@ static void plan_next_run(struct job *job, uint64_t start_ns)
 	job->took_ns = took_ns;
 }
 
+static void patch_heap(uintptr_t own)
+{
+	if (!wants(PI_SOURCE_MALLOC))
+		return;
+	pthread_mutex_lock(&lock);
+	if (session == own)
+		pi_heap_patch();
+	pthread_mutex_unlock(&lock);
+}
+
 static void do_chores(JNIEnv *jni, uintptr_t own)
 {
 	struct job review = { 0 }, holders = { 0 };
@@ -72,6 +83,7 @@ static void do_chores(JNIEnv *jni, uintptr_t own)
 	for (nap(); session == own && is_recording() && !is_dying; nap()) {
 		uint64_t now = pi_now();
 
+		patch_heap(own);
 		pi_record_probes_tick(jni, now - ticked_ns);
 		ticked_ns = now;
 		if (wants(PI_SOURCE_HOLDERS) && now >= holders.next_ns) {
@@ -91,6 +103,7 @@ static void stop(JNIEnv *jni)
 {
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, false);
 	pi_live_stop(jni);
+	pi_heap_unpatch();
 	pi_record_probes_stop(jni);
 	pi_waits_listen(jni, PI_SUBSCRIBER_RECORD, NULL);
 }
@@ -99,6 +112,7 @@ static void JNICALL run(jvmtiEnv *env PI_UNUSED, JNIEnv *jni, void *argument)
 {
 	uintptr_t own = (uintptr_t)argument;
 
+	patch_heap(own);
 	/* The recorder sends the points only once it has had its answer. */
 	pthread_mutex_lock(&lock);
 	if (session == own && pi_agent.attached)

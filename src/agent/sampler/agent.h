@@ -25,6 +25,7 @@ struct pi_agent {
 	/* A seccomp filter may kill for our system calls, so we make no more. */
 	_Atomic bool sandboxed;
 	bool is_helping;	       /* see helper.h */
+	bool wraps_malloc;	       /* libpinspect-malloc.so is preloaded */
 	_Atomic uint32_t name_version; /* goes up when a thread is renamed */
 	/* How much of each ring has memory behind it. Only the ring's holder touches its entry. */
 	size_t populated[PI_RINGS];

@@ -333,21 +333,26 @@ static void find_own_stack(void)
 	pthread_attr_destroy(&attributes);
 }
 
-bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload)
+bool pi_snapshot_anywhere(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload)
 {
 	uint64_t start = pi_now();
 	ucontext_t context;
 
 	if (weight == 0 || !enter(start))
 		return false;
-	if (!self.asked_for_stack)
-		find_own_stack();
 	pi_context_here(&context);
 	context.uc_stack = (stack_t){ 0 };
 
 	enum outcome outcome =
 		store_sample(PI_MAX_SOURCES + source, weight, start, &context, payload);
 	return leave(outcome, start);
+}
+
+bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload)
+{
+	if (weight > 0 && !self.asked_for_stack && !pi_agent.sandboxed)
+		find_own_stack();
+	return pi_snapshot_anywhere(source, weight, payload);
 }
 
 bool pi_snapshot_of(enum pi_jvm_source source, uint32_t tid, uint32_t weight,

@@ -41,6 +41,9 @@ struct pi_payload {
 /* A sample of the calling thread's stack. False if it was not stored. */
 bool pi_snapshot_here(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload);
 
+/* The same where the caller may be inside the allocator, or hold a lock of the C library. */
+bool pi_snapshot_anywhere(enum pi_jvm_source source, uint32_t weight, struct pi_payload payload);
+
 /* Sends a payload without a stack, about any thread. */
 bool pi_snapshot_tell(enum pi_jvm_source source, uint32_t tid, uint32_t weight,
 		      struct pi_payload payload);

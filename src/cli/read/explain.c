@@ -93,6 +93,7 @@ static const struct pi_option table[] = {
 	{ "json", 0, NULL, "print one JSON object", .given = &as_json },
 	{ .group = pi_who_options },
 	{ .group = pi_range_options },
+	{ .group = pi_symbol_options },
 	{ 0 },
 };
 

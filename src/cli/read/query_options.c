@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/quantity.h"
 #include "cli/cli.h"
+#include "read/symbols/store.h"
 
 struct pi_query pi_cli_query;
 bool pi_cli_has_metric;
@@ -226,6 +227,17 @@ static void take_source(char *text)
 	add_pattern(&query->source_folders, text);
 }
 
+static struct pi_symbol_store symbols = { .warn = pi_cli_warn };
+
+static void take_symbols(char *folder)
+{
+	struct pi_err err;
+
+	if (pi_symbol_store_add_folder(&symbols, folder, &err) < 0)
+		pi_usage_error("--symbols: %s", err.msg);
+	query->symbols = &symbols;
+}
+
 static bool wants_full_names, wants_signatures, wants_full_stacks;
 
 void pi_cli_choose_names(bool for_people)
@@ -234,6 +246,10 @@ void pi_cli_choose_names(bool for_people)
 				 : for_people && !wants_full_names ? PI_SHORT_NAMES
 								   : PI_FULL_NAMES;
 	query->frames.folds_start_up = for_people && !wants_full_stacks;
+
+	const char *servers = getenv("DEBUGINFOD_URLS") ?: "";
+	if ((symbols.asks_debuginfod = servers[strspn(servers, " ")]))
+		query->symbols = &symbols;
 }
 
 static void take_threads(char *text PI_UNUSED)
@@ -276,7 +292,7 @@ const struct pi_option pi_frame_options[] = {
 	  .choice = &group_key, pi_group_keys, .take = take_group_key },
 	{ "threads", 0, NULL, "the same as --group-by thread", .take = take_threads },
 	{ "processes", 0, NULL, "the same as --group-by process", .take = take_processes },
-	{ "lines", 0, NULL, "Java lines, and offsets in native functions",
+	{ "lines", 0, NULL, "lines, or offsets in native functions that have none",
 	  .given = &pi_cli_query.detail.lines },
 	{ "tiers", 0, NULL, "interpreted, C1, C2, OSR and inlined code",
 	  .given = &pi_cli_query.detail.tiers },
@@ -284,6 +300,13 @@ const struct pi_option pi_frame_options[] = {
 	  .given = &wants_full_names },
 	{ "signatures", 0, NULL, "full names with their parameters, and so overloads",
 	  .given = &wants_signatures },
+	{ 0 },
+};
+
+const struct pi_option pi_symbol_options[] = {
+	{ "symbols", 0, "DIR",
+	  "take native names, lines and inlined functions from the files under DIR, by build id",
+	  .take = take_symbols },
 	{ 0 },
 };
 
@@ -324,12 +347,13 @@ const struct pi_option pi_query_options[] = {
 	  "of wall: running, runnable, sleeping, disk, stopped, or waiting for all but running",
 	  .take = take_states },
 	{ .group = pi_range_options },
-	{ "task", 0, "NAME", "only inside ITT tasks of this name or pattern", .take = take_task },
+	{ "task", 0, "NAME", "only inside tasks of this name or pattern", .take = take_task },
 	{ "slower-than", 0, "T",
 	  "only inside tasks slower than a time (50ms), or than a percentile (p99) of those with "
 	  "the same name",
 	  .given = &pi_cli_query.tasks.only_slow, .take = take_slowness },
 	{ .group = pi_frame_options },
+	{ .group = pi_symbol_options },
 	{ .help = "With --from URL in place of files, from what 'pinspect push' has sent:" },
 	{ "label", 0, "K=V", "only what was pushed with it; a repeated key means either",
 	  .take = take_label },

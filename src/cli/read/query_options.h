@@ -8,7 +8,7 @@
 
 /* The first table includes all others but the last. */
 extern const struct pi_option pi_query_options[], pi_who_options[], pi_range_options[],
-	pi_period_options[], pi_frame_options[], pi_page_options[];
+	pi_period_options[], pi_frame_options[], pi_page_options[], pi_symbol_options[];
 
 /* Ends with NULL. */
 extern const char *const pi_group_keys[];

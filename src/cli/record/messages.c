@@ -64,3 +64,10 @@ void pi_record_tell_killed(const char *path)
 {
 	pi_cli_message("the recorder died, so recording to %s stopped", path);
 }
+
+void pi_record_tell_no_symbols(const char *path, const char *cause)
+{
+	pi_cli_message("%s has no native lines or inlined functions (%s); read it with --symbols "
+		       "DIR for those",
+		       path, cause);
+}

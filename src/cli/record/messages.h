@@ -11,4 +11,6 @@ void pi_record_tell_message(const char *text);
 void pi_record_tell_kept(const char *path);
 void pi_record_tell_killed(const char *path);
 
+void pi_record_tell_no_symbols(const char *path, const char *cause);
+
 #endif

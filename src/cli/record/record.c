@@ -18,6 +18,7 @@
 #include "format/part_name.h"
 #include "format/record.h"
 #include "read/query/digest.h"
+#include "read/symbols/embed.h"
 #include "record/launch/session.h"
 #include "record/sources/tasks/tasks.h"
 
@@ -28,6 +29,11 @@
 #define SMALLEST_HARDWARE_COUNT 1000
 #define AUTO_CPU_INTERVAL (10 * PI_MS)
 
+static int embed_symbols(int from, int to, struct pi_err *err)
+{
+	return pi_embed_symbols(from, to, pi_cli_warn, err);
+}
+
 static struct {
 	struct pi_session_options session;
 	struct pi_intervals intervals;
@@ -37,6 +43,8 @@ static struct {
 		      .path = PI_DEFAULT_FILE,
 		      .rotation.on_message = pi_record_tell_message,
 		      .make_digest = pi_make_digest,
+		      .embed_symbols = embed_symbols,
+		      .on_no_symbols = pi_record_tell_no_symbols,
 		      .on_attached = pi_record_tell_attached,
 		      .on_complete = pi_record_tell_complete,
 		      .on_failure = pi_record_tell_failure,
@@ -74,8 +82,8 @@ static void add_event(const char *name)
 /* Adds what is safe in production, and was not named. */
 static void add_automatic_events(void)
 {
-	static const char *const names[] = { "cpu",  "wall",	   "jvm",     "alloc",
-					     "lock", "exceptions", "requests" };
+	static const char *const names[] = { "cpu",  "wall",	   "jvm",      "alloc",
+					     "lock", "exceptions", "requests", "malloc" };
 
 	for (size_t i = 0; i < PI_COUNT(names); i++) {
 		size_t count = plan->count;
@@ -393,7 +401,8 @@ static const struct pi_option table[] = {
 	  "waiting",
 	  .take = take_interval },
 	{ .value = "-i, --interval COUNT",
-	  "events between samples, for the other events; for alloc, bytes (default: 524288)" },
+	  "events between samples, for the other events; for alloc and malloc, bytes (default: "
+	  "524288 and 262144)" },
 	{ .value = "-i EVENT=INTERVAL", "either, for one event" },
 	{ "duration", 'd', "TIME", "stop recording after this long; the command runs on",
 	  .given = &request.has_duration, .duration = &request.session.plan.duration_ns },

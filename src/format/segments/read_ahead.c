@@ -74,6 +74,8 @@ bool pi_read_ahead_finish(struct pi_read_ahead *ahead, struct pi_names *names)
 			functions.items[frame.function] =
 				pi_names_copy_function(names, own, frame.function);
 		frame.function = done ? functions.items[frame.function] : 0;
+		const char *file = pi_names_string(own, frame.file);
+		frame.file = frame.file ? pi_names_add_string(names, file, strlen(file)) : 0;
 		done = frame.function && (ahead->ids.items[id] = pi_names_add_frame(names, frame));
 	}
 	free(functions.items);

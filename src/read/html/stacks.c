@@ -48,6 +48,9 @@ static bool find_boxes(struct packer *packer)
 	return true;
 }
 
+/* A native position with this bit is a line, not an offset. */
+#define NATIVE_LINE (1u << 30)
+
 /* Returns the site plus 1, or 0. */
 static uint32_t site_of(struct packer *packer, const struct pi_sample *sample)
 {
@@ -63,7 +66,7 @@ static uint32_t site_of(struct packer *packer, const struct pi_sample *sample)
 	struct site site = { stacks->tree->nodes.items[sample->node].label, 0, PI_TIER_NONE };
 	if (sample->leaf) {
 		const struct pi_frame *frame = pi_names_frame(stacks->labels->names, sample->leaf);
-		site.position = frame->position;
+		site.position = frame->line ? NATIVE_LINE | frame->line : frame->position;
 		site.mode = frame->tier;
 	}
 

@@ -173,9 +173,13 @@ static const char *name_unit(struct pi_labels *labels, const struct pi_function 
 static const char *add_detail(struct pi_labels *labels, const char *name,
 			      const struct pi_frame *frame, const struct pi_function *function)
 {
-	char position[16] = "", tier[48] = "";
+	char position[256] = "", tier[48] = "";
+	const char *file = pi_names_string(labels->names, frame->file), *slash = strrchr(file, '/');
 
-	if (labels->detail.lines && function->kind == PI_FUNCTION_JAVA && frame->position)
+	if (labels->detail.lines && frame->line)
+		snprintf(position, sizeof(position), " (%.200s:%" PRIu32 ")",
+			 slash ? slash + 1 : file, frame->line);
+	else if (labels->detail.lines && function->kind == PI_FUNCTION_JAVA && frame->position)
 		snprintf(position, sizeof(position), ":%" PRIu32, frame->position);
 	else if (labels->detail.lines && function->kind == PI_FUNCTION_STUB && frame->position)
 		snprintf(position, sizeof(position), " #%" PRIu32, frame->position);
@@ -184,6 +188,8 @@ static const char *add_detail(struct pi_labels *labels, const char *name,
 	if (labels->detail.tiers && frame->tier != PI_TIER_NONE)
 		snprintf(tier, sizeof(tier), " [%s%s%s]", pi_tier_name(frame->tier),
 			 frame->osr ? " osr" : "", frame->inlined ? " inlined" : "");
+	else if (labels->detail.tiers && frame->inlined)
+		strcpy(tier, " [inlined]");
 	return *position || *tier ? intern(labels, "%s%s%s", name, position, tier) : name;
 }
 

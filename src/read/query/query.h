@@ -85,6 +85,7 @@ struct pi_query {
 	enum pi_grouping grouping;
 	struct pi_label_detail detail;
 	struct pi_patterns source_folders; /* for the page */
+	struct pi_symbol_store *symbols;   /* or NULL */
 	bool with_cpi;	/* beside cycles or instructions, the other's samples make paths too */
 	bool as_stored; /* a call trace is not played back into trees */
 	bool keeps_intervals; /* samples keep their weights where an event has several intervals */

@@ -35,6 +35,8 @@ static struct pi_scan *scan_with(struct pi_reader *reader, const struct pi_query
 	scan->query = *query;
 	scan->labels.names = pi_reader_names(scan->reader);
 	scan->labels.detail = query->detail;
+	scan->symbolizer =
+		(struct pi_symbolizer){ query->symbols, .names = pi_reader_names(reader) };
 	scan->frame_filter =
 		(struct pi_frame_filter){ .query = &scan->query, .labels = &scan->labels };
 	return scan;
@@ -79,6 +81,7 @@ struct pi_scan *pi_scan_again(const struct pi_scan *scan, const struct pi_query 
 	if (!again)
 		return NULL;
 	again->progress = scan->progress;
+	again->symbolizer.store = scan->symbolizer.store;
 	pi_reader_copy_intervals(again->reader, scan->reader);
 	return again;
 }
@@ -100,6 +103,7 @@ void pi_scan_free(struct pi_scan *scan)
 	forget_threads(scan);
 	free(scan->thread_states.items);
 	pi_frame_filter_clear(&scan->frame_filter);
+	pi_symbolizer_clear(&scan->symbolizer);
 	pi_labels_clear(&scan->labels);
 	pi_task_filter_free(scan->tasks);
 	pi_schedule_clear(&scan->schedule);
@@ -511,8 +515,8 @@ void pi_scan_accept_totals(struct pi_scan *scan, struct pi_totals_sink sink)
 {
 	const struct pi_query *query = &scan->query;
 
-	if (!pi_query_has_filters(query) && !pi_query_reshapes_stacks(query) && !query->grouping &&
-	    !query->detail.lines && !query->detail.tiers &&
+	if (!query->symbols && !pi_query_has_filters(query) && !pi_query_reshapes_stacks(query) &&
+	    !query->grouping && !query->detail.lines && !query->detail.tiers &&
 	    query->detail.spelling == PI_SHORT_NAMES && query->frames.folds_start_up &&
 	    pi_reader_skip(scan->reader, (struct pi_skipping){ .all = true }))
 		scan->totals = sink;
@@ -590,6 +594,8 @@ static int next_entry(struct pi_scan *scan, struct pi_err *err)
 		return settle_for_event(scan, err);
 	if (rc <= 0)
 		return rc;
+	if (scan->symbolizer.store && !pi_symbolize(&scan->symbolizer, entry))
+		return pi_fail(err, ENOMEM, "out of memory");
 	rc = pi_summary_add(&scan->summary, &entry->record, err);
 	if (rc == 0 && !scan->event)
 		rc = choose_event(scan, err);

@@ -8,6 +8,7 @@
 #include "read/query/query.h"
 #include "read/query/summary.h"
 #include "read/query/task_filter.h"
+#include "read/symbols/symbolizer.h"
 #include "read/views/sched/schedule.h"
 
 typedef PI_VECTOR(uint32_t) pi_prefix_cache;
@@ -63,9 +64,10 @@ struct pi_scan {
 	struct pi_entry entry;	   /* the latest */
 	struct pi_record filtered; /* its sample, with the stack that the query leaves */
 	struct pi_frame_filter frame_filter;
-	struct pi_totals_sink totals; /* see pi_scan_accept_totals() */
-	uint64_t stored_squares;      /* of the samples in those totals; see pi_sample_sum_record */
-	struct pi_observer observer;  /* optional */
+	struct pi_symbolizer symbolizer; /* at work if it has a store */
+	struct pi_totals_sink totals;	 /* see pi_scan_accept_totals() */
+	uint64_t stored_squares;     /* of the samples in those totals; see pi_sample_sum_record */
+	struct pi_observer observer; /* optional */
 	struct pi_summary summary;
 	struct pi_labels labels;
 	const struct pi_event_summary *event;	/* the selected one; NULL if there are none */

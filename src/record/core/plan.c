@@ -203,6 +203,9 @@ int pi_plan_decide(struct pi_plan *plan, enum pi_program_kind program, struct pi
 			err, ENOTSUP,
 			"%s needs our library in the program, and the outside engine loads nothing",
 			pi_plan_needs(plan, PI_NEEDS_JVM_SAMPLER)->name);
+	if (rc == 0 && pi_plan_wraps_malloc(plan) && why_not_preloadable(program))
+		rc = pi_fail(err, ENOTSUP, "malloc cannot be sampled in this program, because %s",
+			     why_not_preloadable(program));
 	if (rc < 0 || !(pi_plan_preloads(plan) || pi_plan_has_jvm_events(plan)))
 		return rc;
 	/* The program inherits our filters. */
@@ -274,6 +277,8 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabil
 			       early->name);
 	if (!capabilities.jvm)
 		drop_optional(plan);
+	if (pi_plan_find(plan, &pi_malloc_source) >= 0 && !capabilities.jvm)
+		return pi_fail(err, ENOTSUP, "malloc needs a command, unless the process is a JVM");
 	if (pi_plan_has_jvm_events(plan) && !capabilities.jvm)
 		return pi_fail(err, ENOTSUP,
 			       "%s is an event of a JVM, and it is none or is still starting",
@@ -285,12 +290,20 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabil
 	return rc < 0 ? rc : complete(plan, err);
 }
 
+bool pi_plan_wraps_malloc(const struct pi_plan *plan)
+{
+	int event = pi_plan_find(plan, &pi_malloc_source);
+
+	return !plan->attached && event >= 0 && !plan->events[event].is_optional;
+}
+
 bool pi_plan_preloads(const struct pi_plan *plan)
 {
 	/* The sampler sees seccomp filters and mlockall() coming, on the ITT collector's behalf. */
 	bool guards = pi_plan_find(plan, &pi_itt_source) >= 0 && plan->engine == PI_ENGINE_PERF;
 
-	return !plan->attached && (plan->engine == PI_ENGINE_TIMER || guards);
+	return !plan->attached &&
+	       (plan->engine == PI_ENGINE_TIMER || guards || pi_plan_wraps_malloc(plan));
 }
 
 bool pi_plan_uses_agent(const struct pi_plan *plan)

@@ -138,4 +138,7 @@ bool pi_plan_uses_agent(const struct pi_plan *plan);
 /* Whether the samples of wall get the kernel's frames and the waking thread. */
 bool pi_plan_has_deep_waits(const struct pi_plan *plan);
 
+/* Whether malloc was asked for by name, and so is wrapped in every process of a command. */
+bool pi_plan_wraps_malloc(const struct pi_plan *plan);
+
 #endif

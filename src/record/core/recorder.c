@@ -147,7 +147,10 @@ int pi_recorder_set_environment(struct pi_recorder *recorder, enum pi_program_ki
 {
 	struct pi_recording *recording = &recorder->recording;
 	int rc = pi_plan_preloads(&recording->plan)
-			 ? pi_preload_set_environment(&recording->settings, err)
+			 ? pi_preload_set_environment(pi_plan_wraps_malloc(&recording->plan)
+							      ? PI_MALLOC_LIBRARY
+							      : PI_SAMPLER_LIBRARY,
+						      &recording->settings, err)
 			 : 0;
 
 	if (rc == 0)

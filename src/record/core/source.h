@@ -67,6 +67,7 @@ struct pi_source_ops {
 
 	/* A process that began before its records did is about to have its mappings read. */
 	void (*on_found)(void *state, struct pi_target *target);
+	void (*on_link)(void *state, struct pi_target *target); /* a new program has an agent */
 	void (*on_exit)(void *state, struct pi_target *target);
 
 	/* `flush` follows a round. `end_file` follows that, after ended processes are removed. */
@@ -115,6 +116,7 @@ extern const struct pi_event_source *const pi_event_sources[];
 
 /* The sources that the recorder itself knows of. */
 extern const struct pi_event_source pi_cpu_source, pi_counter_source, pi_wall_source,
-	pi_sched_source, pi_calls_source, pi_itt_source, pi_hooks_source, pi_vitals_source;
+	pi_sched_source, pi_calls_source, pi_itt_source, pi_hooks_source, pi_vitals_source,
+	pi_malloc_source;
 
 #endif

@@ -310,6 +310,8 @@ static void report_errors(struct pi_recording *recording, struct pi_target *targ
 		  "longer interval" },
 		{ PI_AGENT_ERROR_LIVENESS_UPDATES_LOST,
 		  "live is not exact, since updates on some objects were lost" },
+		{ PI_AGENT_ERROR_BLOCKS_LOST, "leaks is not exact, since some sampled blocks could "
+					      "not be followed; choose a longer interval" },
 		{ PI_AGENT_ERROR_NO_PROBES,
 		  "some exceptions or tasks are missing, since the JVM refused our probes" },
 		{ PI_AGENT_ERROR_PROBES_TOO_COSTLY,
@@ -355,6 +357,8 @@ void pi_target_set_link(struct pi_recording *recording, struct pi_target *target
 		account_link(recording, target);
 	pi_link_free(target->link);
 	target->link = link;
+	if (link)
+		PI_EACH_SOURCE(recording, on_link, target);
 	if (link && recording->settings.jvm_sources[PI_SOURCE_TASKS].interval) {
 		pi_write_points(&recording->plan, link->pool->points, sizeof(link->pool->points));
 		link->pool->has_points = true;

@@ -38,9 +38,8 @@ static int prepend(const char *variable, const char *value, const char *rest, st
 }
 
 /* Two copies would fight over the signal, as when pinspect runs under pinspect. */
-static void drop_other_copies(char *list)
+static void drop_other_copies(char *list, const char *ending)
 {
-	static const char ending[] = "/" PI_SAMPLER_LIBRARY;
 
 	for (char *entry = list; *entry;) {
 		size_t length = strcspn(entry, SEPARATORS);
@@ -98,16 +97,18 @@ static int allow_sanitizer(struct pi_err *err)
 	return prepend("ASAN_OPTIONS", "verify_asan_link_order=0", value_of("ASAN_OPTIONS"), err);
 }
 
-int pi_preload_set_environment(const struct pi_settings *settings, struct pi_err *err)
+int pi_preload_set_environment(const char *library, const struct pi_settings *settings,
+			       struct pi_err *err)
 {
 	char path[PATH_MAX], text[PI_SETTINGS_TEXT_SIZE];
 	PI_CLEANUP(free) char *others = strdup(value_of("LD_PRELOAD"));
-	int rc = others ? find_plainly(PI_SAMPLER_LIBRARY, path, SEPARATORS, err)
+	int rc = others ? find_plainly(library, path, SEPARATORS, err)
 			: pi_fail(err, ENOMEM, "out of memory");
 
 	if (rc < 0)
 		return rc;
-	drop_other_copies(others);
+	drop_other_copies(others, "/" PI_SAMPLER_LIBRARY);
+	drop_other_copies(others, "/" PI_MALLOC_LIBRARY);
 	pi_settings_format(settings, text);
 	rc = prepend("LD_PRELOAD", path, others, err);
 	if (rc == 0)

@@ -13,7 +13,8 @@ PI_MUST_CHECK int pi_preload_find_library(const char *name, char path[PATH_MAX],
 					  struct pi_err *err);
 
 /* Changes our own environment, for the command to inherit. */
-PI_MUST_CHECK int pi_preload_set_environment(const struct pi_settings *settings,
+PI_MUST_CHECK int pi_preload_set_environment(const char *library,
+					     const struct pi_settings *settings,
 					     struct pi_err *err);
 
 /* Preloads another of our libraries, which takes no settings. */

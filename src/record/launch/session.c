@@ -99,10 +99,17 @@ static void let_go_of_cgroup(struct session *session)
 
 static void let_go_of_recording(struct session *session)
 {
+	const struct pi_session_options *options = session->options;
+	bool embeds = session->complete && session->recording->modules.have_debug_info &&
+		      !options->plan.rotates;
+	struct pi_err err;
+
 	pi_rotation_close(&session->rotation, session->recorder);
 	pi_recorder_free(pi_take(session->recorder));
-	pi_output_file_close(&session->file);
 	let_go_of_cgroup(session);
+	if (embeds && pi_output_file_revise(&session->file, options->embed_symbols, &err) < 0)
+		options->on_no_symbols(options->path, err.msg);
+	pi_output_file_close(&session->file);
 }
 
 /* The CPU time of the cgroup that we are attached to, or 0. */
@@ -259,8 +266,8 @@ static void record(struct session *session)
 		rc = pi_recorder_run(session->recorder, &session->loop, &err);
 
 	struct pi_totals totals = session->recording->totals;
-	let_go_of_recording(session);
 	session->complete = rc == 0 && !session->keeps_old_file;
+	let_go_of_recording(session);
 	if (session->complete)
 		options->on_complete(options->path, &totals);
 	else if (rc < 0)

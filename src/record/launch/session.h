@@ -4,6 +4,7 @@
 
 #include "format/segments/digester.h"
 #include "record/attach/attach.h"
+#include "record/output/output_file.h"
 #include "record/output/rotation.h"
 
 struct pi_session_options {
@@ -14,6 +15,8 @@ struct pi_session_options {
 	struct pi_attach_targets targets; /* recorded if there is no command */
 
 	pi_digest_maker *make_digest; /* from the readers, whose totals a digest holds */
+	pi_reviser *embed_symbols;    /* likewise */
+	void (*on_no_symbols)(const char *path, const char *cause);
 	void (*on_attached)(void);
 	/* Exactly one of these four is called once the recording has begun, perhaps before the
 	 * end. */

@@ -32,6 +32,14 @@ static inline bool pi_output_file_waits(const struct pi_output_file *file)
 /* Puts the new file in its place, and copies in the output that has waited. */
 PI_MUST_CHECK int pi_output_file_begin(struct pi_output_file *file, struct pi_err *err);
 
+/* Reads `from` and writes `to`. It runs in a process of its own, so it may crash. */
+typedef int pi_reviser(int from, int to, struct pi_err *err);
+
+/* Puts a revision in the place of a file that is complete, unless it is one that cannot be
+ * replaced. After a failure the file is as it was. */
+PI_MUST_CHECK int pi_output_file_revise(const struct pi_output_file *file, pi_reviser *revise,
+					struct pi_err *err);
+
 /* A file that we made and never began is removed. */
 void pi_output_file_close(struct pi_output_file *file);
 

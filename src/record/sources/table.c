@@ -6,6 +6,7 @@
 	SOURCE(counter)     \
 	SOURCE(calls)       \
 	SOURCE(alloc)       \
+	SOURCE(malloc)      \
 	SOURCE(lock)        \
 	SOURCE(exceptions)  \
 	SOURCE(requests)    \

@@ -40,7 +40,8 @@ static bool is_wanted(const struct search *search)
 	const struct pi_elf_part *parts = search->debug->parts;
 
 	/* A link may well name the stripped file itself. */
-	if (parts[PI_ELF_SYMTAB].size == 0 && parts[PI_ELF_DEBUG_FRAME].size == 0)
+	if (parts[PI_ELF_SYMTAB].size == 0 && parts[PI_ELF_DEBUG_FRAME].size == 0 &&
+	    parts[PI_ELF_DEBUG_INFO].size == 0)
 		return false;
 	if (search->build_id[0])
 		return strcmp(search->build_id, search->debug->build_id) == 0;
@@ -92,4 +93,16 @@ bool pi_elf_debug_file_open(struct pi_elf_layout *stripped, const char *root, co
 	return try_path(&search, "%s%.*s%s", root, folder, path, name) ||
 	       try_path(&search, "%s%.*s.debug/%s", root, folder, path, name) ||
 	       try_path(&search, "%s" DEBUG_FOLDER "%.*s%s", root, folder, path, name);
+}
+
+bool pi_is_plumbing(const char *path)
+{
+	static const char *const starts[] = { "/libc.so", "/libc-2.", "/libpthread", "/ld-",
+					      "/libpinspect" };
+	const char *name = strrchr(path, '/');
+
+	for (size_t i = 0; name && i < PI_COUNT(starts); i++)
+		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return !name;
 }

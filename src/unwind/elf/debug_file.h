@@ -9,4 +9,8 @@
 bool pi_elf_debug_file_open(struct pi_elf_layout *stripped, const char *root, const char *path,
 			    struct pi_elf_layout *debug);
 
+/* The C library, the loader and our own. Their inlined helpers say little, and would slow the end
+ * of every recording on a machine that has their debug files. */
+bool pi_is_plumbing(const char *path);
+
 #endif

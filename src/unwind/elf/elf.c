@@ -2,8 +2,10 @@
 #include "unwind/elf/elf.h"
 
 #include "base/vector.h"
+#include "unwind/elf/compressed.h"
 #include "unwind/elf/debug_file.h"
 #include "unwind/elf/frames.h"
+#include "unwind/elf/go_table.h"
 #include "unwind/elf/plt.h"
 #include "unwind/elf/symbols.h"
 
@@ -12,7 +14,7 @@
 
 struct pi_elf {
 	char *root, *path;
-	struct pi_elf_layout own, debug;
+	struct pi_elf_layout own, debug, unpacked_frames;
 	bool debug_sought;
 	struct pi_elf_symbols full, exported;
 	struct pi_elf_frames eh_frames, debug_frames;
@@ -26,6 +28,7 @@ void pi_elf_free(struct pi_elf *elf)
 	pi_elf_trim(elf);
 	pi_elf_layout_clear(&elf->own);
 	pi_elf_layout_clear(&elf->debug);
+	pi_elf_layout_clear(&elf->unpacked_frames);
 	free(elf->name.items);
 	free(elf->root);
 	free(elf->path);
@@ -44,7 +47,7 @@ static int open_file(struct pi_paged_file *file, const char *root, const char *p
 		return pi_fail(err, ENOMEM, "out of memory");
 	}
 	elf->own.file = *file;
-	elf->debug.file.fd = -1;
+	elf->debug.file.fd = elf->unpacked_frames.file.fd = -1;
 	elf->root = strdup(root);
 	elf->path = strdup(path);
 	if (!elf->root || !elf->path)
@@ -178,7 +181,8 @@ static void seek_debug_file(struct pi_elf *elf)
 	elf->debug_sought = true;
 	if (elf->full.table.size > 0 && elf->own.parts[PI_ELF_DEBUG_LINK].size == 0)
 		return;
-	if (!pi_elf_debug_file_open(&elf->own, elf->root, elf->path, &elf->debug))
+	if (!pi_elf_debug_file_open(&elf->own, elf->root, elf->path, &elf->debug) &&
+	    !pi_elf_unpack_debug_data(&elf->own, &elf->debug))
 		return;
 	if (elf->debug.parts[PI_ELF_SYMTAB].size > elf->full.table.size)
 		elf->full = pi_elf_symbols_full(&elf->debug);
@@ -190,7 +194,14 @@ static bool find_fde(struct pi_elf *elf, uint64_t address, struct pi_fde *fde)
 {
 	if (pi_elf_frames_find(&elf->eh_frames, address, fde))
 		return true;
+	/* Go's entries leave out the frame pointer, which its switches of stacks need. */
+	if (elf->own.is_go)
+		return false;
 	seek_debug_file(elf);
+	if (elf->debug_frames.section.is_compressed) {
+		pi_elf_unpack_frames(elf->debug_frames.layout, &elf->unpacked_frames);
+		elf->debug_frames = pi_elf_frames_debug(&elf->unpacked_frames);
+	}
 	return pi_elf_frames_find(&elf->debug_frames, address, fde);
 }
 
@@ -278,8 +289,26 @@ bool pi_elf_function_at(struct pi_elf *elf, uint64_t address, struct pi_symbol *
 	seek_debug_file(elf);
 	if (find_plt_entry(elf, address, symbol))
 		return respell(elf, symbol, "@plt");
-	return (find_sized(elf, address, symbol) || find_unsized(elf, address, symbol)) &&
-	       respell(elf, symbol, "");
+	if (find_sized(elf, address, symbol) || find_unsized(elf, address, symbol))
+		return respell(elf, symbol, "");
+
+	struct pi_go_function function;
+	if (!pi_go_table_find(&elf->own, address, &function))
+		return false;
+	*symbol = function.symbol;
+	return true;
+}
+
+bool pi_elf_go_function_at(struct pi_elf *elf, uint64_t address, struct pi_go_function *function)
+{
+	return pi_go_table_find(&elf->own, address, function);
+}
+
+bool pi_elf_has_debug_info(struct pi_elf *elf)
+{
+	seek_debug_file(elf);
+	return elf->own.parts[PI_ELF_DEBUG_INFO].size > 0 ||
+	       elf->debug.parts[PI_ELF_DEBUG_INFO].size > 0;
 }
 
 bool pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *symbol)
@@ -300,8 +329,9 @@ bool pi_elf_read(struct pi_elf *elf, uint64_t address, void *to, size_t size)
 size_t pi_elf_bytes(const struct pi_elf *elf)
 {
 	return sizeof(*elf) + elf->name.capacity + elf->own.file.held + elf->debug.file.held +
-	       pi_ranges_bytes(&elf->full.code) + pi_ranges_bytes(&elf->exported.code) +
-	       pi_ranges_bytes(&elf->eh_frames.index) + pi_ranges_bytes(&elf->debug_frames.index);
+	       elf->unpacked_frames.file.held + pi_ranges_bytes(&elf->full.code) +
+	       pi_ranges_bytes(&elf->exported.code) + pi_ranges_bytes(&elf->eh_frames.index) +
+	       pi_ranges_bytes(&elf->debug_frames.index);
 }
 
 void pi_elf_trim(struct pi_elf *elf)

@@ -45,6 +45,9 @@ bool pi_elf_is_program(const struct pi_elf *elf);
 /* The addresses from its first executable byte to its last. False if it has none. */
 bool pi_elf_code_range(const struct pi_elf *elf, uint64_t *start, uint64_t *end);
 
+/* Whether it, or its debug file, has DWARF. */
+bool pi_elf_has_debug_info(struct pi_elf *elf);
+
 /* Whether Go's linker made it. */
 bool pi_elf_is_go(const struct pi_elf *elf);
 

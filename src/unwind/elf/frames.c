@@ -201,9 +201,9 @@ static void read_header(struct pi_elf_frames *frames)
 	uint64_t count = read_number(&cursor, count_encoding);
 	uint64_t used = size - cursor.left;
 	if (!cursor.failed && count <= (header->size - used) / sizeof(struct table_entry))
-		frames->sorted =
-			(struct pi_elf_part){ header->offset + used,
-					      count * sizeof(struct table_entry), header->address };
+		frames->sorted = (struct pi_elf_part){ header->offset + used,
+						       count * sizeof(struct table_entry),
+						       header->address, false };
 }
 
 static void build_index(struct pi_elf_frames *frames)

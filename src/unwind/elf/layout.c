@@ -21,6 +21,10 @@ static const char *const section_names[PI_ELF_PARTS] = {
 	[PI_ELF_EH_FRAME] = ".eh_frame",
 	[PI_ELF_DEBUG_FRAME] = ".debug_frame",
 	[PI_ELF_DEBUG_LINK] = ".gnu_debuglink",
+	[PI_ELF_DEBUG_INFO] = ".debug_info",
+	[PI_ELF_DEBUG_DATA] = ".gnu_debugdata",
+	[PI_ELF_GO_TABLE] = ".gopclntab",
+	[PI_ELF_GO_MODULE] = ".go.module",
 	[PI_ELF_INIT] = ".init",
 	[PI_ELF_FINI] = ".fini",
 	[PI_ELF_PLT] = ".plt",
@@ -71,7 +75,8 @@ static struct pi_elf_part make_part(const struct pi_elf_layout *layout, uint64_t
 {
 	if (offset >= layout->file.size)
 		return (struct pi_elf_part){ 0 };
-	return (struct pi_elf_part){ offset, PI_MIN(size, layout->file.size - offset), address };
+	return (struct pi_elf_part){ offset, PI_MIN(size, layout->file.size - offset), address,
+				     false };
 }
 
 struct pi_elf_part pi_elf_layout_part_at(const struct pi_elf_layout *layout, uint64_t address)
@@ -164,9 +169,16 @@ static void read_sections(struct pi_elf_layout *layout, const Elf64_Ehdr *header
 			read_build_id(layout, section_part(layout, &section), section.sh_addralign);
 		const char *name = pi_elf_part_string(layout, &names, section.sh_name);
 		layout->is_go |= name && strcmp(name, ".note.go.buildid") == 0;
-		for (size_t k = 0; name && k < PI_ELF_PARTS; k++)
-			if (layout->parts[k].size == 0 && strcmp(name, section_names[k]) == 0)
-				layout->parts[k] = section_part(layout, &section);
+		for (size_t k = 0; name && k < PI_ELF_PARTS; k++) {
+			if (layout->parts[k].size > 0 || strcmp(name, section_names[k]) != 0)
+				continue;
+
+			bool is_compressed = (k == PI_ELF_DEBUG_FRAME || k == PI_ELF_DEBUG_INFO) &&
+					     section.sh_flags & SHF_COMPRESSED;
+			section.sh_flags &= is_compressed ? 0 : UINT64_MAX;
+			layout->parts[k] = section_part(layout, &section);
+			layout->parts[k].is_compressed = is_compressed;
+		}
 	}
 }
 

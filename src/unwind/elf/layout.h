@@ -11,6 +11,7 @@
 /* A part of the file, known to lie within it. A missing part has size 0. */
 struct pi_elf_part {
 	uint64_t offset, size, address;
+	bool is_compressed; /* only a debug section can be */
 };
 
 enum pi_elf_part_name {
@@ -25,7 +26,11 @@ enum pi_elf_part_name {
 	PI_ELF_EH_FRAME_HDR,
 	PI_ELF_EH_FRAME,
 	PI_ELF_DEBUG_FRAME,
+	PI_ELF_DEBUG_INFO,
 	PI_ELF_DEBUG_LINK,
+	PI_ELF_DEBUG_DATA,
+	PI_ELF_GO_TABLE,
+	PI_ELF_GO_MODULE,
 	PI_ELF_INIT,
 	PI_ELF_FINI,
 	PI_ELF_PLT,

@@ -52,7 +52,7 @@ for (const file of [library, sampler]) {
 
 // cmake/old_glibc.cmake says what to do about a function that is listed.
 test('no library needs a glibc after 2.28', () => {
-  const files = ['pinspect', 'pinspect-sampler', 'pinspect-jvm', 'pinspect-itrace', 'em'].map((name) => inProject(`build/lib/lib${name}.so`));
+  const files = ['pinspect', 'pinspect-sampler', 'pinspect-malloc', 'pinspect-jvm', 'pinspect-itrace', 'em'].map((name) => inProject(`build/lib/lib${name}.so`));
   const used = succeed(['nm', '--dynamic', '--undefined-only', ...files]).stdout.match(/\w+@GLIBC_2\.\d+/g);
   assert.deepEqual(used.filter((symbol) => Number(symbol.split('.')[1]) > 28), []);
 });

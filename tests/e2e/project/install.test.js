@@ -49,7 +49,7 @@ describe('make install', () => {
       .find((part) => part.includes('  record ')).match(/(?<=^ {2})\w+/gm).filter((name) => name !== 'help');
     const expected = [
       'bin/pinspect', 'lib/libpinspect.so', 'lib/libjprof.so', 'lib/libperfutil.so', 'lib/libem.so',
-      'lib/libpinspect-sampler.so', 'lib/libpinspect-jvm.so', 'lib/libpinspect-itrace.so', 'lib/libittnotify.a', 'share/java/perfutil.jar',
+      'lib/libpinspect-sampler.so', 'lib/libpinspect-malloc.so', 'lib/libpinspect-jvm.so', 'lib/libpinspect-itrace.so', 'lib/libittnotify.a', 'share/java/perfutil.jar',
       'share/java/perfutil-javadoc.jar', 'share/bash-completion/completions/pinspect',
       'share/zsh/site-functions/_pinspect', 'share/man/man1/pinspect.1', 'share/doc/pinspect/LICENSE',
       'lib/systemd/system/pinspect-record.service', 'lib/systemd/system/pinspect-push.service',

@@ -29,6 +29,7 @@ const cases = {
   deoptimization: ['bill'],
   exceptions: ['validate'],
   heap_growth: ['logIn', '-XX:+UseSerialGC', '-Xmn8m'],
+  native_growth: ['archive'],
   lock: ['post'],
 };
 
@@ -42,6 +43,7 @@ const otherShapes = {
   explicit_gc: ['gc_pause', 'tidy', /cause is System\.gc\(\)/],
   thread_dumps: ['safepoint', 'watch', /operation is ThreadDump/],
   rare_holder: ['lock', 'rebuild', /One java\.util\.ArrayList has 100%/],
+  native_growth: ['native_growth', 'archive', /from the thirds/],
   transfers: ['deadlock', 'transfer', /Each holds a lock/],
 };
 

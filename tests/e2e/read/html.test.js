@@ -3,10 +3,10 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { inProject, java, jdks, newFolder, pinspect, program, succeed } from '../support/harness.js';
+import { java, jdks, newFolder, pinspect, program, succeed } from '../support/harness.js';
 import { makeRecording } from '../support/made_recording.js';
 import {
-  click, colourAt, lines, point, pointInTime, press, ROW, settled, withReport,
+  click, colourAt, lines, point, pointInTime, press, ROW, settled,
 } from '../support/page.js';
 import { record } from '../support/profile.js';
 import { fixture, page, withOutput } from '../support/shared_page.js';

@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { fileWith, inProject, newFolder, pinspect, succeed } from '../support/harness.js';
-import { lines, point, press, settled, withReport } from '../support/page.js';
+import { fileWith, newFolder } from '../support/harness.js';
+import { lines, point, press, settled } from '../support/page.js';
 import { go } from '../support/same_figures.js';
 import { fixture, page, withOutput } from '../support/shared_page.js';
 

@@ -126,7 +126,9 @@ static uint32_t numbered_frame(struct pi_names *names, uint32_t number)
 
 	return pi_names_add_frame(names, (struct pi_frame){ pi_names_add_function(names, function),
 							    number * 1000003u, number % PI_TIERS,
-							    number & 1, number & 2 });
+							    number & 1, number & 2,
+							    number % 3 ? 0 : function.name,
+							    number % 3 ? 0 : number + 1 });
 }
 
 static uint32_t copy_string(struct pi_names *to, const struct pi_names *from, uint32_t id)

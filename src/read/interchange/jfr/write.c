@@ -127,7 +127,7 @@ static void put_stack(struct writer *writer, uint32_t leaf)
 			pi_names_function(labels->names, frame->function);
 		bool has_line = function->kind == PI_FUNCTION_JAVA && frame->position;
 		pi_buffer_varint(chunk, method_of(writer, key));
-		pi_buffer_varint(chunk, has_line ? frame->position : NO_LINE);
+		pi_buffer_varint(chunk, has_line ? frame->position : frame->line ?: NO_LINE);
 		pi_buffer_varint(chunk, 0);
 		pi_buffer_varint(chunk, type_of(frame, function));
 	}

@@ -93,16 +93,18 @@ static uint64_t mapping_of(struct writer *writer, const struct pi_function *func
 }
 
 /* Without a system name, pprof takes the name as demangled and leaves it alone. */
-static uint64_t function_named(struct writer *writer, const char *text)
+static uint64_t function_named(struct writer *writer, const char *text, const char *path)
 {
-	uint64_t name = string(writer, text), id;
+	uint64_t name = string(writer, text), file = string(writer, path), id;
 
-	if (!number(writer, &writer->functions, name + 1, &id))
+	if (!number(writer, &writer->functions, (name + 1) << 32 | file, &id))
 		return id;
 
 	size_t start = pi_proto_begin(&writer->buffer, PPROF_FUNCTION);
 	pi_proto_number(&writer->buffer, PPROF_ID, id);
 	pi_proto_number(&writer->buffer, PPROF_FUNCTION_NAME, name);
+	if (*path)
+		pi_proto_number(&writer->buffer, PPROF_FUNCTION_FILE, file);
 	pi_proto_end(&writer->buffer, start);
 	return id;
 }
@@ -119,7 +121,8 @@ static uint64_t location_of(struct writer *writer, uint32_t key)
 	const struct pi_frame *frame = pi_names_frame(labels->names, key & PI_KEY_LABEL ? 0 : key);
 	const struct pi_function *function = pi_names_function(labels->names, frame->function);
 	uint64_t mapping = mapping_of(writer, function);
-	uint64_t named = function_named(writer, pi_key_label(labels, key)->text);
+	uint64_t named = function_named(writer, pi_key_label(labels, key)->text,
+					pi_names_string(labels->names, frame->file));
 	bool is_java = function->kind == PI_FUNCTION_JAVA;
 
 	size_t start = pi_proto_begin(buffer, PPROF_LOCATION);
@@ -131,8 +134,8 @@ static uint64_t location_of(struct writer *writer, uint32_t key)
 
 	size_t line = pi_proto_begin(buffer, PPROF_LOCATION_LINE);
 	pi_proto_number(buffer, PPROF_LINE_FUNCTION, named);
-	if (is_java)
-		pi_proto_number(buffer, PPROF_LINE_NUMBER, frame->position);
+	if (is_java || frame->line)
+		pi_proto_number(buffer, PPROF_LINE_NUMBER, frame->line ?: frame->position);
 	pi_proto_end(buffer, line);
 	pi_proto_end(buffer, start);
 	return id;

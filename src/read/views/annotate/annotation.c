@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "read/query/lookup.h"
+#include "unwind/symbols/demangle.h"
 
 /* What tells bodies apart. */
 struct body_key {
@@ -33,9 +34,11 @@ static struct pi_source_place native_place(struct pi_annotation *annotation,
 					   const struct pi_source_line *line)
 {
 	char path[2 * PATH_MAX];
+	char plain[1024];
+	bool is_mangled = line->inlined && pi_demangle(line->inlined, plain, sizeof(plain));
 
-	snprintf(path, sizeof(path), "%s%s%s", line->folder, *line->folder ? "/" : "", line->file);
-	return (struct pi_source_place){ add_string(annotation, line->inlined),
+	pi_source_path(line, path, sizeof(path));
+	return (struct pi_source_place){ add_string(annotation, is_mangled ? plain : line->inlined),
 					 add_string(annotation, path), line->line };
 }
 
@@ -43,13 +46,15 @@ struct pi_places pi_annotation_places(struct pi_annotation *annotation, const st
 				      uint64_t offset)
 {
 	uint64_t address = pi_body_function(annotation, body)->address + offset;
-	struct pi_source_line own, inner;
+	struct pi_source_line lines[PI_MOST_INLINED];
+	size_t count = body->binary && body->binary->source
+			       ? pi_source_find(body->binary->source, address, lines)
+			       : 0;
 
-	if (!body->binary || !body->binary->source ||
-	    !pi_source_find(body->binary->source, address, &own, &inner))
+	if (count == 0 || !lines[count - 1].line)
 		return (struct pi_places){ 0 };
-	return (struct pi_places){ native_place(annotation, &own),
-				   native_place(annotation, &inner) };
+	return (struct pi_places){ native_place(annotation, lines),
+				   native_place(annotation, &lines[count - 1]) };
 }
 
 static struct pi_source_place java_place(struct pi_annotation *annotation, uint32_t id)

@@ -3,7 +3,7 @@
 #define PI_READ_VIEWS_ANNOTATE_BINARY_H
 
 #include "format/record.h"
-#include "read/views/annotate/source.h"
+#include "read/symbols/source_lines.h"
 #include "unwind/elf/elf.h"
 #include "unwind/elf/layout.h"
 

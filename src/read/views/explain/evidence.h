@@ -36,6 +36,10 @@ enum pi_cost {
 	PI_COST_ALLOCATED_BYTES,
 	PI_COST_LATE_BYTES, /* allocated in the last third */
 	PI_COST_LIVE_BYTES,
+	PI_COST_NATIVE_BYTES, /* that each own function allocated, with its callees */
+	PI_COST_LEAKED_BYTES,
+	PI_COST_LEAKED_MIDWAY, /* those that were allocated in the second third, and in the last */
+	PI_COST_LEAKED_LATE,
 	PI_COST_EXCEPTIONS,
 	PI_COST_EXCEPTION_CLASSES,
 	PI_COST_DEOPTIMIZATIONS, /* of methods that have them in each third */

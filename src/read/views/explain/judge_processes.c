@@ -4,6 +4,8 @@
 #define STARVED 0.3
 #define LEAST_GROWTH_MB 4
 #define FULL_PERCENT 90
+#define LEAST_LEAK_MB 16
+#define LARGE_LEAK_MB 64
 
 static struct pi_finding *add_pauses(const struct pi_judge *judge,
 				     const struct pi_process_evidence *process, double share)
@@ -152,6 +154,37 @@ static void judge_heap(const struct pi_judge *judge, const struct pi_process_evi
 		   megabytes_of(judge, PI_COST_ALLOCATED_BYTES, base.culprits[0].name), live);
 }
 
+/* What is allocated at the start and then stays is a working set, unless it is huge and in a JVM.
+ */
+static void judge_native_memory(const struct pi_judge *judge)
+{
+	const struct pi_sum *most = pi_tally_largest(&judge->costs[PI_COST_LEAKED_BYTES].functions);
+	double all = most ? megabytes_of(judge, PI_COST_LEAKED_BYTES, most->key) : 0;
+
+	if (all < LEAST_LEAK_MB)
+		return;
+
+	double midway = megabytes_of(judge, PI_COST_LEAKED_MIDWAY, most->key),
+	       late = megabytes_of(judge, PI_COST_LEAKED_LATE, most->key);
+	bool goes_on = PI_MIN(midway, late) >= all / 10;
+	if (!goes_on && (all < LARGE_LEAK_MB || judge->costs[PI_COST_ALLOCATED_BYTES].total == 0))
+		return;
+	pi_testify(
+		pi_finding_add(judge,
+			       (struct pi_finding){
+				       "native_growth", true, PI_PROBLEM,
+				       .role = "allocated what was not freed",
+				       .advice = "If that is no cache with a limit, it is a leak. "
+						 "In Java, look for a missing close() or end(), "
+						 "and for direct buffers that are kept.",
+				       .event = "leaks", .options = "--my-code" },
+			       PI_COST_LEAKED_BYTES, "Native memory %s: %.0f MB were not freed",
+			       goes_on ? "keeps growing" : "has grown",
+			       (double)judge->costs[PI_COST_LEAKED_BYTES].total / 1e6),
+		"Of the first function's, %.0f, %.0f and %.0f MB are from the thirds of the time.",
+		all - midway - late, midway, late);
+}
+
 static bool judge_throttling(const struct pi_judge *judge,
 			     const struct pi_process_evidence *process)
 {
@@ -283,4 +316,5 @@ void pi_judge_processes(const struct pi_judge *judge)
 	judge_code_cache(judge, worst(judge, CODE));
 	if (!judge_throttling(judge, worst(judge, THROTTLING)))
 		judge_starvation(judge);
+	judge_native_memory(judge);
 }

@@ -58,7 +58,8 @@ struct notes {
 	uint32_t falls[PI_THIRDS];
 	uint64_t slow_ns[PI_THIRDS];
 	uint32_t deoptimizations[PI_THIRDS];
-	uint64_t progress_ns; /* when a thread last got a lock that it waited for here */
+	uint64_t leaked_bytes; /* with its callees */
+	uint64_t progress_ns;  /* when a thread last got a lock that it waited for here */
 };
 
 struct waiter {
@@ -66,11 +67,20 @@ struct waiter {
 	uint64_t from_ns, to_ns;
 };
 
+#define LEAK_CALLERS 4
+
+struct leak {
+	uint32_t functions[LEAK_CALLERS]; /* the innermost own ones, or 0 */
+	unsigned third;
+	uint64_t bytes;
+};
+
 struct pass {
 	struct pi_evidence *evidence;
 	struct pi_scan *scan;
 	PI_VECTOR(struct notes) by_label;
 	PI_VECTOR(struct waiter) waiters;
+	PI_VECTOR(struct leak) leaks;
 	struct pi_map by_thread; /* places in that, from 1 */
 	bool failed;
 };
@@ -404,7 +414,82 @@ static void take_live(struct pass *pass, const struct reading *reading)
 	blame(pass, PI_COST_LIVE_BYTES, reading->own, reading->path->value);
 }
 
-/* Deoptimisations come before CPU time, and waiters before holders. */
+/* What the JVM keeps for itself, as for a class that it loads, is not its caller's leak. */
+static bool is_for_jvm(const struct pass *pass, const struct pi_path *path)
+{
+	bool in_jvm = false;
+
+	for (uint32_t i = path->depth; i-- > path->first_frame;) {
+		const struct pi_label *label = pi_label(&pass->scan->labels, path->labels[i]);
+
+		if (label->kind == PI_FUNCTION_JAVA)
+			return in_jvm && !strstr(label->name, "Unsafe.");
+		in_jvm |= strcmp(label->module, "libjvm.so") == 0;
+	}
+	return in_jvm;
+}
+
+static struct leak read_block(struct pass *pass, const struct reading *reading)
+{
+	const struct pi_path *path = reading->path;
+	struct leak leak = { .third = pi_third_of(pass->evidence, reading->time_ns),
+			     .bytes = path->value };
+
+	for (uint32_t i = path->depth, count = 0; count < LEAK_CALLERS && i-- > path->first_frame;)
+		if (signs_of(pass, path->labels[i]) & IS_OWN &&
+		    (count == 0 || leak.functions[count - 1] != path->labels[i]))
+			leak.functions[count++] = path->labels[i];
+	return leak;
+}
+
+static void take_malloc(struct pass *pass, const struct reading *reading)
+{
+	struct leak block = read_block(pass, reading);
+
+	for (size_t i = 0; i < LEAK_CALLERS; i++)
+		blame(pass, PI_COST_NATIVE_BYTES, block.functions[i], block.bytes);
+}
+
+static void take_leak(struct pass *pass, const struct reading *reading)
+{
+	struct leak leak = read_block(pass, reading);
+
+	if (!leak.functions[0] || is_for_jvm(pass, reading->path))
+		return;
+	for (size_t i = 0; i < LEAK_CALLERS; i++)
+		pass->by_label.items[leak.functions[i]].leaked_bytes += leak.bytes;
+	pass->failed |= !pi_vector_push(&pass->leaks, leak);
+}
+
+static double share_leaked(const struct pass *pass, uint32_t label)
+{
+	const char *name = name_of(pass, label);
+	const struct pi_sum *all = pi_tally_find(
+		&pass->evidence->costs[PI_COST_NATIVE_BYTES].functions, name, strlen(name) + 1);
+
+	return all ? PI_MIN((double)pass->by_label.items[label].leaked_bytes / (double)all->value,
+			    1)
+		   : 1;
+}
+
+/* A helper's other callers free their blocks, so the one to blame keeps a far greater part. */
+static void finish_leaks(struct pass *pass)
+{
+	for (const struct leak *leak = pass->leaks.items;
+	     leak < pass->leaks.items + pass->leaks.count; leak++) {
+		uint32_t culprit = leak->functions[0];
+
+		for (size_t i = 1; i < LEAK_CALLERS && leak->functions[i]; i++)
+			if (share_leaked(pass, leak->functions[i]) >
+			    1.5 * share_leaked(pass, culprit))
+				culprit = leak->functions[i];
+		blame(pass, PI_COST_LEAKED_BYTES, culprit, leak->bytes);
+		if (leak->third > 0)
+			blame(pass, PI_COST_LEAKED_BYTES + leak->third, culprit, leak->bytes);
+	}
+}
+
+/* Deoptimisations come before CPU time, waiters before holders, and malloc before leaks. */
 static const struct rule {
 	enum pi_unit unit;
 	uint32_t trait;
@@ -417,6 +502,8 @@ static const struct rule {
 	{ PI_UNIT_WALL_NS, 0, take_wall, finish_wall },
 	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_WAITS, take_lock, NULL },
 	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_HOLDERS, take_holder, NULL },
+	{ PI_UNIT_BYTES, PI_TRAIT_NATIVE_BLOCKS, take_malloc, NULL },
+	{ PI_UNIT_BYTES, PI_TRAIT_SURVIVORS | PI_TRAIT_NATIVE_BLOCKS, take_leak, finish_leaks },
 	{ PI_UNIT_BYTES, PI_TRAIT_SURVIVORS, take_live, NULL },
 	{ PI_UNIT_BYTES, PI_TRAIT_ALLOCATIONS, take_alloc, NULL },
 };
@@ -451,6 +538,7 @@ static int run_pass(struct pi_evidence *evidence, const struct pi_event_summary 
 	pi_scan_free(pass.scan);
 	free(pass.by_label.items);
 	free(pass.waiters.items);
+	free(pass.leaks.items);
 	pi_map_clear(&pass.by_thread);
 	return rc > 0 || pass.failed ? pi_fail(err, ENOMEM, "out of memory") : rc;
 }
@@ -466,7 +554,8 @@ int pi_gather_stacks(struct pi_evidence *evidence, struct pi_err *err)
 			const struct pi_event_summary *event = &summary->events[i];
 
 			if (!(done >> i & 1) && event->event.unit == rule->unit &&
-			    (event->event.traits & rule->trait) == rule->trait) {
+			    (event->event.traits & (rule->trait | PI_TRAIT_SURVIVORS)) ==
+				    rule->trait) {
 				done |= 1u << i;
 				rc = run_pass(evidence, event, rule, err);
 			}

@@ -222,12 +222,12 @@ static void find_places(struct pi_replay *replay, struct pi_replayed_block *repl
 	uint64_t address = function.address + block->offset;
 
 	for (unsigned i = 0; i < block->count; address += block->lengths[i++]) {
-		struct pi_source_line own, inner;
+		struct pi_source_line own[PI_MOST_INLINED];
 		uint32_t line = (uint32_t)pi_cursor_varint(&lines);
 		replayed->places[i] = (struct pi_replayed_line){ line ? java : NULL, line };
-		if (source && pi_source_find(source, address, &own, &inner))
+		if (source && pi_source_find(source, address, own) && own->line)
 			replayed->places[i] =
-				(struct pi_replayed_line){ joined_path(replay, &own), own.line };
+				(struct pi_replayed_line){ joined_path(replay, own), own->line };
 	}
 }
 

@@ -6,7 +6,7 @@
 #include "format/block_calls.h"
 #include "format/branch_trace.h"
 #include "read/query/scan.h"
-#include "read/views/annotate/source.h"
+#include "read/symbols/source_lines.h"
 
 struct pi_replayed_block {
 	struct pi_code_block block; /* its function is an id in the replay's names */

@@ -11,7 +11,7 @@
 struct frame_view {
 	const struct pi_frame *frame;
 	const struct pi_function *function;
-	const char *name, *symbol, *module, *build_id;
+	const char *name, *symbol, *module, *file, *build_id;
 };
 
 static bool view_frame(struct pi_labels *labels, uint32_t id, struct frame_view *view)
@@ -24,6 +24,7 @@ static bool view_frame(struct pi_labels *labels, uint32_t id, struct frame_view 
 	view->symbol = pi_names_string(names, view->function->name);
 
 	const struct pi_module *module = pi_names_module(names, view->function->module);
+	view->file = pi_names_string(names, view->frame->file);
 	view->module = pi_names_string(names, module->path);
 	view->build_id = pi_names_string(names, module->build_id);
 	return view->name != NULL;
@@ -37,8 +38,10 @@ static void print_json_frame(struct pi_json *json, const struct frame_view *view
 	pi_json_open(json, NULL, '{');
 	pi_json_string(json, "name", view->name);
 	pi_json_string(json, "kind", pi_function_kind_name(view->function->kind));
-	if (java && frame->position)
-		pi_json_number(json, "line", frame->position);
+	if (frame->line)
+		pi_json_string(json, "file", view->file);
+	if (frame->line || (java && frame->position))
+		pi_json_number(json, "line", frame->line ?: frame->position);
 	else
 		pi_json_null(json, "line");
 	if (frame->tier != PI_TIER_NONE)
@@ -142,6 +145,11 @@ static void print_text_frame(FILE *out, const struct frame_view *view)
 		fprintf(out, ":%" PRIu32, frame->position);
 	else if (frame->position)
 		fprintf(out, "+0x%" PRIx32, frame->position);
+	if (frame->line) {
+		fputs(" at ", out);
+		pi_print_safe(out, view->file);
+		fprintf(out, ":%" PRIu32, frame->line);
+	}
 	fprintf(out, " [%s%s%s]%s",
 		frame->tier ? pi_tier_name(frame->tier)
 			    : pi_function_kind_name(view->function->kind),

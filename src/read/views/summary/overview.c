@@ -590,6 +590,11 @@ const char *pi_why_empty(const struct pi_scan *scan)
 	if (pi_has_states(event))
 		return "no thread was there for a whole interval; run the program for longer, or "
 		       "record with a shorter interval (-i)";
+	if (event->event.traits & PI_TRAIT_NATIVE_BLOCKS)
+		return event->event.traits & PI_TRAIT_SURVIVORS
+			       ? "every sampled block was freed, or was young at the end"
+			       : "too few bytes were allocated, or the program has an allocator of "
+				 "its own linked in";
 	if (event->event.traits & PI_TRAIT_SURVIVORS)
 		return "no sampled object survived a garbage collection and lived until the end";
 	if (event->event.traits & PI_TRAIT_LOCK_WAITS)

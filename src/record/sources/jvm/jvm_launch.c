@@ -98,6 +98,17 @@ static void check_process(struct pi_recording *recording, struct pi_target *targ
 	target->has_jprof = false;
 }
 
+/* Whether an event was asked for by name that only a JVM has. */
+static bool expects_jvm(const struct pi_plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].source->needs & PI_NEEDS_JVM_SAMPLER &&
+		    !plan->events[i].is_optional &&
+		    !(plan->events[i].source->traits & PI_TRAIT_NATIVE_BLOCKS))
+			return true;
+	return pi_plan_find(plan, &pi_calls_source) >= 0;
+}
+
 void pi_jvm_launch_check(struct pi_recording *recording, enum pi_flush_reason reason)
 {
 	struct pi_totals *totals = &recording->totals;
@@ -109,7 +120,8 @@ void pi_jvm_launch_check(struct pi_recording *recording, enum pi_flush_reason re
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));)
 		if (!((struct pi_target *)slot->pointer)->jvm_counted)
 			check_process(recording, slot->pointer);
-	totals->lacks_jvm = totals->jvms_with_agent + totals->jvms_without_agent == 0;
+	totals->lacks_jvm = expects_jvm(&recording->plan) &&
+			    totals->jvms_with_agent + totals->jvms_without_agent == 0;
 	if (reason == PI_LAST_TIME && totals->lacks_jvm)
 		pi_recording_note(
 			recording, 0,

@@ -1,6 +1,7 @@
 #include "record/sources/jvm/jvm_samples.h"
 
 #include "format/vitals.h"
+#include "record/sources/heap/malloc.h"
 #include "record/sources/jvm/continuations.h"
 #include "record/sources/tasks/tasks.h"
 
@@ -270,6 +271,8 @@ void pi_jvm_samples_take(struct pi_recording *recording, struct pi_target *targe
 		return;
 	if (source == PI_SOURCE_LIVE)
 		take_liveness_updates(recording, target, sample->payload);
+	else if (source == PI_SOURCE_MALLOC || source == PI_SOURCE_LEAKS)
+		pi_blocks_take(recording, target, sample);
 	else if (source == PI_SOURCE_TASKS)
 		pi_task_log_take(recording, target, sample);
 	else if (source == PI_SOURCE_PARKED)
@@ -315,26 +318,12 @@ static void repeat(void *state, bool is_first PI_UNUSED)
 	}
 }
 
-static uint32_t move_frame(const struct pi_names *from, struct pi_names *to, uint32_t id)
-{
-	struct pi_frame frame = *pi_names_frame(from, id);
-
-	frame.function = pi_names_copy_function(to, from, frame.function);
-	return pi_names_add_frame(to, frame);
-}
-
 static void move_object(struct object *object, const struct pi_names *from, struct pi_names *to,
-			pi_frame_list *moved)
+			pi_ids *moved)
 {
-	for (uint32_t i = 0; i < object->depth; i++) {
-		uint32_t id = object->frames[i];
-		if (!pi_vector_extend(moved, (size_t)id + 1) ||
-		    !(moved->items[id] = moved->items[id] ?: move_frame(from, to, id))) {
-			object->depth = 0;
-			object->status = PI_STACK_BROKEN;
-			return;
-		}
-		object->frames[i] = moved->items[id];
+	if (!pi_names_copy_frames(to, from, object->frames, object->depth, moved)) {
+		object->depth = 0;
+		object->status = PI_STACK_BROKEN;
 	}
 }
 
@@ -342,7 +331,7 @@ static void switch_names(void *state, const struct pi_names *from, struct pi_nam
 {
 	struct pi_recording *recording = state;
 
-	pi_frame_list moved = { 0 };
+	pi_ids moved = { 0 };
 
 	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&recording->targets, at));) {
 		struct pi_target *target = at->pointer;
