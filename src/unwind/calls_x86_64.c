@@ -58,12 +58,17 @@ bool pi_leave_saver(struct pi_memory *memory, uint64_t entry, const struct pi_st
 
 	if (!pi_memory_read(memory, entry, code, sizeof(code)))
 		return false;
+	at += memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
 	for (bool high; count < sizeof(saved) && (high = *at == 0x41, at[high] >> 3 == 0x50 >> 3);
 	     at += 1 + high)
 		saved[count++] = numbers[high << 3 | (at[high] & 7)];
 	if (at[0] == 0x48 && (at[1] == 0x81 || at[1] == 0x83) && at[2] == 0xec)
 		memcpy(&locals, at + 3, at[1] == 0x81 ? 4 : 1);
-	if (count < 2 || regs->r[PI_PC] <= entry + (uint64_t)(at - code))
+	/* Python's trampolines for perf only align the stack and call: sub rsp, 8; call rcx. */
+	static const uint8_t trampoline[] = { 0x48, 0x83, 0xec, 8, 0xff, 0xd1 };
+	bool is_trampoline = count == 0 && memcmp(at, trampoline, sizeof(trampoline)) == 0 &&
+			     regs->r[PI_PC] <= entry + (uint64_t)(at - code) + sizeof(trampoline);
+	if ((count < 2 && !is_trampoline) || regs->r[PI_PC] <= entry + (uint64_t)(at - code))
 		return false;
 
 	uint64_t sp = regs->r[PI_SP] + locals;

@@ -67,6 +67,14 @@ static int open_mapped_file(pid_t pid, const char *root, const struct pi_mapping
 	return fd;
 }
 
+int pi_open_mapped_file(struct pi_memory *memory, const struct pi_mapping_info *mapping)
+{
+	char root[32];
+
+	snprintf(root, sizeof(root), "/proc/%d/root", pi_memory_task(memory));
+	return open_mapped_file(pi_memory_task(memory), root, mapping, &(struct stat){ 0 });
+}
+
 /* A version of 0 is that of a file that cannot be opened, which matches one that we hold open. */
 static struct pi_loaded_module *find_module(struct pi_modules *modules,
 					    const struct pi_mapping_info *mapping, uint64_t version)

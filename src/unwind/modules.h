@@ -42,6 +42,9 @@ void pi_modules_release(struct pi_modules *modules);
 struct pi_loaded_module *pi_modules_open(struct pi_modules *modules, struct pi_memory *memory,
 					 const struct pi_mapping_info *mapping);
 
+/* Returns a descriptor of that file itself, or -1. */
+int pi_open_mapped_file(struct pi_memory *memory, const struct pi_mapping_info *mapping);
+
 /* `address` is as the file states it. NULL when memory is out. */
 const struct pi_native_site *pi_modules_site(struct pi_modules *modules,
 					     struct pi_loaded_module *module, uint64_t address);

@@ -8,6 +8,7 @@
 #include "unwind/calls.h"
 #include "unwind/moved_code.h"
 #include "unwind/runtime.h"
+#include "unwind/symbols/jitdump.h"
 #include "unwind/symbols/perf_map.h"
 
 struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules)
@@ -16,6 +17,7 @@ struct pi_process *pi_process_new(pid_t pid, struct pi_modules *modules)
 
 	if (process) {
 		process->memory.pid = pid;
+		process->jitdump = -1;
 		process->modules = modules;
 	}
 	return process;
@@ -42,6 +44,7 @@ void pi_process_free(struct pi_process *process)
 	if (process->runtime)
 		process->runtime->close(process->runtime_state);
 	pi_perf_map_free(process->perf_map);
+	pi_close(process->jitdump);
 	pi_jit_names_clear(&process->jit_names);
 	pi_memory_release(&process->memory);
 	pi_step_cache_clear(&process->steps);
@@ -140,6 +143,8 @@ void pi_process_map(struct pi_process *process, const struct pi_mapping_info *in
 {
 	struct pi_mapping mapping = open_mapping(process, info);
 
+	if (process->jitdump < 0 && pi_is_jitdump(info->path))
+		process->jitdump = pi_open_mapped_file(&process->memory, info);
 	for (size_t i = first_after(process, info->start);
 	     i < process->mappings.count && process->mappings.items[i].start < info->end; i++)
 		adopt(process, &mapping, &process->mappings.items[i]);
@@ -221,7 +226,7 @@ void pi_process_begin_round(struct pi_process *process, uint64_t now_ns)
 {
 	process->now_ns = now_ns;
 	process->has_tried_runtimes = false;
-	process->perf_map_fresh = false;
+	process->perf_map_fresh = process->jitdump_fresh = false;
 	pi_memory_forget(&process->memory);
 	if (process->runtime)
 		process->runtime->begin_round(process->runtime_state);
@@ -306,6 +311,9 @@ static struct pi_perf_map *open_perf_map(pid_t pid, pid_t task)
 
 bool pi_process_jit_symbol(struct pi_process *process, uint64_t address, struct pi_symbol *symbol)
 {
+	if (process->jitdump >= 0 && !process->jitdump_fresh)
+		pi_jitdump_read(process->jitdump, &process->jitdump_offset, &process->jit_names);
+	process->jitdump_fresh = true;
 	if (pi_jit_names_find(&process->jit_names, address, symbol))
 		return true;
 	if (!process->perf_map && !(process->perf_map = open_perf_map(

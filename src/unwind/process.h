@@ -33,8 +33,10 @@ struct pi_process {
 	struct pi_step_cache steps;
 
 	struct pi_perf_map *perf_map;
-	bool perf_map_fresh;
+	bool perf_map_fresh, jitdump_fresh;
 	struct pi_jit_names jit_names;
+	int jitdump; /* a descriptor, or -1 */
+	uint64_t jitdump_offset;
 
 	char note[256]; /* something that the user should be told; the recorder empties it */
 };

@@ -20,6 +20,8 @@ foreach(source ${sources})
 endforeach()
 
 target_compile_options(hot_lines PRIVATE -g)
+target_compile_options(eventful PRIVATE -g)
+target_compile_options(blocks PRIVATE -std=gnu++17)
 target_link_libraries(trace_calls agent)
 
 add_executable(malloc_cost ${PROJECT_SOURCE_DIR}/bench/malloc_cost.c)

@@ -5,11 +5,11 @@
 
 #include "agent/sampler/agent.h"
 
-#define PI_SIZE_CLASSES 32
+#define PI_SIZE_CLASSES 16
 #define PI_BUCKET_BITS 16
 
-/* The bytes until the next sampled one. Each class of sizes counts by itself, so that a rare size
- * is not left to chance among common ones. */
+/* The bytes until the next sampled one. Each power of two counts by itself, or with one 65,536
+ * times as large, so that a rare size is not left to chance among common ones. */
 extern PI_THREAD_LOCAL uint32_t pi_bytes_left[PI_SIZE_CLASSES];
 
 /* How many followed blocks each bucket has. Most have none, so a free costs one load. */

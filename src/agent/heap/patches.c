@@ -136,12 +136,12 @@ static void patch_table(const struct object *object, const struct link_map *map,
 static void patch_object(const struct object *object, bool on)
 {
 	void *handle = dlopen(*object->name ? object->name : NULL, RTLD_LAZY | RTLD_NOLOAD);
-	struct link_map *map;
+	const struct link_map *map = handle; /* as in every glibc */
 
 	if (!handle)
 		return;
-	if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == object->base &&
-	    is_inside(object, map->l_ld) && !is_inside(object, (void *)pi_allocator.code_start)) {
+	if (map->l_addr == object->base && is_inside(object, map->l_ld) &&
+	    !is_inside(object, (void *)pi_allocator.code_start)) {
 		patch_table(object, map, DT_RELA, DT_RELASZ, on);
 		patch_table(object, map, DT_JMPREL, DT_PLTRELSZ, on);
 	}

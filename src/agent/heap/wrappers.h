@@ -8,32 +8,24 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+/* clang-format off */
 #define PI_HEAP_FUNCTIONS(X) \
-	X(malloc)            \
-	X(calloc)            \
-	X(realloc)           \
-	X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(mmap) X(munmap) X(mremap)
+	X(malloc) X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) \
+	X(valloc) X(mmap) X(munmap) X(mremap)
 
 /* C++'s operators: with an alignment, with nothrow, and for delete with a size. */
-#define PI_NEW_OPERATORS(X)                                           \
-	X(_Znwm)                                                      \
-	X(_Znam)                                                      \
-	X(_ZnwmRKSt9nothrow_t)                                        \
-	X(_ZnamRKSt9nothrow_t)                                        \
-	X(_ZnwmSt11align_val_t)                                       \
-	X(_ZnamSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t) \
-		X(_ZnamSt11align_val_tRKSt9nothrow_t)
+#define PI_NEW_OPERATORS(X) \
+	X(_Znwm) X(_ZnwmRKSt9nothrow_t) \
+	X(_Znam) X(_ZnamRKSt9nothrow_t) \
+	X(_ZnwmSt11align_val_t) X(_ZnwmSt11align_val_tRKSt9nothrow_t) \
+	X(_ZnamSt11align_val_t) X(_ZnamSt11align_val_tRKSt9nothrow_t)
 
-#define PI_DELETE_OPERATORS(X)                                                    \
-	X(_ZdlPv)                                                                 \
-	X(_ZdaPv)                                                                 \
-	X(_ZdlPvm)                                                                \
-	X(_ZdaPvm)                                                                \
-	X(_ZdlPvRKSt9nothrow_t)                                                   \
-	X(_ZdaPvRKSt9nothrow_t) X(_ZdlPvSt11align_val_t) X(_ZdaPvSt11align_val_t) \
-		X(_ZdlPvmSt11align_val_t) X(_ZdaPvmSt11align_val_t)               \
-			X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                    \
-				X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+#define PI_DELETE_OPERATORS(X) \
+	X(_ZdlPv) X(_ZdlPvm) X(_ZdlPvRKSt9nothrow_t) \
+	X(_ZdaPv) X(_ZdaPvm) X(_ZdaPvRKSt9nothrow_t) \
+	X(_ZdlPvSt11align_val_t) X(_ZdlPvmSt11align_val_t) X(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
+	X(_ZdaPvSt11align_val_t) X(_ZdaPvmSt11align_val_t) X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+/* clang-format on */
 
 /* Further arguments pass through in their registers. */
 typedef void *pi_new_operator(size_t size, uintptr_t second, uintptr_t third);

@@ -155,7 +155,9 @@ void pi_record_probes_start(JNIEnv *jni)
 			continue;
 		if (!has_dependencies)
 			pi_agent.pool->error_flags |= PI_AGENT_ERROR_PROBES_TOO_COSTLY;
-		else if (!(is_active[i] = users[i]->start(jni, jvmti)))
+		else if (users[i]->start(jni, jvmti))
+			is_active[i] = true;
+		else
 			pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_PROBES;
 	}
 	switch_probes(jni, true);

@@ -8,13 +8,13 @@
 #define PI_TASKS_CLASS "java/lang/PinspectTasks"
 
 struct pi_site_part {
-	struct pi_type type; /* for PI_USE_TYPE */
+	struct pi_loaded_type type; /* for PI_USE_TYPE */
 	struct pi_members members[PI_MOST_ACCESSORS];
 };
 
 struct pi_point_site {
 	const struct pi_point *point;
-	struct pi_type type;
+	struct pi_loaded_type type;
 	struct pi_site_part *parts;
 	const struct pi_point_site *next; /* of the same method and parameter, or NULL */
 };

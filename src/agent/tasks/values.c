@@ -9,7 +9,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for adding copies */
 
 /* Returns the place of the first copy for which the test holds, or -1. */
-static int find_copy(JNIEnv *jni, const struct pi_type *type, jobject subject,
+static int find_copy(JNIEnv *jni, const struct pi_loaded_type *type, jobject subject,
 		     jboolean (*JNICALL test)(JNIEnv *, jobject, jobject))
 {
 	for (int i = 0; subject && i < PI_MOST_COPIES && type->copies[i]; i++) {
@@ -25,7 +25,7 @@ static int find_copy(JNIEnv *jni, const struct pi_type *type, jobject subject,
 
 /* The caller has the lock. Another thread may be looking at the reference to an unloaded class, so
  * that is not deleted. */
-static int free_place(JNIEnv *jni, const struct pi_type *type)
+static int free_place(JNIEnv *jni, const struct pi_loaded_type *type)
 {
 	for (int i = 0; i < PI_MOST_COPIES; i++)
 		if (!type->copies[i] || (*jni)->IsSameObject(jni, type->copies[i], NULL))
@@ -33,7 +33,7 @@ static int free_place(JNIEnv *jni, const struct pi_type *type)
 	return -1;
 }
 
-void pi_type_add(JNIEnv *jni, struct pi_type *type, jclass class)
+void pi_type_add(JNIEnv *jni, struct pi_loaded_type *type, jclass class)
 {
 	pthread_mutex_lock(&lock);
 	int place =
@@ -43,24 +43,24 @@ void pi_type_add(JNIEnv *jni, struct pi_type *type, jclass class)
 	pthread_mutex_unlock(&lock);
 }
 
-bool pi_type_has_instance(JNIEnv *jni, const struct pi_type *type, jobject object)
+bool pi_type_has_instance(JNIEnv *jni, const struct pi_loaded_type *type, jobject object)
 {
 	return find_copy(jni, type, object, (*jni)->IsInstanceOf) >= 0;
 }
 
-jclass pi_type_of_instance(JNIEnv *jni, const struct pi_type *type, jobject object)
+jclass pi_type_of_instance(JNIEnv *jni, const struct pi_loaded_type *type, jobject object)
 {
 	int place = find_copy(jni, type, object, (*jni)->IsInstanceOf);
 
 	return place < 0 ? NULL : (*jni)->NewLocalRef(jni, type->copies[place]);
 }
 
-bool pi_type_has_subclass(JNIEnv *jni, const struct pi_type *type, jclass class)
+bool pi_type_has_subclass(JNIEnv *jni, const struct pi_loaded_type *type, jclass class)
 {
 	return find_copy(jni, type, class, (*jni)->IsAssignableFrom) >= 0;
 }
 
-void pi_type_clear(JNIEnv *jni, struct pi_type *type)
+void pi_type_clear(JNIEnv *jni, struct pi_loaded_type *type)
 {
 	for (int i = 0; i < PI_MOST_COPIES && type->copies[i]; i++)
 		(*jni)->DeleteWeakGlobalRef(jni, type->copies[i]);

@@ -11,22 +11,22 @@
 #define PI_MOST_COPIES 8
 
 /* The loaded classes of one name. A zeroed struct has none. */
-struct pi_type {
+struct pi_loaded_type {
 	_Atomic jweak copies[PI_MOST_COPIES];
 };
 
-void pi_type_add(JNIEnv *jni, struct pi_type *type, jclass class);
-bool pi_type_has_instance(JNIEnv *jni, const struct pi_type *type, jobject object);
+void pi_type_add(JNIEnv *jni, struct pi_loaded_type *type, jclass class);
+bool pi_type_has_instance(JNIEnv *jni, const struct pi_loaded_type *type, jobject object);
 
 /* A local reference to the copy that the object is an instance of, or NULL. */
-jclass pi_type_of_instance(JNIEnv *jni, const struct pi_type *type, jobject object);
+jclass pi_type_of_instance(JNIEnv *jni, const struct pi_loaded_type *type, jobject object);
 
-bool pi_type_has_subclass(JNIEnv *jni, const struct pi_type *type, jclass class);
-void pi_type_clear(JNIEnv *jni, struct pi_type *type);
+bool pi_type_has_subclass(JNIEnv *jni, const struct pi_loaded_type *type, jclass class);
+void pi_type_clear(JNIEnv *jni, struct pi_loaded_type *type);
 
 /* Where an accessor was found. A zeroed struct knows nothing. */
 struct pi_members {
-	struct pi_type owners;
+	struct pi_loaded_type owners;
 	struct {
 		jmethodID method;
 		jfieldID field;

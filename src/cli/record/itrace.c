@@ -33,6 +33,8 @@ void pi_itrace_check_options(struct pi_itrace_options *options,
 	options->on_note = pi_record_tell_message;
 	if (options->window && !*options->window)
 		pi_usage_error("--from needs a function's name");
+	if (options->call && (!options->window || options->engine == PI_ITRACE_STEP))
+		pi_usage_error("--call needs --from, and the translate engine");
 	if (!wanted && (options->engine || options->window || options->limit))
 		pi_usage_error("--from, --limit and the engines translate and step need -e itrace");
 	if (!wanted)

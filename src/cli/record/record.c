@@ -19,6 +19,7 @@
 #include "format/record.h"
 #include "read/query/digest.h"
 #include "read/symbols/embed.h"
+#include "record/itrace/log.h"
 #include "record/launch/session.h"
 #include "record/sources/tasks/tasks.h"
 
@@ -213,6 +214,16 @@ static void take_points(char *file)
 	if (rc < 0)
 		pi_usage_error("--points: %s: %s", file, err.msg);
 	plan->points = text;
+}
+
+static void take_call(char *text)
+{
+	struct pi_err err;
+
+	if (strcasecmp(text, "all") == 0)
+		request.itrace.call = PI_EVERY_CALL;
+	else if (pi_parse_count(text, &request.itrace.call, &err) < 0 || request.itrace.call == 0)
+		pi_usage_error("--call takes a number from 1, or all");
 }
 
 static void take_adaptive(char *file)
@@ -440,6 +451,7 @@ static const struct pi_option table[] = {
 	{ .help = "-e itrace records every instruction, by --engine translate or step:" },
 	{ "from", 0, "FUNCTION", "only from its first entry to its return",
 	  .text = &request.itrace.window },
+	{ "call", 0, "N", "its Nth call in place of the first; or all", .take = take_call },
 	{ "limit", 0, "N", "only N instructions; after either, the command runs on",
 	  .given = &request.has_limit, .count = &request.itrace.limit },
 	{ 0 },

@@ -1,5 +1,6 @@
 #include "record/itrace/log.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -226,7 +227,7 @@ void pi_log_end_thread(struct pi_itrace_log *log, struct pi_traced_thread *threa
 	write_thread(log, thread);
 	if (log->in_window == thread) {
 		log->in_window = NULL;
-		log->done = true;
+		log->done |= log->settings.call != PI_EVERY_CALL;
 	}
 	pi_writer_forget(log->writer, (uint32_t)thread->pid, (uint32_t)thread->tid);
 	while (log->threads.items[i] != thread)
@@ -288,23 +289,33 @@ static bool is_logged(const struct pi_itrace_log *log, const struct pi_traced_th
 	return !log->settings.window || log->in_window == thread;
 }
 
+static void close_window(struct pi_itrace_log *log)
+{
+	if (log->settings.call == PI_EVERY_CALL)
+		log->in_window = NULL;
+	else
+		log->done = true;
+}
+
 static void run_with_bounds(struct pi_itrace_log *log, struct pi_traced_thread *thread,
 			    struct pi_named_block *named)
 {
 	struct pi_open_calls *calls = &thread->calls;
 	uint64_t left = log->settings.limit ? log->settings.limit - log->instructions : UINT64_MAX;
 
-	if (named->opens_window && !log->window_opened) {
+	if (log->in_window == thread && calls->open.count < thread->base)
+		close_window(log);
+	if (named->opens_window && !log->in_window &&
+	    (log->settings.call == PI_EVERY_CALL ||
+	     ++log->calls == PI_MAX(log->settings.call, 1))) {
 		log->window_opened = true;
 		log->in_window = thread;
 		thread->base = calls->open.count;
 	}
+	if (log->done)
+		return;
 	if (!is_logged(log, thread)) {
 		pi_open_calls_pass(calls, &named->block, 0);
-		return;
-	}
-	if (calls->open.count < thread->base) {
-		log->done = true;
 		return;
 	}
 	if (named->block.count > left &&
@@ -313,9 +324,11 @@ static void run_with_bounds(struct pi_itrace_log *log, struct pi_traced_thread *
 		return;
 	}
 	count_block(log, thread, named);
-	if (named->block.count == left || (log->in_window && named->block.end == PI_END_RETURN &&
-					   calls->open.count == thread->base))
+	if (named->block.count == left)
 		log->done = true;
+	else if (log->in_window && named->block.end == PI_END_RETURN &&
+		 calls->open.count == thread->base)
+		close_window(log);
 }
 
 void pi_log_run(struct pi_itrace_log *log, struct pi_traced_thread *thread,
@@ -365,7 +378,10 @@ int pi_log_finish(struct pi_itrace_log *log, int wait_status, struct pi_err *err
 
 	if (rc < 0)
 		return rc;
-	if (log->settings.window && !log->window_opened)
+	if (log->calls > 0 && !log->window_opened)
+		pi_log_note(log, 0, "%s was entered only %" PRIu64 " times.", log->settings.window,
+			    log->calls);
+	else if (log->settings.window && !log->window_opened)
 		pi_log_note(log, 0, "No function named %s was entered.", log->settings.window);
 	add(log, (struct pi_record){ PI_RECORD_END, .end = { wait_status } });
 	return pi_writer_flush(log->writer, err);

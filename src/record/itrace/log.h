@@ -5,10 +5,13 @@
 #include "record/core/plan.h"
 #include "record/itrace/counts.h"
 
+#define PI_EVERY_CALL UINT64_MAX
+
 struct pi_itrace_settings {
 	const char *engine, *command;
-	const char *window; /* trace only the first call of this function; or NULL */
+	const char *window; /* trace only a call of this function; or NULL */
 	uint64_t limit;	    /* of instructions; 0 for none */
+	uint64_t call;	    /* which, from 1; or PI_EVERY_CALL. 0 is the first too. */
 	uint32_t event;
 	enum pi_command_policy commands;
 	void (*on_note)(const char *text); /* or NULL */
@@ -41,6 +44,7 @@ struct pi_itrace_log {
 	PI_VECTOR(struct pi_traced_thread *) threads;
 	struct pi_traced_thread *in_window;
 	uint64_t now_ns, instructions;
+	uint64_t calls; /* of the window's function so far */
 	bool window_opened;
 	bool done; /* it takes no more: the window has closed, or the limit is reached */
 	bool out_of_memory;

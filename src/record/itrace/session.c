@@ -221,6 +221,7 @@ static int work(struct job *job, pid_t parent, struct pi_err *err)
 		job->command,
 		job->options->window,
 		job->options->limit,
+		job->options->call,
 		.commands = job->session->plan.commands,
 		.on_note = job->options->on_note
 	};

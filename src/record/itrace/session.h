@@ -22,6 +22,7 @@ struct pi_itrace_options {
 	enum pi_itrace_engine engine;
 	const char *window;		   /* or NULL */
 	uint64_t limit;			   /* or 0 */
+	uint64_t call;			   /* as in struct pi_itrace_settings */
 	void (*on_note)(const char *text); /* of something that the trace lacks */
 	/* In place of the session's on_complete. */
 	void (*on_complete)(const char *path, uint64_t instructions);

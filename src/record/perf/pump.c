@@ -283,7 +283,10 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump, bool may_lag)
 	PI_SWAP(pump->filling, pump->reading);
 	if (pump->round_wanted)
 		eventfd_read(pump->wanted, &ignored);
-	pump->round_wanted = pump->is_urgent = pump->is_behind = pump->round_begins = false;
+	pump->round_wanted = false;
+	pump->is_urgent = false;
+	pump->is_behind = false;
+	pump->round_begins = false;
 	pthread_cond_signal(&pump->round_begun);
 	pthread_mutex_unlock(&pump->lock);
 	return until_ns;

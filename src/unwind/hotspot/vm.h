@@ -3,9 +3,9 @@
 #define PI_UNWIND_HOTSPOT_VM_H
 
 #include "base/cursor.h"
-#include "unwind/hotspot/collectors.h"
+#include "unwind/hotspot/activity/collectors.h"
+#include "unwind/hotspot/activity/safepoints.h"
 #include "unwind/hotspot/layout.h"
-#include "unwind/hotspot/safepoints.h"
 #include "unwind/hotspot/threads.h"
 
 #define PI_MAX_CODE_HEAPS 8

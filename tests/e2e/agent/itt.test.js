@@ -215,7 +215,7 @@ test('wrong uses are refused with their cause', () => {
     [['report', '--slower-than', 'p100', file], 2, /not a percentile/],
     [['report', '--slower-than', '50', file], 2, /--slower-than: .*unit/],
     [['report', '--task', 'absent', file], 1, /has no task 'absent'; it has inner, outer/],
-    [['report', '--task', 'x', inProject('tests/fixtures/version1.data')], 1, /record with -e itt,cpu,wall/],
+    [['report', '--task', 'x', inProject('tests/fixtures/version1.data')], 1, /record with --trace, -e auto or -e itt,cpu,wall/],
     [['export', '-f', 'chrome', '--lines', file], 1, /chrome has no samples/],
   ]) {
     const result = run([pinspect, ...args]);

@@ -176,7 +176,7 @@ test('alloc and lock are refused where they cannot work', () => {
     [['-e', 'lock', '--engine', 'outside', '--', 'true'], 2, /outside engine cannot sample lock/],
     [['-e', 'alloc', '-i', '1ms', '--', 'true'], 2, /is a count, not a time/],
     [['-e', 'alloc', '-i', '10', '--', 'true'], 2, /between 1k and 1G/],
-    [['-e', 'lock', '-p', `${process.pid}`], 1, /events of a JVM/],
+    [['-e', 'lock', '-p', `${process.pid}`], 1, /lock is an event of a JVM/],
   ]) {
     const result = run([pinspect, 'record', ...args]);
     assert.equal(result.status, status, result.stderr);

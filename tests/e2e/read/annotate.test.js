@@ -77,7 +77,7 @@ test('instructions, lines and ticks agree with objdump, addr2line and the sample
       succeed(['addr2line', '-s', '-e', profile.copy, ...addresses]).stdout.match(/^\S+/gm));
 
     const samples = profile.records('sample').map(({ weight, frames }) =>
-      ({ ticks: weight, ...frames.at(-1) })).filter((leaf) => leaf.name === name);
+      ({ ticks: weight, ...frames.findLast(({ inlined }) => !inlined) })).filter((leaf) => leaf.name === name);
     assert.equal(ticksOf(rows), ticksOf(samples));
     for (const { address, ticks } of rows)
       assert.equal(ticks, ticksOf(samples.filter((leaf) => leaf.address + leaf.offset === address)));

@@ -218,7 +218,7 @@ test('the summary of any event names the contended lock with its holder, and wha
   const [objects, [, pauses]] = recordUntil('alloc', ['-Xmn2m', 'AllocSites'], [], /^GC +([\d,]+ pauses?)[^]*\d% .* AllocSites\.mediumArrays/m);
   await withOutput(['export', objects], '', async () => {
     assert.match((await finding('were allocated')).join(), /^[\d.]+ [MG]B were allocated.*AllocSites\.mediumArrays/);
-    assert.match(await page.locator('.finding', { hasText: 'Garbage' }).textContent(), new RegExp(`time${pauses},`));
+    assert.match(await page.locator('.finding', { hasText: 'Garbage' }).textContent(), new RegExp(`(time|s, )${pauses}(,| of the collector)`));
     await press(page, '4');
     assert.match((await rows()).join('\n'), /B \| line [1-9]\d* \| AllocSites\.mediumArrays/);
   });

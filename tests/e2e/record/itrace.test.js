@@ -396,3 +396,17 @@ test('what cannot be done is refused with the cause', () => {
   assert.match(run([pinspect, 'report', '--view', 'arc', inProject('tests/fixtures/version1.data')]).stderr,
     /has no instruction trace/);
 });
+
+test('--call takes the Nth call, or every one', () => {
+  const cwd = newFolder();
+  writeFileSync(join(cwd, 'a.c'), `volatile int sink;
+    __attribute__((noinline)) void leaf(void) { sink++; }
+    __attribute__((noinline)) void step(int n) { while (n--) leaf(); sink++; }
+    int main(void) { for (int n = 1; n <= 4; n++) step(10 * n); }`);
+  succeed(['cc', '-O1', 'a.c'], { cwd });
+  const [first, third, all] = ['1', '3', 'all'].map((which) => trace(['--from', 'step', '--call', which], [join(cwd, 'a.out')]).file);
+  const inLeaf = (file) => pathsOf(file)['step;leaf'];
+  assert.deepEqual([third, all].map((file) => inLeaf(file) / inLeaf(first)), [3, 10]);
+  assert.equal(sequenceOf(all).filter((line) => line.startsWith('step+0x0 ')).length, 4);
+  assert.match(trace(['--from', 'step', '--call', '5'], [join(cwd, 'a.out')]).stderr, /step was entered only 4 times/);
+});

@@ -80,7 +80,7 @@ test('pauses and stalls are those of the JVM\'s log', needsPerf, () => {
   const log = join(newFolder(), 'log');
   const run = (...args) => record(events('auto'), troubles(newest, `-Xlog:gc:file=${log}::filecount=0`, ...args, '3'));
 
-  const pauses = sum(spansOf(run('-XX:+UseSerialGC', '-Xmx80m', 'Troubles', 'gc_pause'), /collection pauses/));
+  const pauses = sum(run('-XX:+UseSerialGC', '-Xmx80m', 'Troubles', 'gc_pause').records('collections').map((each) => each.pause_ns / 1e6));
   const loggedPauses = sum(numbersIn(log, /Pause .* ([\d.]+)ms/g));
   assertNear(pauses, loggedPauses, 0.05 * loggedPauses, 'ms of pauses');
 

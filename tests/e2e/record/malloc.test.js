@@ -11,7 +11,7 @@ const options = ['-e', 'cpu,malloc'];
 /** Gives the megabytes under a function. */
 function megabytesOf(profile, event) {
   const stacks = [...profile.read('export', '-e', event, '-f', 'collapsed', '--metric', 'bytes').matchAll(/^(.*) (\d+)$/gm)];
-  assert.deepEqual(stacks.filter(([stack]) => /^\[(broken|truncated).*(keep_|tidy)|pi_block/.test(stack)), []);
+  assert.deepEqual(stacks.filter(([stack]) => /^\[(broken|truncated).*(keep_|tidy)|pi_block_sample/.test(stack)), []);
   return (name) => sum(stacks.filter(([, stack]) => stack.includes(name)).map(([, , bytes]) => bytes / 1e6));
 }
 

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
-import { java, jdks, needsKernel, needsPerf, pinspect, program, succeed, testEngines } from '../support/harness.js';
+import { java, jdks, needsKernel, needsPerf, newFolder, pinspect, program, succeed, testEngines } from '../support/harness.js';
 import { assertNear, isWhole, record, weightOf } from '../support/profile.js';
 import { recordRunning, whileRunning } from '../support/running.js';
 
@@ -19,6 +19,10 @@ testEngines('stacks that differ only far from their leaf keep their own callers,
   assert.ok(weightOf(profile.stacks().filter(isWhole)) > 0.98 * weightOf(profile.stacks()), profile.describe());
   for (const [lesser, greater] of [['first', 'second'], ['left', 'right']])
     assertNear(whole(lesser) / (whole(lesser) + whole(greater)), 0.25, 0.12, `the share of ${lesser}`);
+});
+
+testEngines('a jitdump file names generated code, and stacks pass through Python\'s trampolines', (engine) => {
+  record({ engine }, [program('trampolines'), newFolder()]).assertCalledThrough('_start', 'main', 'py::outer', 'evaluate', 'py::inner', 'work');
 });
 
 testEngines('the vDSO is under its caller', (engine) => {

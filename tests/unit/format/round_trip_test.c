@@ -151,6 +151,7 @@ static uint32_t copy_frame(struct pi_names *to, const struct pi_names *from, uin
 	function.owner = copy_string(to, from, function.owner);
 	function.name = copy_string(to, from, function.name);
 	frame.function = pi_names_add_function(to, function);
+	frame.file = copy_string(to, from, frame.file);
 	return pi_names_add_frame(to, frame);
 }
 

@@ -161,7 +161,7 @@ static void judge_native_memory(const struct pi_judge *judge)
 	const struct pi_sum *most = pi_tally_largest(&judge->costs[PI_COST_LEAKED_BYTES].functions);
 	double all = most ? megabytes_of(judge, PI_COST_LEAKED_BYTES, most->key) : 0;
 
-	if (all < LEAST_LEAK_MB)
+	if (!most || all < LEAST_LEAK_MB)
 		return;
 
 	double midway = megabytes_of(judge, PI_COST_LEAKED_MIDWAY, most->key),

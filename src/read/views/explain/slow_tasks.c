@@ -161,7 +161,7 @@ static bool judge_task(const struct pi_judge *judge, const struct pi_slow_task *
 	const struct pi_sum *inner = pi_tally_largest(&group->inner);
 	double inner_share = inner ? pi_share_of(inner->value, group->ns) : 0;
 	bool is_brief = group->ns < LEAST_MEAN_NS * group->runs;
-	bool has_statement = inner_share >= (is_brief ? 2 : 1) * MAIN_STATEMENT &&
+	bool has_statement = inner && inner_share >= (is_brief ? 2 : 1) * MAIN_STATEMENT &&
 			     inner->value >= LEAST_STATEMENT_NS * group->runs &&
 			     strcmp(strchr(inner->key, '\0') + 1, PI_SQL_DOMAIN) == 0;
 	struct pi_finding base = { "slow_task",
@@ -202,7 +202,7 @@ static bool judge_task(const struct pi_judge *judge, const struct pi_slow_task *
 			: pi_finding_add(judge, base, PI_COSTS, "%.80s takes %s a run, over %s %s",
 					 name, PI_TIME(mean_ns), pi_count_figure(group->runs).text,
 					 group->runs == 1 ? "run" : "runs");
-	if (inner_share >= PI_PROBLEM)
+	if (inner && inner_share >= PI_PROBLEM)
 		pi_testify(finding, "%.0f%% of that is inside `%s`.", 100 * inner_share,
 			   (const char *)inner->key);
 	testify_parts(finding, &task->account);

@@ -5,7 +5,7 @@
 #include "record/sources/itt/journals.h"
 #include "record/sources/jvm/continuations.h"
 #include "sys/maps.h"
-#include "unwind/hotspot/collectors.h"
+#include "unwind/hotspot/activity/collectors.h"
 #include "unwind/hotspot/vm.h"
 
 #define SEARCH_EVERY_NS (50 * PI_MS)

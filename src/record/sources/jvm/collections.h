@@ -3,7 +3,7 @@
 #define PI_RECORD_SOURCES_JVM_COLLECTIONS_H
 
 #include "record/core/targets.h"
-#include "unwind/hotspot/safepoints.h"
+#include "unwind/hotspot/activity/safepoints.h"
 
 /* Adds the pauses that have ended since the last round. */
 void pi_collections_add(struct pi_recording *recording, struct pi_target *target);

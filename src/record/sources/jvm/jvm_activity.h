@@ -3,7 +3,7 @@
 #define PI_RECORD_SOURCES_JVM_JVM_ACTIVITY_H
 
 #include "record/core/targets.h"
-#include "unwind/hotspot/code_cache.h"
+#include "unwind/hotspot/activity/code_cache.h"
 
 extern const struct pi_event_source pi_compilations_source;
 

@@ -69,7 +69,8 @@ static void name_waker(struct pi_wall_switches *switches, const struct pi_target
 	const char *own = thread ? thread->java_name ?: thread->name : "";
 	const char *name = *own ? own : target->name;
 
-	*(char *)mempcpy(switches->waker, name, strnlen(name, sizeof(switches->waker) - 1)) = '\0';
+	*(char *)mempcpy(switches->waker, name, PI_MIN(strlen(name), sizeof(switches->waker) - 1)) =
+		'\0';
 }
 
 void pi_wall_on_tracepoint(struct pi_thread_table *table, const struct pi_target *target,

@@ -1,4 +1,4 @@
-#include "unwind/hotspot/code_cache.h"
+#include "unwind/hotspot/activity/code_cache.h"
 
 #include "base/clock.h"
 #include "base/hash.h"

@@ -2,8 +2,8 @@
  *
  * From JDK 14 on, the JVM logs its last ten operations for its crash reports. An older one has only
  * the times of its last safepoint, and names the operation while that runs. */
-#ifndef PI_UNWIND_HOTSPOT_SAFEPOINTS_H
-#define PI_UNWIND_HOTSPOT_SAFEPOINTS_H
+#ifndef PI_UNWIND_HOTSPOT_ACTIVITY_SAFEPOINTS_H
+#define PI_UNWIND_HOTSPOT_ACTIVITY_SAFEPOINTS_H
 
 #include "unwind/elf/elf.h"
 #include "unwind/hotspot/hotspot.h"

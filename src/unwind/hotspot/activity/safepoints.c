@@ -1,4 +1,4 @@
-#include "unwind/hotspot/safepoints.h"
+#include "unwind/hotspot/activity/safepoints.h"
 
 #include <stdio.h>
 

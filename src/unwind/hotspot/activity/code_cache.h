@@ -2,8 +2,8 @@
  *
  * Its segment maps show where blocks begin. A new one mostly begins at a new place, so the others
  * are read only if the JVM has counted more compilations than that. */
-#ifndef PI_UNWIND_HOTSPOT_CODE_CACHE_H
-#define PI_UNWIND_HOTSPOT_CODE_CACHE_H
+#ifndef PI_UNWIND_HOTSPOT_ACTIVITY_CODE_CACHE_H
+#define PI_UNWIND_HOTSPOT_ACTIVITY_CODE_CACHE_H
 
 #include "unwind/hotspot/blobs.h"
 

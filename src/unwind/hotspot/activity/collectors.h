@@ -1,6 +1,6 @@
 /* collectors.h: a JVM's pauses, from the counters that it keeps for jstat. They cost it nothing. */
-#ifndef PI_UNWIND_HOTSPOT_COLLECTORS_H
-#define PI_UNWIND_HOTSPOT_COLLECTORS_H
+#ifndef PI_UNWIND_HOTSPOT_ACTIVITY_COLLECTORS_H
+#define PI_UNWIND_HOTSPOT_ACTIVITY_COLLECTORS_H
 
 #include "unwind/hotspot/hotspot.h"
 
