@@ -12,7 +12,7 @@
 FRAME void work(void)
 {
 	double start = cpu_ms();
-	compute(10000000);
+	compute(40000000); /* several ticks, of which the timer engine needs one */
 	print_truth("work", cpu_ms() - start);
 }
 

@@ -7,6 +7,9 @@
 
 #define MOST_NUMBERS 4096
 
+/* In one review, the locks whose owners' frames are searched for where they took it. */
+#define MOST_TOLD 4
+
 /* A wait is sent in parts once it is this long, so that one which never ends is there too. */
 #define LONG_WAIT_NS (400 * PI_MS)
 
@@ -61,7 +64,7 @@ void pi_locks_sample_holders(JNIEnv *jni, uint64_t elapsed_ns)
 	for (unsigned i = 0; i < scan.count; i++)
 		owners[i] = sample_holder(jni, &scan.locks[i],
 					  pi_sampled_weight(intervals * scan.locks[i].waiters),
-					  reviews && i == now / PI_US % scan.count);
+					  reviews && (i + now / PI_US) % scan.count < MOST_TOLD);
 	pi_tell_long_waits(jni, &scan, owners);
 	if (reviews && (scan.count > 0 || !reviewed_ns))
 		reviewed_ns = now;
