@@ -3,10 +3,13 @@
 #include "agent/tasks/log.h"
 
 #define TRACE_DOMAIN "trace"
+#define THREAD "java/lang/Thread"
 #define ACC_BRIDGE 0x40
 
 struct pi_point_sites *_Atomic pi_point_sites;
 static jvmtiEnv *jvmti;
+/* How often Thread had been redefined when we last looked, and when it got our probe. */
+static _Atomic jint seen_version, probed_version = -1;
 
 /* Our probes call these, or they switch threads. */
 static const char *const untraceable[] = { "java/lang/Pinspect", "pinspect/",
@@ -112,10 +115,25 @@ static bool may_trace(struct pi_utf name)
 	for (size_t i = 0; i < PI_COUNT(untraceable); i++)
 		if (pi_utf_starts(name, untraceable[i]))
 			return false;
-	return pi_point_sites->points.traced.count > 0 && !pi_utf_is(name, "java/lang/Thread") &&
+	return pi_point_sites->points.traced.count > 0 && !pi_utf_is(name, THREAD) &&
 	       !pi_utf_is(name, "java/lang/Object") &&
 	       !memmem(name.text, name.length, "$$Lambda", strlen("$$Lambda")) &&
 	       pi_may_select_class(&pi_point_sites->points.traced, true, name);
+}
+
+/* HotSpot never frees a version of a class whose native methods it has compiled. So Thread, which
+ * is large, keeps its probe. That runs once for each thread, and finds nothing between recordings.
+ */
+static bool keeps_probe(JNIEnv *jni, jclass class, struct pi_utf name, const struct pi_point *point)
+{
+	if (point->action != PI_POINT_RUN || !pi_utf_is(name, THREAD))
+		return false;
+
+	jfieldID version = pi_java_field(jni, "java/lang/Class", "classRedefinedCount", "I");
+	if (!version)
+		return false;
+	seen_version = (*jni)->GetIntField(jni, class, version);
+	return seen_version == probed_version;
 }
 
 bool pi_sites_want(JNIEnv *jni, jclass class, struct pi_utf name)
@@ -124,7 +142,8 @@ bool pi_sites_want(JNIEnv *jni, jclass class, struct pi_utf name)
 		if ((has_name(site->point, name) ||
 		     (takes_subclasses(site->point) &&
 		      pi_type_has_subclass(jni, &site->type, class))) &&
-		    pi_declares_method(jvmti, class, site->point->method))
+		    pi_declares_method(jvmti, class, site->point->method) &&
+		    !keeps_probe(jni, class, name, site->point))
 			return true;
 	return may_trace(name);
 }
@@ -198,6 +217,8 @@ bool pi_sites_choose(const struct pi_class *class, const struct pi_class_method 
 	}
 	for (; sites->all[probes->id].point; probes->id++) {
 		if (is_at(sites->all[probes->id].point, class, method)) {
+			if (pi_utf_is(class->name, THREAD))
+				probed_version = seen_version + 1;
 			fill_probes(sites->all[probes->id].point, probes);
 			return true;
 		}

@@ -18,8 +18,10 @@ const PATHS = ['/orders/1', '/search?a', '/ship'];
 function memoryOf(jdk, pid) {
   const jcmd = (...command) => succeed([join(jdk.home, 'bin/jcmd'), `${pid}`, ...command]).stdout;
   const heap = Number(/^Total +\d+ +(\d+)/m.exec(jcmd('GC.class_histogram'))[1]) / 1024;
-  const metaspace = Number(/Both: +([\d.]+) KB used/.exec(jcmd('VM.metaspace', 'basic', 'scale=KB'))[1]);
-  return { heap, metaspace };
+  const report = jcmd('VM.metaspace', 'scale=KB');
+  // The JVM counts the blocks on its free lists as used.
+  const [, used, free] = /Both: .* ([\d.]+) KB \([^)]*\) used.* blocks with ([\d.]+) KB/.exec(report);
+  return { heap, metaspace: used - free };
 }
 
 export function testRequestCycles() {
