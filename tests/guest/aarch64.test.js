@@ -52,7 +52,8 @@ testInGuest('what is inferred from code agrees with the compiler\'s tables',
     assert.ok(tried > 5000 && inferred > 0.9 * tried && wrong <= 0.001 * tried, stdout + stderr);
   });
 
-testEnginesInGuest('the vDSO and the PLT are under their callers', 'vdso', (profile) => {
+// Long enough for the timer engine's ticks to meet the PLT's few instructions.
+testEnginesInGuest('the vDSO and the PLT are under their callers', 'vdso 2000', (profile) => {
   assertAllWhole(profile);
   assertEndsIn(profile, 'main', 'read_clock', 'clock_gettime@plt');
   profile.assertCalledThrough('_start', 'main', 'read_clock', 'clock_gettime', '__kernel_clock_gettime');

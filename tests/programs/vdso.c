@@ -8,9 +8,10 @@ FRAME void read_clock(void)
 		clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
 
-int main(void)
+/* vdso [MS] */
+int main(int argc, char **argv)
 {
-	while (cpu_ms() < 400)
+	while (cpu_ms() < (argc > 1 ? strtod(argv[1], NULL) : 400))
 		read_clock();
 	return 0;
 }

@@ -130,6 +130,8 @@ static void switch_probes(JNIEnv *jni, bool on)
 {
 	bool any = false, shows = false;
 
+	if (!jvmti)
+		return;
 	for (size_t i = 0; i < PI_COUNT(users); i++) {
 		any |= is_active[i];
 		shows |= is_active[i] && users[i]->on_class;

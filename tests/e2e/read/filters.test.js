@@ -70,7 +70,7 @@ test('a pattern that matches nothing is told of', () => {
 
 test('the waiters and holders of a lock follow the filters', () =>
   assert.match(requests.read('report', '-e', 'lock', '--from', '100ms', '--thread', 'worker-*', '--my-code'),
-    /waiting for java.lang.Object\n {2}waited in .* {2}Requests.reserve < Requests.serve < [^<]*\n[^]*held in .* {2}Requests.submit < Requests.main\n/));
+    /waiting for java.lang.Object( #\d+ of process \d+)?\n {2}waited in .* {2}Requests.reserve < Requests.serve < [^<]*\n[^]*held in .* {2}Requests.submit < Requests.main\n/));
 
 test('callees are a tree down from one function', () =>
   assert.match(succeed([pinspect, 'report', '--callees', 'Cart.add', shop]).stdout, /8 {2}a.Cart.add\n.* 5 {4}java.util.Map.put\n.* 5 {6}java.util.Map.grow\n$/));

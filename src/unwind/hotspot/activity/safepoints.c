@@ -183,6 +183,24 @@ static struct pi_safepoint read_latest(struct pi_hotspot *jvm)
 	return latest;
 }
 
+/* One that was seen while it lasted and has been followed by another. It gets what the counters
+ * have grown by since then, but for the latest one's part. */
+static size_t take_overwritten(const struct pi_safepoints *own, struct pi_safepoint latest,
+			       uint64_t time_ns, uint64_t sync_ns, struct pi_safepoint *found)
+{
+	uint64_t known_ns = own->time_ns + latest.end_ns - PI_MIN(latest.start_ns, latest.end_ns);
+
+	if (own->seen.start_ns <= own->given_ns || own->seen.start_ns >= latest.start_ns ||
+	    time_ns <= known_ns)
+		return 0;
+	*found = own->seen;
+	found->end_ns = PI_MIN(found->start_ns + time_ns - known_ns, latest.start_ns);
+	if (!found->reaching_ns)
+		found->reaching_ns = sync_ns - PI_MIN(own->sync_ns + latest.reaching_ns, sync_ns);
+	found->reaching_ns = PI_MIN(found->reaching_ns, found->end_ns - found->start_ns);
+	return 1;
+}
+
 static size_t take_latest(struct pi_hotspot *jvm, struct pi_safepoint latest,
 			  struct pi_safepoint *found)
 {
@@ -250,9 +268,12 @@ size_t pi_hotspot_safepoints(struct pi_hotspot *jvm, bool skips_past,
 
 	struct pi_safepoint latest = read_latest(jvm);
 	bool is_open = false;
-	size_t count =
-		own->log_fields ? read_log(jvm, found, &is_open) : take_latest(jvm, latest, found);
-	if (own->log_fields && count > 0) {
+	size_t count = own->log_fields ? read_log(jvm, found, &is_open)
+				       : take_overwritten(own, latest, time_ns, sync_ns, found);
+	if (!own->log_fields) {
+		count += take_latest(jvm, latest, found + count);
+		own->sync_ns = sync_ns;
+	} else if (count > 0) {
 		sync_ns -= is_open ? PI_MIN(latest.reaching_ns, sync_ns) : 0;
 		share_reaching(found, count, sync_ns - PI_MIN(own->sync_ns, sync_ns),
 			       is_open ? 0 : latest.reaching_ns);
