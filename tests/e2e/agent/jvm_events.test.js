@@ -59,7 +59,7 @@ for (const jdk of jdks) {
 
     const report = profile.read('report');
     assert.match(report, /waiting for LockFight\$Gate\n {2}waited in .* LockFight\.viaMonitor[^]*LockFight\.hold < LockFight\.viaMonitor/);
-    assert.match(report, /ReentrantLock\$NonfairSync\n {2}waited in .* LockFight\.viaReentrant[^]*LockFight\.hold < LockFight\.viaReentrant/);
+    assert.match(report, /ReentrantLock\$NonfairSync( #\d+ of process \d+)?\n {2}waited in .* LockFight\.viaReentrant[^]*LockFight\.hold < LockFight\.viaReentrant/);
     assert.equal(totalsOf(profile, 'holders', 'ns')('LockFight.uncontended'), 0);
   });
 
