@@ -8,7 +8,7 @@
 
 #define SAMPLES_A_SECOND 250
 #define LARGEST_BUDGET 2000
-#define SAMPLES_A_STEP 80
+#define SAMPLES_A_STEP 240 /* the error of a burst's count is a few samples of its last step */
 #define MOST_RARITY 20
 
 PI_EMBED_CLASS(exceptions_bytes, CLASS);
