@@ -23,6 +23,8 @@ struct pi_process {
 	uint64_t now_ns;
 	bool is_seen_at_calls; /* it is never interrupted, so all inlining is described */
 	bool may_set_flags;    /* in a JVM, since we have launched it */
+	bool lacks_flag;       /* the note is about DebugNonSafepoints */
+	unsigned flag_checks;
 	bool with_descriptors; /* after the names of Java methods */
 
 	const struct pi_runtime *runtime; /* or NULL */

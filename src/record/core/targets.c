@@ -11,6 +11,7 @@
 #include "record/sources/tasks/tasks.h"
 #include "sys/command_line.h"
 #include "sys/procfs.h"
+#include "unwind/hotspot/flags.h"
 
 /* A thread that is silent for this long is forgotten; it may have ended. */
 #define THREAD_MEMORY_NS (20 * PI_SECOND)
@@ -154,10 +155,29 @@ uint32_t pi_target_outer_tid(struct pi_target *target, uint32_t tid)
 	return slot ? (uint32_t)slot->number : tid;
 }
 
+/* The timer engine's library sets the flag with a JVM's first thread, and we may look sooner. */
+static bool awaits_flag(const struct pi_recording *recording, struct pi_process *process)
+{
+	enum {
+		MOST_CHECKS = 10
+	};
+	struct pi_hotspot *jvm = pi_hotspot_of(process);
+
+	if (!process->lacks_flag || !jvm || recording->plan.engine != PI_ENGINE_TIMER ||
+	    recording->plan.attached)
+		return false;
+	if (pi_hotspot_flag(jvm, "DebugNonSafepoints", true))
+		process->note[0] = '\0';
+	process->lacks_flag = process->note[0] && ++process->flag_checks < MOST_CHECKS;
+	return process->lacks_flag;
+}
+
 static void pass_on_notes(struct pi_recording *recording, struct pi_target *target)
 {
 	struct pi_process *process = target->process;
 
+	if (!target->ended && awaits_flag(recording, process))
+		return;
 	if (process->note[0] && !target->name[0])
 		read_name(target->name, target->pid, (uint32_t)target->pid);
 	if (process->note[0])

@@ -119,7 +119,9 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 	jvm->stub_list = pi_hotspot_variable(libjvm, bias, "_ZN12StubCodeDesc5_listE");
 	if (process->may_set_flags)
 		pi_hotspot_describe_all_code(jvm->memory, &jvm->layout);
-	if (!process->is_seen_at_calls && !pi_hotspot_flag(jvm, "DebugNonSafepoints", true))
+	process->lacks_flag =
+		!process->is_seen_at_calls && !pi_hotspot_flag(jvm, "DebugNonSafepoints", true);
+	if (process->lacks_flag)
 		snprintf(
 			process->note, sizeof(process->note),
 			"Its JVM runs without DebugNonSafepoints, so the time of an inlined method "
