@@ -8,13 +8,15 @@
 
 #define SAMPLES_A_SECOND 250
 #define LARGEST_BUDGET 2000
-#define SAMPLES_A_STEP 240 /* the error of a burst's count is a few samples of its last step */
+#define SAMPLES_A_STEP 240
 #define MOST_RARITY 20
 
 PI_EMBED_CLASS(exceptions_bytes, CLASS);
 
 static jfieldID rarity_field;
 static _Atomic int budget, rarity;
+/* By class, the weights of samples that found no room. Its next stack stands in for them. */
+static _Atomic uint32_t owed[1024];
 
 static void JNICALL sample(JNIEnv *jni, jclass probes, jobject exception, jint weight);
 
@@ -38,8 +40,21 @@ static void JNICALL sample(JNIEnv *jni, jclass probes PI_UNUSED, jobject excepti
 		set_rarity(jni, rarity + 1);
 	}
 	pi_java_type_of(jvmti, jni, exception, PI_AS_IN_SOURCE, name);
-	pi_snapshot_here(PI_SOURCE_EXCEPTIONS, (uint32_t)weight,
-			 (struct pi_payload){ name, strlen(name) + 1, 0 });
+
+	jint hash = 0;
+	jclass type = (*jni)->GetObjectClass(jni, exception);
+	(*jvmti)->GetObjectHashCode(jvmti, type, &hash);
+
+	_Atomic uint32_t *debt = &owed[(uint32_t)hash % PI_COUNT(owed)];
+	struct pi_payload payload = { name, strlen(name) + 1, 0 };
+	if (!pi_snapshot_here(PI_SOURCE_EXCEPTIONS, (uint32_t)weight, payload)) {
+		*debt += (uint32_t)weight;
+		return;
+	}
+
+	uint32_t missed = atomic_exchange(debt, 0);
+	if (missed > 0)
+		pi_snapshot_here(PI_SOURCE_EXCEPTIONS, missed, payload);
 }
 
 static void tick(JNIEnv *jni, uint64_t elapsed_ns)
@@ -61,6 +76,8 @@ static bool start(JNIEnv *jni, jvmtiEnv *environment)
 		(*jni)->ExceptionClear(jni);
 		return false;
 	}
+	for (size_t i = 0; i < PI_COUNT(owed); i++)
+		owed[i] = 0;
 	budget = LARGEST_BUDGET;
 	set_rarity(jni, 0);
 	return true;
