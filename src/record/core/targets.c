@@ -336,10 +336,8 @@ static void report_errors(struct pi_recording *recording, struct pi_target *targ
 		  "some exceptions or tasks are missing, since the JVM refused our probes" },
 		{ PI_AGENT_ERROR_PROBES_TOO_COSTLY,
 		  "its exceptions and requests were left out, since a running JVM before JDK 23 "
-		  "compiles all "
-		  "its "
-		  "code again when it gets its first probe; name them after -e to have them "
-		  "anyway" },
+		  "compiles all its code again when it gets its first probe; name them after -e to "
+		  "have them anyway" },
 	};
 
 	for (size_t i = 0; i < PI_COUNT(explanations); i++)

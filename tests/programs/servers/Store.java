@@ -128,11 +128,12 @@ case "/stocktake" -> stocktake();
         @Override
         protected void service(jakarta.servlet.http.HttpServletRequest request,
                 jakarta.servlet.http.HttpServletResponse response) throws IOException {
-if (request.getRequestURI().equals("/later") && request.getDispatcherType() == jakarta.servlet.DispatcherType.REQUEST) {
-jakarta.servlet.AsyncContext later = request.startAsync();
-POOL.execute(() -> { pack(); later.dispatch(); });
-return;
-}
+            if (request.getRequestURI().equals("/later")
+                    && request.getDispatcherType() == jakarta.servlet.DispatcherType.REQUEST) {
+                jakarta.servlet.AsyncContext later = request.startAsync();
+                POOL.execute(() -> { pack(); later.dispatch(); });
+                return;
+            }
             response.getOutputStream().write(
                     answer(request.getRequestURI(), request.getQueryString()));
         }
@@ -144,11 +145,12 @@ return;
         @Override
         protected void service(javax.servlet.http.HttpServletRequest request,
                 javax.servlet.http.HttpServletResponse response) throws IOException {
-if (request.getRequestURI().equals("/later") && request.getDispatcherType() == javax.servlet.DispatcherType.REQUEST) {
-javax.servlet.AsyncContext later = request.startAsync();
-POOL.execute(() -> { pack(); later.dispatch(); });
-return;
-}
+            if (request.getRequestURI().equals("/later")
+                    && request.getDispatcherType() == javax.servlet.DispatcherType.REQUEST) {
+                javax.servlet.AsyncContext later = request.startAsync();
+                POOL.execute(() -> { pack(); later.dispatch(); });
+                return;
+            }
             response.getOutputStream().write(
                     answer(request.getRequestURI(), request.getQueryString()));
         }
