@@ -108,6 +108,7 @@ enum pi_event_trait {
 	PI_TRAIT_DEOPTIMIZATIONS = 1 << 15,
 	PI_TRAIT_EXCEPTIONS = 1 << 16,	  /* Java's */
 	PI_TRAIT_NATIVE_BLOCKS = 1 << 17, /* of malloc and its like */
+	PI_TRAIT_RSS = 1 << 18,		  /* the counters of rss.h */
 };
 
 /* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */

@@ -19,6 +19,10 @@
 #define PI_DEADLOCK "deadlock"
 #define PI_LOCKER "takes a lock"
 
+/* In place of the stack of a lock's holder. */
+#define PI_CHANGING_HANDS "[changing hands]"
+#define PI_NO_OWNER "[no single owner]"
+
 enum pi_vital {
 	PI_VITAL_AT_SAFEPOINTS,
 	PI_VITAL_TO_SAFEPOINTS,

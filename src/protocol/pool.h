@@ -20,7 +20,7 @@
 #include "sys/thread_state.h"
 
 /* Changes with anything in this file, in the settings or in struct pi_agent. */
-#define PI_POOL_PROTOCOL 11
+#define PI_POOL_PROTOCOL 12
 
 #define PI_SMALL_RINGS 8
 #define PI_RINGS (PI_SMALL_RINGS + 2)
@@ -74,6 +74,7 @@ struct pi_pool {
 	_Atomic uint32_t has_probes;	/* they are in, as far as they will be */
 	_Atomic uint32_t wants_tasks;	/* the agent clears it once it has sent them */
 	_Atomic uint64_t captures, capture_ns;
+	_Atomic uint64_t direct_bytes; /* of a JVM's direct buffers */
 	_Atomic uint64_t lost[PI_MAX_SOURCES + PI_JVM_SOURCES];
 	_Atomic uint64_t final_cpu_ns; /* at exit, after which its clock cannot be read */
 

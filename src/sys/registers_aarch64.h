@@ -10,6 +10,11 @@ enum {
 	PI_REGS
 };
 
+/* Of a system call. */
+#define PI_ARGUMENT_1 0
+#define PI_ARGUMENT_2 1
+#define PI_ARGUMENT_3 2
+
 /* Bytes below the stack pointer that a function may use. */
 #define PI_RED_ZONE 0
 

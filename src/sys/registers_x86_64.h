@@ -23,6 +23,11 @@ enum {
 	PI_REGS
 };
 
+/* Of a system call. */
+#define PI_ARGUMENT_1 PI_RDI
+#define PI_ARGUMENT_2 PI_RSI
+#define PI_ARGUMENT_3 PI_RDX
+
 /* Bytes below the stack pointer that a function may use. */
 #define PI_RED_ZONE 128
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/util.h"
@@ -87,6 +88,13 @@ int pi_task_blocked_regs_since(pid_t pid, pid_t tid, struct pi_regs *regs, uint6
 	*regs = (struct pi_regs){ .known = UINT64_C(1) << PI_PC | UINT64_C(1) << PI_SP };
 	regs->r[PI_SP] = strtoull(sp, NULL, 16);
 	regs->r[PI_PC] = strtoull(pc, NULL, 16);
+
+	char *rest;
+	if (strtol(text, &rest, 10) == SYS_futex) {
+		regs->r[PI_ARGUMENT_1] = strtoull(rest, &rest, 16);
+		regs->r[PI_ARGUMENT_2] = strtoull(rest, &rest, 16);
+		regs->r[PI_ARGUMENT_3] = strtoull(rest, &rest, 16);
+	}
 	return 0;
 }
 

@@ -40,8 +40,8 @@ bool pi_task_status(pid_t pid, pid_t tid, struct pi_task_status *status);
 /* Once the first thread has ended, a process can be read only through another. 0 if it has none. */
 pid_t pi_live_thread(pid_t pid);
 
-/* The pc and stack pointer of a blocked thread. Returns -EAGAIN if it is running, and -EPERM if we
- * may not trace it. */
+/* The pc and stack pointer of a blocked thread, and the arguments of a futex call. Returns -EAGAIN
+ * if it is running, and -EPERM if we may not trace it. */
 int pi_task_blocked_regs(pid_t pid, pid_t tid, struct pi_regs *regs);
 
 /* Also sets the time just before the kernel read the registers. */

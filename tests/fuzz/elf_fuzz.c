@@ -3,6 +3,7 @@
 
 #include "read/symbols/decompress.h"
 #include "unwind/dwarf/cfi.h"
+#include "unwind/elf/go_table.h"
 
 #define PROBES 48
 
@@ -64,6 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			pi_elf_trim(elf);
 	}
 	pi_elf_find_symbol(elf, "main", &symbol);
+	pi_elf_variable_at(elf, code + 8192, &symbol);
+	pi_elf_go_function_at(elf, code, &(struct pi_go_function){ 0 });
 	pi_elf_free(elf);
 	return 0;
 }

@@ -75,15 +75,33 @@ static void patch_heap(uintptr_t own)
 	pthread_mutex_unlock(&lock);
 }
 
+/* A local reference to the AtomicLong in which the JDK counts them, or NULL. */
+static jobject find_direct_bytes(JNIEnv *jni)
+{
+	const char *name = pi_java_version(jvmti) > 8 ? "RESERVED_MEMORY" : "reservedMemory";
+	jclass bits = wants(PI_SOURCE_MALLOC) ? (*jni)->FindClass(jni, "java/nio/Bits") : NULL;
+	jfieldID field = bits ? (*jni)->GetStaticFieldID(jni, bits, name,
+							 "Ljava/util/concurrent/atomic/AtomicLong;")
+			      : NULL;
+
+	(*jni)->ExceptionClear(jni);
+	return field ? (*jni)->GetStaticObjectField(jni, bits, field) : NULL;
+}
+
 static void do_chores(JNIEnv *jni, uintptr_t own)
 {
 	struct job review = { 0 }, holders = { 0 };
 	uint64_t sampled_ns = pi_now(), ticked_ns = sampled_ns;
+	jobject direct = find_direct_bytes(jni);
+	jfieldID value = pi_java_field(jni, "java/util/concurrent/atomic/AtomicLong", "value", "J");
 
 	for (nap(); session == own && is_recording() && !is_dying; nap()) {
 		uint64_t now = pi_now();
 
 		patch_heap(own);
+		if (direct && value)
+			pi_agent.pool->direct_bytes =
+				(uint64_t)(*jni)->GetLongField(jni, direct, value);
 		pi_record_probes_tick(jni, now - ticked_ns);
 		ticked_ns = now;
 		if (wants(PI_SOURCE_HOLDERS) && now >= holders.next_ns) {

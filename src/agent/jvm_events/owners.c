@@ -3,10 +3,10 @@
 #include "agent/jvmti/parking.h"
 #include "agent/jvmti/virtual_threads.h"
 #include "agent/sampler/jvm.h"
+#include "format/vitals.h"
 
 #define MOST_LOOKS 3
 #define FIRST_THREAD_NUMBER 3 /* lower marks are the JVM's own */
-#define NO_OWNER "[no single owner]"
 
 static void release_threads(JNIEnv *jni, jthread *threads, jint count)
 {
@@ -102,7 +102,7 @@ void pi_sight_owner(JNIEnv *jni, const struct pi_contended *contended, struct pi
 {
 	uint64_t mark = mark_of_owner(jni, contended);
 
-	*seen = (struct pi_sighting){ .doubt = NO_OWNER };
+	*seen = (struct pi_sighting){ .doubt = PI_NO_OWNER };
 	for (int i = 0; i < MOST_LOOKS && mark; i++) {
 		uint64_t before = mark;
 		pi_sighting_forget(jni, seen);
@@ -110,9 +110,9 @@ void pi_sight_owner(JNIEnv *jni, const struct pi_contended *contended, struct pi
 
 		bool taken = seen->thread && take_stack(jni, seen);
 		if ((mark = mark_of_owner(jni, contended)) == before) {
-			seen->doubt = taken ? NULL : NO_OWNER;
+			seen->doubt = taken ? NULL : PI_NO_OWNER;
 			return;
 		}
-		seen->doubt = "[changing hands]";
+		seen->doubt = PI_CHANGING_HANDS;
 	}
 }

@@ -14,6 +14,7 @@
 #include "read/views/profile/tprof.h"
 #include "read/views/sched/schedule_table.h"
 #include "read/views/summary/overview.h"
+#include "read/views/summary/rss_table.h"
 #include "read/views/tasks/account.h"
 #include "read/views/tasks/task_report.h"
 
@@ -101,6 +102,7 @@ static bool print_header(const struct pi_scan *scan)
 struct sums {
 	struct pi_event_counts counts;
 	struct pi_task_report tasks;
+	struct pi_rss_table rss;
 };
 
 static bool add_to_sums(void *context, const struct pi_record *record)
@@ -108,7 +110,8 @@ static bool add_to_sums(void *context, const struct pi_record *record)
 	struct sums *sums = context;
 
 	return pi_event_counts_observe(&sums->counts, record) &&
-	       pi_task_report_observe(&sums->tasks, record);
+	       pi_task_report_observe(&sums->tasks, record) &&
+	       pi_rss_table_observe(&sums->rss, sums->tasks.scan, record);
 }
 
 static int report_tasks(struct pi_task_report *tasks, size_t rows, struct pi_err *err)
@@ -150,6 +153,11 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 	} else if (rc == 0 && pi_is_sched(scan->event)) {
 		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
 		pi_print_schedule(stdout, scan, rows);
+	} else if (rc == 0 && scan->event && scan->event->event.traits & PI_TRAIT_RSS) {
+		pi_print_overview(stdout, scan, PI_OVERVIEW_PROFILE);
+		if (sums.rss.processes.count == 0)
+			puts("\nNo reading: a process must last 0.2 s, and be one that pinspect "
+			     "may trace.");
 	} else if (rc == 0 && pi_has_annotations(scan->event)) {
 		rc = report_tasks(&sums.tasks, rows, err);
 	} else if (rc == 0 && pi_event_counts_type(scan->event)) {
@@ -161,6 +169,11 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 		rc = pi_lock_table_build(&locks, scan, err);
 		pi_print_locks(stdout, &locks);
 	}
+	pi_rss_table_sort(&sums.rss);
+	if (rc == 0 && options.format == PI_REPORT_TEXT && scan->event &&
+	    scan->event->event.traits & (PI_TRAIT_RSS | PI_TRAIT_NATIVE_BLOCKS))
+		pi_print_rss(stdout, scan, &sums.rss);
+	pi_rss_table_clear(&sums.rss);
 	if (rc == 0 && options.format == PI_REPORT_TEXT && scan->tasks)
 		rc = report_account(scan, err);
 	pi_lock_table_clear(&locks);

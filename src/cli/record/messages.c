@@ -21,9 +21,9 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 	char traced[48] = "", gap[sizeof(why) + 64] = "";
 
 	if (totals->lacks_jvm)
-		pi_cli_message(
-			"the command started no JVM with our agent, and alloc, lock and calls "
-			"are events of Java");
+		pi_cli_message("the command started no JVM with our agent, and alloc, exceptions, "
+			       "requests and calls "
+			       "are events of Java");
 	if (totals->jvms_without_agent > 0)
 		pi_cli_message(
 			"%" PRIu64 " JVM%s ran " PI_WITHOUT_AGENT "; 'pinspect info' says why",

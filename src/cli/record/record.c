@@ -80,18 +80,23 @@ static void add_event(const char *name)
 	push_event(planned);
 }
 
+static bool loads_nothing(void)
+{
+	return request.all || plan->engine == PI_ENGINE_OUTSIDE;
+}
+
 /* Adds what is safe in production, and was not named. */
 static void add_automatic_events(void)
 {
-	static const char *const names[] = { "cpu",  "wall",	   "jvm",      "alloc",
-					     "lock", "exceptions", "requests", "malloc" };
+	static const char *const names[] = { "cpu",	   "wall",     "jvm",	 "alloc", "lock",
+					     "exceptions", "requests", "malloc", "rss" };
 
 	for (size_t i = 0; i < PI_COUNT(names); i++) {
 		size_t count = plan->count;
-		bool needs_agent =
-			pi_record_find_event(names[i]).source->needs & PI_NEEDS_JVM_SAMPLER;
+		const struct pi_event_source *source = pi_record_find_event(names[i]).source;
+		bool needs_agent = source->needs & PI_NEEDS_JVM_SAMPLER;
 
-		if (!needs_agent || !(request.all || plan->engine == PI_ENGINE_OUTSIDE))
+		if (!needs_agent || source->without_agent || !loads_nothing())
 			add_event(names[i]);
 		if (plan->count == count)
 			continue;
@@ -285,7 +290,7 @@ static void complete_jvm_events(void)
 		const struct pi_event_source *companion = planned->source->companion;
 		bool needs_agent = planned->source->needs & PI_NEEDS_JVM_SAMPLER;
 
-		if (needs_agent)
+		if (needs_agent && !planned->source->without_agent)
 			check_agent_event(planned);
 		/* It is counted, so the user cannot choose an interval. */
 		if (needs_agent && !planned->interval)
@@ -296,6 +301,11 @@ static void complete_jvm_events(void)
 				.interval = companion->interval ?: planned->interval,
 				.is_optional = planned->is_optional || !needs_agent });
 	}
+	for (size_t i = 0; loads_nothing() && i < plan->count; i++)
+		plan->events[i].source =
+			plan->events[i].source->without_agent ?: plan->events[i].source;
+	if (loads_nothing())
+		pi_plan_watch_native_locks(plan);
 }
 
 static void complete_plan(void)
@@ -316,6 +326,8 @@ static void complete_plan(void)
 		if (plan->traced || plan->points)
 			add_event(pi_wall_source.name);
 	}
+	if (pi_plan_find(plan, &pi_malloc_source) >= 0)
+		add_event("rss");
 	if (plan->traced || plan->points)
 		add_event(pi_tasks_source.name);
 	else if (pi_plan_find(plan, &pi_tasks_source) >= 0)

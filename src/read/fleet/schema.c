@@ -158,6 +158,17 @@ int pi_schema_ensure(struct pi_database *database, const char *cluster, struct p
 	return rc;
 }
 
+static bool is_gone(struct pi_database *database, const struct table *table, const char *date)
+{
+	PI_LOCAL_BUFFER(sql);
+	struct pi_cursor rows;
+
+	pi_buffer_printf(&sql, "SELECT DISTINCT day FROM `%s`.%s WHERE day = '%s'", database->name,
+			 table->name, date);
+	return pi_database_select(database, &sql, NULL, &rows, &(struct pi_err){ 0 }) == 0 &&
+	       rows.left == 0;
+}
+
 static int drop_day(struct pi_database *database, const struct pi_schema *schema,
 		    const struct table *table, uint64_t day, struct pi_err *err)
 {
@@ -171,7 +182,10 @@ static int drop_day(struct pi_database *database, const struct pi_schema *schema
 			 *schema->cluster ? "_local" : "");
 	put_place(&sql, schema->cluster);
 	pi_buffer_printf(&sql, " DROP PARTITION '%s'", date);
-	return pi_database_alter(database, &sql, err);
+
+	/* The statement waits for every server, though one replica of each shard does the work. */
+	int rc = pi_database_alter(database, &sql, err);
+	return rc == -EAGAIN && is_gone(database, table, date) ? 0 : rc;
 }
 
 static int drop_days_of(struct pi_database *database, const struct pi_schema *schema,

@@ -43,7 +43,10 @@ bool pi_is_lock_machinery(const char *name)
 	for (size_t i = 0; i < PI_COUNT(prefixes); i++)
 		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
 			return true;
-	return false;
+	return strstr(name, "pthread_mutex_") || strstr(name, "pthread_rwlock_") ||
+	       strstr(name, "futex") || strstr(name, "lll_") || strstr(name, "gthread_") ||
+	       strncmp(name, "libc.so", strlen("libc.so")) == 0 ||
+	       strncmp(name, "std::", strlen("std::")) == 0 || strcmp(name, "syscall") == 0;
 }
 
 bool pi_lock_takers_observe(struct pi_lock_takers *takers, const struct pi_scan *scan,

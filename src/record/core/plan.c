@@ -79,6 +79,39 @@ int pi_plan_find(const struct pi_plan *plan, const struct pi_event_source *sourc
 	return -1;
 }
 
+int pi_plan_find_trait(const struct pi_plan *plan, enum pi_event_trait trait)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->events[i].source->traits & trait)
+			return (int)i;
+	return -1;
+}
+
+void pi_plan_watch_native_locks(struct pi_plan *plan)
+{
+	plan->has_native_locks = pi_plan_find_trait(plan, PI_TRAIT_LOCK_WAITS) >= 0;
+	if (plan->has_native_locks && pi_plan_find(plan, &pi_wall_source) < 0 &&
+	    plan->count < PI_MAX_PLANNED)
+		pi_planned_event_named(pi_wall_source.name, &plan->events[plan->count++]);
+}
+
+void pi_plan_do_without_agent(struct pi_plan *plan)
+{
+	size_t kept = 0;
+
+	for (const struct pi_planned_event *planned = plan->events;
+	     planned < plan->events + plan->count; planned++) {
+		const struct pi_event_source *other = planned->source->without_agent;
+
+		if (planned->is_optional && !other)
+			continue;
+		plan->events[kept] = *planned;
+		plan->events[kept++].source = other ?: planned->source;
+	}
+	plan->count = kept;
+	pi_plan_watch_native_locks(plan);
+}
+
 const struct pi_planned_event *pi_plan_needs(const struct pi_plan *plan, unsigned needs)
 {
 	for (size_t i = 0; i < plan->count; i++)
@@ -255,16 +288,6 @@ static int choose_attached_engine(struct pi_plan *plan, struct pi_capabilities c
 	return 0;
 }
 
-static void drop_optional(struct pi_plan *plan)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < plan->count; i++)
-		if (!plan->events[i].is_optional)
-			plan->events[kept++] = plan->events[i];
-	plan->count = kept;
-}
-
 int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabilities,
 			    struct pi_err *err)
 {
@@ -276,7 +299,7 @@ int pi_plan_decide_attached(struct pi_plan *plan, struct pi_capabilities capabil
 			       "when it starts",
 			       early->name);
 	if (!capabilities.jvm)
-		drop_optional(plan);
+		pi_plan_do_without_agent(plan);
 	if (pi_plan_find(plan, &pi_malloc_source) >= 0 && !capabilities.jvm)
 		return pi_fail(err, ENOTSUP, "malloc needs a command, unless the process is a JVM");
 	if (pi_plan_has_jvm_events(plan) && !capabilities.jvm)

@@ -83,6 +83,7 @@ struct pi_plan {
 
 	/* Filled in by pi_plan_decide(). */
 	bool attached;		 /* to processes that were running already */
+	bool has_native_locks;	 /* the program may be no JVM */
 	bool kernel_mode;	 /* perf_event may look into the kernel */
 	struct pi_err why_timer; /* if the timer engine was our choice */
 };
@@ -108,6 +109,14 @@ bool pi_planned_event_named(const char *name, struct pi_planned_event *planned);
 
 /* The id of the first event of this source, or -1. */
 int pi_plan_find(const struct pi_plan *plan, const struct pi_event_source *source);
+
+int pi_plan_find_trait(const struct pi_plan *plan, enum pi_event_trait trait);
+
+/* If `lock` is planned, adds wall, whose waits include those for native locks. */
+void pi_plan_watch_native_locks(struct pi_plan *plan);
+
+/* Drops the optional events, and gives others the source that needs no agent, if they have one. */
+void pi_plan_do_without_agent(struct pi_plan *plan);
 
 /* The first event with one of these needs, or NULL. */
 const struct pi_planned_event *pi_plan_needs(const struct pi_plan *plan, unsigned needs);

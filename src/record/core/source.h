@@ -90,6 +90,7 @@ struct pi_event_source {
 	 */
 	const struct pi_event_source *companion;
 	enum pi_jvm_source jvm_source;
+	const struct pi_event_source *without_agent; /* takes its place where no JVM is entered */
 
 	/* Fails if this machine cannot record the event. May be NULL. */
 	int (*probe)(struct pi_err *err);
@@ -117,6 +118,6 @@ extern const struct pi_event_source *const pi_event_sources[];
 /* The sources that the recorder itself knows of. */
 extern const struct pi_event_source pi_cpu_source, pi_counter_source, pi_wall_source,
 	pi_sched_source, pi_calls_source, pi_itt_source, pi_hooks_source, pi_vitals_source,
-	pi_malloc_source;
+	pi_malloc_source, pi_native_lock_source, pi_native_holders_source;
 
 #endif

@@ -344,6 +344,9 @@ static int launch(struct session *session, struct pi_session_result *result, str
 	enum pi_program_kind program = pi_program_find(command[0], path)
 					       ? pi_program_kind(AT_FDCWD, path)
 					       : PI_PROGRAM_UNKNOWN;
+	if (program == PI_PROGRAM_UNKNOWN || !pi_program_is_java_launcher(AT_FDCWD, path))
+		pi_plan_watch_native_locks(&plan);
+
 	int rc = pi_plan_decide(&plan, program, err);
 	if (rc == 0)
 		rc = open_recorder(session, &plan, err);

@@ -17,6 +17,7 @@
 	SOURCE(page_faults) \
 	SOURCE(mappings)    \
 	SOURCE(vitals)      \
+	SOURCE(rss)         \
 	SOURCE(wall)        \
 	SOURCE(sched)
 

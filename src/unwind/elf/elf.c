@@ -311,6 +311,21 @@ bool pi_elf_has_debug_info(struct pi_elf *elf)
 	       elf->debug.parts[PI_ELF_DEBUG_INFO].size > 0;
 }
 
+bool pi_elf_variable_at(struct pi_elf *elf, uint64_t address, struct pi_symbol *symbol)
+{
+	bool is_inside = false;
+
+	for (size_t i = 0; i < elf->own.segment_count; i++)
+		is_inside |= elf->own.segments[i].p_type == PT_LOAD &&
+			     address - elf->own.segments[i].p_vaddr < elf->own.segments[i].p_memsz;
+	if (!is_inside)
+		return false;
+	seek_debug_file(elf);
+	return (pi_elf_symbols_variable(&elf->full, address, symbol) ||
+		pi_elf_symbols_variable(&elf->exported, address, symbol)) &&
+	       respell(elf, symbol, "");
+}
+
 bool pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *symbol)
 {
 	if (pi_elf_symbols_named(&elf->exported, name, symbol))

@@ -60,6 +60,9 @@ bool pi_elf_mapping_address(const struct pi_elf *elf, uint64_t offset, uint64_t 
 /* The function that contains the address: never merely the nearest one before it. */
 bool pi_elf_function_at(struct pi_elf *elf, uint64_t address, struct pi_symbol *symbol);
 
+/* The variable that contains the address. Takes a pass over the symbols. */
+bool pi_elf_variable_at(struct pi_elf *elf, uint64_t address, struct pi_symbol *symbol);
+
 /* A defined symbol of any type by its exact name: exported ones first, then the full table. */
 bool pi_elf_find_symbol(struct pi_elf *elf, const char *name, struct pi_symbol *symbol);
 

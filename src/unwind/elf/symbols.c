@@ -121,6 +121,27 @@ bool pi_elf_symbols_unsized(struct pi_elf_symbols *symbols, uint64_t low, uint64
 	return describe(symbols, range, 0, symbol) && symbol->size == 0;
 }
 
+bool pi_elf_symbols_variable(struct pi_elf_symbols *symbols, uint64_t address,
+			     struct pi_symbol *symbol)
+{
+	Elf64_Sym batch[BATCH_SYMBOLS];
+	size_t count;
+
+	for (uint64_t first = 0; (count = read_batch(symbols, first, batch)); first += count) {
+		for (const Elf64_Sym *entry = batch; entry < batch + count; entry++) {
+			if (ELF64_ST_TYPE(entry->st_info) != STT_OBJECT ||
+			    address - entry->st_value >= entry->st_size)
+				continue;
+			*symbol = (struct pi_symbol){ pi_elf_part_string(symbols->layout,
+									 &symbols->strings,
+									 entry->st_name),
+						      entry->st_value, entry->st_size };
+			return symbol->name != NULL;
+		}
+	}
+	return false;
+}
+
 /* Ascending. Linkers let a name share the end of a longer one, so there may be many. */
 typedef PI_VECTOR(uint32_t) string_offsets;
 

@@ -24,6 +24,10 @@ bool pi_elf_symbols_containing(struct pi_elf_symbols *symbols, uint64_t address,
 bool pi_elf_symbols_unsized(struct pi_elf_symbols *symbols, uint64_t low, uint64_t address,
 			    struct pi_symbol *symbol);
 
+/* Takes one pass over the table. */
+bool pi_elf_symbols_variable(struct pi_elf_symbols *symbols, uint64_t address,
+			     struct pi_symbol *symbol);
+
 /* Takes one pass over the table and its strings, and keeps nothing. */
 bool pi_elf_symbols_named(struct pi_elf_symbols *symbols, const char *name,
 			  struct pi_symbol *symbol);

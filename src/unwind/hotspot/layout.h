@@ -95,6 +95,8 @@
 	  "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|Universe::_narrow_oop._"    \
 	  "shift",                                                                               \
 	  false)                                                                                 \
+	X(java_heap, "Universe::_collectedHeap", false)                                          \
+	X(heap_reserved, "CollectedHeap::_reserved", false)                                      \
 	X(perf_prologue, "PerfMemory::_prologue", false)                                         \
 	X(may_redefine, "JvmtiExport::_can_hotswap_or_post_breakpoint", false)                   \
 	X(flag_table, "JVMFlag::flags|Flag::flags", false)                                       \

@@ -477,6 +477,16 @@ describe('one server', () => {
         1, /not what ClickHouse would give/));
   });
 
+  test('a stripped program gets its names from --symbols', async () => {
+    const cwd = newFolder(), url = newUrl(), file = join(newFolder(), 'pinspect.data');
+    succeed(['sh', '-ec', 'c++ -O2 -g -o whole "$0"; strip -o program whole', inProject('tests/programs/inlining.cpp')], { cwd });
+    succeed([pinspect, 'record', '-o', file, '--', join(cwd, 'program')]);
+    await push(url, file);
+    assert.equal(weightIn(await collapsed('--from', url), ';main'), 0);
+    assert.equal(weightIn(await collapsed('--from', url, '--symbols', cwd), ';main'), weightIn(await collapsed(file, '--symbols', cwd), ';main'));
+    assert.notEqual(weightIn(await collapsed('--from', url, '--symbols', cwd), ';main'), 0);
+  });
+
   test('frames that the database lacks are counted and marked', async () => {
     const database = newDatabase(), url = `${base}/?database=${database}`;
     await push(url, ...await simulate(fileWith('main;work 1'), { name: 'web', from: EVENING }));
@@ -609,6 +619,18 @@ describe('two shards of two replicas', () => {
       await collapsed(...folders, '--since', '2025-03-06T00:00Z'));
     for (const table of ['stacks', 'functions'])
       assert.equal(await sql(cluster.urls[0], `SELECT min(day) FROM pinspect.${table}`), '2025-03-06');
+  });
+
+  test('a server that does not report in time fails a drop only if the day is still there', async () => {
+    await push(cluster.urls[1], ...await hostsOf('late', { from: EVENING - 19 * DAY }));
+    await replicated();
+    for (const drops of [false, true]) {
+      await withFront(async (request, passOn) => {
+        if (!request.body.includes('DROP PARTITION')) return passOn(cluster.urls[2]);
+        if (drops) await passOn(cluster.urls[2]).then(replicated);
+        return { status: 500, body: 'Code: 159. There are 1 unfinished hosts' };
+      }, async (front) => assert.equal((await attempt(['push', '--to', front, '--drop-before', '2025-03-01'])).status, drops ? 0 : 1));
+    }
   });
 
   test('a replica of each shard that is killed in mid-push', async () => {

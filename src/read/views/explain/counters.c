@@ -122,6 +122,8 @@ static bool observe(void *context, const struct pi_record *record)
 	if (!record->pid || !pi_patterns_match(&scan->query.processes, record->pid,
 					       pi_process_name(&scan->summary, record->pid)))
 		return true;
+	if (!pi_rss_table_observe(&pass->evidence->rss, scan, record))
+		return false;
 	if (is_task)
 		return pi_tasks_add(&pass->tasks, record);
 	if (type == PI_RECORD_MARKER)
@@ -153,6 +155,7 @@ int pi_gather_counters(struct pi_evidence *evidence, struct pi_err *err)
 	for (size_t i = 0; i < evidence->processes.count; i++)
 		for (enum pi_vital vital = 0; vital <= PI_VITAL_THROTTLED; vital++)
 			end_share(evidence, &evidence->processes.items[i], vital, evidence->to_ns);
+	pi_rss_table_sort(&evidence->rss);
 	if (rc == 0)
 		rc = pi_gather_slow_tasks(evidence, &pass.rows, err);
 	pi_task_rows_clear(&pass.rows);

@@ -26,6 +26,7 @@ void pi_evidence_clear(struct pi_evidence *evidence)
 	}
 	pi_map_clear(&evidence->deadlocked);
 	pi_lock_takers_clear(&evidence->takers);
+	pi_rss_table_clear(&evidence->rss);
 	pi_tally_clear(&evidence->locks);
 	free(evidence->processes.items);
 	pi_map_clear(&evidence->by_pid);

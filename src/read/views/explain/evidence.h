@@ -6,6 +6,7 @@
 #include "read/query/lock_takers.h"
 #include "read/query/scan.h"
 #include "read/query/tally.h"
+#include "read/views/summary/rss_table.h"
 #include "read/views/tasks/account.h"
 
 /* A trend is judged by the thirds of the range. */
@@ -92,6 +93,7 @@ struct pi_evidence {
 	size_t stuck_threads;
 	struct pi_map deadlocked; /* by thread: how often it was found in a cycle */
 	struct pi_lock_takers takers;
+	struct pi_rss_table rss; /* sorted */
 	struct pi_slow_task slow_tasks[PI_MOST_SLOW_TASKS];
 	size_t slow_task_count;
 	struct pi_tally

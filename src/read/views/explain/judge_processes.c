@@ -154,6 +154,27 @@ static void judge_heap(const struct pi_judge *judge, const struct pi_process_evi
 		   megabytes_of(judge, PI_COST_ALLOCATED_BYTES, base.culprits[0].name), live);
 }
 
+static void testify_of_rss(const struct pi_judge *judge, struct pi_finding *finding)
+{
+	const struct pi_rss_process *process = judge->evidence->rss.processes.items;
+	size_t largest = 0, growing = 0;
+
+	if (!process)
+		return;
+
+	const double *first = process->first.megabytes, *last = process->last.megabytes;
+	for (size_t part = 1; part < PI_RSS_PARTS; part++) {
+		largest = last[part] > last[largest] ? part : largest;
+		growing =
+			last[part] - first[part] > last[growing] - first[growing] ? part : growing;
+	}
+	pi_testify(finding,
+		   "Of an RSS of %.0f MB, the largest part is \"%s\" with %.0f MB, and \"%s\" grew "
+		   "most, by %.0f MB.",
+		   pi_rss_total(&process->last), pi_rss_names[largest], last[largest],
+		   pi_rss_names[growing], last[growing] - first[growing]);
+}
+
 /* What is allocated at the start and then stays is a working set, unless it is huge and in a JVM.
  */
 static void judge_native_memory(const struct pi_judge *judge)
@@ -169,20 +190,23 @@ static void judge_native_memory(const struct pi_judge *judge)
 	bool goes_on = PI_MIN(midway, late) >= all / 10;
 	if (!goes_on && (all < LARGE_LEAK_MB || judge->costs[PI_COST_ALLOCATED_BYTES].total == 0))
 		return;
+
+	struct pi_finding *finding = pi_finding_add(
+		judge,
+		(struct pi_finding){ "native_growth", true, PI_PROBLEM,
+				     .role = "allocated what was not freed",
+				     .advice = "If that is no cache with a limit, it is a leak. "
+					       "In Java, look for a missing close() or end(), "
+					       "and for direct buffers that are kept.",
+				     .event = "leaks", .options = "--my-code" },
+		PI_COST_LEAKED_BYTES, "Native memory %s: %.0f MB were not freed",
+		goes_on ? "keeps growing" : "has grown",
+		(double)judge->costs[PI_COST_LEAKED_BYTES].total / 1e6);
 	pi_testify(
-		pi_finding_add(judge,
-			       (struct pi_finding){
-				       "native_growth", true, PI_PROBLEM,
-				       .role = "allocated what was not freed",
-				       .advice = "If that is no cache with a limit, it is a leak. "
-						 "In Java, look for a missing close() or end(), "
-						 "and for direct buffers that are kept.",
-				       .event = "leaks", .options = "--my-code" },
-			       PI_COST_LEAKED_BYTES, "Native memory %s: %.0f MB were not freed",
-			       goes_on ? "keeps growing" : "has grown",
-			       (double)judge->costs[PI_COST_LEAKED_BYTES].total / 1e6),
+		finding,
 		"Of the first function's, %.0f, %.0f and %.0f MB are from the thirds of the time.",
 		all - midway - late, midway, late);
+	testify_of_rss(judge, finding);
 }
 
 static bool judge_throttling(const struct pi_judge *judge,
@@ -240,17 +264,21 @@ static void judge_memory_limit(const struct pi_judge *judge,
 
 	if (greatest[PI_VITAL_MEMORY_LIMIT] < FULL_PERCENT)
 		return;
+
+	struct pi_finding *finding = pi_finding_add(
+		judge,
+		(struct pi_finding){
+			"memory_limit", true, PI_PROBLEM,
+			.advice = "Raise the container's memory limit, or make the heap smaller.",
+			.event = "jvm", .options = "" },
+		PI_COSTS, "Its cgroup has used %.0f%% of its memory limit",
+		greatest[PI_VITAL_MEMORY_LIMIT]);
 	pi_testify(
-		pi_finding_add(judge,
-			       (struct pi_finding){ "memory_limit", true, PI_PROBLEM,
-						    .advice = "Raise the container's memory limit, "
-							      "or make the heap smaller.",
-						    .event = "jvm", .options = "" },
-			       PI_COSTS, "Its cgroup has used %.0f%% of its memory limit",
-			       greatest[PI_VITAL_MEMORY_LIMIT]),
+		finding,
 		"The process had up to %.0f MB. Near the limit its files are read again and again, "
 		"and at the limit it is killed.",
 		greatest[PI_VITAL_RSS]);
+	testify_of_rss(judge, finding);
 }
 
 static void judge_code_cache(const struct pi_judge *judge,

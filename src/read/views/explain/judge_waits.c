@@ -95,10 +95,10 @@ void pi_judge_waits(const struct pi_judge *judge)
 	const struct pi_sum *worst = pi_tally_largest(&judge->evidence->locks);
 	if (lock && worst &&
 	    pi_share_of(worst->value, judge->costs[PI_COST_LOCK_WAITS].total) < PI_PROBLEM)
-		pi_testify(lock, "The waits are spread over many locks, such as a %s.",
+		pi_testify(lock, "The waits are spread over many locks, such as %s.",
 			   (const char *)worst->key);
 	else if (lock && worst)
-		pi_testify(lock, "One %s has %.0f%% of the waits.", (const char *)worst->key,
+		pi_testify(lock, "One lock, %s, has %.0f%% of the waits.", (const char *)worst->key,
 			   100 * pi_share_of(worst->value, judge->costs[PI_COST_LOCK_WAITS].total));
 	if (lock && judge->costs[PI_COST_LOCK_HOLDS].functions.sums.count > 0) {
 		lock->role = "had taken the lock meanwhile";

@@ -9,6 +9,7 @@
 #define MOST_STACKS 3
 #define MOST_FRAMES 6
 #define LONGEST_NAME 600
+#define UNKNOWN "[unknown]"
 
 /* An instance is shown by itself if it has this part of the waits of its class. */
 #define NOTABLE_PART 20
@@ -105,6 +106,7 @@ static bool add_stack(struct pass *pass, const struct pi_path *path, struct pi_l
 		if (count > 0 || !pi_is_lock_machinery(name))
 			row.frames[count++] = keep(pass->table, name);
 	}
+	row.frames[0] = row.frames[0] ?: keep(pass->table, "[hidden]");
 	return add(pass->table, row);
 }
 
@@ -120,7 +122,7 @@ static bool add_holder(struct pass *pass, const struct pi_path *path)
 {
 	const char *lock = lock_of(pass, path);
 	uint32_t taker = pi_lock_taker(&pass->takers, pass->scan, path);
-	const char *name = keep(pass->table, taker ? name_of(pass->scan, taker) : "[unknown]");
+	const char *name = keep(pass->table, taker ? name_of(pass->scan, taker) : UNKNOWN);
 
 	return add(pass->table, (struct pi_lock_row){ lock, TAKER, { name }, path->value }) &&
 	       add_stack(pass, path, (struct pi_lock_row){ lock, HOLDER, .ns = path->value });
@@ -190,7 +192,8 @@ static void print_stacks(FILE *out, const struct pi_lock_table *table, const cha
 	for (const struct pi_lock_row *row = first; row < end; row++)
 		total += row->lock == lock && row->role == role ? row->ns : 0;
 	for (const struct pi_lock_row *row = first; row < end && shown < MOST_STACKS; row++) {
-		if (row->lock != lock || row->role != role)
+		if (row->lock != lock || row->role != role ||
+		    (role == TAKER && row->ns == total && strcmp(row->frames[0], UNKNOWN) == 0))
 			continue;
 		fprintf(out, "  %-9s %6.2f%%  ", shown++ ? "" : titles[role],
 			pi_percent(row->ns, total));

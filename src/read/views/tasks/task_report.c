@@ -1,6 +1,7 @@
 #include "read/views/tasks/task_report.h"
 
 #include "base/clock.h"
+#include "format/rss.h"
 
 #define MAX_COUNTERS (1u << 18)
 
@@ -122,7 +123,10 @@ bool pi_task_report_observe(void *context, const struct pi_record *record)
 	report->tasks.context = report;
 	if (record->type != PI_RECORD_COUNTER && record->type != PI_RECORD_MARKER)
 		return pi_tasks_add(&report->tasks, record);
-	if (!pi_scan_selects_moment(scan, record))
+	if (!pi_scan_selects_moment(scan, record) ||
+	    (record->type == PI_RECORD_COUNTER &&
+	     strcmp(pi_names_string(report->tasks.names, record->counter.domain), PI_RSS_DOMAIN) ==
+		     0))
 		return true;
 	return record->type == PI_RECORD_COUNTER ? add_counter(report, record)
 						 : add_marker(report, &record->marker);

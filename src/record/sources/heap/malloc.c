@@ -17,7 +17,8 @@ struct block {
 struct heaps {
 	struct pi_recording *recording;
 	uint64_t began_ns;
-	struct pi_map by_pid; /* a struct pi_map of blocks by number */
+	struct pi_map by_pid;  /* a struct pi_map of blocks by number */
+	struct pi_map checked; /* the inodes of programs */
 };
 
 static struct pi_record leak_of(const struct heaps *heaps, uint32_t pid, const struct block *block)
@@ -127,6 +128,18 @@ void pi_blocks_take(struct pi_recording *recording, struct pi_target *target,
 	free(block);
 }
 
+uint64_t pi_blocks_live_bytes(const struct pi_recording *recording, const struct pi_target *target)
+{
+	const struct heaps *heaps = pi_recording_state_of(recording, &pi_malloc_source);
+	const struct pi_map *blocks =
+		heaps ? pi_map_get(&heaps->by_pid, (uint64_t)target->pid) : NULL;
+	uint64_t weight = 0;
+
+	for (struct pi_map_slot *slot = NULL; blocks && (slot = pi_map_next(blocks, slot));)
+		weight += slot->pointer ? ((const struct block *)slot->pointer)->weight : 0;
+	return weight * recording->settings.jvm_sources[PI_SOURCE_MALLOC].interval;
+}
+
 static void free_blocks(struct pi_map *blocks)
 {
 	if (!blocks)
@@ -163,8 +176,36 @@ static void finish(struct heaps *heaps, uint32_t pid, uint64_t before_ns)
 	pi_map_remove(&heaps->by_pid, pid);
 }
 
+/* Calls within a program do not go through the loader's tables. */
+static void check_allocator(struct heaps *heaps, const struct pi_target *target)
+{
+	static const char *const symbols[] = { "malloc", "_rjem_malloc", "mi_malloc", "tc_malloc" };
+	const struct pi_process *process = target->process;
+	struct pi_symbol symbol;
+
+	for (size_t i = 0;
+	     pi_plan_wraps_malloc(&heaps->recording->plan) && i < process->mappings.count; i++) {
+		const struct pi_loaded_module *module = process->mappings.items[i].module;
+
+		if (!module || !module->elf || !pi_elf_is_program(module->elf) ||
+		    strstr(module->path, "/libc") || pi_map_find(&heaps->checked, module->inode) ||
+		    !pi_map_put(&heaps->checked, module->inode))
+			continue;
+		for (size_t each = 0; each < PI_COUNT(symbols); each++) {
+			if (!pi_elf_find_symbol(module->elf, symbols[each], &symbol))
+				continue;
+			pi_recording_note(heaps->recording, 0,
+					  "%s has an allocator of its own linked in, so malloc and "
+					  "leaks have only what that takes by mmap.",
+					  module->path);
+			return;
+		}
+	}
+}
+
 static void end_process(void *state, struct pi_target *target)
 {
+	check_allocator(state, target);
 	finish(state, (uint32_t)target->pid, UINT64_MAX);
 }
 
@@ -208,8 +249,12 @@ static void begin_file(void *state, bool is_first PI_UNUSED)
 
 static void flush(void *state, enum pi_flush_reason reason)
 {
+	struct heaps *heaps = state;
+
+	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&heaps->recording->targets, at));)
+		check_allocator(heaps, at->pointer);
 	if (reason != PI_LAST_TIME)
-		write_old(state, false);
+		write_old(heaps, false);
 }
 
 static void switch_names(void *state, const struct pi_names *from, struct pi_names *to)
@@ -248,6 +293,7 @@ static void close_heaps(void *state)
 	for (struct pi_map_slot *at = NULL; (at = pi_map_next(&heaps->by_pid, at));)
 		free_blocks(at->pointer);
 	pi_map_clear(&heaps->by_pid);
+	pi_map_clear(&heaps->checked);
 	free(heaps);
 }
 

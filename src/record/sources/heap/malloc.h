@@ -8,4 +8,7 @@
 void pi_blocks_take(struct pi_recording *recording, struct pi_target *target,
 		    const struct pi_agent_sample *sample);
 
+/* What the sampled blocks that are not freed stand for; 0 if malloc is not recorded. */
+uint64_t pi_blocks_live_bytes(const struct pi_recording *recording, const struct pi_target *target);
+
 #endif

@@ -103,7 +103,7 @@ static bool expects_jvm(const struct pi_plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->events[i].source->needs & PI_NEEDS_JVM_SAMPLER &&
-		    !plan->events[i].is_optional &&
+		    !plan->events[i].is_optional && !plan->events[i].source->without_agent &&
 		    !(plan->events[i].source->traits & PI_TRAIT_NATIVE_BLOCKS))
 			return true;
 	return pi_plan_find(plan, &pi_calls_source) >= 0;
@@ -125,7 +125,8 @@ void pi_jvm_launch_check(struct pi_recording *recording, enum pi_flush_reason re
 	if (reason == PI_LAST_TIME && totals->lacks_jvm)
 		pi_recording_note(
 			recording, 0,
-			"The command started no JVM%s. The events alloc, lock and calls are "
+			"The command started no JVM%s. The events alloc, exceptions, requests and "
+			"calls are "
 			"those of Java, and nothing is recorded for them " PI_WITHOUT_AGENT
 			" in one.",
 			recording->takes_sideband

@@ -379,6 +379,12 @@ const struct pi_event_source pi_alloc_source = {
 	.ops = &ops,
 };
 
+static void describe_locks(const struct pi_plan *plan, struct pi_event_record *event)
+{
+	if (plan->has_native_locks)
+		event->engine = pi_engine_names[plan->engine];
+}
+
 static const struct pi_event_source holders = {
 	.name = "holders",
 	.unit = PI_UNIT_WAIT_NS,
@@ -386,11 +392,13 @@ static const struct pi_event_source holders = {
 	.needs = PI_NEEDS_JVM_SAMPLER,
 	.engine = "jvmti",
 	.jvm_source = PI_SOURCE_HOLDERS,
+	.without_agent = &pi_native_holders_source,
+	.describe = describe_locks,
 };
 
 const struct pi_event_source pi_lock_source = {
 	.name = "lock",
-	.summary = "the stacks that wait for Java locks, and those that hold them",
+	.summary = "the stacks that wait for locks, and those that hold them",
 	.unit = PI_UNIT_WAIT_NS,
 	.traits = PI_TRAIT_STACKS | PI_TRAIT_CLASS_LEAF | PI_TRAIT_LOCK_WAITS,
 	.needs = PI_NEEDS_JVM_SAMPLER,
@@ -398,6 +406,8 @@ const struct pi_event_source pi_lock_source = {
 	.engine = "jvmti",
 	.companion = &holders,
 	.jvm_source = PI_SOURCE_LOCK,
+	.without_agent = &pi_native_lock_source,
+	.describe = describe_locks,
 	.ops = &ops,
 };
 

@@ -61,6 +61,8 @@ static int open_table(struct pi_recording *recording, void **state, struct pi_er
 		.recording = recording,
 		.wall_event = pi_plan_find(plan, &pi_wall_source),
 		.sched_event = pi_plan_find(plan, &pi_sched_source),
+		.locks = { pi_plan_find_trait(plan, PI_TRAIT_LOCK_WAITS),
+			   pi_plan_find_trait(plan, PI_TRAIT_LOCK_HOLDERS) },
 		.began_ns = pi_now(),
 		.seed = pi_now(),
 		.marks_waits = pi_plan_find(plan, &pi_vitals_source) >= 0,
@@ -90,6 +92,7 @@ static void close_table(void *state)
 	free(table->entries.items);
 	pi_wall_stacks_clear(&table->stacks);
 	pi_wall_depth_release(&table->depth);
+	pi_native_locks_release(&table->locks);
 	free(table->stack_copy.items);
 	free(table->cpus.items);
 	pi_map_clear(&table->by_tid);
@@ -468,6 +471,7 @@ static void tick(struct pi_thread_table *table, size_t blocked)
 		end_entry(table, entry, start_ns);
 		any_ended = true;
 	}
+	pi_native_locks_find_holders(table);
 	/* The number of threads does not show a thread that took another's place. */
 	if (any_ended)
 		find_new_threads(table, true);
@@ -506,9 +510,11 @@ static void forget_stacks(struct pi_thread_table *table)
 {
 	for (size_t i = 0; i < table->entries.count; i++)
 		pi_wall_forget_stacks(&table->entries.items[i].wall);
+	pi_native_locks_forget_stacks(&table->locks);
 	pi_wall_stacks_clear(&table->stacks);
 	mark_all_active(table);
 }
+
 static void flush(void *state, enum pi_flush_reason reason)
 {
 	struct pi_thread_table *table = state;

@@ -59,6 +59,7 @@ struct pi_thread_table {
 	uint32_t busy_threads, busy_before; /* in this tick and the last; see below */
 	struct pi_wall_stacks stacks;
 	struct pi_wall_depth depth;
+	struct pi_native_locks locks;
 	pi_stack_copy stack_copy;
 	PI_VECTOR(struct pi_cpu_interrupts) cpus;
 };

@@ -36,8 +36,8 @@ void pi_wall_begin(struct pi_thread_table *table, struct pi_thread_entry *entry,
 void pi_wall_release(struct pi_wall_thread *thread)
 {
 	free(pi_take(thread->switches.classes));
-	free((void *)thread->totals.last_sample.frames);
-	thread->totals.last_sample = (struct pi_wall_stack){ 0 };
+	free((void *)thread->last_sample.frames);
+	thread->last_sample = (struct pi_wall_stack){ 0 };
 }
 
 void pi_wall_await_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *near,
@@ -85,6 +85,19 @@ static uint64_t stalled_ns(const struct pi_thread_table *table, struct pi_wall_s
 	return time_ns - from_ns - period;
 }
 
+static void keep_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
+			uint64_t time_ns)
+{
+	size_t size = stack->depth * sizeof(*stack->frames);
+	uint32_t *frames = size ? realloc((void *)thread->last_sample.frames, size) : NULL;
+
+	if (!frames)
+		return;
+	thread->last_sample = *stack;
+	thread->last_sample.frames = memcpy(frames, stack->frames, size);
+	thread->last_sample_ns = time_ns;
+}
+
 void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *sample, uint64_t ns)
 {
 	struct pi_thread_entry *entry = pi_thread_table_find(table, sample->tid);
@@ -111,6 +124,9 @@ void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *
 	}
 	pi_wall_poll_on_sample(&thread->memory, &stack);
 	claim_queued(names, thread, &stack);
+	if (entry != &unlisted &&
+	    (!table->recording->perf.switch_rings || table->locks.by_address.count > 0))
+		keep_sample(thread, &stack, sample->time_ns);
 	if (!table->recording->perf.switch_rings)
 		pi_wall_totals_on_sample(names, thread, &stack, ns);
 	thread->running_owed_ns -= (int64_t)ns;
@@ -166,7 +182,9 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 {
 	thread->stack = NULL;
 	thread->is_idle = false;
-	thread->totals.last_sample.depth = 0;
+	thread->last_sample.depth = 0;
+	thread->lock.lock = NULL;
+	thread->lock.holder.stack = NULL;
 	memset(thread->totals.own_calls, 0, sizeof(thread->totals.own_calls));
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)
 		thread->memory.sites[i].stack = NULL;

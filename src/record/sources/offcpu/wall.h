@@ -6,6 +6,7 @@
 #ifndef PI_RECORD_SOURCES_OFFCPU_WALL_H
 #define PI_RECORD_SOURCES_OFFCPU_WALL_H
 
+#include "record/sources/offcpu/native_locks.h"
 #include "record/sources/offcpu/wall_poll.h"
 #include "sys/perf/rings.h"
 #include "sys/task.h"
@@ -37,6 +38,7 @@ struct pi_wall_switches {
 
 	struct pi_wall_stack *next_stack; /* of the switch whose record comes next */
 	const struct pi_wall_stack *next_kernel;
+	struct pi_futex_call next_call;
 	uint64_t next_stack_ns, next_moved_ns;
 	struct pi_stack_poll
 		poll; /* not yet confirmed by the switches; valid if from_ns is not 0 */
@@ -70,7 +72,6 @@ struct pi_wall_totals {
 		struct pi_unblocked unblocked;
 	} own_calls[PI_QUEUED_PLACES];
 
-	struct pi_wall_stack last_sample; /* owns its frames */
 	/* Idle time is spent up to the first, and the second follows it. */
 	uint64_t idle_until_ns, idle_ns;
 };
@@ -84,7 +85,10 @@ struct pi_wall_thread {
 	uint64_t credits[PI_WALL_STATES]; /* of the paths that have none of their own */
 	uint64_t queued_ns;		  /* for the next sample of CPU time */
 	struct pi_queued queued[PI_QUEUED_PLACES];
-	int64_t running_owed_ns; /* by which the kernel's count is ahead of the samples */
+	int64_t running_owed_ns;	  /* by which the kernel's count is ahead of the samples */
+	struct pi_wall_stack last_sample; /* of CPU time, if that is needed; owns its frames */
+	uint64_t last_sample_ns;
+	struct pi_lock_wait lock;
 	struct pi_wall_switches switches;
 	struct pi_wall_totals totals;
 };

@@ -160,6 +160,9 @@ bool pi_wall_poll(struct pi_thread_table *table, struct pi_thread_entry *entry,
 		return false;
 	pi_target_thread(target, entry->tid, status.name);
 	poll->is_blocked = true;
+	if (rc == 0)
+		pi_native_lock_seen(table, entry, poll->stack, pi_futex_call_of(&regs),
+				    poll->from_ns);
 	if (still_blocked && table->depth.is_on &&
 	    (poll->kernel = pi_wall_poll_kernel(table, entry)))
 		poll->to_ns = pi_now();

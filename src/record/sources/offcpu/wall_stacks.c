@@ -83,6 +83,8 @@ void pi_wall_spend(struct pi_thread_table *table, struct pi_thread_entry *entry,
 
 	if (ns == 0)
 		return;
+	if (stack->lock && state != PI_STATE_RUNNING)
+		pi_native_lock_spend(table, entry, stack, ns, time.end_ns);
 
 	uint64_t *credit = credit_of(table, entry, stack->path, state, interval, &base);
 	uint64_t total = *credit - base + ns;

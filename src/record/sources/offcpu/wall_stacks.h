@@ -17,7 +17,9 @@ struct pi_wall_stack {
 	uint64_t path;		/* a hash of its functions, whatever the positions in them */
 	const uint32_t *frames; /* root first */
 	const struct pi_wall_stack *kernel; /* the frames in which a thread last blocked there */
+	struct pi_native_lock *lock;	    /* that a thread last waited for there, or NULL */
 	uint32_t depth;
+	uint8_t lock_kind; /* enum pi_lock_kind */
 	uint8_t status;
 	uint8_t state;	  /* in which a thread was last seen there */
 	bool is_own_code; /* it has only the callers of work that samples will show */

@@ -414,6 +414,7 @@ void pi_wall_on_stack(struct pi_thread_table *table, struct pi_thread_entry *ent
 				    &sample->sample.regs, &sample->sample.stack);
 	entry->wall.switches.next_stack = pi_wall_stack_of(table, unwound.status, true);
 	entry->wall.switches.next_kernel = pi_wall_kernel_stack_of(table, sample);
+	entry->wall.switches.next_call = pi_futex_call_of(&sample->sample.regs);
 	entry->wall.switches.next_stack_ns = sample->time_ns;
 	entry->wall.switches.next_moved_ns = sample->sample.moved_ns;
 }
@@ -458,6 +459,9 @@ void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *en
 		switches->undisturbed_until_ns = switches->next_moved_ns;
 		if (!record->preempted && switches->next_kernel)
 			switches->next_stack->kernel = switches->next_kernel;
+		if (!record->preempted)
+			pi_native_lock_seen(table, entry, switches->next_stack, switches->next_call,
+					    switches->since_ns);
 		thread->stack = switches->next_stack;
 		thread->state = switches->next_stack->state;
 	}

@@ -121,15 +121,6 @@ static struct pi_unblocked *unblocked_near(const struct pi_names *names,
 void pi_wall_totals_on_sample(const struct pi_names *names, struct pi_wall_thread *thread,
 			      const struct pi_wall_stack *stack, uint64_t ns)
 {
-
-	struct pi_wall_stack *last = &thread->totals.last_sample;
-	size_t size = stack->depth * sizeof(*stack->frames);
-	uint32_t *frames = size ? realloc((void *)last->frames, size) : NULL;
-
-	if (frames) {
-		*last = *stack;
-		last->frames = memcpy(frames, stack->frames, size);
-	}
 	unblocked_at(names, thread, stack)->ran_ns += (double)ns;
 }
 
@@ -284,7 +275,7 @@ void pi_wall_totals_write(struct pi_thread_table *table, struct pi_thread_entry 
 		return;
 	/* No sample follows, so the last waits for a CPU go to the one before. */
 	pi_wall_spend(table, entry,
-		      totals->last_sample.depth ? &totals->last_sample : &pi_unknown_stack,
+		      thread->last_sample.depth ? &thread->last_sample : &pi_unknown_stack,
 		      PI_STATE_RUNNABLE, thread->queued_ns + totals->runnable_owed_ns,
 		      PI_AT(PI_MIN(entry->polled_ns, table->recording->round_ns)));
 	thread->queued_ns = 0;
