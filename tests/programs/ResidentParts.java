@@ -1,8 +1,9 @@
+// Needs JDK 8+.
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Keeps 60 MB in direct buffers for a second and a half. Needs JDK 8+. */
+/** Keeps 60 MB in direct buffers for a second and a half. */
 public class ResidentParts {
     public static void main(String[] args) throws InterruptedException {
         List<ByteBuffer> kept = new ArrayList<>();

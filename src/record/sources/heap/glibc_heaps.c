@@ -10,8 +10,8 @@
 #define BINS 127
 
 /* These bound the time of a reading to about 0.1 s. */
-#define MOST_MISSES 20000
-#define MISSES_A_MAPPING 2048
+#define MOST_MISSES 65536
+#define MISSES_A_MAPPING 16384
 #define MOST_CHUNKS 100000
 #define MOST_ARENAS 4096
 
