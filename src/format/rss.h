@@ -13,6 +13,7 @@ enum pi_rss_part {
 	PI_RSS_MALLOC_USED,
 	PI_RSS_MALLOC_FREE,
 	PI_RSS_MALLOC_EITHER, /* its lists of free blocks were too long to follow */
+	PI_RSS_MAPPINGS,      /* the program's own, as far as `malloc` has sampled them */
 	PI_RSS_FILES,
 	PI_RSS_UNEXPLAINED,
 	PI_RSS_PARTS
@@ -20,8 +21,15 @@ enum pi_rss_part {
 
 /* Files store these. */
 static const char *const pi_rss_names[PI_RSS_PARTS] = {
-	"Java heap",	  "JVM",	  "thread stacks",	    "direct buffers",
-	"malloc, in use", "malloc, free", "malloc, in use or free", "files and shared memory",
+	"Java heap",
+	"JVM",
+	"thread stacks",
+	"direct buffers",
+	"malloc, in use",
+	"malloc, free",
+	"malloc, in use or free",
+	"anonymous mappings",
+	"files and shared memory",
 	"unexplained",
 };
 

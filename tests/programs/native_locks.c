@@ -1,9 +1,11 @@
-/* Threads wait for three locks, and print how long. With "deadlock", two never get theirs. */
+/* Threads wait for three locks, and print how long. With "deadlock", two never get theirs,
+ * and with "turns" four share one. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -29,10 +31,10 @@ static FUNCTION void compute(double ms)
 		continue;
 }
 
-static FUNCTION void audit(void)
+static FUNCTION void audit(double ms)
 {
 	pthread_mutex_lock(&ledger);
-	compute(6);
+	compute(ms);
 	pthread_mutex_unlock(&ledger);
 }
 
@@ -92,10 +94,26 @@ static FUNCTION void *take_both(void *is_reversed)
 	return NULL;
 }
 
+static void *take_turns(void *unused)
+{
+	for (int i = 0; i < 300; i++) {
+		compute(1);
+		audit(1);
+	}
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
-	pthread_t threads[3];
+	pthread_t threads[4];
 
+	if (argc > 1 && strcmp(argv[1], "turns") == 0) {
+		for (size_t i = 0; i < 4; i++)
+			pthread_create(&threads[i], NULL, take_turns, NULL);
+		for (size_t i = 0; i < 4; i++)
+			pthread_join(threads[i], NULL);
+		return 0;
+	}
 	if (argc > 1) {
 		pthread_create(threads, NULL, take_both, NULL);
 		pthread_create(threads, NULL, take_both, argv);
@@ -105,7 +123,7 @@ int main(int argc, char **argv)
 	for (size_t i = 0; i < 3; i++)
 		pthread_create(&threads[i], NULL, visit, (void *)i);
 	for (int i = 0; i < 150; i++) {
-		audit();
+		audit(6);
 		compute(2);
 		reload();
 		save();

@@ -192,15 +192,25 @@ static int call_with_us(const struct launch *launch, char *const envp[], size_t 
 	char *copy[count + 3];
 	char value[sizeof(PRELOAD) + strlen(others) + 1 + strlen(library_path)];
 
-	/* Last, since some libraries insist on being first. */
-	stpcpy(stpcpy(stpcpy(stpcpy(value, PRELOAD), others), *others ? ":" : ""), library_path);
+	/* Last, since some libraries insist on being first; but in front of an allocator. */
+	bool is_first = !*assignment_for_java;
+	stpcpy(stpcpy(stpcpy(stpcpy(value, PRELOAD), is_first ? library_path : others),
+		      *others ? ":" : ""),
+	       is_first ? others : library_path);
 	memcpy(copy, envp, count * sizeof(*copy));
 	if (!find_us(envp[preload]))
 		copy[envp[preload] ? preload : count++] = value;
-	if (!envp[find_variable(envp, pi_exec_policy.variable_for_java)])
+	if (!is_first && !envp[find_variable(envp, pi_exec_policy.variable_for_java)])
 		copy[count++] = assignment_for_java;
 	copy[count] = NULL;
 	return call(launch, copy);
+}
+
+/* A script that chooses an allocator often replaces the whole list. */
+static bool is_displaced(const char *preload)
+{
+	return strstr(library_path, "-malloc.so") && preload && preload[strlen(PRELOAD)] &&
+	       !strstr(preload, "/libpinspect-sampler.so") && !strstr(preload, "-malloc.so");
 }
 
 static int launch_program(struct launch launch, char *const envp[])
@@ -221,6 +231,7 @@ static int launch_program(struct launch launch, char *const envp[])
 		     variables[find_variable(variables, pi_exec_policy.variable_for_java)]) &&
 		   should_get_us(&launch, false);
 
+	add |= is_displaced(variables[preload]) && should_get_us(&launch, true);
 	errno = saved_errno;
 	if (drop)
 		return call_without_us(&launch, variables, preload);

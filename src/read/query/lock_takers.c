@@ -46,7 +46,9 @@ bool pi_is_lock_machinery(const char *name)
 	return strstr(name, "pthread_mutex_") || strstr(name, "pthread_rwlock_") ||
 	       strstr(name, "futex") || strstr(name, "lll_") || strstr(name, "gthread_") ||
 	       strncmp(name, "libc.so", strlen("libc.so")) == 0 ||
-	       strncmp(name, "std::", strlen("std::")) == 0 || strcmp(name, "syscall") == 0;
+	       strncmp(name + (*name == '<'), "std::", strlen("std::")) == 0 ||
+	       strstr(name, "Mutex>::") || strstr(name, "RwLock>::") ||
+	       strcmp(name, "syscall") == 0;
 }
 
 bool pi_lock_takers_observe(struct pi_lock_takers *takers, const struct pi_scan *scan,

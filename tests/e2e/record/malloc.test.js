@@ -32,6 +32,9 @@ testEngines('each way of allocating has its bytes, and what is freed is no leak'
 test('the same under jemalloc', () =>
   assertBlocks(record({ options }, [program('blocks')], { env: { ...process.env, LD_PRELOAD: 'libjemalloc.so.2' } })));
 
+test('the same if the command itself chooses that allocator', () =>
+  assertBlocks(record({ options }, ['env', 'LD_PRELOAD=libjemalloc.so.2', program('blocks')])));
+
 test('a child of fork has only its own blocks, also behind a shell', () =>
   assertBlocks(record({ options }, ['sh', '-c', '"$0" fork; true', program('blocks')])));
 

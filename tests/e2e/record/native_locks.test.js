@@ -33,3 +33,8 @@ test('a deadlock of two mutexes is the first finding', needsPerf, () => {
   const [first] = JSON.parse(profile.read('explain', '--json')).findings;
   assert.deepEqual([first.kind, first.title, first.functions], ['deadlock', '2 threads are in a deadlock', ['take_both']]);
 });
+
+test('what a holder does between two turns is not blamed', needsPerf, () => {
+  const held = waitsOf(record({ event: 'lock', interval: '100us' }, [program('native_locks'), 'turns']), 'holders');
+  assert.ok(held(';audit;') > 0 && held('take_turns;compute') < 0.1 * held(''), `${held('take_turns;compute')} of ${held('')}`);
+});

@@ -8,7 +8,7 @@ import { whileRunning } from '../support/running.js';
 const malloc = { event: 'malloc', interval: 1 << 18 };
 
 const partsOf = (profile, event = 'rss') => Object.fromEntries(
-  [...profile.read('report', '-e', event).matchAll(/^ *[\d.]+% +([\d.]+) +[+-][\d.]+ +(.*)$/gm)].map(([, mb, part]) => [part, Number(mb)]));
+  [...profile.read('report', '-e', event).matchAll(/^ *[\d.]+% +([\d.]+) +(?:[+-][\d.]+ +)?(.*)$/gm)].map(([, mb, part]) => [part, Number(mb)]));
 
 function assertParts(profile, expected, tolerance) {
   const parts = partsOf(profile);

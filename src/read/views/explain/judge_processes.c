@@ -169,10 +169,12 @@ static void testify_of_rss(const struct pi_judge *judge, struct pi_finding *find
 			last[part] - first[part] > last[growing] - first[growing] ? part : growing;
 	}
 	pi_testify(finding,
-		   "Of an RSS of %.0f MB, the largest part is \"%s\" with %.0f MB, and \"%s\" grew "
-		   "most, by %.0f MB.",
-		   pi_rss_total(&process->last), pi_rss_names[largest], last[largest],
-		   pi_rss_names[growing], last[growing] - first[growing]);
+		   "Of an RSS of %.0f MB, which has only the pages that were touched, the largest "
+		   "part is \"%s\" with %.0f MB.",
+		   pi_rss_total(&process->last), pi_rss_names[largest], last[largest]);
+	if (last[growing] - first[growing] >= 1)
+		pi_testify(finding, "\"%s\" grew most, by %.0f MB.", pi_rss_names[growing],
+			   last[growing] - first[growing]);
 }
 
 /* What is allocated at the start and then stays is a working set, unless it is huge and in a JVM.
@@ -193,19 +195,21 @@ static void judge_native_memory(const struct pi_judge *judge)
 
 	struct pi_finding *finding = pi_finding_add(
 		judge,
-		(struct pi_finding){ "native_growth", true, PI_PROBLEM,
-				     .role = "allocated what was not freed",
-				     .advice = "If that is no cache with a limit, it is a leak. "
-					       "In Java, look for a missing close() or end(), "
-					       "and for direct buffers that are kept.",
-				     .event = "leaks", .options = "--my-code" },
+		(struct pi_finding){
+			"native_growth", true, PI_PROBLEM, .role = "allocated what was not freed",
+			.advice = judge->costs[PI_COST_ALLOCATED_BYTES].total
+					  ? "If that is no cache with a limit, it is a leak. Look "
+					    "for a missing close() or end(), and for direct "
+					    "buffers that are kept."
+					  : "If that is no cache with a limit, it is a leak.",
+			.event = "leaks", .options = "--my-code" },
 		PI_COST_LEAKED_BYTES, "Native memory %s: %.0f MB were not freed",
 		goes_on ? "keeps growing" : "has grown",
 		(double)judge->costs[PI_COST_LEAKED_BYTES].total / 1e6);
-	pi_testify(
-		finding,
-		"Of the first function's, %.0f, %.0f and %.0f MB are from the thirds of the time.",
-		all - midway - late, midway, late);
+	pi_testify(finding,
+		   "One function kept %.0f, %.0f and %.0f MB in the first, second and last third "
+		   "of the time.",
+		   all - midway - late, midway, late);
 	testify_of_rss(judge, finding);
 }
 

@@ -100,6 +100,8 @@ void pi_judge_waits(const struct pi_judge *judge)
 	else if (lock && worst)
 		pi_testify(lock, "One lock, %s, has %.0f%% of the waits.", (const char *)worst->key,
 			   100 * pi_share_of(worst->value, judge->costs[PI_COST_LOCK_WAITS].total));
+	if (lock && worst && strcmp(worst->key, "main_arena") == 0)
+		lock->advice = "That is malloc's. Allocate less, or raise MALLOC_ARENA_MAX.";
 	if (lock && judge->costs[PI_COST_LOCK_HOLDS].functions.sums.count > 0) {
 		lock->role = "had taken the lock meanwhile";
 		lock->culprit_count = 0;

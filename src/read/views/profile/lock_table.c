@@ -104,7 +104,8 @@ static bool add_stack(struct pass *pass, const struct pi_path *path, struct pi_l
 	for (size_t i = path->depth - 1, count = 0; i-- > 0 && count < MOST_FRAMES;) {
 		const char *name = name_of(pass->scan, path->labels[i]);
 		if (count > 0 || !pi_is_lock_machinery(name))
-			row.frames[count++] = keep(pass->table, name);
+			row.frames[count++] = keep(
+				pass->table, pi_label(&pass->scan->labels, path->labels[i])->text);
 	}
 	row.frames[0] = row.frames[0] ?: keep(pass->table, "[hidden]");
 	return add(pass->table, row);

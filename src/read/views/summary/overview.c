@@ -592,16 +592,19 @@ const char *pi_why_empty(const struct pi_scan *scan)
 		       "record with a shorter interval (-i)";
 	if (event->event.traits & PI_TRAIT_NATIVE_BLOCKS)
 		return event->event.traits & PI_TRAIT_SURVIVORS
-			       ? "every sampled block was freed, or was young at the end"
+			       ? summary->processes.count == 0
+					 ? "no process with our library allocated enough"
+					 : "every sampled block was freed, or was young at the end"
 			       : "too few bytes were allocated, or the program has an allocator of "
 				 "its own linked in";
 	if (event->event.traits & PI_TRAIT_SURVIVORS)
 		return "no sampled object survived a garbage collection and lived until the end";
 	if (event->event.traits & PI_TRAIT_LOCK_WAITS)
-		return "no Java thread's wait for a lock ended; a wait that goes on, as in a "
-		       "deadlock, shows in 'pinspect report -e holders'";
+		return "no thread waited for a lock. Conditions and native semaphores do not "
+		       "count, "
+		       "but show in the event wall";
 	if (event->event.unit == PI_UNIT_WAIT_NS)
-		return "no Java thread was seen waiting for a lock";
+		return "no thread was seen waiting for a lock";
 	if (event->event.traits & COUNTED)
 		return summary->note_count ? "none was counted; the recording's notes may say why"
 					   : "there was none";

@@ -68,7 +68,8 @@ static void print_row(struct pi_table *text, const char *name, double first, dou
 {
 	pi_table_printf(text, "%.1f%%", total > 0 ? 100 * last / total : 0);
 	pi_table_printf(text, "%.1f", last);
-	pi_table_printf(text, "%+.1f", last - first);
+	if (text->columns[2].title)
+		pi_table_printf(text, "%+.1f", last - first);
 	pi_table_end(text, name);
 }
 
@@ -77,16 +78,19 @@ void pi_print_rss(FILE *out, const struct pi_scan *scan, const struct pi_rss_tab
 	for (size_t i = 0; i < PI_MIN(table->processes.count, MOST_PROCESSES); i++) {
 		const struct pi_rss_process *process = &table->processes.items[i];
 		const double *first = process->first.megabytes, *last = process->last.megabytes;
-		struct pi_table text = {
-			out, .columns = { { "Share", 7 }, { "MB", 10 }, { "Change", 10 } }
-		};
+		struct pi_table text = { out, .columns = { { "Share", 7 }, { "MB", 10 } } };
 		double total = pi_rss_total(&process->last);
 
 		fputs("\nResident memory of ", out);
 		pi_print_safe(out, pi_process_name(&scan->summary, process->pid));
-		fprintf(out, " (%u) at %s, and its change since %s\n", process->pid,
-			pi_duration_figure(process->last.time_ns).text,
-			pi_duration_figure(process->first.time_ns).text);
+		fprintf(out, " (%u) at %s", process->pid,
+			pi_duration_figure(process->last.time_ns).text);
+		if (process->first.time_ns < process->last.time_ns) {
+			fprintf(out, ", and its change since %s",
+				pi_duration_figure(process->first.time_ns).text);
+			pi_table_add(&text, "Change", 10);
+		}
+		fputc('\n', out);
 		pi_table_head(&text, "Part");
 		for (size_t part = 0; part < PI_RSS_PARTS; part++)
 			if (first[part] > 0 || last[part] > 0 || part == PI_RSS_UNEXPLAINED)

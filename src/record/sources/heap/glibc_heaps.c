@@ -99,6 +99,8 @@ void pi_glibc_heaps_add(struct pi_glibc_heaps *heaps, const struct pi_mapping_in
 	}
 	if (strstr(mapping->path, "/libc.so") || strstr(mapping->path, "/libc-2"))
 		find_main_arena(heaps, mapping);
+	heaps->has_rival |=
+		strstr(mapping->path, "malloc") && !strstr(mapping->path, "/libpinspect");
 	if (mapping->inode)
 		return;
 	/* The kernel joins neighbours into one mapping, so a piece may begin at any page. */

@@ -14,6 +14,7 @@ struct pi_glibc_heaps {
 	uint64_t main_arena;
 	uint64_t in_arenas, in_own_mappings, free;
 	unsigned misses;
+	bool has_rival; /* a library such as jemalloc is loaded */
 };
 
 /* Takes each writable mapping, or the part of one that is nothing else's. */

@@ -44,6 +44,7 @@ static void read_process(struct readings *readings, struct pi_target *target)
 	struct pi_map_slot *used = pi_rss_divide(recording, target, parts)
 					   ? pi_map_put(&readings->used_parts, record.pid)
 					   : NULL;
+	recording->totals.traced += used != NULL;
 	if (used)
 		pi_target_announce(recording, target, record.pid, NULL, record.time_ns);
 	for (enum pi_rss_part part = 0; used && part < PI_RSS_PARTS; part++) {

@@ -181,10 +181,13 @@ bool pi_rss_divide(struct pi_recording *recording, struct pi_target *target,
 	parts[PI_RSS_FILES] = status_bytes(status, "RssFile") + status_bytes(status, "RssShmem");
 	move(parts, PI_RSS_FILES, PI_RSS_JAVA_HEAP, reading.shared_heap);
 
-	/* Of another allocator, only the sampled blocks are known. */
-	uint64_t sampled = pi_blocks_live_bytes(recording, target);
-	if (sampled > 4 * (reading.heaps.in_arenas + reading.heaps.in_own_mappings))
+	/* Of another allocator and of mappings, only the sampled blocks are known. */
+	uint64_t sampled = pi_blocks_live_bytes(recording, target),
+		 in_glibc = parts[PI_RSS_MALLOC_USED] + parts[PI_RSS_MALLOC_EITHER];
+	if (reading.heaps.has_rival)
 		move(parts, PI_RSS_UNEXPLAINED, PI_RSS_MALLOC_USED, sampled);
+	else if (!reading.jvm && sampled > in_glibc)
+		move(parts, PI_RSS_UNEXPLAINED, PI_RSS_MAPPINGS, sampled - in_glibc);
 
 	uint64_t direct = target->link ? target->link->pool->direct_bytes : 0;
 	direct -= move(parts, PI_RSS_MALLOC_USED, PI_RSS_DIRECT_BUFFERS, direct);

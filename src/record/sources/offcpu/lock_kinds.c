@@ -5,6 +5,7 @@
 /* Fields of glibc's locks, which static initialisers have made part of its ABI. */
 #define MUTEX_OWNER 8
 #define RWLOCK_WRITER 24
+#define CONTENDED 2
 
 /* FUTEX_LOCK_PI2 */
 #define LOCK_PI_BY_CLOCK 13
@@ -19,9 +20,9 @@ static const struct {
 	{ "pthread_mutex_", PI_LOCK_MUTEX },
 	{ "pthread_rwlock_", PI_LOCK_READ_WRITE },
 	{ "lll_lock_wait_private", PI_LOCK_OF_LIBC },
-	{ "Mutex14lock_contended", PI_LOCK_OF_RUST },
-	{ "RwLock14read_contended", PI_LOCK_OF_RUST },
-	{ "RwLock15write_contended", PI_LOCK_OF_RUST },
+	{ "Mutex14lock_contended", PI_LOCK_RUST_MUTEX },
+	{ "RwLock14read_contended", PI_LOCK_RUST_READ_WRITE },
+	{ "RwLock15write_contended", PI_LOCK_RUST_READ_WRITE },
 };
 
 static const struct pi_function *function_at(const struct pi_names *names,
@@ -74,10 +75,15 @@ uint64_t pi_lock_address(enum pi_lock_kind kind, uint64_t futex)
 
 const char *pi_lock_type_name(enum pi_lock_kind kind)
 {
-	return kind == PI_LOCK_MUTEX	    ? "pthread_mutex_t"
-	       : kind == PI_LOCK_READ_WRITE ? "pthread_rwlock_t"
-	       : kind == PI_LOCK_OF_RUST    ? "std::sync"
-					    : "[lock of the C library]";
+	static const char *const names[] = {
+		[PI_LOCK_MUTEX] = "pthread_mutex_t",
+		[PI_LOCK_READ_WRITE] = "pthread_rwlock_t",
+		[PI_LOCK_OF_LIBC] = "[lock of the C library]",
+		[PI_LOCK_RUST_MUTEX] = "std::sync::Mutex",
+		[PI_LOCK_RUST_READ_WRITE] = "std::sync::RwLock",
+	};
+
+	return names[kind];
 }
 
 const char *pi_lock_name(struct pi_process *process, enum pi_lock_kind kind, uint64_t address)
@@ -92,14 +98,25 @@ const char *pi_lock_name(struct pi_process *process, enum pi_lock_kind kind, uin
 	return pi_lock_type_name(kind);
 }
 
+static uint32_t field_at(struct pi_process *process, uint64_t address)
+{
+	uint32_t field = 0;
+
+	pi_memory_gather(&process->memory, &(struct iovec){ (void *)address, sizeof(field) }, 1,
+			 &field, sizeof(field));
+	return field;
+}
+
 uint32_t pi_lock_owner(struct pi_process *process, enum pi_lock_kind kind, uint64_t address)
 {
-	uint32_t owner = 0;
-	struct iovec field = { (void *)(address +
-					(kind == PI_LOCK_MUTEX ? MUTEX_OWNER : RWLOCK_WRITER)),
-			       sizeof(owner) };
+	return kind == PI_LOCK_MUTEX	    ? field_at(process, address + MUTEX_OWNER)
+	       : kind == PI_LOCK_READ_WRITE ? field_at(process, address + RWLOCK_WRITER)
+					    : 0;
+}
 
-	if (kind == PI_LOCK_MUTEX || kind == PI_LOCK_READ_WRITE)
-		pi_memory_gather(&process->memory, &field, 1, &owner, sizeof(owner));
-	return owner;
+bool pi_lock_has_waiters(struct pi_process *process, enum pi_lock_kind kind, uint64_t address)
+{
+	uint32_t futex = kind == PI_LOCK_MUTEX ? field_at(process, address) : CONTENDED;
+
+	return futex == CONTENDED || futex & FUTEX_WAITERS;
 }

@@ -11,7 +11,8 @@ enum pi_lock_kind {
 	PI_LOCK_MUTEX,
 	PI_LOCK_READ_WRITE,
 	PI_LOCK_OF_LIBC,
-	PI_LOCK_OF_RUST,
+	PI_LOCK_RUST_MUTEX,
+	PI_LOCK_RUST_READ_WRITE,
 };
 
 enum pi_lock_kind pi_lock_kind_of(const struct pi_names *names, const struct pi_wall_stack *stack,
@@ -26,5 +27,8 @@ const char *pi_lock_type_name(enum pi_lock_kind kind);
 
 /* The id in its own PID namespace of the thread that holds the lock now, or 0. */
 uint32_t pi_lock_owner(struct pi_process *process, enum pi_lock_kind kind, uint64_t address);
+
+/* False for a mutex that was taken again before the waiter that it woke has run. */
+bool pi_lock_has_waiters(struct pi_process *process, enum pi_lock_kind kind, uint64_t address);
 
 #endif

@@ -23,12 +23,14 @@ struct pi_native_lock {
 	uint64_t address;
 	uint32_t frame;
 	enum pi_lock_kind kind;
-	/* When a waiter last ran again. A contended lock cannot change hands without that. */
+	/* When one of its users last blocked or ran again. Without that, a lock cannot change
+	 * hands and be marked as contended again. */
 	uint64_t changed_ns;
 	/* The latest look at its holder, which all its waiters share. */
 	uint64_t tick_ns;
 	uint32_t owner;
-	struct pi_lock_holder holder;
+	struct pi_lock_holder holder; /* the latest whose stack is known */
+	uint64_t holder_ns;
 };
 
 static uint32_t stub_frame(struct pi_names *names, const char *name, uint32_t position)
@@ -103,8 +105,14 @@ void pi_native_lock_seen(struct pi_thread_table *table, struct pi_thread_entry *
 					      pi_lock_address(stack->lock_kind, call.address));
 	if (lock != wait->lock || !entry->wall.is_idle)
 		wait->holder = (struct pi_lock_holder){ 0 };
-	stack->lock = wait->lock = lock;
+	stack->lock = wait->lock = wait->last_lock = lock;
 	wait->seen_ns = time_ns;
+}
+
+void pi_native_lock_on_switch(struct pi_lock_wait *wait, uint64_t time_ns)
+{
+	if (wait->last_lock)
+		wait->last_lock->changed_ns = PI_MAX(wait->last_lock->changed_ns, time_ns);
 }
 
 static void add_sample(struct pi_thread_table *table, struct pi_thread_entry *entry, enum role role,
@@ -125,11 +133,12 @@ static void add_sample(struct pi_thread_table *table, struct pi_thread_entry *en
 	memcpy(frames->items, stack->frames, stack->depth * sizeof(*frames->items));
 	frames->items[stack->depth] = lock->frame;
 
+	const struct pi_thread_entry *holder = pi_thread_table_find(table, thread.tid);
 	struct pi_record record = {
 		.type = PI_RECORD_SAMPLE,
 		.time_ns = end_ns,
 		.pid = entry->pid,
-		.tid = thread.tid ?: entry->tid,
+		.tid = holder && holder->pid == entry->pid ? thread.tid : entry->tid,
 		.sample = { .event = (uint32_t)(role == WAITER ? table->locks.event
 							       : table->locks.holders_event),
 			    .weight = (uint32_t)PI_MIN(total / interval, UINT32_MAX),
@@ -166,6 +175,8 @@ static struct pi_lock_holder holder_during(struct pi_thread_table *table,
 		*known = (struct pi_known_holder){ key, end_ns, seen };
 	if (known->key == key && known->seen_ns + STAND_IN_NS > end_ns)
 		return known->holder;
+	if (lock->kind <= PI_LOCK_READ_WRITE)
+		pi_thread_table_want_detail(table, length_ns);
 	return nobody(table, lock->kind > PI_LOCK_READ_WRITE ? PI_NO_OWNER : PI_CHANGING_HANDS);
 }
 
@@ -183,8 +194,11 @@ void pi_native_lock_spend(struct pi_thread_table *table, struct pi_thread_entry 
 			? PI_MAX(end_ns - PI_MIN(thread->switches.since_ns, end_ns), ns)
 			: ns;
 
-	if (thread->switches.ended_in || !thread->is_idle)
-		lock->changed_ns = PI_MAX(lock->changed_ns, end_ns);
+	if (was_seen && !wait->holder.stack && lock->holder_ns >= waiting_since_ns(table, thread))
+		wait->holder = lock->holder;
+	wait->last_lock = lock;
+	if (!thread->is_idle)
+		pi_native_lock_on_switch(wait, end_ns);
 	wait->prepaid_ns -= paid_ns;
 	add_sample(table, entry, WAITER, lock, (struct pi_lock_holder){ stack, entry->tid }, ns,
 		   end_ns);
@@ -208,45 +222,59 @@ static struct pi_thread_entry *entry_of_owner(struct pi_thread_table *table,
 		       : pi_thread_table_find(table, pi_target_outer_tid(target, owner));
 }
 
-/* A running thread cannot be asked for its stack. Its latest sample is one of a holder if the lock
- * has had the same waiters since. */
-static const struct pi_wall_stack *stack_of_owner(struct pi_thread_table *table,
-						  struct pi_thread_entry *owner, uint64_t since_ns)
+/* A running thread cannot be asked for its stack. Its latest sample is one of a holder if no user
+ * of the lock has blocked or woken since. */
+static void take_sample_of_owner(struct pi_thread_table *table, const struct pi_running_owner *seen)
 {
-	const struct pi_wall_thread *thread = &owner->wall;
-	const struct pi_wall_stack *sample = &thread->last_sample;
+	const struct pi_thread_entry *owner = pi_thread_table_find(table, seen->tid);
+	const struct pi_wall_stack *sample = owner ? &owner->wall.last_sample : &pi_unknown_stack;
 	pi_frame_list *frames = &table->recording->frames;
-	struct pi_stack_poll poll;
 
-	if (pi_wall_poll(table, owner, &poll) && poll.is_blocked)
-		return poll.stack;
-	if (thread->last_sample_ns < since_ns || sample->depth == 0 ||
-	    !pi_vector_reserve(frames, sample->depth))
-		return NULL;
+	if (!owner || sample->depth == 0 || !pi_vector_reserve(frames, sample->depth) ||
+	    owner->wall.last_sample_ns < PI_MAX(PI_MAX(seen->lock->changed_ns, seen->since_ns),
+						owner->wall.switches.woken_ns))
+		return;
 	for (frames->count = 0; frames->count < sample->depth; frames->count++)
 		frames->items[frames->count] = sample->frames[sample->depth - 1 - frames->count];
-	return pi_wall_stack_of(table, sample->status, true);
+	seen->lock->holder =
+		(struct pi_lock_holder){ pi_wall_stack_of(table, sample->status, true), seen->tid };
+	seen->lock->holder_ns = seen->time_ns;
+}
+
+void pi_native_locks_advance(struct pi_thread_table *table, uint64_t time_ns)
+{
+	struct pi_native_locks *locks = &table->locks;
+
+	while (locks->next_owner < locks->owner_count &&
+	       locks->owners[locks->next_owner].time_ns <= time_ns)
+		take_sample_of_owner(table, &locks->owners[locks->next_owner++]);
+	if (locks->next_owner == locks->owner_count)
+		locks->next_owner = locks->owner_count = 0;
 }
 
 static void look_at_holder(struct pi_thread_table *table, struct pi_target *target,
 			   struct pi_native_lock *lock, uint64_t since_ns)
 {
+	struct pi_native_locks *locks = &table->locks;
 	uint32_t tid = pi_lock_owner(target->process, lock->kind, lock->address);
+	bool has_waiters = pi_lock_has_waiters(target->process, lock->kind, lock->address);
+	uint64_t now = pi_now();
 	struct pi_thread_entry *owner = tid ? entry_of_owner(table, target, tid) : NULL;
+	struct pi_stack_poll poll;
 
 	lock->owner = owner ? owner->tid : 0;
-	lock->holder = (struct pi_lock_holder){ 0 };
-	if (!tid && lock->kind != PI_LOCK_MUTEX)
+	if (!tid && lock->kind != PI_LOCK_MUTEX) {
 		lock->holder = nobody(table, PI_NO_OWNER);
-	if (!owner)
-		return;
-
-	const struct pi_wall_stack *stack =
-		stack_of_owner(table, owner, PI_MAX(since_ns, lock->changed_ns));
-	if (pi_lock_owner(target->process, lock->kind, lock->address) == tid)
-		lock->holder = (struct pi_lock_holder){ stack, owner->pid == (uint32_t)target->pid
-								       ? owner->tid
-								       : 0 };
+		lock->holder_ns = now;
+	} else if (owner && pi_wall_poll(table, owner, &poll) && poll.is_blocked) {
+		if (pi_lock_owner(target->process, lock->kind, lock->address) != tid)
+			return;
+		lock->holder = (struct pi_lock_holder){ poll.stack, owner->tid };
+		lock->holder_ns = now;
+	} else if (owner && has_waiters && locks->owner_count < PI_COUNT(locks->owners)) {
+		locks->owners[locks->owner_count++] =
+			(struct pi_running_owner){ lock, owner->tid, since_ns, now };
+	}
 }
 
 static bool still_waits(const struct pi_thread_table *table, const struct pi_wall_thread *thread)
@@ -300,7 +328,7 @@ void pi_native_locks_find_holders(struct pi_thread_table *table)
 		if (lock->tick_ns != now)
 			look_at_holder(table, target, lock, since_ns);
 		lock->tick_ns = now;
-		if (lock->holder.stack)
+		if (lock->holder_ns >= since_ns)
 			wait->holder = lock->holder;
 		if (is_long) {
 			add_sample(table, entry, HOLDER, lock, wait->holder, now - wait->sighted_ns,
@@ -316,6 +344,7 @@ void pi_native_locks_find_holders(struct pi_thread_table *table)
 void pi_native_locks_forget_stacks(struct pi_native_locks *locks)
 {
 	pi_map_clear(&locks->by_address);
+	locks->next_owner = locks->owner_count = 0;
 	memset(locks->known, 0, sizeof(locks->known));
 }
 

@@ -457,6 +457,7 @@ static void tick(struct pi_thread_table *table, size_t blocked)
 	uint16_t idle_polls = poll_policy_of(table).idle_polls;
 	bool any_ended = false;
 
+	pi_native_locks_advance(table, table->recording->round_ns);
 	find_new_threads(table, false);
 	size_t count = table->entries.count, first = count ? table->next_idle % count : 0;
 	for (size_t i = 0; i < count; i++) {
@@ -551,6 +552,11 @@ static void on_sample(void *state, const struct pi_record *sample)
 		pi_wall_add_running(table, sample, sample->sample.weight * period);
 }
 
+static void advance(void *table, uint64_t time_ns)
+{
+	pi_native_locks_advance(table, time_ns);
+}
+
 static struct pi_wakeup wakeup(void *state)
 {
 	const struct pi_thread_table *table = state;
@@ -588,6 +594,7 @@ static const struct pi_source_ops ops = {
 	.close = close_table,
 	.wakeup = wakeup,
 	.tick = tick_if_due,
+	.advance = advance,
 	.on_record = on_record,
 	.on_sample = on_sample,
 	.on_lost_switches = on_lost_switches,

@@ -183,7 +183,7 @@ void pi_wall_forget_stacks(struct pi_wall_thread *thread)
 	thread->stack = NULL;
 	thread->is_idle = false;
 	thread->last_sample.depth = 0;
-	thread->lock.lock = NULL;
+	thread->lock.lock = thread->lock.last_lock = NULL;
 	thread->lock.holder.stack = NULL;
 	memset(thread->totals.own_calls, 0, sizeof(thread->totals.own_calls));
 	for (size_t i = 0; i < PI_WAIT_SITES; i++)

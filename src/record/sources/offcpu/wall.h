@@ -22,7 +22,7 @@ struct pi_wall_switches {
 		PI_PREEMPTED,
 	} activity;
 	uint64_t born_ns; /* 0 if that was before the recording */
-	uint64_t since_ns, spent_until_ns;
+	uint64_t since_ns, spent_until_ns, woken_ns;
 	uint64_t timeslice_ns; /* the length of its last time slice */
 	uint64_t sample_ns;    /* the time of its latest sample of CPU time */
 	uint64_t timeslice_sampled_ns;

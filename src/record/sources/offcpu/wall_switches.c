@@ -444,6 +444,11 @@ void pi_wall_on_switch(struct pi_thread_table *table, struct pi_thread_entry *en
 	else
 		count_running(thread, record->time_ns);
 
+	if (arrives && switches->activity == PI_BLOCKED)
+		switches->woken_ns = record->time_ns;
+	if (arrives ? switches->activity == PI_BLOCKED : !record->preempted)
+		pi_native_lock_on_switch(&thread->lock, record->time_ns);
+
 	uint64_t began_ns = switches->since_ns;
 	change_to(thread,
 		  arrives	      ? PI_ON_CPU
