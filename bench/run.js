@@ -13,6 +13,7 @@ import { adaptive } from './adaptive.js';
 import { hooks } from './hooks.js';
 import { itrace } from './itrace.js';
 import { itt } from './itt.js';
+import { jfr } from './jfr.js';
 import { jvmEvents } from './jvm_events.js';
 import { jdk } from './measure.js';
 import { malloc } from './malloc.js';
@@ -29,7 +30,7 @@ import { startup } from './startup.js';
 import { tracedCalls } from './traced_calls.js';
 import { wall } from './wall.js';
 
-const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, page, diff, wall, jvmEvents, malloc, attach, hooks, itt, tracedCalls, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
+const parts = { cost, spin, manyCpus, alwaysOn, modules, churn, startup, memory, report, jfr, page, diff, wall, jvmEvents, malloc, attach, hooks, itt, tracedCalls, ptt, itrace, calls, heap, em, adaptive, rotation, fleet };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(parts);
 if (!chosen.every((name) => name in parts)) {
   console.error(`The parts are: ${Object.keys(parts).join(' ')}`);

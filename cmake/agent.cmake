@@ -56,12 +56,19 @@ target_compile_options(heap PRIVATE -fno-builtin)
 guest_library(heap pinspect-malloc agent/sampler/interpose/exports.map)
 
 folder_sources(agent_sources src/agent/jprof src/agent/jvm_events src/agent/jvmti src/agent/perfutil
-  src/agent/itt src/agent/standalone src/agent/tasks src/agent/heap)
+  src/agent/itt src/agent/standalone src/agent/tasks src/agent/heap src/agent/control)
 list(FILTER agent_sources EXCLUDE REGEX "/itt/client/|/heap/preloaded")
 add_library(agent SHARED $<TARGET_OBJECTS:sampler_core> ${agent_sources})
 target_link_libraries(agent PRIVATE common -l:libzstd.a)
 guest_library(agent pinspect agent/exports.map)
 
+# What stands in for async-profiler's library.
+folder_sources(asprof_sources src/agent/asprof)
+add_library(asprof SHARED ${asprof_sources} src/agent/control/recorder.c src/agent/old_glibc.c)
+target_link_libraries(asprof PRIVATE common)
+guest_library(asprof pinspect-asprof agent/asprof/exports.map)
+
 # So that -lperfutil and #include <perfutil.h> work with build/ as the prefix.
 add_custom_command(TARGET agent POST_BUILD COMMAND ln -sf libpinspect.so lib/libperfutil.so)
+configure_file(include/pinspect.h include/pinspect.h COPYONLY)
 configure_file(include/perfutil.h include/perfutil.h COPYONLY)

@@ -13,7 +13,7 @@ set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 
 install(TARGETS pinspect DESTINATION bin)
 install(TARGETS agent ittnotify em EXPORT pinspect DESTINATION lib INCLUDES DESTINATION include)
-install(TARGETS sampler heap jvm_hook DESTINATION lib)
+install(TARGETS sampler heap jvm_hook asprof DESTINATION lib)
 install(FILES ${PROJECT_BINARY_DIR}/lib/libjprof.so ${PROJECT_BINARY_DIR}/lib/libperfutil.so
   DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)

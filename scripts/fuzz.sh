@@ -12,6 +12,11 @@ seed() {
 		build/bin/pinspect export -f "$1" -o "$2/seed" tests/fixtures/version1.data
 		[[ $1 == collapsed ]] || gunzip <"$2/seed" >"$2/unpacked"
 		;;
+	jfr) build/bin/pinspect export -o "$2/seed.jfr" tests/fixtures/timeline.data ;;
+	perf_data | perf_script)
+		perf record -q -N -g -F 200 -o "$2/seed" build/programs/native_split 0.1 >/dev/null
+		[[ $1 == perf_data ]] || perf script -i "$2/seed" >"$2/text"
+		;;
 	hprof) (cd "$2" && "$OLDPWD/build/tests/hprof_test" --write-seeds) ;;
 	reader)
 		cp tests/fixtures/{version1,timeline,trace,waiting,code,itt}.data "$2"

@@ -40,4 +40,7 @@ int pi_cli_exit_like(int wait_status);
 /* The exit status for a command whose exec failed with this errno. */
 int pi_cli_exec_status(int code);
 
+/* Returns the exit status. */
+int pi_cli_write_asprof(const char *command, char **files);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/util.h"
 #include "cli/cli.h"
 #include "cli/help.h"
+#include "protocol/asprof.h"
 #include "read/symbols/decompress.h"
 #include "sys/heap.h"
 
@@ -54,7 +55,7 @@ static int list_commands(void)
 	return PI_EXIT_OK;
 }
 
-/* --manual is for the build, and --complete for the shells' completion scripts. */
+/* --manual is for the build, --complete for the shells' scripts, and --asprof for our library. */
 static int run(int argc, char **argv)
 {
 	if (argc == 0) {
@@ -72,6 +73,8 @@ static int run(int argc, char **argv)
 	if (!strcmp(*argv, "--complete"))
 		return argc < 4 ? list_commands()
 				: pi_print_completions(find(argv[1]), argv[2], argv[3]);
+	if (!strcmp(*argv, PI_ASPROF_OPTION) && argc > 2)
+		return pi_cli_write_asprof(argv[1], argv + 2);
 	if (!strcmp(*argv, "--version")) {
 		puts("pinspect " PI_VERSION);
 		return PI_EXIT_OK;

@@ -109,6 +109,8 @@ enum pi_event_trait {
 	PI_TRAIT_EXCEPTIONS = 1 << 16,	  /* Java's */
 	PI_TRAIT_NATIVE_BLOCKS = 1 << 17, /* of malloc and its like */
 	PI_TRAIT_RSS = 1 << 18,		  /* the counters of rss.h */
+	PI_TRAIT_PINNED = 1 << 19,	  /* waits of virtual threads that kept their carriers */
+	PI_TRAIT_STALLS = 1 << 20,	  /* waits for the collector to free memory */
 };
 
 /* Words of each note that says why a JVM, or the whole command, gave no such events or calls. */

@@ -164,6 +164,22 @@ static enum pi_step step(struct pi_process *process, struct pi_walk *walk)
 	return step_generated(process, named ? &symbol : NULL, walk);
 }
 
+uint32_t pi_frame_at(struct pi_process *process, uint64_t address)
+{
+	const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
+	struct pi_walk walk = { .regs.r[PI_PC] = address, .interrupted = true };
+	struct pi_symbol symbol;
+
+	if (!mapping || !mapping->module)
+		return generated_frame(
+			process, pi_process_jit_symbol(process, address, &symbol) ? &symbol : NULL,
+			&walk);
+
+	const struct pi_native_site *site =
+		pi_modules_site(process->modules, mapping->module, address - mapping->bias);
+	return site ? site->frame : 0;
+}
+
 uint64_t pi_walk_step_limit(const struct pi_stack *stack)
 {
 	return (stack->pieces[0].size + stack->pieces[1].size) / 8 + SPARE_STEPS;

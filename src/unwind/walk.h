@@ -32,6 +32,9 @@ struct pi_unwound pi_unwind(struct pi_process *process, const struct pi_regs *re
 struct pi_unwound pi_unwind_further(struct pi_process *process, const struct pi_unwound *unwound,
 				    const struct pi_stack *stack, pi_frame_list *frames);
 
+/* The frame of the instruction at an address, in a process without a runtime. 0: out of memory. */
+uint32_t pi_frame_at(struct pi_process *process, uint64_t address);
+
 /* Takes one step without the step cache. Returns true if the walk is over, as `reached` says. */
 bool pi_walk_slow(struct pi_process *process, struct pi_walk *walk, struct pi_unwound *reached);
 

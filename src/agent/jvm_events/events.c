@@ -156,12 +156,13 @@ static void start(JNIEnv *jni)
 	bool runs = pi_java_start_thread(jvmti, jni, run, (void *)(uintptr_t)session);
 	pi_jprof_enable(jvmti, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
 			runs && wants(PI_SOURCE_ALLOC));
-	if (wants(PI_SOURCE_ALLOC) && !(runs && pi_live_start(java_vm)))
-		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_ALLOCATIONS;
 	if (wants(PI_SOURCE_LOCK) && !(runs && pi_locks_start(jvmti, jni)))
 		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_LOCKS;
 	if (runs && !pi_agent.attached)
 		pi_record_probes_start(jni);
+	/* Last, since the others allocate as they start. */
+	if (wants(PI_SOURCE_ALLOC) && !(runs && pi_live_start(java_vm)))
+		pi_agent.pool->error_flags |= PI_AGENT_ERROR_NO_ALLOCATIONS;
 	pi_jprof_enable(jvmti, JVMTI_EVENT_VM_DEATH, true);
 	pthread_mutex_unlock(&lock);
 }

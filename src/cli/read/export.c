@@ -72,7 +72,7 @@ const struct pi_command pi_export_command = {
 	"export",
 	"convert a recording to a page, or for other tools",
 	.usage = "pinspect export [-f FORMAT] [-o OUT] [OPTION...] [FILE...]",
-	.description = "Converts a recording, collapsed stacks or pprof." PI_INPUT_HELP,
+	.description = "Converts a recording, or another tool's profile." PI_INPUT_HELP,
 	.examples = "pinspect export -o profile.html\n"
 		    "pinspect export -e wall -o wall.pb.gz\n"
 		    "pinspect export -f collapsed --threads --metric ns",

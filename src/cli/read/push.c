@@ -20,6 +20,7 @@ static struct {
 	struct pi_address address;
 	struct pi_tags tags;
 	const char *cluster;
+	enum pi_protocol protocol;
 	bool once, has_retry;
 	uint64_t retry_ns;
 	struct pi_period kept;
@@ -61,6 +62,9 @@ static void check_options(bool has_files)
 			       PI_MAX_SQL_NAME);
 	if (options.address.count == 0)
 		pi_usage_error("name the database with --to URL");
+	if (options.protocol != PI_CLICKHOUSE &&
+	    (options.cluster || options.kept.since || options.address.names_database))
+		pi_usage_error("--cluster, --drop-before and ?database= are for ClickHouse");
 	if (!options.kept.since && !has_files)
 		pi_usage_error("name a folder or a recording to send");
 	if (options.kept.since && (has_files || options.tags.count > 0 || options.cluster ||
@@ -103,6 +107,9 @@ static void back_off(struct outage *outage, const struct pi_pusher *pusher, cons
 	outage->delay_ns = PI_MIN(PI_MAX(2 * outage->delay_ns, FIRST_DELAY_NS), LONGEST_DELAY_NS);
 	outage->next_try_ns =
 		now + outage->delay_ns - pi_random(&outage->draws) % (outage->delay_ns / 2);
+	if (pusher->receiver)
+		outage->next_try_ns =
+			PI_MAX(outage->next_try_ns, now + pusher->receiver->retry_after_ns);
 	if (outage->told_ns && now - outage->told_ns < REMINDER_NS)
 		return;
 	outage->told_ns = now;
@@ -137,6 +144,8 @@ static int send_once(struct pi_pusher *pusher, uint64_t retry_ns, struct pi_err 
 			       pi_count_figure(pusher->sent_samples).text);
 	if (rc == 0 && pusher->losses > 0)
 		return pi_fail(err, EIO, "%s not sent", pi_files_figure(pusher->losses).text);
+	if (rc == 0 && pusher->receiver && pusher->receiver->rejected_some)
+		return pi_fail(err, EIO, "some profiles were rejected");
 	return rc;
 }
 
@@ -164,7 +173,11 @@ static int follow(struct pi_pusher *pusher, struct pi_err *err)
 
 static int push(struct pi_database *database, char **paths, struct pi_err *err)
 {
+	struct pi_receiver receiver = { options.protocol, database, &options.tags,
+					.warn = pi_cli_warn };
 	struct pi_pusher pusher = { .database = database,
+				    .receiver =
+					    options.protocol == PI_CLICKHOUSE ? NULL : &receiver,
 				    .tags = &options.tags,
 				    .cluster = options.cluster,
 				    .warn = pi_cli_warn };
@@ -203,11 +216,15 @@ static int run(char **paths)
 	return pi_cli_status(rc, &err);
 }
 
+static const char *const protocol_names[] = { "clickhouse", "otlp", "pyroscope", NULL };
+
 static const struct pi_option table[] = {
 	{ "to", 0, "URL",
 	  "http[s]://HOST:PORT[/?database=NAME]; repeat it, or use commas, for other servers of "
 	  "the cluster to fail over to",
 	  .take = take_urls },
+	{ "protocol", 0, "NAME", "what the server speaks: clickhouse (default), otlp or pyroscope",
+	  .choice = &options.protocol, protocol_names },
 	{ "label", 0, "K=V", "what queries can choose these by; host=NAME is implied",
 	  .take = take_label },
 	{ "cluster", 0, "NAME", "create missing tables on all servers of this cluster",
@@ -223,20 +240,23 @@ static const struct pi_option table[] = {
 	{ .value = "PINSPECT_USER", "the database's user" },
 	{ .value = "PINSPECT_PASSWORD",
 	  "that user's password; or PINSPECT_PASSWORD_FILE, which names a file" },
+	{ .value = "PINSPECT_HTTP_HEADER", "one more header, as for a tenant or a token" },
 	{ .value = "PINSPECT_CA_FILE", "the authorities to trust, in place of the system's" },
 	{ 0 },
 };
 
 const struct pi_command pi_push_command = {
 	"push",
-	"send recordings to a fleet's database",
+	"send recordings to a fleet's database, or to a receiver",
 	.usage = "pinspect push --to URL [OPTION...] FOLDER|FILE...\n"
 		 "pinspect push --to URL --drop-before WHEN",
 	.description = "Sends recordings to ClickHouse, where report, diff, export and view read "
 		       "them with --from URL. It follows a folder, and sends each *.data when it "
-		       "is finished. Whatever is sent twice counts once.",
+		       "is finished. Whatever is sent twice counts once. With --protocol it sends "
+		       "to an OTLP endpoint or to Pyroscope instead.",
 	.examples =
 		"pinspect push --to https://db:8443 --label service=checkout /var/lib/pinspect\n"
+		"pinspect push --protocol otlp --to http://collector:4318 /var/lib/pinspect\n"
 		"pinspect push --to http://db1:8123,http://db2:8123 --cluster main old.data",
 	.options = table,
 	.run = run,

@@ -6,9 +6,11 @@
 #include "cli/cli.h"
 #include "read/text/figures.h"
 #include "read/views/summary/coverage.h"
+#include "record/attach/hotspot/caller.h"
 
 void pi_record_tell_attached(void)
 {
+	pi_caller_tell(PI_CALLER_RECORDING);
 	if (isatty(STDERR_FILENO))
 		pi_cli_message("recording; Ctrl-C ends it");
 }
@@ -20,6 +22,7 @@ void pi_record_tell_complete(const char *path, const struct pi_totals *totals)
 	uint64_t unsampled = pi_coverage_unsampled(&totals->coverage);
 	char traced[48] = "", gap[sizeof(why) + 64] = "";
 
+	pi_caller_tell(PI_CALLER_COMPLETE);
 	if (totals->lacks_jvm)
 		pi_cli_message("the command started no JVM with our agent, and alloc, exceptions, "
 			       "requests and calls "

@@ -19,6 +19,7 @@
 #include "format/record.h"
 #include "read/query/digest.h"
 #include "read/symbols/embed.h"
+#include "record/attach/hotspot/caller.h"
 #include "record/itrace/log.h"
 #include "record/launch/session.h"
 #include "record/sources/tasks/tasks.h"
@@ -149,6 +150,12 @@ static void add_pid(const char *text)
 static void take_pids(char *list)
 {
 	pi_take_each(list, add_pid);
+}
+
+static void take_caller(char *text PI_UNUSED)
+{
+	if (!pi_caller_open() || !pi_vector_push(&request.session.targets.pids, pi_caller_pid()))
+		pi_usage_error("--" PI_CALLER_OPTION " is for pinspect_start()");
 }
 
 static void take_interval(char *text)
@@ -415,6 +422,7 @@ static const struct pi_option table[] = {
 	{ "all", 'a', NULL, "every process that you may observe", .given = &request.all },
 	{ "cgroup", 0, "CGROUP", "every such process in this cgroup", .given = &request.all,
 	  .text = &request.session.targets.cgroup },
+	{ PI_CALLER_OPTION, 0, NULL, NULL, .take = take_caller },
 	{ "output", 'o', "FILE",
 	  "the recording (default: " PI_DEFAULT_FILE "); one that is there is kept as FILE.old",
 	  .text = &request.session.path },

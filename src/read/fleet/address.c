@@ -37,6 +37,7 @@ static int set_database(struct pi_address *address, const char *query, struct pi
 			       PI_MAX_SQL_NAME);
 	if (address->count > 0 && strcmp(address->database, name) != 0)
 		return pi_fail(err, EINVAL, "all URLs must name the same database");
+	address->names_database |= query != NULL;
 	snprintf(address->database, sizeof(address->database), "%s", name);
 	return 0;
 }
@@ -121,4 +122,12 @@ int pi_tags_add(struct pi_tags *tags, const char *text, struct pi_err *err)
 bool pi_tags_share_key(const char *one, const char *other)
 {
 	return strncmp(one, other, strcspn(one, "=") + 1) == 0;
+}
+
+const char *pi_tags_value(const struct pi_tags *tags, const char *key)
+{
+	for (size_t i = 0, length = strlen(key); i < tags->count; i++)
+		if (strncmp(tags->items[i], key, length) == 0 && tags->items[i][length] == '=')
+			return tags->items[i] + length + 1;
+	return NULL;
 }

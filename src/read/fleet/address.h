@@ -18,6 +18,7 @@ struct pi_address {
 	char urls[PI_MAX_URLS][PI_MAX_URL]; /* without credentials and parameters */
 	size_t count;
 	char database[PI_MAX_SQL_NAME + 1];
+	bool names_database;
 };
 
 /* Whether the text has a scheme, and so is meant as a URL. */
@@ -39,5 +40,8 @@ struct pi_tags {
 PI_MUST_CHECK int pi_tags_add(struct pi_tags *tags, const char *text, struct pi_err *err);
 
 bool pi_tags_share_key(const char *one, const char *other);
+
+/* NULL if there is no such key. */
+const char *pi_tags_value(const struct pi_tags *tags, const char *key);
 
 #endif

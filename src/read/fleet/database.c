@@ -95,8 +95,13 @@ int pi_database_open(struct pi_database *database, const struct pi_address *addr
 		.user = setting("PINSPECT_USER") ?: (database->password ? "default" : NULL),
 		.password = database->password,
 		.ca_file = setting("PINSPECT_CA_FILE"),
+		.header = setting("PINSPECT_HTTP_HEADER"),
 		.timeout_s = timeout_s,
 	};
+	if (settings.header && (!strchr(settings.header, ':') || strpbrk(settings.header, "\r\n")))
+		return pi_fail(
+			err, EINVAL,
+			"PINSPECT_HTTP_HEADER must be one line, as in 'X-Scope-OrgID: shop'");
 	return pi_http_new(&settings, &database->http, err);
 }
 
@@ -143,6 +148,18 @@ static void join_lines(char *text)
 	*out = '\0';
 }
 
+const char *pi_database_quote(const struct pi_database *database, char *text)
+{
+	const char *header = setting("PINSPECT_HTTP_HEADER");
+
+	hide_credentials(text, database->password ?: "");
+	if (header)
+		hide_credentials(text, (strrchr(header, ' ') ?: strchr(header, ':')) + 1);
+	join_lines(text);
+	text[pi_utf8_prefix(text, strlen(text), LONGEST_QUOTE)] = '\0';
+	return text;
+}
+
 static int explain_refusal(struct pi_database *database, int status, struct pi_err *err)
 {
 	if (status / 100 == 3)
@@ -156,16 +173,13 @@ static int explain_refusal(struct pi_database *database, int status, struct pi_e
 	char *text = (char *)database->answer.items;
 	long code = strncmp(text, "Code: ", 6) == 0 ? strtol(text + 6, NULL, 10) : 0;
 	database->read_only |= code == READONLY;
-	hide_credentials(text, database->password ?: "");
-	join_lines(text);
 
-	int length = (int)pi_utf8_prefix(text, strlen(text), LONGEST_QUOTE);
 	bool unknown_user = status == 401 || code == AUTHENTICATION_FAILED;
 	return pi_fail(err,
 		       code == UNKNOWN_TABLE || code == UNKNOWN_DATABASE ? ENOENT
 		       : is_permanent(status, code)			 ? EACCES
 									 : EAGAIN,
-		       "status %d: %.*s%s", status, length, text,
+		       "status %d: %s%s", status, pi_database_quote(database, text),
 		       unknown_user ? "; check PINSPECT_USER and PINSPECT_PASSWORD" : "");
 }
 
@@ -179,8 +193,8 @@ static int post_to_current(struct pi_database *database, const char *parameters,
 	if (url.failed || body->failed)
 		return pi_fail(err, ENOMEM, "out of memory");
 
-	int rc = pi_http_post(database->http, (const char *)url.items, header, body,
-			      &database->answer, err);
+	int rc = pi_http_post(database->http, (const char *)url.items,
+			      (const char *[]){ header, NULL }, body, &database->answer, err);
 	if (rc == 200)
 		return 0;
 	if (rc >= 0)

@@ -24,6 +24,9 @@ PI_MUST_CHECK int pi_database_open(struct pi_database *database, const struct pi
 				   unsigned timeout_s, struct pi_err *err);
 void pi_database_close(struct pi_database *database);
 
+/* In place: makes a server's words one short line, without our credentials. */
+const char *pi_database_quote(const struct pi_database *database, char *text);
+
 /* Has the next statement that writes ask again which settings the server has. */
 void pi_database_forget_settings(struct pi_database *database);
 

@@ -7,6 +7,7 @@
 
 struct pi_http {
 	CURL *handle;
+	const char *header;
 	char error[CURL_ERROR_SIZE];
 };
 
@@ -53,6 +54,7 @@ int pi_http_new(const struct pi_http_settings *settings, struct pi_http **out, s
 		pi_http_free(http);
 		return pi_fail(err, ELIBBAD, "libcurl cannot be set up");
 	}
+	http->header = settings->header;
 	*out = http;
 	return 0;
 }
@@ -84,19 +86,26 @@ static int explain(const struct pi_http *http, int code, struct pi_err *err)
 	}
 }
 
-int pi_http_post(struct pi_http *http, const char *url, const char *header,
+int pi_http_post(struct pi_http *http, const char *url, const char *const *headers,
 		 const struct pi_buffer *body, struct pi_buffer *answer, struct pi_err *err)
 {
-	/* Without the second, a large body first waits a round trip for leave to be sent. */
-	struct curl_slist headers = { (char *)header, &(struct curl_slist){ "Expect:", NULL } };
+	/* Without the first, a large body waits a round trip for leave to be sent. */
+	struct curl_slist lines[4] = { { "Expect:", NULL } };
+	size_t count = 1;
 	CURL *handle = http->handle;
 	long status = 0;
 
+	if (http->header)
+		lines[count++].data = (char *)http->header;
+	for (; *headers && count < PI_COUNT(lines); headers++)
+		lines[count++].data = (char *)*headers;
+	while (--count > 0)
+		lines[count - 1].next = &lines[count];
 	answer->count = 0;
 	*http->error = '\0';
 
 	int code = pi_curl.easy_setopt(handle, CURLOPT_URL, url)
-			   ?: pi_curl.easy_setopt(handle, CURLOPT_HTTPHEADER, &headers)
+			   ?: pi_curl.easy_setopt(handle, CURLOPT_HTTPHEADER, lines)
 			   ?: pi_curl.easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->count)
 			   ?: pi_curl.easy_setopt(handle, CURLOPT_POSTFIELDS, body->items)
 			   ?: pi_curl.easy_setopt(handle, CURLOPT_WRITEDATA, answer)
@@ -104,4 +113,12 @@ int pi_http_post(struct pi_http *http, const char *url, const char *header,
 			   ?: pi_curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
 	pi_curl.easy_setopt(handle, CURLOPT_HTTPHEADER, NULL);
 	return code ? explain(http, code, err) : (int)status;
+}
+
+uint64_t pi_http_retry_after_s(struct pi_http *http)
+{
+	curl_off_t seconds = 0;
+
+	pi_curl.easy_getinfo(http->handle, CURLINFO_RETRY_AFTER, &seconds);
+	return (uint64_t)PI_MAX(seconds, 0);
 }

@@ -8,12 +8,13 @@
 struct pi_http_settings {
 	const char *user, *password; /* or NULL */
 	const char *ca_file;	     /* or NULL for the system's authorities */
+	const char *header;	     /* a line for each request, or NULL */
 	unsigned timeout_s;	     /* with a server that neither reads nor writes */
 };
 
 struct pi_http;
 
-/* Copies the settings. */
+/* Copies the settings, but borrows the header. */
 PI_MUST_CHECK int pi_http_new(const struct pi_http_settings *settings, struct pi_http **out,
 			      struct pi_err *err);
 
@@ -21,9 +22,12 @@ PI_MUST_CHECK int pi_http_new(const struct pi_http_settings *settings, struct pi
 void pi_http_free(struct pi_http *http);
 
 /* Returns the status, and the answer in place of what `answer` held. Fails with -EAGAIN if another
- * try may help. `header` is one line. */
-PI_MUST_CHECK int pi_http_post(struct pi_http *http, const char *url, const char *header,
+ * try may help. `headers` has one line or two, and NULL after them. */
+PI_MUST_CHECK int pi_http_post(struct pi_http *http, const char *url, const char *const *headers,
 			       const struct pi_buffer *body, struct pi_buffer *answer,
 			       struct pi_err *err);
+
+/* What the last answer asked for with Retry-After, or 0. */
+uint64_t pi_http_retry_after_s(struct pi_http *http);
 
 #endif

@@ -154,6 +154,7 @@ static bool carry_over(struct pi_outbox *outbox, struct pi_outbox *listing)
 		if (file && file->stamp == old->stamp) {
 			file->sent = old->sent;
 			file->refused = old->refused;
+			file->sent_until_ns = old->sent_until_ns;
 			unchanged++;
 		}
 		outbox->expired += !file && !old->sent && !old->refused && !is_still_there(old);

@@ -14,6 +14,7 @@ struct pi_outgoing {
 	uint64_t name;	/* a hash, which is the same with and without .part */
 	uint64_t stamp; /* changes with its contents */
 	bool sent;
+	uint64_t sent_until_ns; /* since its start, of one that goes in pieces; not stored */
 	bool refused; /* it cannot be read; that is not stored, so the next push tries again */
 };
 

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 
 #include "read/fleet/batch.h"
+#include "read/interchange/import.h"
+#include "read/open/files.h"
 
 struct pi_figure pi_files_figure(uint64_t count)
 {
@@ -81,6 +83,30 @@ size_t pi_pusher_waiting(const struct pi_pusher *pusher)
 	return count;
 }
 
+/* Another tool's file is converted first. */
+static int add_to_batch(const struct pi_pusher *pusher, int fd, struct pi_batch *batch,
+			struct pi_intake *intake, struct pi_err *err)
+{
+	PI_CLEANUP(pi_close) int copy = -1;
+	struct pi_head head;
+	int rc = lseek(fd, 0, SEEK_CUR) == 0 ? pi_head_read(&head, fd, err) : 1;
+
+	if (rc == 0 && pi_is_foreign(&head)) {
+		rc = (int)pi_input_convert(fd, &head, &(struct pi_query){ 0 }, &copy, err);
+		fd = copy;
+	}
+	if (rc == 0)
+		lseek(fd, 0, SEEK_SET);
+	return rc < 0 ? rc : pi_batch_add(batch, fd, pusher->tags, intake, err);
+}
+
+static void refuse(struct pi_pusher *pusher, struct pi_outgoing *file, const char *why)
+{
+	warn(pusher, "%s is not sent: %s", file->path, why);
+	file->refused = true;
+	pusher->losses++;
+}
+
 /* False if the file is not in the batch. */
 static bool read_file(struct pi_pusher *pusher, const struct pi_outbox *outbox,
 		      struct pi_outgoing *file, struct pi_batch *batch, uint64_t *samples)
@@ -94,11 +120,9 @@ static bool read_file(struct pi_pusher *pusher, const struct pi_outbox *outbox,
 		return false;
 
 	int rc = fd < 0 ? pi_fail(&err, errno, "%m")
-			: pi_batch_add(batch, fd, pusher->tags, &intake, &err);
+			: add_to_batch(pusher, fd, batch, &intake, &err);
 	if (rc < 0) {
-		warn(pusher, "%s is not sent: %s", file->path, err.msg);
-		file->refused = true;
-		pusher->losses++;
+		refuse(pusher, file, err.msg);
 		return false;
 	}
 	if (*intake.damage)
@@ -158,11 +182,39 @@ static int send_waiting(struct pi_pusher *pusher, bool has_shards, struct pi_err
 	return deliver(pusher, &load, err);
 }
 
+static int send_to_receiver(struct pi_pusher *pusher, struct pi_outbox *outbox, struct pi_err *err)
+{
+	for (struct pi_outgoing *file = outbox->files.items;
+	     file < outbox->files.items + outbox->files.count; file++) {
+		/* The next scan tells whether a missing file was renamed or has expired. */
+		if (file->sent || file->refused ||
+		    (outbox->state_path && access(file->path, F_OK) < 0))
+			continue;
+
+		int rc = pi_receiver_send(pusher->receiver, file, &pusher->sent_samples, err);
+		if (rc == -EBADMSG) {
+			refuse(pusher, file, err->msg);
+			continue;
+		}
+		if (rc < 0)
+			return rc;
+		file->sent = outbox->changed = true;
+		pusher->sent_files++;
+		save(pusher, outbox);
+	}
+	return 0;
+}
+
 int pi_pusher_send(struct pi_pusher *pusher, struct pi_err *err)
 {
 	struct pi_schema schema;
 
-	if (pusher->has_checked && pi_pusher_waiting(pusher) == 0)
+	for (size_t i = 0; pusher->receiver && i < pusher->outboxes.count; i++) {
+		int rc = send_to_receiver(pusher, &pusher->outboxes.items[i], err);
+		if (rc < 0)
+			return rc;
+	}
+	if (pusher->receiver || (pusher->has_checked && pi_pusher_waiting(pusher) == 0))
 		return 0;
 
 	/* Check each time, because the tables may have been made anew, or upgraded. */

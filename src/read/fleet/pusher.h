@@ -3,15 +3,17 @@
 #define PI_READ_FLEET_PUSHER_H
 
 #include "read/fleet/outbox.h"
+#include "read/fleet/receiver.h"
 #include "read/fleet/schema.h"
 #include "read/text/figures.h"
 
-/* Set the first four in a zeroed struct to begin. */
+/* Set the first five in a zeroed struct to begin. */
 struct pi_pusher {
 	struct pi_database *database;
 	const struct pi_tags *tags;
 	const char *cluster; /* on which to create missing tables, or NULL */
 	void (*warn)(const char *text);
+	struct pi_receiver *receiver; /* in place of ClickHouse, or NULL */
 
 	PI_VECTOR(struct pi_outbox) outboxes;
 	bool has_folder;

@@ -27,8 +27,13 @@ const struct pi_format pi_formats[] = {
 	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
 	  { ".pb.gz", ".pprof" }, "for go tool pprof" },
 	{ "jfr", pi_write_jfr,
-	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC | PI_FORMAT_WHOLE_STACKS,
-	  { ".jfr" }, "for the JDK's jfr tool" },
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_TIMELINE | PI_FORMAT_NO_METRIC |
+	  PI_FORMAT_REREADS | PI_FORMAT_WHOLE_STACKS,
+	  { ".jfr" }, "all events, for Mission Control and jfr" },
+	{ "otlp", pi_write_otlp,
+	  PI_FORMAT_BINARY | PI_FORMAT_MODULES | PI_FORMAT_NO_METRIC | PI_FORMAT_REREADS |
+	  PI_FORMAT_WHOLE_STACKS,
+	  { ".otlp" }, "all events, as OpenTelemetry's profiles" },
 	{ "speedscope", pi_write_speedscope,
 	  PI_FORMAT_MODULES | PI_FORMAT_SUMS | PI_FORMAT_WHOLE_STACKS,
 	  { ".speedscope.json", ".speedscope" }, "each thread's stacks in order of time" },
@@ -69,4 +74,37 @@ void pi_format_prepare(const struct pi_format *format, struct pi_query *query)
 	query->detail.modules = format->traits & PI_FORMAT_MODULES;
 	query->stacks_optional = format->traits & PI_FORMAT_TIMELINE;
 	query->rereads = format->traits & PI_FORMAT_REREADS;
+}
+
+int pi_export_survey(struct pi_scan *scan, struct pi_err *err)
+{
+	struct pi_path path;
+	int rc;
+
+	while ((rc = pi_scan_next(scan, &path, err)) > 0)
+		continue;
+	scan->observer = (struct pi_observer){ 0 };
+	return rc;
+}
+
+int pi_export_each_event(const struct pi_scan *scan,
+			 int (*visit)(void *context, struct pi_scan *scan, struct pi_err *err),
+			 void *context, struct pi_err *err)
+{
+	struct pi_query query = scan->query;
+	bool wants_all = !query.event && !query.states;
+	int rc = 0;
+
+	for (size_t i = 0; rc == 0 && i < scan->summary.event_count; i++) {
+		const struct pi_event_summary *event = &scan->summary.events[i];
+
+		if (!pi_has_stacks(event) || event->counts.samples == 0 ||
+		    (event != scan->event && (!wants_all || pi_is_exact(event))))
+			continue;
+		query.event = event->event.name;
+
+		PI_CLEANUP(pi_scan_free) struct pi_scan *again = pi_scan_again(scan, &query);
+		rc = again ? visit(context, again, err) : pi_fail(err, ENOMEM, "out of memory");
+	}
+	return rc;
 }

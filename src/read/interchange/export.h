@@ -37,12 +37,22 @@ const struct pi_format *pi_format_of_path(const char *path);
 /* Asks of the query what the format needs. Call it before the input is opened. */
 void pi_format_prepare(const struct pi_format *format, struct pi_query *query);
 
+/* Runs the scan to its end, for its summary and its observer. */
+PI_MUST_CHECK int pi_export_survey(struct pi_scan *scan, struct pi_err *err);
+
+/* After that: gives a new scan of each event that has samples, or of the one that was asked for. */
+PI_MUST_CHECK int pi_export_each_event(const struct pi_scan *scan,
+				       int (*visit)(void *context, struct pi_scan *scan,
+						    struct pi_err *err),
+				       void *context, struct pi_err *err);
+
 /* The writers, each in its format's folder. They run the scan to its end. A failed write shows in
  * ferror(). */
 PI_MUST_CHECK int pi_write_chrome(FILE *out, struct pi_scan *scan, struct pi_err *err);
 PI_MUST_CHECK int pi_write_collapsed(FILE *out, const struct pi_scan *scan,
 				     const struct pi_tree *tree, struct pi_err *err);
 PI_MUST_CHECK int pi_write_jfr(FILE *out, struct pi_scan *scan, struct pi_err *err);
+PI_MUST_CHECK int pi_write_otlp(FILE *out, struct pi_scan *scan, struct pi_err *err);
 PI_MUST_CHECK int pi_write_perfetto(FILE *out, struct pi_scan *scan, struct pi_err *err);
 PI_MUST_CHECK int pi_write_pprof(FILE *out, struct pi_scan *scan, struct pi_err *err);
 PI_MUST_CHECK int pi_write_speedscope(FILE *out, struct pi_scan *scan, struct pi_err *err);

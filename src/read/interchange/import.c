@@ -13,6 +13,9 @@ static const struct importer {
 	bool (*recognizes)(const struct pi_head *head);
 	int (*read)(struct pi_stream *stream, struct pi_builder *builder, struct pi_err *err);
 } importers[] = {
+	{ pi_looks_like_jfr, pi_import_jfr },
+	{ pi_looks_like_perf_data, pi_import_perf_data },
+	{ pi_looks_like_perf_script, pi_import_perf_script },
 	{ pi_looks_like_legacy_pprof, pi_refuse_legacy_pprof },
 	{ pi_looks_like_text, pi_import_collapsed },
 	{ pi_looks_like_pprof, pi_import_pprof },
@@ -40,9 +43,9 @@ static int import_stream(struct pi_stream *stream, const char *event, int out, s
 		return pi_fail(err, EBADMSG,
 			       "is a recording compressed with gzip; gunzip it first");
 	if (!importer)
-		return pi_fail(
-			err, EBADMSG,
-			"is compressed with gzip, but holds neither pprof nor collapsed stacks");
+		return pi_fail(err, EBADMSG,
+			       "is compressed with gzip, but holds no JFR, perf data, pprof or "
+			       "collapsed stacks");
 
 	int rc = pi_builder_begin(&builder, out, err);
 	builder.wanted_event = event;

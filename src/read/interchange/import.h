@@ -1,4 +1,4 @@
-/* import.h: turns collapsed stacks or pprof, in gzip or not, into a recording. */
+/* import.h: turns another tool's profile, in gzip or not, into a recording. */
 #ifndef PI_READ_INTERCHANGE_IMPORT_H
 #define PI_READ_INTERCHANGE_IMPORT_H
 
@@ -25,6 +25,18 @@ PI_MUST_CHECK int pi_import_collapsed(struct pi_stream *stream, struct pi_builde
 bool pi_looks_like_pprof(const struct pi_head *head);
 PI_MUST_CHECK int pi_import_pprof(struct pi_stream *stream, struct pi_builder *builder,
 				  struct pi_err *err);
+
+bool pi_looks_like_jfr(const struct pi_head *head);
+PI_MUST_CHECK int pi_import_jfr(struct pi_stream *stream, struct pi_builder *builder,
+				struct pi_err *err);
+
+bool pi_looks_like_perf_data(const struct pi_head *head);
+PI_MUST_CHECK int pi_import_perf_data(struct pi_stream *stream, struct pi_builder *builder,
+				      struct pi_err *err);
+
+bool pi_looks_like_perf_script(const struct pi_head *head);
+PI_MUST_CHECK int pi_import_perf_script(struct pi_stream *stream, struct pi_builder *builder,
+					struct pi_err *err);
 
 bool pi_looks_like_legacy_pprof(const struct pi_head *head);
 /* Fails, and says how to convert the file. */

@@ -28,6 +28,20 @@ static inline void pi_proto_end(struct pi_buffer *buffer, size_t start)
 	pi_buffer_insert_varint(buffer, start, buffer->count - start);
 }
 
+static inline void pi_proto_bytes(struct pi_buffer *buffer, unsigned field, const void *bytes,
+				  size_t size)
+{
+	pi_buffer_varint(buffer, field << 3 | 2);
+	pi_buffer_varint(buffer, size);
+	pi_buffer_put(buffer, bytes, size);
+}
+
+static inline void pi_proto_fixed(struct pi_buffer *buffer, unsigned field, uint64_t value)
+{
+	pi_buffer_varint(buffer, field << 3 | 1);
+	pi_buffer_put(buffer, &value, sizeof(value));
+}
+
 static inline void pi_proto_string(struct pi_buffer *buffer, unsigned field, const char *text)
 {
 	pi_buffer_varint(buffer, field << 3 | 2);

@@ -1,6 +1,10 @@
 #include "read/interchange/stream.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
 
 /* Deflate packs up to 1,000 to 1, so a file's size is no bound on the time to read it. */
 #define MAX_UNPACKED ((uint64_t)16 << 30)
@@ -109,6 +113,31 @@ int pi_stream_open(struct pi_stream *stream, int fd, const struct pi_head *head,
 		return pi_fail(err, ENOMEM, "out of memory");
 	setbuffer(stream->file, stream->buffer, sizeof(stream->buffer));
 	return 0;
+}
+
+FILE *pi_stream_seekable(struct pi_stream *stream, struct pi_err *err)
+{
+	bool is_plain =
+		!stream->is_packed && lseek(stream->fd, 0, SEEK_CUR) == (off_t)stream->head.size;
+	FILE *file = is_plain ? fdopen(fcntl(stream->fd, F_DUPFD_CLOEXEC, 0), "r") : tmpfile();
+	char block[1 << 16];
+
+	for (size_t size;
+	     file && !is_plain && (size = fread(block, 1, sizeof(block), stream->file)) > 0;)
+		fwrite(block, 1, size, file);
+	if (file && !ferror(file) && fseeko(file, 0, SEEK_SET) == 0)
+		return file;
+	pi_err_set(err, "write to a temporary file: %m");
+	if (file)
+		fclose(file);
+	return NULL;
+}
+
+uint64_t pi_stream_time_ns(const struct pi_stream *stream)
+{
+	struct stat file;
+
+	return fstat(stream->fd, &file) == 0 ? pi_timespec_ns(file.st_mtim) : 0;
 }
 
 int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err)

@@ -44,6 +44,13 @@ struct pi_stream {
 PI_MUST_CHECK int pi_stream_open(struct pi_stream *stream, int fd, const struct pi_head *head,
 				 struct pi_err *err);
 
+/* In place of `file`, before any read: the same bytes in a file that can seek, for the caller to
+ * close. That is a temporary one for gzip or a pipe. NULL on failure. */
+FILE *pi_stream_seekable(struct pi_stream *stream, struct pi_err *err);
+
+/* When the file was last written, since 1970. */
+uint64_t pi_stream_time_ns(const struct pi_stream *stream);
+
 /* Returns `rc`, or the stream's own failure, which is the cause of any other. */
 int pi_stream_close(struct pi_stream *stream, int rc, struct pi_err *err);
 

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -105,7 +106,8 @@ static int add_folder(struct gathering *gathering, const char *path, struct pi_e
 	for (struct dirent *entry; rc == 0 && (entry = readdir(folder));) {
 		PI_CLEANUP(free) char *file = NULL;
 		struct stat status;
-		if (!pi_is_recording_name(entry->d_name) ||
+		if ((!pi_is_recording_name(entry->d_name) &&
+		     fnmatch("[!.]*.jfr", entry->d_name, 0) != 0) ||
 		    (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
 		     !S_ISREG(status.st_mode)))
 			continue;

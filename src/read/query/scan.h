@@ -109,6 +109,15 @@ bool pi_scan_selects(const struct pi_scan *scan, uint32_t pid, uint32_t tid, uin
 /* Whether the query selects a record without a length, which must lie inside a chosen task. */
 bool pi_scan_selects_moment(const struct pi_scan *scan, const struct pi_record *record);
 
+/* Once it is over: how much of the recording lies in the query's range. */
+static inline uint64_t pi_scan_length_ns(const struct pi_scan *scan)
+{
+	uint64_t end_ns = PI_MIN(scan->summary.last_ns - scan->summary.start_ns,
+				 scan->query.to_ns ?: UINT64_MAX);
+
+	return end_ns - PI_MIN(scan->query.from_ns, end_ns);
+}
+
 /* Reads to the end for the summary alone, and with a period for the count of its samples. */
 PI_MUST_CHECK int pi_scan_summarize(struct pi_scan *scan, struct pi_err *err);
 

@@ -84,31 +84,80 @@ void pi_make_name_short(char *name)
 		drop_arguments(name);
 }
 
+static const char primitive_letters[] = "BCDFIJSZ";
+static const char *const primitives[] = { "byte", "char", "double", "float",
+					  "int",  "long", "short",  "boolean" };
+
+static void replace_from(struct pi_buffer *out, size_t start, char from, char to)
+{
+	for (size_t i = start; i < out->count; i++)
+		if (out->items[i] == from &&
+		    strncmp((char *)out->items + i + 1, "0x", strlen("0x")) != 0)
+			out->items[i] = (uint8_t)to;
+}
+
+/* Returns the end of the type's descriptor. */
+static const char *append_type(struct pi_buffer *out, const char *at, bool with_package)
+{
+	size_t dimensions = strspn(at, "["), start = out->count;
+	const char *type = at + dimensions,
+		   *primitive = *type ? strchr(primitive_letters, *type) : NULL;
+	const char *end = primitive ? type : strchrnul(type, ';');
+	const char *name = with_package ? type : (const char *)memrchr(type, '/', (size_t)(end - type)) ?: type;
+
+	if (primitive)
+		pi_buffer_printf(out, "%s", primitives[primitive - primitive_letters]);
+	else if (end > name)
+		pi_buffer_printf(out, "%.*s", (int)(end - name - 1), name + 1);
+	replace_from(out, start, '/', '.');
+	while (dimensions-- > 0)
+		pi_buffer_printf(out, "[]");
+	return end + (*end != '\0');
+}
+
 void pi_append_parameters(struct pi_buffer *out, const char *descriptor)
 {
-	static const char letters[] = "BCDFIJSZ";
-	static const char *const primitives[] = { "byte", "char", "double", "float",
-						  "int",  "long", "short",  "boolean" };
 	const char *separator = "";
 
 	pi_buffer_printf(out, "(");
 	for (const char *at = descriptor + (*descriptor == '('); *at && *at != ')';
 	     separator = ", ") {
-		size_t dimensions = strspn(at, "[");
-		const char *type = at + dimensions,
-			   *primitive = *type ? strchr(letters, *type) : NULL;
-		const char *end = primitive ? type : strchrnul(type, ';');
-		const char *name = (const char *)memrchr(type, '/', (size_t)(end - type)) ?: type;
-
-		if (primitive)
-			pi_buffer_printf(out, "%s%s", separator, primitives[primitive - letters]);
-		else if (end > name)
-			pi_buffer_printf(out, "%s%.*s", separator, (int)(end - name - 1), name + 1);
-		while (dimensions-- > 0)
-			pi_buffer_printf(out, "[]");
-		at = end + (*end != '\0');
+		pi_buffer_printf(out, "%s", separator);
+		at = append_type(out, at, false);
 	}
 	pi_buffer_printf(out, ")");
+}
+
+void pi_append_class_name(struct pi_buffer *out, const char *internal)
+{
+	size_t start = out->count;
+
+	if (*internal == '[') {
+		pi_buffer_printf(out, "%s", "");
+		append_type(out, internal, true);
+		return;
+	}
+	pi_buffer_printf(out, "%s", internal);
+	replace_from(out, start, '/', '.');
+}
+
+void pi_append_internal_name(struct pi_buffer *out, const char *name)
+{
+	size_t length = strlen(name), start = out->count, primitive = 0;
+
+	for (; length > 2 && strncmp(name + length - 2, "[]", 2) == 0; length -= 2)
+		pi_buffer_printf(out, "[");
+	while (primitive < PI_COUNT(primitives) &&
+	       (strlen(primitives[primitive]) != length ||
+		strncmp(name, primitives[primitive], length) != 0))
+		primitive++;
+	if (!name[length])
+		pi_buffer_printf(out, "%s", name);
+	else if (primitive < PI_COUNT(primitives))
+		pi_buffer_printf(out, "%c", primitive_letters[primitive]);
+	else
+		pi_buffer_printf(out, "L%.*s;", (int)length, name);
+	replace_from(out, start, '.', '/');
 }
 
 size_t pi_scope_length(const char *name, bool package)

@@ -10,6 +10,10 @@ void pi_make_name_short(char *name);
 /* Appends "(String, int[])" for the descriptor "(Ljava/lang/String;[I)V". */
 void pi_append_parameters(struct pi_buffer *out, const char *descriptor);
 
+/* Appends "java.lang.String[]" for the JVM's "[Ljava/lang/String;", and the other way. */
+void pi_append_class_name(struct pi_buffer *out, const char *internal);
+void pi_append_internal_name(struct pi_buffer *out, const char *name);
+
 /* The length of the name's class, or with `package` of its package or outermost namespace. 0 if it
  * has none. The name is short. */
 size_t pi_scope_length(const char *name, bool package);

@@ -6,12 +6,12 @@
 
 #include "base/clock.h"
 #include "protocol/attach_options.h"
-#include "record/attach/hotspot/attach.h"
+#include "record/attach/hotspot/caller.h"
 #include "record/launch/preload.h"
 #include "record/sources/jvm/continuations.h"
 #include "sys/procfs.h"
 
-/* A JVM answers between collections, and a large heap's may take seconds. */
+/* For the agent to put its probes in. */
 #define TIMEOUT_NS (10 * PI_SECOND)
 
 #define MEMFD "/memfd:"
@@ -100,7 +100,6 @@ static bool shares_our_pids(pid_t pid)
 
 static int load(pid_t pid, const struct pi_settings *settings, pid_t reader, struct pi_err *err)
 {
-	PI_CLEANUP(pi_attach_free) struct pi_attach *attach = NULL;
 	char library[PATH_MAX], text[PI_SETTINGS_TEXT_SIZE], options[sizeof(text) + 32];
 	int answer = 0;
 
@@ -108,9 +107,7 @@ static int load(pid_t pid, const struct pi_settings *settings, pid_t reader, str
 	snprintf(options, sizeof(options), PI_SAMPLER_OPTION "%d:%s", reader, text);
 	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err);
 	if (rc == 0)
-		rc = pi_attach_open(pid, TIMEOUT_NS, &attach, err);
-	if (rc == 0)
-		rc = pi_attach_load(attach, library, options, &answer, err);
+		rc = pi_jvm_load(pid, library, options, &answer, err);
 	return rc < 0 || answer == PI_ATTACH_STARTED ? rc : explain(answer, err);
 }
 

@@ -91,8 +91,11 @@ void pi_plan_watch_native_locks(struct pi_plan *plan)
 {
 	plan->has_native_locks = pi_plan_find_trait(plan, PI_TRAIT_LOCK_WAITS) >= 0;
 	if (plan->has_native_locks && pi_plan_find(plan, &pi_wall_source) < 0 &&
-	    plan->count < PI_MAX_PLANNED)
-		pi_planned_event_named(pi_wall_source.name, &plan->events[plan->count++]);
+	    plan->count < PI_MAX_PLANNED) {
+		pi_planned_event_named(pi_wall_source.name, &plan->events[plan->count]);
+		/* Samples are then as frequent as those of cpu, and catch brief holders. */
+		plan->events[plan->count++].interval = PI_WALL_INTERVAL / 2;
+	}
 }
 
 void pi_plan_do_without_agent(struct pi_plan *plan)

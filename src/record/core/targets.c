@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "record/attach/hotspot/caller.h"
 #include "record/sources/cpu/unsampled.h"
 #include "record/sources/itt/journals.h"
 #include "record/sources/jvm/jvm_help.h"
@@ -107,7 +108,8 @@ struct pi_process *pi_target_process(struct pi_recording *recording, struct pi_t
 		return process;
 	process->is_seen_at_calls =
 		pi_plan_users_of(&recording->plan, NULL) == recording->plan.count;
-	process->may_set_flags = pi_jvm_help_sets_flags(recording->jvm_help);
+	process->may_set_flags =
+		pi_jvm_help_sets_flags(recording->jvm_help) || target->pid == pi_caller_pid();
 	pi_process_begin_round(process, recording->round_ns);
 	if (target->found_running) {
 		target->found_running = false;

@@ -3,8 +3,6 @@
 #include <sys/sysmacros.h>
 #include <time.h>
 
-#include "base/cursor.h"
-
 /* The kernel gives registers in the order of their bits in the mask. */
 #if defined(__x86_64__)
 #define REGISTER_MASK 0xff01ff
@@ -52,6 +50,20 @@ static uint32_t u32(struct pi_cursor *cursor)
 static uint64_t u64(struct pi_cursor *cursor)
 {
 	return pi_cursor_fixed(cursor, 8);
+}
+
+void pi_perf_take_registers(struct pi_cursor *body, uint64_t mask, struct pi_regs *regs)
+{
+	for (; mask; mask &= mask - 1) {
+		uint64_t bit = mask & (0 - mask), value = u64(body);
+
+		if (bit & REGISTER_MASK) {
+			int index = REGISTER_AT(__builtin_popcountll(REGISTER_MASK & (bit - 1)));
+
+			regs->r[index] = value;
+			regs->known |= UINT64_C(1) << index;
+		}
+	}
 }
 
 static void decode_sample(struct pi_cursor *body, struct pi_perf_record *record, uint64_t *id)

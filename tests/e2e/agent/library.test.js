@@ -52,13 +52,13 @@ for (const file of [library, sampler]) {
 
 // cmake/old_glibc.cmake says what to do about a function that is listed.
 test('no library needs a glibc after 2.28', () => {
-  const files = ['pinspect', 'pinspect-sampler', 'pinspect-malloc', 'pinspect-jvm', 'pinspect-itrace', 'em'].map((name) => inProject(`build/lib/lib${name}.so`));
+  const files = ['pinspect', 'pinspect-sampler', 'pinspect-malloc', 'pinspect-jvm', 'pinspect-itrace', 'pinspect-asprof', 'em'].map((name) => inProject(`build/lib/lib${name}.so`));
   const used = succeed(['nm', '--dynamic', '--undefined-only', ...files]).stdout.match(/\w+@GLIBC_2\.\d+/g);
   assert.deepEqual(used.filter((symbol) => Number(symbol.split('.')[1]) > 28), []);
 });
 
 test('libpinspect.so exports only its public interface, and stands in for nothing of libc', () => {
-  const declared = readFileSync(inProject('include/perfutil.h'), 'utf8')
+  const declared = ['perfutil', 'pinspect'].map((name) => readFileSync(inProject(`include/${name}.h`), 'utf8')).join('')
     .match(/(?<=^(int |uint64_t |void \*|const char \*|extern .* ))\w+(?=\(|;)/gm);
   const own = exportsOf(library).filter((name) => !/^(Java|Agent)_/.test(name));
   assert.deepEqual(own.sort(), [...declared, ...inBoth, '__itt_api_init', 'Initialize', 'NotifyEvent'].sort());

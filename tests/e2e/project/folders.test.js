@@ -25,7 +25,9 @@ const graph = {
   // The recorder of a program that uses ITT without `pinspect record`.
   'agent/standalone': [...shared, 'agent', 'record/core', 'record/sources/itt/journals.h'],
   record: [...shared, 'measure/swtrace'],
-  read: ['base', 'format', 'calltree', 'sys/machine_id.h', 'sys/private_file.h', 'unwind/elf', 'unwind/dwarf', 'unwind/symbols'],
+  read: ['base', 'format', 'calltree', 'sys/machine_id.h', 'sys/private_file.h', 'protocol/asprof.h', 'unwind/elf', 'unwind/dwarf', 'unwind/symbols'],
+  // perf.data has copies of stacks to unwind.
+  'read/interchange/perf': ['base', 'read', 'unwind', 'sys/perf/decode.h'],
   cli: [...shared, 'measure', 'record', 'read', 'agent/perfutil/queries.h'],
 };
 

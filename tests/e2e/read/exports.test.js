@@ -45,11 +45,11 @@ test('go tool pprof reads our stacks, times, lines and threads', () => {
 test('the JDK\'s jfr reads our stacks, threads and lines', () => {
   const jfr = (jdk, ...args) => succeed([join(jdk.home, 'bin/jfr'), '-J-Dstdout.encoding=UTF-8', '-J-Dfile.encoding=UTF-8', ...args]).stdout;
   for (const [i, [name, event]] of CASES.entries()) {
-    const { events } = JSON.parse(jfr(jdks.at(i - 1), 'print', '--json', '--stack-depth', '99', exported('jfr', name, '-e', event))).recording;
+    const { events } = JSON.parse(jfr(jdks.at(i - 1), 'print', '--json', '--stack-depth', '99', '--events', '*Sample', exported('jfr', name, '-e', event))).recording;
     const nameOf = ({ method, lineNumber }) =>
       (lineNumber > 0 || method.type.name.includes('/') ? `${method.type.name.replaceAll('/', '.')}.` : '') + method.name;
-    assert.deepEqual(collapse(events.map(({ values: { stackTrace, sampledThread: { osName, osThreadId } } }) =>
-      [[`[${osName} tid=${osThreadId}]`, ...stackTrace.frames.map(nameOf).reverse()], 1])), ours(name, '-e', event, '--threads'));
+    assert.deepEqual(collapse(events.map(({ values: { stackTrace, samples = 1, sampledThread: { osName, osThreadId } } }) =>
+      [[`[${osName} tid=${osThreadId}]`, ...stackTrace.frames.map(nameOf).reverse()], samples])), ours(name, '-e', event, '--threads'));
   }
   if (jdks.at(-1).version >= 21) {
     assert.match(jfr(jdks.at(-1), 'view', 'hot-methods', exported('jfr', 'version1')), /shop.Item.price\(\) +40 +40.00%/);

@@ -1,5 +1,5 @@
 # The programs of PerfUtil's tests, for the host and for the guest.
-foreach(name queries facilities thread_time itrace_calls small_stack)
+foreach(name queries facilities thread_time itrace_calls small_stack own_recording)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} agent)
   list(APPEND names ${name})

@@ -89,9 +89,8 @@ static bool push_frame(struct pi_builder *builder, struct span name)
 
 	take_annotation(&name, &function, &frame);
 	function.name = pi_names_add_string(builder->names, name.at, name.length);
-	frame.function = function.name ? pi_names_add_function(builder->names, function) : 0;
 
-	uint32_t id = frame.function ? pi_names_add_frame(builder->names, frame) : 0;
+	uint32_t id = function.name ? pi_builder_frame(builder, function, frame) : 0;
 	return id && pi_vector_push(&builder->stack, id);
 }
 

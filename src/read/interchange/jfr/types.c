@@ -5,7 +5,7 @@
 #include "read/query/tally.h"
 
 #define UTF8_STRING 3
-#define MAX_FIELDS 5
+#define MAX_FIELDS 8
 #define ANNOTATION "java.lang.annotation.Annotation"
 
 struct field {
@@ -16,8 +16,23 @@ struct field {
 		CONSTANT, /* the key of an entry in the type's pool */
 		ARRAY,
 		TICKS,
+		SPAN,
+		BYTES,
 	} form;
 };
+
+/* clang-format off */
+#define START { "startTime", PI_JFR_LONG, TICKS }
+#define DURATION { "duration", PI_JFR_LONG, SPAN }
+#define THREAD(name) { name, PI_JFR_THREAD, CONSTANT }
+#define STACK { "stackTrace", PI_JFR_STACK, CONSTANT }
+#define CLASS(name) { name, PI_JFR_CLASS, CONSTANT }
+#define STATE { "state", PI_JFR_THREAD_STATE, CONSTANT }
+#define METHOD { "method", PI_JFR_METHOD, CONSTANT }
+#define FIELD(type, name) { name, PI_JFR_##type, VALUE }
+#define AMOUNT(name) { name, PI_JFR_LONG, BYTES }
+#define EVENT(id, name, label, ...) { PI_JFR_T_##id, name, { START, __VA_ARGS__ }, "jdk.jfr.Event", false, label }
+/* clang-format on */
 
 /* Fields are in HotSpot's order, because some readers go by that and not by the metadata. */
 static const struct type {
@@ -25,24 +40,26 @@ static const struct type {
 	const char *name;
 	struct field fields[MAX_FIELDS];
 	const char *super_type;
-	bool simple; /* it stands for its only field */
+	bool simple;	   /* it stands for its only field */
+	const char *label; /* of an event */
 } types[] = {
 	{ PI_JFR_BOOLEAN, .name = "boolean" },
 	{ PI_JFR_INT, .name = "int" },
 	{ PI_JFR_LONG, .name = "long" },
 	{ PI_JFR_STRING, .name = "java.lang.String" },
-	{ PI_JFR_LABEL, "jdk.jfr.Label", { { "value", PI_JFR_STRING, VALUE } }, ANNOTATION, false },
+	{ PI_JFR_LABEL,
+	  "jdk.jfr.Label",
+	  { { "value", PI_JFR_STRING, VALUE } },
+	  .super_type = ANNOTATION },
 	{ PI_JFR_CATEGORY,
 	  "jdk.jfr.Category",
 	  { { "value", PI_JFR_STRING, ARRAY } },
-	  ANNOTATION,
-	  false },
+	  .super_type = ANNOTATION },
 	{ PI_JFR_CONTENT_TYPE, "jdk.jfr.ContentType", .super_type = ANNOTATION },
 	{ PI_JFR_TIMESTAMP,
 	  "jdk.jfr.Timestamp",
 	  { { "value", PI_JFR_STRING, VALUE } },
-	  ANNOTATION,
-	  false },
+	  .super_type = ANNOTATION },
 	{ PI_JFR_SYMBOL,
 	  "jdk.types.Symbol",
 	  { { "string", PI_JFR_STRING, VALUE } },
@@ -85,13 +102,60 @@ static const struct type {
 	  "jdk.types.ThreadState",
 	  { { "name", PI_JFR_STRING, VALUE } },
 	  .simple = true },
-	{ PI_JFR_SAMPLE,
-	  "jdk.ExecutionSample",
-	  { { "startTime", PI_JFR_LONG, TICKS },
-	    { "sampledThread", PI_JFR_THREAD, CONSTANT },
-	    { "stackTrace", PI_JFR_STACK, CONSTANT },
-	    { "state", PI_JFR_THREAD_STATE, CONSTANT } },
-	  .super_type = "jdk.jfr.Event" },
+	{ PI_JFR_TIMESPAN,
+	  "jdk.jfr.Timespan",
+	  { FIELD(STRING, "value") },
+	  .super_type = ANNOTATION },
+	{ PI_JFR_DATA_AMOUNT,
+	  "jdk.jfr.DataAmount",
+	  { FIELD(STRING, "value") },
+	  .super_type = ANNOTATION },
+	EVENT(EXECUTION, "jdk.ExecutionSample", "Method Profiling Sample", THREAD("sampledThread"),
+	      STACK, STATE),
+	EVENT(WALL, "profiler.WallClockSample", "Wall Clock Sample", THREAD("sampledThread"), STACK,
+	      STATE, FIELD(INT, "samples")),
+	EVENT(ALLOCATION, "jdk.ObjectAllocationSample", "Object Allocation Sample",
+	      THREAD("eventThread"), STACK, CLASS("objectClass"), AMOUNT("weight")),
+	EVENT(LIVE, "profiler.LiveObject", "Live Object", THREAD("eventThread"), STACK,
+	      CLASS("objectClass"), AMOUNT("allocationSize"),
+	      { "allocationTime", PI_JFR_LONG, TICKS }),
+	EVENT(MALLOC, "profiler.Malloc", "Native Allocation", THREAD("eventThread"), STACK,
+	      FIELD(LONG, "address"), AMOUNT("size")),
+	EVENT(MONITOR, "jdk.JavaMonitorEnter", "Java Monitor Blocked", DURATION,
+	      THREAD("eventThread"), STACK, CLASS("monitorClass"), THREAD("previousOwner"),
+	      FIELD(LONG, "address")),
+	EVENT(EXCEPTION, "jdk.JavaExceptionThrow", "Java Exception", THREAD("eventThread"), STACK,
+	      FIELD(STRING, "message"), CLASS("thrownClass"), FIELD(LONG, "count")),
+	EVENT(COMPILATION, "jdk.Compilation", "Compilation", DURATION, THREAD("eventThread"),
+	      METHOD, FIELD(INT, "compileLevel"), FIELD(BOOLEAN, "succeded"),
+	      FIELD(BOOLEAN, "isOsr")),
+	EVENT(DEOPTIMIZATION, "jdk.Deoptimization", "Deoptimization", THREAD("eventThread"), STACK,
+	      METHOD),
+	EVENT(OTHER, "pinspect.Sample", "Other Sample", THREAD("eventThread"), STACK,
+	      FIELD(LONG, "amount"), FIELD(STRING, "event")),
+	EVENT(TASK, "pinspect.Task", "Task", DURATION, THREAD("eventThread"), FIELD(STRING, "name"),
+	      FIELD(STRING, "domain")),
+	EVENT(COLLECTION, "jdk.GarbageCollection", "Garbage Collection", DURATION,
+	      FIELD(INT, "gcId"), FIELD(STRING, "name"), FIELD(STRING, "cause"),
+	      { "sumOfPauses", PI_JFR_LONG, SPAN }, { "longestPause", PI_JFR_LONG, SPAN }),
+	EVENT(PAUSE, "jdk.GCPhasePause", "GC Phase Pause", DURATION, THREAD("eventThread"),
+	      FIELD(INT, "gcId"), FIELD(STRING, "name")),
+	EVENT(YOUNG, "jdk.YoungGarbageCollection", "Young Garbage Collection", DURATION,
+	      FIELD(INT, "gcId")),
+	EVENT(OLD, "jdk.OldGarbageCollection", "Old Garbage Collection", DURATION,
+	      FIELD(INT, "gcId")),
+	/* We have none of these two, but views of `jfr` need the types. */
+	EVENT(ERROR, "jdk.JavaErrorThrow", "Java Error", THREAD("eventThread"), STACK,
+	      FIELD(STRING, "message"), CLASS("thrownClass")),
+	EVENT(HEAP, "jdk.GCHeapSummary", "Heap Summary", FIELD(INT, "gcId"), FIELD(STRING, "when"),
+	      AMOUNT("heapUsed")),
+	EVENT(SAFEPOINT, "jdk.SafepointBegin", "Safepoint Begin", DURATION, THREAD("eventThread")),
+	EVENT(OPERATION, "jdk.ExecuteVMOperation", "VM Operation", DURATION, THREAD("eventThread"),
+	      FIELD(STRING, "operation"), FIELD(BOOLEAN, "safepoint")),
+	EVENT(SETTING, "jdk.ActiveSetting", "Recording Setting", FIELD(LONG, "id"),
+	      FIELD(STRING, "name"), FIELD(STRING, "value")),
+	EVENT(JVM, "jdk.JVMInformation", "JVM Information", FIELD(STRING, "javaArguments"),
+	      FIELD(LONG, "pid")),
 };
 
 /* The metadata is a tree of elements, whose strings are numbered in a table before it. */
@@ -110,6 +174,13 @@ static struct decimal decimal(unsigned number)
 
 	snprintf(result.text, sizeof(result.text), "%u", number);
 	return result;
+}
+
+void pi_jfr_put_numbers(struct pi_buffer *buffer, const uint64_t *numbers, size_t count)
+{
+	/* Up to here, JFR's integers are plain varints. */
+	for (size_t i = 0; i < count; i++)
+		pi_buffer_varint(buffer, PI_MIN(numbers[i], INT64_MAX));
 }
 
 void pi_jfr_string(struct pi_buffer *buffer, const char *text)
@@ -173,8 +244,9 @@ static void annotate(struct metadata *metadata, enum pi_jfr_type type, const cha
 
 static void put_type(struct metadata *metadata, const struct type *type)
 {
-	size_t fields = 0,
-	       annotations = type->id == PI_JFR_SAMPLE ? 2 : type->id == PI_JFR_TIMESTAMP;
+	bool is_unit = type->id == PI_JFR_TIMESTAMP || type->id == PI_JFR_TIMESPAN ||
+		       type->id == PI_JFR_DATA_AMOUNT;
+	size_t fields = 0, annotations = type->label ? 2 : is_unit;
 	struct decimal id = decimal(type->id);
 
 	while (fields < MAX_FIELDS && type->fields[fields].name)
@@ -184,17 +256,21 @@ static void put_type(struct metadata *metadata, const struct type *type)
 		    { "simpleType", type->simple ? "true" : NULL });
 	for (const struct field *field = type->fields; field < type->fields + fields; field++) {
 		id = decimal(field->type);
-		put_element(metadata, "field", field->form == TICKS, { "name", field->name },
+		put_element(metadata, "field", field->form >= TICKS, { "name", field->name },
 			    { "class", id.text },
 			    { "constantPool", field->form == CONSTANT ? "true" : NULL },
 			    { "dimension", field->form == ARRAY ? "1" : NULL });
-		if (field->form == TICKS)
-			annotate(metadata, PI_JFR_TIMESTAMP, "value", "TICKS");
+		if (field->form >= TICKS)
+			annotate(metadata,
+				 field->form == TICKS  ? PI_JFR_TIMESTAMP
+				 : field->form == SPAN ? PI_JFR_TIMESPAN
+						       : PI_JFR_DATA_AMOUNT,
+				 "value", field->form == BYTES ? "BYTES" : "TICKS");
 	}
-	if (type->id == PI_JFR_TIMESTAMP)
+	if (is_unit)
 		annotate(metadata, PI_JFR_CONTENT_TYPE, NULL, NULL);
-	if (type->id == PI_JFR_SAMPLE) {
-		annotate(metadata, PI_JFR_LABEL, "value", "Method Profiling Sample");
+	if (type->label) {
+		annotate(metadata, PI_JFR_LABEL, "value", type->label);
 		annotate(metadata, PI_JFR_CATEGORY, "value-0", "Java Virtual Machine");
 	}
 }

@@ -26,8 +26,36 @@ enum pi_jfr_type {
 	PI_JFR_THREAD_GROUP,
 	PI_JFR_THREAD,
 	PI_JFR_THREAD_STATE,
-	PI_JFR_SAMPLE,
+	PI_JFR_TIMESPAN,
+	PI_JFR_DATA_AMOUNT,
+	PI_JFR_T_EXECUTION,
+	PI_JFR_T_WALL,
+	PI_JFR_T_ALLOCATION,
+	PI_JFR_T_LIVE,
+	PI_JFR_T_MALLOC,
+	PI_JFR_T_MONITOR,
+	PI_JFR_T_EXCEPTION,
+	PI_JFR_T_COMPILATION,
+	PI_JFR_T_DEOPTIMIZATION,
+	PI_JFR_T_OTHER,
+	PI_JFR_T_TASK,
+	PI_JFR_T_COLLECTION,
+	PI_JFR_T_PAUSE,
+	PI_JFR_T_YOUNG,
+	PI_JFR_T_OLD,
+	PI_JFR_T_ERROR,
+	PI_JFR_T_HEAP,
+	PI_JFR_T_SAFEPOINT,
+	PI_JFR_T_OPERATION,
+	PI_JFR_T_SETTING,
+	PI_JFR_T_JVM,
 };
+
+/* Appends its arguments as integers. */
+#define pi_jfr_numbers(buffer, ...)                                   \
+	pi_jfr_put_numbers(buffer, (const uint64_t[]){ __VA_ARGS__ }, \
+			   PI_COUNT(((const uint64_t[]){ __VA_ARGS__ })))
+void pi_jfr_put_numbers(struct pi_buffer *buffer, const uint64_t *numbers, size_t count);
 
 void pi_jfr_string(struct pi_buffer *buffer, const char *text);
 

@@ -1,276 +1,196 @@
-/* A JDK Flight Recorder file of jdk.ExecutionSample events. */
+/* A JDK Flight Recorder file of one chunk, in which each event has a type of its own. */
 #include "read/interchange/export.h"
 
 #include <endian.h>
+#include <inttypes.h>
 
 #include "base/clock.h"
-#include "read/interchange/jfr/types.h"
+#include "read/interchange/jfr/activity.h"
+#include "read/interchange/jfr/chunk.h"
 #include "read/interchange/size_limit.h"
-#include "read/query/samples.h"
-#include "read/query/tally.h"
 
-#define HEADER_SIZE 68
 #define COMPRESSED_INTEGERS 1
-#define NO_LINE UINT32_MAX
 /* Readers keep an event's size, and some a chunk's, in a Java int. */
 #define MAX_CHUNK ((size_t)INT32_MAX - (1 << 20))
 #define LEAST_EVENT_SIZE 6
 
-/* In this order async-profiler's converter gives them the right colours. */
-enum {
-	INTERPRETED,
-	COMPILED,
-	INLINED,
-	NATIVE,
-	CPP,
-	KERNEL,
-	C1_COMPILED
-};
-static const char *const frame_types[] = { "Interpreted", "JIT compiled", "Inlined",	"Native",
-					   "C++",	  "Kernel",	  "C1 compiled" };
-
-/* From 1, as HotSpot numbers them. */
-static const char *const thread_states[] = { "STATE_RUNNABLE", "STATE_SLEEPING" };
-
-struct method {
-	uint64_t owner, name; /* symbols */
-};
-
-/* The keys of symbols and methods are their places in a tally, plus 1. A class has its symbol's. */
 struct writer {
-	const struct pi_scan *scan;
-	const struct pi_samples *samples;
 	struct pi_buffer chunk;
-	struct pi_tally symbols, methods; /* a symbol's sum is not 0 if it names a class */
-	struct pi_map method_of_key;
+	struct pi_jfr_pools pools;
+	bool has_execution_samples;
+
+	/* Of the current event. */
+	const struct pi_scan *scan;
+	const struct pi_tree *tree;
+	enum pi_jfr_type type;
 };
 
-static uint64_t key_in(struct writer *writer, struct pi_tally *tally, const void *bytes,
-		       size_t size, uint64_t amount)
+static enum pi_jfr_type type_of(const struct writer *writer, const struct pi_event_summary *event)
 {
-	struct pi_sum *sum = pi_tally_add(tally, bytes, size, amount);
+	uint32_t traits = event->event.traits;
+	bool has_classes = pi_ends_in_classes(event), stays = traits & PI_TRAIT_SURVIVORS;
 
-	writer->chunk.failed |= !sum;
-	return sum ? (uint64_t)(sum - tally->sums.items) + 1 : 0;
+	if (pi_has_states(event))
+		return PI_JFR_T_WALL;
+	if (has_classes && traits & PI_TRAIT_ALLOCATIONS)
+		return stays ? PI_JFR_T_LIVE : PI_JFR_T_ALLOCATION;
+	if (has_classes && traits & (PI_TRAIT_LOCK_WAITS | PI_TRAIT_EXCEPTIONS))
+		return traits & PI_TRAIT_EXCEPTIONS ? PI_JFR_T_EXCEPTION : PI_JFR_T_MONITOR;
+	if (traits & PI_TRAIT_NATIVE_BLOCKS && !stays)
+		return PI_JFR_T_MALLOC;
+	if (traits & (PI_TRAIT_COMPILATIONS | PI_TRAIT_DEOPTIMIZATIONS))
+		return traits & PI_TRAIT_COMPILATIONS ? PI_JFR_T_COMPILATION
+						      : PI_JFR_T_DEOPTIMIZATION;
+	return !writer->has_execution_samples && (event->event.unit == PI_UNIT_CPU_NS ||
+						  event->event.unit == PI_UNIT_COUNT)
+		       ? PI_JFR_T_EXECUTION
+		       : PI_JFR_T_OTHER;
 }
 
-static uint64_t symbol(struct writer *writer, const char *text, bool is_class)
+static void put_setting(struct pi_buffer *chunk, const char *name, const char *value)
 {
-	return key_in(writer, &writer->symbols, text, strlen(text) + 1, is_class);
-}
-
-/* What is not Java has its module for a class. */
-static struct method spell_method(struct writer *writer, const struct pi_label *label)
-{
-	const char *dot = label->kind == PI_FUNCTION_JAVA ? strrchr(label->name, '.') : NULL;
-	const char *module =
-		label->kind == PI_FUNCTION_KERNEL && !*label->module ? "kernel" : label->module;
-
-	if (!dot)
-		return (struct method){ symbol(writer, module, true),
-					symbol(writer, label->text, false) };
-
-	size_t length = (size_t)(dot - label->name);
-	PI_CLEANUP(free) char *owner = strndup(label->name, length);
-	writer->chunk.failed |= !owner;
-	for (char *at = owner; at && (at = strchr(at, '.'));)
-		*at = '/';
-	return (struct method){ symbol(writer, owner ? owner : "", true),
-				symbol(writer, label->text + length + 1, false) };
-}
-
-static uint64_t method_of(struct writer *writer, uint32_t key)
-{
-	struct pi_map_slot *slot = pi_map_put(&writer->method_of_key, key);
-
-	writer->chunk.failed |= !slot;
-	if (slot && slot->number == 0) {
-		struct method method =
-			spell_method(writer, pi_key_label(&writer->scan->labels, key));
-		slot->number = key_in(writer, &writer->methods, &method, sizeof(method), 0);
-	}
-	return slot ? slot->number : 0;
-}
-
-static unsigned type_of(const struct pi_frame *frame, const struct pi_function *function)
-{
-	if (function->kind == PI_FUNCTION_KERNEL)
-		return KERNEL;
-	if (function->kind != PI_FUNCTION_JAVA || frame->tier == PI_TIER_JNI)
-		return NATIVE;
-	if (frame->inlined)
-		return INLINED;
-	if (frame->tier == PI_TIER_INTERPRETER)
-		return INTERPRETED;
-	return frame->tier == PI_TIER_C1 ? C1_COMPILED : COMPILED;
-}
-
-static void put_stack(struct writer *writer, uint32_t leaf)
-{
-	const struct pi_node *nodes = writer->samples->tree.nodes.items;
-	const struct pi_labels *labels = &writer->scan->labels;
-	struct pi_buffer *chunk = &writer->chunk;
-	bool truncated = false;
-	size_t depth = 0;
-
-	for (uint32_t node = leaf; node != 0; node = nodes[node].parent, depth++)
-		truncated |= (nodes[node].label & PI_KEY_LABEL) &&
-			     pi_key_label(labels, nodes[node].label)->kind == PI_LABEL_MARKER;
-	pi_buffer_varint(chunk, leaf);
-	pi_buffer_varint(chunk, truncated);
-	pi_buffer_varint(chunk, depth);
-	for (uint32_t node = leaf; node != 0; node = nodes[node].parent) {
-		uint32_t key = nodes[node].label;
-		const struct pi_frame *frame =
-			pi_names_frame(labels->names, key & PI_KEY_LABEL ? 0 : key);
-		const struct pi_function *function =
-			pi_names_function(labels->names, frame->function);
-		bool has_line = function->kind == PI_FUNCTION_JAVA && frame->position;
-		pi_buffer_varint(chunk, method_of(writer, key));
-		pi_buffer_varint(chunk, has_line ? frame->position : frame->line ?: NO_LINE);
-		pi_buffer_varint(chunk, 0);
-		pi_buffer_varint(chunk, type_of(frame, function));
-	}
-}
-
-static void begin_pool(struct pi_buffer *chunk, enum pi_jfr_type type, size_t count)
-{
-	pi_buffer_varint(chunk, type);
-	pi_buffer_varint(chunk, count);
-}
-
-static void put_words(struct pi_buffer *chunk, enum pi_jfr_type type, const char *const *words,
-		      size_t count, unsigned first_key)
-{
-	begin_pool(chunk, type, count);
-	for (size_t i = 0; i < count; i++) {
-		pi_buffer_varint(chunk, first_key + i);
-		pi_jfr_string(chunk, words[i]);
-	}
-}
-
-static void put_threads(struct writer *writer)
-{
-	const struct pi_threads *threads = writer->samples->threads;
-	struct pi_buffer *chunk = &writer->chunk;
-
-	begin_pool(chunk, PI_JFR_THREAD, threads->ids.count);
-	for (size_t i = 0; i < threads->ids.count; i++) {
-		struct pi_thread_id id = threads->ids.items[i];
-		const char *name = pi_thread_name(&writer->scan->summary, id.pid, id.tid);
-		if (id.tid == 0 && !*name)
-			name = pi_process_name(&writer->scan->summary, id.pid);
-		pi_buffer_varint(chunk, i + 1);
-		/* We do not know Java's id of a thread, and readers tell threads apart by it. */
-		for (int twice = 0; twice < 2; twice++) {
-			pi_jfr_string(chunk, name);
-			pi_buffer_varint(chunk, id.tid);
-		}
-		pi_buffer_varint(chunk, 0);
-	}
-}
-
-static void put_stacks(struct writer *writer)
-{
-	const struct pi_tree *tree = &writer->samples->tree;
-	size_t count = 0;
-
-	for (size_t i = 1; i < tree->nodes.count; i++)
-		count += tree->nodes.items[i].self > 0;
-	begin_pool(&writer->chunk, PI_JFR_STACK, count);
-	for (uint32_t i = 1; i < tree->nodes.count && writer->chunk.count < MAX_CHUNK; i++)
-		if (tree->nodes.items[i].self > 0)
-			put_stack(writer, i);
-}
-
-static void put_numbers(struct pi_buffer *chunk, const uint64_t *numbers, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		pi_buffer_varint(chunk, numbers[i]);
-}
-
-static void put_names(struct writer *writer)
-{
-	uint64_t descriptor = symbol(writer, "()V", false), classes = 0;
-	const struct pi_sum *symbols = writer->symbols.sums.items;
-	struct pi_buffer *chunk = &writer->chunk;
-
-	begin_pool(chunk, PI_JFR_METHOD, writer->methods.sums.count);
-	for (size_t i = 0; i < writer->methods.sums.count; i++) {
-		const struct method *method = writer->methods.sums.items[i].key;
-		put_numbers(chunk,
-			    (uint64_t[]){ i + 1, method->owner, method->name, descriptor, 0, 0 },
-			    6);
-	}
-	begin_pool(chunk, PI_JFR_SYMBOL, writer->symbols.sums.count);
-	for (size_t i = 0; i < writer->symbols.sums.count; i++) {
-		pi_buffer_varint(chunk, i + 1);
-		pi_jfr_string(chunk, symbols[i].key);
-		classes += symbols[i].value > 0;
-	}
-	begin_pool(chunk, PI_JFR_CLASS, classes);
-	for (size_t i = 0; i < writer->symbols.sums.count; i++)
-		if (symbols[i].value > 0)
-			put_numbers(chunk, (uint64_t[]){ i + 1, 0, i + 1, 0, 0 }, 5);
-}
-
-static void put_constants(struct writer *writer)
-{
-	struct pi_buffer *chunk = &writer->chunk;
 	size_t start = chunk->count;
-	/* The JDK refuses an empty pool. */
-	bool has_samples = writer->samples->all.count > 0;
 
-	/* The start, the duration, the distance to earlier constants, their kind, and the pools. */
-	put_numbers(chunk, (uint64_t[]){ PI_JFR_CONSTANTS, 0, 0, 0, 1, has_samples ? 7 : 2 }, 6);
-	put_words(chunk, PI_JFR_FRAME_TYPE, frame_types, PI_COUNT(frame_types), 0);
-	put_words(chunk, PI_JFR_THREAD_STATE, thread_states, PI_COUNT(thread_states), 1);
-	if (has_samples) {
-		put_threads(writer);
-		put_stacks(writer);
-		put_names(writer);
+	pi_jfr_numbers(chunk, PI_JFR_T_SETTING, 0, PI_JFR_T_EXECUTION);
+	pi_jfr_string(chunk, name);
+	pi_jfr_string(chunk, value);
+	pi_jfr_end_event(chunk, start);
+}
+
+/* Under async-profiler's names, which its converter reads. */
+static void put_settings(struct writer *writer, const struct pi_event_record *event)
+{
+	char interval[24];
+
+	snprintf(interval, sizeof(interval), "%" PRIu64, event->interval);
+	put_setting(&writer->chunk, writer->type == PI_JFR_T_WALL ? "wall" : "interval", interval);
+	if (writer->type == PI_JFR_T_EXECUTION)
+		put_setting(&writer->chunk, "event", event->name);
+}
+
+static void put_event(struct writer *writer, const struct pi_sample *sample)
+{
+	const struct pi_labels *labels = &writer->scan->labels;
+	const struct pi_event_record *event = &writer->scan->event->event;
+	const struct pi_node *leaf = &writer->tree->nodes.items[sample->node];
+	const struct pi_frame *frame =
+		pi_names_frame(labels->names, leaf->label & PI_KEY_LABEL ? 0 : leaf->label);
+	struct pi_buffer *chunk = &writer->chunk;
+	struct pi_jfr_pools *pools = &writer->pools;
+	enum pi_jfr_type type = writer->type;
+	bool has_class = event->traits & PI_TRAIT_CLASS_LEAF && type != PI_JFR_T_OTHER &&
+			 type != PI_JFR_T_EXECUTION && frame->function;
+	uint64_t class =
+		has_class ? pi_jfr_class_key(pools, pi_key_label(labels, leaf->label)->name) : 0;
+	uint64_t stack = type == PI_JFR_T_COMPILATION
+				 ? 0
+				 : pi_jfr_stack_key(pools, labels, writer->tree,
+						    has_class ? leaf->parent : sample->node);
+	uint64_t amount = sample->value * event->interval, time = sample->time_ns,
+		 thread = sample->thread + 1;
+	size_t start = chunk->count;
+
+	if (type == PI_JFR_T_MONITOR || type == PI_JFR_T_WALL)
+		time -= PI_MIN(amount - (type == PI_JFR_T_WALL ? event->interval : 0), time);
+	pi_jfr_numbers(chunk, type, time);
+	switch (type) {
+	case PI_JFR_T_EXECUTION:
+		pi_jfr_numbers(chunk, thread, stack, PI_JFR_ON_CPU);
+		break;
+	case PI_JFR_T_WALL:
+		pi_jfr_numbers(chunk, thread, stack,
+			       sample->state > PI_STATE_RUNNABLE ? PI_JFR_SLEEPING
+								 : PI_JFR_RUNNABLE,
+			       sample->value);
+		break;
+	case PI_JFR_T_ALLOCATION:
+	case PI_JFR_T_MALLOC:
+		pi_jfr_numbers(chunk, thread, stack, class, amount);
+		break;
+	case PI_JFR_T_LIVE:
+		pi_jfr_numbers(chunk, thread, stack, class, amount, time);
+		break;
+	case PI_JFR_T_MONITOR:
+		pi_jfr_numbers(chunk, amount, thread, stack, class, 0, frame->position);
+		break;
+	case PI_JFR_T_EXCEPTION:
+		pi_jfr_numbers(chunk, thread, stack, 0, class, sample->value);
+		break;
+	case PI_JFR_T_COMPILATION:
+		pi_jfr_numbers(chunk, 0, thread, pi_jfr_method_key(pools, labels, leaf->label),
+			       frame->tier == PI_TIER_C2 ? 4 : 3, true, frame->osr);
+		break;
+	case PI_JFR_T_DEOPTIMIZATION:
+		pi_jfr_numbers(chunk, thread, stack, pi_jfr_method_key(pools, labels, leaf->label));
+		break;
+	default:
+		pi_jfr_numbers(chunk, thread, stack, amount);
+		pi_jfr_string(chunk, event->name);
 	}
 	pi_jfr_end_event(chunk, start);
 }
 
-/* An event has no weight, so a sample gives one for each of its intervals. */
-static void put_events(struct writer *writer, const struct pi_sample *sample)
+static int too_large(struct pi_err *err)
 {
-	const struct pi_event_summary *event = writer->scan->event;
-	uint64_t interval = pi_has_states(event) ? event->event.interval : 0;
-	struct pi_buffer *chunk = &writer->chunk;
-
-	for (uint64_t left = sample->value; left-- > 0 && chunk->count < MAX_CHUNK;) {
-		size_t start = chunk->count;
-		uint64_t time = sample->time_ns - PI_MIN(sample->time_ns, left * interval);
-		put_numbers(chunk,
-			    (uint64_t[]){ PI_JFR_SAMPLE, PI_MIN(time, INT64_MAX),
-					  sample->thread + 1, sample->node,
-					  sample->state > PI_STATE_RUNNABLE ? 2 : 1 },
-			    5);
-		pi_jfr_end_event(chunk, start);
-	}
+	return pi_fail(err, EFBIG,
+		       "as JFR it would take more than 2 GB; filter the samples, or use pprof");
 }
 
-static bool put_chunk(struct writer *writer)
+static bool is_full(const struct writer *writer)
 {
-	const struct pi_summary *summary = &writer->scan->summary;
+	return writer->chunk.count + writer->pools.stacks.count >= MAX_CHUNK;
+}
+
+static int put_events(void *context, struct pi_scan *scan, struct pi_err *err)
+{
+	struct writer *writer = context;
+	struct pi_samples samples = { .threads = &writer->pools.threads, .by_frame = true };
+	/* Besides its method, a frame has a line, a bytecode index and a type. */
+	int rc = pi_samples_build(&samples, scan, err)
+			 ?: pi_check_tree_size(scan, &samples.tree, pi_varint_frame_size,
+					       &(unsigned){ 3 }, err);
+
+	if (rc == 0) {
+		writer->scan = scan;
+		writer->tree = &samples.tree;
+		writer->type = type_of(writer, scan->event);
+		writer->has_execution_samples |= writer->type == PI_JFR_T_EXECUTION;
+	}
+	if (rc == 0 && writer->type <= PI_JFR_T_WALL)
+		put_settings(writer, &scan->event->event);
+
+	/* These have no weight, so a sample gives one for each of its intervals. */
+	bool repeats = writer->type == PI_JFR_T_EXECUTION || writer->type == PI_JFR_T_COMPILATION ||
+		       writer->type == PI_JFR_T_DEOPTIMIZATION;
+	if (rc == 0 && repeats && scan->total > MAX_CHUNK / LEAST_EVENT_SIZE)
+		rc = too_large(err);
+	for (size_t i = 0; rc == 0 && i < samples.all.count && !writer->chunk.failed; i++)
+		for (uint64_t left = repeats ? samples.all.items[i].value : 1;
+		     left > 0 && !is_full(writer); left--)
+			put_event(writer, &samples.all.items[i]);
+	pi_jfr_pools_end_scan(&writer->pools);
+	pi_samples_clear(&samples);
+	return rc;
+}
+
+static void finish_chunk(struct writer *writer, const struct pi_summary *summary, uint32_t pid)
+{
 	struct pi_buffer *chunk = &writer->chunk;
+	size_t start = chunk->count;
 
-	pi_buffer_grow(chunk, HEADER_SIZE);
-	pi_jfr_metadata(chunk);
-	for (size_t i = 0; i < writer->samples->all.count && !chunk->failed; i++)
-		put_events(writer, &writer->samples->all.items[i]);
-
-	size_t constants = chunk->count;
-	put_constants(writer);
+	pi_jfr_numbers(chunk, PI_JFR_T_JVM, 0);
+	pi_jfr_string(chunk, summary->session.command ?: "");
+	pi_jfr_numbers(chunk, pid);
+	pi_jfr_end_event(chunk, start);
+	start = chunk->count;
+	pi_jfr_put_pools(chunk, &writer->pools, summary);
 	if (chunk->failed)
-		return false;
+		return;
 
 	/* A tick is a nanosecond, and tick 0 is the start. */
 	uint64_t fields[] = { chunk->count,
-			      constants,
-			      HEADER_SIZE,
+			      start,
+			      PI_JFR_HEADER_SIZE,
 			      summary->session.realtime_ns,
 			      summary->last_ns - summary->start_ns,
 			      0,
@@ -281,43 +201,31 @@ static bool put_chunk(struct writer *writer)
 
 	uint8_t *at = mempcpy(chunk->items, "FLR\0\0\2\0\0", 8);
 	memcpy(mempcpy(at, fields, sizeof(fields)), &features, sizeof(features));
-	return true;
-}
-
-static int too_large(struct pi_err *err)
-{
-	return pi_fail(err, EFBIG,
-		       "as JFR it would take more than 2 GB; filter the samples, or "
-		       "use pprof");
 }
 
 int pi_write_jfr(FILE *out, struct pi_scan *scan, struct pi_err *err)
 {
-	struct pi_threads threads = { 0 };
-	struct pi_samples samples = { .threads = &threads, .by_frame = true };
-	struct writer writer = { .scan = scan, .samples = &samples };
-	int rc = pi_samples_build(&samples, scan, err);
+	struct writer writer = { 0 };
+	struct pi_jfr_activity activity = { scan, &writer.pools, .chunk = &writer.chunk };
 
+	pi_buffer_grow(&writer.chunk, PI_JFR_HEADER_SIZE);
+	pi_jfr_metadata(&writer.chunk);
+	scan->observer = (struct pi_observer){ pi_jfr_activity_observe, &activity };
+
+	int rc = pi_export_survey(scan, err);
 	if (rc == 0 && pi_is_exact(scan->event))
 		rc = pi_fail(err, ENODATA,
 			     "JFR holds samples, and a call tree has none; use pprof");
-	if (rc == 0 && scan->total > MAX_CHUNK / LEAST_EVENT_SIZE)
-		rc = too_large(err);
-	/* Besides its method, a frame has a line, a bytecode index and a type. */
-	if (rc == 0)
-		rc = pi_check_tree_size(scan, &samples.tree, pi_varint_frame_size, &(unsigned){ 3 },
-					err);
-	if (rc == 0 && !put_chunk(&writer))
+	if (rc == 0 && (rc = pi_export_each_event(scan, put_events, &writer, err)) == 0)
+		finish_chunk(&writer, &scan->summary, activity.first_pid);
+	if (rc == 0 && writer.chunk.failed)
 		rc = pi_fail(err, ENOMEM, "out of memory");
 	if (rc == 0 && writer.chunk.count >= MAX_CHUNK)
 		rc = too_large(err);
 	if (rc == 0)
 		fwrite(writer.chunk.items, 1, writer.chunk.count, out);
+	pi_tasks_clear(&activity.tasks);
+	pi_jfr_pools_clear(&writer.pools);
 	pi_buffer_clear(&writer.chunk);
-	pi_tally_clear(&writer.symbols);
-	pi_tally_clear(&writer.methods);
-	pi_map_clear(&writer.method_of_key);
-	pi_samples_clear(&samples);
-	pi_threads_clear(&threads);
 	return rc;
 }

@@ -60,6 +60,7 @@ enum {
 	ENTRY_TEXT = 2,
 	FRAME_FUNCTION = 2,
 	FRAME_MAPPING = 3,
+	FRAME_ADDRESS = 4,
 	STACK_FRAME = 2,
 	MAPPING_PATH = 7,
 
@@ -345,8 +346,9 @@ static bool on_end(void *context, const struct pi_timeline_event *timeline_event
 }
 
 /* A frame and its name have the label for an id, and a mapping has its path's. */
-static void put_frame(struct writer *writer, uint32_t id)
+static void put_frame(struct writer *writer, uint32_t id, uint32_t frame)
 {
+	const struct pi_names *names = writer->scan->labels.names;
 	const struct pi_label *label = pi_label(&writer->scan->labels, id);
 	const char *module = label->kind == PI_FUNCTION_JAVA ? "java" : label->module;
 	struct pi_buffer *buffer = &writer->buffer;
@@ -363,6 +365,9 @@ static void put_frame(struct writer *writer, uint32_t id)
 	nest = begin_entry(writer, INTERNED_FRAME, id);
 	pi_proto_number(buffer, FRAME_FUNCTION, id);
 	pi_proto_number(buffer, FRAME_MAPPING, mapping);
+	pi_proto_number(buffer, FRAME_ADDRESS,
+			pi_names_function(names, pi_names_frame(names, frame)->function)->address
+				?: id);
 	end(writer, nest);
 }
 
@@ -376,7 +381,8 @@ static bool put_stack(struct writer *writer, const struct pi_path *path, uint32_
 	writer->known_stacks.items[node] = true;
 	for (uint32_t i = 0; i < path->depth; i++) {
 		if (!writer->known_frames.items[path->labels[i]])
-			put_frame(writer, path->labels[i]);
+			put_frame(writer, path->labels[i],
+				  i < path->first_frame ? 0 : path->frames[i - path->first_frame]);
 		writer->known_frames.items[path->labels[i]] = true;
 	}
 
@@ -387,7 +393,8 @@ static bool put_stack(struct writer *writer, const struct pi_path *path, uint32_
 	return true;
 }
 
-/* A packet has no weight, so a sample gives one for each of its intervals. */
+/* A packet has no weight, so a sample gives one for each of its intervals, unless those are bytes.
+ */
 static int put_sample(struct writer *writer, const struct pi_path *path, struct pi_err *err)
 {
 	const struct pi_scan *scan = writer->scan;
@@ -409,7 +416,10 @@ static int put_sample(struct writer *writer, const struct pi_path *path, struct 
 	if (!put_stack(writer, path, node))
 		return pi_fail(err, ENOMEM, "out of memory");
 	owner_track(writer, record->pid, record->tid);
-	for (uint64_t left = path->weight; left-- > 0 && !ferror_unlocked(writer->out);) {
+	for (uint64_t left = pi_counts_bytes(scan->event) && scan->event->event.interval == 1
+				     ? 1
+				     : path->weight;
+	     left-- > 0 && !ferror_unlocked(writer->out);) {
 		uint64_t time_ns = last_ns - PI_MIN(last_ns, left * interval);
 		struct nest nest = begin_message(writer, PACKET_PERF_SAMPLE, &time_ns);
 		pi_proto_number(&writer->buffer, SAMPLE_PID, record->pid);

@@ -66,20 +66,12 @@ static bool number(struct writer *writer, struct pi_map *map, uint64_t key, uint
 	return is_new;
 }
 
-static uint64_t mapping_of(struct writer *writer, const struct pi_function *function)
+static uint64_t mapping_named(struct writer *writer, const char *path, const char *id_text)
 {
-	const struct pi_names *names = writer->scan->labels.names;
-	const struct pi_module *module = pi_names_module(names, function->module);
-	const char *path = pi_names_string(names, module->path);
 	uint64_t id;
-
-	if (function->kind == PI_FUNCTION_JAVA)
-		path = PPROF_JAVA_MAPPING;
-	else if (function->kind == PI_FUNCTION_KERNEL)
-		path = "[kernel.kallsyms]";
-
 	uint64_t file = string(writer, path);
-	uint64_t build_id = string(writer, pi_names_string(names, module->build_id));
+	uint64_t build_id = string(writer, id_text);
+
 	if (!number(writer, &writer->mappings, (file + 1) << 32 | build_id, &id))
 		return id;
 
@@ -90,6 +82,43 @@ static uint64_t mapping_of(struct writer *writer, const struct pi_function *func
 	pi_proto_number(&writer->buffer, PPROF_MAPPING_HAS_FUNCTIONS, 1);
 	pi_proto_end(&writer->buffer, start);
 	return id;
+}
+
+static uint64_t mapping_of(struct writer *writer, const struct pi_function *function)
+{
+	const struct pi_names *names = writer->scan->labels.names;
+	const struct pi_module *module = pi_names_module(names, function->module);
+
+	return mapping_named(writer,
+			     function->kind == PI_FUNCTION_JAVA ? PPROF_JAVA_MAPPING
+			     : function->kind == PI_FUNCTION_KERNEL
+				     ? "[kernel.kallsyms]"
+				     : pi_names_string(names, module->path),
+			     pi_names_string(names, module->build_id));
+}
+
+/* pprof takes the first mapping for the program. */
+static void put_program(struct writer *writer)
+{
+	const struct pi_names *names = writer->scan->labels.names;
+	const struct pi_tree *tree = &writer->samples.tree;
+	const char *command = writer->scan->summary.session.command ?: "";
+
+	for (size_t i = 1; i < tree->nodes.count; i++) {
+		uint32_t key = tree->nodes.items[i].label;
+		const struct pi_function *function = pi_names_function(
+			names, pi_names_frame(names, key & PI_KEY_LABEL ? 0 : key)->function);
+		const char *path =
+			pi_names_string(names, pi_names_module(names, function->module)->path);
+
+		if (function->kind == PI_FUNCTION_NATIVE && *path == '/' && !strstr(path, ".so")) {
+			mapping_of(writer, function);
+			return;
+		}
+	}
+
+	PI_CLEANUP(free) char *program = strndup(command, strcspn(command, " "));
+	mapping_named(writer, program ?: "", "");
 }
 
 /* Without a system name, pprof takes the name as demangled and leaves it alone. */
@@ -191,9 +220,9 @@ static void put_header(struct writer *writer)
 	put_type(writer, PPROF_SAMPLE_TYPE, name, unit);
 	put_type(writer, PPROF_PERIOD_TYPE, name, unit);
 	pi_proto_number(buffer, PPROF_PERIOD, scan->event ? scan->event->event.interval : 0);
-	pi_proto_number(buffer, PPROF_TIME_NANOS, scan->summary.session.realtime_ns);
-	pi_proto_number(buffer, PPROF_DURATION_NANOS,
-			scan->summary.last_ns - scan->summary.start_ns);
+	pi_proto_number(buffer, PPROF_TIME_NANOS,
+			scan->summary.session.realtime_ns + scan->query.from_ns);
+	pi_proto_number(buffer, PPROF_DURATION_NANOS, pi_scan_length_ns(scan));
 	pi_overview(scan, PI_OVERVIEW_PROFILE, put_comment, writer);
 }
 
@@ -278,6 +307,7 @@ int pi_write_pprof(FILE *out, struct pi_scan *scan, struct pi_err *err)
 
 	if (rc == 0) {
 		put_header(&writer);
+		put_program(&writer);
 		for (size_t i = 0; i < sums.sums.count && !ferror_unlocked(out); i++) {
 			put_sample(&writer, sums.sums.items[i].key, sums.sums.items[i].value);
 			if (writer.buffer.count >= FULL_BATCH)

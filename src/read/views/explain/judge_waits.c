@@ -50,6 +50,11 @@ static struct pi_finding *judge_wait(const struct pi_judge *judge, struct pi_fin
 {
 	uint64_t waited_ns = judge->costs[cost].total;
 
+	/* JFR has these two as events of their own. */
+	if (judge->costs[PI_COST_WALL].total == 0 && cost != PI_COST_LOCK_WAITS) {
+		base.event = cost == PI_COST_PINNED ? "pinned" : "stalls";
+		base.options = "--tree";
+	}
 	base.is_problem = true;
 	base.share = pi_share_of(waited_ns, waited_ns + judge->work_ns);
 	if (base.share < least)

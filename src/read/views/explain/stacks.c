@@ -378,6 +378,16 @@ static void take_lock(struct pass *pass, const struct reading *reading)
 		!pi_tally_add(&pass->evidence->locks, key, (size_t)(end - key), path->value);
 }
 
+static void take_pinned(struct pass *pass, const struct reading *reading)
+{
+	blame(pass, PI_COST_PINNED, reading->own, reading->path->value);
+}
+
+static void take_stall(struct pass *pass, const struct reading *reading)
+{
+	blame(pass, PI_COST_STALLED, reading->own, reading->path->value);
+}
+
 static void take_exception(struct pass *pass, const struct reading *reading)
 {
 	const struct pi_path *path = reading->path;
@@ -502,6 +512,8 @@ static const struct rule {
 	{ PI_UNIT_WALL_NS, 0, take_wall, finish_wall },
 	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_WAITS, take_lock, NULL },
 	{ PI_UNIT_WAIT_NS, PI_TRAIT_LOCK_HOLDERS, take_holder, NULL },
+	{ PI_UNIT_WAIT_NS, PI_TRAIT_PINNED, take_pinned, NULL },
+	{ PI_UNIT_WAIT_NS, PI_TRAIT_STALLS, take_stall, NULL },
 	{ PI_UNIT_BYTES, PI_TRAIT_NATIVE_BLOCKS, take_malloc, NULL },
 	{ PI_UNIT_BYTES, PI_TRAIT_SURVIVORS | PI_TRAIT_NATIVE_BLOCKS, take_leak, finish_leaks },
 	{ PI_UNIT_BYTES, PI_TRAIT_SURVIVORS, take_live, NULL },

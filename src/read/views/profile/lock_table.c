@@ -166,8 +166,10 @@ int pi_lock_table_build(struct pi_lock_table *table, const struct pi_scan *scan,
 	query.tasks = (struct pi_task_choice){ 0 };
 	for (size_t i = 0; rc == 0 && i < scan->summary.event_count; i++) {
 		query.event = scan->summary.events[i].event.name;
-		if (scan->summary.events[i].event.traits & PI_TRAIT_LOCK_HOLDERS)
-			rc = add_all(&pass, scan, &query, add_holder, err);
+		if (!(scan->summary.events[i].event.traits & PI_TRAIT_LOCK_HOLDERS))
+			continue;
+		table->has_holders = true;
+		rc = add_all(&pass, scan, &query, add_holder, err);
 	}
 	pi_lock_takers_clear(&pass.takers);
 	pi_map_clear(&pass.instances);
@@ -204,7 +206,7 @@ static void print_stacks(FILE *out, const struct pi_lock_table *table, const cha
 		}
 		fputc('\n', out);
 	}
-	if (shown == 0 && role == HOLDER)
+	if (shown == 0 && role == HOLDER && table->has_holders)
 		fputs("  Its waits were too few for a holder to be seen.\n", out);
 }
 

@@ -11,6 +11,7 @@ struct pi_lock_table {
 	struct pi_names *names;
 	struct pi_map places; /* from 1, by a hash of the lock, the role and the stack */
 	PI_VECTOR(struct pi_lock_row) rows;
+	bool has_holders; /* whether they were sampled at all */
 };
 
 /* After the scan, if its event is lock: reads the recording again, for the waits and the holders.

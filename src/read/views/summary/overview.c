@@ -153,6 +153,11 @@ static void tell_event(struct writer *writer, const struct pi_event_record *even
 		end_fact(writer, "Event", false);
 		return;
 	}
+	if (event->unit == PI_UNIT_BYTES && event->interval == 1) {
+		say(writer, "%s, in bytes, %s engine", event->name, event->engine);
+		end_fact(writer, "Event", false);
+		return;
+	}
 	say(writer, "%s, every %s%s, %s engine%s", event->name,
 	    (timed ? pi_duration_figure : pi_count_figure)(event->interval).text,
 	    timed			   ? ""
@@ -346,6 +351,9 @@ static void tell_file(struct writer *writer)
 	const struct pi_summary *summary = &writer->scan->summary;
 	const struct pi_file_health *health = pi_reader_health(writer->scan->reader);
 
+	/* Another tool's file is read through a recording of ours, whose size says nothing. */
+	if (summary->has_session && !*summary->session.version)
+		return;
 	if (summary->has_session) {
 		say(writer, "%s, kernel %s, pinspect %s", summary->session.host,
 		    summary->session.kernel, summary->session.version);
@@ -473,6 +481,8 @@ static void tell_import(struct writer *writer)
 {
 	const struct pi_event_summary *event = writer->scan->event;
 
+	if (writer->scan->summary.has_session && *writer->scan->summary.session.command)
+		tell_command(writer, PI_OVERVIEW_PROFILE);
 	say(writer, "%s, imported from another tool's file", event->event.name);
 	end_fact(writer, "Event", false);
 	say(writer, "%s", pi_count_figure(event->counts.samples).text);

@@ -9,13 +9,12 @@
 #include "calltree/receiver.h"
 #include "protocol/attach_options.h"
 #include "protocol/jprof/link.h"
-#include "record/attach/hotspot/attach.h"
+#include "record/attach/hotspot/caller.h"
 #include "record/core/targets.h"
 #include "record/launch/preload.h"
 
 /* Calls are up to half a second old when they arrive, so they are flushed soon. */
 #define FLUSH_NS (200 * PI_MS)
-#define ATTACH_TIMEOUT_NS (10 * PI_SECOND)
 
 /* Retransforming a large program's classes takes a while. */
 #define ANSWER_TIMEOUT_MS 120000
@@ -227,14 +226,11 @@ static bool wait_and_serve(struct pi_calls *calls)
 
 static int load(const struct pi_calls *calls, pid_t pid, struct pi_err *err)
 {
-	PI_CLEANUP(pi_attach_free) struct pi_attach *attach = NULL;
 	char library[PATH_MAX];
 	int answer = 0;
 	int rc = pi_preload_find_library(PI_LIBRARY_NAME, library, err)
-			 ?: pi_attach_open(pid, ATTACH_TIMEOUT_NS, &attach, err);
+			 ?: pi_jvm_load(pid, library, calls->options, &answer, err);
 
-	if (rc == 0)
-		rc = pi_attach_load(attach, library, calls->options, &answer, err);
 	if (rc < 0 || answer == PI_ATTACH_STARTED)
 		return rc;
 	if (answer == PI_ATTACH_BUSY)
