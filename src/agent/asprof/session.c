@@ -1,7 +1,8 @@
 #include "agent/asprof/session.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
+#include <libgen.h>
 #include <pthread.h>
 
 #include "agent/control/recorder.h"
@@ -21,8 +22,8 @@ static struct {
 	pthread_mutex_t lock;
 	struct pi_own_recorder recorder;
 	pid_t owner; /* a child of fork has only a copy of this */
-	char folder[PATH_MAX];
-	PI_VECTOR(char *) files;	 /* one for each start and resume */
+	/* It has no name, so nothing stays behind. Each resume appends to it. */
+	struct pi_kept_file file;
 	char command[PI_ASPROF_LONGEST]; /* that has started it */
 	struct pi_asprof started;
 	uint64_t started_ns, generation, loops;
@@ -93,43 +94,29 @@ static void choose_events(struct words *words, const struct pi_asprof *options)
 			   PI_ASPROF_NS);
 }
 
-static void forget_files(void)
-{
-	for (; session.files.count > 0; free(session.files.items[--session.files.count]))
-		unlink(session.files.items[session.files.count - 1]);
-	if (*session.folder)
-		rmdir(session.folder);
-	*session.folder = '\0';
-}
-
 static int record(struct pi_err *err)
 {
 	struct words words = { 0 };
-	char *path;
 
-	if (!*session.folder) {
-		snprintf(session.folder, sizeof(session.folder), "%s/pinspect-XXXXXX",
-			 getenv("TMPDIR") ?: "/tmp");
-		if (!mkdtemp(session.folder))
-			return pi_fail(err, EIO, "cannot make %s: %m", session.folder);
+	if (!pi_is_still_open(&session.file)) {
+		PI_CLEANUP(free) char *path = NULL;
+
+		if (asprintf(&path, "%s/pinspect-XXXXXX", getenv("TMPDIR") ?: "/tmp") < 0)
+			return pi_fail(err, ENOMEM, "out of memory");
+
+		int fd = mkostemp(path, O_CLOEXEC);
+		if (fd < 0)
+			return pi_fail(err, EIO, "cannot make %s: %m", path);
+		unlink(path);
+		session.file = pi_keep_file(fd);
 	}
-	if (!pi_vector_reserve(&session.files, session.files.count + 1) ||
-	    asprintf(&path, "%s/%zu.data", session.folder, session.files.count) < 0)
-		return pi_fail(err, ENOMEM, "out of memory");
 	choose_events(&words, &session.started);
 	words.items[words.count++] = "--jit-code=none";
-	words.items[words.count++] = "-o";
-	words.items[words.count++] = path;
+	words.items[words.count++] = "--output=" PI_OWN_FILE;
 	session.owner = getpid();
-
-	int rc = pi_own_recorder_start(&session.recorder, words.items, err);
-	if (rc == 0) {
-		session.files.items[session.files.count++] = path;
-		return 0;
-	}
-	unlink(path);
-	free(path);
-	return -EBUSY;
+	return pi_own_recorder_start(&session.recorder, words.items, session.file.fd, err) < 0
+		       ? -EBUSY
+		       : 0;
 }
 
 /* %p is the pid, %t the time, and %n the number of the loop. */
@@ -164,11 +151,9 @@ static int write_output(const char *command, const struct pi_asprof *options,
 			struct pi_buffer *answer, struct pi_err *err)
 {
 	const struct pi_asprof *started = &session.started;
-	PI_CLEANUP(free)
-	const char **arguments = calloc(session.files.count + 3, sizeof(*arguments));
 	PI_LOCAL_BUFFER(whole);
 
-	if (session.files.count == 0)
+	if (!pi_is_still_open(&session.file))
 		return pi_fail(err, ESRCH, "Profiler has not started");
 	put_if_given(&whole, "live", started->live);
 	put_if_given(&whole, "threads", started->threads);
@@ -177,22 +162,36 @@ static int write_output(const char *command, const struct pi_asprof *options,
 	put_if_given(&whole, "jstackdepth", started->jstackdepth);
 	pi_buffer_printf(&whole, "%s%s", command, options->file ? ",file=" : "");
 	put_file_name(&whole, options->file ?: "");
-	if (!arguments || whole.failed)
+	if (whole.failed)
 		return pi_fail(err, ENOMEM, "out of memory");
-	arguments[0] = PI_ASPROF_OPTION;
-	arguments[1] = (const char *)whole.items;
-	memcpy(arguments + 2, session.files.items, session.files.count * sizeof(*arguments));
-	return pi_run_command(arguments, answer, err);
+	return pi_run_command(
+		(const char *[]){ PI_ASPROF_OPTION, (const char *)whole.items, PI_OWN_FILE, NULL },
+		session.file.fd, answer, err);
 }
 
+/* Without a file, the output that `start` has named is printed. */
 static int stop_and_write(struct pi_err *err)
 {
-	PI_LOCAL_BUFFER(unused);
+	PI_LOCAL_BUFFER(text);
+	int rc = pi_own_recorder_stop(&session.recorder, err);
 
-	return pi_own_recorder_stop(&session.recorder, err)
-		       ?: session.started.file
-			  ? write_output(session.command, &session.started, &unused, err)
-			  : 0;
+	if (rc == 0 && session.started.output)
+		rc = write_output(session.command, &session.started, &text, err);
+	if (rc == 0 && text.count > 0 && fwrite(text.items, 1, text.count, stdout) > 0)
+		fflush(stdout);
+	return rc;
+}
+
+/* So that a wrong path does not cost a whole run. */
+static int check_file(const char *pattern, struct pi_err *err)
+{
+	PI_LOCAL_BUFFER(path);
+
+	put_file_name(&path, pattern);
+	return path.count == 0 || access((char *)path.items, W_OK) == 0 ||
+			       (errno == ENOENT && access(dirname((char *)path.items), W_OK) == 0)
+		       ? 0
+		       : pi_fail(err, EIO, "cannot write %s: %m", pattern);
 }
 
 static void *keep_time(void *argument)
@@ -215,7 +214,7 @@ static void *keep_time(void *argument)
 
 			session.loops++;
 			if (rc == 0 && due_ns < last_ns) {
-				forget_files();
+				pi_close_kept(&session.file);
 				rc = record(&err);
 			}
 			if (rc < 0)
@@ -239,11 +238,11 @@ static int start(const char *command, const struct pi_asprof *options, struct pi
 	if (session.recorder.pid)
 		return pi_fail(err, EBUSY, "Profiler already started");
 	if (options->action == PI_ASPROF_START)
-		forget_files();
+		pi_close_kept(&session.file);
 	snprintf(session.command, sizeof(session.command), "%s", command);
 	session.loops = 0;
 
-	int rc = pi_asprof_parse(command, &session.started, err) ?: record(err);
+	int rc = pi_asprof_parse(command, &session.started, err) ?: check_file(options->file ?: "", err) ?: record(err);
 	session.started_ns = pi_now();
 	if (rc == 0 && (options->timeout || options->loop)) {
 		if (pthread_create(&thread, NULL, keep_time,
@@ -363,12 +362,12 @@ void pi_asprof_complain(const char *command, const struct pi_err *err)
 
 uint64_t pi_asprof_samples(void)
 {
-	static const struct pi_asprof to_no_file;
+	static const struct pi_asprof summary = { .output = PI_ASPROF_TEXT };
 	PI_LOCAL_BUFFER(text);
 
 	pthread_mutex_lock(&session.lock);
 
-	int rc = write_output("summary", &to_no_file, &text, &(struct pi_err){ 0 });
+	int rc = dump("summary", &summary, &text, &(struct pi_err){ 0 });
 	pthread_mutex_unlock(&session.lock);
 
 	const char *total = rc == 0 ? strstr((char *)text.items, PI_ASPROF_TOTAL) : NULL;
@@ -385,6 +384,6 @@ void pi_asprof_shut_down(void)
 	session.generation++;
 	if (session.recorder.pid && stop_and_write(&err) < 0)
 		pi_asprof_complain(session.command, &err);
-	forget_files();
+	pi_close_kept(&session.file);
 	pthread_mutex_unlock(&session.lock);
 }

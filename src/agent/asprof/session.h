@@ -13,7 +13,6 @@ PI_MUST_CHECK int pi_asprof_execute(const char *command, struct pi_buffer *answe
 /* Prints a failure, or writes it to the command's log. */
 void pi_asprof_complain(const char *command, const struct pi_err *err);
 
-/* As far as the recorder has written them. */
 uint64_t pi_asprof_samples(void);
 
 /* At the program's end: stops, and writes the file that `start` has named. */

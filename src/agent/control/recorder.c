@@ -8,12 +8,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "protocol/attach_options.h"
 #include "protocol/caller.h"
 
 #define PREFIX "pinspect: "
+#define DESCRIPTORS 4
 #define LARGEST_OUTPUT ((size_t)INT32_MAX)
 
 typedef PI_VECTOR(const char *) word_list;
@@ -29,9 +31,9 @@ static const char *find_command(char path[PATH_MAX + 32])
 	return access(path, X_OK) == 0 ? path : "pinspect";
 }
 
-/* The descriptors become its output, its messages, and PI_CALLER_FD. It gets a session of its own,
- * so that Ctrl-C reaches only the program. Returns its pid, or -errno. */
-static pid_t spawn(const char *const *first, const char *const *rest, const int fds[3],
+/* The descriptors become its output, its messages, PI_CALLER_FD and PI_OWN_FILE. It gets a session
+ * of its own, so that Ctrl-C reaches only the program. Returns its pid, or -errno. */
+static pid_t spawn(const char *const *first, const char *const *rest, const int fds[DESCRIPTORS],
 		   struct pi_err *err)
 {
 	word_list words = { 0 }, variables = { 0 };
@@ -51,10 +53,12 @@ static pid_t spawn(const char *const *first, const char *const *rest, const int 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawnattr_init(&attributes);
 	/* Ours may be among the numbers that they are to get, so they go by way of higher ones. */
-	int highest = PI_MAX(PI_MAX(fds[0], fds[1]), PI_MAX(fds[2], PI_CALLER_FD));
-	for (int i = 0; i < 3; i++)
+	int highest = DESCRIPTORS;
+	for (int i = 0; i < DESCRIPTORS; i++)
+		highest = PI_MAX(highest, fds[i]);
+	for (int i = 0; i < DESCRIPTORS; i++)
 		posix_spawn_file_actions_adddup2(&actions, fds[i], highest + 1 + i);
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < DESCRIPTORS; i++)
 		posix_spawn_file_actions_adddup2(&actions, highest + 1 + i, STDOUT_FILENO + i);
 	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
 	sigemptyset(&signals);
@@ -133,32 +137,49 @@ static bool await(const struct pi_own_recorder *recorder, enum pi_caller_message
 {
 	char message[PI_CALLER_MESSAGE_SIZE + 2] = "";
 
-	while (TEMP_FAILURE_RETRY(recv(recorder->socket, message, PI_CALLER_MESSAGE_SIZE, 0)) > 0) {
+	while (TEMP_FAILURE_RETRY(recv(recorder->socket.fd, message, PI_CALLER_MESSAGE_SIZE, 0)) >
+	       0) {
 		if (*message == (char)wanted)
 			return true;
 		if (*message == PI_CALLER_LOAD)
-			send(recorder->socket,
+			send(recorder->socket.fd,
 			     &(int){ load_agent(message + 1, message + strlen(message) + 1) },
 			     sizeof(int), MSG_NOSIGNAL);
 	}
 	return false;
 }
 
-static int finish(struct pi_own_recorder *recorder, bool succeeded, struct pi_err *err)
+struct pi_kept_file pi_keep_file(int fd)
 {
-	if (recorder->pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(recorder->pid, NULL, 0));
+	struct stat status = { 0 };
 
-	int rc = succeeded	     ? 0
-		 : recorder->pid < 0 ? recorder->pid
-				     : explain(recorder->messages, err);
-	pi_close(recorder->socket);
-	pi_close(recorder->messages);
-	*recorder = (struct pi_own_recorder){ 0 };
+	fstat(fd, &status);
+	return (struct pi_kept_file){ fd, status.st_dev, status.st_ino };
+}
+
+bool pi_is_still_open(const struct pi_kept_file *file)
+{
+	struct pi_kept_file now = pi_keep_file(file->fd);
+
+	return file->inode && now.inode == file->inode && now.device == file->device;
+}
+
+void pi_close_kept(struct pi_kept_file *file)
+{
+	if (pi_is_still_open(file))
+		close(file->fd);
+	*file = (struct pi_kept_file){ 0 };
+}
+
+static int forget(struct pi_own_recorder *recorder, int rc)
+{
+	pi_close_kept(&recorder->socket);
+	pi_close_kept(&recorder->messages);
+	recorder->pid = 0;
 	return rc;
 }
 
-int pi_own_recorder_start(struct pi_own_recorder *recorder, const char *const *options,
+int pi_own_recorder_start(struct pi_own_recorder *recorder, const char *const *options, int file,
 			  struct pi_err *err)
 {
 	int ends[2];
@@ -167,35 +188,53 @@ int pi_own_recorder_start(struct pi_own_recorder *recorder, const char *const *o
 		return pi_fail(err, EBUSY, "it is recording already");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return pi_fail(err, errno, "socketpair: %m");
-	recorder->socket = ends[0];
-	recorder->messages = memfd_create("pinspect-messages", MFD_CLOEXEC);
-	recorder->pid = spawn((const char *[]){ "record", "--" PI_CALLER_OPTION, NULL }, options,
-			      (int[]){ recorder->messages, recorder->messages, ends[1] }, err);
+
+	int messages = memfd_create("pinspect-messages", MFD_CLOEXEC);
+	recorder->socket = pi_keep_file(ends[0]);
+	recorder->messages = pi_keep_file(messages);
+
+	pid_t child =
+		spawn((const char *[]){ "record", "--" PI_CALLER_OPTION, NULL }, options,
+		      (int[]){ messages, messages, ends[1], file < 0 ? messages : file }, err);
 	close(ends[1]);
-	if (recorder->pid < 0)
-		return finish(recorder, false, err);
-	/* Under Yama, a child may not read its parent without this. */
-	prctl(PR_SET_PTRACER, recorder->pid);
-	send(recorder->socket, &(char){ PI_CALLER_GO }, 1, MSG_NOSIGNAL);
-	return await(recorder, PI_CALLER_RECORDING) ? 0 : finish(recorder, false, err);
+	if (child < 0)
+		return forget(recorder, child);
+	TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	if (TEMP_FAILURE_RETRY(recv(ends[0], &recorder->pid, sizeof(pid_t), 0)) == sizeof(pid_t)) {
+		/* Under Yama, only an ancestor may read a process without this. */
+		prctl(PR_SET_PTRACER, recorder->pid);
+		send(ends[0], &(char){ PI_CALLER_GO }, 1, MSG_NOSIGNAL);
+	}
+	return await(recorder, PI_CALLER_RECORDING) ? 0 : forget(recorder, explain(messages, err));
 }
 
 int pi_own_recorder_stop(struct pi_own_recorder *recorder, struct pi_err *err)
 {
 	if (!recorder->pid)
 		return pi_fail(err, ESRCH, "it is not recording");
-	/* One that has ended by itself may have been reaped, and its pid be another's. */
-	if (poll(&(struct pollfd){ recorder->socket, POLLIN, 0 }, 1, 0) == 0)
+	if (!pi_is_still_open(&recorder->socket) || !pi_is_still_open(&recorder->messages))
+		return forget(recorder, pi_fail(err, EIO, PI_DESCRIPTORS_CLOSED));
+
+	/* If it has ended by itself, its pid may be another's. */
+	bool is_running = poll(&(struct pollfd){ recorder->socket.fd, POLLIN, 0 }, 1, 0) == 0;
+	if (is_running)
 		kill(recorder->pid, SIGTERM);
-	return finish(recorder, await(recorder, PI_CALLER_COMPLETE), err);
+
+	bool is_complete = await(recorder, PI_CALLER_COMPLETE);
+	await(recorder, PI_CALLER_NOTHING);
+	/* An orphan comes back to a program that is a container's first process. */
+	if (is_running)
+		TEMP_FAILURE_RETRY(waitpid(recorder->pid, NULL, 0));
+	return forget(recorder, is_complete ? 0 : explain(recorder->messages.fd, err));
 }
 
-int pi_run_command(const char *const *arguments, struct pi_buffer *output, struct pi_err *err)
+int pi_run_command(const char *const *arguments, int file, struct pi_buffer *output,
+		   struct pi_err *err)
 {
 	PI_CLEANUP(pi_close) int out = memfd_create("pinspect-output", MFD_CLOEXEC);
 	PI_CLEANUP(pi_close) int messages = memfd_create("pinspect-messages", MFD_CLOEXEC);
-	pid_t pid =
-		spawn(arguments, (const char *[]){ NULL }, (int[]){ out, messages, messages }, err);
+	pid_t pid = spawn(arguments, (const char *[]){ NULL },
+			  (int[]){ out, messages, messages, file }, err);
 	int status = 0;
 
 	if (pid < 0)

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -106,8 +105,7 @@ static int add_folder(struct gathering *gathering, const char *path, struct pi_e
 	for (struct dirent *entry; rc == 0 && (entry = readdir(folder));) {
 		PI_CLEANUP(free) char *file = NULL;
 		struct stat status;
-		if ((!pi_is_recording_name(entry->d_name) &&
-		     fnmatch("[!.]*.jfr", entry->d_name, 0) != 0) ||
+		if (!pi_is_recording_name(entry->d_name) ||
 		    (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 &&
 		     !S_ISREG(status.st_mode)))
 			continue;
@@ -121,7 +119,7 @@ static int add_folder(struct gathering *gathering, const char *path, struct pi_e
 	}
 	closedir(folder);
 	if (found == 0 && gathering->alone)
-		return pi_fail(err, ENOENT, "%s: this folder holds no recording (*" PI_FINISHED ")",
+		return pi_fail(err, ENOENT, "%s: this folder holds no recording (*" PI_FINISHED " or *.jfr); folders in it are not searched",
 			       path);
 	return rc;
 }

@@ -5,7 +5,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import {
-  allJdks, fileWith, inProject, java, jdks, newFolder, pinspect, program, run, succeed,
+  allJdks, fileWith, inProject, java, jdks, needsPerf, newFolder, pinspect, program, run, succeed,
 } from '../support/harness.js';
 import { assertNear, sum } from '../support/profile.js';
 
@@ -67,6 +67,26 @@ test('resume keeps what was sampled, and dump leaves it running', () => {
   const { stdout } = succeed(java(newest, 'ProfilerCalls', ours, 'start', 'warm', 'stop', 'status', 'resume', 'hot', 'dump,collapsed', 'status', 'start'));
   assert.match(stdout, /not active[^]*running for \d+ seconds\n.*IllegalStateException: Profiler already started/);
   for (const method of [/Flight\.hot/, /Flight\.warm/]) assert.ok(totalOf(stdout, method) > 0, stdout);
+});
+
+const preloaded = (command, script) => run(['perl', '-e', script], { env: { ...process.env, LD_PRELOAD: ours, ASPROF_COMMAND: command }, timeout: 30_000 });
+
+test('a program that waits for all of its children ends, and its output is printed', needsPerf, () => {
+  const { status, stdout } = preloaded('start,interval=1ms,flat=5', 'fork or exit; 1 while wait > 0; $n++ while (times)[0] < 0.2');
+  assert.equal(status, 0);
+  assert.match(stdout, /Total samples +: [1-9]/);
+});
+
+test('a program that reuses our descriptors keeps its files', needsPerf, () => {
+  const file = fileWith('');
+  const { status, stderr } = preloaded('start,collapsed', `use POSIX; POSIX::close($_) for 3..99; POSIX::open("${file}", O_RDWR) for 3..99`);
+  assert.equal(status, 0);
+  assert.match(stderr, /closed the profiler's descriptors/);
+  assert.equal(readFileSync(file, 'utf8'), '');
+});
+
+test('a file that cannot be written is refused at the start', () => {
+  assert.match(succeed(java(newest, 'ProfilerCalls', ours, 'start,file=/no/folder/x.html', 'status')).stdout, /cannot write \/no\/folder[^]*not active/);
 });
 
 test('an option that is not covered is refused by name', () => {

@@ -34,6 +34,23 @@ describe('perf\'s files', needs(canRecord, 'perf cannot record here'), () => {
     profile.assertCalledThrough('_start', 'main', 'sorter', 'compare');
   });
 
+  test('a member of a sampled group has its counts', () => {
+    const file = join(newFolder(), 'perf.data');
+    perf(['record', '-N', '-e', '{cpu-clock,page-faults}:Su', '-F', '1000', '-o', file, '--', program('native_split'), '0.4']);
+    const counts = [...perf(['script', '-i', file, '-F', 'period,event']).matchAll(/(\d+) +page-faults/g)];
+    const ours = [...succeed([pinspect, 'export', '-f', 'collapsed', '-e', 'page-faults', '-o', '-', file]).stdout.matchAll(/ (\d+)$/gm)];
+    const total = (matches) => weightOf(matches.map(([, count]) => ({ weight: Number(count) })));
+    assert.ok(total(counts) > 0);
+    assert.equal(total(ours), total(counts));
+  });
+
+  test('perf script\'s times keep their fractions, and a frame without a name has its library\'s', () => {
+    const sample = (time) => `app 7/7 ${time}: 1000000 cpu-clock:\n\t1234 [unknown] (/lib/libz.so.1)\n\n`;
+    const file = fileWith(sample('10.250000') + sample('10.750000'));
+    assert.match(succeed([pinspect, 'info', file]).stdout, /\b500(\.0+)? ms/);
+    assert.match(succeed([pinspect, 'export', '-f', 'collapsed', '-o', '-', file]).stdout, /^\[?libz\.so\.1.* 2$/m);
+  });
+
   test('a stream reads like a file', () => {
     const file = fileWith(perf(['record', '-N', '-e', 'cpu-clock:u', '-g', '-o', '-', '--', program('native_split'), '0.4'], { encoding: 'buffer' }));
     assertLikeReport(file);

@@ -23,7 +23,7 @@ struct pi_perf_sample {
 	const struct pi_perf_attribute *attribute; /* or NULL */
 	uint64_t time_ns, pc, period;
 	uint32_t pid, tid;
-	struct pi_cursor chain;
+	struct pi_cursor chain, counts;
 	struct pi_regs regs;
 	struct pi_stack stack;
 };
@@ -45,7 +45,7 @@ struct pi_perf_importer {
 	bool has_begun;
 	unsigned notes; /* a bit for each that is due */
 	struct pi_modules modules;
-	struct pi_map processes, thread_names, kernel_frames;
+	struct pi_map processes, thread_names, kernel_frames, last_counts;
 	struct pi_kernel_symbols *kernel;
 	uint64_t kernel_start, kernel_end, kernel_shift;
 	pi_frame_list frames;
@@ -75,6 +75,9 @@ struct pi_event_record pi_perf_event(char *name, uint64_t period);
 /* sample.c: of any other record than a sample, it gives the time alone. False if it is damaged. */
 bool pi_perf_parse(const struct pi_perf_importer *importer, const struct perf_event_header *header,
 		   struct pi_cursor body, struct pi_perf_sample *sample);
+
+/* The members of the sample's group, as of `perf record -e '{a,b}:S'`. */
+bool pi_perf_next_count(struct pi_perf_sample *sample, uint64_t *id, uint64_t *count);
 
 /* replay.c: takes the kernel's records, in the order of their times. */
 PI_MUST_CHECK int pi_perf_replay(struct pi_perf_importer *importer,

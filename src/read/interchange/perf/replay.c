@@ -270,6 +270,42 @@ static uint8_t walk(struct pi_perf_importer *importer, struct pi_process *proces
 	return status;
 }
 
+static int add(struct pi_builder *builder, struct pi_record record,
+	       const struct pi_perf_attribute *attribute, uint64_t period, struct pi_err *err)
+{
+	uint64_t weight =
+		(PI_MIN(period, (uint64_t)1 << 40) + attribute->interval / 2) / attribute->interval;
+
+	record.sample.event = (uint32_t)attribute->event;
+	return pi_builder_add(builder, record, PI_MAX(weight, 1), err);
+}
+
+/* What the others of its group have counted since the last sample goes to this stack. */
+static int add_members(struct pi_perf_importer *importer, struct pi_perf_sample *sample,
+		       struct pi_record record, struct pi_err *err)
+{
+	int rc = 0;
+
+	for (uint64_t id, count; rc == 0 && pi_perf_next_count(sample, &id, &count);) {
+		const struct pi_map_slot *place = id ? pi_map_find(&importer->by_id, id) : NULL;
+		const struct pi_perf_attribute *member =
+			place ? &importer->attributes.items[place->number - 1] : sample->attribute;
+
+		if (member == sample->attribute || member->event < 0)
+			continue;
+
+		struct pi_map_slot *last = pi_map_put(
+			&importer->last_counts,
+			pi_hash_mix(id, member->attr.inherit ? sample->tid : 0) | 1);
+		if (!last)
+			return pi_fail(err, ENOMEM, "out of memory");
+		if (count > last->number)
+			rc = add(importer->builder, record, member, count - last->number, err);
+		last->number = count;
+	}
+	return rc;
+}
+
 static int take_sample(struct pi_perf_importer *importer, const struct perf_event_header *header,
 		       struct pi_perf_sample *sample, struct pi_err *err)
 {
@@ -286,8 +322,7 @@ static int take_sample(struct pi_perf_importer *importer, const struct perf_even
 
 	struct pi_record record = { .time_ns = sample->time_ns,
 				    .pid = sample->pid,
-				    .tid = sample->tid,
-				    .sample.event = (uint32_t)attribute->event };
+				    .tid = sample->tid };
 	record.sample.status =
 		walk(importer, process, sample,
 		     (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER);
@@ -301,12 +336,8 @@ static int take_sample(struct pi_perf_importer *importer, const struct perf_even
 	if (record.tid)
 		pi_builder_name(builder, record.pid, record.tid,
 				pi_names_string(builder->names, name_of(importer, record.tid)));
-	return pi_builder_add(
-		builder, record,
-		PI_MAX((PI_MIN(sample->period, (uint64_t)1 << 40) + attribute->interval / 2) /
-			       attribute->interval,
-		       1),
-		err);
+	return add(builder, record, attribute, sample->period, err)
+		       ?: add_members(importer, sample, record, err);
 }
 
 static void take_loss(struct pi_perf_importer *importer, struct pi_cursor body)
@@ -367,6 +398,7 @@ void pi_perf_importer_clear(struct pi_perf_importer *importer)
 	pi_map_clear(&importer->kernel_frames);
 	pi_map_clear(&importer->build_ids);
 	pi_map_clear(&importer->by_id);
+	pi_map_clear(&importer->last_counts);
 	pi_kernel_symbols_free(importer->kernel);
 	pi_modules_release(&importer->modules);
 	pi_arena_clear(&importer->texts);

@@ -47,7 +47,8 @@ static const struct pi_perf_attribute *attribute_of(const struct pi_perf_importe
 	return slot ? first + slot->number - 1 : is_sample ? NULL : first;
 }
 
-static void skip_counts(struct pi_cursor *body, uint64_t format)
+/* Returns the counts of a group whose members can be told apart. */
+static struct pi_cursor take_counts(struct pi_cursor *body, uint64_t format)
 {
 	uint64_t count = format & PERF_FORMAT_GROUP ? pi_cursor_fixed(body, 8) : 1;
 
@@ -55,7 +56,20 @@ static void skip_counts(struct pi_cursor *body, uint64_t format)
 		body,
 		words(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)),
 		8);
-	take_array(body, count, 8 + 8 * words(format & (PERF_FORMAT_ID | READS_LOST)));
+
+	struct pi_cursor counts =
+		take_array(body, count, 8 + 8 * words(format & (PERF_FORMAT_ID | READS_LOST)));
+	return format & PERF_FORMAT_GROUP && format & PERF_FORMAT_ID ? counts : pi_cursor(NULL, 0);
+}
+
+bool pi_perf_next_count(struct pi_perf_sample *sample, uint64_t *id, uint64_t *count)
+{
+	if (sample->counts.left == 0)
+		return false;
+	*count = pi_cursor_fixed(&sample->counts, 8);
+	*id = pi_cursor_fixed(&sample->counts, 8);
+	take_if(&sample->counts, sample->attribute->attr.read_format & READS_LOST);
+	return true;
 }
 
 static void take_stack(struct pi_cursor *body, const struct perf_event_attr *attr,
@@ -116,7 +130,7 @@ bool pi_perf_parse(const struct pi_perf_importer *importer, const struct perf_ev
 	take_array(&body, words(ids | (type & PERF_SAMPLE_ADDR)), 8);
 	sample->period = take_if(&body, type & PERF_SAMPLE_PERIOD) ?: sample->attribute->interval;
 	if (type & PERF_SAMPLE_READ)
-		skip_counts(&body, attr->read_format);
+		sample->counts = take_counts(&body, attr->read_format);
 	take_stack(&body, attr, sample);
 	return !body.failed;
 }

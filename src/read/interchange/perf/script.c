@@ -18,6 +18,7 @@ struct heading {
 	char *name, *event, *rest;
 	uint32_t pid, tid;
 	uint64_t time_ns, period;
+	bool has_pid;
 };
 
 struct parser {
@@ -66,8 +67,9 @@ static bool parse_heading(char *line, struct heading *heading)
 		return false;
 
 	uint64_t seconds = strtoull(time, &at, 10);
+	double fraction = strtod(at, &at);
 	heading->time_ns = PI_MIN(seconds, UINT32_MAX) * PI_SECOND +
-			   (uint64_t)(PI_MIN(strtod(at, &at), 1) * PI_SECOND);
+			   (uint64_t)(PI_MIN(fraction, 1) * PI_SECOND);
 	at += strspn(at, ":" BLANKS);
 	heading->period =
 		isblank((unsigned char)at[strspn(at, DIGITS)]) ? strtoull(at, &at, 10) : 0;
@@ -81,7 +83,8 @@ static bool parse_heading(char *line, struct heading *heading)
 	if (*ids == '[' && ids > line)
 		ids = last_word(line, ids);
 	heading->pid = (uint32_t)strtoul(ids, &at, 10);
-	heading->tid = *at == '/' ? (uint32_t)strtoul(at + 1, &at, 10) : heading->pid;
+	heading->has_pid = *at == '/';
+	heading->tid = heading->has_pid ? (uint32_t)strtoul(at + 1, &at, 10) : heading->pid;
 	if (at == ids || *at)
 		return false;
 	last_word(line, ids);
@@ -138,6 +141,8 @@ static uint32_t parse_frame(struct pi_builder *builder, char *text)
 	else if (*file && !frame.inlined && strcmp(file, "[unknown]") != 0)
 		function.module = pi_names_add_module(
 			builder->names, (struct pi_module){ pi_builder_string(builder, file), 0 });
+	if (function.module && strcmp(name, "[unknown]") == 0)
+		function.name = 0;
 	return pi_builder_frame(builder, function, frame);
 }
 
@@ -159,6 +164,8 @@ static int begin_sample(struct parser *parser, const struct heading *heading, st
 		pi_builder_start(builder, heading->time_ns,
 				 (struct pi_session_record){ .realtime_ns = parser->realtime_ns,
 							     .command = "perf script" });
+	if (parser->event_count == 0 && !heading->has_pid)
+		pi_builder_note(builder, "Each thread counts as a process, since the text has no pids; `perf script -F +pid` prints them.");
 	while (id < parser->event_count && parser->events[id].name != name)
 		id++;
 	if (id == PI_MAX_EVENTS)

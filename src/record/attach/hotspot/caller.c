@@ -1,6 +1,7 @@
 #include "record/attach/hotspot/caller.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -13,7 +14,7 @@
 
 static pid_t caller;
 
-/* We must not keep the program's files and sockets open after it has closed them. */
+/* We must not keep the program's files and sockets open after it has closed them. The one after PI_CALLER_FD is for our recording. */
 static void close_inherited(void)
 {
 	DIR *folder = opendir("/proc/self/fd");
@@ -23,7 +24,7 @@ static void close_inherited(void)
 	for (const struct dirent *entry; (entry = readdir(folder));) {
 		int fd = (int)strtol(entry->d_name, NULL, 10);
 
-		if (fd > PI_CALLER_FD && fd != dirfd(folder))
+		if (fd > PI_CALLER_FD + 1 && fd != dirfd(folder))
 			close(fd);
 	}
 	closedir(folder);
@@ -31,11 +32,16 @@ static void close_inherited(void)
 
 bool pi_caller_open(void)
 {
+	pid_t parent = getppid(), child;
 	char message = 0;
 
 	close_inherited();
+	if (fcntl(PI_CALLER_FD, F_SETFD, FD_CLOEXEC) < 0 || (child = fork()) < 0)
+		return false;
+	if (child > 0)
+		_exit(send(PI_CALLER_FD, &child, sizeof(child), MSG_NOSIGNAL) < 0);
 	recv(PI_CALLER_FD, &message, 1, 0);
-	caller = message == PI_CALLER_GO ? getppid() : 0;
+	caller = message == PI_CALLER_GO ? parent : 0;
 	return caller != 0;
 }
 

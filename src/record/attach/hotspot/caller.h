@@ -10,10 +10,10 @@
 #include "base/util.h"
 #include "protocol/caller.h"
 
-/* Waits for leave to begin. False if our parent is no such program. */
+/* Goes on in a child, and waits for leave to begin. False if our parent is no such program. */
 bool pi_caller_open(void);
 
-/* Our parent if it has been opened, or else 0. */
+/* The program if it has been opened, or else 0. */
 pid_t pi_caller_pid(void);
 
 /* Does nothing without a caller. */
