@@ -14,7 +14,18 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
-target_link_options(replay_test PRIVATE LINKER:--wrap=process_vm_readv,--wrap=pi_elf_find_symbol)
+# The other CPU's samples are replayed by a copy of the unwinder that is built as for that CPU.
+foreach(cpu x86_64 aarch64)
+  set(name replay_${cpu}_test)
+  target_link_options(${name} PRIVATE LINKER:--wrap=process_vm_readv,--wrap=pi_elf_find_symbol)
+  if(NOT cpu STREQUAL CMAKE_SYSTEM_PROCESSOR)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/unwind/*.c)
+    list(FILTER sources EXCLUDE REGEX "_${CMAKE_SYSTEM_PROCESSOR}\\.c$")
+    string(TOUPPER EM_${cpu} machine)
+    target_sources(${name} PRIVATE ${sources})
+    target_compile_definitions(${name} PRIVATE PI_MACHINE=${machine})
+  endif()
+endforeach()
 
 # tests/fuzz/NAME_fuzz.c is a libFuzzer target. Other builds compile it too, so that it cannot rot.
 add_custom_target(fuzzers)
@@ -51,7 +62,7 @@ if(PI_TEST_PROGRAMS)
   wrapped_command(tests/tools/compare_walks.c pi_walk_batch_run)
   wrapped_command(bench/many_cpus.c pi_perf_rings_next pi_perf_rings_fd pi_perf_rings_total_size)
 endif()
-if(PI_TEST_PROGRAMS AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+if(PI_TEST_PROGRAMS OR CMAKE_CROSSCOMPILING)
   add_executable(capture_replay tests/tools/capture_replay.c)
   target_link_libraries(capture_replay core)
   target_link_options(capture_replay PRIVATE LINKER:--wrap=pi_elf_find_symbol,--wrap=pi_memory_gather

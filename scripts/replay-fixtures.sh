@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Remakes tests/fixtures/replay/ with each JDK of this machine. Run `make test-build` first.
-# That is needed when the unwinder reads memory that it did not read before.
+# Remakes tests/fixtures/replay/ with each JDK of this x86-64 machine, and in the aarch64 guest. Run
+# `make test-build guest-build` first. That is needed when the unwinder reads memory that it did
+# not read before.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,6 +21,8 @@ scripts/find-jdks.sh 8 | while read -r version home; do
 	env -i build/programs/capture_replay "tests/fixtures/replay/jdk$version.gz" \
 		"$home/bin/java" "${options[@]}" -cp "$classes" Replayed </dev/null
 done
+node tests/guest/capture_replay.js tests/fixtures/replay/aarch64-jdk17.gz "${options[@]}"
 
 # A capture may by chance have too few samples of one tier. Then run this script again.
-build/tests/replay_test
+build/tests/replay_x86_64_test
+build/tests/replay_aarch64_test

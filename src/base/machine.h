@@ -4,7 +4,9 @@
 
 #include <elf.h>
 
-#if defined(__x86_64__)
+/* A test sets it, to unwind the samples of the other CPU. */
+#if defined(PI_MACHINE)
+#elif defined(__x86_64__)
 #define PI_MACHINE EM_X86_64
 #elif defined(__aarch64__)
 #define PI_MACHINE EM_AARCH64

@@ -6,12 +6,12 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__x86_64__)
+#include "base/machine.h"
+
+#if PI_MACHINE == EM_X86_64
 #include "sys/registers_x86_64.h"
-#elif defined(__aarch64__)
-#include "sys/registers_aarch64.h"
 #else
-#error "pinspect builds for x86-64 and aarch64"
+#include "sys/registers_aarch64.h"
 #endif
 
 struct pi_regs {

@@ -52,7 +52,7 @@ static inline bool leave_generated(const struct pi_process *process,
 	if (top <= sp || !pi_piece_has(piece, top - (step->keeps_fp ? 8 : 16), top))
 		return false;
 
-	uint64_t pc = pi_piece_word(piece, top - 8);
+	uint64_t pc = pi_plain_return_address(pi_piece_word(piece, top - 8));
 	if (step->kind == PI_KIND_ENTRY ? fp - sp >= LARGEST_ENTRY_FRAME
 					: !is_runtime_code(process, pc))
 		return false;
@@ -77,9 +77,10 @@ static inline const struct pi_cached_step *leave_interpreted(const struct pi_ste
 	uint64_t caller_sp = pi_piece_word(piece, fp + (uint64_t)layout->sender_sp_slot);
 	const struct pi_cached_step *step =
 		pi_step_find(cache, pi_bytecode_key(method, pi_piece_word(piece, lowest)));
-	if (!step || step->method != method || caller_sp <= sp)
+	if (!step || step->method != method)
 		return NULL;
-	pi_walk_return(walk, pi_piece_word(piece, fp + 8), caller_sp, pi_piece_word(piece, fp));
+	pi_walk_return(walk, pi_plain_return_address(pi_piece_word(piece, fp + 8)),
+		       PI_MAX(caller_sp, fp + 16), pi_piece_word(piece, fp));
 	return step;
 }
 

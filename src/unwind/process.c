@@ -263,8 +263,9 @@ const struct pi_mapping *pi_process_find_module(const struct pi_process *process
 {
 	for (size_t i = 0; i < process->mappings.count; i++) {
 		const struct pi_mapping *mapping = &process->mappings.items[i];
-		const char *own = mapping->module ? strrchr(mapping->module->path, '/') : NULL;
-		if (own && strncmp(own, name, strlen(name)) == 0 && mapping->module->elf)
+		const char *path =
+			mapping->module && mapping->module->elf ? mapping->module->path : "";
+		if (strncmp(strrchr(path, '/') ?: path, name, strlen(name)) == 0)
 			return mapping;
 	}
 	return NULL;

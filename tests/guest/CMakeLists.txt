@@ -29,6 +29,9 @@ target_compile_options(split_signed PRIVATE -mbranch-protection=standard)
 target_compile_options(split_bare PRIVATE -mbranch-protection=standard
   -fno-unwind-tables -fno-asynchronous-unwind-tables -g0)
 
+add_library(jni_calls MODULE ../programs/jni_calls.c)
+target_include_directories(jni_calls SYSTEM PRIVATE ${build_jdk}/include ${build_jdk}/include/linux)
+
 add_executable(with_perfmon with_perfmon.c)
 
 add_executable(check_inference check_inference.c)
@@ -39,4 +42,4 @@ add_subdirectory(../programs/perfutil perfutil)
 add_custom_target(guest)
 get_directory_property(programs BUILDSYSTEM_TARGETS)
 list(REMOVE_ITEM programs guest)
-add_dependencies(guest product perfutil_programs ${programs})
+add_dependencies(guest product perfutil_programs capture_replay ${programs})

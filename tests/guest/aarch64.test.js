@@ -119,13 +119,4 @@ testInGuest('the guest reads its own recording as the host does', `
   assert.equal(profile.stdout, profile.read('export', '-f', 'collapsed'));
 });
 
-testInGuest('doctor promises no Java frames', 'pinspect doctor', ({ stdout }) => {
-  assert.match(stdout, /Java frames +no +.*not ported to aarch64/);
-});
-
-testInGuest('a JVM shows native frames, and the recording says why', 'pinspect record -i 10ms -- java -version',
-  (profile) => {
-    assert.match(profile.stderr, /^openjdk version/m);
-    assert.match(profile.read('report'), /Java frames are not ported to aarch64/);
-    profile.assertCalledThrough('JavaMain', 'JNI_CreateJavaVM');
-  }, { java: true });
+testInGuest('doctor promises Java frames', 'pinspect doctor', ({ stdout }) => assert.match(stdout, /Java frames +yes/));

@@ -92,8 +92,7 @@ const counterQueries = ['IsEventTprofSupported', 'IsCpiSupported', 'IsPerfCtrAcc
 testInGuest('the queries find the counters', 'queries', ({ stdout }) => {
   const [answers] = lines(stdout);
   for (const name of counterQueries) assert.equal(answers[name], true, name);
-  assert.match(answers.whyIsEventCallstackSamplingSupported, /not ported to aarch64/);
-  assert.match(answers.whyIsCallstackSamplingSupported, /not ported to aarch64/);
+  assert.deepEqual([answers.IsCallstackSamplingSupported, answers.IsEventCallstackSamplingSupported], [true, true]);
   assert.equal(answers.GetSystemAddressRangeStart, '0xffff000000000000');
 });
 

@@ -35,6 +35,8 @@ function makeInitramfs(cases) {
   const own = join(newFolder(), 'root');
   for (const part of ['bin', 'lib', 'programs'])
     cpSync(inProject(`build/aarch64/${part}`), join(own, 'pinspect', part), { recursive: true });
+  cpSync(inProject('build/programs/classes'), join(own, 'pinspect/classes'), { recursive: true });
+  cpSync(inProject('tests/workloads/truth'), join(own, 'pinspect/sources'), { recursive: true });
   cpSync(inProject('tests/guest/init.sh'), join(own, 'init'));
   mkdirSync(join(own, 'scripts'));
   cases.forEach(({ script, settings }, index) => {
@@ -48,7 +50,7 @@ function makeInitramfs(cases) {
 }
 
 /** Runs the scripts in turn. Gives a folder that holds the working folder of each. */
-function boot(cases) {
+export function boot(cases) {
   const { stdout: terminal } = succeed([...machine(), '-initrd', makeInitramfs(cases)]);
   const [, encoded] = /begin archive(.*)end archive/s.exec(terminal) ?? assert.fail(terminal);
   const folder = newFolder();

@@ -3,6 +3,7 @@
 # The guest's first process: runs each of /scripts in a folder of its own, prints those folders as an
 # archive, and powers off.
 export PATH=/bin:/pinspect/bin:/pinspect/programs:/usr/lib/jvm/java-17-openjdk-arm64/bin
+export CLASSPATH=/pinspect/classes
 /bin/busybox --install -s /bin
 mkdir -p /proc /sys /dev /tmp /work /etc
 mount -t proc proc /proc

@@ -3,7 +3,7 @@ import java.nio.file.Paths;
 
 /**
  * Calls of every kind in a fixed pattern, for the unwinder's replay fixtures. It prints its
- * thread's id and runs until it is killed. tests/unit/unwind/replay_test.c has the pattern.
+ * thread's id and runs until it is killed. tests/unit/unwind/replay_checks.h has the pattern.
  */
 public class Replayed {
     interface Shape {

@@ -107,40 +107,37 @@ static void resume(pid_t tid, enum __ptrace_request request)
 		ptrace(PTRACE_SINGLESTEP, tid, 0, (long)WSTOPSIG(status));
 }
 
-static void take_sample(struct pi_process *process, pid_t tid)
+static struct pi_regs registers_of(pid_t tid)
 {
+	struct pi_regs regs = { .known = (UINT64_C(1) << PI_REGS) - 1 };
 	struct user_regs_struct r;
 
-	if (ptrace(PTRACE_GETREGS, tid, 0, &r) < 0)
+	if (ptrace(PTRACE_GETREGSET, tid, (long)NT_PRSTATUS, &(struct iovec){ &r, sizeof(r) }) < 0)
 		err(1, "ptrace");
-	if (!pi_process_is_runtime_code(process, r.rip) || pi_map_find(&seen_pcs, r.rip) ||
-	    !pi_map_put(&seen_pcs, r.rip) || !pi_vector_extend(&samples, samples.count + 1))
+#if defined(__x86_64__)
+	const uint64_t in_order[] = { r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8,
+				      r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip };
+	memcpy(regs.r, in_order, sizeof(regs.r));
+#else
+	memcpy(regs.r, &r, sizeof(regs.r));
+#endif
+	return regs;
+}
+
+static void take_sample(struct pi_process *process, pid_t tid)
+{
+	struct pi_regs regs = registers_of(tid);
+	uint64_t pc = regs.r[PI_PC];
+
+	if (!pi_process_is_runtime_code(process, pc) || pi_map_find(&seen_pcs, pc) ||
+	    !pi_map_put(&seen_pcs, pc) || !pi_vector_extend(&samples, samples.count + 1))
 		return;
 
 	struct sample *sample = &samples.items[samples.count - 1];
-	sample->head.regs = (struct pi_regs){
-		{ [PI_RAX] = r.rax,
-		  [PI_RDX] = r.rdx,
-		  [PI_RCX] = r.rcx,
-		  [PI_RBX] = r.rbx,
-		  [PI_RSI] = r.rsi,
-		  [PI_RDI] = r.rdi,
-		  [PI_FP] = r.rbp,
-		  [PI_SP] = r.rsp,
-		  [PI_R8] = r.r8,
-		  [PI_R9] = r.r9,
-		  [PI_R10] = r.r10,
-		  [PI_R11] = r.r11,
-		  [PI_R12] = r.r12,
-		  [PI_R13] = r.r13,
-		  [PI_R14] = r.r14,
-		  [PI_R15] = r.r15,
-		  [PI_PC] = r.rip },
-		(UINT64_C(1) << PI_REGS) - 1,
-	};
+	sample->head.regs = regs;
 	sample->head.stack_size = (uint32_t)pi_memory_gather(
-		&process->memory, &(struct iovec){ (void *)r.rsp, STACK_SIZE }, 1, sample->stack,
-		STACK_SIZE);
+		&process->memory, &(struct iovec){ (void *)regs.r[PI_SP], STACK_SIZE }, 1,
+		sample->stack, STACK_SIZE);
 }
 
 /* Leaves the thread stopped. */

@@ -11,7 +11,6 @@
 #include "sys/perf/thread_clock.h"
 #include "sys/perf/tracepoint.h"
 #include "sys/procfs.h"
-#include "unwind/hotspot/frames.h"
 
 #define TRIAL_STEPS 10000
 
@@ -116,8 +115,6 @@ static int try_java_frames(struct pi_err *why)
 {
 	long word = 0, copy, scope = 0;
 
-	if (pi_frames_supported(why) < 0)
-		return -ENOTSUP;
 	if (process_vm_readv(getpid(), &(struct iovec){ &copy, sizeof(copy) }, 1,
 			     &(struct iovec){ &word, sizeof(word) }, 1, 0) < 0)
 		return pi_fail(why, ENOTSUP, "a JVM's memory cannot be read: %m");

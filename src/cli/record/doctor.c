@@ -16,7 +16,6 @@
 #include "sys/memory.h"
 #include "sys/perf/decode.h"
 #include "sys/procfs.h"
-#include "unwind/hotspot/frames.h"
 #include "unwind/symbols/kernel_symbols.h"
 
 __attribute__((format(printf, 3, 4))) static void show(const char *topic, bool works,
@@ -161,10 +160,7 @@ static void show_frames(void)
 
 	puts("\nFrames");
 	show("reading processes", works, "%s", works ? "a child's memory may be read" : err.msg);
-	if (pi_frames_supported(&err) < 0)
-		show("Java frames", false, "%s", err.msg);
-	else
-		show("Java frames", works, "%s", works ? "from a JVM's memory" : "they need that");
+	show("Java frames", works, "%s", works ? "from a JVM's memory" : "they need that");
 	works = pi_perf_probe(PI_CPU_TIME, true, &err) == 0;
 	show("kernel frames", works, "%s", works ? "time in the kernel is sampled" : err.msg);
 

@@ -1,15 +1,10 @@
 #include "unwind/dwarf/cfi_aarch64.h"
 
-#include <signal.h>
-#include <stddef.h>
-
 #include "unwind/dwarf/inference_aarch64.h"
 
-/* What the stack pointer points at when a handler has returned: the kernel's rt_sigframe. */
-struct signal_frame {
-	siginfo_t info;
-	ucontext_t context;
-};
+/* When a handler has returned, the stack pointer points at the kernel's rt_sigframe. This is the
+ * offset of uc.uc_mcontext.regs in it. */
+#define SAVED_REGISTERS 312
 
 static uint32_t fetch_from_file(void *elf, uint64_t address)
 {
@@ -39,10 +34,9 @@ static bool trampoline_row(struct pi_elf *elf, uint64_t address, struct pi_cfi_r
 	*range = (struct pi_cfi_range){ start, start + 2 * PI_INSTRUCTION, true };
 	*row = (struct pi_cfi_row){ .cfa_register = PI_SP };
 	/* The stack pointer and the pc follow x30, as in our own numbering. */
-	int32_t first = offsetof(struct signal_frame, context.uc_mcontext.regs);
 	for (int i = 0; i < PI_REGS; i++)
-		row->columns[i] =
-			(struct pi_cfi_column){ .how = PI_CFI_AT_OFFSET, .number = first + 8 * i };
+		row->columns[i] = (struct pi_cfi_column){ .how = PI_CFI_AT_OFFSET,
+							  .number = SAVED_REGISTERS + 8 * i };
 	return true;
 }
 

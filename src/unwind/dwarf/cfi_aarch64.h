@@ -22,11 +22,15 @@ void pi_cfi_mend_signal_row(struct pi_elf *elf, uint64_t address, struct pi_cfi_
 /* Without the signature of pointer authentication, if it has one. */
 static inline uint64_t pi_plain_return_address(uint64_t address)
 {
+#if defined(__aarch64__)
 	register uint64_t link __asm__("x30") = address;
 
 	/* XPACLRI, which CPUs without the feature run as a NOP. */
 	__asm__("hint #7" : "+r"(link));
 	return link;
+#else
+	return address & ((UINT64_C(1) << 48) - 1);
+#endif
 }
 
 #endif

@@ -2,7 +2,9 @@
 #ifndef PI_UNWIND_DWARF_CFI_CPU_H
 #define PI_UNWIND_DWARF_CFI_CPU_H
 
-#if defined(__x86_64__)
+#include "base/machine.h"
+
+#if PI_MACHINE == EM_X86_64
 #include "unwind/dwarf/cfi_x86_64.h"
 #else
 #include "unwind/dwarf/cfi_aarch64.h"

@@ -12,15 +12,19 @@
 bool pi_caller_above(const struct pi_stack *stack, uint64_t top, struct pi_caller *caller)
 {
 	caller->sp = top;
-	return pi_stack_word(stack, top - 8, &caller->pc) &&
+	return pi_return_address_at(stack, top - 8, &caller->pc) &&
 	       pi_stack_word(stack, top - 16, &caller->fp);
 }
 
-/* The interpreter stretches its caller's frame for its own locals, and notes where that ended. */
+/* The interpreter stretches its caller's frame for its own locals, and notes where that ended. On
+ * aarch64 it also takes over what an interpreted caller has left of its operand stack. */
 bool pi_caller_of_interpreted(const struct pi_stack *stack, uint64_t fp, struct pi_caller *caller)
 {
-	return pi_caller_above(stack, fp + 16, caller) &&
-	       pi_stack_word(stack, fp + PI_SENDER_SP_SLOT, &caller->sp);
+	if (!pi_caller_above(stack, fp + 16, caller) ||
+	    !pi_stack_word(stack, fp + PI_SENDER_SP_SLOT, &caller->sp))
+		return false;
+	caller->sp = PI_MAX(caller->sp, fp + 16);
+	return true;
 }
 
 static bool runs_at(const struct pi_method *method, uint64_t bcp)
@@ -127,7 +131,8 @@ bool pi_try_return_at(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t slo
 {
 	struct pi_caller guess = { .sp = slot + 8, .fp = walk->regs.r[PI_FP] };
 
-	return pi_stack_word(walk->stack, slot, &guess.pc) && pi_try_caller(jvm, walk, guess);
+	return pi_return_address_at(walk->stack, slot, &guess.pc) &&
+	       pi_try_caller(jvm, walk, guess);
 }
 
 bool pi_try_frame_below(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t top)

@@ -5,6 +5,7 @@
 #ifndef PI_UNWIND_HOTSPOT_CALLERS_H
 #define PI_UNWIND_HOTSPOT_CALLERS_H
 
+#include "unwind/dwarf/cfi_cpu.h"
 #include "unwind/hotspot/methods.h"
 #include "unwind/hotspot/sites.h"
 
@@ -21,7 +22,15 @@ static inline bool pi_in_interpreter(const struct pi_hotspot *jvm, uint64_t pc)
 	return pc >= jvm->interpreter_start && pc < jvm->interpreter_end;
 }
 
-/* Both return false when the words that they need lie outside the copy. */
+/* These three return false when the words that they need lie outside the copy. */
+static inline bool pi_return_address_at(const struct pi_stack *stack, uint64_t slot, uint64_t *pc)
+{
+	if (!pi_stack_word(stack, slot, pc))
+		return false;
+	*pc = pi_plain_return_address(*pc);
+	return true;
+}
+
 bool pi_caller_above(const struct pi_stack *stack, uint64_t top, struct pi_caller *caller);
 bool pi_caller_of_interpreted(const struct pi_stack *stack, uint64_t fp, struct pi_caller *caller);
 

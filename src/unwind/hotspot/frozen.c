@@ -64,7 +64,8 @@ static bool add_chunk(struct pi_hotspot *jvm, const uint8_t *bytes, uint64_t siz
 
 	while (at.sp + 16 <= at.end) {
 		uint64_t pc;
-		if (!pi_stack_word(&at.chunk, at.sp - 8, &pc) || !pi_hotspot_contains(jvm, pc))
+		if (!pi_return_address_at(&at.chunk, at.sp - 8, &pc) ||
+		    !pi_hotspot_contains(jvm, pc))
 			return false;
 		/* Since JDK 24 the JVM may suspend a thread within a call into the VM. While it
 		 * does, the same frames are on the stack and in the heap. So only Java calls

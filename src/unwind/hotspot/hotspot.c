@@ -9,6 +9,7 @@
 #include "unwind/hotspot/frames.h"
 #include "unwind/hotspot/freshness.h"
 #include "unwind/hotspot/frozen.h"
+#include "unwind/hotspot/interpreter.h"
 #include "unwind/hotspot/prepare.h"
 
 static void drop_cache(void *state)
@@ -86,6 +87,20 @@ static void find_heaps(struct pi_hotspot *jvm)
 		add_heap(jvm, pi_memory_word(memory, heaps + 8 * i));
 }
 
+static int read_layouts(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t bias,
+			struct pi_err *err)
+{
+	int rc = pi_layout_read(jvm->memory, libjvm, bias, &jvm->layout, err);
+
+	if (rc < 0)
+		return rc;
+	jvm->version = (int)pi_memory_number(jvm->memory, jvm->layout.major_version, 4);
+	/* JDK 8 still counted HotSpot's own releases, and was the 25th. */
+	if (jvm->layout.only_heap != PI_ABSENT)
+		jvm->version = 8;
+	return pi_frames_describe(jvm, err);
+}
+
 static void *open_jvm(struct pi_process *process, const struct pi_mapping *library)
 {
 	struct pi_elf *libjvm = library->module->elf;
@@ -97,9 +112,7 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 		return NULL;
 	jvm->process = process;
 	jvm->memory = &process->memory;
-	int rc = pi_frames_supported(&err);
-	if (rc == 0)
-		rc = pi_layout_read(jvm->memory, libjvm, bias, &jvm->layout, &err);
+	int rc = read_layouts(jvm, libjvm, bias, &err);
 	if (rc == -EAGAIN)
 		return NULL;
 	if (rc < 0) {
@@ -108,10 +121,6 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 		return pi_take(jvm);
 	}
 
-	jvm->version = (int)pi_memory_number(jvm->memory, jvm->layout.major_version, 4);
-	/* JDK 8 still counted HotSpot's own releases, and was the 25th. */
-	if (jvm->layout.only_heap != PI_ABSENT)
-		jvm->version = 8;
 	jvm->call_stub_return = pi_memory_word(jvm->memory, jvm->layout.call_stub_return);
 	find_heaps(jvm);
 	if (!jvm->call_stub_return || jvm->heap_count == 0)
@@ -129,7 +138,6 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 			"-XX:+DebugNonSafepoints.");
 	process->runtime_start = jvm->low;
 	process->runtime_end = jvm->high;
-	pi_frames_describe(jvm);
 	pi_continuations_find(jvm, libjvm, bias);
 	pi_java_threads_find(jvm, libjvm, bias);
 	pi_safepoints_find(jvm, libjvm, bias);
@@ -173,6 +181,7 @@ static enum pi_step step(void *state, struct pi_walk *walk)
 	return site->blob->kind == PI_BLOB_STUB ? pi_step_stub(jvm, site, pc, walk)
 						: pi_step_compiled(jvm, site, pc, walk);
 }
+
 const struct pi_runtime pi_hotspot_runtime = {
 	.library = "/libjvm.so",
 	.open = open_jvm,

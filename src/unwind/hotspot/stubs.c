@@ -78,20 +78,29 @@ static void read_codelets(struct pi_hotspot *jvm)
 			break;
 		at = codelet.end;
 	}
+	/* The interpreter is still being generated, so more may follow. */
+	if (jvm->method_entries.count > 0 &&
+	    jvm->method_entries.items[jvm->method_entries.count - 1].end == end)
+		jvm->method_entries.count = 0;
+}
+
+const struct pi_stub *pi_usual_method_entry(struct pi_hotspot *jvm)
+{
+	if (jvm->method_entries.count == 0)
+		read_codelets(jvm);
+	return jvm->method_entries.count > 0 ? jvm->method_entries.items : NULL;
 }
 
 const struct pi_stub *pi_method_entry_at(struct pi_hotspot *jvm, uint64_t address)
 {
-	if (jvm->method_entries.count == 0)
-		read_codelets(jvm);
+	if (!pi_usual_method_entry(jvm))
+		return NULL;
 	return find_stub(jvm->method_entries.items, jvm->method_entries.count, address);
 }
 
 bool pi_is_interpreted_return(struct pi_hotspot *jvm, uint64_t address)
 {
-	if (jvm->method_entries.count == 0)
-		read_codelets(jvm);
-	return find_stub(&jvm->call_returns, 1, address);
+	return pi_usual_method_entry(jvm) && find_stub(&jvm->call_returns, 1, address);
 }
 
 uint32_t pi_stub_frame(struct pi_hotspot *jvm, uint64_t name)

@@ -7,6 +7,9 @@
 /* The routine of a stub blob around the address; without a list of them, the whole blob. */
 struct pi_stub pi_stub_at(struct pi_hotspot *jvm, const struct pi_blob *blob, uint64_t address);
 
+/* The interpreter's entry for ordinary methods, or NULL until it is generated. */
+const struct pi_stub *pi_usual_method_entry(struct pi_hotspot *jvm);
+
 /* The interpreter's entry for methods that contains the address, or NULL. */
 const struct pi_stub *pi_method_entry_at(struct pi_hotspot *jvm, uint64_t address);
 

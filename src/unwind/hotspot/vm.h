@@ -63,6 +63,7 @@ struct pi_hotspot {
 	size_t heap_count;
 	uint64_t low, high;	       /* around all heaps */
 	int64_t bcp_slot, locals_slot; /* of an interpreted frame, from its frame pointer */
+	unsigned bcp_register, sender_sp_register;
 	uint64_t call_stub_return;
 	uint64_t interpreter_start, interpreter_end;
 	uint64_t stub_list; /* the address of StubCodeDesc::_list, or 0 if libjvm is stripped */

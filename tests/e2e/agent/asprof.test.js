@@ -86,7 +86,7 @@ test('a program that reuses our descriptors keeps its files', needsPerf, () => {
 });
 
 test('a file that cannot be written is refused at the start', () => {
-  assert.match(succeed(java(newest, 'ProfilerCalls', ours, 'start,file=/no/folder/x.html', 'status')).stdout, /cannot write \/no\/folder[^]*not active/);
+  assert.match(run(java(newest, 'ProfilerCalls', ours, 'start,file=/no/folder/x.html')).stderr, /IOException: cannot write \/no\/folder/);
 });
 
 test('an option that is not covered is refused by name', () => {

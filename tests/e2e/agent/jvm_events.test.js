@@ -5,16 +5,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { allJdks, java, jdks, newFolder, pinspect, run, succeed } from '../support/harness.js';
 import { agent, env, parseTrees, truths } from '../support/jprof.js';
-import { assertNear, record, sum } from '../support/profile.js';
+import { assertNear, record, sum, totalsOf } from '../support/profile.js';
 import { recordRunning, until, whileRunning } from '../support/running.js';
-
-/** The event's total in the stacks that hold this frame, or in all. */
-function totalsOf(profile, event, metric) {
-  const stacks = [...profile.read('export', '-f', 'collapsed', '-e', event, '--metric', metric)
-    .matchAll(/^(.*) (\d+)$/gm)].map(([, stack, value]) => [stack.split(';'), Number(value)]);
-  return (...frames) => sum(stacks.map(([names, value]) =>
-    (frames.every((frame) => names.includes(frame)) ? value : 0)));
-}
 
 const threadsOf = (pid) => readdirSync(`/proc/${pid}/task`).map((tid) => {
   try {

@@ -99,6 +99,14 @@ export class Profile {
   }
 }
 
+/** The event's total in the stacks that hold this frame, or in all. */
+export function totalsOf(profile, event, metric) {
+  const stacks = [...profile.read('export', '-f', 'collapsed', '-e', event, '--metric', metric)
+    .matchAll(/^(.*) (\d+)$/gm)].map(([, stack, value]) => [stack.split(';'), Number(value)]);
+  return (...frames) => sum(stacks.map(([names, value]) =>
+    (frames.every((frame) => names.includes(frame)) ? value : 0)));
+}
+
 /** Records a command that must succeed. Gives the profile, with the command's output in it. */
 export function record(settings, command, runOptions) {
   const profile = new Profile(settings);

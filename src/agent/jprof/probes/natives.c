@@ -7,7 +7,10 @@
 #include "agent/jprof/probes/native_slot.h"
 #include "agent/jprof/probes/probes.h"
 
+/* They fill whole pages of any size. */
 #define STUBS_A_BANK 4096
+
+#define FLOAT_REGISTERS 8u
 
 /* Its stubs are written and made executable at once, before their bindings are filled in. */
 struct bank {
@@ -60,7 +63,7 @@ static const char *why_never(const struct pi_call_method *method)
 	    !strcmp(method->owner, "java/lang/VirtualThread") ||
 	    !strcmp(method->owner, "jdk/internal/vm/Continuation"))
 		return "the current thread changes while it runs";
-	return pi_native_thunk ? NULL : "native methods have no probes on this CPU";
+	return NULL;
 }
 
 const char *pi_natives_why_not(uint32_t id, bool is_old)
@@ -81,7 +84,8 @@ static uint64_t count_stack_words(const char *descriptor)
 
 	for (struct pi_utf type; (type = pi_take_parameter(&rest)).length > 0;)
 		++*(type.text[0] == 'F' || type.text[0] == 'D' ? &floats : &integers);
-	return pi_native_stack_words(integers, floats);
+	return integers - PI_MIN(integers, pi_integer_registers) + floats -
+	       PI_MIN(floats, FLOAT_REGISTERS);
 }
 
 /* Leaves its id 0 unless the method is to be counted. */
@@ -137,6 +141,7 @@ static bool add_bank(void)
 		return false;
 	for (size_t i = 0; i < STUBS_A_BANK; i++)
 		pi_native_write_stub(bank->stubs[i], &bank->bindings[i]);
+	__builtin___clear_cache((char *)bank->stubs, (char *)bank->bindings);
 	if (mprotect(bank->stubs, sizeof(bank->stubs), PROT_READ | PROT_EXEC) < 0) {
 		munmap(bank, sizeof(*bank));
 		return false;
@@ -191,7 +196,7 @@ int pi_natives_open(struct pi_err *err)
 		&(jvmtiEventCallbacks){ .NativeMethodBind = on_bind }, err);
 
 	if (rc == 0)
-		pi_jprof_enable(jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, pi_native_thunk != NULL);
+		pi_jprof_enable(jvmti, JVMTI_EVENT_NATIVE_METHOD_BIND, true);
 	return rc;
 }
 
@@ -236,7 +241,7 @@ void pi_natives_adopt(JNIEnv *jni, jclass class)
 
 void pi_natives_ready(JNIEnv *jni)
 {
-	can_adopt = pi_jprof.attached && pi_native_thunk && pi_native_slot_learn(jvmti, jni);
+	can_adopt = pi_jprof.attached && pi_native_slot_learn(jvmti, jni);
 	pthread_mutex_lock(&lock);
 	for (struct bank *bank = banks; bank; bank = bank->next)
 		for (size_t i = 0; i < bank->count; i++)

@@ -17,6 +17,9 @@ struct pi_binding {
 	uint32_t id;
 	bool is_application;
 };
+_Static_assert(offsetof(struct pi_binding, function) == 8 &&
+		       offsetof(struct pi_binding, stack_words) == 16,
+	       "the thunk's offsets");
 
 PI_MUST_CHECK int pi_natives_open(struct pi_err *err);
 
@@ -34,9 +37,9 @@ const char *pi_natives_why_not(uint32_t id, bool is_old);
 uint64_t pi_native_enter(JNIEnv *jni, const struct pi_binding *binding);
 void pi_native_exit(uint64_t token);
 
-/* What each CPU provides. The thunk is NULL where there is none. */
-extern void (*const pi_native_thunk)(void);
+/* What each CPU provides. */
+extern const unsigned pi_integer_registers; /* for arguments */
+void pi_native_thunk(void) __attribute__((visibility("hidden")));
 void pi_native_write_stub(uint8_t stub[PI_STUB_SIZE], const struct pi_binding *binding);
-uint64_t pi_native_stack_words(unsigned integers, unsigned floats);
 
 #endif

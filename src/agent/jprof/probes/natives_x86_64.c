@@ -1,17 +1,14 @@
 /* The stubs and the thunk for native methods, by the System V calling convention. */
 #include "agent/jprof/probes/natives.h"
 
-#define INTEGER_REGISTERS 6u
-#define FLOAT_REGISTERS 8u
-
-_Static_assert(offsetof(struct pi_binding, function) == 8 &&
-		       offsetof(struct pi_binding, stack_words) == 16,
-	       "the thunk's offsets");
+const unsigned pi_integer_registers = 6;
 
 /* r11 is the binding. rbx keeps it, and r12 the token. */
 __asm__(".pushsection .text\n"
-	".type pi_counted_native, @function\n"
-	"pi_counted_native:\n"
+	".globl pi_native_thunk\n"
+	".hidden pi_native_thunk\n"
+	".type pi_native_thunk, @function\n"
+	"pi_native_thunk:\n"
 	".cfi_startproc\n"
 	"	push %rbp\n"
 	".cfi_def_cfa_offset 16\n"
@@ -62,11 +59,8 @@ __asm__(".pushsection .text\n"
 	".cfi_def_cfa %rsp, 8\n"
 	"	ret\n"
 	".cfi_endproc\n"
-	".size pi_counted_native, . - pi_counted_native\n"
+	".size pi_native_thunk, . - pi_native_thunk\n"
 	".popsection");
-extern void pi_counted_native(void) __attribute__((visibility("hidden")));
-
-void (*const pi_native_thunk)(void) = pi_counted_native;
 
 void pi_native_write_stub(uint8_t stub[PI_STUB_SIZE], const struct pi_binding *binding)
 {
@@ -76,10 +70,4 @@ void pi_native_write_stub(uint8_t stub[PI_STUB_SIZE], const struct pi_binding *b
 
 	memcpy(stub, code, sizeof(code));
 	memcpy(stub + 3, &distance, sizeof(distance));
-}
-
-uint64_t pi_native_stack_words(unsigned integers, unsigned floats)
-{
-	return integers - PI_MIN(integers, INTEGER_REGISTERS) + floats -
-	       PI_MIN(floats, FLOAT_REGISTERS);
 }

@@ -56,11 +56,9 @@ static int find_dlopen(struct pi_remote_call *call, struct pi_process *process, 
 						?: pi_process_find_module(process, "/libc-2.");
 	const struct pi_mapping *libdl = pi_process_find_module(process, "/libdl");
 
-	call->restorer = libc ? pi_remote_find_restorer(libc) : 0;
+	call->restorer = libc ? pi_remote_find_restorer(process, libc) : 0;
 	call->function = address_in(libc, "dlopen") ?: address_in(libdl, "dlopen");
-	return call->restorer && call->function
-		       ? 0
-		       : pi_fail(err, ENOTSUP, "that needs glibc, on x86-64");
+	return call->restorer && call->function ? 0 : pi_fail(err, ENOTSUP, "that needs glibc");
 }
 
 static int make_call(struct pi_process *process, const struct pi_remote_call *call,

@@ -12,7 +12,6 @@
 #include "sys/perf/switch_alarm.h"
 #include "sys/seccomp.h"
 #include "unwind/hotspot/flags.h"
-#include "unwind/hotspot/frames.h"
 
 /* We try again after a tenth of the time that a JVM has kept us waiting, within these bounds. */
 #define SHORTEST_NAP_NS (500 * PI_US)
@@ -176,6 +175,9 @@ static void take_in(struct pi_jvm_help *help, struct message message)
 		if (pi_switch_alarm_open(&alarm, message.tid) &&
 		    !pi_vector_push(&help->vm_threads, alarm))
 			pi_switch_alarm_close(&alarm);
+		/* The frame that creates the JVM can hold an untouched page, at which the kernel's
+		 * copies stop. A round now still finds its callers on the stack. */
+		kill(getpid(), PI_BELL_SIGNAL);
 		return;
 	}
 	for (size_t i = 0; i < help->starting.count; i++)
@@ -373,10 +375,7 @@ int pi_jvm_help_new(const struct pi_plan *plan, const struct pi_settings *settin
 			   &help->why_no_helper) == 0)
 		help->why_no_helper.msg[0] = '\0';
 
-	/* All this help serves Java frames, which some CPUs lack. */
-	int rc = pi_frames_supported(&ignored) == 0
-			 ? pi_thread_start(&help->thread, "pinspect-jvms", run, help, err)
-			 : 0;
+	int rc = pi_thread_start(&help->thread, "pinspect-jvms", run, help, err);
 	if (rc == 0)
 		*out = pi_take(help);
 	return rc;

@@ -19,10 +19,16 @@ struct pi_remote_call {
 	uint64_t number;  /* the second */
 };
 
-/* The address of libc's code that returns from a signal handler, or 0. */
-uint64_t pi_remote_find_restorer(const struct pi_mapping *libc);
+/* The address of the code that returns from a signal handler, or 0. */
+uint64_t pi_remote_find_restorer(struct pi_process *process, const struct pi_mapping *libc);
 
 /* Does not wait for the function. Returns -EAGAIN if the thread has moved, or another -errno. */
 PI_MUST_CHECK int pi_remote_call(struct pi_memory *memory, const struct pi_remote_call *call);
+
+/* With these flags, sigreturn leaves the thread's signal stack as it is. */
+#define PI_BAD_STACK_FLAGS 0x7f
+
+/* The CPU's part of the call, made while the thread is stopped. */
+PI_MUST_CHECK int pi_remote_redirect(struct pi_memory *memory, const struct pi_remote_call *call);
 
 #endif

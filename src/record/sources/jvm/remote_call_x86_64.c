@@ -6,21 +6,14 @@
 #include <sys/ucontext.h>
 #include <sys/user.h>
 
-#include "base/clock.h"
 #include "record/sources/jvm/remote_call.h"
 #include "sys/procfs.h"
-#include "sys/task.h"
 
 #define RED_ZONE 128
 #define SYSCALL_SIZE 2
 
 /* What the kernel has in rax of a call that it will start again. */
 #define ERESTARTSYS 512
-
-/* With these flags, sigreturn leaves the thread's signal stack as it is. */
-#define BAD_STACK_FLAGS 0x7f
-
-#define NAP_NS (20 * PI_US)
 
 /* What goes on the thread's stack. At a function's entry the return address is at an odd word. */
 struct frame {
@@ -31,7 +24,8 @@ struct frame {
 	char text[PATH_MAX];
 };
 
-uint64_t pi_remote_find_restorer(const struct pi_mapping *libc)
+uint64_t pi_remote_find_restorer(struct pi_process *process PI_UNUSED,
+				 const struct pi_mapping *libc)
 {
 	/* mov $SYS_rt_sigreturn, %rax; syscall */
 	static const char code[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
@@ -54,21 +48,6 @@ static bool has_shadow_stack(pid_t tid)
 
 	pi_procfs_read(status, sizeof(status), "/proc/%d/status", tid);
 	return strstr(status, "shstk") != NULL;
-}
-
-/* Polls, since another thread of ours waits for all children. Returns false if the thread has
- * ended. */
-static bool await_stop(pid_t tid, siginfo_t *stop)
-{
-	struct timespec nap = pi_timespec(NAP_NS);
-	struct pi_task_status status;
-
-	while (ptrace(PTRACE_GETSIGINFO, tid, 0, stop) < 0) {
-		if (!pi_task_status(tid, tid, &status) || strchr("ZX", status.state))
-			return false;
-		nanosleep(&nap, NULL);
-	}
-	return true;
 }
 
 /* The state in which the thread makes its system call again. */
@@ -99,13 +78,15 @@ static void save_context(const struct user_regs_struct *regs, mcontext_t *to)
 	memcpy(to->gregs, values, sizeof(values));
 }
 
-static int redirect(struct pi_memory *memory, const struct pi_remote_call *call)
+int pi_remote_redirect(struct pi_memory *memory, const struct pi_remote_call *call)
 {
 	struct frame frame = { .restorer = call->restorer,
-			       .context.uc_stack.ss_flags = BAD_STACK_FLAGS };
+			       .context.uc_stack.ss_flags = PI_BAD_STACK_FLAGS };
 	struct user_regs_struct regs;
 	pid_t tid = call->tid;
 
+	if (has_shadow_stack(tid))
+		return -ENOTSUP;
 	if (ptrace(PTRACE_GETREGS, tid, 0, &regs) < 0 ||
 	    ptrace(PTRACE_GETFPREGS, tid, 0, &frame.floats) < 0 ||
 	    ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &frame.context.uc_sigmask) < 0)
@@ -131,23 +112,4 @@ static int redirect(struct pi_memory *memory, const struct pi_remote_call *call)
 	regs.rax = 0;
 	regs.orig_rax = ULLONG_MAX;
 	return ptrace(PTRACE_SETREGS, tid, 0, &regs) < 0 ? -errno : 0;
-}
-
-int pi_remote_call(struct pi_memory *memory, const struct pi_remote_call *call)
-{
-	siginfo_t stop;
-
-	if (has_shadow_stack(call->tid))
-		return -ENOTSUP;
-	if (ptrace(PTRACE_SEIZE, call->tid, 0, 0) < 0 ||
-	    ptrace(PTRACE_INTERRUPT, call->tid, 0, 0) < 0)
-		return -errno;
-	if (!await_stop(call->tid, &stop))
-		return -ESRCH;
-
-	/* A signal may have come first, and must still be delivered. */
-	bool has_signal = stop.si_code >> 8 != PTRACE_EVENT_STOP;
-	int rc = has_signal || stop.si_signo != SIGTRAP ? -EAGAIN : redirect(memory, call);
-	ptrace(PTRACE_DETACH, call->tid, 0, has_signal ? (long)stop.si_signo : 0L);
-	return rc;
 }

@@ -1,11 +1,8 @@
 /* Steps out of compiled methods and stubs. */
 #include "unwind/hotspot/frames.h"
 
-#include "unwind/hotspot/callers.h"
+#include "unwind/hotspot/steps.h"
 #include "unwind/hotspot/stubs.h"
-
-/* What a slow path may push: all registers, the AVX-512 ones included. */
-#define LARGEST_SPILL 4096
 
 enum {
 	PUSH_RBP = 0x55,
@@ -129,13 +126,6 @@ static bool try_built(struct pi_hotspot *jvm, struct pi_walk *walk, const struct
 	}
 }
 
-static bool try_frame_pointer(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t largest)
-{
-	uint64_t fp = walk->regs.r[PI_FP];
-
-	return fp - walk->regs.r[PI_SP] < largest && pi_try_frame_below(jvm, walk, fp + 16);
-}
-
 /* The return address is in rax while a method handle's linker or an adapter moves arguments. */
 static bool try_popped_return(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
@@ -143,20 +133,6 @@ static bool try_popped_return(struct pi_hotspot *jvm, struct pi_walk *walk)
 
 	return walk->interrupted &&
 	       pi_try_caller(jvm, walk, (struct pi_caller){ r[PI_RAX], r[PI_SP], r[PI_FP] });
-}
-
-static bool is_generated(struct pi_hotspot *jvm, const struct pi_walk *walk, uint64_t slot,
-			 uint64_t *pc)
-{
-	return pi_stack_word(walk->stack, slot, pc) && pi_hotspot_contains(jvm, *pc);
-}
-
-static enum pi_step failure_above(const struct pi_walk *walk, uint64_t size)
-{
-	uint64_t word;
-
-	return pi_stack_word(walk->stack, walk->regs.r[PI_SP] + size, &word) ? PI_STEP_FAILED
-									     : PI_STEP_NO_STACK;
 }
 
 /* A method calls the interpreter through `mov rbx, Method; jmp adapter` at its own end. */
@@ -201,17 +177,9 @@ enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint
 {
 	const struct pi_blob *blob = site->blob;
 	uint64_t top = walk->regs.r[PI_SP] + blob->frame_size;
-	struct pi_caller caller;
 
-	if (site->described && pi_caller_above(walk->stack, top, &caller) &&
-	    pi_hotspot_contains(jvm, caller.pc)) {
-		pi_site_cache_step(jvm, site,
-				   (struct pi_cached_step){ .key = pi_step_key(pc, false),
-							    .kind = PI_KIND_COMPILED,
-							    .size = blob->frame_size });
-		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
+	if (site->described && pi_leave_described(jvm, site, pc, blob->frame_size, walk))
 		return PI_STEP_OK;
-	}
 	/* Such a stub has no frame of its own, and the method must not show twice. */
 	if (walk->interrupted && try_call_stub(jvm, site, pc, walk)) {
 		walk->frames->count -= site->frame_count ?: 1;
@@ -226,18 +194,13 @@ enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint
 		return PI_STEP_OK;
 	if (blob->kind == PI_BLOB_WRAPPER &&
 	    (try_built(jvm, walk, blob, NOTHING) ||
-	     try_frame_pointer(jvm, walk, blob->frame_size + LARGEST_SPILL) ||
+	     pi_try_frame_pointer(jvm, walk, blob->frame_size + PI_LARGEST_SPILL) ||
 	     try_popped_return(jvm, walk)))
 		return PI_STEP_OK;
 	if (walk->interrupted &&
 	    (try_built(jvm, walk, blob, ALL) || try_built(jvm, walk, blob, NOTHING)))
 		return PI_STEP_OK;
-	/* Slow paths, such as a collector's barriers, push registers below the frame. */
-	for (uint64_t pushed = 8; pushed <= LARGEST_SPILL; pushed += 8)
-		if (is_generated(jvm, walk, top + pushed - 8, &caller.pc) &&
-		    pi_try_frame_below(jvm, walk, top + pushed))
-			return PI_STEP_OK;
-	return failure_above(walk, blob->frame_size);
+	return pi_step_above_spills(jvm, blob, walk);
 }
 
 /* Whether the call before a return address names a target in this routine. */
@@ -271,24 +234,19 @@ static bool try_slot(struct pi_hotspot *jvm, struct pi_walk *walk, uint64_t slot
 static bool search_stack(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_stub *stub)
 {
 	uint64_t sp = walk->regs.r[PI_SP], fp = walk->regs.r[PI_FP], pc;
-	bool near = fp - sp < LARGEST_SPILL;
+	bool near = fp - sp < PI_LARGEST_SPILL;
 
 	/* If rbp is the stub's own, the slots below may be stale, so those above it go first. The
 	 * entry barrier has a word between the two. */
 	for (uint64_t slot = fp + 8; stub && near && slot <= fp + 16; slot += 8)
-		if (is_generated(jvm, walk, slot, &pc) && calls_into(jvm, pc, stub) &&
+		if (pi_holds_generated(jvm, walk, slot, &pc) && calls_into(jvm, pc, stub) &&
 		    try_slot(jvm, walk, slot))
 			return true;
-	for (uint64_t slot = sp; slot <= (near ? fp + 8 : sp + LARGEST_SPILL); slot += 8)
-		if (is_generated(jvm, walk, slot, &pc) && (!stub || calls_into(jvm, pc, stub)) &&
-		    try_slot(jvm, walk, slot))
+	for (uint64_t slot = sp; slot <= (near ? fp + 8 : sp + PI_LARGEST_SPILL); slot += 8)
+		if (pi_holds_generated(jvm, walk, slot, &pc) &&
+		    (!stub || calls_into(jvm, pc, stub)) && try_slot(jvm, walk, slot))
 			return true;
 	return false;
-}
-
-static bool returns_to_native(struct pi_hotspot *jvm, uint64_t pc)
-{
-	return !pi_hotspot_contains(jvm, pc) && pi_process_is_return_address(jvm->process, pc);
 }
 
 /* The JVM's own code calls some stubs. Its registers may then point into any compiled method. */
@@ -297,24 +255,9 @@ static bool try_native_caller(struct pi_hotspot *jvm, struct pi_walk *walk)
 	uint64_t sp = walk->regs.r[PI_SP], pc;
 
 	if (!walk->interrupted || !pi_stack_word(walk->stack, sp, &pc) ||
-	    !returns_to_native(jvm, pc))
+	    !pi_returns_to_native(jvm, pc))
 		return false;
 	pi_walk_return(walk, pc, sp + 8, walk->regs.r[PI_FP]);
-	return true;
-}
-
-/* Callers of a stub's own frame that no test of Java frames passes: the JVM's code, and the
- * interpreter, to which frames return that deoptimisation has not filled yet. */
-static bool try_other_callers(struct pi_hotspot *jvm, struct pi_walk *walk)
-{
-	uint64_t fp = walk->regs.r[PI_FP];
-	struct pi_caller caller;
-
-	if (fp - walk->regs.r[PI_SP] >= LARGEST_SPILL ||
-	    !pi_caller_above(walk->stack, fp + 16, &caller) ||
-	    !(pi_in_interpreter(jvm, caller.pc) || returns_to_native(jvm, caller.pc)))
-		return false;
-	pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 	return true;
 }
 
@@ -324,7 +267,7 @@ static bool try_adapter(struct pi_hotspot *jvm, struct pi_walk *walk)
 	const uint64_t *r = walk->regs.r;
 	struct pi_caller guess = { r[PI_RAX], r[PI_R13], r[PI_FP] };
 
-	if (!(walk->regs.known >> PI_R13 & 1) || r[PI_R13] - r[PI_SP] > LARGEST_SPILL)
+	if (!(walk->regs.known >> PI_R13 & 1) || r[PI_R13] - r[PI_SP] > PI_LARGEST_SPILL)
 		return false;
 	if (walk->interrupted && pi_try_caller(jvm, walk, guess))
 		return true;
@@ -337,18 +280,9 @@ enum pi_step pi_step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t
 			  struct pi_walk *walk)
 {
 	const struct pi_blob *blob = site->blob;
-	struct pi_caller caller;
 
-	if (pc == jvm->call_stub_return) {
-		if (!pi_caller_above(walk->stack, walk->regs.r[PI_FP] + 16, &caller))
-			return failure_above(walk, LARGEST_SPILL);
-		if (!walk->interrupted)
-			pi_site_cache_step(jvm, site,
-					   (struct pi_cached_step){ .key = pi_step_key(pc, false),
-								    .kind = PI_KIND_ENTRY });
-		pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
-		return PI_STEP_OK;
-	}
+	if (pc == jvm->call_stub_return)
+		return pi_step_entry_frame(jvm, site, walk);
 	if (!walk->interrupted && try_built(jvm, walk, blob, ALL))
 		return PI_STEP_OK;
 
@@ -363,14 +297,8 @@ enum pi_step pi_step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t
 	    (walk->interrupted && blob->frame_size == 0 && try_built(jvm, walk, blob, NOTHING)) ||
 	    try_built(jvm, walk, blob, ALL) || try_native_caller(jvm, walk) ||
 	    try_adapter(jvm, walk) || try_popped_return(jvm, walk) ||
-	    try_frame_pointer(jvm, walk, LARGEST_SPILL) || try_other_callers(jvm, walk) ||
+	    pi_try_frame_pointer(jvm, walk, PI_LARGEST_SPILL) || pi_try_other_callers(jvm, walk) ||
 	    search_stack(jvm, walk, NULL))
 		return PI_STEP_OK;
 	return PI_STEP_FAILED;
-}
-
-void pi_frames_describe(struct pi_hotspot *jvm)
-{
-	jvm->bcp_slot = jvm->version < 9 ? -56 : -64;
-	jvm->locals_slot = -56;
 }

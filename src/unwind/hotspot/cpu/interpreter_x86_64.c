@@ -3,25 +3,15 @@
  * the bytecode pointer. On the way out, `leave` comes first and the stack pointer is last. */
 #include "unwind/hotspot/frames.h"
 
-#include "unwind/blocked.h"
-#include "unwind/hotspot/callers.h"
-#include "unwind/hotspot/freshness.h"
+#include "unwind/hotspot/interpreter.h"
 #include "unwind/hotspot/stubs.h"
 
 #define LARGEST_ENTRY 1024
-#define LARGEST_OPERAND_STACK 4096
 #define LEAVE 0xc9
 #define LONGEST_EXIT 28
 /* `mov byte [r15 + flag], 0`, which JDK 25 has after `leave`. */
 #define CLEAR_FLAG "\x41\xc6\x87"
 #define CLEAR_FLAG_SIZE 8
-
-static bool add_method(struct pi_hotspot *jvm, struct pi_walk *walk, const struct pi_method *method,
-		       uint64_t bcp)
-{
-	return pi_walk_add(walk, method ? pi_method_interpreted(jvm, method, bcp)
-					: pi_freshness_lost_frame(jvm));
-}
 
 /* The address of `push rax; push rbp; mov rbp, rsp`, or 0 in an entry that builds no frame. */
 static uint64_t find_frame_building(struct pi_hotspot *jvm, const struct pi_stub *entry)
@@ -38,9 +28,9 @@ static uint64_t find_frame_building(struct pi_hotspot *jvm, const struct pi_stub
 static enum pi_step step_before_frame(struct pi_hotspot *jvm, struct pi_walk *walk, bool pushed_fp)
 {
 	const uint64_t *r = walk->regs.r;
-	struct pi_caller guess = { .sp = r[PI_R13], .fp = r[PI_FP] };
+	struct pi_caller guess = { .sp = r[jvm->sender_sp_register], .fp = r[PI_FP] };
 
-	if (!add_method(jvm, walk, pi_method_at(jvm, r[PI_RBX], false), 0))
+	if (!pi_add_interpreted(jvm, walk, pi_method_at(jvm, r[PI_RBX], false), 0))
 		return PI_STEP_NO_STACK;
 	if (pi_stack_word(walk->stack, r[PI_SP] + (pushed_fp ? 8 : 0), &guess.pc) &&
 	    pi_try_caller(jvm, walk, guess))
@@ -63,12 +53,12 @@ static enum pi_step step_half_built(struct pi_hotspot *jvm, struct pi_walk *walk
 
 	if (!pi_caller_above(walk->stack, r[PI_FP] + 16, &caller))
 		return PI_STEP_NO_STACK;
-	caller.sp = r[PI_R13];
+	caller.sp = r[jvm->sender_sp_register];
 	if (r[PI_SP] <= r[PI_FP] + PI_SENDER_SP_SLOT)
 		pi_stack_word(walk->stack, r[PI_FP] + PI_SENDER_SP_SLOT, &caller.sp);
 	if (r[PI_SP] <= r[PI_FP] + PI_METHOD_SLOT)
 		pi_stack_word(walk->stack, r[PI_FP] + PI_METHOD_SLOT, &method);
-	if (!add_method(jvm, walk, pi_method_at(jvm, method, false), 0))
+	if (!pi_add_interpreted(jvm, walk, pi_method_at(jvm, method, false), 0))
 		return PI_STEP_NO_STACK;
 	pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
 	return PI_STEP_OK;
@@ -100,67 +90,12 @@ static bool step_after_leave(struct pi_hotspot *jvm, struct pi_walk *walk, const
 	return false;
 }
 
-static void cache_step(struct pi_hotspot *jvm, const struct pi_walk *walk,
-		       const struct pi_method *method, uint64_t bcp)
-{
-	struct pi_step_cache *cache = &jvm->process->steps;
-	struct pi_cached_step step = { .kind = PI_KIND_BYTECODE, .checked_ns = method->checked_ns };
-
-	pi_stack_word(walk->stack, walk->regs.r[PI_FP] + PI_METHOD_SLOT, &step.method);
-	step.key = pi_bytecode_key(step.method, bcp);
-	cache->interpreter =
-		(struct pi_interpreter_layout){ jvm->interpreter_start, jvm->interpreter_end,
-						PI_METHOD_SLOT, jvm->bcp_slot, PI_SENDER_SP_SLOT };
-	pi_step_cache_add(cache, step, &walk->frames->items[walk->frames->count - 1], 1);
-}
-
-static enum pi_step step_finished(struct pi_hotspot *jvm, struct pi_walk *walk)
-{
-	const uint64_t *r = walk->regs.r;
-	struct pi_caller caller;
-	uint64_t bcp;
-
-	if (r[PI_FP] < r[PI_SP])
-		return PI_STEP_FAILED;
-	if (!pi_caller_of_interpreted(walk->stack, r[PI_FP], &caller))
-		return r[PI_FP] - r[PI_SP] < (1 << 20) ? PI_STEP_NO_STACK : PI_STEP_FAILED;
-
-	const struct pi_method *method = pi_interpreted_method(jvm, walk->stack, r[PI_FP], &bcp);
-	if (!method && !pi_in_interpreter(jvm, caller.pc) &&
-	    !pi_caller_is_valid(jvm, walk->stack, caller))
-		return PI_STEP_FAILED;
-	/* The frame has the bytecode pointer only as of its last call. */
-	if (method && walk->interrupted && r[PI_R13] - method->code < method->code_size)
-		bcp = r[PI_R13];
-	if (!add_method(jvm, walk, method, bcp))
-		return PI_STEP_NO_STACK;
-	if (method && !walk->interrupted)
-		cache_step(jvm, walk, method, bcp);
-	pi_walk_return(walk, caller.pc, caller.sp, caller.fp);
-	return PI_STEP_OK;
-}
-
-/* Finds the frame pointer of a blocked thread whose native frames have not saved it. */
-static void find_frame(struct pi_hotspot *jvm, struct pi_walk *walk)
-{
-	struct pi_caller frame = { walk->regs.r[PI_PC], walk->regs.r[PI_SP], walk->regs.r[PI_SP] };
-
-	for (; frame.fp - frame.sp < LARGEST_OPERAND_STACK; frame.fp += 8)
-		if (pi_try_caller(jvm, walk, frame))
-			return;
-}
-
-enum pi_step pi_step_interpreted(struct pi_hotspot *jvm, struct pi_walk *walk)
+enum pi_step pi_step_interrupted_interpreter(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	const uint64_t *r = walk->regs.r;
 	uint64_t pc = r[PI_PC];
-
-	if (!pi_walk_knows_fp(walk))
-		find_frame(jvm, walk);
-	if (!walk->interrupted)
-		return step_finished(jvm, walk);
-
 	const struct pi_stub *entry = pi_method_entry_at(jvm, pc);
+
 	if (entry) {
 		uint64_t building = find_frame_building(jvm, entry);
 		if (!building || pc <= building + 2)
@@ -171,5 +106,13 @@ enum pi_step pi_step_interpreted(struct pi_hotspot *jvm, struct pi_walk *walk)
 	struct pi_site *site = pi_site_at(jvm, pc, true);
 	if (site && step_after_leave(jvm, walk, pi_site_code(jvm, site, pc)))
 		return pi_site_add_frames(jvm, site, pc, walk) ? PI_STEP_OK : PI_STEP_NO_STACK;
-	return step_finished(jvm, walk);
+	return pi_step_finished_frame(jvm, walk);
+}
+
+int pi_frames_describe(struct pi_hotspot *jvm, struct pi_err *err PI_UNUSED)
+{
+	jvm->bcp_slot = jvm->version < 9 ? -56 : -64;
+	jvm->locals_slot = -56;
+	jvm->bcp_register = jvm->sender_sp_register = PI_R13;
+	return 0;
 }

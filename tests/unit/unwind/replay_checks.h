@@ -1,4 +1,7 @@
-/* HotSpot's frames at every kind of instruction, on each JDK, from fixtures and with no JVM. */
+/* replay_checks.h: HotSpot's frames at every kind of instruction, from fixtures and with no JVM. */
+#ifndef PI_TESTS_REPLAY_CHECKS_H
+#define PI_TESTS_REPLAY_CHECKS_H
+
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -9,7 +12,6 @@
 
 #include "replay.h"
 #include "unwind/batch.h"
-#include "unwind/hotspot/frames.h"
 
 /* Every call in tests/programs/Replayed.java. */
 static const char *const calls[][2] = {
@@ -185,14 +187,8 @@ static void replay_samples(gzFile file, struct pi_process *process)
 static void each_sample_has_the_programs_calls(void **path)
 {
 	struct pi_modules modules = { .names = pi_names_new() };
-	struct pi_err why;
-
-	if (pi_frames_supported(&why) < 0) {
-		print_message("the fixtures are of x86-64: %s\n", why.msg);
-		skip();
-	}
-
 	gzFile file = gzopen(*path, "rb");
+
 	assert_int_equal(gzread(file, &head, sizeof(head)), sizeof(head));
 	symbols = take(file, head.symbols * sizeof(*symbols));
 	struct replay_page *all = take(file, head.pages * sizeof(*all));
@@ -211,17 +207,11 @@ static void each_sample_has_the_programs_calls(void **path)
 	gzclose(file);
 }
 
-#define ON_JDK(version)                                                       \
-	{                                                                     \
-		"each_sample_has_the_programs_calls_on_jdk_" #version,        \
-			each_sample_has_the_programs_calls, NULL, NULL,       \
-			PI_TEST_SOURCES "/fixtures/replay/jdk" #version ".gz" \
+#define REPLAY(fixture)                                                   \
+	{                                                                 \
+		"each_sample_has_the_programs_calls_in_" fixture,         \
+			each_sample_has_the_programs_calls, NULL, NULL,   \
+			PI_TEST_SOURCES "/fixtures/replay/" fixture ".gz" \
 	}
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = { ON_JDK(8), ON_JDK(11), ON_JDK(17), ON_JDK(21),
-					    ON_JDK(25) };
-
-	return cmocka_run_group_tests(tests, NULL, NULL);
-}
+#endif
