@@ -33,13 +33,13 @@ testInGuest('calls are counted exactly, and a native method gets all its argumen
   java CallShapes /pinspect/programs/libjni_calls.so >expected
   pinspect record -e calls --methods 'CallShapes*' -- java -Xss400k CallShapes /pinspect/programs/libjni_calls.so >counted
   cmp expected counted`, (profile) => {
-  const report = profile.read('report', '--view', 'tree');
-  const callsOf = totalsOf(profile, 'calls', 'calls');
-  assert.deepEqual([callsOf('CallShapes.check'), callsOf('CallShapes$Natives.weigh', 'CallShapes$Natives.back')], [750, 1000], report);
+  const report = profile.read('report', '-n', '0');
+  for (const [calls, name] of [['750', 'CallShapes.check'], ['1,000', 'CallShapes$Natives.weigh'], ['1,000', 'CallShapes$Natives.back']])
+    assert.equal(report.split('\n').find((row) => row.endsWith(` ${name}`))?.trim().split(/ +/)[1], calls, report);
 }, { java });
 
 testInGuest('each call of a traced method is a task', 'pinspect record --trace TracedCalls.order -- java TracedCalls 30000',
-  (profile) => assert.match(profile.read('report', '--view', 'tasks'), /^ +30,000 .*TracedCalls\.order .*3,000 of them failed/m), { java });
+  (profile) => assert.match(profile.read('report', '-e', 'tasks'), /^ +30,000 .*TracedCalls\.order .*3,000 of them failed/m), { java });
 
 testInGuest('explain names the lock of a running JVM', `
   mkfifo /tmp/input /tmp/output

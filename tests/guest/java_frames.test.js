@@ -13,7 +13,9 @@ function assertPartial(profile, share) {
 }
 
 testEnginesInGuest('CpuSplit is within 4 points', 'java CpuSplit 0.6', (profile) => {
-  const split = [['CpuSplit.driver'], ['CpuSplit.middle'], ['CpuSplit.small']].map(([frame]) => profile.total(frame));
+  // The truth for leaf is timed around driver, whose loop weighs more where all instructions take as long.
+  const split = ['driver', 'middle', 'small'].map((method) => profile.total(`CpuSplit.${method}`));
+  assert.ok(profile.total('CpuSplit.leaf') > 0.75 * split[0], profile.describe());
   const measured = sum(profile.truth.map(([, ms]) => ms));
   profile.truth.forEach(([frame, ms], i) => assertNear(split[i] / sum(split), ms / measured, 0.04, `share of ${frame}`));
   profile.assertCalledThrough('JavaMain', 'CpuSplit.main', 'CpuSplit.driver', 'CpuSplit.leaf');
@@ -50,6 +52,6 @@ testInGuest('a running JVM is sampled, and its threads have whole names', `
   cat <&4
   wait $!`, (profile) => {
   profile.assertCalledThrough('Resident.main', 'Flight.main', 'Flight.hot');
-  assert.ok(profile.records('thread').some(({ name }) => name === 'Signal Dispatcher' || name === 'main'));
+  assert.ok(profile.records('thread').some(({ name }) => name === 'a waiter with a long name'));
   assert.match(profile.stdout, /^done$/m);
 }, { java });

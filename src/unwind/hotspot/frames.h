@@ -19,9 +19,8 @@ bool pi_is_return_barrier(struct pi_hotspot *jvm, struct pi_site *site, uint64_t
  * interpreter yet, or why its frames are not understood. */
 int pi_frames_describe(struct pi_hotspot *jvm, struct pi_err *err);
 
-/* Adds the frame of an interrupted interpreter, which may be half built, and moves to its caller.
- */
-enum pi_step pi_step_interrupted_interpreter(struct pi_hotspot *jvm, struct pi_walk *walk);
+/* Adds the interpreted frame, which may be half built, and moves to its caller. */
+enum pi_step pi_step_any_frame(struct pi_hotspot *jvm, struct pi_walk *walk);
 
 /* Both move to the caller of a site whose frames have been added. */
 enum pi_step pi_step_compiled(struct pi_hotspot *jvm, struct pi_site *site, uint64_t pc,

@@ -67,6 +67,5 @@ enum pi_step pi_step_interpreted(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	if (!pi_walk_knows_fp(walk))
 		find_frame(jvm, walk);
-	return walk->interrupted ? pi_step_interrupted_interpreter(jvm, walk)
-				 : pi_step_finished_frame(jvm, walk);
+	return pi_step_any_frame(jvm, walk);
 }

@@ -28,6 +28,9 @@
 
 #define DEEP_THREADS_NS (5 * PI_SECOND)
 
+/* Of a new JVM, whose stacks are mended. */
+#define FIRST_SAMPLES 32
+
 /* The kernel's id of a process's CPU clock. */
 #define CPU_CLOCK_OF(pid) ((clockid_t)(~(unsigned)(pid) << 3 | 2))
 
@@ -62,6 +65,10 @@ struct pi_jvm_help {
 	PI_VECTOR(struct pi_switch_alarm) vm_threads;
 	PI_VECTOR(struct pollfd) waits;
 	uint64_t quiet_until_ns;
+
+	/* Only the pump's listener uses these. */
+	pid_t newest;
+	unsigned newest_samples;
 
 	int changed;	      /* an eventfd */
 	pthread_mutex_t lock; /* for the fields below */
@@ -175,9 +182,6 @@ static void take_in(struct pi_jvm_help *help, struct message message)
 		if (pi_switch_alarm_open(&alarm, message.tid) &&
 		    !pi_vector_push(&help->vm_threads, alarm))
 			pi_switch_alarm_close(&alarm);
-		/* The frame that creates the JVM can hold an untouched page, at which the kernel's
-		 * copies stop. A round now still finds its callers on the stack. */
-		kill(getpid(), PI_BELL_SIGNAL);
 		return;
 	}
 	for (size_t i = 0; i < help->starting.count; i++)
@@ -277,6 +281,17 @@ bool pi_jvm_help_expects_deep_threads(struct pi_jvm_help *help, pid_t pid)
 	return expects;
 }
 
+/* The frame that creates the JVM can hold a page that is never touched, and is gone before our
+ * first round. Reading the page maps zeros there, which lets the kernel's later copies pass. */
+static void touch_beyond(pid_t pid, const struct pi_stack_piece *copy)
+{
+	uint8_t bytes[8 << 10];
+
+	pi_memory_gather(&(struct pi_memory){ .pid = pid },
+			 &(struct iovec){ (void *)(copy->address + copy->size), sizeof(bytes) }, 1,
+			 bytes, sizeof(bytes));
+}
+
 static bool on_record(void *context, const struct pi_perf_record *record)
 {
 	struct pi_jvm_help *help = context;
@@ -284,8 +299,19 @@ static bool on_record(void *context, const struct pi_perf_record *record)
 
 	switch (record->type) {
 	case PI_PERF_MAPPING:
-		if (strcmp(strrchr(record->mapping.path, '/') ?: "", "/libjvm.so") == 0)
-			pass_on(help, (struct message){ pid, 0, record->time_ns });
+		if (strcmp(strrchr(record->mapping.path, '/') ?: "", "/libjvm.so") != 0)
+			return false;
+		pass_on(help, (struct message){ pid, 0, record->time_ns });
+		help->newest = pid;
+		help->newest_samples = 0;
+		return false;
+	case PI_PERF_SAMPLE:
+		if (pid != help->newest || record->tid == record->pid ||
+		    record->sample.stack.pieces[0].size == 0)
+			return false;
+		touch_beyond(pid, record->sample.stack.pieces);
+		if (++help->newest_samples == FIRST_SAMPLES)
+			help->newest = 0;
 		return false;
 	case PI_PERF_NAME:
 		if (strcmp(record->name, "VM Thread") == 0)

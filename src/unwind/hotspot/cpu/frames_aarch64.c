@@ -189,16 +189,19 @@ static bool try_frameless(struct pi_hotspot *jvm, const struct pi_blob *blob, st
 		try_untouched_link(jvm, blob, walk, sender_sp));
 }
 
-/* While an exception passes, a stub keeps the return address among the few words that it pushes. */
-static bool try_pushed_link(struct pi_hotspot *jvm, struct pi_walk *walk)
+/* A stub without a frame may push a few words: an adapter for a collector's barrier, and the stubs
+ * that pass an exception on for the return address itself. */
+static bool try_pushed_words(struct pi_hotspot *jvm, const struct pi_blob *blob,
+			     struct pi_walk *walk)
 {
 	const uint64_t *r = walk->regs.r;
 	struct pi_caller guess = { .fp = r[PI_FP] };
 
 	for (uint64_t slot = r[PI_SP]; slot < r[PI_SP] + 64; slot += 8) {
 		guess.sp = (slot + RECORD_SIZE) & -RECORD_SIZE;
-		if (pi_holds_generated(jvm, walk, slot, &guess.pc) &&
-		    pi_try_caller(jvm, walk, guess))
+		if ((pi_holds_generated(jvm, walk, slot, &guess.pc) &&
+		     pi_try_caller(jvm, walk, guess)) ||
+		    try_untouched_link(jvm, blob, walk, guess.sp))
 			return true;
 	}
 	return false;
@@ -232,7 +235,7 @@ enum pi_step pi_step_stub(struct pi_hotspot *jvm, struct pi_site *site, uint64_t
 	    pi_try_frame_pointer(jvm, walk, PI_LARGEST_SPILL) ||
 	    (blob->frame_size > 0 && try_frame(jvm, walk, whole)) ||
 	    try_frameless(jvm, blob, walk) || pi_try_other_callers(jvm, walk) ||
-	    try_pushed_link(jvm, walk))
+	    try_pushed_words(jvm, blob, walk))
 		return PI_STEP_OK;
 	return PI_STEP_FAILED;
 }

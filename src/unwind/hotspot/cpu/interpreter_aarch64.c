@@ -8,7 +8,8 @@
 #include "unwind/hotspot/interpreter.h"
 #include "unwind/hotspot/stubs.h"
 
-#define LARGEST_ENTRY 2048
+#define LARGEST_ENTRY 4096
+#define LONGEST_BARRIER 256
 #define LONGEST_EXIT 6
 
 #define METHOD_REGISTER 12
@@ -42,15 +43,17 @@ static bool find_building(struct pi_hotspot *jvm, const struct pi_stub *entry,
 		uint32_t instruction = instruction_at(code + at, 0);
 		int32_t second = (instruction >> 23 & 1 ? 0 : pair_offset_of(instruction)) + 8;
 
-		if ((instruction & 0xffc003ff) == 0x910003fd) { /* add x29, sp, #offset */
+		/* A collector's barrier may come between, with a frame and stores of its own. */
+		if ((instruction & 0xffc003ff) == 0x910003fd &&
+		    amount_of(instruction) > 0) { /* add x29, sp */
 			fp = (int32_t)amount_of(instruction);
 			found->sets_fp = entry->start + at;
 		} else if (!stores_pair(instruction)) {
 			continue;
 		} else if (second_of(instruction) == BCP_REGISTER) {
-			bcp = second;
+			bcp = bcp ?: second;
 		} else if (second_of(instruction) == METHOD_REGISTER) {
-			method = second;
+			method = method ?: second;
 		} else if (fp > 0 && target_of(instruction) == ZERO_REGISTER) {
 			*found = (struct building){
 				found->sets_fp, entry->start + at, second_of(instruction),
@@ -138,19 +141,49 @@ static bool step_after_leave(struct pi_hotspot *jvm, struct pi_walk *walk, const
 	return false;
 }
 
-enum pi_step pi_step_interrupted_interpreter(struct pi_hotspot *jvm, struct pi_walk *walk)
+/* A collector's barrier may keep a frame record of its own, which it is about to drop. */
+static bool is_in_barrier(struct pi_hotspot *jvm, const struct pi_walk *walk)
 {
-	uint64_t pc = walk->regs.r[PI_PC];
+	uint8_t code[LONGEST_BARRIER];
+	uint64_t pc = walk->regs.r[PI_PC] - PI_INSTRUCTION, bcp;
+
+	if (pi_interpreted_method(jvm, walk->stack, walk->regs.r[PI_FP], &bcp) ||
+	    !pi_memory_read(jvm->memory, pc, code, sizeof(code)))
+		return false;
+	for (int i = 0; i < (int)(sizeof(code) / PI_INSTRUCTION); i++) {
+		uint32_t instruction = instruction_at(code, i);
+
+		if (instruction == PUSH_RECORD ||
+		    (i > 0 && (instruction == POP_RECORD || is_jump(instruction))))
+			return instruction == POP_RECORD;
+	}
+	return false;
+}
+
+enum pi_step pi_step_any_frame(struct pi_hotspot *jvm, struct pi_walk *walk)
+{
+	uint64_t *r = walk->regs.r, pc = r[PI_PC];
 	const struct pi_stub *entry = pi_method_entry_at(jvm, pc);
 	struct building building = { 0 };
+	bool is_entering =
+		entry && (find_building(jvm, entry, &building) ? pc <= building.saves_sender_sp
+							       : walk->interrupted);
+	struct pi_site *site = walk->interrupted && !is_entering ? pi_site_at(jvm, pc, true) : NULL;
+	struct pi_caller saved;
 
-	if (entry && !find_building(jvm, entry, &building))
-		return step_before_frame(jvm, walk, false);
-	if (pc <= building.saves_sender_sp)
-		return step_before_frame(jvm, walk, pc > building.sets_fp);
-
-	struct pi_site *site = pi_site_at(jvm, pc, true);
 	if (site && step_after_leave(jvm, walk, pi_site_code(jvm, site, pc)))
 		return pi_site_add_frames(jvm, site, pc, walk) ? PI_STEP_OK : PI_STEP_NO_STACK;
-	return pi_step_finished_frame(jvm, walk);
+
+	bool has_set_fp = building.saves_sender_sp && pc > building.sets_fp;
+	if (!(is_entering && has_set_fp) && is_in_barrier(jvm, walk) &&
+	    pi_caller_above(walk->stack, r[PI_FP] + 16, &saved)) {
+		r[PI_FP] = saved.fp;
+		r[PI_LR] = saved.pc;
+		/* A call has lost the registers that say what is being entered. */
+		if (is_entering && !walk->interrupted)
+			return pi_in_interpreter(jvm, saved.pc) ? pi_step_finished_frame(jvm, walk)
+								: PI_STEP_FAILED;
+	}
+	return is_entering ? step_before_frame(jvm, walk, has_set_fp)
+			   : pi_step_finished_frame(jvm, walk);
 }

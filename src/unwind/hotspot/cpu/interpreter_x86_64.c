@@ -90,12 +90,15 @@ static bool step_after_leave(struct pi_hotspot *jvm, struct pi_walk *walk, const
 	return false;
 }
 
-enum pi_step pi_step_interrupted_interpreter(struct pi_hotspot *jvm, struct pi_walk *walk)
+enum pi_step pi_step_any_frame(struct pi_hotspot *jvm, struct pi_walk *walk)
 {
 	const uint64_t *r = walk->regs.r;
 	uint64_t pc = r[PI_PC];
-	const struct pi_stub *entry = pi_method_entry_at(jvm, pc);
 
+	if (!walk->interrupted)
+		return pi_step_finished_frame(jvm, walk);
+
+	const struct pi_stub *entry = pi_method_entry_at(jvm, pc);
 	if (entry) {
 		uint64_t building = find_frame_building(jvm, entry);
 		if (!building || pc <= building + 2)
