@@ -7,8 +7,8 @@ MAKEFLAGS += --no-print-directory
 build = CMAKE_GENERATOR=Ninja cmake -S . -B $(1) --log-level=WARNING $(3) >/dev/null && \
 	cmake --build $(1) --parallel $(JOBS) --target $(2)
 
-.PHONY: all install uninstall package test test-build sanitized-build guest-build test-guest lint format
-.PHONY: demo fuzz soak bench clean
+.PHONY: all install uninstall package package-aarch64 test test-build sanitized-build guest-build
+.PHONY: fuzz-build test-guest lint format demo fuzz soak bench clean
 .NOTPARALLEL:
 
 all:
@@ -28,6 +28,16 @@ uninstall:
 package: all
 	@scripts/packages.sh package
 	@cpack --config build/CPackConfig.cmake
+	@$(if $(can_cross),$(MAKE) package-aarch64)
+
+# The libraries for that CPU are Debian's.
+can_cross = $(shell [ "$$(uname -m)" = x86_64 ] && grep -ls '^PRETTY_NAME="Debian GNU/Linux 12' /etc/os-release)
+aarch64 = scripts/packages.sh cross && tests/guest/fetch.sh build/arm64 && \
+	$(call build,build/aarch64,$(1),-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
+
+package-aarch64: all
+	@$(call aarch64,product)
+	@cpack --config build/aarch64/CPackConfig.cmake -B build/packages
 
 test-build: node_modules
 	@scripts/packages.sh build package java workloads test
@@ -39,14 +49,17 @@ test: test-build
 test-guest: test-build
 	@scripts/test.sh guest
 
-# scripts/test.sh makes these two while other tests run.
+# scripts/test.sh makes these three while other tests run.
 sanitized-build:
 	@$(call build,build/sanitized,all,-DPI_SANITIZE=ON)
 
 guest-build:
 	@scripts/packages.sh guest
-	@tests/guest/fetch.sh build/arm64
-	@$(call build,build/aarch64,guest,-DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake)
+	@$(call aarch64,guest)
+
+fuzz-build:
+	@scripts/packages.sh fuzz
+	@$(call build,build/fuzz,fuzzers,-DPI_FUZZ=ON -DCMAKE_C_COMPILER=clang)
 
 lint: test-build
 	@scripts/lint.sh
@@ -59,9 +72,7 @@ demo:
 	@scripts/progress.sh Building $(MAKE) all
 	@scripts/demo.sh
 
-fuzz: test-build
-	@scripts/packages.sh fuzz
-	@$(call build,build/fuzz,fuzzers,-DPI_FUZZ=ON -DCMAKE_C_COMPILER=clang)
+fuzz: test-build fuzz-build
 	@scripts/fuzz.sh $(FUZZ)
 
 soak: test-build

@@ -20,7 +20,7 @@ if(PI_SANITIZE OR PI_FUZZ)
 else()
   target_link_libraries(core PUBLIC common)
 endif()
-target_link_libraries(core PUBLIC ittnotify zstd z lzma iberty m)
+target_link_libraries(core PUBLIC ittnotify dw elf zstd z lzma iberty m)
 
 # The names of the system calls, as the target's headers have them.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include sys/syscall.h -x c /dev/null
@@ -32,20 +32,17 @@ file(CONFIGURE OUTPUT generated/syscalls.inc CONTENT "${syscalls}")
 set_source_files_properties(src/sys/syscall_names.c PROPERTIES
   INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
-# For `report --view annotate`. Other CPUs can do without, and then say what they cannot show.
+# It disassembles x86-64 for `report --view annotate`. Other CPUs can do without.
 include(CheckSymbolExists)
-function(link_for_annotation name library header symbol)
-  set(CMAKE_REQUIRED_LIBRARIES ${library})
-  if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-    check_symbol_exists(${symbol} ${header} PI_HAVE_${name})
-  endif()
-  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 OR PI_HAVE_${name})
-    target_compile_definitions(core PRIVATE PI_HAVE_${name})
-    target_link_libraries(core PUBLIC ${library})
-  endif()
-endfunction()
-link_for_annotation(ZYDIS Zydis Zydis/Zydis.h ZydisDecoderDecodeFull)
-link_for_annotation(LIBDW "dw;elf" elfutils/libdw.h dwarf_get_units)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(CMAKE_REQUIRED_LIBRARIES Zydis)
+  check_symbol_exists(ZydisDecoderDecodeFull Zydis/Zydis.h PI_HAVE_ZYDIS)
+  unset(CMAKE_REQUIRED_LIBRARIES)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 OR PI_HAVE_ZYDIS)
+  target_compile_definitions(core PRIVATE PI_HAVE_ZYDIS)
+  target_link_libraries(core PUBLIC Zydis)
+endif()
 
 # Public, so that exactly what links core is sanitised.
 if(PI_SANITIZE OR PI_FUZZ)

@@ -18,15 +18,18 @@ install(FILES ${PROJECT_BINARY_DIR}/lib/libjprof.so ${PROJECT_BINARY_DIR}/lib/li
   DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION share)
+if(CMAKE_CROSSCOMPILING)
+  # Only a command that runs here can write its manual pages.
+  install(DIRECTORY build/share/man DESTINATION share)
+endif()
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/pinspect)
 install(DIRECTORY docs DESTINATION share/doc/pinspect)
 install(DIRECTORY packaging/systemd/ DESTINATION lib/systemd/system)
 
 # Libraries that few systems have. Only the tarball brings them, in lib/pinspect/.
 function(bundle soname package)
-  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${soname}.so
-    OUTPUT_VARIABLE link OUTPUT_STRIP_TRAILING_WHITESPACE)
-  get_filename_component(file ${link} REALPATH)
+  find_library(${soname}_link lib${soname}.so)
+  get_filename_component(file ${${soname}_link} REALPATH)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${file} OUTPUT_VARIABLE headers ERROR_QUIET)
   if(headers MATCHES "SONAME +([^\n]+)")
     install(FILES ${file} DESTINATION lib/pinspect RENAME ${CMAKE_MATCH_1}
@@ -60,7 +63,11 @@ describe_for_pkg_config(perfutil "Trace hooks, thread time and counters" -lperfu
 describe_for_pkg_config(ittnotify "Tasks, markers and counters through the ITT API" "-littnotify -ldl -pthread")
 describe_for_pkg_config(em "Tiered compilation for a language runtime" -lem)
 
-set(CPACK_GENERATOR DEB TGZ)
+# A .deb's dependencies come from the packages that are installed here.
+set(CPACK_GENERATOR TGZ)
+if(NOT CMAKE_CROSSCOMPILING)
+  list(PREPEND CPACK_GENERATOR DEB)
+endif()
 set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME pinspect-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})

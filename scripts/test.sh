@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # test.sh [STAGE...]: runs tests on what `make test` has built. The stages are lint, unit, e2e and
-# sanitized, which are the default, and soak and guest.
+# sanitized, which are the default, and soak, guest and fuzz, which only builds the fuzzers.
 set -euo pipefail
 shopt -s extglob
 cd "$(dirname "$0")/.."
@@ -59,7 +59,7 @@ prepare() {
 	for stage; do
 		case $stage in
 		lint) lint ;;
-		sanitized | guest) chrt --idle 0 make "$stage-build" || echo "failed $stage build" | note ;;
+		sanitized | guest | fuzz) chrt --idle 0 make "$stage-build" || echo "failed $stage build" | note ;;
 		esac
 	done
 }
@@ -94,7 +94,7 @@ await_prepared() {
 }
 
 for stage; do
-	[[ $stage != lint ]] || continue
+	[[ $stage != @(lint|fuzz) ]] || continue
 	[[ $stage == @(unit|e2e) ]] || await_prepared
 	echo "== $stage, at $SECONDS s"
 	case $stage in

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define PI_LEAST_FOR_HUGE_PAGES ((size_t)4 << 20)
 
@@ -12,7 +13,7 @@
  */
 static inline void pi_advise_huge_pages(void *block, size_t size)
 {
-	uintptr_t offset = (uintptr_t)block % 4096;
+	uintptr_t offset = (uintptr_t)block % (uintptr_t)getpagesize();
 
 	if (size >= PI_LEAST_FOR_HUGE_PAGES)
 		madvise((char *)block - offset, size + offset, MADV_HUGEPAGE);

@@ -3,11 +3,15 @@ import assert from 'node:assert/strict';
 import { assertNear, isWhole, sum, weightOf } from '../e2e/support/profile.js';
 import { testEnginesInGuest, testInGuest } from './guest.js';
 
+/** The test programs' helpers, which the compiler inlines. */
+const inlined = new Set(['burn', 'compute', 'run_scenario']);
+
 /** Every stack that ends in the last of these frames is whole, and ends in exactly them. */
 function assertEndsIn(profile, ...frames) {
-  const stacks = profile.stacks().filter(({ names }) => names.at(-1) === frames.at(-1));
+  const stacks = profile.stacks().map(({ names }) => names.filter((name) => !inlined.has(name)))
+    .filter((names) => names.at(-1) === frames.at(-1));
   assert.notEqual(stacks.length, 0, `no sample in ${frames.at(-1)}${profile.describe()}`);
-  for (const { names } of stacks)
+  for (const names of stacks)
     assert.deepEqual([names[0], ...names.slice(-frames.length)], ['_start', ...frames]);
 }
 
@@ -115,8 +119,18 @@ testInGuest('sleeps and polls are not cut short', 'pinspect record -- waits',
 testInGuest('the guest reads its own recording as the host does', `
   pinspect record -- spin 100 >/dev/null
   pinspect export -f collapsed`, (profile) => {
-  assert.match(profile.stdout, /;main;spin \d+$/m);
+  assert.match(profile.stdout, /;main;spin;burn;compute \d+$/m);
   assert.equal(profile.stdout, profile.read('export', '-f', 'collapsed'));
 });
 
 testInGuest('doctor promises Java frames', 'pinspect doctor', ({ stdout }) => assert.match(stdout, /Java frames +yes/));
+
+testInGuest('the tarball works where it is unpacked', `
+  mkdir /tmp/unpacked
+  tar xzf /pinspect.tar.gz -C /tmp/unpacked
+  /tmp/unpacked/*/bin/pinspect record --engine timer -- spin 200
+  cd /tmp/unpacked/*
+  ls lib/pinspect share/man/man1 share/java`, (profile) => {
+  profile.assertTimes(profile.truth);
+  for (const file of [/^libpfm\.so/m, /^pinspect\.1$/m, /^perfutil\.jar$/m]) assert.match(profile.stdout, file);
+}, { tarball: true });

@@ -1,6 +1,6 @@
 // Tests that run a shell script in an emulated aarch64 machine, and look at what it left behind.
 import assert from 'node:assert/strict';
-import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { inProject, newFolder, succeed } from '../e2e/support/harness.js';
@@ -21,7 +21,7 @@ export const hardware = {
 const machine = () => [
   'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
   '-cpu', hardware.cpu, '-icount', `shift=${hardware.shift},sleep=off`, ...hardware.devices,
-  '-kernel', arm64('vmlinuz'), '-append',
+  '-kernel', process.env.GUEST_KERNEL ?? arm64('vmlinuz'), '-append',
   `console=ttyAMA0 quiet panic=-1 cryptomgr.notests ${hardware.kernelOptions}`,
 ];
 
@@ -38,6 +38,11 @@ function makeInitramfs(cases) {
   cpSync(inProject('build/programs/classes'), join(own, 'pinspect/classes'), { recursive: true });
   cpSync(inProject('tests/workloads/truth'), join(own, 'pinspect/sources'), { recursive: true });
   cpSync(inProject('tests/guest/init.sh'), join(own, 'init'));
+  if (cases.some((entry) => entry.tarball)) {
+    const packages = newFolder();
+    succeed(['cpack', '--config', inProject('build/aarch64/CPackConfig.cmake'), '-B', packages]);
+    cpSync(join(packages, readdirSync(packages).find((name) => name.endsWith('.tar.gz'))), join(own, 'pinspect.tar.gz'));
+  }
   mkdirSync(join(own, 'scripts'));
   cases.forEach(({ script, settings }, index) => {
     writeFileSync(join(own, 'scripts', `${index}`), script);
@@ -67,9 +72,9 @@ let results;
  * `paranoid` and `scope` are kernel.perf_event_paranoid and kernel.yama.ptrace_scope.
  */
 export function testInGuest(name, script, check, options = {}) {
-  const { status = 0, root = false, paranoid = 2, scope = 0, java = false } = options;
+  const { status = 0, root = false, paranoid = 2, scope = 0, java = false, tarball = false } = options;
   const settings = `${root ? 0 : 1000} ${paranoid} ${scope}\n`;
-  const index = cases.push({ script, settings, java }) - 1;
+  const index = cases.push({ script, settings, java, tarball }) - 1;
   test(name, async () => {
     // Lets the file define the rest of its tests first.
     results ??= Promise.resolve(cases).then(boot);

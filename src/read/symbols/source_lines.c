@@ -1,21 +1,14 @@
 #include "read/symbols/source_lines.h"
 
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <gelf.h>
 #include <stdio.h>
 
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/map.h"
 #include "unwind/elf/compressed.h"
-
-void pi_source_path(const struct pi_source_line *line, char *path, size_t size)
-{
-	snprintf(path, size, "%s%s%s", line->folder, *line->folder ? "/" : "", line->file);
-}
-
-#ifdef PI_HAVE_LIBDW
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <gelf.h>
 
 #define MAX_NESTING 1024
 #define MOST_SCOPES 32
@@ -303,23 +296,7 @@ size_t pi_source_find(struct pi_source_lines *source, uint64_t address,
 	return last > 0 || lines->line ? last + 1 : 0;
 }
 
-#else
-
-struct pi_source_lines *pi_source_open(int fd PI_UNUSED, struct pi_err *err)
+void pi_source_path(const struct pi_source_line *line, char *path, size_t size)
 {
-	pi_err_set(err, "this pinspect was built without elfutils' libdw");
-	return NULL;
+	snprintf(path, size, "%s%s%s", line->folder, *line->folder ? "/" : "", line->file);
 }
-
-void pi_source_free(struct pi_source_lines *source)
-{
-	free(source);
-}
-
-size_t pi_source_find(struct pi_source_lines *source PI_UNUSED, uint64_t address PI_UNUSED,
-		      struct pi_source_line lines[PI_MOST_INLINED] PI_UNUSED)
-{
-	return 0;
-}
-
-#endif
