@@ -31,7 +31,7 @@ testInGuest('waits for locks are within 3 points, and the holder is named', 'pin
 
 testInGuest('calls are counted exactly, and a native method gets all its arguments', `
   java CallShapes /pinspect/programs/libjni_calls.so >expected
-  pinspect record -e calls --methods 'CallShapes*' -- java -Xss400k CallShapes /pinspect/programs/libjni_calls.so >counted
+  pinspect record -e calls --methods 'CallShapes*' -- java -Xss800k CallShapes /pinspect/programs/libjni_calls.so >counted
   cmp expected counted`, (profile) => {
   const report = profile.read('report', '-n', '0');
   for (const [calls, name] of [['750', 'CallShapes.check'], ['1,000', 'CallShapes$Natives.weigh'], ['1,000', 'CallShapes$Natives.back']])
