@@ -32,7 +32,7 @@ export function testCounters(cpi) {
   testInGuest(`samples of cycles and instructions land in the loop, where report shows CPI ${cpi}`,
     'pinspect record -e cycles,instructions -i cycles=200k -i instructions=500k -- counting loop', (profile) => {
       for (const [event, count, interval] of [['cycles', cpi * loop, 200e3], ['instructions', loop, 500e3]]) {
-        const [, samples] = /^_start;.*;main;loop;run (\d+)$/m.exec(profile.read('export', '-f', 'collapsed', '-e', event));
+        const [, samples] = /^_start;.*;main;run_scenario;loop;run (\d+)$/m.exec(profile.read('export', '-f', 'collapsed', '-e', event));
         assertNear(samples * interval / count, 1, 0.05, `${event} in the loop`);
 
         const report = profile.read('report', '-e', event);

@@ -27,7 +27,7 @@ testInGuest('the model\'s own events and raw codes are counted and sampled', `pi
   assertLoop(countOf(counted, 'inst_retired'), 'inst_retired', 0.02);
   assert.equal(new Set(counted.events.map(({ count }) => count)).size, 1);
   for (const event of ['INST_RETIRED', 'r11']) {
-    const [, samples] = /;main;loop;run (\d+)$/m.exec(profile.read('export', '-f', 'collapsed', '-e', event));
+    const [, samples] = /;main;run_scenario;loop;run (\d+)$/m.exec(profile.read('export', '-f', 'collapsed', '-e', event));
     assertLoop(samples * 500e3, event, 0.1);
   }
 });

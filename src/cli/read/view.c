@@ -43,7 +43,7 @@ static int show(const char *page, struct pi_err *err)
 	putchar('\n');
 	fflush(stdout);
 	if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY"))
-		pi_cli_message("there is no display here; copy that file to where a browser is");
+		pi_cli_message("there is no display here; copy the page to where a browser is");
 	else if (!path || !start_browser(path))
 		return pi_fail(
 			err, EIO,

@@ -25,6 +25,7 @@ test('the tutorial finds the regular expression, and then the lock', () => {
   succeed([`${java}c`, '-d', cwd, inProject('docs/guides/Orders.java')]);
 
   output('record', '-e', 'cpu,lock', '--', java, 'Orders');
+  assert.match(output('explain'), /^1\. .* waiting for locks\n.*The holder was in java\.lang\.Thread\.sleep.*\n.*\n +\d+% +Orders\.book/);
   assert.match(output('report', '--callers', 'Pattern.compile', '--lines'),
     /String\.replaceAll:\d+\n.* Orders\.normalize:15$/m);
   assert.match(output('report', '-e', 'lock', '--metric', 'ns'),

@@ -7,7 +7,7 @@ import { allJdks, java, jdks, needs, needsPerf, newFolder, pinspect, program, st
 import { launchBrowser, withReport } from '../support/page.js';
 import { record, sum } from '../support/profile.js';
 import { workloadArguments } from '../../workloads/real.js';
-import { needsRoot, recordRunning, whileRunning } from '../support/running.js';
+import { asNobody, needsRoot, publicFolder, recordRunning, whileRunning } from '../support/running.js';
 
 const jdk = jdks.at(-1);
 const auto = { interval: 10, options: ['-e', 'auto'] };
@@ -123,6 +123,19 @@ test('a running native program gets the events that it can have', needsPerf, asy
     process.kill(running.programPid);
     await running.finish();
   }
+});
+
+test('a lock that a native program has built itself is found by its name', needsPerf, () => {
+  const [first] = findingsOf(record(auto, [program('own_lock')]));
+  assert.deepEqual([first.kind, first.functions], ['lock', ['ledger_lock_acquire']]);
+});
+
+test('time in a kernel that may not be sampled comes before the hot code', { ...needsPerf, ...needsRoot }, () => {
+  const cwd = publicFolder();
+  succeed([...asNobody, join(cwd, 'bin/pinspect'), 'record', '--', 'dd', 'if=/dev/zero', 'of=/dev/null', 'bs=1M', 'count=20000'], { cwd });
+  const { findings } = JSON.parse(succeed([pinspect, 'explain', '--json'], { cwd }).stdout);
+  const isHidden = Number(readFileSync('/proc/sys/kernel/perf_event_paranoid', 'utf8')) >= 2;
+  assert.equal(findings[0].kind, isHidden ? 'kernel_time' : 'hot_code');
 });
 
 test('threads that share one CPU are starved', needsPerf, () => {

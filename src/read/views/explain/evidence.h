@@ -34,6 +34,8 @@ enum pi_cost {
 	PI_COST_RUNNING,
 	PI_COST_LOCK_WAITS,
 	PI_COST_LOCK_HOLDS,
+	PI_COST_HOLDERS_WORK, /* the same, by what the holder was doing */
+	PI_COST_OWN_LOCKS,    /* asleep in a lock that a native program has built itself */
 	PI_COST_ALLOCATED_BYTES,
 	PI_COST_LATE_BYTES, /* allocated in the last third */
 	PI_COST_LIVE_BYTES,
@@ -90,6 +92,7 @@ struct pi_evidence {
 	struct pi_blame costs[PI_COSTS];
 	uint64_t cpu_samples, collector_ns, compiler_ns[PI_THIRDS];
 	uint64_t interpreted_ns;
+	uint64_t unsampled_ns, unsampled_kernel_ns; /* of the CPU time; the first has the second */
 	size_t stuck_threads;
 	struct pi_map deadlocked; /* by thread: how often it was found in a cycle */
 	struct pi_lock_takers takers;

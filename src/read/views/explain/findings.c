@@ -130,7 +130,7 @@ static const char *what_lacks(const struct pi_evidence *evidence)
 		return "This recording cannot tell of every kind of wait and pause. `pinspect "
 		       "record -e auto` can.";
 	return evidence->cpu_samples < FEWEST_SAMPLES
-		       ? "The program used too little CPU time to tell where that went."
+		       ? "Too little CPU time was sampled to tell where it went."
 		       : NULL;
 }
 
@@ -157,6 +157,7 @@ void pi_findings_make(struct pi_findings *findings, const struct pi_evidence *ev
 	pi_judge_processes(&judge);
 	if (has_shares)
 		pi_judge_cpu(&judge);
+	pi_judge_kernel(&judge);
 	pi_judge_tasks(&judge);
 	rank(findings);
 }

@@ -5,7 +5,7 @@
 #include "read/text/json.h"
 #include "read/views/explain/evidence.h"
 
-#define PI_MOST_FINDINGS 28
+#define PI_MOST_FINDINGS 29
 #define PI_MOST_CULPRITS 5
 
 struct pi_culprit {

@@ -39,6 +39,7 @@ __attribute__((format(printf, 2, 3))) void pi_testify(struct pi_finding *finding
 void pi_judge_waits(const struct pi_judge *judge);
 void pi_judge_processes(const struct pi_judge *judge);
 void pi_judge_tasks(const struct pi_judge *judge);
+void pi_judge_kernel(const struct pi_judge *judge);
 void pi_judge_cpu(const struct pi_judge *judge);
 
 #endif

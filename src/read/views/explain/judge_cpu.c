@@ -4,6 +4,10 @@
 #define RECOMPILED_PROBLEM 0.05 /* the compilers' time comes on top */
 #define COLLECTOR_PROBLEM 0.25
 #define WARMING_UP 0.2
+#define MUCH_IN_KERNEL 0.3
+
+/* Of the time that was sampled. */
+#define LEAST_HOT 0.05
 
 static void judge_compiling(const struct pi_judge *judge)
 {
@@ -41,17 +45,26 @@ static void judge_compiling(const struct pi_judge *judge)
 		if (most)
 			pi_testify(finding, "%s lost its optimised code %s times.",
 				   (const char *)most->key, pi_count_figure(most->value).text);
-	} else if (dies_down && pi_share_of(compiler_ns, judge->cpu_ns) >= WARMING_UP) {
+	} else if (pi_share_of(compiler_ns, judge->cpu_ns) >= WARMING_UP) {
+		struct pi_finding base = { "warm_up",
+					   false,
+					   pi_share_of(compiler_ns, judge->cpu_ns),
+					   .advice =
+						   "To see the steady state, record for longer, or "
+						   "leave the start out with --from.",
+					   .event = "cpu",
+					   .options = "--group-by pool" };
+
+		if (!dies_down) {
+			base.kind = "compiling";
+			base.advice =
+				"A program that ends this soon may be faster with "
+				"-XX:TieredStopAtLevel=1. Of a longer one, record a later time.";
+		}
 		struct pi_finding *finding = pi_finding_add(
-			judge,
-			(struct pi_finding){
-				"warm_up", false, 0,
-				.advice = "To see the steady state, record for longer, or "
-					  "leave the start out with --from.",
-				.event = "cpu", .options = "--group-by pool" },
-			PI_COSTS,
-			"The JVM is warming up: its compilers take %.0f%% of the CPU time",
-			100 * pi_share_of(compiler_ns, judge->cpu_ns));
+			judge, base, PI_COSTS,
+			"The JVM is %s: its compilers take %.0f%% of the CPU time",
+			dies_down ? "warming up" : "still compiling", 100 * base.share);
 		pi_testify(finding, "In the thirds of the time, they took %s, %s and %s.",
 			   PI_TIME(thirds[0]), PI_TIME(thirds[1]), PI_TIME(thirds[2]));
 	}
@@ -128,25 +141,49 @@ static void judge_hot_code(const struct pi_judge *judge)
 		own_ns += judge->costs[PI_COST_CPU].functions.sums.items[i].value;
 
 	/* A program may be all library, as a database is. */
-	bool has_own = pi_share_of(own_ns, judge->cpu_ns) >= PI_PROBLEM;
+	uint64_t sampled_ns = judge->cpu_ns - judge->evidence->unsampled_ns;
+	bool has_own = pi_share_of(own_ns, sampled_ns) >= PI_PROBLEM;
 	if (!has_own) {
 		own.role = "used the CPU time by themselves";
 		own.options = "";
 	}
 	pi_finding_blame(&own, &judge->costs[has_own ? PI_COST_CPU : PI_COST_SELF]);
 
-	struct pi_finding *finding =
-		own.culprit_count
-			? pi_finding_add(judge, own, PI_COSTS,
-					 "The hottest function takes %.0f%% of the CPU time",
-					 100 * own.culprits[0].share)
-			: pi_finding_add(
-				  judge, own, PI_COSTS,
-				  "The CPU time is spread out: no function takes %.0f%% of it",
-				  100 * PI_LEAST_CULPRIT);
+	double top = own.culprit_count ? own.culprits[0].share : PI_LEAST_CULPRIT;
+	bool is_hot =
+		own.culprit_count && top >= LEAST_HOT * pi_share_of(sampled_ns, judge->cpu_ns);
+	if (!is_hot)
+		own.share = top;
+
+	struct pi_finding *finding = pi_finding_add(
+		judge, own, PI_COSTS,
+		is_hot ? "The hottest function takes %.0f%% of the CPU time"
+		       : "The CPU time is spread out: no function takes more than %.0f%% of it",
+		100 * top);
 	pi_testify(finding, "The program used %s of CPU time in %s, by %s samples.",
 		   PI_TIME(judge->cpu_ns), PI_TIME(judge->elapsed_ns),
 		   pi_count_figure(judge->evidence->cpu_samples).text);
+}
+
+void pi_judge_kernel(const struct pi_judge *judge)
+{
+	uint64_t kernel_ns = judge->evidence->unsampled_kernel_ns;
+	double share = pi_share_of(kernel_ns, judge->cpu_ns);
+
+	if (share < MUCH_IN_KERNEL || share_of_cpu(judge, kernel_ns) < PI_PROBLEM)
+		return;
+	/* Where it is the larger part, it comes before the hot code. */
+	pi_testify(
+		pi_finding_add(
+			judge,
+			(struct pi_finding){ "kernel_time", false, 2 * share,
+					     .advice = "To see the system calls and their callers, "
+						       "record as root or with CAP_PERFMON, or set "
+						       "kernel.perf_event_paranoid to 1.",
+					     .event = "cpu", .options = "--group-by pool" },
+			PI_COSTS, "%.0f%% of the CPU time is spent in the kernel", 100 * share),
+		"That is %s of %s. It has no stacks, since this user may not sample the kernel.",
+		PI_TIME(kernel_ns), PI_TIME(judge->cpu_ns));
 }
 
 void pi_judge_cpu(const struct pi_judge *judge)

@@ -256,7 +256,9 @@ static void judge_starvation(const struct pi_judge *judge)
 			.event = "wall", .options = "--state runnable --my-code" },
 		PI_COST_RUNNABLE, "Threads that could run wait for a CPU %.0f%% of the time",
 		100 * pi_share_of(waited_ns, waited_ns + ran_ns));
-	pi_testify(finding, "They waited for %s and ran for %s. The program used %.2f of %u CPUs.",
+	pi_testify(finding,
+		   "In the program's own code, they waited for %s and ran for %s. The program used "
+		   "%.2f of %u CPUs.",
 		   PI_TIME(waited_ns), PI_TIME(ran_ns), cpus,
 		   judge->evidence->scan->summary.session.processors);
 }

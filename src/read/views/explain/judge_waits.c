@@ -112,6 +112,19 @@ void pi_judge_waits(const struct pi_judge *judge)
 		lock->culprit_count = 0;
 		pi_finding_blame(lock, &judge->costs[PI_COST_LOCK_HOLDS]);
 	}
+	const struct pi_blame *works = &judge->costs[PI_COST_HOLDERS_WORK];
+	const struct pi_sum *work = pi_tally_largest(&works->functions);
+	if (lock && work && pi_share_of(work->value, works->total) >= 0.5)
+		pi_testify(lock, "The holder was in %s for %.0f%% of them.",
+			   (const char *)work->key, 100 * pi_share_of(work->value, works->total));
+	if (!lock)
+		judge_wait(judge,
+			   (struct pi_finding){ "lock", .role = "waited",
+						.advice = "See who calls them, and what holds "
+							  "those locks for so long.",
+						.event = "wall",
+						.options = "--state sleeping --tree --my-code" },
+			   PI_COST_OWN_LOCKS, LOCK_PROBLEM, "waiting for the program's own locks");
 	/* The carriers are few, so what waits behind a pinned one is its fault too. */
 	if (pinning && lock)
 		pinning->share = PI_MAX(pinning->share, lock->share);

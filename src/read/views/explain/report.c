@@ -76,7 +76,9 @@ static void print_finding(FILE *out, const struct pi_finding *finding, size_t nu
 void pi_print_findings(FILE *out, const struct pi_findings *findings, const char *input)
 {
 	if (findings->count == 0 || !findings->items[0].is_problem)
-		fputs("No problem stands out.\n\n", out);
+		fputs(findings->count ? "No problem stands out. This is where the time goes:\n\n"
+				      : "No problem stands out.\n\n",
+		      out);
 	for (size_t i = 0; i < findings->count; i++)
 		print_finding(out, &findings->items[i], i + 1, input);
 	if (findings->lacking)

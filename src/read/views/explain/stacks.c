@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 
 #include "base/clock.h"
+#include "format/unsampled.h"
 #include "read/query/own_code.h"
 #include "read/views/explain/evidence.h"
 
@@ -26,6 +27,7 @@ enum sign {
 	TAKES_LOCK = 1 << 6,
 	STOPS_ALL = 1 << 7,
 	COLLECTS = 1 << 8,
+	IS_OWN_LOCK = 1 << 9,
 };
 
 static const struct {
@@ -98,6 +100,21 @@ static const char *name_of(const struct pass *pass, uint32_t label)
 	return pi_label(&pass->scan->labels, label)->name;
 }
 
+/* As PostgreSQL's XactLockTableWait, InnoDB's lock_wait_suspend_thread or Rust's lock_slow.
+ * Python's locks also serve as events, for which idle threads wait. */
+static bool is_named_as_lock(const char *name)
+{
+	static const char *const patterns[] = { "*Lock*Acquire*",  "*Lock*Wait*",
+						"*LockSlow*",	   "lock_wait*",
+						"*[_:]lock_wait*", "*[_:]lock_acquire*",
+						"*[_:]lock_slow*" };
+
+	for (size_t i = 0; i < PI_COUNT(patterns); i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return !strstr(name, "PyThread");
+	return false;
+}
+
 static unsigned signs_of(struct pass *pass, uint32_t id)
 {
 	struct notes *notes = &pass->by_label.items[id];
@@ -110,6 +127,10 @@ static unsigned signs_of(struct pass *pass, uint32_t id)
 	for (size_t i = 0; i < PI_COUNT(signs); i++)
 		if (fnmatch(signs[i].pattern, label->name, 0) == 0)
 			notes->signs = (notes->signs & ~IS_OWN) | signs[i].sign;
+
+	if (notes->signs & IS_OWN && label->kind == PI_FUNCTION_NATIVE &&
+	    is_named_as_lock(label->name))
+		notes->signs |= IS_OWN_LOCK;
 
 	const char *wait = pi_notable_wait(label->name);
 	if (wait && !(notes->signs & IS_OWN))
@@ -207,7 +228,13 @@ static void take_cpu(struct pass *pass, const struct reading *reading)
 	const struct pi_path *path = reading->path;
 	uint32_t leaf = path->labels[path->depth - 1];
 
-	evidence->cpu_samples += path->weight;
+	if (pi_is_unsampled_leaf(name_of(pass, leaf))) {
+		evidence->unsampled_ns += path->value;
+		if (strcmp(name_of(pass, leaf), PI_UNSAMPLED_KERNEL_FRAME) == 0)
+			evidence->unsampled_kernel_ns += path->value;
+	} else {
+		evidence->cpu_samples += path->weight;
+	}
 	if (path->depth > path->first_frame &&
 	    pi_names_frame(pass->scan->labels.names,
 			   path->frames[path->depth - 1 - path->first_frame])
@@ -301,6 +328,17 @@ static void follow_waiter(struct pass *pass, const struct reading *reading)
 	waiter->to_ns = PI_MAX(waiter->to_ns, reading->time_ns);
 }
 
+/* The outermost such function says most about which lock it is. */
+static void take_sleep(struct pass *pass, const struct pi_path *path)
+{
+	for (uint32_t i = path->first_frame; i < path->depth; i++) {
+		if (signs_of(pass, path->labels[i]) & IS_OWN_LOCK) {
+			blame(pass, PI_COST_OWN_LOCKS, path->labels[i], path->value);
+			return;
+		}
+	}
+}
+
 static void take_wall(struct pass *pass, const struct reading *reading)
 {
 	const struct pi_path *path = reading->path;
@@ -319,6 +357,8 @@ static void take_wall(struct pass *pass, const struct reading *reading)
 	else if (reading->own && path->state <= PI_STATE_RUNNABLE)
 		blame(pass, path->state == PI_STATE_RUNNING ? PI_COST_RUNNING : PI_COST_RUNNABLE,
 		      reading->own, path->value);
+	else if (reading->own)
+		take_sleep(pass, path);
 	follow_waiter(pass, reading);
 }
 
@@ -354,8 +394,17 @@ static void take_holder(struct pass *pass, const struct reading *reading)
 		blame(pass, PI_COST_DEADLOCKED, reading->own ?: taker, path->value);
 	if (taker && !(signs_of(pass, taker) & IS_OWN))
 		taker = 0;
-	if (taker || reading->own)
-		blame(pass, PI_COST_LOCK_HOLDS, taker ?: reading->own, path->value);
+	if (!taker && !reading->own)
+		return;
+	blame(pass, PI_COST_LOCK_HOLDS, taker ?: reading->own, path->value);
+
+	/* What the innermost own function has called, or else that itself. The last label is the
+	 * lock. */
+	uint32_t work = reading->own;
+	for (uint32_t i = path->depth - 1;
+	     work && i-- > path->first_frame && path->labels[i] != reading->own;)
+		work = path->labels[i];
+	blame(pass, PI_COST_HOLDERS_WORK, work, path->value);
 }
 
 /* A pool's idle threads also wait for a lock, but in no function of the user's. */
