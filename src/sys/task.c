@@ -124,7 +124,8 @@ pid_t pi_task_inner_id(pid_t pid, pid_t tid)
 	char status[8192];
 
 	pi_procfs_read(status, sizeof(status), "/proc/%d/task/%d/status", pid, tid);
-	return (pid_t)pi_procfs_innermost(status, "NSpid");
+	/* A kernel without PID namespaces has only the second. */
+	return (pid_t)(pi_procfs_innermost(status, "NSpid") ?: pi_procfs_innermost(status, "Pid"));
 }
 
 pid_t pi_live_thread(pid_t pid)

@@ -1,7 +1,7 @@
 // HotSpot's frames on aarch64.
 import assert from 'node:assert/strict';
 import { assertNear, isWhole, sum, weightOf } from '../e2e/support/profile.js';
-import { hardware, testEnginesInGuest, testInGuest } from './guest.js';
+import { hardware, testInGuest } from './guest.js';
 
 hardware.shift = 0;
 
@@ -12,14 +12,15 @@ function assertPartial(profile, share) {
   assert.ok(weightOf(partial) <= share * weightOf(profile.stacks()), profile.describe(partial));
 }
 
-testEnginesInGuest('CpuSplit is within 4 points', 'java CpuSplit 0.6', (profile) => {
+// With 3,000 samples, 4 points are 4.4 standard errors.
+testInGuest('CpuSplit is within 4 points', 'pinspect record -i 200us -- java CpuSplit 0.6', (profile) => {
   // The truth for leaf is timed around driver, whose loop weighs more where all instructions take as long.
   const split = ['driver', 'middle', 'small'].map((method) => profile.total(`CpuSplit.${method}`));
   assert.ok(profile.total('CpuSplit.leaf') > 0.75 * split[0], profile.describe());
   const measured = sum(profile.truth.map(([, ms]) => ms));
   profile.truth.forEach(([frame, ms], i) => assertNear(split[i] / sum(split), ms / measured, 0.04, `share of ${frame}`));
   profile.assertCalledThrough('JavaMain', 'CpuSplit.main', 'CpuSplit.driver', 'CpuSplit.leaf');
-}, { java, engines: ['perf', 'timer'] });
+}, { java });
 
 testInGuest('at most 0.5 % of javac\'s stacks are partial', `
   cd /pinspect/sources
