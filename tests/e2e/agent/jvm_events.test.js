@@ -162,13 +162,13 @@ test('collections need no sample, and the JVM may be a child of the command', ()
   }
 });
 
-test('alloc and lock are refused where they cannot work', () => {
+test('alloc is refused where it cannot work', () => {
   for (const [args, status, message] of [
     [['-e', 'alloc', '-a'], 2, /alloc needs a command or -p/],
-    [['-e', 'lock', '--engine', 'outside', '--', 'true'], 2, /outside engine cannot sample lock/],
+    [['-e', 'alloc', '--engine', 'outside', '--', 'true'], 2, /outside engine cannot sample alloc/],
     [['-e', 'alloc', '-i', '1ms', '--', 'true'], 2, /is a count, not a time/],
     [['-e', 'alloc', '-i', '10', '--', 'true'], 2, /between 1k and 1G/],
-    [['-e', 'lock', '-p', `${process.pid}`], 1, /lock is an event of a JVM/],
+    [['-e', 'alloc', '-p', `${process.pid}`], 1, /alloc is an event of a JVM/],
   ]) {
     const result = run([pinspect, 'record', ...args]);
     assert.equal(result.status, status, result.stderr);

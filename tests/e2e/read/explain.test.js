@@ -42,8 +42,8 @@ for (const [kind, [name, ...flags]] of Object.entries(cases)) {
 const otherShapes = {
   explicit_gc: ['gc_pause', 'tidy', /cause is System\.gc\(\)/],
   thread_dumps: ['safepoint', 'watch', /operation is ThreadDump/],
-  rare_holder: ['lock', 'rebuild', /One java\.util\.ArrayList has 100%/],
-  native_growth: ['native_growth', 'archive', /from the thirds/],
+  rare_holder: ['lock', 'rebuild', /One lock, java\.util\.ArrayList\S*, has 100%/],
+  native_growth: ['native_growth', 'archive', /in the first, second and last third/],
   transfers: ['deadlock', 'transfer', /Each holds a lock/],
 };
 
@@ -116,7 +116,7 @@ test('a running native program gets the events that it can have', needsPerf, asy
   const running = await startUntilReady(['sh', '-c', 'echo "ready $$"; exec "$0" 60000', program('spin')]);
   try {
     const profile = recordRunning(running.programPid, { ...auto, seconds: 2 });
-    assert.deepEqual(profile.info().events.map(({ name }) => name), ['cpu', 'wall', 'jvm']);
+    assert.deepEqual(profile.info().events.map(({ name }) => name), ['cpu', 'wall', 'jvm', 'lock', 'rss', 'holders']);
     assert.equal(findingsOf(profile).find(({ kind }) => kind === 'hot_code').functions[0], 'spin');
     assert.match(profile.read('report', '-e', 'jvm'), /RSS, MB/);
   } finally {

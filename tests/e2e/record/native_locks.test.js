@@ -1,7 +1,7 @@
 // The events lock and holders in a native program that times its own waits.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { messages, needsPerf, program } from '../support/harness.js';
+import { java, jdks, messages, needsPerf, program } from '../support/harness.js';
 import { assertNear, record, sum } from '../support/profile.js';
 
 const LOCKS = [['ledger', 'post', 'audit'], ['catalog', 'browse', 'reload'], ['pthread_mutex_t', 'load', 'save']];
@@ -37,4 +37,11 @@ test('a deadlock of two mutexes is the first finding', needsPerf, () => {
 test('what a holder does between two turns is not blamed', needsPerf, () => {
   const held = waitsOf(record({ event: 'lock', interval: '100us' }, [program('native_locks'), 'turns']), 'holders');
   assert.ok(held(';audit;') > 0 && held('take_turns;compute') < 0.1 * held(''), `${held('take_turns;compute')} of ${held('')}`);
+});
+
+test("without the agent, a JVM's report does not claim that no thread waited", needsPerf, () => {
+  const profile = record({ engine: 'outside', event: 'lock', interval: '100us' }, java(jdks.at(-1), 'Troubles', 'lock', '1'));
+  assert.match(profile.stderr, /1 JVM ran without our agent/);
+  assert.match(profile.read('report'), /Java locks are only in the event wall/);
+  assert.doesNotMatch(profile.read('report'), /no thread waited/);
 });

@@ -14,6 +14,13 @@ function testAllEngines(name, body) {
     test(`${name} [${engine}]`, engine === 'timer' ? {} : needsPerf, () => body(engine));
 }
 
+testAllEngines('the time in which the recorder got ready is no wait of the command', (engine) => {
+  const profile = record({ engine, event: 'wall', interval: '1ms' }, ['true']);
+  const sampledNs = 1e6 * sum(profile.records('sample').map(({ weight }) => weight));
+  // Each of a thread's states is rounded from a random start.
+  assert.ok(sampledNs < profile.info().duration_ns + 4e6, profile.read('report'));
+});
+
 /** Records `turns`. Gives what each thread measured, with its records of a type. */
 function recordTurns(engine, events, seconds) {
   const profile = record({ engine, event: events, interval: `${WALL_MS}ms` }, [program('turns'), seconds]);

@@ -109,10 +109,31 @@ static bool expects_jvm(const struct pi_plan *plan)
 	return pi_plan_find(plan, &pi_calls_source) >= 0;
 }
 
+/* Java's locks wait on conditions, which the kernel's view of native locks leaves out. */
+static void note_unseen_locks(struct pi_recording *recording)
+{
+	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
+		struct pi_target *target = slot->pointer;
+
+		if (target->jvm_counted || !runs_jvm(recording, target))
+			continue;
+		target->jvm_counted = true;
+		recording->totals.jvms_without_agent++;
+		pi_recording_note(
+			recording, target->pid,
+			"Process %d (%s) is a JVM " PI_WITHOUT_AGENT
+			", so the waits for its Java locks are only in the event wall. Record it "
+			"with -p or as the command, without -a and --engine outside.",
+			target->pid, target->name);
+	}
+}
+
 void pi_jvm_launch_check(struct pi_recording *recording, enum pi_flush_reason reason)
 {
 	struct pi_totals *totals = &recording->totals;
 
+	if (pi_plan_find(&recording->plan, &pi_native_lock_source) >= 0)
+		note_unseen_locks(recording);
 	if (!is_needed(&recording->plan))
 		return;
 	/* The hello of a JVM whose mappings came in the last round may still wait. */

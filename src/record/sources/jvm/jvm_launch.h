@@ -5,9 +5,7 @@
 
 #include "record/core/targets.h"
 
-/* Both functions do nothing unless the plan has such an event and a command. */
-
-/* Changes our own environment, for the command to inherit. */
+/* Changes our own environment, for the command to inherit, if the plan has such an event. */
 PI_MUST_CHECK int pi_jvm_launch_set_environment(const struct pi_recording *recording,
 						enum pi_program_kind program, struct pi_err *err);
 

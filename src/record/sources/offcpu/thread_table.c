@@ -63,7 +63,6 @@ static int open_table(struct pi_recording *recording, void **state, struct pi_er
 		.sched_event = pi_plan_find(plan, &pi_sched_source),
 		.locks = { pi_plan_find_trait(plan, PI_TRAIT_LOCK_WAITS),
 			   pi_plan_find_trait(plan, PI_TRAIT_LOCK_HOLDERS) },
-		.began_ns = pi_now(),
 		.seed = pi_now(),
 		.marks_waits = pi_plan_find(plan, &pi_vitals_source) >= 0,
 	};
@@ -568,6 +567,9 @@ static void begin_file(void *state, bool is_first)
 {
 	struct pi_thread_table *table = state;
 
+	/* Until then a command only waits for us to be ready. */
+	if (is_first)
+		table->began_ns = table->recording->file_began_ns;
 	if (is_first && table->sched_event >= 0 && table->recording->plan.engine == PI_ENGINE_TIMER)
 		pi_recording_note(table->recording, 0,
 				  "Single context switches and interrupts need perf_event, so only "
