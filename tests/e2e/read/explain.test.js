@@ -81,7 +81,9 @@ test('a collector that works hard beside the program gives allocation', needsPer
 test('javac is warming up, which is no alarm, and with a tiny code cache that is one', needsPerf, () => {
   const javac = (...flags) => findingsOf(record(auto, [jdk.java, ...flags, ...workloadArguments('javac')]));
   assert.deepEqual(javac().filter(({ problem }) => problem), []);
-  assert.equal(javac('-XX:ReservedCodeCacheSize=3m', '-XX:-UseCodeCacheFlushing')[0].kind, 'code_cache');
+  // Adapters have a segment of their own, since the JVM fails when it has no room for one.
+  const tiny = ['-XX:+SegmentedCodeCache', '-XX:ReservedCodeCacheSize=10m', '-XX:NonNMethodCodeHeapSize=8m', '-XX:-UseCodeCacheFlushing'];
+  assert.equal(javac(...tiny)[0].kind, 'code_cache');
 });
 
 test('a range is compared with the time before it', needsPerf, () => {

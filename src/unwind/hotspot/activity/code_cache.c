@@ -48,6 +48,11 @@ double pi_code_cache_use(struct pi_hotspot *jvm)
 
 	for (const struct pi_code_heap *heap = jvm->heaps; heap < jvm->heaps + jvm->heap_count;
 	     heap++) {
+		/* Room beside the stubs of a segmented cache is of no use to methods. */
+		if (jvm->heap_count > 1 && jvm->call_stub_return >= heap->start &&
+		    jvm->call_stub_return < heap->end)
+			continue;
+
 		struct heap_use use = read_use(jvm, heap);
 		uint64_t free_segments =
 			use.free_list
