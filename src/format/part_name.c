@@ -42,7 +42,8 @@ static bool ends_with(const char *text, const char *end)
 
 bool pi_is_recording_name(const char *name)
 {
-	return *name != '.' && (ends_with(name, PI_FINISHED) || ends_with(name, ".jfr") || pi_is_unfinished_name(name));
+	return *name != '.' && (ends_with(name, PI_FINISHED) || ends_with(name, ".jfr") ||
+				pi_is_unfinished_name(name));
 }
 
 bool pi_is_unfinished_name(const char *name)

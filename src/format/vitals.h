@@ -3,6 +3,7 @@
 #ifndef PI_FORMAT_VITALS_H
 #define PI_FORMAT_VITALS_H
 
+#include <stdint.h>
 #include <string.h>
 
 #include "base/util.h"
@@ -48,6 +49,14 @@ static const char *const pi_vital_names[PI_VITALS] = {
 	"code cache used, %",
 	"memory limit used, %",
 };
+
+/* To a tenth. */
+static inline double pi_vital_megabytes(uint64_t bytes)
+{
+	uint64_t tenths = (bytes + 50000) / 100000;
+
+	return (double)tenths / 10;
+}
 
 /* PI_STALL or PI_PINNED if a wait in a function of this name is that, or NULL. */
 static inline const char *pi_notable_wait(const char *function)

@@ -1,5 +1,7 @@
 /* caller.h: how a program talks to a recorder that it has started for itself. Each message is one
- * packet on a socket, and begins with one of these letters. Only the first packet is the recorder's pid instead: it forks, so that a program which waits for all of its children does not wait for it. */
+ * packet on a socket, and begins with one of these letters. Only the first packet is the recorder's
+ * pid instead: it forks, so that a program which waits for all of its children does not wait for
+ * it. */
 #ifndef PI_PROTOCOL_CALLER_H
 #define PI_PROTOCOL_CALLER_H
 

@@ -12,7 +12,8 @@ PI_EXPORT int pinspect_start(const char *const *options)
 {
 	pthread_mutex_lock(&lock);
 
-	int rc = pi_own_recorder_start(&recorder, options ?: (const char *[]){ NULL }, -1, &failure);
+	int rc =
+		pi_own_recorder_start(&recorder, options ?: (const char *[]){ NULL }, -1, &failure);
 	pthread_mutex_unlock(&lock);
 	return rc < 0 ? -1 : 0;
 }

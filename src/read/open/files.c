@@ -119,7 +119,9 @@ static int add_folder(struct gathering *gathering, const char *path, struct pi_e
 	}
 	closedir(folder);
 	if (found == 0 && gathering->alone)
-		return pi_fail(err, ENOENT, "%s: this folder holds no recording (*" PI_FINISHED " or *.jfr); folders in it are not searched",
+		return pi_fail(err, ENOENT,
+			       "%s: this folder holds no recording (*" PI_FINISHED
+			       " or *.jfr); folders in it are not searched",
 			       path);
 	return rc;
 }

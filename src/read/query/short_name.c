@@ -88,12 +88,12 @@ static const char primitive_letters[] = "BCDFIJSZ";
 static const char *const primitives[] = { "byte", "char", "double", "float",
 					  "int",  "long", "short",  "boolean" };
 
-static void replace_from(struct pi_buffer *out, size_t start, char from, char to)
+static void replace_from(struct pi_buffer *out, size_t start, uint8_t from, uint8_t to)
 {
 	for (size_t i = start; i < out->count; i++)
 		if (out->items[i] == from &&
 		    strncmp((char *)out->items + i + 1, "0x", strlen("0x")) != 0)
-			out->items[i] = (uint8_t)to;
+			out->items[i] = to;
 }
 
 /* Returns the end of the type's descriptor. */

@@ -258,10 +258,10 @@ static void take_activity(struct pi_jfr_importer *importer, enum pi_jfr_kind kin
 		put_share(importer, PI_VITAL_AT_SAFEPOINTS, span);
 	} else if (kind == PI_JFR_K_HEAP) {
 		put_vital(importer, PI_VITAL_HEAP, span.start_ns,
-			  (double)(pi_jfr_number(event, PI_JFR_F_WEIGHT) / 100000) / 10);
+			  pi_vital_megabytes(pi_jfr_number(event, PI_JFR_F_WEIGHT)));
 	} else if (kind == PI_JFR_K_RSS) {
 		put_vital(importer, PI_VITAL_RSS, span.start_ns,
-			  (double)(pi_jfr_number(event, PI_JFR_F_SIZE) / 100000) / 10);
+			  pi_vital_megabytes(pi_jfr_number(event, PI_JFR_F_SIZE)));
 	}
 }
 

@@ -294,9 +294,9 @@ static int add_members(struct pi_perf_importer *importer, struct pi_perf_sample 
 		if (member == sample->attribute || member->event < 0)
 			continue;
 
-		struct pi_map_slot *last = pi_map_put(
-			&importer->last_counts,
-			pi_hash_mix(id, member->attr.inherit ? sample->tid : 0) | 1);
+		struct pi_map_slot *last =
+			pi_map_put(&importer->last_counts,
+				   pi_hash_mix(id, member->attr.inherit ? sample->tid : 0) | 1);
 		if (!last)
 			return pi_fail(err, ENOMEM, "out of memory");
 		if (count > last->number)

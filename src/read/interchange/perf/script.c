@@ -165,7 +165,8 @@ static int begin_sample(struct parser *parser, const struct heading *heading, st
 				 (struct pi_session_record){ .realtime_ns = parser->realtime_ns,
 							     .command = "perf script" });
 	if (parser->event_count == 0 && !heading->has_pid)
-		pi_builder_note(builder, "Each thread counts as a process, since the text has no pids; `perf script -F +pid` prints them.");
+		pi_builder_note(builder, "Each thread counts as a process, since the text has no "
+					 "pids; `perf script -F +pid` prints them.");
 	while (id < parser->event_count && parser->events[id].name != name)
 		id++;
 	if (id == PI_MAX_EVENTS)

@@ -14,7 +14,8 @@
 
 static pid_t caller;
 
-/* We must not keep the program's files and sockets open after it has closed them. The one after PI_CALLER_FD is for our recording. */
+/* We must not keep the program's files and sockets open after it has closed them. The one after
+ * PI_CALLER_FD is for our recording. */
 static void close_inherited(void)
 {
 	DIR *folder = opendir("/proc/self/fd");

@@ -1,4 +1,5 @@
 /* The event `rss`: where a process's resident memory is, read from outside now and then. */
+#include "format/vitals.h"
 #include "record/sources/heap/rss_parts.h"
 #include "sys/procfs.h"
 
@@ -48,7 +49,7 @@ static void read_process(struct readings *readings, struct pi_target *target)
 	if (used)
 		pi_target_announce(recording, target, record.pid, NULL, record.time_ns);
 	for (enum pi_rss_part part = 0; used && part < PI_RSS_PARTS; part++) {
-		double megabytes = (double)((parts[part] + 50000) / 100000) / 10;
+		double megabytes = pi_vital_megabytes(parts[part]);
 
 		used->number |= (unsigned)(megabytes > 0 || part == PI_RSS_UNEXPLAINED) << part;
 		record.counter = (struct pi_counter_record){
