@@ -30,6 +30,8 @@ static struct timespec prepare_wait(const struct pi_recorder *recorder, struct p
 	uint64_t until_ns =
 		PI_MIN(PI_MIN(caller.until_ns, recording->next_flush_ns), now + ROUND_NS);
 
+	if (recorder->lags)
+		until_ns = now;
 	if (recorder->polls_fast)
 		until_ns = PI_MIN(until_ns,
 				  now + FAST_ROUND_NS + recording->targets.count * TARGET_NS);

@@ -35,6 +35,7 @@ struct pi_recorder {
 	pid_t before_exec;	     /* or 0 */
 	uint64_t missed_sideband_ns; /* when the kernel last lost side-band records, or 0 */
 	bool polls_fast;	     /* a process is about to lose names that its samples need */
+	bool lags;		     /* the last round left records for the next one */
 
 	uint64_t renewed_ns;	 /* when the table of names was last replaced */
 	uint64_t own_cpu_ns;	 /* written */
@@ -55,7 +56,7 @@ size_t pi_round_unwind(struct pi_recorder *recorder, size_t place);
 
 enum pi_round_kind {
 	PI_ROUND_USUAL, /* under load, it may leave the latest records for the next one */
-	PI_ROUND_DRAIN,
+	PI_ROUND_DRAIN, /* it is repeated until it has all earlier records, as is a flush */
 	PI_ROUND_FLUSH,
 };
 

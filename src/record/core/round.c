@@ -159,11 +159,12 @@ static void gather_traced(struct pi_recorder *recorder, const struct pi_traced_r
 	}
 }
 
-static void gather(struct pi_recorder *recorder, bool may_lag)
+static void gather(struct pi_recorder *recorder)
 {
 	struct pi_recording *recording = &recorder->recording;
 	uint64_t start = pi_now();
 	struct pi_pending *next;
+	bool may_lag = true;
 
 	recorder->pending.count = recorder->pending_samples = 0;
 	for (struct pi_map_slot *slot = NULL; (slot = pi_map_next(&recording->targets, slot));) {
@@ -180,6 +181,7 @@ static void gather(struct pi_recorder *recorder, bool may_lag)
 	struct pi_perf_pump *pump = recording->perf.pump;
 	struct pi_perf_rings *switches = recording->perf.switch_rings;
 	recording->round_ns = pump ? pi_perf_pump_begin_round(pump, may_lag) : pi_now();
+	recorder->lags = recording->round_ns < start;
 	while (pump && (next = next_pending(recorder)) && pi_perf_pump_next(pump, &next->kernel))
 		queue(recorder, NULL, next->kernel.time_ns);
 	while (switches && (next = next_pending(recorder)) &&
@@ -226,12 +228,12 @@ static void sort_by_time(struct pi_recorder *recorder)
 	}
 }
 
-void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
+static void do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
 {
 	struct pi_recording *recording = &recorder->recording;
 
 	PI_EACH_SOURCE(recording, begin_round, kind == PI_ROUND_FLUSH);
-	gather(recorder, kind == PI_ROUND_USUAL);
+	gather(recorder);
 	PI_EACH_SOURCE(recording, drain);
 	if (recorder->pending.count > 1)
 		sort_by_time(recorder);
@@ -268,6 +270,16 @@ void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
 		if (target->link)
 			pi_link_end_round(target->link);
 	}
+}
+
+void pi_recorder_do_round(struct pi_recorder *recorder, enum pi_round_kind kind)
+{
+	uint64_t now = pi_now();
+
+	/* A backlog is taken in steps, as each shows where stacks end and so shortens the next. */
+	do
+		do_round(recorder, kind);
+	while (kind != PI_ROUND_USUAL && recorder->recording.round_ns < now);
 }
 
 void pi_recorder_drain(struct pi_recorder *recorder)

@@ -52,7 +52,6 @@ struct pi_perf_pump {
 	queue filling;
 	uint64_t moved_until_ns, urgent_ns;
 	bool round_wanted, is_urgent;
-	bool is_behind;
 	atomic_bool round_begins; /* the recorder waits for the lock */
 	pthread_cond_t round_begun;
 
@@ -191,21 +190,27 @@ static void ask_for_round(struct pi_perf_pump *pump)
 }
 
 /* Returns whether there were side-band records. */
+static bool move_until(struct pi_perf_pump *pump, uint64_t until_ns)
+{
+	bool has_side_band = move(pump, pump->side_band, until_ns);
+
+	if (pump->samples)
+		move(pump, pump->samples, until_ns);
+	pump->moved_until_ns = until_ns;
+	return has_side_band;
+}
+
 static bool move_in_steps(struct pi_perf_pump *pump, uint64_t until_ns, size_t longest)
 {
 	bool has_side_band = false;
 
 	while (pump->moved_until_ns < until_ns && pump->filling.count < longest) {
-		pump->moved_until_ns = PI_MIN(pump->moved_until_ns + STEP_NS, until_ns);
-		has_side_band |= move(pump, pump->side_band, pump->moved_until_ns);
-		move(pump, pump->samples, pump->moved_until_ns);
+		has_side_band |= move_until(pump, PI_MIN(pump->moved_until_ns + STEP_NS, until_ns));
 		if (pump->filling.count < BEHIND_QUEUE)
 			continue;
 		ask_for_round(pump);
-		pump->is_behind = pump->moved_until_ns < until_ns;
 		while (pump->round_begins)
 			pthread_cond_wait(&pump->round_begun, &pump->lock);
-		pump->is_behind = false;
 	}
 	return has_side_band;
 }
@@ -272,12 +277,13 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump, bool may_lag)
 
 	pump->round_begins = true;
 	pthread_mutex_lock(&pump->lock);
-	if (!may_lag || !pump->is_behind || pump->is_urgent) {
-		pump->moved_until_ns = pi_now();
-		move(pump, pump->side_band, pump->moved_until_ns);
-		if (pump->samples)
-			move(pump, pump->samples, pump->moved_until_ns);
-	}
+	uint64_t now = pi_now();
+	may_lag &= pump->samples != NULL;
+	while (may_lag && pump->moved_until_ns + STEP_NS < now &&
+	       pump->filling.count < BEHIND_QUEUE)
+		move_until(pump, pump->moved_until_ns + STEP_NS);
+	if (!may_lag || pump->filling.count < BEHIND_QUEUE || pump->is_urgent)
+		move_until(pump, now);
 
 	uint64_t until_ns = pump->moved_until_ns;
 	PI_SWAP(pump->filling, pump->reading);
@@ -285,7 +291,6 @@ uint64_t pi_perf_pump_begin_round(struct pi_perf_pump *pump, bool may_lag)
 		eventfd_read(pump->wanted, &ignored);
 	pump->round_wanted = false;
 	pump->is_urgent = false;
-	pump->is_behind = false;
 	pump->round_begins = false;
 	pthread_cond_signal(&pump->round_begun);
 	pthread_mutex_unlock(&pump->lock);
