@@ -66,8 +66,11 @@ function shares(collapsed, timed) {
 }
 
 function worstOfTen(calls, samples) {
-  const timed = new Set();
-  for (const [names] of stacksIn(calls)) names.filter((name) => !MARK.test(name)).forEach((name) => timed.add(name));
+  const seen = new Set();
+  for (const [names] of stacksIn(calls)) names.forEach((name) => seen.add(name));
+  // Overloads share a name, so it stands for a timed method only if none of them has a mark.
+  const marked = new Set([...seen].filter((name) => MARK.test(name)).map((name) => name.replace(MARK, '')));
+  const timed = new Set([...seen].filter((name) => !MARK.test(name) && !marked.has(name)));
   const sampled = shares(samples, timed);
   return Math.max(...[...shares(calls, timed)].sort((a, b) => b[1] - a[1]).slice(0, 10)
     .map(([name, share]) => Math.abs(share - (sampled.get(name) ?? 0))));
