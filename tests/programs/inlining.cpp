@@ -8,6 +8,8 @@ namespace tally
 {
 static inline uint64_t scramble(uint64_t x)
 {
+	// Or else the line of the loop gets as many samples, on some CPUs.
+#pragma GCC unroll 10
 	for (int i = 0; i < 200; i++)
 		x = (x ^ x >> 29) * 0x9E3779B97F4A7C15u; // the hot line
 	return x;

@@ -54,8 +54,8 @@ for (const [trouble, [kind, name, evidence]] of Object.entries(otherShapes)) {
     }));
 }
 
-// ZGC tells of an object only once that is old.
-for (const flags of [['-XX:+UseShenandoahGC'], ['-XX:+UseZGC', '-XX:MaxTenuringThreshold=0']]) {
+// ZGC tells of an object only once that is old and a major collection has come.
+for (const flags of [['-XX:+UseShenandoahGC'], ['-XX:+UseZGC', '-XX:MaxTenuringThreshold=0', '-XX:ZCollectionInterval=0.3']]) {
   test(`a leak is found under ${flags[0]}`, needsPerf, () => {
     assertFirst(record(auto, java(jdk, ...flags, '-Xmx200m', 'Troubles', 'heap_growth', '4')), 'heap_growth', 'logIn');
   });

@@ -140,11 +140,12 @@ test('rotated files have no time of calls that ended before them', async (t) => 
   await eventually(() => callsIn(folder)['Abrupt.step'] === 3e6, 'the calls are there');
   const count = files().length;
   await eventually(() => files().length > count + 1, 'two more files');
-  input.end();
+  // The time of obey() itself may vanish in what is subtracted for its calls of step().
+  input.end('keep\n');
   await exited;
   // The very last file may have begun after the JVM's last pass.
   const times = succeed([pinspect, 'export', '-f', 'collapsed', '--metric', 'ns', ...files().slice(count + 1)]).stdout;
-  assert.match(times, /Abrupt\.obey/);
+  assert.match(times, /Abrupt\.obey;Abrupt\.keep /);
   assert.doesNotMatch(times, /Abrupt\.step/);
 });
 
