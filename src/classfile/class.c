@@ -61,7 +61,9 @@ static int parse_constants(struct pi_class *class, struct pi_cursor *in, struct 
 			return pi_fail(err, EBADMSG, "constant %zu has the unknown tag %u", i, tag);
 		pi_cursor_take(in,
 			       tag == PI_CONSTANT_UTF8 ? pi_take_be16(in) : constant_sizes[tag]);
-		i += tag == PI_CONSTANT_LONG || tag == PI_CONSTANT_DOUBLE;
+		/* These take two places. */
+		if ((tag == PI_CONSTANT_LONG || tag == PI_CONSTANT_DOUBLE) && ++i == count)
+			return pi_fail(err, EBADMSG, "its last constant lacks its second place");
 	}
 	class->pool_end = class->size - in->left;
 	return in->failed ? pi_fail(err, EBADMSG, "it ends inside its constants") : 0;
