@@ -12,6 +12,10 @@
 		size_t count, capacity; \
 	}
 
+/* Even adding 0 to the null pointer of an empty vector is undefined. */
+#define pi_vector_end(vector) \
+	((vector)->count ? (vector)->items + (vector)->count : (vector)->items)
+
 bool pi_vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 /* Makes room for `wanted` items in all. False when memory is out; the vector is then unchanged. */

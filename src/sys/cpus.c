@@ -103,8 +103,7 @@ bool pi_attr_fit_to_cpu(struct perf_event_attr *attr, int cpu)
 {
 	const struct pi_core_kinds *kinds = pi_core_kinds();
 
-	for (const struct pi_core_kind *kind = kinds->items; kind < kinds->items + kinds->count;
-	     kind++) {
+	for (const struct pi_core_kind *kind = kinds->items; kind < pi_vector_end(kinds); kind++) {
 		bool is_its_kind = pi_cpus_have(&kind->cpus, cpu);
 		if (attr->type == kind->pmu_type)
 			return is_its_kind;

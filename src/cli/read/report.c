@@ -20,6 +20,7 @@
 
 #define DEFAULT_LIMIT 40
 #define DEFAULT_GROUP_LIMIT 5
+#define DEFAULT_LOCKS 10
 #define DEFAULT_MIN_PERCENT 0.5
 
 enum view {
@@ -167,7 +168,7 @@ static int report_flat(struct pi_scan *scan, struct pi_err *err)
 	} else if (rc == 0 && print_header(scan)) {
 		pi_print_flat(stdout, scan, &flat, options.limit, true);
 		rc = pi_lock_table_build(&locks, scan, err);
-		pi_print_locks(stdout, &locks);
+		pi_print_locks(stdout, &locks, options.has_limit ? options.limit : DEFAULT_LOCKS);
 	}
 	pi_rss_table_sort(&sums.rss);
 	if (rc == 0 && options.format == PI_REPORT_TEXT && scan->event &&

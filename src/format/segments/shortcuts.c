@@ -58,7 +58,7 @@ static void decode_ahead(struct pi_shortcuts *shortcuts, const struct pi_directo
 			 struct pi_names *names)
 {
 	const struct pi_directory *directory = &shortcuts->directory;
-	const struct pi_directory_entry *end = directory->entries.items + directory->entries.count;
+	const struct pi_directory_entry *end = pi_vector_end(&directory->entries);
 	struct pi_read_ahead *own = place_of(shortcuts, current);
 	cpu_set_t cpus;
 	int count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0

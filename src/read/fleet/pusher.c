@@ -184,8 +184,8 @@ static int send_waiting(struct pi_pusher *pusher, bool has_shards, struct pi_err
 
 static int send_to_receiver(struct pi_pusher *pusher, struct pi_outbox *outbox, struct pi_err *err)
 {
-	for (struct pi_outgoing *file = outbox->files.items;
-	     file < outbox->files.items + outbox->files.count; file++) {
+	for (struct pi_outgoing *file = outbox->files.items; file < pi_vector_end(&outbox->files);
+	     file++) {
 		/* The next scan tells whether a missing file was renamed or has expired. */
 		if (file->sent || file->refused ||
 		    (outbox->state_path && access(file->path, F_OK) < 0))

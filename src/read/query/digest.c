@@ -30,7 +30,7 @@ struct digest {
 static bool count_sample(struct digest *digest, const struct pi_sample_record *sample)
 {
 	struct pi_sample_sum_record *sum = digest->sample_sums.items,
-				    *end = sum + digest->sample_sums.count;
+				    *end = pi_vector_end(&digest->sample_sums);
 	struct pi_sample_record kind = { .event = sample->event,
 					 .status = sample->status,
 					 .state = sample->state,
@@ -147,8 +147,8 @@ static void write_totals(struct digest *digest, uint32_t event, uint8_t state)
 		write_total(digest, total, label);
 	}
 	total.self = 0;
-	for (const struct pi_call_sum *call = sums->calls.items;
-	     call < sums->calls.items + sums->calls.count; call++) {
+	for (const struct pi_call_sum *call = sums->calls.items; call < pi_vector_end(&sums->calls);
+	     call++) {
 		total.total =
 			call->total * LEAST_CALL_PART >= digest->weights[event] ? call->total : 0;
 		total.caller = pi_label(&digest->labels, call->caller)->text;

@@ -52,6 +52,7 @@ for (const jdk of jdks) {
     const report = profile.read('report');
     assert.match(report, /waiting for LockFight\$Gate\n {2}waited in .* LockFight\.viaMonitor[^]*LockFight\.hold < LockFight\.viaMonitor/);
     assert.match(report, /ReentrantLock\$NonfairSync( #\d+ of process \d+)?\n {2}waited in .* LockFight\.viaReentrant[^]*LockFight\.hold < LockFight\.viaReentrant/);
+    assert.equal(profile.read('report', '-n', '1').match(/ of waiting for \S+.*\n {2}waited in/g).length, 1);
     assert.equal(totalsOf(profile, 'holders', 'ns')('LockFight.uncontended'), 0);
   });
 

@@ -128,7 +128,7 @@ static int by_pid(const void *left, const void *right)
 static bool put_profiles(struct writer *writer, const struct pi_scan *scan,
 			 const struct pi_tree *tree, struct pi_tally *sums)
 {
-	const struct pi_sum *sum = sums->sums.items, *end = sum + sums->sums.count;
+	const struct pi_sum *sum = sums->sums.items, *end = pi_vector_end(&sums->sums);
 
 	qsort(sums->sums.items, sums->sums.count, sizeof(*sum), by_pid);
 	while (sum < end) {

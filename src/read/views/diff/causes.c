@@ -27,7 +27,7 @@ static double change_of_call(const struct pi_comparison *comparison,
 	double change = 0;
 
 	for (const struct pi_diff_run *run = comparison->runs.items;
-	     run < comparison->runs.items + comparison->runs.count; run++)
+	     run < pi_vector_end(&comparison->runs); run++)
 		change += (run->side == PI_AFTER ? 1 : -1) *
 			  (double)pi_call_total(&run->sums, call->caller, call->callee) /
 			  (double)run->total / (double)totals->runs[run->side];
@@ -44,9 +44,9 @@ static void link_calls(struct node *nodes, const struct pi_comparison *compariso
 		       const struct pi_changes *totals)
 {
 	for (const struct pi_diff_run *run = comparison->runs.items;
-	     run < comparison->runs.items + comparison->runs.count; run++) {
+	     run < pi_vector_end(&comparison->runs); run++) {
 		for (const struct pi_call_sum *call = run->sums.calls.items;
-		     call < run->sums.calls.items + run->sums.calls.count; call++) {
+		     call < pi_vector_end(&run->sums.calls); call++) {
 			struct node *caller = &nodes[call->caller], *callee = &nodes[call->callee];
 			double change =
 				caller != callee ? change_of_call(comparison, totals, call) : 0;
@@ -185,7 +185,7 @@ bool pi_grew_passively(const struct pi_changes *changes, const struct pi_change 
 	/* A run that was merely shorter shrinks every function. A speed-up leaves most as they
 	 * were. */
 	for (const struct pi_change *other = changes->functions.items;
-	     other < changes->functions.items + changes->functions.count; other++) {
+	     other < pi_vector_end(&changes->functions); other++) {
 		double after = other->sides[PI_AFTER] * factor, before = other->sides[PI_BEFORE];
 
 		held += after;

@@ -177,8 +177,7 @@ static void judge_growth(const struct pi_judge *judge, const struct pi_judge *us
 				   .options = "--tree --my-code" };
 	uint64_t grown_ns = 0;
 
-	for (const struct pi_sum *sum = now->sums.items; sum < now->sums.items + now->sums.count;
-	     sum++) {
+	for (const struct pi_sum *sum = now->sums.items; sum < pi_vector_end(&now->sums); sum++) {
 		const struct pi_sum *before =
 			pi_tally_find(&usual->costs[cost].functions, sum->key, sum->size);
 		uint64_t expected_ns = before ? (uint64_t)(scale * (double)before->value) : 0;

@@ -64,7 +64,7 @@ static int account_for(struct pi_evidence *evidence, const struct pi_task_row *r
 int pi_gather_slow_tasks(struct pi_evidence *evidence, const struct pi_task_rows *rows,
 			 struct pi_err *err)
 {
-	const struct pi_task_row *first = rows->all.items, *end = first + rows->all.count,
+	const struct pi_task_row *first = rows->all.items, *end = pi_vector_end(&rows->all),
 				 *tailed = NULL;
 	struct pi_slow_task task, worst = { 0 };
 	uint64_t worst_ns = 0, below_ns = UINT64_MAX;

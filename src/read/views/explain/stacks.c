@@ -369,7 +369,7 @@ static void finish_wall(struct pass *pass)
 		PI_MAX(LEAST_STUCK_NS, (evidence->to_ns - evidence->from_ns) / PI_THIRDS);
 
 	for (const struct waiter *waiter = pass->waiters.items;
-	     waiter < pass->waiters.items + pass->waiters.count; waiter++) {
+	     waiter < pi_vector_end(&pass->waiters); waiter++) {
 		uint64_t from_ns =
 			PI_MAX(waiter->from_ns, pass->by_label.items[waiter->function].progress_ns);
 
@@ -534,8 +534,8 @@ static double share_leaked(const struct pass *pass, uint32_t label)
 /* A helper's other callers free their blocks, so the one to blame keeps a far greater part. */
 static void finish_leaks(struct pass *pass)
 {
-	for (const struct leak *leak = pass->leaks.items;
-	     leak < pass->leaks.items + pass->leaks.count; leak++) {
+	for (const struct leak *leak = pass->leaks.items; leak < pi_vector_end(&pass->leaks);
+	     leak++) {
 		uint32_t culprit = leak->functions[0];
 
 		for (size_t i = 1; i < LEAK_CALLERS && leak->functions[i]; i++)

@@ -5,7 +5,6 @@
 #include "read/query/lock_takers.h"
 #include "read/text/figures.h"
 
-#define MOST_LOCKS 10
 #define MOST_STACKS 3
 #define MOST_FRAMES 6
 #define LONGEST_NAME 600
@@ -188,7 +187,7 @@ static void print_stacks(FILE *out, const struct pi_lock_table *table, const cha
 			 enum role role)
 {
 	static const char *const titles[] = { [WAITER] = "waited in", "taken in", "held in" };
-	const struct pi_lock_row *first = table->rows.items, *end = first + table->rows.count;
+	const struct pi_lock_row *first = table->rows.items, *end = pi_vector_end(&table->rows);
 	uint64_t total = 0;
 	size_t shown = 0;
 
@@ -210,12 +209,12 @@ static void print_stacks(FILE *out, const struct pi_lock_table *table, const cha
 		fputs("  Its waits were too few for a holder to be seen.\n", out);
 }
 
-void pi_print_locks(FILE *out, struct pi_lock_table *table)
+void pi_print_locks(FILE *out, struct pi_lock_table *table, size_t limit)
 {
 	if (table->rows.count > 0)
 		qsort(table->rows.items, table->rows.count, sizeof(*table->rows.items),
 		      longest_first);
-	for (size_t i = 0, shown = 0; i < table->rows.count && shown < MOST_LOCKS; i++) {
+	for (size_t i = 0, shown = 0; i < table->rows.count && shown < (limit ?: SIZE_MAX); i++) {
 		const struct pi_lock_row *row = &table->rows.items[i];
 		if (row->role != LOCK)
 			continue;

@@ -19,8 +19,8 @@ struct pi_lock_table {
 PI_MUST_CHECK int pi_lock_table_build(struct pi_lock_table *table, const struct pi_scan *scan,
 				      struct pi_err *err);
 
-/* Prints nothing if it is empty. */
-void pi_print_locks(FILE *out, struct pi_lock_table *table);
+/* Prints nothing if it is empty. A limit of 0 shows all locks. */
+void pi_print_locks(FILE *out, struct pi_lock_table *table, size_t limit);
 void pi_lock_table_clear(struct pi_lock_table *table);
 
 #endif

@@ -91,7 +91,7 @@ const char *pi_lock_name(struct pi_process *process, enum pi_lock_kind kind, uin
 	struct pi_symbol symbol;
 
 	for (const struct pi_mapping *mapping = process->mappings.items;
-	     mapping < process->mappings.items + process->mappings.count; mapping++)
+	     mapping < pi_vector_end(&process->mappings); mapping++)
 		if (mapping->module && mapping->module->elf &&
 		    pi_elf_variable_at(mapping->module->elf, address - mapping->bias, &symbol))
 			return symbol.name;
