@@ -81,19 +81,22 @@ static bool has_cache(struct pi_memory *memory)
 	return memory->cache || (memory->cache = calloc(1, sizeof(*memory->cache)));
 }
 
-static const uint8_t *block_at(struct pi_memory *memory, uint64_t address)
+static const uint8_t *block_at(struct pi_memory *memory, uint64_t address, bool is_code)
 {
 	size_t slot = slot_of(address);
 
 	if (address == 0 || !has_cache(memory))
 		return NULL;
-	if (!holds(memory, address)) {
-		memory->cache->tags[slot].address = 0;
-		if (!read_directly(memory, address, memory->cache->blocks[slot], BLOCK))
-			return NULL;
-		memory->cache->tags[slot] = (struct tag){ address, memory->round };
-	}
-	return memory->cache->blocks[slot];
+
+	struct tag *tag = &memory->cache->tags[slot];
+	uint8_t *block = memory->cache->blocks[slot];
+	if (holds(memory, address))
+		return block;
+	/* A block lies within a page, so a read that fails leaves it as it was. */
+	if (!read_directly(memory, address, block, BLOCK))
+		return is_code && memory->error == ESRCH && tag->address == address ? block : NULL;
+	*tag = (struct tag){ address, memory->round };
+	return block;
 }
 
 void pi_memory_prefetch(struct pi_memory *memory, const uint64_t *addresses, size_t count)
@@ -124,14 +127,15 @@ void pi_memory_prefetch(struct pi_memory *memory, const uint64_t *addresses, siz
 	}
 }
 
-bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size)
+static bool read_blocks(struct pi_memory *memory, uint64_t address, void *to, size_t size,
+			bool is_code)
 {
 	if (size > BLOCK)
 		return read_directly(memory, address, to, size);
 	for (uint8_t *at = to; size > 0;) {
 		size_t offset = address % BLOCK;
 		size_t part = PI_MIN(size, BLOCK - offset);
-		const uint8_t *block = block_at(memory, address - offset);
+		const uint8_t *block = block_at(memory, address - offset, is_code);
 		if (!block)
 			return false;
 		at = mempcpy(at, block + offset, part);
@@ -139,6 +143,16 @@ bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t
 		size -= part;
 	}
 	return true;
+}
+
+bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size)
+{
+	return read_blocks(memory, address, to, size, false);
+}
+
+bool pi_memory_read_code(struct pi_memory *memory, uint64_t address, void *to, size_t size)
+{
+	return read_blocks(memory, address, to, size, true);
 }
 
 uint64_t pi_memory_number(struct pi_memory *memory, uint64_t address, size_t size)

@@ -36,6 +36,10 @@ static inline void pi_memory_forget(struct pi_memory *memory)
 
 bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size);
 
+/* Samples are unwound some time after they were taken. Code seldom changes, so once the process has
+ * ended this gives it as it was last read. */
+bool pi_memory_read_code(struct pi_memory *memory, uint64_t address, void *to, size_t size);
+
 /* Brings what lies around these addresses into the cache, in one call. It skips any that are 0. */
 void pi_memory_prefetch(struct pi_memory *memory, const uint64_t *addresses, size_t count);
 

@@ -22,7 +22,7 @@ static uint64_t least_frame_size(struct pi_process *process, const struct pi_map
 	uint64_t size = 0;
 
 	if (PI_FRAME_RECORD_IS_ON_TOP && rule && pi_cfi_saved_size(rule) >= FRAME_RECORD_SIZE &&
-	    pi_memory_read(&process->memory, range.start + mapping->bias, code, sizeof(code)))
+	    pi_memory_read_code(&process->memory, range.start + mapping->bias, code, sizeof(code)))
 		size = pi_cfi_saved_size(rule) - FRAME_RECORD_SIZE + pi_room_for_locals(code);
 	pi_arena_clear(&arena);
 	return size;

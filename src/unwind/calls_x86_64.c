@@ -56,7 +56,7 @@ bool pi_leave_saver(struct pi_memory *memory, uint64_t entry, const struct pi_st
 	uint32_t locals = 0;
 	size_t count = 0;
 
-	if (!pi_memory_read(memory, entry, code, sizeof(code)))
+	if (!pi_memory_read_code(memory, entry, code, sizeof(code)))
 		return false;
 	at += memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
 	for (bool high; count < sizeof(saved) && (high = *at == 0x41, at[high] >> 3 == 0x50 >> 3);

@@ -331,7 +331,8 @@ bool pi_process_is_return_address(struct pi_process *process, uint64_t address)
 	uint8_t before[PI_LONGEST_CALL];
 
 	return find_mapping(process, address - 1) &&
-	       pi_memory_read(&process->memory, address - sizeof(before), before, sizeof(before)) &&
+	       pi_memory_read_code(&process->memory, address - sizeof(before), before,
+				   sizeof(before)) &&
 	       pi_follows_call(before + sizeof(before));
 }
 

@@ -1,5 +1,4 @@
-/* Two coroutines whose stacks differ only in their outermost function. The second works three times
- * as long. */
+/* Two coroutines whose stacks differ only in their outermost function. */
 #include <ucontext.h>
 
 #include "work.h"
@@ -8,18 +7,33 @@
 
 static ucontext_t scheduler, coroutines[2];
 
+/* Each outermost function has a leaf of its own, which tells whose a sample is. */
+#define LEAF(name, steps)       \
+	FRAME void name(void)   \
+	{                       \
+		compute(steps); \
+	}
+
+LEAF(for_first, 20000)
+LEAF(for_second, 20001)
+LEAF(for_left, 20002)
+LEAF(for_right, 20003)
+
+static void (*volatile leaf)(void);
+
 FRAME void descend(int depth)
 {
 	if (depth > 0)
 		descend(depth - 1);
 	else
-		compute(20000);
+		leaf();
 	KEEP_FRAME();
 }
 
 FRAME void first(void)
 {
 	for (;;) {
+		leaf = for_first;
 		descend(40);
 		swapcontext(&coroutines[0], &scheduler);
 	}
@@ -28,23 +42,25 @@ FRAME void first(void)
 FRAME void second(void)
 {
 	for (;;) {
-		for (int i = 0; i < 3; i++)
-			descend(40);
+		leaf = for_second;
+		descend(40);
 		swapcontext(&coroutines[1], &scheduler);
 	}
 }
 
-/* These have frames of one size, so the same pc and stack pointer recur under both. */
+/* These have frames of one size, so the same pcs and stack pointers recur under both. */
 FRAME void left(void)
 {
+	leaf = for_left;
 	descend(40);
 	KEEP_FRAME();
 }
 
 FRAME void right(void)
 {
+	leaf = for_right;
 	descend(40);
-	__asm__ volatile("nop");
+	KEEP_FRAME();
 }
 
 FRAME void prepare(int i, void (*function)(void))
@@ -64,8 +80,7 @@ int main(void)
 		swapcontext(&scheduler, &coroutines[0]);
 		swapcontext(&scheduler, &coroutines[1]);
 		left();
-		for (int i = 0; i < 3; i++)
-			right();
+		right();
 	}
 	return 0;
 }

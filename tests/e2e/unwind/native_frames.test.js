@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import { java, jdks, needsKernel, needsPerf, newFolder, pinspect, program, succeed, testEngines } from '../support/harness.js';
-import { assertNear, isWhole, record, weightOf } from '../support/profile.js';
+import { isWhole, record, weightOf } from '../support/profile.js';
 import { recordRunning, whileRunning } from '../support/running.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
@@ -15,10 +15,12 @@ testEngines('stacks pass through libc and unloaded libraries', (engine) => {
 
 testEngines('stacks that differ only far from their leaf keep their own callers, in coroutines too', (engine) => {
   const profile = record({ engine, interval: 0.5 }, [program('contexts')]);
-  const whole = (name) => weightOf(profile.stacks(name, 'descend').filter(isWhole));
   assert.ok(weightOf(profile.stacks().filter(isWhole)) > 0.98 * weightOf(profile.stacks()), profile.describe());
-  for (const [lesser, greater] of [['first', 'second'], ['left', 'right']])
-    assertNear(whole(lesser) / (whole(lesser) + whole(greater)), 0.25, 0.12, `the share of ${lesser}`);
+  for (const caller of ['first', 'second', 'left', 'right']) {
+    const stacks = profile.stacks(`for_${caller}`).filter(isWhole);
+    assert.notEqual(stacks.length, 0, caller);
+    assert.deepEqual(stacks.filter(({ names }) => names[names.indexOf('descend') - 1] !== caller), []);
+  }
 });
 
 testEngines('a jitdump file names generated code, and stacks pass through Python\'s trampolines', (engine) => {
