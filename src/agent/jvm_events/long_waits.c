@@ -88,6 +88,22 @@ static bool is_in_cycle(JNIEnv *jni, const struct pi_waiters_scan *scan, const j
 	return next == wait;
 }
 
+static void tell_part(JNIEnv *jni, const struct pi_long_wait *wait, uint64_t interval)
+{
+	struct pi_sighting seen = { 0 };
+	uint32_t tid = pi_jvm_system_id(wait->java_thread);
+
+	if (!pi_sighting_copy_blocked(wait->java_thread, &seen))
+		seen.doubt = "[truncated]";
+
+	/* Only now: a thread that has got its lock may be blocked somewhere else. */
+	uint64_t ns = pi_waiters_take_time(jni, wait);
+	if (ns > 0)
+		pi_sighting_tell(jni, PI_SOURCE_LOCK, tid, wait->lock->lock, &seen,
+				 pi_sampled_weight((double)ns / (double)interval));
+	pi_sighting_forget(jni, &seen);
+}
+
 void pi_tell_long_waits(JNIEnv *jni, const struct pi_waiters_scan *scan, const jthread *owners)
 {
 	static const char deadlock[] = "\0" PI_DEADLOCK;
@@ -95,16 +111,9 @@ void pi_tell_long_waits(JNIEnv *jni, const struct pi_waiters_scan *scan, const j
 
 	for (unsigned i = 0; interval && i < scan->long_count; i++) {
 		const struct pi_long_wait *wait = &scan->long_waits[i];
-		struct pi_sighting seen = { 0 };
 
-		if (wait->ns > 0) {
-			if (!pi_sighting_copy_blocked(wait->java_thread, &seen))
-				seen.doubt = "[truncated]";
-			pi_sighting_tell(jni, PI_SOURCE_LOCK, pi_jvm_system_id(wait->java_thread),
-					 wait->lock->lock, &seen,
-					 pi_sampled_weight((double)wait->ns / (double)interval));
-			pi_sighting_forget(jni, &seen);
-		}
+		if (wait->java_thread)
+			tell_part(jni, wait, interval);
 		if (is_in_cycle(jni, scan, owners, wait))
 			pi_snapshot_tell(PI_SOURCE_HOLDERS,
 					 pi_java_thread_id(jni, owners[wait->lock - scan->locks]),

@@ -7,6 +7,7 @@
 
 #define SEATS (1u << PI_SEAT_BITS)
 #define MOST_TRIES 64
+#define ALL_GIVEN UINT64_MAX
 
 enum {
 	FREE,
@@ -105,11 +106,13 @@ static void vacate(JNIEnv *jni, struct seat *seat)
 
 uint64_t pi_waiters_leave(JNIEnv *jni, unsigned number)
 {
-	uint64_t given_ns = seats[number].given_ns;
-
-	if (number == 0)
+	if (number == 0) {
 		standing--;
-	else if (atomic_exchange(&seats[number].state, LEFT) == WAITING)
+		return 0;
+	}
+
+	uint64_t given_ns = atomic_exchange(&seats[number].given_ns, ALL_GIVEN);
+	if (atomic_exchange(&seats[number].state, LEFT) == WAITING)
 		vacate(jni, &seats[number]);
 	return given_ns;
 }
@@ -129,15 +132,35 @@ bool pi_waiters_exist(void)
 	return standing > 0;
 }
 
-static void add_long_wait(struct seat *seat, const struct pi_contended *lock,
-			  struct pi_waiters_scan *scan)
+/* Makes the seat BUSY if its wait goes on. */
+static bool hold(JNIEnv *jni, struct seat *seat)
 {
-	struct pi_long_wait *wait = &scan->long_waits[scan->long_count++];
-	uint64_t now = pi_now();
+	if (seat->state != WAITING ||
+	    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ WAITING }, BUSY))
+		return false;
+	if (!seat->is_adopted || still_waits(seat))
+		return true;
+	vacate(jni, seat);
+	return false;
+}
 
-	*wait = (struct pi_long_wait){ lock, seat->number, seat->java_thread, 0 };
-	if (seat->java_thread)
-		wait->ns = now - (atomic_exchange(&seat->given_ns, now) ?: seat->since_ns);
+static void let_go(JNIEnv *jni, struct seat *seat)
+{
+	if (!atomic_compare_exchange_strong(&seat->state, &(uint8_t){ BUSY }, WAITING))
+		vacate(jni, seat);
+}
+
+uint64_t pi_waiters_take_time(JNIEnv *jni, const struct pi_long_wait *wait)
+{
+	struct seat *seat = &seats[wait->seat];
+	uint64_t now = pi_now(), from_ns = ALL_GIVEN;
+
+	if (!hold(jni, seat))
+		return 0;
+	if (seat->number == wait->number && seat->since_ns == wait->since_ns)
+		from_ns = atomic_exchange(&seat->given_ns, now) ?: seat->since_ns;
+	let_go(jni, seat);
+	return from_ns == ALL_GIVEN ? 0 : now - from_ns;
 }
 
 static void scan_seat(JNIEnv *jni, struct seat *seat, uint64_t long_before_ns,
@@ -145,13 +168,8 @@ static void scan_seat(JNIEnv *jni, struct seat *seat, uint64_t long_before_ns,
 {
 	unsigned i = 0;
 
-	if (seat->state != WAITING ||
-	    !atomic_compare_exchange_strong(&seat->state, &(uint8_t){ WAITING }, BUSY))
+	if (!hold(jni, seat))
 		return;
-	if (seat->is_adopted && !still_waits(seat)) {
-		vacate(jni, seat);
-		return;
-	}
 	while (i < scan->count && !(scan->locks[i].is_monitor == seat->is_monitor &&
 				    (*jni)->IsSameObject(jni, scan->locks[i].lock, seat->lock)))
 		i++;
@@ -163,12 +181,14 @@ static void scan_seat(JNIEnv *jni, struct seat *seat, uint64_t long_before_ns,
 		scan->locks[i].waiters++;
 		scan->locks[i].monitor = scan->locks[i].monitor ?: seat->monitor;
 		if (seat->since_ns < long_before_ns && scan->long_count < PI_MOST_LONG_WAITS)
-			add_long_wait(seat, &scan->locks[i], scan);
+			scan->long_waits[scan->long_count++] =
+				(struct pi_long_wait){ &scan->locks[i], seat->number,
+						       seat->java_thread, seat->since_ns,
+						       (unsigned)(seat - seats) };
 	} else {
 		scan->unlisted++;
 	}
-	if (!atomic_compare_exchange_strong(&seat->state, &(uint8_t){ BUSY }, WAITING))
-		vacate(jni, seat);
+	let_go(jni, seat);
 }
 
 void pi_waiters_scan(JNIEnv *jni, uint64_t long_before_ns, struct pi_waiters_scan *scan)

@@ -11,7 +11,7 @@
 /* Lists the calling thread, and gives its seat. Those who get 0 are only counted. */
 unsigned pi_waiters_sit(JNIEnv *jni, jthread thread, jobject lock, bool is_monitor);
 
-/* Returns the time up to which a scan has given the wait, or 0. */
+/* Returns the time up to which pi_waiters_take_time() has given the wait, or 0. */
 uint64_t pi_waiters_leave(JNIEnv *jni, unsigned seat);
 bool pi_waiters_exist(void);
 
@@ -30,7 +30,8 @@ struct pi_long_wait {
 	const struct pi_contended *lock;
 	uint64_t number;      /* of the thread */
 	uint64_t java_thread; /* 0 for a virtual one */
-	uint64_t ns;	      /* that no scan has given yet; 0 for a virtual one */
+	uint64_t since_ns;
+	unsigned seat;
 };
 
 struct pi_waiters_scan {
@@ -43,5 +44,9 @@ struct pi_waiters_scan {
 
 /* Long waits are those that began before `long_before_ns`. */
 void pi_waiters_scan(JNIEnv *jni, uint64_t long_before_ns, struct pi_waiters_scan *scan);
+
+/* The part of the wait that nobody has told yet, which is now the caller's to tell. It is 0 if the
+ * wait has ended since the scan. */
+uint64_t pi_waiters_take_time(JNIEnv *jni, const struct pi_long_wait *wait);
 
 #endif
