@@ -1,9 +1,9 @@
 // The page's figures under filters, against the command's and against what the program did.
 import assert from 'node:assert/strict';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
-import { needsPerf, newFolder, pinspect, succeed } from '../support/harness.js';
+import { fileWith, needsPerf, newFolder, pinspect, succeed } from '../support/harness.js';
 import { recordRequests, repeatRecording } from '../support/made_recording.js';
 import { launchBrowser, launchFirefox, lines, settled, withReport } from '../support/page.js';
 import { assertNear, sum } from '../support/profile.js';
@@ -37,6 +37,10 @@ async function taskId(page) {
   return new URLSearchParams(await page.evaluate(() => location.hash.slice(1))).get('task');
 }
 
+/** Playwright's own code needs eval(), and Firefox 140 holds it to the page's policy too. */
+const allowingEval = (file) =>
+  fileWith(readFileSync(file, 'utf8').replace('script-src', '$& \'unsafe-eval\''), join(newFolder(), 'page.html'));
+
 for (const [name, launch] of Object.entries({ Chromium: launchBrowser, Firefox: launchFirefox })) {
   describe(name, () => {
     let browser;
@@ -44,7 +48,7 @@ for (const [name, launch] of Object.entries({ Chromium: launchBrowser, Firefox: 
     after(() => browser?.close());
     const testPage = (title, check, { options = {}, file = () => html } = {}) => test(title, options, async () => {
       const page = await browser.newPage({ viewport: { width: 960, height: 800 } });
-      await withReport(page, file(), '', check).finally(() => page.close());
+      await withReport(page, name === 'Firefox' ? allowingEval(file()) : file(), '', check).finally(() => page.close());
     });
 
     testPage('random filters give the command\'s figures', async (page) => {

@@ -83,7 +83,9 @@ for (const server of ['tomcat', 'virtual']) {
       assertPart(shipping, 'in a queue', 62, 82, /^Store\.answer/);
       assertPart(shipping, 'sleep', 18, 35, /^Store\.pack/);
       assertPart(accountOf(profile, 'GET /post'), 'lock', 55, 82, /^Store\.post.*held by Store\.post/);
-      assertPart(accountOf(profile, 'GET /relay'), 'socket', 30, 100, /^Store\.relay/);
+      // Its other request is asynchronous and may take any time, so the truth is no share.
+      const relaying = profile.read('report', '-e', 'wall', '--task', 'GET /relay');
+      assert.ok(Number(/^ +([\d.]+) ms +[\d.]+% {2}socket +Store\.relay/m.exec(relaying)?.[1]) >= 17, `a reply takes 20 ms: ${relaying}`);
       assert.equal(countsOf(profile)['GET /pack [client]'], 40);
     }));
 }
