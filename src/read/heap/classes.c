@@ -174,7 +174,7 @@ int pi_heap_classes_measure(struct pi_heap_graph *graph, unsigned id_size, uint6
 	       layout->alignment < LARGEST_ALIGNMENT && id_bits % (2 * layout->alignment) == 0)
 		layout->alignment *= 2;
 	for (uint32_t i = PI_HPROF_TYPES; i < graph->classes.count; i++) {
-		if (classes[i].loader_id)
+		if (classes[i].loader_id || !classes[i].is_dumped)
 			continue;
 		if (strcmp(classes[i].name, "java.lang.Class") == 0)
 			graph->class_class = i;
@@ -242,5 +242,5 @@ bool pi_heap_class_is_permanent(const struct pi_heap_graph *graph,
 	for (size_t i = 0; i < PI_COUNT(built_in) && loader; i++)
 		if (strcmp(pi_heap_class_of(graph, loader)->name, built_in[i]) == 0)
 			return true;
-	return class->loader_id == 0;
+	return class->is_dumped && class->loader_id == 0;
 }

@@ -118,6 +118,7 @@ static bool note_class(struct loader *loader, const struct pi_hprof_item *item)
 	if (size)
 		memcpy(class->fields, hprof->fields.items, size);
 	class->field_count = (uint32_t)hprof->fields.count;
+	class->is_dumped = true;
 	class->super_id = item->other;
 	class->loader_id = hprof->loader;
 	return true;

@@ -30,6 +30,7 @@ struct pi_heap_slot {
 struct pi_heap_class {
 	const char *name; /* as in source code */
 	uint64_t id, super_id, loader_id;
+	bool is_dumped;	 /* else only named, perhaps for an earlier dump under the same header */
 	uint32_t object; /* 0 if the dump has none */
 	struct pi_hprof_field *fields;
 	uint32_t field_count;

@@ -160,6 +160,19 @@ test('a file may hold several dumps, joined or under one header', () => {
   assert.deepEqual(sessions(`${file}#1`), sessions(first));
 });
 
+test('an object that lies where an earlier dump had a class is no root', () => {
+  const whole = readFileSync(first);
+  const file = join(newFolder(), 'moved.hprof');
+  const [leak] = hdump(first).findings;
+  const loadClass = Buffer.alloc(9 + 24);
+  loadClass.writeUInt8(2);
+  loadClass.writeUInt32BE(24, 5);
+  loadClass.writeBigUInt64BE(BigInt(leak.path.at(-1).id), 13);
+  const header = 'JAVA PROFILE 1.0.2\0'.length + 12;
+  writeFileSync(file, Buffer.concat([whole.subarray(0, header), loadClass, whole.subarray(header)]));
+  assert.deepEqual(hdump(file).findings[0], leak);
+});
+
 test('what is not a whole dump gets a message', () => {
   const whole = readFileSync(first);
   const packed = gzipSync(whole, { level: 1 });
