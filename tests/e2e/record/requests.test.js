@@ -1,7 +1,7 @@
 // `record -e requests` and `--trace`, on real servers and on a program that knows its calls.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { allJdks, fileWith, java, jdks, messages, needsPerf, pinspect, run } from '../support/harness.js';
+import { allJdks, fileWith, java, jdks, messages, needs, needsPerf, pinspect, run } from '../support/harness.js';
 import { assertNear, record, sum } from '../support/profile.js';
 import { recordRunning, whileRunning } from '../support/running.js';
 import { needsServers, recordStore, withStore } from '../support/store.js';
@@ -28,8 +28,10 @@ const accountOf = (profile, ...task) => Object.fromEntries(
     .matchAll(/^ +[\d.]+ \S+ +([\d.]+)%(?: +[\d.]+ \S+ +[\d.]+%)? {2}(.{1,18}) ?(.*)/gm)]
     .map(([, share, part, code]) => [part.trim(), [Number(share), code]]));
 
+/** The truth leaves out the waits for a CPU, which depend on the machine's other work. */
 function assertPart(account, part, least, most, code) {
-  const [share, where] = account[part] ?? [];
+  const [shown, where] = account[part] ?? [];
+  const share = Math.min(100 * shown / (100 - (account['waiting for a CPU']?.[0] ?? 0)), 100);
   assert.ok(share >= least && share <= most && code.test(where), `${part} in ${JSON.stringify(account)}`);
   assertNear(sum(Object.values(account).map(([each]) => each)), 100, 1, 'the sum of the parts');
 }
@@ -70,8 +72,8 @@ for (const [server, jdk] of servers) {
     }));
 }
 
-for (const server of ['tomcat', 'virtual']) {
-  test(`a task's time divides into queue, lock and socket [${server}]`, needsAll, () =>
+for (const [server, options] of [['tomcat'], ['virtual', needs(latest.version >= 21, 'there is no JDK of version 21 or later')]]) {
+  test(`a task's time divides into queue, lock and socket [${server}]`, { ...needsAll, ...options }, () =>
     withStore(latest, server, async (client, pid) => {
       await client.repeat('/relay', 3);
       const profile = await recordStore(client, pid, ['-e', 'cpu,wall,lock,requests'], async () => {
@@ -93,7 +95,7 @@ for (const server of ['tomcat', 'virtual']) {
 for (const server of ['tomcat', 'jetty']) {
   test(`an asynchronous request counts once, and has its whole length [${server}]`, needsAll, () =>
     withStore(latest, server, async (client, pid) => {
-      const profile = await recordStore(client, pid, ['-e', 'auto'], () => client.repeat('/later', 30));
+      const profile = await recordStore(client, pid, ['-e', 'auto,requests'], () => client.repeat('/later', 30));
       const counts = countsOf(profile);
       assert.deepEqual([counts['GET /later [http]'], counts['async GET /later [async]'], counts['GET /later (ASYNC) [http]']], [30, 30, 30]);
       assertPart(accountOf(profile, 'async GET /later'), 'sleep', 70, 100, /^Store\.pack/);

@@ -29,7 +29,7 @@ test('under jemalloc, the sampled blocks are those in use, and leaks has the tab
   assertParts(profile, { 'malloc, in use': 40, 'thread stacks': 16 }, 8);
 });
 
-for (const [jdk, ...flags] of [...allJdks.map((each) => [each]), [jdks.at(-1), '-XX:+UseZGC']]) {
+for (const [jdk, ...flags] of [...allJdks.map((each) => [each]), ...jdks.map((each) => [each, '-XX:+UseZGC'])]) {
   test(`a JVM has its heap and its direct buffers [${[jdk.name, ...flags].join(' ')}]`, () => {
     const profile = record(malloc, java(jdk, ...flags, '-Xms256m', '-Xmx256m', '-XX:+AlwaysPreTouch', 'ResidentParts'));
     assertParts(profile, { 'Java heap': 268, 'direct buffers': 60 }, 4);

@@ -17,6 +17,7 @@ struct reading {
 	struct pi_glibc_heaps heaps;
 	struct pi_hotspot *jvm; /* or NULL */
 	uint64_t heap_start, heap_end, committed_heap, shared_heap;
+	uint64_t heap_views[64];
 	PI_VECTOR(uint64_t) stack_tops; /* in order */
 	size_t next_top;
 	uint64_t *parts;
@@ -91,6 +92,15 @@ static void take_stack(struct reading *reading, struct pi_mapping_info *mapping,
 		take_range(reading, mapping, 0, tops[reading->next_top], PI_RSS_STACKS);
 }
 
+/* ZGC without generations maps its heap three times, at addresses whose highest bits differ. */
+static void take_zgc_heap(struct reading *reading, const struct pi_mapping_info *mapping)
+{
+	uint64_t *view = &reading->heap_views[__builtin_clzll(mapping->start | 1)];
+
+	*view += pi_pagemap_present(&reading->pages, mapping->start, mapping->end);
+	reading->shared_heap = PI_MAX(reading->shared_heap, *view);
+}
+
 static void take_mappings(struct reading *reading, pid_t pid)
 {
 	PI_CLEANUP(pi_maps) struct pi_maps maps = pi_maps_of(pid);
@@ -100,10 +110,8 @@ static void take_mappings(struct reading *reading, pid_t pid)
 		bool is_guarded = guard_end == mapping.start;
 
 		guard_end = mapping.readable ? 0 : mapping.end;
-		/* ZGC's */
 		if (strstr(mapping.path, "java_heap"))
-			reading->shared_heap +=
-				pi_pagemap_present(&reading->pages, mapping.start, mapping.end);
+			take_zgc_heap(reading, &mapping);
 		if (!mapping.writable || mapping.shared)
 			continue;
 		if (reading->jvm) {
