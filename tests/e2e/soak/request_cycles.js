@@ -1,10 +1,11 @@
 // Putting the probes into a loaded server and taking them out, again and again.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
-import { jdks, needsPerf, pinspect, succeed } from '../support/harness.js';
+import { fileWith, jdks, needsPerf, newFolder, pinspect, program, succeed } from '../support/harness.js';
 import { Profile } from '../support/profile.js';
 import { assertDetaches, holdings } from '../support/resident.js';
 import { needsServers, withStore } from '../support/store.js';
@@ -24,18 +25,30 @@ function memoryOf(jdk, pid) {
   return { heap, metaspace: used - free };
 }
 
+/** The command that has the JVM retransform the classes in its log, with no change to them. */
+function retransforming(jdk, pid, log) {
+  const jar = join(newFolder(), 'agent.jar');
+  const manifest = fileWith('Agent-Class: Retransformer\nCan-Retransform-Classes: true\n');
+  succeed([join(jdk.home, 'bin/jar'), 'cfm', jar, manifest, '-C', program('classes'), 'Retransformer.class']);
+  const names = new Set(readFileSync(log, 'utf8').match(/(?<=redefined name=)[^,]+/g));
+  assert.notEqual(names.size, 0);
+  return [join(jdk.home, 'bin/jcmd'), `${pid}`, 'JVMTI.agent_load', jar, fileWith([...names].join('\n'))];
+}
+
 export function testRequestCycles() {
   for (const [server, jdk] of [['tomcat', jdks[0]], ['virtual', jdks.at(-1)]]) {
+    const log = join(newFolder(), 'log');
     test(`${CYCLES} cycles under load [${server}] [${jdk.name}]`, { ...needsPerf, ...needsServers }, (t) =>
       withStore(jdk, server, async (client, pid) => {
         const profile = new Profile({ interval: 10, options: ['-e', 'auto,requests', '--trace', 'Store.search'] });
-        async function cycle(times) {
+        const recording = [pinspect, 'record', ...profile.options, '-p', `${pid}`, '-d', '100ms'];
+        async function cycle(times, [file, ...args]) {
           let isOver = false;
           const load = PATHS.map(async (path) => {
             for (const first = await client.get(path); !isOver;) assert.deepEqual(await client.get(path), first);
           });
           for (let i = 1; i <= times; i++) {
-            await promisify(execFile)(pinspect, ['record', ...profile.options, '-p', `${pid}`, '-d', '100ms']);
+            await promisify(execFile)(file, args);
             // The old versions of classes are garbage, which only such a collection frees.
             if (i % WARM_UP === 0) await promisify(execFile)(join(jdk.home, 'bin/jcmd'), [`${pid}`, 'GC.run']);
           }
@@ -45,13 +58,18 @@ export function testRequestCycles() {
           const { signals, copies } = holdings(pid);
           return [{ signals, copies }, memoryOf(jdk, pid)];
         }
-        const [heldBefore, before] = await cycle(WARM_UP);
-        const [heldAfter, after] = await cycle(CYCLES);
-        t.diagnostic(`KB before: ${JSON.stringify(before)}, after: ${JSON.stringify(after)}`);
+        const [heldBefore, before] = await cycle(WARM_UP, recording);
+        const [heldAfter, after] = await cycle(CYCLES, recording);
+        // An older JVM leaks at each retransformation, whoever asks for it (JDK-8308762).
+        const [, control] = jdk.version < 22 ? await cycle(CYCLES, retransforming(jdk, pid, log)) : [null, after];
+        const byJvm = { heap: 0, metaspace: control.metaspace - after.metaspace };
+        t.diagnostic(`KB: ${JSON.stringify({ before, after, byJvm })}`);
         assert.match(profile.read('report', '-e', 'requests'), /GET \/orders\/\{id\}/);
         assert.deepEqual(heldAfter, heldBefore);
-        for (const kind of Object.keys(before))
-          assert.ok(after[kind] - before[kind] <= CYCLES * KB_A_CYCLE, `the ${kind} grew from ${before[kind]} to ${after[kind]} KB`);
-      }));
+        for (const kind of Object.keys(before)) {
+          assert.ok(after[kind] - before[kind] - byJvm[kind] <= CYCLES * KB_A_CYCLE,
+            `the ${kind} grew from ${before[kind]} to ${after[kind]} KB, and ${byJvm[kind]} are the JVM's own`);
+        }
+      }, [`-Xlog:redefine+class+load:file=${log}`], { timeout: 0 }));
   }
 }

@@ -21,8 +21,8 @@ export function publicFolder(...names) {
 }
 
 /** Runs the body beside a program that prints "ready PID", which must end well afterwards. */
-export async function whileRunning(command, body) {
-  const running = await startUntilReady(command);
+export async function whileRunning(command, body, options) {
+  const running = await startUntilReady(command, options);
   let ended;
   try {
     await body(running);

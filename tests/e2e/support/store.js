@@ -51,12 +51,12 @@ export class Client {
 }
 
 /** Gives the body a client and the store's pid. */
-export function withStore(jdk, server, body, flags = []) {
+export function withStore(jdk, server, body, flags = [], options = {}) {
   const folder = newFolder();
   return whileRunning(storeCommand(jdk, server, folder, flags), async ({ programPid }) => {
     const client = new Client(folder);
     await body(client, programPid).finally(() => client.close());
-  });
+  }, options);
 }
 
 /** Records the store while the body runs, from when a request shows that the probes are in. */
