@@ -259,11 +259,10 @@ struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspec
 	if (!start || !pi_blob_read(jvm, start, &found) || address < found.code ||
 	    address >= found.end)
 		return known; /* freed since the sample, and nothing has taken its place */
-	/* The interpreter is never freed, and is in most stacks. */
 	if (found.kind == PI_BLOB_INTERPRETER) {
 		jvm->interpreter_start = found.code;
 		jvm->interpreter_end = found.end;
-		found.checked_ns = UINT64_MAX;
+		jvm->method_entries.count = 0;
 	}
 	found.resumes = found.kind == PI_BLOB_STUB &&
 			pi_continuations_have_stubs_in(jvm, found.code, found.end);

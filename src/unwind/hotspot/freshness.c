@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "unwind/hotspot/blobs.h"
 #include "unwind/hotspot/stubs.h"
 
 /* A counter moves when things are unlinked. Their space is reused up to this much later. */
@@ -115,12 +116,17 @@ void pi_freshness_begin_round(struct pi_hotspot *jvm)
 	struct pi_process *process = jvm->process;
 
 	const uint64_t counters[] = { jvm->class_freshness.counters[0],
-				      jvm->code_freshness.counters[1], jvm->redefinitions.counter };
+				      jvm->code_freshness.counters[1], jvm->redefinitions.counter,
+				      jvm->interpreter_start };
 
 	pi_memory_prefetch(jvm->memory, counters, PI_COUNT(counters));
 	uint64_t longest = longest_trust_ns(jvm);
 	update(jvm, &jvm->code_freshness, longest);
 	update(jvm, &jvm->class_freshness, longest);
+	/* A guessed caller may have shown us the interpreter while it was being generated. It has
+	 * then given back its unused tail, where stubs go. */
+	if (jvm->interpreter_start)
+		pi_blob_at(jvm, jvm->interpreter_start, true);
 	for (int kind = PI_KIND_COMPILED; kind <= PI_KIND_ENTRY; kind++)
 		process->steps.trust_from_ns[kind] = jvm->code_freshness.trust_from_ns;
 	process->steps.trust_from_ns[PI_KIND_BYTECODE] = jvm->class_freshness.trust_from_ns;

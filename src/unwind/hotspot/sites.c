@@ -19,10 +19,12 @@ struct pi_site *pi_site_at(struct pi_hotspot *jvm, uint64_t pc, bool interrupted
 
 	struct pi_blob *blob = pi_blob_at(jvm, pc, false);
 	bool described = blob && !interrupted && describes_return(jvm, blob, pc);
-	/* A return to where the method has no call is how a stale blob shows itself. */
-	if (blob && blob->kind == PI_BLOB_METHOD && !interrupted && !described) {
+	/* A return to where the method has no call is how a stale blob shows itself. A stub may be
+	 * a compiler's buffer, which is freed with no counter moving. */
+	if (blob && (blob->kind == PI_BLOB_STUB ||
+		     (blob->kind == PI_BLOB_METHOD && !interrupted && !described))) {
 		blob = pi_blob_at(jvm, pc, true);
-		described = blob && describes_return(jvm, blob, pc);
+		described = blob && !interrupted && describes_return(jvm, blob, pc);
 	}
 	if (!blob)
 		return NULL;

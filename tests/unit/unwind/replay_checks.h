@@ -10,8 +10,10 @@
 #include <errno.h>
 #include <zlib.h>
 
+#include "base/clock.h"
 #include "replay.h"
 #include "unwind/batch.h"
+#include "unwind/hotspot/blobs.h"
 
 /* Every call in tests/programs/Replayed.java. */
 static const char *const calls[][2] = {
@@ -152,6 +154,71 @@ static void walk_together(struct pi_process *process, const struct sample *sampl
 	free(frames.items);
 }
 
+static uint8_t *in_pages(uint64_t address)
+{
+	struct replay_page *page = pi_map_get(&pages, address - address % REPLAY_PAGE);
+
+	return page->bytes + address % REPLAY_PAGE;
+}
+
+/* A fixture has only those bytes of a segment map that were read. */
+static void map_code_of(const struct pi_hotspot *jvm, const struct pi_blob *blob)
+{
+	for (size_t i = 0; i < jvm->heap_count; i++) {
+		const struct pi_code_heap *heap = &jvm->heaps[i];
+		uint64_t first = (blob->start - heap->start) >> heap->segment_shift;
+		uint64_t segment = (blob->code - heap->start) >> heap->segment_shift;
+
+		if (blob->start >= heap->start && blob->start < heap->end)
+			*in_pages(heap->segment_map + segment) = (uint8_t)(segment - first);
+	}
+}
+
+/* A guessed caller has us read the blob while a field of its header has another value. */
+static void read_earlier(struct pi_hotspot *jvm, struct pi_blob blob, uint64_t field,
+			 uint64_t value, size_t size)
+{
+	uint8_t *bytes = in_pages(blob.start + field), later[8];
+
+	map_code_of(jvm, &blob);
+	pi_process_drop_cache(jvm->process);
+	memcpy(later, bytes, size);
+	memcpy(bytes, &value, size);
+	pi_memory_forget(jvm->memory);
+	assert_non_null(pi_blob_at(jvm, blob.code, false));
+	memcpy(bytes, later, size);
+	pi_process_begin_round(jvm->process, jvm->process->now_ns + 1);
+}
+
+static struct pi_blob first_sampled(struct pi_hotspot *jvm, const struct sample *sample,
+				    enum pi_blob_kind kind)
+{
+	for (;; sample++) {
+		const struct pi_blob *blob = pi_blob_at(jvm, sample->head->regs.r[PI_PC], false);
+
+		if (blob && blob->kind == kind)
+			return *blob;
+	}
+}
+
+/* No counter moves when the interpreter gives back its tail, or when a compiler frees a buffer. */
+static void walk_in_reused_space(struct pi_process *process, const struct sample *samples)
+{
+	struct pi_hotspot *jvm = process->runtime_state;
+
+	/* A counter that stands still, so that what was read stays trusted. */
+	jvm->code_freshness = (struct pi_freshness){ .counters = { jvm->layout.major_version } };
+	pi_process_begin_round(process, PI_SECOND);
+	pi_process_begin_round(process, 10 * PI_SECOND);
+
+	read_earlier(jvm, first_sampled(jvm, samples, PI_BLOB_INTERPRETER), jvm->layout.blob_size,
+		     64 << 20, 4);
+	walk_together(process, samples, 1);
+	read_earlier(jvm, first_sampled(jvm, samples, PI_BLOB_METHOD), jvm->layout.blob_name,
+		     pi_blob_at(jvm, jvm->call_stub_return, false)->name, 8);
+	walk_together(process, samples, 1);
+}
+
 static void replay_samples(gzFile file, struct pi_process *process)
 {
 	PI_CLEANUP(free) struct sample *samples = calloc(head.samples, sizeof(*samples));
@@ -170,6 +237,7 @@ static void replay_samples(gzFile file, struct pi_process *process)
 	walk_together(process, samples, 4);
 	pi_step_cache_forget(&process->steps);
 	walk_each(process, samples);
+	walk_in_reused_space(process, samples);
 
 	for (struct sample *sample = samples; sample < samples + head.samples; sample++) {
 		assert_is_true(sample->expected, tiers, seen);
