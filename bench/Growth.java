@@ -33,7 +33,8 @@ public class Growth {
         for (long now;
                 (now = clock.getCurrentThreadCpuTime()) < Double.parseDouble(args[0]) * 1e9;) {
             if (grown < share * now) {
-                for (int i = 0; i < 10; i++)
+                // Bursts of one length would fall in step with the sampler.
+                for (int i = 1 + random.nextInt(19); i > 0; i--)
                     sink += grows(now + i);
                 grown += clock.getCurrentThreadCpuTime() - now;
             } else {

@@ -27,9 +27,9 @@ function countTrials(before, after, runs, options, test) {
     // These steps have no factor in common with 15, and 15 × 8 orders are enough.
     const step = [1, 2, 4, 7, 8, 11, 13, 14][Math.floor(trial / RECORDINGS)];
     const places = Array.from({ length: 2 * runs }, (_, i) => (trial + i * step) % RECORDINGS);
-    const { functions, whole } = JSON.parse(succeed([pinspect, 'diff', '--json', '-n', '1', ...options,
+    const { functions, subtrees, whole } = JSON.parse(succeed([pinspect, 'diff', '--json', '-n', '1', ...options,
       ...places.slice(0, runs).map((i) => before[i]), '--vs', ...places.slice(runs).map((i) => after[i])]).stdout);
-    count += test([...functions, whole].filter(({ significant }) => significant));
+    count += test([...functions, ...subtrees, whole].filter(({ significant }) => significant));
   }
   return count;
 }

@@ -12,6 +12,8 @@
 #define DEFAULT_LIMIT 10
 #define DEFAULT_LEAST_CHANGE 0.01
 #define SINGLE_RUN_LEAST_CHANGE 0.03
+/* From run to run, the JIT moves a few points between an inlined call and its neighbours. */
+#define SINGLE_RUN_LEAST_TOTAL 0.05
 
 enum format {
 	FORMAT_TEXT,
@@ -81,19 +83,23 @@ static void settle_files(void)
 		pi_usage_error("name a recording for each side: before and after");
 }
 
+static double least_of(double unless_given)
+{
+	/* What is to fail the command must count as a change. */
+	return fmin(isnan(options.least_change) ? unless_given : options.least_change / 100,
+		    options.fail_above / 100);
+}
+
 static struct pi_change_rules rules_for(size_t runs)
 {
-	struct pi_change_rules rules = { .by_total = options.by_total,
-					 .least_change = options.least_change / 100 };
+	bool repeated = runs > PI_SIDES;
 
-	if (isnan(rules.least_change))
-		rules.least_change =
-			runs > PI_SIDES ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_CHANGE;
-	/* What is to fail the command must count as a change. */
-	rules.least_change = fmin(rules.least_change, options.fail_above / 100);
-	rules.least_leap =
-		fmin(rules.least_change, isnan(options.least_change) ? DEFAULT_LEAST_CHANGE : NAN);
-	return rules;
+	return (struct pi_change_rules){
+		.by_total = options.by_total,
+		.least_change = least_of(repeated ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_CHANGE),
+		.least_total = least_of(repeated ? DEFAULT_LEAST_CHANGE : SINGLE_RUN_LEAST_TOTAL),
+		.least_leap = least_of(DEFAULT_LEAST_CHANGE),
+	};
 }
 
 static int add_file(struct pi_comparison *comparison, size_t index, struct pi_err *err)
@@ -239,7 +245,8 @@ static const struct pi_option table[] = {
 	{ "by", 0, "SHARE", "self (default), or total: with all that it calls",
 	  .choice = &options.by_total, share_names },
 	{ "min-change", 0, "P",
-	  "a change of less than P points does not count (default 1, or 3 with one file a side)",
+	  "a change of less than P points does not count (default 1; with one file a side 3, "
+	  "or 5 with callees)",
 	  .percent = &options.least_change },
 	{ "fail-above", 0, "P",
 	  "exit with 1 if a share really grew by more than P points, or the whole by more than P "

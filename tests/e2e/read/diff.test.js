@@ -46,8 +46,15 @@ test('one run a side allows for what the kernel and the JIT do differently in ea
   const side = (fault, inlined) => profile({ 'fault_[k]': fault, inlined, rest: 10000 - fault - inlined });
   const small = (...args) => changed(...args).filter((change) => !change.startsWith('rest'));
   assert.deepEqual(small(side(200, 400), side(700, 150)), []);
+  assert.deepEqual(small(side(15, 400), side(1400, 400)), []);
   assert.deepEqual(small(side(200, 400), side(200, 900)), ['inlined 5']);
   assert.deepEqual(small(side(200, 400), side(200, 400), '--vs', side(700, 400), side(700, 400)), ['fault 5']);
+});
+
+test('with one run a side, a call is named if it grew by more than the JIT moves', () => {
+  const side = (call) => profile({ 'main;rest': 10000 - 4 * call, ...Object.fromEntries([...'abcd'].map((leaf) => [`main;call;${leaf}_[k]`, call])) });
+  const named = (...calls) => diff(...calls.map(side)).subtrees.map(({ name }) => name).filter((name) => name === 'call');
+  assert.deepEqual([named(30, 125), named(5, 60), named(30, 200), named(1, 60)], [[], [], ['call'], ['call']]);
 });
 
 test('names that differ from run to run are matched', () => {

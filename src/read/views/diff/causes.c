@@ -167,10 +167,10 @@ static int explain(struct pi_changes *totals, struct pi_changes *selves,
 int pi_causes_find(struct pi_changes *changes, const struct pi_comparison *comparison,
 		   struct pi_change_rules rules, struct pi_err *err)
 {
-	struct pi_change_rules other_rules = { !rules.by_total, rules.least_change,
-					       rules.least_leap };
+	struct pi_change_rules other_rules = rules;
 	__attribute__((cleanup(pi_changes_clear))) struct pi_changes other = { 0 };
 
+	other_rules.by_total = !rules.by_total;
 	return pi_changes_find(changes, comparison, rules, err) ?: pi_changes_find(&other, comparison, other_rules, err) ?: explain(rules.by_total ? changes : &other, rules.by_total ? &other : changes, comparison, err);
 }
 

@@ -8,12 +8,12 @@
 #define LEAST_WITNESS_SAMPLES 20
 #define LEAST_VARIATION 0.02
 /* The JIT moves time between functions, but seldom multiplies a share with its callees so. */
-#define LEAP 4
+#define LEAP 16
 #define GREATEST_GUESSED_VARIATION 0.12
 
-/* Page faults and scheduling cost what the machine's state makes them, which one run cannot
- * show. */
-#define GUESSED_KERNEL_VARIATION 0.5
+/* Page faults and scheduling cost what the machine's state makes them, which one run cannot show.
+ * In a guest, clearing pages takes 0.1 % of one run and 15 % of the next. */
+#define GUESSED_KERNEL_VARIATION 1.0
 
 /* What that judgement is worth for one function, in degrees of freedom. */
 #define BORROWED_FREEDOM 10
@@ -263,15 +263,16 @@ int pi_changes_find(struct pi_changes *changes, const struct pi_comparison *comp
 		bool leaps = rules.by_total &&
 			     fmax(shares.means[PI_BEFORE], shares.means[PI_AFTER]) >=
 				     LEAP * fmin(shares.means[PI_BEFORE], shares.means[PI_AFTER]);
-		struct pi_change found = {
-			.label = label,
-			.sides = { shares.means[PI_BEFORE], shares.means[PI_AFTER] },
-			.change = change,
-			.low = fmax(change - margin, -1),
-			.high = fmin(change + margin, 1),
-			.real = fabs(change) > margin &&
-				fabs(change) >= (leaps ? rules.least_leap : rules.least_change)
-		};
+		double least = leaps		? rules.least_leap
+			       : rules.by_total ? rules.least_total
+						: rules.least_change;
+		struct pi_change found = { .label = label,
+					   .sides = { shares.means[PI_BEFORE],
+						      shares.means[PI_AFTER] },
+					   .change = change,
+					   .low = fmax(change - margin, -1),
+					   .high = fmin(change + margin, 1),
+					   .real = fabs(change) > margin && fabs(change) >= least };
 		if (shares.pooled > 0 && !pi_vector_push(&changes->functions, found))
 			return pi_fail(err, ENOMEM, "out of memory");
 		changes->real_count += found.real;

@@ -21,7 +21,8 @@ struct pi_change {
 struct pi_change_rules {
 	bool by_total;	     /* compare shares with callees, not a function's own */
 	double least_change; /* that matters */
-	double least_leap; /* the same for a share with callees that is multiplied several times */
+	double least_total;  /* the same for a share with callees */
+	double least_leap;   /* and for one of those that is multiplied many times */
 };
 
 struct pi_changes {
