@@ -68,7 +68,8 @@ describe('perf\'s files', needs(canRecord, 'perf cannot record here'), () => {
   });
 
   test('a file that is cut short gives what is intact', () => {
-    const file = recordWith('-g');
+    // With a buffer for each CPU, the mappings may come after the samples.
+    const file = recordWith('-g', '--per-thread');
     const bytes = readFileSync(file);
     const cut = Object.assign(new Profile(), { file: fileWith(bytes.subarray(0, bytes.length / 2)) });
     assert.ok(cut.total('direct') > 0);

@@ -123,6 +123,7 @@ test('many threads with a cgroup to themselves are watched on the CPUs, and only
         const { profile, recorder, ended } =
           await startRecording(programPid, ['prlimit', `--nofile=${128 + 8 * cpus().length}`]);
         const keepers = childrenOf(recorder.pid);
+        await until(() => profile.info().samples >= 200, 'one stray sample is of no weight');
         recorder.kill('SIGINT');
         await ended;
         assert.deepEqual(keepers.filter((pid) => fs.existsSync(`/proc/${pid}`)), []);
