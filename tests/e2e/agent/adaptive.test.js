@@ -6,7 +6,7 @@ import { mkdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { allJdks, inProject, java, jdks, newFolder, pinspect, program, run, succeed } from '../support/harness.js';
+import { agentJar, allJdks, inProject, java, jdks, newFolder, pinspect, program, run, succeed } from '../support/harness.js';
 import { agent, assertExactCounts, callersOf, env, profile, startOnDemand, total, truths } from '../support/jprof.js';
 
 const jdk = jdks.at(-1);
@@ -84,10 +84,8 @@ for (const kind of ['timed', 'counted']) {
   test(`${kind} probes leave handlers at the stack's end alone, and follow constructors that throw`, () => {
     const cwd = newFolder();
     const options = `start,nopidx,adaptive=${alwaysAs(kind)}`;
-    writeFileSync(join(cwd, 'manifest'),
-      'Premain-Class: CallHazards\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n');
-    succeed([join(jdk.home, 'bin/jar'), 'cfm', 'agent.jar', 'manifest'], { cwd });
-    assert.equal(profile(jdk, `${options},appclasses`, ['-Xbatch', '-Xss256k', '-javaagent:agent.jar', 'CallHazards'], cwd).stdout,
+    const second = `-javaagent:${agentJar(jdk, 'CallHazards')}`;
+    assert.equal(profile(jdk, `${options},appclasses`, ['-Xbatch', '-Xss256k', second, 'CallHazards'], cwd).stdout,
       'skipped 0 handlers\n');
 
     const nodes = profile(jdk, `${options},classmethods=CallShapes*`,

@@ -1,10 +1,8 @@
 // JProf's counts and times, against programs that know theirs.
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { workloadArguments } from '../../workloads/real.js';
-import { java, jdks, newFolder, otherJdks, program, succeed } from '../support/harness.js';
+import { agentJar, java, jdks, newFolder, otherJdks, program, succeed } from '../support/harness.js';
 import {
   assertExactCounts, callersOf, pathOf, profile, testInstrumented, total, truths,
 } from '../support/jprof.js';
@@ -83,15 +81,13 @@ for (const [i, jdk] of [...jdks, ...otherJdks].entries()) {
 for (const [i, jdk] of jdks.entries()) {
   test(`handlers at the stack's end, a second agent and a strict loader [${jdk.name}]`, () => {
     const cwd = newFolder();
-    writeFileSync(join(cwd, 'manifest'),
-      'Premain-Class: CallHazards\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n');
-    succeed([join(jdk.home, 'bin/jar'), 'cfm', 'agent.jar', 'manifest'], { cwd });
+    const second = `-javaagent:${agentJar(jdk, 'CallHazards')}`;
     const result = profile(jdk, `${modes[i % modes.length]},start,nopidx,appclasses`,
-      ['-Xss256k', '-Xcheck:jni', '-javaagent:agent.jar', 'CallHazards'], cwd);
+      ['-Xss256k', '-Xcheck:jni', second, 'CallHazards'], cwd);
     assert.equal(result.stdout, 'skipped 0 handlers\n');
     assert.equal(total(result.trees(), 'CallHazards$Redefined.run'), 1);
     assert.match(result.log('log-rt.1'), /:: CallHazards\$Confined\.\*: its loader does not give it/);
-    assert.equal(profile(jdk, 'jlm', ['-Xss256k', '-javaagent:agent.jar', 'CallHazards'], cwd).stdout, result.stdout);
+    assert.equal(profile(jdk, 'jlm', ['-Xss256k', second, 'CallHazards'], cwd).stdout, result.stdout);
   });
 }
 

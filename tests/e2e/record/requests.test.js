@@ -28,12 +28,15 @@ const accountOf = (profile, ...task) => Object.fromEntries(
     .matchAll(/^ +[\d.]+ \S+ +([\d.]+)%(?: +[\d.]+ \S+ +[\d.]+%)? {2}(.{1,18}) ?(.*)/gm)]
     .map(([, share, part, code]) => [part.trim(), [Number(share), code]]));
 
+const assertAddsUp = (account) =>
+  assertNear(sum(Object.values(account).map(([each]) => each)), 100, 1, 'the sum of the parts');
+
 /** The truth leaves out the waits for a CPU, which depend on the machine's other work. */
 function assertPart(account, part, least, most, code) {
   const [shown, where] = account[part] ?? [];
   const share = Math.min(100 * shown / (100 - (account['waiting for a CPU']?.[0] ?? 0)), 100);
   assert.ok(share >= least && share <= most && code.test(where), `${part} in ${JSON.stringify(account)}`);
-  assertNear(sum(Object.values(account).map(([each]) => each)), 100, 1, 'the sum of the parts');
+  assertAddsUp(account);
 }
 
 const servers = [['tomcat', latest], ['jetty', jdks[0]], ['netty', latest], ['jdk', jdks[0]],
@@ -88,6 +91,7 @@ for (const [server, options] of [['tomcat'], ['virtual', needs(latest.version >=
       // Its other request is asynchronous and may take any time, so the truth is no share.
       const relaying = profile.read('report', '-e', 'wall', '--task', 'GET /relay');
       assert.ok(Number(/^ +([\d.]+) ms +[\d.]+% {2}socket +Store\.relay/m.exec(relaying)?.[1]) >= 17, `a reply takes 20 ms: ${relaying}`);
+      assertAddsUp(accountOf(profile, 'GET /relay'));
       assert.equal(countsOf(profile)['GET /pack [client]'], 40);
     }));
 }
@@ -95,7 +99,8 @@ for (const [server, options] of [['tomcat'], ['virtual', needs(latest.version >=
 for (const server of ['tomcat', 'jetty']) {
   test(`an asynchronous request counts once, and has its whole length [${server}]`, needsAll, () =>
     withStore(latest, server, async (client, pid) => {
-      const profile = await recordStore(client, pid, ['-e', 'auto,requests'], () => client.repeat('/later', 30));
+      const events = latest.version >= 23 ? 'auto' : 'auto,requests';
+      const profile = await recordStore(client, pid, ['-e', events], () => client.repeat('/later', 30));
       const counts = countsOf(profile);
       assert.deepEqual([counts['GET /later [http]'], counts['async GET /later [async]'], counts['GET /later (ASYNC) [http]']], [30, 30, 30]);
       assertPart(accountOf(profile, 'async GET /later'), 'sleep', 70, 100, /^Store\.pack/);

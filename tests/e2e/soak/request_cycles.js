@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
-import { fileWith, jdks, needsPerf, newFolder, pinspect, program, succeed } from '../support/harness.js';
+import { agentJar, fileWith, jdks, needsPerf, newFolder, pinspect, succeed } from '../support/harness.js';
 import { Profile } from '../support/profile.js';
 import { assertDetaches, holdings } from '../support/resident.js';
 import { needsServers, withStore } from '../support/store.js';
@@ -25,14 +25,11 @@ function memoryOf(jdk, pid) {
   return { heap, metaspace: used - free };
 }
 
-/** The command that has the JVM retransform the classes in its log, with no change to them. */
-function retransforming(jdk, pid, log) {
-  const jar = join(newFolder(), 'agent.jar');
-  const manifest = fileWith('Agent-Class: Retransformer\nCan-Retransform-Classes: true\n');
-  succeed([join(jdk.home, 'bin/jar'), 'cfm', jar, manifest, '-C', program('classes'), 'Retransformer.class']);
-  const names = new Set(readFileSync(log, 'utf8').match(/(?<=redefined name=)[^,]+/g));
+/** The command that has the JVM retransform the classes in this part of its log, with no change to them. */
+function retransforming(jdk, pid, logged) {
+  const names = new Set(logged.match(/(?<=redefined name=)[^,]+/g));
   assert.notEqual(names.size, 0);
-  return [join(jdk.home, 'bin/jcmd'), `${pid}`, 'JVMTI.agent_load', jar, fileWith([...names].join('\n'))];
+  return [join(jdk.home, 'bin/jcmd'), `${pid}`, 'JVMTI.agent_load', agentJar(jdk, 'Retransformer'), fileWith([...names].join('\n'))];
 }
 
 export function testRequestCycles() {
@@ -59,9 +56,11 @@ export function testRequestCycles() {
           return [{ signals, copies }, memoryOf(jdk, pid)];
         }
         const [heldBefore, before] = await cycle(WARM_UP, recording);
+        const loggedBefore = readFileSync(log, 'utf8').length;
         const [heldAfter, after] = await cycle(CYCLES, recording);
+        const logged = readFileSync(log, 'utf8').slice(loggedBefore);
         // An older JVM leaks at each retransformation, whoever asks for it (JDK-8308762).
-        const [, control] = jdk.version < 22 ? await cycle(CYCLES, retransforming(jdk, pid, log)) : [null, after];
+        const [, control] = jdk.version < 22 ? await cycle(CYCLES, retransforming(jdk, pid, logged)) : [null, after];
         const byJvm = { heap: 0, metaspace: control.metaspace - after.metaspace };
         t.diagnostic(`KB: ${JSON.stringify({ before, after, byJvm })}`);
         assert.match(profile.read('report', '-e', 'requests'), /GET \/orders\/\{id\}/);
