@@ -286,8 +286,10 @@ bool pi_process_is_runtime_code(struct pi_process *process, uint64_t address)
 {
 	if (!process->runtime && !process->has_tried_runtimes) {
 		const struct pi_mapping *mapping = pi_process_mapping_at(process, address);
-		if (mapping && !mapping->module)
+		if (mapping && !mapping->module) {
+			process->has_run_generated_code = true;
 			pi_process_find_runtime(process);
+		}
 	}
 	return address >= process->runtime_start && address < process->runtime_end;
 }

@@ -31,7 +31,8 @@ struct pi_process {
 	void *runtime_state;
 	uint64_t runtime_start, runtime_end; /* around its generated code */
 	bool has_tried_runtimes;	     /* in this round */
-	uint64_t fast_polling_until_ns;	     /* until then, names may soon be gone */
+	bool has_run_generated_code;
+	uint64_t fast_polling_until_ns; /* until then, names may soon be gone */
 	struct pi_step_cache steps;
 
 	struct pi_perf_map *perf_map;

@@ -101,6 +101,23 @@ static int read_layouts(struct pi_hotspot *jvm, struct pi_elf *libjvm, uint64_t 
 	return pi_frames_describe(jvm, err);
 }
 
+/* While libjvm is relocated and its constructors run, its tables end early. So they count only if
+ * the JVM had generated code before we began to read them. */
+static bool has_started(struct pi_process *process, const struct pi_mapping *library)
+{
+	struct pi_layout layout;
+	struct pi_err ignored;
+
+	if (process->has_run_generated_code)
+		return true;
+	if (pi_layout_read(&process->memory, library->module->elf, library->bias, &layout,
+			   &ignored) == -EAGAIN ||
+	    !pi_memory_word(&process->memory, layout.call_stub_return))
+		return false;
+	pi_memory_forget(&process->memory);
+	return true;
+}
+
 static void *open_jvm(struct pi_process *process, const struct pi_mapping *library)
 {
 	struct pi_elf *libjvm = library->module->elf;
@@ -108,7 +125,7 @@ static void *open_jvm(struct pi_process *process, const struct pi_mapping *libra
 	PI_CLEANUP(close_jvm) struct pi_hotspot *jvm = calloc(1, sizeof(*jvm));
 	struct pi_err err;
 
-	if (!jvm)
+	if (!jvm || !has_started(process, library))
 		return NULL;
 	jvm->process = process;
 	jvm->memory = &process->memory;

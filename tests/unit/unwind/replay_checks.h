@@ -252,6 +252,30 @@ static void replay_samples(gzFile file, struct pi_process *process)
 		assert_true(seen[call]);
 }
 
+static uint64_t exported_word(const char *name)
+{
+	struct pi_symbol symbol;
+	uint64_t word;
+
+	assert_true(pi_elf_find_symbol(NULL, name, &symbol));
+	memcpy(&word, in_pages(symbol.address), sizeof(word));
+	return word;
+}
+
+/* A JVM that is still filling its tables must not be taken for one that lacks entries. */
+static void open_too_early(struct pi_process *process)
+{
+	uint8_t later[8], *type = in_pages(exported_word("gHotSpotVMStructs") +
+					   5 * exported_word("gHotSpotVMStructEntryArrayStride") +
+					   exported_word("gHotSpotVMStructEntryTypeNameOffset"));
+
+	memcpy(later, type, sizeof(later));
+	memset(type, 0, sizeof(later));
+	assert_false(replay_open_jvm(process, NULL, 0));
+	assert_string_equal(process->note, "");
+	memcpy(type, later, sizeof(later));
+}
+
 static void each_sample_has_the_programs_calls(void **path)
 {
 	struct pi_modules modules = { .names = pi_names_new() };
@@ -264,6 +288,7 @@ static void each_sample_has_the_programs_calls(void **path)
 		pi_map_put(&pages, all[i].address)->pointer = &all[i];
 
 	struct pi_process *process = pi_process_new(0, &modules);
+	open_too_early(process);
 	assert_true(replay_open_jvm(process, NULL, 0));
 	replay_samples(file, process);
 
