@@ -16,8 +16,12 @@ bool pi_agent_is_recording(void)
 
 __attribute__((destructor)) void pi_agent_before_exit(void)
 {
-	if (pi_agent_is_recording()) {
+	if (!pi_agent_is_recording())
+		return;
+	/* With malloc comes rss, whose last reading needs the process even if no sample waits. */
+	if (pi_agent.settings.jvm_sources[PI_SOURCE_MALLOC].interval)
+		pi_link_wait_for_round();
+	else
 		pi_link_wait_for_drain();
-		pi_agent.pool->final_cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	}
+	pi_agent.pool->final_cpu_ns = pi_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 }

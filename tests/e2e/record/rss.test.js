@@ -29,6 +29,10 @@ test('under jemalloc, the sampled blocks are those in use, and leaks has the tab
   assertParts(profile, { 'malloc, in use': 40, 'thread stacks': 16 }, 8);
 });
 
+test('a short program has its table, also if no sample waits at its end', () => {
+  assertParts(record({ ...malloc, interval: 1e9 }, [program('resident')], { input: '' }), { 'thread stacks': 16 }, 2.5);
+});
+
 for (const [jdk, ...flags] of [...allJdks.map((each) => [each]), ...jdks.map((each) => [each, '-XX:+UseZGC'])]) {
   test(`a JVM has its heap and its direct buffers [${[jdk.name, ...flags].join(' ')}]`, () => {
     const profile = record(malloc, java(jdk, ...flags, '-Xms256m', '-Xmx256m', '-XX:+AlwaysPreTouch', 'ResidentParts'));
