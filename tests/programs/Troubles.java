@@ -187,6 +187,31 @@ public class Troubles {
         openDeflater().end();
     }
 
+    /** A thread waits a moment for a lock that nothing else uses. */
+    static void waitBriefly() {
+        Object lock = new Object();
+        synchronized (lock) {
+            new Thread(() -> {
+                synchronized (lock) {
+                    sink++;
+                }
+            }).start();
+            sleep(100);
+        }
+    }
+
+    static void read() {
+        synchronized (SHELF) {
+            sink++;
+        }
+    }
+
+    static void write() {
+        synchronized (SHELF) {
+            sink--;
+        }
+    }
+
     static void begin(String name) throws ReflectiveOperationException {
         switch (name) {
         case "hot_code":
@@ -200,6 +225,13 @@ public class Troubles {
                 churn(500, 10, 1000);
                 sleep(1);
             });
+            break;
+        case "long_safepoint":
+            for (int i = 0; i < 30_000; i++)
+                digest(500);
+            new Thread(() -> digest(Integer.MAX_VALUE / 2)).start();
+            sleep(100);
+            tidy();
             break;
         case "gc_pause":
             repeat(() -> churn(1000, RECENT.length, 64));
@@ -233,8 +265,19 @@ public class Troubles {
             repeat(Troubles::audit);
             break;
         case "class_cycle":
+            waitBriefly();
             repeat(Prices::load);
             repeat(Taxes::load);
+            break;
+        case "slow_holder":
+            waitBriefly();
+            repeat(() -> {
+                synchronized (SHELF) {
+                    repeat(Troubles::read);
+                    repeat(Troubles::write);
+                    Thread.sleep(Long.MAX_VALUE);
+                }
+            });
             break;
         case "native_growth":
             repeat(() -> {

@@ -103,6 +103,32 @@ test('javac\'s compilations and exceptions are as many as JFR counts', needsPerf
   }
 });
 
+/** Runs the command, and stops it for a while once the shell's condition holds. */
+const stalled = (condition, seconds, command) =>
+  ['sh', '-c', `"$@" & until ${condition}; do :; done; kill -STOP $!; sleep ${seconds}; kill -CONT $!; wait $!`, 'sh', ...command];
+const greatestOf = (profile, counter) => Math.max(...profile.records('counter').filter(({ name }) => name === counter).map(({ value }) => value));
+
+test('a JVM that is slow to start has all its counters', needsPerf, () => {
+  const log = join(newFolder(), 'log');
+  const profile = record(events('cpu,jvm'), stalled('[ "$(cut -d" " -f2 /proc/$!/statm)" -gt 30000 ]', 2.5,
+    troubles(newest, '-Xms512m', '-XX:+AlwaysPreTouch', `-Xlog:class+load:file=${log}`, 'Troubles', 'exceptions', '2')));
+  const loaded = readFileSync(log, 'utf8').match(/ source: /g).length;
+
+  assert.ok(greatestOf(profile, 'heap used, MB') > 0 && greatestOf(profile, 'compilations') > 0, profile.read('report', '-e', 'jvm'));
+  assertNear(greatestOf(profile, 'classes loaded'), loaded, 0.05 * loaded, 'classes');
+});
+
+test('a long safepoint has its share for as long as it lasted', needsPerf, () => {
+  const log = join(newFolder(), 'log');
+  const profile = record(events('cpu,jvm'), troubles(newest, '-XX:+UseSerialGC', '-Xbatch', `-Xlog:safepoint:file=${log}`, 'Troubles', 'long_safepoint', '1'));
+  const shares = profile.records('counter').filter(({ name }) => name === 'safepoints, %');
+  const ms = sum(shares.slice(1).map(({ time_ns: end }, i) => shares[i].value / 100 * (end - shares[i].time_ns) / 1e6));
+  const logged = sum(numbersIn(log, /Total: (\d+) ns/g)) / 1e6;
+
+  assert.ok(logged > 300 && greatestOf(profile, 'safepoints, %') <= 100, JSON.stringify(shares));
+  assertNear(ms, logged, 0.05 * logged, 'ms');
+});
+
 test('a method that is deoptimised again and again is counted each time', needsPerf, () => {
   const log = join(newFolder(), 'log');
   const profile = record(events('cpu,jvm'), troubles(newest, `-Xlog:jit+compilation=debug:file=${log}`, 'Troubles', 'deoptimization', '2'));

@@ -26,12 +26,14 @@
 struct watched {
 	const struct pi_hotspot *jvm;				    /* that the addresses are of */
 	uint64_t counters[PI_VITALS], spaces[GENERATIONS * SPACES]; /* addresses, or 0 */
+	uint64_t shared_classes; /* the address of the count of those from an archive, or 0 */
 	unsigned searches;
 	char *quota, *memory_limit; /* the folders of cgroups, or NULL */
 	struct pi_jvm_activity activity;
 	uint64_t read_ns, levels_ns, periods_ns;
 	uint64_t totals[PI_VITAL_THROTTLED + 1], periods; /* as last read */
 	double written[PI_VITALS];
+	uint64_t written_ns[PI_VITALS];
 };
 
 struct vitals {
@@ -55,7 +57,7 @@ static void search(struct pi_recording *recording, struct pi_target *target,
 		memset(watched->counters, 0, sizeof(watched->counters));
 		memset(watched->spaces, 0, sizeof(watched->spaces));
 		pi_compilations_clear(&watched->activity.compilations);
-		watched->searches = 0;
+		watched->searches = watched->shared_classes = 0;
 		watched->jvm = jvm;
 	}
 	if (!jvm || watched->counters[PI_VITAL_COMPILATIONS] || watched->searches == MOST_SEARCHES)
@@ -67,9 +69,13 @@ static void search(struct pi_recording *recording, struct pi_target *target,
 			 i % SPACES);
 		watched->spaces[i] = pi_hotspot_perf_counter(jvm, name);
 	}
+	watched->shared_classes = pi_hotspot_perf_counter(jvm, "java.cls.sharedLoadedClasses");
 	/* The past is not the recording's. */
 	if (watched->searches == 0)
 		watched->read_ns = 0;
+	/* A JVM that touches a large heap first may take minutes until it is ready. */
+	if (watched->counters[PI_VITAL_CLASSES] && !jvm->collectors.found)
+		watched->searches = 0;
 	if (++watched->searches == MOST_SEARCHES && !watched->counters[PI_VITAL_CLASSES])
 		pi_recording_note(
 			recording, (uint32_t)target->pid,
@@ -89,6 +95,7 @@ static void put(struct pi_recording *recording, pid_t pid, struct watched *watch
 	if (value == watched->written[vital])
 		return;
 	watched->written[vital] = value;
+	watched->written_ns[vital] = record.time_ns;
 	record.counter =
 		(struct pi_counter_record){ pi_recording_string(recording, pi_vital_names[vital]),
 					    pi_recording_string(recording, PI_VITALS_DOMAIN),
@@ -100,6 +107,21 @@ static void put(struct pi_recording *recording, pid_t pid, struct watched *watch
 static uint64_t read_counter(struct pi_target *target, uint64_t address)
 {
 	return address ? pi_memory_word(&target->process->memory, address) : 0;
+}
+
+/* The JVM counts a safepoint at its end, so a long one reaches back over readings that found none.
+ * What does not fit there is left for the next reading. */
+static void put_stopped(struct pi_recording *recording, pid_t pid, struct watched *watched,
+			enum pi_vital vital, uint64_t ns, uint64_t now)
+{
+	uint64_t earliest_ns = watched->written[vital] > 0 ? watched->read_ns
+							   : PI_MAX(watched->written_ns[vital],
+								    recording->file_began_ns);
+	uint64_t from_ns = PI_MIN(PI_MAX(now - PI_MIN(ns, now), earliest_ns), watched->read_ns);
+
+	ns = PI_MIN(ns, now - from_ns);
+	put(recording, pid, watched, vital, 100 * (double)ns / (double)(now - from_ns), from_ns);
+	watched->totals[vital] += ns;
 }
 
 static void put_shares(struct pi_recording *recording, struct pi_target *target,
@@ -116,15 +138,17 @@ static void put_shares(struct pi_recording *recording, struct pi_target *target,
 		pi_cgroup_periods(watched->quota, &periods, &totals[PI_VITAL_THROTTLED]);
 	for (enum pi_vital vital = 0; vital < PI_COUNT(totals); vital++) {
 		uint64_t grown = totals[vital] - PI_MIN(watched->totals[vital], totals[vital]);
-		uint64_t whole = vital == PI_VITAL_THROTTLED ? periods - watched->periods
-							     : now - watched->read_ns;
 
-		if (watched->read_ns && whole > 0)
+		if (watched->read_ns && vital != PI_VITAL_THROTTLED) {
+			put_stopped(recording, target->pid, watched, vital, grown, now);
+			continue;
+		}
+		if (watched->read_ns && periods != watched->periods)
 			put(recording, target->pid, watched, vital,
-			    100 * (double)grown / (double)whole, watched->read_ns);
+			    100 * (double)grown / (double)(periods - watched->periods),
+			    watched->read_ns);
 		/* The periods stand still while the cgroup is idle. */
-		else if (watched->read_ns && watched->written[vital] > 0 &&
-			 now - watched->periods_ns > LEVELS_EVERY_NS)
+		else if (watched->read_ns && now - watched->periods_ns > LEVELS_EVERY_NS)
 			put(recording, target->pid, watched, vital, 0, watched->read_ns);
 		watched->totals[vital] = totals[vital];
 	}
@@ -151,7 +175,8 @@ static void put_levels(struct pi_recording *recording, struct pi_target *target,
 		[PI_VITAL_RSS] = strtod(strchrnul(text, ' '), NULL) * getpagesize() / MB,
 		[PI_VITAL_COMPILATIONS] = (double)compilations,
 		[PI_VITAL_CLASSES] =
-			(double)read_counter(target, watched->counters[PI_VITAL_CLASSES]),
+			(double)(read_counter(target, watched->counters[PI_VITAL_CLASSES]) +
+				 read_counter(target, watched->shared_classes)),
 		[PI_VITAL_CODE_CACHE] = jvm ? 100 * pi_code_cache_use(jvm) : 0,
 		[PI_VITAL_MEMORY_LIMIT] =
 			watched->memory_limit ? 100 * pi_cgroup_memory_use(watched->memory_limit)
