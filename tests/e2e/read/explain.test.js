@@ -72,6 +72,11 @@ test('two classes that initialize each other are a deadlock', needsPerf, () => {
   assert.match(first.functions[0], /^Troubles\$(Prices|Taxes)\.<clinit>/);
 });
 
+test('threads that wait in several places for one slow holder are no deadlock', needsPerf, () => {
+  const kinds = findingsOf(record(auto, java(jdk, 'Troubles', 'slow_holder', '3'))).map(({ kind }) => kind);
+  assert.deepEqual([kinds[0], kinds.includes('deadlock')], ['lock', false]);
+});
+
 test('a collector that works hard beside the program gives allocation', needsPerf, () => {
   const flags = ['-XX:+UseZGC', '-Xmx600m', '-XX:ZCollectionInterval=0.01'];
   const [first] = findingsOf(record(auto, java(jdk, ...flags, 'Troubles', 'busy_collector', '3')));

@@ -14,6 +14,17 @@ static const struct pi_finding deadlock = {
 	.options = "--state sleeping --tree --my-code"
 };
 
+/* A brief wait for some other lock, as when a class is loaded, says nothing of stuck threads. */
+static size_t count_stuck_locks(const struct pi_evidence *evidence, uint64_t stuck_ns)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < evidence->locks.sums.count; i++)
+		count += evidence->locks.sums.items[i].value >
+			 stuck_ns / evidence->stuck_threads / 2;
+	return count;
+}
+
 static void judge_deadlock(const struct pi_judge *judge)
 {
 	const struct pi_evidence *evidence = judge->evidence;
@@ -31,7 +42,8 @@ static void judge_deadlock(const struct pi_judge *judge)
 		pi_testify(finding, "Each holds a lock that the next one waits for.");
 		/* Threads that all wait in one place, or for one lock, are a queue behind a slow
 		 * holder. */
-	} else if (stuck->functions.sums.count > 1 && evidence->locks.sums.count != 1) {
+	} else if (stuck->functions.sums.count > 1 &&
+		   count_stuck_locks(evidence, stuck->total) != 1) {
 		finding = pi_finding_add(
 			judge, deadlock, PI_COST_STUCK,
 			"%zu threads wait for locks that they never get, as in a deadlock",
