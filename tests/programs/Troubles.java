@@ -187,28 +187,32 @@ public class Troubles {
         openDeflater().end();
     }
 
-    /** A thread waits a moment for a lock that nothing else uses. */
-    static void waitBriefly() {
-        Object lock = new Object();
+    static void pass(Object lock) {
         synchronized (lock) {
-            new Thread(() -> {
-                synchronized (lock) {
-                    sink++;
-                }
-            }).start();
-            sleep(100);
-        }
-    }
-
-    static void read() {
-        synchronized (SHELF) {
             sink++;
         }
     }
 
-    static void write() {
+    /** A thread waits a moment for a lock that nothing else uses. */
+    static void waitBriefly() {
+        Object lock = new Object();
+        synchronized (lock) {
+            new Thread(() -> pass(lock)).start();
+            sleep(100);
+        }
+    }
+
+    static void holdShelf() throws InterruptedException {
         synchronized (SHELF) {
-            sink--;
+            repeat(() -> pass(SHELF));
+            repeat(Troubles::clear);
+            Thread.sleep(Long.MAX_VALUE);
+        }
+    }
+
+    static void clear() {
+        synchronized (SHELF) {
+            sink = 0;
         }
     }
 
@@ -271,13 +275,7 @@ public class Troubles {
             break;
         case "slow_holder":
             waitBriefly();
-            repeat(() -> {
-                synchronized (SHELF) {
-                    repeat(Troubles::read);
-                    repeat(Troubles::write);
-                    Thread.sleep(Long.MAX_VALUE);
-                }
-            });
+            repeat(Troubles::holdShelf);
             break;
         case "native_growth":
             repeat(() -> {

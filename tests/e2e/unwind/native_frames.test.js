@@ -51,7 +51,8 @@ test('kernel frames are under the code that made the system call', needsKernel, 
 test('the kernel\'s work for our signal is no part of a profile', needsKernel, () => {
   const profile = record({ engine: 'perf', interval: 0.2 }, java(jdks[0], 'DeepCallers', '1', '1000'));
   assert.ok(profile.info().captures > 1000);
-  assert.deepEqual(profile.stacks('DeepCallers.descend', /restore_rt|rt_sigreturn|^store_sample/), []);
+  const ours = profile.stacks('DeepCallers.descend', /restore_rt|rt_sigreturn|^store_sample/);
+  assert.equal(ours.length, 0, profile.describe(ours));
 });
 
 testEngines('a stack of 1 MB stays whole in user mode', (engine) => {

@@ -147,9 +147,9 @@ void pi_sampler_take_from_kernel(struct pi_sampler *sampler, struct pi_target *t
 				 const struct pi_perf_record *sample)
 {
 	struct pi_recording *recording = sampler->recording;
-	bool helped = pi_thread_help_covers(&sampler->thread_help, sample);
 
-	if (helped && sample->sample.kernel_depth == 0)
+	if (sample->sample.kernel_depth == 0 &&
+	    pi_thread_help_covers(&sampler->thread_help, sample))
 		return;
 
 	struct pi_process *process = pi_target_process(recording, target);
@@ -169,7 +169,7 @@ void pi_sampler_take_from_kernel(struct pi_sampler *sampler, struct pi_target *t
 					      &sample->sample.stack);
 	record.sample.status = unwound.status;
 	/* The helper's own period covers the time of its signal and of its handler. */
-	if (helped &&
+	if (pi_thread_help_signals(&sampler->thread_help, sample) &&
 	    (passes_signal || pi_frames_in_handler(recording->modules.names, &recording->frames) ||
 	     pi_is_signal_return(process, sample->sample.regs.r[PI_PC]))) {
 		recording->frames.count = 0;

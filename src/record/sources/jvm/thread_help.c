@@ -26,6 +26,7 @@ struct thread {
 	int events[PI_MAX_SOURCES];
 	size_t event_count;
 	uint64_t from_ns, until_ns; /* the time that the helper covers */
+	uint64_t signals_from_ns;   /* or 0 */
 	uint64_t forget_ns;
 	unsigned samples_left;
 };
@@ -122,6 +123,7 @@ static void start(const struct pi_settings *settings, struct thread *thread, pid
 		thread->events[thread->event_count++] = fd;
 	if (thread->event_count < settings->source_count)
 		stop(thread);
+	thread->signals_from_ns = thread->event_count ? pi_now() : 0;
 	for (size_t i = 0; i < thread->event_count; i++)
 		ioctl(thread->events[i], PERF_EVENT_IOC_ENABLE, 0);
 	thread->from_ns = pi_now();
@@ -172,16 +174,29 @@ void pi_thread_help_on_record(struct pi_thread_help *help, struct pi_target *tar
 	}
 }
 
-bool pi_thread_help_covers(const struct pi_thread_help *help, const struct pi_perf_record *sample)
+static bool is_of_helped_event(const struct pi_thread_help *help,
+			       const struct pi_perf_record *sample)
 {
-	const struct thread *thread = pi_map_get(&help->threads, sample->tid);
-
-	if (!thread || sample->time_ns < thread->from_ns || sample->time_ns >= thread->until_ns)
-		return false;
 	for (size_t i = 0; i < help->recording->settings.source_count; i++)
 		if (help->recording->settings.sources[i].event == sample->tag)
 			return true;
 	return false;
+}
+
+bool pi_thread_help_covers(const struct pi_thread_help *help, const struct pi_perf_record *sample)
+{
+	const struct thread *thread = pi_map_get(&help->threads, sample->tid);
+
+	return thread && sample->time_ns >= thread->from_ns && sample->time_ns < thread->until_ns &&
+	       is_of_helped_event(help, sample);
+}
+
+bool pi_thread_help_signals(const struct pi_thread_help *help, const struct pi_perf_record *sample)
+{
+	const struct thread *thread = pi_map_get(&help->threads, sample->tid);
+
+	return thread && thread->signals_from_ns && sample->time_ns >= thread->signals_from_ns &&
+	       is_of_helped_event(help, sample);
 }
 
 void pi_thread_help_count(struct pi_thread_help *help, uint32_t tid, const struct pi_stack *stack)

@@ -31,6 +31,10 @@ void pi_thread_help_on_record(struct pi_thread_help *help, struct pi_target *tar
 /* Whether the helper's samples stand for the thread's user mode at the time of this one. */
 bool pi_thread_help_covers(const struct pi_thread_help *help, const struct pi_perf_record *sample);
 
+/* Whether the helper's signal may have come by then. That is so for a little longer at both ends.
+ */
+bool pi_thread_help_signals(const struct pi_thread_help *help, const struct pi_perf_record *sample);
+
 /* Takes the stack of each sample that an agent has sent. */
 void pi_thread_help_count(struct pi_thread_help *help, uint32_t tid, const struct pi_stack *stack);
 
