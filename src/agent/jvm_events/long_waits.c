@@ -8,6 +8,10 @@
 #define FIRST_WITH_WEAK_OBJECTS 16
 #define WEAK_REFERENCE_BIT 1
 
+/* One of a monitor's waiters wakes now and then to look at it. The naps are for a whole scan. */
+#define MOST_NAPS 10
+#define NAP_US 2000
+
 /* JVMTI names a thread's monitor only for an agent that came at the start. But the monitor's own
  * reference does for its functions, and a tag leads back to a proper one. */
 static jobject object_of(uint64_t java_thread, uint64_t monitor)
@@ -88,13 +92,18 @@ static bool is_in_cycle(JNIEnv *jni, const struct pi_waiters_scan *scan, const j
 	return next == wait;
 }
 
-static void tell_part(JNIEnv *jni, const struct pi_long_wait *wait, uint64_t interval)
+static void tell_part(JNIEnv *jni, const struct pi_long_wait *wait, uint64_t interval,
+		      unsigned *naps)
 {
 	struct pi_sighting seen = { 0 };
 	uint32_t tid = pi_jvm_system_id(wait->java_thread);
 
-	if (!pi_sighting_copy_blocked(wait->java_thread, &seen))
-		seen.doubt = "[truncated]";
+	while (!seen.doubt && !pi_sighting_copy_blocked(wait->java_thread, &seen)) {
+		if (++*naps > MOST_NAPS)
+			seen.doubt = "[truncated]";
+		else
+			usleep(NAP_US);
+	}
 
 	/* Only now: a thread that has got its lock may be blocked somewhere else. */
 	uint64_t ns = pi_waiters_take_time(jni, wait);
@@ -108,12 +117,13 @@ void pi_tell_long_waits(JNIEnv *jni, const struct pi_waiters_scan *scan, const j
 {
 	static const char deadlock[] = "\0" PI_DEADLOCK;
 	uint64_t interval = pi_agent.settings.jvm_sources[PI_SOURCE_LOCK].interval;
+	unsigned naps = 0;
 
 	for (unsigned i = 0; interval && i < scan->long_count; i++) {
 		const struct pi_long_wait *wait = &scan->long_waits[i];
 
 		if (wait->java_thread)
-			tell_part(jni, wait, interval);
+			tell_part(jni, wait, interval, &naps);
 		if (is_in_cycle(jni, scan, owners, wait))
 			pi_snapshot_tell(PI_SOURCE_HOLDERS,
 					 pi_java_thread_id(jni, owners[wait->lock - scan->locks]),
