@@ -81,6 +81,7 @@ static uint64_t add_piece(struct pi_glibc_heaps *heaps, uint64_t at, uint64_t en
 	    head.heap.size - 1 < head.heap.writable_size &&
 	    head.heap.writable_size <= PI_MIN(end - at, HEAP_SIZE)) {
 		heaps->in_arenas += pi_pagemap_resident(heaps->pages, at, at + head.heap.size);
+		heaps->room += head.heap.size;
 		return PI_ALIGN_UP(head.heap.writable_size, page_size);
 	}
 	if (head.chunk.previous_size != 0 || head.chunk.size % page_size != IS_MMAPPED ||
@@ -95,6 +96,7 @@ void pi_glibc_heaps_add(struct pi_glibc_heaps *heaps, const struct pi_mapping_in
 {
 	if (strcmp(mapping->path, "[heap]") == 0) {
 		heaps->in_arenas += pi_pagemap_resident(heaps->pages, mapping->start, mapping->end);
+		heaps->room += mapping->end - mapping->start;
 		return;
 	}
 	if (strstr(mapping->path, "/libc.so") || strstr(mapping->path, "/libc-2"))
@@ -121,6 +123,10 @@ static bool add_free(struct pi_glibc_heaps *heaps, uint64_t address, struct chun
 		return false;
 
 	uint64_t size = chunk->size & ~(uint64_t)CHUNK_FLAGS;
+	/* The program runs on, so the chunk may be in use by now, and its size any data. */
+	if (size > heaps->room)
+		return false;
+	heaps->room -= size;
 	heaps->free += size < LARGE_CHUNK
 			       ? size
 			       : pi_pagemap_resident(heaps->pages, address, address + size);

@@ -13,6 +13,7 @@ struct pi_glibc_heaps {
 	struct pi_pagemap *pages;
 	uint64_t main_arena;
 	uint64_t in_arenas, in_own_mappings, free;
+	uint64_t room; /* in the arenas for further free chunks, resident or not */
 	unsigned misses;
 	bool has_rival; /* a library such as jemalloc is loaded */
 };
