@@ -92,10 +92,10 @@ export const otherJdks = allJdks.filter((jdk) => !jdks.includes(jdk));
 /** The command for a class of tests/programs. */
 export const java = (jdk, ...args) => [jdk.java, '-cp', program('classes'), ...args];
 
-/** A jar that makes a class of tests/programs a Java agent, at launch or later. */
+/** A jar that makes a class of tests/programs a Java agent. */
 export function agentJar(jdk, name) {
   const jar = join(newFolder(), 'agent.jar');
-  const manifest = fileWith(`Premain-Class: ${name}\nAgent-Class: ${name}\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n`);
+  const manifest = fileWith(`Premain-Class: ${name}\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n`);
   succeed([join(jdk.home, 'bin/jar'), 'cfm', jar, manifest, '-C', program('classes'), `${name}.class`]);
   return jar;
 }
