@@ -21,8 +21,8 @@ static bool join_recording(void)
 	 * descriptors. */
 	uint64_t mask = pi_raw_sigmask(SIG_SETMASK, UINT64_MAX);
 
-	if (pi_agent.forked)
-		pi_clock_find_offset();
+	/* Another library's constructor may start us before ours have run. */
+	pi_clock_find_offset();
 	pi_agent.pid = (pid_t)pi_syscall(SYS_getpid);
 	pi_agent.pool = pi_link_open();
 	pi_raw_sigmask(SIG_SETMASK, mask);
