@@ -4,7 +4,7 @@
 
 #include "unwind/batch.h"
 
-static size_t walks, different, overtaken;
+static size_t walks, different;
 
 static void print_frames(const struct pi_process *process, const uint32_t *frames, size_t count)
 {
@@ -20,18 +20,6 @@ static void print_frames(const struct pi_process *process, const uint32_t *frame
 	fputc('\n', stderr);
 }
 
-/* Such a frame is never cached. So the fast walk has read the JVM too, which has since put other
- * code in that place. */
-static bool leaf_was_freed(const struct pi_batched_walk *fast)
-{
-	const struct pi_names *names = fast->process->modules->names;
-	const struct pi_function *leaf = pi_names_function(
-		names,
-		pi_names_frame(names, fast->frames.count ? fast->frames.items[0] : 0)->function);
-
-	return leaf->kind == PI_FUNCTION_STUB && !leaf->name;
-}
-
 static void compare(const struct pi_batched_walk *fast, const struct pi_walk *start)
 {
 	struct pi_process *process = fast->process;
@@ -45,9 +33,7 @@ static void compare(const struct pi_batched_walk *fast, const struct pi_walk *st
 	for (size_t i = 0; is_same && i < frames.count; i++)
 		is_same = frames.items[i] == fast->frames.items[i];
 	walks++;
-	if (!is_same && leaf_was_freed(fast)) {
-		overtaken++;
-	} else if (!is_same && different++ < 5) {
+	if (!is_same && different++ < 5) {
 		print_frames(process, fast->frames.items, fast->frames.count);
 		print_frames(process, frames.items, frames.count);
 	}
@@ -71,6 +57,5 @@ void __wrap_pi_walk_batch_run(struct pi_walk_batch *batch, size_t threads)
 
 __attribute__((destructor)) static void tell(void)
 {
-	fprintf(stderr, "%zu of %zu walks differ, and the JVM overtook %zu\n", different, walks,
-		overtaken);
+	fprintf(stderr, "%zu of %zu walks differ\n", different, walks);
 }

@@ -53,7 +53,7 @@ export function testFastWalks() {
     test(`the step cache changes no frame [${jdk.name}]`, needsPerf, () => {
       for (const command of commands) {
         const { stderr } = succeed([program('compare_walks'), 'record', '-i', '200us', '--', ...command], { cwd: newFolder() });
-        assert.match(stderr, /^0 of \d{4,} walks differ, and the JVM overtook \d$/m);
+        assert.match(stderr, /^0 of \d{4,} walks differ$/m);
       }
     });
   }
