@@ -77,13 +77,20 @@ static int copy_block(struct pi_harvest *harvest, const struct pi_hook_pool *poo
 			       batch.at + pi_hook_cells(PI_HOOK_METRICS, PI_MAX_HOOK_DATA)))
 		return -ENOMEM;
 	copy_cells(harvest, block, from, to);
-
-	bool whole = is_still(block, batch.ticket);
-	size_t first_cells =
-		from == 0 && to == PI_BLOCK_CELLS ? cells_of(&harvest->cells.items[batch.at]) : 0;
-	if (!whole || !copy_overflow(harvest, pool, batch.ticket, first_cells)) {
+	if (!is_still(block, batch.ticket)) {
 		harvest->cells.count = batch.at;
 		return 0;
+	}
+
+	size_t first_cells =
+		from == 0 && to == PI_BLOCK_CELLS ? cells_of(&harvest->cells.items[batch.at]) : 0;
+	if (!copy_overflow(harvest, pool, batch.ticket, first_cells)) {
+		harvest->cells.count = batch.at;
+		if (!pool->wraps)
+			return 0;
+		/* Writers count a hook with its first block, which they may have passed over. The
+		 * empty batch keeps it from being counted twice. */
+		harvest->overwritten += batch.hooks;
 	}
 	batch.end = harvest->cells.count;
 	batch.owner.process_name[PI_HOOK_NAME_SIZE - 1] = '\0';
@@ -200,7 +207,7 @@ int pi_harvest_copy(struct pi_harvest *harvest, const struct pi_hook_pool *pool)
 			break;
 	}
 	harvest->dropped = pi_hook_pool_drops(pool);
-	harvest->overwritten = count_overwritten(harvest, pool);
+	harvest->overwritten += count_overwritten(harvest, pool);
 	return finish(harvest);
 }
 

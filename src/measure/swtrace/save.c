@@ -155,7 +155,8 @@ static int collect(struct snapshot *snapshot, const struct pi_swtrace *facility,
 {
 	const struct pi_swtrace_settings *settings = &facility->settings;
 	PI_CLEANUP(pi_hook_pool_unmap)
-	struct pi_hook_pool pool = { .generation = settings->generation };
+	struct pi_hook_pool pool = { .generation = settings->generation,
+				     .wraps = settings->mode == PI_SWTRACE_WRAP };
 	struct pi_err error_flags;
 
 	int rc = pi_hook_pool_map(&pool, facility->dir, err);

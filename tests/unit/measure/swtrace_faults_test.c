@@ -93,6 +93,22 @@ static void a_writer_that_is_stopped_or_killed_in_mid_hook_harms_nobody(void **s
 	}
 }
 
+static void a_large_hook_that_is_partly_overwritten_counts_as_lost(void **state)
+{
+	const struct pi_hook_pool *pool;
+
+	start(1 << 20, TRACE_MODE_WRAP);
+	succeed(write_numbered(MAJOR, LARGE_HOOK));
+	assert_int_equal(pi_attach_pool(&pool), 0);
+	/* A claim that meets a busy block gives up all its tickets, here the hook's first block. */
+	pool->header->head = pool->count + 1;
+	succeed(write_numbered(MAJOR, LARGE_HOOK + 1));
+
+	struct trace trace = save();
+	assert_int_equal(trace.hooks, 1);
+	assert_int_equal(trace.lost, 1);
+}
+
 struct crowd {
 	_Atomic bool done;
 	_Atomic uint64_t batches, allowed;
@@ -330,6 +346,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		facility_test(a_writer_that_is_stopped_or_killed_in_mid_hook_harms_nobody),
+		facility_test(a_large_hook_that_is_partly_overwritten_counts_as_lost),
 		facility_test(terminate_discard_and_save_are_safe_during_writing),
 		facility_test(a_copy_that_writers_overtake_has_no_gap_and_counts_what_it_lacks),
 		facility_test(a_hook_is_no_cancellation_point),
