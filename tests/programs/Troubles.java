@@ -4,6 +4,7 @@ import java.lang.invoke.MutableCallSite;
 import java.lang.management.ManagementFactory;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
@@ -21,6 +22,8 @@ public class Troubles {
     static final Object[] RECENT = new Object[400_000];
     static volatile long sink;
     static int place;
+    /** Keeps a timed run going on a slow machine. */
+    static CountDownLatch leastRounds = new CountDownLatch(0);
 
     interface Step {
         void run() throws Throwable;
@@ -224,7 +227,11 @@ public class Troubles {
         case "safepoint":
             for (int i = 0; i < 30_000; i++)
                 digest(500);
-            repeat(() -> digest(150_000_000));
+            leastRounds = new CountDownLatch(6);
+            repeat(() -> {
+                digest(150_000_000);
+                leastRounds.countDown();
+            });
             repeat(() -> {
                 churn(500, 10, 1000);
                 sleep(1);
@@ -359,9 +366,11 @@ public class Troubles {
     public static void main(String[] args) throws Exception {
         begin(args[0]);
         System.out.println("ready " + ManagementFactory.getRuntimeMXBean().getName().split("@")[0]);
-        if (args.length > 1)
+        if (args.length > 1) {
             Thread.sleep(1000 * Long.parseLong(args[1]));
-        else
+            leastRounds.await();
+        } else {
             sink = System.in.read();
+        }
     }
 }
