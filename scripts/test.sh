@@ -9,7 +9,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 # A line a test: "passed", "failed" or "skipped", then its name.
 results=$scratch/results
-# What failed end-to-end tests said, to be repeated where the output ends.
+# What failed tests said, to be repeated where the output ends.
 reasons=$scratch/reasons
 touch "$results" "$reasons"
 
@@ -35,6 +35,7 @@ unit_tests() {
 		name=$1/tests/${name%.c}
 		if ! env -C "$(mktemp -dp "$scratch")" "$PWD/$name" </dev/null >"$log" 2>&1; then
 			cat "$log" >&2
+			grep -E '^\[ *(ERROR|LINE) |^SUMMARY' "$log" | cut -c -300 >>"$reasons" || true
 			echo "failed $name"
 		fi
 		sed -n -e "s,^\[ *OK \],passed $name:,p" -e "s,^\[ *SKIPPED \],skipped $name:,p" \
