@@ -150,6 +150,12 @@ bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t
 	return read_blocks(memory, address, to, size, false);
 }
 
+bool pi_memory_read_at_once(struct pi_memory *memory, uint64_t address, void *to, size_t size)
+{
+	return address % BLOCK + size > BLOCK ? read_directly(memory, address, to, size)
+					      : pi_memory_read(memory, address, to, size);
+}
+
 bool pi_memory_read_code(struct pi_memory *memory, uint64_t address, void *to, size_t size)
 {
 	return read_blocks(memory, address, to, size, true);

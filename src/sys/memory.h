@@ -36,6 +36,9 @@ static inline void pi_memory_forget(struct pi_memory *memory)
 
 bool pi_memory_read(struct pi_memory *memory, uint64_t address, void *to, size_t size);
 
+/* Never joins cached parts, which may be from different moments. */
+bool pi_memory_read_at_once(struct pi_memory *memory, uint64_t address, void *to, size_t size);
+
 /* Samples are unwound some time after they were taken. Code seldom changes, so once the process has
  * ended this gives it as it was last read. */
 bool pi_memory_read_code(struct pi_memory *memory, uint64_t address, void *to, size_t size);

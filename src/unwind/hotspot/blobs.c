@@ -121,7 +121,7 @@ bool pi_blob_read(struct pi_hotspot *jvm, uint64_t address, struct pi_blob *blob
 	uint64_t size = layout->block_size + layout->nmethod_size;
 
 	if (size > sizeof(bytes) || layout->block_size > size || layout->block_used >= size ||
-	    !pi_memory_read(jvm->memory, address - layout->block_size, bytes, size) ||
+	    !pi_memory_read_at_once(jvm->memory, address - layout->block_size, bytes, size) ||
 	    !bytes[layout->block_used])
 		return false;
 
@@ -250,7 +250,8 @@ struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspec
 	if (known && pi_blob_is_fresh(jvm, known, suspect))
 		return known;
 	if (known && pi_blob_read(jvm, known->start, &found) && found.end == known->end &&
-	    found.name == known->name && found.compile_id == known->compile_id) {
+	    found.name == known->name && found.compile_id == known->compile_id &&
+	    (known->method || !found.method)) {
 		known->checked_ns = found.checked_ns;
 		return known;
 	}

@@ -49,6 +49,8 @@ struct pi_blob *pi_blob_at(struct pi_hotspot *jvm, uint64_t address, bool suspec
 static inline bool pi_blob_is_fresh(const struct pi_hotspot *jvm, const struct pi_blob *blob,
 				    bool suspect)
 {
+	/* A guessed caller can show us code that is being built or freed, and has no method. */
+	suspect |= blob->kind < PI_BLOB_INTERPRETER && !blob->method;
 	return !blob->replaced && blob->checked_ns >= (suspect ? jvm->process->now_ns
 							       : jvm->code_freshness.trust_from_ns);
 }

@@ -3,6 +3,7 @@
 #include "unwind/hotspot/methods.h"
 
 #define LARGEST_PART ((uint64_t)16 << 20)
+#define FIRST_DESCRIPTOR_PC (-1)
 
 /* The scope of the instructions up to `end`, which for a call is its return address. */
 struct pc_range {
@@ -38,7 +39,7 @@ static const struct pi_debug_info *debug_info(struct pi_hotspot *jvm, struct pi_
 
 	if (blob->debug)
 		return blob->debug;
-	if (blob->pcs.size == 0 || blob->pcs.size > LARGEST_PART ||
+	if (blob->pcs.size < layout->pc_desc_size || blob->pcs.size > LARGEST_PART ||
 	    blob->scopes.size > LARGEST_PART || blob->metadata.size > LARGEST_PART ||
 	    layout->pc_desc_size < 8 ||
 	    PI_MAX(layout->pc_desc_pc, layout->pc_desc_scope) > layout->pc_desc_size - 4)
@@ -53,6 +54,12 @@ static const struct pi_debug_info *debug_info(struct pi_hotspot *jvm, struct pi_
 	size_t count = blob->pcs.size / layout->pc_desc_size;
 	if (!pi_vector_reserve(&jvm->scratch, size) ||
 	    pi_memory_gather(jvm->memory, parts, PI_COUNT(parts), jvm->scratch.items, size) != size)
+		return &no_info;
+
+	/* The JVM writes the descriptors last, and a guessed caller can bring us here before. */
+	int32_t first_pc;
+	memcpy(&first_pc, jvm->scratch.items + kept + layout->pc_desc_pc, 4);
+	if (first_pc != FIRST_DESCRIPTOR_PC)
 		return &no_info;
 
 	struct pi_debug_info *info =

@@ -13,7 +13,7 @@
 #include "base/clock.h"
 #include "replay.h"
 #include "unwind/batch.h"
-#include "unwind/hotspot/blobs.h"
+#include "unwind/hotspot/sites.h"
 
 /* Every call in tests/programs/Replayed.java. */
 static const char *const calls[][2] = {
@@ -174,19 +174,26 @@ static void map_code_of(const struct pi_hotspot *jvm, const struct pi_blob *blob
 	}
 }
 
-/* A guessed caller has us read the blob while a field of its header has another value. */
-static void read_earlier(struct pi_hotspot *jvm, struct pi_blob blob, uint64_t field,
-			 uint64_t value, size_t size)
+static void swap_bytes(uint64_t address, uint8_t *bytes, size_t size)
 {
-	uint8_t *bytes = in_pages(blob.start + field), later[8];
+	for (size_t i = 0; i < size; i++) {
+		uint8_t there = *in_pages(address + i);
 
+		*in_pages(address + i) = bytes[i];
+		bytes[i] = there;
+	}
+}
+
+/* A guessed caller has us read the blob while a part of it has other bytes. */
+static void read_earlier(struct pi_hotspot *jvm, struct pi_blob blob, uint64_t address, void *bytes,
+			 size_t size)
+{
 	map_code_of(jvm, &blob);
 	pi_process_drop_cache(jvm->process);
-	memcpy(later, bytes, size);
-	memcpy(bytes, &value, size);
+	swap_bytes(address, bytes, size);
 	pi_memory_forget(jvm->memory);
-	assert_non_null(pi_blob_at(jvm, blob.code, false));
-	memcpy(bytes, later, size);
+	assert_non_null(pi_site_at(jvm, blob.code, false));
+	swap_bytes(address, bytes, size);
 	pi_process_begin_round(jvm->process, jvm->process->now_ns + 1);
 }
 
@@ -211,11 +218,20 @@ static void walk_in_reused_space(struct pi_process *process, const struct sample
 	pi_process_begin_round(process, PI_SECOND);
 	pi_process_begin_round(process, 10 * PI_SECOND);
 
-	read_earlier(jvm, first_sampled(jvm, samples, PI_BLOB_INTERPRETER), jvm->layout.blob_size,
-		     64 << 20, 4);
+	struct pi_blob blob = first_sampled(jvm, samples, PI_BLOB_INTERPRETER);
+	read_earlier(jvm, blob, blob.start + jvm->layout.blob_size, &(uint32_t){ 64 << 20 }, 4);
 	walk_together(process, samples, 1);
-	read_earlier(jvm, first_sampled(jvm, samples, PI_BLOB_METHOD), jvm->layout.blob_name,
-		     pi_blob_at(jvm, jvm->call_stub_return, false)->name, 8);
+
+	blob = first_sampled(jvm, samples, PI_BLOB_METHOD);
+	read_earlier(jvm, blob, blob.start + jvm->layout.blob_name,
+		     &(uint64_t){ pi_blob_at(jvm, jvm->call_stub_return, false)->name }, 8);
+	walk_together(process, samples, 1);
+
+	/* Nor when a method is finished. */
+	PI_CLEANUP(free) void *zeros = calloc(1, blob.pcs.size);
+	read_earlier(jvm, blob, blob.start + jvm->layout.nmethod_method, zeros, 8);
+	walk_together(process, samples, 1);
+	read_earlier(jvm, blob, blob.pcs.start, zeros, blob.pcs.size);
 	walk_together(process, samples, 1);
 }
 
