@@ -1,4 +1,8 @@
-/* Spends its time under 1 MB of stack, and prints how many frames of descend() that is. */
+/* Spends its time under 1 MB of stack, and prints how many frames of descend() that is. Given
+ * "stop", it stops its parent meanwhile. */
+#include <signal.h>
+#include <unistd.h>
+
 #include "work.h"
 
 static uintptr_t top;
@@ -19,9 +23,13 @@ FRAME int descend(void)
 	return below + padding[0];
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	int stops = argc > 1 && strcmp(argv[1], "stop") == 0;
+
 	top = (uintptr_t)__builtin_frame_address(0);
+	CHECK(!stops || kill(getppid(), SIGSTOP) == 0);
 	printf("%d\n", descend());
+	CHECK(!stops || kill(getppid(), SIGCONT) == 0);
 	return 0;
 }

@@ -17,6 +17,9 @@
 /* How much is taken of a stack whose end we do not know, such as a coroutine's. */
 #define FOREIGN_STACK_COPY ((size_t)64 << 10)
 
+/* How much is taken of a stack that does not fit. A few deep ones fill the large rings. */
+#define SHORT_STACK_COPY ((size_t)16 << 10)
+
 /* Further than this below the top of its thread's stack, a stack pointer is in another stack. */
 #define LARGEST_STACK ((uintptr_t)256 << 20)
 
@@ -230,8 +233,15 @@ static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
 	weight = thin_out(source, size, weight);
 	if (weight == 0)
 		return STORED;
-	struct pi_pool_sample *sample = pi_link_claim(
-		sizeof(*sample) + PI_ALIGN_UP(payload.size, PI_RING_ALIGN) + size, &ring);
+
+	size_t head = sizeof(struct pi_pool_sample) + PI_ALIGN_UP(payload.size, PI_RING_ALIGN);
+	struct pi_pool_sample *sample = pi_link_claim(head + size, &ring);
+	bool is_cut = !sample && pieces[0].size > SHORT_STACK_COPY;
+	if (is_cut) {
+		pieces[0].size = SHORT_STACK_COPY;
+		pieces[1].size = 0;
+		sample = pi_link_claim(head + SHORT_STACK_COPY + frozen.size, &ring);
+	}
 	if (!sample) {
 		pool->lost[source] += weight;
 		return LOST;
@@ -254,7 +264,7 @@ static enum outcome store_sample(int source, uint32_t weight, uint64_t now,
 	self.last_time_ns = now;
 	self.last_size = sample->record.size;
 	atomic_fetch_add_explicit(&pool->captures, 1, memory_order_relaxed);
-	return pi_link_publish(sample, ring) ? FILLS_UP : STORED;
+	return pi_link_publish(sample, ring) || is_cut ? FILLS_UP : STORED;
 }
 
 static void conclude(enum outcome outcome, uint64_t start)

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import { java, jdks, needsKernel, needsPerf, newFolder, pinspect, program, succeed, testEngines } from '../support/harness.js';
-import { isWhole, record, weightOf } from '../support/profile.js';
+import { assertNear, isWhole, record, weightOf } from '../support/profile.js';
 import { recordRunning, whileRunning } from '../support/running.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
@@ -63,6 +63,13 @@ testEngines('a stack of 1 MB stays whole in user mode', (engine) => {
     assert.equal(names[0], '_start');
     assert.equal(names.filter((name) => name === 'descend').length, Number(profile.stdout));
   }
+});
+
+test('deep stacks that find no room keep their inner frames, and are not lost', () => {
+  const profile = record({ engine: 'timer', interval: 10 }, [program('deep_stack'), 'stop']);
+  assert.equal(profile.info().lost, 0);
+  assert.notEqual(profile.total('[truncated]', 'descend', 'bottom'), 0, profile.describe());
+  assertNear(profile.total('descend', 'bottom'), 400, 100, 'milliseconds');
 });
 
 testEngines('so does one with a buffer of 200 KB that is being written', (engine) => {
