@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "base/huge_pages.h"
@@ -27,4 +28,9 @@ void pi_heap_use_huge_pages(void)
 	mallopt(M_TOP_PAD, USUAL_PAD);
 	if ((uintptr_t)sbrk(0) > start)
 		madvise((void *)start, (uintptr_t)sbrk(0) - start, MADV_HUGEPAGE);
+}
+
+void pi_heap_end_huge_pages(void)
+{
+	prctl(PR_SET_THP_DISABLE, 1L, 0L, 0L, 0L);
 }

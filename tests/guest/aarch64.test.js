@@ -107,6 +107,13 @@ for (const way of ['fork', 'vfork']) {
   });
 }
 
+testInGuest('no sample is lost while the kernel gathers huge pages on a busy CPU', `
+  pause=/sys/kernel/mm/transparent_hugepage/khugepaged/scan_sleep_millisecs
+  usual=$(cat $pause)
+  echo 600 >$pause
+  for run in 1 2 3 4 5 6; do nsenter -S 1000 -G 1000 pinspect record -- processes vfork; done
+  echo $usual >$pause`, ({ stderr }) => assert.equal(stderr.match(/\(0 lost/g)?.length, 6, stderr), { root: true });
+
 // These check for themselves that sampling does not disturb them.
 for (const command of ['own_signals sigurg', 'sandboxed allow-list', 'sandboxed deny-list']) {
   testInGuest(`${command} is sampled and undisturbed`, `pinspect record -- ${command}`,

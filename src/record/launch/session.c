@@ -14,6 +14,7 @@
 #include "record/output/output_file.h"
 #include "record/sources/cpu/unsampled.h"
 #include "sys/command_line.h"
+#include "sys/heap.h"
 
 /* With a round on top, kill -9 loses less than a second. */
 #define FLUSH_NS (700 * PI_MS)
@@ -249,6 +250,7 @@ static void record(struct session *session)
 	struct pi_err err;
 	int rc = 0;
 
+	pi_heap_end_huge_pages();
 	/* The duration counts from now, since a JVM may have taken seconds to answer. */
 	session->began_ns = pi_now();
 	session->deadline_ns = options->plan.duration_ns

@@ -12,6 +12,7 @@
 #include "record/attach/attach.h"
 #include "record/core/loop.h"
 #include "record/sources/swtrace/system_majors.h"
+#include "sys/heap.h"
 #include "sys/runtime_dir.h"
 
 /* The size of the file is checked against its limit at each flush. */
@@ -214,6 +215,7 @@ static int record(struct job *job, struct pi_err *err)
 		FLUSH_NS, { job->changes, UINT64_MAX }, .step = step, .context = job
 	};
 
+	pi_heap_end_huge_pages();
 	job->recording->next_flush_ns = pi_now() + FLUSH_NS;
 	int rc = pi_recorder_run(job->recorder, &loop, err);
 	if (rc == 0)

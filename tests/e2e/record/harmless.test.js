@@ -97,7 +97,7 @@ test('the timer engine takes no signal that a program can use, unless --signal n
   profile.assertTimes(profile.truth);
 });
 
-const ownStatus = ['grep', '-E', '^(Sig(Cgt|Ign|Blk)|Threads)', '/proc/self/status'];
+const ownStatus = ['grep', '-E', '^(Sig(Cgt|Ign|Blk)|Threads|THP_enabled)', '/proc/self/status'];
 const ownDescriptors = ['ls', '/proc/self/fd'];
 
 test('by default, a native program has the signals, environment, files and mappings that it has alone', needsPerf, () => {
