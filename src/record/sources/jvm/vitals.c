@@ -124,38 +124,44 @@ static void put_stopped(struct pi_recording *recording, pid_t pid, struct watche
 	watched->totals[vital] += ns;
 }
 
-static void put_shares(struct pi_recording *recording, struct pi_target *target,
-		       struct watched *watched, uint64_t now)
+static void put_safepoints(struct pi_recording *recording, struct pi_target *target,
+			   struct watched *watched, uint64_t now)
 {
-	uint64_t periods = 0,
-		 totals[] = { read_counter(target, watched->counters[PI_VITAL_AT_SAFEPOINTS]),
-			      read_counter(target, watched->counters[PI_VITAL_TO_SAFEPOINTS]), 0 };
+	uint64_t totals[] = { read_counter(target, watched->counters[PI_VITAL_AT_SAFEPOINTS]),
+			      read_counter(target, watched->counters[PI_VITAL_TO_SAFEPOINTS]) };
 
 	/* From JDK 13 on, the first counter leaves out the second. */
 	if (watched->jvm && watched->jvm->version > 12)
 		totals[PI_VITAL_AT_SAFEPOINTS] += totals[PI_VITAL_TO_SAFEPOINTS];
-	if (watched->quota)
-		pi_cgroup_periods(watched->quota, &periods, &totals[PI_VITAL_THROTTLED]);
 	for (enum pi_vital vital = 0; vital < PI_COUNT(totals); vital++) {
 		uint64_t grown = totals[vital] - PI_MIN(watched->totals[vital], totals[vital]);
 
-		if (watched->read_ns && vital != PI_VITAL_THROTTLED) {
+		if (watched->read_ns)
 			put_stopped(recording, target->pid, watched, vital, grown, now);
-			continue;
-		}
-		if (watched->read_ns && periods != watched->periods)
-			put(recording, target->pid, watched, vital,
-			    100 * (double)grown / (double)(periods - watched->periods),
-			    watched->read_ns);
-		/* The periods stand still while the cgroup is idle. */
-		else if (watched->read_ns && now - watched->periods_ns > LEVELS_EVERY_NS)
-			put(recording, target->pid, watched, vital, 0, watched->read_ns);
-		watched->totals[vital] = totals[vital];
+		else
+			watched->totals[vital] = totals[vital];
 	}
+}
+
+static void put_throttling(struct pi_recording *recording, pid_t pid, struct watched *watched,
+			   uint64_t now)
+{
+	uint64_t periods = 0, throttled = 0, before = watched->totals[PI_VITAL_THROTTLED];
+
+	if (watched->quota)
+		pi_cgroup_periods(watched->quota, &periods, &throttled);
+	if (watched->read_ns && periods != watched->periods)
+		put(recording, pid, watched, PI_VITAL_THROTTLED,
+		    100 * (double)(throttled - PI_MIN(before, throttled)) /
+			    (double)(periods - watched->periods),
+		    watched->read_ns);
+	/* The periods stand still while the cgroup is idle. */
+	else if (watched->read_ns && now - watched->periods_ns > LEVELS_EVERY_NS)
+		put(recording, pid, watched, PI_VITAL_THROTTLED, 0, watched->read_ns);
+	watched->totals[PI_VITAL_THROTTLED] = throttled;
 	if (periods != watched->periods)
 		watched->periods_ns = now;
 	watched->periods = periods;
-	watched->read_ns = now;
 }
 
 static void put_levels(struct pi_recording *recording, struct pi_target *target,
@@ -220,7 +226,9 @@ static void read_process(struct pi_recording *recording, struct pi_target *targe
 	if (!is_due)
 		return;
 	search(recording, target, watched, pi_hotspot_of(target->process));
-	put_shares(recording, target, watched, now);
+	put_safepoints(recording, target, watched, now);
+	put_throttling(recording, target->pid, watched, now);
+	watched->read_ns = now;
 	if (is_last || now - watched->levels_ns >= LEVELS_EVERY_NS)
 		put_levels(recording, target, watched, now, is_last);
 }
