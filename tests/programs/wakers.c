@@ -1,4 +1,5 @@
-/* The first thread waits 900 ms for each of two others, in turns. */
+/* The first thread waits 900 ms for each of two others, in turns. Prints how many
+ * milliseconds each of those waits took, and their rests, which is more on a busy machine. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/prctl.h>
@@ -10,11 +11,20 @@
 
 static int ends[2];
 static sem_t signalled;
+static double waited_ms[2], rested_ms;
+
+static double now_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
 
 FRAME void rest(void)
 {
+	rested_ms -= now_ms();
 	usleep(60000);
-	KEEP_FRAME();
+	rested_ms += now_ms();
 }
 
 static void *write_byte(void *unused)
@@ -50,8 +60,11 @@ int main(void)
 		pthread_t other;
 
 		CHECK(pthread_create(&other, NULL, i % 2 ? signal_once : write_byte, NULL) == 0);
+		waited_ms[i % 2] -= now_ms();
 		(i % 2 ? await_signal : await_byte)();
+		waited_ms[i % 2] += now_ms();
 		pthread_join(other, NULL);
 	}
+	printf("%.0f %.0f %.0f\n", waited_ms[0], waited_ms[1], rested_ms);
 	return 0;
 }

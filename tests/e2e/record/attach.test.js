@@ -96,7 +96,7 @@ test('many threads have all their time, though interrupts find no descriptors', 
   await whileRunning([program('server'), 'resting', '200'], ({ programPid }) => {
     const limit = 200 * (3 * cpus().length + 2);
     const profile = recordRunning(programPid,
-      { event: 'wall,sched', interval: '1ms', command: ['prlimit', `--nofile=${limit}`, pinspect] });
+      { seconds: 3, event: 'wall,sched', interval: '1ms', command: ['prlimit', `--nofile=${limit}`, pinspect] });
     assert.match(profile.info().notes.join(), /Interrupts were not recorded: for 202 threads/);
     const blocked = sum(profile.records('times').map((times) => times.blocked_ns)) / 1e6;
     assertNear(weightOf(profile.stacks('idle')) / blocked, 200 / 202, 0.01, 'wall over sched');
@@ -138,7 +138,7 @@ test('many threads with a cgroup to themselves are watched on the CPUs, and only
 test('the descendants of a wrapper are recorded, each once', needsPerf, async () => {
   await whileRunning(wrapped(wrapped(steady)), ({ child, programPid }) => {
     for (const pids of [[child.pid], [programPid, child.pid]]) {
-      const profile = recordRunning(pids.join(','), { seconds: 0.3 });
+      const profile = recordRunning(pids.join(','), { seconds: 1.5 });
       assert.deepEqual(pidsIn(profile), new Set([programPid]));
       profile.assertCalledThrough('_start', 'run_steady', 'serve');
       const info = profile.info();

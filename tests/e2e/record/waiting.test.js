@@ -170,12 +170,16 @@ test('intervals that mean nothing are usage errors', () => {
 for (const [where, prefix] of [['', []], [' in a PID namespace', ['unshare', '--pid', '--fork', '--mount-proc']]]) {
   test(`a blocked thread has the kernel's frames and the thread that woke it${where}`, { ...needsKernel, ...needsRoot }, () => {
     const profile = new Profile({ event: 'wall', interval: `${WALL_MS}ms` });
-    succeed([...prefix, ...profile.recording([program('wakers')])]);
-    for (const [ms, ...frames] of [
+    const took = succeed([...prefix, ...profile.recording([program('wakers')])]).stdout.split(' ').map(Number);
+    for (const [i, [asked, ...frames]] of [
       [900, 'await_byte', 'read', /pipe_read/, '[woken by writer]'],
       [900, 'await_signal', /futex_wait/, '[woken by signaller]'],
       [1800, 'rest', /nanosleep/, 'hrtimer_nanosleep'],
-    ]) assertNear(WALL_MS * weightOf(profile.stacks(...frames)), ms, ms / 6, `ms in ${frames}${profile.describe()}`);
+    ].entries()) {
+      // What a wait took includes the time until its thread had a CPU again.
+      const ms = WALL_MS * weightOf(profile.stacks(...frames));
+      assertNear(ms, Math.min(Math.max(ms, asked), took[i]), asked / 6, `ms in ${frames}${profile.describe()}`);
+    }
     assert.deepEqual(profile.stacks('rest', /^\[woken/), []);
   });
 }
