@@ -86,7 +86,7 @@ test('a thread with a short stack is never signalled', needsPerf, () => {
 });
 
 test('deep Java stacks have their own callers, however fast those change', needsPerf, () => {
-  const profile = record({}, java(newest, 'DeepCallers', '1', '1000'));
+  const profile = record({}, java(newest, 'DeepCallers', '1', '4000'));
   profile.assertCalledThrough('DeepCallers.first', 'DeepCallers.underFirst');
   profile.assertCalledThrough('DeepCallers.second', 'DeepCallers.underSecond');
   const wrong = [...profile.stacks('DeepCallers.first', 'DeepCallers.underSecond'),
