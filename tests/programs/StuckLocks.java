@@ -37,6 +37,6 @@ public class StuckLocks {
         start(StuckLocks::hold, Thread.State.WAITING);
         start(StuckLocks::hold, Thread.State.BLOCKED);
         start(StuckLocks::await, Thread.State.WAITING);
-        Thread.sleep(300);
+        Thread.sleep(1500); // the blocked one may still be sending its stack
     }
 }
