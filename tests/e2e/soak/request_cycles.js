@@ -14,6 +14,9 @@ const WARM_UP = 10;
 const KB_A_CYCLE = 16;
 const PATHS = ['/orders/1', '/search?a', '/ship'];
 
+// Dead compiled code keeps old versions of classes until the sweeper comes, megabytes later.
+const sweepsAtOnce = ({ version }) => (version >= 15 && version < 20 ? ['-XX:SweeperThreshold=0.001'] : []);
+
 /** The kilobytes in use of the heap and the metaspace. */
 function memoryOf(jdk, pid) {
   const jcmd = (...command) => succeed([join(jdk.home, 'bin/jcmd'), `${pid}`, ...command]).stdout;
@@ -57,6 +60,6 @@ export function testRequestCycles() {
           assert.ok(after[kind] - before[kind] <= CYCLES * KB_A_CYCLE,
             `the ${kind} grew from ${before[kind]} to ${after[kind]} KB`);
         }
-      }, [], { timeout: 0 }));
+      }, sweepsAtOnce(jdk), { timeout: 0 }));
   }
 }
