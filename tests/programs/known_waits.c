@@ -20,14 +20,6 @@ struct step {
 
 static int file, requests[2], answers[2];
 
-static double wall_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
 static void *answer(void *unused)
 {
 	prctl(PR_SET_NAME, "partner", 0, 0, 0);

@@ -7,16 +7,9 @@
 
 #define PERIOD_MS 1.0
 
-static double now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
 __attribute__((always_inline)) static inline void spin_until(double ms)
 {
-	while (now_ms() < ms)
+	while (wall_ms() < ms)
 		compute(100);
 }
 
@@ -33,9 +26,9 @@ FRAME void second(double until_ms)
 
 static void in_step(void)
 {
-	double origin = now_ms(), in_first = 0, start = cpu_ms(), before;
+	double origin = wall_ms(), in_first = 0, start = cpu_ms(), before;
 	while ((before = cpu_ms()) - start < 1500) {
-		double period = origin + (long)((now_ms() - origin) / PERIOD_MS) * PERIOD_MS;
+		double period = origin + (long)((wall_ms() - origin) / PERIOD_MS) * PERIOD_MS;
 		first(period + 0.3 * PERIOD_MS);
 		in_first += cpu_ms() - before;
 		second(period + PERIOD_MS);
@@ -58,7 +51,7 @@ static void then_waits(void)
 	struct sigaction action = { .sa_handler = call_kernel }, seen;
 	for (int ms = 40; ms < 300; ms *= 2) {
 		for (double start = cpu_ms(); cpu_ms() - start < ms;)
-			second(now_ms() + 0.5);
+			second(wall_ms() + 0.5);
 		CHECK(poll(NULL, 0, 6) == 0);
 	}
 	CHECK(sigaction(SIGSYS, NULL, &seen) == 0 && seen.sa_handler == SIG_DFL);
@@ -67,7 +60,7 @@ static void then_waits(void)
 	CHECK(sigaction(SIGALRM, &action, NULL) == 0);
 	CHECK(setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 700 }, { 0, 700 } }, NULL) == 0);
 	while (calls < 200)
-		second(now_ms() + 0.5);
+		second(wall_ms() + 0.5);
 }
 
 int main(int argc, char **argv)

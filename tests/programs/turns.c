@@ -11,14 +11,6 @@
 
 static double seconds;
 
-static double wall_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
 struct books {
 	double wall_ms, cpu_ms, queued_ms;
 	long turns;

@@ -13,18 +13,11 @@ static int ends[2];
 static sem_t signalled;
 static double waited_ms[2], rested_ms;
 
-static double now_ms(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
 FRAME void rest(void)
 {
-	rested_ms -= now_ms();
+	rested_ms -= wall_ms();
 	usleep(60000);
-	rested_ms += now_ms();
+	rested_ms += wall_ms();
 }
 
 static void *write_byte(void *unused)
@@ -60,9 +53,9 @@ int main(void)
 		pthread_t other;
 
 		CHECK(pthread_create(&other, NULL, i % 2 ? signal_once : write_byte, NULL) == 0);
-		waited_ms[i % 2] -= now_ms();
+		waited_ms[i % 2] -= wall_ms();
 		(i % 2 ? await_signal : await_byte)();
-		waited_ms[i % 2] += now_ms();
+		waited_ms[i % 2] += wall_ms();
 		pthread_join(other, NULL);
 	}
 	printf("%.0f %.0f %.0f\n", waited_ms[0], waited_ms[1], rested_ms);

@@ -27,6 +27,13 @@ static inline double cpu_ms(void)
 	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
 }
 
+static inline double wall_ms(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
 /* About 2 ns a step, in the caller's frame. */
 __attribute__((always_inline)) static inline void compute(int steps)
 {
