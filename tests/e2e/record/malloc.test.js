@@ -61,11 +61,10 @@ for (const jdk of jdks) {
 
 test('each rotated file has the leaks so far', () => {
   const folder = new Profile().file;
-  succeed([pinspect, 'record', '-e', 'malloc', '--rotate', '1s', '-o', folder, '--', ...java(jdks[0], 'Troubles', 'native_growth', '3')]);
+  succeed([pinspect, 'record', '-e', 'malloc', '--rotate', '3s', '-o', folder, '--', ...java(jdks[0], 'Troubles', 'native_growth', '7')]);
   const files = succeed(['sh', '-c', 'ls "$0"/*', folder]).stdout.trim().split('\n');
   const leaked = files.map((file) => megabytesOf(Object.assign(new Profile(), { file }), 'leaks')('Troubles.archive'));
-  // On a busy machine, the JVM spends the first files on starting.
-  assert.ok(leaked.filter((each) => each >= 1).length >= 3 && leaked.every((each, i) => each >= (leaked[i - 1] ?? 0)), `${leaked}`);
+  assert.ok(leaked.length >= 3 && leaked.every((each, i) => each >= (leaked[i - 1] ?? 1)), `${leaked}`);
   assert.equal(megabytesOf(Object.assign(new Profile(), { file: folder }), 'leaks')('Troubles.archive'), leaked.at(-1));
 });
 
