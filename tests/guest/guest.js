@@ -10,17 +10,19 @@ const arm64 = (path) => inProject(`build/arm64/${path}`);
 
 /** A test file may change these before its first test runs. */
 export const hardware = {
-  // The architecture's own signing algorithm is far slower to emulate.
-  cpu: 'max,pauth-impdef=on',
   // The guest's clock counts instructions, 2^shift ns each, so a busy host changes no result.
   shift: 3,
   devices: [],
   kernelOptions: '',
 };
 
-const machine = () => [
+// The architecture's own signing algorithm is far slower to emulate. QEMU 7.2 goes on running code that
+// SVE stores have replaced, and glibc's memcpy() uses those, so a JVM would fail now and then.
+const cpu = (hasJava) => `max,pauth-impdef=on${hasJava ? ',sve=off' : ''}`;
+
+const machine = (hasJava) => [
   'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
-  '-cpu', hardware.cpu, '-icount', `shift=${hardware.shift},sleep=off`, ...hardware.devices,
+  '-cpu', cpu(hasJava), '-icount', `shift=${hardware.shift},sleep=off`, ...hardware.devices,
   '-kernel', process.env.GUEST_KERNEL ?? arm64('vmlinuz'), '-append',
   `console=ttyAMA0 quiet panic=-1 cryptomgr.notests ${hardware.kernelOptions}`,
 ];
@@ -30,7 +32,7 @@ const archive = (folder) => succeed(['sh', '-c',
   'find . -name share -prune -o -name gconv -prune -o -print | cpio -o -H newc -R 0:0 --quiet',
 ], { cwd: folder, encoding: 'buffer' }).stdout;
 
-function makeInitramfs(cases) {
+function makeInitramfs(cases, hasJava) {
   const file = join(newFolder(), 'initramfs');
   const own = join(newFolder(), 'root');
   for (const part of ['bin', 'lib', 'programs'])
@@ -49,14 +51,15 @@ function makeInitramfs(cases) {
     writeFileSync(join(own, 'scripts', `${index}.settings`), settings);
   });
 
-  const java = cases.some((entry) => entry.java) ? [arm64('java')] : [];
+  const java = hasJava ? [arm64('java')] : [];
   for (const folder of [arm64('system'), ...java, own]) appendFileSync(file, archive(folder));
   return file;
 }
 
 /** Runs the scripts in turn. Gives a folder that holds the working folder of each. */
 export function boot(cases) {
-  const { stdout: terminal } = succeed([...machine(), '-initrd', makeInitramfs(cases)]);
+  const hasJava = cases.some((entry) => entry.java);
+  const { stdout: terminal } = succeed([...machine(hasJava), '-initrd', makeInitramfs(cases, hasJava)]);
   const [, encoded] = /begin archive(.*)end archive/s.exec(terminal) ?? assert.fail(terminal);
   const folder = newFolder();
   succeed(['tar', 'xz', '--no-same-owner'], { cwd: folder, input: Buffer.from(encoded, 'base64') });
