@@ -98,7 +98,8 @@ for (const [who, options] of [['root', needsKernel], ['an ordinary user', { ...n
   });
 
   test(`round trips of 20 µs keep their time in the kernel beside computing, for ${who}`, options, () => {
-    assertWaits(['pipe:20:20', 'compute:300', 'pipe:500'], { user, seconds: 5 });
+    // A virtual machine's timer can be 30 µs late, which must be a small part of the computing.
+    assertWaits(['pipe:20:200', 'compute:3000', 'pipe:500:10'], { user, seconds: 5 });
   });
 
   test(`a wait for a CPU belongs to the call that woke, for ${who}`, options, () => {

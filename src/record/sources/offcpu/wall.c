@@ -7,6 +7,9 @@
 /* A thread's samples may lag behind its running time, or stray from it, by this many periods. */
 #define SLACK 8
 
+/* A sample that falls due during a context switch comes within this long after it. */
+#define AFTER_SWITCH_NS (32 * PI_US)
+
 /* From a random start, rounding down to whole intervals is fair to short threads. */
 static void draw_credits(struct pi_thread_table *table, struct pi_wall_thread *thread)
 {
@@ -71,7 +74,7 @@ static void claim_queued(const struct pi_names *names, struct pi_wall_thread *th
 /* A CPU that a hypervisor has stopped gives one sample for all that time, as soon as it goes on.
  * The thread has not moved meanwhile. */
 static uint64_t stalled_ns(const struct pi_thread_table *table, struct pi_wall_switches *switches,
-			   uint64_t time_ns)
+			   uint64_t time_ns, uint64_t sampled_ns)
 {
 	uint64_t period = table->cpu_period_ns;
 	uint64_t from_ns = PI_MAX(switches->since_ns, switches->sample_ns);
@@ -80,9 +83,34 @@ static uint64_t stalled_ns(const struct pi_thread_table *table, struct pi_wall_s
 	switches->sample_ns = time_ns;
 	if (is_first || switches->activity != PI_ON_CPU || !table->recording->plan.kernel_mode ||
 	    table->recording->perf.lost_in_round_ns == table->recording->round_ns ||
-	    time_ns < from_ns + SLACK * period)
+	    time_ns < from_ns + sampled_ns + period)
 		return 0;
-	return time_ns - from_ns - period;
+	return time_ns - from_ns - sampled_ns;
+}
+
+static bool is_in_kernel(const struct pi_names *names, const struct pi_wall_stack *stack)
+{
+	return stack->depth > 0 &&
+	       pi_names_function(names, pi_wall_function_at(names, stack, stack->depth - 1))
+			       ->kind == PI_FUNCTION_KERNEL;
+}
+
+/* The most time that a sample may stand for. The event's clock also runs for part of each context
+ * switch, which is in the waits too. Samples from the end of a switch are cut first, so that the
+ * thread's own work does not pay for that. */
+static uint64_t room_for(const struct pi_thread_table *table, const struct pi_wall_thread *thread,
+			 const struct pi_wall_stack *stack, uint64_t time_ns)
+{
+	const struct pi_wall_switches *switches = &thread->switches;
+
+	if (switches->activity != PI_ON_CPU || time_ns <= switches->spent_until_ns)
+		return UINT64_MAX;
+
+	bool ends_switch = time_ns - switches->since_ns < AFTER_SWITCH_NS &&
+			   is_in_kernel(table->recording->modules.names, stack);
+	int64_t room = thread->running_owed_ns + (int64_t)(time_ns - switches->spent_until_ns) +
+		       (ends_switch ? SLACK / 2 : SLACK) * (int64_t)table->cpu_period_ns;
+	return (uint64_t)PI_MAX(room, 0);
 }
 
 static void keep_sample(struct pi_wall_thread *thread, const struct pi_wall_stack *stack,
@@ -113,15 +141,8 @@ void pi_wall_add_running(struct pi_thread_table *table, const struct pi_record *
 		draw_credits(table, &(entry = &unlisted)->wall);
 
 	struct pi_wall_thread *thread = &entry->wall;
-	ns += stalled_ns(table, &thread->switches, sample->time_ns);
-	/* The event's clock also runs for part of each context switch, which is in the waits
-	 * too. */
-	if (thread->switches.activity == PI_ON_CPU &&
-	    sample->time_ns > thread->switches.spent_until_ns) {
-		int64_t room = thread->running_owed_ns + SLACK * (int64_t)table->cpu_period_ns +
-			       (int64_t)(sample->time_ns - thread->switches.spent_until_ns);
-		ns = PI_MIN(ns, (uint64_t)PI_MAX(room, 0));
-	}
+	ns += stalled_ns(table, &thread->switches, sample->time_ns, ns);
+	ns = PI_MIN(ns, room_for(table, thread, &stack, sample->time_ns));
 	pi_wall_poll_on_sample(&thread->memory, &stack);
 	claim_queued(names, thread, &stack);
 	if (entry != &unlisted &&
