@@ -154,6 +154,20 @@ static void time_that_a_timer_has_yet_to_tell_is_not_filled_in(void **state)
 	pi_accounting_release(&accounting);
 }
 
+static void an_overdue_sample_does_not_repeat_what_was_filled_in(void **state)
+{
+	struct pi_accounting accounting = { .period_ns = PI_MS, .samples_lag = true };
+
+	use(&accounting, 1, 400000, 100, 700);
+	assert_int_equal(settle(&accounting, 700).by_pid[1], 300);
+	assert_int_equal(pi_accounting_unfilled(&accounting, 1, 4), 4);
+	assert_int_equal(pi_accounting_unfilled(&accounting, 2, 320), 320);
+	assert_int_equal(pi_accounting_unfilled(&accounting, 1, 101), 1);
+	assert_int_equal(pi_accounting_unfilled(&accounting, 1, 320), 120);
+	assert_int_equal(pi_accounting_unfilled(&accounting, 1, 320), 320);
+	pi_accounting_release(&accounting);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -165,6 +179,7 @@ int main(void)
 		cmocka_unit_test(a_total_that_lags_once_invents_nothing),
 		cmocka_unit_test(time_of_unknown_processes_is_not_given_to_known_ones),
 		cmocka_unit_test(time_that_a_timer_has_yet_to_tell_is_not_filled_in),
+		cmocka_unit_test(an_overdue_sample_does_not_repeat_what_was_filled_in),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -58,6 +58,20 @@ void pi_accounting_add_samples(struct pi_accounting *accounting, pid_t pid, uint
 		account->sampled_ns += ns;
 }
 
+uint32_t pi_accounting_unfilled(struct pi_accounting *accounting, pid_t pid, uint32_t weight)
+{
+	bool is_overdue = weight * accounting->period_ns > SAMPLE_LAG_NS + accounting->period_ns;
+	struct pi_account *account =
+		is_overdue ? pi_map_get(&accounting->open, (uint64_t)pid) : NULL;
+
+	if (!account)
+		return weight;
+
+	uint32_t claimed = (uint32_t)PI_MIN(account->filled, weight - 1);
+	account->filled -= claimed;
+	return weight - claimed;
+}
+
 static void add_span(struct pi_account *account, struct pi_gap_span span)
 {
 	for (size_t i = account->spans.count; i-- > 0;) {
@@ -202,6 +216,7 @@ static void fill_account(const struct payment *payment, struct pi_account *accou
 	double all = 0, passed = 0;
 
 	accounting->remainders[cause] = periods - (double)weight;
+	account->filled += weight;
 	for (size_t i = 0; i < account->spans.count; i++)
 		all += (double)account->spans.items[i].gap_ns;
 	for (size_t i = 0; i < account->spans.count; i++) {

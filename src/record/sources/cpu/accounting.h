@@ -33,6 +33,7 @@ struct pi_account {
 	uint64_t unsampled_ns;		/* counted since its latest sample */
 	uint64_t last_step_ns;		/* between the last two counts */
 	int64_t gap_ns;
+	uint64_t filled;   /* periods, less those that a late sample has claimed since */
 	bool collects;	   /* the small closed accounts of its program */
 	uint64_t claim_ns; /* once closed: what the process may have used beyond its last count */
 	PI_VECTOR(struct pi_gap_span) spans; /* in which the gap grew */
@@ -74,6 +75,9 @@ struct pi_accounting {
 struct pi_account *pi_accounting_account(struct pi_accounting *accounting, pid_t pid);
 
 void pi_accounting_add_samples(struct pi_accounting *accounting, pid_t pid, uint64_t weight);
+
+/* Returns the weight of a timer's sample, less what was filled in while the sample was overdue. */
+uint32_t pi_accounting_unfilled(struct pi_accounting *accounting, pid_t pid, uint32_t weight);
 
 /* Takes the process's CPU time so far. Its samples until then must have been added. */
 void pi_accounting_count(struct pi_accounting *accounting, struct pi_account *account,

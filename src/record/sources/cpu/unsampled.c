@@ -33,11 +33,14 @@ void pi_unsampled_init(struct pi_unsampled *unsampled, struct pi_recording *reco
 	recording->totals.by_timer = cpu->by_timer;
 }
 
-void pi_unsampled_take_sample(struct pi_unsampled *unsampled, const struct pi_record *sample)
+void pi_unsampled_take_sample(struct pi_unsampled *unsampled, struct pi_record *sample)
 {
-	if ((int)sample->sample.event == unsampled->event)
-		pi_accounting_add_samples(&unsampled->accounting, (pid_t)sample->pid,
-					  sample->sample.weight);
+	if ((int)sample->sample.event != unsampled->event)
+		return;
+	sample->sample.weight = pi_accounting_unfilled(&unsampled->accounting, (pid_t)sample->pid,
+						       sample->sample.weight);
+	pi_accounting_add_samples(&unsampled->accounting, (pid_t)sample->pid,
+				  sample->sample.weight);
 }
 
 void pi_unsampled_add_sample(struct pi_unsampled *unsampled, const struct pi_record *sample)

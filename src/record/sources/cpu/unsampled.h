@@ -19,8 +19,9 @@ struct pi_unsampled {
 
 void pi_unsampled_init(struct pi_unsampled *unsampled, struct pi_recording *recording);
 
-/* Call it as soon as a sample is taken, since it may be held back before it is added. */
-void pi_unsampled_take_sample(struct pi_unsampled *unsampled, const struct pi_record *sample);
+/* Call it as soon as a sample is taken, since it may be held back before it is added. It loses
+ * the weight that has been filled in for it. */
+void pi_unsampled_take_sample(struct pi_unsampled *unsampled, struct pi_record *sample);
 
 /* Both take the samples and losses of any event. */
 void pi_unsampled_add_sample(struct pi_unsampled *unsampled, const struct pi_record *sample);
