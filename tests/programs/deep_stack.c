@@ -1,15 +1,25 @@
 /* Spends its time under 1 MB of stack, and prints how many frames of descend() that is. Given
- * "stop", it stops its parent meanwhile. */
+ * "allocate", it takes 40 MB there instead, while its parent is stopped. */
 #include <signal.h>
 #include <unistd.h>
 
 #include "work.h"
 
 static uintptr_t top;
+static int allocates;
 
 FRAME void bottom(void)
 {
-	burn(400);
+	if (!allocates) {
+		burn(400);
+		return;
+	}
+	CHECK(kill(getppid(), SIGSTOP) == 0);
+	for (int i = 0; i < 40; i++) {
+		void *volatile block = malloc(1000000);
+		free(block);
+	}
+	CHECK(kill(getppid(), SIGCONT) == 0);
 }
 
 FRAME int descend(void)
@@ -25,11 +35,8 @@ FRAME int descend(void)
 
 int main(int argc, char **argv)
 {
-	int stops = argc > 1 && strcmp(argv[1], "stop") == 0;
-
+	allocates = argc > 1 && strcmp(argv[1], "allocate") == 0;
 	top = (uintptr_t)__builtin_frame_address(0);
-	CHECK(!stops || kill(getppid(), SIGSTOP) == 0);
 	printf("%d\n", descend());
-	CHECK(!stops || kill(getppid(), SIGCONT) == 0);
 	return 0;
 }

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { rmSync } from 'node:fs';
 import { test } from 'node:test';
 import { java, jdks, needsKernel, needsPerf, newFolder, pinspect, program, succeed, testEngines } from '../support/harness.js';
-import { assertNear, isWhole, record, weightOf } from '../support/profile.js';
+import { assertNear, isWhole, record, totalsOf, weightOf } from '../support/profile.js';
 import { recordRunning, whileRunning } from '../support/running.js';
 
 testEngines('stacks pass through libc and unloaded libraries', (engine) => {
@@ -66,10 +66,11 @@ testEngines('a stack of 1 MB stays whole in user mode', (engine) => {
 });
 
 test('deep stacks that find no room keep their inner frames, and are not lost', () => {
-  const profile = record({ engine: 'timer', interval: 10 }, [program('deep_stack'), 'stop']);
+  const profile = record({ options: ['-e', 'cpu,malloc', '-i', 'malloc=4096'] }, [program('deep_stack'), 'allocate']);
+  const bytes = totalsOf(profile, 'malloc', 'bytes');
   assert.equal(profile.info().lost, 0);
-  assert.notEqual(profile.total('[truncated]', 'descend', 'bottom'), 0, profile.describe());
-  assertNear(profile.total('descend', 'bottom'), 400, 100, 'milliseconds');
+  assert.notEqual(bytes('[truncated]', 'descend', 'bottom'), 0);
+  assertNear(bytes('descend', 'bottom') / 1e6, 40, 0.5, 'MB');
 });
 
 testEngines('so does one with a buffer of 200 KB that is being written', (engine) => {
