@@ -10,15 +10,17 @@ const arm64 = (path) => inProject(`build/arm64/${path}`);
 
 /** A test file may change these before its first test runs. */
 export const hardware = {
+  // The architecture's own signing algorithm is far slower to emulate.
+  cpu: 'max,pauth-impdef=on',
   // The guest's clock counts instructions, 2^shift ns each, so a busy host changes no result.
   shift: 3,
   devices: [],
   kernelOptions: '',
 };
 
-// The architecture's own signing algorithm is far slower to emulate. QEMU 7.2 goes on running code that
-// SVE stores have replaced, and glibc's memcpy() uses those, so a JVM would fail now and then.
-const cpu = (hasJava) => `max,pauth-impdef=on${hasJava ? ',sve=off' : ''}`;
+// QEMU 7.2 goes on running code that SVE stores have replaced, and glibc's memcpy() uses those. So a
+// JVM would fail now and then.
+const cpu = (hasJava) => hardware.cpu + (hasJava ? ',sve=off' : '');
 
 const machine = (hasJava) => [
   'qemu-system-aarch64', '-machine', 'virt', '-m', '1G', '-nographic', '-no-reboot', '-nic', 'none',
