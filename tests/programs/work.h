@@ -44,6 +44,9 @@ __attribute__((always_inline)) static inline void compute(int steps)
 	}
 }
 
+/* What burn() has left out since the last truth. A timer on the thread's clock does count it. */
+static double stalled_ms;
+
 /*
  * Uses at least `ms` of CPU time in the caller's frame, and says for how much of it the thread ran.
  * A hypervisor can stop a CPU without telling the kernel. The thread's clock then jumps over time
@@ -60,6 +63,7 @@ __attribute__((always_inline)) static inline double burn(double ms)
 		shortest = step > 0 && step < shortest ? step : shortest;
 		used += step;
 	} while (used < ms);
+	stalled_ms += stalled;
 	return used - stalled;
 }
 
@@ -68,7 +72,8 @@ __attribute__((always_inline)) static inline double burn(double ms)
 
 static inline void print_truth(const char *frame, double ms)
 {
-	printf("truth cpu_ms:%s %.0f\n", frame, ms);
+	printf("truth cpu_ms:%s %.0f+%.0f\n", frame, ms, stalled_ms);
+	stalled_ms = 0;
 }
 
 struct scenario {

@@ -6,7 +6,7 @@ import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { jdks, needsKernel, pinspect, program, run, succeed } from '../support/harness.js';
-import { assertNear, Profile, truthOf } from '../support/profile.js';
+import { allIn, assertNear, Profile, truthOf } from '../support/profile.js';
 import {
   asNobody, needsCgroup, needsRoot, publicFolder, recordRunning, until, whileRunning, withCgroup,
 } from '../support/running.js';
@@ -30,7 +30,7 @@ test('all in the scope is recorded, old and new, and nothing else', options, () 
       profile.assertCalledThrough('java.lang.Thread.run', 'Server.serve');
       profile.assertCalledThrough('JavaMain', 'CpuSplit.main');
       profile.assertCalledThrough('_start', 'main', 'spin');
-      profile.assertTimes([['spin', truthOf(short.stdout).reduce((all, [, ms]) => all + ms, 0)]]);
+      profile.assertTimes(allIn('spin', truthOf(short.stdout)));
       assert.match(profile.read('export', '-f', 'collapsed', '-e', 'wall'), /Server\.main;Server\.awaitEnd/);
       assert.ok(!pidsIn(profile).has(outsider.programPid));
       const info = profile.info();

@@ -5,7 +5,7 @@ import { mkdirSync, readdirSync, readFileSync, rmdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { needs, needsKernel, program, run, startUntilReady, succeed } from '../support/harness.js';
-import { assertNear, isWhole, Profile, sum, truthOf } from '../support/profile.js';
+import { allIn, assertNear, isWhole, Profile, truthOf } from '../support/profile.js';
 import { needsCgroup, until, withCgroup } from '../support/running.js';
 
 const hasV1 = /perf_event/.test(readFileSync('/proc/self/cgroup', 'utf8'));
@@ -112,7 +112,7 @@ for (const [how, text] of [
     mkdirSync(other);
     try {
       const profile = recordIn(script(text, program('spin'), other));
-      profile.assertTimes([['spin', sum(profile.truth.map(([, ms]) => ms))]]);
+      profile.assertTimes(allIn('spin', profile.truth));
       profile.assertCalledThrough('_start', 'main', 'spin');
     } finally {
       rmdirSync(other);

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { inProject, needs, needsPerf, program, run, startUntilReady, succeed, testEngines } from '../support/harness.js';
-import { assertNear, Profile, record, sum, truthOf } from '../support/profile.js';
+import { allIn, assertNear, Profile, record, truthOf } from '../support/profile.js';
 import { asNobody, childrenOf, needsRoot, publicFolder, until } from '../support/running.js';
 
 const signalUses = {
@@ -164,7 +164,7 @@ test('processes that start while the recorder is stopped are neither held up nor
   const { status, stdout } = await finish();
   assert.equal(status, 0);
   assert.equal(new Set(profile.records('sample').map(({ pid }) => pid)).add(programPid).size, 41);
-  profile.assertTimes([['work', sum(truthOf(stdout).map(([, ms]) => ms))]]);
+  profile.assertTimes(allIn('work', truthOf(stdout)));
 });
 
 testEngines('code that is loaded after the main thread has ended has names', (engine) => {

@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import {
   jdks, messages, needs, needsKernel, needsPerf, newFolder, pinspect, program, startUntilReady, succeed, testEngines,
 } from '../support/harness.js';
-import { assertNear, Profile, record, sum, truthOf } from '../support/profile.js';
+import { allIn, assertNear, Profile, record, sum, truthOf } from '../support/profile.js';
 import { asNobody, needsRoot, publicFolder } from '../support/running.js';
 
 const UNSEEN = /not sampled\]$/;
@@ -47,7 +47,7 @@ for (const wrapper of WRAPPERS) {
 
   test(`a static program behind ${wrapper[0]} has its time by name [timer]`, () => {
     const profile = record({ engine: 'timer' }, command);
-    profile.assertTimes([['[spin_static]', profile.truth[0][1]]]);
+    profile.assertTimes(allIn('[spin_static]', profile.truth));
     assertExplained(profile, /cannot enter static or Go programs/);
   });
 }

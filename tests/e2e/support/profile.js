@@ -17,9 +17,13 @@ export const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 export const weightOf = (stacks) => sum(stacks.map((stack) => stack.weight));
 export const isWhole = ({ names }) => !['[broken]', '[truncated]'].includes(names[0]);
 
-/** The `truth cpu_ms` lines of a program's output, as [frame, milliseconds]. */
+/** The `truth cpu_ms` lines of a program's output, as [frame, milliseconds, stalled milliseconds]. */
 export const truthOf = (stdout) =>
-  [...stdout.matchAll(/^truth cpu_ms:(.*) (\d+)$/gm)].map(([, frame, ms]) => [frame, Number(ms)]);
+  [...stdout.matchAll(/^truth cpu_ms:(.*) (\d+)(?:\+(\d+))?$/gm)]
+    .map(([, frame, ms, stalled = 0]) => [frame, Number(ms), Number(stalled)]);
+
+/** All of a truth, as that of one frame. */
+export const allIn = (frame, truth) => [[frame, ...[1, 2].map((field) => sum(truth.map((entry) => entry[field])))]];
 
 export function assertNear(actual, expected, tolerance, what) {
   assert.ok(Math.abs(actual - expected) <= tolerance,
@@ -89,9 +93,9 @@ export class Profile {
   /** Each frame has about the CPU time that the program printed for it. */
   assertTimes(truth) {
     assert.notEqual(truth.length, 0, 'the program printed no truth');
-    for (const [frame, ms] of truth) {
+    for (const [frame, ms, stalled = 0] of truth) {
       // A thread's clock may leave out interrupts, and what a hypervisor took just before them.
-      const doubtful = this.total(frame, /^asm_(sysvec_|common_interrupt)/);
+      const doubtful = stalled + this.total(frame, /^asm_(sysvec_|common_interrupt)/);
       const total = this.total(frame);
       assertNear(Math.min(Math.max(ms, total - doubtful), total), ms, ms / 4,
         `milliseconds in ${frame}${this.describe()}\n`);
