@@ -20,6 +20,9 @@
 /* After two snapshots have disagreed, this many rounds must agree again. */
 #define PROBATION 32
 
+/* Two snapshots may agree by chance, and on a busy machine a thread's first rounds come slowly. */
+#define TENTATIVE_ROUNDS 16
+
 #define IDLE_NS (2 * PI_SECOND)
 
 struct snapshot {
@@ -40,7 +43,7 @@ struct thread {
 	size_t size;			    /* to read */
 	uint64_t round_ns;		    /* of the later snapshot */
 	unsigned snapshots;		    /* taken in that round */
-	uint64_t first_ns;
+	uint64_t first_ns, rounds;
 	bool agreed;   /* in this round */
 	bool is_blind; /* a stack pointer could not be kept */
 };
@@ -117,6 +120,7 @@ static void begin_round(struct pi_live_stacks *stacks, struct thread *thread)
 	PI_SWAP(thread->before, thread->after);
 	thread->after.bytes.count = 0;
 	thread->round_ns = stacks->recording->round_ns;
+	thread->rounds++;
 	thread->snapshots = 0;
 	for (size_t i = 0; i < thread->seen_sps.count; i++)
 		if (thread->seen_sps.items[i].time_ns >= thread->before.time_ns)
@@ -326,7 +330,8 @@ enum pi_callers pi_live_stack_finish(struct pi_live_stacks *stacks, struct pi_ta
 	memcpy(frames->items + unwound->depth, callers->items,
 	       callers->count * sizeof(*frames->items));
 	frames->count = depth;
-	return stacks->recording->round_ns > thread->first_ns + PI_TENTATIVE_NS
+	return stacks->recording->round_ns > thread->first_ns + PI_TENTATIVE_NS &&
+			       thread->rounds > TENTATIVE_ROUNDS
 		       ? PI_CALLERS_FOUND
 		       : PI_CALLERS_TENTATIVE;
 }
