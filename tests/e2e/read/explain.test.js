@@ -5,7 +5,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 import { allJdks, java, jdks, needs, needsPerf, newFolder, pinspect, program, startUntilReady, succeed } from '../support/harness.js';
 import { launchBrowser, withReport } from '../support/page.js';
-import { record, sum } from '../support/profile.js';
+import { assertNear, record, sum } from '../support/profile.js';
 import { workloadArguments } from '../../workloads/real.js';
 import { asNobody, needsRoot, publicFolder, recordRunning, whileRunning } from '../support/running.js';
 
@@ -38,6 +38,14 @@ for (const [kind, [name, ...flags]] of Object.entries(cases)) {
     assertFirst(record(auto, java(jdk, ...flags, 'Troubles', kind, '4')), kind, name);
   });
 }
+
+test('allocation stalls take as long as the JVM\'s log says', needsPerf, () => {
+  const log = join(newFolder(), 'log');
+  const profile = record(auto, java(jdk, `-Xlog:gc:file=${log}`, '-XX:+UseZGC', '-Xmx72m', 'Troubles', 'allocation_stall', '3'));
+  const logged = sum([...readFileSync(log, 'utf8').matchAll(/Allocation Stall \(.* ([\d.]+)ms/g)].map(([, ms]) => Number(ms)));
+  assertNear(1000 * /That took ([\d.]+) s/.exec(profile.read('explain'))[1], logged, 0.05 * logged, 'ms of stalls');
+  assert.ok(profile.records('task_begin').some(({ name }) => name.startsWith('allocation stall')));
+});
 
 const otherShapes = {
   explicit_gc: ['gc_pause', 'tidy', /cause is System\.gc\(\)/],

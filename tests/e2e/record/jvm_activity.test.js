@@ -76,18 +76,13 @@ for (const each of allJdks) {
 
 const newest = jdks.at(-1);
 
-test('pauses and stalls are those of the JVM\'s log', needsPerf, () => {
+test('pauses are those of the JVM\'s log', needsPerf, () => {
   const log = join(newFolder(), 'log');
-  const run = (...args) => record(events('auto'), troubles(newest, `-Xlog:gc:file=${log}::filecount=0`, ...args, '3'));
-
-  const pauses = sum(run('-XX:+UseSerialGC', '-Xmx80m', 'Troubles', 'gc_pause').records('collections').map((each) => each.pause_ns / 1e6));
+  const profile = record(events('auto'),
+    troubles(newest, `-Xlog:gc:file=${log}::filecount=0`, '-XX:+UseSerialGC', '-Xmx80m', 'Troubles', 'gc_pause', '3'));
+  const pauses = sum(profile.records('collections').map((each) => each.pause_ns / 1e6));
   const loggedPauses = sum(numbersIn(log, /Pause .* ([\d.]+)ms/g));
   assertNear(pauses, loggedPauses, 0.05 * loggedPauses, 'ms of pauses');
-
-  const profile = run('-XX:+UseZGC', '-Xmx72m', 'Troubles', 'allocation_stall');
-  const loggedStalls = sum(numbersIn(log, /Allocation Stall \(.* ([\d.]+)ms/g));
-  assertNear(1000 * /That took ([\d.]+) s/.exec(profile.read('explain'))[1], loggedStalls, 0.05 * loggedStalls, 'ms of stalls');
-  assert.notEqual(spansOf(profile, /^allocation stall/).length, 0);
 });
 
 test('javac\'s compilations and exceptions are as many as JFR counts', needsPerf, () => {
