@@ -516,7 +516,10 @@ void pi_wall_switches_on_delta(struct pi_thread_table *table, struct pi_thread_e
 		return;
 	if (!pi_wall_poll(table, entry, &switches->poll))
 		switches->poll.from_ns = 0;
-	thread->is_idle = switches->poll.from_ns && switches->poll.is_blocked;
+	/* A poll runs ahead of the records of mappings, so a partial stack must be seen twice. */
+	thread->is_idle = switches->poll.from_ns && switches->poll.is_blocked &&
+			  (switches->poll.stack->status == PI_STACK_WHOLE ||
+			   switches->poll.stack == thread->stack);
 }
 
 /* Longer ones come first, since a wait that our poll has disturbed is the one that we see. */
