@@ -44,8 +44,9 @@ struct thread {
 	uint64_t round_ns;		    /* of the later snapshot */
 	unsigned snapshots;		    /* taken in that round */
 	uint64_t first_ns, rounds;
-	bool agreed;   /* in this round */
-	bool is_blind; /* a stack pointer could not be kept */
+	bool is_trusted; /* its callers are no longer tentative */
+	bool agreed;	 /* in this round */
+	bool is_blind;	 /* a stack pointer could not be kept */
 };
 
 /* A sample, and where its walk ended. */
@@ -330,10 +331,7 @@ enum pi_callers pi_live_stack_finish(struct pi_live_stacks *stacks, struct pi_ta
 	memcpy(frames->items + unwound->depth, callers->items,
 	       callers->count * sizeof(*frames->items));
 	frames->count = depth;
-	return stacks->recording->round_ns > thread->first_ns + PI_TENTATIVE_NS &&
-			       thread->rounds > TENTATIVE_ROUNDS
-		       ? PI_CALLERS_FOUND
-		       : PI_CALLERS_TENTATIVE;
+	return thread->is_trusted ? PI_CALLERS_FOUND : PI_CALLERS_TENTATIVE;
 }
 
 /* Returns false once the thread is to be forgotten. */
@@ -346,6 +344,12 @@ static bool end_round(struct pi_live_stacks *stacks, struct thread *thread)
 	if (probation && --probation->number == 0)
 		pi_map_remove(probations, thread->pid);
 	thread->agreed = false;
+	/* A later change of callers, as at the thread's end, says nothing against those held. */
+	if (!thread->is_trusted && thread->rounds >= TENTATIVE_ROUNDS &&
+	    stacks->recording->round_ns > thread->first_ns + PI_TENTATIVE_NS) {
+		thread->is_trusted = true;
+		pi_tentative_settle(&stacks->tentative, thread->tid);
+	}
 	if (thread->round_ns != stacks->recording->round_ns)
 		pi_recorder_visit_round(stacks->recording->recorder, note_sp_of, thread);
 	return stacks->recording->round_ns - thread->round_ns < IDLE_NS;

@@ -1,5 +1,6 @@
 /* tentative.h: samples whose callers came from the first snapshots of a live stack (live_stack.h).
- * They wait until a flush, and lose those callers if the thread turns out to change them. */
+ * They wait until the thread is trusted or a flush comes, and lose those callers if the thread
+ * turns out to change them. */
 #ifndef PI_RECORD_SOURCES_CPU_TENTATIVE_H
 #define PI_RECORD_SOURCES_CPU_TENTATIVE_H
 
